@@ -1,0 +1,19 @@
+"""An active-learning annotation loop for text."""
+
+from typing import TYPE_CHECKING, Any
+
+from alloop.errors import AlloopError, UsageError
+
+if TYPE_CHECKING:
+    from alloop.project import Project
+
+__all__ = ["AlloopError", "Project", "UsageError"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `alloop --help` does not wait for pandas.
+    if name == "Project":
+        from alloop.project import Project
+
+        return Project
+    raise AttributeError(f"module 'alloop' has no attribute {name!r}")

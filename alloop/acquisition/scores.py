@@ -1,0 +1,32 @@
+"""Uncertainty scores, as pure functions. N counts items, T samples, C outcomes and P parts."""
+
+import torch
+from torch import Tensor
+
+
+def mc_variance(parts_NTP: Tensor) -> Tensor:
+    """Liu et al., equation 3, summed over the parts of the predicted answer."""
+    return parts_NTP.double().var(1, correction=0).sum(1)
+
+
+def dropout_entropy(probs_NTC: Tensor, kept_share: float = 2 / 3) -> Tensor:
+    """Zhang et al., section 3.3: the entropy of the samples' votes, without the smallest bins."""
+    items, _, outcomes = probs_NTC.shape
+    choices_NT = probs_NTC.max(2).indices
+    votes_NC = choices_NT.new_zeros(items, outcomes).scatter_add_(1, choices_NT, torch.ones_like(choices_NT))
+    kept = round(kept_share * outcomes) if outcomes > 10 else outcomes
+    # Sorted bins give equal votes exactly equal sums, whichever classes received them.
+    bins_NK = votes_NC.topk(kept).values.double()
+    return entropy(bins_NK / bins_NK.sum(1, keepdim=True))
+
+
+def entropy(probs: Tensor) -> Tensor:
+    """In nats, over the last dimension."""
+    terms: Tensor = torch.special.entr(probs)
+    return terms.sum(-1)
+
+
+def closeness(probs_NTC: Tensor) -> Tensor:
+    """The runner-up's mean probability as a share of the winner's, which stays exact near certainty."""
+    top_N2 = probs_NTC.mean(1).double().topk(2).values
+    return top_N2[:, 1] / top_N2[:, 0]

@@ -1,0 +1,1 @@
+"""Label Studio, files and the simulated annotator, behind one interface."""

@@ -1,0 +1,49 @@
+"""The way out to annotators, and back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from alloop.store.log import Entry, Event
+from alloop.store.schema import Round, State, StudioLink
+from alloop.store.snapshot import Snapshot
+from alloop.tasks.base import Item, Task
+
+
+@dataclass
+class Collected:
+    entries: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Channel(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @abstractmethod
+    def check(self, snapshot: Snapshot) -> None:
+        """Raise `AlloopError` now if a batch could not be sent. Changes nothing anywhere."""
+
+    def open(self, state: State) -> StudioLink | None:
+        """Make a place for a batch. What is returned is stored with the intent to send it."""
+        return None
+
+    @abstractmethod
+    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+        """Deliver `key`, `id`, the content and `suggestion`, in this order, and say where they are.
+
+        With `again`, an earlier attempt was cut off, and some may have arrived already.
+        """
+
+    @abstractmethod
+    def collect(self, snapshot: Snapshot) -> Collected:
+        """All that annotators have answered. What the log already holds may be repeated."""
+
+    def entry(self, item: Item, event: Event, ref: str, value: str | None = None, **details: Any) -> Entry:
+        if value is not None:
+            details["label"] = self.task.display(value, item)
+        return Entry(item["key"], item["id"], item["round"], event, self.name, ref, value, **details)

@@ -1,0 +1,98 @@
+"""Batches as files: the same loop with no server."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.annotation.base import Channel, Collected
+from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.ingest.read import read_table
+from alloop.ingest.table import Table
+from alloop.ingest.write import check_writable, write_table
+from alloop.store.log import Entry, Event, unrecorded
+from alloop.store.schema import Round
+from alloop.store.snapshot import Snapshot
+from alloop.store.tables import to_arrow
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+
+class FileChannel(Channel):
+    name = "file"
+
+    def __init__(self, task: Task, path: Path, encoding: str = "utf-8") -> None:
+        super().__init__(task)
+        self._path, self._encoding = path, encoding
+
+    def check(self, snapshot: Snapshot) -> None:
+        check_writable(self._path)
+        if self._path.exists() and not self._is_replaceable(snapshot):
+            raise AlloopError(
+                f"{self._path} exists, and is not a batch whose answers have all been pulled. Name another "
+                f"file, or first run `alloop pull --from {self._path}` and delete it."
+            )
+
+    def _is_replaceable(self, snapshot: Snapshot) -> bool:
+        """Whether the file is a batch that overwriting would cost nothing."""
+        try:
+            table = self._read()
+            entries = self._answers(table, snapshot).entries
+        except AlloopError:
+            return False
+        if table.find("suggestion") is None or unrecorded(entries, snapshot.log):
+            return False
+        unsent = [round_.number for round_ in snapshot.state.rounds if not round_.sent]
+        resending = snapshot.batches.loc[snapshot.batches["round"].isin(unsent), "id"]
+        return len(entries) == len(table) or set(table.strings("id")) == set(resending)
+
+    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+        suggestions = [
+            "" if pd.isna(item["suggestion"]) else self.task.display(item["suggestion"], item)
+            for item in items.to_dict("records")
+        ]
+        # The answer column starts empty, so that the model's guess can never come back as a label.
+        rows = items[["id", *self.task.content_columns]].assign(suggestion=suggestions)
+        write_table(to_arrow(rows.assign(**{self.task.answer_column: ""})), self._path)
+        return str(self._path)
+
+    def collect(self, snapshot: Snapshot) -> Collected:
+        return self._answers(self._read(), snapshot)
+
+    def _read(self) -> Table:
+        return read_table(self._path, self._encoding, ["id", self.task.answer_column])
+
+    def _answers(self, table: Table, snapshot: Snapshot) -> Collected:
+        way_out = "Return the file that `alloop acquire --to` wrote, with its columns' names unchanged."
+        ids = [name.strip() for name in table.strings(table.require("id", way_out))]
+        typed = table.strings(table.require(self.task.answer_column, way_out))
+        annotators = table.strings(column) if (column := table.find("annotator")) else [""] * len(table)
+
+        answered = [index for index, answer in enumerate(typed) if answer.strip()]
+        rows = snapshot.pool.rows
+        keys = dict(rows.loc[rows["id"].isin(ids), ["id", "key"]].to_numpy())
+        known = snapshot.items[snapshot.items["key"].isin(keys.values())]
+        items = {
+            i["key"]: i for i in snapshot.with_content(known, self.task.content_columns).to_dict("records")
+        }
+        entries: dict[str, Entry] = {}
+        for index in answered:
+            if ids[index] not in keys:
+                raise AlloopError(
+                    f"{table.where(index)}: this project has no id {ids[index]!r}. If a spreadsheet changed "
+                    "it (007 to 7, say), open the file again with that column as text. Nothing was pulled."
+                )
+            item, annotator = items[keys[ids[index]]], annotators[index].strip()
+            try:
+                value = self.task.read_answer(typed[index], item)
+            except InvalidAnswerError as error:
+                raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
+            ref = f"{ids[index]}/{annotator}"
+            entry = self.entry(item, Event.LABEL, ref, value, annotator=annotator or None)
+            if entries.setdefault(ref, entry).value != value:
+                raise AlloopError(
+                    f"{table.where(index)}: the id {ids[index]!r} has another answer in an earlier row. Keep "
+                    "one, or say who gave each in an `annotator` column. Nothing was pulled."
+                )
+        blank = len(table) - len(answered)
+        notes = [f"{self._path} has {count(blank, 'row')} with no {self.task.answer_column} yet."]
+        return Collected(list(entries.values()), notes if blank else [])

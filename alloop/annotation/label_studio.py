@@ -1,0 +1,228 @@
+"""Batches as tasks in one Label Studio project. See docs/label-studio.md for what each guard is for."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+import pandas as pd
+
+from alloop.annotation.base import Channel, Collected
+from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.hashing import digest
+from alloop.progress import progress
+from alloop.store.log import Entry, Event, standing
+from alloop.store.schema import Round, State, StudioLink
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.studio.client import LOCAL, Client, Record
+from alloop.tasks.base import Item, Task
+from alloop.wording import count
+
+IMPORT_TASKS = 1000
+IMPORT_BYTES = 20_000_000
+SETTLE_SECONDS = 3.0
+# The labeling stream shows the predictions of one version only. With a new version each round, the
+# leftovers of earlier rounds would lose theirs.
+MODEL_VERSION = "alloop"
+
+
+class LabelStudioChannel(Channel):
+    name = "label-studio"
+
+    def __init__(self, task: Task, title: str, client: Client) -> None:
+        super().__init__(task)
+        self._title = title[:50].strip().ljust(3, "_")
+        self.client = client
+
+    def check(self, snapshot: Snapshot) -> None:
+        self.task.form()
+        self.client.check()
+
+    def open(self, state: State) -> StudioLink:
+        form = self.task.form()
+        links = self._links(state)
+        link = links[-1] if links and self.client.exists(links[-1]) else None
+        # A run that was cut off may have made the project without recording it.
+        marker = f"Managed by alloop ({state.uid})."
+        link = (
+            link or self.client.find_project(marker) or self.client.create_project(self._title, marker, form)
+        )
+        if state.form != digest(form):
+            self.client.update_form(link, form)
+            state.form = digest(form)
+        return link
+
+    def _links(self, state: State) -> list[StudioLink]:
+        links = [round_.studio for round_ in state.rounds if round_.studio]
+        return [link for link in dict.fromkeys(links) if link.server == self.client.server.name]
+
+    # Sending
+
+    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+        link = round_.studio
+        assert link is not None
+        tasks = [self._task(item, round_.number) for item in items.to_dict("records")]
+        if again:
+            self._let_imports_finish(link)
+            arrived = {task["data"]["key"] for task in self.client.round_tasks(link, round_.number)}
+            tasks = [task for task in tasks if task["data"]["key"] not in arrived]
+        with progress("Sending", len(tasks)) as advance:
+            for request in _requests(tasks):
+                self.client.import_tasks(link, request)
+                advance(len(request))
+        if again:
+            self._delete_twins(link, self.client.round_tasks(link, round_.number))
+        if items["suggestion"].notna().any():
+            self.client.show_predictions(link, MODEL_VERSION)
+        return self.client.project_url(link)
+
+    def _task(self, item: Item, number: int) -> Record:
+        # The browser drops a NUL, which would shift every later offset.
+        content = {name: item[name].replace("\0", "\ufffd") for name in self.task.content_columns}
+        task: Record = {"data": content | {"key": item["key"], "round": number}}
+        if pd.notna(item["suggestion"]):
+            result = self.task.to_result(item["suggestion"], item)
+            task["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]
+        return task
+
+    def _let_imports_finish(self, link: StudioLink) -> None:
+        """The server carries on with an import whose client has gone."""
+        before, now = -1, self.client.task_count(link)
+        for _ in range(20):
+            if before == now:
+                return
+            time.sleep(SETTLE_SECONDS)
+            before, now = now, self.client.task_count(link)
+
+    def _delete_twins(self, link: StudioLink, tasks: list[Record]) -> None:
+        """Of the tasks that an import left twice, delete the spare ones that nobody has touched."""
+        seen = set()
+        for task in sorted(tasks, key=lambda task: (not _touched(task), task["id"])):
+            identity = (task["data"].get("key"), task["data"].get("round"))
+            if identity in seen and not _touched(task):
+                self.client.delete_task(task["id"])
+            seen.add(identity)
+
+    # Collecting
+
+    def collect(self, snapshot: Snapshot) -> Collected:
+        collected = Collected()
+        links = self._links(snapshot.state)
+        out = snapshot.having(ItemState.OUT)
+        for round_ in snapshot.state.rounds:
+            if round_.studio and round_.studio not in links and (out["round"] == round_.number).any():
+                problem = (
+                    f"Round {round_.number} is out on {_server_words(round_.studio.server)}, but alloop is "
+                    f"set to use {_server_words(self.client.server.name)}. Set or unset LABEL_STUDIO_URL "
+                    "and LABEL_STUDIO_API_KEY to pull it."
+                )
+                if not links:
+                    raise AlloopError(problem)
+                collected.notes.append(problem)
+        for link in links:
+            sent = [
+                round_.number for round_ in snapshot.state.rounds if round_.studio == link and round_.sent
+            ]
+            self._collect_project(link, snapshot, out[out["round"].isin(sent)], collected)
+        return collected
+
+    def _collect_project(
+        self, link: StudioLink, snapshot: Snapshot, out: pd.DataFrame, collected: Collected
+    ) -> None:
+        if not self.client.exists(link):
+            for item in out.to_dict("records"):
+                collected.entries.append(self.entry(item, Event.WITHDRAW, f"{item['round']}/{item['key']}"))
+            if len(out):
+                collected.notes.append(
+                    f"Project {link.project_id} is gone from Label Studio. The labels already pulled are "
+                    f"safe, and {count(len(out), 'unanswered item')} went back to the pool."
+                )
+            return
+
+        with progress("Pulling"):
+            exported = self.client.export(link)
+        known = snapshot.items[
+            snapshot.items["key"].isin([str(task["data"].get("key")) for task in exported])
+        ]
+        items = {
+            i["key"]: i for i in snapshot.with_content(known, self.task.content_columns).to_dict("records")
+        }
+        tasks = {_task_ref(link, task): task for task in exported if str(task["data"].get("key")) in items}
+        if strangers := len(exported) - len(tasks):
+            collected.notes.append(f"Left alone {count(strangers, 'task')} that alloop did not send.")
+
+        names = self.client.user_names()
+        answers = [
+            self._answer(annotation, items[task["data"]["key"]], ref, names)
+            for ref, task in tasks.items()
+            for annotation in task["annotations"]
+        ]
+        collected.entries += answers
+        collected.entries += self._deletions(snapshot, tasks, items, {entry.ref for entry in answers})
+        if invalid := [entry for entry in answers if entry.event == Event.INVALID]:
+            collected.notes.append(
+                f"{count(len(invalid), 'annotation')} cannot be trained on. "
+                f"The first is for id {invalid[0].id!r}: {invalid[0].label}"
+            )
+        discarded = out[~out["key"].isin(items)].to_dict("records")
+        collected.entries += [self.entry(i, Event.DISCARD, f"{i['round']}/{i['key']}") for i in discarded]
+        if discarded:
+            collected.notes.append(
+                f"{count(len(discarded), 'task')} deleted unanswered will count as skipped."
+            )
+        self._delete_twins(link, list(tasks.values()))
+
+    def _answer(self, annotation: Record, item: Item, task_ref: str, names: Mapping[int, str]) -> Entry:
+        author = annotation.get("completed_by")
+        author = author.get("id") if isinstance(author, dict) else author
+        details: dict[str, Any] = {
+            "annotator": names.get(author or 0, f"user {author}"),
+            "seconds": annotation.get("lead_time"),
+            "answered_at": datetime.fromisoformat(annotation["updated_at"]),
+        }
+        ref, result = f"{task_ref}/{annotation['id']}", annotation.get("result") or []
+        # A skipped task's result still holds the pre-annotation, which is the model's own guess.
+        if annotation.get("was_cancelled"):
+            return self.entry(item, Event.SKIP, ref, **details)
+        try:
+            value = self.task.from_result(result, item)
+        except InvalidAnswerError as error:
+            return self.entry(item, Event.INVALID, ref, label=f"{error} {json.dumps(result)}", **details)
+        return self.entry(item, Event.EMPTY if value is None else Event.LABEL, ref, value, **details)
+
+    def _deletions(
+        self, snapshot: Snapshot, tasks: Mapping[str, Record], items: Mapping[str, Item], present: set[str]
+    ) -> Iterator[Entry]:
+        """Annotations gone from a task that is still there. A deleted task takes no label with it."""
+        logged = standing(snapshot.log)
+        logged = logged[(logged["source"] == self.name) & ~logged["ref"].isin(present)]
+        for key, ref in zip(logged["key"], logged["ref"], strict=True):
+            if ref.rpartition("/")[0] in tasks:
+                yield self.entry(items[key], Event.DELETE, ref)
+
+
+def _task_ref(link: StudioLink, task: Record) -> str:
+    # Task ids are used again after a deletion, so one identifies nothing without the key.
+    return f"{digest(link.server, link.project_id, link.created_at)}/{task['id']}/{task['data']['key']}"
+
+
+def _touched(task: Record) -> bool:
+    return bool(task.get("annotations") or task.get("drafts"))
+
+
+def _server_words(name: str) -> str:
+    return "the local Label Studio" if name == LOCAL else name
+
+
+def _requests(tasks: list[Record]) -> Iterator[list[Record]]:
+    request: list[Record] = []
+    size = 0
+    for task in tasks:
+        request.append(task)
+        size += len(json.dumps(task))
+        if len(request) == IMPORT_TASKS or size > IMPORT_BYTES:
+            yield request
+            request, size = [], 0
+    if request:
+        yield request

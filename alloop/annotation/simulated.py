@@ -1,0 +1,54 @@
+"""An annotator that already knows the answers, for demonstrations and measurements."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from alloop.annotation.base import Channel, Collected
+from alloop.progress import progress
+from alloop.store.log import Event
+from alloop.store.schema import Round
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.base import Task
+
+if TYPE_CHECKING:
+    from alloop.studio.client import Client
+
+
+class SimulatedChannel(Channel):
+    name = "simulated"
+
+    def __init__(self, task: Task, truth: Mapping[str, str]) -> None:
+        """`truth` holds a value for each key. Items that it lacks are skipped."""
+        super().__init__(task)
+        self._truth = truth
+
+    def check(self, snapshot: Snapshot) -> None:
+        """It is always there."""
+
+    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+        return "the simulated annotator"
+
+    def collect(self, snapshot: Snapshot) -> Collected:
+        return self.answer(snapshot, snapshot.having(ItemState.OUT))
+
+    def answer(self, snapshot: Snapshot, items: pd.DataFrame) -> Collected:
+        entries = []
+        for item in snapshot.with_content(items, self.task.content_columns).to_dict("records"):
+            value = self._truth.get(item["key"])
+            event = Event.SKIP if value is None else Event.LABEL
+            entries.append(self.entry(item, event, item["key"], value, annotator="simulated"))
+        return Collected(entries)
+
+    def work_in_studio(self, client: "Client", snapshot: Snapshot) -> None:
+        """Answer the latest round's tasks on the server, one by one, as a person would."""
+        latest = snapshot.state.rounds[-1]
+        assert latest.studio is not None
+        tasks = [task for task in client.round_tasks(latest.studio, latest.number) if not task["annotations"]]
+        with progress("Simulated annotator at work", len(tasks)) as advance:
+            for task in tasks:
+                client.annotate(
+                    task["id"], self.task.to_result(self._truth[task["data"]["key"]], task["data"])
+                )
+                advance(1)

@@ -1,0 +1,94 @@
+"""What all commands share: `-C`, `--json`, and errors without tracebacks."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
+
+import typer
+
+from alloop.errors import AlloopError, UsageError
+
+if TYPE_CHECKING:
+    from alloop.project import Project
+
+Arguments = ParamSpec("Arguments")
+Shown = TypeVar("Shown")
+
+FolderOption = Annotated[
+    Path | None, typer.Option("-C", metavar="DIR", help="The project's folder, if not the current one.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+EncodingOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The file's encoding, if not UTF-8.")
+]
+OutOption = Annotated[
+    Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file to write.")
+]
+TaskOption = Annotated[str | None, typer.Option(metavar="NAME", help="classification (the default).")]
+EncoderOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="auto (the default), ngram, a Hugging Face name or a folder."),
+]
+SeedOption = Annotated[int | None, typer.Option(metavar="N", help="Seeds all that is random.")]
+TextColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="The column with the text. Repeat it to join several."),
+]
+LabelColumnOption = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the labels.")]
+
+
+def named_folder(context: typer.Context, folder: Path | None) -> Path | None:
+    """`-C` may stand before the command or after it."""
+    return folder or context.obj
+
+
+def open_project(context: typer.Context, folder: Path | None) -> "Project":
+    from alloop.project import Project
+
+    return Project(named_folder(context, folder) or ".")
+
+
+def report(
+    result: Shown, as_json: bool, show: Callable[[Shown], None], project: "Project | None" = None
+) -> None:
+    """Print a result and its notes, and with a `project`, its next step."""
+    from alloop.report.console import say_notes
+
+    document: Any = asdict(result) if is_dataclass(result) and not isinstance(result, type) else result
+    if as_json:
+        print(json.dumps(document, indent=2))
+        return
+    show(result)
+    say_notes(document.get("notes", []))
+    if project:
+        from alloop.report.terminal import show_next
+
+        show_next(project.status().next_step)
+
+
+def guarded(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    @wraps(command)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        from alloop.report.console import say
+
+        if reconfigure := getattr(sys.stdout, "reconfigure", None):
+            reconfigure(errors="replace")  # a narrow encoding must not fail a command whose work is done
+        try:
+            command(*args, **kwargs)
+        except BrokenPipeError:
+            raise
+        except (AlloopError, OSError) as error:
+            message = str(error)
+            if isinstance(error, OSError):
+                place = f": {error.filename}" if error.filename else ""
+                message = f"{error.strerror or error}{place}. Mend that, then run the command again."
+            say(f"Error: {message}", "red", stderr=True)
+            if kwargs.get("as_json"):
+                print(json.dumps({"error": message}))
+            raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+
+    return run

@@ -1,0 +1,123 @@
+"""`init`, `add` and `export`."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from alloop.cli.common import (
+    EncoderOption,
+    EncodingOption,
+    FolderOption,
+    JsonOption,
+    LabelColumnOption,
+    OutOption,
+    SeedOption,
+    TaskOption,
+    TextColumnOption,
+    open_project,
+    report,
+)
+
+
+def init(
+    context: typer.Context,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="CSV, TSV, JSON Lines or Parquet.")
+    ] = None,
+    task: TaskOption = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="A test set of your own.")] = None,
+    test_size: Annotated[
+        int | None, typer.Option(metavar="N", help="How many test items to draw from the pool (500).")
+    ] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="The classes. Quote one that has a comma, as in CSV.")
+    ] = None,
+    encoder: EncoderOption = None,
+    seed: SeedOption = None,
+    text_column: TextColumnOption = None,
+    label_column: LabelColumnOption = None,
+    id_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column with the ids.")] = None,
+    group_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Keeps each group on one side of the test split.")
+    ] = None,
+    encoding: EncodingOption = None,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a project from files, or from the folder's alloop.toml.
+
+    Rows with a label are labeled, and the rest unlabeled.
+    """
+    from alloop.report.console import say
+    from alloop.report.terminal import show_added, show_next, show_status
+    from alloop.settings import SETTINGS_FILE
+
+    project = open_project(context, folder)
+    settings = project.folder / SETTINGS_FILE
+    if not files and not settings.exists() and sys.stdin.isatty() and not as_json:
+        files = [Path(typer.prompt("The file with your items", err=True)).expanduser()]
+        if task in (None, "classification") and not labels:
+            question = "The classes, with commas between (Enter if the file has labels)"
+            labels = typer.prompt(question, default="", show_default=False, err=True)
+    added = project.init(
+        *files or [],
+        task=task,
+        test=test,
+        test_size=test_size,
+        labels=next(csv.reader([" ".join(labels.split())], skipinitialspace=True)) if labels else None,
+        encoder=encoder,
+        seed=seed,
+        text_column=text_column or None,
+        label_column=label_column,
+        id_column=id_column,
+        group_column=group_column,
+        encoding=encoding,
+    )
+    if added is None:
+        step = f"Name your data under `files` in {SETTINGS_FILE}, then run `alloop init` again."
+
+        def show_settings(_: Any) -> None:
+            say(f"Wrote the settings to {settings}.")
+            show_next(step)
+
+        report({"settings": str(settings), "next_step": step}, as_json, show_settings)
+        return
+
+    def show(_: Any) -> None:
+        show_added(added)
+        say()
+        show_status(project.status())
+
+    report(added, as_json, show, project)
+
+
+def add(
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Items, or ids with labels.")],
+    encoding: EncodingOption = None,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add items or labels. Adding a file twice changes nothing."""
+    from alloop.report.terminal import show_added
+
+    project = open_project(context, folder)
+    report(project.add(*files, encoding=encoding), as_json, show_added, project)
+
+
+def export(
+    context: typer.Context, out: OutOption, folder: FolderOption = None, as_json: JsonOption = False
+) -> None:
+    """Write the labeled set, with every id and your other columns."""
+    from alloop.report.console import say
+    from alloop.wording import count
+
+    rows = len(open_project(context, folder).export(out))
+    report(
+        {"rows": rows, "out": str(out)},
+        as_json,
+        lambda _: say(f"Wrote {count(rows, 'labeled row')} to {out}."),
+    )

@@ -1,0 +1,13 @@
+"""The errors that users see. Each message names the cause and the way out."""
+
+
+class AlloopError(Exception):
+    """A failure that the user can mend. The command line prints it and exits with 1."""
+
+
+class UsageError(AlloopError):
+    """A wrong call, such as a value out of range. The command line exits with 2."""
+
+
+class InvalidAnswerError(AlloopError):
+    """An answer that is no label of the task, such as an unknown class."""

@@ -1,0 +1,1 @@
+"""The test set, the two arms and the curve. See docs/curve.md."""

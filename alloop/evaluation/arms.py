@@ -1,0 +1,62 @@
+"""Which labels each arm of the curve trains on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from alloop.hashing import uniform
+from alloop.store.schema import TRAIN
+from alloop.store.snapshot import ItemState
+
+SMALLEST_BUDGET = 10
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Labeled items. An arm at n labels is `start` and then its own first items, up to n in all."""
+
+    start: pd.DataFrame
+    active: pd.DataFrame
+    random: pd.DataFrame
+
+    @classmethod
+    def of(cls, items: pd.DataFrame, first_round: int, seed: int) -> "Arms":
+        items = items[items["lane"] == TRAIN]
+        labeled = items["state"] == ItemState.LABELED
+        waiting = items["state"].isin([ItemState.UNLABELED, ItemState.OUT])
+        earlier = labeled & (items["round"] < first_round)
+
+        active = items[labeled & ~earlier]
+        active = active.assign(shuffle=uniform(seed, "active", active["key"])).sort_values(
+            ["round", "shuffle"]
+        )
+        # A skipped item is passed over, but one still unanswered ends the arm: it may be a hard one.
+        end = items.loc[waiting, "order"].min() if waiting.any() else np.inf
+        return cls(items[earlier], active, active[active["order"] < end].sort_values("order"))
+
+    def active_at(self, labels: int) -> pd.DataFrame:
+        return pd.concat([self.start, self.active.head(labels - len(self.start))])
+
+    def random_at(self, labels: int) -> pd.DataFrame:
+        return pd.concat([self.start, self.random.head(labels - len(self.start))])
+
+    @property
+    def random_end(self) -> int:
+        return len(self.start) + len(self.random)
+
+    def budgets(self) -> list[int]:
+        """Where the curve has points: where each arm stood after each round, and at the start."""
+        rounds = self.active["round"].unique()
+        active_ends = {int((self.active["round"] <= number).sum()) for number in rounds}
+        random_ends = [int((self.random["round"].cummax() <= number).sum()) for number in rounds]
+        # Both arms are compared at each of the random arm's points, so those are kept well apart.
+        compared: list[int] = []
+        for end in random_ends:
+            if end >= max(SMALLEST_BUDGET, 1.5 * max(compared, default=0)):
+                compared.append(end)
+        if compared and compared[0] >= 200:  # one large batch should still draw a curve
+            compared += [compared[0] // 2, compared[0] // 4]
+        if len(self.random) >= SMALLEST_BUDGET:
+            compared.append(len(self.random))
+        return sorted({len(self.start) + size for size in {0, *active_ends, *compared}} - {0})

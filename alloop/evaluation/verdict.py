@@ -1,0 +1,36 @@
+"""What the curve shows, in plain words."""
+
+import pandas as pd
+
+from alloop.store.schema import ACTIVE, GAP
+
+
+def verdict(curve: pd.DataFrame) -> str | None:
+    """Whether the picks beat random, judged once: at the furthest point where both arms stand."""
+    if curve.empty:
+        return None
+    curve = curve[curve["segment"] == curve["segment"].max()]
+    gaps = curve[curve["arm"] == GAP]
+    if gaps.empty:
+        return (
+            "Whether the picks beat random is not known yet: the random arm is too short. "
+            "Each batch's control share extends it, once that is answered."
+        )
+    last = gaps.iloc[-1]
+    picks = "uncertainty sampling" if last["model_picks"] else "the cold start"
+    interval = f"95% interval {100 * last['low']:+.1f} to {100 * last['high']:+.1f}"
+    at, points = f"At {last['labels']:,} labels", f"{abs(100 * last['value']):.1f} points of {last['metric']}"
+    if last["low"] > 0:
+        text = f"{at}, {picks} beat random by {points} ({interval})."
+    elif last["high"] < 0:
+        text = f"{at}, {picks} lost to random by {points} ({interval})."
+    else:
+        text = (
+            f"{at}, {picks} cannot be told from random yet ({100 * last['value']:+.1f} points, {interval})."
+        )
+    if not last["model_picks"]:
+        text += " No model had picked any of those labels, so this says nothing of uncertainty."
+    furthest = curve.loc[curve["arm"] == ACTIVE, "labels"].max()
+    if furthest > last["labels"]:
+        text += f" The random arm ends there, so the gain at {furthest:,} labels is not known yet."
+    return text

@@ -1,0 +1,27 @@
+"""Hashes that are the same on every machine and in every version: stored projects depend on them."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def digest(*parts: object) -> str:
+    """Sixteen hex digits that identify the parts."""
+    return blake2b("\x1f".join(map(str, parts)).encode(), digest_size=8).hexdigest()
+
+
+def content_key(identity: str) -> str:
+    """The key that all copies of an item share. The letter stops spreadsheets reading it as a number."""
+    return "x" + digest(identity)
+
+
+def uniform(seed: int, purpose: str, keys: Iterable[str]) -> NDArray[np.float64]:
+    """A number in [0, 1) for each key, independent between seeds and between purposes."""
+    return np.fromiter(((int(digest(seed, purpose, key), 16) >> 11) / 2**53 for key in keys), np.float64)
+
+
+def derive_seed(seed: int, *purpose: object) -> int:
+    """A seed for one use of randomness, so that uses don't disturb each other."""
+    return int(digest(seed, *purpose), 16) >> 33

@@ -1,0 +1,91 @@
+"""A user's file once it is read, whatever its format was."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.wording import fold, listing
+
+
+@dataclass
+class Table:
+    path: Path
+    columns: pa.Table
+    row_numbers: Sequence[int]  # as an editor or a spreadsheet counts them
+    row_word: str = "row"
+    used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def where(self, index: int) -> str:
+        return f"{self.path}, {self.row_word} {self.row_numbers[index]}"
+
+    def find(self, name: str) -> str | None:
+        """The column meant by `name`, whatever its case and spacing."""
+        names: list[str] = self.columns.column_names
+        if name in names:
+            return name
+        matches = [column for column in names if fold(column) == fold(name)]
+        if len(matches) > 1:
+            raise AlloopError(f"{self.path}: the columns {listing(matches)} could be {name!r}. Rename one.")
+        return matches[0] if matches else None
+
+    def require(self, name: str, way_out: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise AlloopError(
+                f"{self.path} has no column {name!r}. Its columns are "
+                f"{listing(self.columns.column_names, 20)}. {way_out}"
+            )
+        return found
+
+    def optional(self, chosen: str | None, usual: str) -> str | None:
+        """The column for a setting that is unset (the usual name), a name, or "" (none)."""
+        return None if chosen == "" else self.find(chosen or usual)
+
+    def values(self, column: str) -> list[Any]:
+        values: list[Any] = self.columns[column].to_pylist()
+        return values
+
+    def strings(self, column: str) -> list[str]:
+        """A column as text, with "" for what is missing."""
+        if pa.types.is_nested(self.columns[column].type):
+            raise AlloopError(
+                f"{self.path}: the column {column!r} holds lists or objects, "
+                "where each row should have one value. Name another column, or flatten this one."
+            )
+        try:
+            return [as_text(value) for value in self.values(column)]
+        except UnicodeDecodeError:
+            raise AlloopError(f"{self.path}: the column {column!r} holds bytes, not text.") from None
+
+    def take(self, column: str) -> list[str]:
+        """`strings`, for a column that is then no longer one of the user's others."""
+        self.used.add(column)
+        return self.strings(column)
+
+    def others(self) -> pa.Table:
+        return self.columns.drop_columns(list(self.used))
+
+
+def as_text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case bytes():
+            return value.decode()
+        case float() if value != value:
+            return ""
+        case float() if value.is_integer():
+            # Whole numbers turn into floats in any column that has a gap.
+            return str(int(value))
+    return str(value)

@@ -1,0 +1,1 @@
+"""The steps behind `Project`'s verbs, a file for each."""

@@ -1,0 +1,103 @@
+"""Composes a batch: test items, the strategy's picks and the control share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from alloop.acquisition.picking import DEFAULT_SELECT, Picker
+from alloop.acquisition.registry import load_strategy
+from alloop.acquisition.selectors import spread
+from alloop.errors import AlloopError, UsageError
+from alloop.hashing import derive_seed, uniform
+from alloop.loop.workspace import Workspace
+from alloop.models.base import Model
+from alloop.settings import Settings
+from alloop.store.schema import ACTIVE, COLD_START, CONTROL, RANDOM, TEST, TRAIN
+from alloop.store.snapshot import ItemState
+from alloop.wording import count
+
+MAX_TEST_SHARE = 0.4
+COLD_START_CANDIDATES = 20_000
+LARGE_COLD_START = 1000
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: pd.DataFrame  # the batch table's columns, the content and `prediction`, in the order sent
+    select: str | None
+    notes: list[str]
+
+
+def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Batch:
+    name = settings.acquire.strategy or workspace.task.default_strategy
+    strategy = load_strategy(name)
+    if strategy.selects and settings.acquire.select:
+        raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `select`.")
+    free = workspace.snapshot.having(ItemState.UNLABELED, TRAIN).sort_values("order")
+    tests = _test_items(workspace, k, len(free))
+    size = min(k - len(tests), len(free))
+    if not size + len(tests):
+        raise AlloopError("No unlabeled item is left to send. Add more with `alloop add FILE`.")
+    notes = []
+    if size + len(tests) < k:
+        notes.append(f"The pool has run out: only {count(size + len(tests), 'item')} left to send.")
+
+    seed = derive_seed(settings.seed, "round", number)
+    wanted = size - round(settings.acquire.control * size)
+    model = workspace.model() if size and (wanted or settings.annotation.preannotate) else None
+    model = model if model and model.can_pick else None
+    select, picks = None, free[:0]
+    if wanted and model:
+        select = name if strategy.selects else settings.acquire.select or DEFAULT_SELECT
+        chunks = workspace.chunks(free, model.chunk_size, "Scoring")
+        picker = Picker(workspace.learner, model, settings.model.samples, seed)
+        scored = picker.pick(strategy, settings.acquire.select, chunks, wanted)
+        picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
+    elif wanted:
+        picks = _cold_start(workspace, free, wanted, seed)
+        if size > LARGE_COLD_START:
+            notes.append(
+                f"No model picks these {size:,} items. A first batch of a few hundred, then "
+                "`alloop retrain`, gets more from each later label."
+            )
+    # Taken after the picks, so that those which fall early in the order lengthen the random arm for free.
+    control = free.drop(picks.index).head(size - wanted).assign(picked_by=CONTROL)
+
+    arms = {ACTIVE: picks, RANDOM: control, TEST: tests.assign(picked_by=TEST)}
+    items = pd.concat([part.assign(arm=arm, rank=np.arange(1, len(part) + 1)) for arm, part in arms.items()])
+    items = workspace.with_content(items.reindex(columns=["key", "id", "arm", "picked_by", "rank", "score"]))
+    items = _with_suggestions(items.assign(round=number), model, settings)
+    shuffled = items.iloc[np.argsort(uniform(seed, "shuffle", items["key"]))]
+    return Batch(shuffled, select, notes + workspace.learner.notes())
+
+
+def _test_items(workspace: Workspace, k: int, free_training_items: int) -> pd.DataFrame:
+    """The test lane's next items: up to each segment's quota, and beyond it once training items run out."""
+    items, state = workspace.snapshot.items, workspace.state
+    lane = items[items["lane"] == TEST].sort_values("order")
+    taken = lane.loc[lane["state"].isin([ItemState.LABELED, ItemState.OUT]), "segment"].value_counts()
+    short = {n: segment.test_quota - taken.get(n, 0) for n, segment in enumerate(state.segments, 1)}
+    if len(short) == 1 and not state.own_test and (size := workspace.settings.data.test_size) is not None:
+        short[1] = size - taken.get(1, 0)  # the user may raise it later, and the reserve is there for that
+    free = lane[lane["state"] == ItemState.UNLABELED]
+    due = free.groupby("segment").cumcount() < free["segment"].map(short)
+    size = max(min(int(due.sum()), int(MAX_TEST_SHARE * k)), k - free_training_items)
+    return pd.concat([free[due], free[~due]]).head(size)
+
+
+def _cold_start(workspace: Workspace, free: pd.DataFrame, k: int, seed: int) -> pd.DataFrame:
+    candidates = free.head(max(COLD_START_CANDIDATES, 2 * k))
+    if len(candidates) > k:
+        points = workspace.learner.embed(workspace.with_content(candidates))
+        candidates = candidates.iloc[spread(points, k, seed)]
+    return candidates.assign(picked_by=COLD_START)
+
+
+def _with_suggestions(items: pd.DataFrame, model: Model | None, settings: Settings) -> pd.DataFrame:
+    training = items[items["arm"] != TEST]
+    predicted = model.predict_all(training)["value"] if model else pd.Series(dtype="str")
+    # A suggestion on a test item would inflate the score. Others go without too, so that none stands out.
+    blind = uniform(settings.seed, "blind", items["key"]) < settings.annotation.blind_share
+    items = items.assign(prediction=predicted)
+    return items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))

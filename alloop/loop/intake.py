@@ -1,0 +1,182 @@
+"""`init` and `add`: files join the pool, and their labels the log."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.errors import AlloopError, UsageError
+from alloop.loop.labeled import labeled_table, stage_labeled
+from alloop.loop.placement import place
+from alloop.loop.sources import Source, open_source, other_columns, with_labels
+from alloop.loop.workspace import Workspace
+from alloop.results import Added
+from alloop.settings import SETTINGS_FILE, Settings, load_settings, settings_text
+from alloop.store.folder import Change, Folder
+from alloop.store.log import IMPORT, Entry, Event, append_entries, unrecorded
+from alloop.store.pool import append_rows
+from alloop.store.schema import CURVE, LABELED, LOG, LOG_SCHEMA, POOL, POOL_SCHEMA, STATE, State
+from alloop.store.snapshot import write_state
+from alloop.store.tables import read_frame, to_arrow
+from alloop.tasks import task_class
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+
+def initialise(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
+    """Build a project from the folder's settings, if any, with `changes` laid over them."""
+    _require_unused(folder)
+    root = folder.root
+    settings = (load_settings(root) if folder.holds(SETTINGS_FILE) else Settings()).changed(changes)
+    data = settings.data
+    if data.test_file and data.test_size is not None:
+        raise UsageError("Choose either a test file (`--test`) or a test size (`--test-size`).")
+    state = State(uid=secrets.token_hex(8), task=settings.task, own_test=bool(data.test_file))
+    task = task_class(settings.task)(settings, state.classes)
+    if not data.files:
+        if folder.holds(SETTINGS_FILE):
+            raise UsageError(f"Name a file to read: `alloop init FILE`, or `files` in {SETTINGS_FILE}.")
+        with folder.change() as change:
+            change.stage(SETTINGS_FILE).write_text(settings_text(root, changes), encoding="utf-8")
+        return None
+
+    sources = [open_source(_beside(root, name), task, None) for name in data.files]
+    for setting in ("id_column", "label_column", "group_column"):
+        column = getattr(data, setting)
+        if column and not any(source.table.find(column) for source in sources):
+            sources[0].table.require(column, f"Correct `--{setting.replace('_', '-')}`.")
+    if all(source.blank.all() for source in sources):
+        raise AlloopError(f"{sources[0].table.path} has no row with text, so the pool would be empty.")
+    test = open_source(_beside(root, data.test_file), task, None) if data.test_file else None
+    if test and test.blank.all():
+        raise AlloopError(f"{test.table.path} has no row with text, so the test set would be empty.")
+    intake = _Intake(task, state, read_frame([], POOL_SCHEMA), read_frame([], LOG_SCHEMA), sources, test)
+
+    with folder.change() as change:
+        _require_unused(folder)  # again, now that no other command can be making it
+        change.stage(SETTINGS_FILE).write_text(settings_text(root, changes), encoding="utf-8")
+        intake.stage(change)
+        write_state(change, state)
+        stage_labeled(change, task)
+    return intake.result
+
+
+def add(workspace: Workspace, paths: Sequence[Path], encoding: str | None) -> Added:
+    snapshot, task = workspace.snapshot, workspace.task
+    sources = [open_source(path, task, encoding, snapshot.pool) for path in paths]
+    intake = _Intake(task, workspace.state, snapshot.pool.rows, snapshot.log, sources, None)
+    if intake.result.rows or intake.result.labels:
+        with workspace.change(labels=True) as change:
+            intake.stage(change)
+    return intake.result
+
+
+def _beside(root: Path, name: str) -> Path:
+    """A path from the settings, short enough to quote in a message, and usable before `root` exists."""
+    path = (root / Path(name).expanduser()).resolve()
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _require_unused(folder: Folder) -> None:
+    if folder.holds(STATE):
+        raise AlloopError(
+            f"There is already a project in {folder.root.absolute()}. "
+            "Add to it with `alloop add FILE`, or name another folder with `-C`."
+        )
+    for name in (POOL, LOG, LABELED, CURVE):
+        if folder.holds(name):
+            raise AlloopError(
+                f"{folder.root / name} has a name that the project needs. "
+                "Rename it, or make the project in another folder with `-C`."
+            )
+
+
+class _Intake:
+    """Works out, and checks, all that some files change before anything is written."""
+
+    def __init__(
+        self,
+        task: Task,
+        state: State,
+        known: pd.DataFrame,
+        log: pd.DataFrame,
+        sources: list[Source],
+        test: Source | None,
+    ) -> None:
+        self._task, self._first = task, known.empty
+        self._sources = [*sources, test] if test else sources
+        notes: list[str] = []
+        frames = [
+            with_labels(source, task, notes).assign(own_test=source is test) for source in self._sources
+        ]
+        rows = pd.concat(frames, keys=range(len(frames)), names=["source", "row"])
+        self._refuse_changed_ids(rows, known)
+
+        rows["own_test"] = rows.groupby("key")["own_test"].transform("any")
+        is_new = ~rows["id"].isin(known["id"]) & ~rows["id"].duplicated()
+        self._new = rows[is_new]
+        if is_new.any():
+            places = place(self._new, known, state, task.settings, notes)
+            self._new = pd.concat([self._new.drop(columns="group"), places], axis=1)
+        self._entries = unrecorded(self._label_entries(rows), log)
+
+        if disputed := int((rows.groupby("key")["value"].nunique() > 1).sum()):
+            notes.append(
+                f"Copies of {count(disputed, 'text')} have different labels. All are kept and the majority "
+                "counts; a tie is held back from training and testing."
+            )
+        self.result = Added(
+            rows=len(self._new),
+            items=self._new.loc[~self._new["key"].isin(known["key"]), "key"].nunique(),
+            labels=len(self._entries),
+            known_rows=int((~is_new).sum()),
+            blank_rows=sum(int(source.blank.sum()) for source in self._sources),
+            notes=notes,
+        )
+
+    def _refuse_changed_ids(self, rows: pd.DataFrame, known: pd.DataFrame) -> None:
+        first_keys = pd.concat([known, rows[["id", "key"]]]).drop_duplicates("id").set_index("id")["key"]
+        clashes = rows[rows["id"].map(first_keys) != rows["key"]]
+        if len(clashes):
+            source, row = clashes.index[0]
+            raise AlloopError(
+                f"{self._sources[source].table.where(row)}: the id {clashes['id'].iloc[0]!r} already stands "
+                f"for another text ({count(len(clashes), 'such row')} in all). Give each text an id of its "
+                'own, or have ids derived: `--id-column ""` at init, or `id_column = ""` in alloop.toml.'
+            )
+
+    def _label_entries(self, rows: pd.DataFrame) -> list[Entry]:
+        labeled = rows[rows["value"].notna()].drop_duplicates(["id", "value"])
+        # One id with two labels is two votes. A later file's label for it is a correction.
+        repeats = labeled.groupby("id").cumcount()
+        return [
+            Entry(
+                key=row["key"],
+                id=row["id"],
+                round=0,
+                event=Event.LABEL,
+                source=IMPORT,
+                ref=f"{row['id']}/{repeat}",
+                value=row["value"],
+                label=self._task.display(row["value"], row),
+            )
+            for row, repeat in zip(labeled.to_dict("records"), repeats, strict=True)
+        ]
+
+    def stage(self, change: Change) -> None:
+        for number, rows in self._new.groupby(level="source"):
+            content = to_arrow(rows[list(self._task.content_columns)])
+            own = {
+                *POOL_SCHEMA.names,
+                *labeled_table(self._task, rows[:0].assign(round=0, picked_by="")).column_names,
+            }
+            others = other_columns(self._sources[int(str(number))], own)
+            parts = [to_arrow(rows, POOL_SCHEMA), content]
+            if others.num_columns:
+                parts.append(others.take(rows.index.get_level_values("row").to_numpy()))
+            append_rows(change, pa.table({name: part[name] for part in parts for name in part.column_names}))
+        if self._entries or self._first:
+            append_entries(change, self._entries)

@@ -1,0 +1,98 @@
+"""Gives each new item its group, its place in the random order and its lane."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from alloop.errors import UsageError
+from alloop.evaluation.lanes import DEFAULT_TEST_SIZE, default_quota, draw_test_lane, joins_test_lane
+from alloop.hashing import digest, uniform
+from alloop.settings import Settings
+from alloop.store.schema import TEST, TRAIN, Segment, State
+from alloop.wording import count
+
+LARGE_GROWTH = 0.2  # since the segment began
+
+
+def place(
+    new: pd.DataFrame, known: pd.DataFrame, state: State, settings: Settings, notes: list[str]
+) -> pd.DataFrame:
+    """`group`, `order`, `lane` and `segment` for rows that have `key`, `group`, `value` and `own_test`."""
+    new = new.assign(group=_linked_groups(new), labeled=new["value"].notna())
+    items = new.groupby("key").agg(
+        group=("group", "first"), labeled=("labeled", "any"), own_test=("own_test", "any")
+    )
+    placed = known.drop_duplicates("key").set_index("key")[["group", "order", "lane", "segment"]]
+    # A group that holds a copy of a known item goes where that item went.
+    anchors = items.join(placed["lane"], how="inner")
+    lanes = pd.concat([placed, anchors]).drop_duplicates("group").set_index("group")["lane"]
+    items = items[~items.index.isin(placed.index)]
+
+    pool_size = len(placed) + len(items)
+    new_segment = not state.segments or pool_size > (1 + LARGE_GROWTH) * state.segments[-1].pool_size
+    free = items[~items["group"].isin(lanes.index)]
+    if state.own_test:
+        in_test, quota = items["own_test"], int(items["own_test"].sum())
+        _note_shared_groups(items, placed, notes)
+    else:
+        quota = _quota(len(items), state, settings) if new_segment else 0
+        if new_segment:
+            drawn = draw_test_lane(free, quota, settings.seed)
+            state.lane_share = (int(drawn.sum()) + int((placed["lane"] == TEST).sum())) / pool_size
+        else:
+            drawn = joins_test_lane(free["group"], state.lane_share, settings.seed) & ~free["group"].isin(
+                free.loc[free["labeled"], "group"]
+            )
+        in_test = items["group"].map(lanes).eq(TEST) | drawn.reindex(items.index, fill_value=False)
+        if in_test.sum() < quota:
+            notes.append(
+                f"Only {count(int(in_test.sum()), 'item')} could be set aside for testing, not {quota:,}: "
+                "the groups are too large, or copies of one text join them."
+            )
+    if new_segment:
+        if state.rounds:
+            notes.append("The pool has grown by over a fifth, so the curve starts a new segment.")
+        state.segments.append(
+            Segment(first_round=len(state.rounds) + 1, pool_size=pool_size, test_quota=quota)
+        )
+
+    items = items.assign(
+        order=uniform(settings.seed, "order", items.index),
+        lane=np.where(in_test, TEST, TRAIN),
+        segment=len(state.segments),
+    )
+    return pd.concat([placed, items[placed.columns]]).loc[new["key"]].set_axis(new.index)
+
+
+def _quota(new_items: int, state: State, settings: Settings) -> int:
+    chosen = settings.data.test_size
+    if state.segments:
+        # At the rate of the earlier segments, so that the test set stays a sample of the whole pool.
+        rate = sum(segment.test_quota for segment in state.segments) / state.segments[-1].pool_size
+        return min(round(rate * new_items), DEFAULT_TEST_SIZE if chosen is None else chosen)
+    if chosen is not None and chosen >= new_items:
+        raise UsageError(
+            f"A test set of {chosen:,} would leave none of the {count(new_items, 'item')} for training. "
+            "Choose a smaller `--test-size`."
+        )
+    return default_quota(new_items) if chosen is None else chosen
+
+
+def _linked_groups(rows: pd.DataFrame) -> "pd.Series[str]":
+    """A name for each row's group. Groups that share a text become one, since copies stay together too."""
+    named = rows["group"] != ""
+    if not named.any():
+        return rows["key"]
+    groups = rows["key"].mask(named, rows.loc[named, "group"].map(lambda name: "g" + digest(name)))
+    nodes, names = pd.factorize(pd.concat([groups, rows["key"]]))
+    links = coo_array((np.ones(len(rows)), (nodes[: len(rows)], nodes[len(rows) :])), shape=(len(names),) * 2)
+    return groups.groupby(connected_components(links, directed=False)[1][nodes[: len(rows)]]).transform("min")
+
+
+def _note_shared_groups(items: pd.DataFrame, placed: pd.DataFrame, notes: list[str]) -> None:
+    tested = pd.concat([items.loc[items["own_test"], "group"], placed.loc[placed["lane"] == TEST, "group"]])
+    if shared := int((~items["own_test"] & items["group"].isin(tested)).sum()):
+        notes.append(
+            f"Your test set shares groups with {count(shared, 'pool item')}, which may flatter scores."
+        )

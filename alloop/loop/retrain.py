@@ -1,0 +1,88 @@
+"""`retrain`: a model from fresh weights, its test scores, and the curve."""
+
+import json
+
+import pandas as pd
+
+from alloop.errors import AlloopError
+from alloop.evaluation.arms import Arms
+from alloop.evaluation.curve import measure_curve
+from alloop.evaluation.intervals import Resampler
+from alloop.evaluation.verdict import verdict
+from alloop.hashing import derive_seed
+from alloop.loop.status import curve_points
+from alloop.loop.trials import Trials
+from alloop.loop.workspace import Workspace, labels_digest
+from alloop.progress import progress
+from alloop.results import Pulled, Retrained
+from alloop.store.schema import CURVE, CURVE_SCHEMA, TrainedModel, round_file
+from alloop.store.snapshot import ItemState
+from alloop.store.tables import to_arrow, write_parquet
+from alloop.wording import count
+
+FEW_TEST_ITEMS = 100
+
+
+def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str]) -> Retrained:
+    state, training = workspace.state, workspace.training_items()
+    if training.empty:
+        step = "Pick a first batch with `alloop acquire --k 250`."
+        if len(workspace.snapshot.having(ItemState.OUT)):
+            step = "Annotate the open batch. If it went to a file, then run `alloop pull --from FILE`."
+        raise AlloopError(f"There are no training labels yet. {step}")
+
+    trials = Trials(workspace)
+    with progress(f"Training on {count(len(training), 'label')}"):
+        model = trials.fit(training)
+    metrics, curve = {}, workspace.snapshot.curve
+    if len(trials.test):
+        metrics = workspace.task.metrics(trials.predictions(training, model), trials.test, trials.weights())
+        curve = _curve(workspace, trials)
+    notes = notes + _test_notes(len(trials.test)) + workspace.task.training_notes(training)
+
+    previous = state.model
+    state.model = TrainedModel(
+        version=previous.version + 1 if previous else 1,
+        round=len(state.rounds),
+        labels=len(training),
+        labels_digest=labels_digest(training),
+        metrics=metrics,
+        test_items=len(trials.test),
+    )
+    with workspace.change(labels=True) as change:
+        model.save(change.stage(state.model.folder))
+        write_parquet(to_arrow(curve, CURVE_SCHEMA), change.stage(CURVE))
+        record = state.model.model_dump() | {"settings": workspace.settings.model_dump()}
+        change.stage(round_file(len(state.rounds), "metrics.json")).write_text(
+            json.dumps(record, indent=2) + "\n"
+        )
+        if previous:
+            change.removals.append(previous.folder)
+    return Retrained(
+        pulled=pulled,
+        labels=len(training),
+        test_items=len(trials.test),
+        metrics=metrics,
+        curve=curve_points(curve),
+        verdict=verdict(curve) if state.rounds else None,
+        notes=notes + workspace.learner.notes(),
+    )
+
+
+def _curve(workspace: Workspace, trials: Trials) -> pd.DataFrame:
+    """The present segment measured afresh, after the earlier ones as they were left."""
+    state, seed, stored = workspace.state, workspace.settings.seed, workspace.snapshot.curve
+    arms = Arms.of(workspace.snapshot.items, state.segments[-1].first_round, seed)
+    resampler = Resampler(trials.test["group"], trials.weights(), derive_seed(seed, "resample"))
+    segment = measure_curve(arms, trials.scores, resampler, seed).assign(
+        segment=len(state.segments), metric=workspace.task.metric, test_items=len(trials.test)
+    )
+    return pd.concat([stored[stored["segment"] < len(state.segments)], segment])
+
+
+def _test_notes(test_items: int) -> list[str]:
+    if not test_items:
+        return ["No test item has a label yet, so the model has no score."]
+    if test_items < FEW_TEST_ITEMS:
+        return [f"With only {count(test_items, 'test label')}, the scores are rough."]
+    return []

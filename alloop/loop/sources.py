@@ -1,0 +1,80 @@
+"""A user's file as rows of the pool: ids, keys, content and labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.hashing import content_key
+from alloop.ingest.read import read_table
+from alloop.ingest.table import Table
+from alloop.store.pool import Pool
+from alloop.tasks.base import Task
+from alloop.wording import count, listing
+
+
+@dataclass(frozen=True)
+class Source:
+    table: Table
+    rows: pd.DataFrame  # `id`, `key` and the content, indexed by the table's rows
+    blank: "pd.Series[bool]"
+
+
+def open_source(path: Path, task: Task, encoding: str | None, pool: Pool | None = None) -> Source:
+    """With a `pool`, a file of known ids and their labels needs no content."""
+    data = task.settings.data
+    named = [data.id_column or "id", data.label_column or task.answer_column, *task.source_columns()]
+    table = read_table(path, encoding or data.encoding, named)
+    if not table.columns.column_names:
+        raise AlloopError(f"{path} is empty. It needs a row for each item.")
+    id_column = table.optional(data.id_column, "id")
+    ids = pd.Series(table.take(id_column) if id_column else [""] * len(table), dtype="str").str.strip()
+
+    labels_only = id_column and table.find(named[1]) and not any(map(table.find, task.source_columns()))
+    content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
+    keys = pd.Series([content_key(identity) for identity in task.identities(content)], dtype="str")
+    # Without an id a row goes by its key, and its copies in the same file are numbered.
+    copy = keys[ids == ""].groupby(keys).cumcount()
+    ids[copy.index] = keys[copy.index] + ("-" + (copy + 1).astype("str")).where(copy > 0, "")
+    blank = content.apply(lambda column: column.str.strip() == "").any(axis=1)
+    return Source(table, content.assign(id=ids, key=keys), blank)
+
+
+def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) -> pd.DataFrame:
+    positions = pd.Index(pool.rows["id"]).get_indexer(pd.Index(ids))
+    if (positions < 0).any():
+        unknown = int(positions.argmin())
+        raise AlloopError(
+            f"{table.where(unknown)}: the id {ids[unknown]!r} is not in the pool, and the file has no "
+            f"column {listing(task.source_columns())} to make an item of it. Add that, or correct the id."
+        )
+    content: pd.DataFrame = pool.take(positions, task.content_columns).to_pandas()
+    return content
+
+
+def with_labels(source: Source, task: Task, notes: list[str]) -> pd.DataFrame:
+    """The rows that are not blank, with their `value` and the user's `group`."""
+    table, data = source.table, task.settings.data
+    values = task.read_labels(table, source.rows, notes)
+    groups = task.groups(source.rows) or [""] * len(table)
+    if data.group_column and table.find(data.group_column):
+        groups = [name.strip() for name in table.strings(table.require(data.group_column, ""))]
+    rows = source.rows.assign(value=pd.array(values, dtype="str"), group=pd.array(groups, dtype="str"))
+    if source.blank.any():
+        first = table.where(int(source.blank.argmax()))
+        notes.append(f"Left out {count(int(source.blank.sum()), 'row')} with no text. The first is {first}.")
+    return rows[~source.blank]
+
+
+def other_columns(source: Source, reserved: set[str]) -> pa.Table:
+    """The user's remaining columns. One that has a name of alloop's gets `user_` before it."""
+    others = source.table.others()
+    names: list[str] = []
+    for name in others.column_names:
+        taken = reserved | set(names) | set(others.column_names) - {name}
+        while name in taken:
+            name = f"user_{name}"
+        names.append(name)
+    return others.rename_columns(names)

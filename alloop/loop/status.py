@@ -1,0 +1,67 @@
+"""`status`: read from the folder alone, with no model and no server."""
+
+from typing import Any
+
+import pandas as pd
+
+from alloop.evaluation.verdict import verdict
+from alloop.loop.workspace import Workspace
+from alloop.results import CurvePoint, OpenBatch, Status
+from alloop.store.schema import TEST
+from alloop.store.snapshot import ItemState
+
+
+def status(workspace: Workspace) -> Status:
+    snapshot, state = workspace.snapshot, workspace.state
+    items, out = snapshot.items, snapshot.having(ItemState.OUT)
+    sizes, waiting = snapshot.batches["round"].value_counts(), out["round"].value_counts()
+    open_batches = [
+        OpenBatch(
+            r.number, r.to, r.sent, int(sizes[r.number]), int(sizes[r.number] - waiting.get(r.number, 0))
+        )
+        for r in state.rounds
+        if r.number in waiting or not r.sent
+    ]
+    unlabeled, stale = len(snapshot.having(ItemState.UNLABELED)), workspace.model_is_stale()
+    return Status(
+        task=state.task,
+        classes=list(state.classes.values()),
+        rows=len(snapshot.pool.rows),
+        items=len(items),
+        train_labels=len(workspace.training_items()),
+        test_labels=len(snapshot.having(ItemState.LABELED, TEST)),
+        unlabeled=unlabeled,
+        out=len(out),
+        skipped=len(snapshot.having(ItemState.SKIPPED)),
+        tied=len(snapshot.having(ItemState.TIED)),
+        disputed=int(items["disputed"].sum()),
+        rounds=len(state.rounds),
+        open_batches=open_batches,
+        model_labels=state.model.labels if state.model else None,
+        model_is_stale=stale,
+        metrics=state.model.metrics if state.model else {},
+        curve=curve_points(snapshot.curve),
+        verdict=verdict(snapshot.curve) if state.rounds else None,
+        next_step=_next_step(open_batches, stale, unlabeled),
+    )
+
+
+def curve_points(curve: pd.DataFrame) -> list[CurvePoint]:
+    rows: list[Any] = curve.to_dict("records")
+    return [CurvePoint(**row) for row in rows]
+
+
+def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int) -> str:
+    if open_batches and not open_batches[-1].sent:
+        return (
+            f"Finish sending round {open_batches[-1].round}: `alloop acquire --k {open_batches[-1].count}`."
+        )
+    if open_batches and open_batches[-1].to == "file":
+        return "Fill in the batch's file, then run `alloop pull --from FILE` and `alloop retrain`."
+    if open_batches:
+        return "Annotate in Label Studio, then run `alloop retrain`."
+    if stale:
+        return "Train on the labels: `alloop retrain`."
+    if unlabeled:
+        return f"Pick a batch: `alloop acquire --k {min(250, unlabeled)}`."
+    return "The pool is done. Take the labels with `alloop export --out labels.csv`, or `alloop add` more."

@@ -1,0 +1,105 @@
+"""What every step works with: the folder, the settings, the task and the project as it stands."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.errors import AlloopError
+from alloop.hashing import digest
+from alloop.loop.labeled import stage_labeled
+from alloop.models.base import Learner, Model
+from alloop.progress import progress
+from alloop.settings import SETTINGS_FILE, Settings, load_settings
+from alloop.store.folder import Change, Folder
+from alloop.store.schema import STATE, TRAIN
+from alloop.store.snapshot import ItemState, Snapshot, write_state
+from alloop.tasks import task_class
+from alloop.tasks.base import Surroundings
+
+
+def require_project(folder: Folder) -> None:
+    if not folder.holds(STATE):
+        step = "`alloop init`" if folder.holds(SETTINGS_FILE) else "`alloop init FILE`"
+        raise AlloopError(
+            f"There is no alloop project in {folder.root.absolute()}. Make one with {step}, "
+            "or name a project's folder with `-C`."
+        )
+
+
+class Workspace:
+    def __init__(self, folder: Folder) -> None:
+        require_project(folder)
+        self.folder = folder
+        self._read()
+        self.state = self.snapshot.state
+        if not folder.holds(SETTINGS_FILE):
+            raise AlloopError(
+                f"{folder.root / SETTINGS_FILE} is missing. "
+                f'Restore it, or create it with `task = "{self.state.task}"`.'
+            )
+        self.settings: Settings = load_settings(folder.root)
+        if self.settings.task != self.state.task:
+            raise AlloopError(
+                f"This project's task is {self.state.task!r} and cannot change. "
+                f"Set it back in {SETTINGS_FILE}."
+            )
+        self.task = task_class(self.state.task)(self.settings, self.state.classes)
+        self.cache = folder.root / Path(self.settings.model.cache).expanduser()
+
+    def _read(self) -> None:
+        with self.folder.reading() as view:
+            self.snapshot = Snapshot(view)
+
+    @contextmanager
+    def change(self, *, labels: bool = False) -> Iterator[Change]:
+        """Commit what the block stages, with `state`. With `labels`, `labeled.parquet` follows the log."""
+        with self.folder.change() as change:
+            yield change
+            write_state(change, self.state)
+            if labels:
+                stage_labeled(change, self.task)
+        self._read()
+
+    @cached_property
+    def learner(self) -> Learner:
+        return self.task.learner(Surroundings(self.folder.root, self.cache, self._pool_sample))
+
+    def _pool_sample(self, size: int) -> pd.DataFrame:
+        items = self.snapshot.items
+        return self.with_content(items[items["lane"] == TRAIN].nsmallest(size, "order"))
+
+    def model(self) -> Model | None:
+        if self.state.model is None:
+            return self.learner.starting_model()
+        return self.learner.load(self.folder.root / self.state.model.folder)
+
+    def training_items(self) -> pd.DataFrame:
+        return self.snapshot.having(ItemState.LABELED, TRAIN)
+
+    def model_is_stale(self) -> bool:
+        """Whether the training labels differ from those that the model saw."""
+        training = self.training_items()
+        if self.state.model is None:
+            return not training.empty
+        return self.state.model.labels_digest != labels_digest(training)
+
+    def with_content(self, items: pd.DataFrame) -> pd.DataFrame:
+        return self.snapshot.with_content(items, self.task.content_columns)
+
+    def chunks(self, items: pd.DataFrame, size: int, description: str) -> Iterator[pd.DataFrame]:
+        """`key` and the content of these items, streamed from the pool behind a progress bar."""
+        positions, done = items.index.sort_values(), 0
+        with progress(description, len(items)) as advance:
+            for table in self.snapshot.pool.scan(positions, ["key", *self.task.content_columns]):
+                for start in range(0, len(table), size):
+                    chunk = table.slice(start, size).to_pandas()
+                    yield chunk.set_axis(positions[done : done + len(chunk)])
+                    done += len(chunk)
+                    advance(len(chunk))
+
+
+def labels_digest(items: pd.DataFrame) -> str:
+    return digest(*sorted(items["key"] + items["value"]))

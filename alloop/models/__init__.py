@@ -1,0 +1,1 @@
+"""Feature components, Bayesian heads and their training."""

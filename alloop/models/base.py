@@ -1,0 +1,91 @@
+"""What the loop asks of any model. `items` is always a frame with `key` and the task's content columns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from alloop.progress import progress
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Samples:
+    """T passes of the Bayesian head over some items. Pass t uses the same weights for every item."""
+
+    probs: Tensor
+    """(items, T, outcomes): each pass's distribution over the answers, such as the classes."""
+
+    parts: Tensor
+    """(items, T, parts): each pass's probability for each part of the predicted answer.
+
+    A class has one part. A span has two, its start and its end.
+    """
+
+
+Sampler = Callable[[pd.DataFrame], Samples]
+
+
+class Model(ABC):
+    chunk_size: int = 2048
+    """How many items to pass at once, so that their samples fit in memory."""
+
+    can_pick: bool = True
+    """False while the model has seen too little for its doubts to mean anything."""
+
+    @abstractmethod
+    def predict(self, items: pd.DataFrame) -> pd.DataFrame:
+        """`value` (a label as the log stores it), `confidence` and `uncertainty`, indexed like `items`."""
+
+    def predict_all(self, items: pd.DataFrame) -> pd.DataFrame:
+        """`predict` for any number of items, a chunk at a time."""
+        if items.empty:
+            return pd.DataFrame({"value": pd.array([], "str"), "confidence": [], "uncertainty": []})
+        frames = []
+        with progress("Predicting", len(items)) as advance:
+            for start in range(0, len(items), self.chunk_size):
+                frames.append(self.predict(items.iloc[start : start + self.chunk_size]))
+                advance(len(frames[-1]))
+        return pd.concat(frames)
+
+    @abstractmethod
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        """Draw the head's weights `samples` times, once, for any number of items to be run through."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+
+class Learner(ABC):
+    """Makes models, and holds the features that outlive them."""
+
+    @property
+    @abstractmethod
+    def recipe(self) -> str:
+        """Identifies all that a fit depends on, besides its labels and seed."""
+
+    @abstractmethod
+    def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Model:
+        """Train from fresh weights."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> Model: ...
+
+    @abstractmethod
+    def embed(self, items: pd.DataFrame) -> Tensor:
+        """(items, dimensions) on the CPU, with like items close. Comparable within one call only."""
+
+    def starting_model(self) -> Model | None:
+        """The model to use before the first training, if there is one."""
+        return None
+
+    def notes(self) -> list[str]:
+        """What the user should know about the items read since the last call."""
+        return []

@@ -1,0 +1,77 @@
+"""Turns frozen encodings into the head's features. Fitted with each model, and deterministic after that.
+
+Vectors become similarities to landmarks (training items), so that a linear head can draw curved borders.
+N-gram counts become TF-IDF weights of the n-grams that occur in training.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from alloop.models.device import best_device
+from alloop.models.frozen import Encoded
+from alloop.models.head import Features
+from alloop.models.ngrams import Rows, tf_idf
+
+MAX_LANDMARKS = 2048
+MAX_NGRAMS = 2**18
+SHARPNESS = 2.0
+
+
+@dataclass(frozen=True)
+class Expansion:
+    centre: Tensor
+    landmarks: Tensor
+    idf: Tensor
+    ngrams: Tensor  # the hash buckets that have weights, in order
+
+    @classmethod
+    def fit(cls, encoded: Encoded, idf: NDArray[np.float32] | None) -> "Expansion":
+        centre, landmarks = torch.empty(0), torch.empty(0, 0)
+        if encoded.vectors is not None:
+            centre = encoded.vectors.mean(0)
+            landmarks = normalize(encoded.vectors[:MAX_LANDMARKS] - centre)
+        ngrams = np.empty(0, np.int64)
+        if encoded.counts is not None:
+            seen, documents = np.unique(encoded.counts.indices, return_counts=True)
+            ngrams = np.sort(seen[np.argsort(-documents, kind="stable")[:MAX_NGRAMS]])
+        return cls(
+            centre,
+            landmarks,
+            torch.empty(0) if idf is None else torch.from_numpy(idf),
+            torch.from_numpy(ngrams),
+        )
+
+    def __call__(self, encoded: Encoded) -> Features:
+        if encoded.vectors is None:
+            assert encoded.counts is not None
+            dense = torch.empty(encoded.counts.shape[0], 0, device=best_device())
+        else:
+            dense = self._similarities(normalize(encoded.vectors - self.centre))
+        if encoded.counts is None:
+            return Features(dense, Rows((len(dense), 0), dtype=np.float32))
+        return Features(dense, tf_idf(encoded.counts, self.idf.numpy())[:, self.ngrams.numpy()])
+
+    def metric(self) -> Tensor:
+        """The landmarks' similarities to each other."""
+        return self._similarities(self.landmarks)
+
+    @cached_property
+    def whitening(self) -> tuple[Tensor, Tensor]:
+        """The symmetric change of basis that decorrelates the similarities, and its inverse.
+
+        Raw similarities all rise and fall together, so dropping some is mere noise. Once whitened, each
+        speaks for its own landmark, and a dropout mask acts like leaving out some training items.
+        """
+        values, vectors = torch.linalg.eigh(self.metric())
+        roots = values.clamp(min=1e-3).sqrt()
+        return (vectors / roots) @ vectors.T, (vectors * roots) @ vectors.T
+
+    def _similarities(self, directions: Tensor) -> Tensor:
+        device = best_device()
+        return (directions.to(device) @ self.landmarks.to(device).T).sub_(1).mul_(SHARPNESS).exp_()

@@ -1,0 +1,75 @@
+"""The frozen feature component for whole texts: a transformer's vectors, n-grams, or both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel
+
+from alloop.models.hub import locate
+from alloop.models.ngrams import MAX_CHARACTERS, Rows, count_ngrams
+from alloop.models.transformer import FrozenTransformer
+from alloop.settings import ModelSettings
+from alloop.wording import count
+
+DEFAULT_TRANSFORMER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class EncoderSpec(BaseModel, frozen=True):
+    """Stored with a model, which can only read the features that it was trained on."""
+
+    transformer: str | None
+    ngrams: bool
+    window: int
+    max_windows: int
+
+    @classmethod
+    def of(cls, settings: ModelSettings) -> "EncoderSpec":
+        return cls(
+            transformer={"auto": DEFAULT_TRANSFORMER, "ngram": None}.get(settings.encoder, settings.encoder),
+            ngrams=settings.ngrams or settings.encoder in ("auto", "ngram"),
+            window=settings.window,
+            max_windows=settings.max_windows,
+        )
+
+
+@dataclass(frozen=True)
+class Encoded:
+    vectors: torch.Tensor | None
+    counts: Rows | None
+
+
+class FrozenEncoder:
+    def __init__(self, spec: EncoderSpec, project: Path, cache: Path) -> None:
+        self.spec = spec
+        self.transformer = None
+        if spec.transformer is not None:
+            pretrained = locate(spec.transformer, project)
+            self.transformer = FrozenTransformer(pretrained, spec.window, spec.max_windows, cache)
+        self.fingerprint = f"{self.transformer.fingerprint if self.transformer else ''}+{spec.ngrams}"
+        self._too_long: set[int] = set()
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        self._too_long.update(hash(text) for text in texts if len(text) > MAX_CHARACTERS)
+        return Encoded(
+            vectors=self.transformer.encode(texts) if self.transformer else None,
+            counts=count_ngrams(texts) if self.spec.ngrams else None,
+        )
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.transformer and self.transformer.cut:
+            notes.append(
+                f"The transformer cut {count(len(self.transformer.cut), 'text')} after "
+                f"{count(self.spec.max_windows, 'window')} of up to {self.spec.window} tokens. "
+                "Raise `max_windows` in alloop.toml to read more."
+            )
+            self.transformer.cut.clear()
+        if self.spec.ngrams and self._too_long:
+            notes.append(
+                f"N-grams cover the first {MAX_CHARACTERS:,} characters of "
+                f"{count(len(self._too_long), 'longer text')}."
+            )
+        self._too_long.clear()
+        return notes

@@ -1,0 +1,65 @@
+"""Finds a pretrained model, by Hugging Face name or folder, and pins its revision."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+
+from alloop.errors import AlloopError
+from alloop.hashing import digest
+from alloop.progress import progress
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    revision: str  # the hub's commit, or a digest of a folder's files
+    local: bool
+
+    def load(self, auto_class: str, **options: Any) -> Any:
+        """Load with a transformers class such as `AutoModel`. No code that comes with a model is run."""
+        with progress(f"Loading {self.name}"):
+            import transformers
+
+            transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+            transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+            if not self.local:
+                options["revision"] = self.revision
+            try:
+                loader = getattr(transformers, auto_class)
+                return loader.from_pretrained(self.name, trust_remote_code=False, **options)
+            except Exception as error:  # each model family and file format fails in a way of its own
+                raise _unavailable(self.name, error) from None
+
+
+def locate(name: str, project: Path) -> Pretrained:
+    """Cheap, and offline once the model is downloaded: cached features can be used without loading it."""
+    folder = project / Path(name).expanduser()
+    if folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise _unavailable(name, "the folder has no config.json")
+        return Pretrained(str(folder), digest(*map(_checksum, sorted(folder.iterdir()))), local=True)
+    try:
+        config = huggingface_hub.try_to_load_from_cache(name, "config.json")
+        if not isinstance(config, str):
+            config = huggingface_hub.hf_hub_download(name, "config.json")
+    except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+        raise _unavailable(name, error) from None
+    return Pretrained(name, Path(config).parent.name, local=False)
+
+
+def _checksum(path: Path) -> str:
+    if not path.is_file() or path.name.startswith("."):
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _unavailable(name: str, reason: object) -> AlloopError:
+    first_line = str(reason).strip().partition("\n")[0].rstrip(".")
+    return AlloopError(
+        f"The encoder {name!r} could not be loaded ({first_line}). Check its name and your connection, "
+        "or set `encoder` in alloop.toml to a folder that holds a model, or to one that needs no download."
+    )

@@ -1,0 +1,32 @@
+"""A model on disk: a JSON description and safetensors weights. Nothing is pickled."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from alloop.errors import AlloopError
+
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
+
+Description = TypeVar("Description", bound=BaseModel)
+
+
+def save_model(folder: Path, description: BaseModel, tensors: Mapping[str, Tensor]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / DESCRIPTION).write_text(description.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    save_file(
+        {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, folder / WEIGHTS
+    )
+
+
+def load_model(folder: Path, kind: type[Description]) -> tuple[Description, dict[str, Tensor]]:
+    try:
+        return kind.model_validate_json((folder / DESCRIPTION).read_bytes()), load_file(folder / WEIGHTS)
+    except (OSError, ValidationError, SafetensorError):
+        raise AlloopError(f"The model in {folder} is damaged or missing. Run `alloop retrain`.") from None

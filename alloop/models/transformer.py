@@ -1,0 +1,97 @@
+"""A frozen Hugging Face encoder: one vector for each text, computed once."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from alloop.hashing import digest
+from alloop.models.batching import length_batches, padded
+from alloop.models.cache import VectorCache
+from alloop.models.device import best_device
+from alloop.models.hub import Pretrained
+from alloop.progress import progress
+
+SHARD_ITEMS = 1024  # the most work that an interruption can lose
+BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
+
+
+class FrozenTransformer:
+    def __init__(self, pretrained: Pretrained, window: int, max_windows: int, cache: Path) -> None:
+        self.pretrained, self.window, self.max_windows = pretrained, window, max_windows
+        self.fingerprint = digest(pretrained.revision, window, max_windows, "mean", "float32")
+        self._cache = VectorCache(cache / f"vectors-{self.fingerprint}")
+        self.cut: set[int] = set()
+
+    def encode(self, texts: Sequence[str]) -> torch.Tensor:
+        """(texts, dimensions), each of length 1."""
+        keys = [int(digest(text), 16) for text in texts]
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._cache}
+        if missing:
+            new_keys = list(missing)
+            with progress("Encoding", len(new_keys)) as advance:
+                for start in range(0, len(new_keys), SHARD_ITEMS):
+                    shard = new_keys[start : start + SHARD_ITEMS]
+                    self._cache.add(shard, *self._compute([missing[key] for key in shard], advance))
+        # Fresh vectors are read back too, so that results don't depend on what was cached.
+        vectors, cut = self._cache.get(keys)
+        self.cut.update(keys[index] for index in np.flatnonzero(cut))
+        return torch.from_numpy(vectors)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self.pretrained.load("AutoTokenizer")
+
+    @cached_property
+    def _network(self) -> Any:
+        network = self.pretrained.load("AutoModel", dtype=torch.float32)
+        if network.config.is_encoder_decoder:
+            network = network.get_encoder()
+        return network.to(best_device()).eval()
+
+    def _windows(self, texts: list[str]) -> tuple[list[list[int]], list[int], NDArray[np.bool_]]:
+        """Each window's tokens, the text that it belongs to, and which texts had more than was read."""
+        positions = getattr(self._network.config, "max_position_embeddings", None) or self.window + 2
+        window = min(self.window, self._tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two
+        opening, closing = special_tokens(self._tokenizer)
+        room = window - len(opening) - len(closing)
+        limit = room * self.max_windows
+        # No token is this long, and tokenising the rest of a book would be wasted.
+        heads = [text[: 40 * limit] for text in texts]
+        encoded = self._tokenizer(heads, add_special_tokens=False, truncation=False)["input_ids"]
+        windows, owners = [], []
+        for owner, tokens in enumerate(encoded):
+            # Windows of equal length, so that a short tail is not read without its context.
+            for part in np.array_split(tokens[:limit], max(1, -(-len(tokens[:limit]) // room))):
+                windows.append(opening + part.tolist() + closing or [0])
+                owners.append(owner)
+        cut = [len(t) > limit or len(h) < len(full) for t, h, full in zip(encoded, heads, texts, strict=True)]
+        return windows, owners, np.array(cut)
+
+    @torch.inference_mode()
+    def _compute(
+        self, texts: list[str], advance: Callable[[float], None]
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        windows, owners, cut = self._windows(texts)
+        device = best_device()
+        sums: dict[int, torch.Tensor] = {}
+        for batch in length_batches([len(window) for window in windows], BATCH_TOKENS[device.type]):
+            tokens, mask = padded([windows[index] for index in batch], self._tokenizer.pad_token_id or 0)
+            tokens, mask = tokens.to(device), mask.to(device)
+            states = self._network(input_ids=tokens, attention_mask=mask).last_hidden_state
+            sums.update(zip(batch, (states * mask[..., None]).sum(1).cpu(), strict=True))
+            advance(len(batch) * len(texts) / len(windows))
+        by_window = torch.stack([sums[index] for index in range(len(windows))])
+        pooled = torch.zeros(len(texts), by_window.shape[1]).index_add_(0, torch.tensor(owners), by_window)
+        return torch.nn.functional.normalize(pooled).numpy(), cut
+
+
+def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
+    """What the tokenizer puts before and after one text."""
+    probe = tokenizer("a", return_special_tokens_mask=True)
+    text = [index for index, special in enumerate(probe["special_tokens_mask"]) if not special]
+    return probe["input_ids"][: text[0]], probe["input_ids"][text[-1] + 1 :]

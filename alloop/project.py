@@ -1,0 +1,167 @@
+"""The verbs of the loop, on one object. The commands are thin over it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.annotation.files import FileChannel
+from alloop.errors import AlloopError, UsageError
+from alloop.ingest.write import check_writable, write_table
+from alloop.loop import acquire, outputs, status
+from alloop.loop.pull import pull, pull_before_training, studio_channel
+from alloop.loop.workspace import Workspace, require_project
+from alloop.results import Acquired, Added, Pulled, Retrained, Status
+from alloop.store.folder import Folder
+from alloop.store.schema import OWN_NAMES
+from alloop.store.tables import to_arrow
+
+FilePath = str | os.PathLike[str]
+
+
+class Project:
+    """A project's folder. It holds no state of its own: each call reads the folder afresh.
+
+    A call that fails raises `AlloopError`, and leaves the project whole.
+    """
+
+    def __init__(self, folder: FilePath = ".") -> None:
+        self.folder = Path(folder).absolute()
+        self._store = Folder(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Project({str(self.folder)!r})"
+
+    def init(
+        self,
+        *files: FilePath,
+        task: str | None = None,
+        test: FilePath | None = None,
+        test_size: int | None = None,
+        labels: Sequence[str] | None = None,
+        encoder: str | None = None,
+        seed: int | None = None,
+        text_column: str | Sequence[str] | None = None,
+        label_column: str | None = None,
+        id_column: str | None = None,
+        group_column: str | None = None,
+        encoding: str | None = None,
+    ) -> Added | None:
+        """Make the project. Arguments are laid over the folder's `alloop.toml`, if any, and saved in it.
+
+        With no files and no `alloop.toml`, it only writes the commented settings, and returns None.
+        """
+        from alloop.loop.intake import initialise
+
+        changes = {
+            "task": task,
+            "labels": labels,
+            "seed": seed,
+            "data.files": [self._from_folder(file) for file in files] or None,
+            "data.test_file": test and self._from_folder(test),
+            "data.test_size": test_size,
+            "data.text_column": text_column,
+            "data.label_column": label_column,
+            "data.id_column": id_column,
+            "data.group_column": group_column,
+            "data.encoding": encoding,
+            "model.encoder": self._from_folder(encoder) if encoder and Path(encoder).is_dir() else encoder,
+        }
+        return initialise(self._store, changes)
+
+    def add(self, *files: FilePath, encoding: str | None = None) -> Added:
+        """Add items or labels. Adding a file twice changes nothing."""
+        from alloop.loop.intake import add
+
+        if not files:
+            raise UsageError("Name a file to add.")
+        with self._writing() as workspace:
+            return add(workspace, [Path(file) for file in files], encoding)
+
+    def acquire(
+        self,
+        k: int,
+        *,
+        to: FilePath | None = None,
+        strategy: str | None = None,
+        select: str | None = None,
+        control: float | None = None,
+        dry_run: bool = False,
+    ) -> Acquired:
+        """Pick k items and send them to Label Studio, or `to` a file."""
+        with self._writing() as workspace:
+            changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
+            channel = None
+            if not dry_run:
+                channel = FileChannel(workspace.task, self._output(to)) if to else studio_channel(workspace)
+            return acquire.acquire(workspace, workspace.settings.changed(changes), k, channel)
+
+    def pull(self, file: FilePath | None = None, *, encoding: str | None = None) -> Pulled:
+        """Bring answers back from Label Studio, or from a batch's `file`."""
+        with self._writing() as workspace:
+            if file:
+                encoding = encoding or workspace.settings.data.encoding
+                return pull(workspace, FileChannel(workspace.task, Path(file), encoding))
+            if not any(round_.studio for round_ in workspace.state.rounds):
+                raise AlloopError(
+                    "No batch has gone to Label Studio. Send one with `alloop acquire`, "
+                    "or bring a file back with `alloop pull --from FILE`."
+                )
+            return pull(workspace, studio_channel(workspace))
+
+    def retrain(self, *, pull: bool = True) -> Retrained:
+        """Pull from Label Studio if tasks are out there, train from scratch, and extend the curve."""
+        from alloop.loop.retrain import retrain
+
+        with self._writing() as workspace:
+            pulled, notes = pull_before_training(workspace) if pull else (None, [])
+            return retrain(workspace, pulled, notes)
+
+    def status(self) -> Status:
+        """Counts, open batches, the curve and the next step. It works while another command runs."""
+        return status.status(Workspace(self._store))
+
+    def predict(
+        self, file: FilePath | None = None, *, out: FilePath | None = None, encoding: str | None = None
+    ) -> pd.DataFrame:
+        """`id`, `prediction`, `confidence` and `uncertainty`, for a file or the unlabeled pool.
+
+        The frame's `attrs["notes"]` lists anything worth knowing about them.
+        """
+        path = self._output(out, file) if out else None
+        predictions, notes = outputs.predict(Workspace(self._store), Path(file) if file else None, encoding)
+        if path:
+            write_table(to_arrow(predictions), path)
+        predictions.attrs["notes"] = notes
+        return predictions
+
+    def export(self, out: FilePath | None = None) -> pd.DataFrame:
+        """The labeled set, with every id and the user's other columns."""
+        path = self._output(out) if out else None
+        table = outputs.export(Workspace(self._store))
+        if path:
+            write_table(table, path)
+        labeled: pd.DataFrame = table.to_pandas()
+        return labeled
+
+    @contextmanager
+    def _writing(self) -> Iterator[Workspace]:
+        require_project(self._store)
+        with self._store.writing():
+            yield Workspace(self._store)
+
+    def _from_folder(self, file: FilePath) -> str:
+        """A path as the settings hold it: relative to the project if it is inside, so that it can move."""
+        path, folder = Path(file).resolve(), self.folder.resolve()
+        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+    def _output(self, name: FilePath, source: FilePath | None = None) -> Path:
+        path = Path(name)
+        check_writable(path)
+        if any(path.resolve().is_relative_to(self.folder.resolve() / own) for own in OWN_NAMES):
+            raise UsageError(f"{path} is one of the project's own files. Write somewhere else.")
+        if source and path.resolve() == Path(source).resolve():
+            raise UsageError(f"{path} is the file being read. Write somewhere else.")
+        return path

@@ -1,0 +1,30 @@
+"""Printing in which users' text stays text: no markup, no emoji codes and no escape sequences."""
+
+import re
+
+from rich.console import Console
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(_CONTROL.sub("\ufffd", text), style)
+
+
+def one_line(text: str, style: str = "") -> Text:
+    return plain(" ".join(text[:500].split()), style)
+
+
+def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
+    # The terminal wraps the line itself, so that a path or a command in it can be copied whole.
+    console(stderr=stderr).print(plain(text, style), soft_wrap=True)
+
+
+def say_notes(notes: list[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}", "yellow", stderr=True)

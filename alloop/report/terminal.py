@@ -1,0 +1,104 @@
+"""Each verb's result, for the terminal."""
+
+from rich import box
+from rich.table import Table
+
+from alloop.report.console import console, one_line, say
+from alloop.report.curve import show_curve
+from alloop.results import Acquired, Added, Pulled, Retrained, Status
+from alloop.store.schema import COLD_START, CONTROL, TEST
+from alloop.wording import count, listing
+
+_REASONS = {
+    COLD_START: "to cover the pool, as no model can pick yet",
+    CONTROL: "at random, to measure the gain against",
+    TEST: "for the test set",
+}
+_SELECTIONS = {"diverse": "spread over the most uncertain", "top": "the most uncertain"}
+
+
+def show_added(added: Added) -> None:
+    copies = (
+        f" ({count(added.rows - added.items, 'copy', 'copies')} set aside)"
+        if added.rows > added.items
+        else ""
+    )
+    known = f" {count(added.known_rows, 'row')} had an id already known." if added.known_rows else ""
+    say(f"Added {count(added.items, 'item')}{copies} and {count(added.labels, 'label')}.{known}")
+
+
+def show_acquired(acquired: Acquired) -> None:
+    what = f"Round {acquired.round}: {count(acquired.count, 'item')}"
+    say(
+        f"{what} sent to {acquired.sent_to}" if acquired.sent_to else f"{what} would be sent (dry run)",
+        "bold",
+    )
+    for name, size in acquired.picked_by.items():
+        selection = f", {_SELECTIONS[acquired.select]}" if acquired.select in _SELECTIONS else ""
+        say(f"{size:>7,} {_REASONS.get(name, f'by {name}{selection}')}")
+    if not acquired.top:
+        return
+    scored = acquired.top[0].score is not None
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)
+    table.add_column("top picks" if scored else "some picks", no_wrap=True, ratio=1)
+    if scored:
+        table.add_column("model's guess", no_wrap=True, max_width=28)
+        table.add_column("score", justify="right")
+    for pick in acquired.top:
+        why = [one_line(pick.prediction or ""), one_line(f"{pick.score:.3g}")] if scored else []
+        table.add_row(one_line(pick.text), *why)
+    say()
+    console().print(table)
+
+
+def show_pulled(pulled: Pulled) -> None:
+    others = {
+        "changed": pulled.changed,
+        "taken back": pulled.removed,
+        "skipped": pulled.skipped,
+        "still out": pulled.out,
+    }
+    say(f"Pulled {count(pulled.new, 'new label')}{_besides(others)}.")
+
+
+def show_retrained(retrained: Retrained) -> None:
+    if retrained.pulled:
+        show_pulled(retrained.pulled)
+    scores = f" Test {_scores(retrained.metrics)}." if retrained.metrics else ""
+    say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
+    show_curve(retrained.curve, retrained.verdict)
+
+
+def show_status(status: Status) -> None:
+    held = {"skipped": status.skipped, "disputed": status.disputed, "held back on a tie": status.tied}
+    lines = {"Task": status.task}
+    if status.classes:
+        lines["Classes"] = f"{len(status.classes):,}: {listing(status.classes, 3)}"
+    lines["Pool"] = count(status.items, "item") + _besides({"unlabeled": status.unlabeled, "out": status.out})
+    lines["Labels"] = f"{status.train_labels:,} train, {status.test_labels:,} test{_besides(held)}"
+    for batch in status.open_batches:
+        progress = f"{batch.answered:,} of {batch.count:,} answered at the last pull ({batch.to})"
+        lines[f"Round {batch.round}"] = progress if batch.sent else "cut off while being sent"
+    lines["Model"] = "not trained yet"
+    if status.model_labels is not None:
+        scores = f", test {_scores(status.metrics)}" if status.metrics else ""
+        age = " (older than the labels)" if status.model_is_stale else ""
+        lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
+    for name, line in lines.items():
+        say(f"{name:<9}{line}")
+    show_curve(status.curve, status.verdict)
+
+
+def show_next(step: str) -> None:
+    say()
+    say(f"Next: {step}", "green")
+
+
+def _scores(metrics: dict[str, float]) -> str:
+    return ", ".join(
+        f"{name.replace('_', ' ').replace('f1', 'F1')} {value:.1%}" for name, value in metrics.items()
+    )
+
+
+def _besides(counts: dict[str, int]) -> str:
+    return "".join(f", {number:,} {name}" for name, number in counts.items() if number)

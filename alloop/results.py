@@ -1,0 +1,100 @@
+"""What the verbs return. `--json` prints these, field for field."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    notes: list[str] = field(default_factory=list)
+    """Things worth knowing that did not stop the work."""
+
+
+@dataclass(frozen=True)
+class Added(Result):
+    rows: int  # new ids
+    items: int  # new distinct items; the other new rows are copies
+    labels: int
+    known_rows: int
+    blank_rows: int
+
+
+@dataclass(frozen=True)
+class Pick:
+    id: str
+    text: str
+    score: float | None
+    prediction: str | None
+
+
+@dataclass(frozen=True)
+class Acquired(Result):
+    round: int
+    count: int
+    picked_by: dict[str, int]
+    select: str | None  # how the strategy's picks were chosen from its scores
+    top: list[Pick]
+    sent_to: str | None  # None after a dry run
+
+
+@dataclass(frozen=True)
+class Pulled(Result):
+    new: int
+    changed: int
+    removed: int
+    skipped: int
+    out: int  # still waiting for an answer
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    segment: int
+    labels: int
+    arm: str
+    metric: str
+    value: float
+    low: float
+    high: float
+    model_picks: int
+    test_items: int
+
+
+@dataclass(frozen=True)
+class Retrained(Result):
+    pulled: Pulled | None
+    labels: int
+    test_items: int
+    metrics: dict[str, float]
+    curve: list[CurvePoint]
+    verdict: str | None
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    round: int
+    to: str
+    sent: bool
+    count: int
+    answered: int
+
+
+@dataclass(frozen=True)
+class Status(Result):
+    task: str
+    classes: list[str]
+    rows: int
+    items: int
+    train_labels: int
+    test_labels: int
+    unlabeled: int
+    out: int
+    skipped: int
+    tied: int
+    disputed: int
+    rounds: int
+    open_batches: list[OpenBatch]
+    model_labels: int | None  # None until a model is trained
+    model_is_stale: bool
+    metrics: dict[str, float]
+    curve: list[CurvePoint]
+    verdict: str | None
+    next_step: str

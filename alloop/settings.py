@@ -1,0 +1,166 @@
+"""`alloop.toml`: what can be set, its checks, and the commented file."""
+
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomlkit
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from tomlkit.exceptions import TOMLKitError
+
+from alloop.errors import AlloopError, UsageError
+from alloop.wording import nearest
+
+SETTINGS_FILE = "alloop.toml"
+
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _setting(default: Any, description: str, example: Any = None, **limits: Any) -> Any:
+    """A setting. One without a default shows `example`, commented out, in the file."""
+    return Field(default, description=description, examples=[example], **limits)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class DataSettings(_Section):
+    files: Names = _setting([], "The files that `alloop init` reads, relative to this folder.")
+    test_file: str | None = _setting(
+        None, "A test set of your own. Without one, alloop draws it from the pool.", "test.csv"
+    )
+    test_size: int | None = _setting(
+        None, "How many test items to draw. Unset: 500, or a fifth of a smaller pool.", 500, ge=0
+    )
+    text_column: Names = _setting([], "The column with the text, or several to join. Empty: `text`.")
+    label_column: str | None = _setting(
+        None, 'The column with the labels. Unset: `label`, if there is one. "": read no labels.', "label"
+    )
+    id_column: str | None = _setting(
+        None, 'The column with the ids. Unset: `id`, if there is one. "": derive ids from the text.', "id"
+    )
+    group_column: str | None = _setting(
+        None, "Items with the same value here never straddle train and test.", "customer"
+    )
+    encoding: str = _setting("utf-8", "The encoding of text files.")
+
+
+class ModelSettings(_Section):
+    encoder: str = _setting(
+        "auto",
+        "`auto` (a small English transformer joined with n-grams), `ngram` (nothing to download, any "
+        "script), a Hugging Face model's name, or a folder that holds one.",
+        min_length=1,
+    )
+    ngrams: bool = _setting(False, "Join n-grams to an encoder of your own choice, as `auto` does.")
+    window: int = _setting(256, "Tokens that a transformer reads at once.", ge=16)
+    max_windows: int = _setting(2, "A longer text is pooled over this many windows, then cut.", ge=1)
+    dropout: float = _setting(0.3, "The head's dropout rate.", gt=0, lt=1)
+    samples: int = _setting(100, "How many times the head is sampled (T).", ge=2, le=10_000)
+    cache: str = _setting("cache", "The folder for features. Projects can share one.", min_length=1)
+
+
+class AcquireSettings(_Section):
+    strategy: str | None = _setting(
+        None, "How items are scored. Unset: the task's default.", "dropout-entropy"
+    )
+    select: Literal["top", "diverse"] | None = _setting(
+        None, "`top` takes the highest scores; `diverse` spreads the picks. Unset: `diverse`.", "diverse"
+    )
+    control: float = _setting(
+        0.2, "The share of each batch picked at random, to measure the gain against.", ge=0, le=1
+    )
+
+
+class AnnotationSettings(_Section):
+    title: str | None = _setting(
+        None, "The project's title in Label Studio. Unset: after this folder.", "Support tickets"
+    )
+    preannotate: bool = _setting(True, "Offer annotators the model's answer.")
+    blind_share: float = _setting(
+        0.2, "The share of training items sent without the model's answer, as test items are.", ge=0, le=1
+    )
+
+
+class Settings(_Section):
+    task: str = _setting("classification", "What is annotated. Fixed by `alloop init`.")
+    labels: Names = _setting([], "The classes. Empty: those found in the files.")
+    seed: int = _setting(0, "Seeds the random order, the picks and training.")
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    acquire: AcquireSettings = AcquireSettings()
+    annotation: AnnotationSettings = AnnotationSettings()
+
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """These settings with a call's arguments laid over them, as in `{"model.encoder": "ngram"}`."""
+        values = self.model_dump()
+        _assign(values, changes)
+        try:
+            return Settings.model_validate(values)
+        except ValidationError as error:
+            raise UsageError(_explain(error)) from None
+
+
+def load_settings(folder: Path) -> Settings:
+    path = folder / SETTINGS_FILE
+    try:
+        return Settings.model_validate(_document(path).unwrap())
+    except ValidationError as error:
+        raise AlloopError(f"{path}: {_explain(error)}") from None
+
+
+def settings_text(folder: Path, changes: Mapping[str, Any]) -> str:
+    """The folder's settings file with `changes` made and its comments kept, or a new commented one."""
+    path = folder / SETTINGS_FILE
+    if not path.exists():
+        return "\n".join(_commented(Settings().changed(changes))).lstrip() + "\n"
+    document = _document(path)
+    _assign(document, changes)
+    return tomlkit.dumps(document)
+
+
+def _document(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise AlloopError(f"{path} is not in UTF-8. Save it again as UTF-8.") from None
+    except TOMLKitError as error:
+        raise AlloopError(f"{path} is not valid TOML: {error}. Mend it, then try again.") from None
+
+
+def _assign(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for name, value in changes.items():
+        if value is not None:
+            section, _, key = name.rpartition(".")
+            (values.setdefault(section, {}) if section else values)[key] = value
+
+
+def _commented(section: _Section) -> list[str]:
+    lines: list[str] = []
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        if isinstance(value, _Section):
+            lines += ["", f"[{name}]", *_commented(value)[1:]]
+            continue
+        lines += ["", *(f"# {line}" for line in textwrap.wrap(field.description or "", 98))]
+        shown = tomlkit.dumps({name: (field.examples or [""])[0] if value is None else value}).strip()
+        lines.append(f"# {shown}" if value is None else shown)
+    return lines
+
+
+def setting_names(section: type[_Section] = Settings, prefix: str = "") -> list[str]:
+    names: list[str] = []
+    for name, field in section.model_fields.items():
+        nested = isinstance(field.default, _Section)
+        names += setting_names(type(field.default), f"{name}.") if nested else [prefix + name]
+    return names
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"`{name}` is not a setting. The nearest is `{nearest(name, setting_names())}`."
+    return f"`{name}` cannot be {problem['input']!r}. {problem['msg']}."

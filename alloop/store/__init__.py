@@ -1,0 +1,1 @@
+"""A project's folder: its tables, its lock and its format version."""

@@ -1,0 +1,131 @@
+"""Changes to a project's folder, each with one atomic commit point.
+
+A change is written under `.alloop/staging`. Renaming that folder to `.alloop/committed` commits it, and
+its files are then moved into place. Whoever opens the project next finishes a move that was cut off.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from alloop.atomic import flush
+from alloop.errors import AlloopError
+
+_REMOVALS = "removals.json"
+LOCK_WAIT_SECONDS = 2
+
+
+class View:
+    """The project's files as they are committed."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def path(self, name: str) -> Path:
+        return self.root / name
+
+    def parts(self, table: str) -> list[Path]:
+        return sorted((self.root / table).glob("part-*.parquet"))
+
+
+class Change(View):
+    """The project's files as they will be once this change commits."""
+
+    def __init__(self, root: Path, staged: Path) -> None:
+        super().__init__(root)
+        self._staged = View(staged)
+        self.removals: list[str] = []
+
+    def path(self, name: str) -> Path:
+        staged = self._staged.path(name)
+        return staged if staged.exists() else super().path(name)
+
+    def parts(self, table: str) -> list[Path]:
+        by_name = {part.name: part for part in super().parts(table) + self._staged.parts(table)}
+        return [by_name[name] for name in sorted(by_name)]
+
+    def stage(self, name: str) -> Path:
+        """Where to write the new or replaced file `name`."""
+        path = self._staged.path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def stage_part(self, table: str) -> Path:
+        numbers = [int(part.stem.removeprefix("part-")) for part in self.parts(table)]
+        return self.stage(f"{table}/part-{max(numbers, default=0) + 1:06d}.parquet")
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._private = root / ".alloop"
+        self._staging = self._private / "staging"
+        self._committed = self._private / "committed"
+        # The write lock lasts a whole command. The commit lock lasts moments, so readers never wait long.
+        self._write_lock = FileLock(self._private / "write.lock", timeout=LOCK_WAIT_SECONDS)
+        self._commit_lock = FileLock(self._private / "commit.lock")
+
+    def holds(self, name: str) -> bool:
+        """Whether a file exists or is committed, found out without writing anything."""
+        return (self._committed / "files" / name).exists() or (self.root / name).exists()
+
+    @contextmanager
+    def reading(self) -> Iterator[View]:
+        with self._commit_lock:
+            self._finish_commit()
+            yield View(self.root)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            self._write_lock.acquire()
+        except Timeout:
+            raise AlloopError(
+                f"Another alloop command is changing the project in {self.root}. Wait for it, then try again."
+            ) from None
+        try:
+            yield
+        finally:
+            self._write_lock.release()
+
+    @contextmanager
+    def change(self) -> Iterator[Change]:
+        with self.writing():
+            with self._commit_lock:
+                self._finish_commit()
+            shutil.rmtree(self._staging, ignore_errors=True)
+            self._staging.mkdir()
+            try:
+                change = Change(self.root, self._staging / "files")
+                yield change
+                (self._staging / _REMOVALS).write_text(json.dumps(change.removals))
+                for path in [*self._staging.rglob("*"), self._staging]:
+                    flush(path)
+                with self._commit_lock:
+                    self._staging.rename(self._committed)
+                    flush(self._private)
+                    self._finish_commit()
+            finally:
+                shutil.rmtree(self._staging, ignore_errors=True)
+
+    def _finish_commit(self) -> None:
+        if not self._committed.exists():
+            return
+        files, removals = self._committed / "files", self._committed / _REMOVALS
+        touched = set()
+        for staged in sorted(path for path in files.rglob("*") if path.is_file()):
+            target = self.root / staged.relative_to(files)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            staged.replace(target)
+            touched |= {self.root / parent for parent in staged.relative_to(files).parents}
+        for folder in touched:
+            flush(folder)
+        for name in json.loads(removals.read_text()) if removals.exists() else []:
+            # The list is a file in a folder that may have come from someone else.
+            if self.root.resolve() in (self.root / name).resolve().parents:
+                shutil.rmtree(self.root / name, ignore_errors=True)
+        shutil.rmtree(self._committed)

@@ -1,0 +1,218 @@
+"""The calls that alloop makes to Label Studio, with failures turned into clear messages."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+from label_studio_sdk import LabelStudio
+from label_studio_sdk.core.api_error import ApiError
+
+from alloop.errors import AlloopError
+from alloop.store.schema import StudioLink
+from alloop.studio.local import LocalStudio
+
+Record = dict[str, Any]
+
+LOCAL = "local"
+PAGE = 1000
+# An export is one request, and takes minutes for a large project.
+TIMEOUT = httpx.Timeout(900, connect=10)
+CHECK_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str  # its address, or LOCAL, whose port may change
+    url: str
+    token: str = field(repr=False)
+
+
+def local_server() -> Server:
+    studio = LocalStudio()
+    if (url := studio.url()) is None:
+        raise AlloopError(
+            "The local Label Studio is not running. Run `alloop studio start`, name your own server "
+            "with LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY, or use files (`--to FILE`, `--from FILE`)."
+        )
+    return Server(LOCAL, url, studio.login().token)
+
+
+def find_server() -> Server:
+    """The user's own server if the environment names one, else the local one."""
+    url, token = (os.environ.get(f"LABEL_STUDIO_{name}", "").strip() for name in ("URL", "API_KEY"))
+    if not url and not token:
+        return local_server()
+    if not url or not token:
+        raise AlloopError(
+            f"LABEL_STUDIO_{'API_KEY' if url else 'URL'} is not set. Set both LABEL_STUDIO_URL and "
+            "LABEL_STUDIO_API_KEY to use your own server, or neither to use the local one."
+        )
+    if not _is_plain_address(url):
+        raise AlloopError(
+            "LABEL_STUDIO_URL should be the server's address alone, such as http://localhost:8080."
+        )
+    if not (token.isascii() and token.isprintable()):
+        raise AlloopError("LABEL_STUDIO_API_KEY has characters that no token has. Copy it again.")
+    return Server(url.rstrip("/"), url.rstrip("/"), token)
+
+
+def _is_plain_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        extras = parts.username or parts.query or parts.fragment or parts.port == 0
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname) and not extras
+
+
+class Client:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        http = httpx.Client(timeout=TIMEOUT, follow_redirects=False, trust_env=server.name != LOCAL)
+        with self._explained():
+            # The SDK's retries would repeat an import that had in fact succeeded.
+            self.sdk = LabelStudio(
+                base_url=server.url, api_key=server.token, max_retries=0, httpx_client=http
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        at = f"Label Studio at {self.server.url}"
+        try:
+            yield
+        except httpx.TimeoutException:
+            raise AlloopError(f"{at} did not answer in time. Run the command again.") from None
+        except httpx.HTTPError as error:
+            raise AlloopError(
+                f"{at} cannot be reached ({error}). Check that it is running at that address, "
+                "then run the command again."
+            ) from None
+        except ApiError as error:
+            # The error's own text starts with the response's headers.
+            body = error.body if isinstance(error.body, dict) else {}
+            detail = str(body.get("validation_errors") or body.get("detail") or "no reason given")
+            detail = f"{error.status_code}: {detail.replace(self.server.token, '…')[:300]}"
+            if error.status_code in (401, 403):
+                raise AlloopError(
+                    f"{at} refused the token ({detail}). Copy one from its Account & Settings page into "
+                    "LABEL_STUDIO_API_KEY."
+                ) from None
+            if error.status_code == 429 or (error.status_code or 0) >= 500:
+                raise AlloopError(f"{at} failed ({detail}). Run the command again.") from None
+            if not body:
+                raise AlloopError(
+                    f"{self.server.url} does not answer like Label Studio (status {error.status_code}). "
+                    "Set LABEL_STUDIO_URL to the server's address alone, with the right http or https."
+                ) from None
+            raise AlloopError(f"{at} refused the request ({detail}).") from None
+
+    def check(self) -> None:
+        with self._explained():
+            self.sdk.users.whoami(request_options={"timeout_in_seconds": CHECK_SECONDS})
+
+    def user_names(self) -> dict[int, str]:
+        with self._explained():
+            return {user.id: user.email or f"user {user.id}" for user in self.sdk.users.list()}
+
+    # Projects
+
+    def _link(self, project: Any) -> StudioLink:
+        return StudioLink(
+            server=self.server.name, project_id=project.id, created_at=project.created_at.isoformat()
+        )
+
+    def exists(self, link: StudioLink) -> bool:
+        self.check()  # so that a 404 is Label Studio's word on the project, and not a proxy's on the address
+        with self._explained():
+            try:
+                found = self._link(self.sdk.projects.get(link.project_id))
+            except ApiError as error:
+                if error.status_code == 404:
+                    return False
+                raise
+        return datetime.fromisoformat(found.created_at) == datetime.fromisoformat(link.created_at)
+
+    def find_project(self, description: str) -> StudioLink | None:
+        with self._explained():
+            projects = self.sdk.projects.list(include="id,description,created_at", page_size=100)
+            return next((self._link(p) for p in projects if description in (p.description or "")), None)
+
+    def create_project(self, title: str, description: str, form: str) -> StudioLink:
+        with self._explained():
+            project = self.sdk.projects.create(
+                title=title, description=description, label_config=form, enable_empty_annotation=False
+            )
+            return self._link(self.sdk.projects.get(project.id))
+
+    def update_form(self, link: StudioLink, form: str) -> None:
+        with self._explained():
+            # Only validation objects to a form that drops a label in use.
+            self.sdk.projects.validate_label_config(link.project_id, label_config=form)
+            self.sdk.projects.update(link.project_id, label_config=form)
+
+    def show_predictions(self, link: StudioLink, version: str) -> None:
+        with self._explained():
+            self.sdk.projects.update(link.project_id, model_version=version)
+
+    def project_url(self, link: StudioLink) -> str:
+        return f"{self.server.url}/projects/{link.project_id}/data"
+
+    # Tasks
+
+    def task_count(self, link: StudioLink) -> int:
+        with self._explained():
+            return self.sdk.projects.get(link.project_id).task_number or 0
+
+    def import_tasks(self, link: StudioLink, tasks: list[Record]) -> None:
+        with self._explained():
+            answer = self.sdk.projects.import_tasks(link.project_id, request=tasks)
+            # Editions other than Community import in the background.
+            while answer.import_ is not None:
+                status = self.sdk.tasks.create_many_status(link.project_id, answer.import_)
+                if status.status == "failed":
+                    raise AlloopError(f"Label Studio could not import the tasks ({status.error}).")
+                if status.status == "completed":
+                    break
+                time.sleep(1)
+
+    def round_tasks(self, link: StudioLink, number: int) -> list[Record]:
+        wanted = {"filter": "filter:tasks:data.round", "operator": "equal", "type": "Number", "value": number}
+        query = json.dumps({"filters": {"conjunction": "and", "items": [wanted]}})
+        with self._explained():
+            pages = self.sdk.tasks.list(
+                project=link.project_id, query=query, include="id,data,annotations,drafts", page_size=PAGE
+            )
+            tasks = [
+                {name: getattr(t, name) for name in ("id", "data", "annotations", "drafts")} for t in pages
+            ]
+        # The SDK ends a listing quietly on any 404.
+        if len(tasks) < pages.response.total:
+            raise AlloopError("Label Studio listed only some of the tasks. Run the command again.")
+        return tasks
+
+    def export(self, link: StudioLink) -> list[Record]:
+        """Every task with its annotations, which is the only way to see all edits and deletions."""
+        with self._explained():
+            download = self.sdk.projects.exports.download_sync(
+                link.project_id, export_type="JSON", download_all_tasks=True, download_resources=False
+            )
+            try:
+                tasks: list[Record] = json.loads(b"".join(download))
+            except ValueError:
+                raise AlloopError("Label Studio's export was cut short. Run the command again.") from None
+        return tasks
+
+    def delete_task(self, task_id: int) -> None:
+        with self._explained():
+            self.sdk.tasks.delete(str(task_id))
+
+    def annotate(self, task_id: int, result: list[Record]) -> None:
+        with self._explained():
+            self.sdk.annotations.create(task_id, result=result)

@@ -1,0 +1,28 @@
+"""Django settings for the local server. They run in its environment, and are never imported by alloop.
+
+They close the two connections that Label Studio has no switch for.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+# Label Studio's settings only work in this order.
+from core.settings.base import *  # noqa: F403
+from django.http import HttpResponseNotFound
+from label_studio.core.settings.label_studio import *  # noqa: F403
+from label_studio.core.settings.label_studio import BASE_DATA_DIR, DATABASES, MIDDLEWARE, RQ_QUEUES
+
+
+def without_tips(respond: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The page asks the server for tips, which the server would fetch from GitHub."""
+    return lambda request: HttpResponseNotFound() if "heidi-tips" in request.path else respond(request)
+
+
+MIDDLEWARE.insert(0, f"{__name__}.without_tips")
+
+# At start-up the server would try whatever listens on Redis's usual port.
+for queue in RQ_QUEUES:
+    RQ_QUEUES[queue] = {"UNIX_SOCKET_PATH": f"{BASE_DATA_DIR}/no-redis", "DB": 0}
+
+# An annotator who saves during an import waits for it, and does not get "database is locked".
+DATABASES["default"]["OPTIONS"] |= {"timeout": 60, "transaction_mode": "IMMEDIATE"}

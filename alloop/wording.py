@@ -1,0 +1,28 @@
+"""Small pieces of English shared by notes and errors."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 item`, `5,000 items`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """The first few names, quoted, and how many more there are."""
+    every = [repr(name) for name in names]
+    more = f" and {len(every) - limit:,} more" if len(every) > limit else ""
+    return ", ".join(every[:limit]) + more
+
+
+def nearest(name: str, choices: Iterable[str]) -> str | None:
+    """The choice most like a mistyped name."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    matches = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
+    return by_folded[matches[0]] if matches else None
+
+
+def fold(name: str) -> str:
+    """A name without the case and spacing that people vary when they type it."""
+    return " ".join(name.split()).casefold()
