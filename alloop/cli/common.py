@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -15,7 +15,6 @@ from alloop.errors import AlloopError, UsageError
 if TYPE_CHECKING:
     from alloop.project import Project
 
-Arguments = ParamSpec("Arguments")
 Shown = TypeVar("Shown")
 
 FolderOption = Annotated[
@@ -70,9 +69,9 @@ def report(
         show_next(project.status().next_step)
 
 
-def guarded(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
-    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+    def run(*args: Any, **kwargs: Any) -> None:
         from alloop.report.console import say
 
         if reconfigure := getattr(sys.stdout, "reconfigure", None):

@@ -49,7 +49,12 @@ def demo(
     from alloop.report.curve import show_curve
     from alloop.settings import Settings
 
-    changes = {"task": task, "seed": seed, "model.encoder": encoder, "data.encoding": encoding}
+    changes: dict[str, Any] = {
+        "task": task,
+        "seed": seed,
+        "model.encoder": encoder,
+        "data.encoding": encoding,
+    }
     changes |= {"data.text_column": text_column, "data.label_column": label_column}
     names = (Path("alloop-demo" if number == 1 else f"alloop-demo-{number}") for number in count(1))
     where = named_folder(context, folder) or next(name for name in names if not name.exists())

@@ -54,7 +54,7 @@ class Expansion:
         else:
             dense = self._similarities(normalize(encoded.vectors - self.centre))
         if encoded.counts is None:
-            return Features(dense, Rows((len(dense), 0), dtype=np.float32))
+            return Features(dense, Rows(np.empty((len(dense), 0), np.float32)))
         return Features(dense, tf_idf(encoded.counts, self.idf.numpy())[:, self.ngrams.numpy()])
 
     def metric(self) -> Tensor:

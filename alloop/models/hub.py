@@ -23,8 +23,8 @@ class Pretrained:
         with progress(f"Loading {self.name}"):
             import transformers
 
-            transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-            transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+            transformers.logging.set_verbosity_error()
+            transformers.logging.disable_progress_bar()
             if not self.local:
                 options["revision"] = self.revision
             try:

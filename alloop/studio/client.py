@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import httpx
@@ -141,12 +141,12 @@ class Client:
 
     def find_project(self, description: str) -> StudioLink | None:
         with self._explained():
-            projects = self.sdk.projects.list(include="id,description,created_at", page_size=100)
+            projects: Any = self.sdk.projects.list(include="id,description,created_at", page_size=100)
             return next((self._link(p) for p in projects if description in (p.description or "")), None)
 
     def create_project(self, title: str, description: str, form: str) -> StudioLink:
         with self._explained():
-            project = self.sdk.projects.create(
+            project: Any = self.sdk.projects.create(
                 title=title, description=description, label_config=form, enable_empty_annotation=False
             )
             return self._link(self.sdk.projects.get(project.id))
@@ -172,7 +172,7 @@ class Client:
 
     def import_tasks(self, link: StudioLink, tasks: list[Record]) -> None:
         with self._explained():
-            answer = self.sdk.projects.import_tasks(link.project_id, request=tasks)
+            answer = self.sdk.projects.import_tasks(link.project_id, request=cast(Any, tasks))
             # Editions other than Community import in the background.
             while answer.import_ is not None:
                 status = self.sdk.tasks.create_many_status(link.project_id, answer.import_)
@@ -186,7 +186,7 @@ class Client:
         wanted = {"filter": "filter:tasks:data.round", "operator": "equal", "type": "Number", "value": number}
         query = json.dumps({"filters": {"conjunction": "and", "items": [wanted]}})
         with self._explained():
-            pages = self.sdk.tasks.list(
+            pages: Any = self.sdk.tasks.list(
                 project=link.project_id, query=query, include="id,data,annotations,drafts", page_size=PAGE
             )
             tasks = [
