@@ -91,6 +91,8 @@ class Project:
         dry_run: bool = False,
     ) -> Acquired:
         """Pick k items and send them to Label Studio, or `to` a file."""
+        if k < 1:
+            raise UsageError(f"k is {k}, and must be at least 1, as in `alloop acquire --k 250`.")
         with self._writing() as workspace:
             changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
             channel = None

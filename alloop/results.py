@@ -55,6 +55,7 @@ class CurvePoint:
     low: float
     high: float
     model_picks: int
+    cold_start_picks: int
     test_items: int
 
 

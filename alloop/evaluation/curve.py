@@ -31,11 +31,13 @@ def measure_curve(
                 luck = resampler.draw_variance([scores_of(half) for half in _halves(arms, labels, seed)])
                 intervals[RANDOM] = resampler.score_interval(random, luck)
                 intervals[GAP] = resampler.gap_interval(active, random, luck)
-            picks = chosen.iloc[len(arms.start) :]
-            model_picks = int((~picks["picked_by"].isin([COLD_START, CONTROL])).sum())
-            rows += [(labels, arm, *interval, model_picks) for arm, interval in intervals.items()]
+            reasons = chosen["picked_by"].iloc[len(arms.start) :]
+            picks = (int((~reasons.isin([COLD_START, CONTROL])).sum()), int((reasons == COLD_START).sum()))
+            rows += [(labels, arm, *interval, *picks) for arm, interval in intervals.items()]
             advance(1)
-    return pd.DataFrame(rows, columns=["labels", "arm", "value", "low", "high", "model_picks"])
+    return pd.DataFrame(
+        rows, columns=["labels", "arm", "value", "low", "high", "model_picks", "cold_start_picks"]
+    )
 
 
 def _halves(arms: Arms, labels: int, seed: int) -> list[pd.DataFrame]:

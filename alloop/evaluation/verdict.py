@@ -17,7 +17,10 @@ def verdict(curve: pd.DataFrame) -> str | None:
             "Each batch's control share extends it, once that is answered."
         )
     last = gaps.iloc[-1]
-    picks = "uncertainty sampling" if last["model_picks"] else "the cold start"
+    by_model, by_cold_start = last["model_picks"], last["cold_start_picks"]
+    if not by_model and not by_cold_start:
+        return "Every label so far was picked at random, so there is no gain to measure."
+    picks = "the picks" if by_model and by_cold_start else "uncertainty" if by_model else "the cold start"
     interval = f"95% interval {100 * last['low']:+.1f} to {100 * last['high']:+.1f}"
     at, points = f"At {last['labels']:,} labels", f"{abs(100 * last['value']):.1f} points of {last['metric']}"
     if last["low"] > 0:
@@ -28,8 +31,10 @@ def verdict(curve: pd.DataFrame) -> str | None:
         text = (
             f"{at}, {picks} cannot be told from random yet ({100 * last['value']:+.1f} points, {interval})."
         )
-    if not last["model_picks"]:
+    if not by_model:
         text += " No model had picked any of those labels, so this says nothing of uncertainty."
+    elif by_cold_start:
+        text += f" The cold start had picked {by_cold_start:,} of those labels, and uncertainty {by_model:,}."
     furthest = curve.loc[curve["arm"] == ACTIVE, "labels"].max()
     if furthest > last["labels"]:
         text += f" The random arm ends there, so the gain at {furthest:,} labels is not known yet."

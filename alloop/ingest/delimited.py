@@ -32,12 +32,14 @@ def read_delimited(path: Path, text: str, expected: Collection[str]) -> Table:
         ) from None
 
 
-def _rows(text: str, delimiter: str, *, quoted: bool = True, strict: bool = False) -> Iterator[list[str]]:
+def _rows(
+    text: str, delimiter: str, *, quoted: bool = True, spaced: bool = False, strict: bool = False
+) -> Iterator[list[str]]:
     return csv.reader(
         io.StringIO(text, newline=""),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
+        skipinitialspace=spaced,
         strict=strict,
     )
 
@@ -48,7 +50,7 @@ def _find_header(text: str, expected: set[str], suffix: str) -> tuple[str, int]:
     candidates = []
     for delimiter in DELIMITERS:
         for index, row in enumerate(islice(_rows(text[:100_000], delimiter), MAX_TITLE_ROWS)):
-            if names := {fold(cell) for cell in row} - {""}:
+            if names := {fold(cell).strip('"') for cell in row} - {""}:
                 merit = (len(names & expected), -index, len(row), delimiter == usual)
                 candidates.append((merit, delimiter, index))
     return max(candidates)[1:] if candidates else (usual, 0)
@@ -59,8 +61,13 @@ def _parse(path: Path, text: str, delimiter: str, header_row: int, *, quoted: bo
     rows: list[list[str]] = []
     numbers: list[int] = []
     number = header_row
+    # Spaces after a delimiter belong to the text, unless the header shows that they are only layout.
+    titles = next(islice(_rows(text[:100_000], delimiter), header_row, None), [])
+    spaced = any(title.startswith(" ") for title in titles[1:])
     try:
-        for row in islice(_rows(text, delimiter, quoted=quoted, strict=True), header_row, None):
+        for row in islice(
+            _rows(text, delimiter, quoted=quoted, spaced=spaced, strict=True), header_row, None
+        ):
             number += 1
             if not header:
                 header = row

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from alloop.annotation.base import Channel
-from alloop.errors import AlloopError, UsageError
+from alloop.errors import AlloopError
 from alloop.loop.workspace import Workspace
 from alloop.results import Acquired, Pick
 from alloop.settings import Settings
@@ -19,8 +19,6 @@ SHOWN_PICKS = 5
 
 def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel | None) -> Acquired:
     """Without a channel, this is a dry run."""
-    if k < 1:
-        raise UsageError(f"k is {k}, and must be at least 1, as in `alloop acquire --k 250`.")
     state = workspace.state
     if channel:
         channel.check(workspace.snapshot)

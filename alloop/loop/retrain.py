@@ -10,7 +10,7 @@ from alloop.evaluation.curve import measure_curve
 from alloop.evaluation.intervals import Resampler
 from alloop.evaluation.verdict import verdict
 from alloop.hashing import derive_seed
-from alloop.loop.status import curve_points
+from alloop.loop.status import curve_points, status
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace, labels_digest
 from alloop.progress import progress
@@ -28,7 +28,7 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str]) -> Re
     if training.empty:
         step = "Pick a first batch with `alloop acquire --k 250`."
         if len(workspace.snapshot.having(ItemState.OUT)):
-            step = "Annotate the open batch. If it went to a file, then run `alloop pull --from FILE`."
+            step = status(workspace).next_step
         raise AlloopError(f"There are no training labels yet. {step}")
 
     trials = Trials(workspace)

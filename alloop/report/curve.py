@@ -9,17 +9,21 @@ from alloop.results import CurvePoint
 from alloop.store.schema import ACTIVE, GAP, RANDOM
 
 MARKS = {ACTIVE: ("●", "cyan"), RANDOM: ("○", "yellow")}
-FIGURES_WIDTH = 66
+FIGURES_WIDTH = 68
 
 
 def show_curve(points: list[CurvePoint], verdict: str | None) -> None:
-    if not points:
+    if len({(point.segment, point.labels) for point in points}) < 2:  # no curve yet, only a score
+        for point in points[:1]:
+            say(
+                f"The {point.metric}'s 95% interval is {point.low:.1%} to {point.high:.1%}, on {point.test_items:,} test items."
+            )
         return
     scores = [point.value for point in points if point.arm != GAP]
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
     width = min(44, console().width - FIGURES_WIDTH)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("labels", justify="right")
+    table.add_column("labels", justify="right", no_wrap=True)
     for arm, (mark, colour) in MARKS.items():
         table.add_column(Text(f"{mark} {arm}", colour), no_wrap=True)
     table.add_column("gain", no_wrap=True)

@@ -43,7 +43,7 @@ class Pool:
                     end = start + file.metadata.row_group(group).num_rows
                     here = wanted[np.searchsorted(wanted, start) : np.searchsorted(wanted, end)]
                     if len(here):
-                        yield _conform(file.read_row_group(group, present).take(here - start), schema)
+                        yield _conform(file.read_row_group(group, present), schema).take(here - start)
                     start = end
 
     def take(self, positions: ArrayLike, columns: Sequence[str]) -> pa.Table:

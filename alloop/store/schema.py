@@ -71,6 +71,7 @@ CURVE_SCHEMA = pa.schema(
         "low": pa.float64(),
         "high": pa.float64(),
         "model_picks": pa.int64(),
+        "cold_start_picks": pa.int64(),
         "test_items": pa.int64(),
     }
 )

@@ -16,7 +16,7 @@ from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.models.base import Learner, Model, Sampler, Samples
 from alloop.models.device import best_device, seeded
-from alloop.models.expansion import MAX_LANDMARKS, Expansion
+from alloop.models.expansion import Expansion
 from alloop.models.frozen import EncoderSpec, FrozenEncoder
 from alloop.models.head import Features, LinearHead
 from alloop.models.ngrams import count_ngrams, inverse_frequencies, topics
@@ -114,7 +114,7 @@ class FrozenLearner(Learner):
         expansion = Expansion.fit(encoded, self._idf)
         head = fit_ridge(
             expansion(encoded),
-            expansion.metric() if len(items) > MAX_LANDMARKS else None,
+            expansion.metric() if 0 < len(expansion.landmarks) < len(items) else None,
             torch.from_numpy(targets).to(best_device()),
             len(seen),
         )

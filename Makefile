@@ -1,0 +1,29 @@
+PYTHON ?= python3
+# The version that the tests run on. Set it to another, or to an index's CPU or CUDA build, as you like.
+TORCH ?= torch==2.13.0
+BIN := .venv/bin
+
+.PHONY: install demo test lint docs
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet '$(TORCH)' uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/alloop demo $(ARGS)
+
+test: install
+	tests/install-browser $(BIN)/python
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: install
+	$(BIN)/python docs/generate.py

@@ -1,0 +1,170 @@
+import json
+import shutil
+import socket
+from dataclasses import dataclass
+
+import httpx
+import pandas as pd
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from alloop import Project
+from alloop.cli import app
+from alloop.studio.local import LocalStudio
+from alloop.tasks.classification.synthetic import patient_messages
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's own server, token or folder."""
+    monkeypatch.delenv("LABEL_STUDIO_URL", raising=False)
+    monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
+    monkeypatch.setenv("ALLOOP_HOME", str(tmp_path / "no-studio"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def messages():
+    return patient_messages(600, seed=0)
+
+
+@pytest.fixture
+def make_project(tmp_path, messages):
+    """A project on n-grams. Its pool is `rows`, or the synthetic messages with their labels hidden."""
+
+    def make(rows=None, name="project", **options):
+        if rows is None:
+            rows = messages.drop(columns="label")
+            options.setdefault("labels", sorted(set(messages["label"])))
+        rows.to_parquet(tmp_path / f"{name}-items.parquet")
+        project = Project(tmp_path / name)
+        project.init(tmp_path / f"{name}-items.parquet", **{"encoder": "ngram", **options})
+        return project
+
+    return make
+
+
+@pytest.fixture
+def label_round(tmp_path, messages):
+    """Sends a batch to a file, answers it all, pulls it, and returns it."""
+
+    def run(project, k, truth=messages, **options):
+        path = tmp_path / f"{project.folder.name}-batch.csv"
+        project.acquire(k, to=path, **options)
+        batch = pd.read_csv(path, dtype=str, keep_default_na=False)
+        batch["label"] = batch["id"].map(truth.set_index("id")["label"])
+        batch.to_csv(path, index=False)
+        project.pull(path)
+        return batch
+
+    return run
+
+
+@pytest.fixture
+def cli():
+    """Runs a command, checks its exit code, and returns its result."""
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        if "--json" in arguments:
+            result.json = json.loads(result.stdout)
+        return result
+
+    return run
+
+
+@pytest.fixture
+def stored():
+    """Every byte that a project keeps, to show that a failed command changed nothing."""
+
+    def read(project):
+        files = (path for path in project.folder.rglob("*") if path.is_file())
+        return {p: p.read_bytes() for p in files if not {".alloop", "cache"} & set(p.parts)}
+
+    return read
+
+
+@dataclass
+class Server:
+    url: str
+    home: str
+    login: object
+    api: httpx.Client
+
+    def call(self, method, path, **options):
+        response = self.api.request(method, f"/api/{path}", **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def project_id(self, project):
+        return json.loads((project.folder / "project.json").read_text())["rounds"][-1]["studio"]["project_id"]
+
+    def tasks(self, project):
+        query = {"project": self.project_id(project), "page_size": 5000, "fields": "all"}
+        return sorted(self.call("GET", "tasks/", params=query)["tasks"], key=lambda task: task["id"])
+
+    def annotate(self, task, result, **fields):
+        return self.call("POST", f"tasks/{task['id']}/annotations/", json={"result": result, **fields})
+
+
+@pytest.fixture(scope="session")
+def running_server(request):
+    # Its database takes over a minute to create, so it is kept between runs.
+    home = request.config.cache.mkdir("label-studio")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ALLOOP_HOME", str(home))
+        local = LocalStudio()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    local.stop()
+    try:
+        url, login = local.start(port), local.login()
+        headers = {"Authorization": f"Token {login.token}"}
+        with httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as api:
+            yield Server(url, str(home), login, api)
+    finally:
+        local.stop()
+
+
+@pytest.fixture
+def studio(running_server, monkeypatch):
+    """A real Label Studio on loopback, which alloop finds as the local one."""
+    monkeypatch.setenv("ALLOOP_HOME", running_server.home)
+    return running_server
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def annotator(browser, studio):
+    """A browser page, logged in to Label Studio."""
+    context = browser.new_context(base_url=studio.url, viewport={"width": 1400, "height": 850})
+    context.set_default_timeout(90_000)
+    page = context.new_page()
+    page.goto("/user/login/")
+    page.fill("#email", studio.login.username)
+    page.fill("#password", studio.login.password)
+    with page.expect_navigation():
+        page.click("button[type=submit]")
+    yield page
+    context.close()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "running_server" in item.fixturenames:
+            item.add_marker(pytest.mark.studio)

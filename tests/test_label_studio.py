@@ -1,0 +1,304 @@
+"""The loop against a real Label Studio."""
+
+import socket
+from collections import Counter
+from pathlib import Path
+
+import httpx
+import pandas as pd
+import psutil
+import pytest
+from proxy import fault_proxy
+
+from alloop import AlloopError, Project
+from alloop.annotation import label_studio
+
+
+def choice(*names):
+    return [{"from_name": "label", "to_name": "text", "type": "choices", "value": {"choices": list(names)}}]
+
+
+def labels(project):
+    return dict(pd.read_parquet(project.folder / "labeled.parquet")[["text", "label"]].to_numpy())
+
+
+def use_server(monkeypatch, url, token):
+    monkeypatch.setenv("LABEL_STUDIO_URL", url)
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", token)
+
+
+@pytest.fixture
+def trained(make_project, messages):
+    """A project with a model, so that batches carry pre-annotations."""
+    project = make_project(messages.assign(label=messages["label"].where(messages.index < 100)), test_size=40)
+    project.retrain()
+    return project
+
+
+def test_two_rounds(studio, make_project, messages):
+    project, truth = make_project(test_size=20), dict(messages[["text", "label"]].to_numpy())
+    project.acquire(30)
+    first = studio.tasks(project)
+    assert len(first) == 30
+    assert all(set(task["data"]) == {"text", "key", "round"} and not task["predictions"] for task in first)
+    for task in first[:25]:
+        studio.annotate(task, choice(truth[task["data"]["text"]]), lead_time=2.5)
+
+    result = project.retrain()
+    assert (result.pulled.new, result.pulled.out) == (25, 5)
+    assert result.labels + result.test_items == 25
+    assert labels(project) == {task["data"]["text"]: truth[task["data"]["text"]] for task in first[:25]}
+    log = pd.read_parquet(project.folder / "annotations.parquet")
+    assert set(zip(log["annotator"], log["seconds"], strict=True)) == {(studio.login.username, 2.5)}
+
+    assert "Round 1 is still open: 5 items" in " ".join(project.acquire(30).notes)
+    tasks = studio.tasks(project)
+    assert len({task["data"]["key"] for task in tasks}) == 60
+    batch = pd.read_parquet(project.folder / "rounds/0002/batch.parquet").set_index("key")
+    assert [task["data"]["key"] for task in tasks[30:]] == list(batch.index)
+    offered = Counter(
+        (batch["arm"][task["data"]["key"]] == "test", bool(task["predictions"])) for task in tasks[30:]
+    )
+    assert offered[True, True] == 0
+    assert offered[False, True] > offered[False, False] > 0
+    assert {prediction["score"] for task in tasks for prediction in task["predictions"]} == {None}
+    assert studio.call("GET", f"projects/{studio.project_id(project)}/")["model_version"] == "alloop"
+
+
+def test_only_real_answers_become_labels(studio, make_project):
+    project = make_project()
+    project.acquire(6)
+    good, skipped, empty, unknown, drafted, _ = studio.tasks(project)
+    studio.annotate(good, choice("billing"))
+    studio.annotate(skipped, choice("billing"), was_cancelled=True)
+    studio.annotate(empty, [])
+    studio.annotate(unknown, choice("biling"))
+    studio.call("POST", f"tasks/{drafted['id']}/drafts", json={"result": choice("billing")})
+    studio.call("POST", f"projects/{studio.project_id(project)}/import", json=[{"text": "not from alloop"}])
+
+    pulled = project.pull()
+    assert (pulled.new, pulled.skipped, pulled.out) == (1, 3, 2)
+    assert labels(project) == {good["data"]["text"]: "billing"}
+    assert "'biling' is not a class" in " ".join(pulled.notes)
+    assert "1 task that alloop did not send" in " ".join(pulled.notes)
+
+
+def test_edits_and_deletions(studio, make_project, stored):
+    project = make_project()
+    project.acquire(5)
+    edited, unanswered_again, twice, deleted, discarded = tasks = studio.tasks(project)
+    made = [studio.annotate(task, choice("billing")) for task in tasks[:4]]
+    assert project.pull().new == 4
+    before = stored(project)
+    assert project.pull().new == 0
+    assert stored(project) == before
+
+    studio.call("PATCH", f"annotations/{made[0]['id']}/", json={"result": choice("referral")})
+    studio.call("DELETE", f"annotations/{made[1]['id']}/")
+    studio.annotate(twice, choice("appointment"))
+    for task in (deleted, discarded):
+        studio.call("DELETE", f"tasks/{task['id']}/")
+    project.acquire(2)  # these take the ids of the two deleted tasks
+    assert {task["id"] for task in studio.tasks(project)[-2:]} == {deleted["id"], discarded["id"]}
+
+    pulled = project.pull()
+    assert (pulled.changed, pulled.removed, pulled.skipped, pulled.out) == (2, 1, 1, 3)
+    kept = {
+        edited["data"]["text"]: "referral",
+        twice["data"]["text"]: "appointment",
+        deleted["data"]["text"]: "billing",
+    }
+    assert labels(project) == kept
+    log = pd.read_parquet(project.folder / "annotations.parquet")
+    assert log.loc[log["key"] == unanswered_again["data"]["key"], "event"].tolist() == ["label", "delete"]
+
+
+def test_a_deleted_project_loses_no_label(studio, make_project):
+    project = make_project()
+    project.acquire(4)
+    task = studio.tasks(project)[0]
+    studio.annotate(task, choice("billing"))
+    project.pull()
+    studio.call("DELETE", f"projects/{studio.project_id(project)}/")
+
+    assert "3 unanswered items went back to the pool" in " ".join(project.pull().notes)
+    assert labels(project) == {task["data"]["text"]: "billing"}
+    assert project.status().unlabeled == 599
+    project.acquire(4)
+    assert len(studio.tasks(project)) == project.pull().out == 4
+
+
+@pytest.mark.parametrize(
+    ("step", "nth", "reaches_server"),
+    [("POST /api/projects/?", 1, True), ("/import", 2, True), ("/import", 2, False), ("PATCH", 2, False)],
+)
+def test_a_push_cut_off_leaves_exactly_k_tasks(studio, trained, monkeypatch, step, nth, reaches_server):
+    monkeypatch.setattr(label_studio, "IMPORT_TASKS", 10)
+    monkeypatch.setattr(label_studio, "SETTLE_SECONDS", 0.1)
+    projects_before = studio.call("GET", "projects/")["count"]
+    seen = []
+
+    def fault(method, path):
+        if step in f"{method} {path}?":
+            seen.append(path)
+            return (reaches_server, 504) if len(seen) == nth else None
+        return None
+
+    with fault_proxy(studio.url, fault) as url:
+        use_server(monkeypatch, url, studio.login.token)
+        with pytest.raises(AlloopError, match=r"504.*Run the command again"):
+            trained.acquire(25)
+        assert trained.acquire(25).round == 1
+    tasks = studio.tasks(trained)
+    assert len(tasks) == len({task["data"]["key"] for task in tasks}) == 25
+    assert studio.call("GET", "projects/")["count"] == projects_before + 1
+    assert studio.call("GET", f"projects/{studio.project_id(trained)}/")["model_version"] == "alloop"
+
+
+def test_an_import_that_lands_late_is_undone_but_no_answer_with_it(studio, make_project):
+    project = make_project()
+    project.acquire(3)
+    twins = [{"data": task["data"]} for task in studio.tasks(project)]
+    studio.call("POST", f"projects/{studio.project_id(project)}/import", json=twins)
+    answered = studio.tasks(project)[-1]
+    studio.annotate(answered, choice("billing"))
+    assert project.pull().new == 1
+    assert len(studio.tasks(project)) == 3
+    assert answered["id"] in [task["id"] for task in studio.tasks(project)]
+
+
+def test_personal_access_token(studio, make_project, monkeypatch):
+    with httpx.Client(base_url=studio.url, trust_env=False, timeout=60) as web:
+        web.get("/user/login/")
+        form = {"email": studio.login.username, "password": studio.login.password}
+        web.post("/user/login/", data=form | {"csrfmiddlewaretoken": web.cookies["csrftoken"]})
+        headers = {"X-CSRFToken": web.cookies["csrftoken"]}
+        token = web.post("/api/token/", headers=headers).json()["token"]
+        try:
+            use_server(monkeypatch, studio.url + "/", token)
+            project = make_project()
+            project.acquire(3)
+            studio.annotate(studio.tasks(project)[0], choice("billing"))
+            assert project.pull().new == 1
+        finally:
+            web.post("/api/token/blacklist/", json={"refresh": token}, headers=headers)
+    with pytest.raises(AlloopError, match="refused the token"):
+        project.pull()
+    assert not any(
+        token.encode() in path.read_bytes() for path in project.folder.rglob("*") if path.is_file()
+    )
+
+
+def test_a_bad_server_or_token_changes_nothing(studio, make_project, monkeypatch, stored, cli):
+    project = make_project()
+    before = stored(project)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for url, token, message in [
+            (studio.url, "f" * 40, "refused the token"),
+            (f"http://127.0.0.1:{closed.getsockname()[1]}", "f" * 40, "cannot be reached"),
+            (studio.url + "/projects/1", studio.login.token, "does not answer like Label Studio"),
+            (studio.url.removeprefix("http://"), "f" * 40, "should be the server's address"),
+            (studio.url, "", "LABEL_STUDIO_API_KEY is not set"),
+        ]:
+            use_server(monkeypatch, url, token)
+            error = cli("acquire", "--k", 5, "-C", project.folder, code=1).stderr
+            assert message in error
+            assert error.count("\n") == 1
+            assert not token or token not in error
+    assert stored(project) == before
+
+
+def test_retrain_needs_the_server_only_while_tasks_are_out(studio, trained, monkeypatch):
+    trained.acquire(1)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("ALLOOP_HOME", "nowhere")
+        with pytest.raises(AlloopError, match=r"not running.*--no-pull"):
+            trained.retrain()
+        assert trained.retrain(pull=False).pulled is None
+    studio.annotate(studio.tasks(trained)[0], choice("billing"))
+    trained.pull()
+    monkeypatch.setenv("ALLOOP_HOME", "nowhere")
+    assert "without a look for late edits" in trained.retrain().notes[0]
+
+
+def test_the_form_follows_the_settings_and_preannotations_can_be_off(studio, trained):
+    trained.acquire(2)
+    settings = trained.folder / "alloop.toml"
+    text = settings.read_text().replace("preannotate = true", "preannotate = false")
+    settings.write_text(text.replace("labels = []", 'labels = ["praise"]'))
+    trained.acquire(10)
+    assert not any(task["predictions"] for task in studio.tasks(trained)[2:])
+    form = studio.call("GET", f"projects/{studio.project_id(trained)}/")["label_config"]
+    assert 'value="praise"' in form
+    assert 'value="billing"' in form
+
+
+def test_labelling_in_a_browser(studio, annotator, make_project):
+    names = ["$5 off <b>", 'R&D "x"', "US$ price", "$text", "日本語"]
+    texts = [
+        f"<script>alert({number})</script> &amp; $label \0 {name}" for name in names for number in range(4)
+    ]
+    known = [name if number else None for name in names for number in range(4)]
+    project = make_project(pd.DataFrame({"text": texts, "label": known}), test_size=0)
+    settings = project.folder / "alloop.toml"
+    settings.write_text(settings.read_text().replace("blind_share = 0.2", "blind_share = 0"))
+    project.retrain()
+    project.acquire(3)
+    project.acquire(2)  # a later round must not cost the first its pre-annotations
+    tasks = studio.tasks(project)
+    hosts = set()
+    annotator.on("request", lambda request: hosts.add(httpx.URL(request.url).host))
+    annotator.goto(f"/projects/{studio.project_id(project)}/data?labeling=1")
+
+    def finish(task, button, click=None):
+        annotator.locator(".lsf-htx-richtext", has_text=task["data"]["text"]).wait_for()
+        if click:
+            annotator.locator(".lsf-choices").get_by_text(click).click()
+        with annotator.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
+            annotator.click(f"[data-testid=bottombar-{button}-button]")
+
+    def own(task):
+        return task["data"]["text"].partition("\ufffd ")[2]
+
+    other = "$text" if own(tasks[1]) == "$5 off <b>" else "$5 off <b>"
+    finish(tasks[0], "submit")  # accepts the pre-annotation
+    finish(tasks[1], "submit", click=other)
+    finish(tasks[2], "skip")
+
+    pulled = project.pull()
+    assert (pulled.new, pulled.skipped, pulled.out) == (2, 1, 2)
+    found = {text.replace("\0", "\ufffd"): label for text, label in labels(project).items()}
+    assert [found.get(task["data"]["text"]) for task in tasks[:3]] == [own(tasks[0]), other, None]
+    assert hosts <= {"127.0.0.1", ""}
+
+
+def test_the_local_server_is_private(studio, cli):
+    started = cli("studio", "start", "--json").json
+    assert (started["url"], started["password"]) == (studio.url, studio.login.password)
+    assert studio.login.password not in cli("studio", "status").output
+    assert "alloop studio stop" in cli("studio", "start", "--port", 1, code=1).stderr
+
+    folder = Path(started["folder"])
+    assert (folder / "login.json").stat().st_mode & 0o077 == 0
+    process = psutil.Process(pd.read_json(folder / "process.json", typ="series")["pid"].item())
+    assert {connection.laddr.ip for connection in process.net_connections()} == {"127.0.0.1"}
+    with httpx.Client(base_url=studio.url, trust_env=False, timeout=60) as web:
+        assert web.get("/heidi-tips/").status_code == 404
+        web.get("/user/signup/")
+        form = {
+            "email": "new@example.com",
+            "password": "a long password 1",
+            "csrfmiddlewaretoken": web.cookies["csrftoken"],
+        }
+        assert web.post("/user/signup/", data=form).status_code == 403
+
+
+def test_demo_leaves_a_batch_open(studio, cli):
+    output = cli("demo", "--encoder", "ngram", "--rounds", 2, "--k", 15).output
+    assert "synthetic" in output
+    assert "alloop studio stop" in output
+    assert studio.login.password in output
+    project = Project("alloop-demo")
+    assert Counter(task["total_annotations"] for task in studio.tasks(project)) == {1: 30, 0: 20}
+    assert project.status().model_labels == 30

@@ -1,0 +1,196 @@
+"""Batches, the test set and the two arms, through files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from alloop import AlloopError, UsageError
+
+
+def pool(project):
+    return pd.read_parquet(project.folder / "pool.parquet")
+
+
+def batch(project, number):
+    return pd.read_parquet(project.folder / f"rounds/{number:04d}/batch.parquet")
+
+
+def test_batches_are_exact_and_never_repeat_until_the_pool_runs_out(make_project, label_round):
+    project = make_project(test_size=50)
+    sent = [label_round(project, 100)]
+    project.retrain()
+    sent += [label_round(project, k) for k in (100, 1, 390, 100)]
+    assert list(map(len, sent)) == [100, 100, 1, 390, 9]
+    assert pd.concat(sent)["id"].nunique() == 600
+    assert batch(project, 1)["picked_by"].value_counts().to_dict() == {
+        "cold-start": 48,
+        "test": 40,
+        "control": 12,
+    }
+    assert batch(project, 2)["arm"].value_counts().to_dict() == {"active": 72, "random": 18, "test": 10}
+    with pytest.raises(AlloopError, match="No unlabeled item is left"):
+        project.acquire(1, to="more.csv")
+
+
+def test_a_batch_hides_its_arms(make_project, messages, label_round):
+    project = make_project(messages.assign(label=messages["label"].where(messages.index < 60), secret="s"))
+    project.retrain()
+    sent = label_round(project, 100)
+    assert list(sent.columns) == ["id", "text", "suggestion", "label"]
+    arms = batch(project, 1).set_index("id").loc[sent["id"], "arm"].to_numpy()
+    assert (arms[1:] != arms[:-1]).sum() > 30
+    assert set(sent["suggestion"][arms == "test"]) == {""}
+    assert 0.05 < (sent["suggestion"][arms != "test"] == "").mean() < 0.4
+
+
+def test_top_without_control_is_the_literal_top_k(make_project, label_round):
+    project = make_project(test_size=0)
+    label_round(project, 60)
+    project.retrain()
+    project.acquire(540, to="all.csv", select="top", control=0, strategy="mc-variance")
+    everything = batch(project, 2).sort_values("rank")
+    assert everything["score"].is_monotonic_decreasing
+
+    twin = make_project(name="twin", test_size=0)
+    label_round(twin, 60)
+    twin.retrain()
+    twin.acquire(20, to="top.csv", select="top", control=0, strategy="mc-variance")
+    assert batch(twin, 2).sort_values("rank")["id"].tolist() == everything["id"][:20].tolist()
+
+
+def test_full_control_follows_the_random_order(make_project):
+    project = make_project(test_size=0)
+    project.acquire(30, to="batch.csv", control=1)
+    assert set(batch(project, 1)["id"]) == set(pool(project).nsmallest(30, "order")["id"])
+
+
+def test_the_cold_start_covers_rare_kinds(make_project):
+    common = [f"please book appointment number {number}" for number in range(300)]
+    rare = [
+        f"{words} {number}" for words in ("invoice charged twice", "itchy red rash") for number in range(8)
+    ]
+    project = make_project(pd.DataFrame({"text": common + rare}), test_size=0)
+    project.acquire(12, to="batch.csv", control=0)
+    assert set(pd.read_csv("batch.csv")["text"].str.split().str[0]) == {"please", "invoice", "itchy"}
+
+
+def test_advice(make_project, label_round):
+    big = make_project(pd.DataFrame({"text": [f"text {n}" for n in range(1300)]}), "big", test_size=0)
+    assert "first batch of a few hundred" in big.acquire(1300, dry_run=True).notes[0]
+    project = make_project()
+    label_round(project, 30)
+    assert "No model has seen the labels" in project.acquire(5, dry_run=True).notes[0]
+    project.retrain()
+    assert project.acquire(5, dry_run=True).notes == []
+    label_round(project, 30)
+    assert "older than the labels" in project.acquire(5, dry_run=True).notes[0]
+
+
+def test_dry_runs_and_wrong_calls_change_nothing(make_project, stored):
+    project = make_project()
+    before = stored(project)
+    assert project.acquire(10, dry_run=True).count == 10
+    for options in [
+        {"k": 0},
+        {"control": 2},
+        {"strategy": "psychic"},
+        {"select": "best"},
+        {"to": "batch.doc"},
+    ]:
+        with pytest.raises(UsageError):
+            project.acquire(**{"k": 5, "to": "batch.csv", **options})
+    with pytest.raises(UsageError, match="own files"):
+        project.export(project.folder / "labeled.parquet")
+    with pytest.raises(AlloopError, match="no training labels"):
+        project.retrain()
+    assert stored(project) == before
+
+
+def test_a_returned_file_may_be_partial_and_untidy(make_project, stored):
+    project = make_project()
+    project.acquire(4, to="batch.csv")
+    rows = pd.read_csv("batch.csv").assign(label=[" BILLING ", None, "referral", "biling"])[::-1]
+    rows.to_csv("batch.csv", index=False, sep=";")
+    before = stored(project)
+    with pytest.raises(AlloopError, match=r"row 2: 'biling' is not a class. The nearest is 'billing'"):
+        project.pull("batch.csv")
+    assert stored(project) == before
+
+    rows.replace({"biling": "billing"}).to_csv("batch.csv", index=False)
+    with pytest.raises(AlloopError, match="exists"):
+        project.acquire(4, to="batch.csv")  # would overwrite answers
+    pulled = project.pull("batch.csv")
+    assert (pulled.new, pulled.out) == (3, 1)
+    assert sorted(project.export()["label"]) == ["billing", "billing", "referral"]
+
+
+def test_groups_and_copies_stay_on_one_side(make_project, messages):
+    rows = messages.assign(patient=messages.index // 6)
+    copies = rows[::60].assign(id=lambda r: r["id"] + "-copy", patient=lambda r: r["patient"] + 3)
+    items = pool(make_project(pd.concat([rows, copies]), group_column="patient", test_size=100))
+    assert 100 <= (items["lane"] == "test").sum() < 125
+    assert (
+        items.groupby("patient")["lane"].nunique().max() == items.groupby("text")["lane"].nunique().max() == 1
+    )
+
+
+def test_a_labelled_file_gives_exactly_the_test_size(make_project, messages):
+    status = make_project(messages, test_size=50).status()
+    assert (status.train_labels, status.test_labels) == (550, 50)
+
+
+def test_a_test_item_in_the_pool_is_never_sent_or_trained_on(make_project, messages, label_round):
+    messages[:100].assign(id=lambda rows: "t" + rows["id"]).to_csv("test.csv", index=False)
+    project = make_project(test="test.csv")
+    assert set(label_round(project, 600)["id"]) == set(messages["id"][100:])
+    result = project.retrain()
+    assert (result.labels, result.test_items) == (500, 100)
+
+
+def test_test_labels_never_reach_the_model(make_project, messages):
+    predictions = []
+    for name, labels in [("true", messages["label"]), ("false", "billing")]:
+        messages.assign(label=labels)[:100].to_csv("test.csv", index=False)
+        project = make_project(messages[100:300], name, test="test.csv")
+        project.retrain()
+        predictions.append(project.predict("test.csv"))
+    assert predictions[0].equals(predictions[1])
+
+
+def test_the_curve_is_what_separate_projects_would_score(make_project, messages, label_round):
+    messages[400:].to_csv("test.csv", index=False)
+    hidden = messages[:400].drop(columns="label")
+    project = make_project(hidden, test="test.csv")
+    for _ in range(2):
+        label_round(project, 60, control=0.4)
+        result = project.retrain()
+    curve = pd.read_parquet(project.folder / "curve.parquet")
+    assert curve.to_dict("records") == [vars(point) for point in project.status().curve]
+    assert ((curve["low"] <= curve["value"]) & (curve["value"] <= curve["high"])).all()
+    values = curve.pivot(index="labels", columns="arm", values="value")
+    assert values["active"][120] == result.metrics["accuracy"]
+    assert np.allclose(*(part.dropna() for part in (values["gap"], values["active"] - values["random"])))
+
+    end = values["random"].dropna().index.max()
+    assert 48 <= end < 120
+    assert "not known yet" in result.verdict
+    purely_random = make_project(hidden, "random", test="test.csv")
+    label_round(purely_random, int(end), control=1)
+    assert purely_random.retrain().metrics["accuracy"] == values["random"][end]
+
+
+def test_a_large_add_brings_test_items_and_a_new_segment(make_project, messages, label_round):
+    project = make_project(
+        messages[:300].drop(columns="label"), labels=sorted(set(messages["label"])), test_size=30
+    )
+    label_round(project, 80)
+    first = project.retrain().curve
+    messages[300:310].drop(columns="label").to_csv("few.csv", index=False)
+    assert project.add("few.csv").notes == []
+    messages[310:].drop(columns="label").to_csv("many.csv", index=False)
+    assert "new segment" in project.add("many.csv").notes[0]
+    label_round(project, 80)
+    result = project.retrain()
+    assert result.test_items == 59
+    assert result.curve[: len(first)] == first
+    assert (result.curve[len(first)].segment, result.curve[len(first)].labels) == (2, 50)

@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from alloop import AlloopError, Project
+from alloop.models import expansion, ridge
+from alloop.models.cache import VectorCache
+from alloop.models.device import seeded
+from alloop.models.frozen import DEFAULT_TRANSFORMER
+from alloop.models.head import Features, LinearHead, dropout_masks
+from alloop.models.hub import locate
+from alloop.models.transformer import FrozenTransformer
+from alloop.settings import ModelSettings
+from alloop.tasks.base import Surroundings
+from alloop.tasks.classification.learner import FrozenLearner
+
+
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def learner(tmp_path, shared_cache, messages):
+    def make(encoder="ngram"):
+        sample = messages.assign(key=messages["id"])
+        return FrozenLearner(
+            ModelSettings(encoder=encoder), Surroundings(tmp_path, shared_cache, sample.head)
+        )
+
+    return make
+
+
+def fit(learner, rows):
+    return learner.fit(rows, rows["label"].tolist(), seed=0)
+
+
+def accuracy(model, rows):
+    return (model.predict(rows)["value"] == rows["label"]).mean()
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_the_fused_product_equals_sampling_one_pass_at_a_time(seed, rotate):
+    draw = seeded(seed)
+    dense, ngrams = torch.randn(5, 6, generator=draw), (torch.randn(5, 9, generator=draw) - 1).relu()
+    head = LinearHead(*(torch.randn(*shape, generator=draw) for shape in [(6, 3), (9, 3), (3,)]))
+    basis = torch.eye(6) + 0.1 * rotate * torch.randn(6, 6, generator=draw)
+    sampled = head.with_dropout(0.25, 4, seeded(1), (basis, basis.inverse()) if rotate else None)
+    fused = sampled.logits(Features(dense, sparse.csr_array(ngrams.numpy())))
+
+    masks = seeded(1)
+    dense_kept, sparse_kept = dropout_masks(6, 4, 0.25, masks), dropout_masks(9, 4, 0.25, masks)
+    for t in range(4):
+        kept = (dense @ basis * dense_kept[:, t]) @ basis.inverse() @ head.dense
+        expected = (kept + (ngrams * sparse_kept[:, t]) @ head.sparse) / 0.75 + head.bias
+        assert torch.allclose(fused[:, t], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("encoder", ["ngram", DEFAULT_TRANSFORMER, "auto"])
+def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path, encoder):
+    model, test = fit(learner(encoder), messages[:200]), messages[200:300]
+    assert accuracy(model, test) > 0.7
+    predicted = model.predict(test)
+    wrong = predicted["value"] != test["label"]
+    assert predicted["uncertainty"][wrong].mean() > predicted["uncertainty"][~wrong].mean() + 0.2
+    assert abs(predicted["confidence"].mean() - accuracy(model, test)) < 0.12
+
+    whole = model.sampler(50, seed=3)(test)
+    assert torch.allclose(whole.probs[7], model.sampler(50, seed=3)(test[7:8]).probs[0], atol=1e-4)
+    assert whole.probs.std(1).max() > 0.05
+    assert torch.allclose(whole.parts.mean(1)[:, 0], whole.probs.mean(1).amax(1))
+
+    model.save(tmp_path / "model")
+    assert learner(encoder).load(tmp_path / "model").predict(test).equals(predicted)
+    assert fit(learner(encoder), messages[:200]).predict(test).equals(predicted)
+
+
+def test_many_labels_take_the_iterative_path_to_the_same_place(learner, messages, monkeypatch):
+    train, test = messages[:200], messages[200:300]
+    exact = fit(learner("auto"), train).predict(test)
+    monkeypatch.setattr(ridge, "EXACT_ROWS", 150)
+    monkeypatch.setattr(expansion, "MAX_LANDMARKS", 150)
+    iterative = fit(learner("auto"), train).predict(test)
+    assert (iterative["value"] == exact["value"]).mean() > 0.92
+    assert not iterative.equals(exact)
+
+
+@pytest.mark.parametrize("encoder", ["ngram", "auto"])
+def test_skewed_and_one_example_classes(learner, messages, encoder):
+    rare = pd.DataFrame({"text": ["The car park barrier is stuck"], "label": "parking"})
+    model = fit(learner(encoder), pd.concat([messages[messages["label"] == "appointment"][:80], rare]))
+    asked = pd.DataFrame({"text": ["Car park barrier stuck again", "Can I book a visit?", ""]})
+    assert model.predict(asked)["value"].tolist()[:2] == ["parking", "appointment"]
+    assert model.sampler(5, 0)(asked).probs.isfinite().all()
+
+
+def test_one_label_trains_and_the_next_batch_still_explores(make_project, messages):
+    project = make_project(
+        messages.assign(label=["billing"] + [None] * 599), labels=["billing", "x"], test_size=0
+    )
+    assert project.retrain().labels == 1
+    assert project.predict()["confidence"].max() < 0.9
+    assert project.acquire(10, dry_run=True).picked_by == {"cold-start": 8, "control": 2}
+
+
+@pytest.mark.parametrize(
+    ("weather", "money", "question"),
+    [
+        ("明天会下雨", "我要退款", "今天下雨了吗"),
+        ("พรุ่งนี้ฝนตก", "ขอเงินคืน", "ฝนตกหนัก"),
+        ("कल बारिश होगी", "मेरे पैसे लौटाओ", "तेज़ बारिश"),
+        ("завтра дождь", "верните деньги", "ДОЖДИ идут"),
+    ],
+)
+def test_ngrams_work_in_any_script(learner, weather, money, question):
+    model = fit(learner(), pd.DataFrame({"text": [money, weather], "label": ["money", "weather"]}))
+    assert model.predict(pd.DataFrame({"text": [question]}))["value"][0] == "weather"
+
+
+def test_long_texts_are_pooled_and_nothing_is_encoded_twice(tmp_path, monkeypatch):
+    def encoder(windows):
+        return FrozenTransformer(locate(DEFAULT_TRANSFORMER, tmp_path), 16, windows, tmp_path)
+
+    texts = ["word " * 14 + ending for ending in ("cats purr " * 5, "stocks fell " * 5)] + ["short", ""]
+    one, two = encoder(1), encoder(2)
+    assert torch.allclose(*one.encode(texts)[:2], atol=1e-3)
+    vectors = two.encode(texts)
+    assert vectors[0] @ vectors[1] < 0.9
+    assert (len(one.cut), len(two.cut)) == (2, 0)
+
+    tokens = two._tokenizer("short", return_tensors="pt")
+    plain = two._network(**tokens).last_hidden_state.mean(1).detach()
+    assert torch.allclose(vectors[2], torch.nn.functional.normalize(plain)[0], atol=1e-3)
+
+    monkeypatch.delattr(FrozenTransformer, "_compute")
+    assert torch.equal(encoder(2).encode(texts[::-1]), vectors.flip(0))
+
+
+def test_an_encoder_in_a_folder_and_the_count_of_cut_texts(tmp_path, make_project, messages):
+    pretrained = locate(DEFAULT_TRANSFORMER, tmp_path)
+    network = pretrained.load("AutoModel", num_hidden_layers=1)
+    network.save_pretrained("mine")
+    pretrained.load("AutoTokenizer").save_pretrained("mine")
+    rows = messages[:20].assign(text=["word " * 600, *messages["text"][1:20]])
+    project = make_project(rows, encoder="mine", test_size=0)
+    assert "cut 1 text after 2 windows" in " ".join(project.retrain().notes)
+
+    pretrained.load("AutoModel", num_hidden_layers=2).save_pretrained("mine")
+    with pytest.raises(AlloopError, match="has changed since the model was trained"):
+        project.predict()
+
+
+def test_an_encoder_that_is_no_model_is_named(tmp_path, make_project, messages):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(AlloopError, match=r"could not be loaded.*config\.json"):
+        make_project(messages, encoder="empty").retrain()
+    assert Project("project").status().model_labels is None
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-3], lambda data: data[:-1] + b"\x55", lambda data: b""]
+)
+def test_a_damaged_shard_is_dropped(tmp_path, damage):
+    VectorCache(tmp_path).add([1, 2], np.ones((2, 4), np.float32), np.zeros(2, bool))
+    [shard] = tmp_path.glob("*.npy")
+    VectorCache(tmp_path).add([3], np.full((1, 4), 3, np.float32), np.ones(1, bool))
+    shard.write_bytes(damage(shard.read_bytes()))
+    cache = VectorCache(tmp_path)
+    assert [key in cache for key in (1, 2, 3)] == [False, False, True]
+    assert [array.tolist() for array in cache.get([3])] == [[[3.0] * 4], [True]]
