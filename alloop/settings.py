@@ -66,8 +66,11 @@ class AcquireSettings(_Section):
     strategy: str | None = _setting(
         None, "How items are scored. Unset: the task's default.", "dropout-entropy"
     )
-    select: Literal["top", "diverse"] | None = _setting(
-        None, "`top` takes the highest scores; `diverse` spreads the picks. Unset: `diverse`.", "diverse"
+    select: Literal["top", "diverse", "power"] | None = _setting(
+        None,
+        "`top` takes the highest scores, `diverse` spreads the picks over the best-scored items, and `power` "
+        "draws in proportion to the score. Unset: `diverse`.",
+        "diverse",
     )
     control: float = _setting(
         0.2, "The share of each batch picked at random, to measure the gain against.", ge=0, le=1

@@ -33,7 +33,8 @@ def test_batches_are_exact_and_never_repeat_until_the_pool_runs_out(make_project
 
 
 def test_a_batch_hides_its_arms(make_project, messages, label_round):
-    project = make_project(messages.assign(label=messages["label"].where(messages.index < 60), secret="s"))
+    rows = messages.assign(label=messages["label"].where(messages.index < 60), secret="s")
+    project = make_project(rows, labels=sorted(set(messages["label"])))
     project.retrain()
     sent = label_round(project, 100)
     assert list(sent.columns) == ["id", "text", "suggestion", "label"]
@@ -65,9 +66,9 @@ def test_full_control_follows_the_random_order(make_project):
 
 
 def test_the_cold_start_covers_rare_kinds(make_project):
-    common = [f"please book appointment number {number}" for number in range(300)]
+    common = [f"please book an appointment on day {day} at {hour}" for day in range(30) for hour in range(10)]
     rare = [
-        f"{words} {number}" for words in ("invoice charged twice", "itchy red rash") for number in range(8)
+        f"{words} {number}" for words in ("invoice charged twice", "itchy red rash") for number in range(5)
     ]
     project = make_project(pd.DataFrame({"text": common + rare}), test_size=0)
     project.acquire(12, to="batch.csv", control=0)

@@ -125,7 +125,7 @@ def test_long_texts_are_pooled_and_nothing_is_encoded_twice(tmp_path, monkeypatc
     def encoder(windows):
         return FrozenTransformer(locate(DEFAULT_TRANSFORMER, tmp_path), 16, windows, tmp_path)
 
-    texts = ["word " * 14 + ending for ending in ("cats purr " * 5, "stocks fell " * 5)] + ["short", ""]
+    texts = ["word " * 14 + ending for ending in ("cats sleep " * 5, "stocks fell " * 5)] + ["short", ""]
     one, two = encoder(1), encoder(2)
     assert torch.allclose(*one.encode(texts)[:2], atol=1e-3)
     vectors = two.encode(texts)

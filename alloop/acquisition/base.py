@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from alloop.models.base import Samples
 
@@ -31,6 +31,9 @@ class Shortlist(Protocol):
 
 class Strategy(ABC):
     """Register a subclass under the `alloop.strategies` entry point to make it a `--strategy`."""
+
+    cold_start: ClassVar[bool] = True
+    """Until there is a model, whether a batch is chosen to cover the pool. Otherwise it is random."""
 
     @abstractmethod
     def score(self, samples: Samples) -> Tensor:

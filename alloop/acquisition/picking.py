@@ -1,7 +1,8 @@
 """Runs a strategy over a pool, holding only a shortlist in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,14 @@ import torch
 from torch import Tensor
 
 from alloop.acquisition.base import Strategy
-from alloop.acquisition.selectors import spread
+from alloop.acquisition.selectors import spread, without_near_copies
 from alloop.errors import AlloopError
-from alloop.hashing import derive_seed
-from alloop.models.base import Learner, Model, Samples
+from alloop.hashing import derive_seed, uniform
+from alloop.models.base import Learner, Model, Sampler, Samples
+from alloop.progress import progress
 
 DEFAULT_SELECT = "diverse"
+SPARE_CANDIDATES = 5000  # kept below the shortlist, to take the places of near-copies on it
 
 
 @dataclass(frozen=True)
@@ -28,34 +31,52 @@ class Picker:
         self, strategy: Strategy, select: str | None, chunks: Iterable[pd.DataFrame], k: int
     ) -> pd.DataFrame:
         """Up to k of the items, best first, with their `score`."""
+        size = max(k, strategy.shortlist_size(k))
+        if strategy.selects:
+            return self._own_selection(strategy, self._best(strategy, chunks, size), k)
         select = select or DEFAULT_SELECT
-        size = k if select == "top" and not strategy.selects else max(k, strategy.shortlist_size(k))
-        items = self._shortlist(strategy, chunks, size)
+        if select != "diverse":
+            return self._best(strategy, chunks, k, in_proportion=select == "power")
+        items = self._best(strategy, chunks, size + SPARE_CANDIDATES)
         if len(items) <= k:
             return items
-        shortlist = _Shortlist(self, items)
-        rows = (
-            strategy.select(shortlist, k)
-            if strategy.selects
-            else spread(shortlist.features(), k, shortlist.seed)
-        )
+        points = self.learner.embed(items)
+        rows = without_near_copies(points, at_least=k, at_most=size)
+        return items.iloc[rows[spread(points[rows], k, derive_seed(self.seed, "select"))].numpy()]
+
+    def _own_selection(self, strategy: Strategy, items: pd.DataFrame, k: int) -> pd.DataFrame:
+        if len(items) <= k:
+            return items
+        sampler = lru_cache(maxsize=1)(lambda seed: self.model.sampler(self.samples, seed))
+        with progress("Selecting"):
+            rows = strategy.select(_Shortlist(self, items, sampler), k)
         chosen = [] if rows is None else [int(row) for row in rows]
         if len(chosen) != k or len(set(chosen) & set(range(len(items)))) != k:
             raise AlloopError(f"{type(strategy).__name__}.select must return {k:,} distinct shortlist rows.")
         return items.iloc[chosen]
 
-    def _shortlist(self, strategy: Strategy, chunks: Iterable[pd.DataFrame], size: int) -> pd.DataFrame:
+    def _best(
+        self, strategy: Strategy, chunks: Iterable[pd.DataFrame], size: int, *, in_proportion: bool = False
+    ) -> pd.DataFrame:
         def best(frames: list[pd.DataFrame]) -> pd.DataFrame:
-            # The key settles equal scores, so the pool's order and the chunk size play no part.
-            return pd.concat(frames).sort_values(["score", "key"], ascending=[False, True]).head(size)
+            return pd.concat(frames).sort_values(["priority", "luck"], ascending=False).head(size)
 
+        name = type(strategy).__name__
         sample = self.model.sampler(self.samples, derive_seed(self.seed, "score"))
         kept: list[pd.DataFrame] = []
         for items in chunks:
             scores = strategy.score(sample(items)).double().cpu().numpy()
             if scores.shape != (len(items),) or not np.isfinite(scores).all():
-                raise AlloopError(f"{type(strategy).__name__}.score must return one finite number an item.")
-            kept.append(items.assign(score=scores))
+                raise AlloopError(f"{name}.score must return one finite number for each item.")
+            if in_proportion and scores.min() < 0:
+                raise AlloopError(
+                    f"{name} gives scores below 0, so `power` cannot use them. Choose `diverse`."
+                )
+            # Luck comes from the key, so neither the pool's order nor the chunk size plays a part.
+            luck = uniform(self.seed, "luck", items["key"])
+            # The largest score over an exponential draw is a sample in proportion to the score.
+            priority = scores / -np.log(luck) if in_proportion else scores
+            kept.append(items.assign(score=scores, priority=priority, luck=luck))
             if sum(map(len, kept)) > 2 * size:
                 kept = [best(kept)]
         return best(kept)
@@ -65,6 +86,7 @@ class Picker:
 class _Shortlist:
     picker: Picker
     items: pd.DataFrame
+    sampler: Callable[[int], Sampler]
 
     @property
     def scores(self) -> Tensor:
@@ -79,6 +101,6 @@ class _Shortlist:
 
     def samples(self, seed: int, rows: Sequence[int] | None = None) -> Samples:
         items = self.items if rows is None else self.items.iloc[list(rows)]
-        sample, size = self.picker.model.sampler(self.picker.samples, seed), self.picker.model.chunk_size
+        sample, size = self.sampler(seed), self.picker.model.chunk_size
         chunks = [sample(items.iloc[start : start + size]) for start in range(0, len(items), size)]
         return Samples(torch.cat([c.probs.cpu() for c in chunks]), torch.cat([c.parts.cpu() for c in chunks]))

@@ -30,3 +30,14 @@ def closeness(probs_NTC: Tensor) -> Tensor:
     """The runner-up's mean probability as a share of the winner's, which stays exact near certainty."""
     top_N2 = probs_NTC.mean(1).double().topk(2).values
     return top_N2[:, 1] / top_N2[:, 0]
+
+
+def bald(probs_NTC: Tensor) -> Tensor:
+    """The mutual information between an item's label and the weights (Houlsby et al., 2011)."""
+    return (entropy(probs_NTC.mean(1)) - entropy(probs_NTC).mean(1)).clamp(min=0)
+
+
+def output_gradient(probs_NTC: Tensor) -> Tensor:
+    """(N, C): the gradient of the loss at the logits, were the predicted answer right."""
+    mean_NC = probs_NTC.mean(1)
+    return mean_NC - torch.nn.functional.one_hot(mean_NC.argmax(1), mean_NC.shape[1])

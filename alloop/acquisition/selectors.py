@@ -1,5 +1,7 @@
 """Ways to choose k of N points, as pure functions. D counts dimensions and K clusters."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 
@@ -7,7 +9,8 @@ from alloop.models.device import seeded
 from alloop.progress import progress
 
 ITERATIONS = 10
-BLOCK = 2048
+BLOCK = 1024
+NEAR_COPY = 0.95  # cosine
 
 
 def spread(points_ND: Tensor, k: int, seed: int) -> list[int]:
@@ -15,7 +18,7 @@ def spread(points_ND: Tensor, k: int, seed: int) -> list[int]:
     if k >= len(points_ND):
         return list(range(len(points_ND)))
     with progress("Spreading the picks", ITERATIONS + 1) as advance:
-        centres_KD = points_ND[plus_plus(points_ND, k, seeded(seed))]
+        centres_KD = points_ND[_plus_plus([points_ND], k, seed)]
         cluster_N, distance_N = _nearest(points_ND, centres_KD)
         for _ in range(ITERATIONS):
             advance(1)
@@ -35,15 +38,37 @@ def spread(points_ND: Tensor, k: int, seed: int) -> list[int]:
     return sorted([*rows, *spares[: k - len(rows)]])
 
 
-def plus_plus(points_ND: Tensor, k: int, generator: torch.Generator) -> list[int]:
-    """k-means++ seeding from the first row: each next one is drawn by its squared distance from the rest."""
-    norms_N = points_ND.square().sum(1)
+def badge(gradients_NC: Tensor, features_ND: Tensor, k: int, seed: int) -> list[int]:
+    """k-means++ over each item's outer product of the two, which is never formed."""
+    return _plus_plus([gradients_NC, features_ND], k, seed)
+
+
+def without_near_copies(points_ND: Tensor, at_least: int, at_most: int) -> Tensor:
+    """The first rows that repeat no earlier one. Near-copies fill in only if there are too few."""
+    directions_ND = torch.nn.functional.normalize(points_ND)
+    original_N = torch.zeros(len(points_ND), dtype=torch.bool)
+    for start in range(0, len(points_ND), BLOCK):
+        if original_N.sum() >= at_most:
+            break
+        end = start + BLOCK
+        earlier = (directions_ND[start:end] @ directions_ND[:end].T).tril_(start - 1)
+        original_N[start:end] = earlier.amax(1) < NEAR_COPY
+    rows = original_N.argsort(descending=True, stable=True)
+    return rows[: min(at_most, max(at_least, int(original_N.sum())))]
+
+
+def _plus_plus(factors: list[Tensor], k: int, seed: int) -> list[int]:
+    """k-means++ seeding from the first row: each next one is drawn by its squared distance from the rest.
+
+    A point is the outer product of its rows in the factors, so inner products multiply.
+    """
+    norms_N = reduce(torch.mul, (factor.square().sum(1) for factor in factors))
     distance_N = torch.full_like(norms_N, torch.inf)
-    rows = [0]
+    generator, rows = seeded(seed), [0]
     while len(rows) < k:
         latest = rows[-1]
-        squared_N = norms_N + norms_N[latest] - 2 * (points_ND @ points_ND[latest])
-        distance_N = torch.minimum(distance_N, squared_N.clamp(min=1e-12))
+        inner_N = reduce(torch.mul, (factor @ factor[latest] for factor in factors))
+        distance_N = torch.minimum(distance_N, (norms_N + norms_N[latest] - 2 * inner_N).clamp(min=1e-12))
         distance_N[latest] = 0
         rows.append(int(torch.multinomial(distance_N, 1, generator=generator)))
     return rows

@@ -1,11 +1,16 @@
 """The built-in strategies. They load through the same entry point as anyone else's."""
 
+from collections.abc import Sequence
+
+import torch
 from torch import Tensor
 
-from alloop.acquisition import Samples, Strategy, scores
+from alloop.acquisition import Samples, Shortlist, Strategy, scores
+from alloop.acquisition.selectors import badge
 
 # Votes are whole numbers, so every unanimous item scores 0. This orders equal votes and no others.
 TIE_BREAK = 1e-9
+SAMPLED_AT_ONCE = 1024
 
 
 class McVariance(Strategy):
@@ -16,3 +21,55 @@ class McVariance(Strategy):
 class DropoutEntropy(Strategy):
     def score(self, samples: Samples) -> Tensor:
         return scores.dropout_entropy(samples.probs) + TIE_BREAK * scores.closeness(samples.probs)
+
+
+class Bald(Strategy):
+    def score(self, samples: Samples) -> Tensor:
+        return scores.bald(samples.probs)
+
+
+class Entropy(Strategy):
+    def score(self, samples: Samples) -> Tensor:
+        return scores.entropy(samples.probs.mean(1))
+
+
+class Margin(Strategy):
+    def score(self, samples: Samples) -> Tensor:
+        top = samples.probs.mean(1).topk(2).values.double()
+        return 1 - (top[:, 0] - top[:, 1])
+
+
+class LeastConfidence(Strategy):
+    def score(self, samples: Samples) -> Tensor:
+        return 1 - samples.probs.mean(1).amax(1).double()
+
+
+class Badge(Strategy):
+    """Ash et al., 2020: k-means++ over the gradients that the predicted labels would give the last layer."""
+
+    def score(self, samples: Samples) -> Tensor:
+        return scores.output_gradient(samples.probs).norm(dim=1)
+
+    def shortlist_size(self, k: int) -> int:
+        return max(5 * k, 10_000)
+
+    def select(self, shortlist: Shortlist, k: int) -> Sequence[int]:
+        chunks = torch.arange(len(shortlist.scores)).split(SAMPLED_AT_ONCE)
+        sampled = (shortlist.samples(shortlist.seed, rows.tolist()).probs for rows in chunks)
+        gradients = torch.cat([scores.output_gradient(probs) for probs in sampled])
+        return badge(gradients, shortlist.features(), k, shortlist.seed)
+
+
+class Random(Strategy):
+    """Equal scores, which the seed puts in a random order."""
+
+    cold_start = False
+
+    def score(self, samples: Samples) -> Tensor:
+        return torch.zeros(len(samples.probs))
+
+    def shortlist_size(self, k: int) -> int:
+        return k
+
+    def select(self, shortlist: Shortlist, k: int) -> Sequence[int]:
+        return range(k)

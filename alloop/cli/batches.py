@@ -15,10 +15,11 @@ def acquire(
         Path | None, typer.Option(metavar="FILE", help="Write the batch to a file instead.")
     ] = None,
     strategy: Annotated[
-        str | None, typer.Option(metavar="NAME", help="dropout-entropy, mc-variance or a plugin's.")
+        str | None,
+        typer.Option(metavar="NAME", help="dropout-entropy, mc-variance, batchbald, margin and more."),
     ] = None,
     select: Annotated[
-        str | None, typer.Option(metavar="HOW", help="diverse (the default) or top, the highest scores.")
+        str | None, typer.Option(metavar="HOW", help="diverse (the default), top or power.")
     ] = None,
     control: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The share picked at random, from 0 to 1 (0.2).")

@@ -32,7 +32,10 @@ def measure_curve(
                 intervals[RANDOM] = resampler.score_interval(random, luck)
                 intervals[GAP] = resampler.gap_interval(active, random, luck)
             reasons = chosen["picked_by"].iloc[len(arms.start) :]
-            picks = (int((~reasons.isin([COLD_START, CONTROL])).sum()), int((reasons == COLD_START).sum()))
+            picks = (
+                int((~reasons.isin([COLD_START, CONTROL, RANDOM])).sum()),
+                int((reasons == COLD_START).sum()),
+            )
             rows += [(labels, arm, *interval, *picks) for arm, interval in intervals.items()]
             advance(1)
     return pd.DataFrame(

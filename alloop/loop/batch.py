@@ -54,13 +54,16 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
         picker = Picker(workspace.learner, model, settings.model.samples, seed)
         scored = picker.pick(strategy, settings.acquire.select, chunks, wanted)
         picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
-    elif wanted:
+    elif wanted and strategy.cold_start:
         picks = _cold_start(workspace, free, wanted, seed)
         if size > LARGE_COLD_START:
             notes.append(
                 f"No model picks these {size:,} items. A first batch of a few hundred, then "
                 "`alloop retrain`, gets more from each later label."
             )
+    elif wanted:
+        luck = uniform(seed, "luck", free["key"])
+        picks = free.iloc[np.argsort(luck)[:wanted]].assign(picked_by=RANDOM)
     # Taken after the picks, so that those which fall early in the order lengthen the random arm for free.
     control = free.drop(picks.index).head(size - wanted).assign(picked_by=CONTROL)
 

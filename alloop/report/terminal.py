@@ -14,7 +14,11 @@ _REASONS = {
     CONTROL: "at random, to measure the gain against",
     TEST: "for the test set",
 }
-_SELECTIONS = {"diverse": "spread over the most uncertain", "top": "the most uncertain"}
+_SELECTIONS = {
+    "diverse": "spread over the most uncertain",
+    "top": "the most uncertain",
+    "power": "drawn in proportion to the score",
+}
 
 
 def show_added(added: Added) -> None:

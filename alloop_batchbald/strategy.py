@@ -1,0 +1,68 @@
+"""BatchBALD for batches of any size.
+
+With T samples, a batch's mutual information cannot pass ln T, so after a few picks every item seems to add
+nothing. But redundancy is local: a label says little about items unlike it. So the shortlist is split into
+neighbourhoods, each with a joint distribution of its own, and the greedy search maximises their sum.
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from alloop.acquisition import Samples, Shortlist, Strategy
+from alloop_batchbald.information import Joint, bald
+
+PICKS_PER_NEIGHBOURHOOD = 3  # on average; well short of saturation
+KEPT_OUTCOMES = 10
+SAMPLED_AT_ONCE = 1024
+
+
+class BatchBald(Strategy):
+    def score(self, samples: Samples) -> Tensor:
+        return bald(samples.probs)
+
+    def shortlist_size(self, k: int) -> int:
+        return max(5 * k, 5000)
+
+    def select(self, shortlist: Shortlist, k: int) -> Sequence[int]:
+        # Fresh samples: those that made the shortlist flatter the items on it.
+        chunks = torch.arange(len(shortlist.scores)).split(SAMPLED_AT_ONCE)
+        probs = torch.cat(
+            [_coarse(shortlist.samples(shortlist.seed, rows.tolist()).probs) for rows in chunks]
+        )
+        generator = torch.Generator().manual_seed(shortlist.seed)
+        searches = [greedy(probs, rows, generator) for rows in _neighbourhoods(shortlist, k)]
+        merged = heapq.merge(*searches, reverse=True)
+        return [next(merged)[1] for _ in range(k)]
+
+
+def greedy(probs: Tensor, rows: Tensor, generator: torch.Generator) -> Iterator[tuple[float, int]]:
+    """Kirsch et al.'s algorithm 1 over these rows: each next pick's gain, and its row."""
+    joint = Joint(probs.shape[1], generator)
+    while len(rows):
+        gain, best = joint.gains(probs[rows]).max(0)
+        yield float(gain), int(rows[best])
+        joint.add(probs[rows[best]])
+        rows = rows[rows != rows[best]]
+
+
+def _coarse(probs: Tensor) -> Tensor:
+    """Each item's likeliest outcomes, with all the others as one. It loses little and bounds memory."""
+    if probs.shape[2] <= KEPT_OUTCOMES:
+        return probs
+    kept = probs.take_along_dim(probs.mean(1, keepdim=True).topk(KEPT_OUTCOMES - 1).indices, 2)
+    return torch.cat([kept, (1 - kept.sum(2, keepdim=True)).clamp(min=0)], 2)
+
+
+def _neighbourhoods(shortlist: Shortlist, k: int) -> list[Tensor]:
+    from sklearn.cluster import MiniBatchKMeans
+
+    rows, wanted = torch.arange(len(shortlist.scores)), k // PICKS_PER_NEIGHBOURHOOD
+    if wanted < 2:
+        return [rows]
+    # Moving small clusters' centres to dense regions would split up the very repeats that must stay together.
+    k_means = MiniBatchKMeans(wanted, max_iter=3, reassignment_ratio=0, random_state=shortlist.seed)
+    clusters = torch.from_numpy(k_means.fit_predict(shortlist.features().numpy()))
+    return [rows[clusters == cluster] for cluster in clusters.unique()]
