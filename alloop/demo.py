@@ -5,29 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
-
 from alloop.annotation.base import Channel
 from alloop.annotation.files import FileChannel
-from alloop.annotation.simulated import SimulatedChannel
 from alloop.errors import AlloopError
 from alloop.ingest.write import write_table
 from alloop.loop.acquire import acquire
 from alloop.loop.pull import record
+from alloop.loop.rehearsal import Rehearsal
 from alloop.loop.retrain import retrain
-from alloop.loop.sources import open_source, with_labels
 from alloop.loop.status import status
-from alloop.loop.workspace import Workspace
-from alloop.project import Project
 from alloop.results import Acquired, Result, Status
 from alloop.settings import Settings
-from alloop.store.folder import Folder
-from alloop.store.schema import TEST, TRAIN
+from alloop.store.schema import TRAIN
 from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow
 from alloop.studio.local import LocalStudio
 from alloop.tasks import task_class
-from alloop.tasks.base import Task
 from alloop.wording import count
 
 OPEN_BATCH = 20
@@ -50,29 +43,24 @@ def run_demo(
     studio: bool,
     say: Callable[[str], None],
 ) -> Demonstrated:
-    task = task_class(settings.task)(settings, {})
-    rows = _labelled_rows(task, data)
-    truth = dict(zip(rows["key"], rows["value"], strict=True))
-    workspace = _project_without_labels(folder, task, rows)
-    say(
-        f"Made a project in {folder}: {count(len(rows), 'row')} of {data or 'synthetic data'}, labels hidden."
-    )
+    if folder.exists() and any(folder.iterdir()):
+        raise AlloopError(f"{folder} is not empty. Name a new folder for the demonstration with `-C`.")
+    rehearsal = _rehearsal(settings, data)
+    if studio:
+        LocalStudio().start()
+    workspace, simulated = rehearsal.open(folder, {})
+    task, source = workspace.task, f"{count(len(rehearsal.pool), 'row')} of {data or 'synthetic data'}"
+    say(f"Made a project in {folder} from {source}, with the labels hidden.")
 
-    simulated = SimulatedChannel(workspace.task, truth)
     channel: Channel = simulated
     if studio:
         # Always the local server: a demonstration has no business on the user's own.
         from alloop.annotation.label_studio import LabelStudioChannel
         from alloop.studio.client import Client, local_server
 
-        LocalStudio().start()
         client = Client(local_server())
         channel = LabelStudioChannel(workspace.task, f"alloop: {folder.resolve().name}", client)
     with workspace.folder.writing():
-        record(
-            workspace,
-            simulated.answer(workspace.snapshot, workspace.snapshot.having(ItemState.UNLABELED, TEST)),
-        )
         for number in range(1, rounds + 1):
             left = len(workspace.snapshot.having(ItemState.UNLABELED, TRAIN))
             if left <= OPEN_BATCH and number > 1:
@@ -87,34 +75,13 @@ def run_demo(
         if len(workspace.snapshot.having(ItemState.UNLABELED)):
             yours = channel if studio else FileChannel(workspace.task, folder / "batch.csv")
             open_batch = acquire(workspace, workspace.settings, OPEN_BATCH, yours)
-    return Demonstrated(str(folder), status(workspace), open_batch)
+    return Demonstrated(str(folder), status(workspace), open_batch, notes=rehearsal.notes)
 
 
-def _labelled_rows(task: Task, data: Path | None) -> pd.DataFrame:
+def _rehearsal(settings: Settings, data: Path | None) -> Rehearsal:
+    if data:
+        return Rehearsal.read(settings, data)
     with TemporaryDirectory() as scratch:
-        if data is None:
-            data = Path(scratch, "synthetic.parquet")
-            write_table(to_arrow(task.synthetic_data(task.settings.seed)), data)
-        rows = with_labels(open_source(data, task, None), task, []).dropna(subset="value")
-    if rows["key"].nunique() < 10:
-        raise AlloopError(
-            f"{data} has {count(len(rows), 'row')} with a {task.answer_column}, and the simulated annotator "
-            "needs at least 10 different ones. If they are in another column, name it: `--label-column`."
-        )
-    return rows
-
-
-def _project_without_labels(folder: Path, task: Task, rows: pd.DataFrame) -> Workspace:
-    items = folder / "items.parquet"
-    if folder.exists() and any(folder.iterdir()):
-        raise AlloopError(f"{folder} is not empty. Name a new folder for the demonstration with `-C`.")
-    folder.mkdir(parents=True, exist_ok=True)
-    write_table(to_arrow(rows[["id", *task.content_columns]]), items)
-    Project(folder).init(
-        items,
-        task=task.settings.task,
-        labels=list(task.classes.values()),
-        encoder=task.settings.model.encoder,
-        seed=task.settings.seed,
-    )
-    return Workspace(Folder(folder))
+        path = Path(scratch, "synthetic.parquet")
+        write_table(to_arrow(task_class(settings.task).synthetic_data(settings.seed)), path)
+        return Rehearsal.read(settings, path)

@@ -13,7 +13,8 @@ from alloop.ingest.write import check_writable, write_table
 from alloop.loop import acquire, outputs, status
 from alloop.loop.pull import pull, pull_before_training, studio_channel
 from alloop.loop.workspace import Workspace, require_project
-from alloop.results import Acquired, Added, Pulled, Retrained, Status
+from alloop.results import Acquired, Added, Pulled, Reported, Retrained, Simulated, Status
+from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.folder import Folder
 from alloop.store.schema import OWN_NAMES
 from alloop.store.tables import to_arrow
@@ -67,7 +68,7 @@ class Project:
             "data.id_column": id_column,
             "data.group_column": group_column,
             "data.encoding": encoding,
-            "model.encoder": self._from_folder(encoder) if encoder and Path(encoder).is_dir() else encoder,
+            "model.encoder": self._encoder(encoder),
         }
         return initialise(self._store, changes)
 
@@ -148,6 +149,58 @@ class Project:
         labeled: pd.DataFrame = table.to_pandas()
         return labeled
 
+    def report(self, out: FilePath | None = None, *, text: bool = True) -> Reported:
+        """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's."""
+        from alloop.loop.reporting import report
+
+        path = Path(out) if out else self.folder / "report.html"
+        if out:
+            check_writable(path, [".html"])
+        return report(self._store, path, text=text)
+
+    def simulate(
+        self,
+        train: FilePath,
+        test: FilePath,
+        *,
+        k: int = 100,
+        rounds: int = 10,
+        strategies: Sequence[str] = (),
+        seeds: int | Sequence[int] = 3,
+        start: int = 0,
+        out: FilePath | None = None,
+        task: str | None = None,
+        encoder: str | None = None,
+        text_column: str | Sequence[str] | None = None,
+        label_column: str | None = None,
+        encoding: str | None = None,
+    ) -> Simulated:
+        """Replay the loop on labelled files, with this folder's settings if it has any, against random.
+
+        It leaves the folder's own project alone, and goes on where an earlier call stopped.
+        """
+        from alloop.loop.simulate import Plan, simulate
+
+        settings = load_settings(self.folder) if self._store.holds(SETTINGS_FILE) else Settings()
+        model = self.folder / (self._encoder(encoder) or settings.model.encoder)
+        changes = {
+            "task": task,
+            "data.text_column": text_column,
+            "data.label_column": label_column,
+            "data.encoding": encoding,
+            # Each run is a project in a folder of its own, from which relative paths would lead nowhere.
+            "model.encoder": str(model) if model.is_dir() else encoder,
+            "model.cache": str(self.folder / Path(settings.model.cache).expanduser()),
+        }
+        numbers = (
+            range(settings.seed, settings.seed + seeds)
+            if isinstance(seeds, int)
+            else list(dict.fromkeys(seeds))
+        )
+        plan = Plan(k, rounds, strategies, numbers, start)
+        where = Path(out).absolute() if out else self.folder / "simulation"
+        return simulate(settings.changed(changes), Path(train), Path(test), plan, where)
+
     @contextmanager
     def _writing(self) -> Iterator[Workspace]:
         require_project(self._store)
@@ -158,6 +211,9 @@ class Project:
         """A path as the settings hold it: relative to the project if it is inside, so that it can move."""
         path, folder = Path(file).resolve(), self.folder.resolve()
         return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+    def _encoder(self, name: str | None) -> str | None:
+        return self._from_folder(name) if name and Path(name).is_dir() else name
 
     def _output(self, name: FilePath, source: FilePath | None = None) -> Path:
         path = Path(name)

@@ -60,6 +60,16 @@ class CurvePoint:
 
 
 @dataclass(frozen=True)
+class Outlook:
+    batch: int
+    likely_gain: float | None  # from another batch of that size; None while the curve is too short
+    changed: float | None  # the share of test predictions that the last batch changed
+    settled: bool
+    stop: bool
+    advice: str
+
+
+@dataclass(frozen=True)
 class Retrained(Result):
     pulled: Pulled | None
     labels: int
@@ -67,6 +77,7 @@ class Retrained(Result):
     metrics: dict[str, float]
     curve: list[CurvePoint]
     verdict: str | None
+    outlook: Outlook | None
 
 
 @dataclass(frozen=True)
@@ -98,4 +109,42 @@ class Status(Result):
     metrics: dict[str, float]
     curve: list[CurvePoint]
     verdict: str | None
+    outlook: Outlook | None
     next_step: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None  # a 95% interval over the seeds; None with only one
+    high: float | None
+
+
+@dataclass(frozen=True)
+class SimulatedPoint:
+    labels: int
+    score: Estimate
+    gain: Estimate | None  # over random, paired by seed
+
+
+@dataclass(frozen=True)
+class StrategyResult:
+    name: str
+    curve: list[SimulatedPoint]
+    area: Estimate
+    labels_to_match_random: int | None  # to reach its best score; None if never
+
+
+@dataclass(frozen=True)
+class Simulated(Result):
+    metric: str
+    seeds: list[int]
+    strategies: list[StrategyResult]
+    folder: str
+    example: str  # the first run's project, within the folder
+
+
+@dataclass(frozen=True)
+class Reported(Result):
+    html: str
+    curve: str | None

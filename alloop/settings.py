@@ -106,6 +106,14 @@ class Settings(_Section):
             raise UsageError(_explain(error)) from None
 
 
+def flattened(section: BaseModel, prefix: str = "") -> dict[str, Any]:
+    """Every setting by its dotted name."""
+    values: dict[str, Any] = {}
+    for name, value in section:
+        values |= flattened(value, f"{name}.") if isinstance(value, BaseModel) else {prefix + name: value}
+    return values
+
+
 def load_settings(folder: Path) -> Settings:
     path = folder / SETTINGS_FILE
     try:
@@ -153,17 +161,9 @@ def _commented(section: _Section) -> list[str]:
     return lines
 
 
-def setting_names(section: type[_Section] = Settings, prefix: str = "") -> list[str]:
-    names: list[str] = []
-    for name, field in section.model_fields.items():
-        nested = isinstance(field.default, _Section)
-        names += setting_names(type(field.default), f"{name}.") if nested else [prefix + name]
-    return names
-
-
 def _explain(error: ValidationError) -> str:
     problem = error.errors()[0]
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        return f"`{name}` is not a setting. The nearest is `{nearest(name, setting_names())}`."
+        return f"`{name}` is not a setting. The nearest is `{nearest(name, flattened(Settings()))}`."
     return f"`{name}` cannot be {problem['input']!r}. {problem['msg']}."

@@ -26,3 +26,7 @@ def nearest(name: str, choices: Iterable[str]) -> str | None:
 def fold(name: str) -> str:
     """A name without the case and spacing that people vary when they type it."""
     return " ".join(name.split()).casefold()
+
+
+def metric_name(name: str) -> str:
+    return name.replace("_", " ").replace("f1", "F1")

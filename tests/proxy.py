@@ -9,7 +9,7 @@ import httpx
 
 @contextmanager
 def fault_proxy(target, fault):
-    """`fault(method, path)` gives None, or (whether the server still gets the request, the status to answer)."""
+    """`fault(method, path)` gives None, or (whether the server still gets it, the status to answer)."""
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):

@@ -48,7 +48,7 @@ class Badge(Strategy):
     """Ash et al., 2020: k-means++ over the gradients that the predicted labels would give the last layer."""
 
     def score(self, samples: Samples) -> Tensor:
-        return scores.output_gradient(samples.probs).norm(dim=1)
+        return scores.output_gradient(samples.probs).square().sum(1).sqrt()
 
     def shortlist_size(self, k: int) -> int:
         return max(5 * k, 10_000)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from alloop.cli import batches, data, demo, model, studio
+from alloop.cli import batches, data, demo, model, simulate, studio
 from alloop.cli.common import FolderOption, guarded
 
 app = typer.Typer(
@@ -46,6 +46,8 @@ for _command in (
     model.status,
     model.predict,
     data.export,
+    simulate.report,
+    simulate.simulate,
     demo.demo,
 ):
     app.command()(guarded(_command))

@@ -70,7 +70,7 @@ def demo(
     server = None if no_studio else studio.describe(with_password=True)
 
     def show(_: Any) -> None:
-        show_curve(shown.status.curve, shown.status.verdict)
+        show_curve(shown.status)
         if batch := shown.open_batch:
             inside = f"alloop -C {shlex.quote(str(where))}"
             first = f"`{inside} pull --from {shlex.quote(str(batch.sent_to))}` and " if no_studio else ""

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from alloop.store.schema import ACTIVE, GAP
+from alloop.wording import metric_name
 
 
 def verdict(curve: pd.DataFrame) -> str | None:
@@ -22,7 +23,10 @@ def verdict(curve: pd.DataFrame) -> str | None:
         return "Every label so far was picked at random, so there is no gain to measure."
     picks = "the picks" if by_model and by_cold_start else "uncertainty" if by_model else "the cold start"
     interval = f"95% interval {100 * last['low']:+.1f} to {100 * last['high']:+.1f}"
-    at, points = f"At {last['labels']:,} labels", f"{abs(100 * last['value']):.1f} points of {last['metric']}"
+    at, points = (
+        f"At {last['labels']:,} labels",
+        f"{abs(100 * last['value']):.1f} points of {metric_name(last['metric'])}",
+    )
     if last["low"] > 0:
         text = f"{at}, {picks} beat random by {points} ({interval})."
     elif last["high"] < 0:

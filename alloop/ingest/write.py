@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from alloop.ingest.formulas import protect
 FORMATS = (".csv", ".tsv", ".jsonl", ".parquet")
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
     """Fail before the work is done, rather than after."""
-    if path.suffix.lower() not in FORMATS:
-        raise UsageError(f"alloop cannot write {path}. End its name with {', '.join(FORMATS)}.")
+    if path.suffix.lower() not in formats:
+        raise UsageError(f"alloop cannot write {path}. End its name with {', '.join(formats)}.")
     if path.is_dir():
         raise AlloopError(f"{path} is a folder. Name a file.")
     if not path.parent.is_dir():

@@ -10,7 +10,7 @@ from alloop.evaluation.curve import measure_curve
 from alloop.evaluation.intervals import Resampler
 from alloop.evaluation.verdict import verdict
 from alloop.hashing import derive_seed
-from alloop.loop.status import curve_points, status
+from alloop.loop.status import current_outlook, curve_points, last_batch_size, status
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace, labels_digest
 from alloop.progress import progress
@@ -23,7 +23,8 @@ from alloop.wording import count
 FEW_TEST_ITEMS = 100
 
 
-def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str]) -> Retrained:
+def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, arms: bool = True) -> Retrained:
+    """Without `arms`, only the model itself is fitted and scored, and the curve is left as it is."""
     state, training = workspace.state, workspace.training_items()
     if training.empty:
         step = "Pick a first batch with `alloop acquire --k 250`."
@@ -34,10 +35,11 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str]) -> Re
     trials = Trials(workspace)
     with progress(f"Training on {count(len(training), 'label')}"):
         model = trials.fit(training)
-    metrics, curve = {}, workspace.snapshot.curve
+    metrics, curve, changed = {}, workspace.snapshot.curve, None
     if len(trials.test):
         metrics = workspace.task.metrics(trials.predictions(training, model), trials.test, trials.weights())
-        curve = _curve(workspace, trials)
+    if len(trials.test) and arms:
+        curve, changed = _curve(workspace, trials), _changed(workspace, trials)
     notes = notes + _test_notes(len(trials.test)) + workspace.task.training_notes(training)
 
     previous = state.model
@@ -48,6 +50,7 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str]) -> Re
         labels_digest=labels_digest(training),
         metrics=metrics,
         test_items=len(trials.test),
+        changed=changed,
     )
     with workspace.change(labels=True) as change:
         model.save(change.stage(state.model.folder))
@@ -65,6 +68,7 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str]) -> Re
         metrics=metrics,
         curve=curve_points(curve),
         verdict=verdict(curve) if state.rounds else None,
+        outlook=current_outlook(workspace),
         notes=notes + workspace.learner.notes(),
     )
 
@@ -78,6 +82,17 @@ def _curve(workspace: Workspace, trials: Trials) -> pd.DataFrame:
         segment=len(state.segments), metric=workspace.task.metric, test_items=len(trials.test)
     )
     return pd.concat([stored[stored["segment"] < len(state.segments)], segment])
+
+
+def _changed(workspace: Workspace, trials: Trials) -> float | None:
+    """The share of test predictions that the latest round's labels changed."""
+    training = workspace.training_items()
+    earlier = training[training["round"] < training["round"].max()]
+    # A round that has only begun changes little, whether or not the model has settled.
+    if earlier.empty or len(training) - len(earlier) < last_batch_size(workspace) / 2:
+        return None
+    pairs = zip(trials.predictions(earlier), trials.predictions(training), strict=True)
+    return sum(before != after for before, after in pairs) / len(trials.test)
 
 
 def _test_notes(test_items: int) -> list[str]:

@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from alloop.evaluation.stopping import outlook
 from alloop.evaluation.verdict import verdict
 from alloop.loop.workspace import Workspace
-from alloop.results import CurvePoint, OpenBatch, Status
+from alloop.results import CurvePoint, OpenBatch, Outlook, Status
 from alloop.store.schema import TEST
 from alloop.store.snapshot import ItemState
 
@@ -42,7 +43,24 @@ def status(workspace: Workspace) -> Status:
         metrics=state.model.metrics if state.model else {},
         curve=curve_points(snapshot.curve),
         verdict=verdict(snapshot.curve) if state.rounds else None,
+        outlook=current_outlook(workspace),
         next_step=_next_step(open_batches, stale, unlabeled),
+    )
+
+
+def last_batch_size(workspace: Workspace) -> int:
+    """The training items of the latest round that has any labels."""
+    batches = workspace.snapshot.batches
+    return int(
+        ((batches["round"] == workspace.training_items()["round"].max()) & (batches["arm"] != TEST)).sum()
+    )
+
+
+def current_outlook(workspace: Workspace) -> Outlook | None:
+    model, items = workspace.state.model, workspace.snapshot.items
+    left = int((items["state"].isin([ItemState.UNLABELED, ItemState.OUT]) & (items["lane"] != TEST)).sum())
+    return outlook(
+        workspace.snapshot.curve, min(left, last_batch_size(workspace)), model.changed if model else None
     )
 
 

@@ -5,20 +5,31 @@ from rich.table import Table
 from rich.text import Text
 
 from alloop.report.console import console, say
-from alloop.results import CurvePoint
+from alloop.report.figures import by_budget, with_interval
+from alloop.results import CurvePoint, Retrained, Status
 from alloop.store.schema import ACTIVE, GAP, RANDOM
+from alloop.wording import metric_name
 
 MARKS = {ACTIVE: ("●", "cyan"), RANDOM: ("○", "yellow")}
 FIGURES_WIDTH = 68
 
 
-def show_curve(points: list[CurvePoint], verdict: str | None) -> None:
-    if len({(point.segment, point.labels) for point in points}) < 2:  # no curve yet, only a score
-        for point in points[:1]:
-            say(
-                f"The {point.metric}'s 95% interval is {point.low:.1%} to {point.high:.1%}, on {point.test_items:,} test items."
-            )
-        return
+def show_curve(result: Retrained | Status) -> None:
+    points = result.curve
+    if len(by_budget(points)) > 1:
+        _show_table(points)
+    elif points:
+        say(
+            f"95% interval: {points[0].low:.1%} to {points[0].high:.1%}, "
+            f"on {points[0].test_items:,} test items."
+        )
+    for words in (result.verdict, result.outlook and result.outlook.advice):
+        if words:
+            say()
+            console().print(words)
+
+
+def _show_table(points: list[CurvePoint]) -> None:
     scores = [point.value for point in points if point.arm != GAP]
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
     width = min(44, console().width - FIGURES_WIDTH)
@@ -30,29 +41,27 @@ def show_curve(points: list[CurvePoint], verdict: str | None) -> None:
     if width >= 12:
         table.add_column(f"{low:<6.0%}{high:>{width - 6}.0%}", no_wrap=True)
 
-    budgets: dict[tuple[int, int], dict[str, CurvePoint]] = {}
-    for point in points:
-        budgets.setdefault((point.segment, point.labels), {})[point.arm] = point
+    budgets = by_budget(points)
     segment = points[0].segment
     for (next_segment, labels), arms in budgets.items():
         if next_segment != segment:
             segment = next_segment
             table.add_row("", Text("(the pool grew)", "dim"))
-        cells = [_figure(arms.get(arm), "+" if arm == GAP else "") for arm in (ACTIVE, RANDOM, GAP)]
+        cells = [figure(with_interval(arms.get(arm), signed=arm == GAP)) for arm in (ACTIVE, RANDOM, GAP)]
         table.add_row(f"{labels:,}", *cells, *([_plot(arms, low, high, width)] if width >= 12 else []))
     say()
-    say(f"Test {points[-1].metric} in %, with 95% intervals, on {points[-1].test_items:,} test items", "bold")
+    say(
+        f"Test {metric_name(points[-1].metric)} in %, with 95% intervals, "
+        f"on {points[-1].test_items:,} test items",
+        "bold",
+    )
     console().print(table)
-    if verdict:
-        say()
-        say(verdict)
 
 
-def _figure(point: CurvePoint | None, sign: str) -> Text:
-    if point is None:
-        return Text("")
-    value, low, high = (f"{100 * number:{sign}.1f}" for number in (point.value, point.low, point.high))
-    return Text.assemble(value, (f" ({low}, {high})", "dim"))
+def figure(text: str) -> Text:
+    """A figure with its interval dimmed."""
+    value, bracket, interval = text.partition(" (")
+    return Text.assemble(value, (bracket + interval, "dim"))
 
 
 def _plot(arms: dict[str, CurvePoint], low: float, high: float, width: int) -> Text:

@@ -4,10 +4,11 @@ from rich import box
 from rich.table import Table
 
 from alloop.report.console import console, one_line, say
-from alloop.report.curve import show_curve
-from alloop.results import Acquired, Added, Pulled, Retrained, Status
+from alloop.report.curve import figure, show_curve
+from alloop.report.figures import curves_listing, simulated_verdicts, summary_listing
+from alloop.results import Acquired, Added, Pulled, Reported, Retrained, Simulated, Status
 from alloop.store.schema import COLD_START, CONTROL, TEST
-from alloop.wording import count, listing
+from alloop.wording import count, listing, metric_name
 
 _REASONS = {
     COLD_START: "to cover the pool, as no model can pick yet",
@@ -70,7 +71,7 @@ def show_retrained(retrained: Retrained) -> None:
         show_pulled(retrained.pulled)
     scores = f" Test {_scores(retrained.metrics)}." if retrained.metrics else ""
     say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
-    show_curve(retrained.curve, retrained.verdict)
+    show_curve(retrained)
 
 
 def show_status(status: Status) -> None:
@@ -90,7 +91,23 @@ def show_status(status: Status) -> None:
         lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
     for name, line in lines.items():
         say(f"{name:<9}{line}")
-    show_curve(status.curve, status.verdict)
+    show_curve(status)
+
+
+def show_simulated(simulated: Simulated) -> None:
+    for shown in (curves_listing(simulated), summary_listing(simulated)):
+        table = Table(*shown.columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in shown.rows:
+            table.add_row(*(figure(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row))
+        say(shown.title, "bold")
+        console().print(table)
+        say()
+    for words in simulated_verdicts(simulated):
+        console().print(words)
+
+
+def show_reported(reported: Reported) -> None:
+    say(f"Wrote {reported.html}" + (f" and {reported.curve}" if reported.curve else ""))
 
 
 def show_next(step: str) -> None:
@@ -99,9 +116,7 @@ def show_next(step: str) -> None:
 
 
 def _scores(metrics: dict[str, float]) -> str:
-    return ", ".join(
-        f"{name.replace('_', ' ').replace('f1', 'F1')} {value:.1%}" for name, value in metrics.items()
-    )
+    return ", ".join(f"{metric_name(name)} {value:.1%}" for name, value in metrics.items())
 
 
 def _besides(counts: dict[str, int]) -> str:

@@ -12,6 +12,7 @@ LABELED = "labeled.parquet"
 CURVE = "curve.parquet"
 ROUNDS = "rounds"
 MODELS = "models"
+SIMULATION = "simulation.json"
 OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUNDS, MODELS)
 
 TRAIN, TEST = "train", "test"  # lanes
@@ -111,6 +112,7 @@ class TrainedModel(BaseModel):
     labels_digest: str
     metrics: dict[str, float] = {}
     test_items: int = 0
+    changed: float | None = None  # the share of test predictions that the last batch changed
 
     @property
     def folder(self) -> str:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
+from alloop.tasks.listing import Listing
 
 Item = Mapping[Any, Any]  # one row: `key` and the content columns
 Result = list[dict[str, Any]]  # an answer as Label Studio writes it
@@ -109,6 +110,10 @@ class Task(ABC):
     ) -> dict[str, float]:
         scores = self.item_scores(predicted, items)
         return {name: float(np.average(values, weights=weights)) for name, values in scores.items()}
+
+    @abstractmethod
+    def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:
+        """Where the model goes wrong on the test items, for the report."""
 
     @staticmethod
     @abstractmethod

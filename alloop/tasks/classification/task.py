@@ -13,9 +13,11 @@ from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
 from alloop.tasks.base import Item, Result, Surroundings, Task
+from alloop.tasks.classification.breakdown import class_breakdown
 from alloop.tasks.classification.classes import Classes
 from alloop.tasks.classification.form import choice_form
 from alloop.tasks.classification.synthetic import patient_messages
+from alloop.tasks.listing import Listing
 from alloop.wording import fold, listing
 
 MAX_CLASSES = 2000
@@ -124,6 +126,9 @@ class Classification(Task):
 
         macro_f1 = f1_score(items["value"].tolist(), list(predicted), average="macro", sample_weight=weights)
         return super().metrics(predicted, items, weights) | {"macro_f1": float(macro_f1)}
+
+    def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:
+        return class_breakdown(self.classes, items["value"].tolist(), predicted, items["text"].tolist())
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:

@@ -1,0 +1,102 @@
+"""`simulate` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alloop.cli import common
+from alloop.cli.common import (
+    EncoderOption,
+    EncodingOption,
+    FolderOption,
+    JsonOption,
+    LabelColumnOption,
+    TaskOption,
+    TextColumnOption,
+    open_project,
+)
+from alloop.errors import UsageError
+
+NoTextOption = Annotated[bool, typer.Option("--no-text", help="Leave the items' text out of the report.")]
+
+
+def simulate(
+    context: typer.Context,
+    train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A labelled file to pick from.")],
+    test: Annotated[Path, typer.Option(metavar="FILE", help="A labelled file to score on.")],
+    k: Annotated[int, typer.Option("--k", "-k", metavar="N", help="Items in each round.")] = 100,
+    rounds: Annotated[int, typer.Option(metavar="N", help="Rounds in each run.")] = 10,
+    strategies: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B", help="Each NAME or NAME:SELECT, as in margin:top. Random always runs too."
+        ),
+    ] = "",
+    seeds: Annotated[str, typer.Option(metavar="N", help="How many seeds, or a list such as 4,5,6.")] = "3",
+    start: Annotated[
+        int, typer.Option(metavar="N", help="Random labels that every strategy starts with.")
+    ] = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For runs and results. Default: simulation.")
+    ] = None,
+    task: TaskOption = None,
+    encoder: EncoderOption = None,
+    text_column: TextColumnOption = None,
+    label_column: LabelColumnOption = None,
+    encoding: EncodingOption = None,
+    no_text: NoTextOption = False,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay the loop on labelled data, against random.
+
+    Settings come from the folder's alloop.toml, if it has one. Run it again to go on after an interruption,
+    or with more rounds, seeds or strategies.
+    """
+    from alloop.project import Project
+    from alloop.report.console import say
+    from alloop.report.terminal import show_reported, show_simulated
+
+    try:
+        numbers = [int(seed) for seed in seeds.split(",") if seed.strip()]
+    except ValueError:
+        raise UsageError("`--seeds` takes a count, such as 5, or a list, such as 4,5,6.") from None
+    simulated = open_project(context, folder).simulate(
+        train,
+        test,
+        k=k,
+        rounds=rounds,
+        strategies=strategies.replace(",", " ").split(),
+        seeds=numbers if "," in seeds else sum(numbers),
+        start=start,
+        out=out,
+        task=task,
+        encoder=encoder,
+        text_column=text_column or None,
+        label_column=label_column,
+        encoding=encoding,
+    )
+    reported = Project(simulated.folder).report(text=not no_text)
+    common.report(simulated, as_json, show_simulated)
+    if not as_json:
+        say()
+        show_reported(reported)
+
+
+def report(
+    context: typer.Context,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")
+    ] = None,
+    no_text: NoTextOption = False,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one self-contained HTML file, and the curve as PNG.
+
+    It works in a simulation's folder too.
+    """
+    from alloop.report.terminal import show_reported
+
+    common.report(open_project(context, folder).report(out, text=not no_text), as_json, show_reported)

@@ -1,0 +1,43 @@
+"""Stopping advice: what another batch is likely to bring, and whether predictions have settled."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from alloop.results import Outlook
+from alloop.store.schema import ACTIVE
+
+SETTLED = 0.02  # the share of predictions that a batch may still change
+NEGLIGIBLE = 0.003  # a gain that is not worth a batch
+RECENT = 0.4  # points with at least this share of today's labels show today's slope
+
+
+def likely_gain(labels: Sequence[float], scores: Sequence[float], batch: int) -> float | None:
+    """The curve's recent trend carried one batch on, as error falling with a power of the label count."""
+    sizes, errors = np.array(labels, float), np.maximum(1 - np.array(scores), 1e-3)
+    recent = sizes >= max(1, min(RECENT * sizes[-1], sizes[-3])) if len(sizes) >= 3 else sizes < 0
+    if recent.sum() < 3 or sizes[-1] < 1.2 * sizes[recent][0]:
+        return None
+    power = min(0.0, np.polyfit(np.log(sizes[recent]), np.log(errors[recent]), 1)[0])
+    return float(errors[-1] * (1 - (1 + batch / sizes[-1]) ** power))
+
+
+def outlook(curve: pd.DataFrame, batch: int, changed: float | None) -> Outlook | None:
+    """`changed` is the share of test predictions that the last batch changed."""
+    if curve.empty or not batch:
+        return None
+    active = curve[(curve["arm"] == ACTIVE) & (curve["segment"] == curve["segment"].max())]
+    gain = likely_gain(active["labels"].tolist(), active["value"].tolist(), batch)
+    settled = changed is not None and changed < SETTLED
+    stop = settled and gain is not None and gain < NEGLIGIBLE
+    words = ["It is too early to estimate what another batch would bring."]
+    if gain is not None:
+        points = f"about {100 * gain:.1f}" if gain >= 0.001 else "under 0.1"
+        words = [f"Another {batch:,} labels would bring {points} points, estimated from the curve's trend."]
+    if changed is not None:
+        state = "have settled" if settled else "have not settled"
+        words.append(f"Predictions {state}: the last batch changed {changed:.1%} of them.")
+    if stop:
+        words.append("This is a good place to stop.")
+    return Outlook(batch, gain, changed, settled, stop, " ".join(words))

@@ -1,0 +1,96 @@
+"""A real project made from labelled files, with the labels kept for a simulated annotator."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.annotation.simulated import SimulatedChannel
+from alloop.errors import AlloopError
+from alloop.hashing import digest
+from alloop.ingest.write import write_table
+from alloop.loop.intake import initialise
+from alloop.loop.pull import record
+from alloop.loop.sources import open_source, with_labels
+from alloop.loop.workspace import Workspace, labels_digest
+from alloop.settings import Settings, flattened
+from alloop.store.folder import Folder
+from alloop.store.schema import STATE, TEST, TRAIN
+from alloop.store.snapshot import ItemState
+from alloop.store.tables import to_arrow
+from alloop.tasks import task_class
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+FEWEST_ITEMS = 10
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    task: Task
+    pool: pd.DataFrame
+    test: pd.DataFrame | None
+    notes: list[str]
+
+    @classmethod
+    def read(cls, settings: Settings, pool: Path, test: Path | None = None) -> "Rehearsal":
+        task, notes = task_class(settings.task)(settings, {}), list[str]()
+        rows = _labelled_rows(task, pool, notes)
+        return cls(task, rows, _labelled_rows(task, test, notes) if test else None, notes)
+
+    @property
+    def fingerprint(self) -> str:
+        files = [labels_digest(rows) for rows in (self.pool, self.test) if rows is not None]
+        return digest(*files, *self.task.classes.values())
+
+    def open(
+        self, root: Path, changes: dict[str, object], start: int = 0
+    ) -> tuple[Workspace, SimulatedChannel]:
+        """Make the project, or take it up again. Its test set and first `start` random items get labels."""
+        folder = Folder(root)
+        if not folder.holds(STATE):
+            self._create(folder, changes)
+        workspace = Workspace(folder)
+        # Later rows win, so an item in both files has the test file's label.
+        annotator = SimulatedChannel(
+            workspace.task, dict(pd.concat([self.pool, self.test])[["key", "value"]].to_numpy())
+        )
+        if not workspace.state.rounds:
+            items = workspace.snapshot.items
+            given = pd.concat(
+                [items[items["lane"] == TEST], items[items["lane"] == TRAIN].nsmallest(start, "order")]
+            )
+            record(
+                workspace, annotator.answer(workspace.snapshot, given[given["state"] != ItemState.LABELED])
+            )
+        return workspace, annotator
+
+    def _create(self, folder: Folder, changes: dict[str, object]) -> None:
+        folder.root.mkdir(parents=True, exist_ok=True)
+        columns = list(self.task.content_columns)
+        write_table(to_arrow(self.pool[["id", *columns]]), folder.root / "items.parquet")
+        if self.test is not None:  # without its ids, which two files often both count from 1
+            write_table(to_arrow(self.test[columns]), folder.root / "test-items.parquet")
+        settings = {
+            name: value
+            for name, value in flattened(self.task.settings).items()
+            if not name.startswith("data.")
+        }
+        files = {
+            "data.files": ["items.parquet"],
+            "data.test_file": None if self.test is None else "test-items.parquet",
+        }
+        initialise(folder, settings | files | {"labels": list(self.task.classes.values())} | changes)
+
+
+def _labelled_rows(task: Task, path: Path, notes: list[str]) -> pd.DataFrame:
+    rows = with_labels(open_source(path, task, None), task, notes)
+    labelled = rows.dropna(subset="value")
+    if labelled["key"].nunique() < FEWEST_ITEMS:
+        raise AlloopError(
+            f"{path} has {count(len(labelled), 'row')} with a label, and the simulated annotator needs at "
+            f"least {FEWEST_ITEMS} different ones. If they are in another column, name it: `--label-column`."
+        )
+    if unlabelled := len(rows) - len(labelled):
+        notes.append(f"Left out {count(unlabelled, 'row')} of {path} with no label.")
+    return labelled

@@ -1,0 +1,124 @@
+"""`simulate`: the real loop on labelled data, for several strategies and seeds.
+
+Each run is an ordinary project, so an interrupted simulation goes on from its last commit.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.acquisition.registry import load_strategy
+from alloop.annotation.simulated import SimulatedChannel
+from alloop.atomic import replacing
+from alloop.errors import UsageError
+from alloop.evaluation.comparison import compare
+from alloop.hashing import digest
+from alloop.ingest.write import write_table
+from alloop.loop.acquire import acquire
+from alloop.loop.pull import pull
+from alloop.loop.rehearsal import Rehearsal
+from alloop.loop.retrain import retrain
+from alloop.loop.trials import Trials
+from alloop.loop.workspace import Workspace
+from alloop.progress import progress
+from alloop.results import Simulated
+from alloop.settings import AcquireSettings, Settings
+from alloop.store.schema import RANDOM, SIMULATION, TRAIN, round_file
+from alloop.store.snapshot import ItemState
+from alloop.store.tables import to_arrow
+
+Point = tuple[int, int, float]  # round, labels, score
+
+
+@dataclass(frozen=True)
+class Plan:
+    k: int
+    rounds: int
+    strategies: Sequence[str]  # each `name` or `name:select`
+    seeds: Sequence[int]
+    start: int
+
+    def __post_init__(self) -> None:
+        if min(self.k, self.rounds, len(self.seeds)) < 1 or self.start < 0:
+            raise UsageError("`k`, `rounds` and `seeds` must each be at least 1, and `start` at least 0.")
+
+
+def simulate(settings: Settings, train: Path, test: Path, plan: Plan, out: Path) -> Simulated:
+    rehearsal = Rehearsal.read(
+        settings.model_copy(update={"acquire": AcquireSettings(control=settings.acquire.control)}),
+        train,
+        test,
+    )
+    default = settings.acquire.strategy or rehearsal.task.default_strategy
+    strategies = {name: _changes(name, settings) for name in [*(plan.strategies or [default]), RANDOM]}
+    # Runs under other conditions are kept apart, and never taken up by mistake.
+    shared = settings.model_dump(
+        exclude={"data": True, "seed": True, "acquire": {"strategy"}, "model": {"cache"}}
+    )
+    runs = Path("runs", digest(rehearsal.fingerprint, plan.k, plan.start, shared))
+
+    rows = []
+    names = {
+        (name, seed): runs / f"{name.replace(':', '+')}-seed-{seed}"
+        for seed in plan.seeds
+        for name in strategies
+    }
+    with progress("Simulating", len(names) * plan.rounds) as advance:
+        for (name, seed), run in names.items():
+            workspace, annotator = rehearsal.open(out / run, strategies[name] | {"seed": seed}, plan.start)
+            with workspace.folder.writing():
+                rows += [(name, seed, *point) for point in _run(workspace, annotator, plan, advance)]
+    points = pd.DataFrame(rows, columns=["strategy", "seed", "round", "labels", "score"])
+    if points.empty:
+        raise UsageError(f"Every item of {train} is in the test file too, so there is nothing to pick from.")
+    simulated = Simulated(
+        metric=rehearsal.task.metric,
+        seeds=list(plan.seeds),
+        strategies=compare(points),
+        folder=str(out),
+        example=next(iter(names.values())).as_posix(),
+        notes=rehearsal.notes,
+    )
+    write_table(to_arrow(points), out / "runs.parquet")
+    with replacing(out / SIMULATION) as partial:
+        partial.write_text(json.dumps(asdict(simulated), indent=2) + "\n")
+    return simulated
+
+
+def _changes(strategy: str, settings: Settings) -> dict[str, object]:
+    name, _, select = strategy.partition(":")
+    changes: dict[str, object] = {"acquire.strategy": name, "acquire.select": select or None}
+    if not load_strategy(name).selects:
+        changes["acquire.select"] = select or settings.acquire.select
+    elif select:
+        raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `:{select}`.")
+    if name == RANDOM:
+        changes["acquire.control"] = 1.0  # the order that the others' control shares follow, so runs pair up
+    settings.changed(changes)
+    return changes | {"annotation.preannotate": False}
+
+
+def _run(
+    workspace: Workspace, annotator: SimulatedChannel, plan: Plan, advance: Callable[[float], None]
+) -> Iterator[Point]:
+    task = workspace.task
+    if not plan.start and (untrained := workspace.learner.starting_model()):
+        trials = Trials(workspace)
+        predicted = trials.predictions(trials.test[:0], untrained)
+        yield 0, 0, task.metrics(predicted, trials.test, trials.weights())[task.metric]
+    for number in range(0 if plan.start else 1, plan.rounds + 1):
+        record = workspace.folder.root / round_file(number, "metrics.json")
+        if not record.exists():
+            if number and sum(round_.sent for round_ in workspace.state.rounds) < number:
+                unsent = len(workspace.state.rounds) == number
+                if not unsent and workspace.snapshot.having(ItemState.UNLABELED, TRAIN).empty:
+                    return
+                acquire(workspace, workspace.settings, plan.k, annotator)
+            pull(workspace, annotator)
+            retrain(workspace, None, [], arms=False)  # the true random curve is run beside this one
+        trained = json.loads(record.read_bytes())
+        yield number, trained["labels"], trained["metrics"][task.metric]
+        advance(bool(number))

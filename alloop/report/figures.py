@@ -1,0 +1,87 @@
+"""Figures in words and cells, the same in the terminal and in the report."""
+
+from alloop.results import CurvePoint, Estimate, Simulated, StrategyResult
+from alloop.store.schema import RANDOM
+from alloop.tasks.listing import Cell, Listing
+from alloop.wording import count, metric_name
+
+
+def with_interval(estimate: CurvePoint | Estimate | None, *, signed: bool = False) -> str:
+    """`88.1 (87.0, 89.2)`, in points."""
+    if estimate is None:
+        return ""
+    style = "+.1f" if signed else ".1f"
+    if estimate.low is None or estimate.high is None:
+        return f"{100 * estimate.value:{style}}"
+    return f"{100 * estimate.value:{style}} ({100 * estimate.low:{style}}, {100 * estimate.high:{style}})"
+
+
+def by_budget(points: list[CurvePoint]) -> dict[tuple[int, int], dict[str, CurvePoint]]:
+    """Each arm's point, by segment and label count."""
+    budgets: dict[tuple[int, int], dict[str, CurvePoint]] = {}
+    for point in points:
+        budgets.setdefault((point.segment, point.labels), {})[point.arm] = point
+    return budgets
+
+
+def summary_listing(simulated: Simulated) -> Listing:
+    rows: list[list[Cell]] = [
+        [
+            s.name,
+            with_interval(s.curve[-1].score),
+            with_interval(s.area),
+            s.labels_to_match_random or _never(s),
+        ]
+        for s in simulated.strategies
+    ]
+    columns = [
+        "strategy",
+        f"at {simulated.strategies[0].curve[-1].labels:,} labels",
+        "area",
+        "labels to match random",
+    ]
+    caption = "The area is the mean score along the curve. "
+    caption += "The last column is where a curve reaches random's best score."
+    return Listing("Strategies", columns, rows, caption=caption)
+
+
+def curves_listing(simulated: Simulated) -> Listing:
+    rows: list[list[Cell]] = [
+        [points[0].labels, *(with_interval(point.score) for point in points)]
+        for points in zip(*(strategy.curve for strategy in simulated.strategies), strict=True)
+    ]
+    seeds = len(simulated.seeds)
+    spread = f"the mean of {seeds} seeds, with 95% intervals over them" if seeds > 1 else "from one seed"
+    title = f"Test {metric_name(simulated.metric)} in %, {spread}"
+    return Listing(title, ["labels", *(strategy.name for strategy in simulated.strategies)], rows)
+
+
+def simulated_verdicts(simulated: Simulated) -> list[str]:
+    """A sentence or two for each strategy, losses included."""
+    [random] = [strategy for strategy in simulated.strategies if strategy.name == RANDOM]
+    return [_verdict(strategy, random) for strategy in simulated.strategies if strategy is not random]
+
+
+def _never(strategy: StrategyResult) -> Cell:
+    return "not reached" if strategy.labels_to_match_random is None else 0
+
+
+def _verdict(strategy: StrategyResult, random: StrategyResult) -> str:
+    last = strategy.curve[-1]
+    gain, at = last.gain, f"At {count(last.labels, 'label')}, {strategy.name}"
+    assert gain is not None
+    if gain.low is None or gain.high is None:
+        return (
+            f"{at} differed from random by {100 * gain.value:+.1f} points. "
+            "One seed cannot tell that from luck."
+        )
+    interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
+    text = f"{at} cannot be told from random ({100 * gain.value:+.1f} points, {interval})."
+    if gain.low > 0 or gain.high < 0:
+        outcome = "beat" if gain.low > 0 else "lost to"
+        text = f"{at} {outcome} random by {abs(100 * gain.value):.1f} points ({interval})."
+    if gain.low > 0 and strategy.labels_to_match_random and random.labels_to_match_random:
+        text += f" It reached random's best score with {strategy.labels_to_match_random:,} labels, "
+        text += f"where random needed {random.labels_to_match_random:,}."
+    losses = [f"{p.labels:,}" for p in strategy.curve[:-1] if p.gain and (p.gain.high or 0) < 0]
+    return text + (f" It was behind random at {', '.join(losses)} labels." if losses else "")
