@@ -15,6 +15,7 @@ from alloop.acquisition import Samples, Shortlist, Strategy
 from alloop_batchbald.information import Joint, bald
 
 PICKS_PER_NEIGHBOURHOOD = 3  # on average; well short of saturation
+NEAR_COPY = 0.95  # cosine
 KEPT_OUTCOMES = 10
 SAMPLED_AT_ONCE = 1024
 
@@ -33,19 +34,29 @@ class BatchBald(Strategy):
             [_coarse(shortlist.samples(shortlist.seed, rows.tolist()).probs) for rows in chunks]
         )
         generator = torch.Generator().manual_seed(shortlist.seed)
-        searches = [greedy(probs, rows, generator) for rows in _neighbourhoods(shortlist, k)]
+        features = torch.nn.functional.normalize(shortlist.features())
+        neighbourhoods = _neighbourhoods(features, k, shortlist.seed)
+        searches = [greedy(probs, features, rows, generator) for rows in neighbourhoods]
         merged = heapq.merge(*searches, reverse=True)
         return [next(merged)[1] for _ in range(k)]
 
 
-def greedy(probs: Tensor, rows: Tensor, generator: torch.Generator) -> Iterator[tuple[float, int]]:
+def greedy(
+    probs: Tensor, features: Tensor, rows: Tensor, generator: torch.Generator
+) -> Iterator[tuple[float, int]]:
     """Kirsch et al.'s algorithm 1 over these rows: each next pick's gain, and its row."""
-    joint = Joint(probs.shape[1], generator)
+    joint, repeats = Joint(probs.shape[1], generator), []
     while len(rows):
-        gain, best = joint.gains(probs[rows]).max(0)
-        yield float(gain), int(rows[best])
-        joint.add(probs[rows[best]])
-        rows = rows[rows != rows[best]]
+        gain, place = joint.gains(probs[rows]).max(0)
+        best = int(rows[place])
+        yield float(gain), best
+        joint.add(probs[best])
+        # The model takes a repeat's label for a fresh draw, but an annotator would give the same one again.
+        rows = rows[rows != best]
+        alike = features[rows] @ features[best] > NEAR_COPY
+        repeats += rows[alike].tolist()
+        rows = rows[~alike]
+    yield from ((-1.0, row) for row in repeats)
 
 
 def _coarse(probs: Tensor) -> Tensor:
@@ -56,13 +67,13 @@ def _coarse(probs: Tensor) -> Tensor:
     return torch.cat([kept, (1 - kept.sum(2, keepdim=True)).clamp(min=0)], 2)
 
 
-def _neighbourhoods(shortlist: Shortlist, k: int) -> list[Tensor]:
+def _neighbourhoods(features: Tensor, k: int, seed: int) -> list[Tensor]:
     from sklearn.cluster import MiniBatchKMeans
 
-    rows, wanted = torch.arange(len(shortlist.scores)), k // PICKS_PER_NEIGHBOURHOOD
+    rows, wanted = torch.arange(len(features)), k // PICKS_PER_NEIGHBOURHOOD
     if wanted < 2:
         return [rows]
     # Moving small clusters' centres to dense regions would split up the very repeats that must stay together.
-    k_means = MiniBatchKMeans(wanted, max_iter=3, reassignment_ratio=0, random_state=shortlist.seed)
-    clusters = torch.from_numpy(k_means.fit_predict(shortlist.features().numpy()))
+    k_means = MiniBatchKMeans(wanted, max_iter=3, reassignment_ratio=0, random_state=seed)
+    clusters = torch.from_numpy(k_means.fit_predict(features.numpy()))
     return [rows[clusters == cluster] for cluster in clusters.unique()]

@@ -41,10 +41,8 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
             "still unlabeled": f"{status.unlabeled + status.out:,}",
         },
         "method": "Both arms use the same model and the same test items. The random arm is a true random "
-        "sample, "
-        "built from a share of each batch, so it is shorter. Bands are 95% intervals; random's "
-        "includes the luck "
-        "of its draw.",
+        "sample, built from a share of each batch, so it is shorter. Bands are 95% intervals, and random's "
+        "includes the luck of its draw.",
         "summary": None,
         "curve_table": Listing("The curve in figures", ["labels", "alloop's picks", "random", "gain"], rows),
         "scope": "",

@@ -51,9 +51,11 @@ def simulated_curves(simulated: Simulated) -> bytes:
 
 def histogram(uncertainties: Sequence[float]) -> bytes:
     axes = _axes(2.8)
-    axes.hist(uncertainties, bins=40, range=(0, max(1, *uncertainties)), color=BLUE, rwidth=0.9)
-    axes.set(xlabel="uncertainty (higher is likelier wrong)", ylabel="items")
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.hist(uncertainties, bins=40, range=(0, max(1, *uncertainties)), color=BLUE, rwidth=0.9, log=True)
+    axes.set(xlabel="uncertainty (higher is likelier wrong)", ylabel="items (log scale)")
+    axes.set_ylim(bottom=0.7)
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.minorticks_off()
     return _png(axes)
 
 

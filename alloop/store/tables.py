@@ -32,6 +32,8 @@ def read_frame(paths: Sequence[Path], schema: pa.Schema) -> pd.DataFrame:
     tables = [schema.empty_table()]
     for path in paths:
         with opening(path) as file:
+            if missing := set(schema.names) - set(file.schema_arrow.names):
+                raise damaged(path, f"it has no column {min(missing)!r}")
             tables.append(file.read(schema.names).cast(schema))
     frame: pd.DataFrame = pa.concat_tables(tables).to_pandas()
     return frame

@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from alloop import Project
+from alloop.evaluation.comparison import compare
+from alloop.evaluation.stopping import likely_gain, outlook
+from alloop.loop import simulate as simulation
+from alloop.report.figures import simulated_verdicts
+from alloop.results import Simulated
+
+
+@pytest.fixture
+def simulate(messages):
+    # Both files count their ids from 0, as people's files do.
+    messages[:300].assign(id=range(300)).to_csv("train.csv", index=False)
+    messages[300:].assign(id=range(300)).to_csv("test.csv", index=False)
+    defaults = {"k": 25, "rounds": 2, "seeds": 1, "encoder": "ngram"}
+    return lambda **options: Project().simulate("train.csv", "test.csv", **defaults | options)
+
+
+def test_a_simulation_scores_what_the_live_loop_does(simulate, make_project, messages, label_round):
+    active, random = simulate(seeds=[7]).strategies
+    messages[300:].to_csv("own-test.csv", index=False)
+    for control, strategy in [(0.2, active), (1, random)]:
+        hidden, names = messages[:300].drop(columns="label"), sorted(set(messages["label"]))
+        project = make_project(hidden, strategy.name, test="own-test.csv", seed=7, labels=names)
+        for point in strategy.curve:
+            label_round(project, 25, control=control)
+            result = project.retrain()
+            assert (result.labels, result.metrics["accuracy"]) == (
+                point.labels,
+                pytest.approx(point.score.value),
+            )
+
+
+def test_strategies_start_alike(simulate):
+    results = simulate(start=20, rounds=1, strategies=["margin:top", "badge"]).strategies
+    assert [strategy.name for strategy in results] == ["margin:top", "badge", "random"]
+    assert {(strategy.curve[0].labels, strategy.curve[0].score) for strategy in results} == {
+        (20, results[0].curve[0].score)
+    }
+    assert len({strategy.curve[1].score for strategy in results}) > 1
+
+
+@pytest.mark.parametrize("step", ["acquire", "pull", "retrain"])
+def test_an_interrupted_simulation_goes_on(simulate, monkeypatch, step):
+    real, calls = getattr(simulation, step), []
+
+    def interrupted(*arguments, **options):
+        calls.append(step)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return real(*arguments, **options)
+
+    whole = simulate(out="whole").strategies
+    monkeypatch.setattr(simulation, step, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        simulate()
+    assert simulate().strategies == whole
+    assert len(calls) <= 6  # four rounds, the interruption, and at most one step done again
+
+
+def test_other_conditions_are_not_taken_up_and_the_pool_can_run_out(simulate):
+    simulate(rounds=1)
+    assert [point.labels for point in simulate(k=200, rounds=5).strategies[0].curve] == [200, 300]
+
+
+def test_the_command(simulate, cli):
+    run = ["simulate", "train.csv", "--test", "test.csv", "--encoder", "ngram", "--k", 30, "--rounds", 2]
+    assert "the mean of 2 seeds" in cli(*run, "--seeds", 2).stdout
+    assert len(pd.read_parquet("simulation/runs.parquet")) == 8
+    assert cli(*run, "--seeds", "1,", "--json").json["seeds"] == [1]
+    assert cli("report", "-C", "simulation", "--json").json["curve"].endswith("report-curve.png")
+    for wrong in (
+        ["--seeds", "many"],
+        ["--strategies", "badge:top"],
+        ["--strategies", "margin:best"],
+        ["--k", 0],
+    ):
+        cli(*run, *wrong, code=2)
+
+
+def test_the_summary_by_hand():
+    scores = {
+        ("good", 0): [0.60, 0.80, 0.90],
+        ("good", 1): [0.62, 0.82, 0.92],
+        ("bad", 0): [0.30, 0.50, 0.60],
+        ("bad", 1): [0.32, 0.52, 0.62],
+        ("random", 0): [0.50, 0.60, 0.70],
+        ("random", 1): [0.52, 0.62, 0.72],
+    }
+    rows = [(*run, n, 100 * n, score) for run, curve in scores.items() for n, score in enumerate(curve, 1)]
+    good, bad, _ = results = compare(
+        pd.DataFrame(rows, columns=["strategy", "seed", "round", "labels", "score"])
+    )
+    assert [strategy.labels_to_match_random for strategy in results] == [150, None, 300]
+    assert good.area.value == pytest.approx(0.785)
+    assert good.curve[0].score.high == pytest.approx(0.61 + 12.706 * 0.01, abs=1e-4)
+    assert (bad.curve[0].gain.low, bad.curve[0].gain.high) == pytest.approx((-0.2, -0.2))  # paired by seed
+    won, lost = simulated_verdicts(Simulated("accuracy", [0, 1], results, "", ""))
+    assert "beat random by 20.0 points" in won
+    assert "lost to random by 10.0 points" in lost
+
+
+def test_the_likely_gain_follows_a_power_law():
+    labels = np.array([100, 200, 300, 400])
+    assert likely_gain(labels, 1 - 4 / labels**0.5, 225) == pytest.approx(0.2 - 0.16)
+    assert likely_gain(labels, [0.8, 0.79, 0.78, 0.77], 100) == 0
+    assert likely_gain(labels[:2], [0.5, 0.6], 100) is None
+
+
+@pytest.mark.parametrize(
+    ("last", "changed", "stop"), [(0.9, 0.01, True), (0.9, 0.1, False), (0.95, 0.01, False)]
+)
+def test_stopping_needs_a_flat_curve_and_settled_predictions(last, changed, stop):
+    curve = pd.DataFrame(
+        {"segment": 1, "arm": "active", "labels": [200, 300, 400], "value": [0.9, 0.9, last]}
+    )
+    assert outlook(curve, 100, changed).stop is stop
+
+
+def test_a_live_project_says_how_many_predictions_changed(make_project, messages, label_round):
+    messages[400:].to_csv("test.csv", index=False)
+    project, predictions = make_project(messages[:400].drop(columns="label"), test="test.csv"), []
+    for _ in range(3):
+        label_round(project, 40)
+        result = project.retrain()
+        predictions.append(project.predict("test.csv")["prediction"])
+    assert result.outlook.changed == (predictions[1] != predictions[2]).mean() > 0
+    assert result.outlook.likely_gain > 0
+    assert project.status().outlook == result.outlook
