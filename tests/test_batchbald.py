@@ -73,7 +73,7 @@ def test_repeats_are_avoided_far_past_saturation():
     features += 0.4 * torch.randn(features.shape, generator=seeded(2))  # too unlike to pass for near-copies
     picked = torch.tensor(select(probs, features, k))
     assert len((bald(probs).topk(k).indices % originals).unique()) == k / repeats
-    assert len((picked % originals).unique()) > 0.75 * k
+    assert len((picked % originals).unique()) > 3 * k / repeats
     assert bald(probs[picked[-50:]]).mean() > bald(probs).mean()  # the last picks are still no noise
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from alloop import AlloopError, Project
-from alloop.models import expansion, ridge
+from alloop.models import ridge
 from alloop.models.cache import VectorCache
 from alloop.models.device import seeded
 from alloop.models.frozen import DEFAULT_TRANSFORMER
@@ -26,10 +26,10 @@ def shared_cache(tmp_path_factory):
 
 @pytest.fixture
 def learner(tmp_path, shared_cache, messages):
-    def make(encoder="ngram"):
-        sample = messages.assign(key=messages["id"])
+    def make(encoder="ngram", classes=None, pool=messages[300:]):
+        sample = pool.assign(key=pool["id"])
         return FrozenLearner(
-            ModelSettings(encoder=encoder), Surroundings(tmp_path, shared_cache, sample.head)
+            ModelSettings(encoder=encoder), Surroundings(tmp_path, shared_cache, sample.head), classes or {}
         )
 
     return make
@@ -81,10 +81,9 @@ def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path,
 
 def test_many_labels_take_the_iterative_path_to_the_same_place(learner, messages, monkeypatch):
     train, test = messages[:200], messages[200:300]
-    exact = fit(learner("auto"), train).predict(test)
+    exact = fit(learner("auto", pool=train), train).predict(test)
     monkeypatch.setattr(ridge, "EXACT_ROWS", 150)
-    monkeypatch.setattr(expansion, "MAX_LANDMARKS", 150)
-    iterative = fit(learner("auto"), train).predict(test)
+    iterative = fit(learner("auto", pool=train), train).predict(test)
     assert (iterative["value"] == exact["value"]).mean() > 0.92
     assert not iterative.equals(exact)
 
@@ -96,6 +95,41 @@ def test_skewed_and_one_example_classes(learner, messages, encoder):
     asked = pd.DataFrame({"text": ["Car park barrier stuck again", "Can I book a visit?", ""]})
     assert model.predict(asked)["value"].tolist()[:2] == ["parking", "appointment"]
     assert model.sampler(5, 0)(asked).probs.isfinite().all()
+
+
+def test_a_class_with_no_label_is_known_by_its_name(learner, messages):
+    classes = {name: name for name in messages["label"]} | {"new": "carParking", "code": "7"}
+    model = fit(learner("auto", classes), messages[:60])
+    assert model.predict(pd.DataFrame({"text": ["Where is the car parking?"]}))["value"][0] == "new"
+    assert "code" not in model.values
+
+
+def test_the_unlabeled_pool_carries_a_label_to_texts_that_share_no_word_with_it(learner):
+    topics = {"x": ("plum", "fig"), "y": ("zinc", "lead")}
+    labelled = pd.DataFrame({"text": ["plum", "zinc"], "label": ["x", "y"]})
+    pool = pd.DataFrame(
+        [(f"{n}{x}", f"{x} {y} {n}") for n in range(40) for x, y in topics.values()], columns=["id", "text"]
+    )
+    predicted = fit(learner(pool=pool), labelled).predict(pd.DataFrame({"text": ["fig", "lead"]}))
+    assert predicted["value"].tolist() == ["x", "y"]
+
+
+def test_leave_one_out_is_what_refitting_gives():
+    rows = torch.rand(12, 5, generator=seeded(0))
+    targets = rows[:, :3].argmax(1)
+    features = Features(rows @ rows.T, sparse.csr_array((12, 0)))
+    solver = ridge.Ridge(features, targets, 3, hints=0)
+    gram = features.dense + ridge.BIAS_VARIANCE
+    kernel, prior = gram + solver._balance.penalty * torch.eye(12), torch.eye(3)[targets].mean(0)
+    centred = torch.eye(3)[targets] - prior
+    others = [[other for other in range(12) if other != row] for row in range(12)]
+    refitted = [
+        kernel[row, rest] @ torch.linalg.solve(kernel[rest][:, rest], centred[rest])
+        for row, rest in enumerate(others)
+    ]
+    scale = ridge._calibrate(torch.stack(refitted) + prior, targets)[1]
+    expected = scale * (gram @ kernel.inverse() @ centred + prior)
+    assert torch.allclose(solver.supervised().logits(features), expected, atol=1e-3)
 
 
 def test_one_label_trains_and_the_next_batch_still_explores(make_project, messages):

@@ -38,7 +38,7 @@ def pool(messages):
 @pytest.fixture(scope="module")
 def pick(messages, pool, tmp_path_factory):
     folder = tmp_path_factory.mktemp("strategies")
-    learner = FrozenLearner(ModelSettings(encoder="ngram"), Surroundings(folder, folder, pool.head))
+    learner = FrozenLearner(ModelSettings(encoder="ngram"), Surroundings(folder, folder, pool.head), {})
     model = learner.fit(messages[:60], messages["label"][:60].tolist(), seed=0)
 
     def run(strategy, select, k, items=pool, chunk=1000, seed=0):

@@ -1,11 +1,10 @@
 """Turns frozen encodings into the head's features. Fitted with each model, and deterministic after that.
 
-Vectors become similarities to landmarks (training items), so that a linear head can draw curved borders.
+Vectors become similarities to landmarks (items seen in training), so a linear head can draw curved borders.
 N-gram counts become TF-IDF weights of the n-grams that occur in training.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,9 +15,8 @@ from torch.nn.functional import normalize
 from alloop.models.device import best_device
 from alloop.models.frozen import Encoded
 from alloop.models.head import Features
-from alloop.models.ngrams import Rows, tf_idf
+from alloop.models.ngrams import Rows, commonest, tf_idf
 
-MAX_LANDMARKS = 2048
 MAX_NGRAMS = 2**18
 SHARPNESS = 2.0
 
@@ -31,15 +29,14 @@ class Expansion:
     ngrams: Tensor  # the hash buckets that have weights, in order
 
     @classmethod
-    def fit(cls, encoded: Encoded, idf: NDArray[np.float32] | None) -> "Expansion":
+    def fit(cls, encoded: Encoded, idf: NDArray[np.float32] | None, most_landmarks: int) -> "Expansion":
         centre, landmarks = torch.empty(0), torch.empty(0, 0)
         if encoded.vectors is not None:
             centre = encoded.vectors.mean(0)
-            landmarks = normalize(encoded.vectors[:MAX_LANDMARKS] - centre)
+            landmarks = normalize(encoded.vectors[:most_landmarks] - centre)
         ngrams = np.empty(0, np.int64)
         if encoded.counts is not None:
-            seen, documents = np.unique(encoded.counts.indices, return_counts=True)
-            ngrams = np.sort(seen[np.argsort(-documents, kind="stable")[:MAX_NGRAMS]])
+            ngrams = commonest(encoded.counts, MAX_NGRAMS)
         return cls(
             centre,
             landmarks,
@@ -57,18 +54,16 @@ class Expansion:
             return Features(dense, Rows(np.empty((len(dense), 0), np.float32)))
         return Features(dense, tf_idf(encoded.counts, self.idf.numpy())[:, self.ngrams.numpy()])
 
-    def metric(self) -> Tensor:
-        """The landmarks' similarities to each other."""
-        return self._similarities(self.landmarks)
+    def with_first(self, landmarks: int) -> "Expansion":
+        return replace(self, landmarks=self.landmarks[:landmarks])
 
-    @cached_property
     def whitening(self) -> tuple[Tensor, Tensor]:
         """The symmetric change of basis that decorrelates the similarities, and its inverse.
 
         Raw similarities all rise and fall together, so dropping some is mere noise. Once whitened, each
         speaks for its own landmark, and a dropout mask acts like leaving out some training items.
         """
-        values, vectors = torch.linalg.eigh(self.metric())
+        values, vectors = torch.linalg.eigh(self._similarities(self.landmarks))
         roots = values.clamp(min=1e-3).sqrt()
         return (vectors / roots) @ vectors.T, (vectors * roots) @ vectors.T
 

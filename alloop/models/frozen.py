@@ -8,7 +8,7 @@ import torch
 from pydantic import BaseModel
 
 from alloop.models.hub import locate
-from alloop.models.ngrams import MAX_CHARACTERS, Rows, count_ngrams
+from alloop.models.ngrams import MAX_CHARACTERS, NgramCounter, Rows
 from alloop.models.transformer import FrozenTransformer
 from alloop.settings import ModelSettings
 from alloop.wording import count
@@ -48,13 +48,14 @@ class FrozenEncoder:
             pretrained = locate(spec.transformer, project)
             self.transformer = FrozenTransformer(pretrained, spec.window, spec.max_windows, cache)
         self.fingerprint = f"{self.transformer.fingerprint if self.transformer else ''}+{spec.ngrams}"
+        self.count_ngrams = NgramCounter()
         self._too_long: set[int] = set()
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         self._too_long.update(hash(text) for text in texts if len(text) > MAX_CHARACTERS)
         return Encoded(
             vectors=self.transformer.encode(texts) if self.transformer else None,
-            counts=count_ngrams(texts) if self.spec.ngrams else None,
+            counts=self.count_ngrams(texts) if self.spec.ngrams else None,
         )
 
     def notes(self) -> list[str]:

@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Rows = sparse.csr_array
+_Row = tuple[NDArray[np.int32], NDArray[np.float32]]  # its columns and their values
 
 BUCKETS = 2**20  # for words and word pairs, and as many again for characters
 CHARACTER_GRAMS = (3, 4)
 MAX_CHARACTERS = 20_000
+COUNTED_AT_ONCE = 2048
+REMEMBERED_BYTES = 250_000_000
 
 # Scripts written without spaces give a token for each character. Punctuation marks are tokens too.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -47,6 +50,30 @@ def count_ngrams(texts: Sequence[str]) -> Rows:
     return counts
 
 
+class NgramCounter:
+    """`count_ngrams` with a bounded memory, since a curve's many fits read the same texts."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, _Row] = {}
+        self._room = REMEMBERED_BYTES
+
+    def __call__(self, texts: Sequence[str]) -> Rows:
+        new = [text for text in dict.fromkeys(texts) if text not in self._known]
+        fresh: dict[str, _Row] = {}
+        for start in range(0, len(new), COUNTED_AT_ONCE):
+            block = new[start : start + COUNTED_AT_ONCE]
+            counts = count_ngrams(block)
+            parts = (np.split(array, counts.indptr[1:-1]) for array in (counts.indices, counts.data))
+            rows = dict(zip(block, zip(*parts, strict=True), strict=True))
+            fresh |= rows
+            self._room -= 8 * counts.nnz + sum(500 + len(text) for text in block)
+            if self._room > 0:
+                self._known |= rows
+        columns, values = zip(*(fresh.get(text) or self._known[text] for text in texts), strict=True)
+        ends = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+        return Rows((np.concatenate(values), np.concatenate(columns), ends), shape=(len(texts), 2 * BUCKETS))
+
+
 def inverse_frequencies(counts: Rows) -> NDArray[np.float32]:
     documents = np.bincount(counts.indices, minlength=2 * BUCKETS)
     weights: NDArray[np.float32] = (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32)
@@ -61,15 +88,19 @@ def tf_idf(counts: Rows, idf: NDArray[np.float32]) -> Rows:
     return Rows((values, counts.indices, counts.indptr), shape=counts.shape)
 
 
-def topics(texts: Sequence[str], dimensions: int = 128) -> NDArray[np.float32]:
+def commonest(counts: Rows, limit: int) -> NDArray[np.int64]:
+    """In order, the columns that the most rows have."""
+    documents = np.bincount(counts.indices)
+    seen = np.flatnonzero(documents)
+    return np.sort(seen[np.argsort(-documents[seen], kind="stable")[:limit]])
+
+
+def topics(counts: Rows, dimensions: int = 128) -> NDArray[np.float32]:
     """Dense vectors for clustering these texts when there is no transformer: latent semantic analysis."""
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 
-    counts = count_ngrams(texts)
-    documents = np.bincount(counts.indices, minlength=2 * BUCKETS)
-    commonest = np.sort(np.argsort(-documents, kind="stable")[:30_000])
-    weighted = tf_idf(counts, inverse_frequencies(counts))[:, commonest]
+    weighted = tf_idf(counts, inverse_frequencies(counts))[:, commonest(counts, 30_000)]
     directions, strengths, _ = randomized_svd(weighted, dimensions, n_iter=2, random_state=0)
     vectors: NDArray[np.float32] = normalize(directions * strengths)
     return vectors

@@ -10,13 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
 
 from alloop.models.head import Features, LinearHead, sparse_product
 from alloop.models.ngrams import Rows
-from alloop.progress import progress
 
-EXACT_ROWS = 2048  # more rows are tuned on this many, and solved iteratively
+EXACT_ROWS = 3000  # more rows are tuned on this many, and solved iteratively
+DENSE_SHARES = (0.6, 0.3, 0.85)
+PENALTIES = (0.05, 0.5)
 BIAS_VARIANCE = 0.1
+
+# Learning from the pool: a guessed label is trusted far less than a real one.
+GUESS_PENALTY = 1.0
+GUESS_SHARPNESS = 3.0
+
 TOLERANCE = 0.01
 MAX_STEPS = 300
 
@@ -27,97 +34,131 @@ class Balance:
     penalty: float
 
 
-def fit_ridge(features: Features, metric: Tensor | None, targets: Tensor, classes: int) -> LinearHead:
-    """Fit a head whose logits are calibrated. Rows must come in random order.
+class Ridge:
+    """Its rows are the labelled ones, in random order, and then any unlabeled ones.
 
-    The dense features are similarities to landmarks. `metric` holds the landmarks' similarities to each
-    other, and is None when the landmarks are the rows themselves.
+    The dense features are similarities to landmarks, which are the first rows or all of them.
     """
-    one_hot = torch.nn.functional.one_hot(targets, classes).float()
-    prior = one_hot.mean(0)
-    centred = one_hot - prior
-    dense = features.dense
-    inverse_metric = None if metric is None else _inverse(metric, 1e-3)
 
-    def dense_weights(rows: Tensor, dual: Tensor) -> Tensor:
-        return dual if inverse_metric is None else inverse_metric @ (rows.T @ dual)
+    def __init__(self, features: Features, targets: Tensor, classes: int, hints: int) -> None:
+        """The first `hints` rows are trained on, but are no examples to judge a fit by."""
+        self._features, self._targets, self._hints = features, targets, hints
+        self._wanted = one_hot(targets, classes).float()
+        self._transposed = Rows(features.sparse.T)
+        dense, sparse = features.dense, features.sparse
+        rows, landmarks = dense.shape
+        exact = rows if len(targets) <= EXACT_ROWS else EXACT_ROWS
+        self._dense_gram = dense[:exact, :exact] if landmarks else None
+        self._sparse_gram = _sparse_gram(sparse[:exact], dense.device) if sparse.shape[1] else None
+        # Nyström's method: rows that are no landmarks act through those that are.
+        self._to_landmarks = _inverse(dense[:landmarks], 1e-3) if 0 < landmarks < rows else None
+        self._balance, self._dual, self._scale = self._tune(min(len(targets), EXACT_ROWS))
 
-    tuned = min(len(targets), EXACT_ROWS)
-    dense_gram = dense if metric is None else dense[:tuned] @ dense_weights(dense[:tuned], _eye(tuned, dense))
-    grams = (
-        dense_gram if dense.shape[1] else None,
-        _sparse_gram(features.sparse[:tuned], dense.device) if features.sparse.shape[1] else None,
-    )
-    balance, dual, sharpness = _tune(grams, centred[:tuned], prior, targets[:tuned])
-    transposed = Rows(features.sparse.T)
+    def supervised(self) -> LinearHead:
+        """The head that the labels alone give. Its logits are calibrated."""
+        prior = self._wanted.mean(0)
+        if len(self._targets) > EXACT_ROWS:
+            return self._iterative(prior)
+        unlabeled = self._dual.new_zeros(len(self._features.dense) - len(self._dual), len(prior))
+        return self._head(torch.cat([self._dual, unlabeled]), prior, self._scale)
 
-    def head(dual: Tensor) -> LinearHead:
+    def self_trained(self, teacher: LinearHead) -> LinearHead:
+        """The head fitted again with the teacher's guesses for the unlabeled rows.
+
+        The guesses pull class borders into the gaps between the pool's clusters.
+        """
+        labelled = len(self._targets)
+        logits = teacher.logits(self._features)[labelled:]
+        used = labelled + len(logits) - len(logits) // 10  # the rest set the temperature
+        wanted = torch.cat([self._wanted, _sharpened(logits[: used - labelled])])
+        prior = wanted.mean(0)
+        kernel = self._kernel(self._balance.dense, used)
+        kernel.diagonal()[:labelled] += self._balance.penalty
+        kernel.diagonal()[labelled:] += GUESS_PENALTY
+        dual = wanted.new_zeros(labelled + len(logits), len(prior))
+        dual[:used] = torch.cholesky_solve(wanted - prior, torch.linalg.cholesky(kernel))
+        # Its own guesses must not make it surer than the labels allow.
+        outputs = self._head(dual, prior).logits(self._features)[used:]
+        return self._head(dual, prior, _calibrate(outputs, logits[used - labelled :].softmax(1))[1])
+
+    def _head(self, dual: Tensor, prior: Tensor, scale: float = 1.0) -> LinearHead:
+        dense = self._features.dense
+        weights = (
+            dual[: dense.shape[1]] if self._to_landmarks is None else self._to_landmarks @ (dense.T @ dual)
+        )
         return LinearHead(
-            balance.dense * dense_weights(dense, dual) if dense.shape[1] else dual[:0],
-            (1 - balance.dense) * sparse_product(transposed, dual),
-            BIAS_VARIANCE * dual.sum(0),
+            scale * self._balance.dense * weights,
+            sparse_product(self._transposed, scale * (1 - self._balance.dense) * dual),
+            scale * (BIAS_VARIANCE * dual.sum(0) + prior),
         )
 
-    def solve(used: Tensor, start: Tensor) -> Tensor:
-        return _conjugate_gradients(
-            lambda dual: used * (head(dual).logits(features) + balance.penalty * dual), used * centred, start
-        )
+    def _kernel(self, dense_share: float, rows: int) -> Tensor:
+        kernel = self._wanted.new_full((rows, rows), BIAS_VARIANCE)
+        for gram, share in [(self._dense_gram, dense_share), (self._sparse_gram, 1 - dense_share)]:
+            if gram is not None:
+                kernel.add_(gram[:rows, :rows], alpha=share)
+        return kernel
 
-    if tuned < len(targets):
+    def _tune(self, rows: int) -> tuple[Balance, Tensor, float]:
+        """The balance with the best leave-one-out log loss, its dual weights and its logit scale."""
+        wanted, prior = self._wanted[:rows], self._wanted.mean(0)
+        trials: dict[Balance, tuple[float, Tensor, float]] = {}
+
+        def attempt(balance: Balance) -> float:
+            if balance not in trials:
+                inverse = _inverse(self._kernel(balance.dense, rows), balance.penalty)
+                dual = inverse @ (wanted - prior)
+                left_out = wanted - dual / inverse.diagonal()[:, None]
+                loss, scale = _calibrate(left_out[self._hints :], self._targets[self._hints : rows])
+                trials[balance] = (loss, dual, scale)
+            return trials[balance][0]
+
+        shares = [0.0] if self._dense_gram is None else [1.0] if self._sparse_gram is None else DENSE_SHARES
+        share = min(shares, key=lambda share: attempt(Balance(share, PENALTIES[0])))
+        best = min((Balance(share, penalty) for penalty in PENALTIES), key=attempt)
+        return best, *trials[best][1:]
+
+    def _iterative(self, prior: Tensor) -> LinearHead:
+        def solve(rows: int, start: Tensor) -> Tensor:
+            used = (torch.arange(len(start), device=start.device) < rows).float()[:, None]
+
+            def apply(dual: Tensor) -> Tensor:
+                return used * (
+                    self._head(dual, 0 * prior).logits(self._features) + self._balance.penalty * dual
+                )
+
+            return _conjugate_gradients(apply, used * (self._wanted - prior), start)
+
         # More rows give surer outputs, so the temperature is set again, on rows left out of a first solve.
-        held_out = min(1000, len(targets) // 10)
-        used = (torch.arange(len(targets), device=dense.device) >= held_out).float()[:, None]
-        with progress("Training"):
-            dual = solve(used, torch.zeros_like(centred))
-            sharpness = _calibrate(head(dual).logits(features)[:held_out] + prior, targets[:held_out])[1]
-            dual = solve(torch.ones_like(used), dual)
-    fitted = head(dual)
-    return LinearHead(sharpness * fitted.dense, sharpness * fitted.sparse, sharpness * (fitted.bias + prior))
+        rows = len(self._targets)
+        most = rows - min(1000, rows // 10)
+        dual = solve(most, torch.zeros_like(self._wanted))
+        _, scale = _calibrate(self._head(dual, prior).logits(self._features)[most:], self._targets[most:])
+        return self._head(solve(rows, dual), prior, scale)
 
 
-def _tune(
-    grams: tuple[Tensor | None, Tensor | None], centred: Tensor, prior: Tensor, targets: Tensor
-) -> tuple[Balance, Tensor, float]:
-    """The balance with the best leave-one-out log loss, its dual weights and its logit scale."""
-    dense, sparse = grams
-    shares = [0.0] if dense is None else [1.0] if sparse is None else [0.6, 0.3, 0.85]
-    trials: dict[Balance, tuple[float, Tensor, float]] = {}
-
-    def attempt(balance: Balance) -> float:
-        if balance not in trials:
-            kernel = centred.new_full((len(targets), len(targets)), BIAS_VARIANCE)
-            for gram, share in [(dense, balance.dense), (sparse, 1 - balance.dense)]:
-                if gram is not None:
-                    kernel.add_(gram, alpha=share)
-            inverse = _inverse(kernel, balance.penalty)
-            dual = inverse @ centred
-            loss, sharpness = _calibrate(centred - dual / inverse.diagonal()[:, None] + prior, targets)
-            trials[balance] = (loss, dual, sharpness)
-        return trials[balance][0]
-
-    share = min(shares, key=lambda share: attempt(Balance(share, 0.1)))
-    best = min((Balance(share, penalty) for penalty in (0.1, 0.5)), key=attempt)
-    return best, *trials[best][1:]
+def _sharpened(logits: Tensor) -> Tensor:
+    """Firmer guesses that keep each class's share, so that common classes don't swallow rare ones."""
+    shares, guesses = logits.softmax(1).mean(0), (GUESS_SHARPNESS * logits).softmax(1)
+    for _ in range(20):
+        guesses = guesses * shares / guesses.mean(0).clamp(min=1e-12)
+        guesses /= guesses.sum(1, keepdim=True)
+    return guesses
 
 
 def _calibrate(outputs: Tensor, targets: Tensor) -> tuple[float, float]:
     """The best log loss of `softmax(scale × outputs)`, and that scale."""
     # A weak prior keeps a handful of labels from setting the scale to nothing or to infinity.
-    scales = torch.logspace(0, 1.5, 31).tolist()
-    losses = [
-        float(torch.nn.functional.cross_entropy(scale * outputs, targets, reduction="sum"))
-        + 2 * np.log(scale / 7) ** 2
-        for scale in scales
-    ]
-    return min(zip(losses, scales, strict=True))
-
-
-def _eye(size: int, like: Tensor) -> Tensor:
-    return torch.eye(size, device=like.device)
+    return min(
+        (float(cross_entropy(scale * outputs, targets, reduction="sum")) + 2 * np.log(scale / 7) ** 2, scale)
+        for scale in torch.logspace(0, 1.5, 31).tolist()
+    )
 
 
 def _inverse(kernel: Tensor, ridge: float) -> Tensor:
-    return torch.cholesky_inverse(torch.linalg.cholesky(kernel + ridge * _eye(len(kernel), kernel)))
+    return torch.cholesky_inverse(
+        torch.linalg.cholesky(kernel + ridge * torch.eye(len(kernel), device=kernel.device))
+    )
 
 
 def _sparse_gram(rows: Rows, device: torch.device) -> Tensor:

@@ -1,11 +1,13 @@
 """The default classifier: a frozen encoder under a linear head with dropout."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import regex
 import torch
 from numpy.typing import NDArray
 from pydantic import BaseModel
@@ -14,18 +16,20 @@ from torch.nn.functional import normalize
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
+from alloop.models import ridge
 from alloop.models.base import Learner, Model, Sampler, Samples
 from alloop.models.device import best_device, seeded
 from alloop.models.expansion import Expansion
-from alloop.models.frozen import EncoderSpec, FrozenEncoder
-from alloop.models.head import Features, LinearHead
-from alloop.models.ngrams import count_ngrams, inverse_frequencies, topics
-from alloop.models.ridge import fit_ridge
+from alloop.models.frozen import Encoded, EncoderSpec, FrozenEncoder
+from alloop.models.head import LinearHead
+from alloop.models.ngrams import inverse_frequencies, topics
 from alloop.models.saved import load_model, save_model
 from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
 
 POOL_SAMPLE = 5000  # unlabeled texts that tell common n-grams from rare ones
+GUESSED_ITEMS = 2000  # of those, the ones that self-training guesses labels for
+FEWEST_GUESSED = 50
 CHUNK_PROBABILITIES = 2**24
 
 
@@ -33,58 +37,70 @@ class _Description(BaseModel):
     encoder: EncoderSpec
     fingerprint: str
     values: list[str]
+    labelled_classes: int
 
 
 class FrozenClassifier(Model):
+    """Predicts with `head`, but samples `supervised`: the model's own guesses must settle no doubt."""
+
     def __init__(
         self,
         encoder: FrozenEncoder,
         expansion: Expansion,
         head: LinearHead,
-        values: list[str],
+        supervised: LinearHead,
+        description: _Description,
         settings: ModelSettings,
     ) -> None:
-        self.encoder, self.expansion, self.head, self.values = encoder, expansion, head, values
-        self._dropout = settings.dropout
-        self.can_pick = len(values) > 1
-        self.chunk_size = int(np.clip(CHUNK_PROBABILITIES // (settings.samples * len(values)), 1, 2048))
+        self.encoder, self.expansion, self.head, self.supervised = encoder, expansion, head, supervised
+        self._description, self._settings = description, settings
+        self.values, self.can_pick = description.values, description.labelled_classes > 1
+        self.chunk_size = int(np.clip(CHUNK_PROBABILITIES // (settings.samples * len(self.values)), 1, 2048))
 
-    def features(self, items: pd.DataFrame) -> Features:
-        return self.expansion(self.encoder.encode(items["text"].tolist()))
+    def _encode(self, items: pd.DataFrame) -> Encoded:
+        return self.encoder.encode(items["text"].tolist())
 
     def predict(self, items: pd.DataFrame) -> pd.DataFrame:
-        probs = self.head.logits(self.features(items)).double().softmax(1).cpu()
-        if not self.can_pick:
-            probs = probs.expand(-1, 2) / 2  # one class seen says nothing about the others
-        top, best = probs.sort(dim=1, descending=True, stable=True)
+        probs = self.head.logits(self.expansion(self._encode(items))).double().softmax(1).cpu()
+        best = probs.argmax(1)
+        if not self.can_pick:  # labels of one class say nothing about the others
+            probs = torch.full((len(items), 2), 0.5, dtype=torch.float64)
+        ranked = probs.sort(dim=1, descending=True).values
         columns = {
-            "value": np.array(self.values)[best[:, 0].numpy()],
-            "confidence": top[:, 0].numpy(),
-            "uncertainty": (top[:, 1:].sum(1) + top[:, 1]).numpy(),  # 1 - margin, without cancellation
+            "value": np.array(self.values)[best.numpy()],
+            "confidence": ranked[:, 0].numpy(),
+            "uncertainty": (ranked[:, 1:].sum(1) + ranked[:, 1]).numpy(),  # 1 - margin, without cancellation
         }
         return pd.DataFrame(columns, index=items.index)
 
     def sampler(self, samples: int, seed: int) -> Sampler:
-        head = self.head.with_dropout(self._dropout, samples, seeded(seed), self.expansion.whitening)
+        expansion = self.expansion.with_first(len(self.supervised.dense))
+        head = self.supervised.with_dropout(
+            self._settings.dropout, samples, seeded(seed), expansion.whitening()
+        )
 
         def sample(items: pd.DataFrame) -> Samples:
-            probs = head.logits(self.features(items)).softmax(2)
+            probs = head.logits(expansion(self._encode(items))).softmax(2)
             predicted = probs.mean(1).argmax(1)
             return Samples(probs, probs.take_along_dim(predicted[:, None, None], 2))
 
         return sample
 
     def save(self, folder: Path) -> None:
-        description = _Description(
-            encoder=self.encoder.spec, fingerprint=self.encoder.fingerprint, values=self.values
-        )
-        expansion = {name: getattr(self.expansion, name) for name in Expansion.__dataclass_fields__}
-        save_model(folder, description, expansion | vars(self.head))
+        parts = {"expansion": self.expansion, "head": self.head}
+        if self.supervised is not self.head:
+            parts["supervised"] = self.supervised
+        tensors = {
+            f"{name}.{field}": tensor for name, part in parts.items() for field, tensor in vars(part).items()
+        }
+        save_model(folder, self._description, tensors)
 
 
 class FrozenLearner(Learner):
-    def __init__(self, settings: ModelSettings, surroundings: Surroundings) -> None:
-        self._settings, self._surroundings = settings, surroundings
+    def __init__(
+        self, settings: ModelSettings, surroundings: Surroundings, classes: Mapping[str, str]
+    ) -> None:
+        self._settings, self._surroundings, self._classes = settings, surroundings, classes
         self._encoders: dict[EncoderSpec, FrozenEncoder] = {}
 
     def _encoder(self, spec: EncoderSpec | None = None) -> FrozenEncoder:
@@ -101,24 +117,42 @@ class FrozenLearner(Learner):
     def _idf(self) -> NDArray[np.float32] | None:
         if not self._encoder().spec.ngrams:
             return None
-        return inverse_frequencies(count_ngrams(self._pool_sample["text"].tolist()))
+        return inverse_frequencies(self._encoder().count_ngrams(self._pool_sample["text"].tolist()))
 
     @property
     def recipe(self) -> str:
-        return digest("ridge", self._encoder().fingerprint, *self._pool_sample["key"])
+        return digest("ridge", self._encoder().fingerprint, self._classes, *self._pool_sample["key"])
 
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Model:
         order = np.random.default_rng(seed).permutation(len(items))
-        seen, targets = np.unique(np.array(values)[order], return_inverse=True)
-        encoded = self._encoder().encode(items["text"].iloc[order].tolist())
-        expansion = Expansion.fit(encoded, self._idf)
-        head = fit_ridge(
-            expansion(encoded),
-            expansion.metric() if 0 < len(expansion.landmarks) < len(items) else None,
-            torch.from_numpy(targets).to(best_device()),
-            len(seen),
+        # A class's name is one more example of it, and the only one until a label comes.
+        hints = {value: words for value, name in self._classes.items() if (words := _as_words(name))}
+        texts = [*hints.values(), *items["text"].iloc[order]]
+        classes, targets = np.unique([*hints, *np.array(values)[order]], return_inverse=True)
+        unlabeled = self._unlabeled(texts) if len(texts) <= ridge.EXACT_ROWS else []
+
+        encoder = self._encoder()
+        encoded = encoder.encode(texts + unlabeled)
+        expansion = Expansion.fit(encoded, self._idf, ridge.EXACT_ROWS + len(unlabeled))
+        solver = ridge.Ridge(
+            expansion(encoded), torch.from_numpy(targets).to(best_device()), len(classes), len(hints)
         )
-        return FrozenClassifier(self._encoder(), expansion, head, seen.tolist(), self._settings)
+        head = supervised = solver.supervised()
+        if unlabeled:
+            head = solver.self_trained(supervised)
+            supervised = replace(supervised, dense=supervised.dense[: len(texts)])  # the rest are zeros
+        description = _Description(
+            encoder=encoder.spec,
+            fingerprint=encoder.fingerprint,
+            values=classes.tolist(),
+            labelled_classes=len(set(values)),
+        )
+        return FrozenClassifier(encoder, expansion, head, supervised, description, self._settings)
+
+    def _unlabeled(self, labelled: list[str]) -> list[str]:
+        pool = self._pool_sample["text"]
+        texts = pool[~pool.isin(labelled)].head(GUESSED_ITEMS).tolist()
+        return texts if len(texts) >= FEWEST_GUESSED else []
 
     def load(self, folder: Path) -> Model:
         description, tensors = load_model(folder, _Description)
@@ -128,13 +162,29 @@ class FrozenLearner(Learner):
                 f"The encoder {description.encoder.transformer!r} has changed since the model was trained. "
                 "Run `alloop retrain`."
             )
-        head = LinearHead(*(tensors.pop(name).to(best_device()) for name in LinearHead.__dataclass_fields__))
-        return FrozenClassifier(encoder, Expansion(**tensors), head, description.values, self._settings)
+        parts: dict[str, dict[str, Tensor]] = {}
+        for name, tensor in tensors.items():
+            part, _, field = name.partition(".")
+            parts.setdefault(part, {})[field] = tensor if part == "expansion" else tensor.to(best_device())
+        head = LinearHead(**parts["head"])
+        supervised = LinearHead(**parts["supervised"]) if "supervised" in parts else head
+        return FrozenClassifier(
+            encoder, Expansion(**parts["expansion"]), head, supervised, description, self._settings
+        )
 
     def embed(self, items: pd.DataFrame) -> Tensor:
-        texts, transformer = items["text"].tolist(), self._encoder().transformer
-        vectors = transformer.encode(texts) if transformer else torch.from_numpy(topics(texts))
+        texts, encoder = items["text"].tolist(), self._encoder()
+        if encoder.transformer:
+            vectors = encoder.transformer.encode(texts)
+        else:
+            vectors = torch.from_numpy(topics(encoder.count_ngrams(texts)))
         return normalize(vectors - vectors.mean(0))
 
     def notes(self) -> list[str]:
         return [note for encoder in self._encoders.values() for note in encoder.notes()]
+
+
+def _as_words(name: str) -> str:
+    """`card_arrival` or `cardArrival` as words. A code such as `3` or `B` says nothing, and gives none."""
+    words = regex.sub(r"[_./\-]+|(?<=\p{Ll})(?=\p{Lu})", " ", name).strip()
+    return words if regex.search(r"\p{L}{2}|\p{Han}", words) else ""

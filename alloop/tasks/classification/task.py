@@ -109,12 +109,16 @@ class Classification(Task):
     def learner(self, surroundings: Surroundings) -> Learner:
         from alloop.tasks.classification.learner import FrozenLearner
 
-        return FrozenLearner(self.settings.model, surroundings)
+        return FrozenLearner(self.settings.model, surroundings, self.classes)
 
     def training_notes(self, training: pd.DataFrame) -> list[str]:
         seen = set(training["value"])
         absent = [name for class_id, name in self.classes.items() if class_id not in seen]
-        return [f"No training label yet, and so no prediction, for {listing(absent)}."] if absent else []
+        return (
+            [f"No training label yet for {listing(absent)}: the model has only the name to go by."]
+            if absent
+            else []
+        )
 
     def item_scores(self, predicted: Sequence[str], items: pd.DataFrame) -> dict[str, NDArray[np.float64]]:
         return {"accuracy": (np.array(predicted, object) == items["value"].to_numpy()).astype(np.float64)}
