@@ -34,7 +34,11 @@ class DataSettings(_Section):
     test_size: int | None = _setting(
         None, "How many test items to draw. Unset: 500, or a fifth of a smaller pool.", 500, ge=0
     )
-    text_column: Names = _setting([], "The column with the text, or several to join. Empty: `text`.")
+    text_column: Names = _setting(
+        [],
+        "The column with the text, or several to join. Empty: `text`. For QA, the question's and then the "
+        "context's.",
+    )
     label_column: str | None = _setting(
         None, 'The column with the labels. Unset: `label`, if there is one. "": read no labels.', "label"
     )
@@ -51,15 +55,44 @@ class ModelSettings(_Section):
     encoder: str = _setting(
         "auto",
         "`auto` (a small English transformer joined with n-grams), `ngram` (nothing to download, any "
-        "script), a Hugging Face model's name, or a folder that holds one.",
+        "script), a Hugging Face model's name, or a folder that holds one. For QA, `auto` is a small English "
+        "QA model, and `bidaf` needs no download.",
         min_length=1,
     )
     ngrams: bool = _setting(False, "Join n-grams to an encoder of your own choice, as `auto` does.")
     window: int = _setting(256, "Tokens that a transformer reads at once.", ge=16)
     max_windows: int = _setting(2, "A longer text is pooled over this many windows, then cut.", ge=1)
+    train_layers: int = _setting(0, "QA: how many of a transformer's top layers train with the head.", ge=0)
+    vectors: str | None = _setting(
+        None,
+        "For `bidaf`: a file in GloVe's format, or a Hugging Face model whose input embeddings to use. "
+        "Unset: learned.",
+        "glove.6B.300d.txt",
+        min_length=1,
+    )
+    hidden_size: int = _setting(64, "For `bidaf`: the width of its layers.", ge=2, le=4096)
+    bayes: Literal["dropout", "backprop"] = _setting(
+        "dropout", "How weights are sampled: `dropout` (MC dropout) or `backprop` (Bayes-by-Backprop)."
+    )
+    pure: bool = _setting(False, "Sample the feature component as well as the head. Far slower.")
     dropout: float = _setting(0.3, "The head's dropout rate.", gt=0, lt=1)
     samples: int = _setting(100, "How many times the head is sampled (T).", ge=2, le=10_000)
     cache: str = _setting("cache", "The folder for features. Projects can share one.", min_length=1)
+    cache_gb: float = _setting(10.0, "QA: the most disk space that cached token states may take.", ge=0)
+
+
+class TrainingSettings(_Section):
+    preset: Literal["liu-2020"] | None = _setting(
+        None,
+        "This section is for QA. `liu-2020` takes the paper's values, in place of `window`, `hidden_size` "
+        "and `dropout` too. Unset: values that suit the encoder.",
+        "liu-2020",
+    )
+    epochs: int | None = _setting(None, "The most epochs, with the warm-up.", 10, ge=1)
+    warmup_epochs: int | None = _setting(None, "The first epochs, in which nothing is sampled.", 1, ge=0)
+    batch_size: int | None = _setting(None, "Labels in each step.", 16, ge=1)
+    feature_rate: float | None = _setting(None, "The feature component's learning rate.", 0.0001, gt=0)
+    head_rate: float | None = _setting(None, "The head's learning rate.", 0.001, gt=0)
 
 
 class AcquireSettings(_Section):
@@ -93,6 +126,7 @@ class Settings(_Section):
     seed: int = _setting(0, "Seeds the random order, the picks and training.")
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
     acquire: AcquireSettings = AcquireSettings()
     annotation: AnnotationSettings = AnnotationSettings()
 

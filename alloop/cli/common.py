@@ -27,15 +27,18 @@ EncodingOption = Annotated[
 OutOption = Annotated[
     Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file to write.")
 ]
-TaskOption = Annotated[str | None, typer.Option(metavar="NAME", help="classification (the default).")]
+TaskOption = Annotated[str | None, typer.Option(metavar="NAME", help="classification (the default) or qa.")]
 EncoderOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="auto (the default), ngram, a Hugging Face name or a folder."),
+    typer.Option(metavar="NAME", help="auto (the default), ngram, bidaf, a Hugging Face name or a folder."),
 ]
 SeedOption = Annotated[int | None, typer.Option(metavar="N", help="Seeds all that is random.")]
 TextColumnOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="The column with the text. Repeat it to join several."),
+    typer.Option(
+        metavar="NAME",
+        help="The column with the text. Repeat it to join several. QA: the question's, then the context's.",
+    ),
 ]
 LabelColumnOption = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the labels.")]
 

@@ -14,17 +14,21 @@ HALVES = 6
 
 
 def measure_curve(
-    arms: Arms, scores_of: Callable[[pd.DataFrame], Scores], resampler: Resampler, seed: int
+    arms: Arms,
+    scores_of: Callable[[pd.DataFrame], Scores],
+    resampler: Resampler,
+    seed: int,
+    from_zero: bool = False,
 ) -> pd.DataFrame:
     """A row for each arm, and one for their gap, at each budget. `scores_of` trains on items and tests."""
     rows = []
-    budgets = arms.budgets()
+    budgets = [0, *arms.budgets()] if from_zero else arms.budgets()
     with progress("Measuring the curve", len(budgets)) as advance:
         for labels in budgets:
-            chosen = arms.active_at(labels)
+            chosen = arms.active_at(labels).head(labels)
             active = scores_of(chosen)
             intervals = {ACTIVE: resampler.score_interval(active)}
-            if labels == len(arms.start):
+            if labels <= len(arms.start):
                 intervals[RANDOM] = intervals[ACTIVE]
             elif len(arms.start) + SMALLEST_BUDGET <= labels <= arms.random_end:
                 random = scores_of(arms.random_at(labels))

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from alloop.errors import AlloopError, UsageError
 from alloop.ingest.delimited import read_delimited
+from alloop.ingest.json_file import read_json
 from alloop.ingest.records import read_json_lines
 from alloop.ingest.table import Table
 
@@ -22,9 +23,11 @@ def read_table(path: Path, encoding: str, expected: Collection[str]) -> Table:
             return _read_parquet(path)
         case ".csv" | ".tsv":
             return read_delimited(path, read_text(path, encoding), expected)
+        case ".json":
+            return read_json(path, read_text(path, encoding))
         case ".jsonl" | ".ndjson":
             return read_json_lines(path, read_text(path, encoding))
-    raise AlloopError(f"alloop cannot read {path}. Save it as .csv, .tsv, .jsonl or .parquet.")
+    raise AlloopError(f"alloop cannot read {path}. Save it as .csv, .tsv, .json, .jsonl or .parquet.")
 
 
 def read_text(path: Path, encoding: str) -> str:

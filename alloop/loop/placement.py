@@ -18,7 +18,7 @@ LARGE_GROWTH = 0.2  # since the segment began
 def place(
     new: pd.DataFrame, known: pd.DataFrame, state: State, settings: Settings, notes: list[str]
 ) -> pd.DataFrame:
-    """`group`, `order`, `lane` and `segment` for rows that have `key`, `group`, `value` and `own_test`."""
+    """`group`, `order`, `lane` and `segment` for rows with `key`, `group`, `tie`, `value`, `own_test`."""
     new = new.assign(group=_linked_groups(new), labeled=new["value"].notna())
     items = new.groupby("key").agg(
         group=("group", "first"), labeled=("labeled", "any"), own_test=("own_test", "any")
@@ -85,7 +85,8 @@ def _linked_groups(rows: pd.DataFrame) -> "pd.Series[str]":
     if not named.any():
         return rows["key"]
     groups = rows["key"].mask(named, rows.loc[named, "group"].map(lambda name: "g" + digest(name)))
-    nodes, names = pd.factorize(pd.concat([groups, rows["key"]]))
+    ties = rows["key"].mask(rows["tie"] != "", rows["tie"])  # questions on one context, say
+    nodes, names = pd.factorize(pd.concat([groups, ties]))
     links = coo_array((np.ones(len(rows)), (nodes[: len(rows)], nodes[len(rows) :])), shape=(len(names),) * 2)
     return groups.groupby(connected_components(links, directed=False)[1][nodes[: len(rows)]]).transform("min")
 

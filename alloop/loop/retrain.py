@@ -78,7 +78,8 @@ def _curve(workspace: Workspace, trials: Trials) -> pd.DataFrame:
     state, seed, stored = workspace.state, workspace.settings.seed, workspace.snapshot.curve
     arms = Arms.of(workspace.snapshot.items, state.segments[-1].first_round, seed)
     resampler = Resampler(trials.test["group"], trials.weights(), derive_seed(seed, "resample"))
-    segment = measure_curve(arms, trials.scores, resampler, seed).assign(
+    pretrained = len(state.segments) == 1 and workspace.learner.starting_model() is not None
+    segment = measure_curve(arms, trials.scores, resampler, seed, from_zero=pretrained).assign(
         segment=len(state.segments), metric=workspace.task.metric, test_items=len(trials.test)
     )
     return pd.concat([stored[stored["segment"] < len(state.segments)], segment])

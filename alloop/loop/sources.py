@@ -55,13 +55,15 @@ def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) 
 
 
 def with_labels(source: Source, task: Task, notes: list[str]) -> pd.DataFrame:
-    """The rows that are not blank, with their `value` and the user's `group`."""
+    """The rows that are not blank, with their `value`, their `group`, and the task's own group as `tie`."""
     table, data = source.table, task.settings.data
     values = task.read_labels(table, source.rows, notes)
-    groups = task.groups(source.rows) or [""] * len(table)
+    groups = ties = task.groups(source.rows) or [""] * len(table)
     if data.group_column and table.find(data.group_column):
-        groups = [name.strip() for name in table.strings(table.require(data.group_column, ""))]
+        named = table.strings(table.require(data.group_column, ""))
+        groups = [name.strip() or tie for name, tie in zip(named, ties, strict=True)]
     rows = source.rows.assign(value=pd.array(values, dtype="str"), group=pd.array(groups, dtype="str"))
+    rows = rows.assign(tie=pd.array(ties, dtype="str"))
     if source.blank.any():
         first = table.where(int(source.blank.argmax()))
         notes.append(f"Left out {count(int(source.blank.sum()), 'row')} with no text. The first is {first}.")

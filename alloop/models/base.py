@@ -73,7 +73,7 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Model:
-        """Train from fresh weights."""
+        """Train from fresh weights. Where there is a starting model, no items give that."""
 
     @abstractmethod
     def load(self, folder: Path) -> Model: ...

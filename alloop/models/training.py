@@ -1,0 +1,179 @@
+"""Gradient training for any network with a feature component and a Bayesian head (Liu et al., appendix A)."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from alloop.errors import AlloopError
+from alloop.hashing import uniform
+from alloop.models.bayes import bayesian_parts, use_mean_weights
+from alloop.progress import progress
+from alloop.settings import TrainingSettings
+
+VALIDATION_SHARE = 0.1
+MAX_VALIDATION = 3000
+MIN_VALIDATION = 8
+SORTED_BATCHES = 8  # this many batches' worth of examples are sorted by length together, to save padding
+
+Example = TypeVar("Example")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int  # at most, with the warm-up
+    batch_size: int
+    feature_rate: float
+    head_rate: float
+    warmup_epochs: int = 1  # with the mean weights, and nothing sampled
+    warmup_rate: float | None = None  # for all weights; None leaves each component its own
+    feature_l2: float = 1e-6
+    clip: float = 3.0
+    patience: int = 3  # epochs without a better validation loss
+    averaging: float = 0.0  # the epochs that a moving average of the weights looks back over; 0 for none
+    kl_weight: float = 1.0
+
+    def changed(self, settings: TrainingSettings) -> "Recipe":
+        return replace(self, **settings.model_dump(exclude={"preset"}, exclude_none=True))
+
+
+# Table 3 and its text. The paper gives no number of epochs, patience or L2 weight.
+PAPER = Recipe(
+    epochs=30, batch_size=128, feature_rate=1e-4, head_rate=1e-3, warmup_epochs=2, warmup_rate=2e-5
+)
+
+
+@contextmanager
+def seeding(seed: int) -> Iterator[None]:
+    """Seed torch's own generator, which initial weights and dropout use, and then put it back."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def validation_split(groups: Sequence[str], seed: int) -> NDArray[np.bool_]:
+    """Which examples to hold out for early stopping: whole groups, and never more than a third of all."""
+    names, codes, sizes = np.unique(np.array(groups, object), return_inverse=True, return_counts=True)
+    wanted = min(max(VALIDATION_SHARE * len(groups), MIN_VALIDATION), MAX_VALIDATION)
+    held, total = np.zeros(len(names), bool), 0
+    for group in uniform(seed, "validation", names).argsort():
+        if total < wanted and total + sizes[group] <= len(groups) / 3:
+            held[group], total = True, total + sizes[group]
+    if not total and len(names) < len(groups):  # a few large groups, such as questions on one document
+        return validation_split([str(index) for index in range(len(groups))], seed)
+    return held[codes]
+
+
+def trainable(network: nn.Module) -> dict[str, Tensor]:
+    return {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
+
+
+@torch.no_grad()
+def assign(network: nn.Module, weights: dict[str, Tensor]) -> None:
+    for name, own in trainable(network).items():
+        own.copy_(weights[name])
+
+
+def train(
+    network: nn.Module,
+    head: nn.Module,
+    losses: Callable[[list[Example]], Tensor],
+    training: Sequence[Example],
+    validation: Sequence[Example],
+    recipe: Recipe,
+    length: Callable[[Example], int],
+) -> list[float]:
+    """Leave `network` at its best on `validation`, which may be how it began. Call it under `seeding`.
+
+    `head` is the part of `network` that learns at the head's rate. `losses` gives one for each example.
+    Returns the validation loss at the start and after each epoch.
+    """
+    optimiser = _optimiser(network, head, recipe)
+    steps = math.ceil(len(training) / recipe.batch_size)
+    kept = math.exp(-1 / (recipe.averaging * steps)) if recipe.averaging else 0.0
+    history = [_mean_loss(network, losses, validation, recipe.batch_size, length)]
+    best, average = _copy(network), _copy(network)
+    with progress(f"Up to {recipe.epochs} epochs", recipe.epochs * steps) as advance:
+        for epoch in range(recipe.epochs):
+            warming = epoch < recipe.warmup_epochs
+            _enter_phase(network, optimiser, recipe, warming)
+            for batch in _batches(training, recipe.batch_size, length):
+                loss = losses(batch).mean()
+                if not warming:
+                    divergence = sum(part.kl() for part in bayesian_parts(network))
+                    loss = loss + recipe.kl_weight * divergence / len(training)
+                _step(network, optimiser, loss, recipe.clip)
+                for name, weights in trainable(network).items():
+                    average[name].lerp_(weights.detach(), 1 - kept)
+                advance(1)
+
+            latest = _copy(network)
+            assign(network, average)
+            history.append(_mean_loss(network, losses, validation, recipe.batch_size, length))
+            since_best = int(np.argmin(history[::-1]))
+            if not since_best:
+                best = _copy(network)
+            elif min(since_best, epoch + 1 - recipe.warmup_epochs) >= recipe.patience:
+                break
+            assign(network, latest)
+    assign(network, best)
+    network.eval()
+    return history
+
+
+def _optimiser(network: nn.Module, head: nn.Module, recipe: Recipe) -> torch.optim.Adam:
+    in_head = {id(weights) for weights in head.parameters()}
+    features = [weights for weights in trainable(network).values() if id(weights) not in in_head]
+    optimiser = torch.optim.Adam(head.parameters(), fused=True)
+    optimiser.add_param_group({"params": features, "weight_decay": recipe.feature_l2})
+    return optimiser
+
+
+def _enter_phase(network: nn.Module, optimiser: torch.optim.Adam, recipe: Recipe, warming: bool) -> None:
+    network.train()
+    if warming:
+        use_mean_weights(network)
+    for group, rate in zip(optimiser.param_groups, (recipe.head_rate, recipe.feature_rate), strict=True):
+        group["lr"] = recipe.warmup_rate if warming and recipe.warmup_rate else rate
+
+
+def _step(network: nn.Module, optimiser: torch.optim.Adam, loss: Tensor, clip: float) -> None:
+    if not loss.isfinite():
+        raise AlloopError("Training diverged. Lower `feature_rate` and `head_rate` in alloop.toml.")
+    optimiser.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(trainable(network).values(), clip)
+    optimiser.step()
+
+
+def _batches(examples: Sequence[Example], size: int, length: Callable[[Example], int]) -> list[list[Example]]:
+    batches = []
+    for part in torch.randperm(len(examples)).split(SORTED_BATCHES * size):
+        alike = sorted((examples[index] for index in part.tolist()), key=length)
+        batches += [alike[start : start + size] for start in range(0, len(alike), size)]
+    return [batches[index] for index in torch.randperm(len(batches)).tolist()]
+
+
+@torch.no_grad()
+def _mean_loss(
+    network: nn.Module,
+    losses: Callable[[list[Example]], Tensor],
+    examples: Sequence[Example],
+    size: int,
+    length: Callable[[Example], int],
+) -> float:
+    """Without examples it is always 0, so that the latest weights count as the best."""
+    network.eval()
+    alike = sorted(examples, key=length)
+    total = sum(float(losses(alike[start : start + size]).sum()) for start in range(0, len(alike), size))
+    return total / max(1, len(alike)) if math.isfinite(total) else math.inf
+
+
+def _copy(network: nn.Module) -> dict[str, Tensor]:
+    return {name: weights.detach().clone() for name, weights in trainable(network).items()}

@@ -1,0 +1,141 @@
+"""Word vectors for the networks that are trained from scratch: from a file, from a hub model, or learned."""
+
+import gzip
+import hashlib
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import regex
+import torch
+from torch import Tensor, nn
+
+from alloop.errors import AlloopError
+from alloop.models.hub import locate
+from alloop.models.tokens import Tokenise, Tokens, load_tokenizer, subwords
+from alloop.progress import progress
+
+PADDING, UNKNOWN, SEPARATOR = 0, 1, 2
+RESERVED = 3
+LEARNED_WIDTH = 64
+MAX_LEARNED_WORDS = 30_000
+FILE_ENDINGS = (".txt", ".vec", ".gz")
+
+# Scripts without spaces go character by character. Clitics are split off as in GloVe: did|n't, it|'s.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(
+    rf"(?V1i)n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b|(?:(?!n['’]t\b)[\w--[{_UNSPACED}]])+|(?=\S)\X"
+)
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    tokenise: Tokenise
+    size: int
+    table: Tensor | None  # (size, width), or None where the vectors are learned
+    fingerprint: str
+
+    def embedding(self) -> nn.Embedding:
+        """A fresh layer. Given vectors stay fixed."""
+        if self.table is None:
+            return nn.Embedding(self.size, LEARNED_WIDTH, padding_idx=PADDING)
+        fixed: nn.Embedding = nn.Embedding.from_pretrained(self.table, padding_idx=PADDING)
+        return fixed
+
+
+def vocabulary(texts: Iterable[str]) -> list[str]:
+    """The words to learn vectors for. Those seen once are left out, and so teach the unknown word's."""
+    counts = Counter(_plain(word) for text in texts for word in _WORD.findall(text))
+    return sorted(word for word, times in counts.most_common(MAX_LEARNED_WORDS) if times > 1)
+
+
+def learned_vectors(words: Sequence[str]) -> WordVectors:
+    return WordVectors(_words(words), RESERVED + len(words), None, "learned")
+
+
+def load_vectors(source: str, project: Path) -> WordVectors:
+    """From a file in GloVe's format, or the input embeddings of a Hugging Face model."""
+    path = project / Path(source).expanduser()
+    if path.is_file():
+        words, table = _read_file(path)
+        with path.open("rb") as file:
+            fingerprint = hashlib.file_digest(file, "sha256").hexdigest()
+        return WordVectors(_words(words), RESERVED + len(words), _with_reserved(table), fingerprint)
+    if path.suffix.lower() in FILE_ENDINGS:
+        raise AlloopError(f"There is no file {path}. Correct `vectors` in alloop.toml.")
+    pretrained = locate(source, project)
+    pieces = subwords(load_tokenizer(pretrained))
+    table = pretrained.load("AutoModel", dtype=torch.float32).get_input_embeddings().weight.detach()
+
+    def tokenise(text: str) -> Tokens:
+        tokens = pieces(text)
+        return Tokens([RESERVED + token for token in tokens.ids], tokens.offsets)
+
+    return WordVectors(tokenise, RESERVED + len(table), _with_reserved(table), pretrained.revision)
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("’", "'")
+
+
+def _words(words: Sequence[str]) -> Tokenise:
+    ids = {word: RESERVED + index for index, word in reversed(list(enumerate(words)))}
+
+    def tokenise(text: str) -> Tokens:
+        found = list(_WORD.finditer(text))
+        tokens = [ids.get(word[0]) or ids.get(_plain(word[0]), UNKNOWN) for word in found]
+        return Tokens.of(tokens, [word.span() for word in found])
+
+    return tokenise
+
+
+def _with_reserved(table: Tensor) -> Tensor:
+    """Centred and at one scale whatever the source, so that one learning rate suits all."""
+    table = table - table.mean(0)
+    reserved = torch.zeros(RESERVED, table.shape[1])
+    reserved[UNKNOWN, ::2], reserved[SEPARATOR, 1::2] = 1, -1
+    return torch.cat([reserved, table / table.square().mean().sqrt().clamp(min=1e-12)])
+
+
+def _read_file(path: Path) -> tuple[list[str], Tensor]:
+    words, rows, width = [], [], 0
+    with progress(f"Reading {path.name}"):
+        for number, line in _lines(path):
+            if not width:
+                cells = line.split()
+                if len(cells) == 2 and all(cell.isdigit() for cell in cells):
+                    continue  # word2vec and fastText begin with the number of words and their width
+                width = max(1, len(cells) - 1)
+            # From the right, since a few of GloVe's words hold spaces.
+            word, *cells = line.rsplit(None, width)
+            try:
+                row = np.array(cells, np.float32)
+            except ValueError:
+                row = np.empty(0, np.float32)
+            if len(row) != width or not np.isfinite(row).all():
+                if line[0].isspace():
+                    continue  # the vector of a kind of space, which is never a token
+                raise AlloopError(
+                    f"{path}, line {number} is not a word followed by {width} numbers. "
+                    "Set `vectors` in alloop.toml to a text file in GloVe's format."
+                )
+            words.append(word)
+            rows.append(row)
+    if not rows:
+        raise AlloopError(f"{path} holds no word vectors. Correct `vectors` in alloop.toml.")
+    return words, torch.from_numpy(np.stack(rows))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
+    except (UnicodeError, EOFError, gzip.BadGzipFile, zlib.error):
+        raise AlloopError(
+            f"{path} is not UTF-8 text, plain or gzipped. "
+            "Set `vectors` in alloop.toml to a text file in GloVe's format."
+        ) from None

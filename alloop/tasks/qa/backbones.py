@@ -1,0 +1,101 @@
+"""The two kinds of feature component, each with its way of reading text and its head."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from alloop.errors import AlloopError
+from alloop.models.hub import locate
+from alloop.models.layers import Sequences, SplitEncoder
+from alloop.models.token_cache import TokenCache
+from alloop.models.tokens import load_tokenizer, subwords
+from alloop.models.training import Recipe
+from alloop.models.word_vectors import learned_vectors, load_vectors, vocabulary
+from alloop.tasks.qa import bidaf
+from alloop.tasks.qa.design import FROM_SCRATCH, HEAD_ONLY, TOP_LAYERS, WHOLE_ENCODER, Design
+from alloop.tasks.qa.heads import Head, PointerHead, TwoLayerHead
+from alloop.tasks.qa.windows import Cutter, Layout, Window
+
+
+class Backbone(ABC):
+    fingerprint: str
+    recipe: Recipe
+    answers_untrained = False
+
+    def words(self, texts: Iterable[str]) -> list[str]:
+        """The vocabulary to learn from these training texts, if it does not come with one."""
+        return []
+
+    @abstractmethod
+    def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
+        """Fresh weights for all that trains."""
+
+
+class BidafBackbone(Backbone):
+    recipe = FROM_SCRATCH
+
+    def __init__(self, design: Design, project: Path) -> None:
+        self._design = design
+        self._vectors = load_vectors(design.vectors, project) if design.vectors else None
+        self.fingerprint = self._vectors.fingerprint if self._vectors else ""
+
+    def words(self, texts: Iterable[str]) -> list[str]:
+        return [] if self._vectors else vocabulary(texts)
+
+    def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
+        design, vectors = self._design, self._vectors or learned_vectors(words)
+        return (
+            Cutter(vectors.tokenise, bidaf.LAYOUT, design.window),
+            bidaf.Bidaf(vectors.embedding(), design.hidden_size, design.feature_dropout),
+            PointerHead(design.hidden_size, design.bayes, design.dropout),
+        )
+
+
+class TransformerBackbone(Backbone):
+    def __init__(self, design: Design, project: Path, cache: TokenCache) -> None:
+        self._design = design
+        pretrained = locate(design.encoder, project)
+        self.fingerprint = pretrained.revision
+        config, tokenizer = pretrained.load("AutoConfig"), load_tokenizer(pretrained)
+        self._layout = Layout.of(tokenizer)
+        if config.is_encoder_decoder or not self._layout.opening:
+            raise AlloopError(
+                f"{design.encoder!r} is not an encoder like BERT, which question answering needs. "
+                'Set `encoder` in alloop.toml to one, or to "auto".'
+            )
+        trained_on_qa = any(name.endswith("ForQuestionAnswering") for name in config.architectures or [])
+        kind = "AutoModelForQuestionAnswering" if trained_on_qa else "AutoModel"
+        network = pretrained.load(kind, dtype=torch.float32)
+        self._output = getattr(network, "qa_outputs", None)
+        self.answers_untrained = self._output is not None
+        self._encoder = SplitEncoder(pretrained, network.base_model, design.train_layers, cache)
+        depth = self._encoder.depth
+        self.recipe = HEAD_ONLY if not design.train_layers else TOP_LAYERS if depth else WHOLE_ENCODER
+        positions = getattr(config, "max_position_embeddings", None) or design.window + 2
+        window = min(design.window, tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two
+        self._cutter = Cutter(subwords(tokenizer), self._layout, window)
+
+    def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
+        head = TwoLayerHead(self._encoder.width, self._design.bayes, self._design.dropout, self._output)
+        return self._cutter, TokenStates(self._encoder, self._layout.context_type), head
+
+
+class TokenStates(nn.Module):
+    """A transformer's last states. Only the layers that train are a part of this module."""
+
+    def __init__(self, encoder: SplitEncoder, context_type: int) -> None:
+        super().__init__()
+        self._encoder, self._context_type = encoder, context_type
+        self.top = encoder.top()
+
+    def forward(self, windows: Sequence[Window]) -> Tensor:
+        types = [
+            [0] * window.context_start + [self._context_type] * (len(window.tokens) - window.context_start)
+            for window in windows
+        ]
+        states = self._encoder.states(self.top, Sequences([window.tokens for window in windows], types))
+        places = [torch.from_numpy(window.positions).to(states[0].device) for window in windows]
+        return torch.cat([rows.index_select(0, at) for rows, at in zip(states, places, strict=True)]).float()

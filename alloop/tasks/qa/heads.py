@@ -1,0 +1,84 @@
+"""The prediction component: from a token's features to its start and end logits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import relu
+
+from alloop.models.bayes import BayesianLinear, Method
+
+HIDDEN = 64
+
+Drawn = Callable[[Tensor, slice], Tensor]  # features and a slice of the samples -> (tokens, samples, 2)
+
+
+class Head(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, features: Tensor, owners: Tensor | None = None) -> Tensor:
+        """(tokens, 2). `owners` numbers the question that each token belongs to."""
+
+    @abstractmethod
+    def draw(self, samples: int, generator: torch.Generator) -> Drawn:
+        """Draw the weights once, for any number of tokens to be run through."""
+
+
+def _product(features: Tensor, weights: Tensor) -> Tensor:
+    """(tokens, samples, outputs): every sample of a layer in one matrix product."""
+    return (features @ weights.flatten(0, 1).T).view(len(features), *weights.shape[:2])
+
+
+class TwoLayerHead(Head):
+    """Two Bayesian layers, beside a direct path that can hold a pretrained QA model's own output layer.
+
+    The second layer starts at zero, so before training the head answers exactly as that model does.
+    """
+
+    def __init__(self, width: int, method: Method, rate: float, pretrained: nn.Linear | None) -> None:
+        super().__init__()
+        self.first = BayesianLinear(width, HIDDEN, method, rate)
+        # A bias would shift every token alike, which a softmax over the tokens cannot see.
+        self.second = BayesianLinear(HIDDEN, 2, method, rate, bias=False)
+        self.direct = BayesianLinear(width, 2, method, rate, bias=False)
+        if pretrained is not None:
+            with torch.no_grad():
+                self.second.weight.zero_()
+                self.direct.weight.copy_(pretrained.weight)
+
+    def forward(self, features: Tensor, owners: Tensor | None = None) -> Tensor:
+        logits: Tensor = self.second(relu(self.first(features, owners)), owners)
+        return logits.add(self.direct(features, owners))
+
+    def draw(self, samples: int, generator: torch.Generator) -> Drawn:
+        layers = (self.first, self.second, self.direct)
+        first, second, direct = (layer.draw(samples, generator) for layer in layers)
+
+        def logits(features: Tensor, which: slice) -> Tensor:
+            hidden = _product(features, first[which]).add_(self.first.bias).relu_()
+            return torch.einsum("nth,toh->nto", hidden, second[which]) + _product(features, direct[which])
+
+        return logits
+
+
+class PointerHead(Head):
+    """BiDAF's output layer. Of the features [M, G, M2], the start reads [M, G] and the end [G, M2]."""
+
+    def __init__(self, hidden: int, method: Method, rate: float) -> None:
+        super().__init__()
+        self._width = 10 * hidden
+        self.start = BayesianLinear(self._width, 1, method, rate, bias=False)
+        self.end = BayesianLinear(self._width, 1, method, rate, bias=False)
+
+    def forward(self, features: Tensor, owners: Tensor | None = None) -> Tensor:
+        start, end = features[:, : self._width], features[:, -self._width :]
+        return torch.cat([self.start(start, owners), self.end(end, owners)], 1)
+
+    def draw(self, samples: int, generator: torch.Generator) -> Drawn:
+        start, end = self.start.draw(samples, generator), self.end.draw(samples, generator)
+
+        def logits(features: Tensor, which: slice) -> Tensor:
+            left, right = features[:, : self._width], features[:, -self._width :]
+            return torch.cat([_product(left, start[which]), _product(right, end[which])], 2)
+
+        return logits

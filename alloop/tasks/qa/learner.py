@@ -1,0 +1,159 @@
+"""Trains, saves and loads span readers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from alloop.errors import AlloopError
+from alloop.hashing import digest
+from alloop.models.base import Learner
+from alloop.models.bayes import Sampled
+from alloop.models.device import best_device
+from alloop.models.ngrams import topics
+from alloop.models.saved import load_model
+from alloop.models.token_cache import TokenCache
+from alloop.models.training import Recipe, assign, seeding, train, trainable, validation_split
+from alloop.settings import Settings
+from alloop.tasks.base import Surroundings
+from alloop.tasks.qa.backbones import Backbone, BidafBackbone, TransformerBackbone
+from alloop.tasks.qa.design import BIDAF, Description, Design, choose_recipe
+from alloop.tasks.qa.network import Example, SpanNetwork
+from alloop.tasks.qa.reader import Reader
+from alloop.tasks.qa.spans import to_spans
+from alloop.tasks.qa.windows import Cutter
+from alloop.wording import count
+
+LONGEST_ANSWER = 30  # tokens, unless the training labels have longer ones
+CONTEXT_OPENING = 2000  # characters: enough to tell contexts apart
+
+
+class SpanLearner(Learner):
+    def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
+        self._settings, self._project = settings, surroundings.project
+        self._design = Design.of(settings)
+        self._cache = TokenCache(surroundings.cache / "tokens", int(settings.model.cache_gb * 10**9))
+        self._backbones: dict[Design, Backbone] = {}
+        self._cut_questions: set[str] = set()
+        self._tokenless: set[str] = set()
+
+    def _backbone(self, design: Design) -> Backbone:
+        if design not in self._backbones:
+            self._backbones[design] = (
+                BidafBackbone(design, self._project)
+                if design.encoder == BIDAF
+                else TransformerBackbone(design, self._project, self._cache)
+            )
+        return self._backbones[design]
+
+    @cached_property
+    def training_recipe(self) -> Recipe:
+        return choose_recipe(self._settings, self._backbone(self._design).recipe)
+
+    @property
+    def recipe(self) -> str:
+        fingerprint = self._backbone(self._design).fingerprint
+        return digest("spans", self._design, fingerprint, self.training_recipe, self._settings.model.samples)
+
+    def _fresh(self, design: Design, words: list[str]) -> Reader:
+        backbone = self._backbone(design)
+        cutter, features, head = backbone.build(words)
+        cutter.cut_questions = self._cut_questions
+        if design.pure:
+            features = Sampled(features, design.bayes, design.feature_dropout)
+        description = Description(
+            design=design, fingerprint=backbone.fingerprint, words=words, longest_answer=LONGEST_ANSWER
+        )
+        network = SpanNetwork(features, head).to(best_device()).eval()
+        return Reader(network, cutter, description, self._settings.model.samples)
+
+    def starting_model(self) -> Reader | None:
+        if not self._backbone(self._design).answers_untrained:
+            return None
+        with seeding(0):
+            return self._fresh(self._design, [])
+
+    def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Reader:
+        texts = [*items["question"].tolist(), *items["context"].unique()]
+        with seeding(seed):
+            reader = self._fresh(self._design, self._backbone(self._design).words(texts))
+            examples, contexts = self._examples(reader.cutter, items, values, seed)
+            if not examples:
+                return reader
+            held = validation_split(contexts, seed)
+            network = reader.network
+            train(
+                network,
+                network.head,
+                network.losses,
+                training=[examples[row] for row in np.flatnonzero(~held)],
+                validation=[examples[row] for row in np.flatnonzero(held)],
+                recipe=self.training_recipe,
+                length=lambda example: len(example.passage),
+            )
+        lengths = [last - first + 1 for example in examples for first, last in example.targets]
+        reader.description.longest_answer = max(LONGEST_ANSWER, *lengths)
+        return reader
+
+    def _examples(
+        self, cutter: Cutter, items: pd.DataFrame, values: Sequence[str], seed: int
+    ) -> tuple[list[Example], list[str]]:
+        examples, contexts = [], []
+        rows = zip(items["question"].tolist(), items["context"].tolist(), values, strict=True)
+        for question, context, value in rows:
+            # Seeded by the item, so that every fit wants the same windows and finds them in the cache.
+            generator = np.random.default_rng(int(digest(seed, question, context), 16))
+            if example := Example.of(cutter.passage(question, context), to_spans(value), generator):
+                examples.append(example)
+                contexts.append(digest(context))
+            else:
+                self._tokenless.add(question)
+        return examples, contexts
+
+    def load(self, folder: Path) -> Reader:
+        description, tensors = load_model(folder, Description)
+        with seeding(0):
+            reader = self._fresh(description.design, description.words)
+        if reader.description.fingerprint != description.fingerprint:
+            source = description.design.vectors or description.design.encoder
+            raise AlloopError(f"{source!r} has changed since the model was trained. Run `alloop retrain`.")
+        shapes = {name: weights.shape for name, weights in trainable(reader.network).items()}
+        if shapes != {name: weights.shape for name, weights in tensors.items()}:
+            raise AlloopError(f"The model in {folder} is damaged. Run `alloop retrain`.")
+        assign(reader.network, tensors)
+        reader.description = description
+        return reader
+
+    def embed(self, items: pd.DataFrame) -> Tensor:
+        """By wording, which costs no pass of the encoder. Question and context count alike."""
+        parts = []
+        for texts in (items["question"], items["context"].str.slice(0, CONTEXT_OPENING)):
+            codes, distinct = pd.factorize(texts)
+            parts.append(topics(distinct.tolist())[codes])
+        return torch.from_numpy(np.hstack(parts)) / 2**0.5
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self._cut_questions:
+            notes.append(
+                f"Cut {count(len(self._cut_questions), 'question')} that took over two fifths of a window. "
+                "Raise `window` in alloop.toml to read more."
+            )
+        if self._tokenless:
+            notes.append(
+                f"Did not train on {count(len(self._tokenless), 'answer')} made only of characters that the "
+                f"encoder ignores. One is to {min(self._tokenless)!r}."
+            )
+        if self._cache.turned_away and self._settings.model.cache_gb:
+            notes.append(
+                f"The cache is full, so {count(len(self._cache.turned_away), 'window')} may be read again. "
+                f"Raise `cache_gb` in alloop.toml, now {self._settings.model.cache_gb:g}, to save that time."
+            )
+        self._cut_questions.clear()
+        self._tokenless.clear()
+        self._cache.turned_away.clear()
+        return notes

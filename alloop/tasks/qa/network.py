@@ -1,0 +1,99 @@
+"""A feature component and a head as one network, over whole passages.
+
+One softmax runs over every token of a passage, however many windows it has, so their scores compare.
+N counts passages, and L a passage's columns: "no answer" first, and then its tokens.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from alloop.tasks.qa.heads import Head
+from alloop.tasks.qa.spans import Span
+from alloop.tasks.qa.windows import Passage, Window
+
+TRAINING_WINDOWS = 4
+
+
+@dataclass(frozen=True)
+class Example:
+    passage: Passage
+    targets: list[tuple[int, int]]  # the first and last column of each right answer
+
+    @classmethod
+    def of(cls, passage: Passage, spans: list[Span], generator: np.random.Generator) -> "Example | None":
+        """Of a long passage it keeps an answer's windows and a few others. None if no token holds one."""
+        windows = passage.windows
+        targets = [target for span in spans if (target := _columns(passage, span))]
+        if spans and not targets:
+            return None
+        # The window of each column, and then each column's number once some windows are left out.
+        owners = np.repeat(np.arange(len(windows)), [len(window.offsets) for window in windows])
+        kept = np.zeros(len(windows), bool)
+        if targets:
+            kept[owners[targets[0][0] - 1] : owners[targets[0][1] - 1] + 1] = True
+        kept[generator.permutation(np.flatnonzero(~kept))[: max(0, TRAINING_WINDOWS - kept.sum())]] = True
+        columns = kept[owners].cumsum()
+        targets = [
+            (int(columns[first - 1]), int(columns[last - 1]))
+            for first, last in targets
+            if kept[owners[first - 1 : last]].all()
+        ]
+        return cls(Passage([windows[index] for index in np.flatnonzero(kept)]), targets or [(0, 0)])
+
+
+def _columns(passage: Passage, span: Span) -> tuple[int, int] | None:
+    touched = np.flatnonzero((passage.offsets[:, 1] > span[0]) & (passage.offsets[:, 0] < span[1]))
+    return (int(touched[0]) + 1, int(touched[-1]) + 1) if len(touched) else None
+
+
+@dataclass(frozen=True)
+class Reading:
+    features: Tensor  # (rows, width)
+    rows_NL: Tensor  # each column's row of `features`, or -1 past a passage's end
+    log_probs_NL2: Tensor  # of starting and of ending there
+
+
+class SpanNetwork(nn.Module):
+    def __init__(self, features: nn.Module, head: Head) -> None:
+        """`features` turns windows into a row for each of their `positions`."""
+        super().__init__()
+        self.features, self.head = features, head
+
+    def forward(self, passages: Sequence[Passage]) -> Reading:
+        features = self.features(windows_of(passages))
+        sizes = torch.tensor([len(passage.offsets) + len(passage.windows) for passage in passages])
+        logits = self.head(features, torch.arange(len(sizes)).repeat_interleave(sizes).to(features.device))
+        rows_NL = _rows(passages, logits.detach().sum(1).cpu()).to(features.device)
+        return Reading(
+            features, rows_NL, logits[rows_NL].masked_fill(rows_NL[..., None] < 0, -torch.inf).log_softmax(1)
+        )
+
+    def losses(self, examples: list[Example]) -> Tensor:
+        """For each example, minus the log probability of giving any of its right answers."""
+        log_probs_NL2 = self([example.passage for example in examples]).log_probs_NL2
+        targets = [torch.tensor(example.targets) for example in examples]
+        targets_NG2 = pad_sequence(targets, batch_first=True, padding_value=-1).to(log_probs_NL2.device)
+        each_NG = log_probs_NL2.gather(1, targets_NG2.clamp(min=0)).sum(2)
+        total: Tensor = each_NG.masked_fill(targets_NG2[..., 0] < 0, -torch.inf).logsumexp(1)
+        return -total
+
+
+def windows_of(passages: Sequence[Passage]) -> list[Window]:
+    return [window for passage in passages for window in passage.windows]
+
+
+def _rows(passages: Sequence[Passage], scores: Tensor) -> Tensor:
+    """A passage has no answer only if none of its windows has, so the least sure of that speaks for all."""
+    rows, first, by_row = [], 0, scores.numpy()
+    for passage in passages:
+        borders = np.cumsum([first, *(len(window.positions) for window in passage.windows)])
+        nulls = borders[:-1]
+        tokens = np.delete(np.arange(first, borders[-1]), nulls - first)
+        rows.append(torch.from_numpy(np.concatenate([[nulls[by_row[nulls].argmin()]], tokens])))
+        first = borders[-1]
+    return pad_sequence(rows, batch_first=True, padding_value=-1)

@@ -1,0 +1,133 @@
+"""A trained span network as the loop's model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from alloop.hashing import derive_seed
+from alloop.models.base import Model, Sampler, Samples
+from alloop.models.batching import length_batches
+from alloop.models.bayes import Sampled
+from alloop.models.device import seeded
+from alloop.models.saved import save_model
+from alloop.models.training import trainable
+from alloop.progress import progress
+from alloop.tasks.qa.decoding import Candidates, best_spans, likeliest_columns, sampled_probabilities
+from alloop.tasks.qa.design import Description
+from alloop.tasks.qa.metrics import overlap, words
+from alloop.tasks.qa.network import SpanNetwork, windows_of
+from alloop.tasks.qa.spans import UNANSWERABLE, Span, to_value, trimmed
+from alloop.tasks.qa.windows import Cutter, Passage
+
+GROUP_TOKENS = 8192  # read at once, so that whole papers fit in memory
+
+Decoder = Callable[[list[Passage]], Candidates]
+
+
+@dataclass
+class Reader(Model):
+    network: SpanNetwork
+    cutter: Cutter
+    description: Description
+    samples: int
+    chunk_size = 256
+
+    def predict(self, items: pd.DataFrame) -> pd.DataFrame:
+        return self.answers(items, self._usual_decoder)
+
+    @cached_property
+    def _usual_decoder(self) -> Decoder:
+        return self.decoder(self.samples, seed=0)
+
+    def answers(self, items: pd.DataFrame, decoder: Decoder) -> pd.DataFrame:
+        passages, candidates = self._read(items, decoder)
+        rows = zip(
+            items["context"].tolist(),
+            passages,
+            candidates.columns_NK2.tolist(),
+            candidates.joint_NTK.mean(1).tolist(),
+            strict=True,
+        )
+        columns = ["value", "confidence", "uncertainty"]
+        return pd.DataFrame([_answer(*row) for row in rows], items.index, columns)
+
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        decoder = self.decoder(samples, seed)
+
+        def sample(items: pd.DataFrame) -> Samples:
+            candidates = self._read(items, decoder)[1]
+            joint_NTK = candidates.joint_NTK + torch.finfo(torch.float64).tiny
+            return Samples((joint_NTK / joint_NTK.sum(2, keepdim=True)).float(), candidates.best_NT2)
+
+        return sample
+
+    @torch.no_grad()
+    def decoder(self, samples: int, seed: int) -> Decoder:
+        """Draws the weights once. With no `samples` it makes a plain pass, with the mean weights."""
+        network, longest = self.network.eval(), self.description.longest_answer
+        head = network.head.draw(samples, seeded(seed))
+
+        def pure_logits(passages: list[Passage], rows: Tensor) -> Tensor:
+            logits = []
+            with progress("Sampling the whole network", samples) as advance:
+                for sample in range(samples):
+                    # Drawn again from the seed, because T copies of a whole network would not fit in memory.
+                    generator = seeded(derive_seed(seed, sample))
+                    features = network.features(windows_of(passages), generator=generator)
+                    logits.append(head(features[rows], slice(sample, sample + 1)))
+                    advance(1)
+            return torch.cat(logits, 1)
+
+        @torch.no_grad()
+        def decode(passages: list[Passage]) -> Candidates:
+            reading = network(passages)
+            columns_NM = likeliest_columns(reading.log_probs_NL2)
+            log_probs_NM2 = reading.log_probs_NL2.take_along_dim(columns_NM[..., None], 1)
+            if not samples:
+                return best_spans(log_probs_NM2.exp()[:, :, None], columns_NM, longest)
+            rows = reading.rows_NL.gather(1, columns_NM).flatten()
+            if isinstance(network.features, Sampled):
+                logits = pure_logits(passages, rows)
+            else:
+                step = max(1, 2**16 // samples)
+                logits = torch.cat([head(part, slice(None)) for part in reading.features[rows].split(step)])
+            probs_NMT2 = sampled_probabilities(logits.view(*columns_NM.shape, samples, 2), log_probs_NM2)
+            return best_spans(probs_NMT2, columns_NM, longest)
+
+        return decode
+
+    def _read(self, items: pd.DataFrame, decoder: Decoder) -> tuple[list[Passage], Candidates]:
+        passages = list(map(self.cutter.passage, items["question"].tolist(), items["context"].tolist()))
+        lengths = [len(passage) for passage in passages]
+        groups, parts = list(length_batches(lengths, GROUP_TOKENS)), []
+        with progress("Reading", sum(lengths)) as advance:
+            for group in groups:
+                parts.append(vars(decoder([passages[row] for row in group])))
+                advance(sum(lengths[row] for row in group))
+        order = torch.from_numpy(np.concatenate(groups).argsort())
+        joined = {name: torch.cat([part[name].cpu() for part in parts])[order] for name in parts[0]}
+        return passages, Candidates(**joined)
+
+    def save(self, folder: Path) -> None:
+        save_model(folder, self.description, trainable(self.network))
+
+
+def _answer(
+    context: str, passage: Passage, columns: list[list[int]], chances: list[float]
+) -> tuple[str, float, float]:
+    """The best span, its probability, and one minus the F1 that the model expects it to get."""
+    spans: list[Span] = [
+        trimmed((int(passage.offsets[first - 1, 0]), int(passage.offsets[last - 1, 1])), context)
+        if chance and first
+        else (0, 0)
+        for (first, last), chance in zip(columns, chances, strict=True)
+    ]
+    said = [words(context[start:end]) for start, end in spans]
+    expected = sum(chance * overlap(said[0], other) for chance, other in zip(chances, said, strict=True))
+    return to_value(spans[:1]) if spans[0][1] else UNANSWERABLE, chances[0], max(0.0, 1 - expected)

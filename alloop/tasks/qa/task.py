@@ -1,0 +1,127 @@
+"""Question answering's columns, labels, form and metrics."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from alloop.errors import InvalidAnswerError, UsageError
+from alloop.hashing import digest
+from alloop.ingest.table import Table
+from alloop.models.base import Learner
+from alloop.settings import Settings
+from alloop.tasks.base import Item, Result, Surroundings, Task
+from alloop.tasks.qa import form
+from alloop.tasks.qa.dialogues import clinical_dialogues
+from alloop.tasks.qa.gold import read_gold
+from alloop.tasks.qa.metrics import exact_and_f1
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, answers, occurrences, to_spans, to_value
+from alloop.wording import fold
+
+DEMO_QUESTIONS = 600
+ANSWERS = pa.struct({"text": pa.list_(pa.string()), "answer_start": pa.list_(pa.int32())})
+
+
+class QuestionAnswering(Task):
+    content_columns = ("question", "context")
+    answer_column = "answer"
+    metric = "f1"
+    default_strategy = "dropout-entropy"
+
+    def __init__(self, settings: Settings, classes: dict[str, str]) -> None:
+        super().__init__(settings, classes)
+        if settings.labels:
+            raise UsageError("Question answering has no classes: an answer is a span. Leave out `labels`.")
+        if len(settings.data.text_column) not in (0, 2):
+            raise UsageError(
+                "Question answering reads two columns. Name the question's and then the context's, "
+                "as in `--text-column query --text-column passage`."
+            )
+        if settings.model.encoder == "ngram":
+            raise UsageError("N-grams cannot point at a span. The encoder `bidaf` needs no download either.")
+
+    def source_columns(self) -> list[str]:
+        return self.settings.data.text_column or list(self.content_columns)
+
+    def read_content(self, table: Table) -> pd.DataFrame:
+        way_out = (
+            "Name the question's and then the context's: `--text-column` twice at init, "
+            "or `text_column` in alloop.toml."
+        )
+        columns = [table.take(table.require(name, way_out)) for name in self.source_columns()]
+        return pd.DataFrame(dict(zip(self.content_columns, columns, strict=True)), dtype="str")
+
+    def read_labels(self, table: Table, content: pd.DataFrame, notes: list[str]) -> list[str | None]:
+        return read_gold(table, self.settings.data.label_column, content["context"].tolist(), notes)
+
+    def read_answer(self, typed: str, item: Item) -> str:
+        if fold(typed) == fold(NO_ANSWER):
+            return UNANSWERABLE
+        # Quotation marks are how to answer with the words "no answer".
+        for text in (typed, typed.strip().strip('"“”')):
+            if text.strip() and (spans := occurrences(text, item["context"])):
+                return to_value(spans)
+        raise InvalidAnswerError(
+            f"The answer {typed!r} is not in the context. Copy it from there, or type `{NO_ANSWER}`."
+        )
+
+    def identities(self, content: pd.DataFrame) -> list[str]:
+        # The context counts to the character, since a span is a pair of offsets into it.
+        pairs = zip(content["question"].tolist(), content["context"].tolist(), strict=True)
+        return [f"{_tidy(question)}\n{context}" for question, context in pairs]
+
+    def groups(self, content: pd.DataFrame) -> list[str]:
+        names = {context: digest(_tidy(context)) for context in content["context"].unique()}
+        return [names[context] for context in content["context"].tolist()]
+
+    def display(self, value: str, item: Item) -> str:
+        return next(iter(answers(value, item["context"])), NO_ANSWER)
+
+    def label_columns(self, items: pd.DataFrame) -> dict[str, pa.Array]:
+        every: list[dict[str, list[Any]]] = [
+            {"text": answers(value, context), "answer_start": [start for start, _ in to_spans(value)]}
+            for value, context in zip(items["value"].tolist(), items["context"].tolist(), strict=True)
+        ]
+        starts = [next(iter(row["answer_start"]), None) for row in every]
+        return super().label_columns(items) | {
+            "answer_start": pa.array(starts, pa.int32()),
+            "answers": pa.array(every, ANSWERS),
+        }
+
+    def form(self) -> str:
+        return form.FORM
+
+    def to_result(self, value: str, item: Item) -> Result:
+        return form.to_result(value, item["context"])
+
+    def from_result(self, result: Result, item: Item) -> str | None:
+        return form.from_result(result, item["context"])
+
+    def learner(self, surroundings: Surroundings) -> Learner:
+        from alloop.tasks.qa.learner import SpanLearner
+
+        return SpanLearner(self.settings, surroundings)
+
+    def item_scores(self, predicted: Sequence[str], items: pd.DataFrame) -> dict[str, NDArray[np.float64]]:
+        rows = zip(predicted, items["value"].tolist(), items["context"].tolist(), strict=True)
+        scores = [
+            exact_and_f1(next(iter(answers(said, context)), ""), answers(gold, context))
+            for said, gold, context in rows
+        ]
+        exact, f1 = np.array(scores, np.float64).reshape(-1, 2).T
+        return {"exact_match": exact, "f1": f1}
+
+    @staticmethod
+    def synthetic_data(seed: int) -> pd.DataFrame:
+        return clinical_dialogues(DEMO_QUESTIONS, seed)
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+TASK = QuestionAnswering
