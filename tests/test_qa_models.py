@@ -43,16 +43,18 @@ def labelled(questions, seed=0):
     return rows.assign(value=list(map(to_value, spans)))
 
 
-def colours(count, seed):
-    """A task that a tiny network learns in seconds: it has to match the question with the context."""
+def kinds(count, seed):
+    """A task that a tiny network learns in seconds, but only by reading the question."""
+    words = {
+        "animal": ["cat", "dog", "hen"],
+        "colour": ["red", "tan", "ash"],
+        "number": ["one", "two", "six"],
+    }
     chance, rows = np.random.default_rng(seed), []
     for _ in range(count):
-        things = chance.permutation(["cat", "dog", "hat", "car"])
-        shades = chance.permutation(["red", "tan", "sky", "ash"])
-        context = " ".join(f"{thing} is {shade} ." for thing, shade in zip(things[:3], shades, strict=False))
-        asked = chance.integers(4)
-        value = "none" if asked == 3 else to_value([(13 * asked + 7, 13 * asked + 10)])
-        rows.append((f"{things[asked]} ?", context, value))
+        order, asked = chance.permutation(list(words)), chance.integers(3)
+        context = " ".join(chance.choice(words[kind]) for kind in order[:2])
+        rows.append((order[asked], context, "none" if asked == 2 else to_value([(4 * asked, 4 * asked + 3)])))
     return pd.DataFrame(rows, columns=["question", "context", "value"])
 
 
@@ -166,7 +168,7 @@ def test_what_is_frozen_is_computed_once_and_the_budget_changes_no_result(tmp_pa
 def test_every_model_samples_alike_in_any_chunks_and_after_loading(tmp_path, tiny, encoder, bayes, pure):
     options = {"encoder": tiny(), "train_layers": 1} if encoder == "transformer" else {"encoder": encoder}
     options |= {"bayes": bayes, "pure": pure, "hidden_size": 8, "window": 64, "samples": 4}
-    items = pd.concat([labelled(6), colours(6, 0)], ignore_index=True)
+    items = pd.concat([labelled(6), kinds(6, 0)], ignore_index=True)
     model = learner_for(tmp_path, {"epochs": 2}, **options).fit(items, items["value"], 0)
     items = items[4:8]
     together = model.sampler(4, seed=1)(items)
@@ -184,8 +186,14 @@ def test_every_model_samples_alike_in_any_chunks_and_after_loading(tmp_path, tin
 
 @pytest.mark.parametrize("bayes", ["dropout", "backprop"])
 def test_bidaf_learns_to_match_the_question(tmp_path, bayes):
-    training, test = colours(300, 0), colours(50, 1)
-    learner = learner_for(tmp_path, {"epochs": 10}, encoder="bidaf", hidden_size=16, bayes=bayes)
+    training, test = kinds(300, 0), kinds(50, 1)
+    learner = learner_for(
+        tmp_path,
+        {"epochs": 10, "batch_size": 32, "feature_rate": 0.01},
+        encoder="bidaf",
+        hidden_size=16,
+        bayes=bayes,
+    )
     predicted = learner.fit(training, training["value"], 0).predict(test)
     assert (predicted["value"] == test["value"]).mean() > 0.9
 
@@ -193,7 +201,7 @@ def test_bidaf_learns_to_match_the_question(tmp_path, bayes):
 def test_the_papers_values_are_a_preset(tmp_path):
     learner = learner_for(tmp_path, {"preset": "liu-2020"}, encoder="bidaf")
     assert learner.training_recipe == PAPER
-    model = learner.fit(colours(0, 0), [], 0)
+    model = learner.fit(kinds(0, 0), [], 0)
     assert model.network.features.ending.onward.hidden_size == model.cutter.size == 300
     assert model.network.head.start.posterior.rate == 0.5
     assert (
