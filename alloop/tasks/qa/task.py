@@ -15,7 +15,9 @@ from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
 from alloop.tasks.base import Item, Result, Surroundings, Task
+from alloop.tasks.listing import Listing
 from alloop.tasks.qa import form
+from alloop.tasks.qa.breakdown import span_breakdown
 from alloop.tasks.qa.dialogues import clinical_dialogues
 from alloop.tasks.qa.gold import read_gold
 from alloop.tasks.qa.metrics import exact_and_f1
@@ -114,6 +116,9 @@ class QuestionAnswering(Task):
         ]
         exact, f1 = np.array(scores, np.float64).reshape(-1, 2).T
         return {"exact_match": exact, "f1": f1}
+
+    def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:
+        return span_breakdown(predicted, items, self.item_scores(predicted, items))
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:
