@@ -46,9 +46,9 @@ def test_drawn_weights_act_as_the_noise_in_training_does(method):
     assert ((drawn.mean(0) - layer.eval()(features)).abs() < 0.1 * drawn.std(0)).all()
 
 
-def test_the_rows_of_one_owner_share_a_mask():
+def test_the_rows_of_one_text_share_a_mask():
     with seeding(0):
-        outputs = BayesianLinear(50, 1, "dropout", 0.5)(torch.ones(4, 50), torch.tensor([0, 0, 1, 1]))
+        outputs = BayesianLinear(50, 1, "dropout", 0.5)(torch.ones(4, 50), [2, 2])
     assert outputs[0].isclose(outputs[1])
     assert not outputs[1].isclose(outputs[2])
 

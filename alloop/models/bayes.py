@@ -4,6 +4,7 @@ Dropping a layer's input is dropping a column of its weights, so both methods co
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import torch
@@ -61,17 +62,16 @@ class BayesianLinear(nn.Linear):
         super().__init__(inputs, outputs, bias)
         self.posterior = Posterior(self.weight, method, rate)
 
-    def forward(self, input: Tensor, owners: Tensor | None = None) -> Tensor:
-        """Rows with the same number in `owners`, such as the tokens of one text, share a dropout mask."""
+    def forward(self, input: Tensor, sizes: Sequence[int] | None = None) -> Tensor:
+        """With `sizes`, each run of that many rows, such as the tokens of one text, shares a dropout mask."""
         if not self.training:
             return linear(input, self.weight, self.bias)
         if self.posterior.rho is not None:
             return linear(input, self.posterior.draw(self.weight, 1)[0], self.bias)
-        rate = self.posterior.rate
-        if owners is None:
-            return linear(nn.functional.dropout(input, rate), self.weight, self.bias)
-        masks = nn.functional.dropout(input.new_ones(int(owners.max()) + 1, self.in_features), rate)
-        return linear(input * masks[owners], self.weight, self.bias)
+        if sizes is None:
+            return linear(nn.functional.dropout(input, self.posterior.rate), self.weight, self.bias)
+        runs = zip(input.split(list(sizes)), self.posterior.draw(self.weight, len(sizes)), strict=True)
+        return torch.cat([linear(rows, weights, self.bias) for rows, weights in runs])
 
     def draw(self, samples: int, generator: torch.Generator) -> Tensor:
         """(samples, outputs, inputs). The bias is not sampled."""

@@ -49,8 +49,12 @@ class SplitEncoder:
         self._pretrained, self._cache = pretrained, cache
         self._network = network.to(best_device()).eval().requires_grad_(False)
         self.layers: int = network.config.num_hidden_layers
-        self.width: int = network.config.hidden_size
         self.depth = max(0, self.layers - train_layers)  # how many layers are frozen
+        # The last layer of a fine-tuned model keeps little but its old task, so a head that has to learn
+        # a new one alone also reads a layer two thirds of the way up.
+        self._taps = [self.depth] if train_layers else [2 * self.layers // 3, self.layers]
+        self.layer_width: int = network.config.hidden_size
+        self.width = len(self._taps) * self.layer_width
 
     @cached_property
     def _stack_name(self) -> str:
@@ -65,37 +69,39 @@ class SplitEncoder:
             f"Set `train_layers` in alloop.toml to 0 (none) or {self.layers} (all)."
         )
 
-    def frozen_states(self, sequences: Sequences) -> list[Tensor]:
+    def _frozen_states(self, sequences: Sequences) -> list[Tensor]:
         """(tokens, width) for each sequence, at the top of the frozen part."""
-        keys = [digest(self._pretrained.revision, self.depth, *tokens) for tokens in sequences.tokens]
-        found = {key: self._cache.get(key, len(ids)) for key, ids in zip(keys, sequences.tokens, strict=True)}
-        missing = list({key: row for row, key in enumerate(keys) if found[key] is None}.values())
+        revision, lengths = self._pretrained.revision, [len(tokens) for tokens in sequences.tokens]
+        keys = [[digest(revision, tap, *tokens) for tap in self._taps] for tokens in sequences.tokens]
+        found = [[self._cache.get(key, size) for key in own] for own, size in zip(keys, lengths, strict=True)]
+        missing = [row for row, taps in enumerate(found) if any(states is None for states in taps)]
         for batch in sequences.take(missing).batches():
             rows = [missing[index] for index in batch]
-            for row, states in zip(rows, self._compute(sequences.take(rows)), strict=True):
-                found[keys[row]] = states[: len(sequences.tokens[row])]
-                self._cache.put(keys[row], states[: len(sequences.tokens[row])])
-        return [torch.from_numpy(found[key]).to(best_device()) for key in keys]
+            for tap, computed in enumerate(self._compute(sequences.take(rows))):
+                for row, states in zip(rows, computed, strict=True):
+                    found[row][tap] = states[: lengths[row]]
+                    self._cache.put(keys[row][tap], states[: lengths[row]])
+        return [torch.cat(list(map(torch.from_numpy, taps)), 1).to(best_device()) for taps in found]
 
     @torch.no_grad()
-    def _compute(self, sequences: Sequences) -> NDArray[np.float16]:
-        """In the cache's precision, so that a result is the same whether or not it was cached."""
+    def _compute(self, sequences: Sequences) -> list[NDArray[np.float16]]:
+        """At each tap, in the cache's precision, so that a result is the same whether or not it was cached."""
+        taps: list[Tensor] = []
+
+        def stop(_: nn.Module, arguments: tuple[Any, ...]) -> None:
+            taps.extend(arguments[:1])
+            raise _Reached
+
         if self.depth == self.layers:
-            states = run(self._network, sequences)
+            outputs = self._network(**_inputs(self._network, sequences), output_hidden_states=True)
+            taps = [outputs.hidden_states[self._taps[0]], outputs.last_hidden_state]
         else:
-            inputs: list[Tensor] = []
-
-            def stop(_: nn.Module, arguments: tuple[Any, ...]) -> None:
-                inputs.extend(arguments[:1])
-                raise _Reached
-
             first = self._network.get_submodule(self._stack_name)[self.depth]
             with first.register_forward_pre_hook(stop), suppress(_Reached):
                 run(self._network, sequences)
-            if not inputs:
+            if not taps:
                 raise self._indivisible()
-            states = inputs[0]
-        return states.clamp(-LARGEST_HALF, LARGEST_HALF).half().cpu().numpy()
+        return [states.clamp(-LARGEST_HALF, LARGEST_HALF).half().cpu().numpy() for states in taps]
 
     def top(self) -> nn.Module | None:
         """A fresh copy of the part that trains, for `states`. It shares the weights that stay frozen."""
@@ -118,7 +124,7 @@ class SplitEncoder:
         """Some families treat a layer by its number, and would go wrong in silence."""
         probe = Sequences([[5, 6, 7, 8, 9, 10]], [[0] * 6])
         try:
-            parts = self._run_top(top, probe, torch.from_numpy(self._compute(probe)).to(best_device()))
+            parts = self._run_top(top, probe, torch.from_numpy(self._compute(probe)[0]).to(best_device()))
         except (IndexError, RuntimeError, TypeError, ValueError):
             raise self._indivisible() from None
         whole = run(self._network, probe)
@@ -126,8 +132,8 @@ class SplitEncoder:
             raise self._indivisible()
 
     def states(self, top: nn.Module | None, sequences: Sequences) -> list[Tensor]:
-        """(tokens, width) for each sequence, after the last layer."""
-        below = self.frozen_states(sequences) if self.depth else None
+        """(tokens, width) for each sequence. The last `layer_width` columns are the last layer's."""
+        below = self._frozen_states(sequences) if self.depth else None
         if top is None:
             assert below is not None
             return below
@@ -151,9 +157,13 @@ class SplitEncoder:
 
 def run(network: Any, sequences: Sequences) -> Tensor:
     """(sequences, longest, width)."""
+    states: Tensor = network(**_inputs(network, sequences)).last_hidden_state
+    return states
+
+
+def _inputs(network: Any, sequences: Sequences) -> dict[str, Tensor]:
     tokens, mask = padded(sequences.tokens, getattr(network.config, "pad_token_id", None) or 0)
     inputs = {"input_ids": tokens, "attention_mask": mask}
     if any(map(any, sequences.types)):
         inputs["token_type_ids"] = padded(sequences.types, 0)[0]
-    states: Tensor = network(**{name: rows.to(best_device()) for name, rows in inputs.items()})[0]
-    return states
+    return {name: rows.to(best_device()) for name, rows in inputs.items()}

@@ -79,8 +79,9 @@ class TransformerBackbone(Backbone):
         self._cutter = Cutter(subwords(tokenizer), self._layout, window)
 
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
-        head = TwoLayerHead(self._encoder.width, self._design.bayes, self._design.dropout, self._output)
-        return self._cutter, TokenStates(self._encoder, self._layout.context_type), head
+        design, encoder = self._design, self._encoder
+        head = TwoLayerHead(encoder.width, encoder.layer_width, design.bayes, design.dropout, self._output)
+        return self._cutter, TokenStates(encoder, self._layout.context_type), head
 
 
 class TokenStates(nn.Module):

@@ -21,6 +21,11 @@ class Candidates:
     joint_NTK: Tensor  # each sample's start probability times its end probability; 0 for a filler
     best_NT2: Tensor  # each sample's probability for the best answer's start, and for its end
 
+    def distributions(self) -> Tensor:
+        """(N, T, K). What other spans have is shared evenly: scaling up would make a lost model look sure."""
+        rest_NT1 = (1 - self.joint_NTK.sum(2, keepdim=True)).clamp(min=0)
+        return (self.joint_NTK + rest_NT1 / CANDIDATES).float()
+
 
 def likeliest_columns(log_probs_NL2: Tensor, size: int = SAMPLED_COLUMNS) -> Tensor:
     """(N, M): column 0, then the best starts and the best ends by turns. Only these are worth sampling."""

@@ -16,7 +16,7 @@ ALL_LAYERS = 1000
 PAPER_NETWORK = {"window": 300, "hidden_size": 300, "dropout": 0.5, "feature_dropout": 0.3}
 
 # Chosen on validation splits: see docs/results-qa.md.
-HEAD_ONLY = Recipe(epochs=8, batch_size=16, feature_rate=0, head_rate=1e-3, patience=2, averaging=1)
+HEAD_ONLY = Recipe(epochs=5, batch_size=16, feature_rate=0, head_rate=2e-3, patience=2, averaging=0.7)
 TOP_LAYERS = Recipe(epochs=3, batch_size=16, feature_rate=1e-4, head_rate=1e-3, patience=1, averaging=0.5)
 WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)
 FROM_SCRATCH = Recipe(epochs=20, batch_size=16, feature_rate=4e-3, head_rate=4e-3, patience=4, averaging=0.5)

@@ -1,7 +1,7 @@
 """The prediction component: from a token's features to its start and end logits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,8 @@ Drawn = Callable[[Tensor, slice], Tensor]  # features and a slice of the samples
 
 class Head(nn.Module, ABC):
     @abstractmethod
-    def forward(self, features: Tensor, owners: Tensor | None = None) -> Tensor:
-        """(tokens, 2). `owners` numbers the question that each token belongs to."""
+    def forward(self, features: Tensor, sizes: Sequence[int]) -> Tensor:
+        """(tokens, 2). `sizes` counts the tokens of each question in turn."""
 
     @abstractmethod
     def draw(self, samples: int, generator: torch.Generator) -> Drawn:
@@ -35,20 +35,24 @@ class TwoLayerHead(Head):
     The second layer starts at zero, so before training the head answers exactly as that model does.
     """
 
-    def __init__(self, width: int, method: Method, rate: float, pretrained: nn.Linear | None) -> None:
+    def __init__(
+        self, width: int, last: int, method: Method, rate: float, pretrained: nn.Linear | None
+    ) -> None:
+        """The direct path reads only the `last` features, which come from the encoder's last layer."""
         super().__init__()
+        self._last = last
         self.first = BayesianLinear(width, HIDDEN, method, rate)
         # A bias would shift every token alike, which a softmax over the tokens cannot see.
         self.second = BayesianLinear(HIDDEN, 2, method, rate, bias=False)
-        self.direct = BayesianLinear(width, 2, method, rate, bias=False)
+        self.direct = BayesianLinear(last, 2, method, rate, bias=False)
         if pretrained is not None:
             with torch.no_grad():
                 self.second.weight.zero_()
                 self.direct.weight.copy_(pretrained.weight)
 
-    def forward(self, features: Tensor, owners: Tensor | None = None) -> Tensor:
-        logits: Tensor = self.second(relu(self.first(features, owners)), owners)
-        return logits.add(self.direct(features, owners))
+    def forward(self, features: Tensor, sizes: Sequence[int]) -> Tensor:
+        logits: Tensor = self.second(relu(self.first(features, sizes)), sizes)
+        return logits.add(self.direct(features[:, -self._last :], sizes))
 
     def draw(self, samples: int, generator: torch.Generator) -> Drawn:
         layers = (self.first, self.second, self.direct)
@@ -56,7 +60,8 @@ class TwoLayerHead(Head):
 
         def logits(features: Tensor, which: slice) -> Tensor:
             hidden = _product(features, first[which]).add_(self.first.bias).relu_()
-            return torch.einsum("nth,toh->nto", hidden, second[which]) + _product(features, direct[which])
+            straight = _product(features[:, -self._last :], direct[which])
+            return torch.einsum("nth,toh->nto", hidden, second[which]) + straight
 
         return logits
 
@@ -70,9 +75,9 @@ class PointerHead(Head):
         self.start = BayesianLinear(self._width, 1, method, rate, bias=False)
         self.end = BayesianLinear(self._width, 1, method, rate, bias=False)
 
-    def forward(self, features: Tensor, owners: Tensor | None = None) -> Tensor:
+    def forward(self, features: Tensor, sizes: Sequence[int]) -> Tensor:
         start, end = features[:, : self._width], features[:, -self._width :]
-        return torch.cat([self.start(start, owners), self.end(end, owners)], 1)
+        return torch.cat([self.start(start, sizes), self.end(end, sizes)], 1)
 
     def draw(self, samples: int, generator: torch.Generator) -> Drawn:
         start, end = self.start.draw(samples, generator), self.end.draw(samples, generator)

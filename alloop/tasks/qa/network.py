@@ -66,8 +66,7 @@ class SpanNetwork(nn.Module):
 
     def forward(self, passages: Sequence[Passage]) -> Reading:
         features = self.features(windows_of(passages))
-        sizes = torch.tensor([len(passage.offsets) + len(passage.windows) for passage in passages])
-        logits = self.head(features, torch.arange(len(sizes)).repeat_interleave(sizes).to(features.device))
+        logits = self.head(features, [len(passage.offsets) + len(passage.windows) for passage in passages])
         rows_NL = _rows(passages, logits.detach().sum(1).cpu()).to(features.device)
         return Reading(
             features, rows_NL, logits[rows_NL].masked_fill(rows_NL[..., None] < 0, -torch.inf).log_softmax(1)

@@ -62,8 +62,7 @@ class Reader(Model):
 
         def sample(items: pd.DataFrame) -> Samples:
             candidates = self._read(items, decoder)[1]
-            joint_NTK = candidates.joint_NTK + torch.finfo(torch.float64).tiny
-            return Samples((joint_NTK / joint_NTK.sum(2, keepdim=True)).float(), candidates.best_NT2)
+            return Samples(candidates.distributions(), candidates.best_NT2)
 
         return sample
 
