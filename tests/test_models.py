@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,7 @@ from alloop.models.frozen import DEFAULT_TRANSFORMER
 from alloop.models.head import Features, LinearHead, dropout_masks
 from alloop.models.hub import locate
 from alloop.models.transformer import FrozenTransformer
+from alloop.models.variational import GaussianHead
 from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.classification.learner import FrozenLearner
@@ -26,10 +29,12 @@ def shared_cache(tmp_path_factory):
 
 @pytest.fixture
 def learner(tmp_path, shared_cache, messages):
-    def make(encoder="ngram", classes=None, pool=messages[300:]):
+    def make(encoder="ngram", classes=None, pool=messages[300:], **settings):
         sample = pool.assign(key=pool["id"])
         return FrozenLearner(
-            ModelSettings(encoder=encoder), Surroundings(tmp_path, shared_cache, sample.head), classes or {}
+            ModelSettings(encoder=encoder, **settings),
+            Surroundings(tmp_path, shared_cache, sample.head),
+            classes or {},
         )
 
     return make
@@ -60,8 +65,18 @@ def test_the_fused_product_equals_sampling_one_pass_at_a_time(seed, rotate):
         assert torch.allclose(fused[:, t], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("encoder", ["ngram", DEFAULT_TRANSFORMER, "auto"])
-def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path, encoder):
+@pytest.mark.parametrize(
+    ("encoder", "bayes"),
+    [
+        ("ngram", "dropout"),
+        (DEFAULT_TRANSFORMER, "dropout"),
+        ("auto", "dropout"),
+        ("ngram", "backprop"),
+        ("auto", "backprop"),
+    ],
+)
+def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path, encoder, bayes):
+    learner = partial(learner, bayes=bayes)
     model, test = fit(learner(encoder), messages[:200]), messages[200:300]
     assert accuracy(model, test) > 0.7
     predicted = model.predict(test)
@@ -77,6 +92,36 @@ def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path,
     model.save(tmp_path / "model")
     assert learner(encoder).load(tmp_path / "model").predict(test).equals(predicted)
     assert fit(learner(encoder), messages[:200]).predict(test).equals(predicted)
+
+
+def test_flipout_gives_the_posteriors_mean_and_variance():
+    draw = seeded(0)
+    features = Features(
+        torch.randn(3, 200, generator=draw), sparse.csr_array(torch.rand(3, 300, generator=draw).numpy())
+    )
+    mean, sigma = (
+        LinearHead(torch.rand(200, 2, generator=draw), torch.rand(300, 2, generator=draw), torch.zeros(2))
+        for _ in "ab"
+    )
+    basis = (torch.eye(200), torch.eye(200))
+    logits = torch.cat(
+        [GaussianHead.draw(mean, sigma, 100, draw, basis).logits(features) for _ in range(40)], 1
+    )
+    variance = features.dense.square() @ sigma.dense.square() + torch.tensor(
+        features.sparse.power(2) @ sigma.sparse.square().numpy()
+    )
+    assert torch.allclose(logits.mean(1), mean.logits(features), atol=0.6)
+    assert torch.allclose(logits.var(1), variance, rtol=0.12)
+
+
+@pytest.mark.parametrize("bayes", ["dropout", "backprop"])
+def test_pure_sampling_adds_the_encoders_doubt(learner, messages, bayes):
+    fab, pure = (
+        fit(learner("auto", bayes=bayes, pure=pure), messages[:60]).sampler(4, 0) for pure in (False, True)
+    )
+    items = messages[100:106]
+    assert 1e-4 < (pure(items).probs - fab(items).probs).abs().mean() < 0.1
+    assert torch.allclose(pure(items).probs[2], pure(items[2:3]).probs[0], atol=1e-3)
 
 
 def test_many_labels_take_the_iterative_path_to_the_same_place(learner, messages, monkeypatch):

@@ -1,6 +1,6 @@
 """A frozen Hugging Face encoder: one vector for each text, computed once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from alloop.hashing import digest
 from alloop.models.batching import length_batches, padded
+from alloop.models.bayes import Method, Sampled
 from alloop.models.cache import VectorCache
-from alloop.models.device import best_device
+from alloop.models.device import best_device, seeded
 from alloop.models.hub import Pretrained
 from alloop.progress import progress
 
 SHARD_ITEMS = 1024  # the most work that an interruption can lose
+PURE_DROPOUT = 0.1  # what transformers are pretrained with
 BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 
 
@@ -36,11 +38,27 @@ class FrozenTransformer:
             with progress("Encoding", len(new_keys)) as advance:
                 for start in range(0, len(new_keys), SHARD_ITEMS):
                     shard = new_keys[start : start + SHARD_ITEMS]
-                    self._cache.add(shard, *self._compute([missing[key] for key in shard], advance))
+                    self._cache.add(
+                        shard, *self._compute([missing[key] for key in shard], advance, self._plain)
+                    )
         # Fresh vectors are read back too, so that results don't depend on what was cached.
         vectors, cut = self._cache.get(keys)
         self.cut.update(keys[index] for index in np.flatnonzero(cut))
         return torch.from_numpy(vectors)
+
+    def sample(self, texts: list[str], method: Method, seeds: Sequence[int]) -> Iterator[torch.Tensor]:
+        """The vectors under one draw of all the weights for each seed: the "pure" way that FAB avoids."""
+        sampled = Sampled(self._network, method, PURE_DROPOUT).eval()
+        with progress("Sampling the encoder", len(texts) * len(seeds)) as advance:
+            for seed in seeds:
+
+                def network(tokens: torch.Tensor, mask: torch.Tensor, seed: int = seed) -> Any:
+                    return sampled(tokens, mask, generator=seeded(seed))
+
+                yield torch.from_numpy(self._compute(texts, advance, network)[0])
+
+    def _plain(self, tokens: torch.Tensor, mask: torch.Tensor) -> Any:
+        return self._network(input_ids=tokens, attention_mask=mask)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -72,9 +90,9 @@ class FrozenTransformer:
         cut = [len(t) > limit or len(h) < len(full) for t, h, full in zip(encoded, heads, texts, strict=True)]
         return windows, owners, np.array(cut)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def _compute(
-        self, texts: list[str], advance: Callable[[float], None]
+        self, texts: list[str], advance: Callable[[float], None], network: Callable[..., Any]
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         windows, owners, cut = self._windows(texts)
         device = best_device()
@@ -82,7 +100,7 @@ class FrozenTransformer:
         for batch in length_batches([len(window) for window in windows], BATCH_TOKENS[device.type]):
             tokens, mask = padded([windows[index] for index in batch], self._tokenizer.pad_token_id or 0)
             tokens, mask = tokens.to(device), mask.to(device)
-            states = self._network(input_ids=tokens, attention_mask=mask).last_hidden_state
+            states = network(tokens, mask).last_hidden_state
             sums.update(zip(batch, (states * mask[..., None]).sum(1).cpu(), strict=True))
             advance(len(batch) * len(texts) / len(windows))
         by_window = torch.stack([sums[index] for index in range(len(windows))])
