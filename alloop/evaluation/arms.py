@@ -36,10 +36,10 @@ class Arms:
         return cls(items[earlier], active, active[active["order"] < end].sort_values("order"))
 
     def active_at(self, labels: int) -> pd.DataFrame:
-        return pd.concat([self.start, self.active.head(labels - len(self.start))])
+        return pd.concat([self.start, self.active]).head(labels)
 
     def random_at(self, labels: int) -> pd.DataFrame:
-        return pd.concat([self.start, self.random.head(labels - len(self.start))])
+        return pd.concat([self.start, self.random]).head(labels)
 
     @property
     def random_end(self) -> int:

@@ -25,17 +25,8 @@ def measure_curve(
     budgets = [0, *arms.budgets()] if from_zero else arms.budgets()
     with progress("Measuring the curve", len(budgets)) as advance:
         for labels in budgets:
-            chosen = arms.active_at(labels).head(labels)
-            active = scores_of(chosen)
-            intervals = {ACTIVE: resampler.score_interval(active)}
-            if labels <= len(arms.start):
-                intervals[RANDOM] = intervals[ACTIVE]
-            elif len(arms.start) + SMALLEST_BUDGET <= labels <= arms.random_end:
-                random = scores_of(arms.random_at(labels))
-                luck = resampler.draw_variance([scores_of(half) for half in _halves(arms, labels, seed)])
-                intervals[RANDOM] = resampler.score_interval(random, luck)
-                intervals[GAP] = resampler.gap_interval(active, random, luck)
-            reasons = chosen["picked_by"].iloc[len(arms.start) :]
+            intervals = compare_arms(arms, labels, scores_of, resampler, seed)
+            reasons = arms.active_at(labels)["picked_by"].iloc[len(arms.start) :]
             picks = (
                 int((~reasons.isin([COLD_START, CONTROL, RANDOM])).sum()),
                 int((reasons == COLD_START).sum()),
@@ -45,6 +36,22 @@ def measure_curve(
     return pd.DataFrame(
         rows, columns=["labels", "arm", "value", "low", "high", "model_picks", "cold_start_picks"]
     )
+
+
+def compare_arms(
+    arms: Arms, labels: int, scores_of: Callable[[pd.DataFrame], Scores], resampler: Resampler, seed: int
+) -> dict[str, tuple[float, float, float]]:
+    """Values and 95% intervals: the active arm's and, where the random arm reaches, its and the gap's."""
+    active = scores_of(arms.active_at(labels))
+    intervals = {ACTIVE: resampler.score_interval(active)}
+    if labels <= len(arms.start):
+        intervals[RANDOM] = intervals[ACTIVE]
+    elif len(arms.start) + SMALLEST_BUDGET <= labels <= arms.random_end:
+        random = scores_of(arms.random_at(labels))
+        luck = resampler.draw_variance([scores_of(half) for half in _halves(arms, labels, seed)])
+        intervals[RANDOM] = resampler.score_interval(random, luck)
+        intervals[GAP] = resampler.gap_interval(active, random, luck)
+    return intervals
 
 
 def _halves(arms: Arms, labels: int, seed: int) -> list[pd.DataFrame]:

@@ -1,0 +1,83 @@
+"""Accuracy on all labels, the time of a round, and 5,000 tasks through the local Label Studio."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+
+import pandas as pd
+from common import arguments, new_project, parse, read, run_command
+
+
+def fresh(options, name):
+    shutil.rmtree(options.work / name, ignore_errors=True)
+    return options.work / name
+
+
+def all_labels(options):
+    for name in ("banking77", "trec6"):
+        test = options.data / name / "test.parquet"
+        result = new_project(
+            options, fresh(options, "all"), read(options, name, "train"), test=test
+        ).retrain()
+        print(f"{name}: accuracy {result.metrics['accuracy']:.1%} from {result.labels:,} labels")
+
+
+def round_time(options):
+    """The fifth round of a campaign in batches of 250, with everything that `retrain` does for the curve."""
+    train = read(options, "banking77", "train")
+    folder, test = fresh(options, "round"), options.data / "banking77/test.parquet"
+    project = new_project(options, folder, train.drop(columns="label"), test=test)
+    batch = folder / "batch.csv"
+    shutil.rmtree(options.cache / "trials", ignore_errors=True)  # an earlier run's fits would be found there
+    for number in range(1, 6):
+        picking = run_command("acquire", "--k", 250, "--to", batch, "-C", folder)
+        if number == 5:
+            break
+        rows = pd.read_csv(batch)
+        rows.assign(label=rows["id"].map(train.set_index("id")["label"])).to_csv(batch, index=False)
+        project.pull(batch)
+        training = run_command("retrain", "-C", folder)
+    for step, (seconds, megabytes) in [("retrain on 1,000 labels", training), ("acquire 250", picking)]:
+        print(f"{step}: {seconds:.1f} s, {megabytes:.0f} MB")
+    for command in ("--help", "status"):
+        seconds = statistics.median(run_command(command, "-C", folder)[0] for _ in range(5))
+        print(f"{command}: {seconds:.2f} s")
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "import pandas"], check=True)
+    print(f"import pandas: {time.perf_counter() - started:.2f} s")
+
+
+def studio(options):
+    from alloop.loop.workspace import Workspace
+    from alloop.store.folder import Folder
+    from alloop.studio.client import Client, find_server
+
+    train, folder = read(options, "banking77", "train"), fresh(options, "studio")
+    project = new_project(options, folder, train.drop(columns="label"), labels=sorted(set(train["label"])))
+    seconds, _ = run_command("acquire", "--k", 5000, "-C", folder)
+    client, link = Client(find_server()), Workspace(Folder(folder)).state.rounds[0].studio
+    print(f"acquire --k 5000: {client.task_count(link):,} tasks in {seconds:.0f} s")
+
+    truth = dict(train[["text", "label"]].to_numpy())
+    for task in client.round_tasks(link, 1):
+        choice = {"choices": [truth[task["data"]["text"]]]}
+        client.annotate(
+            task["id"], [{"from_name": "label", "to_name": "text", "type": "choices", "value": choice}]
+        )
+    seconds, _ = run_command("retrain", "-C", folder)
+    status = project.status()
+    print(
+        f"retrain: {status.train_labels:,} + {status.test_labels} labels in {seconds:.0f} s, {status.metrics}"
+    )
+    print(status.verdict)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (all_labels, round_time, studio)}
+    parser = arguments(__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    options = parse(parser)
+    for name in options.parts:
+        parts[name](options)
