@@ -25,7 +25,7 @@ from alloop.cli.common import (
 def init(
     context: typer.Context,
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="CSV, TSV, JSON, JSON Lines or Parquet.")
+        list[Path] | None, typer.Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines or Parquet.")
     ] = None,
     task: TaskOption = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="A test set of your own.")] = None,
@@ -96,7 +96,7 @@ def init(
 
 def add(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Items, or ids with labels.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Items, or ids with labels.")],
     encoding: EncodingOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,

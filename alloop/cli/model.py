@@ -38,7 +38,7 @@ def predict(
     context: typer.Context,
     out: OutOption,
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Default: the unlabeled pool.")
+        Path | None, typer.Argument(metavar="FILE", help="Default: the unlabeled pool.")
     ] = None,
     encoding: EncodingOption = None,
     folder: FolderOption = None,
