@@ -13,11 +13,11 @@ from alloop import Project
 from alloop.settings import SETTINGS_FILE, settings_text
 
 
-def arguments(description):
+def arguments(description, data=True):
     """A parser with the options that every benchmark takes."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
-        "--data", type=Path, required=True, help="holds NAME/train.parquet and NAME/test.parquet"
+        "--data", type=Path, required=data, help="holds NAME/train.parquet and NAME/test.parquet"
     )
     parser.add_argument(
         "--work", type=Path, default=Path(__file__).with_name("work"), help="kept between runs"

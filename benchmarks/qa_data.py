@@ -1,17 +1,22 @@
-"""The splits that the question-answering benchmarks share."""
+"""What the question-answering benchmarks share: the splits, learners, and results that survive a stop."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from alloop.acquisition.picking import Picker
+from alloop.acquisition.registry import load_strategy
 from alloop.hashing import uniform
 from alloop.loop.sources import open_source, with_labels
 from alloop.settings import Settings
-from alloop.tasks import task_class
+from alloop.tasks.base import Surroundings
+from alloop.tasks.qa.task import QuestionAnswering
 
 # Questions in the pool, the validation split and the test set. Both of the first two come from `train`.
 SIZES = {"molweni": (1600, 400, 854), "policyqa": (1400, 300, 400)}
+TASK = QuestionAnswering(Settings(task="qa"), {})
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,7 @@ class Splits:
 
 def read(path: Path) -> pd.DataFrame:
     """A file's labelled questions as alloop reads them, shuffled context by context."""
-    task = task_class("qa")(Settings(task="qa"), {})
-    rows = with_labels(open_source(path, task, None), task, []).dropna(subset="value").drop_duplicates("key")
+    rows = with_labels(open_source(path, TASK, None), TASK, []).dropna(subset="value").drop_duplicates("key")
     return shuffled(rows)
 
 
@@ -41,3 +45,39 @@ def divide(train: pd.DataFrame, test: pd.DataFrame, name: str) -> Splits:
     validation = train.head(validation_size)
     pool = train[~train["context"].isin(validation["context"])].head(pool_size)
     return Splits(pool, validation, test.head(test_size))
+
+
+def new_learner(options, changes):
+    task = QuestionAnswering(Settings(task="qa").changed(changes), {})
+    return task.learner(Surroundings(Path.cwd(), options.cache, pool_sample=None))
+
+
+def fit(learner, items, seed):
+    items = items.sort_values("key")
+    return learner.fit(items, items["value"].tolist(), seed)
+
+
+def pick(learner, model, pool, k, strategy, select, seed):
+    """k of the pool, through the same picker as `alloop acquire`."""
+    if strategy == "random":
+        return pool.iloc[uniform(seed, "order", pool["key"]).argsort()[:k]]
+    picker = Picker(learner, model, model.samples, seed)
+    return pool.loc[picker.pick(load_strategy(strategy), select, [pool], k).index]
+
+
+def scores(predicted, items):
+    each = TASK.item_scores(predicted["value"].tolist(), items)
+    return {"EM": 100 * each["exact_match"].mean(), "F1": 100 * each["f1"].mean()}
+
+
+def once(path, compute, *arguments):
+    """What `compute` returns, kept as JSON so that a stopped benchmark carries on where it was."""
+    if not path.exists():
+        result = compute(*arguments)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(result))
+    return json.loads(path.read_text())
+
+
+def show(title, table):
+    print(f"\n{title}\n{table.round(3).to_string()}", flush=True)

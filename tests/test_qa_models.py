@@ -253,5 +253,5 @@ def test_a_few_labels_move_the_default_model_towards_them(default):
     items = labelled(9)
     before = default.starting_model()
     after = default.fit(items, items["value"], 0)
-    examples, _ = default._examples(before.cutter, items, items["value"], 0)
+    examples, _ = default.examples(before.cutter, items, items["value"], 0)
     assert after.network.losses(examples).mean() < before.network.losses(examples).mean()

@@ -41,7 +41,8 @@ class Margin(Strategy):
 
 class LeastConfidence(Strategy):
     def score(self, samples: Samples) -> Tensor:
-        return 1 - samples.probs.mean(1).amax(1).double()
+        # From the parts, since a span's `probs` cover only its few likeliest rivals.
+        return 1 - samples.parts.mean(1).double().prod(1)
 
 
 class Badge(Strategy):

@@ -22,9 +22,9 @@ class Candidates:
     best_NT2: Tensor  # each sample's probability for the best answer's start, and for its end
 
     def distributions(self) -> Tensor:
-        """(N, T, K). What other spans have is shared evenly: scaling up would make a lost model look sure."""
-        rest_NT1 = (1 - self.joint_NTK.sum(2, keepdim=True)).clamp(min=0)
-        return (self.joint_NTK + rest_NT1 / CANDIDATES).float()
+        """(N, T, K): each sample's probabilities, given that the answer is one of the candidates."""
+        joint_NTK = self.joint_NTK + torch.finfo(torch.float64).tiny
+        return (joint_NTK / joint_NTK.sum(2, keepdim=True)).float()
 
 
 def likeliest_columns(log_probs_NL2: Tensor, size: int = SAMPLED_COLUMNS) -> Tensor:

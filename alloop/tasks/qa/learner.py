@@ -77,11 +77,17 @@ class SpanLearner(Learner):
         with seeding(0):
             return self._fresh(self._design, [])
 
-    def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Reader:
+    def untrained(self, items: pd.DataFrame) -> Reader:
+        """Fresh weights, and where word vectors are learned, the vocabulary of these items."""
         texts = [*items["question"].tolist(), *items["context"].unique()]
+        return self._fresh(self._design, self._backbone(self._design).words(texts))
+
+    def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Reader:
+        if items.empty and (start := self.starting_model()):
+            return start
         with seeding(seed):
-            reader = self._fresh(self._design, self._backbone(self._design).words(texts))
-            examples, contexts = self._examples(reader.cutter, items, values, seed)
+            reader = self.untrained(items)
+            examples, contexts = self.examples(reader.cutter, items, values, seed)
             if not examples:
                 return reader
             held = validation_split(contexts, seed)
@@ -99,9 +105,10 @@ class SpanLearner(Learner):
         reader.description.longest_answer = max(LONGEST_ANSWER, *lengths)
         return reader
 
-    def _examples(
+    def examples(
         self, cutter: Cutter, items: pd.DataFrame, values: Sequence[str], seed: int
     ) -> tuple[list[Example], list[str]]:
+        """The labels that can be trained on, and a name for the context of each."""
         examples, contexts = [], []
         rows = zip(items["question"].tolist(), items["context"].tolist(), values, strict=True)
         for question, context, value in rows:

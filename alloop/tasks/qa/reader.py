@@ -20,9 +20,8 @@ from alloop.models.training import trainable
 from alloop.progress import progress
 from alloop.tasks.qa.decoding import Candidates, best_spans, likeliest_columns, sampled_probabilities
 from alloop.tasks.qa.design import Description
-from alloop.tasks.qa.metrics import overlap, words
 from alloop.tasks.qa.network import SpanNetwork, windows_of
-from alloop.tasks.qa.spans import UNANSWERABLE, Span, to_value, trimmed
+from alloop.tasks.qa.spans import UNANSWERABLE, to_value, trimmed
 from alloop.tasks.qa.windows import Cutter, Passage
 
 GROUP_TOKENS = 8192  # read at once, so that whole papers fit in memory
@@ -47,15 +46,12 @@ class Reader(Model):
 
     def answers(self, items: pd.DataFrame, decoder: Decoder) -> pd.DataFrame:
         passages, candidates = self._read(items, decoder)
-        rows = zip(
-            items["context"].tolist(),
-            passages,
-            candidates.columns_NK2.tolist(),
-            candidates.joint_NTK.mean(1).tolist(),
-            strict=True,
+        best = candidates.columns_NK2[:, 0].tolist()
+        confidence = candidates.best_NT2.mean(1).double().prod(1).numpy()
+        values = list(map(_value, items["context"].tolist(), passages, best))
+        return pd.DataFrame(
+            {"value": values, "confidence": confidence, "uncertainty": 1 - confidence}, items.index
         )
-        columns = ["value", "confidence", "uncertainty"]
-        return pd.DataFrame([_answer(*row) for row in rows], items.index, columns)
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         decoder = self.decoder(samples, seed)
@@ -117,16 +113,10 @@ class Reader(Model):
         save_model(folder, self.description, trainable(self.network))
 
 
-def _answer(
-    context: str, passage: Passage, columns: list[list[int]], chances: list[float]
-) -> tuple[str, float, float]:
-    """The best span, its probability, and one minus the F1 that the model expects it to get."""
-    spans: list[Span] = [
-        trimmed((int(passage.offsets[first - 1, 0]), int(passage.offsets[last - 1, 1])), context)
-        if chance and first
-        else (0, 0)
-        for (first, last), chance in zip(columns, chances, strict=True)
-    ]
-    said = [words(context[start:end]) for start, end in spans]
-    expected = sum(chance * overlap(said[0], other) for chance, other in zip(chances, said, strict=True))
-    return to_value(spans[:1]) if spans[0][1] else UNANSWERABLE, chances[0], max(0.0, 1 - expected)
+def _value(context: str, passage: Passage, columns: list[int]) -> str:
+    first, last = columns
+    if not first:
+        return UNANSWERABLE
+    return to_value(
+        [trimmed((int(passage.offsets[first - 1, 0]), int(passage.offsets[last - 1, 1])), context)]
+    )

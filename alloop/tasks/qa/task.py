@@ -32,7 +32,7 @@ class QuestionAnswering(Task):
     content_columns = ("question", "context")
     answer_column = "answer"
     metric = "f1"
-    default_strategy = "dropout-entropy"
+    default_strategy = "least-confidence"  # see docs/results-qa.md
 
     def __init__(self, settings: Settings, classes: dict[str, str]) -> None:
         super().__init__(settings, classes)

@@ -1,0 +1,79 @@
+"""Real data: the curve from the pretrained model for each strategy, and how well scores detect wrong answers."""
+
+from itertools import pairwise, product
+
+import pandas as pd
+from common import arguments, parse
+from qa_data import SIZES, TASK, fit, new_learner, once, pick, scores, show, splits
+from sklearn.metrics import roc_auc_score
+
+from alloop.acquisition.registry import load_strategy
+
+BUDGETS = (250, 500, 1000)
+CURVE_SAMPLES = 30
+DETECTORS = ("least-confidence", "entropy", "margin", "dropout-entropy", "bald", "mc-variance")
+
+
+def replay(learner, pool, strategy, seed, folder):
+    """Labels the pool round by round, and saves each round's model."""
+    model, labeled = learner.starting_model(), pool[:0]
+    for had, budget in pairwise((0, *BUDGETS)):
+        picks = pick(learner, model, pool.drop(labeled.index), budget - had, strategy, None, seed)
+        labeled = pd.concat([labeled, picks])
+        model = fit(learner, labeled, seed)
+        model.save(folder / str(budget))
+    return labeled["id"].tolist()
+
+
+def score(learner, folder, items):
+    return scores((learner.load(folder) if folder else learner.starting_model()).predict(items), items)
+
+
+def detection(learner, folder, items):
+    """The AUROC of each score for answers that are not an exact match."""
+    model = learner.load(folder)
+
+    def wrong(predicted):
+        return TASK.item_scores(predicted["value"].tolist(), items)["exact_match"] < 1
+
+    plain, samples = model.answers(items, model.decoder(0, 0)), model.sampler(100, 0)(items)
+    mistakes = wrong(model.answers(items, model.decoder(100, 0)))
+    return {"plain span probability": roc_auc_score(wrong(plain), -plain["confidence"])} | {
+        name: roc_auc_score(mistakes, load_strategy(name).score(samples)) for name in DETECTORS
+    }
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--split", choices=["validation", "test"], default="test")
+    parser.add_argument("--sets", nargs="+", default=list(SIZES))
+    parser.add_argument("--strategies", nargs="+", default=["random", TASK.default_strategy])
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parse(parser)
+    learner = new_learner(options, {"model.samples": CURVE_SAMPLES, "model.cache_gb": 40})
+    data = {name: splits(options.data, name) for name in options.sets}
+    points, detectors = [], []
+    for seed, name, strategy in product(range(options.seeds), options.sets, options.strategies):
+        items, root = getattr(data[name], options.split), options.work / "qa-curves" / name
+        folder, result = root / f"{strategy}-{seed}", f"{options.split}.json"
+        once(folder / "picks.json", replay, learner, data[name].pool, strategy, seed, folder)
+        run = {"set": name, "strategy": strategy}
+        points.append(run | {"labels": 0} | once(root / result, score, learner, None, items))
+        for budget in BUDGETS:
+            model = folder / str(budget)
+            points.append(run | {"labels": budget} | once(model / result, score, learner, model, items))
+        print(seed, points[-1], flush=True)
+        if strategy == "random":  # a model that no score had a part in
+            detectors.append(
+                {"set": name} | once(folder / f"auroc-{result}", detection, learner, model, items)
+            )
+
+    for metric, summary in (("F1", "mean"), ("F1", "std"), ("EM", "mean")):
+        table = pd.DataFrame(points).pivot_table(metric, ["set", "strategy"], "labels", summary)
+        show(f"{metric} on {options.split}, {summary} of {options.seeds} seeds", table)
+    if detectors:
+        show(f"AUROC at {BUDGETS[-1]:,} random labels", pd.DataFrame(detectors).groupby("set").mean().T)
+
+
+if __name__ == "__main__":
+    main()
