@@ -1,4 +1,4 @@
-"""Real data: the curve from the pretrained model for each strategy, and how well scores detect wrong answers."""
+"""Real data: each strategy's curve from the pretrained model, and how well scores detect wrong answers."""
 
 from itertools import pairwise, product
 

@@ -85,7 +85,7 @@ class SplitEncoder:
 
     @torch.no_grad()
     def _compute(self, sequences: Sequences) -> list[NDArray[np.float16]]:
-        """At each tap, in the cache's precision, so that a result is the same whether or not it was cached."""
+        """At each tap, in the cache's precision, so that a result is the same cached or not."""
         taps: list[Tensor] = []
 
         def stop(_: nn.Module, arguments: tuple[Any, ...]) -> None:

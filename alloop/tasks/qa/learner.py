@@ -14,7 +14,7 @@ from alloop.hashing import digest
 from alloop.models.base import Learner
 from alloop.models.bayes import Sampled
 from alloop.models.device import best_device
-from alloop.models.ngrams import topics
+from alloop.models.ngrams import count_ngrams, topics
 from alloop.models.saved import load_model
 from alloop.models.token_cache import TokenCache
 from alloop.models.training import Recipe, assign, seeding, train, trainable, validation_split
@@ -140,7 +140,7 @@ class SpanLearner(Learner):
         parts = []
         for texts in (items["question"], items["context"].str.slice(0, CONTEXT_OPENING)):
             codes, distinct = pd.factorize(texts)
-            parts.append(topics(distinct.tolist())[codes])
+            parts.append(topics(count_ngrams(distinct.tolist()))[codes])
         return torch.from_numpy(np.hstack(parts)) / 2**0.5
 
     def notes(self) -> list[str]:
