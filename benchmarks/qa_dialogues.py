@@ -1,7 +1,7 @@
 """Tables 1 and 2 of Liu et al., with BiDAF on the synthetic dialogues."""
 
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,10 +44,12 @@ class Experiment:
         self.options = options
         self.train, self.test = corpus(options.train, seed=1), corpus(options.test, seed=2)
         scale = f"{options.train}-{options.test}-{options.hidden_size}-{options.epochs}"
-        self.folder = options.work / "qa-dialogues" / scale
+        self.folder = options.work / "qa-dialogues" / f"{scale}-{Path(options.vectors or 'learned').name}"
+        self.learner = cache(self._learner)
 
-    def learner(self, variant):
+    def _learner(self, variant):
         network = {"model.encoder": "bidaf", "model.hidden_size": self.options.hidden_size}
+        network["model.vectors"] = self.options.vectors
         return new_learner(self.options, network | variant_settings(variant, self.options.epochs))
 
     def model(self, variant, name, seed, items):
@@ -111,6 +113,7 @@ def table_2(experiment):
 def main():
     parser = arguments(__doc__, data=False)
     parser.add_argument("--tables", type=int, nargs="+", choices=[1, 2], default=[1, 2])
+    parser.add_argument("--vectors", help="a file in GloVe's format; without one, they are learned")
     for name, default in {"train": 900, "test": 300, "hidden-size": 32, "epochs": 10, "seeds": 3}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     experiment = Experiment(parse(parser))

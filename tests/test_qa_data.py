@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
 from alloop.hashing import digest
+from alloop.tasks.qa.breakdown import marked
 from alloop.tasks.qa.dialogues import clinical_dialogues
 from alloop.tasks.qa.metrics import exact_and_f1
 from alloop.tasks.qa.phrases import SYMPTOMS
@@ -56,6 +57,7 @@ def test_squad_json(tmp_path):
         ["in Paris", "Trip"],
         ["No answer", "Trip"],
     ]
+    assert read(tmp_path, "molweni.json", {"data": {"title": "test", "dialogues": [paragraph]}})[0] == found
 
 
 HUGGING_FACE = pd.DataFrame(
@@ -216,6 +218,16 @@ def test_any_piece_of_a_context_is_found_again(context, data):
 def test_whole_words_come_first():
     assert occurrences("art", "a party for art") == [(12, 15)]
     assert occurrences("Bob's", "it is bob’s") == [(6, 11)]
+
+
+def test_a_mistake_is_marked_in_the_stretch_of_its_context():
+    context = "x" * 500 + "one two three" + "y" * 5
+    assert marked(context, right=[(500, 507)], said=[(504, 513)]).pieces[:1] == [(" … ", "")]
+    assert [piece for piece in marked(context, [(500, 507)], [(504, 513)]).pieces if piece[1]] == [
+        ("one ", "right"),
+        ("two", "both"),
+        (" three", "wrong"),
+    ]
 
 
 def test_the_dialogues_are_frozen():

@@ -7,6 +7,7 @@ import pytest
 from rich.console import Console
 
 from alloop import AlloopError, Project, progress
+from alloop.acquisition.registry import strategy_names
 from alloop.errors import InvalidAnswerError
 from alloop.models import training
 from alloop.tasks.qa import form
@@ -67,6 +68,8 @@ def test_a_round_through_a_file_with_the_default_model(tmp_path, cli):
         (9, "active"),
     ]
     assert "exact match" in cli("-C", project.folder, "status").output
+    cli("-C", project.folder, "report", "--out", "report.html")
+    assert "has an answer, and the model gave one" in (tmp_path / "report.html").read_text(encoding="utf-8")
     predicted = project.predict()
     assert list(predicted["prediction"]) == list(truth[predicted["id"]])
 
@@ -85,8 +88,6 @@ def trained(tmp_path):
 
 
 def test_every_strategy_picks_spans(trained):
-    from alloop.acquisition.registry import strategy_names
-
     for name in strategy_names():
         assert trained.acquire(5, strategy=name, control=0, dry_run=True).picked_by == {name: 5}
 
@@ -166,16 +167,19 @@ def test_answering_in_a_browser(tmp_path, studio, annotator):
     context = f"  👨‍👩‍👧 <b>Nurse</b>:\0  hello 𝒜\r\n\r\nPatient:   a {drawn} today.\r\nI live in Lima."
     questions = [f"Where do I live? <i>$context</i> ({number})" for number in range(4)]
     project = make(tmp_path, pd.DataFrame({"question": questions, "context": context}), test_size=0)
-    project.acquire(1)
-    settings = project.folder / "alloop.toml"
-    settings.write_text(settings.read_text().replace("blind_share = 0", "blind_share = 1"))
-    project.acquire(3)
+    project.acquire(4)
     asked = [task["data"]["question"] for task in studio.tasks(project)]
     page = annotator
     page.goto(f"/projects/{studio.project_id(project)}/data?labeling=1")
 
-    def answer(question, *, span=False, tick=False):
+    def answer(question, *, keep=False, span=False, tick=False):
         page.get_by_role("heading", name=question, exact=True).wait_for()
+        offered = page.locator(".htx-highlight", has_text="Lima")
+        offered.wait_for()
+        if not keep:
+            offered.click()
+            page.keyboard.press("Backspace")
+            offered.wait_for(state="detached")
         if span:
             draw(page, "sharp", "knees")
         if tick:
@@ -184,8 +188,7 @@ def test_answering_in_a_browser(tmp_path, studio, annotator):
         with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
             page.click("[data-testid=bottombar-submit-button]")
 
-    page.locator(".htx-highlight", has_text="Lima").wait_for()
-    answer(asked[0])
+    answer(asked[0], keep=True)
     answer(asked[1], span=True)
     answer(asked[2], tick=True)
     answer(asked[3], span=True, tick=True)

@@ -25,6 +25,8 @@ def read_json(path: Path, text: str) -> Table:
         raise AlloopError(f"{path} holds too deep or too long a value. Write the file again.") from None
 
     records = document.get("data", [document]) if isinstance(document, dict) else document
+    if isinstance(records, dict) and isinstance(records.get("dialogues"), list):  # Molweni's variant
+        records = [{"paragraphs": records["dialogues"]}]
     if not isinstance(records, list):
         raise AlloopError(f"{path} should hold an array of objects, alone or under `data`.")
     row_word = "item"

@@ -101,7 +101,7 @@ def _cells(table: Table, chosen: str | None) -> list[list[Answer] | None]:
         for row, cell in enumerate(table.values(column)):
             try:
                 parsed = _parse(_unpacked(cell, fold(column) == "answers"), starts[row])
-            except (ValueError, SyntaxError, RecursionError):
+            except (ValueError, TypeError, SyntaxError, RecursionError):
                 raise AlloopError(
                     f"{table.where(row)}: the column {column!r} or its start cannot be read. Give the "
                     'answer\'s text and a whole number, or {"text": ["..."], "answer_start": [0]}.'

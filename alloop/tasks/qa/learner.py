@@ -157,7 +157,7 @@ class SpanLearner(Learner):
             )
         if self._cache.turned_away and self._settings.model.cache_gb:
             notes.append(
-                f"The cache is full, so {count(len(self._cache.turned_away), 'window')} may be read again. "
+                "The cache is full, so some questions will be encoded again. "
                 f"Raise `cache_gb` in alloop.toml, now {self._settings.model.cache_gb:g}, to save that time."
             )
         self._cut_questions.clear()
