@@ -14,7 +14,7 @@ from alloop.hashing import digest
 from alloop.models.base import Learner
 from alloop.models.bayes import Sampled
 from alloop.models.device import best_device
-from alloop.models.ngrams import topics
+from alloop.models.ngrams import count_ngrams, topics
 from alloop.models.saved import load_model
 from alloop.models.token_cache import TokenCache
 from alloop.models.training import Recipe, assign, seeding, train, trainable, validation_split
@@ -77,11 +77,17 @@ class SpanLearner(Learner):
         with seeding(0):
             return self._fresh(self._design, [])
 
-    def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Reader:
+    def untrained(self, items: pd.DataFrame) -> Reader:
+        """Fresh weights, and where word vectors are learned, the vocabulary of these items."""
         texts = [*items["question"].tolist(), *items["context"].unique()]
+        return self._fresh(self._design, self._backbone(self._design).words(texts))
+
+    def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Reader:
+        if items.empty and (start := self.starting_model()):
+            return start
         with seeding(seed):
-            reader = self._fresh(self._design, self._backbone(self._design).words(texts))
-            examples, contexts = self._examples(reader.cutter, items, values, seed)
+            reader = self.untrained(items)
+            examples, contexts = self.examples(reader.cutter, items, values, seed)
             if not examples:
                 return reader
             held = validation_split(contexts, seed)
@@ -99,9 +105,10 @@ class SpanLearner(Learner):
         reader.description.longest_answer = max(LONGEST_ANSWER, *lengths)
         return reader
 
-    def _examples(
+    def examples(
         self, cutter: Cutter, items: pd.DataFrame, values: Sequence[str], seed: int
     ) -> tuple[list[Example], list[str]]:
+        """The labels that can be trained on, and a name for the context of each."""
         examples, contexts = [], []
         rows = zip(items["question"].tolist(), items["context"].tolist(), values, strict=True)
         for question, context, value in rows:
@@ -133,7 +140,7 @@ class SpanLearner(Learner):
         parts = []
         for texts in (items["question"], items["context"].str.slice(0, CONTEXT_OPENING)):
             codes, distinct = pd.factorize(texts)
-            parts.append(topics(distinct.tolist())[codes])
+            parts.append(topics(count_ngrams(distinct.tolist()))[codes])
         return torch.from_numpy(np.hstack(parts)) / 2**0.5
 
     def notes(self) -> list[str]:
@@ -150,7 +157,7 @@ class SpanLearner(Learner):
             )
         if self._cache.turned_away and self._settings.model.cache_gb:
             notes.append(
-                f"The cache is full, so {count(len(self._cache.turned_away), 'window')} may be read again. "
+                "The cache is full, so some questions will be encoded again. "
                 f"Raise `cache_gb` in alloop.toml, now {self._settings.model.cache_gb:g}, to save that time."
             )
         self._cut_questions.clear()
