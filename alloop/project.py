@@ -16,7 +16,6 @@ from alloop.loop.workspace import Workspace, require_project
 from alloop.results import Acquired, Added, Pulled, Reported, Retrained, Simulated, Status
 from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.folder import Folder
-from alloop.store.schema import OWN_NAMES
 from alloop.store.tables import to_arrow
 
 FilePath = str | os.PathLike[str]
@@ -98,7 +97,11 @@ class Project:
             changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
             channel = None
             if not dry_run:
-                channel = FileChannel(workspace.task, self._output(to)) if to else studio_channel(workspace)
+                channel = (
+                    FileChannel(workspace.task, outputs.safe_path(workspace, to))
+                    if to
+                    else studio_channel(workspace)
+                )
             return acquire.acquire(workspace, workspace.settings.changed(changes), k, channel)
 
     def pull(self, file: FilePath | None = None, *, encoding: str | None = None) -> Pulled:
@@ -133,8 +136,9 @@ class Project:
 
         The frame's `attrs["notes"]` lists anything worth knowing about them.
         """
-        path = self._output(out, file) if out else None
-        predictions, notes = outputs.predict(Workspace(self._store), Path(file) if file else None, encoding)
+        workspace = Workspace(self._store)
+        path = outputs.safe_path(workspace, out, file) if out else None
+        predictions, notes = outputs.predict(workspace, Path(file) if file else None, encoding)
         if path:
             write_table(to_arrow(predictions), path)
         predictions.attrs["notes"] = notes
@@ -142,8 +146,9 @@ class Project:
 
     def export(self, out: FilePath | None = None) -> pd.DataFrame:
         """The labeled set, with every id and the user's other columns."""
-        path = self._output(out) if out else None
-        table = outputs.export(Workspace(self._store))
+        workspace = Workspace(self._store)
+        path = outputs.safe_path(workspace, out) if out else None
+        table = outputs.export(workspace)
         if path:
             write_table(table, path)
         labeled: pd.DataFrame = table.to_pandas()
@@ -214,12 +219,3 @@ class Project:
 
     def _encoder(self, name: str | None) -> str | None:
         return self._from_folder(name) if name and Path(name).is_dir() else name
-
-    def _output(self, name: FilePath, source: FilePath | None = None) -> Path:
-        path = Path(name)
-        check_writable(path)
-        if any(path.resolve().is_relative_to(self.folder.resolve() / own) for own in OWN_NAMES):
-            raise UsageError(f"{path} is one of the project's own files. Write somewhere else.")
-        if source and path.resolve() == Path(source).resolve():
-            raise UsageError(f"{path} is the file being read. Write somewhere else.")
-        return path

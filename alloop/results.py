@@ -56,6 +56,7 @@ class CurvePoint:
     high: float
     model_picks: int
     cold_start_picks: int
+    overlap: float
     test_items: int
 
 

@@ -108,6 +108,9 @@ class AcquireSettings(_Section):
     control: float = _setting(
         0.2, "The share of each batch picked at random, to measure the gain against.", ge=0, le=1
     )
+    options: dict[str, dict[str, Any]] = _setting(
+        {}, "Arguments for each strategy, as in `{ dropout-entropy = { kept_share = 0.25 } }`."
+    )
 
 
 class AnnotationSettings(_Section):
@@ -190,9 +193,15 @@ def _commented(section: _Section) -> list[str]:
             lines += ["", f"[{name}]", *_commented(value)[1:]]
             continue
         lines += ["", *(f"# {line}" for line in textwrap.wrap(field.description or "", 98))]
-        shown = tomlkit.dumps({name: (field.examples or [""])[0] if value is None else value}).strip()
+        shown = f"{name} = {_inline((field.examples or [''])[0] if value is None else value)}"
         lines.append(f"# {shown}" if value is None else shown)
     return lines
+
+
+def _inline(value: Any) -> str:
+    holder = tomlkit.array()  # inside an array, tomlkit writes a table on one line
+    holder.append(value)
+    return holder.as_string()[1:-1]
 
 
 def _explain(error: ValidationError) -> str:

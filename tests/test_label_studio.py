@@ -155,6 +155,17 @@ def test_a_push_cut_off_leaves_exactly_k_tasks(studio, trained, monkeypatch, ste
     assert studio.call("GET", f"projects/{studio.project_id(trained)}/")["model_version"] == "alloop"
 
 
+def test_a_cut_off_batch_can_be_finished_in_a_file(studio, make_project, monkeypatch):
+    project = make_project()
+    with fault_proxy(studio.url, lambda method, path: (False, 504) if "/import" in path else None) as url:
+        use_server(monkeypatch, url, studio.login.token)
+        with pytest.raises(AlloopError, match="504"):
+            project.acquire(5)
+        assert project.acquire(5, to="batch.csv").round == 1
+        pulled = project.pull()
+    assert (pulled.skipped, pulled.out) == (0, 5)
+
+
 def test_an_import_that_lands_late_is_undone_but_no_answer_with_it(studio, make_project):
     project = make_project()
     project.acquire(3)
@@ -226,7 +237,7 @@ def test_the_form_follows_the_settings_and_preannotations_can_be_off(studio, tra
     trained.acquire(2)
     settings = trained.folder / "alloop.toml"
     text = settings.read_text().replace("preannotate = true", "preannotate = false")
-    settings.write_text(text.replace("labels = []", 'labels = ["praise"]'))
+    settings.write_text(text.replace("labels = []", f"labels = {[*trained.status().classes, 'praise']}"))
     trained.acquire(10)
     assert not any(task["predictions"] for task in studio.tasks(trained)[2:])
     form = studio.call("GET", f"projects/{studio.project_id(trained)}/")["label_config"]

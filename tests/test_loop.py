@@ -187,7 +187,7 @@ def test_a_large_add_brings_test_items_and_a_new_segment(make_project, messages,
     label_round(project, 80)
     first = project.retrain().curve
     messages[300:310].drop(columns="label").to_csv("few.csv", index=False)
-    assert project.add("few.csv").notes == []
+    assert "random arm is shorter" in project.add("few.csv").notes[0]
     messages[310:].drop(columns="label").to_csv("many.csv", index=False)
     assert "new segment" in project.add("many.csv").notes[0]
     label_round(project, 80)
@@ -195,3 +195,62 @@ def test_a_large_add_brings_test_items_and_a_new_segment(make_project, messages,
     assert result.test_items == 59
     assert result.curve[: len(first)] == first
     assert (result.curve[len(first)].segment, result.curve[len(first)].labels) == (2, 50)
+
+
+def test_linked_groups_keep_their_side_when_more_of_them_come(make_project):
+    def rows(text):
+        return pd.DataFrame({"text": [text(n) for n in range(100)], "customer": range(100)})
+
+    project = make_project(
+        pd.concat([rows(lambda n: f"own {n}"), rows(lambda n: f"shared {n // 2}")]), group_column="customer"
+    )
+    rows(lambda n: f"later {n}").to_csv("later.csv", index=False)
+    project.add("later.csv")
+    lanes = pool(project).groupby("customer")["lane"]
+    assert (lanes.nunique().max(), lanes.first().nunique()) == (1, 2)
+
+
+def test_answers_are_neither_misplaced_nor_overwritten(make_project):
+    project = make_project()
+    project.acquire(6, to="batch.csv")
+    rows = pd.read_csv("batch.csv").assign(label="billing")
+    rows.assign(id=rows["id"][::-1].tolist()).to_csv("batch.csv", index=False)
+    with pytest.raises(AlloopError, match="stands for another text"):
+        project.pull("batch.csv")
+    for precious, words in [("batch.csv", "holds answers"), ("project-items.parquet", "items are read from")]:
+        with pytest.raises(AlloopError, match=words):
+            project.export(precious)
+
+
+def test_an_unanswered_item_is_named_and_can_be_skipped(make_project, messages):
+    project = make_project(test_size=20)
+    project.acquire(60, to="batch.csv", control=1)
+    first = batch(project, 1).query("arm == 'random' and rank == 1")["id"].item()
+    truth = messages.set_index("id")["label"]
+    for answer, blocked in [("", True), ("(Skip)", False)]:
+        rows = pd.read_csv("batch.csv")
+        rows.assign(label=rows["id"].map(truth).mask(rows["id"] == first, answer)).to_csv(
+            "batch.csv", index=False
+        )
+        project.pull("batch.csv")
+        result = project.retrain()
+        assert (first in " ".join(result.notes)) is blocked
+        assert any(point.arm == "random" for point in result.curve) is not blocked
+
+
+def test_a_finished_pool_is_judged_where_the_arms_differ(make_project, messages, label_round):
+    project = make_project(messages[:150].drop(columns="label"), labels=sorted(set(messages["label"])))
+    for _ in range(3):
+        label_round(project, 50)
+    assert project.retrain().verdict.endswith("the two arms are mostly the same items.")
+
+
+def test_one_test_label_of_a_new_segment_does_not_carry_the_score(make_project, messages):
+    project = make_project(messages[:200])
+    before = project.retrain().metrics["accuracy"]
+    messages[200:].drop(columns="label").to_csv("more.csv", index=False)
+    project.add("more.csv")
+    new_test_item = pool(project).query("segment == 2 and lane == 'test'")[:1]
+    new_test_item[["id"]].assign(label="never predicted").to_csv("label.csv", index=False)
+    project.add("label.csv")
+    assert project.retrain().metrics["accuracy"] == pytest.approx(before, abs=0.08)

@@ -57,3 +57,9 @@ def test_unanimous_items_are_ordered_by_closeness_and_stay_below_any_split_vote(
     )
     ranked = load_strategy("dropout-entropy").score(Samples(probs, probs[..., :1])).tolist()
     assert ranked[0] > ranked[1] > ranked[2] > ranked[3] > 0
+
+
+def test_the_mask_is_an_option():
+    probs = voting(range(20), 20)
+    score = load_strategy("dropout-entropy", {"kept_share": 0.25}).score(Samples(probs, probs[..., :1]))
+    assert score.item() == pytest.approx(log(5))

@@ -57,7 +57,9 @@ def test_an_interrupted_simulation_goes_on(simulate, monkeypatch, step):
     monkeypatch.setattr(simulation, step, interrupted)
     with pytest.raises(KeyboardInterrupt):
         simulate()
-    assert simulate().strategies == whole
+    resumed = simulate()
+    assert resumed.strategies == whole
+    assert "Took up 1 earlier run" in resumed.notes[0]
     assert len(calls) <= 6  # four rounds, the interruption, and at most one step done again
 
 
@@ -115,9 +117,16 @@ def test_the_likely_gain_follows_a_power_law():
 )
 def test_stopping_needs_a_flat_curve_and_settled_predictions(last, changed, stop):
     curve = pd.DataFrame(
-        {"segment": 1, "arm": "active", "labels": [200, 300, 400], "value": [0.9, 0.9, last]}
+        {
+            "segment": 1,
+            "arm": "active",
+            "test_items": 500,
+            "labels": [200, 300, 400],
+            "value": [0.9, 0.9, last],
+        }
     )
     assert outlook(curve, 100, changed).stop is stop
+    assert not outlook(curve.assign(test_items=30), 100, changed).stop
 
 
 def test_a_live_project_says_how_many_predictions_changed(make_project, messages, label_round):

@@ -50,7 +50,7 @@ def test_labels_can_come_by_id_alone_and_correct_earlier_ones(make_project):
     project = make_project(frame(("1", "a", "x"), ("2", "b", None)))
     assert add(project, frame(("1", "Y"), ("2", "X "), columns=["id", "label"])).labels == 2
     assert project.export()["label"].tolist() == ["Y", "x"]
-    assert pd.read_parquet(project.folder / "annotations.parquet")["label"].tolist() == ["x", "Y", "x"]
+    assert pd.read_parquet(project.folder / "annotations.parquet")["label"].tolist() == ["x", "x", "Y"]
     with pytest.raises(AlloopError, match="'3' is not in the pool"):
         add(project, frame(("3", "x"), columns=["id", "label"]))
 
@@ -212,3 +212,52 @@ def test_labels_follow_from_the_log(history):
         expected[key] = [leaders.pop() if len(leaders) == 1 else "tie", len(set(cast)) > 1]
     resolved = resolve(log).fillna({"value": "tie"})
     assert dict(zip(resolved.index, resolved.to_numpy().tolist(), strict=True)) == expected
+
+
+def test_an_edited_export_corrects_labels_from_any_source(make_project, messages, label_round):
+    rows = messages[:30].rename(columns={"id": "ticket", "text": "body", "label": "kind"})
+    project = make_project(
+        rows.assign(kind=rows["kind"][:10]),
+        id_column="ticket",
+        text_column="body",
+        label_column="kind",
+        labels=sorted(set(messages["label"])),
+        test_size=0,
+    )
+    label_round(project, 20)
+    exported = project.export()
+    assert add(project, exported).labels == 0
+    exported.loc[[0, 20], "label"] = "referral"
+    assert "Corrected 2 labels" in add(project, exported).notes[0]
+    assert project.export().equals(exported)
+    assert "Kept the corrections" in project.add("project-items.parquet").notes[0]
+    assert project.export().equals(exported)
+    add(project, messages[:1][["id", "label"]])
+    assert project.export()["label"][0] == messages["label"][0]
+
+
+def test_without_ids_a_later_file_disputes_and_does_not_overwrite(make_project):
+    project = make_project(frame(("a", "x"), columns=["text", "label"]))
+    assert "different labels" in add(project, frame(("a", "y"), columns=["text", "label"])).notes[-1]
+    assert project.status().tied == 1
+    add(project, frame((content_key("a"), "x"), columns=["id", "label"]))
+    assert project.export()["label"].tolist() == ["x"]
+
+
+def test_one_and_one_point_zero_are_one_class(make_project):
+    assert make_project(frame(("1", "a", "1"), ("2", "b", "1.0"), ("3", "c", "1.5"))).status().classes == [
+        "1",
+        "1.5",
+    ]
+
+
+def test_a_class_cannot_be_renamed_in_the_settings(make_project):
+    settings = make_project().folder / "alloop.toml"
+    settings.write_text(settings.read_text().replace('"billing"', '"Billing"'))
+    with pytest.raises(AlloopError, match="lacks 'billing'"):
+        Project("project").status()
+
+
+def test_labels_under_another_name_are_not_missed_in_silence(make_project, messages):
+    project = make_project(messages[:20].rename(columns={"label": "kind"}), label_column="kind")
+    assert "No labels were read" in add(project, messages[20:22]).notes[0]

@@ -3,18 +3,20 @@
 import torch
 from torch import Tensor
 
+KEPT_SHARE = 2 / 3
+
 
 def mc_variance(parts_NTP: Tensor) -> Tensor:
     """Liu et al., equation 3, summed over the parts of the predicted answer."""
     return parts_NTP.double().var(1, correction=0).sum(1)
 
 
-def dropout_entropy(probs_NTC: Tensor, kept_share: float = 2 / 3) -> Tensor:
+def dropout_entropy(probs_NTC: Tensor, kept_share: float = KEPT_SHARE) -> Tensor:
     """Zhang et al., section 3.3: the entropy of the samples' votes, without the smallest bins."""
     items, _, outcomes = probs_NTC.shape
     choices_NT = probs_NTC.max(2).indices
     votes_NC = choices_NT.new_zeros(items, outcomes).scatter_add_(1, choices_NT, torch.ones_like(choices_NT))
-    kept = round(kept_share * outcomes) if outcomes > 10 else outcomes
+    kept = max(2, round(kept_share * outcomes)) if outcomes > 10 else outcomes
     # Sorted bins give equal votes exactly equal sums, whichever classes received them.
     bins_NK = votes_NC.topk(kept).values.double()
     return entropy(bins_NK / bins_NK.sum(1, keepdim=True))

@@ -19,8 +19,14 @@ class McVariance(Strategy):
 
 
 class DropoutEntropy(Strategy):
+    def __init__(self, kept_share: float = scores.KEPT_SHARE) -> None:
+        if not 0 < kept_share <= 1:
+            raise ValueError("`kept_share` must be above 0 and at most 1.")
+        self._kept_share = kept_share
+
     def score(self, samples: Samples) -> Tensor:
-        return scores.dropout_entropy(samples.probs) + TIE_BREAK * scores.closeness(samples.probs)
+        votes = scores.dropout_entropy(samples.probs, self._kept_share)
+        return votes + TIE_BREAK * scores.closeness(samples.probs)
 
 
 class Bald(Strategy):

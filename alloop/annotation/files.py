@@ -1,5 +1,6 @@
 """Batches as files: the same loop with no server."""
 
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +15,9 @@ from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
-from alloop.wording import count
+from alloop.wording import count, fold
+
+SKIP = "(skip)"
 
 
 class FileChannel(Channel):
@@ -31,6 +34,18 @@ class FileChannel(Channel):
                 f"{self._path} exists, and is not a batch whose answers have all been pulled. Name another "
                 f"file, or first run `alloop pull --from {self._path}` and delete it."
             )
+
+    def holds_unpulled_answers(self, snapshot: Snapshot) -> bool:
+        try:
+            table = self._read()
+        except AlloopError:
+            return False
+        try:
+            return bool(
+                table.find("suggestion") and unrecorded(self._answers(table, snapshot).entries, snapshot.log)
+            )
+        except AlloopError:  # answers that need mending first
+            return True
 
     def _is_replaceable(self, snapshot: Snapshot) -> bool:
         """Whether the file is a batch that overwriting would cost nothing."""
@@ -67,6 +82,8 @@ class FileChannel(Channel):
         typed = table.strings(table.require(self.task.answer_column, way_out))
         annotators = table.strings(column) if (column := table.find("annotator")) else [""] * len(table)
 
+        texts = table.strings(column) if (column := table.find(self.task.content_columns[0])) else None
+
         answered = [index for index, answer in enumerate(typed) if answer.strip()]
         rows = snapshot.pool.rows
         keys = dict(rows.loc[rows["id"].isin(ids), ["id", "key"]].to_numpy())
@@ -82,17 +99,34 @@ class FileChannel(Channel):
                     "it (007 to 7, say), open the file again with that column as text. Nothing was pulled."
                 )
             item, annotator = items[keys[ids[index]]], annotators[index].strip()
+            if texts and not _alike(texts[index], item[self.task.content_columns[0]]):
+                raise AlloopError(
+                    f"{table.where(index)}: the id {ids[index]!r} stands for another text in this project. "
+                    "Is it another project's file, or was one column sorted alone? If the text was edited on "
+                    "purpose, delete its column. Nothing was pulled."
+                )
             try:
-                value = self.task.read_answer(typed[index], item)
+                value = None if fold(typed[index]) == SKIP else self.task.read_answer(typed[index], item)
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
             ref = f"{ids[index]}/{annotator}"
-            entry = self.entry(item, Event.LABEL, ref, value, annotator=annotator or None)
+            entry = self.entry(
+                item, Event.SKIP if value is None else Event.LABEL, ref, value, annotator=annotator or None
+            )
             if entries.setdefault(ref, entry).value != value:
                 raise AlloopError(
                     f"{table.where(index)}: the id {ids[index]!r} has another answer in an earlier row. Keep "
                     "one, or say who gave each in an `annotator` column. Nothing was pulled."
                 )
         blank = len(table) - len(answered)
-        notes = [f"{self._path} has {count(blank, 'row')} with no {self.task.answer_column} yet."]
+        notes = [
+            f"{self._path} has {count(blank, 'row')} with no {self.task.answer_column} yet. "
+            f"To pass one over, type {SKIP}."
+        ]
         return Collected(list(entries.values()), notes if blank else [])
+
+
+def _alike(returned: str, sent: str) -> bool:
+    """Whether a text is the one sent, allowing for what spreadsheets and a wrong encoding do to it."""
+    first, second = (fold(text)[:300] for text in (returned, sent))
+    return first in ("", second) or SequenceMatcher(None, first, second, autojunk=False).ratio() >= 0.8

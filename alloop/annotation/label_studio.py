@@ -109,7 +109,9 @@ class LabelStudioChannel(Channel):
     def collect(self, snapshot: Snapshot) -> Collected:
         collected = Collected()
         links = self._links(snapshot.state)
-        out = snapshot.having(ItemState.OUT)
+        # A batch that was cut off here and finished elsewhere is waited for there.
+        here = [round_.number for round_ in snapshot.state.rounds if round_.to == self.name]
+        out = snapshot.having(ItemState.OUT).loc[lambda items: items["round"].isin(here)]
         for round_ in snapshot.state.rounds:
             if round_.studio and round_.studio not in links and (out["round"] == round_.number).any():
                 problem = (

@@ -49,6 +49,8 @@ def demo(
     from alloop.report.curve import show_curve
     from alloop.settings import Settings
 
+    if encoder and Path(encoder).is_dir():
+        encoder = str(Path(encoder).absolute())
     changes: dict[str, Any] = {
         "task": task,
         "seed": seed,

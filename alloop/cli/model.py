@@ -37,9 +37,7 @@ def status(context: typer.Context, folder: FolderOption = None, as_json: JsonOpt
 def predict(
     context: typer.Context,
     out: OutOption,
-    file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", help="Default: the unlabeled pool.")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Default: the unlabeled pool.")] = None,
     encoding: EncodingOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,

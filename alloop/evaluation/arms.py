@@ -41,6 +41,11 @@ class Arms:
     def random_at(self, labels: int) -> pd.DataFrame:
         return pd.concat([self.start, self.random]).head(labels)
 
+    def overlap(self, labels: int) -> float:
+        """The share of the active arm's own labels that the random arm has too."""
+        own = self.active_at(labels)["key"].iloc[len(self.start) :]
+        return float(own.isin(self.random_at(labels)["key"]).mean()) if len(own) else 0.0
+
     @property
     def random_end(self) -> int:
         return len(self.start) + len(self.random)

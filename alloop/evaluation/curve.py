@@ -31,10 +31,12 @@ def measure_curve(
                 int((~reasons.isin([COLD_START, CONTROL, RANDOM])).sum()),
                 int((reasons == COLD_START).sum()),
             )
-            rows += [(labels, arm, *interval, *picks) for arm, interval in intervals.items()]
+            rows += [
+                (labels, arm, *interval, *picks, arms.overlap(labels)) for arm, interval in intervals.items()
+            ]
             advance(1)
     return pd.DataFrame(
-        rows, columns=["labels", "arm", "value", "low", "high", "model_picks", "cold_start_picks"]
+        rows, columns=["labels", "arm", "value", "low", "high", "model_picks", "cold_start_picks", "overlap"]
     )
 
 

@@ -10,6 +10,7 @@ from alloop.store.schema import ACTIVE
 
 SETTLED = 0.02  # the share of predictions that a batch may still change
 NEGLIGIBLE = 0.003  # a gain that is not worth a batch
+FEW_TEST_ITEMS = 100
 RECENT = 0.4  # points with at least this share of today's labels show today's slope
 
 
@@ -31,6 +32,7 @@ def outlook(curve: pd.DataFrame, batch: int, changed: float | None) -> Outlook |
     gain = likely_gain(active["labels"].tolist(), active["value"].tolist(), batch)
     settled = changed is not None and changed < SETTLED
     stop = settled and gain is not None and gain < NEGLIGIBLE
+    stop = stop and bool(active["test_items"].iloc[-1] >= FEW_TEST_ITEMS)
     words = ["It is too early to estimate what another batch would bring."]
     if gain is not None:
         points = f"about {100 * gain:.1f}" if gain >= 0.001 else "under 0.1"

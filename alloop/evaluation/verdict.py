@@ -5,9 +5,11 @@ import pandas as pd
 from alloop.store.schema import ACTIVE, GAP
 from alloop.wording import metric_name
 
+MAX_OVERLAP = 2 / 3
+
 
 def verdict(curve: pd.DataFrame) -> str | None:
-    """Whether the picks beat random, judged once: at the furthest point where both arms stand."""
+    """Whether the picks beat random, judged once: at the furthest point where the two arms stand apart."""
     if curve.empty:
         return None
     curve = curve[curve["segment"] == curve["segment"].max()]
@@ -17,7 +19,9 @@ def verdict(curve: pd.DataFrame) -> str | None:
             "Whether the picks beat random is not known yet: the random arm is too short. "
             "Each batch's control share extends it, once that is answered."
         )
-    last = gaps.iloc[-1]
+    # As the pool runs out both arms become the same items, and any gain must vanish.
+    apart = gaps[gaps["overlap"] <= MAX_OVERLAP]
+    last = (apart if len(apart) else gaps).iloc[-1]
     by_model, by_cold_start = last["model_picks"], last["cold_start_picks"]
     if not by_model and not by_cold_start:
         return "Every label so far was picked at random, so there is no gain to measure."
@@ -40,6 +44,8 @@ def verdict(curve: pd.DataFrame) -> str | None:
     elif by_cold_start:
         text += f" The cold start had picked {by_cold_start:,} of those labels, and uncertainty {by_model:,}."
     furthest = curve.loc[curve["arm"] == ACTIVE, "labels"].max()
-    if furthest > last["labels"]:
+    if last["labels"] < gaps["labels"].max():
+        text += " Further on, the two arms are mostly the same items."
+    elif furthest > last["labels"]:
         text += f" The random arm ends there, so the gain at {furthest:,} labels is not known yet."
     return text

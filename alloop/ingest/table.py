@@ -17,6 +17,7 @@ class Table:
     columns: pa.Table
     row_numbers: Sequence[int]  # as an editor or a spreadsheet counts them
     row_word: str = "row"
+    own_names: bool = False  # laid out as alloop writes files, so the settings' column names don't apply
     used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
 
     def __len__(self) -> int:
@@ -46,6 +47,8 @@ class Table:
 
     def optional(self, chosen: str | None, usual: str) -> str | None:
         """The column for a setting that is unset (the usual name), a name, or "" (none)."""
+        if self.own_names:
+            return self.find(usual)
         return None if chosen == "" else self.find(chosen or usual)
 
     def values(self, column: str) -> list[Any]:

@@ -46,6 +46,8 @@ def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel |
 
 def _cautions(workspace: Workspace) -> list[str]:
     notes = []
+    if workspace.settings.data.test_file and not workspace.state.own_test:
+        notes.append("`test_file` has no effect after `alloop init`: this project draws its own test set.")
     if workspace.model_is_stale():
         age = "No model has seen" if workspace.state.model is None else "The model is older than"
         notes.append(f"{age} the labels. Run `alloop retrain` before `acquire` for better picks.")

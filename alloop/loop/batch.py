@@ -31,7 +31,7 @@ class Batch:
 
 def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Batch:
     name = settings.acquire.strategy or workspace.task.default_strategy
-    strategy = load_strategy(name)
+    strategy = load_strategy(name, settings.acquire.options.get(name))
     if strategy.selects and settings.acquire.select:
         raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `select`.")
     free = workspace.snapshot.having(ItemState.UNLABELED, TRAIN).sort_values("order")
@@ -40,6 +40,11 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
     if not size + len(tests):
         raise AlloopError("No unlabeled item is left to send. Add more with `alloop add FILE`.")
     notes = []
+    lane, test_size = int((workspace.snapshot.items["lane"] == TEST).sum()), settings.data.test_size or 0
+    if test_size > lane:
+        notes.append(
+            f"`test_size` is {test_size:,}, but only {count(lane, 'item')} were set aside for testing."
+        )
     if size + len(tests) < k:
         notes.append(f"The pool has run out: only {count(size + len(tests), 'item')} left to send.")
 

@@ -8,7 +8,7 @@ from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.progress import progress
 from alloop.report.content import Details
-from alloop.store.log import IMPORT, Event, standing
+from alloop.store.log import Event, standing
 from alloop.store.schema import COLD_START, CONTROL, GIVEN, RANDOM, TRAIN
 from alloop.store.snapshot import ItemState
 from alloop.tasks.listing import Cell, Listing
@@ -52,8 +52,7 @@ def gather(workspace: Workspace) -> Details:
 
 def _effort(workspace: Workspace) -> Listing | None:
     entries = standing(workspace.snapshot.log)
-    answers = entries[(entries["source"] != IMPORT) & entries["event"].isin([Event.LABEL, Event.SKIP])]
-    answers = answers[answers["round"] > 0]
+    answers = entries[entries["event"].isin([Event.LABEL, Event.SKIP]) & (entries["round"] > 0)]
     if answers.empty:
         return None
     groups = [(str(number), part) for number, part in answers.groupby("round")] + [("all", answers)]

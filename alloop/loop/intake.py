@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from alloop.errors import AlloopError, UsageError
+from alloop.loop.given import label_entries
 from alloop.loop.labeled import labeled_table, stage_labeled
 from alloop.loop.placement import place
 from alloop.loop.sources import Source, open_source, other_columns, with_labels
@@ -16,7 +17,7 @@ from alloop.loop.workspace import Workspace
 from alloop.results import Added
 from alloop.settings import SETTINGS_FILE, Settings, load_settings, settings_text
 from alloop.store.folder import Change, Folder
-from alloop.store.log import IMPORT, Entry, Event, append_entries, unrecorded
+from alloop.store.log import append_entries
 from alloop.store.pool import append_rows
 from alloop.store.schema import CURVE, LABELED, LOG, LOG_SCHEMA, POOL, POOL_SCHEMA, STATE, State
 from alloop.store.snapshot import write_state
@@ -120,14 +121,11 @@ class _Intake:
         self._new = rows[is_new]
         if is_new.any():
             places = place(self._new, known, state, task.settings, notes)
-            self._new = pd.concat([self._new.drop(columns="group"), places], axis=1)
-        self._entries = unrecorded(self._label_entries(rows), log)
-
-        if disputed := int((rows.groupby("key")["value"].nunique() > 1).sum()):
-            notes.append(
-                f"Copies of {count(disputed, 'text')} have different labels. All are kept and the majority "
-                "counts; a tie is held back from training and testing."
-            )
+            self._new = pd.concat([self._new.drop(columns=places.columns, errors="ignore"), places], axis=1)
+        named = rows["has_id"] & rows["id"].isin(known["id"])
+        self._entries = label_entries(task, rows.assign(named=named), log, notes)
+        if test and rows.loc[rows["own_test"], "value"].isna().all():
+            notes.append(f"{test.table.path} has no labels, so its items will be sent to annotators.")
         self.result = Added(
             rows=len(self._new),
             items=self._new.loc[~self._new["key"].isin(known["key"]), "key"].nunique(),
@@ -147,24 +145,6 @@ class _Intake:
                 f"for another text ({count(len(clashes), 'such row')} in all). Give each text an id of its "
                 'own, or have ids derived: `--id-column ""` at init, or `id_column = ""` in alloop.toml.'
             )
-
-    def _label_entries(self, rows: pd.DataFrame) -> list[Entry]:
-        labeled = rows[rows["value"].notna()].drop_duplicates(["id", "value"])
-        # One id with two labels is two votes. A later file's label for it is a correction.
-        repeats = labeled.groupby("id").cumcount()
-        return [
-            Entry(
-                key=row["key"],
-                id=row["id"],
-                round=0,
-                event=Event.LABEL,
-                source=IMPORT,
-                ref=f"{row['id']}/{repeat}",
-                value=row["value"],
-                label=self._task.display(row["value"], row),
-            )
-            for row, repeat in zip(labeled.to_dict("records"), repeats, strict=True)
-        ]
 
     def stage(self, change: Change) -> None:
         for number, rows in self._new.groupby(level="source"):

@@ -1,16 +1,37 @@
 """`predict` and `export`: a row for every id that the user gave, copies included."""
 
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
-from alloop.errors import AlloopError
+from alloop.annotation.files import FileChannel
+from alloop.errors import AlloopError, UsageError
+from alloop.ingest.write import check_writable
 from alloop.loop.labeled import labeled_table
 from alloop.loop.sources import open_source
 from alloop.loop.workspace import Workspace
-from alloop.store.schema import POOL_SCHEMA
+from alloop.store.schema import OWN_NAMES, POOL_SCHEMA
 from alloop.store.snapshot import ItemState
+
+
+def safe_path(
+    workspace: Workspace, name: str | PathLike[str], source: str | PathLike[str] | None = None
+) -> Path:
+    """A place to write that costs nothing which cannot be made again."""
+    path, root, data = Path(name), workspace.folder.root, workspace.settings.data
+    check_writable(path)
+    if any(path.resolve().is_relative_to(root.resolve() / own) for own in OWN_NAMES):
+        raise UsageError(f"{path} is one of the project's own files. Write somewhere else.")
+    read = [root / file for file in [*data.files, data.test_file] if file] + (
+        [Path(source)] if source else []
+    )
+    if path.resolve() in [file.resolve() for file in read]:
+        raise UsageError(f"{path} is a file that items are read from. Write somewhere else.")
+    if FileChannel(workspace.task, path).holds_unpulled_answers(workspace.snapshot):
+        raise AlloopError(f"{path} exists, and holds answers. First run `alloop pull --from {path}`.")
+    return path
 
 
 def predict(workspace: Workspace, path: Path | None, encoding: str | None) -> tuple[pd.DataFrame, list[str]]:

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from alloop.errors import UsageError
 from alloop.evaluation.lanes import DEFAULT_TEST_SIZE, default_quota, draw_test_lane, joins_test_lane
-from alloop.hashing import digest, uniform
+from alloop.hashing import uniform
 from alloop.settings import Settings
 from alloop.store.schema import TEST, TRAIN, Segment, State
 from alloop.wording import count
@@ -18,15 +18,13 @@ LARGE_GROWTH = 0.2  # since the segment began
 def place(
     new: pd.DataFrame, known: pd.DataFrame, state: State, settings: Settings, notes: list[str]
 ) -> pd.DataFrame:
-    """`group`, `order`, `lane` and `segment` for rows with `key`, `group`, `tie`, `value`, `own_test`."""
-    new = new.assign(group=_linked_groups(new), labeled=new["value"].notna())
+    """`group`, `order`, `lane` and `segment` for rows with `key`, `own_group`, `tie`, `value`, `own_test`."""
+    new = new.assign(group=_groups(new, known, notes), labeled=new["value"].notna())
     items = new.groupby("key").agg(
         group=("group", "first"), labeled=("labeled", "any"), own_test=("own_test", "any")
     )
     placed = known.drop_duplicates("key").set_index("key")[["group", "order", "lane", "segment"]]
-    # A group that holds a copy of a known item goes where that item went.
-    anchors = items.join(placed["lane"], how="inner")
-    lanes = pd.concat([placed, anchors]).drop_duplicates("group").set_index("group")["lane"]
+    lanes = placed.drop_duplicates("group").set_index("group")["lane"]
     items = items[~items.index.isin(placed.index)]
 
     pool_size = len(placed) + len(items)
@@ -50,6 +48,10 @@ def place(
                 f"Only {count(int(in_test.sum()), 'item')} could be set aside for testing, not {quota:,}: "
                 "the groups are too large, or copies of one text join them."
             )
+    if state.rounds and len(items) and not new_segment:
+        notes.append(
+            "New items join the random order, so the random arm is shorter until the next batches fill it in."
+        )
     if new_segment:
         if state.rounds:
             notes.append("The pool has grown by over a fifth, so the curve starts a new segment.")
@@ -67,11 +69,11 @@ def place(
 
 def _quota(new_items: int, state: State, settings: Settings) -> int:
     chosen = settings.data.test_size
-    if state.segments:
+    if any(segment.test_quota for segment in state.segments):
         # At the rate of the earlier segments, so that the test set stays a sample of the whole pool.
         rate = sum(segment.test_quota for segment in state.segments) / state.segments[-1].pool_size
         return min(round(rate * new_items), DEFAULT_TEST_SIZE if chosen is None else chosen)
-    if chosen is not None and chosen >= new_items:
+    if chosen is not None and chosen >= new_items and not state.segments:
         raise UsageError(
             f"A test set of {chosen:,} would leave none of the {count(new_items, 'item')} for training. "
             "Choose a smaller `--test-size`."
@@ -79,16 +81,26 @@ def _quota(new_items: int, state: State, settings: Settings) -> int:
     return default_quota(new_items) if chosen is None else chosen
 
 
-def _linked_groups(rows: pd.DataFrame) -> "pd.Series[str]":
-    """A name for each row's group. Groups that share a text become one, since copies stay together too."""
-    named = rows["group"] != ""
-    if not named.any():
-        return rows["key"]
-    groups = rows["key"].mask(named, rows.loc[named, "group"].map(lambda name: "g" + digest(name)))
-    ties = rows["key"].mask(rows["tie"] != "", rows["tie"])  # questions on one context, say
-    nodes, names = pd.factorize(pd.concat([groups, ties]))
+def _groups(new: pd.DataFrame, known: pd.DataFrame, notes: list[str]) -> "pd.Series[str]":
+    """Each new row's group. Groups that share a text or a context become one, and keep a name they had."""
+    rows = pd.concat([known, new[["own_group", "tie"]]], ignore_index=True)
+    nodes, names = pd.factorize(pd.concat([rows["own_group"], rows["tie"]]))
     links = coo_array((np.ones(len(rows)), (nodes[: len(rows)], nodes[len(rows) :])), shape=(len(names),) * 2)
-    return groups.groupby(connected_components(links, directed=False)[1][nodes[: len(rows)]]).transform("min")
+    rows["linked"] = connected_components(links, directed=False)[1][nodes[: len(rows)]]
+    lanes = rows.groupby("linked")["lane"].transform("nunique")
+    if bridging := int((lanes[len(known) :] > 1).sum()):
+        notes.append(
+            f"{count(bridging, 'new row')} link groups that are already on both sides of the test split. "
+            "No item moves, and none is both trained and tested on."
+        )
+    # A known row of its own group says most about where a row belongs.
+    groups = (
+        rows.groupby("own_group")["group"]
+        .transform("first")
+        .fillna(rows.groupby("linked")["group"].transform("first"))
+    )
+    groups = groups.fillna(rows.groupby("linked")["own_group"].transform("first"))
+    return groups[len(known) :].set_axis(new.index)
 
 
 def _note_shared_groups(items: pd.DataFrame, placed: pd.DataFrame, notes: list[str]) -> None:

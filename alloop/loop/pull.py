@@ -8,6 +8,7 @@ from alloop.loop.workspace import Workspace
 from alloop.results import Pulled
 from alloop.store.log import append_entries, unrecorded
 from alloop.store.snapshot import ItemState
+from alloop.wording import count
 
 
 def pull(workspace: Workspace, channel: Channel) -> Pulled:
@@ -23,13 +24,19 @@ def record(workspace: Workspace, collected: Collected) -> Pulled:
             append_entries(change, [replace(entry, suggestion=offered.get(entry.key)) for entry in entries])
     after = workspace.snapshot.items
     had, has = before["value"].notna(), after["value"].notna()
+    notes = list(collected.notes)
+    if tied := int(((after["state"] == ItemState.TIED) & (before["state"] != ItemState.TIED)).sum()):
+        notes.append(
+            f"Labels now tie on {count(tied, 'item')}, held back until one has a majority. To settle a tie, "
+            f"`alloop add` a file of `id` and `{workspace.task.answer_column}`."
+        )
     return Pulled(
         new=int((has & ~had).sum()),
         changed=int((has & had & (before["value"] != after["value"])).sum()),
         removed=int((had & ~has).sum()),
         skipped=int(((after["state"] == ItemState.SKIPPED) & (before["state"] != ItemState.SKIPPED)).sum()),
         out=int((after["state"] == ItemState.OUT).sum()),
-        notes=collected.notes,
+        notes=notes,
     )
 
 

@@ -68,7 +68,8 @@ class Rehearsal:
     def _create(self, folder: Folder, changes: dict[str, object]) -> None:
         folder.root.mkdir(parents=True, exist_ok=True)
         columns = list(self.task.content_columns)
-        write_table(to_arrow(self.pool[["id", *columns]]), folder.root / "items.parquet")
+        ids = ["id"] if self.pool["id"].is_unique else []
+        write_table(to_arrow(self.pool[ids + columns]), folder.root / "items.parquet")
         if self.test is not None:  # without its ids, which two files often both count from 1
             write_table(to_arrow(self.test[columns]), folder.root / "test-items.parquet")
         settings = {

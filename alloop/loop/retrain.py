@@ -8,6 +8,7 @@ from alloop.errors import AlloopError
 from alloop.evaluation.arms import Arms
 from alloop.evaluation.curve import measure_curve
 from alloop.evaluation.intervals import Resampler
+from alloop.evaluation.stopping import FEW_TEST_ITEMS
 from alloop.evaluation.verdict import verdict
 from alloop.hashing import derive_seed
 from alloop.loop.status import current_outlook, curve_points, last_batch_size, status
@@ -15,12 +16,10 @@ from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace, labels_digest
 from alloop.progress import progress
 from alloop.results import Pulled, Retrained
-from alloop.store.schema import CURVE, CURVE_SCHEMA, TrainedModel, round_file
+from alloop.store.schema import CONTROL, CURVE, CURVE_SCHEMA, TRAIN, TrainedModel, round_file
 from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow, write_parquet
 from alloop.wording import count
-
-FEW_TEST_ITEMS = 100
 
 
 def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, arms: bool = True) -> Retrained:
@@ -39,7 +38,9 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, ar
     if len(trials.test):
         metrics = workspace.task.metrics(trials.predictions(training, model), trials.test, trials.weights())
     if len(trials.test) and arms:
-        curve, changed = _curve(workspace, trials), _changed(workspace, trials)
+        curve = _curve(workspace, trials)
+        changed = _changed(workspace, trials) if model.can_pick else None
+        notes = notes + _blocked_arm(workspace)
     notes = notes + _test_notes(len(trials.test)) + workspace.task.training_notes(training)
 
     previous = state.model
@@ -83,6 +84,18 @@ def _curve(workspace: Workspace, trials: Trials) -> pd.DataFrame:
         segment=len(state.segments), metric=workspace.task.metric, test_items=len(trials.test)
     )
     return pd.concat([stored[stored["segment"] < len(state.segments)], segment])
+
+
+def _blocked_arm(workspace: Workspace) -> list[str]:
+    """Name an unanswered item that keeps labels already paid for out of the random arm."""
+    items, out = workspace.training_items(), workspace.snapshot.having(ItemState.OUT, TRAIN)
+    first = out.nsmallest(1, "order").to_dict("records")
+    if first and (behind := ((items["picked_by"] == CONTROL) & (items["order"] > first[0]["order"])).sum()):
+        return [
+            f"The random arm stops at id {first[0]['id']!r} of round {first[0]['round']}, which is "
+            f"unanswered. Answer or skip such items, and it can use {count(int(behind), 'more label')}."
+        ]
+    return []
 
 
 def _changed(workspace: Workspace, trials: Trials) -> float | None:

@@ -3,9 +3,11 @@
 Each run is an ordinary project, so an interrupted simulation goes on from its last commit.
 """
 
+import inspect
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -25,10 +27,11 @@ from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.progress import progress
 from alloop.results import Simulated
-from alloop.settings import AcquireSettings, Settings
+from alloop.settings import Settings
 from alloop.store.schema import RANDOM, SIMULATION, TRAIN, round_file
 from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow
+from alloop.wording import count
 
 Point = tuple[int, int, float]  # round, labels, score
 
@@ -48,7 +51,7 @@ class Plan:
 
 def simulate(settings: Settings, train: Path, test: Path, plan: Plan, out: Path) -> Simulated:
     rehearsal = Rehearsal.read(
-        settings.model_copy(update={"acquire": AcquireSettings(control=settings.acquire.control)}),
+        settings.model_copy(update={"acquire": settings.acquire.model_copy(update={"select": None})}),
         train,
         test,
     )
@@ -58,14 +61,17 @@ def simulate(settings: Settings, train: Path, test: Path, plan: Plan, out: Path)
     shared = settings.model_dump(
         exclude={"data": True, "seed": True, "acquire": {"strategy"}, "model": {"cache"}}
     )
-    runs = Path("runs", digest(rehearsal.fingerprint, plan.k, plan.start, shared))
+    runs = Path("runs", digest(rehearsal.fingerprint, plan.k, plan.start, shared, version("alloop")))
 
     rows = []
     names = {
-        (name, seed): runs / f"{name.replace(':', '+')}-seed-{seed}"
+        (name, seed): runs / f"{name.replace(':', '+')}-{_code_digest(name)}-seed-{seed}"
         for seed in plan.seeds
         for name in strategies
     }
+    notes = list(rehearsal.notes)
+    if begun := sum((out / run).exists() for run in names.values()):
+        notes.append(f"Took up {count(begun, 'earlier run')}. Delete {out / runs} to start afresh.")
     with progress("Simulating", len(names) * plan.rounds) as advance:
         for (name, seed), run in names.items():
             workspace, annotator = rehearsal.open(out / run, strategies[name] | {"seed": seed}, plan.start)
@@ -80,12 +86,18 @@ def simulate(settings: Settings, train: Path, test: Path, plan: Plan, out: Path)
         strategies=compare(points),
         folder=str(out),
         example=next(iter(names.values())).as_posix(),
-        notes=rehearsal.notes,
+        notes=notes,
     )
     write_table(to_arrow(points), out / "runs.parquet")
     with replacing(out / SIMULATION) as partial:
         partial.write_text(json.dumps(asdict(simulated), indent=2) + "\n")
     return simulated
+
+
+def _code_digest(strategy: str) -> str:
+    """So that someone who is working on a strategy is not shown the results of its last version."""
+    source = Path(inspect.getfile(type(load_strategy(strategy.partition(":")[0]))))
+    return digest(source.read_bytes() if source.is_file() else "")[:6]
 
 
 def _changes(strategy: str, settings: Settings) -> dict[str, object]:

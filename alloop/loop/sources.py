@@ -7,18 +7,18 @@ import pandas as pd
 import pyarrow as pa
 
 from alloop.errors import AlloopError
-from alloop.hashing import content_key
+from alloop.hashing import content_key, digest
 from alloop.ingest.read import read_table
 from alloop.ingest.table import Table
 from alloop.store.pool import Pool
 from alloop.tasks.base import Task
-from alloop.wording import count, listing
+from alloop.wording import count, fold, listing
 
 
 @dataclass(frozen=True)
 class Source:
     table: Table
-    rows: pd.DataFrame  # `id`, `key` and the content, indexed by the table's rows
+    rows: pd.DataFrame  # `id`, `has_id`, `labels_only`, `key` and the content, indexed by the table's rows
     blank: "pd.Series[bool]"
 
 
@@ -29,17 +29,33 @@ def open_source(path: Path, task: Task, encoding: str | None, pool: Pool | None 
     table = read_table(path, encoding or data.encoding, named)
     if not table.columns.column_names:
         raise AlloopError(f"{path} is empty. It needs a row for each item.")
+    _recognise_own_layout(table, task)
     id_column = table.optional(data.id_column, "id")
     ids = pd.Series(table.take(id_column) if id_column else [""] * len(table), dtype="str").str.strip()
 
-    labels_only = id_column and table.find(named[1]) and not any(map(table.find, task.source_columns()))
+    has_labels = table.optional(data.label_column, task.answer_column)
+    labels_only = bool(id_column and has_labels) and not any(map(table.find, task.source_columns()))
     content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
     keys = pd.Series([content_key(identity) for identity in task.identities(content)], dtype="str")
     # Without an id a row goes by its key, and its copies in the same file are numbered.
-    copy = keys[ids == ""].groupby(keys).cumcount()
+    has_id = ids != ""
+    copy = keys[~has_id].groupby(keys).cumcount()
     ids[copy.index] = keys[copy.index] + ("-" + (copy + 1).astype("str")).where(copy > 0, "")
     blank = content.apply(lambda column: column.str.strip() == "").any(axis=1)
-    return Source(table, content.assign(id=ids, key=keys), blank)
+    return Source(table, content.assign(id=ids, has_id=has_id, labels_only=labels_only, key=keys), blank)
+
+
+def _recognise_own_layout(table: Table, task: Task) -> None:
+    """An export, or a file of just ids and labels, has alloop's column names and not the settings'."""
+    names = table.columns.column_names
+    table.own_names = "picked_by" in names or set(map(fold, names)) == {"id", task.answer_column}
+    if table.own_names and len(task.source_columns()) == len(task.content_columns):
+        wanted = {
+            own: name
+            for own, name in zip(task.content_columns, task.source_columns(), strict=True)
+            if name not in names
+        }
+        table.columns = table.columns.rename_columns([wanted.get(name, name) for name in names])
 
 
 def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) -> pd.DataFrame:
@@ -55,15 +71,28 @@ def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) 
 
 
 def with_labels(source: Source, task: Task, notes: list[str]) -> pd.DataFrame:
-    """The rows that are not blank, with their `value`, their `group`, and the task's own group as `tie`."""
+    """The rows that are not blank, with their `value`, `own_group`, and the task's own group as `tie`."""
     table, data = source.table, task.settings.data
     values = task.read_labels(table, source.rows, notes)
     groups = ties = task.groups(source.rows) or [""] * len(table)
     if data.group_column and table.find(data.group_column):
         named = table.strings(table.require(data.group_column, ""))
         groups = [name.strip() or tie for name, tie in zip(named, ties, strict=True)]
-    rows = source.rows.assign(value=pd.array(values, dtype="str"), group=pd.array(groups, dtype="str"))
-    rows = rows.assign(tie=pd.array(ties, dtype="str"))
+    elif data.group_column and not source.rows["labels_only"].any():
+        notes.append(f"{table.path} has no column {data.group_column!r}, so its rows belong to no group.")
+    if (
+        data.label_column
+        and not table.optional(data.label_column, task.answer_column)
+        and table.find(task.answer_column)
+    ):
+        notes.append(
+            f"No labels were read from {table.path}: they should be in {data.label_column!r}, not "
+            f"{task.answer_column!r}. Rename that column and `alloop add` the file."
+        )
+    rows = source.rows.assign(value=pd.array(values, dtype="str"))
+    for column, names in [("own_group", groups), ("tie", ties)]:
+        hashes = pd.Series([name and "g" + digest(name) for name in names], dtype="str")
+        rows[column] = hashes.where(hashes != "", rows["key"])
     if source.blank.any():
         first = table.where(int(source.blank.argmax()))
         notes.append(f"Left out {count(int(source.blank.sum()), 'row')} with no text. The first is {first}.")

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -19,15 +20,21 @@ class Trials:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.test = workspace.with_content(workspace.snapshot.having(ItemState.LABELED, TEST))
-        self._conditions = digest(workspace.learner.recipe, workspace.settings.seed, *self.test["key"])
+        self._conditions = digest(
+            version("alloop"), workspace.learner.recipe, workspace.settings.seed, *self.test["key"]
+        )
 
     def weights(self) -> Scores:
         """How much of the pool each test item stands for, since each segment brings its own test share."""
         if self._workspace.state.own_test:
             return np.ones(len(self.test))
-        segments = self.test["segment"]
+        segments, answered = self.test["segment"], self.test["segment"].value_counts()
         sizes = self._workspace.snapshot.items["segment"].value_counts()
-        return (segments.map(sizes) / segments.map(segments.value_counts())).to_numpy()
+        # A segment has its full weight only once its share is answered, or one label could carry the score.
+        quotas = enumerate((segment.test_quota for segment in self._workspace.state.segments), 1)
+        return segments.map(
+            {n: sizes[n] / max(quota, answered[n]) for n, quota in quotas if n in answered}
+        ).to_numpy(np.float64)
 
     def fit(self, items: pd.DataFrame) -> Model:
         # In the order of their keys, so that a model depends on which labels it has and on nothing else.

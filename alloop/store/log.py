@@ -11,7 +11,7 @@ from alloop.store.folder import Change
 from alloop.store.schema import LOG, LOG_SCHEMA
 from alloop.store.tables import to_arrow, write_parquet
 
-IMPORT = "import"
+IMPORT, CORRECTION = "import", "correction"  # the sources that are no annotation channel
 
 
 class Event(StrEnum):
@@ -67,6 +67,8 @@ def unrecorded(entries: Iterable[Entry], log: pd.DataFrame) -> list[Entry]:
 def resolve(log: pd.DataFrame) -> pd.DataFrame:
     """By key: `value`, the majority's label or null on a tie, and whether the votes are `disputed`."""
     labels = standing(log).loc[lambda entries: entries["event"] == Event.LABEL]
+    corrected = labels["source"] == CORRECTION
+    labels = labels[corrected | ~labels["key"].isin(labels.loc[corrected, "key"])]
     # An imported row has no annotator, and is a vote of its own.
     voter = labels["source"] + ":" + labels["annotator"].fillna(labels["ref"])
     votes = (

@@ -24,6 +24,8 @@ POOL_SCHEMA = pa.schema(
     {
         "id": pa.large_string(),
         "key": pa.large_string(),
+        "own_group": pa.large_string(),
+        "tie": pa.large_string(),
         "group": pa.large_string(),
         "order": pa.float64(),
         "lane": pa.large_string(),
@@ -73,6 +75,7 @@ CURVE_SCHEMA = pa.schema(
         "high": pa.float64(),
         "model_picks": pa.int64(),
         "cold_start_picks": pa.int64(),
+        "overlap": pa.float64(),
         "test_items": pa.int64(),
     }
 )

@@ -113,9 +113,8 @@ class FrozenLearner(Learner):
         texts, encoder = items["text"].tolist(), self._encoder()
         if encoder.transformer:
             vectors = encoder.transformer.encode(texts)
-        else:
-            vectors = torch.from_numpy(topics(encoder.count_ngrams(texts)))
-        return normalize(vectors - vectors.mean(0))
+            return normalize(vectors - vectors.mean(0))  # some encoders put all texts in one narrow cone
+        return torch.from_numpy(topics(encoder.count_ngrams(texts)))
 
     def notes(self) -> list[str]:
         return [note for encoder in self._encoders.values() for note in encoder.notes()]

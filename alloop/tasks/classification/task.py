@@ -1,5 +1,6 @@
 """Classification's columns, labels, form and metrics."""
 
+import json
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -8,19 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
 from alloop.tasks.base import Item, Result, Surroundings, Task
 from alloop.tasks.classification.breakdown import class_breakdown
-from alloop.tasks.classification.classes import Classes
+from alloop.tasks.classification.classes import Classes, spelling
 from alloop.tasks.classification.form import choice_form
 from alloop.tasks.classification.synthetic import patient_messages
 from alloop.tasks.listing import Listing
-from alloop.wording import fold, listing
+from alloop.wording import listing
 
 MAX_CLASSES = 2000
+UNSUITED_ENCODERS = ("bidaf", "bilstm", "cnn")  # which would otherwise be looked for on the hub
 
 
 class Classification(Task):
@@ -32,7 +34,19 @@ class Classification(Task):
     def __init__(self, settings: Settings, classes: dict[str, str]) -> None:
         super().__init__(settings, classes)
         self._classes = Classes(classes)
+        if settings.labels and (dropped := self._classes.absent_from(settings.labels)):
+            known = json.dumps(list(classes.values()), ensure_ascii=False)
+            raise AlloopError(
+                f"`labels` in alloop.toml lacks {listing(dropped)}. A class cannot be renamed or removed "
+                "there, "
+                f"so list the project's classes before any new ones: {known}"
+            )
         self._classes.declare(settings.labels)
+        if settings.model.encoder in UNSUITED_ENCODERS:
+            raise UsageError(
+                f"The encoder {settings.model.encoder!r} is not available for classification. "
+                "Choose `auto`, `ngram`, a Hugging Face name or a folder."
+            )
 
     def source_columns(self) -> list[str]:
         return self.settings.data.text_column or ["text"]
@@ -68,7 +82,7 @@ class Classification(Task):
         new: dict[str, str] = {}
         for name, _ in spellings.most_common():
             if self._classes.find(name) is None:
-                new.setdefault(fold(name), name)
+                new.setdefault(spelling(name), name)
         if len(self.classes) + len(new) > MAX_CLASSES:
             raise AlloopError(
                 f"{table.path}: the column {column!r} has {len(new):,} different values, and alloop takes up "

@@ -58,7 +58,8 @@ class QuestionAnswering(Task):
         return pd.DataFrame(dict(zip(self.content_columns, columns, strict=True)), dtype="str")
 
     def read_labels(self, table: Table, content: pd.DataFrame, notes: list[str]) -> list[str | None]:
-        return read_gold(table, self.settings.data.label_column, content["context"].tolist(), notes)
+        column = None if table.own_names else self.settings.data.label_column
+        return read_gold(table, column, content["context"].tolist(), notes)
 
     def read_answer(self, typed: str, item: Item) -> str:
         if fold(typed) == fold(NO_ANSWER):
