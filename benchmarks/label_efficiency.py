@@ -23,18 +23,18 @@ PEER_STRATEGIES = ("BreakingTies", "LeastConfidence", "PredictionEntropy")
 PEER_PENALTIES = (3, 10, 30, 100)
 
 
-def small_text_curves(options, name, k, rounds):
+def with_text(options, name, split):
+    return read(options, name, split).loc[lambda rows: rows["text"].str.strip() != ""]
+
+
+def small_text_curves(options, name, test, k, rounds):
     """Accuracy by strategy, seed and round, for logistic regression on the same frozen vectors."""
     import small_text
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import KFold, cross_val_score
 
     encoder = FrozenEncoder(EncoderSpec.of(ModelSettings()), options.work, options.cache).transformer
-    train, test = (
-        read(options, name, split).loc[lambda rows: rows["text"].str.strip() != ""]
-        for split in ("train", "test")
-    )
-    train = train.drop_duplicates("text")
+    train = with_text(options, name, "train").drop_duplicates("text")
     x, test_x = (encoder.encode(rows["text"].tolist()).numpy() for rows in (train, test))
     y, names = pd.factorize(train["label"])
     # Its penalty is tuned for each set on extra labels, a favour that alloop does not get.
@@ -68,15 +68,18 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--test-items", type=int, default=10_000, help="a larger test set is sampled")
     parser.add_argument("--no-peer", action="store_true", help="leave small-text out")
     options = parse(parser)
     for name in options.sets:
         folder, (k, rounds) = options.work / f"efficiency-{name}", SETS[name]
         write_settings(options, folder)
-        train, test = (options.data / name / f"{split}.parquet" for split in ("train", "test"))
-        ours, random = (
-            Project(folder).simulate(train, test, k=k, rounds=rounds, seeds=options.seeds).strategies
-        )
+        test = with_text(options, name, "test")
+        if len(test) > options.test_items:
+            test = test.sample(options.test_items, random_state=0)
+        test.to_parquet(folder / "test.parquet")
+        files = options.data / name / "train.parquet", folder / "test.parquet"
+        ours, random = Project(folder).simulate(*files, k=k, rounds=rounds, seeds=options.seeds).strategies
         table = pd.DataFrame(
             {
                 "labels": [point.labels for point in ours.curve],
@@ -86,9 +89,9 @@ def main():
             }
         )
         if not options.no_peer:
-            stored = folder / f"small-text-{options.seeds}.json"
+            stored = folder / f"small-text-{options.seeds}-{len(test)}.json"
             if not stored.exists():
-                stored.write_text(json.dumps(small_text_curves(options, name, k, rounds)))
+                stored.write_text(json.dumps(small_text_curves(options, name, test, k, rounds)))
             for strategy, curves in json.loads(stored.read_text()).items():
                 table[strategy] = (100 * np.mean(curves, axis=0)).round(1)
         print(f"\n{name}, batches of {k}, {options.seeds} seeds\n{table.to_string(index=False)}")

@@ -66,13 +66,16 @@ def test_full_control_follows_the_random_order(make_project):
 
 
 def test_the_cold_start_covers_rare_kinds(make_project):
-    common = [f"please book an appointment on day {day} at {hour}" for day in range(30) for hour in range(10)]
-    rare = [
-        f"{words} {number}" for words in ("invoice charged twice", "itchy red rash") for number in range(5)
-    ]
-    project = make_project(pd.DataFrame({"text": common + rare}), test_size=0)
-    project.acquire(12, to="batch.csv", control=0)
-    assert set(pd.read_csv("batch.csv")["text"].str.split().str[0]) == {"please", "invoice", "itchy"}
+    kinds = {
+        "please book an appointment": 200,
+        "invoice charged twice": 10,
+        "itchy red rash": 10,
+        "lost my inhaler": 10,
+    }
+    texts = [f"{words}. {words}. {words} {number}" for words, size in kinds.items() for number in range(size)]
+    project = make_project(pd.DataFrame({"text": texts}), test_size=0)
+    project.acquire(25, to="batch.csv", control=0)
+    assert set(pd.read_csv("batch.csv")["text"].str.partition(".")[0]) == set(kinds)
 
 
 def test_advice(make_project, label_round):
