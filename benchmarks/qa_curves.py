@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from alloop.acquisition.registry import load_strategy
 
 BUDGETS = (250, 500, 1000)
-CURVE_SAMPLES = 30
+CURVE_SAMPLES, DETECTION_SAMPLES = 30, 100
 DETECTORS = ("least-confidence", "entropy", "margin", "dropout-entropy", "bald", "mc-variance")
 
 
@@ -30,17 +30,14 @@ def score(learner, folder, items):
 
 
 def detection(learner, folder, items):
-    """The AUROC of each score for answers that are not an exact match."""
+    """Each score's AUROC for the same mistakes: the model's answers that are not an exact match."""
     model = learner.load(folder)
-
-    def wrong(predicted):
-        return TASK.item_scores(predicted["value"].tolist(), items)["exact_match"] < 1
-
-    plain, samples = model.answers(items, model.decoder(0, 0)), model.sampler(100, 0)(items)
-    mistakes = wrong(model.answers(items, model.decoder(100, 0)))
-    return {"plain span probability": roc_auc_score(wrong(plain), -plain["confidence"])} | {
-        name: roc_auc_score(mistakes, load_strategy(name).score(samples)) for name in DETECTORS
-    }
+    model.samples = DETECTION_SAMPLES
+    wrong = TASK.item_scores(model.predict(items)["value"].tolist(), items)["exact_match"] < 1
+    samples = model.sampler(DETECTION_SAMPLES, 0)(items)
+    doubts = {"plain span probability": -model.answers(items, model.decoder(0, 0))["confidence"]}
+    doubts |= {name: load_strategy(name).score(samples) for name in DETECTORS}
+    return {name: roc_auc_score(wrong, doubt) for name, doubt in doubts.items()}
 
 
 def main():
@@ -68,7 +65,7 @@ def main():
                 {"set": name} | once(folder / f"auroc-{result}", detection, learner, model, items)
             )
 
-    for metric, summary in (("F1", "mean"), ("F1", "std"), ("EM", "mean")):
+    for metric, summary in [("F1", "mean"), ("EM", "mean"), ("F1", "std")][: 1 + options.seeds]:
         table = pd.DataFrame(points).pivot_table(metric, ["set", "strategy"], "labels", summary)
         show(f"{metric} on {options.split}, {summary} of {options.seeds} seeds", table)
     if detectors:

@@ -14,6 +14,8 @@ from alloop.acquisition.scores import mc_variance
 from alloop.tasks.qa.dialogues import clinical_dialogues
 
 SAMPLES = 100
+# More and longer steps than the default, since there are so few epochs of so few labels.
+SMALL_CORPUS = {"training.batch_size": 8, "training.feature_rate": 0.008, "training.head_rate": 0.008}
 # The paper's EM and F1.
 TABLE_1 = {
     "base": (77.45, 79.55),
@@ -50,7 +52,9 @@ class Experiment:
     def _learner(self, variant):
         network = {"model.encoder": "bidaf", "model.hidden_size": self.options.hidden_size}
         network["model.vectors"] = self.options.vectors
-        return new_learner(self.options, network | variant_settings(variant, self.options.epochs))
+        return new_learner(
+            self.options, network | SMALL_CORPUS | variant_settings(variant, self.options.epochs)
+        )
 
     def model(self, variant, name, seed, items):
         """`items` gives the training set, and is called only if the model is not saved yet."""

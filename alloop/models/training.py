@@ -37,7 +37,7 @@ class Recipe:
     clip: float = 3.0
     patience: int = 3  # epochs without a better validation loss
     averaging: float = 0.0  # the epochs that a moving average of the weights looks back over; 0 for none
-    kl_weight: float = 1.0
+    kl_weight: float = 0.01  # at 1, the narrow prior outweighs a few hundred labels
 
     def changed(self, settings: TrainingSettings) -> "Recipe":
         return replace(self, **settings.model_dump(exclude={"preset"}, exclude_none=True))
@@ -45,7 +45,13 @@ class Recipe:
 
 # Table 3 and its text. The paper gives no number of epochs, patience or L2 weight.
 PAPER = Recipe(
-    epochs=30, batch_size=128, feature_rate=1e-4, head_rate=1e-3, warmup_epochs=2, warmup_rate=2e-5
+    epochs=30,
+    batch_size=128,
+    feature_rate=1e-4,
+    head_rate=1e-3,
+    warmup_epochs=2,
+    warmup_rate=2e-5,
+    kl_weight=1,
 )
 
 
