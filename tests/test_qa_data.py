@@ -127,6 +127,12 @@ def test_a_wrong_span_is_repaired_only_where_one_reading_exists(tmp_path):
     assert Project(tmp_path / "flat-csv").status().unlabeled == 2
 
 
+def test_headers_and_gaps_as_spreadsheets_have_them(tmp_path):
+    rows = flat(("Bob", LATER_BOB), ("Rome", "NA"), ("", "")).assign(is_impossible=["FALSE", "", "TRUE"])
+    found, _ = read(tmp_path, "a.csv", rows.rename(columns=lambda name: name.replace("_", " ").title()))
+    assert found == {"q0": [("Bob", LATER_BOB)], "q1": [("Rome", ROME)], "q2": []}
+
+
 def test_other_column_names(tmp_path):
     rows = flat(("Rome", ROME)).set_axis(["id", "query", "passage", "gold", "start"], axis=1)
     with pytest.raises(AlloopError, match=r"no column 'question'.*--text-column"):

@@ -12,6 +12,7 @@ from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, Span, occurrences, to
 from alloop.wording import count, fold, listing
 
 START_COLUMNS = ("answer_start", "start")
+MISSING = ("na", "n/a", "nan", "null", "none")  # as statistics packages write a start that is not known
 FLAG_COLUMN = "is_impossible"
 FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": None}
 
@@ -80,8 +81,14 @@ def _note(table: Table, finding: str, rows: list[int]) -> str:
     return f"{finding.format(answers=count(len(rows), 'answer'))} ({table.path}, {places}).{way_out}"
 
 
+def _find(table: Table, *names: str) -> str | None:
+    """The first of these columns that the table has, be it `answer_start` or `Answer Start`."""
+    spellings = (name.replace("_", gap) for name in names for gap in ("_", " ", ""))
+    return next(filter(None, map(table.find, spellings)), None)
+
+
 def _flags(table: Table) -> list[bool | None]:
-    column = table.find(FLAG_COLUMN)
+    column = _find(table, FLAG_COLUMN)
     typed = [fold(cell) for cell in table.take(column)] if column else [""] * len(table)
     for row, cell in enumerate(typed):
         if cell not in FLAGS:
@@ -92,8 +99,8 @@ def _flags(table: Table) -> list[bool | None]:
 def _cells(table: Table, chosen: str | None) -> list[list[Answer] | None]:
     """For each row: its answers, an empty list if it is said to have none, or None if nothing is said."""
     named = [chosen] if chosen else ["answers", "answer", "answer_text"]
-    columns = [column for column in map(table.find, named) if column]
-    start_column = next(filter(None, map(table.find, START_COLUMNS)), None) if columns else None
+    columns = [column for name in named if (column := _find(table, name))]
+    start_column = _find(table, *START_COLUMNS) if columns else None
     starts = table.values(start_column) if start_column else [None] * len(table)
     table.used.update(filter(None, [*columns, start_column]))
     cells: list[list[Answer] | None] = [None] * len(table)
@@ -143,6 +150,7 @@ def _parse(cell: Any, start: Any) -> list[Answer] | None:
                 return None
             return [answer for part in parts for answer in part or []]
     text, number = as_text(cell), as_text(start).strip()
+    number = "" if fold(number) in MISSING else number
     if number and not float(number).is_integer():
         raise ValueError("a start that is no whole number")
     at = int(float(number)) if number else None
