@@ -1,4 +1,4 @@
-"""Tables 1 and 2 of Liu et al., with BiDAF on the synthetic dialogues."""
+"""Tables 1 and 2 of Liu et al., on the synthetic dialogues."""
 
 import time
 from functools import cache, partial
@@ -12,6 +12,7 @@ from qa_data import TASK, fit, new_learner, once, pick, read, scores, show
 
 from alloop.acquisition.scores import mc_variance
 from alloop.tasks.qa.dialogues import clinical_dialogues
+from alloop.tasks.qa.phrases import SYMPTOMS
 
 SAMPLES = 100
 # More and longer steps than the default, since there are so few epochs of so few labels.
@@ -46,15 +47,19 @@ class Experiment:
         self.options = options
         self.train, self.test = corpus(options.train, seed=1), corpus(options.test, seed=2)
         scale = f"{options.train}-{options.test}-{options.hidden_size}-{options.epochs}"
-        self.folder = options.work / "qa-dialogues" / f"{scale}-{Path(options.vectors or 'learned').name}"
+        source = options.vectors or "learned" if options.encoder == "bidaf" else options.encoder
+        self.folder = options.work / "qa-dialogues" / f"{scale}-{Path(source).name}"
         self.learner = cache(self._learner)
 
     def _learner(self, variant):
-        network = {"model.encoder": "bidaf", "model.hidden_size": self.options.hidden_size}
-        network["model.vectors"] = self.options.vectors
-        return new_learner(
-            self.options, network | SMALL_CORPUS | variant_settings(variant, self.options.epochs)
-        )
+        options = self.options
+        changes = {"model.encoder": options.encoder} | variant_settings(variant, options.epochs)
+        if options.encoder == "bidaf":
+            changes |= SMALL_CORPUS | {
+                "model.hidden_size": options.hidden_size,
+                "model.vectors": options.vectors,
+            }
+        return new_learner(options, changes)
 
     def model(self, variant, name, seed, items):
         """`items` gives the training set, and is called only if the model is not saved yet."""
@@ -112,11 +117,28 @@ def table_2(experiment):
         show(f"Seed {seed}", runs[seed])
     table = pd.concat(runs).groupby(level=1, sort=False).mean()
     show("Table 2", table.assign(share=table["F1"] / table["F1"]["all"], paper=pd.Series(TABLE_2)))
+    model, folder = experiment.model("FAB dropout", "all", 0, lambda: experiment.train)
+    same = once(folder / "symptom.json", symptom_blindness, model, experiment.test)
+    print(
+        f"Asked about another symptom, the model of all labels gives the same answer {same:.0%} of the time"
+    )
+
+
+def symptom_blindness(model, test):
+    """How often the answer stays the same when the question names another symptom."""
+    names = [symptom.names[0] for symptom in SYMPTOMS]
+    following = dict(zip(names, names[1:] + names[:1], strict=True))
+    test = test.head(100)
+    swapped = test["question"].str.replace("|".join(names), lambda name: following[name[0]], regex=True)
+    return float(
+        (model.predict(test)["value"] == model.predict(test.assign(question=swapped))["value"]).mean()
+    )
 
 
 def main():
     parser = arguments(__doc__, data=False)
     parser.add_argument("--tables", type=int, nargs="+", choices=[1, 2], default=[1, 2])
+    parser.add_argument("--encoder", default="bidaf")
     parser.add_argument("--vectors", help="a file in GloVe's format; without one, they are learned")
     for name, default in {"train": 900, "test": 300, "hidden-size": 32, "epochs": 10, "seeds": 3}.items():
         parser.add_argument(f"--{name}", type=int, default=default)

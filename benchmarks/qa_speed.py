@@ -11,7 +11,7 @@ from qa_dialogues import SAMPLES, TABLE_1, corpus, variant_settings
 from alloop.models.training import train
 
 # Questions in a batch for training and for testing, and how often all but the pure test is timed.
-SCALES = {"bidaf": (128, 128, 5), "auto": (4, 4, 9)}
+SCALES = {"auto": (2, 2, 15), "bidaf": (64, 64, 7)}
 
 
 def seconds(call, *arguments):
@@ -20,7 +20,7 @@ def seconds(call, *arguments):
     return time.perf_counter() - started
 
 
-def step_seconds(learner, items, steps=3):
+def step_seconds(learner, items, steps=2):
     """From one training step to the next, so that setting up is left out."""
     reader = learner.untrained(items)
     examples, _ = learner.examples(reader.cutter, items, items["value"], 0)

@@ -30,7 +30,7 @@ def run(options, folder, changes):
 
 def main():
     parser = arguments(__doc__)
-    for name, default in {"train": 500, "test": 200, "train-layers": 0, "epochs": 8}.items():
+    for name, default in {"train": 300, "test": 100, "train-layers": 0, "epochs": 8}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parse(parser)
     root = (
