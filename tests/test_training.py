@@ -97,7 +97,7 @@ def fit(validation, recipe=RECIPE):
 
 @pytest.mark.parametrize("averaging", [0, 1])
 def test_training_warms_up_then_samples_and_keeps_its_best(averaging):
-    line, _, history = fit(RISING, replace(RECIPE, averaging=averaging))
+    line, _, history = fit(2 * RISING, replace(RECIPE, averaging=averaging))
     assert line.sampled[:4] == [False] * 4
     assert all(line.sampled[4:])
     assert line.losses(RISING).mean().item() == pytest.approx(min(history), rel=1e-4)
@@ -108,6 +108,12 @@ def test_training_that_only_hurts_stops_early_and_changes_nothing():
     _, moved, history = fit([(x, -y) for x, y in RISING])
     assert moved == [0, 0]
     assert len(history) == 1 + RECIPE.warmup_epochs + RECIPE.patience
+
+
+def test_a_small_validation_split_does_not_stop_training_by_chance():
+    undecided = [(1.0, 9.0), (1.0, -9.0)] * 5  # every step helps half of them and hurts the others
+    assert len(fit(undecided)[2]) == 1 + RECIPE.epochs
+    assert len(fit(100 * undecided)[2]) < RECIPE.epochs
 
 
 def test_each_component_and_the_warm_up_have_their_own_rate():

@@ -20,6 +20,7 @@ from alloop.settings import TrainingSettings
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 3000
 MIN_VALIDATION = 8
+NOISY_VALIDATION = 25  # with fewer examples, chance alone often stops training after one epoch
 SORTED_BATCHES = 8  # this many batches' worth of examples are sorted by length together, to save padding
 
 Example = TypeVar("Example")
@@ -103,8 +104,8 @@ def train(
     optimiser = _optimiser(network, head, recipe)
     steps = math.ceil(len(training) / recipe.batch_size)
     kept = math.exp(-1 / (recipe.averaging * steps)) if recipe.averaging else 0.0
-    history = [_mean_loss(network, losses, validation, recipe.batch_size, length)]
-    best, average = _copy(network), _copy(network)
+    history = [_validate(network, losses, validation, recipe.batch_size, length)]
+    best, average, since_best = _copy(network), _copy(network), 0
     with progress(f"Up to {recipe.epochs} epochs", recipe.epochs * steps) as advance:
         for epoch in range(recipe.epochs):
             warming = epoch < recipe.warmup_epochs
@@ -121,8 +122,8 @@ def train(
 
             latest = _copy(network)
             assign(network, average)
-            history.append(_mean_loss(network, losses, validation, recipe.batch_size, length))
-            since_best = int(np.argmin(history[::-1]))
+            history.append(_validate(network, losses, validation, recipe.batch_size, length))
+            since_best = 0 if _no_worse(history[-1], min(history, key=np.sum)) else since_best + 1
             if not since_best:
                 best = _copy(network)
             elif min(since_best, epoch + 1 - recipe.warmup_epochs) >= recipe.patience:
@@ -130,7 +131,7 @@ def train(
             assign(network, latest)
     assign(network, best)
     network.eval()
-    return history
+    return [float(each.sum()) / max(1, len(each)) for each in history]
 
 
 def _optimiser(network: nn.Module, head: nn.Module, recipe: Recipe) -> torch.optim.Adam:
@@ -167,18 +168,24 @@ def _batches(examples: Sequence[Example], size: int, length: Callable[[Example],
 
 
 @torch.no_grad()
-def _mean_loss(
+def _validate(
     network: nn.Module,
     losses: Callable[[list[Example]], Tensor],
     examples: Sequence[Example],
     size: int,
     length: Callable[[Example], int],
-) -> float:
-    """Without examples it is always 0, so that the latest weights count as the best."""
+) -> NDArray[np.float64]:
     network.eval()
     alike = sorted(examples, key=length)
-    total = sum(float(losses(alike[start : start + size]).sum()) for start in range(0, len(alike), size))
-    return total / max(1, len(alike)) if math.isfinite(total) else math.inf
+    batches = (losses(alike[start : start + size]).tolist() for start in range(0, len(alike), size))
+    return np.nan_to_num([loss for batch in batches for loss in batch], nan=1e30, posinf=1e30)
+
+
+def _no_worse(latest: NDArray[np.float64], lowest: NDArray[np.float64]) -> bool:
+    """A small validation split has to show a rise of a standard error. With none, the latest is best."""
+    rises = latest - lowest
+    chance = rises.std() * len(rises) ** 0.5 if 0 < len(rises) < NOISY_VALIDATION else 0.0
+    return bool(rises.sum() <= chance)
 
 
 def _copy(network: nn.Module) -> dict[str, Tensor]:
