@@ -167,19 +167,16 @@ def test_answering_in_a_browser(tmp_path, studio, annotator):
     context = f"  👨‍👩‍👧 <b>Nurse</b>:\0  hello 𝒜\r\n\r\nPatient:   a {drawn} today.\r\nI live in Lima."
     questions = [f"Where do I live? <i>$context</i> ({number})" for number in range(4)]
     project = make(tmp_path, pd.DataFrame({"question": questions, "context": context}), test_size=0)
-    project.acquire(4)
+    project.acquire(1)
+    settings = project.folder / "alloop.toml"
+    settings.write_text(settings.read_text().replace("blind_share = 0", "blind_share = 1"))
+    project.acquire(3)
     asked = [task["data"]["question"] for task in studio.tasks(project)]
     page = annotator
     page.goto(f"/projects/{studio.project_id(project)}/data?labeling=1")
 
-    def answer(question, *, keep=False, span=False, tick=False):
+    def answer(question, *, span=False, tick=False):
         page.get_by_role("heading", name=question, exact=True).wait_for()
-        offered = page.locator(".htx-highlight", has_text="Lima")
-        offered.wait_for()
-        if not keep:
-            offered.click()
-            page.keyboard.press("Backspace")
-            offered.wait_for(state="detached")
         if span:
             draw(page, "sharp", "knees")
         if tick:
@@ -188,7 +185,8 @@ def test_answering_in_a_browser(tmp_path, studio, annotator):
         with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
             page.click("[data-testid=bottombar-submit-button]")
 
-    answer(asked[0], keep=True)
+    page.locator(".htx-highlight", has_text="Lima").wait_for()
+    answer(asked[0])
     answer(asked[1], span=True)
     answer(asked[2], tick=True)
     answer(asked[3], span=True, tick=True)

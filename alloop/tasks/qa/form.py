@@ -16,7 +16,7 @@ FORM = f"""\
       <Choices name="no_answer" toName="context" choice="single"><Choice value="{NO_ANSWER}"/></Choices>
     </View>
     <Header size="6" style="font-size: 0.85em; font-weight: normal; opacity: 0.7; margin: 0 0 1em"
-      value="Highlight the answer, or tick {NO_ANSWER}. Click a highlight and press Backspace to remove it."/>
+      value="Highlight the answer, or tick {NO_ANSWER}. To redo: click the span, Backspace, Answer."/>
   </View>
   <View style="font-size: 1.1em"><Text name="context" value="$context"/></View>
 </View>"""
