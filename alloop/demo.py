@@ -21,7 +21,7 @@ from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow
 from alloop.studio.local import LocalStudio
 from alloop.tasks import task_class
-from alloop.wording import count
+from alloop.wording import count, metric_name
 
 OPEN_BATCH = 20
 
@@ -69,7 +69,9 @@ def run_demo(
             if studio:
                 simulated.work_in_studio(client, workspace.snapshot)
             result = retrain(workspace, record(workspace, channel.collect(workspace.snapshot)), [])
-            score = f", {task.metric} {result.metrics[task.metric]:.1%}" if result.metrics else ""
+            score = (
+                f", {metric_name(task.metric)} {result.metrics[task.metric]:.1%}" if result.metrics else ""
+            )
             say(f"Round {number}: {count(result.labels, 'label')} from the simulated annotator{score}")
         open_batch = None
         if len(workspace.snapshot.having(ItemState.UNLABELED)):
