@@ -32,9 +32,8 @@ class Trials:
         sizes = self._workspace.snapshot.items["segment"].value_counts()
         # A segment has its full weight only once its share is answered, or one label could carry the score.
         quotas = enumerate((segment.test_quota for segment in self._workspace.state.segments), 1)
-        return segments.map(
-            {n: sizes[n] / max(quota, answered[n]) for n, quota in quotas if n in answered}
-        ).to_numpy(np.float64)
+        weights = {n: sizes[n] / max(quota, answered[n]) for n, quota in quotas if n in answered}
+        return np.array([weights[segment] for segment in segments], np.float64)
 
     def fit(self, items: pd.DataFrame) -> Model:
         # In the order of their keys, so that a model depends on which labels it has and on nothing else.
