@@ -28,6 +28,7 @@ def test_the_loop_through_commands(cli, messages):
     for shown in (trained, cli("status").stdout):
         assert "● active" in shown
         assert "○ random" in shown
+        assert "…" not in shown  # no column is cut
     assert cli("status", "--json").json["train_labels"] == 96
     assert cli("predict", "--out", "out.jsonl", "--json").json["rows"] == 440
     assert list(pd.read_json("out.jsonl", lines=True)) == ["id", "prediction", "confidence", "uncertainty"]

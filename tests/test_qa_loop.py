@@ -162,6 +162,24 @@ def draw(page, first_word, last_word):
     page.locator(".htx-highlight").first.wait_for()
 
 
+def test_replacing_an_offered_span_as_the_form_says(tmp_path, studio, annotator):
+    context = "Patient: a sharp pain in both knees today.\nI live in Lima."
+    project = make(
+        tmp_path, pd.DataFrame({"question": ["Where do I live?"], "context": context}), test_size=0
+    )
+    project.acquire(1)
+    annotator.goto(f"/projects/{studio.project_id(project)}/data?labeling=1")
+    annotator.locator(".htx-highlight", has_text="Lima").click()
+    annotator.keyboard.press("Backspace")
+    annotator.locator(".htx-highlight").wait_for(state="detached")
+    annotator.locator(".lsf-label:not(.lsf-label_selected)").click()
+    draw(annotator, "sharp", "knees")
+    with annotator.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
+        annotator.click("[data-testid=bottombar-submit-button]")
+    project.pull()
+    assert project.export()["answer"].tolist() == ["sharp pain in both knees"]
+
+
 def test_answering_in_a_browser(tmp_path, studio, annotator):
     drawn = "sharp 🙂  pain\r\nin   both knees"
     context = f"  👨‍👩‍👧 <b>Nurse</b>:\0  hello 𝒜\r\n\r\nPatient:   a {drawn} today.\r\nI live in Lima."

@@ -11,7 +11,7 @@ from alloop.store.schema import ACTIVE, GAP, RANDOM
 from alloop.wording import metric_name
 
 MARKS = {ACTIVE: ("●", "cyan"), RANDOM: ("○", "yellow")}
-FIGURES_WIDTH = 68
+LABELS_WIDTH = 16  # the first column, and the gaps between all
 
 
 def show_curve(result: Retrained | Status) -> None:
@@ -32,7 +32,11 @@ def show_curve(result: Retrained | Status) -> None:
 def _show_table(points: list[CurvePoint]) -> None:
     scores = [point.value for point in points if point.arm != GAP]
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
-    width = min(44, console().width - FIGURES_WIDTH)
+    longest = {
+        arm: max(len(with_interval(p, signed=arm == GAP)) if p.arm == arm else 8 for p in points)
+        for arm in (ACTIVE, RANDOM, GAP)
+    }
+    width = min(44, console().width - LABELS_WIDTH - sum(longest.values()))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("labels", justify="right", no_wrap=True)
     for arm, (mark, colour) in MARKS.items():
