@@ -111,10 +111,13 @@ class FrozenLearner(Learner):
 
     def embed(self, items: pd.DataFrame) -> Tensor:
         texts, encoder = items["text"].tolist(), self._encoder()
+        views = []
         if encoder.transformer:
             vectors = encoder.transformer.encode(texts)
-            return normalize(vectors - vectors.mean(0))  # some encoders put all texts in one narrow cone
-        return torch.from_numpy(topics(encoder.count_ngrams(texts)))
+            views.append(normalize(vectors - vectors.mean(0)))  # some encoders put all texts in a narrow cone
+        if encoder.spec.ngrams:
+            views.append(torch.from_numpy(topics(encoder.count_ngrams(texts))))
+        return normalize(torch.hstack(views))
 
     def notes(self) -> list[str]:
         return [note for encoder in self._encoders.values() for note in encoder.notes()]
