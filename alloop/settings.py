@@ -121,6 +121,21 @@ class AnnotationSettings(_Section):
     blind_share: float = _setting(
         0.2, "The share of training items sent without the model's answer, as test items are.", ge=0, le=1
     )
+    instructions: str = _setting("", "Plain text that annotators can open beside each item.")
+    show_columns: Names = _setting([], "Your other columns that annotators see. No others leave the project.")
+    overlap: float = _setting(0.0, "The share of items that several people answer.", ge=0, le=1)
+    overlap_annotators: int = _setting(2, "How many people answer each of those.", ge=2, le=50)
+
+
+class RouteSettings(_Section):
+    score: str | None = _setting(
+        None,
+        "The strategy whose score decides what goes to people. Unset: the model's own `uncertainty`.",
+        "dropout-entropy",
+    )
+    min_f1: float | None = _setting(
+        None, "QA: an answer counts as right from this F1. Unset: only an exact match does.", 0.8, gt=0, le=1
+    )
 
 
 class Settings(_Section):
@@ -132,6 +147,7 @@ class Settings(_Section):
     training: TrainingSettings = TrainingSettings()
     acquire: AcquireSettings = AcquireSettings()
     annotation: AnnotationSettings = AnnotationSettings()
+    route: RouteSettings = RouteSettings()
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """These settings with a call's arguments laid over them, as in `{"model.encoder": "ngram"}`."""

@@ -62,6 +62,11 @@ class Model(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
+    @property
+    def pretrained(self) -> list[str]:
+        """The names of the encoders and word vectors that it loads, but does not save."""
+        return []
+
 
 class Learner(ABC):
     """Makes models, and holds the features that outlive them."""

@@ -103,3 +103,8 @@ class FrozenClassifier(Model):
 
     def save(self, folder: Path) -> None:
         save_model(folder, self._description, self._weights.tensors())
+
+    @property
+    def pretrained(self) -> list[str]:
+        name = self._description.encoder.transformer
+        return [name] if name else []

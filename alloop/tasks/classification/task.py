@@ -22,7 +22,6 @@ from alloop.tasks.listing import Listing
 from alloop.wording import listing
 
 MAX_CLASSES = 2000
-UNSUITED_ENCODERS = ("bidaf", "bilstm", "cnn")  # which would otherwise be looked for on the hub
 
 
 class Classification(Task):
@@ -42,10 +41,10 @@ class Classification(Task):
                 f"so list the project's classes before any new ones: {known}"
             )
         self._classes.declare(settings.labels)
-        if settings.model.encoder in UNSUITED_ENCODERS:
+        if settings.model.encoder == "bidaf":  # which would otherwise be looked for on the hub
             raise UsageError(
-                f"The encoder {settings.model.encoder!r} is not available for classification. "
-                "Choose `auto`, `ngram`, a Hugging Face name or a folder."
+                "The encoder 'bidaf' is not available for classification. "
+                "Choose `auto`, `ngram`, `cnn`, `bilstm`, a Hugging Face name or a folder."
             )
 
     def source_columns(self) -> list[str]:
@@ -121,9 +120,9 @@ class Classification(Task):
         return self._classes.require(chosen[0]) if chosen else None
 
     def learner(self, surroundings: Surroundings) -> Learner:
-        from alloop.tasks.classification.learner import FrozenLearner
+        from alloop.tasks.classification.learners import choose_learner
 
-        return FrozenLearner(self.settings.model, surroundings, self.classes)
+        return choose_learner(self.settings, surroundings, self.classes)
 
     def training_notes(self, training: pd.DataFrame) -> list[str]:
         seen = set(training["value"])
