@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 from alloop.errors import AlloopError, UsageError
 
 if TYPE_CHECKING:
+    from alloop.predictor import Predictor
     from alloop.project import Project
 
-__all__ = ["AlloopError", "Project", "UsageError"]
+__all__ = ["AlloopError", "Predictor", "Project", "UsageError"]
 
 
 def __getattr__(name: str) -> Any:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> Any:
         from alloop.project import Project
 
         return Project
+    if name == "Predictor":
+        from alloop.predictor import Predictor
+
+        return Predictor
     raise AttributeError(f"module 'alloop' has no attribute {name!r}")

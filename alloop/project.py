@@ -1,21 +1,37 @@
 """The verbs of the loop, on one object. The commands are thin over it."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 
+from alloop.annotation.base import Channel
 from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError, UsageError
 from alloop.ingest.write import check_writable, write_table
-from alloop.loop import acquire, outputs, status
+from alloop.loop import acquire, classes, outputs, status
 from alloop.loop.pull import pull, pull_before_training, studio_channel
 from alloop.loop.workspace import Workspace, require_project
-from alloop.results import Acquired, Added, Pulled, Reported, Retrained, Simulated, Status
+from alloop.results import (
+    Acquired,
+    Added,
+    ClassCounts,
+    Pulled,
+    Removed,
+    Reported,
+    Retrained,
+    Reviewed,
+    Simulated,
+    Status,
+    Watched,
+    Withdrawn,
+)
 from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.folder import Folder
+from alloop.store.schema import REPORT
 from alloop.store.tables import to_arrow
 
 FilePath = str | os.PathLike[str]
@@ -80,6 +96,33 @@ class Project:
         with self._writing() as workspace:
             return add(workspace, [Path(file) for file in files], encoding)
 
+    def remove(self, *ids: str) -> Removed:
+        """Erase items, with their copies and labels, from the project and from Label Studio."""
+        from alloop.loop.remove import remove
+
+        if not ids:
+            raise UsageError("Name the id of an item to remove.")
+        with self._writing() as workspace:
+            return remove(workspace, list(map(str, ids)))
+
+    def classes(self) -> ClassCounts:
+        """Each class, with the number of items that have it as their label."""
+        return classes.counts(Workspace(self._store))
+
+    def add_classes(self, *names: str) -> ClassCounts:
+        with self._writing() as workspace:
+            return classes.add(workspace, names)
+
+    def rename_class(self, old: str, new: str) -> ClassCounts:
+        """The old name stays valid in files and annotations."""
+        with self._writing() as workspace:
+            return classes.rename(workspace, old, new)
+
+    def merge_classes(self, *names: str, into: str) -> ClassCounts:
+        """Join classes for good. `into` is one of the classes, or a new name."""
+        with self._writing() as workspace:
+            return classes.merge(workspace, names, into)
+
     def acquire(
         self,
         k: int,
@@ -95,13 +138,7 @@ class Project:
             raise UsageError(f"k is {k}, and must be at least 1, as in `alloop acquire --k 250`.")
         with self._writing() as workspace:
             changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
-            channel = None
-            if not dry_run:
-                channel = (
-                    FileChannel(workspace.task, outputs.safe_path(workspace, to))
-                    if to
-                    else studio_channel(workspace)
-                )
+            channel = None if dry_run else _channel(workspace, to)
             return acquire.acquire(workspace, workspace.settings.changed(changes), k, channel)
 
     def pull(self, file: FilePath | None = None, *, encoding: str | None = None) -> Pulled:
@@ -110,12 +147,46 @@ class Project:
             if file:
                 encoding = encoding or workspace.settings.data.encoding
                 return pull(workspace, FileChannel(workspace.task, Path(file), encoding))
-            if not any(round_.studio for round_ in workspace.state.rounds):
+            if not workspace.state.studio_rounds:
                 raise AlloopError(
                     "No batch has gone to Label Studio. Send one with `alloop acquire`, "
                     "or bring a file back with `alloop pull --from FILE`."
                 )
             return pull(workspace, studio_channel(workspace))
+
+    def withdraw(self, round: int | None = None, *, skipped: bool = False, pull: bool = True) -> Withdrawn:
+        """Return the unanswered items of one round, or of all, to the pool. Or else the `skipped` ones."""
+        from alloop.loop.withdraw import withdraw
+
+        with self._writing() as workspace:
+            return withdraw(workspace, round, skipped=skipped, pull_first=pull)
+
+    def review(
+        self, k: int | None = None, *, to: FilePath | None = None, test: bool = False, dry_run: bool = False
+    ) -> Reviewed:
+        """Send disputed and probably wrong labels for a second look, whose answer wins."""
+        from alloop.loop.review import review
+
+        if k is not None and (k < 1 or test):
+            raise UsageError("`--k` must be at least 1, and does not go with `--test`, which sends all.")
+        with self._writing() as workspace:
+            return review(workspace, k, None if dry_run else _channel(workspace, to), test=test)
+
+    def watch(
+        self,
+        k: int = 250,
+        *,
+        budget: int | None = None,
+        target: float | None = None,
+        advice: bool = True,
+        ready: float = 0.8,
+        interval: float = 15,
+        say: Callable[[str], None] = lambda line: None,
+    ) -> Watched:
+        """Pull, retrain and send batches until the budget, the target or the stopping advice is reached."""
+        from alloop.loop.watch import Orders, Watch
+
+        return Watch(self._store, Orders(k, budget, target, advice, ready, interval), say).run()
 
     def retrain(self, *, pull: bool = True) -> Retrained:
         """Pull from Label Studio if tasks are out there, train from scratch, and extend the curve."""
@@ -144,21 +215,66 @@ class Project:
         predictions.attrs["notes"] = notes
         return predictions
 
-    def export(self, out: FilePath | None = None) -> pd.DataFrame:
-        """The labeled set, with every id and the user's other columns."""
+    def route(
+        self,
+        file: FilePath | None = None,
+        *,
+        target_accuracy: float | None = None,
+        human_share: float | None = None,
+        confidence: float = 0.95,
+        score: str | None = None,
+        out: FilePath | None = None,
+        send: bool = False,
+        to: FilePath | None = None,
+        encoding: str | None = None,
+    ) -> pd.DataFrame:
+        """`predict`'s columns and `route`, `auto` or `human`. The frame's `attrs` say what that promises.
+
+        The pool's human share can go to annotators: `send` it to Label Studio, or `to` a file.
+        """
+        from alloop.evaluation.routing import Goal
+        from alloop.loop.route import route
+
+        goal = Goal(target_accuracy, human_share, confidence)
+        if file and (send or to):
+            raise UsageError("Only the pool's items can be sent. `alloop add` the file, then route the pool.")
+        if out and to and Path(out).resolve() == Path(to).resolve():
+            raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
+        with nullcontext(Workspace(self._store)) if file else self._writing() as workspace:
+            path = outputs.safe_path(workspace, out, file) if out else None
+            channel = _channel(workspace, to) if send or to else None
+            settings = workspace.settings.changed({"route.score": score})
+            rows, routed = route(workspace, settings, goal, Path(file) if file else None, encoding, channel)
+        if path:
+            write_table(to_arrow(rows), path)
+        rows.attrs.update(asdict(routed))
+        return rows
+
+    def export(self, out: FilePath | None = None, *, finished: bool = False) -> pd.DataFrame:
+        """The labeled set, with every id and the user's other columns.
+
+        With `finished`, also the items that `route` left to the model, and `labeled_by` to tell them apart.
+        """
         workspace = Workspace(self._store)
         path = outputs.safe_path(workspace, out) if out else None
-        table = outputs.export(workspace)
+        table, notes = outputs.export(workspace, finished=finished)
         if path:
             write_table(table, path)
         labeled: pd.DataFrame = table.to_pandas()
+        labeled.attrs["notes"] = notes
         return labeled
+
+    def export_model(self, folder: FilePath) -> None:
+        """Save the trained model where `alloop.Predictor` can load it without the project."""
+        from alloop.loop.standalone import export_model
+
+        export_model(Workspace(self._store), Path(folder))
 
     def report(self, out: FilePath | None = None, *, text: bool = True) -> Reported:
         """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's."""
         from alloop.loop.reporting import report
 
-        path = Path(out) if out else self.folder / "report.html"
+        path = Path(out) if out else self.folder / REPORT
         if out:
             check_writable(path, [".html"])
         return report(self._store, path, text=text)
@@ -219,3 +335,7 @@ class Project:
 
     def _encoder(self, name: str | None) -> str | None:
         return self._from_folder(name) if name and Path(name).is_dir() else name
+
+
+def _channel(workspace: Workspace, to: FilePath | None) -> Channel:
+    return FileChannel(workspace.task, outputs.safe_path(workspace, to)) if to else studio_channel(workspace)

@@ -71,14 +71,41 @@ class Outlook:
 
 
 @dataclass(frozen=True)
+class CurveMark:
+    labels: int
+    words: str
+
+
+@dataclass(frozen=True)
+class DeferralRow:
+    share: float  # of the test items, the most uncertain, that go to people
+    kept: dict[str, float]  # the metrics on the rest
+    overall: dict[str, float]  # on all, with people's answers counted right
+
+
+@dataclass(frozen=True)
+class RiskPoint:
+    coverage: float
+    risk: float  # the share of the kept items that are wrong
+
+
+@dataclass(frozen=True)
+class Deferral:
+    rows: list[DeferralRow]
+    risk_coverage: list[RiskPoint]
+
+
+@dataclass(frozen=True)
 class Retrained(Result):
     pulled: Pulled | None
     labels: int
     test_items: int
     metrics: dict[str, float]
     curve: list[CurvePoint]
+    marks: list[CurveMark]
     verdict: str | None
     outlook: Outlook | None
+    deferral: Deferral | None
 
 
 @dataclass(frozen=True)
@@ -88,6 +115,24 @@ class OpenBatch:
     sent: bool
     count: int
     answered: int
+    review: bool
+
+
+@dataclass(frozen=True)
+class Annotator:
+    name: str
+    labels: int
+    skipped: int
+    median_seconds: float | None
+    accepted: float | None  # the share of the offered answers that they submitted unchanged
+    agreement: float | None  # with others who answered the same items
+
+
+@dataclass(frozen=True)
+class Agreement:
+    items: int  # that several people answered
+    share: float  # of pairs of their answers that match
+    alpha: float | None  # Krippendorff's, for classes
 
 
 @dataclass(frozen=True)
@@ -109,9 +154,68 @@ class Status(Result):
     model_is_stale: bool
     metrics: dict[str, float]
     curve: list[CurvePoint]
+    marks: list[CurveMark]
     verdict: str | None
     outlook: Outlook | None
+    annotators: list[Annotator]
+    agreement: Agreement | None
     next_step: str
+
+
+@dataclass(frozen=True)
+class Routed(Result):
+    auto: int  # rows, copies included
+    human: int
+    target: float | None
+    confidence: float
+    certified: bool | None  # None where no target was set
+    threshold: float | None  # the highest score of an automatic item
+    test_items: int  # independent ones, which the guarantee rests on
+    most_errors: int | None  # for the pool: wrong labels in the finished data set
+    certifiable: float | None  # after a failure: a lower target that passes
+    more_test_labels: int | None  # after a failure: about how many would help
+    statement: str
+    batch: Acquired | None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    id: str
+    text: str
+    reason: str
+    answers: list[str]
+    prediction: str | None
+
+
+@dataclass(frozen=True)
+class Reviewed(Result):
+    doubts: list[Doubt]  # most doubtful first
+    round: int | None
+    sent_to: str | None
+
+
+@dataclass(frozen=True)
+class Withdrawn(Result):
+    items: int
+    pulled: Pulled | None
+
+
+@dataclass(frozen=True)
+class Removed(Result):
+    ids: list[str]  # with those of the copies
+    labels: int
+
+
+@dataclass(frozen=True)
+class ClassCounts(Result):
+    classes: dict[str, int]  # each one's labeled items
+
+
+@dataclass(frozen=True)
+class Watched(Result):
+    reason: str  # why it stopped: budget, target, advice or pool
+    batches: int
+    status: Status
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,11 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    """`95%`, `99.5%`: as exact as it was given."""
+    return f"{100 * share:.6g}%"
+
+
 def listing(names: Iterable[object], limit: int = 8) -> str:
     """The first few names, quoted, and how many more there are."""
     every = [repr(name) for name in names]

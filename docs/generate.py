@@ -4,7 +4,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from alloop.cli import app, studio
+from alloop.cli import app
 from alloop.settings import settings_text
 
 HERE = Path(__file__).parent
@@ -33,7 +33,10 @@ Secrets never go in it.
 
 def pages():
     names = [[command.callback.__name__] for command in app.registered_commands]
-    names += [["studio", command.callback.__name__] for command in studio.app.registered_commands]
+    for group in app.registered_groups:
+        names += [
+            [group.name, c.name or c.callback.__name__] for c in group.typer_instance.registered_commands
+        ]
     sections = [COMMANDS]
     for name in names:
         shown = CliRunner().invoke(app, [*name, "--help"], terminal_width=100).output

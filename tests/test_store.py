@@ -197,6 +197,7 @@ def test_labels_follow_from_the_log(history):
             "value": None if len(what) > 1 else what,
             "answered_at": moment,
             "recorded_at": moment,
+            "review": False,
         }
         for moment, (key, annotator, attempt, what) in enumerate(history)
     )

@@ -34,7 +34,9 @@ class Channel(ABC):
 
     @abstractmethod
     def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
-        """Deliver `key`, `id`, the content and `suggestion`, in this order, and say where they are.
+        """Deliver these items, in this order, and say where they are.
+
+        They have `key`, `id`, the content, `suggestion`, `annotators`, and what else is `shown`, by name.
 
         With `again`, an earlier attempt was cut off, and some may have arrived already.
         """
@@ -42,6 +44,10 @@ class Channel(ABC):
     @abstractmethod
     def collect(self, snapshot: Snapshot) -> Collected:
         """All that annotators have answered. What the log already holds may be repeated."""
+
+    def follow(self, state: State, snapshot: Snapshot) -> None:
+        """Catch up with changes to the project since its batches were sent, and note that in `state`."""
+        return
 
     def entry(self, item: Item, event: Event, ref: str, value: str | None = None, **details: Any) -> Entry:
         if value is not None:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -14,7 +15,7 @@ from alloop.hashing import digest
 from alloop.progress import progress
 from alloop.store.log import Entry, Event, standing
 from alloop.store.schema import Round, State, StudioLink
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot, key_and_round
 from alloop.studio.client import LOCAL, Client, Record
 from alloop.tasks.base import Item, Task
 from alloop.wording import count
@@ -34,6 +35,7 @@ class LabelStudioChannel(Channel):
         super().__init__(task)
         self._title = title[:50].strip().ljust(3, "_")
         self.client = client
+        self._collected: dict[StudioLink, list[Record]] = {}
 
     def check(self, snapshot: Snapshot) -> None:
         self.task.form()
@@ -48,10 +50,48 @@ class LabelStudioChannel(Channel):
         link = (
             link or self.client.find_project(marker) or self.client.create_project(self._title, marker, form)
         )
-        if state.form != digest(form):
-            self.client.update_form(link, form)
-            state.form = digest(form)
+        self._update_form(link, state)
+        if state.erasing:  # before an item that was removed and added again gets a new task
+            self._erase(state)
         return link
+
+    def _update_form(self, link: StudioLink, state: State) -> None:
+        form, instructions = self.task.form(), self.task.settings.annotation.instructions.strip()
+        if state.form != (wanted := digest(form, instructions, link)):
+            self.client.update_form(link, form, instructions)
+            self._redirect_suggestions(link, state)
+            state.form = wanted
+
+    def _redirect_suggestions(self, link: StudioLink, state: State) -> None:
+        """A suggestion of a class that has left the form could be neither seen nor unticked."""
+        for prediction in self.client.predictions(link) if state.class_history.merged else []:
+            with suppress(InvalidAnswerError):
+                value = self.task.from_result(prediction["result"], {})
+                result = self.task.to_result(value, {}) if value else []
+                if [part["value"] for part in result] != [part["value"] for part in prediction["result"]]:
+                    self.client.update_prediction(prediction["id"], result)
+
+    def _erase(self, state: State) -> None:
+        for link in filter(self.client.exists, self._links(state)):
+            tasks = self.client.export(link)
+            self.client.delete_tasks(link, [t["id"] for t in tasks if t["data"].get("key") in state.erasing])
+        if all(r.studio in self._links(state) for r in state.studio_rounds):
+            state.erasing = []
+
+    def follow(self, state: State, snapshot: Snapshot) -> None:
+        if (links := self._links(state)) and self.client.exists(links[-1]):
+            self._update_form(links[-1], state)
+        if state.erasing:
+            self._erase(state)
+        withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
+        for link, tasks in self._collected.items():
+            spare = [task["id"] for task in tasks if _identity(task) in withdrawn and not _touched(task)]
+            self.client.delete_tasks(link, spare, unless_answered=True)
+        self._collected.clear()
+
+    def answer_count(self, state: State) -> int:
+        """A cheap sign of progress: how many annotations and skips the server holds."""
+        return sum(map(self.client.annotation_count, filter(self.client.exists, self._links(state))))
 
     def _links(self, state: State) -> list[StudioLink]:
         links = [round_.studio for round_ in state.rounds if round_.studio]
@@ -71,8 +111,12 @@ class LabelStudioChannel(Channel):
             for request in _requests(tasks):
                 self.client.import_tasks(link, request)
                 advance(len(request))
-        if again:
-            self._delete_twins(link, self.client.round_tasks(link, round_.number))
+        several = dict(items.loc[items["annotators"] > 1, ["key", "annotators"]].to_numpy())
+        if again or several:
+            for task in self._delete_twins(link, self.client.round_tasks(link, round_.number)):
+                # An import ignores a task's own overlap.
+                if (wanted := int(several.get(task["data"]["key"], 0))) > task["overlap"]:
+                    self.client.set_overlap(task["id"], wanted)
         if items["suggestion"].notna().any():
             self.client.show_predictions(link, MODEL_VERSION)
         return self.client.project_url(link)
@@ -80,7 +124,10 @@ class LabelStudioChannel(Channel):
     def _task(self, item: Item, number: int) -> Record:
         # The browser drops a NUL, which would shift every later offset.
         content = {name: item[name].replace("\0", "\ufffd") for name in self.task.content_columns}
-        task: Record = {"data": content | {"key": item["key"], "round": number}}
+        details = "\n".join(
+            f"{name}: {cell}" for name, cell in item["shown"].items() if cell not in (None, "")
+        )
+        task: Record = {"data": content | {"details": details, "key": item["key"], "round": number}}
         if pd.notna(item["suggestion"]):
             result = self.task.to_result(item["suggestion"], item)
             task["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]
@@ -95,14 +142,15 @@ class LabelStudioChannel(Channel):
             time.sleep(SETTLE_SECONDS)
             before, now = now, self.client.task_count(link)
 
-    def _delete_twins(self, link: StudioLink, tasks: list[Record]) -> None:
+    def _delete_twins(self, link: StudioLink, tasks: list[Record]) -> list[Record]:
         """Of the tasks that an import left twice, delete the spare ones that nobody has touched."""
-        seen = set()
+        seen, spare = set(), set()
         for task in sorted(tasks, key=lambda task: (not _touched(task), task["id"])):
-            identity = (task["data"].get("key"), task["data"].get("round"))
-            if identity in seen and not _touched(task):
-                self.client.delete_task(task["id"])
-            seen.add(identity)
+            if _identity(task) in seen and not _touched(task):
+                spare.add(task["id"])
+            seen.add(_identity(task))
+        self.client.delete_tasks(link, sorted(spare), unless_answered=True)
+        return [task for task in tasks if task["id"] not in spare]
 
     # Collecting
 
@@ -111,7 +159,7 @@ class LabelStudioChannel(Channel):
         links = self._links(snapshot.state)
         # A batch that was cut off here and finished elsewhere is waited for there.
         here = [round_.number for round_ in snapshot.state.rounds if round_.to == self.name]
-        out = snapshot.having(ItemState.OUT).loc[lambda items: items["round"].isin(here)]
+        out = snapshot.waiting.loc[lambda items: items["round"].isin(here)]
         for round_ in snapshot.state.rounds:
             if round_.studio and round_.studio not in links and (out["round"] == round_.number).any():
                 problem = (
@@ -151,12 +199,13 @@ class LabelStudioChannel(Channel):
             i["key"]: i for i in snapshot.with_content(known, self.task.content_columns).to_dict("records")
         }
         tasks = {_task_ref(link, task): task for task in exported if str(task["data"].get("key")) in items}
-        if strangers := len(exported) - len(tasks):
+        erasing = sum(task["data"].get("key") in snapshot.state.erasing for task in exported)
+        if (strangers := len(exported) - len(tasks) - erasing) > 0:
             collected.notes.append(f"Left alone {count(strangers, 'task')} that alloop did not send.")
 
         names = self.client.user_names()
         answers = [
-            self._answer(annotation, items[task["data"]["key"]], ref, names)
+            self._answer(annotation, _as_sent(items[task["data"]["key"]], task), ref, names)
             for ref, task in tasks.items()
             for annotation in task["annotations"]
         ]
@@ -167,13 +216,13 @@ class LabelStudioChannel(Channel):
                 f"{count(len(invalid), 'annotation')} cannot be trained on. "
                 f"The first is for id {invalid[0].id!r}: {invalid[0].label}"
             )
-        discarded = out[~out["key"].isin(items)].to_dict("records")
+        discarded = out[~key_and_round(out).isin(list(map(_identity, tasks.values())))].to_dict("records")
         collected.entries += [self.entry(i, Event.DISCARD, f"{i['round']}/{i['key']}") for i in discarded]
         if discarded:
             collected.notes.append(
                 f"{count(len(discarded), 'task')} deleted unanswered will count as skipped."
             )
-        self._delete_twins(link, list(tasks.values()))
+        self._collected[link] = self._delete_twins(link, list(tasks.values()))
 
     def _answer(self, annotation: Record, item: Item, task_ref: str, names: Mapping[int, str]) -> Entry:
         author = annotation.get("completed_by")
@@ -200,13 +249,23 @@ class LabelStudioChannel(Channel):
         logged = standing(snapshot.log)
         logged = logged[(logged["source"] == self.name) & ~logged["ref"].isin(present)]
         for key, ref in zip(logged["key"], logged["ref"], strict=True):
-            if ref.rpartition("/")[0] in tasks:
-                yield self.entry(items[key], Event.DELETE, ref)
+            if task := tasks.get(ref.rpartition("/")[0]):
+                yield self.entry(_as_sent(items[key], task), Event.DELETE, ref)
+
+
+def _identity(task: Record) -> tuple[str, int]:
+    number = task["data"].get("round")
+    return str(task["data"].get("key")), number if isinstance(number, int) else 0
+
+
+def _as_sent(item: Item, task: Record) -> Item:
+    return {**item, "round": _identity(task)[1]}
 
 
 def _task_ref(link: StudioLink, task: Record) -> str:
-    # Task ids are used again after a deletion, so one identifies nothing without the key.
-    return f"{digest(link.server, link.project_id, link.created_at)}/{task['id']}/{task['data']['key']}"
+    # Task ids are used again after a deletion, so one identifies nothing without the key and the round.
+    key, number = _identity(task)
+    return f"{digest(link.server, link.project_id, link.created_at)}/{task['id']}/{key}/{number}"
 
 
 def _touched(task: Record) -> bool:

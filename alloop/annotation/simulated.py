@@ -9,7 +9,7 @@ from alloop.annotation.base import Channel, Collected
 from alloop.progress import progress
 from alloop.store.log import Event
 from alloop.store.schema import Round
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 
 if TYPE_CHECKING:
@@ -31,14 +31,16 @@ class SimulatedChannel(Channel):
         return "the simulated annotator"
 
     def collect(self, snapshot: Snapshot) -> Collected:
-        return self.answer(snapshot, snapshot.having(ItemState.OUT))
+        return self.answer(snapshot, snapshot.waiting)
 
     def answer(self, snapshot: Snapshot, items: pd.DataFrame) -> Collected:
         entries = []
         for item in snapshot.with_content(items, self.task.content_columns).to_dict("records"):
             value = self._truth.get(item["key"])
             event = Event.SKIP if value is None else Event.LABEL
-            entries.append(self.entry(item, event, item["key"], value, annotator="simulated"))
+            entries.append(
+                self.entry(item, event, f"{item['round']}/{item['key']}", value, annotator="simulated")
+            )
         return Collected(entries)
 
     def work_in_studio(self, client: "Client", snapshot: Snapshot) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from alloop.cli import batches, data, demo, model, simulate, studio
+from alloop.cli import batches, classes, data, demo, model, simulate, studio, watch
 from alloop.cli.common import FolderOption, guarded
 
 app = typer.Typer(
@@ -40,17 +40,23 @@ def _before_command(
 for _command in (
     data.init,
     data.add,
+    data.remove,
     batches.acquire,
     batches.pull,
+    batches.withdraw,
+    batches.review,
     model.retrain,
+    watch.watch,
     model.status,
     model.predict,
+    model.route,
     data.export,
     simulate.report,
     simulate.simulate,
     demo.demo,
 ):
     app.command()(guarded(_command))
+app.add_typer(classes.app, name="classes")
 app.add_typer(studio.app, name="studio")
 
 

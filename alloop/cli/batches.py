@@ -1,19 +1,25 @@
-"""`acquire` and `pull`."""
+"""`acquire`, `pull`, `withdraw` and `review`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from alloop.cli.common import EncodingOption, FolderOption, JsonOption, open_project, report
+from alloop.cli.common import (
+    DryRunOption,
+    EncodingOption,
+    FolderOption,
+    JsonOption,
+    ToOption,
+    open_project,
+    report,
+)
 
 
 def acquire(
     context: typer.Context,
     k: Annotated[int, typer.Option("--k", "-k", metavar="N", help="How many items to send.")],
-    to: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the batch to a file instead.")
-    ] = None,
+    to: ToOption = None,
     strategy: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="dropout-entropy, mc-variance, batchbald, margin and more."),
@@ -24,7 +30,7 @@ def acquire(
     control: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The share picked at random, from 0 to 1 (0.2).")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the picks, and send nothing.")] = False,
+    dry_run: DryRunOption = False,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -50,3 +56,46 @@ def pull(
 
     project = open_project(context, folder)
     report(project.pull(file, encoding=encoding), as_json, show_pulled, project)
+
+
+def withdraw(
+    context: typer.Context,
+    number: Annotated[int | None, typer.Argument(metavar="ROUND", help="Default: every open one.")] = None,
+    skipped: Annotated[bool, typer.Option("--skipped", help="Return the skipped items instead.")] = False,
+    no_pull: Annotated[
+        bool, typer.Option("--no-pull", help="Do without Label Studio, if it is away.")
+    ] = False,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take back an open batch. Its answers are kept, and its other items return to the pool."""
+    from alloop.report.terminal import show_withdrawn
+
+    project = open_project(context, folder)
+    report(project.withdraw(number, skipped=skipped, pull=not no_pull), as_json, show_withdrawn, project)
+
+
+def review(
+    context: typer.Context,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", "-k", metavar="N", help="How many. Default: the disputed, and up to 5% more."),
+    ] = None,
+    to: ToOption = None,
+    test: Annotated[
+        bool, typer.Option("--test", help="After a new class: send all the older test labels instead.")
+    ] = False,
+    dry_run: DryRunOption = False,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Send disputed and probably wrong labels for a second look, whose answer wins."""
+    from alloop.report.terminal import show_reviewed
+
+    project = open_project(context, folder)
+    report(
+        project.review(k, to=to, test=test, dry_run=dry_run),
+        as_json,
+        show_reviewed,
+        None if dry_run else project,
+    )

@@ -27,6 +27,8 @@ EncodingOption = Annotated[
 OutOption = Annotated[
     Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file to write.")
 ]
+ToOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the batch to a file instead.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show the picks, and send nothing.")]
 TaskOption = Annotated[str | None, typer.Option(metavar="NAME", help="classification (the default) or qa.")]
 EncoderOption = Annotated[
     str | None,
@@ -83,6 +85,11 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             command(*args, **kwargs)
         except BrokenPipeError:
             raise
+        except KeyboardInterrupt:
+            say("Stopped. Nothing is lost: run the command again to go on.", stderr=True)
+            if kwargs.get("as_json"):
+                print(json.dumps({"error": "Interrupted."}))
+            raise typer.Exit(130) from None
         except (AlloopError, OSError) as error:
             message = str(error)
             if isinstance(error, OSError):

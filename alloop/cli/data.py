@@ -1,4 +1,4 @@
-"""`init`, `add` and `export`."""
+"""`init`, `add`, `remove` and `export`."""
 
 import csv
 import sys
@@ -13,13 +13,13 @@ from alloop.cli.common import (
     FolderOption,
     JsonOption,
     LabelColumnOption,
-    OutOption,
     SeedOption,
     TaskOption,
     TextColumnOption,
     open_project,
     report,
 )
+from alloop.errors import UsageError
 
 
 def init(
@@ -108,16 +108,49 @@ def add(
     report(project.add(*files, encoding=encoding), as_json, show_added, project)
 
 
-def export(
-    context: typer.Context, out: OutOption, folder: FolderOption = None, as_json: JsonOption = False
+def remove(
+    context: typer.Context,
+    ids: Annotated[list[str], typer.Argument(metavar="ID")],
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Write the labeled set, with every id and your other columns."""
+    """Erase items, with their copies and labels, from the project and from Label Studio."""
+    from alloop.report.terminal import show_removed
+
+    report(open_project(context, folder).remove(*ids), as_json, show_removed)
+
+
+def export(
+    context: typer.Context,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .csv, .tsv, .xlsx, .jsonl, .parquet or .json file.")
+    ] = None,
+    finished: Annotated[
+        bool,
+        typer.Option("--finished", help="Add the labels that `route` left to the model, marked as such."),
+    ] = False,
+    model: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save the model, for `alloop.Predictor` to load.")
+    ] = None,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the labeled set, with every id and your other columns, or a model that stands alone."""
     from alloop.report.console import say
     from alloop.wording import count
 
-    rows = len(open_project(context, folder).export(out))
-    report(
-        {"rows": rows, "out": str(out)},
-        as_json,
-        lambda _: say(f"Wrote {count(rows, 'labeled row')} to {out}."),
-    )
+    if not out and (finished or not model):
+        raise UsageError("Name what to write: `--out FILE` for the labels, or `--model DIR` for the model.")
+    project, written, lines = open_project(context, folder), dict[str, Any](), []
+    if out:
+        rows = project.export(out, finished=finished)
+        written |= {"rows": len(rows), "out": str(out), "notes": rows.attrs["notes"]}
+        lines.append(f"Wrote {count(len(rows), 'labeled row')} to {out}.")
+        if finished:
+            written["by_model"] = by_model = int((rows["labeled_by"] == "model").sum())
+            lines.append(f"People labelled {len(rows) - by_model:,} of them, and the model {by_model:,}.")
+    if model:
+        project.export_model(model)
+        written["model"] = str(model)
+        lines.append(f"Saved the model. In Python: alloop.Predictor({str(model)!r}).predict(items)")
+    report(written, as_json, lambda _: say("\n".join(lines)))

@@ -1,4 +1,4 @@
-"""`studio start`, `stop` and `status`."""
+"""`studio start`, `stop`, `status` and `invite`."""
 
 from typing import Annotated, Any
 
@@ -16,7 +16,7 @@ def describe(*, with_password: bool) -> dict[str, Any]:
     url = studio.url()
     facts: dict[str, Any] = {"running": url is not None, "url": url, "folder": str(studio.folder)}
     if url:
-        facts["username"] = studio.login().username
+        facts |= {"username": studio.login().username, "team_url": studio.team_url()}
     if url and with_password:
         facts["password"] = studio.login().password
     return facts
@@ -32,6 +32,12 @@ def show(facts: dict[str, Any]) -> None:
     say(f"  Login     {facts['username']}")
     say(f"  Password  {facts.get('password', '(shown by `alloop studio start`)')}")
     say(f"  Data      {facts['folder']}")
+    if facts["team_url"]:
+        say(f"  Team      {facts['team_url']} (logins from `alloop studio invite EMAIL`)")
+        say(
+            "Nothing is encrypted, and any login can change any project. Use a network that you trust.",
+            "yellow",
+        )
     say("Stop it with `alloop studio stop`.")
 
 
@@ -41,13 +47,17 @@ def start(
     port: Annotated[
         int | None, typer.Option(min=1, max=65_535, metavar="N", help="Default: 8080, or the next free.")
     ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Listen here, for a team. Default: this machine only."),
+    ] = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Install the server if need be, start it on loopback, and print its address and login."""
+    """Install the server if need be, start it, and print its address and login."""
     from alloop.studio.local import LocalStudio
 
-    LocalStudio().start(port)
+    LocalStudio().start(port, host)
     report(describe(with_password=True), as_json, show)
 
 
@@ -68,3 +78,33 @@ def stop(folder: FolderOption = None, as_json: JsonOption = False) -> None:
 def status(folder: FolderOption = None, as_json: JsonOption = False) -> None:
     """Say whether the server is running, and where."""
     report(describe(with_password=False), as_json, show)
+
+
+@app.command()
+@guarded
+def invite(
+    email: Annotated[str, typer.Argument(metavar="EMAIL", help="Their login. No mail is sent.")],
+    reset: Annotated[bool, typer.Option("--reset", help="Give a login that exists a new password.")] = False,
+    folder: FolderOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Give an annotator a login of their own, and print its password once."""
+    from alloop.report.console import say
+    from alloop.studio import invite as logins
+    from alloop.studio.local import LocalStudio
+
+    studio = LocalStudio()
+    login = (logins.reset_password if reset else logins.invite)(studio, email)
+    alone = "The server listens for this machine only. For a team, stop it and start it with `--host`."
+    facts = {
+        "url": studio.team_url() or studio.url(),
+        "username": login.username,
+        "password": login.password,
+        "notes": [] if studio.team_url() else [alone],
+    }
+
+    def show_login(_: Any) -> None:
+        say("Pass these on. The password is not shown again.", "bold")
+        say(f"  Address   {facts['url']}\n  Login     {login.username}\n  Password  {login.password}")
+
+    report(facts, as_json, show_login)

@@ -11,7 +11,6 @@ from alloop.acquisition.selectors import spread
 from alloop.errors import AlloopError, UsageError
 from alloop.hashing import derive_seed, uniform
 from alloop.loop.workspace import Workspace
-from alloop.models.base import Model
 from alloop.settings import Settings
 from alloop.store.schema import ACTIVE, COLD_START, CONTROL, RANDOM, TEST, TRAIN
 from alloop.store.snapshot import ItemState
@@ -75,15 +74,15 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
     arms = {ACTIVE: picks, RANDOM: control, TEST: tests.assign(picked_by=TEST)}
     items = pd.concat([part.assign(arm=arm, rank=np.arange(1, len(part) + 1)) for arm, part in arms.items()])
     items = workspace.with_content(items.reindex(columns=["key", "id", "arm", "picked_by", "rank", "score"]))
-    items = _with_suggestions(items.assign(round=number), model, settings)
-    shuffled = items.iloc[np.argsort(uniform(seed, "shuffle", items["key"]))]
-    return Batch(shuffled, select, notes + workspace.learner.notes())
+    training = items[items["arm"] != TEST]
+    predicted = model.predict_all(training)["value"] if model else pd.Series(dtype="str")
+    items = disguised(items.assign(round=number, prediction=predicted), settings, seed)
+    return Batch(items, select, notes + workspace.learner.notes())
 
 
 def _test_items(workspace: Workspace, k: int, free_training_items: int) -> pd.DataFrame:
     """The test lane's next items: up to each segment's quota, and beyond it once training items run out."""
-    items, state = workspace.snapshot.items, workspace.state
-    lane = items[items["lane"] == TEST].sort_values("order")
+    lane, state = workspace.snapshot.test_lane.sort_values("order"), workspace.state
     taken = lane.loc[lane["state"].isin([ItemState.LABELED, ItemState.OUT]), "segment"].value_counts()
     short = {n: segment.test_quota - taken.get(n, 0) for n, segment in enumerate(state.segments, 1)}
     if len(short) == 1 and not state.own_test and (size := workspace.settings.data.test_size) is not None:
@@ -102,10 +101,9 @@ def _cold_start(workspace: Workspace, free: pd.DataFrame, k: int, seed: int) -> 
     return candidates.assign(picked_by=COLD_START)
 
 
-def _with_suggestions(items: pd.DataFrame, model: Model | None, settings: Settings) -> pd.DataFrame:
-    training = items[items["arm"] != TEST]
-    predicted = model.predict_all(training)["value"] if model else pd.Series(dtype="str")
+def disguised(items: pd.DataFrame, settings: Settings, seed: int) -> pd.DataFrame:
+    """Shuffled, and with each `prediction` that may be offered as its `suggestion`."""
     # A suggestion on a test item would inflate the score. Others go without too, so that none stands out.
     blind = uniform(settings.seed, "blind", items["key"]) < settings.annotation.blind_share
-    items = items.assign(prediction=predicted)
-    return items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))
+    items = items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))
+    return items.iloc[np.argsort(uniform(seed, "shuffle", items["key"]))]

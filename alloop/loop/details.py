@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from alloop.evaluation.deferral import deferral
 from alloop.hashing import derive_seed
+from alloop.loop.scoring import beside, scorer
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.progress import progress
@@ -28,7 +30,12 @@ def gather(workspace: Workspace) -> Details:
         return details
     trials = Trials(workspace)
     if len(trials.test):
-        details.breakdown = task.breakdown(model.predict_all(trials.test)["value"].tolist(), trials.test)
+        test = beside(trials.test, scorer(model, workspace.settings)(trials.test))
+        details.breakdown = task.breakdown(test["predicted"].tolist(), test)
+        details.deferral, details.meaning_of_right = (
+            deferral(task, test, trials.weights()),
+            task.meaning_of_right,
+        )
     waiting = items[(items["state"] != ItemState.LABELED) & (items["lane"] == TRAIN)]
     if len(waiting):
         sample = workspace.with_content(waiting.nsmallest(SCORED_ITEMS, "order"))

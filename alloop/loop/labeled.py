@@ -3,11 +3,16 @@
 import pandas as pd
 import pyarrow as pa
 
-from alloop.store.folder import Change
+from alloop.store.folder import Change, View
 from alloop.store.schema import LABELED
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import write_parquet
+from alloop.tasks import task_class
 from alloop.tasks.base import Task
+
+
+def open_snapshot(view: View) -> Snapshot:
+    return Snapshot(view, lambda task: task_class(task).agree)
 
 
 def labeled_table(task: Task, items: pd.DataFrame) -> pa.Table:
@@ -25,6 +30,6 @@ def labeled_table(task: Task, items: pd.DataFrame) -> pa.Table:
 
 
 def stage_labeled(change: Change, task: Task) -> None:
-    after = Snapshot(change)
+    after = open_snapshot(change)
     items = after.with_content(after.having(ItemState.LABELED), task.content_columns)
     write_parquet(labeled_table(task, items), change.stage(LABELED))

@@ -1,5 +1,6 @@
 """`predict` and `export`: a row for every id that the user gave, copies included."""
 
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -10,10 +11,24 @@ from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError, UsageError
 from alloop.ingest.write import check_writable
 from alloop.loop.labeled import labeled_table
-from alloop.loop.sources import open_source
+from alloop.loop.scoring import Scorer, scorer
+from alloop.loop.sources import Source, open_source
 from alloop.loop.workspace import Workspace
-from alloop.store.schema import OWN_NAMES, POOL_SCHEMA
+from alloop.settings import Settings
+from alloop.store.schema import (
+    AUTO,
+    LABELED_BY,
+    MODEL,
+    OWN_NAMES,
+    PERSON,
+    POOL_SCHEMA,
+    ROUTE,
+    ROUTING,
+    ROUTING_SCHEMA,
+)
 from alloop.store.snapshot import ItemState
+from alloop.store.tables import read_frame
+from alloop.wording import count
 
 
 def safe_path(
@@ -36,40 +51,73 @@ def safe_path(
 
 def predict(workspace: Workspace, path: Path | None, encoding: str | None) -> tuple[pd.DataFrame, list[str]]:
     source = open_source(path, workspace.task, encoding) if path else None
-    model = workspace.model()
-    if model is None:
-        raise AlloopError("There is no model yet. Once there are labels, run `alloop retrain`.")
+    model = workspace.require_model()
+    score = scorer(model, Settings())
+    return for_every_id(*answer_items(workspace, source, score, model.chunk_size)), model_notes(workspace)
+
+
+def answer_items(
+    workspace: Workspace, source: Source | None, score: Scorer, chunk_size: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of a file or of the unlabeled pool, and the scored answer for each distinct item of them."""
     if source:
         rows = source.rows
-        items = rows.drop_duplicates("key")
-        shown = [_shown(workspace, items, model.predict_all(items))]
+        chunks: Iterable[pd.DataFrame] = [rows.drop_duplicates("key")]
     else:
         items = workspace.snapshot.items[workspace.snapshot.items["state"] != ItemState.LABELED]
         rows = workspace.snapshot.pool.rows.loc[lambda pool: pool["key"].isin(items["key"])]
-        chunks = workspace.chunks(items, model.chunk_size, "Predicting")
-        shown = [_shown(workspace, chunk, model.predict(chunk)) for chunk in chunks]
-        shown = shown or [_shown(workspace, items, model.predict_all(items))]
+        chunks = workspace.chunks(items, chunk_size, "Predicting") if len(items) else [items]
+    answers = []
+    for chunk in chunks:
+        scored = score(chunk)
+        shown = list(map(workspace.task.display, scored["predicted"], chunk.to_dict("records")))
+        answers.append(scored.assign(prediction=pd.array(shown, dtype="str")))
+    return rows, pd.concat(answers)
+
+
+def for_every_id(rows: pd.DataFrame, answers: pd.DataFrame, more: Sequence[str] = ()) -> pd.DataFrame:
+    columns = ["prediction", "confidence", "uncertainty", *more]
+    table = rows[["id", "key"]].join(answers.set_index("key")[columns], on="key")
+    return table.drop(columns="key").reset_index(drop=True)
+
+
+def model_notes(workspace: Workspace) -> list[str]:
     notes = workspace.learner.notes()
     if workspace.state.model and workspace.model_is_stale():
         notes.append("The model is older than the labels. `alloop retrain` brings it up to date.")
-    return rows[["id", "key"]].join(pd.concat(shown), on="key").drop(columns="key").reset_index(
-        drop=True
-    ), notes
+    return notes
 
 
-def _shown(workspace: Workspace, items: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
-    pairs = zip(predicted["value"], items.to_dict("records"), strict=True)
-    answers = pd.array([workspace.task.display(value, item) for value, item in pairs], dtype="str")
-    columns = ["prediction", "confidence", "uncertainty"]
-    return predicted.assign(prediction=answers)[columns].set_axis(pd.Index(items["key"]))
-
-
-def export(workspace: Workspace) -> pa.Table:
+def export(workspace: Workspace, *, finished: bool) -> tuple[pa.Table, list[str]]:
+    """With `finished`, the items that the last routing left to the model are there too, marked as its own."""
     snapshot, task = workspace.snapshot, workspace.task
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by"]]
+    notes = []
+    if finished:
+        labels = pd.concat(
+            [labels.assign(by=PERSON), _automatic(workspace).assign(round=0, picked_by=ROUTE, by=MODEL)]
+        )
+        notes.append(f"When the pool was routed: {workspace.state.routing}")
+        if missing := int((~snapshot.pool.rows["key"].isin(labels.index)).sum()):
+            notes.append(f"Left out {count(missing, 'row')} that people have yet to label.")
     rows = snapshot.pool.rows.join(labels, on="key", how="inner")
+    if finished:
+        rows["lane"] = rows["lane"].where(rows["by"] == PERSON)  # nothing is trained or tested on the others
     table = labeled_table(task, workspace.with_content(rows))
+    if finished:
+        table = table.append_column(LABELED_BY, pa.array(rows["by"], pa.large_string()))
     own = {*POOL_SCHEMA.names, *task.content_columns}
     for name in [name for name in snapshot.pool.schema.names if name not in own]:
         table = table.append_column(name, snapshot.pool.take(rows.index, [name])[name])
-    return table
+    return table, notes
+
+
+def _automatic(workspace: Workspace) -> pd.DataFrame:
+    """By key, the model's `value` for each automatic item that no person has answered since."""
+    if workspace.state.routing is None:
+        raise AlloopError("The pool has not been routed. First run `alloop route --target-accuracy 0.95`.")
+    snapshot = workspace.snapshot
+    with workspace.folder.reading() as view:
+        routing = snapshot.with_merges(read_frame([view.path(ROUTING)], ROUTING_SCHEMA), "value")
+    unanswered = snapshot.items.loc[snapshot.items["state"].isin([ItemState.UNLABELED, ItemState.OUT]), "key"]
+    return routing[(routing["route"] == AUTO) & routing["key"].isin(unanswered)].set_index("key")[["value"]]

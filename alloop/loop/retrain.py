@@ -1,17 +1,20 @@
 """`retrain`: a model from fresh weights, its test scores, and the curve."""
 
 import json
+from dataclasses import asdict
 
 import pandas as pd
 
 from alloop.errors import AlloopError
 from alloop.evaluation.arms import Arms
 from alloop.evaluation.curve import measure_curve
+from alloop.evaluation.deferral import deferral
 from alloop.evaluation.intervals import Resampler
 from alloop.evaluation.stopping import FEW_TEST_ITEMS
 from alloop.evaluation.verdict import verdict
 from alloop.hashing import derive_seed
-from alloop.loop.status import current_outlook, curve_points, last_batch_size, status
+from alloop.loop.scoring import beside, scorer
+from alloop.loop.status import current_outlook, curve_marks, curve_points, last_batch_size, status
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace, labels_digest
 from alloop.progress import progress
@@ -34,10 +37,13 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, ar
     trials = Trials(workspace)
     with progress(f"Training on {count(len(training), 'label')}"):
         model = trials.fit(training)
-    metrics, curve, changed = {}, workspace.snapshot.curve, None
+    metrics, curve, changed, deferred = {}, workspace.snapshot.curve, None, None
     if len(trials.test):
-        metrics = workspace.task.metrics(trials.predictions(training, model), trials.test, trials.weights())
+        test = beside(trials.test, scorer(model, workspace.settings)(trials.test))
+        trials.remember(training, test["predicted"].tolist())
+        metrics = workspace.task.metrics(test["predicted"].tolist(), test, trials.weights())
     if len(trials.test) and arms:
+        deferred = deferral(workspace.task, test, trials.weights())
         curve = _curve(workspace, trials)
         changed = _changed(workspace, trials) if model.can_pick else None
         notes = notes + _blocked_arm(workspace)
@@ -56,7 +62,10 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, ar
     with workspace.change(labels=True) as change:
         model.save(change.stage(state.model.folder))
         write_parquet(to_arrow(curve, CURVE_SCHEMA), change.stage(CURVE))
-        record = state.model.model_dump() | {"settings": workspace.settings.model_dump()}
+        record = state.model.model_dump() | {
+            "deferral": asdict(deferred) if deferred else None,
+            "settings": workspace.settings.model_dump(),
+        }
         change.stage(round_file(len(state.rounds), "metrics.json")).write_text(
             json.dumps(record, indent=2) + "\n"
         )
@@ -68,6 +77,8 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, ar
         test_items=len(trials.test),
         metrics=metrics,
         curve=curve_points(curve),
+        marks=curve_marks(workspace),
+        deferral=deferred,
         verdict=verdict(curve) if state.rounds else None,
         outlook=current_outlook(workspace),
         notes=notes + workspace.learner.notes(),

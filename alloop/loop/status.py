@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 from alloop.evaluation.stopping import outlook
+from alloop.evaluation.team import team
 from alloop.evaluation.verdict import verdict
 from alloop.loop.workspace import Workspace
-from alloop.results import CurvePoint, OpenBatch, Outlook, Status
+from alloop.results import CurveMark, CurvePoint, OpenBatch, Outlook, Status
 from alloop.store.schema import TEST
 from alloop.store.snapshot import ItemState
 
@@ -15,26 +16,33 @@ from alloop.store.snapshot import ItemState
 def status(workspace: Workspace) -> Status:
     snapshot, state = workspace.snapshot, workspace.state
     items, out = snapshot.items, snapshot.having(ItemState.OUT)
-    sizes, waiting = snapshot.batches["round"].value_counts(), out["round"].value_counts()
+    sizes, waiting = snapshot.batches["round"].value_counts(), snapshot.waiting["round"].value_counts()
     open_batches = [
         OpenBatch(
-            r.number, r.to, r.sent, int(sizes[r.number]), int(sizes[r.number] - waiting.get(r.number, 0))
+            r.number,
+            r.to,
+            r.sent,
+            size := int(sizes.get(r.number, 0)),
+            size - int(waiting.get(r.number, 0)),
+            r.review,
         )
         for r in state.rounds
         if r.number in waiting or not r.sent
     ]
     unlabeled, stale = len(snapshot.having(ItemState.UNLABELED)), workspace.model_is_stale()
+    tied = len(snapshot.having(ItemState.TIED))
+    annotators, agreement = team(snapshot.log, snapshot.agree, classes=bool(state.classes))
     return Status(
         task=state.task,
         classes=list(state.classes.values()),
         rows=len(snapshot.pool.rows),
         items=len(items),
         train_labels=len(workspace.training_items()),
-        test_labels=len(snapshot.having(ItemState.LABELED, TEST)),
+        test_labels=len(snapshot.test_items),
         unlabeled=unlabeled,
         out=len(out),
         skipped=len(snapshot.having(ItemState.SKIPPED)),
-        tied=len(snapshot.having(ItemState.TIED)),
+        tied=tied,
         disputed=int(items["disputed"].sum()),
         rounds=len(state.rounds),
         open_batches=open_batches,
@@ -42,9 +50,12 @@ def status(workspace: Workspace) -> Status:
         model_is_stale=stale,
         metrics=state.model.metrics if state.model else {},
         curve=curve_points(snapshot.curve),
+        marks=curve_marks(workspace),
+        annotators=annotators,
+        agreement=agreement,
         verdict=verdict(snapshot.curve) if state.rounds else None,
         outlook=current_outlook(workspace),
-        next_step=_next_step(open_batches, stale, unlabeled),
+        next_step=_next_step(open_batches, stale, unlabeled, tied),
     )
 
 
@@ -69,7 +80,11 @@ def curve_points(curve: pd.DataFrame) -> list[CurvePoint]:
     return [CurvePoint(**row) for row in rows]
 
 
-def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int) -> str:
+def curve_marks(workspace: Workspace) -> list[CurveMark]:
+    return [CurveMark(mark.labels, mark.words) for mark in workspace.state.marks]
+
+
+def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int, tied: int) -> str:
     if open_batches and not open_batches[-1].sent:
         return (
             f"Finish sending round {open_batches[-1].round}: `alloop acquire --k {open_batches[-1].count}`."
@@ -82,4 +97,6 @@ def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int) -> st
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
         return f"Pick a batch: `alloop acquire --k {min(250, unlabeled)}`."
+    if tied:
+        return "Settle the tied labels: `alloop review`."
     return "The pool is done. Take the labels with `alloop export --out labels.csv`, or `alloop add` more."

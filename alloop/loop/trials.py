@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,12 @@ from alloop.evaluation.intervals import Scores
 from alloop.hashing import derive_seed, digest
 from alloop.loop.workspace import Workspace, labels_digest
 from alloop.models.base import Model
-from alloop.store.schema import TEST
-from alloop.store.snapshot import ItemState
 
 
 class Trials:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.test = workspace.with_content(workspace.snapshot.having(ItemState.LABELED, TEST))
+        self.test = workspace.with_content(workspace.snapshot.test_items)
         self._conditions = digest(
             version("alloop"), workspace.learner.recipe, workspace.settings.seed, *self.test["key"]
         )
@@ -43,17 +42,23 @@ class Trials:
 
     def predictions(self, items: pd.DataFrame, model: Model | None = None) -> list[str]:
         """The test set as a model trained on these items answers it. Pass that model if it is at hand."""
-        path = self._workspace.cache / "trials" / f"{digest(self._conditions, labels_digest(items))}.json"
         if model is None:
             with suppress(OSError, ValueError, KeyError, TypeError):
-                stored = json.loads(path.read_bytes())
+                stored = json.loads(self._path(items).read_bytes())
                 if stored["checksum"] == digest(*stored["values"]):
                     return list(stored["values"])
         values: list[str] = (model or self.fit(items)).predict_all(self.test)["value"].tolist()
+        self.remember(items, values)
+        return values
+
+    def _path(self, items: pd.DataFrame) -> Path:
+        return self._workspace.cache / "trials" / f"{digest(self._conditions, labels_digest(items))}.json"
+
+    def remember(self, items: pd.DataFrame, values: list[str]) -> None:
+        path = self._path(items)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as partial:
             partial.write_text(json.dumps({"checksum": digest(*values), "values": values}))
-        return values
 
     def scores(self, items: pd.DataFrame) -> Scores:
         task = self._workspace.task

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -9,15 +10,17 @@ import pandas as pd
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
-from alloop.loop.labeled import stage_labeled
+from alloop.loop.labeled import open_snapshot, stage_labeled
 from alloop.models.base import Learner, Model
+from alloop.models.merged import with_merges
 from alloop.progress import progress
 from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.folder import Change, Folder
-from alloop.store.schema import STATE, TRAIN
-from alloop.store.snapshot import ItemState, Snapshot, write_state
+from alloop.store.schema import STATE, TRAIN, Mark
+from alloop.store.snapshot import ItemState, write_state
 from alloop.tasks import task_class
 from alloop.tasks.base import Surroundings
+from alloop.wording import listing
 
 
 def require_project(folder: Folder) -> None:
@@ -46,22 +49,33 @@ class Workspace:
                 f"This project's task is {self.state.task!r} and cannot change. "
                 f"Set it back in {SETTINGS_FILE}."
             )
-        self.task = task_class(self.state.task)(self.settings, self.state.classes)
+        self._stored_classes = set(self.state.classes)
+        self.task = task_class(self.state.task)(self.settings, self.state.classes, self.state.class_history)
         self.cache = folder.root / Path(self.settings.model.cache).expanduser()
 
     def _read(self) -> None:
         with self.folder.reading() as view:
-            self.snapshot = Snapshot(view)
+            self.snapshot = open_snapshot(view)
 
     @contextmanager
     def change(self, *, labels: bool = False) -> Iterator[Change]:
         """Commit what the block stages, with `state`. With `labels`, `labeled.parquet` follows the log."""
         with self.folder.change() as change:
             yield change
+            # A class can come from the settings or from a file, as well as from `alloop classes add`.
+            if added := [class_id for class_id in self.state.classes if class_id not in self._stored_classes]:
+                self.mark(f"added {listing(map(self.state.classes.get, added), 3)}", added)
             write_state(change, self.state)
             if labels:
                 stage_labeled(change, self.task)
+        self._stored_classes = set(self.state.classes)
         self._read()
+
+    def mark(self, words: str, added: list[str] | None = None) -> None:
+        """Note a change of the classes, if any label came before it."""
+        if len(self.snapshot.having(ItemState.LABELED)):
+            labels = len(self.training_items())
+            self.state.marks.append(Mark(labels=labels, at=datetime.now(UTC), words=words, added=added or []))
 
     @cached_property
     def learner(self) -> Learner:
@@ -74,7 +88,13 @@ class Workspace:
     def model(self) -> Model | None:
         if self.state.model is None:
             return self.learner.starting_model()
-        return self.learner.load(self.folder.root / self.state.model.folder)
+        model = self.learner.load(self.folder.root / self.state.model.folder)
+        return with_merges(model, self.state.class_history.merged)
+
+    def require_model(self) -> Model:
+        if (model := self.model()) is None:
+            raise AlloopError("There is no model yet. Once there are labels, run `alloop retrain`.")
+        return model
 
     def training_items(self) -> pd.DataFrame:
         return self.snapshot.having(ItemState.LABELED, TRAIN)

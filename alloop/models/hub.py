@@ -1,6 +1,7 @@
 """Finds a pretrained model, by Hugging Face name or folder, and pins its revision."""
 
 import hashlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import huggingface_hub
 from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.progress import progress
+
+BUNDLED = "pretrained"  # in an exported model's folder
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,34 @@ class Pretrained:
                 raise _unavailable(self.name, error) from None
 
 
+def local_path(name: str, project: Path) -> Path:
+    """Where the file or folder of this name is, if it is one. An exported model has its own copy."""
+    return next((project / BUNDLED / digest(name)).glob("[!.]*"), project / Path(name).expanduser())
+
+
+def bundle(name: str, project: Path, into: Path) -> None:
+    """Copy a file of word vectors, or a model under its revision, to where `local_path` finds it."""
+    source, place = local_path(name, project), into / BUNDLED / digest(name)
+    place.mkdir(parents=True)
+    if source.is_file():
+        shutil.copyfile(source, place / source.name)
+        return
+    pretrained = locate(name, project)
+    if not pretrained.local:
+        for part in ("AutoTokenizer", "AutoModel"):  # cached features can be used with neither downloaded
+            pretrained.load(part)
+        config = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=pretrained.revision)
+        source = Path(str(config)).parent
+    (place / pretrained.revision).mkdir()
+    for file in filter(Path.is_file, source.iterdir()):
+        shutil.copyfile(file, place / pretrained.revision / file.name)
+
+
 def locate(name: str, project: Path) -> Pretrained:
     """Cheap, and offline once the model is downloaded: cached features can be used without loading it."""
-    folder = project / Path(name).expanduser()
+    folder = local_path(name, project)
+    if folder.is_dir() and folder.parent.parent == project / BUNDLED:
+        return Pretrained(str(folder), folder.name, local=True)
     if folder.is_dir():
         if not (folder / "config.json").is_file():
             raise _unavailable(name, "the folder has no config.json")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from alloop.results import Deferral
 from alloop.tasks.listing import Listing
 
 
@@ -13,4 +14,6 @@ class Details:
     map: pd.DataFrame | None
     breakdown: list[Listing] = field(default_factory=list)
     uncertainties: list[float] = field(default_factory=list)
+    deferral: Deferral | None = None
+    meaning_of_right: str = ""
     doubtful: Listing | None = None

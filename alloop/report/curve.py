@@ -6,7 +6,7 @@ from rich.text import Text
 
 from alloop.report.console import console, say
 from alloop.report.figures import by_budget, with_interval
-from alloop.results import CurvePoint, Retrained, Status
+from alloop.results import CurveMark, CurvePoint, Retrained, Status
 from alloop.store.schema import ACTIVE, GAP, RANDOM
 from alloop.wording import metric_name
 
@@ -17,7 +17,7 @@ LABELS_WIDTH = 16  # the first column, and the gaps between all
 def show_curve(result: Retrained | Status) -> None:
     points = result.curve
     if len(by_budget(points)) > 1:
-        _show_table(points)
+        _show_table(points, result.marks)
     elif points:
         say(
             f"95% interval: {points[0].low:.1%} to {points[0].high:.1%}, "
@@ -29,7 +29,7 @@ def show_curve(result: Retrained | Status) -> None:
             console().print(words)
 
 
-def _show_table(points: list[CurvePoint]) -> None:
+def _show_table(points: list[CurvePoint], marks: list[CurveMark]) -> None:
     scores = [point.value for point in points if point.arm != GAP]
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
     longest = {
@@ -47,7 +47,11 @@ def _show_table(points: list[CurvePoint]) -> None:
 
     budgets = by_budget(points)
     segment = points[0].segment
+    changes = {mark.labels for mark in marks}
     for (next_segment, labels), arms in budgets.items():
+        if passed := {at for at in changes if at < labels}:
+            changes -= passed
+            table.add_row("", Text("(classes changed)", "dim"))
         if next_segment != segment:
             segment = next_segment
             table.add_row("", Text("(the pool grew)", "dim"))
@@ -60,6 +64,8 @@ def _show_table(points: list[CurvePoint]) -> None:
         "bold",
     )
     console().print(table)
+    for change in marks:
+        say(f"At {change.labels:,} labels: {change.words}.", "dim")
 
 
 def figure(text: str) -> Text:

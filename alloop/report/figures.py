@@ -1,6 +1,6 @@
 """Figures in words and cells, the same in the terminal and in the report."""
 
-from alloop.results import CurvePoint, Estimate, Simulated, StrategyResult
+from alloop.results import Agreement, Annotator, CurvePoint, Deferral, Estimate, Simulated, StrategyResult
 from alloop.store.schema import RANDOM
 from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count, metric_name
@@ -22,6 +22,43 @@ def by_budget(points: list[CurvePoint]) -> dict[tuple[int, int], dict[str, Curve
     for point in points:
         budgets.setdefault((point.segment, point.labels), {})[point.arm] = point
     return budgets
+
+
+def deferral_listing(deferral: Deferral, meaning_of_right: str = "") -> Listing:
+    first = deferral.rows[0]
+    columns = [
+        "to people",
+        *map(metric_name, first.kept),
+        *(f"overall {metric_name(name)}" for name in first.overall),
+    ]
+    rows: list[list[Cell]] = [
+        [f"{row.share:.0%}", *row.kept.values(), *row.overall.values()] for row in deferral.rows
+    ]
+    caption = "Test scores on what the model keeps, and overall with people's answers counted right."
+    return Listing(
+        "If the most uncertain go to people", columns, rows, caption=f"{caption} {meaning_of_right}".strip()
+    )
+
+
+def team_listing(annotators: list[Annotator], agreement: Agreement | None) -> Listing:
+    columns = ["annotator", "labels", "skipped", "median time", "took suggestion", "agrees"]
+    rows: list[list[Cell]] = [
+        [
+            a.name,
+            a.labels,
+            a.skipped,
+            None if a.median_seconds is None else f"{a.median_seconds:.1f} s",
+            a.accepted,
+            a.agreement,
+        ]
+        for a in annotators
+    ]
+    caption = ""
+    if agreement:
+        alpha = "" if agreement.alpha is None else f" (Krippendorff's alpha {agreement.alpha:.2f})"
+        items = count(agreement.items, "item")
+        caption = f"Agreement: {agreement.share:.1%} on the {items} that several people answered{alpha}."
+    return Listing("Annotators", columns, rows, caption=caption)
 
 
 def summary_listing(simulated: Simulated) -> Listing:

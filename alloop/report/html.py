@@ -30,10 +30,14 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         if status.model_is_stale and status.metrics
         else []
     )
+    changes = [
+        f"At {count(mark.labels, 'label')} the classes changed: {mark.words}." for mark in status.marks
+    ]
     page = {
         "title": title,
         "verdicts": [verdict],
-        "remarks": [*stale, *([status.outlook.advice] if status.outlook else [])],
+        "remarks": [*stale, *changes, *([status.outlook.advice] if status.outlook else [])],
+        "team": figures.team_listing(status.annotators, status.agreement),
         "tiles": {f"test {metric_name(name)}": f"{value:.1%}" for name, value in status.metrics.items()}
         | {
             "training labels": f"{status.train_labels:,}",
@@ -47,14 +51,17 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         "curve_table": Listing("The curve in figures", ["labels", "alloop's picks", "random", "gain"], rows),
         "scope": "",
     }
-    return _write(page, plots.live_curve(status.curve) if status.curve else None, details, out, text)
+    return _write(
+        page, plots.live_curve(status.curve, status.marks) if status.curve else None, details, out, text
+    )
 
 
 def simulation_report(simulated: Simulated, details: Details, out: Path, *, text: bool) -> Reported:
-    page = {
+    page: dict[str, Any] = {
         "title": "Simulation",
         "verdicts": figures.simulated_verdicts(simulated),
         "remarks": [],
+        "team": None,
         "tiles": {},
         "method": f"The real loop, replayed on labelled data with a simulated annotator, "
         f"for {count(len(simulated.seeds), 'seed')}. "
@@ -86,6 +93,8 @@ def _write(page: dict[str, Any], curve: bytes | None, details: Details, out: Pat
         text=text,
         curve=curve,
         effort=details.effort,
+        deferral=details.deferral and figures.deferral_listing(details.deferral, details.meaning_of_right),
+        risk=details.deferral and plots.risk_coverage(details.deferral.risk_coverage),
         breakdown=[shown(listing) for listing in details.breakdown],
         scored=len(details.uncertainties),
         histogram=plots.histogram(details.uncertainties) if details.uncertainties else None,

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from alloop.results import CurvePoint, Simulated
+from alloop.results import CurveMark, CurvePoint, RiskPoint, Simulated
 from alloop.store.schema import ACTIVE, RANDOM
 from alloop.wording import metric_name
 
@@ -24,8 +24,12 @@ MAP_STYLES = {
 }
 
 
-def live_curve(points: Sequence[CurvePoint]) -> bytes:
+def live_curve(points: Sequence[CurvePoint], marks: Sequence[CurveMark]) -> bytes:
     axes = _curve_axes(points[-1].metric)
+    for mark in marks:
+        axes.axvline(
+            mark.labels, color=COLOURS[1], linestyle=":", label="classes changed" if mark is marks[0] else ""
+        )
     segments = sorted({point.segment for point in points})
     for segment in segments:
         for arm, name, colour in [(ACTIVE, "alloop's picks", BLUE), (RANDOM, "random", GREY)]:
@@ -47,6 +51,17 @@ def simulated_curves(simulated: Simulated) -> bytes:
         line = [(p.labels, p.score.value, p.score.low, p.score.high) for p in strategy.curve]
         _draw(axes, line, strategy.name, GREY if strategy.name == RANDOM else COLOURS[index % len(COLOURS)])
     return _curve_png(axes)
+
+
+def risk_coverage(points: Sequence[RiskPoint]) -> bytes:
+    axes = _axes(2.8)
+    axes.plot([p.coverage for p in points], [p.risk for p in points], color=BLUE, marker="o", markersize=4)
+    axes.set(xlabel="share that the model keeps, surest first", ylabel="wrong among those", xlim=(0, 1.02))
+    axes.set_ylim(bottom=0, top=max(0.01, 1.1 * max(point.risk for point in points)))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return _png(axes)
 
 
 def histogram(uncertainties: Sequence[float]) -> bytes:

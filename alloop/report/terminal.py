@@ -1,20 +1,54 @@
 """Each verb's result, for the terminal."""
 
+from collections import Counter
+from pathlib import Path
+
 from rich import box
 from rich.table import Table
 
 from alloop.report.console import console, one_line, say
 from alloop.report.curve import figure, show_curve
-from alloop.report.figures import curves_listing, simulated_verdicts, summary_listing
-from alloop.results import Acquired, Added, Pulled, Reported, Retrained, Simulated, Status
-from alloop.store.schema import COLD_START, CONTROL, TEST
+from alloop.report.figures import (
+    curves_listing,
+    deferral_listing,
+    simulated_verdicts,
+    summary_listing,
+    team_listing,
+)
+from alloop.results import (
+    Acquired,
+    Added,
+    ClassCounts,
+    Deferral,
+    Pulled,
+    Removed,
+    Reported,
+    Retrained,
+    Reviewed,
+    Routed,
+    Simulated,
+    Status,
+    Watched,
+    Withdrawn,
+)
+from alloop.store.schema import COLD_START, CONTROL, ROUTE, TEST
+from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count, listing, metric_name
 
 _REASONS = {
     COLD_START: "to cover the pool, as no model can pick yet",
     CONTROL: "at random, to measure the gain against",
     TEST: "for the test set",
+    ROUTE: "that the model is not sure enough of",
 }
+_STOPS = {
+    "budget": "the label budget is spent",
+    "target": "the test score has reached the target",
+    "advice": "another batch is unlikely to pay",
+    "pool": "no item is left to send",
+}
+_BARS = " ▁▂▃▄▅▆▇█"
+SHOWN_DOUBTS = 10
 _SELECTIONS = {
     "diverse": "spread over the most uncertain",
     "top": "the most uncertain",
@@ -72,6 +106,77 @@ def show_retrained(retrained: Retrained) -> None:
     scores = f" Test {_scores(retrained.metrics)}." if retrained.metrics else ""
     say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
     show_curve(retrained)
+    if retrained.deferral:
+        _show_deferral(retrained.deferral)
+
+
+def _show_deferral(deferral: Deferral) -> None:
+    say()
+    _show_listing(deferral_listing(deferral))
+    risks = [point.risk for point in deferral.risk_coverage]
+    bars = "".join(2 * _BARS[round(8 * risk / max(*risks, 1e-9))] for risk in risks)
+    say(f"Error by coverage: {risks[0]:.1%} at 5% |{bars}| {risks[-1]:.1%} at 100%")
+
+
+def show_routed(routed: Routed, out: Path | None) -> None:
+    share = routed.auto / max(1, routed.auto + routed.human)
+    say(f"{routed.auto:,} automatic ({share:.1%}), {routed.human:,} for people", "bold")
+    if routed.statement:
+        console().print(routed.statement)
+    if out:
+        say(f"Wrote the routes to {out}.")
+    if routed.batch:
+        say()
+        show_acquired(routed.batch)
+
+
+def show_reviewed(reviewed: Reviewed) -> None:
+    if not reviewed.doubts:
+        say("No label calls for a second look.")
+        return
+    what = count(len(reviewed.doubts), "item")
+    sent = f"Round {reviewed.round}: {what} sent to {reviewed.sent_to} for review"
+    say(sent if reviewed.sent_to else f"{what} would be sent for review (dry run)", "bold")
+    for reason, size in Counter(doubt.reason for doubt in reviewed.doubts).items():
+        say(f"{size:>7,} {reason}")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)
+    for name, ratio in {"most pressing": 2, "so far": 1, "model's guess": 1}.items():
+        table.add_column(name, no_wrap=True, ratio=ratio)
+    for doubt in reviewed.doubts[:SHOWN_DOUBTS]:
+        table.add_row(*map(one_line, [doubt.text, " or ".join(doubt.answers), doubt.prediction or ""]))
+    say()
+    console().print(table)
+
+
+def show_withdrawn(withdrawn: Withdrawn) -> None:
+    if withdrawn.pulled:
+        show_pulled(withdrawn.pulled)
+    say(
+        f"Took back {count(withdrawn.items, 'item')}."
+        if withdrawn.items
+        else "There was nothing to take back."
+    )
+
+
+def show_removed(removed: Removed) -> None:
+    done = f"Removed {count(len(removed.ids), 'row')} and {count(removed.labels, 'label')}."
+    say(done if removed.ids else "Finished an earlier removal in Label Studio.")
+
+
+def show_classes(counts: ClassCounts) -> None:
+    for name, labels in counts.classes.items():
+        say(f"{labels:>7,} {name}")
+    say(count(len(counts.classes), "class", "classes"), "bold")
+
+
+def show_watched(watched: Watched) -> None:
+    say(
+        f"Stopped after sending {count(watched.batches, 'batch', 'batches')}: {_STOPS[watched.reason]}.",
+        "bold",
+    )
+    show_status(watched.status)
+    left = "`alloop withdraw` takes back the open tasks, and " if watched.status.open_batches else ""
+    show_next(f"{left}`alloop route --target-accuracy 0.95` shows what the model can label alone.")
 
 
 def show_status(status: Status) -> None:
@@ -82,7 +187,8 @@ def show_status(status: Status) -> None:
     lines["Pool"] = count(status.items, "item") + _besides({"unlabeled": status.unlabeled, "out": status.out})
     lines["Labels"] = f"{status.train_labels:,} train, {status.test_labels:,} test{_besides(held)}"
     for batch in status.open_batches:
-        progress = f"{batch.answered:,} of {batch.count:,} answered at the last pull ({batch.to})"
+        done = "reviewed" if batch.review else "answered"
+        progress = f"{batch.answered:,} of {batch.count:,} {done} at the last pull ({batch.to})"
         lines[f"Round {batch.round}"] = progress if batch.sent else "cut off while being sent"
     lines["Model"] = "not trained yet"
     if status.model_labels is not None:
@@ -91,6 +197,9 @@ def show_status(status: Status) -> None:
         lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
     for name, line in lines.items():
         say(f"{name:<9}{line}")
+    if status.annotators:
+        say()
+        _show_listing(team_listing(status.annotators, status.agreement))
     show_curve(status)
 
 
@@ -104,6 +213,24 @@ def show_simulated(simulated: Simulated) -> None:
         say()
     for words in simulated_verdicts(simulated):
         console().print(words)
+
+
+def _show_listing(shown: Listing) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(shown.columns):
+        table.add_column(name, justify="right" if index else "left", overflow="fold")
+    for row in shown.rows:
+        table.add_row(*(one_line(_cell(cell)) for cell in row))
+    say(shown.title, "bold")
+    console().print(table)
+    if shown.caption:
+        console().print(shown.caption, style="dim")
+
+
+def _cell(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.1%}"
+    return "–" if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
 def show_reported(reported: Reported) -> None:

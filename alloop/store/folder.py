@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from alloop.atomic import flush
-from alloop.errors import AlloopError
+from alloop.errors import PassingError
 
 _REMOVALS = "removals.json"
 LOCK_WAIT_SECONDS = 2
@@ -84,7 +84,7 @@ class Folder:
         try:
             self._write_lock.acquire()
         except Timeout:
-            raise AlloopError(
+            raise PassingError(
                 f"Another alloop command is changing the project in {self.root}. Wait for it, then try again."
             ) from None
         try:

@@ -1,17 +1,21 @@
 """`annotations.parquet/`: the log of all that was ever answered, and the labels that follow from it."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 
+import numpy as np
 import pandas as pd
 
 from alloop.store.folder import Change
 from alloop.store.schema import LOG, LOG_SCHEMA
 from alloop.store.tables import to_arrow, write_parquet
 
-IMPORT, CORRECTION = "import", "correction"  # the sources that are no annotation channel
+IMPORT, CORRECTION, OWN = "import", "correction", "alloop"  # the sources that are no annotation channel
+
+Agree = Callable[[str, str], bool]  # whether two values are the same answer
 
 
 class Event(StrEnum):
@@ -43,6 +47,7 @@ class Entry:
     seconds: float | None = None
     suggestion: str | None = None
     answered_at: datetime | None = None
+    review: bool = False
 
 
 def append_entries(change: Change, entries: Sequence[Entry]) -> None:
@@ -57,27 +62,50 @@ def standing(log: pd.DataFrame) -> pd.DataFrame:
 
 def unrecorded(entries: Iterable[Entry], log: pd.DataFrame) -> list[Entry]:
     """The entries that say something new, so that reading a source twice changes nothing."""
-    current = standing(log)[["source", "ref", "event", "value"]].fillna("")
-    known = set(current.itertuples(index=False, name=None))
-    return [
-        entry for entry in entries if (entry.source, entry.ref, entry.event, entry.value or "") not in known
-    ]
+
+    def gist(source: str, ref: str, event: str, value: str | None, round_: int) -> tuple[object, ...]:
+        # An item that is sent again can be skipped again.
+        return source, ref, event, value or "", round_ if event == Event.SKIP else 0
+
+    current = standing(log)[["source", "ref", "event", "value", "round"]].fillna({"value": ""})
+    known = {gist(*row) for row in current.itertuples(index=False, name=None)}
+    return [e for e in entries if gist(e.source, e.ref, e.event, e.value, e.round) not in known]
 
 
-def resolve(log: pd.DataFrame) -> pd.DataFrame:
-    """By key: `value`, the majority's label or null on a tie, and whether the votes are `disputed`."""
+def votes(log: pd.DataFrame) -> pd.DataFrame:
+    """Each voter's latest label for each item, oldest first. Corrections and reviews are `final`."""
     labels = standing(log).loc[lambda entries: entries["event"] == Event.LABEL]
-    corrected = labels["source"] == CORRECTION
-    labels = labels[corrected | ~labels["key"].isin(labels.loc[corrected, "key"])]
-    # An imported row has no annotator, and is a vote of its own.
-    voter = labels["source"] + ":" + labels["annotator"].fillna(labels["ref"])
-    votes = (
-        labels.assign(voter=voter, at=labels["answered_at"].fillna(labels["recorded_at"]))
-        .sort_values("at", kind="stable")
-        .drop_duplicates(["key", "voter"], keep="last")
+    labels = labels.assign(
+        # An imported row has no annotator, and is a vote of its own.
+        voter=labels["source"] + ":" + labels["annotator"].fillna(labels["ref"]),
+        at=labels["answered_at"].fillna(labels["recorded_at"]),
+        final=(labels["source"] == CORRECTION) | labels["review"].eq(True),
     )
-    tally = votes.groupby(["key", "value"]).size().rename("votes").reset_index()
-    tally["disputed"] = tally.duplicated("key", keep=False)
-    leaders = tally[tally["votes"] == tally.groupby("key")["votes"].transform("max")]
-    leaders = leaders.assign(value=leaders["value"].mask(leaders.duplicated("key", keep=False)))
-    return leaders.drop_duplicates("key").set_index("key")[["value", "disputed"]]
+    return labels.sort_values("at", kind="stable").drop_duplicates(["key", "voter", "final"], keep="last")
+
+
+def resolve(log: pd.DataFrame, agree: Agree = str.__eq__) -> pd.DataFrame:
+    """By key: `value`, the majority's label or null on a tie, and whether the votes are `disputed`."""
+    cast = votes(log)
+    final = cast[cast["final"]].drop_duplicates("key", keep="last")
+    cast = pd.concat([final, cast[~cast["key"].isin(final["key"])]])
+    distinct = cast.drop_duplicates(["key", "value"])
+    resolved = distinct.drop_duplicates("key").set_index("key")[["value"]].assign(disputed=False)
+    divided = cast[cast["key"].isin(distinct.loc[distinct.duplicated("key"), "key"])]
+    if len(divided):
+        ballots: dict[str, list[str]] = {}
+        for key, value in zip(divided["key"], divided["value"], strict=True):
+            ballots.setdefault(key, []).append(value)
+        winners, disputes = zip(*(_majority(ballot, agree) for ballot in ballots.values()), strict=True)
+        resolved.loc[list(ballots), "value"] = pd.array(list(winners), dtype="str")
+        resolved.loc[list(ballots), "disputed"] = np.array(disputes)
+    return resolved
+
+
+def _majority(ballot: list[str], agree: Agree) -> tuple[str | None, bool]:
+    """Among answers that match, the one given most often wins, and then the earliest."""
+    exact = Counter(ballot)
+    backing = {value: sum(n for other, n in exact.items() if agree(value, other)) for value in exact}
+    leaders = [value for value in exact if backing[value] == max(backing.values())]
+    tied = not all(agree(first, second) for first in leaders for second in leaders)
+    return None if tied else max(leaders, key=exact.__getitem__), min(backing.values()) < len(ballot)

@@ -1,5 +1,7 @@
 """The stored format: every file's place, column and type. See docs/format.md."""
 
+from datetime import datetime
+
 import pyarrow as pa
 from pydantic import BaseModel
 
@@ -10,14 +12,19 @@ POOL = "pool.parquet"
 LOG = "annotations.parquet"
 LABELED = "labeled.parquet"
 CURVE = "curve.parquet"
+ROUTING = "routing.parquet"
 ROUNDS = "rounds"
 MODELS = "models"
+REPORT = "report.html"
 SIMULATION = "simulation.json"
-OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUNDS, MODELS)
+OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, ROUNDS, MODELS, STATE)
 
 TRAIN, TEST = "train", "test"  # lanes
 ACTIVE, RANDOM, GAP = "active", "random", "gap"  # arms
 GIVEN, CONTROL, COLD_START = "given", "control", "cold-start"  # `picked_by`, besides TEST and a strategy
+ROUTE, REVIEW = "route", "review"  # `arm` and `picked_by` of the batches that those commands send
+AUTO, HUMAN = "auto", "human"  # routes
+LABELED_BY, PERSON, MODEL = "labeled_by", "person", "model"  # a column of the finished data set
 
 # The task's content columns and the user's other columns follow these.
 POOL_SCHEMA = pa.schema(
@@ -46,6 +53,7 @@ LOG_SCHEMA = pa.schema(
         "annotator": pa.large_string(),
         "seconds": pa.float64(),
         "suggestion": pa.large_string(),
+        "review": pa.bool_(),
         "answered_at": pa.timestamp("us", "UTC"),
         "recorded_at": pa.timestamp("us", "UTC"),
     }
@@ -61,6 +69,16 @@ BATCH_SCHEMA = pa.schema(
         "rank": pa.int32(),
         "score": pa.float64(),
         "suggestion": pa.large_string(),
+        "annotators": pa.int32(),
+    }
+)
+
+ROUTING_SCHEMA = pa.schema(
+    {
+        "key": pa.large_string(),
+        "value": pa.large_string(),
+        "confidence": pa.float64(),
+        "route": pa.large_string(),
     }
 )
 
@@ -106,6 +124,25 @@ class Round(BaseModel):
     to: str  # the annotation channel's name
     sent: bool  # false from the moment the batch is picked until all of it has arrived
     studio: StudioLink | None = None
+    review: bool = False  # a second look at labelled items, whose answers win
+
+
+class ClassHistory(BaseModel):
+    """What renaming and merging leave behind, so that the log and old annotations need no rewriting."""
+
+    former: dict[str, str] = {}  # a name no longer in use, and the id of the class that it now means
+    merged: dict[str, str] = {}  # an id no longer in use, and the id that took it in
+    first_names: dict[str, str] = {}  # by id, for a renamed class: the name that Label Studio stores
+
+
+class Mark(BaseModel):
+    """A change of the classes, for the curve to show."""
+
+    labels: int  # in training at the time
+    at: datetime
+    words: str
+    added: list[str] = []  # ids of new classes
+    offered: bool = False  # whether `review` has offered the old labels that they may affect
 
 
 class TrainedModel(BaseModel):
@@ -129,9 +166,17 @@ class State(BaseModel):
     uid: str
     task: str
     classes: dict[str, str] = {}  # a stable id for each name
+    class_history: ClassHistory = ClassHistory()
+    marks: list[Mark] = []
     own_test: bool = False
     lane_share: float = 0.0
     segments: list[Segment] = []
     rounds: list[Round] = []
     form: str = ""  # digest of the form last sent, so that the user's own edits to it are left alone
     model: TrainedModel | None = None
+    routing: str | None = None  # what the last routing of the pool promised
+    erasing: list[str] = []  # keys of removed items whose tasks may still be on a server
+
+    @property
+    def studio_rounds(self) -> list[Round]:
+        return [round_ for round_ in self.rounds if round_.studio]

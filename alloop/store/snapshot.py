@@ -1,7 +1,7 @@
 """A project at one moment, and the state of each of its items."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 
 from alloop.errors import AlloopError
 from alloop.store.folder import Change, View
-from alloop.store.log import PASSED_OVER, Event, resolve, standing
+from alloop.store.log import PASSED_OVER, Agree, Event, resolve, standing
 from alloop.store.pool import Pool
 from alloop.store.schema import (
     BATCH_SCHEMA,
@@ -22,7 +22,9 @@ from alloop.store.schema import (
     LOG,
     LOG_SCHEMA,
     POOL,
+    ROUTE,
     STATE,
+    TEST,
     State,
     round_file,
 )
@@ -40,23 +42,31 @@ class ItemState(StrEnum):
 class Snapshot:
     """Files that a change can replace are read at once; those that are only added, when needed."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, agreement: Callable[[str], Agree] = lambda task: str.__eq__) -> None:
+        """`agreement` gives a task's way of matching two answers."""
         self.state = _read_state(view.path(STATE))
+        self.agree = agreement(self.state.task)
         self.pool = Pool(view)
         self.curve = read_frame([path for path in [view.path(CURVE)] if path.exists()], CURVE_SCHEMA)
         self._log_parts = view.parts(LOG)
         self._batch_files = [view.path(round_file(r.number, "batch.parquet")) for r in self.state.rounds]
+        self._review_rounds = [round_.number for round_ in self.state.rounds if round_.review]
         for table, parts in [(POOL, view.parts(POOL)), (LOG, self._log_parts)]:
             if not parts:
                 raise damaged(view.path(table), "it has no parts")
 
     @cached_property
     def log(self) -> pd.DataFrame:
-        return read_frame(self._log_parts, LOG_SCHEMA)
+        return self.with_merges(read_frame(self._log_parts, LOG_SCHEMA), "value", "suggestion")
 
     @cached_property
     def batches(self) -> pd.DataFrame:
-        return read_frame(self._batch_files, BATCH_SCHEMA)
+        return self.with_merges(read_frame(self._batch_files, BATCH_SCHEMA), "suggestion")
+
+    def with_merges(self, frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
+        """Stored values as they read today: a merged class as the one that took it in."""
+        merged = self.state.class_history.merged
+        return frame.replace(dict.fromkeys(columns, merged)) if merged else frame
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -65,18 +75,21 @@ class Snapshot:
         To the pool's own columns it adds `state`, `value`, `disputed`, `round` and `picked_by`.
         """
         items = self.pool.rows.drop_duplicates("key")
-        entries = standing(self.log)
-        withdrawn = entries.loc[entries["event"] == Event.WITHDRAW].groupby("key")["round"].max()
-        sent = self.batches.drop_duplicates("key", keep="last").set_index("key")[["round", "picked_by"]]
-        items = items.join(sent, on="key").join(resolve(self.log), on="key")
+        entries = standing(self.log).loc[lambda log: ~log["round"].isin(self._review_rounds)]
+        sent = self.batches[~self.batches["round"].isin(self._review_rounds)]
+        sent = sent.drop_duplicates("key", keep="last").set_index("key")[["round", "picked_by"]]
+        items = items.join(sent, on="key").join(resolve(self.log, self.agree), on="key")
 
-        voted = items["disputed"].notna()
-        back_in_pool = items["key"].map(withdrawn.astype(float)) >= items["round"]
+        def latest_round(events: list[Event]) -> "pd.Series[float]":
+            rounds = entries.loc[entries["event"].isin(events)].groupby("key")["round"].max()
+            return items["key"].map(rounds.astype(float)).fillna(-1)
+
+        withdrawn = latest_round([Event.WITHDRAW])
         states = {
             ItemState.LABELED: items["value"].notna(),
-            ItemState.TIED: voted,
-            ItemState.SKIPPED: items["key"].isin(entries.loc[entries["event"].isin(PASSED_OVER), "key"]),
-            ItemState.OUT: items["round"].notna() & ~back_in_pool,
+            ItemState.TIED: items["disputed"].notna(),
+            ItemState.SKIPPED: latest_round(PASSED_OVER) > withdrawn,
+            ItemState.OUT: items["round"] > withdrawn,
         }
         codes = np.select(list(states.values()), range(len(states)), len(states))
         return items.assign(
@@ -86,6 +99,26 @@ class Snapshot:
             picked_by=items["picked_by"].fillna(GIVEN),
         )
 
+    @cached_property
+    def waiting(self) -> pd.DataFrame:
+        """The rows of `items` that wait for an answer, a first or a review's, with the `round` that asked."""
+        asked = self.batches.loc[self.batches["round"].isin(self._review_rounds), ["key", "round"]]
+        entries = standing(self.log).loc[lambda log: log["event"] != Event.DELETE]
+        asked = asked[~key_and_round(asked).isin(key_and_round(entries))]
+        under_review = self.items.drop(columns="round").join(asked.set_index("key"), on="key", how="inner")
+        return pd.concat([self.having(ItemState.OUT), under_review])
+
+    @cached_property
+    def test_lane(self) -> pd.DataFrame:
+        """The lane, less the hard items that `route` sent ahead of their turn in the random order."""
+        lane = self.items[self.items["lane"] == TEST]
+        reached = lane["segment"].map(lane[lane["picked_by"] == TEST].groupby("segment")["order"].max())
+        return lane[(lane["picked_by"] != ROUTE) | (lane["order"] < reached)]
+
+    @property
+    def test_items(self) -> pd.DataFrame:
+        return self.test_lane[self.test_lane["state"] == ItemState.LABELED]
+
     def having(self, state: ItemState, lane: str | None = None) -> pd.DataFrame:
         items = self.items[self.items["state"] == state]
         return items if lane is None else items[items["lane"] == lane]
@@ -94,6 +127,11 @@ class Snapshot:
         """These rows of `items`, with columns of the pool read in beside them."""
         content = self.pool.take(items.index, columns).to_pandas().set_axis(items.index)
         return pd.concat([items, content], axis=1)
+
+
+def key_and_round(frame: pd.DataFrame) -> pd.MultiIndex:
+    """What identifies a task: an item can be sent in several rounds."""
+    return pd.MultiIndex.from_frame(frame[["key", "round"]])
 
 
 def write_state(change: Change, state: State) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from html import escape
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -14,7 +15,7 @@ import httpx
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
-from alloop.errors import AlloopError
+from alloop.errors import AlloopError, PassingError
 from alloop.store.schema import StudioLink
 from alloop.studio.local import LocalStudio
 
@@ -22,6 +23,7 @@ Record = dict[str, Any]
 
 LOCAL = "local"
 PAGE = 1000
+SNAPSHOT_TITLE = "alloop's pull"
 # An export is one request, and takes minutes for a large project.
 TIMEOUT = httpx.Timeout(900, connect=10)
 CHECK_SECONDS = 20
@@ -37,7 +39,7 @@ class Server:
 def local_server() -> Server:
     studio = LocalStudio()
     if (url := studio.url()) is None:
-        raise AlloopError(
+        raise PassingError(
             "The local Label Studio is not running. Run `alloop studio start`, name your own server "
             "with LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY, or use files (`--to FILE`, `--from FILE`)."
         )
@@ -88,9 +90,9 @@ class Client:
         try:
             yield
         except httpx.TimeoutException:
-            raise AlloopError(f"{at} did not answer in time. Run the command again.") from None
+            raise PassingError(f"{at} did not answer in time. Run the command again.") from None
         except httpx.HTTPError as error:
-            raise AlloopError(
+            raise PassingError(
                 f"{at} cannot be reached ({error}). Check that it is running at that address, "
                 "then run the command again."
             ) from None
@@ -105,7 +107,7 @@ class Client:
                     "LABEL_STUDIO_API_KEY."
                 ) from None
             if error.status_code == 429 or (error.status_code or 0) >= 500:
-                raise AlloopError(f"{at} failed ({detail}). Run the command again.") from None
+                raise PassingError(f"{at} failed ({detail}). Run the command again.") from None
             if not body:
                 raise AlloopError(
                     f"{self.server.url} does not answer like Label Studio (status {error.status_code}). "
@@ -139,6 +141,19 @@ class Client:
                 raise
         return datetime.fromisoformat(found.created_at) == datetime.fromisoformat(link.created_at)
 
+    def project(self, project_id: int) -> StudioLink:
+        self.check()
+        with self._explained():
+            try:
+                return self._link(self.sdk.projects.get(project_id))
+            except ApiError as error:
+                if error.status_code != 404:
+                    raise
+        raise AlloopError(
+            f"Label Studio at {self.server.url} has no project {project_id}. "
+            "A project's number follows /projects/ in its address."
+        )
+
     def find_project(self, description: str) -> StudioLink | None:
         with self._explained():
             projects: Any = self.sdk.projects.list(include="id,description,created_at", page_size=100)
@@ -151,11 +166,12 @@ class Client:
             )
             return self._link(self.sdk.projects.get(project.id))
 
-    def update_form(self, link: StudioLink, form: str) -> None:
+    def update_form(self, link: StudioLink, form: str, instructions: str) -> None:
+        page = f'<div style="white-space: pre-wrap">{escape(instructions)}</div>' if instructions else ""
         with self._explained():
-            # Only validation objects to a form that drops a label in use.
-            self.sdk.projects.validate_label_config(link.project_id, label_config=form)
-            self.sdk.projects.update(link.project_id, label_config=form)
+            self.sdk.projects.update(
+                link.project_id, label_config=form, expert_instruction=page, show_instruction=bool(page)
+            )
 
     def show_predictions(self, link: StudioLink, version: str) -> None:
         with self._explained():
@@ -170,6 +186,11 @@ class Client:
         with self._explained():
             return self.sdk.projects.get(link.project_id).task_number or 0
 
+    def annotation_count(self, link: StudioLink) -> int:
+        with self._explained():
+            project = self.sdk.projects.get(link.project_id)
+        return (project.total_annotations_number or 0) + (project.skipped_annotations_number or 0)
+
     def import_tasks(self, link: StudioLink, tasks: list[Record]) -> None:
         with self._explained():
             answer = self.sdk.projects.import_tasks(link.project_id, request=cast(Any, tasks))
@@ -183,36 +204,76 @@ class Client:
                 time.sleep(1)
 
     def round_tasks(self, link: StudioLink, number: int) -> list[Record]:
-        wanted = {"filter": "filter:tasks:data.round", "operator": "equal", "type": "Number", "value": number}
-        query = json.dumps({"filters": {"conjunction": "and", "items": [wanted]}})
+        query = json.dumps({"filters": _filters({"data.round": number})})
+        fields = ("id", "data", "annotations", "drafts", "overlap")
         with self._explained():
             pages: Any = self.sdk.tasks.list(
-                project=link.project_id, query=query, include="id,data,annotations,drafts", page_size=PAGE
+                project=link.project_id, query=query, include=",".join(fields), page_size=PAGE
             )
-            tasks = [
-                {name: getattr(t, name) for name in ("id", "data", "annotations", "drafts")} for t in pages
-            ]
+            tasks = [{name: getattr(t, name) for name in fields} for t in pages]
         # The SDK ends a listing quietly on any 404.
         if len(tasks) < pages.response.total:
-            raise AlloopError("Label Studio listed only some of the tasks. Run the command again.")
+            raise PassingError("Label Studio listed only some of the tasks. Run the command again.")
         return tasks
 
     def export(self, link: StudioLink) -> list[Record]:
         """Every task with its annotations, which is the only way to see all edits and deletions."""
+        exports, project = self.sdk.projects.exports, link.project_id
         with self._explained():
-            download = self.sdk.projects.exports.download_sync(
-                link.project_id, export_type="JSON", download_all_tasks=True, download_resources=False
-            )
-            try:
-                tasks: list[Record] = json.loads(b"".join(download))
-            except ValueError:
-                raise AlloopError("Label Studio's export was cut short. Run the command again.") from None
+            # A snapshot can be deleted. The plain export leaves a copy of every text on the server's disk.
+            snapshot: Any = exports.create(project, title=SNAPSHOT_TITLE)
+            while snapshot.status in ("created", "in_progress"):  # editions other than Community
+                time.sleep(1)
+                snapshot = exports.get(project, snapshot.id)
+            if snapshot.status != "completed":
+                raise PassingError("Label Studio could not export the tasks. Run the command again.")
+            download = b"".join(exports.download(project, snapshot.id))
+            # Also those of a pull that was cut off.
+            for made in exports.list(project):
+                if made.title == SNAPSHOT_TITLE and made.id is not None and made.id <= snapshot.id:
+                    exports.delete(project, made.id)
+        try:
+            tasks: list[Record] = json.loads(download)
+        except ValueError:
+            raise PassingError("Label Studio's export was cut short. Run the command again.") from None
         return tasks
 
-    def delete_task(self, task_id: int) -> None:
+    def delete_tasks(self, link: StudioLink, ids: list[int], *, unless_answered: bool = False) -> None:
+        """The server checks for an answer itself, so one that has just come in is not lost."""
+        unanswered = _filters({"total_annotations": 0, "cancelled_annotations": 0} if unless_answered else {})
+        for start in range(0, len(ids), PAGE):
+            chosen = {"all": False, "included": ids[start : start + PAGE]}
+            with self._explained():
+                self.sdk.actions.create(
+                    id="delete_tasks",
+                    project=link.project_id,
+                    selected_items=cast(Any, chosen),
+                    filters=cast(Any, unanswered),
+                )
+
+    def set_overlap(self, task_id: int, annotators: int) -> None:
         with self._explained():
-            self.sdk.tasks.delete(str(task_id))
+            self.sdk.tasks.update(str(task_id), overlap=annotators, is_labeled=False)
+
+    def predictions(self, link: StudioLink) -> list[Record]:
+        with self._explained():
+            return [
+                {"id": p.id, "result": p.result} for p in self.sdk.predictions.list(project=link.project_id)
+            ]
+
+    def update_prediction(self, prediction_id: int, result: list[Record]) -> None:
+        with self._explained():
+            self.sdk.predictions.update(prediction_id, result=result)
 
     def annotate(self, task_id: int, result: list[Record]) -> None:
         with self._explained():
             self.sdk.annotations.create(task_id, result=result)
+
+
+def _filters(numbers: dict[str, int]) -> Record:
+    """The Data Manager's way to ask for tasks with these values."""
+    items = [
+        {"filter": f"filter:tasks:{name}", "operator": "equal", "type": "Number", "value": value}
+        for name, value in numbers.items()
+    ]
+    return {"conjunction": "and", "items": items}

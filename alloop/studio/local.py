@@ -1,5 +1,6 @@
-"""The local Label Studio: one for each user, on loopback, shared by all their projects."""
+"""The local Label Studio: one for each user, shared by all their projects. It is on loopback unless asked."""
 
+import ipaddress
 import os
 import secrets
 import shutil
@@ -16,11 +17,12 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, Field
 
 from alloop.atomic import replacing
-from alloop.errors import AlloopError
+from alloop.errors import AlloopError, UsageError
 from alloop.progress import progress
 from alloop.studio.install import installed_python
 
 HOST = "127.0.0.1"
+EVERYWHERE = "0.0.0.0"
 USUAL_PORT = 8080
 START_SECONDS = 900
 # What the server may inherit. It reads many plain names, such as HOST and DEBUG, as its own settings.
@@ -36,6 +38,7 @@ class Login(BaseModel):
 class _Process(BaseModel):
     pid: int
     port: int
+    host: str = HOST
 
 
 class LocalStudio:
@@ -55,16 +58,31 @@ class LocalStudio:
 
     def url(self) -> str | None:
         """Its address, if it is running."""
-        return f"http://{HOST}:{self._recorded().port}" if self._process() else None
+        host = self._recorded().host
+        return (
+            f"http://{HOST if host == EVERYWHERE else host}:{self._recorded().port}"
+            if self._process()
+            else None
+        )
 
-    def start(self, port: int | None = None) -> str:
+    def team_url(self) -> str | None:
+        """The address for other people, if it was started for them."""
+        host = self._recorded().host
+        if host == HOST or not self._process():
+            return None
+        return f"http://{socket.gethostname() if host == EVERYWHERE else host}:{self._recorded().port}"
+
+    def start(self, port: int | None = None, host: str | None = None) -> str:
+        """Without a `host` it listens on loopback, whatever it did last time."""
+        if host is not None:
+            _check_host(host)
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         with FileLock(self.folder / "start.lock"):
             first = not (self.folder / "data").exists()
             if not self._process():
                 python = installed_python()
-                self._launch(python, self._free_port(port))
-            elif port not in (None, self._recorded().port):
+                self._launch(python, host or HOST, self._free_port(host or HOST, port))
+            elif port not in (None, self._recorded().port) or host not in (None, self._recorded().host):
                 raise AlloopError(f"Label Studio is running at {self.url()}. Run `alloop studio stop` first.")
             with progress("Starting Label Studio" + (" (a minute or two, the first time)" if first else "")):
                 return self._wait_until_up()
@@ -96,21 +114,37 @@ class LocalStudio:
                 return process
         return None
 
-    def _free_port(self, chosen: int | None) -> int:
+    def _free_port(self, host: str, chosen: int | None) -> int:
         # Given a busy port, Label Studio would quietly take another.
         usual = self._recorded().port
         for port in [chosen] if chosen else range(usual, min(usual + 50, 65_536)):
-            with suppress(OSError), socket.create_server((HOST, port)):
+            with suppress(OSError), socket.create_server((host, port)):
                 return port
         raise AlloopError(f"Port {chosen or usual} is in use. Name a free one with `--port`.")
 
-    def _launch(self, python: Path, port: int) -> None:
+    def run_python(self, code: str, given: str) -> str:
+        """What the code prints, when run with the server's packages and settings and `given` as its input."""
+        command = [str(installed_python()), "-c", code]
+        done = subprocess.run(
+            command,
+            input=given,
+            cwd=self.folder,
+            env=self._environment(),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise AlloopError(f"Label Studio failed:\n{done.stderr.strip()[-500:]}")
+        return done.stdout
+
+    def _environment(self) -> dict[str, str]:
         login = self.login()
         # A copy, because alloop's own environment may be upgraded or removed while the server runs.
         settings = self.folder / "settings"
         settings.mkdir(exist_ok=True)
         shutil.copyfile(Path(__file__).with_name("server_settings.py"), settings / "alloop_settings.py")
-        environment = {name: os.environ[name] for name in INHERITED if name in os.environ} | {
+        return {name: os.environ[name] for name in INHERITED if name in os.environ} | {
             "PYTHONPATH": str(settings),
             "DJANGO_SETTINGS_MODULE": "alloop_settings",
             "LABEL_STUDIO_BASE_DATA_DIR": str(self.folder / "data"),
@@ -125,20 +159,22 @@ class LocalStudio:
             "SENTRY_DSN": "",
             "FRONTEND_SENTRY_DSN": "",
         }
-        command = [str(python.with_name("label-studio")), "start", "--no-browser", "--internal-host", HOST]
+
+    def _launch(self, python: Path, host: str, port: int) -> None:
+        command = [str(python.with_name("label-studio")), "start", "--no-browser", "--internal-host", host]
         command += ["--port", str(port), "--data-dir", str(self.folder / "data")]
         with self.log.open("wb") as log:
             process = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env=environment,
+                env=self._environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
         with replacing(self._record) as partial:
-            partial.write_text(_Process(pid=process.pid, port=port).model_dump_json())
+            partial.write_text(_Process(pid=process.pid, port=port, host=host).model_dump_json())
 
     def _wait_until_up(self) -> str:
         deadline = time.monotonic() + START_SECONDS
@@ -149,3 +185,12 @@ class LocalStudio:
                         return url
                 time.sleep(0.5)
         raise AlloopError(f"Label Studio did not start. The end of {self.log} says why.")
+
+
+def _check_host(host: str) -> None:
+    try:
+        socket.create_server((str(ipaddress.IPv4Address(host)), 0)).close()
+    except (ValueError, OSError):
+        raise UsageError(
+            f"{host!r} is not an IPv4 address of this machine. Name one, or {EVERYWHERE} for all of them."
+        ) from None

@@ -26,3 +26,5 @@ for queue in RQ_QUEUES:
 
 # An annotator who saves during an import waits for it, and does not get "database is locked".
 DATABASES["default"]["OPTIONS"] |= {"timeout": 60, "transaction_mode": "IMMEDIATE"}
+# A removed item's text must not linger in the database's free pages.
+DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA secure_delete = ON"

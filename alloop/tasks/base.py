@@ -16,8 +16,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from alloop.ingest.table import Table
-from alloop.models.base import Learner
+from alloop.models.base import Learner, Model
 from alloop.settings import Settings
+from alloop.store.schema import ClassHistory
+from alloop.tasks.classes import Classes
 from alloop.tasks.listing import Listing
 
 Item = Mapping[Any, Any]  # one row: `key` and the content columns
@@ -38,8 +40,11 @@ class Task(ABC):
     answer_column: ClassVar[str]
     metric: ClassVar[str]  # the column of `item_scores` that the curve shows
     default_strategy: ClassVar[str]
+    class_table: Classes | None = None  # for a task whose answers are classes
 
-    def __init__(self, settings: Settings, classes: dict[str, str]) -> None:
+    def __init__(
+        self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
+    ) -> None:
         """`classes` is the project's own table of id to name, which reading labels may extend."""
         self.settings = settings
         self.classes = classes
@@ -79,11 +84,16 @@ class Task(ABC):
         shown = [self.display(item["value"], item) for item in items.to_dict("records")]
         return {self.answer_column: pa.array(shown, pa.large_string())}
 
+    @staticmethod
+    def agree(first: str, second: str) -> bool:
+        """Whether two people's values for one item count as the same vote."""
+        return first == second
+
     # Label Studio
 
     @abstractmethod
     def form(self) -> str:
-        """The labeling config. Raises `AlloopError` if annotators could not answer yet."""
+        """The labeling config, with `DETAILS`. Raises `AlloopError` if annotators could not answer yet."""
 
     @abstractmethod
     def to_result(self, value: str, item: Item) -> Result: ...
@@ -110,6 +120,27 @@ class Task(ABC):
     ) -> dict[str, float]:
         scores = self.item_scores(predicted, items)
         return {name: float(np.average(values, weights=weights)) for name, values in scores.items()}
+
+    def kept_metrics(
+        self, predicted: Sequence[str], items: pd.DataFrame, weights: NDArray[np.float64]
+    ) -> dict[str, float]:
+        """The deferral table's columns."""
+        return self.metrics(predicted, items, weights)
+
+    def right(self, predicted: Sequence[str], items: pd.DataFrame) -> NDArray[np.bool_]:
+        """Which predictions need no person, for routing."""
+        return self.item_scores(predicted, items)[self.metric] >= 1
+
+    @property
+    def meaning_of_right(self) -> str:
+        """A sentence to go with a guarantee, where it is not plain."""
+        return ""
+
+    def support(self, model: Model, items: pd.DataFrame) -> NDArray[np.float64]:
+        """How far a model that has not seen them believes the items' `value`s, from 0 to 1."""
+        predicted = model.predict_all(items)
+        matches = self.item_scores(predicted["value"].tolist(), items)[self.metric]
+        return np.asarray(0.5 + predicted["confidence"].to_numpy() * (matches - 0.5), np.float64)
 
     @abstractmethod
     def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:

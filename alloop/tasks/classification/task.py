@@ -13,15 +13,14 @@ from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
+from alloop.store.schema import ClassHistory
 from alloop.tasks.base import Item, Result, Surroundings, Task
+from alloop.tasks.classes import MAX_CLASSES, Classes, spelling
 from alloop.tasks.classification.breakdown import class_breakdown
-from alloop.tasks.classification.classes import Classes, spelling
 from alloop.tasks.classification.form import choice_form
 from alloop.tasks.classification.synthetic import patient_messages
 from alloop.tasks.listing import Listing
 from alloop.wording import listing
-
-MAX_CLASSES = 2000
 
 
 class Classification(Task):
@@ -30,15 +29,16 @@ class Classification(Task):
     metric = "accuracy"
     default_strategy = "dropout-entropy"
 
-    def __init__(self, settings: Settings, classes: dict[str, str]) -> None:
+    def __init__(
+        self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
+    ) -> None:
         super().__init__(settings, classes)
-        self._classes = Classes(classes)
+        self._classes = self.class_table = Classes(classes, history or ClassHistory())
         if settings.labels and (dropped := self._classes.absent_from(settings.labels)):
             known = json.dumps(list(classes.values()), ensure_ascii=False)
             raise AlloopError(
-                f"`labels` in alloop.toml lacks {listing(dropped)}. A class cannot be renamed or removed "
-                "there, "
-                f"so list the project's classes before any new ones: {known}"
+                f"`labels` in alloop.toml lacks {listing(dropped)}. Set it back to {known}, and then use "
+                "`alloop classes rename` or `alloop classes merge`."
             )
         self._classes.declare(settings.labels)
         if settings.model.encoder == "bidaf":  # which would otherwise be looked for on the hub
@@ -104,12 +104,12 @@ class Classification(Task):
         if len(self.classes) < 2:
             raise AlloopError(
                 "Annotators need at least two classes to choose from. "
-                'Name them in alloop.toml, as in `labels = ["billing", "delivery"]`.'
+                "Name them, as in `alloop classes add billing delivery`."
             )
-        return choice_form(self.classes.values())
+        return choice_form({self._classes.stored_name(c): name for c, name in self.classes.items()})
 
     def to_result(self, value: str, item: Item) -> Result:
-        choice = {"choices": [self.classes[value]]}
+        choice = {"choices": [self._classes.stored_name(value)]}
         return [{"from_name": "label", "to_name": "text", "type": "choices", "value": choice}]
 
     def from_result(self, result: Result, item: Item) -> str | None:
@@ -143,6 +143,13 @@ class Classification(Task):
 
         macro_f1 = f1_score(items["value"].tolist(), list(predicted), average="macro", sample_weight=weights)
         return super().metrics(predicted, items, weights) | {"macro_f1": float(macro_f1)}
+
+    def kept_metrics(
+        self, predicted: Sequence[str], items: pd.DataFrame, weights: NDArray[np.float64]
+    ) -> dict[str, float]:
+        metrics = self.metrics(predicted, items, weights)
+        # With one label for each item, micro-F1 is accuracy. Zhang et al.'s tables have both.
+        return {"accuracy": metrics["accuracy"], "micro_f1": metrics["accuracy"]} | metrics
 
     def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:
         return class_breakdown(self.classes, items["value"].tolist(), predicted, items["text"].tolist())

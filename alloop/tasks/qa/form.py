@@ -2,6 +2,7 @@
 
 from alloop.errors import InvalidAnswerError
 from alloop.tasks.base import Result
+from alloop.tasks.details import DETAILS
 from alloop.tasks.qa.spans import NO_ANSWER, Span, to_spans, to_value, trimmed
 
 # The choice stands above the context, so that nobody scrolls through a whole paper to reach it.
@@ -18,6 +19,7 @@ FORM = f"""\
     <Header size="6" style="font-size: 0.85em; font-weight: normal; opacity: 0.7; margin: 0 0 1em"
       value="Highlight the answer, or tick {NO_ANSWER}. To redo: click the span, Backspace, Answer."/>
   </View>
+  {DETAILS}
   <View style="font-size: 1.1em"><Text name="context" value="$context"/></View>
 </View>"""
 
@@ -39,7 +41,7 @@ def from_result(result: Result, context: str) -> str | None:
     ticked = any(value.get("choices") for name, value in parts if name == "no_answer")
     if spans and ticked:
         raise InvalidAnswerError(
-            f'It has both a span and "{NO_ANSWER}", and is held for review. Remove one in Label Studio.'
+            f'It has both a span and "{NO_ANSWER}", and is held for review. Remove one, or use `review`.'
         )
     return to_value(spans) if spans or ticked else None
 

@@ -12,6 +12,8 @@ Span = tuple[int, int]  # in code points, the end excluded: `context[start:end]`
 UNANSWERABLE = "none"
 NO_ANSWER = "No answer"  # as people read and type it
 
+SHARED = 0.5
+
 _SAME = ["'‘’", '"“”', "-–—"]  # what editors and spreadsheets swap as one types
 
 
@@ -27,6 +29,16 @@ def to_spans(value: str) -> list[Span]:
 
 def answers(value: str, context: str) -> list[str]:
     return [context[start:end] for start, end in to_spans(value)]
+
+
+def overlapping(first: str, second: str) -> bool:
+    """Whether both say "No answer", or a span of each shares at least half of what the two cover."""
+    return first == second or any(
+        min(end, other_end) - max(start, other_start)
+        >= SHARED * (max(end, other_end) - min(start, other_start))
+        for start, end in to_spans(first)
+        for other_start, other_end in to_spans(second)
+    )
 
 
 def trimmed(span: Span, context: str) -> Span:

@@ -14,6 +14,7 @@ from alloop.hashing import digest
 from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
+from alloop.store.schema import ClassHistory
 from alloop.tasks.base import Item, Result, Surroundings, Task
 from alloop.tasks.listing import Listing
 from alloop.tasks.qa import form
@@ -21,7 +22,15 @@ from alloop.tasks.qa.breakdown import span_breakdown
 from alloop.tasks.qa.dialogues import clinical_dialogues
 from alloop.tasks.qa.gold import read_gold
 from alloop.tasks.qa.metrics import exact_and_f1
-from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, answers, occurrences, to_spans, to_value
+from alloop.tasks.qa.spans import (
+    NO_ANSWER,
+    UNANSWERABLE,
+    answers,
+    occurrences,
+    overlapping,
+    to_spans,
+    to_value,
+)
 from alloop.wording import fold
 
 DEMO_QUESTIONS = 600
@@ -34,7 +43,9 @@ class QuestionAnswering(Task):
     metric = "f1"
     default_strategy = "least-confidence"  # see docs/results-qa.md
 
-    def __init__(self, settings: Settings, classes: dict[str, str]) -> None:
+    def __init__(
+        self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
+    ) -> None:
         super().__init__(settings, classes)
         if settings.labels:
             raise UsageError("Question answering has no classes: an answer is a span. Leave out `labels`.")
@@ -43,8 +54,10 @@ class QuestionAnswering(Task):
                 "Question answering reads two columns. Name the question's and then the context's, "
                 "as in `--text-column query --text-column passage`."
             )
-        if settings.model.encoder == "ngram":
-            raise UsageError("N-grams cannot point at a span. The encoder `bidaf` needs no download either.")
+        if settings.model.encoder in ("ngram", "cnn", "bilstm"):
+            raise UsageError(
+                f"{settings.model.encoder!r} cannot point at a span. `bidaf` needs no download either."
+            )
 
     def source_columns(self) -> list[str]:
         return self.settings.data.text_column or list(self.content_columns)
@@ -95,6 +108,10 @@ class QuestionAnswering(Task):
             "answers": pa.array(every, ANSWERS),
         }
 
+    @staticmethod
+    def agree(first: str, second: str) -> bool:
+        return overlapping(first, second)
+
     def form(self) -> str:
         return form.FORM
 
@@ -117,6 +134,18 @@ class QuestionAnswering(Task):
         ]
         exact, f1 = np.array(scores, np.float64).reshape(-1, 2).T
         return {"exact_match": exact, "f1": f1}
+
+    def right(self, predicted: Sequence[str], items: pd.DataFrame) -> NDArray[np.bool_]:
+        scores, least = self.item_scores(predicted, items), self.settings.route.min_f1
+        return scores["f1"] >= least - 1e-9 if least else scores["exact_match"] >= 1
+
+    @property
+    def meaning_of_right(self) -> str:
+        least = self.settings.route.min_f1
+        match = f"has an F1 of at least {least:g} against" if least else "is an exact match for"
+        return (
+            f'An answer is right if it {match} a person\'s, "No answer" included (`min_f1` in alloop.toml).'
+        )
 
     def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:
         return span_breakdown(predicted, items, self.item_scores(predicted, items))

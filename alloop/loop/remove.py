@@ -1,0 +1,82 @@
+"""`remove`: erases items from the project and the server. It is the one step that rewrites the log."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from alloop.errors import AlloopError
+from alloop.loop.pull import studio_channel, tidy
+from alloop.loop.workspace import Workspace
+from alloop.results import Removed
+from alloop.store.folder import Change
+from alloop.store.schema import LOG, POOL, REPORT, ROUTING, round_file
+from alloop.store.snapshot import ItemState
+from alloop.store.tables import opening, write_parquet
+from alloop.wording import count, listing
+
+
+def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
+    state, rows, root = workspace.state, workspace.snapshot.pool.rows, workspace.folder.root
+    wanted = [name.strip() for name in ids]
+    unknown = sorted(set(wanted) - set(rows.loc[rows["id"].isin(wanted), "id"]))
+    # After a removal that was cut off, its ids are unknown and only the server is left to do.
+    if unknown and not (state.erasing and len(unknown) == len(set(wanted))):
+        raise AlloopError(f"This project has no id {listing(unknown)}. Nothing was removed.")
+    keys = rows.loc[rows["id"].isin(wanted), "key"].unique().tolist()
+    gone = rows.loc[rows["key"].isin(keys), "id"].tolist()
+    if len(gone) == len(rows):
+        raise AlloopError("That would leave the pool empty. Delete the project's folder instead.")
+    labels = int(workspace.snapshot.having(ItemState.LABELED)["key"].isin(keys).sum())
+    notes = []
+    if copies := [name for name in gone if name not in wanted]:
+        notes.append(f"The same text was also under {listing(copies)}, which went with it.")
+    if keys:
+        if (root / REPORT).exists():
+            (root / REPORT).unlink()
+            notes.append(f"Deleted {REPORT}, which may quote the text. `alloop report` writes it again.")
+        with workspace.change(labels=True) as change:
+            batches = [change.path(round_file(round_.number, "batch.parquet")) for round_ in state.rounds]
+            for path in [*change.parts(POOL), *change.parts(LOG), *batches, change.path(ROUTING)]:
+                _drop_rows(change, path, keys)
+            state.erasing += keys if state.studio_rounds else []
+        shutil.rmtree(workspace.cache / "tokens", ignore_errors=True)  # a token's state gives the token away
+        notes.append(
+            "Your own files, batch files and exports are as they were. "
+            + ("The model keeps what it learned until `alloop retrain`." if state.model else "")
+        )
+    if state.erasing:
+        _erase_on_server(workspace, len(gone))
+    return Removed(gone, labels, notes=[note.strip() for note in notes])
+
+
+def _drop_rows(change: Change, path: Path, keys: list[str]) -> None:
+    if not path.exists():
+        return
+    with opening(path) as file:
+        dropped = pc.is_in(file.read(["key"])["key"], pa.array(keys, pa.large_string()))
+        table = file.read() if pc.any(dropped).as_py() else None
+    if table is not None:
+        write_parquet(
+            table.filter(pc.invert(dropped)), change.stage(path.relative_to(change.root).as_posix())
+        )
+
+
+def _erase_on_server(workspace: Workspace, removed: int) -> None:
+    done = (
+        f"Removed {count(removed, 'row')} from the project, but not yet"
+        if removed
+        else "Nothing is erased yet"
+    )
+    again = "The same command, or the next pull, finishes it."
+    try:
+        tidy(workspace, studio_channel(workspace))
+    except AlloopError as error:
+        raise type(error)(f"{done} from Label Studio. {error} {again}") from None
+    if workspace.state.erasing:
+        raise AlloopError(
+            f"{done} from every Label Studio that this project has used. "
+            f"Set or unset LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY for the other one. {again}"
+        )

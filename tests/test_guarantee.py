@@ -1,0 +1,93 @@
+"""The maths of routing, against closed forms and against populations whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from alloop.evaluation.guarantee import EVERYTHING, NOTHING, Calibration
+from alloop.evaluation.routing import independent
+
+GRID = np.linspace(0, 1, 2001)
+# The chance that an item with this score is wrong.
+RISKS = {
+    "rising": lambda score: 0.3 * score**2,
+    "just too high everywhere": lambda score: np.full_like(score, 0.052),
+    "worst where surest": lambda score: 0.09 - 0.07 * score,
+    "a bump": lambda score: 0.02 + 0.2 * (abs(score - 0.3) < 0.08),
+}
+
+
+def drawn(risk, size, generator):
+    scores = generator.random(size)
+    return Calibration.of(scores, generator.random(size) >= risk(scores))
+
+
+def flawless(size):
+    return Calibration.of(np.arange(size, dtype=float), np.ones(size, bool))
+
+
+@pytest.mark.parametrize("risk", RISKS.values(), ids=RISKS)
+def test_the_target_is_missed_no_more_often_than_the_confidence_allows(risk):
+    generator = np.random.default_rng(0)
+    thresholds = [drawn(risk, 600, generator).threshold(0.95, 0.9) for _ in range(300)]
+    misses = sum(t != NOTHING and risk(GRID[t >= GRID]).mean() > 0.05 for t in thresholds)
+    assert binomtest(misses, 300, 0.1, alternative="greater").pvalue > 0.05
+
+
+def test_it_automates_nearly_as_much_as_could_be():
+    generator = np.random.default_rng(0)
+    thresholds = [drawn(RISKS["rising"], 3000, generator).threshold(0.95, 0.95) for _ in range(20)]
+    assert 0.6 < np.median(thresholds) < 0.5**0.5  # where the true error reaches 5%
+
+
+def test_59_right_answers_certify_95_percent_and_58_do_not():
+    assert 0.95**59 < 0.05 < 0.95**58
+    assert flawless(59).threshold(0.95, 0.95) == EVERYTHING
+    assert flawless(58).threshold(0.95, 0.95) == NOTHING
+    assert flawless(0).threshold(0.95, 0.95) == NOTHING
+
+
+def test_a_few_wrong_labels_among_the_surest_do_not_end_it():
+    right = np.ones(2000, bool)
+    right[:6] = False
+    assert Calibration.of(np.arange(2000.0), right).threshold(0.95, 0.95) == EVERYTHING
+
+
+def test_equal_scores_stand_or_fall_together():
+    right = np.arange(1000) < 800  # in an order that would flatter a cut through the tie
+    assert Calibration.of(np.zeros(1000), right).threshold(0.95, 0.95) == NOTHING
+
+
+@given(st.integers(1, 300), st.floats(0, 1), st.floats(0.5, 0.99))
+def test_the_lower_bound_is_clopper_and_pearsons(size, share, confidence):
+    right = round(share * size)
+    exact = binomtest(right, size, alternative="greater").proportion_ci(confidence).low
+    calibration = Calibration.of(np.zeros(size), np.arange(size) < right)
+    assert calibration.lowest_accuracy(0, confidence) == pytest.approx(exact, abs=1e-6)
+
+
+def test_the_errors_left_in_a_finite_pool_stay_within_their_bound():
+    generator, risk, errors = np.random.default_rng(1), RISKS["rising"], []
+    for _ in range(150):
+        threshold = drawn(risk, 200, generator).finishing_threshold(20, 400, 0.9)
+        errors.append(drawn(risk, 400, generator).tally(threshold)[1])
+    assert binomtest(sum(np.array(errors) > 20), 150, 0.1, alternative="greater").pvalue > 0.05
+    assert np.median(errors) > 8
+
+
+def test_advice_after_a_failure_comes_true():
+    assert flawless(40).best_target(0.95, 0.95) == (0.92, 1.0)
+    assert flawless(flawless(40).items_needed(0.95, 0.95)).threshold(0.95, 0.95) == EVERYTHING
+    hopeless = Calibration.of(np.arange(400.0), np.arange(400) % 5 > 0)
+    assert hopeless.items_needed(0.95, 0.95) is None
+
+
+def test_a_group_counts_once_and_an_oversampled_segment_is_thinned():
+    test = pd.DataFrame({"key": [f"k{n}" for n in range(3000)], "group": [f"g{n // 3}" for n in range(3000)]})
+    chosen = test[independent(test, np.repeat([4.0, 1.0], 1500), seed=0)]
+    assert chosen["group"].is_unique
+    assert (chosen.index < 1500).sum() == 500
+    assert 100 < (chosen.index >= 1500).sum() < 150

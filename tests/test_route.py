@@ -1,0 +1,206 @@
+"""`route`, the deferral table, the finished data set, and a model that stands alone."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+from alloop import AlloopError, Predictor, Project
+from alloop.tasks.classification.synthetic import patient_messages
+from alloop.tasks.qa.dialogues import clinical_dialogues
+
+
+@pytest.fixture(scope="module")
+def truth():
+    return patient_messages(2400, seed=1).drop_duplicates("text", ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def built(truth, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("routed")
+    pool, test = truth[400:], truth[:400]
+    pool.assign(label=pool["label"].where(pool.index < 470)).to_parquet(folder / "pool.parquet")
+    test.to_parquet(folder / "test.parquet")
+    project = Project(folder / "project")
+    project.init(folder / "pool.parquet", test=folder / "test.parquet", encoder="ngram")
+    return project, project.retrain()
+
+
+@pytest.fixture
+def project(built, tmp_path):
+    return Project(shutil.copytree(built[0].folder, tmp_path / "project"))
+
+
+def is_right(rows, truth, column="prediction"):
+    return rows[column] == rows["id"].map(truth.set_index("id")["label"])
+
+
+def test_the_deferral_table_matches_a_count_by_hand(built, truth):
+    project, retrained = built
+    ranked = project.predict(project.folder.parent / "test.parquet").assign(label=truth["label"][:400])
+    ranked = ranked.sort_values("uncertainty")
+    assert [row.share for row in retrained.deferral.rows] == [0, 0.1, 0.2, 0.3, 0.4]
+    for row in retrained.deferral.rows:
+        kept = ranked.head(round(400 * (1 - row.share)))
+        right = kept["prediction"] == kept["label"]
+        assert row.kept == pytest.approx(
+            {"accuracy": right.mean()}
+            | {f"{k}_f1": f1_score(kept["label"], kept["prediction"], average=k) for k in ("micro", "macro")}
+        )
+        assert row.overall["accuracy"] == pytest.approx(1 - (~right).sum() / 400)
+    risks = {point.coverage: point.risk for point in retrained.deferral.risk_coverage}
+    assert risks[0.7] == pytest.approx(1 - retrained.deferral.rows[3].kept["accuracy"])
+    assert risks[0.5] < risks[1.0]
+
+
+def test_a_new_file_gets_its_target(project, truth, cli, stored):
+    fresh = truth[470:]
+    fresh.drop(columns="label").to_csv("new.csv", index=False)
+    before = stored(project)
+    result = cli(
+        "route", "new.csv", "--target-accuracy", 0.95, "--out", "r.csv", "-C", project.folder, "--json"
+    )
+    rows = pd.read_csv("r.csv", dtype={"id": str})
+    auto = rows[rows["route"] == "auto"]
+    assert list(rows.columns) == ["id", "prediction", "confidence", "uncertainty", "route"]
+    assert list(rows["id"]) == list(fresh["id"])
+    assert is_right(auto, truth).mean() >= 0.95 > is_right(rows, truth).mean()
+    assert auto["uncertainty"].max() <= result.json["threshold"] + 1e-9
+    assert len(auto) == result.json["auto"] > 0.3 * len(rows)
+    assert "drawn like the test set" in result.json["statement"] and "one look" in result.json["statement"]
+    assert stored(project) == before
+
+
+def test_a_target_out_of_reach_sends_everything_to_people(project):
+    rows = project.route(target_accuracy=0.999)
+    assert set(rows["route"]) == {"human"} and rows.attrs["certified"] is False
+    assert rows.attrs["more_test_labels"] > 2995 - 400  # the fewest flawless answers that would do
+    assert project.route(target_accuracy=rows.attrs["certifiable"]).attrs["auto"] > 0
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+@pytest.mark.parametrize("score", [None, "dropout-entropy"])
+def test_a_fixed_share_takes_the_most_uncertain(project, share, score):
+    rows = project.route(human_share=share, score=score)
+    human = rows.sort_values("score" if score else "uncertainty")["route"] == "human"
+    assert human.sum() == round(share * len(rows))
+    assert human.is_monotonic_increasing
+
+
+def test_the_finished_data_set_marks_the_models_labels_and_never_learns_from_them(project, truth, cli):
+    with pytest.raises(AlloopError, match="has not been routed"):
+        project.export(finished=True)
+    routed = project.route(target_accuracy=0.95, to="batch.csv")
+    batch = pd.read_csv("batch.csv", dtype=str, keep_default_na=False)
+    assert set(batch["id"]) == set(routed.loc[routed["route"] == "human", "id"])
+    assert f"Left out {len(batch):,} rows" in " ".join(project.export(finished=True).attrs["notes"])
+
+    batch.assign(label=batch["id"].map(truth.set_index("id")["label"])).to_csv("batch.csv", index=False)
+    project.pull("batch.csv")
+    cli("export", "--finished", "--out", "finished.csv", "-C", project.folder)
+    finished = pd.read_csv("finished.csv", dtype=str)
+    by_model = finished[finished["labeled_by"] == "model"]
+    assert set(finished["id"]) == set(truth["id"])
+    assert set(by_model["id"]) == set(routed.loc[routed["route"] == "auto", "id"])
+    assert (~is_right(finished, truth, "label")).sum() <= routed.attrs["most_errors"] <= 0.05 * len(truth)
+
+    people = len(finished) - len(by_model)
+    assert len(project.export()) == people
+    assert project.add("finished.csv").labels == 0
+    assert Project("another").init("finished.csv", encoder="ngram").labels == people
+
+
+def test_hard_items_of_the_test_reserve_do_not_join_the_test_set(make_project, label_round, messages):
+    project = make_project(test_size=30)
+    label_round(project, 100)
+    assert project.retrain().test_items == 30
+    project.route(human_share=0.5, to="hard.csv")
+    hard = pd.read_csv("hard.csv", dtype=str, keep_default_na=False)
+    hard.assign(label=hard["id"].map(messages.set_index("id")["label"])).to_csv("hard.csv", index=False)
+    project.pull("hard.csv")
+    reserve = project.export().query("split == 'test' and picked_by == 'route'")
+    assert len(reserve) > 5 and set(hard.loc[hard["id"].isin(reserve["id"]), "suggestion"]) == {""}
+    assert project.retrain().test_items == 30
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "either"),
+        (["--target-accuracy", 0.9, "--human-share", 0.1], "either"),
+        (["--target-accuracy", 95], "0.95 for 95%"),
+        (["--target-accuracy", "nan"], "0.95 for 95%"),
+        (["--human-share", 30], "0.3 for 30%"),
+        (["--human-share", 0.3, "--confidence", 1], "--confidence"),
+        (["--human-share", 0.3, "--score", "guess"], "no strategy"),
+        (["new.csv", "--human-share", 0.3, "--send"], "alloop add"),
+    ],
+)
+def test_wrong_calls(built, cli, words, message):
+    assert message in cli("route", *words, "-C", built[0].folder, code=2).stderr
+
+
+def test_a_guarantee_needs_a_model_and_test_labels(make_project, messages):
+    project = make_project(messages.assign(label=messages["label"].where(messages.index < 50)), test_size=0)
+    with pytest.raises(AlloopError, match="no model yet"):
+        project.route(target_accuracy=0.9)
+    project.retrain()
+    with pytest.raises(AlloopError, match="No test item has a label"):
+        project.route(target_accuracy=0.9)
+    assert "not known" in project.route(human_share=0.5).attrs["statement"]
+
+
+def test_a_model_stands_alone(project, truth, cli):
+    truth[500:520].to_csv("new.csv", index=False)
+    project.merge_classes(*project.status().classes[:2], into="joined")
+    expected = project.predict("new.csv").drop(columns="id")
+    for _ in range(2):
+        cli("export", "--model", "saved", "-C", project.folder)
+    assert "not an exported model" in cli("export", "--model", ".", "-C", project.folder, code=1).stderr
+    shutil.rmtree(project.folder)
+
+    predictor = Predictor(Path("saved").rename("moved"))
+    pd.testing.assert_frame_equal(predictor.predict(list(truth["text"][500:520])), expected)
+    assert "joined" in set(expected["prediction"]) <= set(predictor.classes)
+    assert list(predictor.predict(truth[500:503]).index) == [500, 501, 502]
+    assert [len(predictor.predict(items)) for items in ("one text", [], [""])] == [1, 0, 1]
+    with pytest.raises(AlloopError, match="Item 1 has no `text`"):
+        predictor.predict(["fine", None])
+    with pytest.raises(AlloopError, match="no exported model"):
+        Predictor("saved")
+
+
+def test_an_exported_model_carries_its_encoder(make_project, messages, monkeypatch):
+    project = make_project(messages[:40], encoder="auto", test_size=0)
+    project.retrain()
+    messages[50:55].to_csv("new.csv", index=False)
+    expected = project.predict("new.csv")
+    project.export_model("saved")
+    monkeypatch.setattr("alloop.models.hub.huggingface_hub", None)
+    predicted = Predictor("saved").predict(messages["text"][50:55])
+    assert list(predicted["prediction"]) == list(expected["prediction"])
+    assert np.allclose(predicted["uncertainty"], expected["uncertainty"], atol=1e-3)
+
+
+def test_questions_are_routed_context_by_context():
+    rows = clinical_dialogues(90, seed=0)
+    rows.to_parquet("questions.parquet")
+    Path("qa").mkdir()
+    Path("vectors.txt").write_text("pain 0.1 0.2\nday 0.3 -0.1\nthe -0.2 0.0\n")
+    Path("qa/alloop.toml").write_text(
+        'task = "qa"\n[model]\nencoder = "bidaf"\nhidden_size = 4\nsamples = 4\nvectors = "../vectors.txt"\n'
+        "[training]\nepochs = 1\n[route]\nmin_f1 = 0.5\n"
+    )
+    project = Project("qa")
+    project.init("questions.parquet", test_size=30)
+    assert list(project.retrain().deferral.rows[0].kept) == ["exact_match", "f1"]
+    routed = project.route("questions.parquet", human_share=0.2)
+    assert routed.attrs["test_items"] == project.export().query("split == 'test'")["context"].nunique() < 15
+    assert "group by group" in routed.attrs["statement"] and "F1 of at least 0.5" in routed.attrs["statement"]
+
+    project.export_model("saved")
+    Path("vectors.txt").unlink()
+    assert list(Predictor("saved").predict(rows)["prediction"]) == list(routed["prediction"])
