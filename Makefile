@@ -18,7 +18,7 @@ demo: install
 
 test: install
 	tests/install-browser $(BIN)/python
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

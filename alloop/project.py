@@ -64,13 +64,19 @@ class Project:
         id_column: str | None = None,
         group_column: str | None = None,
         encoding: str | None = None,
+        from_studio: int | None = None,
     ) -> Added | None:
         """Make the project. Arguments are laid over the folder's `alloop.toml`, if any, and saved in it.
 
         With no files and no `alloop.toml`, it only writes the commented settings, and returns None.
+        `from_studio` is the number of a Label Studio project whose tasks and annotations to start from.
         """
         from alloop.loop.intake import initialise
 
+        if from_studio is not None:
+            from alloop.loop.adoption import download_project
+
+            files = (*files, download_project(self._store, from_studio))
         changes = {
             "task": task,
             "labels": labels,

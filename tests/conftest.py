@@ -49,6 +49,14 @@ def make_project(tmp_path, messages):
 
 
 @pytest.fixture
+def trained(make_project, messages):
+    """A project with a model, so that batches carry pre-annotations."""
+    project = make_project(messages.assign(label=messages["label"].where(messages.index < 100)), test_size=40)
+    project.retrain()
+    return project
+
+
+@pytest.fixture
 def label_round(tmp_path, messages):
     """Sends a batch to a file, answers it all, pulls it, and returns it."""
 
@@ -150,21 +158,34 @@ def browser():
 
 
 @pytest.fixture
-def annotator(browser, studio):
-    """A browser page, logged in to Label Studio."""
-    context = browser.new_context(base_url=studio.url, viewport={"width": 1400, "height": 850})
-    context.set_default_timeout(90_000)
-    page = context.new_page()
-    page.goto("/user/login/")
-    page.fill("#email", studio.login.username)
-    page.fill("#password", studio.login.password)
-    with page.expect_navigation():
-        page.click("button[type=submit]")
-    yield page
-    context.close()
+def log_in(browser, studio):
+    """Opens a browser page, logged in to Label Studio."""
+    contexts = []
+
+    def open_page(username, password):
+        contexts.append(browser.new_context(base_url=studio.url, viewport={"width": 1400, "height": 850}))
+        contexts[-1].set_default_timeout(90_000)
+        page = contexts[-1].new_page()
+        page.goto("/user/login/")
+        page.fill("#email", username)
+        page.fill("#password", password)
+        with page.expect_navigation():
+            page.click("button[type=submit]")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
 
 
+@pytest.fixture
+def annotator(log_in, studio):
+    return log_in(studio.login.username, studio.login.password)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "running_server" in item.fixturenames:
             item.add_marker(pytest.mark.studio)
+            item.add_marker(pytest.mark.xdist_group("studio"))  # one server, and so one worker

@@ -9,7 +9,10 @@ import httpx
 
 @contextmanager
 def fault_proxy(target, fault):
-    """`fault(method, path)` gives None, or (whether the server still gets it, the status to answer)."""
+    """`fault(method, path)` gives None, or (whether the server still gets it, the status to answer).
+
+    In place of a status, a function is called and the connection then dropped.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
@@ -24,13 +27,16 @@ def fault_proxy(target, fault):
                 }
                 answer = client.request(self.command, self.path, content=body, headers=headers)
                 status, content = (status, b"") if status else (answer.status_code, answer.content)
+            if callable(status):
+                status()
+                return
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PATCH = do_DELETE = relay
+        do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = relay
 
         def log_message(self, *arguments):
             pass

@@ -8,31 +8,11 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
+from helpers import choice, labels, use_server
 from proxy import fault_proxy
 
 from alloop import AlloopError, Project
 from alloop.annotation import label_studio
-
-
-def choice(*names):
-    return [{"from_name": "label", "to_name": "text", "type": "choices", "value": {"choices": list(names)}}]
-
-
-def labels(project):
-    return dict(pd.read_parquet(project.folder / "labeled.parquet")[["text", "label"]].to_numpy())
-
-
-def use_server(monkeypatch, url, token):
-    monkeypatch.setenv("LABEL_STUDIO_URL", url)
-    monkeypatch.setenv("LABEL_STUDIO_API_KEY", token)
-
-
-@pytest.fixture
-def trained(make_project, messages):
-    """A project with a model, so that batches carry pre-annotations."""
-    project = make_project(messages.assign(label=messages["label"].where(messages.index < 100)), test_size=40)
-    project.retrain()
-    return project
 
 
 def test_two_rounds(studio, make_project, messages):
@@ -40,7 +20,9 @@ def test_two_rounds(studio, make_project, messages):
     project.acquire(30)
     first = studio.tasks(project)
     assert len(first) == 30
-    assert all(set(task["data"]) == {"text", "key", "round"} and not task["predictions"] for task in first)
+    assert all(
+        set(task["data"]) == {"text", "details", "key", "round"} and not task["predictions"] for task in first
+    )
     for task in first[:25]:
         studio.annotate(task, choice(truth[task["data"]["text"]]), lead_time=2.5)
 

@@ -44,6 +44,9 @@ def init(
         str | None, typer.Option(metavar="NAME", help="Keeps each group on one side of the test split.")
     ] = None,
     encoding: EncodingOption = None,
+    from_studio: Annotated[
+        int | None, typer.Option(metavar="N", help="Start from the Label Studio project with this number.")
+    ] = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -57,7 +60,7 @@ def init(
 
     project = open_project(context, folder)
     settings = project.folder / SETTINGS_FILE
-    if not files and not settings.exists() and sys.stdin.isatty() and not as_json:
+    if not files and from_studio is None and not settings.exists() and sys.stdin.isatty() and not as_json:
         files = [Path(typer.prompt("The file with your items", err=True)).expanduser()]
         if task in (None, "classification") and not labels:
             question = "The classes, with commas between (Enter if the file has labels)"
@@ -75,6 +78,7 @@ def init(
         id_column=id_column,
         group_column=group_column,
         encoding=encoding,
+        from_studio=from_studio,
     )
     if added is None:
         step = f"Name your data under `files` in {SETTINGS_FILE}, then run `alloop init` again."

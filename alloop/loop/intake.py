@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ from alloop.wording import count
 
 def initialise(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
     """Build a project from the folder's settings, if any, with `changes` laid over them."""
+    if folder.holds(STATE) and (repeated := _repeat(Workspace(folder), changes)):
+        return repeated
     _require_unused(folder)
     root = folder.root
     settings = (load_settings(root) if folder.holds(SETTINGS_FILE) else Settings()).changed(changes)
@@ -63,6 +66,20 @@ def initialise(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
         write_state(change, state)
         stage_labeled(change, task)
     return intake.result
+
+
+def _repeat(workspace: Workspace, changes: Mapping[str, Any]) -> Added | None:
+    """The result of an `init` that asks for just what is there, as after a crash at its very end."""
+    settings, snapshot, root = workspace.settings, workspace.snapshot, workspace.folder.root
+    if snapshot.state.rounds or snapshot.state.model or settings.changed(changes) != settings:
+        return None
+    names = [*settings.data.files, *filter(None, [settings.data.test_file])]
+    if not names or not all(_beside(root, name).exists() for name in names):
+        return None
+    sources = [open_source(_beside(root, name), workspace.task, None) for name in names]
+    result = _Intake(workspace.task, workspace.state, snapshot.pool.rows, snapshot.log, sources, None).result
+    note = "This project was already made from just that, so nothing changed."
+    return None if result.rows or result.labels else replace(result, notes=[note])
 
 
 def add(workspace: Workspace, paths: Sequence[Path], encoding: str | None) -> Added:

@@ -1,8 +1,8 @@
 """`watch`: the loop with nobody at the keyboard. It holds the project's lock only while it works."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import monotonic, sleep
 
 from alloop.errors import PassingError, UsageError
 from alloop.loop.acquire import acquire
@@ -68,17 +68,17 @@ class Watch:
                     self._say(f"Waiting, and will try again. {error}")
                 self._trouble, self._answers = str(error), None
                 wait = min(1.5 * wait, max(LONGEST_WAIT, self._orders.interval), 10 * self._orders.interval)
-            time.sleep(wait)
+            sleep(wait)
 
     def _step(self) -> str | None:
         """Why it is time to stop, if it is."""
         workspace = Workspace(self._folder)
         answers = studio_channel(workspace).answer_count(workspace.state)
-        self._first = self._first or (time.monotonic(), answers)
+        self._first = self._first or (monotonic(), answers)
         if self._answers is not None:
             # A deleted task changes no count of answers, so it takes the occasional pull to notice.
             due = answers != self._answers and self._waiting - (answers - self._answers) <= self._due_at
-            if not due and time.monotonic() < self._next_pull:
+            if not due and monotonic() < self._next_pull:
                 return None
         with self._folder.writing():
             workspace = Workspace(self._folder)
@@ -86,14 +86,14 @@ class Watch:
             return self._act(workspace, answers)
 
     def _pull(self, workspace: Workspace, answers: int) -> None:
-        started = time.monotonic()
+        started = monotonic()
         if workspace.state.studio_rounds:
             pulled = pull(workspace, studio_channel(workspace))
             if pulled.new or pulled.changed or pulled.skipped:
                 self._say(f"Pulled {count(pulled.new, 'new label')}, {pulled.out:,} still out.")
                 self._notes(pulled.notes)
         self._answers = answers
-        self._next_pull = started + (time.monotonic() - started) / PULL_SHARE
+        self._next_pull = started + (monotonic() - started) / PULL_SHARE
 
     def _act(self, workspace: Workspace, answers: int) -> str | None:
         if cut_off_round(workspace):
@@ -102,13 +102,13 @@ class Watch:
         self._measure(workspace, answers, room)
         if self._waiting > self._due_at:
             return None
-        started = time.monotonic()
+        started = monotonic()
         if workspace.model_is_stale() or self._score_is_stale(workspace):
             self._retrain(workspace)
         if reason := self._reason_to_stop(workspace, room):
             return reason
         self._send(workspace, min(room, self._orders.k))
-        self._turn_seconds = time.monotonic() - started
+        self._turn_seconds = monotonic() - started
         self._measure(workspace, answers, self._room(workspace))
         return None
 
@@ -125,7 +125,7 @@ class Watch:
         in_studio = [round_.number for round_ in workspace.state.rounds if round_.to != "file"]
         self._waiting = int(workspace.snapshot.waiting["round"].isin(in_studio).sum())
         assert self._first is not None
-        pace = (answers - self._first[1]) / max(time.monotonic() - self._first[0], 1e-9)
+        pace = (answers - self._first[1]) / max(monotonic() - self._first[0], 1e-9)
         by_pace = min(HEAD_START * self._turn_seconds * pace, self._orders.k / 2)
         by_share = (1 - self._orders.ready) * self._orders.k
         # With nothing more to send, there is no hurry: the last model should have every label.

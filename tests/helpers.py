@@ -1,0 +1,31 @@
+"""Small things that several test files use."""
+
+import pandas as pd
+import tomlkit
+
+
+def choice(*names):
+    return [{"from_name": "label", "to_name": "text", "type": "choices", "value": {"choices": list(names)}}]
+
+
+def labels(project):
+    return dict(pd.read_parquet(project.folder / "labeled.parquet")[["text", "label"]].to_numpy())
+
+
+def use_server(monkeypatch, url, token):
+    monkeypatch.setenv("LABEL_STUDIO_URL", url)
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", token)
+
+
+def configure(project, section, **values):
+    path = project.folder / "alloop.toml"
+    settings = tomlkit.parse(path.read_text())
+    settings[section].update(values)
+    path.write_text(tomlkit.dumps(settings))
+
+
+def fill_in(path, answers, **columns):
+    """Type into a batch's file: `answers` maps an id to its label."""
+    batch = pd.read_csv(path, dtype=str, keep_default_na=False)
+    batch.assign(label=batch["id"].map(answers), **columns).to_csv(path, index=False)
+    return batch
