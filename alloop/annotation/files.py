@@ -9,7 +9,7 @@ from alloop.annotation.base import Channel, Collected
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.ingest.read import read_table
 from alloop.ingest.table import Table
-from alloop.ingest.write import check_writable, write_table
+from alloop.ingest.write import check_writable, write_to_fill_in
 from alloop.store.log import Entry, Event, unrecorded
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
@@ -65,10 +65,26 @@ class FileChannel(Channel):
             "" if pd.isna(item["suggestion"]) else self.task.display(item["suggestion"], item)
             for item in items.to_dict("records")
         ]
+        rows = pd.concat([items[["id", *self.task.content_columns]], self._shown_columns(items)], axis=1)
         # The answer column starts empty, so that the model's guess can never come back as a label.
-        rows = items[["id", *self.task.content_columns]].assign(suggestion=suggestions)
-        write_table(to_arrow(rows.assign(**{self.task.answer_column: ""})), self._path)
+        rows = rows.assign(suggestion=suggestions, **{self.task.answer_column: ""})
+        classes = list(self.task.classes.values())
+        write_to_fill_in(to_arrow(rows), self._path, [*classes, SKIP] if classes else [])
         return str(self._path)
+
+    def _shown_columns(self, items: pd.DataFrame) -> pd.DataFrame:
+        """The user's columns that annotators may see, under names that `collect` takes for nothing else."""
+        written = ["id", *self.task.content_columns]
+        named = dict.fromkeys(self.task.settings.annotation.show_columns)
+        shown = [name for name in named if name in items and name not in [*written, "suggestion"]]
+        taken = {*written, "suggestion", "annotator", self.task.answer_column}
+        titles = []
+        for title in shown:
+            while fold(title) in taken:
+                title = f"user_{title}"
+            taken.add(fold(title))
+            titles.append(title)
+        return items[shown].set_axis(titles, axis=1)
 
     def collect(self, snapshot: Snapshot) -> Collected:
         return self._answers(self._read(), snapshot)
@@ -123,7 +139,7 @@ class FileChannel(Channel):
             f"{self._path} has {count(blank, 'row')} with no {self.task.answer_column} yet. "
             f"To pass one over, type {SKIP}."
         ]
-        return Collected(list(entries.values()), notes if blank else [])
+        return Collected(list(entries.values()), table.notes + (notes if blank else []))
 
 
 def _alike(returned: str, sent: str) -> bool:

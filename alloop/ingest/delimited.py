@@ -2,92 +2,76 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import pyarrow as pa
-
 from alloop.errors import AlloopError
 from alloop.ingest.formulas import unprotect
+from alloop.ingest.grid import MAX_TITLE_ROWS, Row, find_header, names_in, table_of_grid
 from alloop.ingest.table import Table
-from alloop.wording import fold
 
 DELIMITERS = ",\t;|"
-MAX_TITLE_ROWS = 30
+_EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    header_row: int
+    header: Row
 
 
 def read_delimited(path: Path, text: str, expected: Collection[str]) -> Table:
-    csv.field_size_limit(2**31 - 1)
-    delimiter, header_row = _find_header(text, {fold(name) for name in expected}, path.suffix.lower())
+    layout = find_layout(text, expected, "\t" if ".tsv" in path.name.lower() else ",")
+    if hint := _EXCEL_HINT.match(text):
+        text = text[hint.end() :]  # its line stays, empty, so that rows keep their numbers
     try:
-        return _parse(path, text, delimiter, header_row, quoted=True)
+        return table_of_grid(path, _rows(text, layout, quoted=True), layout.header_row)
     except csv.Error as error:
         # Tab-separated files are often written with no quoting at all, so a quote is just a character.
-        if delimiter == "\t" and len({line.count("\t") for line in text.split("\n") if line.strip()}) == 1:
-            return _parse(path, text, delimiter, header_row, quoted=False)
+        lines = text.split("\n")[layout.header_row :]
+        if layout.delimiter == "\t" and len({line.count("\t") for line in lines if line.strip()}) == 1:
+            return table_of_grid(path, _rows(text, layout, quoted=False), layout.header_row)
         raise AlloopError(
-            f"{error}: a quotation mark is not closed, or has text after it. "
+            f"{path}, {error}: a quotation mark is not closed, or has text after it. "
             'Put the whole cell in quotation marks, and double ("") those inside it.'
         ) from None
 
 
-def _rows(
-    text: str, delimiter: str, *, quoted: bool = True, spaced: bool = False, strict: bool = False
-) -> Iterator[list[str]]:
-    return csv.reader(
+def find_layout(text: str, expected: Collection[str], usual: str) -> Layout:
+    """The delimiter whose header has the most expected names, else the earliest and widest header."""
+    csv.field_size_limit(2**31 - 1)
+    hint = _EXCEL_HINT.match(text)
+    start = text[hint.end() if hint else 0 : 100_000]
+    layouts = []
+    for delimiter in hint[1] if hint else DELIMITERS:
+        rows = list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=delimiter), MAX_TITLE_ROWS))
+        index = find_header(rows, expected)
+        layouts.append(Layout(delimiter, index, rows[index] if rows else []))
+
+    def merit(layout: Layout) -> tuple[int, ...]:
+        names, width = names_in(layout.header, expected), len(layout.header)
+        return names, not names and width > 1, -layout.header_row, width, layout.delimiter == usual
+
+    return max(layouts, key=merit)
+
+
+def _rows(text: str, layout: Layout, *, quoted: bool) -> Iterator[Row]:
+    reader = csv.reader(
         io.StringIO(text, newline=""),
-        delimiter=delimiter,
+        delimiter=layout.delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=spaced,
-        strict=strict,
+        # Spaces after a delimiter belong to the text, unless the header shows that they are only layout.
+        skipinitialspace=any(title.startswith(" ") for title in layout.header[1:]),
+        strict=True,
     )
-
-
-def _find_header(text: str, expected: set[str], suffix: str) -> tuple[str, int]:
-    """The delimiter and row that give the most expected names, else the widest first row."""
-    usual = "\t" if suffix == ".tsv" else ","
-    candidates = []
-    for delimiter in DELIMITERS:
-        for index, row in enumerate(islice(_rows(text[:100_000], delimiter), MAX_TITLE_ROWS)):
-            if names := {fold(cell).strip('"') for cell in row} - {""}:
-                merit = (len(names & expected), -index, len(row), delimiter == usual)
-                candidates.append((merit, delimiter, index))
-    return max(candidates)[1:] if candidates else (usual, 0)
-
-
-def _parse(path: Path, text: str, delimiter: str, header_row: int, *, quoted: bool) -> Table:
-    header: list[str] = []
-    rows: list[list[str]] = []
-    numbers: list[int] = []
-    number = header_row
-    # Spaces after a delimiter belong to the text, unless the header shows that they are only layout.
-    titles = next(islice(_rows(text[:100_000], delimiter), header_row, None), [])
-    spaced = any(title.startswith(" ") for title in titles[1:])
+    done = 0
     try:
-        for row in islice(
-            _rows(text, delimiter, quoted=quoted, spaced=spaced, strict=True), header_row, None
-        ):
-            number += 1
-            if not header:
-                header = row
-            elif any(cell.strip() for cell in row[len(header) :]):
-                raise AlloopError(
-                    f"{path}, row {number} has {len(row)} cells, but the header has {len(header)}. "
-                    f"Put quotation marks around a cell that holds {delimiter!r}."
-                )
-            elif row != header and any(cell.strip() for cell in row):  # joined files repeat the header
-                rows.append(row + [""] * (len(header) - len(row)))
-                numbers.append(number)
+        for row in reader:
+            yield [unprotect(cell) for cell in row]
+            done += 1
     except csv.Error:
-        raise csv.Error(f"{path}, row {number + 1}") from None
-
-    columns: dict[str, pa.Array] = {}
-    for position, title in enumerate(header):
-        cells = [unprotect(row[position]) for row in rows]
-        name = unprotect(title.strip())
-        if name in columns:
-            raise AlloopError(f"{path} has two columns named {name!r}. Rename one.")
-        if name or any(cells):
-            columns[name or f"column_{position + 1}"] = pa.array(cells, pa.large_string())
-    return Table(path, pa.table(columns), numbers)
+        raise csv.Error(f"row {done + 1}") from None

@@ -1,12 +1,16 @@
-"""A `.json` file: an array of objects, SQuAD's nested layout, or JSON Lines under the wrong name."""
+"""JSON and JSON Lines: objects, SQuAD's nested layout, or Label Studio's tasks."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from alloop.errors import AlloopError
-from alloop.ingest.records import read_json_lines, table_of_records
+from alloop.ingest.limits import too_deep
+from alloop.ingest.records import table_of_records
+from alloop.ingest.squad import is_article, questions
+from alloop.ingest.studio_export import is_task, read_tasks
 from alloop.ingest.table import Table
 
 
@@ -21,38 +25,43 @@ def read_json(path: Path, text: str) -> Table:
             f"{path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
             "Mend it, or write the file again."
         ) from None
-    except (ValueError, RecursionError):
-        raise AlloopError(f"{path} holds too deep or too long a value. Write the file again.") from None
+    except RecursionError:
+        raise too_deep(str(path)) from None
+    except ValueError:
+        raise AlloopError(f"{path} holds too long a number. Put it in quotation marks.") from None
 
     records = document.get("data", [document]) if isinstance(document, dict) else document
     if isinstance(records, dict) and isinstance(records.get("dialogues"), list):  # Molweni's variant
         records = [{"paragraphs": records["dialogues"]}]
+    elif is_task(document):
+        records = [document]
     if not isinstance(records, list):
         raise AlloopError(f"{path} should hold an array of objects, alone or under `data`.")
-    row_word = "item"
-    if any(isinstance(record, dict) and isinstance(record.get("paragraphs"), list) for record in records):
-        records, row_word = list(_questions(path, records)), "question"
-    return table_of_records(path, records, range(1, len(records) + 1), row_word)
+    return _table(path, records, range(1, len(records) + 1), "item")
 
 
-def _questions(path: Path, articles: list[Any]) -> Iterator[dict[str, Any]]:
-    """SQuAD's questions, each with the fields of its paragraph and its article."""
-    for number, article in enumerate(articles, 1):
-        where = f"{path}, article {number}"
-        for index, paragraph in enumerate(_children(article, "paragraphs", where), 1):
-            for question in _children(paragraph, "qas", f"{where}, paragraph {index}"):
-                # An article's or a paragraph's id is not the question's.
-                row = _fields(article, "paragraphs", "article_id") | _fields(paragraph, "qas", "paragraph_id")
-                # Here only `is_impossible` makes a question unanswerable. With no answers, it is unlabeled.
-                yield row | question | {"answers": question.get("answers") or None}
+def read_json_lines(path: Path, text: str) -> Table:
+    lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", text), 1) if line.strip()}
+    records = [_parse_line(line, f"{path}, line {number}") for number, line in lines.items()]
+    return _table(path, records, list(lines), "line")
 
 
-def _children(parent: Any, name: str, where: str) -> list[dict[str, Any]]:
-    children = parent.get(name) if isinstance(parent, dict) else None
-    if not isinstance(children, list) or not all(isinstance(child, dict) for child in children):
-        raise AlloopError(f"{where} should have `{name}`, an array of objects, as SQuAD's files do.")
-    return children
+def _parse_line(line: str, where: str) -> Any:
+    try:
+        return json.loads(line.removeprefix("\ufeff"), strict=False)  # joined files each bring their mark
+    except RecursionError:
+        raise too_deep(where) from None
+    except ValueError as error:
+        reason = error.msg if isinstance(error, json.JSONDecodeError) else "too long a number"
+        raise AlloopError(
+            f"{where} is not valid JSON ({reason}). Each line should hold one whole object."
+        ) from None
 
 
-def _fields(parent: dict[str, Any], children: str, id_name: str) -> dict[str, Any]:
-    return {id_name if name == "id" else name: value for name, value in parent.items() if name != children}
+def _table(path: Path, records: list[Any], numbers: Sequence[int], row_word: str) -> Table:
+    if records and is_task(records[0]):
+        return read_tasks(path, records)
+    if any(map(is_article, records)):
+        records = list(questions(path, records))
+        numbers, row_word = range(1, len(records) + 1), "question"
+    return table_of_records(path, records, numbers, row_word)

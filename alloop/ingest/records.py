@@ -1,4 +1,4 @@
-"""JSON Lines, and any other list of objects."""
+"""A list of JSON objects as a table."""
 
 import json
 import re
@@ -9,56 +9,48 @@ from typing import Any
 import pyarrow as pa
 
 from alloop.errors import AlloopError
+from alloop.ingest.limits import MAX_NESTING, check_columns, too_deep
 from alloop.ingest.table import Table, as_text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def read_json_lines(path: Path, text: str) -> Table:
-    lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", text), 1) if line.strip()}
-    records = [parse_json(line, f"{path}, line {number}") for number, line in lines.items()]
-    return table_of_records(path, records, list(lines), "line")
-
-
-def parse_json(text: str, where: str) -> Any:
-    try:
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError) as error:
-        reason = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long a value"
-        raise AlloopError(
-            f"{where} is not valid JSON ({reason}). Each line should hold one whole object."
-        ) from None
-
-
 def table_of_records(path: Path, records: Sequence[Any], numbers: Sequence[int], row_word: str) -> Table:
+    rows = []
     for number, record in zip(numbers, records, strict=True):
+        where = f"{path}, {row_word} {number}"
         if not isinstance(record, dict):
-            raise AlloopError(f'{path}, {row_word} {number} should be an object, such as {{"text": "..."}}.')
-    names = dict.fromkeys(name for record in records for name in record)
-    columns = {_storable(name): _column([record.get(name) for record in records]) for name in names}
+            raise AlloopError(f'{where} should be an object, such as {{"text": "..."}}.')
+        rows.append(storable(record, where) or {})
+    names = dict.fromkeys(name for row in rows for name in row)
+    check_columns(path, len(names))
+    columns = {name: _column([row.get(name) for row in rows]) for name in names}
     return Table(path, pa.table(columns), numbers, row_word)
 
 
 def _column(values: list[Any]) -> pa.Array:
-    values = [_storable(value) for value in values]
-    try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError):
-        # Values of mixed types have no common column type but text.
-        return pa.array([None if value is None else _flat(value) for value in values], pa.large_string())
+    # Values of mixed types have no common column type but text. Arrow would make `true` beside 0.5 a 1.
+    if not {bool, float} <= set(map(type, values)):
+        try:
+            return pa.array(values)
+        except (pa.ArrowException, OverflowError):
+            pass
+    return pa.array([None if value is None else _flat(value) for value in values], pa.large_string())
 
 
 def _flat(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else as_text(value)
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any, where: str, depth: int = 0) -> Any:
     """Parquet holds neither an empty object nor half a surrogate pair, which also breaks Label Studio."""
     match value:
         case str():
             return _SURROGATE.sub("\ufffd", value)
+        case list() | dict() if depth > MAX_NESTING:
+            raise too_deep(where)
         case list():
-            return [_storable(item) for item in value]
+            return [storable(item, where, depth + 1) for item in value]
         case dict():
-            return {_storable(name): _storable(item) for name, item in value.items()} or None
+            return {storable(k, where): storable(v, where, depth + 1) for k, v in value.items()} or None
     return value

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from alloop.errors import AlloopError
+from alloop.ingest.limits import MAX_TEXT
 from alloop.wording import fold, listing
 
 
@@ -15,10 +16,12 @@ from alloop.wording import fold, listing
 class Table:
     path: Path
     columns: pa.Table
-    row_numbers: Sequence[int]  # as an editor or a spreadsheet counts them
+    row_numbers: Sequence[int | str]  # as an editor or a spreadsheet counts them, or a folder's file names
     row_word: str = "row"
     own_names: bool = False  # laid out as alloop writes files, so the settings' column names don't apply
     used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
+    headerless: bool = False  # the reader named the columns, so the settings' names don't apply either
+    notes: list[str] = field(default_factory=list)  # what was left out, and why
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -49,7 +52,7 @@ class Table:
         """The column for a setting that is unset (the usual name), a name, or "" (none)."""
         if self.own_names:
             return self.find(usual)
-        return None if chosen == "" else self.find(chosen or usual)
+        return None if chosen == "" else self.find(usual if self.headerless else chosen or usual)
 
     def values(self, column: str) -> list[Any]:
         values: list[Any] = self.columns[column].to_pylist()
@@ -63,9 +66,16 @@ class Table:
                 "where each row should have one value. Name another column, or flatten this one."
             )
         try:
-            return [as_text(value) for value in self.values(column)]
+            texts = [as_text(value) for value in self.values(column)]
         except UnicodeDecodeError:
             raise AlloopError(f"{self.path}: the column {column!r} holds bytes, not text.") from None
+        for index, text in enumerate(texts):
+            if len(text) > MAX_TEXT:
+                raise AlloopError(
+                    f"{self.where(index)}: the column {column!r} has {len(text):,} characters, and alloop "
+                    f"takes up to {MAX_TEXT:,}. Split the text, or look for a stray quotation mark."
+                )
+        return texts
 
     def take(self, column: str) -> list[str]:
         """`strings`, for a column that is then no longer one of the user's others."""

@@ -1,7 +1,6 @@
-"""The one way out: a table as CSV, TSV, JSON Lines or Parquet."""
+"""The one way out: a table as CSV, TSV, a workbook, JSON, JSON Lines or Parquet."""
 
 import csv
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,10 @@ import pyarrow.parquet as pq
 from alloop.atomic import replacing
 from alloop.errors import AlloopError, UsageError
 from alloop.ingest.formulas import protect
+from alloop.ingest.squad import fits_squad, squad_document
+from alloop.ingest.values import as_json, rows_of
 
-FORMATS = (".csv", ".tsv", ".jsonl", ".parquet")
+FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 
 
 def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
@@ -27,28 +28,44 @@ def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
 
 
 def write_table(table: pa.Table, path: Path) -> None:
+    _write(table, path, None)
+
+
+def write_to_fill_in(table: pa.Table, path: Path, choices: Sequence[str]) -> None:
+    """A table whose last column people fill in. A workbook marks that column, and offers the `choices`."""
+    _write(table, path, choices)
+
+
+def _write(table: pa.Table, path: Path, choices: Sequence[str] | None) -> None:
     check_writable(path)
-    suffix = path.suffix.lower()
-    rows = (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
     with replacing(path) as partial:
-        if suffix == ".parquet":
-            pq.write_table(table, partial)
-        elif suffix == ".jsonl":
-            with partial.open("w", encoding="utf-8") as file:
-                file.writelines(_json({k: None if v != v else v for k, v in r.items()}) + "\n" for r in rows)
-        else:
-            # Excel takes a file without a byte-order mark for the system's legacy encoding.
-            with partial.open("w", encoding="utf-8-sig", newline="") as file:
-                writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
-                writer.writerow(map(protect, table.column_names))
-                writer.writerows(map(_cell, row.values()) for row in rows)
+        match path.suffix.lower():
+            case ".parquet":
+                pq.write_table(table, partial)
+            case ".xlsx":
+                from alloop.ingest.workbook_writer import write_workbook  # openpyxl is slow to import
+
+                write_workbook(table, partial, choices)
+            case ".json" if fits_squad(table):
+                partial.write_text(as_json(squad_document(table)) + "\n", encoding="utf-8")
+            case ".json":
+                partial.write_text("[" + ",\n".join(map(as_json, rows_of(table))) + "]\n", encoding="utf-8")
+            case ".jsonl":
+                with partial.open("w", encoding="utf-8") as file:
+                    file.writelines(as_json(row) + "\n" for row in rows_of(table))
+            case suffix:
+                _write_delimited(table, partial, "\t" if suffix == ".tsv" else ",")
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+def _write_delimited(table: pa.Table, path: Path, delimiter: str) -> None:
+    # Excel takes a file without a byte-order mark for the system's legacy encoding.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(map(protect, table.column_names))
+        writer.writerows(map(_cell, row.values()) for row in rows_of(table))
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list | dict):
-        return _json(value)
+        return as_json(value)
     return protect(value) if isinstance(value, str) else value
