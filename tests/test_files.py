@@ -79,6 +79,7 @@ SAME = {
     "titled.xlsx": lambda: workbook(items=[["March"], [], [None, *HEADER], *[[None, *r] for r in CLEAN]]),
     "wrong-size.xlsx": lambda: edited(workbook(items=[HEADER, *CLEAN]), b'ref="A1:C4"', b'ref="A1:A1"'),
     "array.json": lambda: json.dumps(RECORDS),
+    "array.jsonl": lambda: json.dumps(RECORDS, indent=1),
     "packed.csv.gz": lambda: gzip.compress(CSV.encode()),
     "packed.jsonl.GZ": lambda: gzip.compress("\n".join(map(json.dumps, RECORDS)).encode()),
     "packed.parquet.gz": lambda: gzip.compress(pd.DataFrame(RECORDS).to_parquet()),
@@ -196,6 +197,11 @@ def test_a_folder_has_a_subfolder_for_each_class():
         read("mail")
 
 
+def test_a_folder_from_macos_has_the_same_ids_and_classes():
+    save("menu/cafe\u0301/1.txt", "x")
+    assert read("menu")[0] == [("café/1.txt", "x", "café")]
+
+
 def test_plain_text_has_an_item_on_each_line():
     rows, notes = read(save("a.txt", 'yes, "please\r\n\r\ntext\r\n\r\nno;\tthanks\r\n'), text_column="body")
     assert [text for _, text, _ in rows] == ['yes, "please', "text", "no;\tthanks"]
@@ -228,6 +234,7 @@ REFUSED = [
     ("a.xls", lambda: b"\xd0\xcf\x11\xe0", r"save it as \.xlsx"),
     ("a.xlsx", lambda: b"\xd0\xcf\x11\xe0", r"old \.xls workbook, or one with a password"),
     ("a.xlsx", lambda: CSV, "renamed CSV"),
+    ("a.xlsx", lambda: "", "is empty"),
     ("a.xlsx", lambda: workbook(items=[HEADER])[:2000], "not a readable Excel workbook"),
     ("a.xlsx", lambda: workbook(items=[]), "is empty"),
     ("a.xlsx", lambda: workbook(items=[["Title"], ["n", "body"]]), "Its columns are 'n', 'body'"),
@@ -344,6 +351,16 @@ def test_a_batch_has_only_the_columns_that_annotators_may_see(send):
         "suggestion",
         "label",
     ]
+
+
+def test_a_batch_that_cannot_be_read_is_not_written_over(send):
+    project = send("other.csv")
+    project.acquire(1, to="batch.csv", control=1)
+    save("batch.csv", Path("batch.csv").read_text("utf-8-sig").encode("utf-16"))
+    with pytest.raises(AlloopError, match="may hold answers"):
+        project.export("batch.csv")
+    with pytest.raises(AlloopError, match=r"empty\.csv is empty"):
+        project.pull(save("empty.csv", ""))
 
 
 def test_a_batch_is_filled_in_as_a_workbook(send):

@@ -12,7 +12,7 @@ from alloop.ingest.table import Table
 from alloop.ingest.write import check_writable, write_to_fill_in
 from alloop.store.log import Entry, Event, unrecorded
 from alloop.store.schema import Round
-from alloop.store.snapshot import Snapshot
+from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.wording import count, fold
@@ -39,6 +39,13 @@ class FileChannel(Channel):
         try:
             table = self._read()
         except AlloopError:
+            # A spreadsheet may have saved the batch in another encoding, or with more sheets.
+            in_files = [round_.number for round_ in snapshot.state.rounds if round_.to == self.name]
+            if self._path.is_file() and snapshot.having(ItemState.OUT)["round"].isin(in_files).any():
+                raise AlloopError(
+                    f"{self._path} exists and cannot be read, so it may hold answers to the open batch. "
+                    "Name another file, or delete it."
+                ) from None
             return False
         try:
             return bool(

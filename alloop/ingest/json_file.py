@@ -20,7 +20,7 @@ def read_json(path: Path, text: str) -> Table:
     except json.JSONDecodeError as error:
         # Hugging Face's `to_json` writes an object on each line, whatever the file is called.
         if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
-            return read_json_lines(path, text)
+            return _read_lines(path, text)
         raise AlloopError(
             f"{path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
             "Mend it, or write the file again."
@@ -41,6 +41,11 @@ def read_json(path: Path, text: str) -> Table:
 
 
 def read_json_lines(path: Path, text: str) -> Table:
+    # No line can be an array, so a file that starts with one is plain JSON under the wrong name.
+    return read_json(path, text) if re.match(r"\s*\[", text) else _read_lines(path, text)
+
+
+def _read_lines(path: Path, text: str) -> Table:
     lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", text), 1) if line.strip()}
     records = [_parse_line(line, f"{path}, line {number}") for number, line in lines.items()]
     return _table(path, records, list(lines), "line")

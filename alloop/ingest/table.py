@@ -41,6 +41,8 @@ class Table:
 
     def require(self, name: str, way_out: str) -> str:
         found = self.find(name)
+        if not self.columns.column_names:
+            raise AlloopError(f"{self.path} is empty. Save or copy it again.")
         if found is None:
             raise AlloopError(
                 f"{self.path} has no column {name!r}. Its columns are "

@@ -1,5 +1,6 @@
 """A folder of text files, with a subfolder for each class."""
 
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
@@ -66,7 +67,8 @@ def _is_text(path: Path) -> bool:
 
 def _name(path: Path, root: Path) -> str:
     # Bytes of a name that are not UTF-8 cannot be stored, and must still tell two files apart.
-    return path.relative_to(root).as_posix().encode(errors="backslashreplace").decode()
+    name = path.relative_to(root).as_posix().encode(errors="backslashreplace").decode()
+    return unicodedata.normalize("NFC", name)  # macOS may store an accent apart from its letter
 
 
 def _text(path: Path, encoding: str) -> str:

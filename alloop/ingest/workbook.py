@@ -36,6 +36,8 @@ class _Sheet:
 
 def read_workbook(path: Path, expected: Collection[str], required: Collection[str]) -> Table:
     content = read_bytes(path)
+    if not content:
+        return table_of_grid(path, [], 0)
     if not content.startswith(b"PK"):
         refuse_misnamed(path, content)
         raise AlloopError(
