@@ -18,16 +18,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
-from alloop.annotation.files import FileChannel
 from alloop.ingest import limits, workbook_writer
 from alloop.ingest.read import read_table
 from alloop.ingest.write import write_table
 from alloop.loop.rehearsal import Rehearsal
 from alloop.loop.sources import open_source, with_labels
-from alloop.loop.workspace import Workspace
 from alloop.settings import Settings
-from alloop.store.folder import Folder
-from alloop.store.schema import Round
 from alloop.tasks import task_class
 
 HEADER = ["id", "text", "label"]
@@ -321,40 +317,28 @@ def test_openpyxl_is_imported_only_for_a_workbook():
 
 
 @pytest.fixture
-def send(make_project):
-    """A project of four items, and a function that writes them all as a batch."""
-    others = {"channel": list("wxyz"), "Annotator": "clerk", "secret": "s"}
+def project(make_project):
+    others = {"score": pd.array([1, None, 3, 4], "Int64"), "Annotator": "clerk", "secret": "s"}
     rows = pd.DataFrame({"id": ["007", "8", "9", "10"], "text": ["=1+1", "b\r\nc", "d", "e"], **others})
-    project = make_project(rows, labels=["NA", "1", "Late delivery"], test_size=0)
-
-    def write(name, shown=()):
-        workspace = Workspace(Folder(project.folder))
-        workspace.task.settings = workspace.settings.changed({"annotation.show_columns": list(shown)})
-        items = rows.assign(suggestion="1", score=0.5)
-        FileChannel(workspace.task, Path(name)).send(
-            items, Round(number=1, to="file", sent=False), again=False
-        )
-        return project
-
-    return write
+    return make_project(rows, labels=["NA", "1", "Late delivery"], test_size=0)
 
 
-def test_a_batch_has_only_the_columns_that_annotators_may_see(send):
-    send("plain.csv")
+def test_a_batch_has_only_the_columns_that_annotators_may_see(project):
+    project.acquire(1, to="plain.csv", control=1)
     assert list(pd.read_csv("plain.csv")) == ["id", "text", "suggestion", "label"]
-    send("shown.csv", ["channel", "Annotator", "text", "absent"])
-    assert list(pd.read_csv("shown.csv")) == [
-        "id",
-        "text",
-        "channel",
-        "user_Annotator",
-        "suggestion",
-        "label",
-    ]
+    toml = project.folder / "alloop.toml"
+    toml.write_text(
+        toml.read_text().replace("show_columns = []", 'show_columns = ["score", "Annotator", "id"]')
+    )
+    project.acquire(3, to="shown.csv", control=1)
+    batch = pd.read_csv("shown.csv", dtype=str, keep_default_na=False)
+    assert list(batch) == ["id", "text", "score", "user_Annotator", "suggestion", "label"]
+    assert (
+        dict(batch[["id", "score"]].to_numpy()).items() < {"007": "1", "8": "", "9": "3", "10": "4"}.items()
+    )
 
 
-def test_a_batch_that_cannot_be_read_is_not_written_over(send):
-    project = send("other.csv")
+def test_a_batch_that_cannot_be_read_is_not_written_over(project):
     project.acquire(1, to="batch.csv", control=1)
     save("batch.csv", Path("batch.csv").read_text("utf-8-sig").encode("utf-16"))
     with pytest.raises(AlloopError, match="may hold answers"):
@@ -363,8 +347,8 @@ def test_a_batch_that_cannot_be_read_is_not_written_over(send):
         project.pull(save("empty.csv", ""))
 
 
-def test_a_batch_is_filled_in_as_a_workbook(send):
-    project = send("batch.xlsx")
+def test_a_batch_is_filled_in_as_a_workbook(project):
+    project.acquire(4, to="batch.xlsx", control=1)
     book = openpyxl.load_workbook("batch.xlsx")
     sheet = book.active
     assert (sheet.freeze_panes, sheet["D2"].value, sheet["D2"].number_format) == ("A2", None, "@")
@@ -372,6 +356,8 @@ def test_a_batch_is_filled_in_as_a_workbook(send):
     assert (str(choices.sqref), choices.formula1) == ("D2:D5", "choices!$A$1:$A$4")
     assert [name for (name,) in book["choices"].values] == ["NA", "1", "Late delivery", "(skip)"]
 
+    ids = [sheet[f"A{row}"].value for row in (2, 3, 4, 5)]
+    assert sorted(ids) == ["007", "10", "8", "9"]
     sheet.move_range("A2:D2", rows=5)  # re-sorted, with empty rows left behind
     sheet["D7"], sheet["D3"], sheet["D4"] = " late  DELIVERY", 1, "Late delivry"
     book.save("batch.xlsx")
@@ -384,7 +370,9 @@ def test_a_batch_is_filled_in_as_a_workbook(send):
     notes = " ".join(project.pull("batch.xlsx").notes)
     assert "1 row with no label yet" in notes
     assert "2 rows with nothing in any cell" in notes
-    assert dict(project.export()[["id", "label"]].to_numpy()) == {"007": "Late delivery", "8": "1", "9": "NA"}
+    assert dict(project.export()[["id", "label"]].to_numpy()) == dict(
+        zip(ids, ["Late delivery", "1", "NA"], strict=False)
+    )
 
 
 @pytest.fixture

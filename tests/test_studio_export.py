@@ -137,7 +137,7 @@ def test_spans_go_by_their_offsets():
     none = choice("Unanswerable", control="flag", target="text")
     answers = {
         "Who?": [by(1, span(1, 5))],
-        "What?": [by(1, span(6, 13)), by(2, span(6, 13)), by(3, none)],
+        "What?": [by(1, span(6, 13)), by(2, span(6, 10)), by(3, none)],
         "Why?": [by(1, none)],
         "Both?": [by(1, span(2, 5), none)],
         "Outside?": [by(1, span(2, 500))],

@@ -80,18 +80,17 @@ class FileChannel(Channel):
         return str(self._path)
 
     def _shown_columns(self, items: pd.DataFrame) -> pd.DataFrame:
-        """The user's columns that annotators may see, under names that `collect` takes for nothing else."""
-        written = ["id", *self.task.content_columns]
-        named = dict.fromkeys(self.task.settings.annotation.show_columns)
-        shown = [name for name in named if name in items and name not in [*written, "suggestion"]]
-        taken = {*written, "suggestion", "annotator", self.task.answer_column}
+        """What else annotators may see, under names that `collect` takes for nothing else."""
+        shown = pd.DataFrame(items["shown"].tolist(), items.index, dtype=object)
+        shown = shown[[name for name in shown.columns if fold(name) != "id"]]
+        taken = {*self.task.content_columns, "suggestion", "annotator", self.task.answer_column}
         titles = []
-        for title in shown:
+        for title in shown.columns:
             while fold(title) in taken:
                 title = f"user_{title}"
             taken.add(fold(title))
             titles.append(title)
-        return items[shown].set_axis(titles, axis=1)
+        return shown.set_axis(titles, axis=1)
 
     def collect(self, snapshot: Snapshot) -> Collected:
         return self._answers(self._read(), snapshot)

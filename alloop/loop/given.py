@@ -35,7 +35,7 @@ def label_entries(task: Task, rows: pd.DataFrame, log: pd.DataFrame, notes: list
         rows = rows[rows["votes"].isna()]
     rows = rows[rows["value"].notna()].drop_duplicates(["id", "value"])
     rows = rows.assign(ref=rows["id"] + "/" + rows["value"].map(digest).astype("str"))
-    current, entries = resolve(log), standing(log)
+    current, entries = resolve(log, task.agree), standing(log)
     differs = rows["value"] != rows["key"].map(current["value"])
     undivided = rows.groupby("key")["value"].transform("nunique") == 1
     # A file that is added again must not undo what was corrected since.
@@ -122,7 +122,7 @@ def read_votes(export: StudioExport, rows: pd.DataFrame, task: Task, notes: list
         notes.append(f"Left out {count(len(places), 'annotation')} ({where}): {reason}")
 
     cast = pd.DataFrame([vars(vote) for row in votes for vote in row])
-    outcome = resolve(to_arrow(cast, LOG_SCHEMA).to_pandas())
+    outcome = resolve(to_arrow(cast, LOG_SCHEMA).to_pandas(), task.agree)
     if disputed := int(outcome["disputed"].sum()):
         notes.append(
             f"Annotators disagree on {count(disputed, 'item')} of {export.path}. The majority counts, with "
