@@ -9,10 +9,10 @@ from alloop.annotation.base import Channel, Collected
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.ingest.read import read_table
 from alloop.ingest.table import Table
-from alloop.ingest.write import check_writable, write_table
+from alloop.ingest.write import check_writable, write_to_fill_in
 from alloop.store.log import Entry, Event, unrecorded
 from alloop.store.schema import Round
-from alloop.store.snapshot import Snapshot
+from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.wording import count, fold
@@ -39,6 +39,13 @@ class FileChannel(Channel):
         try:
             table = self._read()
         except AlloopError:
+            # A spreadsheet may have saved the batch in another encoding, or with more sheets.
+            in_files = [round_.number for round_ in snapshot.state.rounds if round_.to == self.name]
+            if self._path.is_file() and snapshot.having(ItemState.OUT)["round"].isin(in_files).any():
+                raise AlloopError(
+                    f"{self._path} exists and cannot be read, so it may hold answers to the open batch. "
+                    "Name another file, or delete it."
+                ) from None
             return False
         try:
             return bool(
@@ -65,10 +72,25 @@ class FileChannel(Channel):
             "" if pd.isna(item["suggestion"]) else self.task.display(item["suggestion"], item)
             for item in items.to_dict("records")
         ]
+        rows = pd.concat([items[["id", *self.task.content_columns]], self._shown_columns(items)], axis=1)
         # The answer column starts empty, so that the model's guess can never come back as a label.
-        rows = items[["id", *self.task.content_columns]].assign(suggestion=suggestions)
-        write_table(to_arrow(rows.assign(**{self.task.answer_column: ""})), self._path)
+        rows = rows.assign(suggestion=suggestions, **{self.task.answer_column: ""})
+        classes = list(self.task.classes.values())
+        write_to_fill_in(to_arrow(rows), self._path, [*classes, SKIP] if classes else [])
         return str(self._path)
+
+    def _shown_columns(self, items: pd.DataFrame) -> pd.DataFrame:
+        """What else annotators may see, under names that `collect` takes for nothing else."""
+        shown = pd.DataFrame(items["shown"].tolist(), items.index, dtype=object)
+        shown = shown[[name for name in shown.columns if fold(name) != "id"]]
+        taken = {*self.task.content_columns, "suggestion", "annotator", self.task.answer_column}
+        titles = []
+        for title in shown.columns:
+            while fold(title) in taken:
+                title = f"user_{title}"
+            taken.add(fold(title))
+            titles.append(title)
+        return shown.set_axis(titles, axis=1)
 
     def collect(self, snapshot: Snapshot) -> Collected:
         return self._answers(self._read(), snapshot)
@@ -123,7 +145,7 @@ class FileChannel(Channel):
             f"{self._path} has {count(blank, 'row')} with no {self.task.answer_column} yet. "
             f"To pass one over, type {SKIP}."
         ]
-        return Collected(list(entries.values()), notes if blank else [])
+        return Collected(list(entries.values()), table.notes + (notes if blank else []))
 
 
 def _alike(returned: str, sent: str) -> bool:
