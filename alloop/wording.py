@@ -1,6 +1,7 @@
 """Small pieces of English shared by notes and errors."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -30,7 +31,7 @@ def nearest(name: str, choices: Iterable[str]) -> str | None:
 
 def fold(name: str) -> str:
     """A name without the case and spacing that people vary when they type it."""
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
 
 
 def metric_name(name: str) -> str:

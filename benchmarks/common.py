@@ -1,6 +1,7 @@
 """What the benchmarks share: their arguments, the data, and a measure of time and memory."""
 
 import argparse
+import json
 import subprocess
 import sys
 import time
@@ -63,3 +64,16 @@ def run_command(*words):
     if process.returncode:
         raise SystemExit(f"alloop {words[0]} failed")
     return time.perf_counter() - started, peak / 2**20
+
+
+def once(path, compute, *arguments):
+    """What `compute` returns, kept as JSON so that a stopped benchmark carries on where it was."""
+    if not path.exists():
+        result = compute(*arguments)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(result))
+    return json.loads(path.read_text())
+
+
+def show(title, table):
+    print(f"\n{title}\n{table.round(3).to_string()}", flush=True)

@@ -13,7 +13,7 @@ COMMANDS = """# Commands
 
 Each works on the project in the current folder, or in `-C DIR`. Paths are relative to the current folder.
 `--json` prints one JSON document on stdout, which is `{"error": "..."}` on a failure. Progress goes to
-stderr. The exit code is 0 on success, 2 for a wrong call and 1 for any other failure.
+stderr. The exit code is 0 on success, 2 for a wrong call, 130 after Ctrl-C, and 1 for any other failure.
 """
 
 SETTINGS = """# Settings

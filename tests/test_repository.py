@@ -26,6 +26,7 @@ def test_every_stored_column_is_documented():
         "pool": schema.POOL_SCHEMA,
         "annotations": schema.LOG_SCHEMA,
         "batch": schema.BATCH_SCHEMA,
+        "routing": schema.ROUTING_SCHEMA,
         "curve": schema.CURVE_SCHEMA,
     }
     for table, columns in tables.items():

@@ -113,7 +113,7 @@ class Walk:
         self.reviewing.discard(name)
 
     def change_classes(self):
-        first, second, *others = self.random.sample(sorted(set(self.names.values())), 3)
+        first, second = self.random.sample(sorted(set(self.names.values())), 2)
         if self.random.random() < 0.5 and len(set(self.names.values())) > 3:
             self.project.merge_classes(first, into=second)
         else:
@@ -131,7 +131,7 @@ class Walk:
             self.reviewing
         )
         assert dict(exported[["id", "label"]].to_numpy()) == {
-            n: self.names[l] for n, l in self.labels.items()
+            n: self.names[label] for n, label in self.labels.items()
         }
         stored = pd.read_parquet("project/labeled.parquet")
         assert stored.equals(exported[stored.columns])

@@ -146,7 +146,7 @@ def test_two_people_in_their_browsers(studio, log_in, make_project, messages, cl
         page = log_in(login["username"], login["password"])
         page.goto(stream)
         page.get_by_text(instructions).wait_for()
-        page.get_by_role("button", name="OK").click()
+        page.get_by_role("button", name="Close modal").click()
         page.get_by_text("Ward: <b>4</b> $text").wait_for()
         answer_next(page, name)
     project.pull()

@@ -1,5 +1,6 @@
 """The unattended loop, with an annotator at work in the test's own thread."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -45,7 +46,16 @@ def answer(studio, project, messages, most):
         studio.annotate(task, choice(truth[task["data"]["text"]]))
 
 
-def test_it_runs_to_its_budget_through_a_restart(studio, trained, messages, watching):
+@pytest.fixture
+def local(studio):
+    """The server, which a test may stop or move. It is put back afterwards."""
+    server = LocalStudio()
+    yield server
+    server.stop()
+    studio.api.base_url = server.start(int(studio.url.rpartition(":")[2]))
+
+
+def test_it_runs_to_its_budget_through_a_restart(studio, local, trained, messages, watching):
     start = len(labels(trained))
     running, said = watching(trained, k=10, budget=start + 25)
 
@@ -61,10 +71,11 @@ def test_it_runs_to_its_budget_through_a_restart(studio, trained, messages, watc
     version = studio.call("GET", f"projects/{studio.project_id(trained)}/")["model_version"]
     assert {offer["model_version"] for task in leftovers for offer in task["predictions"]} == {version}
 
-    local, port = LocalStudio(), int(studio.url.rpartition(":")[2])
     local.stop()
     wait_for(lambda: any(line.startswith("Waiting") for line in said), running)
-    local.start(port)
+    # Back at a stated address, as for a team. On Linux all of 127.x.x.x is loopback.
+    studio.api.base_url = local.start(host="127.0.0.2" if sys.platform == "linux" else None)
+    assert sys.platform != "linux" or local.team_url().startswith("http://127.0.0.2:")
     answer(studio, trained, messages, 12)
     wait_for(has_sent(3), running)
     answer(studio, trained, messages, 5)

@@ -12,12 +12,14 @@ from alloop.ingest.table import Table
 from alloop.ingest.write import check_writable, write_to_fill_in
 from alloop.store.log import Entry, Event, unrecorded
 from alloop.store.schema import Round
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.wording import count, fold
 
 SKIP = "(skip)"
+REVIEW_ROUND = "review round"  # the column that makes a file's answers win
+WANTED = "people wanted"
 
 
 class FileChannel(Channel):
@@ -41,7 +43,7 @@ class FileChannel(Channel):
         except AlloopError:
             # A spreadsheet may have saved the batch in another encoding, or with more sheets.
             in_files = [round_.number for round_ in snapshot.state.rounds if round_.to == self.name]
-            if self._path.is_file() and snapshot.having(ItemState.OUT)["round"].isin(in_files).any():
+            if self._path.is_file() and snapshot.waiting["round"].isin(in_files).any():
                 raise AlloopError(
                     f"{self._path} exists and cannot be read, so it may hold answers to the open batch. "
                     "Name another file, or delete it."
@@ -73,6 +75,10 @@ class FileChannel(Channel):
             for item in items.to_dict("records")
         ]
         rows = pd.concat([items[["id", *self.task.content_columns]], self._shown_columns(items)], axis=1)
+        if round_.review:
+            rows[REVIEW_ROUND] = round_.number
+        if (items["annotators"] > 1).any():
+            rows[WANTED] = items["annotators"]
         # The answer column starts empty, so that the model's guess can never come back as a label.
         rows = rows.assign(suggestion=suggestions, **{self.task.answer_column: ""})
         classes = list(self.task.classes.values())
@@ -83,7 +89,14 @@ class FileChannel(Channel):
         """What else annotators may see, under names that `collect` takes for nothing else."""
         shown = pd.DataFrame(items["shown"].tolist(), items.index, dtype=object)
         shown = shown[[name for name in shown.columns if fold(name) != "id"]]
-        taken = {*self.task.content_columns, "suggestion", "annotator", self.task.answer_column}
+        taken = {
+            *self.task.content_columns,
+            "suggestion",
+            "annotator",
+            REVIEW_ROUND,
+            WANTED,
+            self.task.answer_column,
+        }
         titles = []
         for title in shown.columns:
             while fold(title) in taken:
@@ -106,6 +119,9 @@ class FileChannel(Channel):
 
         texts = table.strings(column) if (column := table.find(self.task.content_columns[0])) else None
 
+        reviews = table.strings(column) if (column := table.find(REVIEW_ROUND)) else None
+        review_rounds = {str(round_.number) for round_ in snapshot.state.rounds if round_.review}
+
         answered = [index for index, answer in enumerate(typed) if answer.strip()]
         rows = snapshot.pool.rows
         keys = dict(rows.loc[rows["id"].isin(ids), ["id", "key"]].to_numpy())
@@ -118,7 +134,8 @@ class FileChannel(Channel):
             if ids[index] not in keys:
                 raise AlloopError(
                     f"{table.where(index)}: this project has no id {ids[index]!r}. If a spreadsheet changed "
-                    "it (007 to 7, say), open the file again with that column as text. Nothing was pulled."
+                    "it (007 to 7, say), open the file again with that column as text. If it was removed, "
+                    "delete its row. Nothing was pulled."
                 )
             item, annotator = items[keys[ids[index]]], annotators[index].strip()
             if texts and not _alike(texts[index], item[self.task.content_columns[0]]):
@@ -132,6 +149,8 @@ class FileChannel(Channel):
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
             ref = f"{ids[index]}/{annotator}"
+            if reviews and (number := reviews[index].strip()) in review_rounds:
+                item, ref = item | {"round": int(number)}, f"review {number}/{ref}"
             entry = self.entry(
                 item, Event.SKIP if value is None else Event.LABEL, ref, value, annotator=annotator or None
             )

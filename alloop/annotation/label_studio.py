@@ -85,9 +85,9 @@ class LabelStudioChannel(Channel):
             self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
         for link, tasks in self._collected.items():
-            spare = [task["id"] for task in tasks if _identity(task) in withdrawn and not _touched(task)]
-            self.client.delete_tasks(link, spare, unless_answered=True)
-        self._collected.clear()
+            spare = {task["id"] for task in tasks if _identity(task) in withdrawn and not _touched(task)}
+            self.client.delete_tasks(link, sorted(spare), unless_answered=True)
+            tasks[:] = [task for task in tasks if task["id"] not in spare]  # their ids may be used again
 
     def answer_count(self, state: State) -> int:
         """A cheap sign of progress: how many annotations and skips the server holds."""

@@ -25,14 +25,16 @@ EncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The file's encoding, if not UTF-8.")
 ]
 OutOption = Annotated[
-    Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file to write.")
+    Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .xlsx, .json, .jsonl or .parquet file to write.")
 ]
 ToOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the batch to a file instead.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show the picks, and send nothing.")]
 TaskOption = Annotated[str | None, typer.Option(metavar="NAME", help="classification (the default) or qa.")]
 EncoderOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="auto (the default), ngram, bidaf, a Hugging Face name or a folder."),
+    typer.Option(
+        metavar="NAME", help="auto (the default), ngram, cnn, bilstm, bidaf, a Hugging Face name or a folder."
+    ),
 ]
 SeedOption = Annotated[int | None, typer.Option(metavar="N", help="Seeds all that is random.")]
 TextColumnOption = Annotated[
@@ -42,7 +44,9 @@ TextColumnOption = Annotated[
         help="The column with the text. Repeat it to join several. QA: the question's, then the context's.",
     ),
 ]
-LabelColumnOption = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the labels.")]
+LabelColumnOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column with the labels, or an export's control.")
+]
 
 
 def named_folder(context: typer.Context, folder: Path | None) -> Path | None:

@@ -25,7 +25,8 @@ from alloop.errors import UsageError
 def init(
     context: typer.Context,
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines or Parquet.")
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="A table, a folder of texts, or a Label Studio export."),
     ] = None,
     task: TaskOption = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="A test set of your own.")] = None,
@@ -127,7 +128,10 @@ def remove(
 def export(
     context: typer.Context,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .csv, .tsv, .xlsx, .jsonl, .parquet or .json file.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A .csv, .tsv, .xlsx, .jsonl, .parquet or .json (for QA, SQuAD) file."
+        ),
     ] = None,
     finished: Annotated[
         bool,

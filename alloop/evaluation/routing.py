@@ -84,7 +84,7 @@ def decide(
         )
     sure = f"With {percent(goal.confidence)} confidence,"
     if pool is None:
-        promise = f"{sure} at least {percent(goal.target)} of the automatic items are right."
+        promise = f"{sure} an automatic item is right at least {percent(goal.target)} of the time."
         return Decision(auto, threshold, [promise, _seen(calibration, threshold)], certified=True)
     errors = min(int(auto.sum()), math.floor((1 - goal.target) * pool.items + 1e-9))
     sentences = [f"{sure} {_finished(errors, pool)}", _seen(calibration, threshold), _POOL_CAUTION]
@@ -113,7 +113,9 @@ def _by_share(items: pd.DataFrame, calibration: Calibration, goal: Goal, pool: P
     if pool is None:
         lowest = math.floor(1000 * calibration.lowest_accuracy(threshold, goal.confidence)) / 1000
         return Decision(
-            auto, threshold, [f"{sure} at least {percent(lowest)} of the automatic items are right.", seen]
+            auto,
+            threshold,
+            [f"{sure} an automatic item is right at least {percent(lowest)} of the time.", seen],
         )
     groups = calibration.most_errors(wrong, pool.untested_groups, goal.confidence)
     errors = min(kept, math.ceil(groups * pool.group_size))

@@ -20,7 +20,18 @@ from alloop.settings import SETTINGS_FILE, Settings, load_settings, settings_tex
 from alloop.store.folder import Change, Folder
 from alloop.store.log import append_entries
 from alloop.store.pool import append_rows
-from alloop.store.schema import CURVE, LABELED, LOG, LOG_SCHEMA, POOL, POOL_SCHEMA, STATE, State
+from alloop.store.schema import (
+    CURVE,
+    LABELED,
+    LABELED_BY,
+    LOG,
+    LOG_SCHEMA,
+    POOL,
+    POOL_SCHEMA,
+    ROUTING,
+    STATE,
+    State,
+)
 from alloop.store.snapshot import write_state
 from alloop.store.tables import read_frame, to_arrow
 from alloop.tasks import task_class
@@ -104,7 +115,7 @@ def _require_unused(folder: Folder) -> None:
             f"There is already a project in {folder.root.absolute()}. "
             "Add to it with `alloop add FILE`, or name another folder with `-C`."
         )
-    for name in (POOL, LOG, LABELED, CURVE):
+    for name in (POOL, LOG, LABELED, CURVE, ROUTING):
         if folder.holds(name):
             raise AlloopError(
                 f"{folder.root / name} has a name that the project needs. "
@@ -168,6 +179,7 @@ class _Intake:
             content = to_arrow(rows[list(self._task.content_columns)])
             own = {
                 *POOL_SCHEMA.names,
+                LABELED_BY,
                 *labeled_table(self._task, rows[:0].assign(round=0, picked_by="")).column_names,
             }
             others = other_columns(self._sources[int(str(number))], own)

@@ -53,7 +53,9 @@ def predict(workspace: Workspace, path: Path | None, encoding: str | None) -> tu
     source = open_source(path, workspace.task, encoding) if path else None
     model = workspace.require_model()
     score = scorer(model, Settings())
-    return for_every_id(*answer_items(workspace, source, score, model.chunk_size)), model_notes(workspace)
+    return for_every_id(*answer_items(workspace, source, score, model.chunk_size)), model_notes(
+        workspace, source
+    )
 
 
 def answer_items(
@@ -81,8 +83,8 @@ def for_every_id(rows: pd.DataFrame, answers: pd.DataFrame, more: Sequence[str] 
     return table.drop(columns="key").reset_index(drop=True)
 
 
-def model_notes(workspace: Workspace) -> list[str]:
-    notes = workspace.learner.notes()
+def model_notes(workspace: Workspace, source: Source | None) -> list[str]:
+    notes = (source.table.notes if source else []) + workspace.learner.notes()
     if workspace.state.model and workspace.model_is_stale():
         notes.append("The model is older than the labels. `alloop retrain` brings it up to date.")
     return notes

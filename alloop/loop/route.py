@@ -71,7 +71,7 @@ def route(
             CONDITIONS.format(groups=", group by group (one item of each counts)" if grouped else "")
         )
     statement = " ".join(filter(None, [*sentences, task.meaning_of_right]))
-    notes = model_notes(workspace)
+    notes = model_notes(workspace, source)
     if hopeless.any():
         kind = "skipped or tied item" if pool else "blank item"
         notes.append(f"{count(int(hopeless.sum()), kind)} went to people, whatever the model made of them.")

@@ -13,6 +13,7 @@ from alloop.ingest.studio_export import StudioExport, unflatten
 from alloop.ingest.table import Table
 from alloop.loop.given import read_votes
 from alloop.store.pool import Pool
+from alloop.store.schema import LABELED_BY, MODEL
 from alloop.tasks.base import Task
 from alloop.wording import count, fold, listing
 
@@ -94,6 +95,7 @@ def with_labels(source: Source, task: Task, notes: list[str]) -> pd.DataFrame:
     else:
         rows = source.rows.assign(value=pd.array(task.read_labels(table, source.rows, notes), dtype="str"))
         _note_unread_labels(table, task, notes)
+        rows["value"] = rows["value"].mask(_labelled_by_model(table, notes))
     groups = ties = task.groups(source.rows) or [""] * len(table)
     if data.group_column and table.find(data.group_column):
         named = table.strings(table.require(data.group_column, ""))
@@ -107,6 +109,19 @@ def with_labels(source: Source, task: Task, notes: list[str]) -> pd.DataFrame:
         first = table.where(int(source.blank.argmax()))
         notes.append(f"Left out {count(int(source.blank.sum()), 'row')} with no text. The first is {first}.")
     return rows[~source.blank]
+
+
+def _labelled_by_model(table: Table, notes: list[str]) -> "pd.Series[bool]":
+    """A finished data set that comes back must not teach a model its own guesses, or test it on them."""
+    column = table.find(LABELED_BY)
+    marks = table.values(column) if column else [None] * len(table)
+    by_model = pd.Series([isinstance(mark, str) and fold(mark) == MODEL for mark in marks], dtype=bool)
+    if by_model.any():
+        notes.append(
+            f"Took {count(int(by_model.sum()), 'row')} of {table.path} as unlabeled, since a model "
+            f"labelled them. To use such labels all the same, delete the column {column!r}."
+        )
+    return by_model
 
 
 def _note_unread_labels(table: Table, task: Task, notes: list[str]) -> None:

@@ -175,6 +175,7 @@ class State(BaseModel):
     form: str = ""  # digest of the form last sent, so that the user's own edits to it are left alone
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
+    parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
     erasing: list[str] = []  # keys of removed items whose tasks may still be on a server
 
     @property

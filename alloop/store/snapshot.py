@@ -52,8 +52,10 @@ class Snapshot:
         self._batch_files = [view.path(round_file(r.number, "batch.parquet")) for r in self.state.rounds]
         self._review_rounds = [round_.number for round_ in self.state.rounds if round_.review]
         for table, parts in [(POOL, view.parts(POOL)), (LOG, self._log_parts)]:
-            if not parts:
-                raise damaged(view.path(table), "it has no parts")
+            first = 0 if table == POOL else 1
+            numbers = range(first, first + self.state.parts.get(table, 1))
+            if lost := {f"part-{n:06d}.parquet" for n in numbers} - {part.name for part in parts}:
+                raise damaged(view.root / table / min(lost), "it is not there")
 
     @cached_property
     def log(self) -> pd.DataFrame:
@@ -135,6 +137,7 @@ def key_and_round(frame: pd.DataFrame) -> pd.MultiIndex:
 
 
 def write_state(change: Change, state: State) -> None:
+    state.parts = {table: len(change.parts(table)) for table in (POOL, LOG)}
     change.stage(STATE).write_text(state.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 

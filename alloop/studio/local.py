@@ -95,7 +95,8 @@ class LocalStudio:
         with suppress(psutil.NoSuchProcess):
             process.terminate()
             deadline = time.monotonic() + 30
-            while self._process():
+            # Its port is free only once its last thread has gone.
+            while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                 if time.monotonic() > deadline:
                     process.kill()
                 time.sleep(0.1)
@@ -156,6 +157,8 @@ class LocalStudio:
             "COLLECT_ANALYTICS": "false",
             "LATEST_VERSION_CHECK": "false",
             "FEATURE_FLAGS_OFFLINE": "true",
+            # Or a deleted export's file, with every text in it, would stay on the disk.
+            "ff_back_dev_4664_remove_storage_file_on_export_delete_29032023_short": "true",
             "SENTRY_DSN": "",
             "FRONTEND_SENTRY_DSN": "",
         }
