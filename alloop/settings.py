@@ -55,22 +55,28 @@ class ModelSettings(_Section):
     encoder: str = _setting(
         "auto",
         "`auto` (a small English transformer joined with n-grams), `ngram` (nothing to download, any "
-        "script), a Hugging Face model's name, or a folder that holds one. For QA, `auto` is a small English "
-        "QA model, and `bidaf` needs no download.",
+        "script), `cnn` or `bilstm` (trained on word vectors), a Hugging Face model's name, or a folder that "
+        "holds one. For QA, `auto` is a small English QA model, and `bidaf` needs no download.",
         min_length=1,
     )
     ngrams: bool = _setting(False, "Join n-grams to an encoder of your own choice, as `auto` does.")
     window: int = _setting(256, "Tokens that a transformer reads at once.", ge=16)
-    max_windows: int = _setting(2, "A longer text is pooled over this many windows, then cut.", ge=1)
-    train_layers: int = _setting(0, "QA: how many of a transformer's top layers train with the head.", ge=0)
+    max_windows: int = _setting(
+        2,
+        "A longer text is pooled over this many windows, then cut. `cnn` and `bilstm` read as many tokens in "
+        "one piece.",
+        ge=1,
+    )
+    train_layers: int = _setting(0, "How many of a transformer's top layers train with the head.", ge=0)
     vectors: str | None = _setting(
         None,
-        "For `bidaf`: a file in GloVe's format, or a Hugging Face model whose input embeddings to use. "
-        "Unset: learned.",
+        "For `cnn`, `bilstm` and `bidaf`: a file in GloVe's format, or a Hugging Face model whose input "
+        "embeddings to use. Unset: learned.",
         "glove.6B.300d.txt",
         min_length=1,
     )
-    hidden_size: int = _setting(64, "For `bidaf`: the width of its layers.", ge=2, le=4096)
+    tune_vectors: bool = _setting(True, "For `cnn` and `bilstm`: go on training the given `vectors`.")
+    hidden_size: int = _setting(64, "For `bilstm` and `bidaf`: the width of its layers.", ge=2, le=4096)
     bayes: Literal["dropout", "backprop"] = _setting(
         "dropout", "How weights are sampled: `dropout` (MC dropout) or `backprop` (Bayes-by-Backprop)."
     )
@@ -78,14 +84,14 @@ class ModelSettings(_Section):
     dropout: float = _setting(0.3, "The head's dropout rate.", gt=0, lt=1)
     samples: int = _setting(100, "How many times the head is sampled (T).", ge=2, le=10_000)
     cache: str = _setting("cache", "The folder for features. Projects can share one.", min_length=1)
-    cache_gb: float = _setting(10.0, "QA: the most disk space that cached token states may take.", ge=0)
+    cache_gb: float = _setting(10.0, "The most disk space that cached token states may take.", ge=0)
 
 
 class TrainingSettings(_Section):
     preset: Literal["liu-2020"] | None = _setting(
         None,
-        "This section is for QA. `liu-2020` takes the paper's values, in place of `window`, `hidden_size` "
-        "and `dropout` too. Unset: values that suit the encoder.",
+        "This section is for QA, `cnn`, `bilstm` and `train_layers`. For QA, `liu-2020` takes the paper's "
+        "values, in place of `window`, `hidden_size` and `dropout` too. Unset: values that suit the encoder.",
         "liu-2020",
     )
     epochs: int | None = _setting(None, "The most epochs, with the warm-up.", 10, ge=1)
@@ -93,6 +99,15 @@ class TrainingSettings(_Section):
     batch_size: int | None = _setting(None, "Labels in each step.", 16, ge=1)
     feature_rate: float | None = _setting(None, "The feature component's learning rate.", 0.0001, gt=0)
     head_rate: float | None = _setting(None, "The head's learning rate.", 0.001, gt=0)
+    metric_weight: float = _setting(
+        0.0,
+        "Classification: the weight of the metric loss, which draws each class's features together. 0: none. "
+        "Zhang et al. use 0.1.",
+        ge=0,
+    )
+    metric_margin: float = _setting(
+        0.5, "The mean squared difference that the metric loss wants between two classes' features.", ge=0
+    )
 
 
 class AcquireSettings(_Section):

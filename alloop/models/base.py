@@ -4,16 +4,37 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from alloop.errors import AlloopError
 from alloop.progress import progress
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Items that a classifier has labels for, in random order."""
+
+    features: Tensor
+    """(items, dimensions), in the space of `Samples.features`."""
+
+    classes: Tensor
+    """(items,): each one's column of `Samples.probs`."""
+
+
+@dataclass(frozen=True)
+class PlainPass:
+    """How a classifier works out, when asked, what `Samples` offers besides the samples."""
+
+    logits: Callable[[], Tensor]
+    features: Callable[[], Tensor]
+    labelled: Callable[[], Labelled]
 
 
 @dataclass(frozen=True)
@@ -28,6 +49,39 @@ class Samples:
 
     A class has one part. A span has two, its start and its end.
     """
+
+    _plain: PlainPass | None = field(default=None, repr=False, compare=False)
+
+    def logits(self) -> Tensor:
+        """(items, classes): the logits that `predict` uses, with nothing sampled."""
+        return self._plain_pass().logits()
+
+    def features(self) -> Tensor:
+        """(items, dimensions): the items as this model sees them. Comparable between calls."""
+        return self._plain_pass().features()
+
+    def labelled(self) -> Labelled:
+        """The model's training items, or a random sample of them. The same object for the same model."""
+        return self._plain_pass().labelled()
+
+    def _plain_pass(self) -> PlainPass:
+        if self._plain is None:
+            raise AlloopError(
+                "This strategy reads a classifier's logits or features, which this task's model lacks. "
+                "Choose one that needs only samples, such as `least-confidence` or `dropout-variance`."
+            )
+        return self._plain
+
+
+def joined(chunks: Sequence[Samples]) -> Samples:
+    """One sampler's chunks as one, on the CPU."""
+    import torch
+
+    def whole(part: Callable[[Samples], Tensor]) -> Tensor:
+        return torch.cat([part(chunk).cpu() for chunk in chunks])
+
+    plain = PlainPass(lambda: whole(Samples.logits), lambda: whole(Samples.features), chunks[0].labelled)
+    return Samples(whole(lambda chunk: chunk.probs), whole(lambda chunk: chunk.parts), plain)
 
 
 Sampler = Callable[[pd.DataFrame], Samples]

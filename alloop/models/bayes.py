@@ -73,6 +73,13 @@ class BayesianLinear(nn.Linear):
         runs = zip(input.split(list(sizes)), self.posterior.draw(self.weight, len(sizes)), strict=True)
         return torch.cat([linear(rows, weights, self.bias) for rows, weights in runs])
 
+    def with_input(self, input: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and the input as dropout left it."""
+        if self.training and self.posterior.rho is None:
+            kept = nn.functional.dropout(input, self.posterior.rate)
+            return linear(kept, self.weight, self.bias), kept
+        return self(input), input
+
     def draw(self, samples: int, generator: torch.Generator) -> Tensor:
         """(samples, outputs, inputs). The bias is not sampled."""
         return self.posterior.draw(self.weight, samples, generator)

@@ -19,6 +19,7 @@ from alloop.models.ngrams import Rows, commonest, tf_idf
 
 MAX_NGRAMS = 2**18
 SHARPNESS = 2.0
+SKETCH_WIDTH = 1024
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,20 @@ class Expansion:
         if encoded.counts is None:
             return Features(dense, Rows(np.empty((len(dense), 0), np.float32)))
         return Features(dense, tf_idf(encoded.counts, self.idf.numpy())[:, self.ngrams.numpy()])
+
+    def compact(self, vectors: Tensor | None, sparse: Rows) -> Tensor:
+        """Items' vectors and TF-IDF weights as dense rows of length about 1, to measure distances between.
+
+        The n-grams are summed into a few columns with random signs, which keeps inner products on average.
+        """
+        views = [] if vectors is None else [normalize(vectors - self.centre)]
+        if len(self.idf):
+            buckets = self.ngrams.numpy()  # which are hashes already
+            signs = (1 - 2 * (buckets // SKETCH_WIDTH % 2)).astype(np.float32)
+            columns = (buckets % SKETCH_WIDTH).astype(sparse.indices.dtype)
+            cells = (sparse.data * signs[sparse.indices], columns[sparse.indices], sparse.indptr)
+            views.append(torch.from_numpy(Rows(cells, shape=(sparse.shape[0], SKETCH_WIDTH)).toarray()))
+        return torch.hstack(views).div_(len(views) ** 0.5)
 
     def with_first(self, landmarks: int) -> "Expansion":
         return replace(self, landmarks=self.landmarks[:landmarks])

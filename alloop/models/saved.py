@@ -25,8 +25,19 @@ def save_model(folder: Path, description: BaseModel, tensors: Mapping[str, Tenso
     )
 
 
+def load_description(folder: Path, kind: type[Description]) -> Description:
+    try:
+        return kind.model_validate_json((folder / DESCRIPTION).read_bytes())
+    except (OSError, ValidationError):
+        raise damaged(folder) from None
+
+
 def load_model(folder: Path, kind: type[Description]) -> tuple[Description, dict[str, Tensor]]:
     try:
-        return kind.model_validate_json((folder / DESCRIPTION).read_bytes()), load_file(folder / WEIGHTS)
-    except (OSError, ValidationError, SafetensorError):
-        raise AlloopError(f"The model in {folder} is damaged or missing. Run `alloop retrain`.") from None
+        return load_description(folder, kind), load_file(folder / WEIGHTS)
+    except (OSError, SafetensorError):
+        raise damaged(folder) from None
+
+
+def damaged(folder: Path) -> AlloopError:
+    return AlloopError(f"The model in {folder} is damaged or missing. Run `alloop retrain`.")

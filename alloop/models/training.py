@@ -41,7 +41,7 @@ class Recipe:
     kl_weight: float = 0.01  # at 1, the narrow prior outweighs a few hundred labels
 
     def changed(self, settings: TrainingSettings) -> "Recipe":
-        return replace(self, **settings.model_dump(exclude={"preset"}, exclude_none=True))
+        return replace(self, **settings.model_dump(include=set(vars(self)), exclude_none=True))
 
 
 # Table 3 and its text. The paper gives no number of epochs, patience or L2 weight.

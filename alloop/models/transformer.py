@@ -19,6 +19,7 @@ from alloop.progress import progress
 
 SHARD_ITEMS = 1024  # the most work that an interruption can lose
 PURE_DROPOUT = 0.1  # what transformers are pretrained with
+LONGEST_TOKEN = 40  # characters: tokenising the rest of a book would be wasted
 BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 
 
@@ -66,35 +67,17 @@ class FrozenTransformer:
 
     @cached_property
     def _network(self) -> Any:
-        network = self.pretrained.load("AutoModel", dtype=torch.float32)
-        if network.config.is_encoder_decoder:
-            network = network.get_encoder()
-        return network.to(best_device()).eval()
-
-    def _windows(self, texts: list[str]) -> tuple[list[list[int]], list[int], NDArray[np.bool_]]:
-        """Each window's tokens, the text that it belongs to, and which texts had more than was read."""
-        positions = getattr(self._network.config, "max_position_embeddings", None) or self.window + 2
-        window = min(self.window, self._tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two
-        opening, closing = special_tokens(self._tokenizer)
-        room = window - len(opening) - len(closing)
-        limit = room * self.max_windows
-        # No token is this long, and tokenising the rest of a book would be wasted.
-        heads = [text[: 40 * limit] for text in texts]
-        encoded = self._tokenizer(heads, add_special_tokens=False, truncation=False)["input_ids"]
-        windows, owners = [], []
-        for owner, tokens in enumerate(encoded):
-            # Windows of equal length, so that a short tail is not read without its context.
-            for part in np.array_split(tokens[:limit], max(1, -(-len(tokens[:limit]) // room))):
-                windows.append(opening + part.tolist() + closing or [0])
-                owners.append(owner)
-        cut = [len(t) > limit or len(h) < len(full) for t, h, full in zip(encoded, heads, texts, strict=True)]
-        return windows, owners, np.array(cut)
+        return load_encoder(self.pretrained).to(best_device()).eval()
 
     @torch.no_grad()
     def _compute(
         self, texts: list[str], advance: Callable[[float], None], network: Callable[..., Any]
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        windows, owners, cut = self._windows(texts)
+        by_text, cut = split_windows(
+            self._tokenizer, self._network.config, texts, self.window, self.max_windows
+        )
+        windows = [window for own in by_text for window in own]
+        owners = [owner for owner, own in enumerate(by_text) for _ in own]
         device = best_device()
         sums: dict[int, torch.Tensor] = {}
         for batch in length_batches([len(window) for window in windows], BATCH_TOKENS[device.type]):
@@ -105,7 +88,32 @@ class FrozenTransformer:
             advance(len(batch) * len(texts) / len(windows))
         by_window = torch.stack([sums[index] for index in range(len(windows))])
         pooled = torch.zeros(len(texts), by_window.shape[1]).index_add_(0, torch.tensor(owners), by_window)
-        return torch.nn.functional.normalize(pooled).numpy(), cut
+        return torch.nn.functional.normalize(pooled).numpy(), np.array(cut)
+
+
+def split_windows(
+    tokenizer: Any, config: Any, texts: Sequence[str], window: int, max_windows: int
+) -> tuple[list[list[list[int]]], list[bool]]:
+    """Each text's windows of tokens, and whether it had more than they hold."""
+    positions = getattr(config, "max_position_embeddings", None) or window + 2
+    window = min(window, tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two
+    opening, closing = special_tokens(tokenizer)
+    room = window - len(opening) - len(closing)
+    limit = room * max_windows
+    heads = [text[: LONGEST_TOKEN * limit] for text in texts]
+    encoded = tokenizer(heads, add_special_tokens=False, truncation=False)["input_ids"]
+    windows = []
+    for tokens in encoded:
+        # Windows of equal length, so that a short tail is not read without its context.
+        parts = np.array_split(tokens[:limit], max(1, -(-len(tokens[:limit]) // room)))
+        windows.append([opening + part.tolist() + closing or [0] for part in parts])
+    cut = [len(t) > limit or len(h) < len(full) for t, h, full in zip(encoded, heads, texts, strict=True)]
+    return windows, cut
+
+
+def load_encoder(pretrained: Pretrained) -> Any:
+    network = pretrained.load("AutoModel", dtype=torch.float32)
+    return network.get_encoder() if network.config.is_encoder_decoder else network
 
 
 def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class WordVectors:
     size: int
     table: Tensor | None  # (size, width), or None where the vectors are learned
     fingerprint: str
+    words: Sequence[str] | None = None  # those after the reserved rows, or None where tokens are subwords
 
     def embedding(self) -> nn.Embedding:
         """A fresh layer. Given vectors stay fixed."""
@@ -46,14 +47,28 @@ class WordVectors:
         return fixed
 
 
+def split_words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
 def vocabulary(texts: Iterable[str]) -> list[str]:
+    return repeated_words(word for text in texts for word in split_words(text))
+
+
+def repeated_words(words: Iterable[str]) -> list[str]:
     """The words to learn vectors for. Those seen once are left out, and so teach the unknown word's."""
-    counts = Counter(_plain(word) for text in texts for word in _WORD.findall(text))
+    counts = Counter(map(_plain, words))
     return sorted(word for word, times in counts.most_common(MAX_LEARNED_WORDS) if times > 1)
 
 
+def word_rows(words: Sequence[str]) -> Callable[[Iterable[str]], list[int]]:
+    """Looks words up in a table of these: as they are written, or else in lower case."""
+    rows = {word: RESERVED + index for index, word in reversed(list(enumerate(words)))}
+    return lambda found: [rows.get(word) or rows.get(_plain(word), UNKNOWN) for word in found]
+
+
 def learned_vectors(words: Sequence[str]) -> WordVectors:
-    return WordVectors(_words(words), RESERVED + len(words), None, "learned")
+    return WordVectors(_words(words), RESERVED + len(words), None, "learned", words)
 
 
 def load_vectors(source: str, project: Path) -> WordVectors:
@@ -63,7 +78,7 @@ def load_vectors(source: str, project: Path) -> WordVectors:
         words, table = _read_file(path)
         with path.open("rb") as file:
             fingerprint = hashlib.file_digest(file, "sha256").hexdigest()
-        return WordVectors(_words(words), RESERVED + len(words), _with_reserved(table), fingerprint)
+        return WordVectors(_words(words), RESERVED + len(words), _with_reserved(table), fingerprint, words)
     if path.suffix.lower() in FILE_ENDINGS:
         raise AlloopError(f"There is no file {path}. Correct `vectors` in alloop.toml.")
     pretrained = locate(source, project)
@@ -82,12 +97,11 @@ def _plain(word: str) -> str:
 
 
 def _words(words: Sequence[str]) -> Tokenise:
-    ids = {word: RESERVED + index for index, word in reversed(list(enumerate(words)))}
+    rows = word_rows(words)
 
     def tokenise(text: str) -> Tokens:
         found = list(_WORD.finditer(text))
-        tokens = [ids.get(word[0]) or ids.get(_plain(word[0]), UNKNOWN) for word in found]
-        return Tokens.of(tokens, [word.span() for word in found])
+        return Tokens.of(rows(word[0] for word in found), [word.span() for word in found])
 
     return tokenise
 

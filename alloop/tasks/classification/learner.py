@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import regex
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -16,7 +15,7 @@ from torch.nn.functional import normalize
 from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.models import ridge
-from alloop.models.base import Learner, Model
+from alloop.models.base import Labelled, Learner, Model
 from alloop.models.device import best_device
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import EncoderSpec, FrozenEncoder
@@ -26,11 +25,14 @@ from alloop.models.training import seeding
 from alloop.models.variational import fit_posterior
 from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
+from alloop.tasks.classification.hints import name_hints
+from alloop.tasks.classification.labelled import stored_labelled
 from alloop.tasks.classification.model import Description, FrozenClassifier, Weights
 
 POOL_SAMPLE = 5000  # unlabeled texts that tell common n-grams from rare ones
 GUESSED_ITEMS = 2000  # of those, the ones that self-training guesses labels for
 FEWEST_GUESSED = 50
+KEPT_LABELLED = 5000  # for the strategies that compare an item with the labelled ones
 
 
 class FrozenLearner(Learner):
@@ -64,8 +66,7 @@ class FrozenLearner(Learner):
 
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Model:
         order = np.random.default_rng(seed).permutation(len(items))
-        # A class's name is one more example of it, and the only one until a label comes.
-        hints = {value: words for value, name in self._classes.items() if (words := _as_words(name))}
+        hints = name_hints(self._classes)
         texts = [*hints.values(), *items["text"].iloc[order]]
         classes, targets = np.unique([*hints, *np.array(values)[order]], return_inverse=True)
         backprop = self._settings.bayes == "backprop"
@@ -92,7 +93,14 @@ class FrozenLearner(Learner):
             values=classes.tolist(),
             labelled_classes=len(set(values)),
         )
-        return FrozenClassifier(encoder, weights, description, self._settings)
+        rows = slice(len(hints), min(len(texts), len(hints) + KEPT_LABELLED))
+        vectors = None if encoded.vectors is None else encoded.vectors[rows]
+        sparse = features.sparse[rows]
+
+        def labelled() -> Labelled:  # only when asked, since a curve's many fits never are
+            return Labelled(expansion.compact(vectors, sparse), torch.from_numpy(targets[rows]))
+
+        return FrozenClassifier(encoder, weights, description, self._settings, labelled)
 
     def _unlabeled(self, labelled: list[str]) -> list[str]:
         pool = self._pool_sample["text"]
@@ -107,7 +115,8 @@ class FrozenLearner(Learner):
                 f"The encoder {description.encoder.transformer!r} has changed since the model was trained. "
                 "Run `alloop retrain`."
             )
-        return FrozenClassifier(encoder, Weights.of(tensors), description, self._settings)
+        labelled = stored_labelled(tensors)
+        return FrozenClassifier(encoder, Weights.of(tensors), description, self._settings, labelled)
 
     def embed(self, items: pd.DataFrame) -> Tensor:
         texts, encoder = items["text"].tolist(), self._encoder()
@@ -121,9 +130,3 @@ class FrozenLearner(Learner):
 
     def notes(self) -> list[str]:
         return [note for encoder in self._encoders.values() for note in encoder.notes()]
-
-
-def _as_words(name: str) -> str:
-    """`card_arrival` or `cardArrival` as words. A code such as `3` or `B` says nothing, and gives none."""
-    words = regex.sub(r"[_./\-]+|(?<=\p{Ll})(?=\p{Lu})", " ", name).strip()
-    return words if regex.search(r"\p{L}{2}|\p{Han}", words) else ""

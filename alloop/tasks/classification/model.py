@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 from pydantic import BaseModel
 from torch import Tensor
 
 from alloop.hashing import derive_seed
-from alloop.models.base import Model, Sampler, Samples
+from alloop.models.base import Sampler, Samples
 from alloop.models.device import best_device, seeded
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import Encoded, EncoderSpec, FrozenEncoder
@@ -18,8 +17,8 @@ from alloop.models.head import LinearHead, SampledHead
 from alloop.models.saved import save_model
 from alloop.models.variational import GaussianHead
 from alloop.settings import ModelSettings
-
-CHUNK_PROBABILITIES = 2**24
+from alloop.tasks.classification.classifier import Classifier
+from alloop.tasks.classification.labelled import FindLabelled, labelled_tensors
 
 
 class Description(BaseModel):
@@ -53,29 +52,26 @@ class Weights:
         )
 
 
-class FrozenClassifier(Model):
+class FrozenClassifier(Classifier):
     def __init__(
-        self, encoder: FrozenEncoder, weights: Weights, description: Description, settings: ModelSettings
+        self,
+        encoder: FrozenEncoder,
+        weights: Weights,
+        description: Description,
+        settings: ModelSettings,
+        labelled: FindLabelled,
     ) -> None:
+        super().__init__(description.values, description.labelled_classes, settings.samples, labelled)
         self._encoder, self._weights = encoder, weights
         self._description, self._settings = description, settings
-        self.values, self.can_pick = description.values, description.labelled_classes > 1
-        self.chunk_size = int(np.clip(CHUNK_PROBABILITIES // (settings.samples * len(self.values)), 1, 2048))
 
-    def predict(self, items: pd.DataFrame) -> pd.DataFrame:
-        features = self._weights.expansion(self._encoder.encode(items["text"].tolist()))
+    def logits(self, texts: list[str]) -> Tensor:
         head = self._weights.self_trained or self._weights.supervised
-        probs = head.logits(features).double().softmax(1).cpu()
-        best = probs.argmax(1)
-        if not self.can_pick:  # labels of one class say nothing about the others
-            probs = torch.full((len(items), 2), 0.5, dtype=torch.float64)
-        ranked = probs.sort(dim=1, descending=True).values
-        columns = {
-            "value": np.array(self.values)[best.numpy()],
-            "confidence": ranked[:, 0].numpy(),
-            "uncertainty": (ranked[:, 1:].sum(1) + ranked[:, 1]).numpy(),  # 1 - margin, without cancellation
-        }
-        return pd.DataFrame(columns, index=items.index)
+        return head.logits(self._weights.expansion(self._encoder.encode(texts)))
+
+    def features(self, texts: list[str]) -> Tensor:
+        expansion, encoded = self._weights.expansion.with_first(0), self._encoder.encode(texts)
+        return expansion.compact(encoded.vectors, expansion(encoded).sparse)
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         mean, sigma, transformer = self._weights.supervised, self._weights.sigma, self._encoder.transformer
@@ -96,13 +92,12 @@ class FrozenClassifier(Model):
                 logits = torch.stack(each, 1)
             else:
                 logits = head.logits(expansion(encoded))
-            probs = logits.softmax(2)
-            return Samples(probs, probs.take_along_dim(probs.mean(1).argmax(1)[:, None, None], 2))
+            return self._samples(logits, lambda: self.logits(texts), lambda: self.features(texts))
 
         return sample
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self._description, self._weights.tensors())
+        save_model(folder, self._description, self._weights.tensors() | labelled_tensors(self._labelled))
 
     @property
     def pretrained(self) -> list[str]:

@@ -1,0 +1,81 @@
+"""A trained network as the loop's model."""
+
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from alloop.hashing import derive_seed
+from alloop.models.base import Sampler, Samples
+from alloop.models.device import seeded
+from alloop.models.saved import save_model
+from alloop.models.text_features import Document
+from alloop.models.training import trainable
+from alloop.progress import progress
+from alloop.tasks.classification.backbones import Read
+from alloop.tasks.classification.classifier import Classifier
+from alloop.tasks.classification.design import NetworkDescription
+from alloop.tasks.classification.labelled import FindLabelled, labelled_tensors
+from alloop.tasks.classification.network import ClassNetwork
+
+
+class NetworkClassifier(Classifier):
+    def __init__(
+        self,
+        network: ClassNetwork,
+        read: Read,
+        description: NetworkDescription,
+        samples: int,
+        labelled: FindLabelled,
+    ) -> None:
+        super().__init__(description.values, description.labelled_classes, samples, labelled)
+        self.network, self._read, self._description = network.eval(), read, description
+
+    @torch.no_grad()
+    def features(self, texts: list[str]) -> Tensor:
+        features: Tensor = self.network.features(self._read(texts))
+        return features
+
+    def logits(self, texts: list[str]) -> Tensor:
+        return self._plain_head(self.features(texts))
+
+    @torch.no_grad()
+    def _plain_head(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.network.head(features)
+        return logits
+
+    @torch.no_grad()
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        head = self.network.head
+        weights_TCD = head.draw(samples, seeded(seed))
+
+        def pure_logits(documents: list[Document]) -> Tensor:
+            logits = []
+            with progress("Sampling the whole network", samples) as advance:
+                for sample, weights_CD in enumerate(weights_TCD):
+                    # Drawn again from the seed, because T copies of a whole network would not fit in memory.
+                    generator = seeded(derive_seed(seed, "pure", sample))
+                    logits.append(self.network.features(documents, generator=generator) @ weights_CD.T)
+                    advance(1)
+            return torch.stack(logits, 1) + head.bias
+
+        @torch.no_grad()
+        def sample(items: pd.DataFrame) -> Samples:
+            texts = items["text"].tolist()
+            if self._description.design.pure:
+                logits = pure_logits(self._read(texts))
+                return self._samples(logits, lambda: self.logits(texts), lambda: self.features(texts))
+            features = self.features(texts)
+            logits = (features @ weights_TCD.flatten(0, 1).T).view(len(texts), samples, -1) + head.bias
+            return self._samples(logits, lambda: self._plain_head(features), lambda: features)
+
+        return sample
+
+    def save(self, folder: Path) -> None:
+        save_model(folder, self._description, trainable(self.network) | labelled_tensors(self._labelled))
+
+    @property
+    def pretrained(self) -> list[str]:
+        source = self._description.design.source
+        return [source] if source else []
