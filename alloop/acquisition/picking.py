@@ -13,7 +13,7 @@ from alloop.acquisition.base import Strategy
 from alloop.acquisition.selectors import spread, without_near_copies
 from alloop.errors import AlloopError
 from alloop.hashing import derive_seed, uniform
-from alloop.models.base import Learner, Model, Sampler, Samples
+from alloop.models.base import Learner, Model, Sampler, Samples, joined
 from alloop.progress import progress
 
 DEFAULT_SELECT = "diverse"
@@ -102,5 +102,4 @@ class _Shortlist:
     def samples(self, seed: int, rows: Sequence[int] | None = None) -> Samples:
         items = self.items if rows is None else self.items.iloc[list(rows)]
         sample, size = self.sampler(seed), self.picker.model.chunk_size
-        chunks = [sample(items.iloc[start : start + size]) for start in range(0, len(items), size)]
-        return Samples(torch.cat([c.probs.cpu() for c in chunks]), torch.cat([c.parts.cpu() for c in chunks]))
+        return joined([sample(items.iloc[start : start + size]) for start in range(0, len(items), size)])

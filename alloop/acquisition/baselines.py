@@ -1,0 +1,65 @@
+"""The scores that Zhang et al. compare dropout-entropy with, and plain softmax confidence."""
+
+import torch
+from torch import Tensor
+
+from alloop.acquisition import Samples, Strategy, scores
+from alloop.acquisition.nngp import GaussianProcess
+from alloop.acquisition.strategies import TIE_BREAK
+from alloop.models.base import Labelled
+
+COMPARED_AT_ONCE = 512  # items, each with every labelled one
+
+
+class Softmax(Strategy):
+    def score(self, samples: Samples) -> Tensor:
+        return scores.softmax_doubt(samples.logits())
+
+
+class PlVariance(Strategy):
+    """Logits that hardly differ leave the class in doubt."""
+
+    def score(self, samples: Samples) -> Tensor:
+        return 1 / (1 + samples.logits().double().var(1, correction=0))
+
+
+class DropoutVariance(Strategy):
+    """Gal and Ghahramani's predictive variance, summed over the outcomes."""
+
+    def score(self, samples: Samples) -> Tensor:
+        return scores.mc_variance(samples.probs)
+
+
+class Distance(Strategy):
+    def __init__(self, neighbours: int = 10) -> None:
+        self._neighbours = _positive("neighbours", neighbours)
+
+    def score(self, samples: Samples) -> Tensor:
+        labelled, predicted = samples.labelled(), samples.logits().argmax(1)
+        known, each = labelled.features.double(), []
+        for rows in torch.arange(len(predicted)).split(COMPARED_AT_ONCE):
+            distances = torch.cdist(samples.features()[rows].double(), known)
+            nearest = distances.topk(min(self._neighbours, len(known)), largest=False)
+            dissent = scores.dissent(nearest.values, labelled.classes[nearest.indices], predicted[rows])
+            # Neighbours are often unanimous, and then the further they are the less that says.
+            each.append(dissent + TIE_BREAK * nearest.values.mean(1))
+        return torch.cat(each)
+
+
+class Nngp(Strategy):
+    def __init__(self, labels: int = 3000) -> None:
+        """It is conditioned on at most this many `labels`, since its cost grows with their cube."""
+        self._labels = _positive("labels", labels)
+        self._fitted: tuple[Labelled, GaussianProcess] | None = None
+
+    def score(self, samples: Samples) -> Tensor:
+        labelled = samples.labelled()
+        if self._fitted is None or self._fitted[0] is not labelled:
+            self._fitted = labelled, GaussianProcess(labelled.features[: self._labels])
+        return torch.cat([*map(self._fitted[1].variance, samples.features().split(COMPARED_AT_ONCE))])
+
+
+def _positive(name: str, value: object) -> int:
+    if not isinstance(value, int) or value < 1:
+        raise ValueError(f"`{name}` must be a whole number above 0.")
+    return value
