@@ -1,0 +1,125 @@
+"""Zhang et al.'s Tables 1 to 5, the margin sweep and the t-SNE pictures, with the paper's figures."""
+
+from dataclasses import replace
+
+import numpy as np
+import zhang_paper as paper
+from common import parse
+from zhang_runs import (
+    RATIOS,
+    Run,
+    accuracy,
+    features,
+    kept,
+    macro_f1,
+    positive_f1,
+    print_table,
+    result,
+    zhang_arguments,
+)
+
+METRIC = {"training.metric_weight": 0.1, "training.metric_margin": 0.5}
+MARGINS = (0.5, 10, 100, 800)
+PICTURED_ITEMS = 2000
+
+NEWSGROUPS = Run("20newsgroups")
+SOME_NEWSGROUPS = Run("20newsgroups", train=4000, test=3000)
+# Each table's training, and its measures with the paper's figures for them.
+TABLES = {
+    "table1": (NEWSGROUPS, {accuracy: paper.TABLE_1_MICRO_F1, macro_f1: paper.TABLE_1_MACRO_F1}),
+    "table2": (
+        Run("imdb", train=10_000, test=5000),
+        {accuracy: paper.TABLE_2_ACCURACY, positive_f1: paper.TABLE_2_F1},
+    ),
+    "table3": (Run("amazon_instruments"), {accuracy: paper.TABLE_3_ACCURACY}),
+    "table5": (
+        SOME_NEWSGROUPS.changed({"model.encoder": "bilstm"}),
+        {accuracy: paper.TABLE_5_ACCURACY, macro_f1: paper.TABLE_5_MACRO_F1},
+    ),
+}
+
+
+def scaled(options, run):
+    return replace(run, train=None, test=None) if options.full else run
+
+
+def cells(options, run, row, measure, theirs, seeds=1):
+    """Our mean over the seeds at each ratio, and then the paper's figure."""
+    method, metric = paper.ROWS[row]
+    run = scaled(options, run.changed(METRIC) if metric else run)
+    results = [result(options, replace(run, seed=seed)) for seed in range(seeds)]
+    ours = [np.mean([measure(kept(scored, method, ratio)) for scored in results]) for ratio in RATIOS]
+    return [f"{value:.3f}" + (f" ({theirs[at]:.3f})" if theirs else "") for at, value in enumerate(ours)]
+
+
+def table(options, name):
+    run, measures = TABLES[name]
+    for measure, figures in measures.items():
+        names = [row for row in paper.ROWS if row in figures or row.startswith("Softmax")]
+        rows = [[row, *cells(options, run, row, measure, figures.get(row), options.seeds)] for row in names]
+        print_table([f"{name}: {measure.__name__}", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
+
+
+def table4(options):
+    starts = {
+        "Random": (SOME_NEWSGROUPS.changed({"model.vectors": None}), paper.TABLE_4_RANDOM),
+        "GloVe": (SOME_NEWSGROUPS, paper.TABLE_1_MICRO_F1),
+    }
+    rows = [
+        [f"{start}, {row}", *cells(options, run, row, accuracy, figures[row], options.seeds)]
+        for start, (run, figures) in starts.items()
+        for row in paper.TABLE_4_RANDOM
+    ]
+    print_table(["table4: accuracy", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
+
+
+def with_margin(options, margin):
+    run = scaled(options, SOME_NEWSGROUPS)
+    return run if margin is None else run.changed(METRIC | {"training.metric_margin": margin})
+
+
+def margins(options):
+    rows = []
+    for margin in (None, *MARGINS):
+        scored = result(options, with_margin(options, margin))
+        surest = kept(scored, "dropout-entropy", 0.2)
+        figures = (accuracy(scored), accuracy(surest), macro_f1(surest))
+        rows.append([margin or "No metric loss", *(f"{figure:.3f}" for figure in figures)])
+    print_table(["Margin", "Micro-F1, 0%", "Micro-F1, 20%", "Macro-F1, 20%"], rows)
+
+
+def pictures(options):
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+    from PIL import Image
+    from sklearn.manifold import TSNE
+    from sklearn.metrics import silhouette_score
+
+    figure = Figure(figsize=(10.5, 3.7), layout="constrained")
+    for axes, margin in zip(figure.subplots(1, 3), (None, 0.5, 10), strict=True):
+        run = with_margin(options, margin)
+        vectors = features(options, run)[:PICTURED_ITEMS].astype(np.float32)
+        classes = result(options, run)["label"][:PICTURED_ITEMS].factorize(sort=True)[0]
+        points = TSNE(random_state=0, max_iter=500).fit_transform(vectors)
+        axes.scatter(*points.T, c=colormaps["tab20"](classes), s=6, linewidths=0)
+        title = f"Margin {margin}" if margin else "No metric loss"
+        axes.set(title=f"{title} (silhouette {silhouette_score(vectors, classes):.2f})", xticks=[], yticks=[])
+    path = options.work / "zhang-tsne.png"
+    figure.savefig(path, dpi=90)
+    Image.open(path).convert("RGB").quantize(96).save(path, optimize=True)
+    print(f"The pictures are in {path}")
+
+
+def main():
+    others = {"table4": table4, "margins": margins, "pictures": pictures}
+    parser = zhang_arguments(__doc__)
+    parser.add_argument("parts", nargs="+", choices=[*TABLES, *others])
+    parser.add_argument("--seeds", type=int, default=1, help="trainings that each table is the mean of")
+    parser.add_argument("--full", action="store_true", help="use all of every data set")
+    options = parse(parser)
+    for part in options.parts:
+        others[part](options) if part in others else table(options, part)
+
+
+if __name__ == "__main__":
+    main()
