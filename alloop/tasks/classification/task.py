@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.ingest.table import Table
-from alloop.models.base import Learner
+from alloop.models.base import Learner, Model
 from alloop.settings import Settings
 from alloop.store.schema import ClassHistory
 from alloop.tasks.base import Item, Result, Surroundings, Task
@@ -150,6 +150,17 @@ class Classification(Task):
         metrics = self.metrics(predicted, items, weights)
         # With one label for each item, micro-F1 is accuracy. Zhang et al.'s tables have both.
         return {"accuracy": metrics["accuracy"], "micro_f1": metrics["accuracy"]} | metrics
+
+    def support(self, model: Model, items: pd.DataFrame) -> NDArray[np.float64]:
+        """The probability of each label. A slip of the hand often gets far less than an honest mistake."""
+        from alloop.tasks.classification.classifier import Classifier
+
+        assert isinstance(model, Classifier)
+        texts, size = items["text"].tolist(), model.chunk_size
+        chunks = (model.logits(texts[start : start + size]) for start in range(0, len(texts), size))
+        probs = np.concatenate([logits.double().softmax(1).cpu().numpy() for logits in chunks])
+        columns = pd.Index(model.values).get_indexer(pd.Index(items["value"]))
+        return np.where(columns < 0, 0.0, probs[np.arange(len(items)), columns])
 
     def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:
         return class_breakdown(self.classes, items["value"].tolist(), predicted, items["text"].tolist())
