@@ -61,7 +61,7 @@ def studio(options):
     print(f"acquire --k 5000: {client.task_count(link):,} tasks in {seconds:.0f} s")
 
     truth = dict(train[["text", "label"]].to_numpy())
-    for task in client.round_tasks(link, 1):
+    for task in client.tasks(link, 1):
         choice = {"choices": [truth[task["data"]["text"]]]}
         client.annotate(
             task["id"], [{"from_name": "label", "to_name": "text", "type": "choices", "value": choice}]

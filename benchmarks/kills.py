@@ -78,14 +78,14 @@ class Campaign:
         for number in (1, 2):
             self.run("acquire", "--k", str(K), done=lambda n=number: sum(r.sent for r in self.rounds()) == n)
             link = self.rounds()[-1].studio
-            tasks = self.client.round_tasks(link, number)
+            tasks = self.client.tasks(link, number)
             for step, part in (("pull", tasks[: K // 2]), ("retrain", tasks[K // 2 :])):
                 for task in part:
                     name = self.given[task["data"]["text"]] = truth[task["data"]["text"]]
                     choice = {"from_name": "label", "to_name": "text", "type": "choices"}
                     self.client.annotate(task["id"], [choice | {"value": {"choices": [name]}}])
                 self.run(step)
-        keys = [task["data"]["key"] for task in self.client.export(link)]
+        keys = [task["data"]["key"] for task in self.client.tasks(link)]
         self.client.sdk.projects.delete(link.project_id)
         labeled = dict(pd.read_parquet(self.project.folder / "labeled.parquet")[["text", "label"]].to_numpy())
         status = self.project.status()

@@ -181,7 +181,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize(("command", "step"), [("acquire", "/import"), ("pull", "/download")])
+@pytest.mark.parametrize(("command", "step"), [("acquire", "/import"), ("pull", "annotations%2Cdrafts")])
 def test_failed_requests(studio, proxied, small, cli, monkeypatch, command, step):
     scene, passing = studio_scene(command, studio, small), proxied.fault
     expected = scene.expected(cli)

@@ -274,7 +274,7 @@ def test_the_local_server_is_private(studio, cli):
 
     folder = Path(started["folder"])
     assert (folder / "login.json").stat().st_mode & 0o077 == 0
-    process = psutil.Process(pd.read_json(folder / "process.json", typ="series")["pid"].item())
+    process = psutil.Process(pd.read_json(folder / "process.json", typ="series")["pid"])
     assert {connection.laddr.ip for connection in process.net_connections()} == {"127.0.0.1"}
     with httpx.Client(base_url=studio.url, trust_env=False, timeout=60) as web:
         assert web.get("/heidi-tips/").status_code == 404
@@ -295,3 +295,18 @@ def test_demo_leaves_a_batch_open(studio, cli):
     project = Project("alloop-demo")
     assert Counter(task["total_annotations"] for task in studio.tasks(project)) == {1: 30, 0: 20}
     assert project.status().model_labels == 30
+
+
+def test_tasks_are_listed_in_pages_and_only_after_a_change(studio, make_project, monkeypatch):
+    monkeypatch.setattr("alloop.studio.client.PAGE", 3)
+    project, listings = make_project(), []
+    with fault_proxy(
+        studio.url, lambda method, path: listings.append(path) if "drafts" in path else None
+    ) as url:
+        use_server(monkeypatch, url, studio.login.token)
+        project.acquire(7)
+        made = [studio.annotate(task, choice("billing")) for task in studio.tasks(project)]
+        assert (project.pull().new, len(listings)) == (7, 3)
+        assert (project.pull().new, len(listings)) == (0, 3)
+        studio.call("PATCH", f"annotations/{made[0]['id']}/", json={"result": choice("referral")})
+        assert project.pull().changed == 1

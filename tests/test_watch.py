@@ -84,8 +84,13 @@ def test_it_runs_to_its_budget_through_a_restart(studio, local, trained, message
     assert len(labels(trained)) == start + 25 and not watched.status.model_is_stale
 
 
-def test_it_stops_at_a_target_or_on_advice(studio, trained, monkeypatch):
-    score = trained.status().metrics["accuracy"]
+def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monkeypatch):
+    messages[:40].to_csv("test.csv", index=False)
+    trained = make_project(
+        messages.assign(label=messages["label"].where(messages.index < 100)), test="test.csv"
+    )
+    score = trained.retrain().metrics["accuracy"]
+    monkeypatch.setattr(watch, "sleep", lambda seconds: pytest.fail("it went on"))
     assert trained.watch(target=score).reason == "target"
     monkeypatch.setattr(watch, "current_outlook", lambda workspace: Outlook(10, 0.0, 0.0, True, True, ""))
     assert trained.watch(target=1).reason == "advice"

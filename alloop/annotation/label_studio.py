@@ -35,7 +35,7 @@ class LabelStudioChannel(Channel):
         super().__init__(task)
         self._title = title[:50].strip().ljust(3, "_")
         self.client = client
-        self._collected: dict[StudioLink, list[Record]] = {}
+        self._collected: dict[StudioLink, tuple[str, list[Record]]] = {}  # as it stood, and its tasks
 
     def check(self, snapshot: Snapshot) -> None:
         self.task.form()
@@ -73,7 +73,7 @@ class LabelStudioChannel(Channel):
 
     def _erase(self, state: State) -> None:
         for link in filter(self.client.exists, self._links(state)):
-            tasks = self.client.export(link)
+            tasks = self.client.tasks(link)
             self.client.delete_tasks(link, [t["id"] for t in tasks if t["data"].get("key") in state.erasing])
         if all(r.studio in self._links(state) for r in state.studio_rounds):
             state.erasing = []
@@ -84,10 +84,11 @@ class LabelStudioChannel(Channel):
         if state.erasing:
             self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
-        for link, tasks in self._collected.items():
+        while self._collected:
+            link, (stood, tasks) = self._collected.popitem()
             spare = {task["id"] for task in tasks if _identity(task) in withdrawn and not _touched(task)}
             self.client.delete_tasks(link, sorted(spare), unless_answered=True)
-            tasks[:] = [task for task in tasks if task["id"] not in spare]  # their ids may be used again
+            state.pulled[_link_name(link)] = stood
 
     def answer_count(self, state: State) -> int:
         """A cheap sign of progress: how many annotations and skips the server holds."""
@@ -105,7 +106,7 @@ class LabelStudioChannel(Channel):
         tasks = [self._task(item, round_.number) for item in items.to_dict("records")]
         if again:
             self._let_imports_finish(link)
-            arrived = {task["data"]["key"] for task in self.client.round_tasks(link, round_.number)}
+            arrived = {task["data"]["key"] for task in self.client.tasks(link, round_.number)}
             tasks = [task for task in tasks if task["data"]["key"] not in arrived]
         with progress("Sending", len(tasks)) as advance:
             for request in _requests(tasks):
@@ -113,7 +114,7 @@ class LabelStudioChannel(Channel):
                 advance(len(request))
         several = dict(items.loc[items["annotators"] > 1, ["key", "annotators"]].to_numpy())
         if again or several:
-            for task in self._delete_twins(link, self.client.round_tasks(link, round_.number)):
+            for task in self._delete_twins(link, self.client.tasks(link, round_.number)):
                 # An import ignores a task's own overlap.
                 if (wanted := int(several.get(task["data"]["key"], 0))) > task["overlap"]:
                     self.client.set_overlap(task["id"], wanted)
@@ -190,17 +191,20 @@ class LabelStudioChannel(Channel):
                 )
             return
 
+        # Read before the tasks, so that an answer which comes meanwhile shows as a change next time.
+        state, withdrawals = snapshot.state, int((snapshot.log["event"] == Event.WITHDRAW).sum())
+        stood = digest(self.client.activity(link), state.classes, state.rounds, withdrawals)
+        if state.pulled.get(_link_name(link)) == stood:
+            return
         with progress("Pulling"):
-            exported = self.client.export(link)
-        known = snapshot.items[
-            snapshot.items["key"].isin([str(task["data"].get("key")) for task in exported])
-        ]
+            listed = self.client.tasks(link)
+        known = snapshot.items[snapshot.items["key"].isin([str(task["data"].get("key")) for task in listed])]
         items = {
             i["key"]: i for i in snapshot.with_content(known, self.task.content_columns).to_dict("records")
         }
-        tasks = {_task_ref(link, task): task for task in exported if str(task["data"].get("key")) in items}
-        erasing = sum(task["data"].get("key") in snapshot.state.erasing for task in exported)
-        if (strangers := len(exported) - len(tasks) - erasing) > 0:
+        tasks = {_task_ref(link, task): task for task in listed if str(task["data"].get("key")) in items}
+        erasing = sum(task["data"].get("key") in snapshot.state.erasing for task in listed)
+        if (strangers := len(listed) - len(tasks) - erasing) > 0:
             collected.notes.append(f"Left alone {count(strangers, 'task')} that alloop did not send.")
 
         names = self.client.user_names()
@@ -222,7 +226,7 @@ class LabelStudioChannel(Channel):
             collected.notes.append(
                 f"{count(len(discarded), 'task')} deleted unanswered will count as skipped."
             )
-        self._collected[link] = self._delete_twins(link, list(tasks.values()))
+        self._collected[link] = stood, self._delete_twins(link, list(tasks.values()))
 
     def _answer(self, annotation: Record, item: Item, task_ref: str, names: Mapping[int, str]) -> Entry:
         author = annotation.get("completed_by")
@@ -232,9 +236,9 @@ class LabelStudioChannel(Channel):
             "seconds": annotation.get("lead_time"),
             "answered_at": datetime.fromisoformat(annotation["updated_at"]),
         }
-        ref, result = f"{task_ref}/{annotation['id']}", annotation.get("result") or []
+        ref, result = f"{task_ref}/{annotation['id']}", annotation["result"] or []
         # A skipped task's result still holds the pre-annotation, which is the model's own guess.
-        if annotation.get("was_cancelled"):
+        if annotation["was_cancelled"]:
             return self.entry(item, Event.SKIP, ref, **details)
         try:
             value = self.task.from_result(result, item)
@@ -262,10 +266,14 @@ def _as_sent(item: Item, task: Record) -> Item:
     return {**item, "round": _identity(task)[1]}
 
 
+def _link_name(link: StudioLink) -> str:
+    return digest(link.server, link.project_id, link.created_at)
+
+
 def _task_ref(link: StudioLink, task: Record) -> str:
     # Task ids are used again after a deletion, so one identifies nothing without the key and the round.
     key, number = _identity(task)
-    return f"{digest(link.server, link.project_id, link.created_at)}/{task['id']}/{key}/{number}"
+    return f"{_link_name(link)}/{task['id']}/{key}/{number}"
 
 
 def _touched(task: Record) -> bool:

@@ -47,7 +47,7 @@ class SimulatedChannel(Channel):
         """Answer the latest round's tasks on the server, one by one, as a person would."""
         latest = snapshot.state.rounds[-1]
         assert latest.studio is not None
-        tasks = [task for task in client.round_tasks(latest.studio, latest.number) if not task["annotations"]]
+        tasks = [task for task in client.tasks(latest.studio, latest.number) if not task["annotations"]]
         with progress("Simulated annotator at work", len(tasks)) as advance:
             for task in tasks:
                 client.annotate(

@@ -1,4 +1,4 @@
-"""`init --from-studio`: a Label Studio project's export, fetched as a file to start from."""
+"""`init --from-studio`: a Label Studio project's tasks, fetched as a file to start from."""
 
 import json
 from pathlib import Path
@@ -18,7 +18,7 @@ def download_project(folder: Folder, project_id: int) -> Path:
         return path  # for `init` to refuse, or to recognise
     client = Client(find_server())
     with progress("Pulling"):
-        tasks, names = client.export(client.project(project_id)), client.user_names()
+        tasks, names = client.tasks(client.project(project_id)), client.user_names()
     if not tasks:
         raise AlloopError(f"Project {project_id} in Label Studio has no tasks. Start from a file instead.")
     for annotation in (annotation for task in tasks for annotation in task["annotations"]):

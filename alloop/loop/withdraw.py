@@ -3,7 +3,7 @@
 import pandas as pd
 
 from alloop.errors import AlloopError, UsageError
-from alloop.loop.pull import pull, studio_channel, tidy
+from alloop.loop.pull import pull, studio_channel
 from alloop.loop.workspace import Workspace
 from alloop.results import Withdrawn
 from alloop.store.log import OWN, Entry, Event, append_entries
@@ -43,7 +43,7 @@ def withdraw(workspace: Workspace, number: int | None, *, skipped: bool, pull_fi
         for round_ in [] if skipped else rounds:
             round_.sent = True  # nothing is left to send
     if channel:
-        tidy(workspace, channel)
+        pull(workspace, channel)  # which deletes the withdrawn tasks
     elif not skipped:
         ways = {round_.to for round_ in rounds if round_.number in set(items["round"])}
         notes.append("An answer that comes in all the same still counts, once it is pulled.")

@@ -176,6 +176,7 @@ class State(BaseModel):
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
+    pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
     erasing: list[str] = []  # keys of removed items whose tasks may still be on a server
 
     @property

@@ -23,8 +23,10 @@ Record = dict[str, Any]
 
 LOCAL = "local"
 PAGE = 1000
-SNAPSHOT_TITLE = "alloop's pull"
-# An export is one request, and takes minutes for a large project.
+FIELDS = "id,data,annotations,drafts,overlap"
+# The server cuts annotations down to the same list of names.
+ANNOTATION_FIELDS = "result,was_cancelled,completed_by,lead_time,created_at,updated_at"
+# An import is one request, and takes minutes on a busy server.
 TIMEOUT = httpx.Timeout(900, connect=10)
 CHECK_SECONDS = 20
 
@@ -96,6 +98,8 @@ class Client:
                 f"{at} cannot be reached ({error}). Check that it is running at that address, "
                 "then run the command again."
             ) from None
+        except json.JSONDecodeError:
+            raise PassingError(f"{at} sent an answer that was cut short. Run the command again.") from None
         except ApiError as error:
             # The error's own text starts with the response's headers.
             body = error.body if isinstance(error.body, dict) else {}
@@ -203,44 +207,39 @@ class Client:
                     break
                 time.sleep(1)
 
-    def round_tasks(self, link: StudioLink, number: int) -> list[Record]:
-        query = json.dumps({"filters": _filters({"data.round": number})})
-        fields = ("id", "data", "annotations", "drafts", "overlap")
+    def tasks(self, link: StudioLink, round_number: int | None = None) -> list[Record]:
+        """With their annotations. An export would do too, but leaves a copy of every text on the server."""
+        tasks: list[Record] = []
+        while True:
+            # By id and not by page, so that a deletion meanwhile hides no other task.
+            wanted = [("id", "greater", tasks[-1]["id"] if tasks else 0)]
+            wanted += [] if round_number is None else [("data.round", "equal", round_number)]
+            page = self._page(link, {"filters": _filters(wanted), "ordering": ["tasks:id"]}, FIELDS, PAGE)
+            tasks += page["tasks"]
+            if len(page["tasks"]) >= page["total"] or not page["tasks"]:
+                return tasks
+
+    def activity(self, link: StudioLink) -> str:
+        """Cheap, and different after any task or annotation was added, edited or deleted."""
+        page = self._page(link, {"ordering": ["-tasks:updated_at"]}, "id,updated_at", 1)
+        return json.dumps([page["total"], page["tasks"], self.annotation_count(link)], default=str)
+
+    def _page(self, link: StudioLink, query: Record, fields: str, size: int) -> Record:
         with self._explained():
             pages: Any = self.sdk.tasks.list(
-                project=link.project_id, query=query, include=",".join(fields), page_size=PAGE
+                project=link.project_id,
+                query=json.dumps(query),
+                include=f"{fields},{ANNOTATION_FIELDS}",
+                page_size=size,
+                resolve_uri=False,
             )
-            tasks = [{name: getattr(t, name) for name in fields} for t in pages]
-        # The SDK ends a listing quietly on any 404.
-        if len(tasks) < pages.response.total:
-            raise PassingError("Label Studio listed only some of the tasks. Run the command again.")
-        return tasks
-
-    def export(self, link: StudioLink) -> list[Record]:
-        """Every task with its annotations, which is the only way to see all edits and deletions."""
-        exports, project = self.sdk.projects.exports, link.project_id
-        with self._explained():
-            # A snapshot can be deleted. The plain export leaves a copy of every text on the server's disk.
-            snapshot: Any = exports.create(project, title=SNAPSHOT_TITLE)
-            while snapshot.status in ("created", "in_progress"):  # editions other than Community
-                time.sleep(1)
-                snapshot = exports.get(project, snapshot.id)
-            if snapshot.status != "completed":
-                raise PassingError("Label Studio could not export the tasks. Run the command again.")
-            download = b"".join(exports.download(project, snapshot.id))
-            # Also those of a pull that was cut off.
-            for made in exports.list(project):
-                if made.title == SNAPSHOT_TITLE and made.id is not None and made.id <= snapshot.id:
-                    exports.delete(project, made.id)
-        try:
-            tasks: list[Record] = json.loads(download)
-        except ValueError:
-            raise PassingError("Label Studio's export was cut short. Run the command again.") from None
-        return tasks
+        tasks = [{name: getattr(task, name) for name in fields.split(",")} for task in pages.items or []]
+        return {"tasks": tasks, "total": pages.response.total}
 
     def delete_tasks(self, link: StudioLink, ids: list[int], *, unless_answered: bool = False) -> None:
         """The server checks for an answer itself, so one that has just come in is not lost."""
-        unanswered = _filters({"total_annotations": 0, "cancelled_annotations": 0} if unless_answered else {})
+        counts = ("total_annotations", "cancelled_annotations")
+        unanswered = _filters([(name, "equal", 0) for name in counts if unless_answered])
         for start in range(0, len(ids), PAGE):
             chosen = {"all": False, "included": ids[start : start + PAGE]}
             with self._explained():
@@ -270,10 +269,10 @@ class Client:
             self.sdk.annotations.create(task_id, result=result)
 
 
-def _filters(numbers: dict[str, int]) -> Record:
-    """The Data Manager's way to ask for tasks with these values."""
+def _filters(conditions: list[tuple[str, str, int]]) -> Record:
+    """The Data Manager's way to ask for tasks by their numbers."""
     items = [
-        {"filter": f"filter:tasks:{name}", "operator": "equal", "type": "Number", "value": value}
-        for name, value in numbers.items()
+        {"filter": f"filter:tasks:{name}", "operator": operator, "type": "Number", "value": value}
+        for name, operator, value in conditions
     ]
     return {"conjunction": "and", "items": items}

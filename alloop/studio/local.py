@@ -157,8 +157,6 @@ class LocalStudio:
             "COLLECT_ANALYTICS": "false",
             "LATEST_VERSION_CHECK": "false",
             "FEATURE_FLAGS_OFFLINE": "true",
-            # Or a deleted export's file, with every text in it, would stay on the disk.
-            "ff_back_dev_4664_remove_storage_file_on_export_delete_29032023_short": "true",
             "SENTRY_DSN": "",
             "FRONTEND_SENTRY_DSN": "",
         }
