@@ -167,7 +167,7 @@ def test_a_kill_at_each_request(studio, proxied, small, cli, command):
         code, output = victims[0].wait()
         proxied.fault = passing
         if code != KILLED:
-            assert (code, nth > 5) == (0, True), output
+            assert (code, nth > 4) == (0, True), output
             return
         assert scene.finish(cli) == expected, f"killed at request {nth}"
 

@@ -57,7 +57,7 @@ class LabelStudioChannel(Channel):
 
     def _update_form(self, link: StudioLink, state: State) -> None:
         form, instructions = self.task.form(), self.task.settings.annotation.instructions.strip()
-        if state.form != (wanted := digest(form, instructions, link)):
+        if state.form != (wanted := digest(form, instructions, link)) and self.client.exists(link):
             self.client.update_form(link, form, instructions)
             self._redirect_suggestions(link, state)
             state.form = wanted
@@ -79,7 +79,7 @@ class LabelStudioChannel(Channel):
             state.erasing = []
 
     def follow(self, state: State, snapshot: Snapshot) -> None:
-        if (links := self._links(state)) and self.client.exists(links[-1]):
+        if links := self._links(state):
             self._update_form(links[-1], state)
         if state.erasing:
             self._erase(state)
@@ -92,7 +92,7 @@ class LabelStudioChannel(Channel):
 
     def answer_count(self, state: State) -> int:
         """A cheap sign of progress: how many annotations and skips the server holds."""
-        return sum(map(self.client.annotation_count, filter(self.client.exists, self._links(state))))
+        return sum(self.client.answer_count(link) or 0 for link in self._links(state))
 
     def _links(self, state: State) -> list[StudioLink]:
         links = [round_.studio for round_ in state.rounds if round_.studio]
@@ -181,7 +181,7 @@ class LabelStudioChannel(Channel):
     def _collect_project(
         self, link: StudioLink, snapshot: Snapshot, out: pd.DataFrame, collected: Collected
     ) -> None:
-        if not self.client.exists(link):
+        if (answer_count := self.client.answer_count(link)) is None:
             for item in out.to_dict("records"):
                 collected.entries.append(self.entry(item, Event.WITHDRAW, f"{item['round']}/{item['key']}"))
             if len(out):
@@ -193,7 +193,7 @@ class LabelStudioChannel(Channel):
 
         # Read before the tasks, so that an answer which comes meanwhile shows as a change next time.
         state, withdrawals = snapshot.state, int((snapshot.log["event"] == Event.WITHDRAW).sum())
-        stood = digest(self.client.activity(link), state.classes, state.rounds, withdrawals)
+        stood = digest(answer_count, self.client.activity(link), state.classes, state.rounds, withdrawals)
         if state.pulled.get(_link_name(link)) == stood:
             return
         with progress("Pulling"):

@@ -134,29 +134,33 @@ class Client:
             server=self.server.name, project_id=project.id, created_at=project.created_at.isoformat()
         )
 
-    def exists(self, link: StudioLink) -> bool:
-        self.check()  # so that a 404 is Label Studio's word on the project, and not a proxy's on the address
+    def _find(self, project_id: int) -> Any:
         with self._explained():
             try:
-                found = self._link(self.sdk.projects.get(link.project_id))
-            except ApiError as error:
-                if error.status_code == 404:
-                    return False
-                raise
-        return datetime.fromisoformat(found.created_at) == datetime.fromisoformat(link.created_at)
-
-    def project(self, project_id: int) -> StudioLink:
-        self.check()
-        with self._explained():
-            try:
-                return self._link(self.sdk.projects.get(project_id))
+                return self.sdk.projects.get(project_id)
             except ApiError as error:
                 if error.status_code != 404:
                     raise
-        raise AlloopError(
-            f"Label Studio at {self.server.url} has no project {project_id}. "
-            "A project's number follows /projects/ in its address."
-        )
+        self.check()  # so that a 404 is Label Studio's word on the project, and not a proxy's on the address
+        return None
+
+    def answer_count(self, link: StudioLink) -> int | None:
+        """How many annotations and skips the project holds, or None if it is gone."""
+        project = self._find(link.project_id)
+        if project is None or project.created_at != datetime.fromisoformat(link.created_at):
+            return None
+        return int((project.total_annotations_number or 0) + (project.skipped_annotations_number or 0))
+
+    def exists(self, link: StudioLink) -> bool:
+        return self.answer_count(link) is not None
+
+    def project(self, project_id: int) -> StudioLink:
+        if (project := self._find(project_id)) is None:
+            raise AlloopError(
+                f"Label Studio at {self.server.url} has no project {project_id}. "
+                "A project's number follows /projects/ in its address."
+            )
+        return self._link(project)
 
     def find_project(self, description: str) -> StudioLink | None:
         with self._explained():
@@ -190,11 +194,6 @@ class Client:
         with self._explained():
             return self.sdk.projects.get(link.project_id).task_number or 0
 
-    def annotation_count(self, link: StudioLink) -> int:
-        with self._explained():
-            project = self.sdk.projects.get(link.project_id)
-        return (project.total_annotations_number or 0) + (project.skipped_annotations_number or 0)
-
     def import_tasks(self, link: StudioLink, tasks: list[Record]) -> None:
         with self._explained():
             answer = self.sdk.projects.import_tasks(link.project_id, request=cast(Any, tasks))
@@ -222,7 +221,7 @@ class Client:
     def activity(self, link: StudioLink) -> str:
         """Cheap, and different after any task or annotation was added, edited or deleted."""
         page = self._page(link, {"ordering": ["-tasks:updated_at"]}, "id,updated_at", 1)
-        return json.dumps([page["total"], page["tasks"], self.annotation_count(link)], default=str)
+        return json.dumps([page["total"], page["tasks"]], default=str)
 
     def _page(self, link: StudioLink, query: Record, fields: str, size: int) -> Record:
         with self._explained():
