@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import choice, fill_in, labels
+from helpers import choice, fill_in, labels, use_server
+from proxy import fault_proxy
 
 from alloop import AlloopError, UsageError
 
@@ -183,3 +184,53 @@ def test_remove_erases_the_text_everywhere(studio, make_project, messages, monke
     assert holders(secret, studio.home) == []
     assert (len(studio.tasks(project)), project.pull().notes, project.retrain().labels) == (12, [], 12)
     assert list(project.export()["id"]) == list(messages["id"][:12])
+
+
+def test_a_file_added_again_after_a_merge_undoes_no_correction(make_project, stored):
+    project = make_project(pd.DataFrame({"id": list("1234"), "text": list("pqrs"), "label": list("aabc")}))
+    Path("fix.csv").write_text("id,label\n1,c\n")
+    project.add("fix.csv")
+    project.merge_classes("a", into="b")
+    before = stored(project)
+    assert project.add("project-items.parquet").labels == 0
+    assert stored(project) == before
+
+
+def test_an_old_file_erases_no_later_label(make_project, messages):
+    project, name = make_project(messages[:1].drop(columns="label"), labels=["a", "b"]), messages["id"][0]
+    for path, answer in [("first.csv", "(skip)"), ("second.csv", "a")]:
+        project.acquire(1, to=path)
+        fill_in(path, {name: answer})
+        project.pull(path)
+        project.withdraw(skipped=True)
+    assert project.pull("first.csv").removed == 0
+    assert list(project.export()["label"]) == ["a"]
+
+
+def test_a_new_class_is_offered_until_all_its_labels_have_gone_out(make_project, messages):
+    project = make_project(messages[:80], test_size=0)
+    project.add_classes("bills and payments")
+
+    def offered(**options):
+        return sum(doubt.reason == "new class" for doubt in project.review(**options).doubts)
+
+    assert offered(k=2, to="first.csv") == 2
+    assert offered(to="second.csv") > 2 and offered(dry_run=True) == 0
+    project.withdraw()
+    assert offered(dry_run=True) > 2
+
+
+def test_removing_from_two_servers_and_from_a_cut_off_round(studio, make_project, messages, monkeypatch):
+    project = make_project(messages[:4].drop(columns="label"), labels=["a", "b"])
+    project.acquire(1)
+    with fault_proxy(studio.url, lambda method, path: (True, 504) if "/import" in path else None) as other:
+        use_server(monkeypatch, other, studio.login.token)
+        with pytest.raises(AlloopError, match="504"):
+            project.acquire(1)
+        [name] = pd.read_parquet(project.folder / "rounds/0002/batch.parquet")["id"]
+        assert "another Label Studio" in " ".join(project.remove(name).notes)
+    use_server(monkeypatch, "", "")
+    project.pull()
+    with pytest.raises(AlloopError, match="has no id"):
+        project.remove(name)
+    assert project.acquire(1).round == 3 and len(studio.tasks(project)) == 2

@@ -325,14 +325,14 @@ def project(make_project):
 
 def test_a_batch_has_only_the_columns_that_annotators_may_see(project):
     project.acquire(1, to="plain.csv", control=1)
-    assert list(pd.read_csv("plain.csv")) == ["id", "text", "suggestion", "label"]
+    assert list(pd.read_csv("plain.csv")) == ["id", "text", "round", "suggestion", "label"]
     toml = project.folder / "alloop.toml"
     toml.write_text(
         toml.read_text().replace("show_columns = []", 'show_columns = ["score", "Annotator", "id"]')
     )
     project.acquire(3, to="shown.csv", control=1)
     batch = pd.read_csv("shown.csv", dtype=str, keep_default_na=False)
-    assert list(batch) == ["id", "text", "score", "user_Annotator", "suggestion", "label"]
+    assert list(batch) == ["id", "text", "score", "user_Annotator", "round", "suggestion", "label"]
     assert (
         dict(batch[["id", "score"]].to_numpy()).items() < {"007": "1", "8": "", "9": "3", "10": "4"}.items()
     )
@@ -351,7 +351,7 @@ def test_a_batch_is_filled_in_as_a_workbook(project):
     project.acquire(4, to="batch.xlsx", control=1)
     book = openpyxl.load_workbook("batch.xlsx")
     sheet = book.active
-    assert (sheet.freeze_panes, sheet["D2"].value, sheet["D2"].number_format) == ("A2", None, "@")
+    assert (sheet.freeze_panes, sheet["E2"].value, sheet["E2"].number_format) == ("A2", None, "@")
     (choices,) = sheet.data_validations.dataValidation
     assert (str(choices.sqref), choices.formula1) == ("D2:D5", "choices!$A$1:$A$4")
     assert [name for (name,) in book["choices"].values] == ["NA", "1", "Late delivery", "(skip)"]

@@ -37,7 +37,7 @@ def test_a_batch_hides_its_arms(make_project, messages, label_round):
     project = make_project(rows, labels=sorted(set(messages["label"])))
     project.retrain()
     sent = label_round(project, 100)
-    assert list(sent.columns) == ["id", "text", "suggestion", "label"]
+    assert list(sent.columns) == ["id", "text", "round", "suggestion", "label"]
     arms = batch(project, 1).set_index("id").loc[sent["id"], "arm"].to_numpy()
     assert (arms[1:] != arms[:-1]).sum() > 30
     assert set(sent["suggestion"][arms == "test"]) == {""}

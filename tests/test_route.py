@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import fill_in
 from sklearn.metrics import f1_score
 
 from alloop import AlloopError, Predictor, Project
+from alloop.loop.workspace import Workspace
+from alloop.store.folder import Folder
 from alloop.tasks.classification.synthetic import patient_messages
 from alloop.tasks.qa.dialogues import clinical_dialogues
 
@@ -160,6 +163,10 @@ def test_a_model_stands_alone(project, truth, cli):
     for _ in range(2):
         cli("export", "--model", "saved", "-C", project.folder)
     assert "not an exported model" in cli("export", "--model", ".", "-C", project.folder, code=1).stderr
+    assert (
+        "project's own"
+        in cli("export", "--model", project.folder / "models/9", "-C", project.folder, code=2).stderr
+    )
     shutil.rmtree(project.folder)
 
     predictor = Predictor(Path("saved").rename("moved"))
@@ -204,3 +211,53 @@ def test_questions_are_routed_context_by_context():
     project.export_model("saved")
     Path("vectors.txt").unlink()
     assert list(Predictor("saved").predict(rows)["prediction"]) == list(routed["prediction"])
+
+
+@pytest.mark.parametrize("hard_items", ["withdrawn", "answered", "waiting"])
+def test_routing_leaves_the_test_set_a_start_of_the_random_order(
+    make_project, label_round, messages, hard_items
+):
+    project = make_project(test_size=60)
+    label_round(project, 50)
+    project.retrain()
+    project.route(human_share=0.5, to="hard.csv")
+    if hard_items == "withdrawn":
+        project.withdraw()
+    if hard_items == "answered":
+        fill_in("hard.csv", messages.set_index("id")["label"])
+        project.pull("hard.csv")
+    label_round(project, 120)
+    snapshot = Workspace(Folder(project.folder)).snapshot
+    lane = snapshot.items.query("lane == 'test'").sort_values("order")
+    assert set(snapshot.test_items["key"]) == set(lane["key"].head(len(snapshot.test_items)))
+    assert len(snapshot.test_items) < 30 if hard_items == "waiting" else len(snapshot.test_items) >= 55
+
+
+def test_a_large_addition_goes_to_people_until_it_is_tested(make_project, truth):
+    project = make_project(truth[:700].assign(label=truth["label"][:600]), test_size=200)
+    project.retrain()
+    truth[700:1100].drop(columns="label").to_csv("later.csv", index=False)
+    project.add("later.csv")
+    rows = project.route(target_accuracy=0.9)
+    assert set(rows.loc[rows["route"] == "auto", "id"]) <= set(truth["id"][:700]) and rows.attrs["auto"] > 0
+    assert "No test label speaks for the 400 items" in " ".join(rows.attrs["notes"])
+
+
+def test_uneven_groups_get_no_count_of_errors(make_project, truth):
+    rows = truth[:900].assign(label=truth["label"][:700], customer=[f"c{max(n, 30)}" for n in range(900)])
+    project = make_project(rows, test_size=200, group_column="customer")
+    project.retrain()
+    routed = project.route(target_accuracy=0.9).attrs
+    assert (
+        routed["certified"]
+        and routed["most_errors"] is None
+        and "each group counted alike" in routed["statement"]
+    )
+
+
+def test_a_failed_target_leaves_the_earlier_routing(project):
+    project.route(target_accuracy=0.9)
+    finished = project.export(finished=True)
+    assert "stays in place" in " ".join(project.route(target_accuracy=0.999).attrs["notes"])
+    assert project.export(finished=True).equals(finished)
+    assert "replaces the earlier" in " ".join(project.route(human_share=0.9).attrs["notes"])

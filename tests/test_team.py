@@ -219,3 +219,19 @@ def test_starting_from_a_project_on_the_server(studio, cli):
     cli("init", "--from-studio", theirs, "--encoder", "ngram", "--test-size", 0, "-C", "ours")
     assert labels(Project("ours")) == {"text 0": "a", "text 1": "b"}
     assert [(a.name, a.labels) for a in Project("ours").status().annotators] == [(studio.login.username, 2)]
+
+
+def test_copies_of_a_file_need_names_which_may_vary_in_case(make_project):
+    project = make_project(test_size=0)
+    configure(project, "annotation", overlap=1)
+    project.acquire(1, to="batch.csv")
+    assert "annotator" in fill_in("batch.csv", lambda _: "billing")
+    project.pull("batch.csv")
+    fill_in("batch.csv", lambda _: "referral")
+    with pytest.raises(AlloopError, match="Say whose this is"):
+        project.pull("batch.csv")
+    for name, answer in [("Ana", "referral"), ("ana ", "billing")]:
+        fill_in("batch.csv", lambda _, answer=answer: answer, annotator=name)
+        project.pull("batch.csv")
+    status = project.status()
+    assert (status.disputed, [(a.name, a.labels) for a in status.annotators]) == (0, [("Ana", 1)])

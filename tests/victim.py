@@ -30,8 +30,7 @@ class Victim:
         sender.close()
 
     def kill(self):
-        self._process.kill()
-        self._process.join()
+        os.kill(self._process.pid, signal.SIGKILL)
 
     def wait(self):
         """The exit code, and what it printed if it lived."""
@@ -49,6 +48,7 @@ def _run(words, environment, folder, at_write, by, room, sender):
     from alloop.annotation import label_studio
     from alloop.cli import app
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)

@@ -10,20 +10,19 @@ from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.ingest.read import read_table
 from alloop.ingest.table import Table
 from alloop.ingest.write import check_writable, write_to_fill_in
-from alloop.store.log import Entry, Event, unrecorded
-from alloop.store.schema import Round
+from alloop.store.log import Entry, Event, standing, unrecorded
+from alloop.store.schema import FILE, Round
 from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.wording import count, fold
 
 SKIP = "(skip)"
-REVIEW_ROUND = "review round"  # the column that makes a file's answers win
 WANTED = "people wanted"
 
 
 class FileChannel(Channel):
-    name = "file"
+    name = FILE
 
     def __init__(self, task: Task, path: Path, encoding: str = "utf-8") -> None:
         super().__init__(task)
@@ -75,10 +74,9 @@ class FileChannel(Channel):
             for item in items.to_dict("records")
         ]
         rows = pd.concat([items[["id", *self.task.content_columns]], self._shown_columns(items)], axis=1)
-        if round_.review:
-            rows[REVIEW_ROUND] = round_.number
+        rows["round"] = round_.number  # an item can be sent twice, and a review's answer wins
         if (items["annotators"] > 1).any():
-            rows[WANTED] = items["annotators"]
+            rows[WANTED], rows["annotator"] = items["annotators"], ""
         # The answer column starts empty, so that the model's guess can never come back as a label.
         rows = rows.assign(suggestion=suggestions, **{self.task.answer_column: ""})
         classes = list(self.task.classes.values())
@@ -93,7 +91,7 @@ class FileChannel(Channel):
             *self.task.content_columns,
             "suggestion",
             "annotator",
-            REVIEW_ROUND,
+            "round",
             WANTED,
             self.task.answer_column,
         }
@@ -119,8 +117,14 @@ class FileChannel(Channel):
 
         texts = table.strings(column) if (column := table.find(self.task.content_columns[0])) else None
 
-        reviews = table.strings(column) if (column := table.find(REVIEW_ROUND)) else None
-        review_rounds = {str(round_.number) for round_ in snapshot.state.rounds if round_.review}
+        rounds = table.strings(column) if (column := table.find("round")) else [""] * len(table)
+        batches, logged = snapshot.batches, standing(snapshot.log)
+        sent = {
+            (key, str(n)): (n, people)
+            for key, n, people in batches[["key", "round", "annotators"]].to_numpy()
+        }
+        earlier = dict(logged.loc[logged["source"] == self.name, ["ref", "value"]].dropna().to_numpy())
+        names = {fold(name): name for name in logged["annotator"].dropna().unique()}
 
         answered = [index for index, answer in enumerate(typed) if answer.strip()]
         rows = snapshot.pool.rows
@@ -138,6 +142,8 @@ class FileChannel(Channel):
                     "delete its row. Nothing was pulled."
                 )
             item, annotator = items[keys[ids[index]]], annotators[index].strip()
+            annotator = names.setdefault(fold(annotator), annotator)
+            number, people = sent.get((item["key"], rounds[index].strip()), (item["round"], 1))
             if texts and not _alike(texts[index], item[self.task.content_columns[0]]):
                 raise AlloopError(
                     f"{table.where(index)}: the id {ids[index]!r} stands for another text in this project. "
@@ -148,9 +154,12 @@ class FileChannel(Channel):
                 value = None if fold(typed[index]) == SKIP else self.task.read_answer(typed[index], item)
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
-            ref = f"{ids[index]}/{annotator}"
-            if reviews and (number := reviews[index].strip()) in review_rounds:
-                item, ref = item | {"round": int(number)}, f"review {number}/{ref}"
+            item, ref = item | {"round": int(number)}, f"{number}/{ids[index]}/{annotator}"
+            if people > 1 and not annotator and earlier.get(ref, value) != value:
+                raise AlloopError(
+                    f"{table.where(index)}: the id {ids[index]!r} went to several people, and has another "
+                    "answer with no name. Say whose this is in the `annotator` column. Nothing was pulled."
+                )
             entry = self.entry(
                 item, Event.SKIP if value is None else Event.LABEL, ref, value, annotator=annotator or None
             )

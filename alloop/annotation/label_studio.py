@@ -14,7 +14,7 @@ from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.hashing import digest
 from alloop.progress import progress
 from alloop.store.log import Entry, Event, standing
-from alloop.store.schema import Round, State, StudioLink
+from alloop.store.schema import LABEL_STUDIO, Round, State, StudioLink
 from alloop.store.snapshot import Snapshot, key_and_round
 from alloop.studio.client import LOCAL, Client, Record
 from alloop.tasks.base import Item, Task
@@ -29,7 +29,7 @@ MODEL_VERSION = "alloop"
 
 
 class LabelStudioChannel(Channel):
-    name = "label-studio"
+    name = LABEL_STUDIO
 
     def __init__(self, task: Task, title: str, client: Client) -> None:
         super().__init__(task)
@@ -51,8 +51,7 @@ class LabelStudioChannel(Channel):
             link or self.client.find_project(marker) or self.client.create_project(self._title, marker, form)
         )
         self._update_form(link, state)
-        if state.erasing:  # before an item that was removed and added again gets a new task
-            self._erase(state)
+        self._erase(state)  # before an item that was removed and added again gets a new task
         return link
 
     def _update_form(self, link: StudioLink, state: State) -> None:
@@ -72,17 +71,16 @@ class LabelStudioChannel(Channel):
                     self.client.update_prediction(prediction["id"], result)
 
     def _erase(self, state: State) -> None:
-        for link in filter(self.client.exists, self._links(state)):
+        keys = set(state.erasing.get(self.client.server.name, []))
+        for link in filter(self.client.exists, self._links(state) if keys else []):
             tasks = self.client.tasks(link)
-            self.client.delete_tasks(link, [t["id"] for t in tasks if t["data"].get("key") in state.erasing])
-        if all(r.studio in self._links(state) for r in state.studio_rounds):
-            state.erasing = []
+            self.client.delete_tasks(link, [t["id"] for t in tasks if t["data"].get("key") in keys])
+        state.erasing.pop(self.client.server.name, None)
 
     def follow(self, state: State, snapshot: Snapshot) -> None:
         if links := self._links(state):
             self._update_form(links[-1], state)
-        if state.erasing:
-            self._erase(state)
+        self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
         while self._collected:
             link, (stood, tasks) = self._collected.popitem()
@@ -203,7 +201,7 @@ class LabelStudioChannel(Channel):
             i["key"]: i for i in snapshot.with_content(known, self.task.content_columns).to_dict("records")
         }
         tasks = {_task_ref(link, task): task for task in listed if str(task["data"].get("key")) in items}
-        erasing = sum(task["data"].get("key") in snapshot.state.erasing for task in listed)
+        erasing = sum(task["data"].get("key") in state.erasing.get(link.server, []) for task in listed)
         if (strangers := len(listed) - len(tasks) - erasing) > 0:
             collected.notes.append(f"Left alone {count(strangers, 'task')} that alloop did not send.")
 

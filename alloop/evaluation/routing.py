@@ -38,13 +38,9 @@ class Goal:
 class Population:
     """The whole pool, which the test set was drawn from, before it lost its hard items."""
 
-    items: int
-    untested: int  # items, labelled or not, that are not in the test set
-    untested_groups: int
-
-    @property
-    def group_size(self) -> float:
-        return self.untested / max(1, self.untested_groups)
+    groups: int
+    untested_groups: int  # labelled or not, that the test set speaks for and is no part of
+    items: int | None  # None where groups differ in size, so that a share of groups is no count of items
 
 
 @dataclass(frozen=True)
@@ -52,6 +48,7 @@ class Decision:
     auto: NDArray[np.bool_]
     threshold: float
     sentences: list[str]
+    promises: bool = False
     certified: bool | None = None
     most_errors: int | None = None
     certifiable: float | None = None
@@ -69,32 +66,20 @@ def decide(
     items: pd.DataFrame, calibration: Calibration, test_labels: int, goal: Goal, pool: Population | None
 ) -> Decision:
     """`items` has a `key` and a `score` each. With a `pool`, they are what is left of it."""
+    if items.empty:
+        return Decision(np.zeros(0, bool), NOTHING, [])
     if goal.target is None:
         return _by_share(items, calibration, goal, pool)
     threshold = calibration.threshold(goal.target, goal.confidence)
     if pool:
-        allowed = (1 - goal.target) * pool.items / max(1, pool.group_size)
+        allowed = (1 - goal.target) * pool.groups
         threshold = min(
             threshold, calibration.finishing_threshold(allowed, pool.untested_groups, goal.confidence)
         )
-    auto = items["score"].to_numpy() <= threshold
-    if threshold == NOTHING:
-        return _failure(
-            Decision(auto, threshold, [], certified=False), calibration, test_labels, goal.target, goal
-        )
-    sure = f"With {percent(goal.confidence)} confidence,"
-    if pool is None:
-        promise = f"{sure} an automatic item is right at least {percent(goal.target)} of the time."
-        return Decision(auto, threshold, [promise, _seen(calibration, threshold)], certified=True)
-    errors = min(int(auto.sum()), math.floor((1 - goal.target) * pool.items + 1e-9))
-    sentences = [f"{sure} {_finished(errors, pool)}", _seen(calibration, threshold), _POOL_CAUTION]
-    return Decision(auto, threshold, sentences, certified=True, most_errors=errors)
-
-
-_POOL_CAUTION = (
-    "The pool has lost the items that people labelled, so the promise is about the finished data set, "
-    "and not about the automatic items alone."
-)
+    decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], certified=threshold != NOTHING)
+    if not decision.certified:
+        return _failure(decision, calibration, test_labels, goal.target, goal)
+    return _promise(decision, goal.target, calibration, goal, pool)
 
 
 def _by_share(items: pd.DataFrame, calibration: Calibration, goal: Goal, pool: Population | None) -> Decision:
@@ -106,35 +91,39 @@ def _by_share(items: pd.DataFrame, calibration: Calibration, goal: Goal, pool: P
     threshold = EVERYTHING if auto.all() else float(items["score"][auto].max())
     tested, wrong = calibration.tally(threshold)
     if not tested:
-        return Decision(
-            auto, threshold, ["No test item is as sure as these, so their accuracy is not known."]
+        reason = "is as sure as the automatic ones" if len(calibration) else "has a label"
+        return Decision(auto, threshold, [f"No test item {reason}, so the accuracy is not known."])
+    if pool:
+        right = 1 - calibration.most_errors(wrong, pool.untested_groups, goal.confidence) / pool.groups
+    else:
+        right = calibration.lowest_accuracy(threshold, goal.confidence)
+    return _promise(Decision(auto, threshold, []), right, calibration, goal, pool)
+
+
+def _promise(
+    decision: Decision, right: float, calibration: Calibration, goal: Goal, pool: Population | None
+) -> Decision:
+    """`right` is the share that is promised: of the automatic items, or with a `pool`, of all of it."""
+    errors = None
+    if pool and pool.items:
+        errors = min(int(decision.auto.sum()), math.floor((1 - right) * pool.items + 1e-6))
+        right = 1 - errors / pool.items
+    least = percent(right if right == goal.target else math.floor(1000 * right + 1e-6) / 1000)
+    claim = f"an automatic item is right at least {least} of the time."
+    if pool:
+        claim = f"at least {least} of the finished data set is right, with people's labels counted right"
+        claim += (
+            f": the model mislabels at most {errors:,} of its {count(pool.items, 'distinct item')}."
+            if pool.items
+            else " and each group counted alike."
         )
-    sure, seen = f"With {percent(goal.confidence)} confidence,", _seen(calibration, threshold)
-    if pool is None:
-        lowest = math.floor(1000 * calibration.lowest_accuracy(threshold, goal.confidence)) / 1000
-        return Decision(
-            auto,
-            threshold,
-            [f"{sure} an automatic item is right at least {percent(lowest)} of the time.", seen],
-        )
-    groups = calibration.most_errors(wrong, pool.untested_groups, goal.confidence)
-    errors = min(kept, math.ceil(groups * pool.group_size))
-    return Decision(
-        auto, threshold, [f"{sure} {_finished(errors, pool)}", seen, _POOL_CAUTION], most_errors=errors
-    )
-
-
-def _finished(errors: int, pool: Population) -> str:
-    right = math.floor(1000 * (1 - errors / pool.items) + 1e-6) / 1000
-    return (
-        f"at most {errors:,} of the finished data set's {count(pool.items, 'item')} get a wrong label "
-        f"from the model. With people's labels counted right, that is at least {percent(right)} right."
-    )
-
-
-def _seen(calibration: Calibration, threshold: float) -> str:
-    kept, wrong = calibration.tally(threshold)
-    return f"Of {count(len(calibration), 'test item')}, {kept:,} would be automatic, {wrong:,} of them wrong."
+        claim += " The pool has lost its hard items, so nothing is promised of the automatic ones alone."
+    kept, wrong = calibration.tally(decision.threshold)
+    sentences = [
+        f"With {percent(goal.confidence)} confidence, {claim}",
+        f"Of {count(len(calibration), 'test item')}, {kept:,} would be automatic, {wrong:,} of them wrong.",
+    ]
+    return replace(decision, sentences=sentences, most_errors=errors, promises=True)
 
 
 def _failure(

@@ -7,13 +7,13 @@ from alloop.atomic import replacing
 from alloop.errors import AlloopError
 from alloop.progress import progress
 from alloop.store.folder import Folder
-from alloop.store.schema import STATE
+from alloop.store.schema import ADOPTED, STATE
 from alloop.studio.client import Client, find_server
 
 
 def download_project(folder: Folder, project_id: int) -> Path:
     """The project on the server is only read. Batches go to a new one, with alloop's form."""
-    path = folder.root / f"label-studio-{project_id}.json"
+    path = folder.root / ADOPTED.format(project_id)
     if folder.holds(STATE):
         return path  # for `init` to refuse, or to recognise
     client = Client(find_server())

@@ -10,6 +10,7 @@ from alloop.acquisition.registry import load_strategy
 from alloop.acquisition.selectors import spread
 from alloop.errors import AlloopError, UsageError
 from alloop.hashing import derive_seed, uniform
+from alloop.loop.holdout import due_and_reserve
 from alloop.loop.workspace import Workspace
 from alloop.settings import Settings
 from alloop.store.schema import ACTIVE, COLD_START, CONTROL, RANDOM, TEST, TRAIN
@@ -82,15 +83,9 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
 
 def _test_items(workspace: Workspace, k: int, free_training_items: int) -> pd.DataFrame:
     """The test lane's next items: up to each segment's quota, and beyond it once training items run out."""
-    lane, state = workspace.snapshot.test_lane.sort_values("order"), workspace.state
-    taken = lane.loc[lane["state"].isin([ItemState.LABELED, ItemState.OUT]), "segment"].value_counts()
-    short = {n: segment.test_quota - taken.get(n, 0) for n, segment in enumerate(state.segments, 1)}
-    if len(short) == 1 and not state.own_test and (size := workspace.settings.data.test_size) is not None:
-        short[1] = size - taken.get(1, 0)  # the user may raise it later, and the reserve is there for that
-    free = lane[lane["state"] == ItemState.UNLABELED]
-    due = free.groupby("segment").cumcount() < free["segment"].map(short)
-    size = max(min(int(due.sum()), int(MAX_TEST_SHARE * k)), k - free_training_items)
-    return pd.concat([free[due], free[~due]]).head(size)
+    due, reserve = due_and_reserve(workspace)
+    size = max(min(len(due), int(MAX_TEST_SHARE * k)), k - free_training_items)
+    return pd.concat([due, reserve]).head(size)
 
 
 def _cold_start(workspace: Workspace, free: pd.DataFrame, k: int, seed: int) -> pd.DataFrame:

@@ -8,24 +8,19 @@ from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.progress import progress
 from alloop.store.log import Event, standing, votes
-from alloop.store.schema import TRAIN, Mark
+from alloop.store.schema import DISPUTED, DOUBTFUL, NEW_CLASS, OLDER_TEST, UNUSABLE, Mark
 from alloop.store.snapshot import ItemState
 
 FOLDS = 5
 FEWEST_LABELS = 20
 USUAL_SHARE = 0.05
 
-DISPUTED, UNUSABLE, NEW_CLASS, DOUBTFUL, TEST_LABEL = (
-    "disputed",
-    "unusable",
-    "new class",
-    "doubtful",
-    "older test label",
-)
-
 
 def find_doubts(workspace: Workspace, k: int | None, marks: list[Mark]) -> pd.DataFrame:
-    """Rows of `items` with their `reason` and the model's `prediction`, the most pressing first."""
+    """Rows of `items` with their `reason` and the model's `prediction`, the most pressing first.
+
+    With a `k`, the list goes on into labels that the model agrees with, unless there are k without a model.
+    """
     items = _reviewable(workspace)
     entries = standing(workspace.snapshot.log)
     unusable = items["key"].isin(entries.loc[entries["event"] == Event.INVALID, "key"])
@@ -48,7 +43,7 @@ def find_doubts(workspace: Workspace, k: int | None, marks: list[Mark]) -> pd.Da
             doubtful if k else doubtful[doubtful["missed"]].head(round(USUAL_SHARE * len(training)) or 1)
         )
     doubts = pd.concat(found).drop_duplicates("key")
-    return doubts.reindex(columns=["key", "id", "reason", "prediction"]).head(k or len(doubts))
+    return doubts.reindex(columns=["key", "id", "reason", "prediction"])
 
 
 def older_test_labels(workspace: Workspace, mark: Mark) -> pd.DataFrame:
@@ -58,7 +53,7 @@ def older_test_labels(workspace: Workspace, mark: Mark) -> pd.DataFrame:
         test["key"].isin(labelled_before(workspace, mark))
         & ~test.index.isin(workspace.snapshot.waiting.index)
     ]
-    return test.assign(reason=TEST_LABEL).reindex(columns=["key", "id", "reason", "prediction"])
+    return test.assign(reason=OLDER_TEST).reindex(columns=["key", "id", "reason", "prediction"])
 
 
 def labelled_before(workspace: Workspace, mark: Mark) -> pd.Index:
@@ -83,7 +78,6 @@ def _reviewable(workspace: Workspace) -> pd.DataFrame:
 
 def _out_of_fold(workspace: Workspace, training: pd.DataFrame, new_classes: list[str]) -> pd.DataFrame:
     """Each label as judged by a model that saw neither it nor its group."""
-    assert (training["lane"] == TRAIN).all()
     task, trials = workspace.task, Trials(workspace)
     units = training["group"] if training["group"].nunique() >= FOLDS else training["key"]
     folds = pd.Series(uniform(workspace.settings.seed, "fold", units)).rank(method="dense").to_numpy() % FOLDS

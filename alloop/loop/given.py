@@ -39,7 +39,13 @@ def label_entries(task: Task, rows: pd.DataFrame, log: pd.DataFrame, notes: list
     differs = rows["value"] != rows["key"].map(current["value"])
     undivided = rows.groupby("key")["value"].transform("nunique") == 1
     # A file that is added again must not undo what was corrected since.
-    repeated = rows["ref"].isin(entries.loc[entries["source"] == IMPORT, "ref"]) & ~rows["labels_only"]
+    given = entries[
+        (entries["source"] == IMPORT) & entries["annotator"].isna() & entries["answered_at"].isna()
+    ]
+    # By value and not by ref, which holds a class's id from before any merge.
+    repeated = (rows["id"] + "/" + rows["value"]).isin(given["id"] + "/" + given["value"]) & ~rows[
+        "labels_only"
+    ]
     revisits = rows["named"] & rows["key"].isin(current.index)
     corrects = revisits & differs & undivided & ~repeated
     votes = ~repeated & (~revisits | differs & ~undivided)

@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pydantic import TypeAdapter, ValidationError
 
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.given import label_entries
@@ -38,11 +39,13 @@ from alloop.tasks import task_class
 from alloop.tasks.base import Task
 from alloop.wording import count
 
+_UNREPORTED = ".alloop/init.json"
+
 
 def initialise(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
     """Build a project from the folder's settings, if any, with `changes` laid over them."""
-    if folder.holds(STATE) and (repeated := _repeat(Workspace(folder), changes)):
-        return repeated
+    if folder.holds(STATE) and folder.holds(_UNREPORTED) and (result := _cut_off(folder, changes)):
+        return result
     _require_unused(folder)
     root = folder.root
     settings = (load_settings(root) if folder.holds(SETTINGS_FILE) else Settings()).changed(changes)
@@ -76,21 +79,21 @@ def initialise(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
         intake.stage(change)
         write_state(change, state)
         stage_labeled(change, task)
+        change.stage(_UNREPORTED).write_bytes(TypeAdapter(Added).dump_json(intake.result))
+    (root / _UNREPORTED).unlink(missing_ok=True)
     return intake.result
 
 
-def _repeat(workspace: Workspace, changes: Mapping[str, Any]) -> Added | None:
-    """The result of an `init` that asks for just what is there, as after a crash at its very end."""
-    settings, snapshot, root = workspace.settings, workspace.snapshot, workspace.folder.root
-    if snapshot.state.rounds or snapshot.state.model or settings.changed(changes) != settings:
+def _cut_off(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
+    """The result of the same `init`, if that was stopped after its commit and before it could say so."""
+    workspace, unreported = Workspace(folder), folder.root / _UNREPORTED
+    if workspace.state.rounds or workspace.settings.changed(changes) != workspace.settings:
         return None
-    names = [*settings.data.files, *filter(None, [settings.data.test_file])]
-    if not names or not all(_beside(root, name).exists() for name in names):
-        return None
-    sources = [open_source(_beside(root, name), workspace.task, None) for name in names]
-    result = _Intake(workspace.task, workspace.state, snapshot.pool.rows, snapshot.log, sources, None).result
-    note = "This project was already made from just that, so nothing changed."
-    return None if result.rows or result.labels else replace(result, notes=[note])
+    with suppress(FileNotFoundError, ValidationError):
+        result = TypeAdapter(Added).validate_json(unreported.read_bytes())
+        unreported.unlink()
+        return result
+    return None
 
 
 def add(workspace: Workspace, paths: Sequence[Path], encoding: str | None) -> Added:

@@ -31,14 +31,18 @@ from alloop.store.tables import read_frame
 from alloop.wording import count
 
 
+def refuse_own(workspace: Workspace, path: Path) -> None:
+    if any(path.resolve().is_relative_to(workspace.folder.root.resolve() / own) for own in OWN_NAMES):
+        raise UsageError(f"{path} is one of the project's own files. Write somewhere else.")
+
+
 def safe_path(
     workspace: Workspace, name: str | PathLike[str], source: str | PathLike[str] | None = None
 ) -> Path:
     """A place to write that costs nothing which cannot be made again."""
     path, root, data = Path(name), workspace.folder.root, workspace.settings.data
     check_writable(path)
-    if any(path.resolve().is_relative_to(root.resolve() / own) for own in OWN_NAMES):
-        raise UsageError(f"{path} is one of the project's own files. Write somewhere else.")
+    refuse_own(workspace, path)
     read = [root / file for file in [*data.files, data.test_file] if file] + (
         [Path(source)] if source else []
     )
@@ -99,7 +103,8 @@ def export(workspace: Workspace, *, finished: bool) -> tuple[pa.Table, list[str]
         labels = pd.concat(
             [labels.assign(by=PERSON), _automatic(workspace).assign(round=0, picked_by=ROUTE, by=MODEL)]
         )
-        notes.append(f"When the pool was routed: {workspace.state.routing}")
+        if workspace.state.routing:
+            notes.append(f"When the pool was routed: {workspace.state.routing}")
         if missing := int((~snapshot.pool.rows["key"].isin(labels.index)).sum()):
             notes.append(f"Left out {count(missing, 'row')} that people have yet to label.")
     rows = snapshot.pool.rows.join(labels, on="key", how="inner")

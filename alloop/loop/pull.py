@@ -8,6 +8,7 @@ from alloop.errors import AlloopError
 from alloop.loop.workspace import Workspace
 from alloop.results import Pulled
 from alloop.store.log import append_entries, unrecorded
+from alloop.store.schema import LABEL_STUDIO
 from alloop.store.snapshot import ItemState
 from alloop.wording import count
 
@@ -78,7 +79,7 @@ def pull_before_training(workspace: Workspace) -> tuple[Pulled | None, list[str]
     try:
         pulled = pull(workspace, studio_channel(workspace))
     except AlloopError as error:
-        in_studio = [round_.number for round_ in rounds if round_.to != "file"]
+        in_studio = [round_.number for round_ in rounds if round_.to == LABEL_STUDIO]
         if workspace.snapshot.waiting["round"].isin(in_studio).any():
             raise type(error)(f"{error} To train on the labels already here: `--no-pull`.") from None
         return None, [f"No task is out, so training went on without a look for late edits. {error}"]

@@ -1,5 +1,6 @@
 """`remove`: erases items from the project and the server. It is the one step that rewrites the log."""
 
+import fnmatch
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from alloop.loop.pull import studio_channel, tidy
 from alloop.loop.workspace import Workspace
 from alloop.results import Removed
 from alloop.store.folder import Change
-from alloop.store.schema import LOG, POOL, REPORT, ROUTING, round_file
+from alloop.store.schema import ADOPTED, LOG, POOL, REPORT, ROUTING, round_file
 from alloop.store.snapshot import ItemState
 from alloop.store.tables import opening, write_parquet
 from alloop.wording import count, listing
@@ -37,11 +38,19 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
         if (root / REPORT).exists():
             (root / REPORT).unlink()
             notes.append(f"Deleted {REPORT}, which may quote the text. `alloop report` writes it again.")
+        for name in fnmatch.filter(workspace.settings.data.files, ADOPTED.format("[0-9]*")):
+            if (root / name).is_file() and Path(name).name == name:
+                (root / name).unlink()
+                notes.append(f"Deleted the download {name}. The project that it came from is as it was.")
         with workspace.change(labels=True) as change:
             batches = [change.path(round_file(round_.number, "batch.parquet")) for round_ in state.rounds]
             for path in [*change.parts(POOL), *change.parts(LOG), *batches, change.path(ROUTING)]:
                 _drop_rows(change, path, keys)
-            state.erasing += keys if state.studio_rounds else []
+            for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
+                state.erasing.setdefault(server, []).extend(keys)
+            left = workspace.snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
+            for round_ in state.rounds:
+                round_.sent |= round_.number not in left  # nothing of it remains to send
         shutil.rmtree(workspace.cache / "tokens", ignore_errors=True)  # a token's state gives the token away
         notes.append(
             "Your own files, batch files and exports are as they were. "
@@ -49,6 +58,11 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
         )
     if state.erasing:
         _erase_on_server(workspace, len(gone))
+    for server in state.erasing:
+        notes.append(
+            f"Tasks remain on another Label Studio that this project has used ({server}). "
+            "Set or unset LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY for it, and run `alloop pull`."
+        )
     return Removed(gone, labels, notes=[note.strip() for note in notes])
 
 
@@ -75,8 +89,3 @@ def _erase_on_server(workspace: Workspace, removed: int) -> None:
         tidy(workspace, studio_channel(workspace))
     except AlloopError as error:
         raise type(error)(f"{done} from Label Studio. {error} {again}") from None
-    if workspace.state.erasing:
-        raise AlloopError(
-            f"{done} from every Label Studio that this project has used. "
-            f"Set or unset LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY for the other one. {again}"
-        )

@@ -10,7 +10,7 @@ from alloop.loop import sending
 from alloop.loop.doubts import find_doubts, older_test_labels
 from alloop.loop.workspace import Workspace
 from alloop.results import Doubt, Reviewed
-from alloop.store.schema import REVIEW
+from alloop.store.schema import NEW_CLASS, REVIEW
 from alloop.wording import count
 
 
@@ -43,13 +43,14 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
             f"The new class may affect the {count(len(older), 'test label')} given before it. A model must "
             "not choose among those, so `alloop review --test` sends them all."
         )
-    items = workspace.with_content(found)
+    items = workspace.with_content(found.head(k or len(found)))
     doubts = _described(workspace, items)
     if channel is None or items.empty:
         return Reviewed(doubts, None, None, notes=notes)
 
-    for mark in [] if test else fresh:
-        mark.offered = True
+    if 0 < (items["reason"] == NEW_CLASS).sum() == (found["reason"] == NEW_CLASS).sum():
+        for mark in fresh:
+            mark.offered = True
     # No suggestion: an answer that wins over all others must not be the model's, nodded through.
     items = items.assign(
         arm=REVIEW, picked_by=items["reason"], rank=np.arange(1, len(items) + 1), suggestion=None

@@ -10,11 +10,13 @@ from alloop.annotation.base import Channel
 from alloop.errors import AlloopError
 from alloop.evaluation.deferral import surest_first
 from alloop.evaluation.guarantee import Calibration
+from alloop.evaluation.intervals import Scores
 from alloop.evaluation.routing import Goal, Population, decide, independent
 from alloop.hashing import derive_seed
 from alloop.loop import sending
 from alloop.loop.acquire import acquired, finish_cut_off
 from alloop.loop.batch import disguised
+from alloop.loop.holdout import can_grow, due_and_reserve
 from alloop.loop.outputs import answer_items, for_every_id, model_notes
 from alloop.loop.scoring import beside, scorer
 from alloop.loop.sources import open_source
@@ -51,37 +53,42 @@ def route(
             "No test item has a label, and a guarantee rests on those. `alloop acquire` sends test items "
             "with each batch. `--human-share` needs none."
         )
-    score = scorer(model, settings)
-    test = beside(trials.test, score(trials.test))[independent(trials.test, trials.weights(), settings.seed)]
-    calibration = Calibration.of(test["score"].to_numpy(), task.right(test["predicted"].tolist(), test))
+    score, test, weights = scorer(model, settings), trials.test, _weights(workspace, trials.test)
+    used = beside(test, score(test))[independent(test, weights, settings.seed)]
+    calibration = Calibration.of(used["score"].to_numpy(), task.right(used["predicted"].tolist(), used))
 
     rows, answers = answer_items(workspace, source, score, model.chunk_size)
-    untested = snapshot.items.drop(trials.test.index)
-    pool = None if source else Population(len(snapshot.items), len(untested), untested["group"].nunique())
-    # Whatever the model says, it is for people to settle what people skipped or could not agree on.
-    held = snapshot.items.loc[snapshot.items["state"].isin([ItemState.SKIPPED, ItemState.TIED]), "key"]
-    hopeless = answers["key"].isin(held if pool else rows.loc[source.blank, "key"] if source else [])
-    decision = decide(answers[~hopeless], calibration, len(trials.test), goal, pool)
-    answers["route"] = np.where(answers.index.isin(answers.index[~hopeless][decision.auto]), AUTO, HUMAN)
+    notes = model_notes(workspace, source) + _test_notes(workspace)
+    untested = _untested(workspace, test)
+    if source:
+        pool, reserved = None, {"blank item": rows.loc[source.blank, "key"]}
+    else:
+        pool = _population(snapshot.items, snapshot.items.drop([*test.index, *untested.index]))
+        unsettled = snapshot.items[snapshot.items["state"].isin([ItemState.SKIPPED, ItemState.TIED])]
+        reserved = {"skipped or tied item": unsettled["key"], "untested item": untested["key"]}
+    if len(untested):
+        notes.append(
+            f"No test label speaks for the {count(len(untested), 'item')} added later, or for any like them. "
+            "`alloop acquire` sends their test items."
+        )
+    candidates = answers
+    for kind, keys in reserved.items():
+        if (held := candidates["key"].isin(keys)).any():
+            notes.append(f"{count(int(held.sum()), kind)} went to people, whatever the model made of them.")
+        candidates = candidates[~held]
+    decision = decide(candidates, calibration, len(test), goal, pool)
+    answers["route"] = np.where(answers.index.isin(candidates.index[decision.auto]), AUTO, HUMAN)
 
     sentences = list(decision.sentences)
-    if decision.auto.any() and len(calibration):
-        grouped = trials.test["group"].duplicated().any()
-        sentences.append(
-            CONDITIONS.format(groups=", group by group (one item of each counts)" if grouped else "")
-        )
-    statement = " ".join(filter(None, [*sentences, task.meaning_of_right]))
-    notes = model_notes(workspace, source)
-    if hopeless.any():
-        kind = "skipped or tied item" if pool else "blank item"
-        notes.append(f"{count(int(hopeless.sum()), kind)} went to people, whatever the model made of them.")
+    if decision.more_test_labels:
+        sentences.append(_way_to_more(workspace, len(test), decision.more_test_labels))
+    if decision.promises:
+        groups = ", group by group (one item of each counts)" if test["group"].duplicated().any() else ""
+        sentences.append(CONDITIONS.format(groups=groups))
+    statement = " ".join(filter(None, [*sentences, task.meaning_of_right] if sentences else []))
     batch = None
     if pool:
-        with workspace.change() as change:
-            workspace.state.routing = statement
-            write_parquet(
-                to_arrow(answers.assign(value=answers["predicted"]), ROUTING_SCHEMA), change.stage(ROUTING)
-            )
+        notes += _store(workspace, answers, statement, failed=decision.certified is False)
         batch = (
             _send(workspace, settings, channel, answers[answers["route"] == HUMAN], notes)
             if channel
@@ -104,6 +111,61 @@ def route(
         batch=batch,
         notes=notes,
     )
+
+
+def _weights(workspace: Workspace, test: pd.DataFrame) -> Scores:
+    """How much of the pool each test item stands for, in full however few of its segment are answered."""
+    if workspace.state.own_test:
+        return np.ones(len(test))
+    sizes = workspace.snapshot.items["segment"].value_counts() / test["segment"].value_counts()
+    return np.asarray(test["segment"].map(sizes), np.float64)
+
+
+def _untested(workspace: Workspace, test: pd.DataFrame) -> pd.DataFrame:
+    """The items of large additions whose own test share has no label yet."""
+    items = workspace.snapshot.items
+    return (
+        items[:0]
+        if workspace.state.own_test or test.empty
+        else items[~items["segment"].isin(test["segment"])]
+    )
+
+
+def _population(items: pd.DataFrame, spoken_for: pd.DataFrame) -> Population:
+    sizes = items["group"].value_counts()
+    return Population(len(sizes), spoken_for["group"].nunique(), len(items) if sizes.nunique() == 1 else None)
+
+
+def _test_notes(workspace: Workspace) -> list[str]:
+    lane = workspace.snapshot.test_lane
+    missing = int(lane["state"].isin([ItemState.OUT, ItemState.SKIPPED, ItemState.TIED]).sum())
+    note = (
+        f"Left out {count(missing, 'unanswered, skipped or tied test item')}. "
+        "If those are the hard ones, the others flatter the model."
+    )
+    return [note] if missing else []
+
+
+def _way_to_more(workspace: Workspace, have: int, wanted: int) -> str:
+    due, reserve = map(len, due_and_reserve(workspace))
+    if due >= wanted:
+        return "`alloop acquire` sends them with its batches."
+    if can_grow(workspace) and reserve:
+        more = min(wanted, due + reserve)
+        return f"For {more:,} more, set `test_size = {have + more}` in alloop.toml, and run `alloop acquire`."
+    return f"This project has only {due:,} more set aside, so that takes a new one with a larger test set."
+
+
+def _store(workspace: Workspace, answers: pd.DataFrame, statement: str, *, failed: bool) -> list[str]:
+    earlier = workspace.state.routing is not None
+    if earlier and failed:
+        return ["The earlier routing stays in place for `export --finished`."]
+    with workspace.change() as change:
+        workspace.state.routing = statement
+        write_parquet(
+            to_arrow(answers.assign(value=answers["predicted"]), ROUTING_SCHEMA), change.stage(ROUTING)
+        )
+    return ["This replaces the earlier routing for `export --finished`."] if earlier else []
 
 
 def _send(

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from alloop.errors import AlloopError
+from alloop.loop.outputs import refuse_own
 from alloop.loop.workspace import Workspace
 from alloop.settings import Settings
 from alloop.store.schema import FORMAT_VERSION
@@ -31,6 +32,9 @@ def export_model(workspace: Workspace, folder: Path) -> None:
     state, settings = workspace.state, workspace.settings
     if state.model is None:
         raise AlloopError("There is no trained model yet. Once there are labels, run `alloop retrain`.")
+    refuse_own(workspace, folder)
+    if not folder.resolve().parent.is_dir():
+        raise AlloopError(f"There is no folder {folder.parent}. Create it, or write somewhere else.")
     if folder.exists() and not (folder.is_dir() and _is_replaceable(folder)):
         raise AlloopError(f"{folder} exists, and is not an exported model. Name a new or an empty folder.")
     model = workspace.require_model()

@@ -9,7 +9,7 @@ from alloop.evaluation.team import team
 from alloop.evaluation.verdict import verdict
 from alloop.loop.workspace import Workspace
 from alloop.results import CurveMark, CurvePoint, OpenBatch, Outlook, Status
-from alloop.store.schema import TEST
+from alloop.store.schema import FILE, ROUTE, TEST
 from alloop.store.snapshot import ItemState
 
 
@@ -55,7 +55,7 @@ def status(workspace: Workspace) -> Status:
         agreement=agreement,
         verdict=verdict(snapshot.curve) if state.rounds else None,
         outlook=current_outlook(workspace),
-        next_step=_next_step(open_batches, stale, unlabeled, tied),
+        next_step=_next_step(open_batches, stale, unlabeled, tied, _routed(workspace)),
     )
 
 
@@ -84,15 +84,22 @@ def curve_marks(workspace: Workspace) -> list[CurveMark]:
     return [CurveMark(mark.labels, mark.words) for mark in workspace.state.marks]
 
 
-def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int, tied: int) -> str:
+def _routed(workspace: Workspace) -> bool:
+    """Whether the last batch was the human share of a routing."""
+    return workspace.state.routing is not None and list(workspace.snapshot.batches["arm"].tail(1)) == [ROUTE]
+
+
+def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int, tied: int, routed: bool) -> str:
     if open_batches and not open_batches[-1].sent:
         return (
             f"Finish sending round {open_batches[-1].round}: `alloop acquire --k {open_batches[-1].count}`."
         )
-    if open_batches and open_batches[-1].to == "file":
+    if open_batches and open_batches[-1].to == FILE:
         return "Fill in the batch's file, then run `alloop pull --from FILE` and `alloop retrain`."
     if open_batches:
         return "Annotate in Label Studio, then run `alloop retrain`."
+    if routed:
+        return "Write the finished data set: `alloop export --finished --out all.csv`."
     if stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:

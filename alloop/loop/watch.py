@@ -6,6 +6,7 @@ from time import monotonic, sleep
 
 from alloop.errors import PassingError, UsageError
 from alloop.loop.acquire import acquire
+from alloop.loop.holdout import due_and_reserve
 from alloop.loop.pull import pull, studio_channel
 from alloop.loop.retrain import retrain
 from alloop.loop.sending import cut_off_round
@@ -13,7 +14,7 @@ from alloop.loop.status import current_outlook, status
 from alloop.loop.workspace import Workspace
 from alloop.results import Watched
 from alloop.store.folder import Folder
-from alloop.store.schema import TRAIN
+from alloop.store.schema import LABEL_STUDIO, TEST, TRAIN
 from alloop.store.snapshot import ItemState
 from alloop.wording import count, metric_name
 
@@ -47,15 +48,18 @@ class Watch:
     def __init__(self, folder: Folder, orders: Orders, say: Callable[[str], None]) -> None:
         self._folder, self._orders, self._say = folder, orders, say
         self._batches = 0
+        self._noted: set[str] = set()
         self._trouble: str | None = None
         self._answers: int | None = None  # on the server, at the last pull
         self._first: tuple[float, int] | None = None  # a time and the answers then, for the annotators' pace
-        self._next_pull = 0.0
+        self._next_pull, self._server = 0.0, ""
         self._turn_seconds = 0.0  # what retraining and picking took last time
         self._waiting = self._due_at = 0
 
     def run(self) -> Watched:
-        wait = self._orders.interval
+        wait, workspace = self._orders.interval, Workspace(self._folder)
+        if self._orders.target and not (len(workspace.snapshot.test_items) or _test_is_open(workspace)):
+            raise UsageError("`--target` needs a test set, and this project has none. Use `--budget`.")
         while True:
             try:
                 if reason := self._step():
@@ -73,7 +77,8 @@ class Watch:
     def _step(self) -> str | None:
         """Why it is time to stop, if it is."""
         workspace = Workspace(self._folder)
-        answers = studio_channel(workspace).answer_count(workspace.state)
+        channel = studio_channel(workspace)
+        answers, self._server = channel.answer_count(workspace.state), channel.client.server.name
         self._first = self._first or (monotonic(), answers)
         if self._answers is not None:
             # A deleted task changes no count of answers, so it takes the occasional pull to notice.
@@ -91,7 +96,7 @@ class Watch:
             pulled = pull(workspace, studio_channel(workspace))
             if pulled.new or pulled.changed or pulled.skipped:
                 self._say(f"Pulled {count(pulled.new, 'new label')}, {pulled.out:,} still out.")
-                self._notes(pulled.notes)
+            self._notes(pulled.notes)
         self._answers = answers
         self._next_pull = started + (monotonic() - started) / PULL_SHARE
 
@@ -122,8 +127,19 @@ class Watch:
 
     def _measure(self, workspace: Workspace, answers: int, room: int) -> None:
         """How many tasks are left to answer, and at how many the next step is due."""
-        in_studio = [round_.number for round_ in workspace.state.rounds if round_.to != "file"]
-        self._waiting = int(workspace.snapshot.waiting["round"].isin(in_studio).sum())
+        here = [
+            round_.number
+            for round_ in workspace.state.rounds
+            if round_.to == LABEL_STUDIO and round_.studio and round_.studio.server == self._server
+        ]
+        rounds = workspace.snapshot.waiting["round"]
+        self._waiting = int(rounds.isin(here).sum())
+        self._notes(
+            [
+                f"Round {number} is out elsewhere. It counts towards the budget, and is not waited for."
+                for number in sorted(set(rounds) - set(here))
+            ]
+        )
         assert self._first is not None
         pace = (answers - self._first[1]) / max(monotonic() - self._first[0], 1e-9)
         by_pace = min(HEAD_START * self._turn_seconds * pace, self._orders.k / 2)
@@ -139,10 +155,11 @@ class Watch:
         result, metric = retrain(workspace, None, []), workspace.task.metric
         score = f", test {metric_name(metric)} {result.metrics[metric]:.1%}" if result.metrics else ""
         self._say(f"Trained on {count(result.labels, 'label')}{score}.")
+        self._notes(result.notes)
 
     def _reason_to_stop(self, workspace: Workspace, room: int) -> str | None:
-        model, orders, state = workspace.state.model, self._orders, workspace.state
-        enough = min(FEWEST_TEST_LABELS, sum(segment.test_quota for segment in state.segments))
+        model, orders = workspace.state.model, self._orders
+        enough = FEWEST_TEST_LABELS if _test_is_open(workspace) else 1
         score = model.metrics.get(workspace.task.metric, 0) if model and model.test_items >= enough else 0
         if orders.target and score >= orders.target:
             return "target"
@@ -155,7 +172,15 @@ class Watch:
         sent = acquire(workspace, workspace.settings, k, studio_channel(workspace))
         self._batches += 1
         self._say(f"Round {sent.round}: {count(sent.count, 'item')} sent to {sent.sent_to}")
+        self._notes([note for note in sent.notes if "is still open" not in note])  # as is the plan here
 
     def _notes(self, notes: list[str]) -> None:
         for note in notes:
-            self._say(f"Note: {note}")
+            if note not in self._noted:
+                self._noted.add(note)
+                self._say(f"Note: {note}")
+
+
+def _test_is_open(workspace: Workspace) -> bool:
+    """Whether more test labels are on their way."""
+    return bool(len(due_and_reserve(workspace)[0]) or len(workspace.snapshot.having(ItemState.OUT, TEST)))

@@ -7,7 +7,8 @@ from alloop.loop.pull import pull, studio_channel
 from alloop.loop.workspace import Workspace
 from alloop.results import Withdrawn
 from alloop.store.log import OWN, Entry, Event, append_entries
-from alloop.store.snapshot import ItemState
+from alloop.store.schema import LABEL_STUDIO, NEW_CLASS
+from alloop.store.snapshot import ItemState, key_and_round
 from alloop.wording import count
 
 
@@ -40,6 +41,9 @@ def withdraw(workspace: Workspace, number: int | None, *, skipped: bool, pull_fi
     ]
     with workspace.change() as change:
         append_entries(change, entries)
+        offers = workspace.snapshot.batches.loc[lambda sent: sent["picked_by"] == NEW_CLASS]
+        for mark in state.marks if key_and_round(offers).isin(key_and_round(items)).any() else []:
+            mark.offered = False
         for round_ in [] if skipped else rounds:
             round_.sent = True  # nothing is left to send
     if channel:
@@ -47,6 +51,6 @@ def withdraw(workspace: Workspace, number: int | None, *, skipped: bool, pull_fi
     elif not skipped:
         ways = {round_.to for round_ in rounds if round_.number in set(items["round"])}
         notes.append("An answer that comes in all the same still counts, once it is pulled.")
-        if "label-studio" in ways:
+        if LABEL_STUDIO in ways:
             notes.append("The tasks stay in Label Studio until the next `alloop pull`.")
     return Withdrawn(len(items), pulled, notes=notes)

@@ -62,22 +62,17 @@ def standing(log: pd.DataFrame) -> pd.DataFrame:
 
 def unrecorded(entries: Iterable[Entry], log: pd.DataFrame) -> list[Entry]:
     """The entries that say something new, so that reading a source twice changes nothing."""
-
-    def gist(source: str, ref: str, event: str, value: str | None, round_: int) -> tuple[object, ...]:
-        # An item that is sent again can be skipped again.
-        return source, ref, event, value or "", round_ if event == Event.SKIP else 0
-
-    current = standing(log)[["source", "ref", "event", "value", "round"]].fillna({"value": ""})
-    known = {gist(*row) for row in current.itertuples(index=False, name=None)}
-    return [e for e in entries if gist(e.source, e.ref, e.event, e.value, e.round) not in known]
+    current = standing(log)[["source", "ref", "event", "value"]].fillna("")
+    known = set(current.itertuples(index=False, name=None))
+    return [e for e in entries if (e.source, e.ref, e.event, e.value or "") not in known]
 
 
 def votes(log: pd.DataFrame) -> pd.DataFrame:
     """Each voter's latest label for each item, oldest first. Corrections and reviews are `final`."""
     labels = standing(log).loc[lambda entries: entries["event"] == Event.LABEL]
     labels = labels.assign(
-        # An imported row has no annotator, and is a vote of its own.
-        voter=labels["source"] + ":" + labels["annotator"].fillna(labels["ref"]),
+        # A label with no annotator, such as an imported row, is a vote of its own.
+        voter=labels["annotator"].fillna(labels["source"] + ":" + labels["ref"]),
         at=labels["answered_at"].fillna(labels["recorded_at"]),
         final=(labels["source"] == CORRECTION) | labels["review"].eq(True),
     )

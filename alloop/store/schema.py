@@ -16,13 +16,17 @@ ROUTING = "routing.parquet"
 ROUNDS = "rounds"
 MODELS = "models"
 REPORT = "report.html"
+ADOPTED = "label-studio-{}.json"  # what `init --from-studio` downloaded
 SIMULATION = "simulation.json"
 OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, ROUNDS, MODELS, STATE)
 
 TRAIN, TEST = "train", "test"  # lanes
 ACTIVE, RANDOM, GAP = "active", "random", "gap"  # arms
 GIVEN, CONTROL, COLD_START = "given", "control", "cold-start"  # `picked_by`, besides TEST and a strategy
-ROUTE, REVIEW = "route", "review"  # `arm` and `picked_by` of the batches that those commands send
+ROUTE, REVIEW = "route", "review"  # arms of the batches that those commands send
+DISPUTED, UNUSABLE, DOUBTFUL = "disputed", "unusable", "doubtful"  # `picked_by` in a review
+NEW_CLASS, OLDER_TEST = "new class", "older test label"
+FILE, LABEL_STUDIO = "file", "label-studio"  # where a round goes `to`, and sources of the log
 AUTO, HUMAN = "auto", "human"  # routes
 LABELED_BY, PERSON, MODEL = "labeled_by", "person", "model"  # a column of the finished data set
 
@@ -177,7 +181,9 @@ class State(BaseModel):
     routing: str | None = None  # what the last routing of the pool promised
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
-    erasing: list[str] = []  # keys of removed items whose tasks may still be on a server
+    erasing: dict[
+        str, list[str]
+    ] = {}  # for each server, keys of removed items that may still have tasks there
 
     @property
     def studio_rounds(self) -> list[Round]:

@@ -115,11 +115,17 @@ class Snapshot:
         """The lane, less the hard items that `route` sent ahead of their turn in the random order."""
         lane = self.items[self.items["lane"] == TEST]
         reached = lane["segment"].map(lane[lane["picked_by"] == TEST].groupby("segment")["order"].max())
-        return lane[(lane["picked_by"] != ROUTE) | (lane["order"] < reached)]
+        ahead = (lane["picked_by"] == ROUTE) & (lane["state"] != ItemState.UNLABELED)
+        return lane[~ahead | (lane["order"] < reached)]
 
     @property
     def test_items(self) -> pd.DataFrame:
-        return self.test_lane[self.test_lane["state"] == ItemState.LABELED]
+        """The labeled ones. A hard item with no answer yet holds back the easier ones sent after it."""
+        lane = self.items[self.items["lane"] == TEST]
+        hard = lane[(lane["picked_by"] == ROUTE) & lane["state"].isin([ItemState.OUT, ItemState.UNLABELED])]
+        test = self.test_lane[self.test_lane["state"] == ItemState.LABELED]
+        behind = test["order"] > test["segment"].map(hard.groupby("segment")["order"].min())
+        return test.drop(test.index[behind & (test["round"] >= hard["round"].min())])
 
     def having(self, state: ItemState, lane: str | None = None) -> pd.DataFrame:
         items = self.items[self.items["state"] == state]
