@@ -353,19 +353,19 @@ def test_a_batch_is_filled_in_as_a_workbook(project):
     sheet = book.active
     assert (sheet.freeze_panes, sheet["E2"].value, sheet["E2"].number_format) == ("A2", None, "@")
     (choices,) = sheet.data_validations.dataValidation
-    assert (str(choices.sqref), choices.formula1) == ("D2:D5", "choices!$A$1:$A$4")
+    assert (str(choices.sqref), choices.formula1) == ("E2:E5", "choices!$A$1:$A$4")
     assert [name for (name,) in book["choices"].values] == ["NA", "1", "Late delivery", "(skip)"]
 
     ids = [sheet[f"A{row}"].value for row in (2, 3, 4, 5)]
     assert sorted(ids) == ["007", "10", "8", "9"]
-    sheet.move_range("A2:D2", rows=5)  # re-sorted, with empty rows left behind
-    sheet["D7"], sheet["D3"], sheet["D4"] = " late  DELIVERY", 1, "Late delivry"
+    sheet.move_range("A2:E2", rows=5)  # re-sorted, with empty rows left behind
+    sheet["E7"], sheet["E3"], sheet["E4"] = " late  DELIVERY", 1, "Late delivry"
     book.save("batch.xlsx")
     with pytest.raises(AlloopError, match=r"batch\.xlsx, row 4.*nearest is 'Late delivery'"):
         project.pull("batch.xlsx")
     with pytest.raises(AlloopError, match="holds answers"):
         project.export("batch.xlsx")
-    sheet["D4"] = "na"
+    sheet["E4"] = "na"
     book.save("batch.xlsx")
     notes = " ".join(project.pull("batch.xlsx").notes)
     assert "1 row with no label yet" in notes

@@ -55,7 +55,7 @@ def record(workspace: Workspace, collected: Collected) -> Pulled:
     return Pulled(
         new=int((has & ~had).sum()),
         changed=int((has & had & (before["value"] != after["value"])).sum()),
-        removed=int((had & ~has).sum()),
+        removed=int((had & ~has & (after["state"] != ItemState.TIED)).sum()),
         skipped=int(((after["state"] == ItemState.SKIPPED) & (before["state"] != ItemState.SKIPPED)).sum()),
         out=len(workspace.snapshot.waiting),
         notes=notes,

@@ -153,13 +153,14 @@ def _way_to_more(workspace: Workspace, have: int, wanted: int) -> str:
     if can_grow(workspace) and reserve:
         more = min(wanted, due + reserve)
         return f"For {more:,} more, set `test_size = {have + more}` in alloop.toml, and run `alloop acquire`."
-    return f"This project has only {due:,} more set aside, so that takes a new one with a larger test set."
+    left = f"only {due:,}" if due else "no"
+    return f"This project has {left} more set aside, so that takes a new one with a larger test set."
 
 
 def _store(workspace: Workspace, answers: pd.DataFrame, statement: str, *, failed: bool) -> list[str]:
     earlier = workspace.state.routing is not None
-    if earlier and failed:
-        return ["The earlier routing stays in place for `export --finished`."]
+    if failed:
+        return ["The earlier routing stays in place for `export --finished`."] if earlier else []
     with workspace.change() as change:
         workspace.state.routing = statement
         write_parquet(

@@ -140,10 +140,11 @@ def show_reviewed(reviewed: Reviewed) -> None:
     for reason, size in Counter(doubt.reason for doubt in reviewed.doubts).items():
         say(f"{size:>7,} {reason}")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)
-    for name, ratio in {"most pressing": 2, "so far": 1, "model's guess": 1}.items():
-        table.add_column(name, no_wrap=True, ratio=ratio)
+    table.add_column("most pressing", no_wrap=True, ratio=3)
+    table.add_column("so far", overflow="fold", ratio=2)
     for doubt in reviewed.doubts[:SHOWN_DOUBTS]:
-        table.add_row(*map(one_line, [doubt.text, " or ".join(doubt.answers), doubt.prediction or ""]))
+        guess = f" (model: {doubt.prediction})" if doubt.prediction else ""
+        table.add_row(one_line(doubt.text), one_line(" or ".join(doubt.answers) + guess))
     say()
     console().print(table)
 
