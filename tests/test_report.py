@@ -42,6 +42,7 @@ def test_the_report_in_a_browser(make_project, messages, label_round, open_repor
     assert page.locator(".verdict").inner_text() == project.status().verdict
     assert page.locator("h2").all_inner_texts() == [
         "Annotation time",
+        "If the most uncertain go to people",
         "Results for each class",
         "Commonest confusions",
         "How sure the model is",

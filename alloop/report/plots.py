@@ -125,7 +125,7 @@ def _draw(
 
 def _curve_png(axes: Axes) -> bytes:
     axes.set_xlim(left=0)
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="best", frameon=False)
     return _png(axes)
 
 
