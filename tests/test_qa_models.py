@@ -1,6 +1,7 @@
 """Windows, decoding, and each network that reads for spans."""
 
 from itertools import pairwise, product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,10 @@ from hypothesis import strategies as st
 
 from alloop import AlloopError
 from alloop.acquisition.scores import mc_variance
-from alloop.models import layers
+from alloop.models import layers, training
 from alloop.models.device import seeded
 from alloop.models.training import PAPER, seeding, trainable
-from alloop.models.word_vectors import learned_vectors
+from alloop.models.word_vectors import PADDING, learned_vectors
 from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.qa import bidaf, decoding
@@ -76,6 +77,12 @@ def test_a_long_example_keeps_its_answer_among_a_few_windows(first, length, seed
     ((start, end),) = example.targets
     assert len(example.passage.windows) == TRAINING_WINDOWS < len(passage.windows)
     assert (example.passage.offsets[start - 1, 0], example.passage.offsets[end - 1, 1]) == span
+
+
+def test_only_short_passages_are_kept_in_memory():
+    cutter, paper = Cutter(learned_vectors([]).tokenise, bidaf.LAYOUT, 32), "word " * 1000
+    assert cutter.passage("Which?", "A word.") is cutter.passage("Which?", "A word.")
+    assert cutter.passage("Which?", paper) is not cutter.passage("Which?", paper)
 
 
 @given(st.integers(1, 20), st.integers(1, 8), st.integers(0, 1000))
@@ -162,6 +169,21 @@ def test_what_is_frozen_is_computed_once_and_the_budget_changes_no_result(tmp_pa
     assert 0 < sum(path.stat().st_size for path in (tmp_path / "small").rglob("*.f16")) <= 20_000
 
 
+def test_encoding_is_over_before_training_estimates_its_time(tmp_path, tiny, monkeypatch):
+    items, cached = labelled(30), []
+    monkeypatch.setattr(training, "_step", lambda *_: cached.append(len(list(tmp_path.rglob("*.f16")))))
+    learner_for(tmp_path, {"epochs": 1, "batch_size": 4}, encoder=tiny()).fit(items, items["value"], 0)
+    assert cached[0] == 2 * len(items)  # a file for each of two layers
+
+
+def test_a_changed_encoder_is_named_even_with_vectors_set(tmp_path, tiny):
+    folder = tiny()
+    learner_for(tmp_path, encoder=folder, vectors="unused.txt").starting_model().save(tmp_path / "model")
+    Path(folder, "notes.txt").write_text("changed")
+    with pytest.raises(AlloopError, match=r"bert\d+' has changed"):
+        learner_for(tmp_path).load(tmp_path / "model")
+
+
 @pytest.mark.parametrize("pure", [False, True])
 @pytest.mark.parametrize("bayes", ["dropout", "backprop"])
 @pytest.mark.parametrize("encoder", ["bidaf", "transformer"])
@@ -186,7 +208,7 @@ def test_every_model_samples_alike_in_any_chunks_and_after_loading(tmp_path, tin
 
 @pytest.mark.parametrize("bayes", ["dropout", "backprop"])
 def test_bidaf_learns_to_match_the_question(tmp_path, bayes):
-    training, test = kinds(300, 0), kinds(50, 1)
+    labels, test = kinds(300, 0), kinds(50, 1)
     learner = learner_for(
         tmp_path,
         {"epochs": 10, "batch_size": 32, "feature_rate": 0.01},
@@ -194,7 +216,36 @@ def test_bidaf_learns_to_match_the_question(tmp_path, bayes):
         hidden_size=16,
         bayes=bayes,
     )
-    predicted = learner.fit(training, training["value"], 0).predict(test)
+    predicted = learner.fit(labels, labels["value"], 0).predict(test)
+    assert (predicted["value"] == test["value"]).mean() > 0.9
+
+
+def test_a_word_without_a_vector_still_matches_itself_in_the_question():
+    tokenise = bidaf.telling_unknowns_apart(learned_vectors(["the", "met"]))
+    context, question = (
+        torch.tensor([[*tokenise(text).ids, PADDING]]) for text in ("Zed met the Qux the the the", "the zed")
+    )
+    assert bidaf.match_strengths(context, question).tolist() == [[1, 0, 0.5, 0, 0.5, 0.5, 0.5, 0]]
+
+
+def rivals(count, seed):
+    """Who has which colour, with names that no two labels share."""
+    chance, rows = np.random.default_rng(seed), []
+    for _ in range(count):
+        names, asked = chance.integers(1000, 10_000, 2), chance.integers(2)
+        context = " ".join(f"{name} has it in {chance.choice(['red', 'tan'])} ." for name in names)
+        start = 21 * asked + 15
+        rows.append((f"{names[asked]} ?", context, to_value([(start, start + 3)])))
+    return pd.DataFrame(rows, columns=["question", "context", "value"])
+
+
+def test_bidaf_finds_the_part_that_a_new_name_asks_about(tmp_path):
+    (tmp_path / "vectors.txt").write_text("red 1 0\ntan 0 1\nin -1 0\n")
+    labels, test = rivals(130, 0), rivals(40, 1)
+    learner = learner_for(
+        tmp_path, {"epochs": 4, "feature_rate": 0.01}, encoder="bidaf", hidden_size=8, vectors="vectors.txt"
+    )
+    predicted = learner.fit(labels, labels["value"], 0).predict(test)
     assert (predicted["value"] == test["value"]).mean() > 0.9
 
 
@@ -204,6 +255,7 @@ def test_the_papers_values_are_a_preset(tmp_path):
     model = learner.fit(kinds(0, 0), [], 0)
     assert model.network.features.ending.onward.hidden_size == model.cutter.size == 300
     assert model.network.head.start.posterior.rate == 0.5
+    assert model.network.features.marked is None
     assert (
         learner_for(tmp_path, {"preset": "liu-2020", "epochs": 3}, encoder="bidaf").training_recipe.epochs
         == 3

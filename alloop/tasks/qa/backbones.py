@@ -14,6 +14,7 @@ from alloop.models.token_cache import TokenCache
 from alloop.models.tokens import load_tokenizer, subwords
 from alloop.models.training import Recipe
 from alloop.models.word_vectors import learned_vectors, load_vectors, vocabulary
+from alloop.progress import progress
 from alloop.tasks.qa import bidaf
 from alloop.tasks.qa.design import FROM_SCRATCH, HEAD_ONLY, TOP_LAYERS, WHOLE_ENCODER, Design
 from alloop.tasks.qa.heads import Head, PointerHead, TwoLayerHead
@@ -28,6 +29,9 @@ class Backbone(ABC):
     def words(self, texts: Iterable[str]) -> list[str]:
         """The vocabulary to learn from these training texts, if it does not come with one."""
         return []
+
+    def prepare(self, windows: Sequence[Window]) -> None:  # noqa: B027
+        """Do now whatever only the first epoch over these windows would have to do."""
 
     @abstractmethod
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
@@ -48,15 +52,15 @@ class BidafBackbone(Backbone):
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
         design, vectors = self._design, self._vectors or learned_vectors(words)
         return (
-            Cutter(vectors.tokenise, bidaf.LAYOUT, design.window),
-            bidaf.Bidaf(vectors.embedding(), design.hidden_size, design.feature_dropout),
+            Cutter(bidaf.telling_unknowns_apart(vectors), bidaf.LAYOUT, design.window),
+            bidaf.Bidaf(vectors.embedding(), design.hidden_size, design.feature_dropout, design.plain_bidaf),
             PointerHead(design.hidden_size, design.bayes, design.dropout),
         )
 
 
 class TransformerBackbone(Backbone):
     def __init__(self, design: Design, project: Path, cache: TokenCache) -> None:
-        self._design = design
+        self._design, self._cache = design, cache
         pretrained = locate(design.encoder, project)
         self.fingerprint = pretrained.revision
         config, tokenizer = pretrained.load("AutoConfig"), load_tokenizer(pretrained)
@@ -78,6 +82,17 @@ class TransformerBackbone(Backbone):
         window = min(design.window, tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two
         self._cutter = Cutter(subwords(tokenizer), self._layout, window)
 
+    def prepare(self, windows: Sequence[Window]) -> None:
+        """Fills the cache. Left to the first epoch, that would make the time left many times too long."""
+        if not self._encoder.depth:
+            return
+        sequences = _sequences(windows, self._layout.context_type)
+        with progress("Encoding", sum(map(len, sequences.tokens))) as advance:
+            for batch in sequences.batches():
+                if self._cache.turned_away:  # it is full, so each epoch has to encode the rest anyway
+                    return
+                advance(sum(map(len, self._encoder.states(None, sequences.take(batch)))))
+
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
         design, encoder = self._design, self._encoder
         head = TwoLayerHead(encoder.width, encoder.layer_width, design.bayes, design.dropout, self._output)
@@ -93,10 +108,14 @@ class TokenStates(nn.Module):
         self.top = encoder.top()
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
-        types = [
-            [0] * window.context_start + [self._context_type] * (len(window.tokens) - window.context_start)
-            for window in windows
-        ]
-        states = self._encoder.states(self.top, Sequences([window.tokens for window in windows], types))
+        states = self._encoder.states(self.top, _sequences(windows, self._context_type))
         places = [torch.from_numpy(window.positions).to(states[0].device) for window in windows]
         return torch.cat([rows.index_select(0, at) for rows, at in zip(states, places, strict=True)]).float()
+
+
+def _sequences(windows: Sequence[Window], context_type: int) -> Sequences:
+    types = [
+        [0] * window.context_start + [context_type] * (len(window.tokens) - window.context_start)
+        for window in windows
+    ]
+    return Sequences([window.tokens for window in windows], types)

@@ -1,29 +1,70 @@
 """Bi-directional attention flow (Seo et al., 2017) up to its output layer, on word vectors alone.
 
+As published, it does not learn from a thousand labels which part of a context a question is about. So unless
+it is `plain`, it has three aids: context words that are in the question are marked, the upper LSTMs start
+with long memories, and every LSTM's output is normalised.
+
 B counts windows, C context tokens and Q question tokens; D is twice the hidden size.
 """
 
+import math
+import zlib
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from alloop.models.batching import padded
-from alloop.models.word_vectors import PADDING, SEPARATOR
+from alloop.models.tokens import Tokenise, Tokens
+from alloop.models.word_vectors import PADDING, SEPARATOR, UNKNOWN, WordVectors
 from alloop.tasks.qa.windows import Layout, Window
 
 # The separator between question and context is read with the context, and stands for "no answer".
 LAYOUT = Layout([], [SEPARATOR], [])
+LONGEST_MEMORY = 30  # tokens, before training: a few sentences
+MARK_STRENGTH = 4  # so that a marked word stands out from the first step
+
+
+def telling_unknowns_apart(vectors: WordVectors) -> Tokenise:
+    """Gives each word without a vector an id past the table, so that a rare name still matches itself."""
+
+    def tokenise(text: str) -> Tokens:
+        tokens = vectors.tokenise(text)
+        ids = [
+            vectors.size + zlib.crc32(text[start:end].casefold().encode()) if token == UNKNOWN else token
+            for token, (start, end) in zip(tokens.ids, tokens.offsets.tolist(), strict=True)
+        ]
+        return Tokens(ids, tokens.offsets)
+
+    return tokenise
+
+
+def match_strengths(context_BC: Tensor, question_BQ: Tensor) -> Tensor:
+    """(B, C): 0 for a word that is not in the question, and less than 1 for one that the context repeats."""
+    asked_BC = (context_BC[:, :, None] == question_BQ[:, None]).any(2) & (context_BC != PADDING)
+    repeats_BC = (context_BC[:, :, None] == context_BC[:, None]).sum(2)
+    return asked_BC / repeats_BC.sqrt()
 
 
 class BiLstm(nn.Module):
     """Turns each sequence round within its own length, which on a CPU is far faster than packing."""
 
-    def __init__(self, inputs: int, hidden: int, dropout: float) -> None:
+    def __init__(self, inputs: int, hidden: int, dropout: float, normalised: bool) -> None:
         super().__init__()
         self.dropout = nn.Dropout1d(dropout)  # one mask for a whole sequence
         self.onward = nn.LSTM(inputs, hidden, batch_first=True)
         self.backward = nn.LSTM(inputs, hidden, batch_first=True)
+        # Fresh outputs are about 0.1, which would leave attention's products of two at a hundredth.
+        self.norm = nn.LayerNorm(2 * hidden, elementwise_affine=False) if normalised else nn.Identity()
+
+    @torch.no_grad()
+    def lengthen_memory(self) -> None:
+        """Spread the cells' memories up to `LONGEST_MEMORY`. Torch's own halve at every token."""
+        for lstm in (self.onward, self.backward):
+            input_gate, forget_gate, _, _ = lstm.get_parameter("bias_ih_l0").chunk(4)
+            forget_gate.copy_(torch.linspace(0, math.log(LONGEST_MEMORY), lstm.hidden_size))
+            input_gate.copy_(-forget_gate)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         states = self.dropout(states.mT).mT
@@ -35,7 +76,8 @@ class BiLstm(nn.Module):
         def turn(sequences: Tensor) -> Tensor:
             return sequences.flatten(0, 1).index_select(0, rows).view(batch, length, -1)
 
-        return torch.cat([self.onward(states)[0], turn(self.backward(turn(states))[0])], 2)
+        both: Tensor = self.norm(torch.cat([self.onward(states)[0], turn(self.backward(turn(states))[0])], 2))
+        return both
 
 
 class Highway(nn.Module):
@@ -49,26 +91,36 @@ class Highway(nn.Module):
 
 
 class Bidaf(nn.Module):
-    def __init__(self, embedding: nn.Embedding, hidden: int, dropout: float) -> None:
+    def __init__(self, embedding: nn.Embedding, hidden: int, dropout: float, plain: bool) -> None:
         super().__init__()
         self.embedding = embedding
         self.words = nn.Sequential(
             nn.Linear(embedding.embedding_dim, hidden), Highway(hidden), Highway(hidden)
         )
-        self.contextual = BiLstm(hidden, hidden, dropout)
+        self.marked = None if plain else nn.Linear(hidden, hidden)
+        layer = partial(BiLstm, hidden=hidden, dropout=dropout, normalised=not plain)
+        self.contextual = layer(hidden)
         self.context_weight = nn.Linear(2 * hidden, 1, bias=False)
         self.question_weight = nn.Linear(2 * hidden, 1, bias=False)
         # Starting as a dot product, attention matches a word with itself before it has learned anything.
-        self.product_weight = nn.Parameter(torch.full((2 * hidden,), 16 / hidden**0.5))
-        self.modelling = nn.ModuleList(
-            [BiLstm(8 * hidden, hidden, dropout), BiLstm(2 * hidden, hidden, dropout)]
-        )
-        self.ending = BiLstm(2 * hidden, hidden, dropout)
+        # Normalised states are about ten times as large, and so need a hundredth of the weight.
+        self.product_weight = nn.Parameter(torch.full((2 * hidden,), (16 if plain else 0.16) / hidden**0.5))
+        first, second, self.ending = layer(8 * hidden), layer(2 * hidden), layer(2 * hidden)
+        self.modelling = nn.ModuleList([first, second])
+        if not plain:
+            for lstm in (first, second, self.ending):
+                lstm.lengthen_memory()
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
         """(tokens, 12 × hidden) at each window's `positions`: the paper's M, G and M2."""
-        question_BQD, asked_BQ = self._encode([w.tokens[: w.context_start - 1] or [PADDING] for w in windows])
-        context_BCD, present_BC = self._encode([w.tokens[w.context_start - 1 :] for w in windows])
+        question_BQ, asked_BQ = self._padded([w.tokens[: w.context_start - 1] or [PADDING] for w in windows])
+        context_BC, present_BC = self._padded([w.tokens[w.context_start - 1 :] for w in windows])
+        words = self._embed(context_BC)
+        if self.marked:
+            strengths_BC = MARK_STRENGTH * match_strengths(context_BC, question_BQ)
+            words = words + strengths_BC[..., None] * self.marked(words)
+        context_BCD = self.contextual(words, present_BC)
+        question_BQD = self.contextual(self._embed(question_BQ), asked_BQ)
         modelled = aware = self._attend(context_BCD, present_BC, question_BQD, asked_BQ)
         for layer in self.modelling:
             modelled = layer(modelled, present_BC)
@@ -79,11 +131,14 @@ class Bidaf(nn.Module):
         ]
         return features.flatten(0, 1).index_select(0, torch.cat(rows).to(features.device))
 
-    def _encode(self, sequences: list[list[int]]) -> tuple[Tensor, Tensor]:
+    def _padded(self, sequences: list[list[int]]) -> tuple[Tensor, Tensor]:
         tokens, mask = (part.to(self.product_weight.device) for part in padded(sequences, PADDING))
-        distinct, places = tokens.unique(return_inverse=True)  # these layers see one word at a time
-        words = nn.functional.embedding(places, self.words(self.embedding(distinct)))
-        return self.contextual(words, mask.bool()), mask.bool()
+        return tokens, mask.bool()
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        known = tokens.where(tokens < self.embedding.num_embeddings, UNKNOWN)
+        distinct, places = known.unique(return_inverse=True)  # these layers see one word at a time
+        return nn.functional.embedding(places, self.words(self.embedding(distinct)))
 
     def _attend(
         self, context_BCD: Tensor, present_BC: Tensor, question_BQD: Tensor, asked_BQ: Tensor

@@ -13,7 +13,13 @@ BIDAF = "bidaf"
 ALL_LAYERS = 1000
 
 # Table 3. The learning rates and the rest are in `training.PAPER`.
-PAPER_NETWORK = {"window": 300, "hidden_size": 300, "dropout": 0.5, "feature_dropout": 0.3}
+PAPER_NETWORK = {
+    "window": 300,
+    "hidden_size": 300,
+    "dropout": 0.5,
+    "feature_dropout": 0.3,
+    "plain_bidaf": True,
+}
 
 # Chosen on validation splits: see docs/results-qa.md.
 HEAD_ONLY = Recipe(epochs=5, batch_size=16, feature_rate=0, head_rate=2e-3, patience=2, averaging=0.7)
@@ -34,6 +40,12 @@ class Design(BaseModel, frozen=True):
     pure: bool
     dropout: float
     feature_dropout: float = 0.1
+    plain_bidaf: bool = False  # exactly as published
+
+    @property
+    def pretrained(self) -> str | None:
+        """The encoder or the word vectors that a model loads, but does not save."""
+        return self.vectors if self.encoder == BIDAF else self.encoder
 
     @classmethod
     def of(cls, settings: Settings) -> "Design":

@@ -22,7 +22,7 @@ from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.qa.backbones import Backbone, BidafBackbone, TransformerBackbone
 from alloop.tasks.qa.design import BIDAF, Description, Design, choose_recipe
-from alloop.tasks.qa.network import Example, SpanNetwork
+from alloop.tasks.qa.network import Example, SpanNetwork, windows_of
 from alloop.tasks.qa.reader import Reader
 from alloop.tasks.qa.spans import to_spans
 from alloop.tasks.qa.windows import Cutter
@@ -33,9 +33,10 @@ CONTEXT_OPENING = 2000  # characters: enough to tell contexts apart
 
 
 class SpanLearner(Learner):
-    def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
+    def __init__(self, settings: Settings, surroundings: Surroundings, design: Design | None = None) -> None:
+        """A `design` replaces the one that the settings ask for."""
         self._settings, self._project = settings, surroundings.project
-        self._design = Design.of(settings)
+        self._design = design or Design.of(settings)
         self._cache = TokenCache(surroundings.cache / "tokens", int(settings.model.cache_gb * 10**9))
         self._backbones: dict[Design, Backbone] = {}
         self._cut_questions: set[str] = set()
@@ -90,6 +91,7 @@ class SpanLearner(Learner):
             examples, contexts = self.examples(reader.cutter, items, values, seed)
             if not examples:
                 return reader
+            self._backbone(self._design).prepare(windows_of([example.passage for example in examples]))
             held = validation_split(contexts, seed)
             network = reader.network
             train(
@@ -126,7 +128,7 @@ class SpanLearner(Learner):
         with seeding(0):
             reader = self._fresh(description.design, description.words)
         if reader.description.fingerprint != description.fingerprint:
-            source = description.design.vectors or description.design.encoder
+            source = description.design.pretrained
             raise AlloopError(f"{source!r} has changed since the model was trained. Run `alloop retrain`.")
         shapes = {name: weights.shape for name, weights in trainable(reader.network).items()}
         if shapes != {name: weights.shape for name, weights in tensors.items()}:

@@ -19,7 +19,7 @@ from alloop.models.saved import save_model
 from alloop.models.training import trainable
 from alloop.progress import progress
 from alloop.tasks.qa.decoding import Candidates, best_spans, likeliest_columns, sampled_probabilities
-from alloop.tasks.qa.design import BIDAF, Description
+from alloop.tasks.qa.design import Description
 from alloop.tasks.qa.network import SpanNetwork, windows_of
 from alloop.tasks.qa.spans import UNANSWERABLE, to_value, trimmed
 from alloop.tasks.qa.windows import Cutter, Passage
@@ -114,8 +114,7 @@ class Reader(Model):
 
     @property
     def pretrained(self) -> list[str]:
-        design = self.description.design
-        name = design.vectors if design.encoder == BIDAF else design.encoder
+        name = self.description.design.pretrained
         return [name] if name else []
 
 

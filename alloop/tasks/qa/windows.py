@@ -11,6 +11,7 @@ from alloop.models.tokens import Tokenise
 
 OVERLAP = 0.25  # of a window
 QUESTION_SHARE = 0.4  # of a window, at most
+SHORT_CONTEXT = 4000  # characters
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,11 @@ class Cutter:
         self.cut_questions: set[str] = set()
         # Many questions share a context, and each of the curve's fits reads the same items.
         self._context = lru_cache(1024)(self._read_context)
-        self.passage = lru_cache(4096)(self._passage)
+        self._short_passage = lru_cache(4096)(self._passage)
+
+    def passage(self, question: str, context: str) -> Passage:
+        # Thousands of questions on whole papers would hold gigabytes of windows.
+        return (self._short_passage if len(context) <= SHORT_CONTEXT else self._passage)(question, context)
 
     def _read_context(self, context: str) -> tuple[list[int], NDArray[np.int64], NDArray[np.bool_]]:
         tokens = self._tokenise(context)
