@@ -9,16 +9,16 @@ from sklearn.metrics import roc_auc_score
 
 from alloop.acquisition.registry import load_strategy
 
-BUDGETS = (250, 500, 1000)
 CURVE_SAMPLES, DETECTION_SAMPLES = 30, 100
 DETECTORS = ("least-confidence", "entropy", "margin", "dropout-entropy", "bald", "mc-variance")
 
 
-def replay(learner, pool, strategy, seed, folder):
+def replay(learner, pool, arm, budgets, seed, folder):
     """Labels the pool round by round, and saves each round's model."""
     model, labeled = learner.starting_model(), pool[:0]
-    for had, budget in pairwise((0, *BUDGETS)):
-        picks = pick(learner, model, pool.drop(labeled.index), budget - had, strategy, None, seed)
+    strategy, _, select = arm.partition(":")
+    for had, budget in pairwise((0, *budgets)):
+        picks = pick(learner, model, pool.drop(labeled.index), budget - had, strategy, select or None, seed)
         labeled = pd.concat([labeled, picks])
         model = fit(learner, labeled, seed)
         model.save(folder / str(budget))
@@ -44,23 +44,34 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     parser.add_argument("--sets", nargs="+", default=list(SIZES))
-    parser.add_argument("--strategies", nargs="+", default=["random", TASK.default_strategy])
+    parser.add_argument(
+        "--strategies", nargs="+", default=["random", TASK.default_strategy], help="NAME or NAME:SELECT"
+    )
+    parser.add_argument("--budgets", type=int, nargs="+", default=[250, 500, 1000])
+    parser.add_argument("--train-layers", type=int, default=0)
+    parser.add_argument("--no-detection", action="store_true", help="leave out the scores' AUROC")
     parser.add_argument("--seeds", type=int, default=3)
     options = parse(parser)
-    learner = new_learner(options, {"model.samples": CURVE_SAMPLES, "model.cache_gb": 40})
+    budgets, layers = options.budgets, options.train_layers
+    learner = new_learner(
+        options, {"model.samples": CURVE_SAMPLES, "model.cache_gb": 40, "model.train_layers": layers}
+    )
+    work = options.work / "qa-curves" / "-".join(map(str, [layers, *budgets]))
     data = {name: splits(options.data, name) for name in options.sets}
     points, detectors = [], []
     for seed, name, strategy in product(range(options.seeds), options.sets, options.strategies):
-        items, root = getattr(data[name], options.split), options.work / "qa-curves" / name
-        folder, result = root / f"{strategy}-{seed}", f"{options.split}.json"
-        once(folder / "picks.json", replay, learner, data[name].pool, strategy, seed, folder)
-        run = {"set": name, "strategy": strategy}
-        points.append(run | {"labels": 0} | once(root / result, score, learner, None, items))
-        for budget in BUDGETS:
+        items, root = getattr(data[name], options.split), work / name
+        folder, result = root / f"{strategy}-{seed}".replace(":", "-"), f"{options.split}.json"
+        once(folder / "picks.json", replay, learner, data[name].pool, strategy, budgets, seed, folder)
+        run = {"set": name, "strategy": strategy, "seed": seed}
+        points.append(
+            run | {"labels": 0} | once(work.parent / f"{name}-{result}", score, learner, None, items)
+        )
+        for budget in budgets:
             model = folder / str(budget)
             points.append(run | {"labels": budget} | once(model / result, score, learner, model, items))
-        print(seed, points[-1], flush=True)
-        if strategy == "random":  # a model that no score had a part in
+        print(points[-1], flush=True)
+        if strategy == "random" and not options.no_detection:  # a model that no score had a part in
             detectors.append(
                 {"set": name} | once(folder / f"auroc-{result}", detection, learner, model, items)
             )
@@ -69,7 +80,7 @@ def main():
         table = pd.DataFrame(points).pivot_table(metric, ["set", "strategy"], "labels", summary)
         show(f"{metric} on {options.split}, {summary} of {options.seeds} seeds", table)
     if detectors:
-        show(f"AUROC at {BUDGETS[-1]:,} random labels", pd.DataFrame(detectors).groupby("set").mean().T)
+        show(f"AUROC at {budgets[-1]:,} random labels", pd.DataFrame(detectors).groupby("set").mean().T)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from alloop.hashing import uniform
 from alloop.loop.sources import open_source, with_labels
 from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
+from alloop.tasks.qa.design import Design
+from alloop.tasks.qa.learner import SpanLearner
 from alloop.tasks.qa.task import QuestionAnswering
 
 # Questions in the pool, the validation split and the test set. Both of the first two come from `train`.
@@ -47,9 +49,11 @@ def divide(train: pd.DataFrame, test: pd.DataFrame, name: str) -> Splits:
     return Splits(pool, validation, test.head(test_size))
 
 
-def new_learner(options, changes):
-    task = QuestionAnswering(Settings(task="qa").changed(changes), {})
-    return task.learner(Surroundings(Path.cwd(), options.cache, pool_sample=None))
+def new_learner(options, changes, **design):
+    """With these `changes` to the default settings, and to the parts of the `design` that are no settings."""
+    settings = Settings(task="qa").changed(changes)
+    surroundings = Surroundings(Path.cwd(), options.cache, pool_sample=None)
+    return SpanLearner(settings, surroundings, Design.of(settings).model_copy(update=design))
 
 
 def fit(learner, items, seed):

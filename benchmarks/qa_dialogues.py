@@ -12,11 +12,20 @@ from qa_data import TASK, fit, new_learner, once, pick, read, scores, show
 
 from alloop.acquisition.scores import mc_variance
 from alloop.tasks.qa.dialogues import clinical_dialogues
-from alloop.tasks.qa.phrases import SYMPTOMS
+from alloop.tasks.qa.phrases import ATTRIBUTES, SYMPTOMS
+from alloop.tasks.qa.spans import UNANSWERABLE
 
 SAMPLES = 100
-# More and longer steps than the default, since there are so few epochs of so few labels.
-SMALL_CORPUS = {"training.batch_size": 8, "training.feature_rate": 0.008, "training.head_rate": 0.008}
+CORPUS_SEEDS = {"train": 1, "test": 2, "validation": 3}
+RIVALS_CORPUS = 3000  # questions, of which a fifth have a rival: the same attribute of another symptom
+# Longer steps than the default, since the network is narrow and the epochs are few.
+SMALL_NETWORK = {"training.feature_rate": 0.01, "training.head_rate": 0.01}
+TOPICS = {
+    question.format(symptom.names[0]): (symptom.names[0], name)
+    for name, attribute in ATTRIBUTES.items()
+    for question in attribute.questions
+    for symptom in SYMPTOMS
+}
 # The paper's EM and F1.
 TABLE_1 = {
     "base": (77.45, 79.55),
@@ -45,27 +54,34 @@ def variant_settings(variant, epochs):
 class Experiment:
     def __init__(self, options):
         self.options = options
-        self.train, self.test = corpus(options.train, seed=1), corpus(options.test, seed=2)
-        scale = f"{options.train}-{options.test}-{options.hidden_size}-{options.epochs}"
+        self.train = corpus(options.train, CORPUS_SEEDS["train"])
+        self.test = corpus(options.test, CORPUS_SEEDS[options.split])
+        self.result = f"{options.split}-{options.test}.json"
+        scale = f"{options.train}-{options.hidden_size}-{options.epochs}-{options.dropout}"
+        scale += "-plain" * options.plain
         source = options.vectors or "learned" if options.encoder == "bidaf" else options.encoder
         self.folder = options.work / "qa-dialogues" / f"{scale}-{Path(source).name}"
         self.learner = cache(self._learner)
 
     def _learner(self, variant):
         options = self.options
-        changes = {"model.encoder": options.encoder} | variant_settings(variant, options.epochs)
+        changes = {"model.encoder": options.encoder, "model.dropout": options.dropout}
+        changes |= variant_settings(variant, options.epochs)
         if options.encoder == "bidaf":
-            changes |= SMALL_CORPUS | {
+            changes |= SMALL_NETWORK | {
                 "model.hidden_size": options.hidden_size,
                 "model.vectors": options.vectors,
             }
-        return new_learner(options, changes)
+        return new_learner(options, changes, plain_bidaf=options.plain)
 
     def model(self, variant, name, seed, items):
         """`items` gives the training set, and is called only if the model is not saved yet."""
         learner, folder = self.learner(variant), self.folder / f"{variant}-{name}-{seed}"
         once(folder / "trained.json", lambda: fit(learner, items(), seed).save(folder))
         return learner.load(folder), folder
+
+    def score(self, model):
+        return scores(model.predict(self.test), self.test)
 
     def table_1_row(self, variant):
         model, _ = self.model(variant, "all", 0, lambda: self.train)
@@ -96,11 +112,14 @@ class Experiment:
             return pd.concat([half, pick(learner, model, rest, len(self.train) // 6, arm, "top", seed)])
 
         model, folder = self.model("FAB dropout", arm, seed, labeled)
-        return once(folder / "test.json", lambda: scores(model.predict(self.test), self.test))
+        return once(folder / self.result, self.score, model)
 
 
 def table_1(experiment):
-    rows = {name: once(experiment.folder / f"{name}.json", experiment.table_1_row, name) for name in TABLE_1}
+    rows = {
+        name: once(experiment.folder / f"{name}-{experiment.result}", experiment.table_1_row, name)
+        for name in TABLE_1
+    }
     doubts = {name: np.argsort(row.pop("variance"))[::-1] for name, row in rows.items()}
     table = pd.DataFrame(rows).T.join(pd.DataFrame(TABLE_1, ["paper EM", "paper F1"]).T)
     show("Table 1", table)
@@ -117,34 +136,43 @@ def table_2(experiment):
         show(f"Seed {seed}", runs[seed])
     table = pd.concat(runs).groupby(level=1, sort=False).mean()
     show("Table 2", table.assign(share=table["F1"] / table["F1"]["all"], paper=pd.Series(TABLE_2)))
-    model, folder = experiment.model("FAB dropout", "all", 0, lambda: experiment.train)
-    same = once(folder / "symptom.json", symptom_blindness, model, experiment.test)
-    print(
-        f"Asked about another symptom, the model of all labels gives the same answer {same:.0%} of the time"
+    gains = pd.DataFrame({seed: run["F1"] - run["F1"]["random"] for seed, run in runs.items()}).loc[arms[2:4]]
+    show("F1 less random's, by seed", gains.assign(mean=gains.mean(axis=1), error=gains.sem(axis=1)))
+
+
+def symptoms(experiment):
+    """Does the model read which symptom is asked about? One that does not gets half of these at best."""
+    model, _ = experiment.model("FAB dropout", "all", 0, lambda: experiment.train)
+    rows = corpus(RIVALS_CORPUS, CORPUS_SEEDS[experiment.options.split])
+    rows = rows[rows["value"] != UNANSWERABLE]
+    rows = rows.join(pd.DataFrame(map(TOPICS.get, rows["question"]), rows.index, ["symptom", "attribute"]))
+    rivals = rows[rows.duplicated(["context", "attribute"], keep=False)]
+    named = [row.symptom in row.context for row in rivals.itertuples()]
+    right = model.predict(rivals)["value"] == rivals["value"]
+    table = right.groupby(np.where(named, "by the question's word", "by a synonym")).agg(["size", "mean"])
+    show(
+        "Exact match where the call gives the attribute for two symptoms, by how it names the one asked",
+        table,
     )
-
-
-def symptom_blindness(model, test):
-    """How often the answer stays the same when the question names another symptom."""
-    names = [symptom.names[0] for symptom in SYMPTOMS]
-    following = dict(zip(names, names[1:] + names[:1], strict=True))
-    test = test.head(100)
-    swapped = test["question"].str.replace("|".join(names), lambda name: following[name[0]], regex=True)
-    return float(
-        (model.predict(test)["value"] == model.predict(test.assign(question=swapped))["value"]).mean()
+    print(
+        "On all questions:", {name: round(float(score), 1) for name, score in experiment.score(model).items()}
     )
 
 
 def main():
     parser = arguments(__doc__, data=False)
-    parser.add_argument("--tables", type=int, nargs="+", choices=[1, 2], default=[1, 2])
+    tables = {"1": table_1, "2": table_2, "symptoms": symptoms}
+    parser.add_argument("--tables", nargs="+", choices=list(tables), default=list(tables))
+    parser.add_argument("--split", choices=["validation", "test"], default="test")
+    parser.add_argument("--plain", action="store_true", help="BiDAF exactly as published")
+    parser.add_argument("--dropout", type=float, default=0.1)
     parser.add_argument("--encoder", default="bidaf")
     parser.add_argument("--vectors", help="a file in GloVe's format; without one, they are learned")
-    for name, default in {"train": 900, "test": 300, "hidden-size": 32, "epochs": 10, "seeds": 3}.items():
+    for name, default in {"train": 1800, "test": 1000, "hidden-size": 16, "epochs": 10, "seeds": 3}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     experiment = Experiment(parse(parser))
-    for number in experiment.options.tables:
-        (table_1 if number == 1 else table_2)(experiment)
+    for name in experiment.options.tables:
+        tables[name](experiment)
 
 
 if __name__ == "__main__":
