@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
 from alloop.hashing import digest
-from alloop.tasks.qa.breakdown import marked
+from alloop.tasks.qa.breakdown import marked, span_breakdown
 from alloop.tasks.qa.dialogues import clinical_dialogues
 from alloop.tasks.qa.metrics import exact_and_f1
 from alloop.tasks.qa.phrases import SYMPTOMS
@@ -234,6 +235,20 @@ def test_a_mistake_is_marked_in_the_stretch_of_its_context():
         ("two", "both"),
         (" three", "wrong"),
     ]
+
+
+def test_the_stretch_around_a_mistake_holds_whole_words():
+    context = "abcdef " * 50 + "here" + " abcdef" * 50
+    shown = "".join(text for text, _ in marked(context, [(350, 354)], []).pieces)
+    assert shown.split() == ["…", *["abcdef"] * 17, "here", *["abcdef"] * 17, "…"]
+
+
+def test_a_mistake_is_shown_beside_the_answer_that_scored_it():
+    items = pd.DataFrame({"question": "Who?", "context": "Ann met Bob Lee.", "value": ["none", "0:3;8:15"]})
+    scores = {"exact_match": np.zeros(2), "f1": np.array([0, 2 / 3])}
+    needless, near_miss = span_breakdown(["8:11", "8:11"], items, scores)[1].rows
+    assert needless[2] == "a span, where there is no answer"
+    assert [piece for piece in near_miss[1].pieces if piece[1]] == [("Bob", "both"), (" Lee", "right")]
 
 
 def test_the_dialogues_are_frozen():

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.tasks.listing import Cell, Listing, Mark, Passage
+from alloop.tasks.qa.metrics import exact_and_f1
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, Span, to_spans
 
 SHOWN_MISTAKES = 12
@@ -41,9 +42,10 @@ def span_breakdown(
     shown = wrong[np.linspace(0, len(wrong) - 1, min(SHOWN_MISTAKES, len(wrong))).astype(int)]
     mistakes: list[list[Cell]] = []
     for row, item in zip(shown, items.iloc[shown].to_dict("records"), strict=True):
-        passage = marked(item["context"], to_spans(item["value"])[:1], to_spans(predicted[row]))
-        said = "a span" if answered[row] else NO_ANSWER
-        mistakes.append([item["question"], passage, said, float(scores["f1"][row])])
+        said = to_spans(predicted[row])
+        passage = marked(item["context"], nearest(item["context"], to_spans(item["value"]), said), said)
+        gave = NO_ANSWER if not said else "a span" if answerable[row] else "a span, where there is no answer"
+        mistakes.append([item["question"], passage, gave, float(scores["f1"][row])])
     return [
         Listing(
             "Results for each kind of question", ["question", "test items", "exact match", "F1"], results
@@ -58,9 +60,25 @@ def span_breakdown(
     ]
 
 
+def nearest(context: str, right: list[Span], said: list[Span]) -> list[Span]:
+    """Of several right answers, the one that the model's F1 comes from."""
+    text = "".join(context[start:end] for start, end in said)
+    return sorted(right, key=lambda span: -exact_and_f1(text, [context[span[0] : span[1]]])[1])[:1]
+
+
+def _surroundings(context: str, span: Span) -> Span:
+    """Up to `AROUND` characters on each side, less any word that this would cut."""
+    start, end = max(0, span[0] - AROUND), min(len(context), span[1] + AROUND)
+    if start and (gap := context.find(" ", start - 1, span[0])) >= 0:
+        start = gap + 1
+    if end < len(context) and (gap := context.rfind(" ", span[1], end + 1)) >= 0:
+        end = gap
+    return start, end
+
+
 def marked(context: str, right: list[Span], said: list[Span]) -> Passage:
     """The stretches of the context around these spans."""
-    near = [(max(0, start - AROUND), min(len(context), end + AROUND)) for start, end in right + said]
+    near = [_surroundings(context, span) for span in right + said]
     borders = sorted({0, len(context), *(at for span in right + said + near for at in span)})
     pieces: list[tuple[str, Mark]] = []
     for start, end in pairwise(borders):
