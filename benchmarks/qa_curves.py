@@ -4,7 +4,7 @@ from itertools import pairwise, product
 
 import pandas as pd
 from common import arguments, parse
-from qa_data import SIZES, TASK, fit, new_learner, once, pick, scores, show, splits
+from qa_data import SIZES, TASK, divide, fit, new_learner, once, pick, scores, show, splits
 from sklearn.metrics import roc_auc_score
 
 from alloop.acquisition.registry import load_strategy
@@ -49,6 +49,9 @@ def main():
     )
     parser.add_argument("--budgets", type=int, nargs="+", default=[250, 500, 1000])
     parser.add_argument("--train-layers", type=int, default=0)
+    parser.add_argument(
+        "--second-split", action="store_true", help="take another validation split out of the pool"
+    )
     parser.add_argument("--no-detection", action="store_true", help="leave out the scores' AUROC")
     parser.add_argument("--seeds", type=int, default=3)
     options = parse(parser)
@@ -56,8 +59,11 @@ def main():
     learner = new_learner(
         options, {"model.samples": CURVE_SAMPLES, "model.cache_gb": 40, "model.train_layers": layers}
     )
-    work = options.work / "qa-curves" / "-".join(map(str, [layers, *budgets]))
+    work = options.work / ("qa-curves" + "-second" * options.second_split)
+    work /= "-".join(map(str, [layers, *budgets]))
     data = {name: splits(options.data, name) for name in options.sets}
+    if options.second_split:
+        data = {name: divide(first.pool, first.test, name) for name, first in data.items()}
     points, detectors = [], []
     for seed, name, strategy in product(range(options.seeds), options.sets, options.strategies):
         items, root = getattr(data[name], options.split), work / name
