@@ -39,12 +39,12 @@ def measure(options, encoder):
     items, rows, tests = corpus(128, seed=2), {}, {}
     for variant in TABLE_1:
         # With no cache, every pass runs the whole encoder. All of it trains, as in the paper.
-        changes = {"model.encoder": encoder, "model.hidden_size": 16, "model.cache_gb": 0}
+        changes = {"model.encoder": encoder, "model.hidden_size": 32, "model.cache_gb": 0}
         changes |= {"training.batch_size": train_size, "training.warmup_epochs": 0}
         changes |= variant_settings(variant, epochs=1)
-        learner = new_learner(options, changes | {"model.train_layers": 1000})
+        learner = new_learner(options, changes | {"model.train_layers": 1000}, plain_bidaf=True)
         rows[variant] = {"train s": step_seconds(learner, items[:train_size])}
-        reader = new_learner(options, changes).untrained(items)
+        reader = new_learner(options, changes, plain_bidaf=True).untrained(items)
         tests[variant] = (reader.answers, items[:test_size], reader.decoder(SAMPLES * (variant != "base"), 0))
 
     # By turns, so that a slow moment falls on each alike.
