@@ -42,9 +42,9 @@ def measure(options, encoder):
         changes = {"model.encoder": encoder, "model.hidden_size": 32, "model.cache_gb": 0}
         changes |= {"training.batch_size": train_size, "training.warmup_epochs": 0}
         changes |= variant_settings(variant, epochs=1)
-        learner = new_learner(options, changes | {"model.train_layers": 1000})
+        learner = new_learner(options, changes | {"model.train_layers": 1000}, plain_bidaf=True)
         rows[variant] = {"train s": step_seconds(learner, items[:train_size])}
-        reader = new_learner(options, changes).untrained(items)
+        reader = new_learner(options, changes, plain_bidaf=True).untrained(items)
         tests[variant] = (reader.answers, items[:test_size], reader.decoder(SAMPLES * (variant != "base"), 0))
 
     # By turns, so that a slow moment falls on each alike.
