@@ -319,6 +319,10 @@ class Project:
             "model.encoder": str(model) if model.is_dir() else encoder,
             "model.cache": str(self.folder / Path(settings.model.cache).expanduser()),
         }
+        if (vectors := settings.model.vectors) and (
+            path := self.folder / Path(vectors).expanduser()
+        ).exists():
+            changes["model.vectors"] = str(path)
         numbers = (
             range(settings.seed, settings.seed + seeds)
             if isinstance(seeds, int)

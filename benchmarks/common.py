@@ -1,4 +1,4 @@
-"""What the benchmarks share: their arguments, the data, and a measure of time and memory."""
+"""What the benchmarks share: their arguments, the data, results that survive a stop, and timing."""
 
 import argparse
 import json

@@ -3,8 +3,8 @@
 from itertools import pairwise, product
 
 import pandas as pd
-from common import arguments, parse
-from qa_data import SIZES, TASK, divide, fit, new_learner, once, pick, scores, show, splits
+from common import arguments, once, parse, show
+from qa_data import SIZES, TASK, divide, fit, new_learner, pick, scores, splits
 from sklearn.metrics import roc_auc_score
 
 from alloop.acquisition.registry import load_strategy

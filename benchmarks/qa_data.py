@@ -1,6 +1,5 @@
-"""What the question-answering benchmarks share: the splits, learners, and results that survive a stop."""
+"""What the question-answering benchmarks share: the splits and the learners."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,16 +71,3 @@ def pick(learner, model, pool, k, strategy, select, seed):
 def scores(predicted, items):
     each = TASK.item_scores(predicted["value"].tolist(), items)
     return {"EM": 100 * each["exact_match"].mean(), "F1": 100 * each["f1"].mean()}
-
-
-def once(path, compute, *arguments):
-    """What `compute` returns, kept as JSON so that a stopped benchmark carries on where it was."""
-    if not path.exists():
-        result = compute(*arguments)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(result))
-    return json.loads(path.read_text())
-
-
-def show(title, table):
-    print(f"\n{title}\n{table.round(3).to_string()}", flush=True)

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from common import arguments, parse
-from qa_data import TASK, fit, new_learner, once, pick, read, scores, show
+from common import arguments, once, parse, show
+from qa_data import TASK, fit, new_learner, pick, read, scores
 
 from alloop.acquisition.scores import mc_variance
 from alloop.tasks.qa.dialogues import clinical_dialogues

@@ -4,8 +4,8 @@ import time
 
 import pandas as pd
 import torch
-from common import arguments, parse
-from qa_data import new_learner, show
+from common import arguments, parse, show
+from qa_data import new_learner
 from qa_dialogues import SAMPLES, TABLE_1, corpus, variant_settings
 
 from alloop.models.training import train

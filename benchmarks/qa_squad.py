@@ -4,8 +4,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
-from common import arguments, new_project, parse, read
-from qa_data import once, show
+from common import arguments, new_project, once, parse, read, show
 
 from alloop.settings import SETTINGS_FILE
 

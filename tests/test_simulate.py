@@ -139,3 +139,14 @@ def test_a_live_project_says_how_many_predictions_changed(make_project, messages
     assert result.outlook.changed == (predictions[1] != predictions[2]).mean() > 0
     assert result.outlook.likely_gain > 0
     assert project.status().outlook == result.outlook
+
+
+def test_word_vectors_beside_the_settings_are_found(messages):
+    Path("vectors.txt").write_text("bill 0.1 0.2\npain 0.3 -0.1\nthe -0.2 0.0\n")
+    Path("alloop.toml").write_text(
+        '[model]\nencoder = "cnn"\nvectors = "vectors.txt"\n[training]\nepochs = 1\n'
+    )
+    messages[:30].to_csv("train.csv", index=False)
+    messages[30:50].to_csv("test.csv", index=False)
+    simulated = Project().simulate("train.csv", "test.csv", k=10, rounds=2, seeds=1)
+    assert [point.labels for point in simulated.strategies[0].curve] == [10, 20]

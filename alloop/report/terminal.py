@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from rich import box
-from rich.table import Table
+from rich.table import Column, Table
 
 from alloop.report.console import console, one_line, say
 from alloop.report.curve import figure, show_curve
@@ -206,7 +206,12 @@ def show_status(status: Status) -> None:
 
 def show_simulated(simulated: Simulated) -> None:
     for shown in (curves_listing(simulated), summary_listing(simulated)):
-        table = Table(*shown.columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        table = Table(
+            *(Column(name, overflow="fold") for name in shown.columns),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+        )
         for row in shown.rows:
             table.add_row(*(figure(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row))
         say(shown.title, "bold")
