@@ -23,12 +23,12 @@ MARGINS = (0.5, 10, 100, 800)
 PICTURED_ITEMS = 2000
 
 NEWSGROUPS = Run("20newsgroups")
-SOME_NEWSGROUPS = Run("20newsgroups", train=4000, test=3000)
+SOME_NEWSGROUPS = Run("20newsgroups", train=3000, test=2000)
 # Each table's training, and its measures with the paper's figures for them.
 TABLES = {
     "table1": (NEWSGROUPS, {accuracy: paper.TABLE_1_MICRO_F1, macro_f1: paper.TABLE_1_MACRO_F1}),
     "table2": (
-        Run("imdb", train=10_000, test=5000),
+        Run("imdb", train=5000, test=3000),
         {accuracy: paper.TABLE_2_ACCURACY, positive_f1: paper.TABLE_2_F1},
     ),
     "table3": (Run("amazon_instruments"), {accuracy: paper.TABLE_3_ACCURACY}),

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from alloop import AlloopError, Project
+from alloop import AlloopError, Predictor, Project
 from alloop.acquisition.registry import load_strategy
 from alloop.models.device import seeded
 from alloop.models.metric_loss import metric_loss
@@ -184,18 +184,25 @@ def test_long_texts_are_cut_with_a_note(learner, kinds, messages, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_loop_from_no_labels(make_project, kinds, messages, label_round, kind):
+def test_the_loop_from_no_labels_to_an_exported_model(make_project, kinds, messages, label_round, kind):
     labels = sorted(set(messages["label"]))
     project = make_project(messages[:30].drop(columns="label"), labels=labels, test_size=0)
-    change(project, QUICK | kinds[kind])
+    vectors = project.folder / "words.txt"
+    vectors.write_text("the 0.1 0.2\nmy 0.3 -0.1\n")
+    change(project, QUICK | kinds[kind] | {"model.vectors": vectors.name})
     label_round(project, 1)
     assert project.retrain().labels == 1
     assert project.predict()["confidence"].max() == 0.5
-    assert project.acquire(8, control=0, dry_run=True).picked_by == {"cold-start": 8}
-    label_round(project, 8)
+    label_round(project, 8, control=1)
     project.retrain()
-    assert project.acquire(5, strategy="nngp", control=0, dry_run=True).picked_by == {"nngp": 5}
-    assert len(project.predict()) == 21
+    assert project.acquire(5, strategy="nngp", select="top", dry_run=True).picked_by["nngp"] == 4
+    predicted = project.predict()
+    assert len(predicted) == 21
+
+    project.export_model("saved")
+    vectors.unlink()
+    alone = Predictor("saved").predict(messages.set_index("id")["text"][predicted["id"]])
+    assert alone["confidence"].tolist() == pytest.approx(predicted["confidence"].tolist(), abs=1e-4)
 
 
 def test_one_class_with_no_name_to_go_by(learner, kinds):
@@ -206,12 +213,14 @@ def test_one_class_with_no_name_to_go_by(learner, kinds):
         assert load_strategy(name).score(model.sampler(4, 0)(texts("c"))).isfinite().all()
 
 
-def test_simulate_compares_strategies_on_a_network(cli, messages, tmp_path):
+def test_simulate_picks_with_a_network(messages, tmp_path):
     messages[:24].to_csv("train.csv")
-    messages[60:90].to_csv("test.csv")
-    (tmp_path / SETTINGS_FILE).write_text(settings_text(tmp_path, QUICK))
-    options = ["--k", 8, "--rounds", 2, "--seeds", 1, "--strategies", "distance", "--encoder", "cnn"]
-    assert "distance" in cli("simulate", "train.csv", "--test", "test.csv", *options).stdout
+    messages[60:70].to_csv("test.csv")
+    (tmp_path / SETTINGS_FILE).write_text(settings_text(tmp_path, QUICK | {"model.encoder": "cnn"}))
+    plan = {"start": 8, "k": 5, "rounds": 1, "seeds": 1, "strategies": ["distance:top"]}
+    simulated = Project(tmp_path).simulate("train.csv", "test.csv", **plan)
+    batch = pd.read_parquet(tmp_path / "simulation" / simulated.example / "rounds/0001/batch.parquet")
+    assert (batch["picked_by"] == "distance").sum() == 4
 
 
 def test_a_frozen_model_still_loads_once_the_settings_ask_for_a_network(make_project, messages):

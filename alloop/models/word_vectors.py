@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from alloop.errors import AlloopError
-from alloop.models.hub import locate
+from alloop.models.hub import local_path, locate
 from alloop.models.tokens import Tokenise, Tokens, load_tokenizer, subwords
 from alloop.progress import progress
 
@@ -73,7 +73,7 @@ def learned_vectors(words: Sequence[str]) -> WordVectors:
 
 def load_vectors(source: str, project: Path) -> WordVectors:
     """From a file in GloVe's format, or the input embeddings of a Hugging Face model."""
-    path = project / Path(source).expanduser()
+    path = local_path(source, project)
     if path.is_file():
         words, table = _read_file(path)
         with path.open("rb") as file:
