@@ -27,7 +27,15 @@ from alloop.models.word_vectors import (
     split_words,
     word_rows,
 )
-from alloop.tasks.classification.design import CNN, FROM_WORDS, TOP_LAYERS, WHOLE_ENCODER, Design, Vocabulary
+from alloop.tasks.classification.design import (
+    CNN,
+    CNN_RECIPE,
+    LSTM_RECIPE,
+    TOP_LAYERS,
+    WHOLE_ENCODER,
+    Design,
+    Vocabulary,
+)
 from alloop.wording import count
 
 REMEMBERED_TEXTS = 50_000  # a curve's many fits read the same ones
@@ -66,12 +74,11 @@ class Backbone(ABC):
 
 
 class WordBackbone(Backbone):
-    recipe = FROM_WORDS
-
     def __init__(self, design: Design, project: Path) -> None:
         super().__init__(design)
         self._vectors = load_vectors(design.vectors, project) if design.vectors else learned_vectors([])
         self.fingerprint = self._vectors.fingerprint
+        self.recipe = CNN_RECIPE if design.encoder == CNN else LSTM_RECIPE
         self._limit = design.window * design.max_windows
 
     def _opening(self, text: str) -> str:

@@ -14,11 +14,12 @@ CNN, BILSTM = "cnn", "bilstm"
 ON_WORDS = (CNN, BILSTM)
 
 # Chosen on validation splits: see docs/results-deferral.md.
-FROM_WORDS = Recipe(
+CNN_RECIPE = Recipe(
     epochs=20, batch_size=32, feature_rate=2e-3, head_rate=2e-3, warmup_epochs=0, patience=2, averaging=0.5
 )
-TOP_LAYERS = replace(FROM_WORDS, epochs=8, batch_size=16, feature_rate=1e-4, head_rate=1e-2)
-WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)
+LSTM_RECIPE = replace(CNN_RECIPE, feature_rate=6e-3, head_rate=6e-3)
+TOP_LAYERS = replace(CNN_RECIPE, epochs=8, batch_size=16, feature_rate=3e-4, head_rate=3e-3)
+WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)  # the usual rate for BERT, and not tuned here
 FEWEST_STEPS = 25  # in an epoch: a few labels are taken in smaller batches
 SMALLEST_BATCH = 4
 
