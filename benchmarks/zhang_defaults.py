@@ -12,15 +12,17 @@ def rate(features, head):
 
 TOP_LAYERS = {"model.encoder": "auto", "model.train_layers": 2}
 STUDIES = {
-    "cnn": (
+    "metric": (
         {"trec6": 2000, "amazon_instruments": 2000, "20newsgroups": 2000},
         {
-            "Rates 0.002": rate(0.002, 0.002),
+            "No metric loss": rate(0.002, 0.002),
             "Metric weight 0.1": rate(0.002, 0.002) | {"training.metric_weight": 0.1},
             "Metric weight 0.01": rate(0.002, 0.002) | {"training.metric_weight": 0.01},
-            "Rates 0.001": rate(0.001, 0.001),
-            "Fixed vectors": rate(0.002, 0.002) | {"model.tune_vectors": False},
         },
+    ),
+    "cnn": (
+        {"trec6": 2000, "amazon_instruments": 2000},
+        {f"Rates {value}": rate(value, value) for value in (0.001, 0.002)},
     ),
     "bilstm": (
         {"trec6": 2000, "banking77": 2000},

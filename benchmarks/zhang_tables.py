@@ -19,8 +19,8 @@ from zhang_runs import (
 )
 
 METRIC = {"training.metric_weight": 0.1, "training.metric_margin": 0.5}
-MARGINS = (0.5, 10, 100, 800)
-PICTURED_ITEMS = 2000
+MARGINS = (0.5, 10, 800)
+PICTURED_ITEMS = 1500
 
 NEWSGROUPS = Run("20newsgroups")
 SOME_NEWSGROUPS = Run("20newsgroups", train=3000, test=2000)
