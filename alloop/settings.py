@@ -114,10 +114,11 @@ class AcquireSettings(_Section):
     strategy: str | None = _setting(
         None, "How items are scored. Unset: the task's default.", "dropout-entropy"
     )
-    select: Literal["top", "diverse", "power"] | None = _setting(
+    select: Literal["representative", "diverse", "top", "power"] | None = _setting(
         None,
-        "`top` takes the highest scores, `diverse` spreads the picks over the best-scored items, and `power` "
-        "draws in proportion to the score. Unset: `diverse`.",
+        "Of the best-scored items, `representative` takes those that say most about the others, `diverse` "
+        "one of each cluster, and `top` the highest. `power` draws in proportion to the score. Unset: "
+        "`representative`, or for QA `diverse`.",
         "diverse",
     )
     control: float = _setting(

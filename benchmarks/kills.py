@@ -55,7 +55,7 @@ class Campaign:
             process = FORKS.Process(target=quietly, args=([*words, "-C", str(self.project.folder)],))
             process.start()
             started, usual = time.monotonic(), self.seconds.get(words[0])
-            process.join(self.random.uniform(0, 1.4 * usual) if usual else None)
+            process.join(self.random.uniform(0, 1.1 * usual) if usual else None)
             if process.exitcode is not None:
                 assert process.exitcode == 0, words
                 self.seconds[words[0]] = max(time.monotonic() - started, 0.9 * (usual or 0))
@@ -63,16 +63,19 @@ class Campaign:
             process.kill()
             process.join()
             self.kills[words[0]] += 1
-            self.seconds[words[0]] *= 1.1  # finishing a job can take longer than doing it
+            self.seconds[words[0]] *= 1.05  # finishing a job can take longer than doing it
             if done():
                 return
+
+    def exists(self):
+        return (self.project.folder / "project.json").exists() and self.project.status().items > 0
 
     def rounds(self):
         self.project.status()  # finishes a commit that was cut off
         return State.model_validate_json((self.project.folder / "project.json").read_bytes()).rounds
 
     def play(self):
-        self.run("init", str(self.files[0]), "--encoder", "ngram", "--test-size", "10")
+        self.run("init", str(self.files[0]), "--encoder", "ngram", "--test-size", "10", done=self.exists)
         self.run("add", str(self.files[1]))
         truth = dict(self.rows[["text", "label"]].to_numpy())
         for number in (1, 2):

@@ -65,7 +65,7 @@ def pick(learner, model, pool, k, strategy, select, seed):
     if strategy == "random":
         return pool.iloc[uniform(seed, "order", pool["key"]).argsort()[:k]]
     picker = Picker(learner, model, model.samples, seed)
-    return pool.loc[picker.pick(load_strategy(strategy), select, [pool], k).index]
+    return pool.loc[picker.pick(load_strategy(strategy), select or TASK.default_select, [pool], k).index]
 
 
 def scores(predicted, items):

@@ -251,3 +251,37 @@ def test_a_damaged_shard_is_dropped(tmp_path, damage):
     cache = VectorCache(tmp_path)
     assert [key in cache for key in (1, 2, 3)] == [False, False, True]
     assert [array.tolist() for array in cache.get([3])] == [[[3.0] * 4], [True]]
+
+
+def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():
+    generator = np.random.default_rng(0)
+    rows = sparse.csr_array(generator.random((60, 12), np.float32))
+    targets = torch.from_numpy(generator.integers(0, 3, 20))
+    features = Features(torch.empty(60, 0), rows)
+    solver = ridge.Ridge(features, targets, 3, 0)
+    teacher = solver.supervised()
+    head, echoes = solver.self_trained(teacher)
+    used, row = 20 + len(echoes), 25
+
+    wanted = torch.cat([torch.eye(3)[targets], ridge._sharpened(teacher.logits(features)[20:used])]).double()
+    kernel, prior = solver._kernel(0.0, used).double(), wanted.mean(0)
+    penalties = torch.tensor([solver._balance.penalty] * 20 + [ridge.GUESS_PENALTY] * len(echoes))
+
+    def fitted_on(kept):
+        dual = torch.linalg.solve((kernel + penalties.diag())[kept][:, kept], wanted[kept] - prior)
+        return kernel[row, kept] @ dual + prior
+
+    logits = head.logits(features)[row].double()
+    scale = logits.sum() / fitted_on(list(range(used))).sum()
+    without = scale * fitted_on([other for other in range(used) if other != row])
+    assert torch.allclose(logits - echoes[row - 20], without, atol=2e-3)
+    assert not torch.allclose(logits, without, atol=2e-2)
+
+
+def test_the_model_is_no_surer_of_the_pool_than_of_new_items(learner, messages):
+    rows = messages.drop_duplicates("text").assign(key=lambda rows: rows["id"])
+    labelled, pool, new = rows[:40], rows[40:320], rows[320:]
+    model = learner(pool=pool).fit(labelled, labelled["label"].tolist(), 0)
+    assert model.predict(pool)["confidence"].mean() == pytest.approx(
+        model.predict(new)["confidence"].mean(), abs=0.05
+    )

@@ -89,6 +89,10 @@ def trained(tmp_path):
 
 def test_every_strategy_picks_spans(trained):
     for name in strategy_names():
+        if name in ("softmax", "pl-variance", "distance", "nngp"):
+            with pytest.raises(AlloopError, match="needs only samples"):
+                trained.acquire(5, strategy=name, dry_run=True)
+            continue
         assert trained.acquire(5, strategy=name, control=0, dry_run=True).picked_by == {name: 5}
 
 

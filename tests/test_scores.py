@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alloop.acquisition import Samples, scores
+from alloop.acquisition import Samples, representative, scores
 from alloop.acquisition.registry import load_strategy
 
 
@@ -63,3 +63,38 @@ def test_the_mask_is_an_option():
     probs = voting(range(20), 20)
     score = load_strategy("dropout-entropy", {"kept_share": 0.25}).score(Samples(probs, probs[..., :1]))
     assert score.item() == pytest.approx(log(5))
+
+
+@given(st.integers(0, 1000), st.integers(1, 6))
+def test_representative_picks_match_a_full_posterior_update(seed, k):
+    generator = torch.Generator().manual_seed(seed)
+    points, doubts = (
+        torch.randn(12, 3, generator=generator).double(),
+        torch.rand(12, generator=generator) + 0.01,
+    )
+    directions, weights = torch.nn.functional.normalize(points), doubts.double()
+    covariance, expected = (2 * (directions @ directions.T - 1)).exp(), []
+    for _ in range(k):
+        after = {
+            r: covariance - covariance[r].outer(covariance[r]) / (covariance[r, r] + 0.1) for r in range(12)
+        }
+        gains = {
+            row: weights[row].sqrt()
+            * (weights * (covariance - new).diagonal())[torch.arange(12) != row].sum()
+            for row, new in after.items()
+            if row not in expected
+        }
+        expected.append(max(gains, key=gains.get))
+        covariance = after[expected[-1]]
+    assert representative.most_representative(points.float(), doubts, k) == sorted(expected)
+
+
+@pytest.mark.parametrize("k", [4, 90, 120])
+def test_a_long_shortlist_is_split_and_every_cluster_still_speaks(monkeypatch, k):
+    monkeypatch.setattr(representative, "CELL", 30)
+    generator = torch.Generator().manual_seed(0)
+    centres = torch.tensor([[9.0, 3, 0], [9, -3, 0], [-9, 0, 3], [-9, 0, -3]]).repeat(30, 1)
+    rows = representative.most_representative(
+        centres + 0.1 * torch.randn(120, 3, generator=generator), torch.ones(120), k
+    )
+    assert len(set(rows)) == k and {row % 4 for row in rows} == {0, 1, 2, 3}

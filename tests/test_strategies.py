@@ -25,7 +25,7 @@ from alloop.tasks.classification.learner import FrozenLearner
 WAYS = [
     (name, select)
     for name in strategy_names()
-    for select in ([None] if load_strategy(name).selects else ["top", "diverse", "power"])
+    for select in ([None] if load_strategy(name).selects else ["top", "representative", "diverse", "power"])
 ]
 every_way = pytest.mark.parametrize(("name", "select"), WAYS)
 
@@ -72,7 +72,7 @@ def test_a_flood_of_near_copies(pick, pool, name, select):
     )
     picked = pick(name, select, 20, pd.concat([pool, flood.assign(key=flood.index.astype(str))]))
     assert picked["key"].nunique() == 20
-    if select == "diverse" or name in ("badge", "batchbald"):
+    if select in ("representative", "diverse") or name in ("badge", "batchbald"):
         assert (picked.index >= 1000).sum() <= 5
     elif select == "top":
         assert (picked.index >= 1000).sum() >= 19  # which is what the others guard against

@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 from alloop.acquisition.base import Strategy
+from alloop.acquisition.representative import most_representative
+from alloop.acquisition.scores import margin
 from alloop.acquisition.selectors import spread, without_near_copies
 from alloop.errors import AlloopError
 from alloop.hashing import derive_seed, uniform
 from alloop.models.base import Learner, Model, Sampler, Samples, joined
 from alloop.progress import progress
 
-DEFAULT_SELECT = "diverse"
+FEWEST_CANDIDATES = 1500  # a small batch still has to speak for many doubtful items
 SPARE_CANDIDATES = 5000  # kept below the shortlist, to take the places of near-copies on it
 
 
@@ -27,22 +29,25 @@ class Picker:
     samples: int
     seed: int
 
-    def pick(
-        self, strategy: Strategy, select: str | None, chunks: Iterable[pd.DataFrame], k: int
-    ) -> pd.DataFrame:
+    def pick(self, strategy: Strategy, select: str, chunks: Iterable[pd.DataFrame], k: int) -> pd.DataFrame:
         """Up to k of the items, best first, with their `score`."""
         size = max(k, strategy.shortlist_size(k))
         if strategy.selects:
             return self._own_selection(strategy, self._best(strategy, chunks, size), k)
-        select = select or DEFAULT_SELECT
-        if select != "diverse":
+        if select in ("top", "power"):
             return self._best(strategy, chunks, k, in_proportion=select == "power")
+        if select == "representative":
+            size = max(size, FEWEST_CANDIDATES)
         items = self._best(strategy, chunks, size + SPARE_CANDIDATES)
         if len(items) <= k:
             return items
         points = self.learner.embed(items)
         rows = without_near_copies(points, at_least=k, at_most=size)
-        return items.iloc[rows[spread(points[rows], k, derive_seed(self.seed, "select"))].numpy()]
+        if select == "diverse":
+            chosen = spread(points[rows], k, derive_seed(self.seed, "select"))
+        else:
+            chosen = most_representative(points[rows], torch.tensor(items["doubt"].to_numpy())[rows], k)
+        return items.iloc[rows[chosen].numpy()]
 
     def _own_selection(self, strategy: Strategy, items: pd.DataFrame, k: int) -> pd.DataFrame:
         if len(items) <= k:
@@ -65,7 +70,8 @@ class Picker:
         sample = self.model.sampler(self.samples, derive_seed(self.seed, "score"))
         kept: list[pd.DataFrame] = []
         for items in chunks:
-            scores = strategy.score(sample(items)).double().cpu().numpy()
+            samples = sample(items)
+            scores = strategy.score(samples).double().cpu().numpy()
             if scores.shape != (len(items),) or not np.isfinite(scores).all():
                 raise AlloopError(f"{name}.score must return one finite number for each item.")
             if in_proportion and scores.min() < 0:
@@ -76,7 +82,8 @@ class Picker:
             luck = uniform(self.seed, "luck", items["key"])
             # The largest score over an exponential draw is a sample in proportion to the score.
             priority = scores / -np.log(luck) if in_proportion else scores
-            kept.append(items.assign(score=scores, priority=priority, luck=luck))
+            doubt = margin(samples.probs).cpu().numpy()
+            kept.append(items.assign(score=scores, priority=priority, luck=luck, doubt=doubt))
             if sum(map(len, kept)) > 2 * size:
                 kept = [best(kept)]
         return best(kept)

@@ -34,6 +34,12 @@ def closeness(probs_NTC: Tensor) -> Tensor:
     return top_N2[:, 1] / top_N2[:, 0]
 
 
+def margin(probs_NTC: Tensor) -> Tensor:
+    """1 less the winner's lead over the runner-up."""
+    top_N2 = probs_NTC.mean(1).topk(2).values.double()
+    return 1 - (top_N2[:, 0] - top_N2[:, 1])
+
+
 def bald(probs_NTC: Tensor) -> Tensor:
     """The mutual information between an item's label and the weights (Houlsby et al., 2011)."""
     return (entropy(probs_NTC.mean(1)) - entropy(probs_NTC).mean(1)).clamp(min=0)

@@ -41,8 +41,7 @@ class Entropy(Strategy):
 
 class Margin(Strategy):
     def score(self, samples: Samples) -> Tensor:
-        top = samples.probs.mean(1).topk(2).values.double()
-        return 1 - (top[:, 0] - top[:, 1])
+        return scores.margin(samples.probs)
 
 
 class LeastConfidence(Strategy):

@@ -25,7 +25,8 @@ def acquire(
         typer.Option(metavar="NAME", help="dropout-entropy, mc-variance, batchbald, margin and more."),
     ] = None,
     select: Annotated[
-        str | None, typer.Option(metavar="HOW", help="diverse (the default), top or power.")
+        str | None,
+        typer.Option(metavar="HOW", help="representative (the default for classes), diverse, top or power."),
     ] = None,
     control: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The share picked at random, from 0 to 1 (0.2).")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alloop.acquisition.picking import DEFAULT_SELECT, Picker
+from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
 from alloop.acquisition.selectors import spread
 from alloop.errors import AlloopError, UsageError
@@ -54,10 +54,10 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
     model = model if model and model.can_pick else None
     select, picks = None, free[:0]
     if wanted and model:
-        select = name if strategy.selects else settings.acquire.select or DEFAULT_SELECT
+        select = name if strategy.selects else settings.acquire.select or workspace.task.default_select
         chunks = workspace.chunks(free, model.chunk_size, "Scoring")
         picker = Picker(workspace.learner, model, settings.model.samples, seed)
-        scored = picker.pick(strategy, settings.acquire.select, chunks, wanted)
+        scored = picker.pick(strategy, select, chunks, wanted)
         picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
     elif wanted and strategy.cold_start:
         picks = _cold_start(workspace, free, wanted, seed)

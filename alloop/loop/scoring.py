@@ -15,7 +15,7 @@ Scorer = Callable[[pd.DataFrame], pd.DataFrame]
 
 def scorer(model: Model, settings: Settings) -> Scorer:
     """Gives `key`, `predicted`, `confidence`, `uncertainty` and `score`, for any number of items."""
-    name = settings.route.score
+    name = settings.route.score if model.can_pick else None  # with one class, there is nothing to compare
     if name:
         from alloop.acquisition.registry import load_strategy
 

@@ -72,11 +72,12 @@ def simulate(settings: Settings, train: Path, test: Path, plan: Plan, out: Path)
     notes = list(rehearsal.notes)
     if begun := sum((out / run).exists() for run in names.values()):
         notes.append(f"Took up {count(begun, 'earlier run')}. Delete {out / runs} to start afresh.")
+    read: list[str] = []
     with progress("Simulating", len(names) * plan.rounds) as advance:
         for (name, seed), run in names.items():
             workspace, annotator = rehearsal.open(out / run, strategies[name] | {"seed": seed}, plan.start)
             with workspace.folder.writing():
-                rows += [(name, seed, *point) for point in _run(workspace, annotator, plan, advance)]
+                rows += [(name, seed, *point) for point in _run(workspace, annotator, plan, advance, read)]
     points = pd.DataFrame(rows, columns=["strategy", "seed", "round", "labels", "score"])
     if points.empty:
         raise UsageError(f"Every item of {train} is in the test file too, so there is nothing to pick from.")
@@ -86,7 +87,7 @@ def simulate(settings: Settings, train: Path, test: Path, plan: Plan, out: Path)
         strategies=compare(points),
         folder=str(out),
         example=next(iter(names.values())).as_posix(),
-        notes=notes,
+        notes=notes + read,
     )
     write_table(to_arrow(points), out / "runs.parquet")
     with replacing(out / SIMULATION) as partial:
@@ -114,8 +115,13 @@ def _changes(strategy: str, settings: Settings) -> dict[str, object]:
 
 
 def _run(
-    workspace: Workspace, annotator: SimulatedChannel, plan: Plan, advance: Callable[[float], None]
+    workspace: Workspace,
+    annotator: SimulatedChannel,
+    plan: Plan,
+    advance: Callable[[float], None],
+    read: list[str],
 ) -> Iterator[Point]:
+    """`read` gets the notes of the latest training, such as that long texts were cut."""
     task = workspace.task
     if not plan.start and (untrained := workspace.learner.starting_model()):
         trials = Trials(workspace)
@@ -130,7 +136,9 @@ def _run(
                     return
                 acquire(workspace, workspace.settings, plan.k, annotator)
             pull(workspace, annotator)
-            retrain(workspace, None, [], arms=False)  # the true random curve is run beside this one
+            # The true random curve is run beside this one, so no arms are needed.
+            retrained = retrain(workspace, None, [], arms=False)
+            read[:] = retrained.notes
         trained = json.loads(record.read_bytes())
         yield number, trained["labels"], trained["metrics"][task.metric]
         advance(bool(number))

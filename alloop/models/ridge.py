@@ -62,10 +62,11 @@ class Ridge:
         unlabeled = self._dual.new_zeros(len(self._features.dense) - len(self._dual), len(prior))
         return self._head(torch.cat([self._dual, unlabeled]), prior, self._scale)
 
-    def self_trained(self, teacher: LinearHead) -> LinearHead:
+    def self_trained(self, teacher: LinearHead) -> tuple[LinearHead, Tensor]:
         """The head fitted again with the teacher's guesses for the unlabeled rows.
 
-        The guesses pull class borders into the gaps between the pool's clusters.
+        The guesses pull class borders into the gaps between the pool's clusters. Also returns, for the rows
+        whose guesses it used, what leaving that one row out would take from its logits.
         """
         labelled = len(self._targets)
         logits = teacher.logits(self._features)[labelled:]
@@ -76,10 +77,18 @@ class Ridge:
         kernel.diagonal()[:labelled] += self._balance.penalty
         kernel.diagonal()[labelled:] += GUESS_PENALTY
         dual = wanted.new_zeros(labelled + len(logits), len(prior))
-        dual[:used] = torch.cholesky_solve(wanted - prior, torch.linalg.cholesky(kernel))
+        factor = torch.linalg.cholesky(kernel)
+        dual[:used] = torch.cholesky_solve(wanted - prior, factor)
+        # The inverse kernel's last diagonal entries depend only on the factor's last block.
+        identity = torch.eye(used - labelled, device=factor.device)
+        diagonal = (
+            torch.linalg.solve_triangular(factor[labelled:, labelled:], identity, upper=False).square().sum(0)
+        )
+        echoes = dual[labelled:used] * (1 / diagonal - GUESS_PENALTY)[:, None]
         # Its own guesses must not make it surer than the labels allow.
         outputs = self._head(dual, prior).logits(self._features)[used:]
-        return self._head(dual, prior, _calibrate(outputs, logits[used - labelled :].softmax(1))[1])
+        scale = _calibrate(outputs, logits[used - labelled :].softmax(1))[1]
+        return self._head(dual, prior, scale), scale * echoes
 
     def _head(self, dual: Tensor, prior: Tensor, scale: float = 1.0) -> LinearHead:
         dense = self._features.dense

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from alloop.errors import AlloopError
@@ -20,8 +20,9 @@ Description = TypeVar("Description", bound=BaseModel)
 def save_model(folder: Path, description: BaseModel, tensors: Mapping[str, Tensor]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / DESCRIPTION).write_text(description.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    save_file(
-        {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, folder / WEIGHTS
+    # Written by Python, so that a full disk is an `OSError` like any other.
+    (folder / WEIGHTS).write_bytes(
+        save({name: each.detach().cpu().contiguous() for name, each in tensors.items()})
     )
 
 

@@ -50,6 +50,7 @@ _STOPS = {
 _BARS = " ▁▂▃▄▅▆▇█"
 SHOWN_DOUBTS = 10
 _SELECTIONS = {
+    "representative": "standing for the most uncertain",
     "diverse": "spread over the most uncertain",
     "top": "the most uncertain",
     "power": "drawn in proportion to the score",

@@ -40,6 +40,7 @@ class Task(ABC):
     answer_column: ClassVar[str]
     metric: ClassVar[str]  # the column of `item_scores` that the curve shows
     default_strategy: ClassVar[str]
+    default_select: ClassVar[str]
     class_table: Classes | None = None  # for a task whose answers are classes
 
     def __init__(

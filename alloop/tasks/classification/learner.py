@@ -27,7 +27,7 @@ from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.classification.hints import name_hints
 from alloop.tasks.classification.labelled import stored_labelled
-from alloop.tasks.classification.model import Description, FrozenClassifier, Weights
+from alloop.tasks.classification.model import Description, Echoes, FrozenClassifier, Weights
 
 POOL_SAMPLE = 5000  # unlabeled texts that tell common n-grams from rare ones
 GUESSED_ITEMS = 2000  # of those, the ones that self-training guesses labels for
@@ -84,8 +84,10 @@ class FrozenLearner(Learner):
                 mean, sigma = fit_posterior(features, wanted, head, expansion.whitening())
             weights = Weights(expansion, mean, sigma=sigma)
         elif unlabeled:  # whose landmarks have no weight in the supervised head
+            self_trained, own = solver.self_trained(head)
+            echoes = Echoes.of(unlabeled[: len(own)], own)
             weights = Weights(
-                expansion, replace(head, dense=head.dense[: len(texts)]), solver.self_trained(head)
+                expansion, replace(head, dense=head.dense[: len(texts)]), self_trained, echoes=echoes
             )
         description = Description(
             encoder=encoder.spec,

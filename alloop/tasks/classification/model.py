@@ -8,7 +8,7 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor
 
-from alloop.hashing import derive_seed
+from alloop.hashing import derive_seed, digest
 from alloop.models.base import Sampler, Samples
 from alloop.models.device import best_device, seeded
 from alloop.models.expansion import Expansion
@@ -29,11 +29,37 @@ class Description(BaseModel):
 
 
 @dataclass(frozen=True)
+class Echoes:
+    """What self-training's guess for a pool item adds to that item's own logits.
+
+    Left in, it would make the model surer of those items than of test items, and no more often right.
+    """
+
+    texts: Tensor  # hashes, in order
+    logits: Tensor
+
+    @classmethod
+    def of(cls, texts: list[str], logits: Tensor) -> "Echoes":
+        hashes, order = _hashes(texts).sort()
+        return cls(hashes, logits.cpu()[order])
+
+    def __call__(self, texts: list[str]) -> Tensor:
+        hashes = _hashes(texts)
+        rows = torch.searchsorted(self.texts, hashes).clamp(max=len(self.texts) - 1)
+        return self.logits[rows] * (self.texts[rows] == hashes)[:, None]
+
+
+def _hashes(texts: list[str]) -> Tensor:
+    return torch.tensor([int(digest(text), 16) >> 1 for text in texts], dtype=torch.int64)
+
+
+@dataclass(frozen=True)
 class Weights:
     expansion: Expansion
     supervised: LinearHead  # the one that is sampled: the model's own guesses must settle no doubt
     self_trained: LinearHead | None = None
     sigma: LinearHead | None = None  # under Bayes-by-Backprop
+    echoes: Echoes | None = None
 
     def tensors(self) -> dict[str, Tensor]:
         parts = {name: part for name, part in vars(self).items() if part}
@@ -46,10 +72,12 @@ class Weights:
         parts: dict[str, dict[str, Tensor]] = {}
         for name, tensor in tensors.items():
             part, _, field = name.partition(".")
-            parts.setdefault(part, {})[field] = tensor if part == "expansion" else tensor.to(best_device())
-        return cls(
-            Expansion(**parts.pop("expansion")), **{name: LinearHead(**part) for name, part in parts.items()}
-        )
+            parts.setdefault(part, {})[field] = (
+                tensor if part in ("expansion", "echoes") else tensor.to(best_device())
+            )
+        expansion, echoes = Expansion(**parts.pop("expansion")), parts.pop("echoes", None)
+        heads = {name: LinearHead(**part) for name, part in parts.items()}
+        return cls(expansion, **heads, echoes=Echoes(**echoes) if echoes else None)
 
 
 class FrozenClassifier(Classifier):
@@ -67,7 +95,8 @@ class FrozenClassifier(Classifier):
 
     def logits(self, texts: list[str]) -> Tensor:
         head = self._weights.self_trained or self._weights.supervised
-        return head.logits(self._weights.expansion(self._encoder.encode(texts)))
+        logits = head.logits(self._weights.expansion(self._encoder.encode(texts)))
+        return logits - self._weights.echoes(texts).to(logits) if self._weights.echoes else logits
 
     def features(self, texts: list[str]) -> Tensor:
         expansion, encoded = self._weights.expansion.with_first(0), self._encoder.encode(texts)

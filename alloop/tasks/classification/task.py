@@ -28,6 +28,7 @@ class Classification(Task):
     answer_column = "label"
     metric = "accuracy"
     default_strategy = "dropout-entropy"
+    default_select = "representative"
 
     def __init__(
         self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None

@@ -15,6 +15,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from alloop.models import recurrent
 from alloop.models.batching import padded
 from alloop.models.tokens import Tokenise, Tokens
 from alloop.models.word_vectors import PADDING, SEPARATOR, UNKNOWN, WordVectors
@@ -47,14 +48,9 @@ def match_strengths(context_BC: Tensor, question_BQ: Tensor) -> Tensor:
     return asked_BC / repeats_BC.sqrt()
 
 
-class BiLstm(nn.Module):
-    """Turns each sequence round within its own length, which on a CPU is far faster than packing."""
-
+class BiLstm(recurrent.BiLstm):
     def __init__(self, inputs: int, hidden: int, dropout: float, normalised: bool) -> None:
-        super().__init__()
-        self.dropout = nn.Dropout1d(dropout)  # one mask for a whole sequence
-        self.onward = nn.LSTM(inputs, hidden, batch_first=True)
-        self.backward = nn.LSTM(inputs, hidden, batch_first=True)
+        super().__init__(inputs, hidden, dropout)
         # Fresh outputs are about 0.1, which would leave attention's products of two at a hundredth.
         self.norm = nn.LayerNorm(2 * hidden, elementwise_affine=False) if normalised else nn.Identity()
 
@@ -67,16 +63,7 @@ class BiLstm(nn.Module):
             input_gate.copy_(-forget_gate)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        states = self.dropout(states.mT).mT
-        batch, length = mask.shape
-        steps = torch.arange(length, device=mask.device)
-        turned = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
-        rows = (turned + length * torch.arange(batch, device=mask.device)[:, None]).flatten()
-
-        def turn(sequences: Tensor) -> Tensor:
-            return sequences.flatten(0, 1).index_select(0, rows).view(batch, length, -1)
-
-        both: Tensor = self.norm(torch.cat([self.onward(states)[0], turn(self.backward(turn(states))[0])], 2))
+        both: Tensor = self.norm(super().forward(states, mask))
         return both
 
 

@@ -42,6 +42,7 @@ class QuestionAnswering(Task):
     answer_column = "answer"
     metric = "f1"
     default_strategy = "least-confidence"  # see docs/results-qa.md
+    default_select = "diverse"
 
     def __init__(
         self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
