@@ -7,6 +7,7 @@ import pandas as pd
 from common import arguments, parse, read, write_settings
 
 from alloop import Project
+from alloop.evaluation.stopping import likely_gain
 from alloop.models.frozen import EncoderSpec, FrozenEncoder
 from alloop.report.figures import with_interval
 from alloop.settings import ModelSettings
@@ -64,6 +65,18 @@ def small_text_curves(options, name, test, k, rounds):
     return curves
 
 
+def advice(folder, k):
+    """What the stopping advice would have expected of each run's next batch, and what the mean curve gained."""
+    runs = pd.read_parquet(folder / "simulation" / "runs.parquet").query("strategy != 'random'")
+    gains, rows = runs.groupby("round")["score"].mean().diff().shift(-1).dropna(), []
+    for _, run in runs.groupby("seed"):
+        for number, gained in gains.items():
+            so_far = run[run["round"] <= number]
+            rows.append((likely_gain(so_far["labels"].tolist(), so_far["score"].tolist(), k), gained))
+    expected, gained = 100 * pd.DataFrame(rows, dtype=float).dropna().to_numpy().T
+    return f"expected {expected.mean():.2f} points, gained {gained.mean():.2f}, off by {abs(expected - gained).mean():.2f}"
+
+
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS)
@@ -95,6 +108,7 @@ def main():
             for strategy, curves in json.loads(stored.read_text()).items():
                 table[strategy] = (100 * np.mean(curves, axis=0)).round(1)
         print(f"\n{name}, batches of {k}, {options.seeds} seeds\n{table.to_string(index=False)}")
+        print(f"The next batch: {advice(folder, k)}")
         print(
             f"Random's best score: alloop at {ours.labels_to_match_random}, "
             f"random at {random.labels_to_match_random}"

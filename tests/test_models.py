@@ -255,7 +255,7 @@ def test_a_damaged_shard_is_dropped(tmp_path, damage):
 
 def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():
     generator = np.random.default_rng(0)
-    rows = sparse.csr_array(generator.random((60, 12), np.float32))
+    rows = sparse.csr_array(generator.normal(0, 0.2, (60, 50)).astype(np.float32))
     targets = torch.from_numpy(generator.integers(0, 3, 20))
     features = Features(torch.empty(60, 0), rows)
     solver = ridge.Ridge(features, targets, 3, 0)
