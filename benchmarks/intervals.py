@@ -54,6 +54,7 @@ class Population:
         changes = {
             "seed": seed,
             "acquire.strategy": strategy,
+            "acquire.select": None if strategy == "random" else "diverse",
             "data.test_size": 0,
             "annotation.preannotate": False,
         }

@@ -75,7 +75,15 @@ class Campaign:
         return State.model_validate_json((self.project.folder / "project.json").read_bytes()).rounds
 
     def play(self):
-        self.run("init", str(self.files[0]), "--encoder", "ngram", "--test-size", "10", done=self.exists)
+        options = (
+            "--encoder",
+            "ngram",
+            "--test-size",
+            "10",
+            "--labels",
+            ",".join(self.rows["label"].unique()),
+        )
+        self.run("init", str(self.files[0]), *options, done=self.exists)
         self.run("add", str(self.files[1]))
         truth = dict(self.rows[["text", "label"]].to_numpy())
         for number in (1, 2):

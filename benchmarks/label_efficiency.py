@@ -66,7 +66,7 @@ def small_text_curves(options, name, test, k, rounds):
 
 
 def advice(folder, k):
-    """What the stopping advice would have expected of each run's next batch, and what the mean curve gained."""
+    """What the stopping advice expected of each run's next batch, and what the mean curve gained."""
     runs = pd.read_parquet(folder / "simulation" / "runs.parquet").query("strategy != 'random'")
     gains, rows = runs.groupby("round")["score"].mean().diff().shift(-1).dropna(), []
     for _, run in runs.groupby("seed"):
@@ -74,7 +74,8 @@ def advice(folder, k):
             so_far = run[run["round"] <= number]
             rows.append((likely_gain(so_far["labels"].tolist(), so_far["score"].tolist(), k), gained))
     expected, gained = 100 * pd.DataFrame(rows, dtype=float).dropna().to_numpy().T
-    return f"expected {expected.mean():.2f} points, gained {gained.mean():.2f}, off by {abs(expected - gained).mean():.2f}"
+    error = abs(expected - gained).mean()
+    return f"expected {expected.mean():.2f} points, gained {gained.mean():.2f}, off by {error:.2f}"
 
 
 def main():

@@ -49,7 +49,7 @@ def test_the_report_in_a_browser(make_project, messages, label_round, open_repor
         "The most uncertain items",
         "Where the picks fell",
     ]
-    assert page.locator("img").count() == 3
+    assert page.locator("img").count() == 4
     assert MARKUP in page.locator("body").inner_text()
     assert all(name in page.locator("body").text_content() for name in rows["label"])
 
