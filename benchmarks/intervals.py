@@ -54,15 +54,15 @@ class Population:
         changes = {
             "seed": seed,
             "acquire.strategy": strategy,
-            "acquire.select": None if strategy == "random" else "diverse",
             "data.test_size": 0,
             "annotation.preannotate": False,
         }
         workspace, annotator = self.rehearsal.open(self.folder / "run", changes)
         for number in range(1, ROUNDS + 1):
             # The last batch only has to lengthen the random arm: no active pick in it is compared.
+            at_random = number == ROUNDS or strategy == "random"
             settings = workspace.settings.changed(
-                {"acquire.strategy": "random" if number == ROUNDS else None}
+                {"acquire.strategy": "random"} if at_random else {"acquire.select": "diverse"}
             )
             acquire(workspace, settings, self.k, annotator)
             pull(workspace, annotator)

@@ -45,10 +45,6 @@ def diverse(options):
     timed_acquire(options, 1_000_000, "--select=diverse")
 
 
-def representative(options):
-    timed_acquire(options, 1_000_000, "--select=representative")
-
-
 def redux(options):
     """Both pick 8 of 500 rows of synthetic probabilities, with 10 classes and T = 100."""
     from batchbald_redux.batchbald import get_batchbald_batch
@@ -100,7 +96,7 @@ def repeats(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (batchbald, diverse, representative, redux, repeats)}
+    parts = {part.__name__: part for part in (batchbald, diverse, redux, repeats)}
     parser = arguments(__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--prepare", action="store_true", help="make the large projects, and time nothing")
