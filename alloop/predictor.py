@@ -62,4 +62,4 @@ class Predictor:
 
 
 def _no_pool(size: int) -> pd.DataFrame:
-    raise NotImplementedError("Only training reads the pool.")
+    raise AssertionError("Only training reads the pool, and a Predictor never trains.")

@@ -75,7 +75,7 @@ def test_a_flood_of_near_copies(pick, pool, name, select):
     if select in ("representative", "diverse") or name in ("badge", "batchbald"):
         assert (picked.index >= 1000).sum() <= 5
     elif select == "top":
-        assert (picked.index >= 1000).sum() >= 15  # which is what the others guard against
+        assert (picked.index >= 1000).sum() >= 19  # which is what the others guard against
 
 
 @pytest.mark.parametrize("name", strategy_names())

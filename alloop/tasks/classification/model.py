@@ -50,7 +50,8 @@ class Echoes:
 
 
 def _hashes(texts: list[str]) -> Tensor:
-    return torch.tensor([int(digest(text), 16) >> 1 for text in texts], dtype=torch.int64)
+    # A copy with other spacing has the same features, and so the same echo.
+    return torch.tensor([int(digest(" ".join(text.split())), 16) >> 1 for text in texts], dtype=torch.int64)
 
 
 @dataclass(frozen=True)
