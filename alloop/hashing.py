@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from hashlib import blake2b
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 
@@ -20,6 +21,12 @@ def content_key(identity: str) -> str:
 def uniform(seed: int, purpose: str, keys: Iterable[str]) -> NDArray[np.float64]:
     """A number in [0, 1) for each key, independent between seeds and between purposes."""
     return np.fromiter(((int(digest(seed, purpose, key), 16) >> 11) / 2**53 for key in keys), np.float64)
+
+
+def quick_uniform(seed: int, purpose: str, keys: "pd.Series[str]") -> NDArray[np.float64]:
+    """Like `uniform`, for a whole pool. It is pandas' hash, so nothing stored may depend on it."""
+    hashes = pd.util.hash_array(keys.to_numpy(object), hash_key=digest(seed, purpose), categorize=False)
+    return ((hashes >> np.uint64(12)) + 0.5) / 2**52
 
 
 def derive_seed(seed: int, *purpose: object) -> int:

@@ -1,6 +1,7 @@
 """A trained model that stands alone, as `alloop export --model DIR` writes it."""
 
 import os
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,9 +9,11 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from alloop.errors import UsageError
+from alloop.hardware import Hardware, using
 from alloop.hashing import content_key
 from alloop.loop.standalone import MODEL, read_manifest
 from alloop.models.merged import with_merges
+from alloop.models.vector_cache import VECTORS
 from alloop.tasks import task_class
 from alloop.tasks.base import Surroundings
 
@@ -18,13 +21,18 @@ from alloop.tasks.base import Surroundings
 class Predictor:
     """Needs neither the project nor a network. A failure raises `AlloopError`."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str], *, device: str = "auto", threads: int | None = None
+    ) -> None:
+        self._hardware = Hardware(device, threads)
         root = Path(folder).absolute()
         manifest = read_manifest(root)
-        self._task = task_class(manifest.settings.task)(manifest.settings, manifest.classes)
+        settings = manifest.settings.changed({"model.cache_gb": 0})
+        self._task = task_class(settings.task)(settings, manifest.classes)
         self._scratch = TemporaryDirectory(prefix="alloop-")
-        self._learner = self._task.learner(Surroundings(root, Path(self._scratch.name), _no_pool))
-        self._model = with_merges(self._learner.load(root / MODEL), manifest.merged)
+        with using(self._hardware):
+            self._learner = self._task.learner(Surroundings(root, Path(self._scratch.name), _no_pool))
+            self._model = with_merges(self._learner.load(root / MODEL), manifest.merged)
         self.classes = list(manifest.classes.values())
 
     def predict(
@@ -38,7 +46,9 @@ class Predictor:
         frame = self._frame(items)
         content = frame.reset_index(drop=True)
         content["key"] = pd.array(list(map(content_key, self._task.identities(content))), "str")
-        predicted = self._model.predict_all(content)
+        with using(self._hardware):
+            predicted = self._model.predict_all(content)
+        shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)  # a service may run for months
         shown = list(map(self._task.display, predicted["value"], content.to_dict("records")))
         answers = predicted.assign(prediction=pd.array(shown, "str")).set_axis(frame.index)
         answers.attrs["notes"] = self._learner.notes()

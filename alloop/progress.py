@@ -42,3 +42,8 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[[f
         bar = display.add_task(description, total=total)
         stack.callback(display.remove_task, bar)
         yield lambda steps: display.advance(bar, steps)
+
+
+def announce(text: str) -> None:
+    """For what cannot wait for a result's notes. It shows without a terminal too."""
+    _display().console.print(text, style="yellow", markup=False, highlight=False, soft_wrap=True)

@@ -11,6 +11,7 @@ import pandas as pd
 from alloop.annotation.base import Channel
 from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError, UsageError
+from alloop.hardware import Hardware, using
 from alloop.ingest.write import check_writable, write_table
 from alloop.loop import acquire, classes, outputs, status
 from alloop.loop.pull import pull, pull_before_training, studio_channel
@@ -43,7 +44,16 @@ class Project:
     A call that fails raises `AlloopError`, and leaves the project whole.
     """
 
-    def __init__(self, folder: FilePath = ".") -> None:
+    def __init__(
+        self,
+        folder: FilePath = ".",
+        *,
+        device: str = "auto",
+        threads: int | None = None,
+        ray: str | None = None,
+    ) -> None:
+        """Models run on this `device` with this many `threads`. With `ray`, that cluster scores the pool."""
+        self._hardware = Hardware(device, threads, ray)
         self.folder = Path(folder).absolute()
         self._store = Folder(self.folder)
 
@@ -192,7 +202,8 @@ class Project:
         """Pull, retrain and send batches until the budget, the target or the stopping advice is reached."""
         from alloop.loop.watch import Orders, Watch
 
-        return Watch(self._store, Orders(k, budget, target, advice, ready, interval), say).run()
+        with using(self._hardware):
+            return Watch(self._store, Orders(k, budget, target, advice, ready, interval), say).run()
 
     def retrain(self, *, pull: bool = True) -> Retrained:
         """Pull from Label Studio if tasks are out there, train from scratch, and extend the curve."""
@@ -215,7 +226,8 @@ class Project:
         """
         workspace = Workspace(self._store)
         path = outputs.safe_path(workspace, out, file) if out else None
-        predictions, notes = outputs.predict(workspace, Path(file) if file else None, encoding)
+        with using(self._hardware):
+            predictions, notes = outputs.predict(workspace, Path(file) if file else None, encoding)
         if path:
             write_table(to_arrow(predictions), path)
         predictions.attrs["notes"] = notes
@@ -246,7 +258,10 @@ class Project:
             raise UsageError("Only the pool's items can be sent. `alloop add` the file, then route the pool.")
         if out and to and Path(out).resolve() == Path(to).resolve():
             raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
-        with nullcontext(Workspace(self._store)) if file else self._writing() as workspace:
+        with (
+            using(self._hardware),
+            nullcontext(Workspace(self._store)) if file else self._writing() as workspace,
+        ):
             path = outputs.safe_path(workspace, out, file) if out else None
             channel = _channel(workspace, to) if send or to else None
             settings = workspace.settings.changed({"route.score": score})
@@ -274,7 +289,8 @@ class Project:
         """Save the trained model where `alloop.Predictor` can load it without the project."""
         from alloop.loop.standalone import export_model
 
-        export_model(Workspace(self._store), Path(folder))
+        with using(self._hardware):
+            export_model(Workspace(self._store), Path(folder))
 
     def report(self, out: FilePath | None = None, *, text: bool = True) -> Reported:
         """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's."""
@@ -283,7 +299,8 @@ class Project:
         path = Path(out) if out else self.folder / REPORT
         if out:
             check_writable(path, [".html"])
-        return report(self._store, path, text=text)
+        with using(self._hardware):
+            return report(self._store, path, text=text)
 
     def simulate(
         self,
@@ -330,12 +347,13 @@ class Project:
         )
         plan = Plan(k, rounds, strategies, numbers, start)
         where = Path(out).absolute() if out else self.folder / "simulation"
-        return simulate(settings.changed(changes), Path(train), Path(test), plan, where)
+        with using(self._hardware):
+            return simulate(settings.changed(changes), Path(train), Path(test), plan, where)
 
     @contextmanager
     def _writing(self) -> Iterator[Workspace]:
         require_project(self._store)
-        with self._store.writing():
+        with using(self._hardware), self._store.writing():
             yield Workspace(self._store)
 
     def _from_folder(self, file: FilePath) -> str:

@@ -67,6 +67,11 @@ class ModelSettings(_Section):
         "one piece.",
         ge=1,
     )
+    precision: Literal["auto", "int8", "float16", "float32"] = _setting(
+        "auto",
+        "How a transformer's frozen layers compute: `int8`, `float16` or `float32`. `auto` is `int8` on a "
+        "CPU and `float16` on a GPU. A model keeps its own until `alloop retrain`.",
+    )
     train_layers: int = _setting(0, "How many of a transformer's top layers train with the head.", ge=0)
     vectors: str | None = _setting(
         None,
@@ -123,6 +128,13 @@ class AcquireSettings(_Section):
     )
     control: float = _setting(
         0.2, "The share of each batch picked at random, to measure the gain against.", ge=0, le=1
+    )
+    sample: int | None = _setting(
+        None,
+        "For a pool that takes too long to encode: score only a random sample of it, which grows by this "
+        "many items with each round. Unset: all.",
+        20_000,
+        ge=1,
     )
     options: dict[str, dict[str, Any]] = _setting(
         {}, "Arguments for each strategy, as in `{ dropout-entropy = { kept_share = 0.25 } }`."

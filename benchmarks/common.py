@@ -2,16 +2,23 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pandas as pd
-import psutil
 
 from alloop import Project
 from alloop.settings import SETTINGS_FILE, settings_text
+
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def arguments(description, data=True):
@@ -56,14 +63,33 @@ def new_project(options, folder, rows, changes=None, **init):
 
 def run_command(*words):
     """Run `alloop` as a user would, and return its seconds and peak megabytes."""
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, "-m", "alloop", *map(str, words)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise SystemExit(f"alloop {words[0]} failed")
-    return time.perf_counter() - started, peak / 2**20
+    return run_python("-m", "alloop", *words)
+
+
+def run_python(*words):
+    # From a small process of its own, since a child's peak starts at its parent's size.
+    command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, words)]
+    seconds, kilobytes = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
+    return float(seconds), int(kilobytes) * 1024 / 10**6
+
+
+def timed(call, *arguments):
+    """The seconds that a call takes, and its result."""
+    started = time.perf_counter()
+    result = call(*arguments)
+    return time.perf_counter() - started, result
+
+
+def by_turns(calls, repeats):
+    """Each call's median seconds. They take turns, so that a slow moment falls on each alike."""
+    return pd.DataFrame(
+        [{name: timed(call)[0] for name, call in calls.items()} for _ in range(repeats)]
+    ).median()
+
+
+def fresh(options, name):
+    shutil.rmtree(options.work / name, ignore_errors=True)
+    return options.work / name
 
 
 def once(path, compute, *arguments):

@@ -1,18 +1,9 @@
 """Accuracy on all labels, the time of a round, and 5,000 tasks through the local Label Studio."""
 
 import shutil
-import statistics
-import subprocess
-import sys
-import time
 
 import pandas as pd
-from common import arguments, new_project, parse, read, run_command
-
-
-def fresh(options, name):
-    shutil.rmtree(options.work / name, ignore_errors=True)
-    return options.work / name
+from common import arguments, fresh, new_project, parse, read, run_command
 
 
 def all_labels(options):
@@ -41,12 +32,6 @@ def round_time(options):
         training = run_command("retrain", "-C", folder)
     for step, (seconds, megabytes) in [("retrain on 1,000 labels", training), ("acquire 250", picking)]:
         print(f"{step}: {seconds:.1f} s, {megabytes:.0f} MB")
-    for command in ("--help", "status"):
-        seconds = statistics.median(run_command(command, "-C", folder)[0] for _ in range(5))
-        print(f"{command}: {seconds:.2f} s")
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-c", "import pandas"], check=True)
-    print(f"import pandas: {time.perf_counter() - started:.2f} s")
 
 
 def studio(options):

@@ -65,7 +65,12 @@ def pick(learner, model, pool, k, strategy, select, seed):
     if strategy == "random":
         return pool.iloc[uniform(seed, "order", pool["key"]).argsort()[:k]]
     picker = Picker(learner, model, model.samples, seed)
-    return pool.loc[picker.pick(load_strategy(strategy), select or TASK.default_select, [pool], k).index]
+    loaded = load_strategy(strategy)
+
+    def find(search):
+        return search.shortlist([search.scorer(model, loaded)(pool)])
+
+    return pool.loc[picker.pick(loaded, select or TASK.default_select, find, k).index]
 
 
 def scores(predicted, items):

@@ -1,4 +1,4 @@
-"""BatchBALD and diverse selection: at scale, on a pool with repeats, and beside batchbald_redux."""
+"""BatchBALD: at scale, on a pool with repeats, and beside batchbald_redux."""
 
 import shutil
 import time
@@ -7,22 +7,13 @@ import numpy as np
 import pandas as pd
 import torch
 from common import arguments, new_project, parse, read, run_command, write_settings
+from scale import synthetic_pool
 
 from alloop import Project
 from alloop.report.figures import with_interval
 from alloop_batchbald.strategy import greedy
 
 FORMS = ("{}", "Hi. {}", "{} Thanks", "So, {}")
-
-
-def synthetic_pool(options, size):
-    """Twenty of Banking77's classes. An unlabeled item is the start of one text and the end of another."""
-    rows = read(options, "banking77", "train")
-    rows = rows[rows["label"].isin(sorted(set(rows["label"]))[:20])].sample(frac=1, random_state=0)
-    words = [text.split() for text in rows["text"]]
-    pairs = np.random.default_rng(0).integers(len(words), size=(2 * size, 2))
-    texts = dict.fromkeys(" ".join(words[a][:7] + words[b][-5:]) for a, b in pairs)
-    return pd.concat([rows[["text", "label"]][:1000], pd.DataFrame({"text": list(texts)[:size]})])
 
 
 def timed_acquire(options, size, *flags):
@@ -39,10 +30,6 @@ def timed_acquire(options, size, *flags):
 
 def batchbald(options):
     timed_acquire(options, 100_000, "--strategy=batchbald")
-
-
-def diverse(options):
-    timed_acquire(options, 1_000_000, "--select=diverse")
 
 
 def redux(options):
@@ -96,7 +83,7 @@ def repeats(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (batchbald, diverse, redux, repeats)}
+    parts = {part.__name__: part for part in (batchbald, redux, repeats)}
     parser = arguments(__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--prepare", action="store_true", help="make the large projects, and time nothing")

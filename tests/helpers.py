@@ -29,3 +29,8 @@ def fill_in(path, answers, **columns):
     batch = pd.read_csv(path, dtype=str, keep_default_na=False)
     batch.assign(label=batch["id"].map(answers), **columns).to_csv(path, index=False)
     return batch
+
+
+def searching(model, strategy, chunks):
+    """A way for a picker to search these chunks."""
+    return lambda search: search.shortlist(map(search.scorer(model, strategy), chunks))

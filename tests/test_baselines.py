@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from helpers import searching
 from safetensors.torch import load_file, save_file
 
 from alloop import AlloopError
@@ -117,8 +118,9 @@ def test_a_shortlists_samples_offer_the_same_across_chunks(learner, model, messa
 
     monkeypatch.setattr(model, "chunk_size", 4)
     picker, pool = Picker(learner, model, 2, 0), messages.assign(key=messages["id"])[100:115]
-    picked = picker.pick(Doubtful(), None, [pool], 3)
-    assert picked["key"].equals(picker.pick(load_strategy("distance"), "top", [pool], 3)["key"])
+    picked = picker.pick(Doubtful(), None, searching(model, Doubtful(), [pool]), 3)
+    distance = load_strategy("distance")
+    assert picked["key"].equals(picker.pick(distance, "top", searching(model, distance, [pool]), 3)["key"])
 
 
 def test_a_model_saved_without_labelled_features_says_so(learner, model, messages, tmp_path):

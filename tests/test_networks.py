@@ -18,7 +18,7 @@ from alloop.models.text_features import PooledKernel
 from alloop.models.word_vectors import vocabulary
 from alloop.settings import SETTINGS_FILE, Settings, settings_text
 from alloop.tasks.base import Surroundings
-from alloop.tasks.classification.learners import choose_learner
+from alloop.tasks.classification.learners import EitherLearner
 
 QUICK = {"training.epochs": 1, "training.batch_size": 16, "model.samples": 4, "model.hidden_size": 16}
 KINDS = ["cnn", "bilstm", "transformer"]
@@ -46,7 +46,7 @@ def kinds(tmp_path_factory, messages):
 def learner(tmp_path):
     def make(changes, classes=None):
         settings = Settings().changed(QUICK | changes)
-        return choose_learner(settings, Surroundings(tmp_path, tmp_path / "cache", None), classes or {})
+        return EitherLearner(settings, Surroundings(tmp_path, tmp_path / "cache", None), classes or {})
 
     return make
 

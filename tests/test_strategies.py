@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from helpers import searching
 from uv import find_uv_bin
 
 from alloop import AlloopError, UsageError
@@ -44,7 +45,7 @@ def pick(messages, pool, tmp_path_factory):
     def run(strategy, select, k, items=pool, chunk=1000, seed=0):
         strategy = load_strategy(strategy) if isinstance(strategy, str) else strategy
         chunks = (items[start : start + chunk] for start in range(0, len(items), chunk))
-        return Picker(learner, model, 50, seed).pick(strategy, select, chunks, k)
+        return Picker(learner, model, 50, seed).pick(strategy, select, searching(model, strategy, chunks), k)
 
     return run
 

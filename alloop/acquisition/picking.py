@@ -1,25 +1,26 @@
-"""Runs a strategy over a pool, holding only a shortlist in memory."""
+"""A strategy's picks: it has the pool searched for a shortlist, and selects from that."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from alloop.acquisition.base import Strategy
 from alloop.acquisition.representative import most_representative
-from alloop.acquisition.scores import margin
+from alloop.acquisition.search import Search
 from alloop.acquisition.selectors import spread, without_near_copies
 from alloop.errors import AlloopError
-from alloop.hashing import derive_seed, uniform
+from alloop.hashing import derive_seed
 from alloop.models.base import Learner, Model, Sampler, Samples, joined
 from alloop.progress import progress
 
 FEWEST_CANDIDATES = 1500  # a small batch still has to speak for many doubtful items
 SPARE_CANDIDATES = 5000  # kept below the shortlist, to take the places of near-copies on it
+
+Find = Callable[[Search], pd.DataFrame]  # runs a search over the pool, here or on a cluster
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,16 @@ class Picker:
     samples: int
     seed: int
 
-    def pick(self, strategy: Strategy, select: str, chunks: Iterable[pd.DataFrame], k: int) -> pd.DataFrame:
-        """Up to k of the items, best first, with their `score`."""
+    def pick(self, strategy: Strategy, select: str, find: Find, k: int) -> pd.DataFrame:
+        """Up to k of the items that `find` searches, best first, with their `score`."""
         size = max(k, strategy.shortlist_size(k))
         if strategy.selects:
-            return self._own_selection(strategy, self._best(strategy, chunks, size), k)
+            return self._own_selection(strategy, find(Search(size, self.samples, self.seed)), k)
         if select in ("top", "power"):
-            return self._best(strategy, chunks, k, in_proportion=select == "power")
+            return find(Search(k, self.samples, self.seed, in_proportion=select == "power"))
         if select == "representative":
             size = max(size, FEWEST_CANDIDATES)
-        items = self._best(strategy, chunks, size + SPARE_CANDIDATES)
+        items = find(Search(size + SPARE_CANDIDATES, self.samples, self.seed))
         if len(items) <= k:
             return items
         points = self.learner.embed(items)
@@ -59,34 +60,6 @@ class Picker:
         if len(chosen) != k or len(set(chosen) & set(range(len(items)))) != k:
             raise AlloopError(f"{type(strategy).__name__}.select must return {k:,} distinct shortlist rows.")
         return items.iloc[chosen]
-
-    def _best(
-        self, strategy: Strategy, chunks: Iterable[pd.DataFrame], size: int, *, in_proportion: bool = False
-    ) -> pd.DataFrame:
-        def best(frames: list[pd.DataFrame]) -> pd.DataFrame:
-            return pd.concat(frames).sort_values(["priority", "luck"], ascending=False).head(size)
-
-        name = type(strategy).__name__
-        sample = self.model.sampler(self.samples, derive_seed(self.seed, "score"))
-        kept: list[pd.DataFrame] = []
-        for items in chunks:
-            samples = sample(items)
-            scores = strategy.score(samples).double().cpu().numpy()
-            if scores.shape != (len(items),) or not np.isfinite(scores).all():
-                raise AlloopError(f"{name}.score must return one finite number for each item.")
-            if in_proportion and scores.min() < 0:
-                raise AlloopError(
-                    f"{name} gives scores below 0, so `power` cannot use them. Choose `diverse`."
-                )
-            # Luck comes from the key, so neither the pool's order nor the chunk size plays a part.
-            luck = uniform(self.seed, "luck", items["key"])
-            # The largest score over an exponential draw is a sample in proportion to the score.
-            priority = scores / -np.log(luck) if in_proportion else scores
-            doubt = margin(samples.probs).cpu().numpy()
-            kept.append(items.assign(score=scores, priority=priority, luck=luck, doubt=doubt))
-            if sum(map(len, kept)) > 2 * size:
-                kept = [best(kept)]
-        return best(kept)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 KEPT_SHARE = 2 / 3
 
@@ -14,7 +15,10 @@ def mc_variance(parts_NTP: Tensor) -> Tensor:
 def dropout_entropy(probs_NTC: Tensor, kept_share: float = KEPT_SHARE) -> Tensor:
     """Zhang et al., section 3.3: the entropy of the samples' votes, without the smallest bins."""
     items, _, outcomes = probs_NTC.shape
-    choices_NT = probs_NTC.max(2).indices
+    # As the pooling of an image whose channels are the samples, which is several times faster than `argmax`.
+    choices_NT = max_pool2d(probs_NTC.mT[:, None].permute(0, 3, 1, 2), (1, outcomes), return_indices=True)[
+        1
+    ].flatten(1)
     votes_NC = choices_NT.new_zeros(items, outcomes).scatter_add_(1, choices_NT, torch.ones_like(choices_NT))
     kept = max(2, round(kept_share * outcomes)) if outcomes > 10 else outcomes
     # Sorted bins give equal votes exactly equal sums, whichever classes received them.

@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from alloop.cli.common import (
+    DeviceOption,
     DryRunOption,
     EncodingOption,
     FolderOption,
     JsonOption,
+    RayOption,
+    ThreadsOption,
     ToOption,
     open_project,
     report,
@@ -32,13 +35,16 @@ def acquire(
         float | None, typer.Option(metavar="SHARE", help="The share picked at random, from 0 to 1 (0.2).")
     ] = None,
     dry_run: DryRunOption = False,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
+    ray: RayOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Pick the items that the model is least sure of, and send them to Label Studio."""
     from alloop.report.terminal import show_acquired
 
-    project = open_project(context, folder)
+    project = open_project(context, folder, device, threads, ray)
     acquired = project.acquire(k, to=to, strategy=strategy, select=select, control=control, dry_run=dry_run)
     report(acquired, as_json, show_acquired, None if dry_run else project)
 
@@ -87,13 +93,15 @@ def review(
         bool, typer.Option("--test", help="After a new class: send all the older test labels instead.")
     ] = False,
     dry_run: DryRunOption = False,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Send disputed and probably wrong labels for a second look, whose answer wins."""
     from alloop.report.terminal import show_reviewed
 
-    project = open_project(context, folder)
+    project = open_project(context, folder, device, threads)
     report(
         project.review(k, to=to, test=test, dry_run=dry_run),
         as_json,

@@ -36,6 +36,19 @@ EncoderOption = Annotated[
         metavar="NAME", help="auto (the default), ngram, cnn, bilstm, bidaf, a Hugging Face name or a folder."
     ),
 ]
+DeviceOption = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME", show_default=False, help="cpu, cuda or cuda:N. Default: a GPU if there is one."
+    ),
+]
+ThreadsOption = Annotated[
+    int | None, typer.Option(metavar="N", help="CPU threads to use. Default: all cores.")
+]
+RayOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Score the pool on a Ray cluster: auto, HOST:PORT or local."),
+]
 SeedOption = Annotated[int | None, typer.Option(metavar="N", help="Seeds all that is random.")]
 TextColumnOption = Annotated[
     list[str] | None,
@@ -54,10 +67,16 @@ def named_folder(context: typer.Context, folder: Path | None) -> Path | None:
     return folder or context.obj
 
 
-def open_project(context: typer.Context, folder: Path | None) -> "Project":
+def open_project(
+    context: typer.Context,
+    folder: Path | None,
+    device: str = "auto",
+    threads: int | None = None,
+    ray: str | None = None,
+) -> "Project":
     from alloop.project import Project
 
-    return Project(named_folder(context, folder) or ".")
+    return Project(named_folder(context, folder) or ".", device=device, threads=threads, ray=ray)
 
 
 def report(

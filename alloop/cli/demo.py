@@ -10,6 +10,7 @@ import typer
 
 from alloop.cli import studio
 from alloop.cli.common import (
+    DeviceOption,
     EncoderOption,
     EncodingOption,
     FolderOption,
@@ -18,6 +19,7 @@ from alloop.cli.common import (
     SeedOption,
     TaskOption,
     TextColumnOption,
+    ThreadsOption,
     named_folder,
     report,
 )
@@ -37,6 +39,8 @@ def demo(
     text_column: TextColumnOption = None,
     label_column: LabelColumnOption = None,
     encoding: EncodingOption = None,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -45,6 +49,7 @@ def demo(
     The project is made in a new folder, alloop-demo, or in the one that -C names.
     """
     from alloop.demo import run_demo
+    from alloop.hardware import Hardware, using
     from alloop.report.console import say
     from alloop.report.curve import show_curve
     from alloop.settings import Settings
@@ -60,15 +65,16 @@ def demo(
     changes |= {"data.text_column": text_column, "data.label_column": label_column}
     names = (Path("alloop-demo" if number == 1 else f"alloop-demo-{number}") for number in count(1))
     where = named_folder(context, folder) or next(name for name in names if not name.exists())
-    shown = run_demo(
-        where,
-        Settings().changed(changes),
-        data,
-        rounds=rounds,
-        k=k,
-        studio=not no_studio,
-        say=lambda line: say(line, stderr=True),
-    )
+    with using(Hardware(device, threads)):
+        shown = run_demo(
+            where,
+            Settings().changed(changes),
+            data,
+            rounds=rounds,
+            k=k,
+            studio=not no_studio,
+            say=lambda line: say(line, stderr=True),
+        )
     server = None if no_studio else studio.describe(with_password=True)
 
     def show(_: Any) -> None:

@@ -5,19 +5,30 @@ from typing import Annotated, Any
 
 import typer
 
-from alloop.cli.common import EncodingOption, FolderOption, JsonOption, OutOption, open_project, report
+from alloop.cli.common import (
+    DeviceOption,
+    EncodingOption,
+    FolderOption,
+    JsonOption,
+    OutOption,
+    ThreadsOption,
+    open_project,
+    report,
+)
 
 
 def retrain(
     context: typer.Context,
     no_pull: Annotated[bool, typer.Option("--no-pull", help="Train on the labels already here.")] = False,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Pull, train from scratch, and extend the curve."""
     from alloop.report.terminal import show_retrained
 
-    project = open_project(context, folder)
+    project = open_project(context, folder, device, threads)
     report(project.retrain(pull=not no_pull), as_json, show_retrained, project)
 
 
@@ -39,6 +50,8 @@ def predict(
     out: OutOption,
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Default: the unlabeled pool.")] = None,
     encoding: EncodingOption = None,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -46,7 +59,7 @@ def predict(
     from alloop.report.console import say
     from alloop.wording import count
 
-    predictions = open_project(context, folder).predict(file, out=out, encoding=encoding)
+    predictions = open_project(context, folder, device, threads).predict(file, out=out, encoding=encoding)
     written = {"rows": len(predictions), "out": str(out), "notes": predictions.attrs["notes"]}
     report(written, as_json, lambda _: say(f"Wrote {count(len(predictions), 'prediction')} to {out}."))
 
@@ -72,6 +85,8 @@ def route(
     ] = False,
     to: Annotated[Path | None, typer.Option(metavar="FILE", help="Write that share as a batch file.")] = None,
     encoding: EncodingOption = None,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -81,7 +96,7 @@ def route(
     from alloop.report.terminal import show_next, show_routed
     from alloop.results import Routed
 
-    rows = open_project(context, folder).route(
+    rows = open_project(context, folder, device, threads).route(
         file,
         target_accuracy=target_accuracy,
         human_share=human_share,

@@ -7,6 +7,7 @@ import typer
 
 from alloop.cli import common
 from alloop.cli.common import (
+    DeviceOption,
     EncoderOption,
     EncodingOption,
     FolderOption,
@@ -14,6 +15,7 @@ from alloop.cli.common import (
     LabelColumnOption,
     TaskOption,
     TextColumnOption,
+    ThreadsOption,
     open_project,
 )
 from alloop.errors import UsageError
@@ -46,6 +48,8 @@ def simulate(
     label_column: LabelColumnOption = None,
     encoding: EncodingOption = None,
     no_text: NoTextOption = False,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -62,7 +66,7 @@ def simulate(
         numbers = [int(seed) for seed in seeds.split(",") if seed.strip()]
     except ValueError:
         raise UsageError("`--seeds` takes a count, such as 5, or a list, such as 4,5,6.") from None
-    simulated = open_project(context, folder).simulate(
+    simulated = open_project(context, folder, device, threads).simulate(
         train,
         test,
         k=k,
@@ -77,7 +81,7 @@ def simulate(
         label_column=label_column,
         encoding=encoding,
     )
-    reported = Project(simulated.folder).report(text=not no_text)
+    reported = Project(simulated.folder, device=device, threads=threads).report(text=not no_text)
     common.report(simulated, as_json, show_simulated)
     if not as_json:
         say()
@@ -90,6 +94,8 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")
     ] = None,
     no_text: NoTextOption = False,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -99,4 +105,6 @@ def report(
     """
     from alloop.report.terminal import show_reported
 
-    common.report(open_project(context, folder).report(out, text=not no_text), as_json, show_reported)
+    common.report(
+        open_project(context, folder, device, threads).report(out, text=not no_text), as_json, show_reported
+    )

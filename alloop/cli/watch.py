@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from alloop.cli.common import FolderOption, JsonOption, open_project, report
+from alloop.cli.common import (
+    DeviceOption,
+    FolderOption,
+    JsonOption,
+    RayOption,
+    ThreadsOption,
+    open_project,
+    report,
+)
 
 
 def watch(
@@ -22,6 +30,9 @@ def watch(
         float, typer.Option(metavar="SHARE", help="Retrain once this share of a batch is answered.")
     ] = 0.8,
     interval: Annotated[float, typer.Option(metavar="SECONDS", help="Between looks at the server.")] = 15,
+    device: DeviceOption = "auto",
+    threads: ThreadsOption = None,
+    ray: RayOption = None,
     folder: FolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -32,7 +43,7 @@ def watch(
     from alloop.report.console import say
     from alloop.report.terminal import show_watched
 
-    watched = open_project(context, folder).watch(
+    watched = open_project(context, folder, device, threads, ray).watch(
         k,
         budget=budget,
         target=target,

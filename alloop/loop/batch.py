@@ -1,17 +1,23 @@
 """Composes a batch: test items, the strategy's picks and the control share."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
+from alloop.acquisition.search import Search
 from alloop.acquisition.selectors import spread
 from alloop.errors import AlloopError, UsageError
+from alloop.hardware import current_hardware
 from alloop.hashing import derive_seed, uniform
+from alloop.loop.cluster import require_ray, search_on_cluster
+from alloop.loop.forecast import forecast
 from alloop.loop.holdout import due_and_reserve
 from alloop.loop.workspace import Workspace
+from alloop.models.base import Model
 from alloop.settings import Settings
 from alloop.store.schema import ACTIVE, COLD_START, CONTROL, RANDOM, TEST, TRAIN
 from alloop.store.snapshot import ItemState
@@ -32,6 +38,8 @@ class Batch:
 def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Batch:
     name = settings.acquire.strategy or workspace.task.default_strategy
     strategy = load_strategy(name, settings.acquire.options.get(name))
+    if current_hardware().ray:
+        require_ray()
     if strategy.selects and settings.acquire.select:
         raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `select`.")
     free = workspace.snapshot.having(ItemState.UNLABELED, TRAIN).sort_values("order")
@@ -53,14 +61,18 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
     model = workspace.model() if size and (wanted or settings.annotation.preannotate) else None
     model = model if model and model.can_pick else None
     select, picks = None, free[:0]
+    # The start of the random order, so that each round's sample holds the last one's, already encoded.
+    candidates = free.head(max(settings.acquire.sample * number, size)) if settings.acquire.sample else free
+    if wanted and len(candidates) < len(free) and (model or strategy.cold_start):
+        notes.append(f"Picked from a random {len(candidates):,} of {len(free):,} items, as `sample` asks.")
     if wanted and model:
         select = name if strategy.selects else settings.acquire.select or workspace.task.default_select
-        chunks = workspace.chunks(free, model.chunk_size, "Scoring")
+        find = partial(_search, workspace, settings, name, model, candidates)
         picker = Picker(workspace.learner, model, settings.model.samples, seed)
-        scored = picker.pick(strategy, select, chunks, wanted)
+        scored = picker.pick(strategy, select, find, wanted)
         picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
     elif wanted and strategy.cold_start:
-        picks = _cold_start(workspace, free, wanted, seed)
+        picks = _cold_start(workspace, candidates, wanted, seed)
         if size > LARGE_COLD_START:
             notes.append(
                 f"No model picks these {size:,} items. A first batch of a few hundred, then "
@@ -81,6 +93,16 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
     return Batch(items, select, notes + workspace.learner.notes())
 
 
+def _search(
+    workspace: Workspace, settings: Settings, strategy: str, model: Model, items: pd.DataFrame, search: Search
+) -> pd.DataFrame:
+    if current_hardware().ray:
+        return search_on_cluster(workspace, settings, strategy, search, items, model.chunk_size)
+    score = search.scorer(model, load_strategy(strategy, settings.acquire.options.get(strategy)))
+    forecast(workspace, items, score, can_sample=True)
+    return search.shortlist(map(score, workspace.chunks(items.index, model.chunk_size, "Scoring")))
+
+
 def _test_items(workspace: Workspace, k: int, free_training_items: int) -> pd.DataFrame:
     """The test lane's next items: up to each segment's quota, and beyond it once training items run out."""
     due, reserve = due_and_reserve(workspace)
@@ -91,6 +113,7 @@ def _test_items(workspace: Workspace, k: int, free_training_items: int) -> pd.Da
 def _cold_start(workspace: Workspace, free: pd.DataFrame, k: int, seed: int) -> pd.DataFrame:
     candidates = free.head(max(COLD_START_CANDIDATES, 2 * k))
     if len(candidates) > k:
+        forecast(workspace, candidates, workspace.learner.embed, can_sample=True)
         points = workspace.learner.embed(workspace.with_content(candidates))
         candidates = candidates.iloc[spread(points, k, seed)]
     return candidates.assign(picked_by=COLD_START)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError, UsageError
 from alloop.ingest.write import check_writable
+from alloop.loop.forecast import forecast
 from alloop.loop.labeled import labeled_table
 from alloop.loop.scoring import Scorer, scorer
 from alloop.loop.sources import Source, open_source
@@ -72,7 +73,8 @@ def answer_items(
     else:
         items = workspace.snapshot.items[workspace.snapshot.items["state"] != ItemState.LABELED]
         rows = workspace.snapshot.pool.rows.loc[lambda pool: pool["key"].isin(items["key"])]
-        chunks = workspace.chunks(items, chunk_size, "Predicting") if len(items) else [items]
+        forecast(workspace, items, score, can_sample=False)
+        chunks = workspace.chunks(items.index, chunk_size, "Predicting") if len(items) else [items]
     answers = []
     for chunk in chunks:
         scored = score(chunk)

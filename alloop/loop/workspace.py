@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
@@ -109,10 +111,10 @@ class Workspace:
     def with_content(self, items: pd.DataFrame) -> pd.DataFrame:
         return self.snapshot.with_content(items, self.task.content_columns)
 
-    def chunks(self, items: pd.DataFrame, size: int, description: str) -> Iterator[pd.DataFrame]:
-        """`key` and the content of these items, streamed from the pool behind a progress bar."""
-        positions, done = items.index.sort_values(), 0
-        with progress(description, len(items)) as advance:
+    def chunks(self, rows: ArrayLike, size: int, description: str) -> Iterator[pd.DataFrame]:
+        """`key` and the content at these positions of the pool, streamed behind a progress bar."""
+        positions, done = np.sort(np.asarray(rows)), 0
+        with progress(description, len(positions)) as advance:
             for table in self.snapshot.pool.scan(positions, ["key", *self.task.content_columns]):
                 for start in range(0, len(table), size):
                     chunk = table.slice(start, size).to_pandas()

@@ -1,18 +1,48 @@
-"""Batches of sequences with little padding."""
+"""Batches of sequences with little padding, or none."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 
 
+@dataclass(frozen=True)
+class Sequences:
+    tokens: Sequence[list[int]]
+    types: Sequence[list[int]]  # segment ids; all 0 for a model that has none
+
+    @classmethod
+    def of(cls, tokens: Sequence[list[int]]) -> "Sequences":
+        return cls(tokens, [[0] * len(each) for each in tokens])
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(each) for each in self.tokens]
+
+    def take(self, rows: Sequence[int]) -> "Sequences":
+        return Sequences([self.tokens[row] for row in rows], [self.types[row] for row in rows])
+
+
 def length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
     """Indices in batches of like length, longest first, each within a budget once padded."""
-    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    order = _longest_first(lengths)
     start = 0
     while start < len(order):
         size = max(1, budget // max(1, lengths[order[start]]))
         yield order[start : start + size]
         start += size
+
+
+def unpadded_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Indices in batches of one length, longest first, each within a budget."""
+    for length, group in groupby(_longest_first(lengths), lengths.__getitem__):
+        alike, size = list(group), max(1, budget // max(1, length))
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def _longest_first(lengths: Sequence[int]) -> list[int]:
+    return sorted(range(len(lengths)), key=lambda index: -lengths[index])
 
 
 def padded(sequences: Sequence[Sequence[int]], filler: int) -> tuple[torch.Tensor, torch.Tensor]:

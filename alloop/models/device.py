@@ -1,10 +1,23 @@
-"""Where tensors live."""
+"""Where tensors live, and how exactly a frozen encoder computes there."""
+
+from typing import Literal
 
 import torch
 
+from alloop.hardware import current_hardware
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+Precision = Literal["int8", "float16", "float32"]
+
+
+def current_device() -> torch.device:
+    name = current_hardware().device
+    return torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+
+
+def chosen_precision(setting: Precision | Literal["auto"]) -> Precision:
+    if setting == "auto":
+        return "float16" if current_device().type == "cuda" else "int8"
+    return setting
 
 
 def seeded(seed: int) -> torch.Generator:

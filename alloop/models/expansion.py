@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from alloop.models.device import best_device
+from alloop.models.device import current_device
 from alloop.models.frozen import Encoded
 from alloop.models.head import Features
 from alloop.models.ngrams import Rows, commonest, tf_idf
@@ -48,7 +48,7 @@ class Expansion:
     def __call__(self, encoded: Encoded) -> Features:
         if encoded.vectors is None:
             assert encoded.counts is not None
-            dense = torch.empty(encoded.counts.shape[0], 0, device=best_device())
+            dense = torch.empty(encoded.counts.shape[0], 0, device=current_device())
         else:
             dense = self._similarities(normalize(encoded.vectors - self.centre))
         if encoded.counts is None:
@@ -83,5 +83,5 @@ class Expansion:
         return (vectors / roots) @ vectors.T, (vectors * roots) @ vectors.T
 
     def _similarities(self, directions: Tensor) -> Tensor:
-        device = best_device()
+        device = current_device()
         return (directions.to(device) @ self.landmarks.to(device).T).sub_(1).mul_(SHARPNESS).exp_()

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from pydantic import BaseModel
 
+from alloop.models.device import Precision, chosen_precision
 from alloop.models.hub import locate
 from alloop.models.ngrams import MAX_CHARACTERS, NgramCounter, Rows
 from alloop.models.transformer import FrozenTransformer
@@ -23,6 +24,7 @@ class EncoderSpec(BaseModel, frozen=True):
     ngrams: bool
     window: int
     max_windows: int
+    precision: Precision = "float32"
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "EncoderSpec":
@@ -31,6 +33,7 @@ class EncoderSpec(BaseModel, frozen=True):
             ngrams=settings.ngrams or settings.encoder in ("auto", "ngram"),
             window=settings.window,
             max_windows=settings.max_windows,
+            precision=chosen_precision(settings.precision),
         )
 
 
@@ -46,7 +49,9 @@ class FrozenEncoder:
         self.transformer = None
         if spec.transformer is not None:
             pretrained = locate(spec.transformer, project)
-            self.transformer = FrozenTransformer(pretrained, spec.window, spec.max_windows, cache)
+            self.transformer = FrozenTransformer(
+                pretrained, spec.window, spec.max_windows, spec.precision, cache
+            )
         self.fingerprint = f"{self.transformer.fingerprint if self.transformer else ''}+{spec.ngrams}"
         self.count_ngrams = NgramCounter()
         self._too_long: set[int] = set()
@@ -59,14 +64,7 @@ class FrozenEncoder:
         )
 
     def notes(self) -> list[str]:
-        notes = []
-        if self.transformer and self.transformer.cut:
-            notes.append(
-                f"The transformer cut {count(len(self.transformer.cut), 'text')} after "
-                f"{count(self.spec.max_windows, 'window')} of up to {self.spec.window} tokens. "
-                "Raise `max_windows` in alloop.toml to read more."
-            )
-            self.transformer.cut.clear()
+        notes = self.transformer.notes() if self.transformer else []
         if self.spec.ngrams and self._too_long:
             notes.append(
                 f"N-grams cover the first {MAX_CHARACTERS:,} characters of "

@@ -62,25 +62,27 @@ class LinearHead:
             for weights in (self.dense, self.sparse)
         )
         weights = self.dense if basis is None else basis[1] @ self.dense
-        folded = (dense_kept[:, :, None] * (weights / (1 - rate))[:, None, :]).flatten(1)
+        folded = (dense_kept[:, None, :] * (weights / (1 - rate))[:, :, None]).flatten(1)
         folded = folded if basis is None else basis[0] @ folded
-        return SampledHead(folded, self.sparse / (1 - rate), sparse_kept, self.bias.repeat(samples))
+        return SampledHead(
+            folded, self.sparse / (1 - rate), sparse_kept, self.bias.repeat_interleave(samples)
+        )
 
 
 @dataclass(frozen=True)
 class SampledHead:
-    dense: Tensor  # (dense features, samples × classes)
+    dense: Tensor  # (dense features, classes × samples)
     sparse: Tensor  # (sparse features, classes)
     sparse_kept: Tensor  # (sparse features, samples)
-    bias: Tensor  # (samples × classes,)
+    bias: Tensor  # (classes × samples,)
 
     def logits(self, features: Features) -> Tensor:
-        """(items, samples, classes)."""
+        """(items, samples, classes). Samples lie side by side in memory, so work on few classes vectorises too."""
         logits = torch.addmm(self.bias, features.dense, self.dense)
-        logits = logits.view(len(logits), self.sparse_kept.shape[1], -1)
+        logits = logits.view(len(logits), -1, self.sparse_kept.shape[1])
         if features.sparse.nnz:
             self._add_sparse(logits, features.sparse)
-        return logits
+        return logits.mT
 
     def _add_sparse(self, logits: Tensor, rows: Rows) -> None:
         # Folding masks into every n-gram's weights would take gigabytes. An item needs only its own.
@@ -91,6 +93,6 @@ class SampledHead:
             places = np.where(present, rows.indptr[batch, None] + steps, 0)
             columns = torch.from_numpy(rows.indices[places]).to(logits.device).flatten()
             values = torch.from_numpy(rows.data[places] * present).to(logits.device)
-            kept = self.sparse_kept.index_select(0, columns).view(*values.shape, logits.shape[1])
-            weights = self.sparse.index_select(0, columns).view(*values.shape, logits.shape[2])
-            logits[batch] += kept.float().mT @ (weights * values[..., None])
+            kept = self.sparse_kept.index_select(0, columns).view(*values.shape, logits.shape[2])
+            weights = self.sparse.index_select(0, columns).view(*values.shape, logits.shape[1])
+            logits[batch] += weights.mul_(values[..., None]).mT @ kept.view(torch.uint8).float()

@@ -3,10 +3,8 @@
 Both parts run through the model's own `forward`, so masks and position terms are whatever it makes them.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,25 +16,14 @@ from torch.nn.utils.rnn import pad_sequence
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
-from alloop.models.batching import length_batches, padded
-from alloop.models.device import best_device
+from alloop.models.batching import Sequences, length_batches
+from alloop.models.device import Precision, current_device
+from alloop.models.engines import Frozen, Inputs, inputs, open_engine, precision_notes
 from alloop.models.hub import Pretrained
 from alloop.models.token_cache import TokenCache
 
-BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
+TOP_BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
 LARGEST_HALF = float(np.finfo(np.float16).max)
-
-
-@dataclass(frozen=True)
-class Sequences:
-    tokens: Sequence[list[int]]
-    types: Sequence[list[int]]  # segment ids; all 0 for a model that has none
-
-    def take(self, rows: Sequence[int]) -> "Sequences":
-        return Sequences([self.tokens[row] for row in rows], [self.types[row] for row in rows])
-
-    def batches(self) -> list[list[int]]:
-        return list(length_batches([len(tokens) for tokens in self.tokens], BATCH_TOKENS[best_device().type]))
 
 
 class _Reached(Exception):
@@ -44,10 +31,12 @@ class _Reached(Exception):
 
 
 class SplitEncoder:
-    def __init__(self, pretrained: Pretrained, network: Any, train_layers: int, cache: TokenCache) -> None:
+    def __init__(
+        self, pretrained: Pretrained, network: Any, train_layers: int, precision: Precision, cache: TokenCache
+    ) -> None:
         """With as many `train_layers` as `network` has, or more, its embeddings train too."""
         self._pretrained, self._cache = pretrained, cache
-        self._network = network.to(best_device()).eval().requires_grad_(False)
+        self._network = network.to(current_device()).eval().requires_grad_(False)
         self.layers: int = network.config.num_hidden_layers
         self.depth = max(0, self.layers - train_layers)  # how many layers are frozen
         # The last layer of a fine-tuned model keeps little but its old task, so a head that has to learn
@@ -55,6 +44,18 @@ class SplitEncoder:
         self._taps = [self.depth] if train_layers else [2 * self.layers // 3, self.layers]
         self.layer_width: int = network.config.hidden_size
         self.width = len(self._taps) * self.layer_width
+        wanted: Precision = precision if self.depth else "float32"
+        stem = cache.root / "encoders" / "-".join(map(str, [pretrained.revision, *self._taps]))
+        self._engine = open_engine(
+            pretrained, lambda: Frozen(self._network, self._tapped), wanted, stem, pooled=False
+        )
+        self._notes = precision_notes(wanted, self._engine)
+        # States are stored in half precision, so a model from a GPU can read float32's on a CPU.
+        self.fingerprint = pretrained.revision + ("-int8" if self._engine.precision == "int8" else "")
+
+    def notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return notes
 
     @cached_property
     def _stack_name(self) -> str:
@@ -71,21 +72,22 @@ class SplitEncoder:
 
     def _frozen_states(self, sequences: Sequences) -> list[Tensor]:
         """(tokens, width) for each sequence, at the top of the frozen part."""
-        revision, lengths = self._pretrained.revision, [len(tokens) for tokens in sequences.tokens]
-        keys = [[digest(revision, tap, *tokens) for tap in self._taps] for tokens in sequences.tokens]
-        found = [[self._cache.get(key, size) for key in own] for own, size in zip(keys, lengths, strict=True)]
-        missing = [row for row, taps in enumerate(found) if any(states is None for states in taps)]
-        for batch in sequences.take(missing).batches():
-            rows = [missing[index] for index in batch]
-            for tap, computed in enumerate(self._compute(sequences.take(rows))):
-                for row, states in zip(rows, computed, strict=True):
-                    found[row][tap] = states[: lengths[row]]
-                    self._cache.put(keys[row][tap], states[: lengths[row]])
-        return [torch.cat(list(map(torch.from_numpy, taps)), 1).to(best_device()) for taps in found]
+        made_by = (self._pretrained.revision, self._engine.precision, self._taps)
+        keys = [digest(*made_by, *tokens) for tokens in sequences.tokens]
+        found = {key: self._cache.get(key, size) for key, size in zip(keys, sequences.lengths, strict=True)}
+        missing = {key: row for row, key in enumerate(keys) if found[key] is None}
+        for key, states in zip(missing, self._compute(sequences.take(list(missing.values()))), strict=True):
+            found[key] = states
+            self._cache.put(key, states)
+        return [torch.from_numpy(found[key]).to(current_device()) for key in keys]
 
-    @torch.no_grad()
     def _compute(self, sequences: Sequences) -> list[NDArray[np.float16]]:
-        """At each tap, in the cache's precision, so that a result is the same cached or not."""
+        """In the cache's precision, so that a result is the same cached or not."""
+        [computed] = self._engine.stream([sequences])
+        return [torch.from_numpy(each).clamp(-LARGEST_HALF, LARGEST_HALF).half().numpy() for each in computed]
+
+    def _tapped(self, given: Inputs) -> Tensor:
+        """The taps' states, side by side."""
         taps: list[Tensor] = []
 
         def stop(_: nn.Module, arguments: tuple[Any, ...]) -> None:
@@ -93,15 +95,14 @@ class SplitEncoder:
             raise _Reached
 
         if self.depth == self.layers:
-            outputs = self._network(**_inputs(self._network, sequences), output_hidden_states=True)
-            taps = [outputs.hidden_states[self._taps[0]], outputs.last_hidden_state]
-        else:
-            first = self._network.get_submodule(self._stack_name)[self.depth]
-            with first.register_forward_pre_hook(stop), suppress(_Reached):
-                run(self._network, sequences)
-            if not taps:
-                raise self._indivisible()
-        return [states.clamp(-LARGEST_HALF, LARGEST_HALF).half().cpu().numpy() for states in taps]
+            outputs = self._network(**given, output_hidden_states=True)
+            return torch.cat([outputs.hidden_states[self._taps[0]], outputs.last_hidden_state], 2)
+        first = self._network.get_submodule(self._stack_name)[self.depth]
+        with first.register_forward_pre_hook(stop), suppress(_Reached):
+            self._network(**given)
+        if not taps:
+            raise self._indivisible()
+        return taps[0]
 
     def top(self) -> nn.Module | None:
         """A fresh copy of the part that trains, for `states`. It shares the weights that stay frozen."""
@@ -124,11 +125,11 @@ class SplitEncoder:
         """Some families treat a layer by its number, and would go wrong in silence."""
         probe = Sequences([[5, 6, 7, 8, 9, 10]], [[0] * 6])
         try:
-            parts = self._run_top(top, probe, torch.from_numpy(self._compute(probe)[0]).to(best_device()))
+            parts = self._run_top(top, probe, self._tapped(inputs(top, probe, current_device())))
         except (IndexError, RuntimeError, TypeError, ValueError):
             raise self._indivisible() from None
         whole = run(self._network, probe)
-        if (parts - whole).norm() > 0.01 * whole.norm():
+        if (parts - whole).norm() > (0.05 if whole.is_cuda else 0.01) * whole.norm():
             raise self._indivisible()
 
     def states(self, top: nn.Module | None, sequences: Sequences) -> list[Tensor]:
@@ -138,7 +139,7 @@ class SplitEncoder:
             assert below is not None
             return below
         states: dict[int, Tensor] = {}
-        for batch in sequences.batches():
+        for batch in length_batches(sequences.lengths, TOP_BATCH_TOKENS[current_device().type]):
             part = sequences.take(batch)
             if below is None:
                 above = run(top, part)
@@ -156,14 +157,10 @@ class SplitEncoder:
 
 
 def run(network: Any, sequences: Sequences) -> Tensor:
-    """(sequences, longest, width)."""
-    states: Tensor = network(**_inputs(network, sequences)).last_hidden_state
-    return states
-
-
-def _inputs(network: Any, sequences: Sequences) -> dict[str, Tensor]:
-    tokens, mask = padded(sequences.tokens, getattr(network.config, "pad_token_id", None) or 0)
-    inputs = {"input_ids": tokens, "attention_mask": mask}
-    if any(map(any, sequences.types)):
-        inputs["token_type_ids"] = padded(sequences.types, 0)[0]
-    return {name: rows.to(best_device()) for name, rows in inputs.items()}
+    """(sequences, longest, width). A GPU uses bfloat16, whose gradients need no scaling."""
+    device = current_device()
+    with torch.autocast(
+        device.type, torch.bfloat16, device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+    ):
+        states: Tensor = network(**inputs(network, sequences, device)).last_hidden_state
+    return states.float()

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool2d, pad
 
-from alloop.models.batching import length_batches, padded
-from alloop.models.layers import Sequences, SplitEncoder
+from alloop.models.batching import Sequences, length_batches, padded
+from alloop.models.layers import SplitEncoder
 from alloop.models.recurrent import BiLstm
 from alloop.models.tuned_vectors import TunedVectors
 from alloop.models.word_vectors import PADDING
@@ -117,6 +117,6 @@ class PooledTransformer(TextFeatures):
 
     def _batch(self, documents: list[Document]) -> Tensor:
         windows = [window for document in documents for window in document]
-        states = self._encoder.states(self.top, Sequences(windows, [[0] * len(window) for window in windows]))
+        states = self._encoder.states(self.top, Sequences.of(windows))
         by_document = torch.cat(states).split(list(map(tokens_in, documents)))
         return torch.stack([tokens.mean(0) for tokens in by_document])

@@ -6,7 +6,6 @@ of a pool that does not fit pushes nothing out, while training and test items, r
 
 import os
 import secrets
-import zlib
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +13,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-CHECKSUM_BYTES = 4
+from alloop.models.checked import CHECKSUM_BYTES, checksum
+
 SUFFIX = ".f16"
 
 
 class TokenCache:
-    def __init__(self, folder: Path, budget: int) -> None:
-        """`budget` is in bytes, and covers every encoder that uses the folder."""
-        self._folder, self._budget = folder, budget
+    def __init__(self, cache: Path, budget: int) -> None:
+        """`budget` is in bytes, and covers every encoder that uses the `cache` folder."""
+        self.root, self._folder, self._budget = cache, cache / "tokens", budget
         self._used = 0
         self.turned_away: set[str] = set()
 
@@ -44,7 +44,7 @@ class TokenCache:
         except OSError:
             return None
         payload = stored[CHECKSUM_BYTES:]
-        if not len(payload) or stored[:CHECKSUM_BYTES].tobytes() != _checksum(payload.data):
+        if not len(payload) or stored[:CHECKSUM_BYTES].tobytes() != checksum(payload.data):
             self._drop(key)
             return None
         with suppress(OSError):
@@ -65,7 +65,7 @@ class TokenCache:
         self._folder.mkdir(parents=True, exist_ok=True)
         # Not forced onto the disk, which would take longer than the write: the checksum finds a torn file.
         partial = self._folder / f"{secrets.token_hex(8)}{SUFFIX}"
-        partial.write_bytes(_checksum(payload) + payload)
+        partial.write_bytes(checksum(payload) + payload)
         partial.replace(self._path(key))
         self._sizes[key] = size
         self._used += size
@@ -81,7 +81,3 @@ class TokenCache:
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}{SUFFIX}"
-
-
-def _checksum(payload: bytes | memoryview) -> bytes:
-    return zlib.crc32(payload).to_bytes(CHECKSUM_BYTES)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from alloop.store.folder import Change, View
 from alloop.store.schema import POOL, POOL_SCHEMA
@@ -45,6 +45,15 @@ class Pool:
                     if len(here):
                         yield _conform(file.read_row_group(group, present), schema).take(here - start)
                     start = end
+
+    def chunks(self, positions: ArrayLike, size: int) -> Iterator[NDArray[np.int64]]:
+        """These positions in order, at most `size` at a time, and never across two of `scan`'s tables."""
+        wanted, lengths = np.sort(np.asarray(positions, dtype=np.int64)), []
+        for part in self._parts[1:]:
+            with opening(part) as file:
+                lengths += [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        for here in np.split(wanted, wanted.searchsorted(np.cumsum(lengths))):
+            yield from (here[start : start + size] for start in range(0, len(here), size))
 
     def take(self, positions: ArrayLike, columns: Sequence[str]) -> pa.Table:
         """The rows at these positions, in the order asked for."""

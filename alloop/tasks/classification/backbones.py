@@ -15,8 +15,9 @@ from alloop.models.layers import SplitEncoder
 from alloop.models.text_features import Cnn, Document, PooledLstm, PooledTransformer, TextFeatures
 from alloop.models.token_cache import TokenCache
 from alloop.models.training import Recipe
-from alloop.models.transformer import LONGEST_TOKEN, load_encoder, split_windows
+from alloop.models.transformer import load_encoder
 from alloop.models.tuned_vectors import TunedVectors
+from alloop.models.windows import LONGEST_TOKEN, load_splitter
 from alloop.models.word_vectors import (
     LEARNED_WIDTH,
     RESERVED,
@@ -129,18 +130,15 @@ class TransformerBackbone(Backbone):
     def __init__(self, design: Design, project: Path, cache: TokenCache) -> None:
         super().__init__(design)
         pretrained = locate(design.encoder, project)
-        self.fingerprint = pretrained.revision
-        self._tokenizer, network = pretrained.load("AutoTokenizer"), load_encoder(pretrained)
-        self._config = network.config
-        self._encoder = SplitEncoder(pretrained, network, design.train_layers, cache)
+        self._split, network = load_splitter(pretrained, cache.root), load_encoder(pretrained)
+        self._encoder = SplitEncoder(pretrained, network, design.train_layers, design.precision, cache)
+        self.fingerprint = self._encoder.fingerprint
         self.recipe = TOP_LAYERS if self._encoder.depth else WHOLE_ENCODER
 
     def reader(self, vocabulary: Vocabulary) -> Read:
         def read(texts: Sequence[str]) -> list[Document]:
             design = self._design
-            windows, cut = split_windows(
-                self._tokenizer, self._config, texts, design.window, design.max_windows
-            )
+            windows, cut = self._split(texts, design.window, design.max_windows)
             self._cut.update(hash(text) for text, longer in zip(texts, cut, strict=True) if longer)
             return windows
 
@@ -148,3 +146,6 @@ class TransformerBackbone(Backbone):
 
     def features(self, vocabulary: Vocabulary) -> TextFeatures:
         return PooledTransformer(self._encoder)
+
+    def notes(self) -> list[str]:
+        return super().notes() + self._encoder.notes()

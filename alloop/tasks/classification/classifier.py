@@ -58,9 +58,10 @@ class Classifier(Model):
     def _samples(
         self, sampled: Tensor, logits: Callable[[], Tensor], features: Callable[[], Tensor]
     ) -> Samples:
-        """From `sampled` logits, (items, T, classes), and ways to the plain ones and to the features."""
-        probs = sampled.softmax(2)
+        """From `sampled` logits, (items, T, classes), which it uses up, and ways to the plain ones and to the features."""
+        by_class = sampled.mT.contiguous()
+        probs = torch.softmax(by_class, 1, out=by_class).mT
         plain = PlainPass(
             cache(lambda: logits().cpu()), cache(lambda: features().cpu()), self._required_labelled
         )
-        return Samples(probs, probs.take_along_dim(probs.mean(1).argmax(1)[:, None, None], 2), plain)
+        return Samples(probs, by_class[torch.arange(len(probs)), probs.mean(1).argmax(1), :, None], plain)

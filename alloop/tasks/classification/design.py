@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from alloop.models.bayes import Method
+from alloop.models.device import Precision, chosen_precision
 from alloop.models.frozen import DEFAULT_TRANSFORMER
 from alloop.models.training import Recipe
 from alloop.settings import ModelSettings, TrainingSettings
@@ -41,13 +42,14 @@ class Design(BaseModel, frozen=True):
     bayes: Method
     pure: bool
     dropout: float
+    precision: Precision = "float32"  # of the layers that are frozen
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Design":
         values = settings.model_dump(include=set(cls.model_fields))
         if settings.encoder == "auto":
             values["encoder"] = DEFAULT_TRANSFORMER
-        return cls.model_validate(values)
+        return cls.model_validate(values | {"precision": chosen_precision(settings.precision)})
 
     @property
     def source(self) -> str | None:

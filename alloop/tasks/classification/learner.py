@@ -16,7 +16,7 @@ from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.models import ridge
 from alloop.models.base import Labelled, Learner, Model
-from alloop.models.device import best_device
+from alloop.models.device import current_device
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import EncoderSpec, FrozenEncoder
 from alloop.models.ngrams import inverse_frequencies, topics
@@ -75,7 +75,7 @@ class FrozenLearner(Learner):
         encoder = self._encoder()
         encoded = encoder.encode(texts + unlabeled)
         expansion = Expansion.fit(encoded, self._idf, ridge.EXACT_ROWS + len(unlabeled))
-        features, wanted = expansion(encoded), torch.from_numpy(targets).to(best_device())
+        features, wanted = expansion(encoded), torch.from_numpy(targets).to(current_device())
         solver = ridge.Ridge(features, wanted, len(classes), len(hints))
         head = solver.supervised()
         weights = Weights(expansion, head)

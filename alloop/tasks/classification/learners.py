@@ -53,10 +53,6 @@ class EitherLearner(Learner):
         return self._frozen.notes() + self._network.notes()
 
 
-def choose_learner(settings: Settings, surroundings: Surroundings, classes: Mapping[str, str]) -> Learner:
-    return EitherLearner(settings, surroundings, classes)
-
-
 def _check(settings: Settings) -> None:
     """Refuse to train with a setting that would do nothing, and so mislead a comparison."""
     model, training, trains = settings.model, settings.training, trains_features(settings.model)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from alloop.hashing import derive_seed, digest
 from alloop.models.base import Sampler, Samples
-from alloop.models.device import best_device, seeded
+from alloop.models.device import current_device, seeded
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import Encoded, EncoderSpec, FrozenEncoder
 from alloop.models.head import LinearHead, SampledHead
@@ -74,7 +74,7 @@ class Weights:
         for name, tensor in tensors.items():
             part, _, field = name.partition(".")
             parts.setdefault(part, {})[field] = (
-                tensor if part in ("expansion", "echoes") else tensor.to(best_device())
+                tensor if part in ("expansion", "echoes") else tensor.to(current_device())
             )
         expansion, echoes = Expansion(**parts.pop("expansion")), parts.pop("echoes", None)
         heads = {name: LinearHead(**part) for name, part in parts.items()}

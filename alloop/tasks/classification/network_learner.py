@@ -12,7 +12,7 @@ from torch import Tensor
 from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.models.base import Labelled, Learner
-from alloop.models.device import best_device
+from alloop.models.device import current_device
 from alloop.models.ngrams import count_ngrams, topics
 from alloop.models.saved import damaged, load_model
 from alloop.models.text_features import tokens_in
@@ -35,7 +35,7 @@ class NetworkLearner(Learner):
     def __init__(self, settings: Settings, surroundings: Surroundings, classes: Mapping[str, str]) -> None:
         self._settings, self._project, self._classes = settings, surroundings.project, classes
         self._design = Design.of(settings.model)
-        self._cache = TokenCache(surroundings.cache / "tokens", int(settings.model.cache_gb * 10**9))
+        self._cache = TokenCache(surroundings.cache, int(settings.model.cache_gb * 10**9))
         self._backbones: dict[Design, Backbone] = {}
 
     def _backbone(self, design: Design) -> Backbone:
@@ -56,7 +56,7 @@ class NetworkLearner(Learner):
 
     def _fresh(self, description: NetworkDescription) -> ClassNetwork:
         features = self._backbone(description.design).features(description.vocabulary)
-        return ClassNetwork(features, len(description.values), description.design).to(best_device())
+        return ClassNetwork(features, len(description.values), description.design).to(current_device())
 
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> NetworkClassifier:
         backbone, hints = self._backbone(self._design), name_hints(self._classes)

@@ -121,9 +121,9 @@ class Classification(Task):
         return self._classes.require(chosen[0]) if chosen else None
 
     def learner(self, surroundings: Surroundings) -> Learner:
-        from alloop.tasks.classification.learners import choose_learner
+        from alloop.tasks.classification.learners import EitherLearner
 
-        return choose_learner(self.settings, surroundings, self.classes)
+        return EitherLearner(self.settings, surroundings, self.classes)
 
     def training_notes(self, training: pd.DataFrame) -> list[str]:
         seen = set(training["value"])

@@ -8,17 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from alloop.errors import AlloopError
+from alloop.models.batching import Sequences, length_batches
 from alloop.models.hub import locate
-from alloop.models.layers import Sequences, SplitEncoder
+from alloop.models.layers import SplitEncoder
 from alloop.models.token_cache import TokenCache
 from alloop.models.tokens import load_tokenizer, subwords
 from alloop.models.training import Recipe
+from alloop.models.windows import longest_window
 from alloop.models.word_vectors import learned_vectors, load_vectors, vocabulary
 from alloop.progress import progress
 from alloop.tasks.qa import bidaf
 from alloop.tasks.qa.design import FROM_SCRATCH, HEAD_ONLY, TOP_LAYERS, WHOLE_ENCODER, Design
 from alloop.tasks.qa.heads import Head, PointerHead, TwoLayerHead
-from alloop.tasks.qa.windows import Cutter, Layout, Window
+from alloop.tasks.qa.windows import GROUP_TOKENS, Cutter, Layout, Window
 
 
 class Backbone(ABC):
@@ -32,6 +34,9 @@ class Backbone(ABC):
 
     def prepare(self, windows: Sequence[Window]) -> None:  # noqa: B027
         """Do now whatever only the first epoch over these windows would have to do."""
+
+    def notes(self) -> list[str]:
+        return []
 
     @abstractmethod
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
@@ -62,7 +67,6 @@ class TransformerBackbone(Backbone):
     def __init__(self, design: Design, project: Path, cache: TokenCache) -> None:
         self._design, self._cache = design, cache
         pretrained = locate(design.encoder, project)
-        self.fingerprint = pretrained.revision
         config, tokenizer = pretrained.load("AutoConfig"), load_tokenizer(pretrained)
         self._layout = Layout.of(tokenizer)
         if config.is_encoder_decoder or not self._layout.opening:
@@ -75,11 +79,13 @@ class TransformerBackbone(Backbone):
         network = pretrained.load(kind, dtype=torch.float32)
         self._output = getattr(network, "qa_outputs", None)
         self.answers_untrained = self._output is not None
-        self._encoder = SplitEncoder(pretrained, network.base_model, design.train_layers, cache)
+        self._encoder = SplitEncoder(
+            pretrained, network.base_model, design.train_layers, design.precision, cache
+        )
+        self.fingerprint = self._encoder.fingerprint
         depth = self._encoder.depth
         self.recipe = HEAD_ONLY if not design.train_layers else TOP_LAYERS if depth else WHOLE_ENCODER
-        positions = getattr(config, "max_position_embeddings", None) or design.window + 2
-        window = min(design.window, tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two
+        window = min(design.window, longest_window(tokenizer, config))
         self._cutter = Cutter(subwords(tokenizer), self._layout, window)
 
     def prepare(self, windows: Sequence[Window]) -> None:
@@ -87,8 +93,8 @@ class TransformerBackbone(Backbone):
         if not self._encoder.depth:
             return
         sequences = _sequences(windows, self._layout.context_type)
-        with progress("Encoding", sum(map(len, sequences.tokens))) as advance:
-            for batch in sequences.batches():
+        with progress("Encoding", sum(sequences.lengths)) as advance:
+            for batch in length_batches(sequences.lengths, GROUP_TOKENS):
                 if self._cache.turned_away:  # it is full, so each epoch has to encode the rest anyway
                     return
                 advance(sum(map(len, self._encoder.states(None, sequences.take(batch)))))
@@ -97,6 +103,9 @@ class TransformerBackbone(Backbone):
         design, encoder = self._design, self._encoder
         head = TwoLayerHead(encoder.width, encoder.layer_width, design.bayes, design.dropout, self._output)
         return self._cutter, TokenStates(encoder, self._layout.context_type), head
+
+    def notes(self) -> list[str]:
+        return self._encoder.notes()
 
 
 class TokenStates(nn.Module):

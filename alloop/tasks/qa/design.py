@@ -5,6 +5,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from alloop.models.bayes import Method
+from alloop.models.device import Precision, chosen_precision
 from alloop.models.training import PAPER, Recipe
 from alloop.settings import Settings
 
@@ -39,6 +40,7 @@ class Design(BaseModel, frozen=True):
     bayes: Method
     pure: bool
     dropout: float
+    precision: Precision = "float32"  # of the layers that are frozen
     feature_dropout: float = 0.1
     plain_bidaf: bool = False  # exactly as published
 
@@ -52,6 +54,7 @@ class Design(BaseModel, frozen=True):
         model = settings.model
         values = model.model_dump(include=set(cls.model_fields))
         values["encoder"] = DEFAULT_TRANSFORMER if model.encoder == "auto" else model.encoder
+        values["precision"] = chosen_precision(model.precision)
         if model.pure:  # nothing that is sampled can be cached
             values["train_layers"] = ALL_LAYERS
         return cls.model_validate(values | (PAPER_NETWORK if settings.training.preset else {}))

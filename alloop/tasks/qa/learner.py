@@ -13,7 +13,7 @@ from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.models.base import Learner
 from alloop.models.bayes import Sampled
-from alloop.models.device import best_device
+from alloop.models.device import current_device
 from alloop.models.ngrams import count_ngrams, topics
 from alloop.models.saved import load_model
 from alloop.models.token_cache import TokenCache
@@ -37,7 +37,7 @@ class SpanLearner(Learner):
         """A `design` replaces the one that the settings ask for."""
         self._settings, self._project = settings, surroundings.project
         self._design = design or Design.of(settings)
-        self._cache = TokenCache(surroundings.cache / "tokens", int(settings.model.cache_gb * 10**9))
+        self._cache = TokenCache(surroundings.cache, int(settings.model.cache_gb * 10**9))
         self._backbones: dict[Design, Backbone] = {}
         self._cut_questions: set[str] = set()
         self._tokenless: set[str] = set()
@@ -69,7 +69,7 @@ class SpanLearner(Learner):
         description = Description(
             design=design, fingerprint=backbone.fingerprint, words=words, longest_answer=LONGEST_ANSWER
         )
-        network = SpanNetwork(features, head).to(best_device()).eval()
+        network = SpanNetwork(features, head).to(current_device()).eval()
         return Reader(network, cutter, description, self._settings.model.samples)
 
     def starting_model(self) -> Reader | None:
@@ -146,7 +146,7 @@ class SpanLearner(Learner):
         return torch.from_numpy(np.hstack(parts)) / 2**0.5
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = [note for backbone in self._backbones.values() for note in backbone.notes()]
         if self._cut_questions:
             notes.append(
                 f"Cut {count(len(self._cut_questions), 'question')} that took over two fifths of a window. "

@@ -22,9 +22,7 @@ from alloop.tasks.qa.decoding import Candidates, best_spans, likeliest_columns, 
 from alloop.tasks.qa.design import Description
 from alloop.tasks.qa.network import SpanNetwork, windows_of
 from alloop.tasks.qa.spans import UNANSWERABLE, to_value, trimmed
-from alloop.tasks.qa.windows import Cutter, Passage
-
-GROUP_TOKENS = 8192  # read at once, so that whole papers fit in memory
+from alloop.tasks.qa.windows import GROUP_TOKENS, Cutter, Passage
 
 Decoder = Callable[[list[Passage]], Candidates]
 

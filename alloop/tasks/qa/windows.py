@@ -12,6 +12,7 @@ from alloop.models.tokens import Tokenise
 OVERLAP = 0.25  # of a window
 QUESTION_SHARE = 0.4  # of a window, at most
 SHORT_CONTEXT = 4000  # characters
+GROUP_TOKENS = 8192  # read at once, so that whole papers fit in memory
 
 
 @dataclass(frozen=True)

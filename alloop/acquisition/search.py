@@ -1,0 +1,60 @@
+"""The scoring half of a strategy: it looks at chunks of the pool, anywhere, and keeps only a shortlist."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from alloop.acquisition.base import Strategy
+from alloop.acquisition.scores import margin
+from alloop.errors import AlloopError
+from alloop.hashing import derive_seed, quick_uniform
+from alloop.models.base import Model
+
+ORDER = ["priority", "luck"]  # both descending
+
+Score = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Search:
+    size: int
+    samples: int
+    seed: int
+    in_proportion: bool = False
+
+    def scorer(self, model: Model, strategy: Strategy) -> Score:
+        """Draws the weights, and gives what adds `score`, `doubt` and the `ORDER` to a chunk."""
+        name, sample = type(strategy).__name__, model.sampler(self.samples, derive_seed(self.seed, "score"))
+
+        def score(items: pd.DataFrame) -> pd.DataFrame:
+            samples = sample(items)
+            scores = strategy.score(samples).double().cpu().numpy()
+            if scores.shape != (len(items),) or not np.isfinite(scores).all():
+                raise AlloopError(f"{name}.score must return one finite number for each item.")
+            if self.in_proportion and scores.min() < 0:
+                raise AlloopError(
+                    f"{name} gives scores below 0, so `power` cannot use them. Choose `diverse`."
+                )
+            # Luck comes from the key, so neither the pool's order nor the chunk size plays a part.
+            luck = quick_uniform(self.seed, "luck", items["key"])
+            # The largest score over an exponential draw is a sample in proportion to the score.
+            priority = scores / -np.log(luck) if self.in_proportion else scores
+            doubt = margin(samples.probs).cpu().numpy()
+            return items.assign(score=scores, priority=priority, luck=luck, doubt=doubt)
+
+        return score
+
+    def shortlist(self, scored: Iterable[pd.DataFrame]) -> pd.DataFrame:
+        """The best rows, best first."""
+
+        def best(frames: list[pd.DataFrame]) -> pd.DataFrame:
+            return pd.concat(frames).sort_values(ORDER, ascending=False).head(self.size)
+
+        kept: list[pd.DataFrame] = []
+        for chunk in scored:
+            kept.append(chunk)
+            if sum(map(len, kept)) > 2 * self.size:
+                kept = [best(kept)]
+        return best(kept)

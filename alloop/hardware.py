@@ -1,0 +1,80 @@
+"""What a call may compute on. It belongs to the machine and not to a project, so it is no setting."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from alloop.errors import AlloopError, UsageError
+
+MOST_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str = "auto"
+    threads: int | None = None
+    ray: str | None = None  # the cluster that scores the pool
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", str(self.device)):
+            raise UsageError(
+                f"There is no device {self.device!r}. Choose auto, cpu, cuda or one like cuda:1."
+            )
+        if self.threads is not None and not (
+            isinstance(self.threads, int) and 1 <= self.threads <= MOST_THREADS
+        ):
+            raise UsageError(f"`--threads` is a whole number from 1 to {MOST_THREADS:,}.")
+
+
+_current: ContextVar[Hardware] = ContextVar("hardware")
+
+
+def current_hardware() -> Hardware:
+    return _current.get(Hardware())
+
+
+@contextmanager
+def using(hardware: Hardware) -> Iterator[None]:
+    """Within the block, models run on this. The defaults load nothing."""
+    with ExitStack() as stack:
+        stack.callback(_current.reset, _current.set(hardware))
+        if hardware.device.startswith("cuda"):
+            _require_gpu(hardware.device)
+        if hardware.threads:
+            stack.enter_context(_limited(hardware.threads))
+        try:
+            yield
+        except RuntimeError as error:
+            if "torch" in sys.modules and isinstance(error, sys.modules["torch"].OutOfMemoryError):
+                raise AlloopError(
+                    "The GPU ran out of memory. Close what else uses it, lower `batch_size` or `window` in "
+                    "alloop.toml, or add `--device cpu`."
+                ) from None
+            raise
+
+
+def _require_gpu(device: str) -> None:
+    import torch
+
+    found = torch.cuda.device_count()
+    if (torch.device(device).index or 0) >= found:
+        there = f"the last is cuda:{found - 1}" if found else "PyTorch finds no CUDA GPU here"
+        raise AlloopError(f"{device} cannot be used: {there}. Choose another `--device`, or leave it out.")
+
+
+@contextmanager
+def _limited(threads: int) -> Iterator[None]:
+    import pyarrow as pa
+    import scipy.linalg  # noqa: F401  (its BLAS can only be limited once it is loaded)
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as stack:
+        for read, write in [(torch.get_num_threads, torch.set_num_threads), (pa.cpu_count, pa.set_cpu_count)]:
+            stack.callback(write, read())
+            write(threads)
+        stack.enter_context(threadpool_limits(threads))
+        yield

@@ -1,0 +1,176 @@
+"""Scores the pool on Ray Data. Each worker reads the project's files, and only the shortlist comes back."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import torch
+
+from alloop.acquisition.registry import load_strategy
+from alloop.acquisition.search import ORDER, Score, Search
+from alloop.errors import AlloopError, PassingError
+from alloop.hardware import Hardware, current_hardware, using
+from alloop.loop.workspace import Workspace
+from alloop.models.device import current_device
+from alloop.progress import progress
+from alloop.settings import Settings
+from alloop.store.folder import Folder
+
+LOCAL = "local"
+PIECES_PER_WORKER = 8  # so that none is left working alone at the end
+LARGEST_PIECE = 131_072  # items: the most that a lost worker's successor scores again
+RETRIES = 5  # an item that kills every worker must end the run
+
+
+def require_ray() -> None:
+    if not find_spec("ray"):
+        raise AlloopError(
+            "`--ray` needs Ray. In alloop's folder, run `pip install '.[ray]'`, or leave it out."
+        )
+
+
+@dataclass(frozen=True)
+class _Job:
+    root: Path
+    settings: Settings
+    strategy: str
+    search: Search
+    hardware: Hardware
+    drawing_threads: int
+
+
+def search_on_cluster(
+    workspace: Workspace,
+    settings: Settings,
+    strategy: str,
+    search: Search,
+    items: pd.DataFrame,
+    chunk_size: int,
+) -> pd.DataFrame:
+    """The shortlist of these items, as one process would find it."""
+    hardware, gpus = current_hardware(), current_device().type == "cuda"
+    assert hardware.ray is not None
+    own = Hardware("cuda" if gpus else "cpu", hardware.threads or 1)
+    job = _Job(workspace.folder.root.resolve(), settings, strategy, search, own, torch.get_num_threads())
+    # The very chunks that one process would score, since the shape of a product can change its last bit.
+    chunks = list(workspace.snapshot.pool.chunks(items.index, chunk_size))
+    with _connected(hardware.ray) as ray, progress(f"Scoring {len(items):,} items on Ray"):
+        needs = {"CPU": own.threads or 1} | ({"GPU": 1} if gpus else {})
+        workers = _places_for(needs, ray.nodes())
+        step = int(np.clip(len(chunks) // (PIECES_PER_WORKER * workers), 1, LARGEST_PIECE // chunk_size))
+        pieces = [
+            {"positions": np.concatenate(chunks[start : start + step]).tobytes()}
+            for start in range(0, len(chunks), step)
+        ]
+        scored = ray.data.from_items(pieces, override_num_blocks=len(pieces)).map_batches(
+            _Worker,
+            fn_constructor_args=[job],
+            batch_size=1,
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(workers, len(pieces))),
+            num_cpus=needs["CPU"],
+            num_gpus=int(gpus),
+            max_restarts=RETRIES,
+            max_task_retries=RETRIES,
+        )
+        best = scored.sort(ORDER, descending=True).limit(search.size).to_pandas()
+    best = pd.DataFrame({name: best[name].to_numpy(float) for name in best}, best["position"].to_numpy(int))
+    return workspace.with_content(items.loc[best.index, ["key"]]).join(best.drop(columns="position"))
+
+
+def _places_for(needs: dict[str, int], nodes: list[dict[str, Any]]) -> int:
+    alive = [node["Resources"] for node in nodes if node["Alive"]]
+    if places := sum(min(int(node.get(name, 0)) // each for name, each in needs.items()) for node in alive):
+        return places
+    wanted = " and ".join(f"{each} {name}" for name, each in needs.items())
+    raise AlloopError(
+        f"No node of the Ray cluster has {wanted}. Add one, or change `--threads` or `--device`."
+    )
+
+
+class _Worker:
+    def __init__(self, job: _Job) -> None:
+        self._job = job
+
+    @cached_property
+    def _ready(self) -> tuple[Workspace, int, Score]:
+        job, workspace = self._job, Workspace(Folder(self._job.root))
+        strategy = load_strategy(job.strategy, job.settings.acquire.options.get(job.strategy))
+        model = workspace.require_model()
+        # With the driver's threads, since their number changes how the drawn weights are rounded.
+        with using(replace(job.hardware, threads=job.drawing_threads)):
+            return workspace, model.chunk_size, job.search.scorer(model, strategy)
+
+    def __call__(self, piece: dict[str, Any]) -> dict[str, Any]:
+        positions = np.frombuffer(b"".join(piece["positions"]), np.int64)
+        with using(self._job.hardware):
+            workspace, chunk_size, score = self._ready
+            best = self._job.search.shortlist(map(score, workspace.chunks(positions, chunk_size, "Scoring")))
+        return {"position": best.index.to_numpy()} | {
+            name: best[name].to_numpy() for name in ["score", "doubt", *ORDER]
+        }
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """A program that has joined a cluster itself keeps it."""
+    import ray.data
+
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            _join(ray, address)
+        context = ray.data.DataContext.get_current().copy()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        stack.enter_context(ray.data.DataContext.current(context))
+        stack.enter_context(
+            mock.patch.object(logging.getLogger("ray.data"), "handlers", [logging.NullHandler()])
+        )
+        try:
+            yield ray
+        except ray.exceptions.RayError as error:
+            raise _explained(error) from None
+
+
+def _join(ray: Any, address: str) -> None:
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if address == LOCAL:
+        # On loopback, and without Ray's API server, which looks for a cloud's metadata service even when
+        # usage statistics are off.
+        private = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        with (
+            mock.patch.dict(os.environ, private),
+            mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+            mock.patch("ray._private.node.Node.start_api_server"),
+        ):
+            ray.init(LOCAL, include_dashboard=False, **quiet)
+        return
+    try:
+        ray.init(address, **quiet)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise PassingError(
+            f"No Ray cluster can be joined at {address!r} ({_first_line(error)}). Run alloop on one of its "
+            "nodes with `--ray auto`, or use `--ray local` for this machine alone."
+        ) from None
+
+
+def _explained(error: BaseException) -> AlloopError:
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, AlloopError):
+        error, cause = cause, getattr(cause, "cause", None) or cause.__cause__
+    return AlloopError(
+        f"Scoring on Ray failed: {_first_line(getattr(cause, 'cause', cause) or error)}. Every node needs "
+        "this alloop, and the project's folder and cache at the same paths. What was encoded is kept."
+    )
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")

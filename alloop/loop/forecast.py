@@ -1,0 +1,52 @@
+"""Says so before a pass over the pool that will take hours."""
+
+from collections.abc import Callable
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+
+from alloop.loop.workspace import Workspace
+from alloop.progress import announce
+
+LONG_SECONDS = 3600
+FEWEST_ITEMS = 500
+PROBES = (8, 32, 128, 512)
+PROBE_SECONDS = 2.0  # enough for a call's fixed costs not to count
+
+SAMPLE_ADVICE = (
+    "For a batch in minutes, stop with Ctrl-C and set `sample = {:_}` under [acquire] in alloop.toml: "
+    "each round then scores that many more random items."
+)
+SAMPLE_SECONDS = 600
+
+
+def forecast(
+    workspace: Workspace, items: pd.DataFrame, work: Callable[[pd.DataFrame], object], *, can_sample: bool
+) -> None:
+    """Times `work` on a few of the items. What it encodes is cached, and the real pass finds it there."""
+    if len(items) < FEWEST_ITEMS:
+        return
+    # Unseeded, or a second run would time only what the first has cached. No result depends on it.
+    drawn = items.iloc[
+        np.random.default_rng().choice(len(items), min(len(items), sum(PROBES)), replace=False)
+    ]
+    content = workspace.with_content(drawn[["key"]])
+    pace, slow_probes, start = np.inf, 0, 0
+    for size in PROBES:
+        probe, started = content.iloc[start : start + size], perf_counter()
+        if probe.empty:
+            break
+        work(probe)
+        seconds, start = perf_counter() - started, start + size
+        pace = min(pace, seconds / len(probe))
+        if pace * len(items) < LONG_SECONDS:
+            return
+        slow_probes += seconds > PROBE_SECONDS
+        if slow_probes > 1:  # one may have been slow only for loading the encoder
+            break
+    advice = SAMPLE_ADVICE.format(max(100, int(float(f"{SAMPLE_SECONDS / pace:.1g}")))) if can_sample else ""
+    announce(
+        f"Reading {len(items):,} items will take about {pace * len(items) / 3600:,.1f} hours here. "
+        f"What is encoded is kept if you stop. {advice}".strip()
+    )

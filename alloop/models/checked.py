@@ -1,0 +1,28 @@
+"""Files in the cache that carry their checksum, so that a damaged one is made again."""
+
+import zlib
+from pathlib import Path
+
+from alloop.atomic import replacing
+
+CHECKSUM_BYTES = 4
+
+
+def checksum(payload: bytes | memoryview) -> bytes:
+    return zlib.crc32(payload).to_bytes(CHECKSUM_BYTES)
+
+
+def write_checked(path: Path, payload: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.writelines([checksum(payload), payload])
+
+
+def read_checked(path: Path) -> bytes | None:
+    """None if the file is absent or damaged."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            stored, payload = file.read(CHECKSUM_BYTES), file.readall()
+    except OSError:
+        return None
+    return payload if stored == checksum(payload) else None

@@ -1,0 +1,134 @@
+"""Scoring with T = 100, from cached features and from raw text, beside baal."""
+
+import numpy as np
+import pandas as pd
+import torch
+from common import by_turns, fresh, new_project, read, timed
+from torch import nn
+
+from alloop.acquisition.registry import load_strategy
+from alloop.acquisition.search import Search
+from alloop.loop.workspace import Workspace
+from alloop.models.device import seeded
+from alloop.models.frozen import DEFAULT_TRANSFORMER
+from alloop.models.head import Features, LinearHead
+from alloop.models.ngrams import Rows
+from alloop.store.folder import Folder
+from alloop.tasks.classification.classifier import Classifier
+
+SAMPLES, DROPOUT, ITEMS = 100, 0.3, 10_003
+HEADS = ((384, 20), (1077, 77))  # MiniLM's own width; and the default head on 1,000 Banking77 labels
+RAW_ITEMS, PEER_RAW_ITEMS = 4000, 32
+
+
+class HeadAlone(Classifier):
+    """alloop's sampled head, on features that are ready."""
+
+    def __init__(self, head, features):
+        super().__init__(list(range(len(head.bias))), len(head.bias), SAMPLES, lambda: None)
+        self._head, self._features = head, features
+
+    def sampler(self, samples, seed):
+        head = self._head.with_dropout(DROPOUT, samples, seeded(seed))
+
+        def sample(items):
+            dense = self._features[items.index[0] : items.index[-1] + 1]
+            return self._samples(head.logits(Features(dense, Rows((len(dense), 0)))), None, None)
+
+        return sample
+
+    logits = save = None
+
+
+def shortlist(model, items):
+    search, size = Search(1250, SAMPLES, 0), model.chunk_size
+    score = search.scorer(model, load_strategy("dropout-entropy"))
+    return search.shortlist(score(items[start : start + size]) for start in range(0, len(items), size))
+
+
+def baal_scores(network, items, batch_size, collate=None):
+    from baal.active.heuristics import Entropy
+    from baal.bayesian.dropout import patch_module
+    from baal.modelwrapper import ModelWrapper, TrainingArgs
+
+    arguments = TrainingArgs(batch_size=batch_size, workers=0, use_cuda=False)
+    arguments.collate_fn = collate or arguments.collate_fn
+    wrapper = ModelWrapper(patch_module(network, inplace=False), arguments)
+    return Entropy().get_uncertainties_generator(
+        wrapper.predict_on_dataset_generator(items, SAMPLES, verbose=False)
+    )
+
+
+def cached(options):
+    return [row for width, classes in HEADS for row in _cached(width, classes)]
+
+
+def _cached(width, classes):
+    """Synthetic features and weights, which the times do not depend on."""
+    torch.manual_seed(0)
+    features, layer = torch.randn(ITEMS, width), nn.Linear(width, classes).requires_grad_(False)
+    model = HeadAlone(LinearHead(layer.weight.T, torch.empty(0, classes), layer.bias), features)
+    items = pd.DataFrame({"key": [f"x{row:016x}" for row in range(ITEMS)]})
+    folded, network = torch.randn(width, SAMPLES * classes), nn.Sequential(nn.Dropout(DROPOUT), layer)
+
+    def product():
+        for chunk in features.split(model.chunk_size):
+            chunk @ folded
+
+    ours = by_turns({"alloop": lambda: shortlist(model, items), "product": product}, 9)
+    rows = torch.utils.data.TensorDataset(features)
+    baal_scores(network, torch.utils.data.TensorDataset(features[:64]), 32)  # its imports
+    theirs = min(timed(baal_scores, network, rows, size)[0] for size in (32, 256))
+    work = f"Cached features: {ITEMS:,} × {width}, {classes} classes"
+    return [
+        (work, ours["alloop"], "baal", theirs, "the faster of batches of 32 and 256"),
+        (work, ours["alloop"], "the bare product", ours["product"], ""),
+    ]
+
+
+class WholeTransformer(nn.Module):
+    def __init__(self, classes):
+        from transformers import AutoModel
+
+        super().__init__()
+        self.encoder = AutoModel.from_pretrained(DEFAULT_TRANSFORMER)
+        self.head = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(384, classes))
+
+    def forward(self, tokens):
+        present = tokens > 0
+        states = self.encoder(input_ids=tokens, attention_mask=present).last_hidden_state
+        return self.head((states * present[..., None]).sum(1) / present.sum(1, keepdim=True))
+
+
+def raw(options):
+    """Banking77 texts that are in no cache, under a model of 1,000 labels. Both sides have loaded theirs."""
+    from transformers import AutoTokenizer
+
+    train = read(options, "banking77", "train").sample(frac=1, random_state=0)
+    folder = fresh(options, "raw")
+    new_project(
+        options,
+        folder,
+        train[:3000].assign(label=train["label"][:1000]),
+        {"model.cache": "cache"},
+        test_size=0,
+    ).retrain()
+    model = Workspace(Folder(folder)).model()
+    items = train[3000:].rename(columns={"id": "key"})
+    shortlist(model, items[-8:])
+    ours = timed(shortlist, model, items[:RAW_ITEMS])[0]
+
+    # Texts of every length, in batches of like length, which favours baal.
+    tokenizer, network = AutoTokenizer.from_pretrained(DEFAULT_TRANSFORMER), WholeTransformer(77)
+    texts = sorted(items["text"][:RAW_ITEMS], key=lambda text: len(tokenizer.encode(text)))
+    texts = [
+        texts[row] for row in ((np.arange(PEER_RAW_ITEMS) + 0.5) * RAW_ITEMS / PEER_RAW_ITEMS).astype(int)
+    ]
+
+    def collate(batch):
+        return tokenizer(batch, padding=True, return_tensors="pt")["input_ids"], None
+
+    baal_scores(network, texts[:1], 1, collate)
+    theirs = timed(baal_scores, network, texts, 1, collate)[0] * RAW_ITEMS / PEER_RAW_ITEMS
+    note = f"extrapolated from {PEER_RAW_ITEMS} texts"
+    return [(f"Raw text: {RAW_ITEMS:,} of Banking77", ours, "baal, whole transformer", theirs, note)]
