@@ -27,6 +27,8 @@ class Hardware:
             isinstance(self.threads, int) and 1 <= self.threads <= MOST_THREADS
         ):
             raise UsageError(f"`--threads` is a whole number from 1 to {MOST_THREADS:,}.")
+        if self.ray is not None and not re.fullmatch(r"auto|local|[^\s/]+:[0-9]{1,5}", str(self.ray)):
+            raise UsageError("`--ray` takes auto, local, or the head node's address, such as 10.0.0.5:6379.")
 
 
 _current: ContextVar[Hardware] = ContextVar("hardware")

@@ -49,8 +49,9 @@ class Predictor:
         with using(self._hardware):
             predicted = self._model.predict_all(content)
         shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)  # a service may run for months
-        shown = list(map(self._task.display, predicted["value"], content.to_dict("records")))
-        answers = predicted.assign(prediction=pd.array(shown, "str")).set_axis(frame.index)
+        answers = predicted.assign(prediction=self._task.display_all(predicted["value"], content)).set_axis(
+            frame.index
+        )
         answers.attrs["notes"] = self._learner.notes()
         return answers[["prediction", "confidence", "uncertainty"]]
 

@@ -48,7 +48,8 @@ def encoding(options):
         )
         note = (
             f"accuracy {accuracy(our_vectors, sample['label']):.2f} and "
-            f"{accuracy(their_vectors, sample['label']):.2f}; cosine {(our_vectors * their_vectors).sum(1).mean():.4f}"
+            f"{accuracy(their_vectors, sample['label']):.2f}; "
+            f"cosine {(our_vectors * their_vectors).sum(1).mean():.4f}"
         )
         rows.append((f"First encoding: {size:,} of {name}", ours, "sentence-transformers", theirs, note))
     return [*rows, ("Loading, with the one conversion", converting, "sentence-transformers", loading, "")]
@@ -56,7 +57,7 @@ def encoding(options):
 
 @torch.no_grad()
 def qa(options):
-    """alloop's time has tokenising, the cache's writes, 100 samples and decoding in it. The other has none."""
+    """Only alloop's time includes tokenising, writing the cache, 100 samples and decoding."""
     from transformers import AutoModelForQuestionAnswering
 
     items, folder = splits(options.data, "molweni").test[:QUESTIONS], fresh(options, "qa")

@@ -6,8 +6,8 @@ import torch
 from common import by_turns, fresh, new_project, read, timed
 from torch import nn
 
-from alloop.acquisition.registry import load_strategy
 from alloop.acquisition.search import Search
+from alloop.acquisition.strategies import DropoutEntropy
 from alloop.loop.workspace import Workspace
 from alloop.models.device import seeded
 from alloop.models.frozen import DEFAULT_TRANSFORMER
@@ -33,7 +33,7 @@ class HeadAlone(Classifier):
 
         def sample(items):
             dense = self._features[items.index[0] : items.index[-1] + 1]
-            return self._samples(head.logits(Features(dense, Rows((len(dense), 0)))), None, None)
+            return self._samples(head.likely_logits(Features(dense, Rows((len(dense), 0)))), None, None)
 
         return sample
 
@@ -42,7 +42,7 @@ class HeadAlone(Classifier):
 
 def shortlist(model, items):
     search, size = Search(1250, SAMPLES, 0), model.chunk_size
-    score = search.scorer(model, load_strategy("dropout-entropy"))
+    score = search.scorer(model, DropoutEntropy())
     return search.shortlist(score(items[start : start + size]) for start in range(0, len(items), size))
 
 

@@ -12,7 +12,7 @@ TASKS, TURNS = 5000, 3
 
 
 def studio(options):
-    """alloop's times are the whole of `acquire` with random picks and of `pull`, with the project's writes."""
+    """alloop's times are all of `acquire`, with random picks, and all of `pull`."""
     train, client = read(options, "banking77", "train"), Client(local_server())
     runs = [_turn(options, train, client) for _ in range(TURNS)]
     seconds = {name: statistics.median(run[name] for run in runs) for name in runs[0]}

@@ -97,6 +97,28 @@ def stored():
     return read
 
 
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Makes a folder with a three-layer model of some family, with random weights."""
+    import transformers
+
+    from alloop.models.training import seeding
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+
+    def make(family="bert", kind="AutoModelForQuestionAnswering"):
+        sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
+        config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), pad_token_id=0, **sizes)
+        config.initializer_range = 0.2
+        folder = tmp_path_factory.mktemp(family)
+        with seeding(0):
+            getattr(transformers, kind).from_config(config).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return str(folder)
+
+    return make
+
+
 @dataclass
 class Server:
     url: str

@@ -10,12 +10,12 @@ from scipy import sparse
 
 from alloop import AlloopError, Project
 from alloop.models import ridge
-from alloop.models.cache import VectorCache
 from alloop.models.device import seeded
 from alloop.models.frozen import DEFAULT_TRANSFORMER
 from alloop.models.head import Features, LinearHead, dropout_masks
 from alloop.models.hub import locate
-from alloop.models.transformer import FrozenTransformer
+from alloop.models.ngrams import count_ngrams, inverse_frequencies, tf_idf
+from alloop.models.topics import topics
 from alloop.models.variational import GaussianHead
 from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
@@ -150,10 +150,10 @@ def test_a_class_with_no_label_is_known_by_its_name(learner, messages):
 
 
 def test_the_unlabeled_pool_carries_a_label_to_texts_that_share_no_word_with_it(learner):
-    topics = {"x": ("plum", "fig"), "y": ("zinc", "lead")}
+    pairs = {"x": ("plum", "fig"), "y": ("zinc", "lead")}
     labelled = pd.DataFrame({"text": ["plum", "zinc"], "label": ["x", "y"]})
     pool = pd.DataFrame(
-        [(f"{n}{x}", f"{x} {y} {n}") for n in range(40) for x, y in topics.values()], columns=["id", "text"]
+        [(f"{n}{x}", f"{x} {y} {n}") for n in range(40) for x, y in pairs.values()], columns=["id", "text"]
     )
     predicted = fit(learner(pool=pool), labelled).predict(pd.DataFrame({"text": ["fig", "lead"]}))
     assert predicted["value"].tolist() == ["x", "y"]
@@ -200,25 +200,6 @@ def test_ngrams_work_in_any_script(learner, weather, money, question):
     assert model.predict(pd.DataFrame({"text": [question]}))["value"][0] == "weather"
 
 
-def test_long_texts_are_pooled_and_nothing_is_encoded_twice(tmp_path, monkeypatch):
-    def encoder(windows):
-        return FrozenTransformer(locate(DEFAULT_TRANSFORMER, tmp_path), 16, windows, tmp_path)
-
-    texts = ["word " * 14 + ending for ending in ("cats sleep " * 5, "stocks fell " * 5)] + ["short", ""]
-    one, two = encoder(1), encoder(2)
-    assert torch.allclose(*one.encode(texts)[:2], atol=1e-3)
-    vectors = two.encode(texts)
-    assert vectors[0] @ vectors[1] < 0.9
-    assert (len(one.cut), len(two.cut)) == (2, 0)
-
-    tokens = two._tokenizer("short", return_tensors="pt")
-    plain = two._network(**tokens).last_hidden_state.mean(1).detach()
-    assert torch.allclose(vectors[2], torch.nn.functional.normalize(plain)[0], atol=1e-3)
-
-    monkeypatch.delattr(FrozenTransformer, "_compute")
-    assert torch.equal(encoder(2).encode(texts[::-1]), vectors.flip(0))
-
-
 def test_an_encoder_in_a_folder_and_the_count_of_cut_texts(tmp_path, make_project, messages):
     pretrained = locate(DEFAULT_TRANSFORMER, tmp_path)
     network = pretrained.load("AutoModel", num_hidden_layers=1)
@@ -240,17 +221,22 @@ def test_an_encoder_that_is_no_model_is_named(tmp_path, make_project, messages):
     assert Project("project").status().model_labels is None
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda data: data[:-3], lambda data: data[:-1] + b"\x55", lambda data: b""]
-)
-def test_a_damaged_shard_is_dropped(tmp_path, damage):
-    VectorCache(tmp_path).add([1, 2], np.ones((2, 4), np.float32), np.zeros(2, bool))
-    [shard] = tmp_path.glob("*.npy")
-    VectorCache(tmp_path).add([3], np.full((1, 4), 3, np.float32), np.ones(1, bool))
-    shard.write_bytes(damage(shard.read_bytes()))
-    cache = VectorCache(tmp_path)
-    assert [key in cache for key in (1, 2, 3)] == [False, False, True]
-    assert [array.tolist() for array in cache.get([3])] == [[[3.0] * 4], [True]]
+@given(st.integers(0, 1000))
+def test_only_the_likeliest_classes_are_sampled(seed):
+    draw = seeded(seed)
+    rows = sparse.csr_array(sparse.random(7, 30, 0.3, dtype=np.float32, random_state=seed))
+    features = Features(torch.randn(7, 5, generator=draw), rows)
+    head = LinearHead(*(torch.randn(*shape, generator=draw) for shape in [(5, 40), (30, 40), (40,)]))
+    sampled, mean = head.with_dropout(0.3, 6, draw), head.logits(features)
+    likely = mean >= mean.topk(16).values[:, -1:]
+    expected = sampled.logits(features).where(likely[:, None], mean[:, None])
+    assert torch.allclose(sampled.likely_logits(features), expected, atol=1e-4)
+
+
+def test_topics_keep_the_inner_products_of_a_few_texts(messages):
+    counts = count_ngrams(messages["text"][:60].tolist())
+    weighted, found = tf_idf(counts, inverse_frequencies(counts)), topics(counts)
+    assert np.allclose(found @ found.T, (weighted @ weighted.T).toarray(), atol=1e-3)
 
 
 def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():

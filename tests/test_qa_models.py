@@ -15,7 +15,7 @@ from alloop import AlloopError
 from alloop.acquisition.scores import mc_variance
 from alloop.models import layers, training
 from alloop.models.device import seeded
-from alloop.models.training import PAPER, seeding, trainable
+from alloop.models.training import PAPER, trainable
 from alloop.models.word_vectors import PADDING, learned_vectors
 from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
@@ -103,24 +103,6 @@ def test_the_span_is_the_best_product_of_the_mean_probabilities(columns, longest
     assert float(mc_variance(found.best_NT2)) == pytest.approx(equation_3, abs=1e-6)
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    """Makes a folder with a three-layer model of some family, with random weights."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
-
-    def make(family="bert", kind="AutoModelForQuestionAnswering"):
-        sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
-        config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), pad_token_id=0, **sizes)
-        config.initializer_range = 0.2
-        folder = tmp_path_factory.mktemp(family)
-        with seeding(0):
-            getattr(transformers, kind).from_config(config).save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-        return str(folder)
-
-    return make
-
-
 def logits_of(model, items):
     passages = list(map(model.cutter.passage, items["question"], items["context"]))
     return model.network(passages).log_probs_NL2.detach().exp()
@@ -130,7 +112,8 @@ def logits_of(model, items):
 def test_a_split_encoder_computes_what_the_whole_does(tmp_path, tiny, family):
     folder, items = tiny(family), labelled(5)
     frozen, top, whole = (
-        learner_for(tmp_path, encoder=folder, train_layers=count).starting_model() for count in (0, 2, 3)
+        learner_for(tmp_path, encoder=folder, train_layers=count, precision="float32").starting_model()
+        for count in (0, 2, 3)
     )
     assert torch.allclose(logits_of(frozen, items), logits_of(whole, items), atol=1e-3)
     assert torch.allclose(logits_of(top, items), logits_of(whole, items), atol=1e-3)
@@ -173,7 +156,7 @@ def test_encoding_is_over_before_training_estimates_its_time(tmp_path, tiny, mon
     items, cached = labelled(30), []
     monkeypatch.setattr(training, "_step", lambda *_: cached.append(len(list(tmp_path.rglob("*.f16")))))
     learner_for(tmp_path, {"epochs": 1, "batch_size": 4}, encoder=tiny()).fit(items, items["value"], 0)
-    assert cached[0] == 2 * len(items)  # a file for each of two layers
+    assert cached[0] == len(items)
 
 
 def test_a_changed_encoder_is_named_even_with_vectors_set(tmp_path, tiny):

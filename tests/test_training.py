@@ -152,7 +152,7 @@ def states(number):
 
 def test_the_cache_keeps_to_its_budget_and_prefers_what_is_read_again(tmp_path):
     def kept():
-        return sorted(path.stem for path in tmp_path.iterdir())
+        return sorted(path.stem for path in tmp_path.glob("tokens/*"))
 
     cache = TokenCache(tmp_path, 3500)
     for number, key in enumerate("abcde"):
@@ -169,7 +169,7 @@ def test_the_cache_keeps_to_its_budget_and_prefers_what_is_read_again(tmp_path):
 @pytest.mark.parametrize("damage", [lambda data: data[:500], lambda data: data[:-1] + b"x", lambda _: b""])
 def test_a_damaged_window_is_a_miss(tmp_path, damage):
     TokenCache(tmp_path, 9000).put("a", states(1))
-    (path,) = tmp_path.iterdir()
+    (path,) = tmp_path.glob("tokens/*")
     path.write_bytes(damage(path.read_bytes()))
     assert TokenCache(tmp_path, 9000).get("a", 10) is None
     assert not path.exists()

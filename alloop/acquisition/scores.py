@@ -32,15 +32,15 @@ def entropy(probs: Tensor) -> Tensor:
     return terms.sum(-1)
 
 
-def closeness(probs_NTC: Tensor) -> Tensor:
+def closeness(mean_NC: Tensor) -> Tensor:
     """The runner-up's mean probability as a share of the winner's, which stays exact near certainty."""
-    top_N2 = probs_NTC.mean(1).double().topk(2).values
+    top_N2 = mean_NC.topk(2).values.double()
     return top_N2[:, 1] / top_N2[:, 0]
 
 
-def margin(probs_NTC: Tensor) -> Tensor:
+def margin(mean_NC: Tensor) -> Tensor:
     """1 less the winner's lead over the runner-up."""
-    top_N2 = probs_NTC.mean(1).topk(2).values.double()
+    top_N2 = mean_NC.topk(2).values.double()
     return 1 - (top_N2[:, 0] - top_N2[:, 1])
 
 

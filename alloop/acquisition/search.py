@@ -13,6 +13,7 @@ from alloop.hashing import derive_seed, quick_uniform
 from alloop.models.base import Model
 
 ORDER = ["priority", "luck"]  # both descending
+SORTED_AT_ONCE = 16_384
 
 Score = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -41,8 +42,9 @@ class Search:
             luck = quick_uniform(self.seed, "luck", items["key"])
             # The largest score over an exponential draw is a sample in proportion to the score.
             priority = scores / -np.log(luck) if self.in_proportion else scores
-            doubt = margin(samples.probs).cpu().numpy()
-            return items.assign(score=scores, priority=priority, luck=luck, doubt=doubt)
+            doubt = margin(samples.mean).cpu().numpy()
+            columns = {"score": scores, "priority": priority, "luck": luck, "doubt": doubt}
+            return pd.concat([items, pd.DataFrame(columns, items.index)], axis=1)
 
         return score
 
@@ -55,6 +57,6 @@ class Search:
         kept: list[pd.DataFrame] = []
         for chunk in scored:
             kept.append(chunk)
-            if sum(map(len, kept)) > 2 * self.size:
+            if sum(map(len, kept)) > 2 * self.size + SORTED_AT_ONCE:
                 kept = [best(kept)]
         return best(kept)

@@ -26,7 +26,7 @@ class DropoutEntropy(Strategy):
 
     def score(self, samples: Samples) -> Tensor:
         votes = scores.dropout_entropy(samples.probs, self._kept_share)
-        return votes + TIE_BREAK * scores.closeness(samples.probs)
+        return votes + TIE_BREAK * scores.closeness(samples.mean)
 
 
 class Bald(Strategy):
@@ -36,12 +36,12 @@ class Bald(Strategy):
 
 class Entropy(Strategy):
     def score(self, samples: Samples) -> Tensor:
-        return scores.entropy(samples.probs.mean(1))
+        return scores.entropy(samples.mean)
 
 
 class Margin(Strategy):
     def score(self, samples: Samples) -> Tensor:
-        return scores.margin(samples.probs)
+        return scores.margin(samples.mean)
 
 
 class LeastConfidence(Strategy):

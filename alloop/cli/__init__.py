@@ -1,5 +1,7 @@
 """The command line: it parses, calls and prints. Anything slow to import is imported by the command."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -61,4 +63,8 @@ app.add_typer(studio.app, name="studio")
 
 
 def main() -> None:
+    # Imports make objects by the million, and looking through them again and again costs a short command a
+    # fifth of its time, the last look at exit included.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="alloop")

@@ -42,7 +42,7 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
         require_ray()
     if strategy.selects and settings.acquire.select:
         raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `select`.")
-    free = workspace.snapshot.having(ItemState.UNLABELED, TRAIN).sort_values("order")
+    free = workspace.snapshot.having(ItemState.UNLABELED, TRAIN)[["key", "id", "order"]].sort_values("order")
     tests = _test_items(workspace, k, len(free))
     size = min(k - len(tests), len(free))
     if not size + len(tests):
@@ -82,7 +82,7 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
         luck = uniform(seed, "luck", free["key"])
         picks = free.iloc[np.argsort(luck)[:wanted]].assign(picked_by=RANDOM)
     # Taken after the picks, so that those which fall early in the order lengthen the random arm for free.
-    control = free.drop(picks.index).head(size - wanted).assign(picked_by=CONTROL)
+    control = free.head(size).drop(picks.index, errors="ignore").head(size - wanted).assign(picked_by=CONTROL)
 
     arms = {ACTIVE: picks, RANDOM: control, TEST: tests.assign(picked_by=TEST)}
     items = pd.concat([part.assign(arm=arm, rank=np.arange(1, len(part) + 1)) for arm, part in arms.items()])

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -28,7 +29,7 @@ from alloop.store.folder import Folder
 LOCAL = "local"
 PIECES_PER_WORKER = 8  # so that none is left working alone at the end
 LARGEST_PIECE = 131_072  # items: the most that a lost worker's successor scores again
-RETRIES = 5  # an item that kills every worker must end the run
+CONNECT_SECONDS = 10
 
 
 def require_ray() -> None:
@@ -78,8 +79,6 @@ def search_on_cluster(
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(workers, len(pieces))),
             num_cpus=needs["CPU"],
             num_gpus=int(gpus),
-            max_restarts=RETRIES,
-            max_task_retries=RETRIES,
         )
         best = scored.sort(ORDER, descending=True).limit(search.size).to_pandas()
     best = pd.DataFrame({name: best[name].to_numpy(float) for name in best}, best["position"].to_numpy(int))
@@ -122,9 +121,12 @@ class _Worker:
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
     """A program that has joined a cluster itself keeps it."""
-    import ray.data
-
     with ExitStack() as stack:
+        stack.enter_context(
+            mock.patch.dict(os.environ, {"RAY_BACKEND_LOG_LEVEL": "fatal"} | dict(os.environ))
+        )
+        import ray.data
+
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
             _join(ray, address)
@@ -154,8 +156,11 @@ def _join(ray: Any, address: str) -> None:
             ray.init(LOCAL, include_dashboard=False, **quiet)
         return
     try:
+        if address != "auto":  # Ray itself would go on trying for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         ray.init(address, **quiet)
-    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+    except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise PassingError(
             f"No Ray cluster can be joined at {address!r} ({_first_line(error)}). Run alloop on one of its "
             "nodes with `--ray auto`, or use `--ray local` for this machine alone."

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
 from alloop.errors import AlloopError, UsageError
+from alloop.frames import among, places
 from alloop.loop.given import label_entries
 from alloop.loop.labeled import labeled_table, stage_labeled
 from alloop.loop.placement import place
@@ -147,19 +148,20 @@ class _Intake:
         rows = pd.concat(frames, keys=range(len(frames)), names=["source", "row"])
         self._refuse_changed_ids(rows, known)
 
-        rows["own_test"] = rows.groupby("key")["own_test"].transform("any")
-        is_new = ~rows["id"].isin(known["id"]) & ~rows["id"].duplicated()
+        rows["own_test"] = among(rows["key"], rows.loc[rows["own_test"], "key"])
+        had_id = among(rows["id"], known["id"])
+        is_new = ~had_id & ~rows["id"].duplicated()
         self._new = rows[is_new]
         if is_new.any():
-            places = place(self._new, known, state, task.settings, notes)
-            self._new = pd.concat([self._new.drop(columns=places.columns, errors="ignore"), places], axis=1)
-        named = rows["has_id"] & rows["id"].isin(known["id"])
+            placed = place(self._new, known, state, task.settings, notes)
+            self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
+        named = rows["has_id"] & had_id
         self._entries = label_entries(task, rows.assign(named=named), log, notes)
         if test and rows.loc[rows["own_test"], "value"].isna().all():
             notes.append(f"{test.table.path} has no labels, so its items will be sent to annotators.")
         self.result = Added(
             rows=len(self._new),
-            items=self._new.loc[~self._new["key"].isin(known["key"]), "key"].nunique(),
+            items=self._new.loc[~among(self._new["key"], known["key"]), "key"].nunique(),
             labels=len(self._entries),
             known_rows=int((~is_new).sum()),
             blank_rows=sum(int(source.blank.sum()) for source in self._sources),
@@ -167,8 +169,8 @@ class _Intake:
         )
 
     def _refuse_changed_ids(self, rows: pd.DataFrame, known: pd.DataFrame) -> None:
-        first_keys = pd.concat([known, rows[["id", "key"]]]).drop_duplicates("id").set_index("id")["key"]
-        clashes = rows[rows["id"].map(first_keys) != rows["key"]]
+        every = pd.concat([known[["id", "key"]], rows[["id", "key"]]], ignore_index=True)
+        clashes = rows[every["key"].array.take(places(rows["id"], every["id"])) != rows["key"]]
         if len(clashes):
             source, row = clashes.index[0]
             raise AlloopError(

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError, UsageError
+from alloop.frames import among, places
 from alloop.ingest.write import check_writable
 from alloop.loop.forecast import forecast
 from alloop.loop.labeled import labeled_table
@@ -71,22 +72,24 @@ def answer_items(
         rows = source.rows
         chunks: Iterable[pd.DataFrame] = [rows.drop_duplicates("key")]
     else:
-        items = workspace.snapshot.items[workspace.snapshot.items["state"] != ItemState.LABELED]
-        rows = workspace.snapshot.pool.rows.loc[lambda pool: pool["key"].isin(items["key"])]
+        snapshot = workspace.snapshot
+        items = snapshot.items.loc[snapshot.items["state"] != ItemState.LABELED, ["key"]]
+        labeled = among(snapshot.pool.rows["key"], snapshot.having(ItemState.LABELED)["key"])
+        rows = snapshot.pool.rows.loc[~labeled, ["id", "key"]]
         forecast(workspace, items, score, can_sample=False)
         chunks = workspace.chunks(items.index, chunk_size, "Predicting") if len(items) else [items]
     answers = []
     for chunk in chunks:
         scored = score(chunk)
-        shown = list(map(workspace.task.display, scored["predicted"], chunk.to_dict("records")))
-        answers.append(scored.assign(prediction=pd.array(shown, dtype="str")))
+        answers.append(scored.assign(prediction=workspace.task.display_all(scored["predicted"], chunk)))
     return rows, pd.concat(answers)
 
 
 def for_every_id(rows: pd.DataFrame, answers: pd.DataFrame, more: Sequence[str] = ()) -> pd.DataFrame:
     columns = ["prediction", "confidence", "uncertainty", *more]
-    table = rows[["id", "key"]].join(answers.set_index("key")[columns], on="key")
-    return table.drop(columns="key").reset_index(drop=True)
+    table = answers[columns].iloc[places(rows["key"], answers["key"])].reset_index(drop=True)
+    table.insert(0, "id", rows["id"].array)
+    return table
 
 
 def model_notes(workspace: Workspace, source: Source | None) -> list[str]:
@@ -107,7 +110,7 @@ def export(workspace: Workspace, *, finished: bool) -> tuple[pa.Table, list[str]
         )
         if workspace.state.routing:
             notes.append(f"When the pool was routed: {workspace.state.routing}")
-        if missing := int((~snapshot.pool.rows["key"].isin(labels.index)).sum()):
+        if missing := int((~among(snapshot.pool.rows["key"], labels.index)).sum()):
             notes.append(f"Left out {count(missing, 'row')} that people have yet to label.")
     rows = snapshot.pool.rows.join(labels, on="key", how="inner")
     if finished:
@@ -129,4 +132,4 @@ def _automatic(workspace: Workspace) -> pd.DataFrame:
     with workspace.folder.reading() as view:
         routing = snapshot.with_merges(read_frame([view.path(ROUTING)], ROUTING_SCHEMA), "value")
     unanswered = snapshot.items.loc[snapshot.items["state"].isin([ItemState.UNLABELED, ItemState.OUT]), "key"]
-    return routing[(routing["route"] == AUTO) & routing["key"].isin(unanswered)].set_index("key")[["value"]]
+    return routing[(routing["route"] == AUTO) & among(routing["key"], unanswered)].set_index("key")[["value"]]

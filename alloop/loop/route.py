@@ -12,6 +12,7 @@ from alloop.evaluation.deferral import surest_first
 from alloop.evaluation.guarantee import Calibration
 from alloop.evaluation.intervals import Scores
 from alloop.evaluation.routing import Goal, Population, decide, independent
+from alloop.frames import among
 from alloop.hashing import derive_seed
 from alloop.loop import sending
 from alloop.loop.acquire import acquired, finish_cut_off
@@ -63,7 +64,7 @@ def route(
     if source:
         pool, reserved = None, {"blank item": rows.loc[source.blank, "key"]}
     else:
-        pool = _population(snapshot.items, snapshot.items.drop([*test.index, *untested.index]))
+        pool = _population(snapshot.items["group"], test.index.union(untested.index))
         unsettled = snapshot.items[snapshot.items["state"].isin([ItemState.SKIPPED, ItemState.TIED])]
         reserved = {"skipped or tied item": unsettled["key"], "untested item": untested["key"]}
     if len(untested):
@@ -71,9 +72,9 @@ def route(
             f"No test label speaks for the {count(len(untested), 'item')} added later, or for any like them. "
             "`alloop acquire` sends their test items."
         )
-    candidates = answers
+    candidates = answers[["key", "score"]]
     for kind, keys in reserved.items():
-        if (held := candidates["key"].isin(keys)).any():
+        if (held := among(candidates["key"], keys)).any():
             notes.append(f"{count(int(held.sum()), kind)} went to people, whatever the model made of them.")
         candidates = candidates[~held]
     decision = decide(candidates, calibration, len(test), goal, pool)
@@ -131,9 +132,9 @@ def _untested(workspace: Workspace, test: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _population(items: pd.DataFrame, spoken_for: pd.DataFrame) -> Population:
-    sizes = items["group"].value_counts()
-    return Population(len(sizes), spoken_for["group"].nunique(), len(items) if sizes.nunique() == 1 else None)
+def _population(groups: "pd.Series[str]", not_spoken_for: pd.Index) -> Population:
+    sizes, spoken_for = groups.value_counts(), groups.drop(not_spoken_for)
+    return Population(len(sizes), spoken_for.nunique(), len(groups) if sizes.nunique() == 1 else None)
 
 
 def _test_notes(workspace: Workspace) -> list[str]:

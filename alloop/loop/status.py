@@ -29,7 +29,7 @@ def status(workspace: Workspace) -> Status:
         for r in state.rounds
         if r.number in waiting or not r.sent
     ]
-    unlabeled, stale = len(snapshot.having(ItemState.UNLABELED)), workspace.model_is_stale()
+    unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()), workspace.model_is_stale()
     tied = len(snapshot.having(ItemState.TIED))
     annotators, agreement = team(snapshot.log, snapshot.agree, classes=bool(state.classes))
     return Status(

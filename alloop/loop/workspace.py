@@ -85,7 +85,7 @@ class Workspace:
 
     def _pool_sample(self, size: int) -> pd.DataFrame:
         items = self.snapshot.items
-        return self.with_content(items[items["lane"] == TRAIN].nsmallest(size, "order"))
+        return self.with_content(items.loc[items.loc[items["lane"] == TRAIN, "order"].nsmallest(size).index])
 
     def model(self) -> Model | None:
         if self.state.model is None:
@@ -124,4 +124,4 @@ class Workspace:
 
 
 def labels_digest(items: pd.DataFrame) -> str:
-    return digest(*sorted(items["key"] + items["value"]))
+    return digest(*sorted((items["key"] + items["value"]).tolist()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,11 @@ class Samples:
     """
 
     _plain: PlainPass | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def mean(self) -> Tensor:
+        """(items, outcomes): `probs` averaged over the passes."""
+        return self.probs.mean(1)
 
     def logits(self) -> Tensor:
         """(items, classes): the logits that `predict` uses, with nothing sampled."""

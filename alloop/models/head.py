@@ -9,6 +9,7 @@ from torch import Tensor
 from alloop.models.batching import length_batches
 from alloop.models.ngrams import Rows
 
+RIVALS = 16
 SPARSE_BLOCK = 16_384  # non-zero features gathered at once; small enough to stay in the processor's cache
 
 
@@ -64,35 +65,55 @@ class LinearHead:
         weights = self.dense if basis is None else basis[1] @ self.dense
         folded = (dense_kept[:, None, :] * (weights / (1 - rate))[:, :, None]).flatten(1)
         folded = folded if basis is None else basis[0] @ folded
-        return SampledHead(
-            folded, self.sparse / (1 - rate), sparse_kept, self.bias.repeat_interleave(samples)
-        )
+        by_class = folded.view(len(folded), len(self.bias), samples)
+        return SampledHead(self, by_class, self.sparse / (1 - rate), sparse_kept)
 
 
 @dataclass(frozen=True)
 class SampledHead:
-    dense: Tensor  # (dense features, classes × samples)
+    mean: LinearHead
+    dense: Tensor  # (dense features, classes, samples)
     sparse: Tensor  # (sparse features, classes)
     sparse_kept: Tensor  # (sparse features, samples)
-    bias: Tensor  # (classes × samples,)
 
-    def logits(self, features: Features) -> Tensor:
-        """(items, samples, classes). Samples lie side by side in memory, so work on few classes vectorises too."""
-        logits = torch.addmm(self.bias, features.dense, self.dense)
-        logits = logits.view(len(logits), -1, self.sparse_kept.shape[1])
-        if features.sparse.nnz:
-            self._add_sparse(logits, features.sparse)
+    def logits(self, features: Features, rivals: int | None = None) -> Tensor:
+        """(items, samples, classes), with the samples side by side in memory, where they vectorise.
+
+        With `rivals`, only that many of an item's likeliest classes are sampled. The rest keep their mean.
+        """
+        _, classes, samples = self.dense.shape
+        if rivals is None:
+            logits = (features.dense @ self.dense.flatten(1)).view(-1, classes, samples)
+            logits += self.mean.bias[:, None]
+            self._add_sparse(logits, features.sparse, None)
+            return logits.mT
+        mean = self.mean.logits(features)
+        chosen = mean.topk(rivals).indices
+        sampled = self.mean.bias[chosen, None].repeat(1, 1, samples)
+        by_class = chosen.flatten().argsort(stable=True).split(chosen.flatten().bincount().tolist())
+        for column, places in enumerate(by_class if self.dense.numel() else []):
+            product = features.dense.index_select(0, places // rivals) @ self.dense[:, column]
+            sampled.view(-1, samples).index_add_(0, places, product)
+        self._add_sparse(sampled, features.sparse, chosen)
+        logits = mean[:, :, None].repeat(1, 1, samples)
+        logits[torch.arange(len(mean), device=mean.device)[:, None], chosen] = sampled
         return logits.mT
 
-    def _add_sparse(self, logits: Tensor, rows: Rows) -> None:
+    def _add_sparse(self, logits: Tensor, rows: Rows, chosen: Tensor | None) -> None:
         # Folding masks into every n-gram's weights would take gigabytes. An item needs only its own.
         lengths = np.diff(rows.indptr)
-        for batch in length_batches(lengths.tolist(), SPARSE_BLOCK):
+        for batch in length_batches(lengths.tolist(), SPARSE_BLOCK) if rows.nnz else []:
             steps = np.arange(lengths[batch[0]])
             present = steps < lengths[batch, None]
             places = np.where(present, rows.indptr[batch, None] + steps, 0)
             columns = torch.from_numpy(rows.indices[places]).to(logits.device).flatten()
             values = torch.from_numpy(rows.data[places] * present).to(logits.device)
             kept = self.sparse_kept.index_select(0, columns).view(*values.shape, logits.shape[2])
-            weights = self.sparse.index_select(0, columns).view(*values.shape, logits.shape[1])
+            weights = self.sparse.index_select(0, columns).view(*values.shape, self.sparse.shape[1])
+            if chosen is not None:
+                weights = weights.gather(2, chosen[batch, None].expand(-1, len(steps), -1))
             logits[batch] += weights.mul_(values[..., None]).mT @ kept.view(torch.uint8).float()
+
+    def likely_logits(self, features: Features) -> Tensor:
+        """As `logits`. Among many classes, most have no chance in any sample, and are not worth sampling."""
+        return self.logits(features, RIVALS if len(self.mean.bias) > 2 * RIVALS else None)

@@ -95,17 +95,6 @@ def commonest(counts: Rows, limit: int) -> NDArray[np.int64]:
     return np.sort(seen[np.argsort(-documents[seen], kind="stable")[:limit]])
 
 
-def topics(counts: Rows, dimensions: int = 128) -> NDArray[np.float32]:
-    """Dense vectors for clustering these texts when there is no transformer: latent semantic analysis."""
-    from sklearn.preprocessing import normalize
-    from sklearn.utils.extmath import randomized_svd
-
-    weighted = tf_idf(counts, inverse_frequencies(counts))[:, commonest(counts, 30_000)]
-    directions, strengths, _ = randomized_svd(weighted, dimensions, n_iter=2, random_state=0)
-    vectors: NDArray[np.float32] = normalize(directions * strengths)
-    return vectors
-
-
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold()
 

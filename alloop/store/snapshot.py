@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from alloop.errors import AlloopError
+from alloop.frames import among
 from alloop.store.folder import Change, View
 from alloop.store.log import PASSED_OVER, Agree, Event, resolve, standing
 from alloop.store.pool import Pool
@@ -76,7 +77,9 @@ class Snapshot:
 
         To the pool's own columns it adds `state`, `value`, `disputed`, `round` and `picked_by`.
         """
-        items = self.pool.rows.drop_duplicates("key")
+        every = self.pool.rows.drop(columns=["own_group", "tie"]).drop_duplicates("key")
+        # Most of a large pool has no history, and takes no part in the joins.
+        items = every.loc[among(every["key"], pd.concat([self.log["key"], self.batches["key"]])), ["key"]]
         entries = standing(self.log).loc[lambda log: ~log["round"].isin(self._review_rounds)]
         sent = self.batches[~self.batches["round"].isin(self._review_rounds)]
         sent = sent.drop_duplicates("key", keep="last").set_index("key")[["round", "picked_by"]]
@@ -84,7 +87,7 @@ class Snapshot:
 
         def latest_round(events: list[Event]) -> "pd.Series[float]":
             rounds = entries.loc[entries["event"].isin(events)].groupby("key")["round"].max()
-            return items["key"].map(rounds.astype(float)).fillna(-1)
+            return rounds.astype(float).reindex(items["key"]).fillna(-1).set_axis(items.index)
 
         withdrawn = latest_round([Event.WITHDRAW])
         states = {
@@ -93,12 +96,16 @@ class Snapshot:
             ItemState.SKIPPED: latest_round(PASSED_OVER) > withdrawn,
             ItemState.OUT: items["round"] > withdrawn,
         }
-        codes = np.select(list(states.values()), range(len(states)), len(states))
-        return items.assign(
-            state=pd.Categorical.from_codes(codes, pd.Index([*map(str, states), str(ItemState.UNLABELED)])),
-            disputed=items["disputed"].eq(True),
-            round=items["round"].fillna(0).astype("int32"),
-            picked_by=items["picked_by"].fillna(GIVEN),
+        codes = pd.Series(np.select(list(states.values()), range(len(states)), len(states)), items.index)
+        return every.assign(
+            round=items["round"].fillna(0).astype("int32").reindex(every.index, fill_value=0),
+            picked_by=items["picked_by"].fillna(GIVEN).reindex(every.index, fill_value=GIVEN),
+            value=items["value"].reindex(every.index),
+            disputed=items["disputed"].eq(True).reindex(every.index, fill_value=False),
+            state=pd.Categorical.from_codes(
+                codes.reindex(every.index, fill_value=len(states)).to_numpy(),
+                pd.Index([*map(str, states), str(ItemState.UNLABELED)]),
+            ),
         )
 
     @cached_property
@@ -107,7 +114,8 @@ class Snapshot:
         asked = self.batches.loc[self.batches["round"].isin(self._review_rounds), ["key", "round"]]
         entries = standing(self.log).loc[lambda log: log["event"] != Event.DELETE]
         asked = asked[~key_and_round(asked).isin(key_and_round(entries))]
-        under_review = self.items.drop(columns="round").join(asked.set_index("key"), on="key", how="inner")
+        under_review = self.items[among(self.items["key"], asked["key"])].drop(columns="round")
+        under_review = under_review.join(asked.set_index("key"), on="key", how="inner")
         return pd.concat([self.having(ItemState.OUT), under_review])
 
     @cached_property
@@ -128,8 +136,8 @@ class Snapshot:
         return test.drop(test.index[behind & (test["round"] >= hard["round"].min())])
 
     def having(self, state: ItemState, lane: str | None = None) -> pd.DataFrame:
-        items = self.items[self.items["state"] == state]
-        return items if lane is None else items[items["lane"] == lane]
+        chosen = self.items["state"] == state
+        return self.items[chosen if lane is None else chosen & (self.items["lane"] == lane)]
 
     def with_content(self, items: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         """These rows of `items`, with columns of the pool read in beside them."""

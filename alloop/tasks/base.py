@@ -80,10 +80,12 @@ class Task(ABC):
     def display(self, value: str, item: Item) -> str:
         """A label as people read and type it."""
 
+    def display_all(self, values: "pd.Series[str]", items: pd.DataFrame) -> "pd.Series[str]":
+        return pd.Series(map(self.display, values, items.to_dict("records")), items.index, dtype="str")
+
     def label_columns(self, items: pd.DataFrame) -> dict[str, pa.Array]:
         """The columns that show each item's `value` in `labeled.parquet` and in exports."""
-        shown = [self.display(item["value"], item) for item in items.to_dict("records")]
-        return {self.answer_column: pa.array(shown, pa.large_string())}
+        return {self.answer_column: pa.array(self.display_all(items["value"], items), pa.large_string())}
 
     @staticmethod
     def agree(first: str, second: str) -> bool:

@@ -58,7 +58,7 @@ class Classifier(Model):
     def _samples(
         self, sampled: Tensor, logits: Callable[[], Tensor], features: Callable[[], Tensor]
     ) -> Samples:
-        """From `sampled` logits, (items, T, classes), which it uses up, and ways to the plain ones and to the features."""
+        """Uses up the `sampled` logits, (items, T, classes). The others give what nothing is sampled in."""
         by_class = sampled.mT.contiguous()
         probs = torch.softmax(by_class, 1, out=by_class).mT
         plain = PlainPass(

@@ -13,14 +13,16 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from alloop.errors import AlloopError
+from alloop.frames import among
 from alloop.hashing import digest
 from alloop.models import ridge
 from alloop.models.base import Labelled, Learner, Model
 from alloop.models.device import current_device
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import EncoderSpec, FrozenEncoder
-from alloop.models.ngrams import inverse_frequencies, topics
+from alloop.models.ngrams import inverse_frequencies
 from alloop.models.saved import load_model
+from alloop.models.topics import topics
 from alloop.models.training import seeding
 from alloop.models.variational import fit_posterior
 from alloop.settings import ModelSettings
@@ -106,7 +108,7 @@ class FrozenLearner(Learner):
 
     def _unlabeled(self, labelled: list[str]) -> list[str]:
         pool = self._pool_sample["text"]
-        texts = pool[~pool.isin(labelled)].head(GUESSED_ITEMS).tolist()
+        texts = pool[~among(pool, labelled)].head(GUESSED_ITEMS).tolist()
         return texts if len(texts) >= FEWEST_GUESSED else []
 
     def load(self, folder: Path) -> Model:
@@ -127,7 +129,7 @@ class FrozenLearner(Learner):
             vectors = encoder.transformer.encode(texts)
             views.append(normalize(vectors - vectors.mean(0)))  # some encoders put all texts in a narrow cone
         if encoder.spec.ngrams:
-            views.append(torch.from_numpy(topics(encoder.count_ngrams(texts))))
+            views.append(topics(encoder.count_ngrams(texts)))
         return normalize(torch.hstack(views))
 
     def notes(self) -> list[str]:

@@ -1,5 +1,6 @@
 """A trained classifier on frozen features: its predictions, its samples and its files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from alloop.models.base import Sampler, Samples
 from alloop.models.device import current_device, seeded
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import Encoded, EncoderSpec, FrozenEncoder
-from alloop.models.head import LinearHead, SampledHead
+from alloop.models.head import Features, LinearHead
 from alloop.models.saved import save_model
 from alloop.models.variational import GaussianHead
 from alloop.settings import ModelSettings
@@ -106,11 +107,12 @@ class FrozenClassifier(Classifier):
     def sampler(self, samples: int, seed: int) -> Sampler:
         mean, sigma, transformer = self._weights.supervised, self._weights.sigma, self._encoder.transformer
         expansion = self._weights.expansion.with_first(len(mean.dense))
-        head: SampledHead | GaussianHead
+        basis = expansion.whitening()
+        head: Callable[[Features], Tensor]
         if sigma:
-            head = GaussianHead.draw(mean, sigma, samples, seeded(seed), expansion.whitening())
+            head = GaussianHead.draw(mean, sigma, samples, seeded(seed), basis).logits
         else:
-            head = mean.with_dropout(self._settings.dropout, samples, seeded(seed), expansion.whitening())
+            head = mean.with_dropout(self._settings.dropout, samples, seeded(seed), basis).likely_logits
 
         def sample(items: pd.DataFrame) -> Samples:
             texts = items["text"].tolist()
@@ -118,10 +120,10 @@ class FrozenClassifier(Classifier):
             if self._settings.pure and transformer:
                 seeds = [derive_seed(seed, "pure", t) for t in range(samples)]
                 passes = enumerate(transformer.sample(texts, self._settings.bayes, seeds))
-                each = [head.logits(expansion(Encoded(v, encoded.counts)))[:, t].clone() for t, v in passes]
+                each = [head(expansion(Encoded(v, encoded.counts)))[:, t].clone() for t, v in passes]
                 logits = torch.stack(each, 1)
             else:
-                logits = head.logits(expansion(encoded))
+                logits = head(expansion(encoded))
             return self._samples(logits, lambda: self.logits(texts), lambda: self.features(texts))
 
         return sample

@@ -13,10 +13,11 @@ from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.models.base import Labelled, Learner
 from alloop.models.device import current_device
-from alloop.models.ngrams import count_ngrams, topics
+from alloop.models.ngrams import count_ngrams
 from alloop.models.saved import damaged, load_model
 from alloop.models.text_features import tokens_in
 from alloop.models.token_cache import TokenCache
+from alloop.models.topics import topics
 from alloop.models.training import assign, seeding, train, trainable, validation_split
 from alloop.progress import progress
 from alloop.settings import Settings
@@ -124,7 +125,7 @@ class NetworkLearner(Learner):
 
     def embed(self, items: pd.DataFrame) -> Tensor:
         """By wording, which needs no trained network."""
-        return torch.from_numpy(topics(count_ngrams(items["text"].tolist())))
+        return topics(count_ngrams(items["text"].tolist()))
 
     def notes(self) -> list[str]:
         notes = [note for backbone in self._backbones.values() for note in backbone.notes()]

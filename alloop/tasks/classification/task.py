@@ -101,6 +101,9 @@ class Classification(Task):
     def display(self, value: str, item: Item) -> str:
         return self.classes[value]
 
+    def display_all(self, values: "pd.Series[str]", items: pd.DataFrame) -> "pd.Series[str]":
+        return pd.Series([self.classes[value] for value in values.tolist()], items.index, dtype="str")
+
     def form(self) -> str:
         if len(self.classes) < 2:
             raise AlloopError(

@@ -14,9 +14,10 @@ from alloop.hashing import digest
 from alloop.models.base import Learner
 from alloop.models.bayes import Sampled
 from alloop.models.device import current_device
-from alloop.models.ngrams import count_ngrams, topics
+from alloop.models.ngrams import count_ngrams
 from alloop.models.saved import load_model
 from alloop.models.token_cache import TokenCache
+from alloop.models.topics import topics
 from alloop.models.training import Recipe, assign, seeding, train, trainable, validation_split
 from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
@@ -143,7 +144,7 @@ class SpanLearner(Learner):
         for texts in (items["question"], items["context"].str.slice(0, CONTEXT_OPENING)):
             codes, distinct = pd.factorize(texts)
             parts.append(topics(count_ngrams(distinct.tolist()))[codes])
-        return torch.from_numpy(np.hstack(parts)) / 2**0.5
+        return torch.hstack(parts) / 2**0.5
 
     def notes(self) -> list[str]:
         notes = [note for backbone in self._backbones.values() for note in backbone.notes()]
