@@ -10,7 +10,6 @@ import pandas as pd
 
 from alloop.errors import UsageError
 from alloop.hardware import Hardware, using
-from alloop.hashing import content_key
 from alloop.loop.standalone import MODEL, read_manifest
 from alloop.models.merged import with_merges
 from alloop.models.vector_cache import VECTORS
@@ -45,7 +44,7 @@ class Predictor:
         """
         frame = self._frame(items)
         content = frame.reset_index(drop=True)
-        content["key"] = pd.array(list(map(content_key, self._task.identities(content))), "str")
+        content["key"] = self._task.keys(content)
         with using(self._hardware):
             predicted = self._model.predict_all(content)
         shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)  # a service may run for months

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,8 +11,10 @@ from pathlib import Path
 from alloop.errors import AlloopError
 from alloop.ingest.formulas import unprotect
 from alloop.ingest.grid import MAX_TITLE_ROWS, Row, find_header, names_in, table_of_grid
+from alloop.ingest.raw import read_lines
 from alloop.ingest.table import Table
 
+LAYOUT_CHARACTERS = 100_000
 DELIMITERS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
@@ -24,28 +26,40 @@ class Layout:
     header: Row
 
 
-def read_delimited(path: Path, text: str, expected: Collection[str]) -> Table:
-    layout = find_layout(text, expected, "\t" if ".tsv" in path.name.lower() else ",")
-    if hint := _EXCEL_HINT.match(text):
-        text = text[hint.end() :]  # its line stays, empty, so that rows keep their numbers
+def read_delimited(path: Path, encoding: str, expected: Collection[str]) -> Table:
+    layout = find_layout(read_lines(path, encoding), expected, "\t" if ".tsv" in path.name.lower() else ",")
+
+    def lines() -> Iterator[str]:
+        every = read_lines(path, encoding)
+        yield _without_hint(next(every, ""))
+        yield from every
+
     try:
-        return table_of_grid(path, _rows(text, layout, quoted=True), layout.header_row)
+        return table_of_grid(path, _rows(lines(), layout, quoted=True), layout.header_row)
     except csv.Error as error:
         # Tab-separated files are often written with no quoting at all, so a quote is just a character.
-        lines = text.split("\n")[layout.header_row :]
-        if layout.delimiter == "\t" and len({line.count("\t") for line in lines if line.strip()}) == 1:
-            return table_of_grid(path, _rows(text, layout, quoted=False), layout.header_row)
+        tabs = {line.count("\t") for line in islice(lines(), layout.header_row, None) if line.strip()}
+        if layout.delimiter == "\t" and len(tabs) == 1:
+            return table_of_grid(path, _rows(lines(), layout, quoted=False), layout.header_row)
         raise AlloopError(
             f"{path}, {error}: a quotation mark is not closed, or has text after it. "
             'Put the whole cell in quotation marks, and double ("") those inside it.'
         ) from None
 
 
-def find_layout(text: str, expected: Collection[str], usual: str) -> Layout:
+def _without_hint(first_line: str) -> str:
+    """Its line stays, empty, so that rows keep their numbers."""
+    return first_line[hint.end() :] if (hint := _EXCEL_HINT.match(first_line)) else first_line
+
+
+def find_layout(lines: Iterable[str], expected: Collection[str], usual: str) -> Layout:
     """The delimiter whose header has the most expected names, else the earliest and widest header."""
     csv.field_size_limit(2**31 - 1)
-    hint = _EXCEL_HINT.match(text)
-    start = text[hint.end() if hint else 0 : 100_000]
+    text = ""
+    for line in lines:
+        if len(text := text + line) > LAYOUT_CHARACTERS:
+            break
+    hint, start = _EXCEL_HINT.match(text), _without_hint(text)[:LAYOUT_CHARACTERS]
     layouts = []
     for delimiter in hint[1] if hint else DELIMITERS:
         rows = list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=delimiter), MAX_TITLE_ROWS))
@@ -59,9 +73,9 @@ def find_layout(text: str, expected: Collection[str], usual: str) -> Layout:
     return max(layouts, key=merit)
 
 
-def _rows(text: str, layout: Layout, *, quoted: bool) -> Iterator[Row]:
+def _rows(lines: Iterable[str], layout: Layout, *, quoted: bool) -> Iterator[Row]:
     reader = csv.reader(
-        io.StringIO(text, newline=""),
+        lines,
         delimiter=layout.delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         # Spaces after a delimiter belong to the text, unless the header shows that they are only layout.

@@ -11,6 +11,7 @@ from alloop.ingest.table import Table
 from alloop.wording import count, fold
 
 MAX_TITLE_ROWS = 30
+BLOCK_ROWS = 32_768
 
 Row = list[str]
 
@@ -35,6 +36,7 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
 def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
     header: Row = []
     rows: list[Row] = []
+    blocks: list[list[pa.Array]] = []  # of rows, packed by column, which takes a fraction of the memory
     numbers: list[int] = []
     titles, empty, repeats = list[int](), list[int](), list[int]()
     for number, row in enumerate(grid, 1):
@@ -56,14 +58,18 @@ def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
         else:
             rows.append(row + [""] * (len(header) - len(row)))
             numbers.append(number)
+            if len(rows) == BLOCK_ROWS:
+                blocks.append(_packed(rows, len(header)))
+                rows = []
+    blocks.append(_packed(rows, len(header)))
 
-    columns: dict[str, pa.Array] = {}
+    columns: dict[str, pa.ChunkedArray] = {}
     for position, name in enumerate(map(str.strip, header)):
-        cells = [row[position] for row in rows]
+        cells = pa.chunked_array([block[position] for block in blocks])
         if name in columns:
             raise AlloopError(f"{path} has two columns named {name!r}. Rename one.")
-        if name or any(cells):
-            columns[name or f"column_{position + 1}"] = pa.array(cells, pa.large_string())
+        if name or any(cells.to_pylist()):
+            columns[name or f"column_{position + 1}"] = cells
     left_out = {
         "above the header": titles,
         "with nothing in any cell": [number for number in empty if numbers and number < numbers[-1]],
@@ -75,6 +81,10 @@ def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
         if which
     ]
     return Table(path, pa.table(columns), numbers, notes=notes)
+
+
+def _packed(rows: list[Row], width: int) -> list[pa.Array]:
+    return [pa.array([row[position] for row in rows], pa.large_string()) for position in range(width)]
 
 
 def _same(row: Row, header: Row) -> bool:

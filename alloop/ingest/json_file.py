@@ -1,26 +1,30 @@
 """JSON and JSON Lines: objects, SQuAD's nested layout, or Label Studio's tasks."""
 
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from alloop.errors import AlloopError
 from alloop.ingest.limits import too_deep
+from alloop.ingest.raw import read_lines, read_text
 from alloop.ingest.records import table_of_records
 from alloop.ingest.squad import is_article, questions
 from alloop.ingest.studio_export import is_task, read_tasks
 from alloop.ingest.table import Table
 
+TELLING_RECORDS = 1000  # the first ones, which show the layout
 
-def read_json(path: Path, text: str) -> Table:
+
+def read_json(path: Path, encoding: str) -> Table:
+    text = read_text(path, encoding)
     try:
         document = json.loads(text, strict=False) if text.strip() else []
     except json.JSONDecodeError as error:
         # Hugging Face's `to_json` writes an object on each line, whatever the file is called.
         if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
-            return _read_lines(path, text)
+            return _read_lines(path, encoding)
         raise AlloopError(
             f"{path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
             "Mend it, or write the file again."
@@ -37,18 +41,20 @@ def read_json(path: Path, text: str) -> Table:
         records = [document]
     if not isinstance(records, list):
         raise AlloopError(f"{path} should hold an array of objects, alone or under `data`.")
-    return _table(path, records, range(1, len(records) + 1), "item")
+    return _table(path, enumerate(records, 1), "item")
 
 
-def read_json_lines(path: Path, text: str) -> Table:
+def read_json_lines(path: Path, encoding: str) -> Table:
     # No line can be an array, so a file that starts with one is plain JSON under the wrong name.
-    return read_json(path, text) if re.match(r"\s*\[", text) else _read_lines(path, text)
+    first = next(filter(None, map(str.strip, read_lines(path, encoding))), "")
+    return read_json(path, encoding) if first.startswith("[") else _read_lines(path, encoding)
 
 
-def _read_lines(path: Path, text: str) -> Table:
-    lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", text), 1) if line.strip()}
-    records = [_parse_line(line, f"{path}, line {number}") for number, line in lines.items()]
-    return _table(path, records, list(lines), "line")
+def _read_lines(path: Path, encoding: str) -> Table:
+    lines = ((number, line) for number, line in enumerate(read_lines(path, encoding), 1) if line.strip())
+    return _table(
+        path, ((number, _parse_line(line, f"{path}, line {number}")) for number, line in lines), "line"
+    )
 
 
 def _parse_line(line: str, where: str) -> Any:
@@ -63,10 +69,13 @@ def _parse_line(line: str, where: str) -> Any:
         ) from None
 
 
-def _table(path: Path, records: list[Any], numbers: Sequence[int], row_word: str) -> Table:
-    if records and is_task(records[0]):
-        return read_tasks(path, records)
-    if any(map(is_article, records)):
-        records = list(questions(path, records))
-        numbers, row_word = range(1, len(records) + 1), "question"
-    return table_of_records(path, records, numbers, row_word)
+def _table(path: Path, numbered: Iterator[tuple[int, Any]], row_word: str) -> Table:
+    opening = list(islice(numbered, TELLING_RECORDS))
+    every = chain(opening, numbered)
+    if opening and is_task(opening[0][1]):
+        return read_tasks(path, [record for _, record in every])
+    if any(is_article(record) for _, record in opening):
+        return table_of_records(
+            path, enumerate(questions(path, [record for _, record in every]), 1), "question"
+        )
+    return table_of_records(path, every, row_word)

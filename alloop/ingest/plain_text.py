@@ -1,6 +1,5 @@
 """A `.txt` file: a table if it has a header, or else an item on each line."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -9,17 +8,20 @@ import pyarrow as pa
 from alloop.errors import AlloopError
 from alloop.ingest.delimited import find_layout, read_delimited
 from alloop.ingest.grid import names_in
+from alloop.ingest.raw import read_lines
 from alloop.ingest.table import Table
 from alloop.wording import count
 
 
-def read_plain_text(path: Path, text: str, expected: Collection[str]) -> Table:
-    layout = find_layout(text, expected, "\t")
+def read_plain_text(path: Path, encoding: str, expected: Collection[str]) -> Table:
+    layout = find_layout(read_lines(path, encoding), expected, "\t")
     # Further down, one word such as "text" may well be an item.
     if names_in(layout.header, expected) > bool(layout.header_row):
-        return read_delimited(path, text, expected)
+        return read_delimited(path, encoding, expected)
 
-    every = re.split("\r\n?|\n", text.rstrip())
+    every = [line.rstrip("\r\n") for line in read_lines(path, encoding)]
+    while every and not every[-1].strip():
+        every.pop()
     lines = {number: line for number, line in enumerate(every, 1) if line.strip()}
     if not lines:
         return Table(path, pa.table({}), [])

@@ -2,8 +2,12 @@
 
 import codecs
 import gzip
+import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, cast
 
 from alloop.errors import AlloopError, UsageError
 from alloop.ingest.limits import unpacking_limit
@@ -17,9 +21,12 @@ _SIGNATURES = {
 }
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def _unpacked(path: Path) -> Iterator[IO[bytes]]:
     if path.suffix.lower() != ".gz":
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
+        return
     limit = unpacking_limit(path.stat().st_size)
     try:
         with gzip.open(path) as file:
@@ -30,7 +37,7 @@ def read_bytes(path: Path) -> bytes:
                     "If that is right, unpack it yourself."
                 )
             file.seek(0)
-            return file.read()
+            yield cast(IO[bytes], file)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise AlloopError(
             f"{path} cannot be unpacked ({error}). Copy it again or, if it is not packed, "
@@ -38,20 +45,36 @@ def read_bytes(path: Path) -> bytes:
         ) from None
 
 
+def read_bytes(path: Path) -> bytes:
+    with _unpacked(path) as file:
+        return file.read()
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    """With their endings, and one at a time, since a file as one string can take several times its size."""
+    with _unpacked(path) as file:
+        refuse_misnamed(path, opening := file.read(8))
+        file.seek(0)
+        try:
+            text = io.TextIOWrapper(file, encoding, newline="")
+            start = text.read(40)
+            # Two mistakes decode with no error: UTF-16 as single bytes, and marked UTF-8 as another.
+            marked = opening.startswith(codecs.BOM_UTF8) and not codecs.lookup(encoding).name.startswith(
+                "utf-8"
+            )
+            if marked or start.count("\0") > len(start) // 4:
+                raise _not_in(path, encoding)
+            text.seek(0)
+            text.read(int(start.startswith("\ufeff")))
+            yield from text
+        except LookupError:
+            raise UsageError(f"{encoding!r} is not an encoding. Try utf-8, cp1252 or utf-16.") from None
+        except UnicodeError:
+            raise _not_in(path, encoding) from None
+
+
 def read_text(path: Path, encoding: str) -> str:
-    content = read_bytes(path)
-    refuse_misnamed(path, content)
-    try:
-        text = content.decode(encoding)
-    except LookupError:
-        raise UsageError(f"{encoding!r} is not an encoding. Try utf-8, cp1252 or utf-16.") from None
-    except UnicodeError:
-        raise _not_in(path, encoding) from None
-    # These two decode without an error, to nonsense: UTF-16 as single bytes, and marked UTF-8 as another.
-    marked = content.startswith(codecs.BOM_UTF8) and not codecs.lookup(encoding).name.startswith("utf-8")
-    if marked or text[:40].count("\0") > len(text[:40]) // 4:
-        raise _not_in(path, encoding)
-    return text.removeprefix("\ufeff")
+    return "".join(read_lines(path, encoding))
 
 
 def refuse_misnamed(path: Path, content: bytes) -> None:

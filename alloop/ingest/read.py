@@ -11,7 +11,7 @@ from alloop.ingest.delimited import read_delimited
 from alloop.ingest.json_file import read_json, read_json_lines
 from alloop.ingest.limits import MAX_NESTING, check_columns, too_deep
 from alloop.ingest.plain_text import read_plain_text
-from alloop.ingest.raw import read_bytes, read_text
+from alloop.ingest.raw import read_bytes
 from alloop.ingest.table import Table
 from alloop.ingest.text_folder import read_text_folder
 
@@ -30,13 +30,13 @@ def read_table(path: Path, encoding: str, expected: Collection[str], required: C
         case _ if path.is_dir():
             return read_text_folder(path, encoding)
         case ".csv" | ".tsv":
-            return read_delimited(path, read_text(path, encoding), expected)
+            return read_delimited(path, encoding, expected)
         case ".txt":
-            return read_plain_text(path, read_text(path, encoding), expected)
+            return read_plain_text(path, encoding, expected)
         case ".json":
-            return read_json(path, read_text(path, encoding))
+            return read_json(path, encoding)
         case ".jsonl" | ".ndjson":
-            return read_json_lines(path, read_text(path, encoding))
+            return read_json_lines(path, encoding)
         case ".xlsx" | ".xlsm":
             from alloop.ingest.workbook import read_workbook  # openpyxl is slow to import
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,21 @@ from alloop.ingest.table import Table, as_text
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def table_of_records(path: Path, records: Sequence[Any], numbers: Sequence[int], row_word: str) -> Table:
-    rows = []
-    for number, record in zip(numbers, records, strict=True):
+def table_of_records(path: Path, numbered: Iterable[tuple[int, Any]], row_word: str) -> Table:
+    cells: dict[str, list[Any]] = {}
+    numbers: list[int] = []
+    for number, record in numbered:
         where = f"{path}, {row_word} {number}"
         if not isinstance(record, dict):
             raise AlloopError(f'{where} should be an object, such as {{"text": "..."}}.')
-        rows.append(storable(record, where) or {})
-    names = dict.fromkeys(name for row in rows for name in row)
-    check_columns(path, len(names))
-    columns = {name: _column([row.get(name) for row in rows]) for name in names}
-    return Table(path, pa.table(columns), numbers, row_word)
+        row = storable(record, where) or {}
+        if not row.keys() <= cells.keys():
+            check_columns(path, len(cells.keys() | row.keys()))
+            cells |= {name: [None] * len(numbers) for name in row if name not in cells}
+        for name, column in cells.items():
+            column.append(row.get(name))
+        numbers.append(number)
+    return Table(path, pa.table({name: _column(cells.pop(name)) for name in list(cells)}), numbers, row_word)
 
 
 def _column(values: list[Any]) -> pa.Array:

@@ -96,7 +96,9 @@ def read_tasks(path: Path, tasks: list[Any]) -> Table:
     numbered = all(isinstance(number, int) for number in ids)
     # A task's id is not the item's: every server counts from 1.
     rows = [({TASK_ID: task["id"]} if numbered else {}) | task["data"] for task in tasks]
-    table = table_of_records(path, rows, ids if numbered else range(1, len(tasks) + 1), "task")
+    table = table_of_records(
+        path, zip(ids if numbered else range(1, len(tasks) + 1), rows, strict=True), "task"
+    )
     if not any("annotations" in task or "completions" in task for task in tasks):
         return table
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from alloop.errors import AlloopError
@@ -60,29 +61,37 @@ class Table:
         values: list[Any] = self.columns[column].to_pylist()
         return values
 
-    def strings(self, column: str) -> list[str]:
-        """A column as text, with "" for what is missing."""
-        if pa.types.is_nested(self.columns[column].type):
+    def texts(self, column: str) -> "pd.Series[str]":
+        """A column as text, with "" for what is missing. One that is text already is not copied."""
+        cells = self.columns[column]
+        if pa.types.is_nested(cells.type):
             raise AlloopError(
                 f"{self.path}: the column {column!r} holds lists or objects, "
                 "where each row should have one value. Name another column, or flatten this one."
             )
         try:
-            texts = [as_text(value) for value in self.values(column)]
-        except UnicodeDecodeError:
+            if cells.type in (pa.string(), pa.large_string()):
+                cells.validate(full=True)
+                texts = pd.Series(pd.array(cells.fill_null("") if cells.null_count else cells, "str"))
+            else:
+                texts = pd.Series(map(as_text, self.values(column)), dtype="str")
+        except (UnicodeDecodeError, pa.ArrowInvalid):
             raise AlloopError(f"{self.path}: the column {column!r} holds bytes, not text.") from None
-        for index, text in enumerate(texts):
-            if len(text) > MAX_TEXT:
-                raise AlloopError(
-                    f"{self.where(index)}: the column {column!r} has {len(text):,} characters, and alloop "
-                    f"takes up to {MAX_TEXT:,}. Split the text, or look for a stray quotation mark."
-                )
+        if len(texts) and (lengths := texts.str.len()).max() > MAX_TEXT:
+            index = int((lengths > MAX_TEXT).argmax())
+            raise AlloopError(
+                f"{self.where(index)}: the column {column!r} has {lengths[index]:,} characters, and alloop "
+                f"takes up to {MAX_TEXT:,}. Split the text, or look for a stray quotation mark."
+            )
         return texts
 
-    def take(self, column: str) -> list[str]:
-        """`strings`, for a column that is then no longer one of the user's others."""
+    def strings(self, column: str) -> list[str]:
+        return self.texts(column).tolist()
+
+    def take(self, column: str) -> "pd.Series[str]":
+        """`texts`, for a column that is then no longer one of the user's others."""
         self.used.add(column)
-        return self.strings(column)
+        return self.texts(column)
 
     def others(self) -> pa.Table:
         return self.columns.drop_columns(list(self.used))

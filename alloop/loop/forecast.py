@@ -31,7 +31,7 @@ def forecast(
     drawn = items.iloc[
         np.random.default_rng().choice(len(items), min(len(items), sum(PROBES)), replace=False)
     ]
-    content = workspace.with_content(drawn[["key"]])
+    content = drawn if workspace.task.content_columns[0] in drawn else workspace.with_content(drawn[["key"]])
     pace, slow_probes, start = np.inf, 0, 0
     for size in PROBES:
         probe, started = content.iloc[start : start + size], perf_counter()

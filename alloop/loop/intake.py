@@ -180,14 +180,16 @@ class _Intake:
             )
 
     def stage(self, change: Change) -> None:
-        for number, rows in self._new.groupby(level="source"):
+        sources = self._new.index.get_level_values("source")
+        for number in sources.unique():
+            rows = self._new.iloc[sources.searchsorted(number) : sources.searchsorted(number, "right")]
             content = to_arrow(rows[list(self._task.content_columns)])
             own = {
                 *POOL_SCHEMA.names,
                 LABELED_BY,
                 *labeled_table(self._task, rows[:0].assign(round=0, picked_by="")).column_names,
             }
-            others = other_columns(self._sources[int(str(number))], own)
+            others = other_columns(self._sources[number], own)
             parts = [to_arrow(rows, POOL_SCHEMA), content]
             if others.num_columns:
                 parts.append(others.take(rows.index.get_level_values("row").to_numpy()))

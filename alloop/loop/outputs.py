@@ -1,9 +1,11 @@
 """`predict` and `export`: a row for every id that the user gave, copies included."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -16,6 +18,7 @@ from alloop.loop.labeled import labeled_table
 from alloop.loop.scoring import Scorer, scorer
 from alloop.loop.sources import Source, open_source
 from alloop.loop.workspace import Workspace
+from alloop.models.base import sliced
 from alloop.settings import Settings
 from alloop.store.schema import (
     AUTO,
@@ -68,21 +71,31 @@ def answer_items(
     workspace: Workspace, source: Source | None, score: Scorer, chunk_size: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of a file or of the unlabeled pool, and the scored answer for each distinct item of them."""
+    snapshot, task = workspace.snapshot, workspace.task
     if source:
-        rows = source.rows
-        chunks: Iterable[pd.DataFrame] = [rows.drop_duplicates("key")]
+        rows, items = source.rows[["id", "key"]], source.rows.drop_duplicates("key")
+        chunks: Iterable[pd.DataFrame] = sliced(items, chunk_size, "Predicting")
     else:
-        snapshot = workspace.snapshot
         items = snapshot.items.loc[snapshot.items["state"] != ItemState.LABELED, ["key"]]
         labeled = among(snapshot.pool.rows["key"], snapshot.having(ItemState.LABELED)["key"])
         rows = snapshot.pool.rows.loc[~labeled, ["id", "key"]]
-        forecast(workspace, items, score, can_sample=False)
-        chunks = workspace.chunks(items.index, chunk_size, "Predicting") if len(items) else [items]
-    answers = []
+        chunks = workspace.chunks(items.index, chunk_size, "Predicting")
+    forecast(workspace, items, score, can_sample=False)
+
+    # Filled in place: many small results, left between the chunks' large ones, would keep memory from reuse.
+    numbers = {name: np.empty(len(items)) for name in ("confidence", "uncertainty", "score")}
+    texts, done = {"predicted": list[str](), "prediction": list[str]()}, 0
     for chunk in chunks:
         scored = score(chunk)
-        answers.append(scored.assign(prediction=workspace.task.display_all(scored["predicted"], chunk)))
-    return rows, pd.concat(answers)
+        scored["prediction"] = task.display_all(scored["predicted"], chunk)
+        for name, column in numbers.items():
+            column[done : done + len(chunk)] = scored[name]
+        for name, cells in texts.items():
+            cells += map(sys.intern, scored[name].tolist())
+        done += len(chunk)
+    return rows, items[["key"]].assign(
+        **numbers, **{name: pd.array(cells, "str") for name, cells in texts.items()}
+    )
 
 
 def for_every_id(rows: pd.DataFrame, answers: pd.DataFrame, more: Sequence[str] = ()) -> pd.DataFrame:

@@ -6,8 +6,7 @@ import pandas as pd
 
 from alloop.errors import UsageError
 from alloop.hashing import derive_seed
-from alloop.models.base import Model
-from alloop.progress import progress
+from alloop.models.base import Model, sliced
 from alloop.settings import Settings
 
 Scorer = Callable[[pd.DataFrame], pd.DataFrame]
@@ -28,12 +27,8 @@ def scorer(model: Model, settings: Settings) -> Scorer:
         scored = model.predict_all(items).rename(columns={"value": "predicted"}).assign(key=items["key"])
         if not name:
             return scored.assign(score=scored["uncertainty"])
-        scores: list[float] = []
-        with progress(f"Scoring by {name}", len(items)) as advance:
-            for start in range(0, len(items), model.chunk_size):
-                chunk = items.iloc[start : start + model.chunk_size]
-                scores += strategy.score(sample(chunk)).tolist()
-                advance(len(chunk))
+        chunks = sliced(items, model.chunk_size, f"Scoring by {name}")
+        scores = [each for chunk in chunks for each in strategy.score(sample(chunk)).tolist()]
         return scored.assign(score=pd.array(scores, "float64"))
 
     return score

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from alloop.errors import AlloopError
-from alloop.hashing import content_key, digest
+from alloop.hashing import digest
 from alloop.ingest.read import read_table
 from alloop.ingest.studio_export import StudioExport, unflatten
 from alloop.ingest.table import Table
@@ -46,7 +46,7 @@ def open_source(path: Path, task: Task, encoding: str | None, pool: Pool | None 
     has_labels = not isinstance(table, StudioExport) and table.optional(data.label_column, task.answer_column)
     labels_only = bool(id_column and has_labels) and not any(map(table.find, task.source_columns()))
     content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
-    keys = pd.Series([content_key(identity) for identity in task.identities(content)], dtype="str")
+    keys = task.keys(content)
     # Without an id a row goes by its key, and its copies in the same file are numbered.
     has_id = ids != ""
     copy = keys[~has_id].groupby(keys).cumcount()
@@ -54,7 +54,7 @@ def open_source(path: Path, task: Task, encoding: str | None, pool: Pool | None 
     if pool and isinstance(table, StudioExport):  # tasks made from the pool's items are no further copies
         known = keys[~has_id].map(pool.rows.drop_duplicates("key").set_index("key")["id"]).dropna()
         ids[known.index] = known
-    blank = content.apply(lambda column: column.str.strip() == "").any(axis=1)
+    blank = content.apply(lambda column: (column == "") | column.str.isspace()).any(axis=1)
     return Source(table, content.assign(id=ids, has_id=has_id, labels_only=labels_only, key=keys), blank)
 
 

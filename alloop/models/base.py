@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -90,6 +90,14 @@ def joined(chunks: Sequence[Samples]) -> Samples:
     return Samples(whole(lambda chunk: chunk.probs), whole(lambda chunk: chunk.parts), plain)
 
 
+def sliced(items: pd.DataFrame, size: int, description: str) -> Iterator[pd.DataFrame]:
+    """Chunks of the items, behind a progress bar."""
+    with progress(description, len(items)) as advance:
+        for start in range(0, len(items), size):
+            yield (chunk := items.iloc[start : start + size])
+            advance(len(chunk))
+
+
 Sampler = Callable[[pd.DataFrame], Samples]
 
 
@@ -108,12 +116,7 @@ class Model(ABC):
         """`predict` for any number of items, a chunk at a time."""
         if items.empty:
             return pd.DataFrame({"value": pd.array([], "str"), "confidence": [], "uncertainty": []})
-        frames = []
-        with progress("Predicting", len(items)) as advance:
-            for start in range(0, len(items), self.chunk_size):
-                frames.append(self.predict(items.iloc[start : start + self.chunk_size]))
-                advance(len(frames[-1]))
-        return pd.concat(frames)
+        return pd.concat(map(self.predict, sliced(items, self.chunk_size, "Predicting")))
 
     @abstractmethod
     def sampler(self, samples: int, seed: int) -> Sampler:

@@ -15,12 +15,15 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from alloop.hashing import content_key
 from alloop.ingest.table import Table
 from alloop.models.base import Learner, Model
 from alloop.settings import Settings
 from alloop.store.schema import ClassHistory
 from alloop.tasks.classes import Classes
 from alloop.tasks.listing import Listing
+
+KEYED_AT_ONCE = 4096
 
 Item = Mapping[Any, Any]  # one row: `key` and the content columns
 Result = list[dict[str, Any]]  # an answer as Label Studio writes it
@@ -71,6 +74,16 @@ class Task(ABC):
     @abstractmethod
     def identities(self, content: pd.DataFrame) -> list[str]:
         """A string for each row that is equal for copies."""
+
+    def keys(self, content: pd.DataFrame) -> "pd.Series[str]":
+        parts = (
+            content.iloc[start : start + KEYED_AT_ONCE] for start in range(0, len(content), KEYED_AT_ONCE)
+        )
+        return pd.Series(
+            [content_key(each) for part in parts for each in self.identities(part)],
+            content.index,
+            dtype="str",
+        )
 
     def groups(self, content: pd.DataFrame) -> list[str] | None:
         """What must stay on one side of the train and test split, besides copies."""

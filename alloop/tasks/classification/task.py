@@ -55,17 +55,16 @@ class Classification(Task):
         way_out = "Name the one with the text: `--text-column` at init, or `text_column` in alloop.toml."
         columns = [table.require(name, way_out) for name in self.source_columns()]
         if len(columns) == 1:
-            texts = table.take(columns[0])
-        else:
-            cells = zip(*map(table.strings, columns), strict=True)
-            texts = ["\n\n".join(part for part in parts if part.strip()) for parts in cells]
+            return table.take(columns[0]).to_frame("text")
+        cells = zip(*map(table.strings, columns), strict=True)
+        texts = ["\n\n".join(part for part in parts if part.strip()) for parts in cells]
         return pd.DataFrame({"text": pd.array(texts, dtype="str")})
 
     def read_labels(self, table: Table, content: pd.DataFrame, notes: list[str]) -> list[str | None]:
         column = table.optional(self.settings.data.label_column, self.answer_column)
         if column is None:
             return [None] * len(table)
-        typed = table.take(column)
+        typed = table.take(column).tolist()
         spellings = Counter(name for name in typed if name.strip())
         if not self.settings.labels:
             self._discover(spellings, table, column, notes)
