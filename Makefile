@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs
+.PHONY: install demo test lint docs bench
 
 install: .venv/installed
 
@@ -27,3 +27,9 @@ lint: install
 
 docs: install
 	$(BIN)/python docs/generate.py
+
+# alloop beside its peers, then on a million items. docs/results.md says what DATA holds.
+bench: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --requirements benchmarks/requirements.txt
+	$(BIN)/python benchmarks/speed.py --data '$(DATA)'
+	$(BIN)/python benchmarks/scale.py --data '$(DATA)'

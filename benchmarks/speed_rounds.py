@@ -3,6 +3,8 @@
 Each side loads the encoder, reads the pool and the test set, and in each round picks, trains and scores.
 """
 
+from contextlib import chdir
+
 import numpy as np
 import pandas as pd
 from common import fresh, once, read, timed
@@ -33,10 +35,11 @@ def alloop_rounds(options, folder):
 def small_text_rounds(learner, truth, test, test_truth, rounds):
     first = np.random.default_rng(0).permutation(len(truth))[:K]
     learner.initialize_data(first, truth[first])
-    scores = [float((learner.classifier.predict(test) == test_truth).mean())]
+    # Through the model itself, since small-text's own `predict` mixes classes up while some have no label.
+    scores = [float((learner.classifier.model.predict(test.x) == test_truth).mean())]
     for _ in range(rounds - 1):
         learner.update(truth[learner.query(K)])
-        scores.append(float((learner.classifier.predict(test) == test_truth).mean()))
+        scores.append(float((learner.classifier.model.predict(test.x) == test_truth).mean()))
     return scores
 
 
@@ -59,19 +62,19 @@ def setfit_round(train, test, truth, test_truth):
     """The first round's seconds for training and for all else, and its accuracy."""
     import small_text
 
+    # small-text 1.4.1 stumbles over NumPy 2 in two places, neither of which takes any time.
+    np.lib.index_tricks = np.lib._index_tricks_impl
+    small_text.integrations.transformers.classifiers.setfit.int_dtype = lambda: np.uint32
     classes = np.unique(truth)
-    pool, tested = (
-        small_text.TextDataset(rows["text"].tolist(), labels, target_labels=classes)
-        for rows, labels in [(train, truth), (test, test_truth)]
-    )
+    pool = small_text.TextDataset(train["text"].tolist(), truth, target_labels=classes)
     factory = small_text.SetFitClassificationFactory(
         small_text.SetFitModelArguments(DEFAULT_TRANSFORMER), len(classes)
     )
     learner = small_text.PoolBasedActiveLearner(factory, small_text.BreakingTies(), pool)
     first = np.random.default_rng(0).permutation(len(truth))[:K]
     training = timed(learner.initialize_data, first, truth[first])[0]
-    testing, predicted = timed(learner.classifier.predict, tested)
-    return training, testing, timed(learner.query, K)[0], float((predicted == test_truth).mean())
+    testing, predicted = timed(learner.classifier.model.predict, test["text"].tolist())
+    return training, testing, timed(learner.query, K)[0], float((np.asarray(predicted) == test_truth).mean())
 
 
 def rounds(options):
@@ -83,7 +86,10 @@ def rounds(options):
     data = train, test, truth, names.get_indexer(test["label"])
     ours, our_scores = timed(alloop_rounds, options, fresh(options, "rounds"))
     frozen, frozen_scores = timed(frozen_rounds, *data)
-    training, testing, picking, setfit_score = once(options.work / "speed/setfit.json", setfit_round, *data)
+    with chdir(options.work):  # for its checkpoints
+        training, testing, picking, setfit_score = once(
+            options.work / "speed/setfit.json", setfit_round, *data
+        )
     # SetFit trains on a fixed number of pairs for each label, and reads the rest of the pool every round.
     setfit = sum(
         number * training

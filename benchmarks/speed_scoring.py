@@ -13,6 +13,7 @@ from alloop.models.device import seeded
 from alloop.models.frozen import DEFAULT_TRANSFORMER
 from alloop.models.head import Features, LinearHead
 from alloop.models.ngrams import Rows
+from alloop.models.products import dense_product
 from alloop.store.folder import Folder
 from alloop.tasks.classification.classifier import Classifier
 
@@ -47,10 +48,12 @@ def shortlist(model, items):
 
 
 def baal_scores(network, items, batch_size, collate=None):
+    import structlog
     from baal.active.heuristics import Entropy
     from baal.bayesian.dropout import patch_module
     from baal.modelwrapper import ModelWrapper, TrainingArgs
 
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # or baal logs every call
     arguments = TrainingArgs(batch_size=batch_size, workers=0, use_cuda=False)
     arguments.collate_fn = collate or arguments.collate_fn
     wrapper = ModelWrapper(patch_module(network, inplace=False), arguments)
@@ -75,14 +78,21 @@ def _cached(width, classes):
         for chunk in features.split(model.chunk_size):
             chunk @ folded
 
-    ours = by_turns({"alloop": lambda: shortlist(model, items), "product": product}, 9)
+    turned = folded.T.contiguous()
+
+    def own_product():
+        for chunk in features.split(model.chunk_size):
+            dense_product(chunk, turned)
+
+    ours = by_turns({"alloop": lambda: shortlist(model, items), "product": product, "own": own_product}, 15)
     rows = torch.utils.data.TensorDataset(features)
     baal_scores(network, torch.utils.data.TensorDataset(features[:64]), 32)  # its imports
     theirs = min(timed(baal_scores, network, rows, size)[0] for size in (32, 256))
     work = f"Cached features: {ITEMS:,} × {width}, {classes} classes"
     return [
         (work, ours["alloop"], "baal", theirs, "the faster of batches of 32 and 256"),
-        (work, ours["alloop"], "the bare product", ours["product"], ""),
+        (work, ours["alloop"], "the bare product", ours["product"], "PyTorch's @"),
+        (work, ours["alloop"], "the bare product", ours["own"], "through oneDNN, as alloop does it"),
     ]
 
 

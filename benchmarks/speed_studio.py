@@ -1,20 +1,30 @@
-"""Sending and pulling 5,000 tasks through the local Label Studio, beside the bare SDK calls."""
+"""Sending and pulling 5,000 tasks through a Label Studio of its own, beside the bare SDK calls."""
 
+import os
 import statistics
+from unittest import mock
 
 from common import fresh, new_project, read, timed
 
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
 from alloop.studio.client import Client, local_server
+from alloop.studio.local import LocalStudio
 
 TASKS, TURNS = 5000, 3
 
 
 def studio(options):
     """alloop's times are all of `acquire`, with random picks, and all of `pull`."""
-    train, client = read(options, "banking77", "train"), Client(local_server())
-    runs = [_turn(options, train, client) for _ in range(TURNS)]
+    with mock.patch.dict(
+        os.environ, ALLOOP_HOME=str(options.work), LABEL_STUDIO_URL="", LABEL_STUDIO_API_KEY=""
+    ):
+        try:
+            LocalStudio().start()
+            train, client = read(options, "banking77", "train"), Client(local_server())
+            runs = [_turn(options, train, client) for _ in range(TURNS)]
+        finally:
+            LocalStudio().stop()
     seconds = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
     return [
         (f"Sending {TASKS:,}", seconds["send"], "the SDK's import", seconds["import"], ""),

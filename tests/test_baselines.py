@@ -11,7 +11,7 @@ from alloop import AlloopError
 from alloop.acquisition import Samples, Strategy, nngp
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
-from alloop.models.base import Labelled, PlainPass
+from alloop.models.base import Labeled, PlainPass
 from alloop.models.device import seeded
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import Encoded
@@ -23,9 +23,9 @@ from alloop.tasks.classification.learner import FrozenLearner
 NEED_A_CLASSIFIER = ["softmax", "pl-variance", "distance", "nngp"]
 
 
-def samples_of(logits, features=None, labelled=None):
+def samples_of(logits, features=None, labeled=None):
     probs = logits.softmax(1)[:, None]
-    return Samples(probs, probs[..., :1], PlainPass(lambda: logits, lambda: features, lambda: labelled))
+    return Samples(probs, probs[..., :1], PlainPass(lambda: logits, lambda: features, lambda: labeled))
 
 
 @pytest.fixture(scope="module")
@@ -53,13 +53,13 @@ def test_dropout_variance_counts_every_class():
 
 
 def test_distance_weighs_the_nearest_neighbours_of_the_predicted_class():
-    labelled = Labelled(torch.tensor([[1.0], [2.0], [-3.0], [9.0]]), torch.tensor([0, 1, 0, 1]))
-    samples = samples_of(torch.eye(2), torch.zeros(2, 1), labelled)
+    labeled = Labeled(torch.tensor([[1.0], [2.0], [-3.0], [9.0]]), torch.tensor([0, 1, 0, 1]))
+    samples = samples_of(torch.eye(2), torch.zeros(2, 1), labeled)
     other = math.exp(-2) / (math.exp(-1) + math.exp(-2) + math.exp(-3))
     assert load_strategy("distance", {"neighbours": 3}).score(samples).tolist() == pytest.approx(
         [other, 1 - other]
     )
-    unanimous = samples_of(torch.eye(2)[[0, 0]], torch.tensor([[1.0], [0.0]]), labelled)
+    unanimous = samples_of(torch.eye(2)[[0, 0]], torch.tensor([[1.0], [0.0]]), labeled)
     near, far = load_strategy("distance", {"neighbours": 1}).score(unanimous)
     assert near < far < 1e-6
 
@@ -74,11 +74,11 @@ def test_the_nngp_kernel_is_the_covariance_of_a_wide_tanh_network():
 
 def test_nngp_is_sure_only_where_its_subsample_has_labels():
     features = torch.randn(12, 20, generator=seeded(0))
-    labelled = Labelled(features[[0, 0, 1, 2, 3, 4, 5, 6]], torch.zeros(8).long())
+    labeled = Labeled(features[[0, 0, 1, 2, 3, 4, 5, 6]], torch.zeros(8).long())
     strategy = load_strategy("nngp", {"labels": 5})
-    scores = strategy.score(samples_of(torch.zeros(12, 2), features, labelled))
+    scores = strategy.score(samples_of(torch.zeros(12, 2), features, labeled))
     assert scores[:4].max() < 2 * nngp.NOISE < 0.1 < scores[4:].min()
-    another = Labelled(features[8:], torch.zeros(4).long())
+    another = Labeled(features[8:], torch.zeros(4).long())
     assert strategy.score(samples_of(torch.zeros(12, 2), features, another))[8:].max() < 2 * nngp.NOISE
 
 
@@ -123,17 +123,13 @@ def test_a_shortlists_samples_offer_the_same_across_chunks(learner, model, messa
     assert picked["key"].equals(picker.pick(distance, "top", searching(model, distance, [pool]), 3)["key"])
 
 
-def test_a_model_saved_without_labelled_features_says_so(learner, model, messages, tmp_path):
+def test_a_model_that_has_lost_its_labeled_features_is_damaged(learner, model, tmp_path):
     model.save(tmp_path)
     tensors = load_file(tmp_path / "weights.safetensors")
-    kept = {name: tensor.clone() for name, tensor in tensors.items() if "labelled" not in name}
+    kept = {name: tensor.clone() for name, tensor in tensors.items() if "labeled" not in name}
     save_file(kept, tmp_path / "weights.safetensors")
-    older = learner.load(tmp_path)
-    assert older.predict(messages[:5]).equals(model.predict(messages[:5]))
-    with pytest.raises(AlloopError, match="alloop retrain"):
-        load_strategy("distance").score(older.sampler(2, 0)(messages[:5]))
-    older.save(tmp_path / "copy")
-    assert load_file(tmp_path / "copy/weights.safetensors").keys() == kept.keys()
+    with pytest.raises(AlloopError, match=r"damaged.*alloop retrain"):
+        learner.load(tmp_path)
 
 
 @pytest.mark.parametrize("name", NEED_A_CLASSIFIER)

@@ -138,7 +138,7 @@ def test_groups_and_copies_stay_on_one_side(make_project, messages):
     )
 
 
-def test_a_labelled_file_gives_exactly_the_test_size(make_project, messages):
+def test_a_labeled_file_gives_exactly_the_test_size(make_project, messages):
     status = make_project(messages, test_size=50).status()
     assert (status.train_labels, status.test_labels) == (550, 50)
 

@@ -15,6 +15,7 @@ from alloop.models.frozen import DEFAULT_TRANSFORMER
 from alloop.models.head import Features, LinearHead, dropout_masks
 from alloop.models.hub import locate
 from alloop.models.ngrams import count_ngrams, inverse_frequencies, tf_idf
+from alloop.models.products import dense_product
 from alloop.models.topics import topics
 from alloop.models.variational import GaussianHead
 from alloop.settings import ModelSettings
@@ -151,11 +152,11 @@ def test_a_class_with_no_label_is_known_by_its_name(learner, messages):
 
 def test_the_unlabeled_pool_carries_a_label_to_texts_that_share_no_word_with_it(learner):
     pairs = {"x": ("plum", "fig"), "y": ("zinc", "lead")}
-    labelled = pd.DataFrame({"text": ["plum", "zinc"], "label": ["x", "y"]})
+    labeled = pd.DataFrame({"text": ["plum", "zinc"], "label": ["x", "y"]})
     pool = pd.DataFrame(
         [(f"{n}{x}", f"{x} {y} {n}") for n in range(40) for x, y in pairs.values()], columns=["id", "text"]
     )
-    predicted = fit(learner(pool=pool), labelled).predict(pd.DataFrame({"text": ["fig", "lead"]}))
+    predicted = fit(learner(pool=pool), labeled).predict(pd.DataFrame({"text": ["fig", "lead"]}))
     assert predicted["value"].tolist() == ["x", "y"]
 
 
@@ -233,6 +234,16 @@ def test_only_the_likeliest_classes_are_sampled(seed):
     assert torch.allclose(sampled.likely_logits(features), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("rows", "inputs", "outputs"), [(300, 7, 5), (300, 1, 1), (300, 0, 5), (300, 7, 0), (3, 7, 5)]
+)
+def test_the_dense_product_is_a_linear_layer(rows, inputs, outputs):
+    given, weights = (torch.randn(inputs, size, generator=seeded(size)).T for size in (rows, outputs))
+    bias = torch.arange(float(outputs))
+    torch.testing.assert_close(dense_product(given, weights, bias), given @ weights.T + bias)
+    torch.testing.assert_close(dense_product(given.contiguous(), weights.contiguous()), given @ weights.T)
+
+
 def test_topics_keep_the_inner_products_of_a_few_texts(messages):
     counts = count_ngrams(messages["text"][:60].tolist())
     weighted, found = tf_idf(counts, inverse_frequencies(counts)), topics(counts)
@@ -266,8 +277,8 @@ def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():
 
 def test_the_model_is_no_surer_of_the_pool_than_of_new_items(learner, messages):
     rows = messages.drop_duplicates("text").assign(key=lambda rows: rows["id"])
-    labelled, pool, new = rows[:40], rows[40:320], rows[320:]
-    model = learner(pool=pool).fit(labelled, labelled["label"].tolist(), 0)
+    labeled, pool, new = rows[:40], rows[40:320], rows[320:]
+    model = learner(pool=pool).fit(labeled, labeled["label"].tolist(), 0)
     assert model.predict(pool)["confidence"].mean() == pytest.approx(
         model.predict(new)["confidence"].mean(), abs=0.05
     )

@@ -35,7 +35,7 @@ def learner_for(folder, training=None, **model):
     return task.learner(Surroundings(folder, folder / "cache", None))
 
 
-def labelled(questions, seed=0):
+def labeled(questions, seed=0):
     rows = clinical_dialogues(questions, seed)
     spans = [
         [(start, start + len(text)) for text, start in zip(row["text"], row["answer_start"], strict=True)]
@@ -110,7 +110,7 @@ def logits_of(model, items):
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "electra", "mpnet", "deberta-v2"])
 def test_a_split_encoder_computes_what_the_whole_does(tmp_path, tiny, family):
-    folder, items = tiny(family), labelled(5)
+    folder, items = tiny(family), labeled(5)
     frozen, top, whole = (
         learner_for(tmp_path, encoder=folder, train_layers=count, precision="float32").starting_model()
         for count in (0, 2, 3)
@@ -130,7 +130,7 @@ def test_models_that_cannot_serve_say_so(tmp_path, tiny):
 
 
 def test_what_is_frozen_is_computed_once_and_the_budget_changes_no_result(tmp_path, tiny, monkeypatch):
-    folder, items, computed = tiny(), labelled(12), []
+    folder, items, computed = tiny(), labeled(12), []
     compute = layers.SplitEncoder._compute
     monkeypatch.setattr(
         layers.SplitEncoder,
@@ -153,7 +153,7 @@ def test_what_is_frozen_is_computed_once_and_the_budget_changes_no_result(tmp_pa
 
 
 def test_encoding_is_over_before_training_estimates_its_time(tmp_path, tiny, monkeypatch):
-    items, cached = labelled(30), []
+    items, cached = labeled(30), []
     monkeypatch.setattr(training, "_step", lambda *_: cached.append(len(list(tmp_path.rglob("*.f16")))))
     learner_for(tmp_path, {"epochs": 1, "batch_size": 4}, encoder=tiny()).fit(items, items["value"], 0)
     assert cached[0] == len(items)
@@ -173,7 +173,7 @@ def test_a_changed_encoder_is_named_even_with_vectors_set(tmp_path, tiny):
 def test_every_model_samples_alike_in_any_chunks_and_after_loading(tmp_path, tiny, encoder, bayes, pure):
     options = {"encoder": tiny(), "train_layers": 1} if encoder == "transformer" else {"encoder": encoder}
     options |= {"bayes": bayes, "pure": pure, "hidden_size": 8, "window": 64, "samples": 4}
-    items = pd.concat([labelled(6), kinds(6, 0)], ignore_index=True)
+    items = pd.concat([labeled(6), kinds(6, 0)], ignore_index=True)
     model = learner_for(tmp_path, {"epochs": 2}, **options).fit(items, items["value"], 0)
     items = items[4:8]
     together = model.sampler(4, seed=1)(items)
@@ -251,7 +251,7 @@ def default(tmp_path_factory):
 
 
 def test_the_default_model_starts_as_the_pretrained_one(default):
-    item = labelled(1)
+    item = labeled(1)
     tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_TRANSFORMER)
     inputs = tokenizer(item["question"][0], item["context"][0], return_tensors="pt")
     with torch.no_grad():
@@ -277,7 +277,7 @@ def test_the_default_model_reads_to_the_end_of_a_long_context(default):
 
 
 def test_sampling_the_likeliest_tokens_is_close_to_sampling_all(default, monkeypatch):
-    items, model = labelled(9), default.starting_model()
+    items, model = labeled(9), default.starting_model()
     pruned = model.sampler(100, 0)(items).parts
     monkeypatch.setattr(decoding.likeliest_columns, "__defaults__", (1000,))
     every = model.sampler(100, 0)(items).parts
@@ -285,7 +285,7 @@ def test_sampling_the_likeliest_tokens_is_close_to_sampling_all(default, monkeyp
 
 
 def test_a_few_labels_move_the_default_model_towards_them(default):
-    items = labelled(9)
+    items = labeled(9)
     before = default.starting_model()
     after = default.fit(items, items["value"], 0)
     examples, _ = default.examples(before.cutter, items, items["value"], 0)

@@ -60,7 +60,7 @@ def test_declared_classes_catch_a_typo(make_project):
         make_project(frame(("1", "a", "other"), ("2", "b", "biling")), labels=["billing", "other"])
 
 
-def test_copies_are_labelled_once_and_every_id_comes_back(make_project, label_round):
+def test_copies_are_labeled_once_and_every_id_comes_back(make_project, label_round):
     rows = frame(
         ("1", "same  text", "x"), ("2", "same text\r\n", "x"), ("3", "other", "y"), ("4", "other", "y")
     )

@@ -6,7 +6,7 @@ from torch import Tensor
 from alloop.acquisition import Samples, Strategy, scores
 from alloop.acquisition.nngp import GaussianProcess
 from alloop.acquisition.strategies import TIE_BREAK
-from alloop.models.base import Labelled
+from alloop.models.base import Labeled
 
 COMPARED_AT_ONCE = 512  # items, each with every labelled one
 
@@ -35,12 +35,12 @@ class Distance(Strategy):
         self._neighbours = _positive("neighbours", neighbours)
 
     def score(self, samples: Samples) -> Tensor:
-        labelled, predicted = samples.labelled(), samples.logits().argmax(1)
-        known, each = labelled.features.double(), []
+        labeled, predicted = samples.labeled(), samples.logits().argmax(1)
+        known, each = labeled.features.double(), []
         for rows in torch.arange(len(predicted)).split(COMPARED_AT_ONCE):
             distances = torch.cdist(samples.features()[rows].double(), known)
             nearest = distances.topk(min(self._neighbours, len(known)), largest=False)
-            dissent = scores.dissent(nearest.values, labelled.classes[nearest.indices], predicted[rows])
+            dissent = scores.dissent(nearest.values, labeled.classes[nearest.indices], predicted[rows])
             # Neighbours are often unanimous, and then the further they are the less that says.
             each.append(dissent + TIE_BREAK * nearest.values.mean(1))
         return torch.cat(each)
@@ -50,12 +50,12 @@ class Nngp(Strategy):
     def __init__(self, labels: int = 3000) -> None:
         """It is conditioned on at most this many `labels`, since its cost grows with their cube."""
         self._labels = _positive("labels", labels)
-        self._fitted: tuple[Labelled, GaussianProcess] | None = None
+        self._fitted: tuple[Labeled, GaussianProcess] | None = None
 
     def score(self, samples: Samples) -> Tensor:
-        labelled = samples.labelled()
-        if self._fitted is None or self._fitted[0] is not labelled:
-            self._fitted = labelled, GaussianProcess(labelled.features[: self._labels])
+        labeled = samples.labeled()
+        if self._fitted is None or self._fitted[0] is not labeled:
+            self._fitted = labeled, GaussianProcess(labeled.features[: self._labels])
         return torch.cat([*map(self._fitted[1].variance, samples.features().split(COMPARED_AT_ONCE))])
 
 

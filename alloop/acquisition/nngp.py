@@ -24,9 +24,9 @@ def kernel(cosines: Tensor) -> Tensor:
 
 
 class GaussianProcess:
-    def __init__(self, labelled_MD: Tensor) -> None:
-        self._centre_D = labelled_MD.double().mean(0)
-        self._directions_MD = self._directions(labelled_MD)
+    def __init__(self, labeled_MD: Tensor) -> None:
+        self._centre_D = labeled_MD.double().mean(0)
+        self._directions_MD = self._directions(labeled_MD)
         self._prior = float(kernel(torch.ones((), dtype=torch.float64)))
         covariance_MM = kernel(self._directions_MD @ self._directions_MD.T)
         self._root_MM = torch.linalg.cholesky(covariance_MM.fill_diagonal_(self._prior + NOISE))

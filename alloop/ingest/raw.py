@@ -59,10 +59,8 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
             text = io.TextIOWrapper(file, encoding, newline="")
             start = text.read(40)
             # Two mistakes decode with no error: UTF-16 as single bytes, and marked UTF-8 as another.
-            marked = opening.startswith(codecs.BOM_UTF8) and not codecs.lookup(encoding).name.startswith(
-                "utf-8"
-            )
-            if marked or start.count("\0") > len(start) // 4:
+            as_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+            if (opening.startswith(codecs.BOM_UTF8) and not as_utf8) or start.count("\0") > len(start) // 4:
                 raise _not_in(path, encoding)
             text.seek(0)
             text.read(int(start.startswith("\ufeff")))

@@ -35,7 +35,7 @@ def find_doubts(workspace: Workspace, k: int | None, marks: list[Mark]) -> pd.Da
         judged = judged[judged.index.isin(items.index) & ~judged["disputed"]]
         if marks:
             # As many as a class of the usual size would hold.
-            old = judged[judged["key"].isin(labelled_before(workspace, marks[-1]))]
+            old = judged[judged["key"].isin(labeled_before(workspace, marks[-1]))]
             size = -(-len(old) // len(workspace.state.classes))
             found.append(old[old["lure"] > 0].nlargest(size, "lure").assign(reason=NEW_CLASS))
         doubtful = judged.sort_values(["support", "key"]).assign(reason=DOUBTFUL)
@@ -50,13 +50,12 @@ def older_test_labels(workspace: Workspace, mark: Mark) -> pd.DataFrame:
     """All of them, since any choice among them by a model would flatter that model."""
     test = workspace.snapshot.test_items
     test = test[
-        test["key"].isin(labelled_before(workspace, mark))
-        & ~test.index.isin(workspace.snapshot.waiting.index)
+        test["key"].isin(labeled_before(workspace, mark)) & ~test.index.isin(workspace.snapshot.waiting.index)
     ]
     return test.assign(reason=OLDER_TEST).reindex(columns=["key", "id", "reason", "prediction"])
 
 
-def labelled_before(workspace: Workspace, mark: Mark) -> pd.Index:
+def labeled_before(workspace: Workspace, mark: Mark) -> pd.Index:
     latest = votes(workspace.snapshot.log).groupby("key")["at"].max()
     return latest.index[latest < mark.at]
 

@@ -35,8 +35,8 @@ class Rehearsal:
     @classmethod
     def read(cls, settings: Settings, pool: Path, test: Path | None = None) -> "Rehearsal":
         task, notes = task_class(settings.task)(settings, {}), list[str]()
-        rows = _labelled_rows(task, pool, notes)
-        return cls(task, rows, _labelled_rows(task, test, notes) if test else None, notes)
+        rows = _labeled_rows(task, pool, notes)
+        return cls(task, rows, _labeled_rows(task, test, notes) if test else None, notes)
 
     @property
     def fingerprint(self) -> str:
@@ -84,14 +84,14 @@ class Rehearsal:
         initialise(folder, settings | files | {"labels": list(self.task.classes.values())} | changes)
 
 
-def _labelled_rows(task: Task, path: Path, notes: list[str]) -> pd.DataFrame:
+def _labeled_rows(task: Task, path: Path, notes: list[str]) -> pd.DataFrame:
     rows = with_labels(open_source(path, task, None), task, notes)
-    labelled = rows.dropna(subset="value")
-    if labelled["key"].nunique() < FEWEST_ITEMS:
+    labeled = rows.dropna(subset="value")
+    if labeled["key"].nunique() < FEWEST_ITEMS:
         raise AlloopError(
-            f"{path} has {count(len(labelled), 'row')} with a label, and the simulated annotator needs at "
+            f"{path} has {count(len(labeled), 'row')} with a label, and the simulated annotator needs at "
             f"least {FEWEST_ITEMS} different ones. If they are in another column, name it: `--label-column`."
         )
-    if unlabelled := len(rows) - len(labelled):
-        notes.append(f"Left out {count(unlabelled, 'row')} of {path} with no label.")
-    return labelled
+    if unlabeled := len(rows) - len(labeled):
+        notes.append(f"Left out {count(unlabeled, 'row')} of {path} with no label.")
+    return labeled

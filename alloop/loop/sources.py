@@ -95,7 +95,7 @@ def with_labels(source: Source, task: Task, notes: list[str]) -> pd.DataFrame:
     else:
         rows = source.rows.assign(value=pd.array(task.read_labels(table, source.rows, notes), dtype="str"))
         _note_unread_labels(table, task, notes)
-        rows["value"] = rows["value"].mask(_labelled_by_model(table, notes))
+        rows["value"] = rows["value"].mask(_labeled_by_model(table, notes))
     groups = ties = task.groups(source.rows) or [""] * len(table)
     if data.group_column and table.find(data.group_column):
         named = table.strings(table.require(data.group_column, ""))
@@ -111,7 +111,7 @@ def with_labels(source: Source, task: Task, notes: list[str]) -> pd.DataFrame:
     return rows[~source.blank]
 
 
-def _labelled_by_model(table: Table, notes: list[str]) -> "pd.Series[bool]":
+def _labeled_by_model(table: Table, notes: list[str]) -> "pd.Series[bool]":
     """A finished data set that comes back must not teach a model its own guesses, or test it on them."""
     column = table.find(LABELED_BY)
     marks = table.values(column) if column else [None] * len(table)

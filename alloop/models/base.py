@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class Labeled:
     """Items that a classifier has labels for, in random order."""
 
     features: Tensor
@@ -35,7 +35,7 @@ class PlainPass:
 
     logits: Callable[[], Tensor]
     features: Callable[[], Tensor]
-    labelled: Callable[[], Labelled]
+    labeled: Callable[[], Labeled]
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,12 @@ class Samples:
     """
 
     _plain: PlainPass | None = field(default=None, repr=False, compare=False)
+    _mean: Tensor | None = field(default=None, repr=False, compare=False)  # if the model has it at hand
 
     @cached_property
     def mean(self) -> Tensor:
         """(items, outcomes): `probs` averaged over the passes."""
-        return self.probs.mean(1)
+        return self.probs.mean(1) if self._mean is None else self._mean
 
     def logits(self) -> Tensor:
         """(items, classes): the logits that `predict` uses, with nothing sampled."""
@@ -66,9 +67,9 @@ class Samples:
         """(items, dimensions): the items as this model sees them. Comparable between calls."""
         return self._plain_pass().features()
 
-    def labelled(self) -> Labelled:
+    def labeled(self) -> Labeled:
         """The model's training items, or a random sample of them. The same object for the same model."""
-        return self._plain_pass().labelled()
+        return self._plain_pass().labeled()
 
     def _plain_pass(self) -> PlainPass:
         if self._plain is None:
@@ -86,7 +87,7 @@ def joined(chunks: Sequence[Samples]) -> Samples:
     def whole(part: Callable[[Samples], Tensor]) -> Tensor:
         return torch.cat([part(chunk).cpu() for chunk in chunks])
 
-    plain = PlainPass(lambda: whole(Samples.logits), lambda: whole(Samples.features), chunks[0].labelled)
+    plain = PlainPass(lambda: whole(Samples.logits), lambda: whole(Samples.features), chunks[0].labeled)
     return Samples(whole(lambda chunk: chunk.probs), whole(lambda chunk: chunk.parts), plain)
 
 

@@ -16,6 +16,7 @@ from alloop.models.device import current_device
 from alloop.models.frozen import Encoded
 from alloop.models.head import Features
 from alloop.models.ngrams import Rows, commonest, tf_idf
+from alloop.models.products import dense_product
 
 MAX_NGRAMS = 2**18
 SHARPNESS = 2.0
@@ -84,4 +85,4 @@ class Expansion:
 
     def _similarities(self, directions: Tensor) -> Tensor:
         device = current_device()
-        return (directions.to(device) @ self.landmarks.to(device).T).sub_(1).mul_(SHARPNESS).exp_()
+        return dense_product(directions.to(device), self.landmarks.to(device)).sub_(1).mul_(SHARPNESS).exp_()

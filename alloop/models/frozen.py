@@ -24,7 +24,7 @@ class EncoderSpec(BaseModel, frozen=True):
     ngrams: bool
     window: int
     max_windows: int
-    precision: Precision = "float32"
+    precision: Precision
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "EncoderSpec":

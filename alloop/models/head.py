@@ -8,6 +8,7 @@ from torch import Tensor
 
 from alloop.models.batching import length_batches
 from alloop.models.ngrams import Rows
+from alloop.models.products import dense_product, sparse_product
 
 RIVALS = 16
 SPARSE_BLOCK = 16_384  # non-zero features gathered at once; small enough to stay in the processor's cache
@@ -19,18 +20,6 @@ class Features:
 
     dense: Tensor
     sparse: Rows
-
-
-def sparse_product(rows: Rows, weights: Tensor) -> Tensor:
-    """`rows @ weights`, on the weights' device."""
-    if not rows.nnz:
-        return weights.new_zeros(rows.shape[0], weights.shape[1])
-    indices, offsets, values = (
-        torch.from_numpy(array).to(weights.device) for array in (rows.indices, rows.indptr, rows.data)
-    )
-    return torch.nn.functional.embedding_bag(
-        indices, weights, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
-    )
 
 
 def dropout_masks(features: int, samples: int, rate: float, generator: torch.Generator) -> Tensor:
@@ -63,16 +52,17 @@ class LinearHead:
             for weights in (self.dense, self.sparse)
         )
         weights = self.dense if basis is None else basis[1] @ self.dense
-        folded = (dense_kept[:, None, :] * (weights / (1 - rate))[:, :, None]).flatten(1)
-        folded = folded if basis is None else basis[0] @ folded
-        by_class = folded.view(len(folded), len(self.bias), samples)
+        folded = (weights / (1 - rate)).T.contiguous()[:, None] * dense_kept.T.contiguous()
+        by_class = (
+            folded if basis is None else dense_product(folded.flatten(0, 1), basis[0]).view(folded.shape)
+        )
         return SampledHead(self, by_class, self.sparse / (1 - rate), sparse_kept)
 
 
 @dataclass(frozen=True)
 class SampledHead:
     mean: LinearHead
-    dense: Tensor  # (dense features, classes, samples)
+    dense: Tensor  # (classes, samples, dense features)
     sparse: Tensor  # (sparse features, classes)
     sparse_kept: Tensor  # (sparse features, samples)
 
@@ -81,10 +71,10 @@ class SampledHead:
 
         With `rivals`, only that many of an item's likeliest classes are sampled. The rest keep their mean.
         """
-        _, classes, samples = self.dense.shape
+        classes, samples, _ = self.dense.shape
         if rivals is None:
-            logits = (features.dense @ self.dense.flatten(1)).view(-1, classes, samples)
-            logits += self.mean.bias[:, None]
+            bias = self.mean.bias.repeat_interleave(samples)
+            logits = dense_product(features.dense, self.dense.flatten(0, 1), bias).view(-1, classes, samples)
             self._add_sparse(logits, features.sparse, None)
             return logits.mT
         mean = self.mean.logits(features)
@@ -92,7 +82,7 @@ class SampledHead:
         sampled = self.mean.bias[chosen, None].repeat(1, 1, samples)
         by_class = chosen.flatten().argsort(stable=True).split(chosen.flatten().bincount().tolist())
         for column, places in enumerate(by_class if self.dense.numel() else []):
-            product = features.dense.index_select(0, places // rivals) @ self.dense[:, column]
+            product = dense_product(features.dense.index_select(0, places // rivals), self.dense[column])
             sampled.view(-1, samples).index_add_(0, places, product)
         self._add_sparse(sampled, features.sparse, chosen)
         logits = mean[:, :, None].repeat(1, 1, samples)

@@ -21,8 +21,8 @@ COUNTED_AT_ONCE = 2048
 REMEMBERED_BYTES = 250_000_000
 
 # Scripts written without spaces give a token for each character. Punctuation marks are tokens too.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_TOKEN = regex.compile(rf"[^\W{_UNSPACED}]+|\S")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_TOKEN = regex.compile(rf"[^\W{UNSPACED}]+|\S")
 
 
 def count_ngrams(texts: Sequence[str]) -> Rows:

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from alloop.models.head import Features, LinearHead, sparse_product
+from alloop.models.head import Features, LinearHead
 from alloop.models.ngrams import Rows
+from alloop.models.products import sparse_product
 
 EXACT_ROWS = 3000  # more rows are tuned on this many, and solved iteratively
 DENSE_SHARES = (0.6, 0.3, 0.85)
@@ -68,26 +69,26 @@ class Ridge:
         The guesses pull class borders into the gaps between the pool's clusters. Also returns, for the rows
         whose guesses it used, what leaving that one row out would take from its logits.
         """
-        labelled = len(self._targets)
-        logits = teacher.logits(self._features)[labelled:]
-        used = labelled + len(logits) - len(logits) // 10  # the rest set the temperature
-        wanted = torch.cat([self._wanted, _sharpened(logits[: used - labelled])])
+        labeled = len(self._targets)
+        logits = teacher.logits(self._features)[labeled:]
+        used = labeled + len(logits) - len(logits) // 10  # the rest set the temperature
+        wanted = torch.cat([self._wanted, _sharpened(logits[: used - labeled])])
         prior = wanted.mean(0)
         kernel = self._kernel(self._balance.dense, used)
-        kernel.diagonal()[:labelled] += self._balance.penalty
-        kernel.diagonal()[labelled:] += GUESS_PENALTY
-        dual = wanted.new_zeros(labelled + len(logits), len(prior))
+        kernel.diagonal()[:labeled] += self._balance.penalty
+        kernel.diagonal()[labeled:] += GUESS_PENALTY
+        dual = wanted.new_zeros(labeled + len(logits), len(prior))
         factor = torch.linalg.cholesky(kernel)
         dual[:used] = torch.cholesky_solve(wanted - prior, factor)
         # The inverse kernel's last diagonal entries depend only on the factor's last block.
-        identity = torch.eye(used - labelled, device=factor.device)
+        identity = torch.eye(used - labeled, device=factor.device)
         diagonal = (
-            torch.linalg.solve_triangular(factor[labelled:, labelled:], identity, upper=False).square().sum(0)
+            torch.linalg.solve_triangular(factor[labeled:, labeled:], identity, upper=False).square().sum(0)
         )
-        echoes = dual[labelled:used] * (1 / diagonal - GUESS_PENALTY)[:, None]
+        echoes = dual[labeled:used] * (1 / diagonal - GUESS_PENALTY)[:, None]
         # Its own guesses must not make it surer than the labels allow.
         outputs = self._head(dual, prior).logits(self._features)[used:]
-        scale = _calibrate(outputs, logits[used - labelled :].softmax(1))[1]
+        scale = _calibrate(outputs, logits[used - labeled :].softmax(1))[1]
         return self._head(dual, prior, scale), scale * echoes
 
     def _head(self, dual: Tensor, prior: Tensor, scale: float = 1.0) -> LinearHead:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from alloop.models.checked import CHECKSUM_BYTES, checksum
 
 SUFFIX = ".f16"
+GIGABYTE = 10**9
 
 
 class TokenCache:
@@ -69,6 +70,15 @@ class TokenCache:
         partial.replace(self._path(key))
         self._sizes[key] = size
         self._used += size
+
+    def notes(self) -> list[str]:
+        full = self.turned_away and self._budget
+        self.turned_away = set()
+        note = (
+            "The cache is full, so some items will be encoded again. "
+            f"Raise `cache_gb` in alloop.toml, now {self._budget / GIGABYTE:g}, to save that time."
+        )
+        return [note] if full else []
 
     def _shrink_to(self, size: int) -> None:
         while self._sizes and self._used > size:

@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from alloop.models.device import seeded
-from alloop.models.head import sparse_product
 from alloop.models.ngrams import Rows, commonest, inverse_frequencies, tf_idf
+from alloop.models.products import sparse_product
 
 DIMENSIONS, SPARE_DIMENSIONS = 128, 10
 NGRAMS = 30_000

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from alloop.errors import AlloopError
 from alloop.hashing import uniform
 from alloop.models.bayes import bayesian_parts, use_mean_weights
+from alloop.models.saved import damaged
 from alloop.progress import progress
 from alloop.settings import TrainingSettings
 
@@ -85,6 +87,14 @@ def trainable(network: nn.Module) -> dict[str, Tensor]:
 def assign(network: nn.Module, weights: dict[str, Tensor]) -> None:
     for name, own in trainable(network).items():
         own.copy_(weights[name])
+
+
+def restore(network: nn.Module, weights: dict[str, Tensor], folder: Path) -> None:
+    """`assign`, for weights that were stored in `folder`."""
+    shapes = {name: own.shape for name, own in trainable(network).items()}
+    if shapes != {name: stored.shape for name, stored in weights.items()}:
+        raise damaged(folder)
+    assign(network, weights)
 
 
 def train(

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from alloop.errors import AlloopError
 from alloop.models.hub import local_path, locate
+from alloop.models.ngrams import UNSPACED
 from alloop.models.tokens import Tokenise, Tokens, load_tokenizer, subwords
 from alloop.progress import progress
 
@@ -25,9 +26,8 @@ MAX_LEARNED_WORDS = 30_000
 FILE_ENDINGS = (".txt", ".vec", ".gz")
 
 # Scripts without spaces go character by character. Clitics are split off as in GloVe: did|n't, it|'s.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(
-    rf"(?V1i)n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b|(?:(?!n['’]t\b)[\w--[{_UNSPACED}]])+|(?=\S)\X"
+    rf"(?V1i)n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b|(?:(?!n['’]t\b)[\w--[{UNSPACED}]])+|(?=\S)\X"
 )
 
 

@@ -181,9 +181,7 @@ class State(BaseModel):
     routing: str | None = None  # what the last routing of the pool promised
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
-    erasing: dict[
-        str, list[str]
-    ] = {}  # for each server, keys of removed items that may still have tasks there
+    erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
 
     @property
     def studio_rounds(self) -> list[Round]:

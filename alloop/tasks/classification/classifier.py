@@ -10,33 +10,23 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from alloop.errors import AlloopError
-from alloop.models.base import Labelled, Model, PlainPass, Samples
-from alloop.tasks.classification.labelled import FindLabelled
+from alloop.models.base import Labeled, Model, PlainPass, Samples
+from alloop.tasks.classification.labeled import FindLabeled
 
-CHUNK_PROBABILITIES = 2**24
+CHUNK_PROBABILITIES = 8_000_000  # under 32 MiB, above which each chunk's memory comes afresh from the system
 
 
 class Classifier(Model):
-    def __init__(
-        self, values: list[str], labelled_classes: int, samples: int, labelled: FindLabelled
-    ) -> None:
-        self.values, self.can_pick = values, labelled_classes > 1
+    def __init__(self, values: list[str], labeled_classes: int, samples: int, labeled: FindLabeled) -> None:
+        self.values, self.can_pick = values, labeled_classes > 1
         self.chunk_size = int(np.clip(CHUNK_PROBABILITIES // (samples * len(values)), 1, 2048))
-        self._find_labelled = labelled
+        self._find_labeled = labeled
 
     @cached_property
-    def _labelled(self) -> Labelled | None:
+    def _labeled(self) -> Labeled:
         """In the stored precision, so that a score is the same before and after saving."""
-        found = self._find_labelled()
-        return replace(found, features=found.features.half().float()) if found else None
-
-    def _required_labelled(self) -> Labelled:
-        if self._labelled is None:
-            raise AlloopError(
-                "This model was saved without its labelled items' features. Run `alloop retrain`."
-            )
-        return self._labelled
+        found = self._find_labeled()
+        return replace(found, features=found.features.half().float())
 
     @abstractmethod
     def logits(self, texts: list[str]) -> Tensor:
@@ -62,6 +52,7 @@ class Classifier(Model):
         by_class = sampled.mT.contiguous()
         probs = torch.softmax(by_class, 1, out=by_class).mT
         plain = PlainPass(
-            cache(lambda: logits().cpu()), cache(lambda: features().cpu()), self._required_labelled
+            cache(lambda: logits().cpu()), cache(lambda: features().cpu()), lambda: self._labeled
         )
-        return Samples(probs, by_class[torch.arange(len(probs)), probs.mean(1).argmax(1), :, None], plain)
+        mean = probs.mean(1)
+        return Samples(probs, by_class[torch.arange(len(probs)), mean.argmax(1), :, None], plain, mean)

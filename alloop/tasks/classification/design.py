@@ -42,7 +42,7 @@ class Design(BaseModel, frozen=True):
     bayes: Method
     pure: bool
     dropout: float
-    precision: Precision = "float32"  # of the layers that are frozen
+    precision: Precision  # of the layers that are frozen
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Design":
@@ -52,7 +52,7 @@ class Design(BaseModel, frozen=True):
         return cls.model_validate(values | {"precision": chosen_precision(settings.precision)})
 
     @property
-    def source(self) -> str | None:
+    def pretrained(self) -> str | None:
         """The pretrained weights or word vectors, which are not saved with the model."""
         return self.vectors if self.encoder in ON_WORDS else self.encoder
 
@@ -67,9 +67,9 @@ class Vocabulary(BaseModel, frozen=True):
 class NetworkDescription(BaseModel):
     kind: Literal["network"] = "network"
     design: Design
-    fingerprint: str  # of the design's `source`
+    fingerprint: str  # of the design's `pretrained`
     values: list[str]
-    labelled_classes: int
+    labeled_classes: int
     vocabulary: Vocabulary
 
 

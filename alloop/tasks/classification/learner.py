@@ -16,7 +16,7 @@ from alloop.errors import AlloopError
 from alloop.frames import among
 from alloop.hashing import digest
 from alloop.models import ridge
-from alloop.models.base import Labelled, Learner, Model
+from alloop.models.base import Labeled, Learner, Model
 from alloop.models.device import current_device
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import EncoderSpec, FrozenEncoder
@@ -28,13 +28,13 @@ from alloop.models.variational import fit_posterior
 from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.classification.hints import name_hints
-from alloop.tasks.classification.labelled import stored_labelled
+from alloop.tasks.classification.labeled import stored_labeled
 from alloop.tasks.classification.model import Description, Echoes, FrozenClassifier, Weights
 
 POOL_SAMPLE = 5000  # unlabeled texts that tell common n-grams from rare ones
 GUESSED_ITEMS = 2000  # of those, the ones that self-training guesses labels for
 FEWEST_GUESSED = 50
-KEPT_LABELLED = 5000  # for the strategies that compare an item with the labelled ones
+KEPT_LABELED = 5000  # for the strategies that compare an item with the labelled ones
 
 
 class FrozenLearner(Learner):
@@ -95,20 +95,20 @@ class FrozenLearner(Learner):
             encoder=encoder.spec,
             fingerprint=encoder.fingerprint,
             values=classes.tolist(),
-            labelled_classes=len(set(values)),
+            labeled_classes=len(set(values)),
         )
-        rows = slice(len(hints), min(len(texts), len(hints) + KEPT_LABELLED))
+        rows = slice(len(hints), min(len(texts), len(hints) + KEPT_LABELED))
         vectors = None if encoded.vectors is None else encoded.vectors[rows]
         sparse = features.sparse[rows]
 
-        def labelled() -> Labelled:  # only when asked, since a curve's many fits never are
-            return Labelled(expansion.compact(vectors, sparse), torch.from_numpy(targets[rows]))
+        def labeled() -> Labeled:  # only when asked, since a curve's many fits never are
+            return Labeled(expansion.compact(vectors, sparse), torch.from_numpy(targets[rows]))
 
-        return FrozenClassifier(encoder, weights, description, self._settings, labelled)
+        return FrozenClassifier(encoder, weights, description, self._settings, labeled)
 
-    def _unlabeled(self, labelled: list[str]) -> list[str]:
+    def _unlabeled(self, labeled: list[str]) -> list[str]:
         pool = self._pool_sample["text"]
-        texts = pool[~among(pool, labelled)].head(GUESSED_ITEMS).tolist()
+        texts = pool[~among(pool, labeled)].head(GUESSED_ITEMS).tolist()
         return texts if len(texts) >= FEWEST_GUESSED else []
 
     def load(self, folder: Path) -> Model:
@@ -119,8 +119,8 @@ class FrozenLearner(Learner):
                 f"The encoder {description.encoder.transformer!r} has changed since the model was trained. "
                 "Run `alloop retrain`."
             )
-        labelled = stored_labelled(tensors)
-        return FrozenClassifier(encoder, Weights.of(tensors), description, self._settings, labelled)
+        labeled = stored_labeled(tensors, folder)
+        return FrozenClassifier(encoder, Weights.of(tensors), description, self._settings, labeled)
 
     def embed(self, items: pd.DataFrame) -> Tensor:
         texts, encoder = items["text"].tolist(), self._encoder()

@@ -18,7 +18,7 @@ from alloop.tasks.classification.network_learner import NetworkLearner
 
 
 class _Stored(BaseModel):
-    kind: str = "frozen"  # whose description names no kind
+    kind: str
 
 
 class EitherLearner(Learner):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 import torch
@@ -19,14 +20,15 @@ from alloop.models.saved import save_model
 from alloop.models.variational import GaussianHead
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.classifier import Classifier
-from alloop.tasks.classification.labelled import FindLabelled, labelled_tensors
+from alloop.tasks.classification.labeled import FindLabeled, labeled_tensors
 
 
 class Description(BaseModel):
+    kind: Literal["frozen"] = "frozen"
     encoder: EncoderSpec
     fingerprint: str
     values: list[str]
-    labelled_classes: int
+    labeled_classes: int
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,9 @@ class FrozenClassifier(Classifier):
         weights: Weights,
         description: Description,
         settings: ModelSettings,
-        labelled: FindLabelled,
+        labeled: FindLabeled,
     ) -> None:
-        super().__init__(description.values, description.labelled_classes, settings.samples, labelled)
+        super().__init__(description.values, description.labeled_classes, settings.samples, labeled)
         self._encoder, self._weights = encoder, weights
         self._description, self._settings = description, settings
 
@@ -129,7 +131,7 @@ class FrozenClassifier(Classifier):
         return sample
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self._description, self._weights.tensors() | labelled_tensors(self._labelled))
+        save_model(folder, self._description, self._weights.tensors() | labeled_tensors(self._labeled))
 
     @property
     def pretrained(self) -> list[str]:

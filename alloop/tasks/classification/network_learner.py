@@ -11,32 +11,32 @@ from torch import Tensor
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
-from alloop.models.base import Labelled, Learner
+from alloop.models.base import Labeled, Learner
 from alloop.models.device import current_device
 from alloop.models.ngrams import count_ngrams
 from alloop.models.saved import damaged, load_model
 from alloop.models.text_features import tokens_in
-from alloop.models.token_cache import TokenCache
+from alloop.models.token_cache import GIGABYTE, TokenCache
 from alloop.models.topics import topics
-from alloop.models.training import assign, seeding, train, trainable, validation_split
+from alloop.models.training import restore, seeding, train, validation_split
 from alloop.progress import progress
 from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.classification.backbones import Backbone, TransformerBackbone, WordBackbone
 from alloop.tasks.classification.design import ON_WORDS, Design, NetworkDescription, choose_recipe
 from alloop.tasks.classification.hints import name_hints
-from alloop.tasks.classification.labelled import stored_labelled
+from alloop.tasks.classification.labeled import stored_labeled
 from alloop.tasks.classification.network import ClassNetwork, Example
 from alloop.tasks.classification.network_model import NetworkClassifier
 
-KEPT_LABELLED = 25_000  # for the strategies that compare an item with the labelled ones
+KEPT_LABELED = 25_000  # for the strategies that compare an item with the labelled ones
 
 
 class NetworkLearner(Learner):
     def __init__(self, settings: Settings, surroundings: Surroundings, classes: Mapping[str, str]) -> None:
         self._settings, self._project, self._classes = settings, surroundings.project, classes
         self._design = Design.of(settings.model)
-        self._cache = TokenCache(surroundings.cache, int(settings.model.cache_gb * 10**9))
+        self._cache = TokenCache(surroundings.cache, int(settings.model.cache_gb * GIGABYTE))
         self._backbones: dict[Design, Backbone] = {}
 
     def _backbone(self, design: Design) -> Backbone:
@@ -78,7 +78,7 @@ class NetworkLearner(Learner):
             design=self._design,
             fingerprint=backbone.fingerprint,
             values=classes.tolist(),
-            labelled_classes=len(set(values)),
+            labeled_classes=len(set(values)),
             vocabulary=vocabulary,
         )
         with seeding(seed):
@@ -92,47 +92,37 @@ class NetworkLearner(Learner):
                 recipe=choose_recipe(backbone.recipe, self._settings.training, int((~held).sum())),
                 length=lambda example: tokens_in(example.document),
             )
-        kept = examples[: min(len(items), KEPT_LABELLED)] or examples  # with no label, the classes' names
+        kept = examples[: min(len(items), KEPT_LABELED)] or examples  # with no label, the classes' names
 
         @torch.no_grad()
-        def labelled() -> Labelled:  # only when asked, since a curve's many fits never are
+        def labeled() -> Labeled:  # only when asked, since a curve's many fits never are
             with progress("Keeping the labelled items' features"):
                 features = network.features([example.document for example in kept])
-            return Labelled(features.cpu(), torch.tensor([example.target for example in kept]))
+            return Labeled(features.cpu(), torch.tensor([example.target for example in kept]))
 
-        return NetworkClassifier(network, read, description, self._settings.model.samples, labelled)
+        return NetworkClassifier(network, read, description, self._settings.model.samples, labeled)
 
     def load(self, folder: Path) -> NetworkClassifier:
         description, tensors = load_model(folder, NetworkDescription)
         backbone = self._backbone(description.design)
         if backbone.fingerprint != description.fingerprint:
             raise AlloopError(
-                f"{description.design.source!r} has changed since the model was trained. "
+                f"{description.design.pretrained!r} has changed since the model was trained. "
                 "Run `alloop retrain`."
             )
-        labelled = stored_labelled(tensors)
+        labeled = stored_labeled(tensors, folder)
         try:
             with seeding(0):
                 network = self._fresh(description)
         except IndexError:  # a tuned row that the table lacks
             raise damaged(folder) from None
-        shapes = {name: weights.shape for name, weights in trainable(network).items()}
-        if shapes != {name: weights.shape for name, weights in tensors.items()}:
-            raise damaged(folder)
-        assign(network, tensors)
+        restore(network, tensors, folder)
         read = backbone.reader(description.vocabulary)
-        return NetworkClassifier(network, read, description, self._settings.model.samples, labelled)
+        return NetworkClassifier(network, read, description, self._settings.model.samples, labeled)
 
     def embed(self, items: pd.DataFrame) -> Tensor:
         """By wording, which needs no trained network."""
         return topics(count_ngrams(items["text"].tolist()))
 
     def notes(self) -> list[str]:
-        notes = [note for backbone in self._backbones.values() for note in backbone.notes()]
-        if self._cache.turned_away and self._settings.model.cache_gb:
-            notes.append(
-                "The cache is full, so some texts will be encoded again. "
-                f"Raise `cache_gb` in alloop.toml, now {self._settings.model.cache_gb:g}, to save that time."
-            )
-        self._cache.turned_away.clear()
-        return notes
+        return [note for each in self._backbones.values() for note in each.notes()] + self._cache.notes()

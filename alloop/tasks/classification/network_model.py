@@ -16,7 +16,7 @@ from alloop.progress import progress
 from alloop.tasks.classification.backbones import Read
 from alloop.tasks.classification.classifier import Classifier
 from alloop.tasks.classification.design import NetworkDescription
-from alloop.tasks.classification.labelled import FindLabelled, labelled_tensors
+from alloop.tasks.classification.labeled import FindLabeled, labeled_tensors
 from alloop.tasks.classification.network import ClassNetwork
 
 
@@ -27,9 +27,9 @@ class NetworkClassifier(Classifier):
         read: Read,
         description: NetworkDescription,
         samples: int,
-        labelled: FindLabelled,
+        labeled: FindLabeled,
     ) -> None:
-        super().__init__(description.values, description.labelled_classes, samples, labelled)
+        super().__init__(description.values, description.labeled_classes, samples, labeled)
         self.network, self._read, self._description = network.eval(), read, description
 
     @torch.no_grad()
@@ -73,9 +73,9 @@ class NetworkClassifier(Classifier):
         return sample
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self._description, trainable(self.network) | labelled_tensors(self._labelled))
+        save_model(folder, self._description, trainable(self.network) | labeled_tensors(self._labeled))
 
     @property
     def pretrained(self) -> list[str]:
-        source = self._description.design.source
-        return [source] if source else []
+        name = self._description.design.pretrained
+        return [name] if name else []

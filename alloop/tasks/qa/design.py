@@ -40,7 +40,7 @@ class Design(BaseModel, frozen=True):
     bayes: Method
     pure: bool
     dropout: float
-    precision: Precision = "float32"  # of the layers that are frozen
+    precision: Precision  # of the layers that are frozen
     feature_dropout: float = 0.1
     plain_bidaf: bool = False  # exactly as published
 

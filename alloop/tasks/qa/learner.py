@@ -16,9 +16,9 @@ from alloop.models.bayes import Sampled
 from alloop.models.device import current_device
 from alloop.models.ngrams import count_ngrams
 from alloop.models.saved import load_model
-from alloop.models.token_cache import TokenCache
+from alloop.models.token_cache import GIGABYTE, TokenCache
 from alloop.models.topics import topics
-from alloop.models.training import Recipe, assign, seeding, train, trainable, validation_split
+from alloop.models.training import Recipe, restore, seeding, train, validation_split
 from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.qa.backbones import Backbone, BidafBackbone, TransformerBackbone
@@ -38,7 +38,7 @@ class SpanLearner(Learner):
         """A `design` replaces the one that the settings ask for."""
         self._settings, self._project = settings, surroundings.project
         self._design = design or Design.of(settings)
-        self._cache = TokenCache(surroundings.cache, int(settings.model.cache_gb * 10**9))
+        self._cache = TokenCache(surroundings.cache, int(settings.model.cache_gb * GIGABYTE))
         self._backbones: dict[Design, Backbone] = {}
         self._cut_questions: set[str] = set()
         self._tokenless: set[str] = set()
@@ -131,10 +131,7 @@ class SpanLearner(Learner):
         if reader.description.fingerprint != description.fingerprint:
             source = description.design.pretrained
             raise AlloopError(f"{source!r} has changed since the model was trained. Run `alloop retrain`.")
-        shapes = {name: weights.shape for name, weights in trainable(reader.network).items()}
-        if shapes != {name: weights.shape for name, weights in tensors.items()}:
-            raise AlloopError(f"The model in {folder} is damaged. Run `alloop retrain`.")
-        assign(reader.network, tensors)
+        restore(reader.network, tensors, folder)
         reader.description = description
         return reader
 
@@ -158,12 +155,6 @@ class SpanLearner(Learner):
                 f"Did not train on {count(len(self._tokenless), 'answer')} made only of characters that the "
                 f"encoder ignores. One is to {min(self._tokenless)!r}."
             )
-        if self._cache.turned_away and self._settings.model.cache_gb:
-            notes.append(
-                "The cache is full, so some questions will be encoded again. "
-                f"Raise `cache_gb` in alloop.toml, now {self._settings.model.cache_gb:g}, to save that time."
-            )
         self._cut_questions.clear()
         self._tokenless.clear()
-        self._cache.turned_away.clear()
-        return notes
+        return notes + self._cache.notes()

@@ -1,0 +1,37 @@
+"""The matrix products that scoring spends its time in."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag, linear
+
+from alloop.models.ngrams import Rows
+
+FEWEST_ROWS = 256  # for oneDNN, which rearranges the weights on each call
+
+
+def dense_product(rows: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`rows @ weights.T + bias`."""
+    if (
+        rows.is_cuda
+        or len(rows) < FEWEST_ROWS
+        or not weights.numel()
+        or not torch.backends.mkldnn.is_available()
+    ):
+        return linear(rows, weights, bias)
+    # As a convolution over an image one pixel wide, which on AMD's processors takes two thirds of the time.
+    image, filters = (each.permute(0, 3, 1, 2) for each in (rows[None, :, None], weights[:, None, None]))
+    return torch.mkldnn_convolution(image, filters, bias, (0, 0), (1, 1), (1, 1), 1)[
+        0, :, :, 0
+    ].T.contiguous()
+
+
+def sparse_product(rows: Rows, weights: Tensor) -> Tensor:
+    """`rows @ weights`, on the weights' device."""
+    if not rows.nnz:
+        return weights.new_zeros(rows.shape[0], weights.shape[1])
+    indices, offsets, values = (
+        torch.from_numpy(array).to(weights.device) for array in (rows.indices, rows.indptr, rows.data)
+    )
+    return embedding_bag(
+        indices, weights, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
