@@ -6,16 +6,17 @@ from unittest import mock
 
 from common import fresh, new_project, read, timed
 
+from alloop.loop import sending
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
 from alloop.studio.client import Client, local_server
 from alloop.studio.local import LocalStudio
 
-TASKS, TURNS = 5000, 3
+TASKS, TURNS = 5000, 5
 
 
 def studio(options):
-    """alloop's times are all of `acquire`, with random picks, and all of `pull`."""
+    """Both sides' sending includes making the server's project, and alloop's its commits."""
     with mock.patch.dict(
         os.environ, ALLOOP_HOME=str(options.work), LABEL_STUDIO_URL="", LABEL_STUDIO_API_KEY=""
     ):
@@ -28,6 +29,13 @@ def studio(options):
     seconds = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
     return [
         (f"Sending {TASKS:,}", seconds["send"], "the SDK's import", seconds["import"], ""),
+        (
+            f"Picking at random and sending {TASKS:,}",
+            seconds["acquire"],
+            "the SDK's import",
+            seconds["import"],
+            "",
+        ),
         (f"Pulling {TASKS:,}", seconds["pull"], "the SDK's list of tasks", seconds["list"], ""),
         (f"Pulling {TASKS:,}", seconds["pull"], "the SDK's export", seconds["export"], ""),
         ("Pulling nothing new", seconds["again"], "a full pull", seconds["pull"], ""),
@@ -39,7 +47,14 @@ def _turn(options, train, client):
     labels = sorted(set(train["label"]))
     project = new_project(options, folder, train.drop(columns="label"), labels=labels, encoder="ngram")
     project.acquire(1, control=1, dry_run=True)  # its imports
-    seconds = {"send": timed(lambda: project.acquire(TASKS, control=1))[0]}
+    seconds, send_new = {}, sending.send_new
+
+    def timed_send(*arguments):
+        seconds["send"], sent_to = timed(send_new, *arguments)
+        return sent_to
+
+    with mock.patch.object(sending, "send_new", timed_send):
+        seconds["acquire"] = timed(lambda: project.acquire(TASKS, control=1))[0]
     workspace = Workspace(Folder(folder))
     link = workspace.state.rounds[0].studio
     tasks = [{"data": task["data"]} for task in client.tasks(link)]

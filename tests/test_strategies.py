@@ -15,6 +15,7 @@ from uv import find_uv_bin
 
 from alloop import AlloopError, UsageError
 from alloop.acquisition import Samples, Strategy
+from alloop.acquisition.base import selects
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy, strategy_names
 from alloop.acquisition.selectors import badge, spread
@@ -26,7 +27,7 @@ from alloop.tasks.classification.learner import FrozenLearner
 WAYS = [
     (name, select)
     for name in strategy_names()
-    for select in ([None] if load_strategy(name).selects else ["top", "representative", "diverse", "power"])
+    for select in ([None] if selects(load_strategy(name)) else ["top", "representative", "diverse", "power"])
 ]
 every_way = pytest.mark.parametrize(("name", "select"), WAYS)
 
@@ -86,7 +87,7 @@ def test_the_loop_sends_only_unlabeled_items(make_project, messages, label_round
     project.retrain()
     sent = label_round(project, 15, strategy=name)
     assert len(set(sent["id"]) & set(rows["id"][60:])) == 15
-    if load_strategy(name).selects:
+    if selects(load_strategy(name)):
         with pytest.raises(UsageError, match="makes its own selection"):
             project.acquire(5, strategy=name, select="top", dry_run=True)
 

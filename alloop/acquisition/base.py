@@ -46,6 +46,7 @@ class Strategy(ABC):
         """Override to choose k distinct rows yourself, best first. Otherwise `--select` does."""
         return None
 
-    @property
-    def selects(self) -> bool:
-        return type(self).select is not Strategy.select
+
+def selects(strategy: Strategy) -> bool:
+    """Whether it makes its own selection."""
+    return type(strategy).select is not Strategy.select

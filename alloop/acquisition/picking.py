@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from alloop.acquisition.base import Strategy
+from alloop.acquisition.base import Strategy, selects
 from alloop.acquisition.representative import most_representative
 from alloop.acquisition.search import Search
 from alloop.acquisition.selectors import spread, without_near_copies
@@ -33,7 +33,7 @@ class Picker:
     def pick(self, strategy: Strategy, select: str, find: Find, k: int) -> pd.DataFrame:
         """Up to k of the items that `find` searches, best first, with their `score`."""
         size = max(k, strategy.shortlist_size(k))
-        if strategy.selects:
+        if selects(strategy):
             return self._own_selection(strategy, find(Search(size, self.samples, self.seed)), k)
         if select in ("top", "power"):
             return find(Search(k, self.samples, self.seed, in_proportion=select == "power"))

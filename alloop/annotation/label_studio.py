@@ -42,22 +42,24 @@ class LabelStudioChannel(Channel):
         self.client.check()
 
     def open(self, state: State) -> StudioLink:
-        form = self.task.form()
         links = self._links(state)
         link = links[-1] if links and self.client.exists(links[-1]) else None
         # A run that was cut off may have made the project without recording it.
         marker = f"Managed by alloop ({state.uid})."
-        link = (
-            link or self.client.find_project(marker) or self.client.create_project(self._title, marker, form)
-        )
+        if not (link := link or self.client.find_project(marker)):
+            link = self.client.create_project(self._title, marker, *self._shown())
+            state.form = digest(*self._shown(), link)
         self._update_form(link, state)
         self._erase(state)  # before an item that was removed and added again gets a new task
         return link
 
+    def _shown(self) -> tuple[str, str]:
+        """The form and the instructions."""
+        return self.task.form(), self.task.settings.annotation.instructions.strip()
+
     def _update_form(self, link: StudioLink, state: State) -> None:
-        form, instructions = self.task.form(), self.task.settings.annotation.instructions.strip()
-        if state.form != (wanted := digest(form, instructions, link)) and self.client.exists(link):
-            self.client.update_form(link, form, instructions)
+        if state.form != (wanted := digest(*self._shown(), link)) and self.client.exists(link):
+            self.client.update_form(link, *self._shown())
             self._redirect_suggestions(link, state)
             state.form = wanted
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from alloop.acquisition.base import selects
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
 from alloop.acquisition.search import Search
@@ -40,7 +41,7 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
     strategy = load_strategy(name, settings.acquire.options.get(name))
     if current_hardware().ray:
         require_ray()
-    if strategy.selects and settings.acquire.select:
+    if selects(strategy) and settings.acquire.select:
         raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `select`.")
     free = workspace.snapshot.having(ItemState.UNLABELED, TRAIN)[["key", "id", "order"]].sort_values("order")
     tests = _test_items(workspace, k, len(free))
@@ -66,7 +67,7 @@ def compose(workspace: Workspace, settings: Settings, k: int, number: int) -> Ba
     if wanted and len(candidates) < len(free) and (model or strategy.cold_start):
         notes.append(f"Picked from a random {len(candidates):,} of {len(free):,} items, as `sample` asks.")
     if wanted and model:
-        select = name if strategy.selects else settings.acquire.select or workspace.task.default_select
+        select = name if selects(strategy) else settings.acquire.select or workspace.task.default_select
         find = partial(_search, workspace, settings, name, model, candidates)
         picker = Picker(workspace.learner, model, settings.model.samples, seed)
         scored = picker.pick(strategy, select, find, wanted)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from alloop.acquisition.base import selects
 from alloop.acquisition.registry import load_strategy
 from alloop.annotation.simulated import SimulatedChannel
 from alloop.atomic import replacing
@@ -104,7 +105,7 @@ def _code_digest(strategy: str) -> str:
 def _changes(strategy: str, settings: Settings) -> dict[str, object]:
     name, _, select = strategy.partition(":")
     changes: dict[str, object] = {"acquire.strategy": name, "acquire.select": select or None}
-    if not load_strategy(name).selects:
+    if not selects(load_strategy(name)):
         changes["acquire.select"] = select or settings.acquire.select
     elif select:
         raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `:{select}`.")

@@ -167,19 +167,19 @@ class Client:
             projects: Any = self.sdk.projects.list(include="id,description,created_at", page_size=100)
             return next((self._link(p) for p in projects if description in (p.description or "")), None)
 
-    def create_project(self, title: str, description: str, form: str) -> StudioLink:
+    def create_project(self, title: str, description: str, form: str, instructions: str) -> StudioLink:
         with self._explained():
             project: Any = self.sdk.projects.create(
-                title=title, description=description, label_config=form, enable_empty_annotation=False
+                title=title,
+                description=description,
+                enable_empty_annotation=False,
+                **_shown(form, instructions),
             )
             return self._link(self.sdk.projects.get(project.id))
 
     def update_form(self, link: StudioLink, form: str, instructions: str) -> None:
-        page = f'<div style="white-space: pre-wrap">{escape(instructions)}</div>' if instructions else ""
         with self._explained():
-            self.sdk.projects.update(
-                link.project_id, label_config=form, expert_instruction=page, show_instruction=bool(page)
-            )
+            self.sdk.projects.update(link.project_id, **_shown(form, instructions))
 
     def show_predictions(self, link: StudioLink, version: str) -> None:
         with self._explained():
@@ -266,6 +266,11 @@ class Client:
     def annotate(self, task_id: int, result: list[Record]) -> None:
         with self._explained():
             self.sdk.annotations.create(task_id, result=result)
+
+
+def _shown(form: str, instructions: str) -> Record:
+    page = f'<div style="white-space: pre-wrap">{escape(instructions)}</div>' if instructions else ""
+    return {"label_config": form, "expert_instruction": page, "show_instruction": bool(page)}
 
 
 def _filters(conditions: list[tuple[str, str, int]]) -> Record:
