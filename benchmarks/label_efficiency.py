@@ -29,12 +29,13 @@ def with_text(options, name, split):
 
 
 def small_text_curves(options, name, test, k, rounds):
-    """Accuracy by strategy, seed and round, for logistic regression on the same frozen vectors."""
+    """Accuracy by strategy, seed and round, for logistic regression on the same frozen encoder."""
     import small_text
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import KFold, cross_val_score
 
-    encoder = FrozenEncoder(EncoderSpec.of(ModelSettings()), options.work, options.cache).transformer
+    spec = EncoderSpec.of(ModelSettings(precision="float32"))
+    encoder = FrozenEncoder(spec, options.work, options.cache).transformer
     train = with_text(options, name, "train").drop_duplicates("text")
     x, test_x = (encoder.encode(rows["text"].tolist()).numpy() for rows in (train, test))
     y, names = pd.factorize(train["label"])

@@ -77,6 +77,8 @@ def measure(options, encoder, size):
         "status": lambda: run("status"),
     }
     for step, command in steps.items():
+        if step == "acquire on Ray" and encoder == "ngram":
+            continue
         if step in ("init", "retrain") or step in options.steps:
             seconds, megabytes = once(results / f"{name}-{step}.json", command)
             print(f"{encoder}, {size:,}, {step}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
@@ -88,7 +90,7 @@ def main():
     parser.add_argument("--sizes", nargs="+", type=int, default=[100_000, 1_000_000])
     parser.add_argument("--encoders", nargs="+", choices=["ngram", "auto"], default=["ngram", "auto"])
     parser.add_argument(
-        "--steps", nargs="*", default=["predict", "route", "acquire", "status"], help="also 'acquire on Ray'"
+        "--steps", nargs="*", default=["predict", "route", "acquire on Ray", "acquire", "status"]
     )
     options = parse(parser)
     rows = [

@@ -12,7 +12,7 @@ from alloop.store.folder import Folder
 from alloop.studio.client import Client, local_server
 from alloop.studio.local import LocalStudio
 
-TASKS, TURNS = 5000, 5
+TASKS, TURNS = 5000, 3
 
 
 def studio(options):

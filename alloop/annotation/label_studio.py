@@ -20,7 +20,7 @@ from alloop.studio.client import LOCAL, Client, Record
 from alloop.tasks.base import Item, Task
 from alloop.wording import count
 
-IMPORT_TASKS = 1000
+IMPORT_TASKS = 5000
 IMPORT_BYTES = 20_000_000
 SETTLE_SECONDS = 3.0
 # The labeling stream shows the predictions of one version only. With a new version each round, the
@@ -103,7 +103,9 @@ class LabelStudioChannel(Channel):
     def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
         link = round_.studio
         assert link is not None
-        tasks = [self._task(item, round_.number) for item in items.to_dict("records")]
+        names = ["key", "suggestion", "shown", *self.task.content_columns]
+        rows = zip(*(items[name].tolist() for name in names), strict=True)
+        tasks = [self._task(dict(zip(names, row, strict=True)), round_.number) for row in rows]
         if again:
             self._let_imports_finish(link)
             arrived = {task["data"]["key"] for task in self.client.tasks(link, round_.number)}

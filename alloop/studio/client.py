@@ -164,7 +164,8 @@ class Client:
 
     def find_project(self, description: str) -> StudioLink | None:
         with self._explained():
-            projects: Any = self.sdk.projects.list(include="id,description,created_at", page_size=100)
+            pages: Any = self.sdk.projects.list(include="id,description,created_at", page_size=100)
+            projects = pages if pages.response.next else pages.items or []  # or it would ask for a page more
             return next((self._link(p) for p in projects if description in (p.description or "")), None)
 
     def create_project(self, title: str, description: str, form: str, instructions: str) -> StudioLink:
@@ -175,7 +176,7 @@ class Client:
                 enable_empty_annotation=False,
                 **_shown(form, instructions),
             )
-            return self._link(self.sdk.projects.get(project.id))
+            return self._link(project)
 
     def update_form(self, link: StudioLink, form: str, instructions: str) -> None:
         with self._explained():
