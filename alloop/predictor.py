@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,9 @@ import pandas as pd
 
 from alloop.errors import UsageError
 from alloop.hardware import Hardware, using
+from alloop.ingest.records import storable
 from alloop.loop.standalone import MODEL, read_manifest
+from alloop.models.checked import ENCODERS
 from alloop.models.merged import with_merges
 from alloop.models.vector_cache import VECTORS
 from alloop.tasks import task_class
@@ -18,7 +21,7 @@ from alloop.tasks.base import Surroundings
 
 
 class Predictor:
-    """Needs neither the project nor a network. A failure raises `AlloopError`."""
+    """Needs neither the project nor a network, and threads can share it. A failure raises `AlloopError`."""
 
     def __init__(
         self, folder: str | os.PathLike[str], *, device: str = "auto", threads: int | None = None
@@ -29,6 +32,11 @@ class Predictor:
         settings = manifest.settings.changed({"model.cache_gb": 0})
         self._task = task_class(settings.task)(settings, manifest.classes)
         self._scratch = TemporaryDirectory(prefix="alloop-")
+        self._turn = threading.Lock()  # calls share the scratch folder, and each uses every core anyway
+        if (root / ENCODERS).is_dir():
+            shutil.copytree(
+                root / ENCODERS, Path(self._scratch.name, ENCODERS), copy_function=shutil.copyfile
+            )
         with using(self._hardware):
             self._learner = self._task.learner(Surroundings(root, Path(self._scratch.name), _no_pool))
             self._model = with_merges(self._learner.load(root / MODEL), manifest.merged)
@@ -45,13 +53,16 @@ class Predictor:
         frame = self._frame(items)
         content = frame.reset_index(drop=True)
         content["key"] = self._task.keys(content)
-        with using(self._hardware):
+        with self._turn, using(self._hardware):
             predicted = self._model.predict_all(content)
-        shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)  # a service may run for months
+            shutil.rmtree(
+                Path(self._scratch.name, VECTORS), ignore_errors=True
+            )  # a service may run for months
+            notes = self._learner.notes()
         answers = predicted.assign(prediction=self._task.display_all(predicted["value"], content)).set_axis(
             frame.index
         )
-        answers.attrs["notes"] = self._learner.notes()
+        answers.attrs["notes"] = notes
         return answers[["prediction", "confidence", "uncertainty"]]
 
     def _frame(self, items: object) -> pd.DataFrame:
@@ -68,7 +79,7 @@ class Predictor:
                 if not isinstance(cell, str):
                     wanted = " and ".join(f"`{column}`" for column in columns)
                     raise UsageError(f"Item {place!r} has no `{name}`. Each item needs {wanted}, as text.")
-        return frame.astype("str")
+        return frame.map(storable, where="").astype("str")
 
 
 def _no_pool(size: int) -> pd.DataFrame:

@@ -40,6 +40,7 @@ def measure(options, encoder):
     for variant in TABLE_1:
         # With no cache, every pass runs the whole encoder. All of it trains, as in the paper.
         changes = {"model.encoder": encoder, "model.hidden_size": 32, "model.cache_gb": 0}
+        changes |= {"model.precision": "float32"}  # since a pure model has no other
         changes |= {"training.batch_size": train_size, "training.warmup_epochs": 0}
         changes |= variant_settings(variant, epochs=1)
         learner = new_learner(options, changes | {"model.train_layers": 1000}, plain_bidaf=True)

@@ -1,9 +1,11 @@
 """Frozen encoders: int8, the other precisions, the hardware, and the cache of vectors."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import configure
@@ -132,6 +134,34 @@ def test_a_damaged_graph_and_tokenizer_are_made_again(encoder, tiny, texts):
     for path in files:
         path.write_bytes(path.read_bytes()[:-100])
     assert torch.equal(encoder(name=folder).encode(texts), before)
+
+
+@pytest.mark.parametrize("train_layers", [0, 1])
+@pytest.mark.parametrize("converts_at_first", [True, False])
+def test_an_exported_model_loads_whether_or_not_int8_works_there(
+    make_project, messages, tiny, monkeypatch, train_layers, converts_at_first
+):
+    rows = messages[:40].assign(label=messages["label"][:20])
+    project = make_project(rows, encoder=tiny(kind="AutoModel"), test_size=0)
+    configure(project, "model", train_layers=train_layers)
+    configure(project, "training", epochs=1)
+    monkeypatch.setattr(int8, "LARGEST_ERROR", float(converts_at_first))
+    project.retrain()
+    project.export_model("exported")
+    project.export_model("exported")
+    monkeypatch.setattr(int8, "LARGEST_ERROR", float(not converts_at_first))
+    expected = project.predict()["confidence"]
+    assert np.allclose(Predictor("exported").predict(rows[20:])["confidence"], expected, atol=1e-4)
+
+
+def test_threads_share_a_predictor(make_project, messages, tiny):
+    project = make_project(messages[:30], encoder=tiny(kind="AutoModel"), test_size=0)
+    project.retrain()
+    project.export_model("exported")
+    predictor, texts = Predictor("exported"), [*messages["text"][30:70], "half a pair: \ud800"]
+    with ThreadPoolExecutor(4) as threads:
+        each = pd.concat(threads.map(predictor.predict, texts))
+    assert np.allclose(each["confidence"], predictor.predict(texts)["confidence"], atol=1e-4)
 
 
 def test_a_model_keeps_its_precision_until_it_is_trained_again(make_project, messages, tiny, encoded):

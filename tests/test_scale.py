@@ -1,5 +1,6 @@
 """Large pools: a growing sample, the warning before a long pass, and Ray."""
 
+import json
 import shutil
 import socket
 import subprocess
@@ -123,12 +124,18 @@ def test_ray_picks_the_same_batch_as_one_process_though_its_workers_are_killed(m
 
     shutil.rmtree("ray/cache/vectors")  # so that the workers encode too
     words = [sys.executable, "-m", "alloop", "acquire", "--k=40", "--to=ray.csv", "--ray=local", "-C", "ray"]
-    command, killed, seen = psutil.Popen(words, stderr=subprocess.PIPE, text=True), [], set()
-    deadline = time.monotonic() + 400
+    words.append("--json")
+    command, killed, seen = (
+        psutil.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True),
+        [],
+        set(),
+    )
+    deadline, most = time.monotonic() + 400, 0
     try:
         while command.poll() is None and time.monotonic() < deadline:
             if killed:
-                seen |= {process.pid for process in workers(command)}
+                seen |= (running := {process.pid for process in workers(command)})
+                most = max(most, len(running))
             elif any(project.folder.glob("cache/vectors/*/*.shard")):
                 for process in (killed := workers(command)):
                     process.kill()
@@ -136,8 +143,11 @@ def test_ray_picks_the_same_batch_as_one_process_though_its_workers_are_killed(m
     finally:
         with suppress(psutil.Error):
             command.terminate()
-    assert (command.returncode, "Traceback" in (errors := command.communicate()[1])) == (0, False), errors
+    printed, errors = command.communicate()
+    assert (command.returncode, "Traceback" in errors) == (0, False), errors
+    assert json.loads(printed)["count"] == 40
     assert killed and seen - {process.pid for process in killed}, "others took over"
+    assert most >= min(2, psutil.cpu_count()), "every core gets a worker"
     pd.testing.assert_frame_equal(last_batch(project), last_batch(Project("alone")), check_exact=True)
 
 

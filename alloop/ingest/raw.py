@@ -83,6 +83,6 @@ def refuse_misnamed(path: Path, content: bytes) -> None:
 
 def _not_in(path: Path, encoding: str) -> AlloopError:
     return AlloopError(
-        f"{path} is not in {encoding}. Name its encoding, as in `--encoding cp1252`, `--encoding utf-16` "
-        "or `--encoding utf-8`."
+        f"{path} is not in {encoding}. Name its encoding, as in `--encoding cp1252`, `--encoding utf-16`, "
+        "`--encoding utf-16-le` or `--encoding utf-8`."
     )

@@ -3,8 +3,9 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -72,11 +73,13 @@ def search_on_cluster(
             {"positions": np.concatenate(chunks[start : start + step]).tobytes()}
             for start in range(0, len(chunks), step)
         ]
+        size = min(workers, len(pieces))
         scored = ray.data.from_items(pieces, override_num_blocks=len(pieces)).map_batches(
             _Worker,
             fn_constructor_args=[job],
             batch_size=1,
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(workers, len(pieces))),
+            # All are asked for at once, since Ray would not grow the pool, but one is enough to begin.
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=size, initial_size=size),
             num_cpus=needs["CPU"],
             num_gpus=int(gpus),
         )
@@ -125,6 +128,7 @@ def _connected(address: str) -> Iterator[Any]:
         stack.enter_context(
             mock.patch.dict(os.environ, {"RAY_BACKEND_LOG_LEVEL": "fatal"} | dict(os.environ))
         )
+        stack.enter_context(redirect_stdout(sys.stderr))  # where Ray tells of a lost worker
         import ray.data
 
         if not ray.is_initialized():
@@ -132,6 +136,7 @@ def _connected(address: str) -> Iterator[Any]:
             _join(ray, address)
         context = ray.data.DataContext.get_current().copy()
         context.enable_progress_bars = context.print_on_execution_start = False
+        context.raise_original_map_exception = True
         stack.enter_context(ray.data.DataContext.current(context))
         stack.enter_context(
             mock.patch.object(logging.getLogger("ray.data"), "handlers", [logging.NullHandler()])

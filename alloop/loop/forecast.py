@@ -27,7 +27,7 @@ def forecast(
     """Times `work` on a few of the items. What it encodes is cached, and the real pass finds it there."""
     if len(items) < FEWEST_ITEMS:
         return
-    # Unseeded, or a second run would time only what the first has cached. No result depends on it.
+    # Unseeded, or a second run would time only what the first has cached. Only the order of work changes.
     drawn = items.iloc[
         np.random.default_rng().choice(len(items), min(len(items), sum(PROBES)), replace=False)
     ]

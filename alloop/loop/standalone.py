@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from alloop.errors import AlloopError
 from alloop.loop.outputs import refuse_own
 from alloop.loop.workspace import Workspace
+from alloop.models.checked import ENCODERS
 from alloop.settings import Settings
 from alloop.store.schema import FORMAT_VERSION
 from alloop.store.tables import damaged
@@ -27,6 +28,7 @@ class Manifest(BaseModel):
 
 
 def export_model(workspace: Workspace, folder: Path) -> None:
+    from alloop.models.engines import INT8
     from alloop.models.hub import bundle
 
     state, settings = workspace.state, workspace.settings
@@ -50,7 +52,11 @@ def export_model(workspace: Workspace, folder: Path) -> None:
     try:
         model.save(partial / MODEL)
         for name in model.pretrained:
-            bundle(name, workspace.folder.root, partial)
+            if pretrained := bundle(name, workspace.folder.root, partial):
+                # Another machine, or later libraries, might not convert it the same way.
+                for graph in (workspace.cache / ENCODERS).glob(f"{pretrained.revision}*{INT8}"):
+                    (partial / ENCODERS).mkdir(exist_ok=True)
+                    shutil.copyfile(graph, partial / ENCODERS / graph.name)
         (partial / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         if folder.exists():
             shutil.rmtree(folder)
@@ -78,4 +84,4 @@ def _is_replaceable(folder: Path) -> bool:
     from alloop.models.hub import BUNDLED
 
     names = {path.name for path in folder.iterdir()}
-    return not names or (MANIFEST in names and names <= {MANIFEST, MODEL, BUNDLED})
+    return not names or (MANIFEST in names and names <= {MANIFEST, MODEL, BUNDLED, ENCODERS})

@@ -6,6 +6,7 @@ from pathlib import Path
 from alloop.atomic import replacing
 
 CHECKSUM_BYTES = 4
+ENCODERS = "encoders"  # the folder of converted networks and tokenizers
 
 
 def checksum(payload: bytes | memoryview) -> bytes:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from alloop.errors import AlloopError
+from alloop.hashing import digest
 from alloop.models.batching import Sequences, length_batches, padded, unpadded_batches
 from alloop.models.checked import read_checked, write_checked
 from alloop.models.device import Precision, current_device
@@ -21,6 +23,8 @@ from alloop.models.hub import Pretrained
 
 # On a CPU, a batch's states should stay in the processor's cache.
 BATCH_TOKENS = {"int8": 512, "cpu": 1024, "cuda": 32_768}
+
+INT8 = ".int8"
 
 States = NDArray[np.float32]
 Inputs = dict[str, Tensor]
@@ -149,7 +153,9 @@ def open_engine(
     pretrained: Pretrained, load: Callable[[], Frozen], precision: Precision, stem: Path, *, pooled: bool
 ) -> Engine:
     """The network is converted to int8 once, and kept at `stem`. One that int8 would harm runs in float32."""
-    converted, unfit = stem.with_suffix(".int8"), stem.with_suffix(".unfit")
+    # Other versions of the libraries get a try of their own.
+    unfit = stem.with_suffix(f".{digest(*map(version, ['torch', 'transformers', 'onnxruntime']))}.unfit")
+    converted = stem.with_suffix(INT8)
 
     def graph() -> bytes | None:
         from alloop.models.int8 import convert
@@ -172,12 +178,14 @@ def open_engine(
     return TorchEngine(load, precision, pooled)
 
 
+def usable_precision(wanted: Precision, engine: Engine) -> Precision:
+    """What a model records, so that it loads the same on a machine where int8 would work."""
+    return engine.precision if wanted == "int8" else wanted
+
+
 def precision_notes(wanted: Precision, engine: Engine) -> list[str]:
-    if wanted == "int8" and engine.precision != wanted:
-        return [
-            'This encoder does not work in int8, so it runs as with `precision = "float32"`, which is slower.'
-        ]
-    return []
+    note = 'This encoder does not work in int8, so it runs as with `precision = "float32"`, which is slower.'
+    return [note] if usable_precision(wanted, engine) != wanted else []
 
 
 def inputs(network: Any, sequences: Sequences, device: torch.device) -> Inputs:

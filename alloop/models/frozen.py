@@ -52,6 +52,7 @@ class FrozenEncoder:
             self.transformer = FrozenTransformer(
                 pretrained, spec.window, spec.max_windows, spec.precision, cache
             )
+            self.spec = spec.model_copy(update={"precision": self.transformer.precision})
         self.fingerprint = f"{self.transformer.fingerprint if self.transformer else ''}+{spec.ngrams}"
         self.count_ngrams = NgramCounter()
         self._too_long: set[int] = set()

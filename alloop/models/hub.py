@@ -42,13 +42,13 @@ def local_path(name: str, project: Path) -> Path:
     return next((project / BUNDLED / digest(name)).glob("[!.]*"), project / Path(name).expanduser())
 
 
-def bundle(name: str, project: Path, into: Path) -> None:
+def bundle(name: str, project: Path, into: Path) -> Pretrained | None:
     """Copy a file of word vectors, or a model under its revision, to where `local_path` finds it."""
     source, place = local_path(name, project), into / BUNDLED / digest(name)
     place.mkdir(parents=True)
     if source.is_file():
         shutil.copyfile(source, place / source.name)
-        return
+        return None
     pretrained = locate(name, project)
     if not pretrained.local:
         for part in ("AutoTokenizer", "AutoModel"):  # cached features can be used with neither downloaded
@@ -58,6 +58,7 @@ def bundle(name: str, project: Path, into: Path) -> None:
     (place / pretrained.revision).mkdir()
     for file in filter(Path.is_file, source.iterdir()):
         shutil.copyfile(file, place / pretrained.revision / file.name)
+    return pretrained
 
 
 def locate(name: str, project: Path) -> Pretrained:

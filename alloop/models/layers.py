@@ -17,8 +17,9 @@ from torch.nn.utils.rnn import pad_sequence
 from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.models.batching import Sequences, length_batches
+from alloop.models.checked import ENCODERS
 from alloop.models.device import Precision, current_device
-from alloop.models.engines import Frozen, Inputs, inputs, open_engine, precision_notes
+from alloop.models.engines import Frozen, Inputs, inputs, open_engine, precision_notes, usable_precision
 from alloop.models.hub import Pretrained
 from alloop.models.token_cache import TokenCache
 
@@ -45,10 +46,11 @@ class SplitEncoder:
         self.layer_width: int = network.config.hidden_size
         self.width = len(self._taps) * self.layer_width
         wanted: Precision = precision if self.depth else "float32"
-        stem = cache.root / "encoders" / "-".join(map(str, [pretrained.revision, *self._taps]))
+        stem = cache.root / ENCODERS / "-".join(map(str, [pretrained.revision, *self._taps]))
         self._engine = open_engine(
             pretrained, lambda: Frozen(self._network, self._tapped), wanted, stem, pooled=False
         )
+        self.precision = usable_precision(precision, self._engine) if self.depth else precision
         self._notes = precision_notes(wanted, self._engine)
         # States are stored in half precision, so a model from a GPU can read float32's on a CPU.
         self.fingerprint = pretrained.revision + ("-int8" if self._engine.precision == "int8" else "")

@@ -14,8 +14,17 @@ from torch import Tensor
 from alloop.hashing import digest
 from alloop.models.batching import Sequences
 from alloop.models.bayes import Method, Sampled
+from alloop.models.checked import ENCODERS
 from alloop.models.device import Precision, current_device, seeded
-from alloop.models.engines import Engine, Frozen, Inputs, TorchEngine, open_engine, precision_notes
+from alloop.models.engines import (
+    Engine,
+    Frozen,
+    Inputs,
+    TorchEngine,
+    open_engine,
+    precision_notes,
+    usable_precision,
+)
 from alloop.models.hub import Pretrained
 from alloop.models.vector_cache import VECTORS, Keys, VectorCache
 from alloop.models.windows import Splitter, load_splitter
@@ -32,8 +41,9 @@ class FrozenTransformer:
     ) -> None:
         self._pretrained, self._window, self._max_windows = pretrained, window, max_windows
         self._cache_folder = cache
-        stem = cache / "encoders" / pretrained.revision
+        stem = cache / ENCODERS / pretrained.revision
         self._engine = open_engine(pretrained, self._frozen, precision, stem, pooled=True)
+        self.precision = usable_precision(precision, self._engine)
         self._notes = precision_notes(precision, self._engine)
         made_by = (pretrained.revision, window, max_windows, "mean")
         # Vectors are stored in half precision, so a model from a GPU can read float32's on a CPU.

@@ -8,7 +8,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from alloop.models.checked import read_checked, write_checked
+from alloop.models.checked import ENCODERS, read_checked, write_checked
 from alloop.models.hub import Pretrained
 
 LONGEST_TOKEN = 40  # characters: tokenising the rest of a book would be wasted
@@ -42,7 +42,7 @@ class Splitter:
 
 def load_splitter(pretrained: Pretrained, cache: Path) -> Splitter:
     """The tokenizer is kept in the cache, since importing transformers takes longer than many a batch."""
-    path = cache / "encoders" / f"{pretrained.revision}.tokenizer"
+    path = cache / ENCODERS / f"{pretrained.revision}.tokenizer"
     if stored := read_checked(path):
         return _from_stored(**json.loads(stored))
     tokenizer = pretrained.load("AutoTokenizer")

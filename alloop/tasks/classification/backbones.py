@@ -50,7 +50,7 @@ class Backbone(ABC):
     recipe: Recipe
 
     def __init__(self, design: Design) -> None:
-        self._design = design
+        self.design = design  # as it can run here
         self._cut: set[int] = set()
 
     def vocabulary(self, texts: Sequence[str]) -> Vocabulary:
@@ -64,7 +64,7 @@ class Backbone(ABC):
         """Fresh weights for all that trains."""
 
     def notes(self) -> list[str]:
-        design, cut = self._design, len(self._cut)
+        design, cut = self.design, len(self._cut)
         self._cut.clear()
         if not cut:
             return []
@@ -90,7 +90,7 @@ class WordBackbone(Backbone):
         return _first_words(self._opening(text), self._limit + 1)
 
     def vocabulary(self, texts: Sequence[str]) -> Vocabulary:
-        if self._design.vectors and not self._design.tune_vectors:
+        if self.design.vectors and not self.design.tune_vectors:
             return Vocabulary()
         new = []
         if self._vectors.words is not None:
@@ -118,7 +118,7 @@ class WordBackbone(Backbone):
         table = torch.zeros(RESERVED, LEARNED_WIDTH) if given is None else given
         table = torch.cat([table, table.new_zeros(len(vocabulary.words), table.shape[1])])
         vectors = TunedVectors(table, vocabulary.tuned_rows, LEARNED_SPREAD if given is None else 0.0)
-        return Cnn(vectors) if self._design.encoder == CNN else PooledLstm(vectors, self._design.hidden_size)
+        return Cnn(vectors) if self.design.encoder == CNN else PooledLstm(vectors, self.design.hidden_size)
 
 
 @lru_cache(REMEMBERED_TEXTS)
@@ -132,12 +132,13 @@ class TransformerBackbone(Backbone):
         pretrained = locate(design.encoder, project)
         self._split, network = load_splitter(pretrained, cache.root), load_encoder(pretrained)
         self._encoder = SplitEncoder(pretrained, network, design.train_layers, design.precision, cache)
+        self.design = design.model_copy(update={"precision": self._encoder.precision})
         self.fingerprint = self._encoder.fingerprint
         self.recipe = TOP_LAYERS if self._encoder.depth else WHOLE_ENCODER
 
     def reader(self, vocabulary: Vocabulary) -> Read:
         def read(texts: Sequence[str]) -> list[Document]:
-            design = self._design
+            design = self.design
             windows, cut = self._split(texts, design.window, design.max_windows)
             self._cut.update(hash(text) for text, longer in zip(texts, cut, strict=True) if longer)
             return windows

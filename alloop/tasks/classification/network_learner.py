@@ -55,8 +55,8 @@ class NetworkLearner(Learner):
             self._design, backbone.fingerprint, backbone.recipe, self._settings.training, self._classes
         )
 
-    def _fresh(self, description: NetworkDescription) -> ClassNetwork:
-        features = self._backbone(description.design).features(description.vocabulary)
+    def _fresh(self, backbone: Backbone, description: NetworkDescription) -> ClassNetwork:
+        features = backbone.features(description.vocabulary)
         return ClassNetwork(features, len(description.values), description.design).to(current_device())
 
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> NetworkClassifier:
@@ -75,14 +75,14 @@ class NetworkLearner(Learner):
             read = backbone.reader(vocabulary)
             examples = list(map(Example, read(texts), targets.tolist()))
         description = NetworkDescription(
-            design=self._design,
+            design=backbone.design,
             fingerprint=backbone.fingerprint,
             values=classes.tolist(),
             labeled_classes=len(set(values)),
             vocabulary=vocabulary,
         )
         with seeding(seed):
-            network = self._fresh(description)
+            network = self._fresh(backbone, description)
             train(
                 network,
                 network.head,
@@ -113,7 +113,7 @@ class NetworkLearner(Learner):
         labeled = stored_labeled(tensors, folder)
         try:
             with seeding(0):
-                network = self._fresh(description)
+                network = self._fresh(backbone, description)
         except IndexError:  # a tuned row that the table lacks
             raise damaged(folder) from None
         restore(network, tensors, folder)

@@ -24,6 +24,7 @@ from alloop.tasks.qa.windows import GROUP_TOKENS, Cutter, Layout, Window
 
 
 class Backbone(ABC):
+    design: Design  # as it can run here
     fingerprint: str
     recipe: Recipe
     answers_untrained = False
@@ -47,7 +48,7 @@ class BidafBackbone(Backbone):
     recipe = FROM_SCRATCH
 
     def __init__(self, design: Design, project: Path) -> None:
-        self._design = design
+        self.design = design
         self._vectors = load_vectors(design.vectors, project) if design.vectors else None
         self.fingerprint = self._vectors.fingerprint if self._vectors else ""
 
@@ -55,7 +56,7 @@ class BidafBackbone(Backbone):
         return [] if self._vectors else vocabulary(texts)
 
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
-        design, vectors = self._design, self._vectors or learned_vectors(words)
+        design, vectors = self.design, self._vectors or learned_vectors(words)
         return (
             Cutter(bidaf.telling_unknowns_apart(vectors), bidaf.LAYOUT, design.window),
             bidaf.Bidaf(vectors.embedding(), design.hidden_size, design.feature_dropout, design.plain_bidaf),
@@ -65,7 +66,7 @@ class BidafBackbone(Backbone):
 
 class TransformerBackbone(Backbone):
     def __init__(self, design: Design, project: Path, cache: TokenCache) -> None:
-        self._design, self._cache = design, cache
+        self._cache = cache
         pretrained = locate(design.encoder, project)
         config, tokenizer = pretrained.load("AutoConfig"), load_tokenizer(pretrained)
         self._layout = Layout.of(tokenizer)
@@ -82,6 +83,7 @@ class TransformerBackbone(Backbone):
         self._encoder = SplitEncoder(
             pretrained, network.base_model, design.train_layers, design.precision, cache
         )
+        self.design = design.model_copy(update={"precision": self._encoder.precision})
         self.fingerprint = self._encoder.fingerprint
         depth = self._encoder.depth
         self.recipe = HEAD_ONLY if not design.train_layers else TOP_LAYERS if depth else WHOLE_ENCODER
@@ -100,7 +102,7 @@ class TransformerBackbone(Backbone):
                 advance(sum(map(len, self._encoder.states(None, sequences.take(batch)))))
 
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
-        design, encoder = self._design, self._encoder
+        design, encoder = self.design, self._encoder
         head = TwoLayerHead(encoder.width, encoder.layer_width, design.bayes, design.dropout, self._output)
         return self._cutter, TokenStates(encoder, self._layout.context_type), head
 

@@ -68,7 +68,10 @@ class SpanLearner(Learner):
         if design.pure:
             features = Sampled(features, design.bayes, design.feature_dropout)
         description = Description(
-            design=design, fingerprint=backbone.fingerprint, words=words, longest_answer=LONGEST_ANSWER
+            design=backbone.design,
+            fingerprint=backbone.fingerprint,
+            words=words,
+            longest_answer=LONGEST_ANSWER,
         )
         network = SpanNetwork(features, head).to(current_device()).eval()
         return Reader(network, cutter, description, self._settings.model.samples)
