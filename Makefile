@@ -15,6 +15,7 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/alloop demo $(ARGS)
+	@echo 'For `alloop` to be found in this shell, first run `source $(BIN)/activate`.'
 
 test: install
 	tests/install-browser $(BIN)/python

@@ -82,6 +82,8 @@ def test_a_target_out_of_reach_sends_everything_to_people(project):
     assert set(rows["route"]) == {"human"} and rows.attrs["certified"] is False
     assert rows.attrs["more_test_labels"] > 2995 - 400  # the fewest flawless answers that would do
     assert project.route(target_accuracy=rows.attrs["certifiable"]).attrs["auto"] > 0
+    sent = project.route(target_accuracy=0.999, to="all.csv").attrs
+    assert f"`alloop withdraw {sent['batch']['round']}`" in " ".join(sent["notes"])
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 1])

@@ -96,6 +96,8 @@ def route(
             else None
         )
 
+    if batch and decision.certified is False:
+        notes.append(f"To keep those for a later try, take them back with `alloop withdraw {batch.round}`.")
     table = for_every_id(rows, answers, ["route", *(["score"] if settings.route.score else [])])
     return table, Routed(
         auto=int((table["route"] == AUTO).sum()),
