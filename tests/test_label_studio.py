@@ -112,7 +112,7 @@ def test_a_deleted_project_loses_no_label(studio, make_project):
 
 @pytest.mark.parametrize(
     ("step", "nth", "reaches_server"),
-    [("POST /api/projects/?", 1, True), ("/import", 2, True), ("/import", 2, False), ("PATCH", 2, False)],
+    [("POST /api/projects/?", 1, True), ("/import", 2, True), ("/import", 2, False), ("PATCH", 1, False)],
 )
 def test_a_push_cut_off_leaves_exactly_k_tasks(studio, trained, monkeypatch, step, nth, reaches_server):
     monkeypatch.setattr(label_studio, "IMPORT_TASKS", 10)
