@@ -55,9 +55,8 @@ class Predictor:
         content["key"] = self._task.keys(content)
         with self._turn, using(self._hardware):
             predicted = self._model.predict_all(content)
-            shutil.rmtree(
-                Path(self._scratch.name, VECTORS), ignore_errors=True
-            )  # a service may run for months
+            # A service may run for months, so no text's vector is kept.
+            shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)
             notes = self._learner.notes()
         answers = predicted.assign(prediction=self._task.display_all(predicted["value"], content)).set_axis(
             frame.index
