@@ -38,9 +38,10 @@ class Recipe:
     warmup_rate: float | None = None  # for all weights; None leaves each component its own
     feature_l2: float = 1e-6
     clip: float = 3.0
-    patience: int = 3  # epochs without a better validation loss
+    patience: int | None = 3  # epochs without a better validation loss; None needs no validation split
     averaging: float = 0.0  # the epochs that a moving average of the weights looks back over; 0 for none
     kl_weight: float = 0.01  # at 1, the narrow prior outweighs a few hundred labels
+    decays: bool = False  # the rates fall in a straight line, to nothing at the last epoch's end
 
     def changed(self, settings: TrainingSettings) -> "Recipe":
         return replace(self, **settings.model_dump(include=set(vars(self)), exclude_none=True))
@@ -89,12 +90,15 @@ def assign(network: nn.Module, weights: dict[str, Tensor]) -> None:
         own.copy_(weights[name])
 
 
-def restore(network: nn.Module, weights: dict[str, Tensor], folder: Path) -> None:
-    """`assign`, for weights that were stored in `folder`."""
-    shapes = {name: own.shape for name, own in trainable(network).items()}
-    if shapes != {name: stored.shape for name, stored in weights.items()}:
+@torch.no_grad()
+def restore(weights: dict[str, Tensor], stored: dict[str, Tensor], folder: Path) -> None:
+    """Overwrite a network's `weights` with those that were `stored` in `folder`."""
+    if {name: own.shape for name, own in weights.items()} != {
+        name: each.shape for name, each in stored.items()
+    }:
         raise damaged(folder)
-    assign(network, weights)
+    for name, own in weights.items():
+        own.copy_(stored[name])
 
 
 def train(
@@ -105,10 +109,12 @@ def train(
     validation: Sequence[Example],
     recipe: Recipe,
     length: Callable[[Example], int],
+    penalty: Callable[[], Tensor | float] = float,
 ) -> list[float]:
     """Leave `network` at its best on `validation`, which may be how it began. Call it under `seeding`.
 
-    `head` is the part of `network` that learns at the head's rate. `losses` gives one for each example.
+    `head` is the part of `network` that learns at the head's rate. `losses` gives one for each example,
+    and the `penalty` is added once to the sum of them all.
     Returns the validation loss at the start and after each epoch.
     """
     optimiser = _optimiser(network, head, recipe)
@@ -119,9 +125,12 @@ def train(
     with progress(f"Up to {recipe.epochs} epochs", recipe.epochs * steps) as advance:
         for epoch in range(recipe.epochs):
             warming = epoch < recipe.warmup_epochs
-            _enter_phase(network, optimiser, recipe, warming)
-            for batch in _batches(training, recipe.batch_size, length):
-                loss = losses(batch).mean()
+            network.train()
+            if warming:
+                use_mean_weights(network)
+            for step, batch in enumerate(_batches(training, recipe.batch_size, length), epoch * steps):
+                _set_rates(optimiser, recipe, warming, done=step / (recipe.epochs * steps))
+                loss = losses(batch).mean() + penalty() / len(training)
                 if not warming:
                     divergence = sum(part.kl() for part in bayesian_parts(network))
                     loss = loss + recipe.kl_weight * divergence / len(training)
@@ -136,7 +145,7 @@ def train(
             since_best = 0 if _no_worse(history[-1], min(history, key=np.sum)) else since_best + 1
             if not since_best:
                 best = _copy(network)
-            elif min(since_best, epoch + 1 - recipe.warmup_epochs) >= recipe.patience:
+            elif recipe.patience and min(since_best, epoch + 1 - recipe.warmup_epochs) >= recipe.patience:
                 break
             assign(network, latest)
     assign(network, best)
@@ -152,12 +161,10 @@ def _optimiser(network: nn.Module, head: nn.Module, recipe: Recipe) -> torch.opt
     return optimiser
 
 
-def _enter_phase(network: nn.Module, optimiser: torch.optim.Adam, recipe: Recipe, warming: bool) -> None:
-    network.train()
-    if warming:
-        use_mean_weights(network)
+def _set_rates(optimiser: torch.optim.Adam, recipe: Recipe, warming: bool, done: float) -> None:
     for group, rate in zip(optimiser.param_groups, (recipe.head_rate, recipe.feature_rate), strict=True):
         group["lr"] = recipe.warmup_rate if warming and recipe.warmup_rate else rate
+        group["lr"] *= 1 - done if recipe.decays else 1
 
 
 def _step(network: nn.Module, optimiser: torch.optim.Adam, loss: Tensor, clip: float) -> None:

@@ -18,7 +18,7 @@ from alloop.models.saved import damaged, load_model
 from alloop.models.text_features import tokens_in
 from alloop.models.token_cache import GIGABYTE, TokenCache
 from alloop.models.topics import topics
-from alloop.models.training import restore, seeding, train, validation_split
+from alloop.models.training import restore, seeding, train, trainable, validation_split
 from alloop.progress import progress
 from alloop.settings import Settings
 from alloop.tasks.base import Surroundings
@@ -116,7 +116,7 @@ class NetworkLearner(Learner):
                 network = self._fresh(backbone, description)
         except IndexError:  # a tuned row that the table lacks
             raise damaged(folder) from None
-        restore(network, tensors, folder)
+        restore(trainable(network), tensors, folder)
         read = backbone.reader(description.vocabulary)
         return NetworkClassifier(network, read, description, self._settings.model.samples, labeled)
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,8 +19,9 @@ from alloop.models.windows import longest_window
 from alloop.models.word_vectors import learned_vectors, load_vectors, vocabulary
 from alloop.progress import progress
 from alloop.tasks.qa import bidaf
-from alloop.tasks.qa.design import FROM_SCRATCH, HEAD_ONLY, TOP_LAYERS, WHOLE_ENCODER, Design
+from alloop.tasks.qa.design import CORRECTIONS, FROM_SCRATCH, HEAD_ONLY, TOP_LAYERS, WHOLE_ENCODER, Design
 from alloop.tasks.qa.heads import Head, PointerHead, TwoLayerHead
+from alloop.tasks.qa.question_head import QuestionHead
 from alloop.tasks.qa.windows import GROUP_TOKENS, Cutter, Layout, Window
 
 
@@ -85,8 +87,10 @@ class TransformerBackbone(Backbone):
         )
         self.design = design.model_copy(update={"precision": self._encoder.precision})
         self.fingerprint = self._encoder.fingerprint
-        depth = self._encoder.depth
-        self.recipe = HEAD_ONLY if not design.train_layers else TOP_LAYERS if depth else WHOLE_ENCODER
+        if design.train_layers:
+            self.recipe = TOP_LAYERS if self._encoder.depth else WHOLE_ENCODER
+        else:
+            self.recipe = CORRECTIONS if self.answers_untrained and not design.paper_head else HEAD_ONLY
         window = min(design.window, longest_window(tokenizer, config))
         self._cutter = Cutter(subwords(tokenizer), self._layout, window)
 
@@ -103,7 +107,13 @@ class TransformerBackbone(Backbone):
 
     def build(self, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
         design, encoder = self.design, self._encoder
-        head = TwoLayerHead(encoder.width, encoder.layer_width, design.bayes, design.dropout, self._output)
+        head: Head
+        if self._output is not None and not design.paper_head:
+            head = QuestionHead(encoder.width, design.bayes, design.dropout, self._output)
+        else:
+            head = TwoLayerHead(
+                encoder.width, encoder.layer_width, design.bayes, design.dropout, self._output
+            )
         return self._cutter, TokenStates(encoder, self._layout.context_type), head
 
     def notes(self) -> list[str]:
@@ -120,8 +130,9 @@ class TokenStates(nn.Module):
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
         states = self._encoder.states(self.top, _sequences(windows, self._context_type))
-        places = [torch.from_numpy(window.positions).to(states[0].device) for window in windows]
-        return torch.cat([rows.index_select(0, at) for rows, at in zip(states, places, strict=True)]).float()
+        starts = np.cumsum([0, *(len(window.tokens) for window in windows[:-1])])
+        places = np.concatenate([start + each.positions for start, each in zip(starts, windows, strict=True)])
+        return torch.cat(states).index_select(0, torch.from_numpy(places).to(states[0].device)).float()
 
 
 def _sequences(windows: Sequence[Window], context_type: int) -> Sequences:

@@ -1,5 +1,6 @@
 """Which network the settings ask for, and how it is trained."""
 
+import math
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -20,9 +21,20 @@ PAPER_NETWORK = {
     "dropout": 0.5,
     "feature_dropout": 0.3,
     "plain_bidaf": True,
+    "paper_head": True,
 }
 
 # Chosen on validation splits: see docs/results-qa.md.
+CORRECTIONS = Recipe(
+    epochs=10,
+    batch_size=16,
+    feature_rate=0,
+    head_rate=2e-3,
+    warmup_epochs=0,
+    clip=math.inf,
+    patience=None,  # the head's prior keeps it from overfitting, so every label is trained on
+    decays=True,
+)
 HEAD_ONLY = Recipe(epochs=5, batch_size=16, feature_rate=0, head_rate=2e-3, patience=2, averaging=0.7)
 TOP_LAYERS = Recipe(epochs=3, batch_size=16, feature_rate=1e-4, head_rate=1e-3, patience=1, averaging=0.5)
 WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)
@@ -43,6 +55,7 @@ class Design(BaseModel, frozen=True):
     precision: Precision  # of the layers that are frozen
     feature_dropout: float = 0.1
     plain_bidaf: bool = False  # exactly as published
+    paper_head: bool = True  # two layers even on a QA model, as in every stored design that does not say
 
     @property
     def pretrained(self) -> str | None:
@@ -55,6 +68,7 @@ class Design(BaseModel, frozen=True):
         values = model.model_dump(include=set(cls.model_fields))
         values["encoder"] = DEFAULT_TRANSFORMER if model.encoder == "auto" else model.encoder
         values["precision"] = chosen_precision(model.precision)
+        values["paper_head"] = False
         if model.pure:  # nothing that is sampled can be cached
             values["train_layers"] = ALL_LAYERS
         return cls.model_validate(values | (PAPER_NETWORK if settings.training.preset else {}))

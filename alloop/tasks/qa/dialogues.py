@@ -5,21 +5,15 @@ The published figures rest on this exact output, which a test pins.
 """
 
 import random
-from collections.abc import Sequence
-from typing import TypeVar
 
 import pandas as pd
 
 from alloop.tasks.qa import phrases
-from alloop.tasks.qa.phrases import ATTRIBUTES, LOCATION, SYMPTOMS, Symptom
-from alloop.tasks.qa.spans import Span
+from alloop.tasks.qa.phrases import ATTRIBUTES, SYMPTOMS, Symptom
+from alloop.tasks.qa.script import Script, Topic, attributes_of
 
 QUESTIONS_PER_DIALOGUE = 3
 UNANSWERABLE_SHARE = 0.1
-ZIPF_EXPONENT = 1.3
-
-Option = TypeVar("Option")
-Topic = tuple[str, str]  # a symptom's usual name, and an attribute
 
 
 def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
@@ -29,28 +23,15 @@ def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
     while len(rows) < questions:
         call = _Call(chance)
         for topic in call.topics_to_ask():
-            spans = [call.answers[topic]] if topic in call.answers else []
-            texts, starts = [call.text[start:end] for start, end in spans], [start for start, _ in spans]
             rows.append(
-                {
-                    "id": f"synthetic-{len(rows) + 1:05d}",
-                    "question": call.pick(ATTRIBUTES[topic[1]].questions).format(topic[0]),
-                    "context": call.text,
-                    "answers": {"text": texts, "answer_start": starts},
-                }
+                call.row(len(rows) + 1, call.pick(ATTRIBUTES[topic[1]].questions).format(topic[0]), topic)
             )
     return pd.DataFrame(rows[:questions])
 
 
-def _attributes(symptom: Symptom) -> list[str]:
-    return [name for name in ATTRIBUTES if name != LOCATION or symptom.places]
-
-
-class _Call:
+class _Call(Script):
     def __init__(self, chance: random.Random) -> None:
-        self._chance = chance
-        self.text = ""
-        self.answers: dict[Topic, Span] = {}
+        super().__init__(chance)
         *present, absent = self._symptoms = chance.sample(SYMPTOMS, 3)
         if self._sometimes(0.4):
             self._say("Nurse", self.pick(phrases.GREETINGS))
@@ -65,13 +46,8 @@ class _Call:
             self._think_again(present)
         self._say("Nurse", self.pick(phrases.CLOSINGS))
 
-    def pick(self, options: Sequence[Option]) -> Option:
-        """By Zipf's law, which gives a few common phrasings and a long tail of rare ones."""
-        weights = [rank**-ZIPF_EXPONENT for rank in range(1, len(options) + 1)]
-        return self._chance.choices(options, weights)[0]
-
     def topics_to_ask(self) -> list[Topic]:
-        every = [(symptom.names[0], name) for symptom in self._symptoms for name in _attributes(symptom)]
+        every = [(symptom.names[0], name) for symptom in self._symptoms for name in attributes_of(symptom)]
         self._chance.shuffle(every)
         answered = [topic for topic in every if topic in self.answers]
         unanswered = [topic for topic in every if topic not in self.answers]
@@ -80,12 +56,9 @@ class _Call:
             for _ in range(QUESTIONS_PER_DIALOGUE)
         ]
 
-    def _sometimes(self, share: float) -> bool:
-        return self._chance.random() < share
-
     def _discuss(self, symptom: Symptom) -> None:
         name = self.pick(symptom.names)
-        attributes = self._chance.sample(_attributes(symptom), self._chance.choice([2, 2, 3]))
+        attributes = self._chance.sample(attributes_of(symptom), self._chance.choice([2, 2, 3]))
         self._say("Nurse", self.pick(phrases.INQUIRIES).format(name))
         self._say("Patient", self.pick(phrases.ADMISSIONS))
         if self._sometimes(0.35):  # told before it is asked
@@ -114,27 +87,7 @@ class _Call:
         self._say("Patient", "")
         self._tell(symptom, attribute, self.pick(phrases.AFTERTHOUGHTS).replace("{name}", name))
 
-    def _answer(self, symptom: Symptom, attribute: str, other_than: str = "") -> str:
-        while True:
-            slots = {slot: self.pick(options) for slot, options in phrases.SLOTS.items()}
-            answer = self.pick(ATTRIBUTES[attribute].answers or symptom.places).format(**slots)
-            if answer.lower() != other_than.lower():
-                return answer
-
-    def _tell(self, symptom: Symptom, attribute: str, template: str) -> None:
-        """Say a sentence whose `{right}` becomes the answer, in place of any earlier one."""
-        topic = (symptom.names[0], attribute)
-        right = self._answer(symptom, attribute, self.text[slice(*self.answers.get(topic, (0, 0)))])
-        before, after = template.replace("{wrong}", self._answer(symptom, attribute, right)).split("{right}")
-        self._add(before + right + after)
-        end = len(self.text) - len(after)
-        self.answers[topic] = (end - len(right), end)
-
     def _say(self, speaker: str, words: str) -> None:
         self.text += f"\n{speaker}:" if self.text else f"{speaker}:"
         if words:
             self._add(words)
-
-    def _add(self, words: str) -> None:
-        first = words[0].upper() if not self.text.endswith(",") else words[0].lower()
-        self.text += " " + (words if words.startswith("I ") else first + words[1:])

@@ -95,9 +95,11 @@ class SpanLearner(Learner):
             examples, contexts = self.examples(reader.cutter, items, values, seed)
             if not examples:
                 return reader
-            self._backbone(self._design).prepare(windows_of([example.passage for example in examples]))
-            held = validation_split(contexts, seed)
-            network = reader.network
+            network, passages = reader.network, [example.passage for example in examples]
+            self._backbone(self._design).prepare(windows_of(passages))
+            network.adapt(passages)
+            stops_early = self.training_recipe.patience is not None
+            held = validation_split(contexts, seed) if stops_early else np.zeros(len(examples), bool)
             train(
                 network,
                 network.head,
@@ -106,6 +108,7 @@ class SpanLearner(Learner):
                 validation=[examples[row] for row in np.flatnonzero(held)],
                 recipe=self.training_recipe,
                 length=lambda example: len(example.passage),
+                penalty=network.head.penalty,
             )
         lengths = [last - first + 1 for example in examples for first, last in example.targets]
         reader.description.longest_answer = max(LONGEST_ANSWER, *lengths)
@@ -134,7 +137,7 @@ class SpanLearner(Learner):
         if reader.description.fingerprint != description.fingerprint:
             source = description.design.pretrained
             raise AlloopError(f"{source!r} has changed since the model was trained. Run `alloop retrain`.")
-        restore(reader.network, tensors, folder)
+        restore(reader.network.weights(), tensors, folder)
         reader.description = description
         return reader
 

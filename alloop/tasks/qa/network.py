@@ -4,7 +4,7 @@ One softmax runs over every token of a passage, however many windows it has, so 
 N counts passages, and L a passage's columns: "no answer" first, and then its tokens.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from alloop.models.batching import length_batches
+from alloop.models.training import trainable
 from alloop.tasks.qa.heads import Head
 from alloop.tasks.qa.spans import Span
-from alloop.tasks.qa.windows import Passage, Window
+from alloop.tasks.qa.windows import GROUP_TOKENS, Passage, Window
 
 TRAINING_WINDOWS = 4
+MEASURED_PASSAGES = 200  # enough for each feature's mean and spread
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,26 @@ class SpanNetwork(nn.Module):
 
     def forward(self, passages: Sequence[Passage]) -> Reading:
         features = self.features(windows_of(passages))
-        logits = self.head(features, [len(passage.offsets) + len(passage.windows) for passage in passages])
+        logits = self.head(features, passages)
         rows_NL = _rows(passages, logits.detach().sum(1).cpu()).to(features.device)
         return Reading(
             features, rows_NL, logits[rows_NL].masked_fill(rows_NL[..., None] < 0, -torch.inf).log_softmax(1)
         )
+
+    @torch.no_grad()
+    def adapt(self, passages: Sequence[Passage]) -> None:
+        """Fit the head to the training passages, in what needs no labels."""
+
+        def token_features(some: Sequence[Passage]) -> Iterator[Tensor]:
+            for group in length_batches(list(map(len, some)), GROUP_TOKENS):
+                windows = windows_of([some[row] for row in group])
+                yield self.features(windows)[np.concatenate([window.positions > 0 for window in windows])]
+
+        self.head.adapt(passages, token_features(passages[:: max(1, len(passages) // MEASURED_PASSAGES)]))
+
+    def weights(self) -> dict[str, Tensor]:
+        """All that a fit changes."""
+        return trainable(self) | dict(self.head.named_buffers("head"))
 
     def losses(self, examples: list[Example]) -> Tensor:
         """For each example, minus the log probability of giving any of its right answers."""

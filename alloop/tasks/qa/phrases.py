@@ -1,4 +1,4 @@
-"""The wording of the synthetic dialogues. In every list the commonest comes first, and the last is rare."""
+"""The wording of the synthetic texts. In every list the commonest comes first, and the last is rare."""
 
 from dataclasses import dataclass
 
@@ -141,3 +141,4 @@ ACKNOWLEDGEMENTS = _list("I see.|Okay.|Right.|Noted.|Oh dear.")
 CLOSINGS = _list(
     "Thank you, take care.|I will tell the doctor.|That is all for today.|We will call next week."
 )
+SUBJECTS = _list("About my {}.|The {} is back.|Still the {}.|An update on the {}.")  # how a message opens

@@ -16,13 +16,14 @@ from alloop.models.batching import length_batches
 from alloop.models.bayes import Sampled
 from alloop.models.device import seeded
 from alloop.models.saved import save_model
-from alloop.models.training import trainable
 from alloop.progress import progress
 from alloop.tasks.qa.decoding import Candidates, best_spans, likeliest_columns, sampled_probabilities
 from alloop.tasks.qa.design import Description
 from alloop.tasks.qa.network import SpanNetwork, windows_of
 from alloop.tasks.qa.spans import UNANSWERABLE, to_value, trimmed
 from alloop.tasks.qa.windows import GROUP_TOKENS, Cutter, Passage
+
+SAMPLED_AT_ONCE = 2000  # passages times samples
 
 Decoder = Callable[[list[Passage]], Candidates]
 
@@ -73,9 +74,9 @@ class Reader(Model):
                     # Drawn again from the seed, because T copies of a whole network would not fit in memory.
                     generator = seeded(derive_seed(seed, sample))
                     features = network.features(windows_of(passages), generator=generator)
-                    logits.append(head(features[rows], slice(sample, sample + 1)))
+                    logits.append(head(features[rows], passages, slice(sample, sample + 1)))
                     advance(1)
-            return torch.cat(logits, 1)
+            return torch.cat(logits, 2)
 
         @torch.no_grad()
         def decode(passages: list[Passage]) -> Candidates:
@@ -84,13 +85,16 @@ class Reader(Model):
             log_probs_NM2 = reading.log_probs_NL2.take_along_dim(columns_NM[..., None], 1)
             if not samples:
                 return best_spans(log_probs_NM2.exp()[:, :, None], columns_NM, longest)
-            rows = reading.rows_NL.gather(1, columns_NM).flatten()
+            rows = reading.rows_NL.gather(1, columns_NM)
             if isinstance(network.features, Sampled):
                 logits = pure_logits(passages, rows)
             else:
-                step = max(1, 2**16 // samples)
-                logits = torch.cat([head(part, slice(None)) for part in reading.features[rows].split(step)])
-            probs_NMT2 = sampled_probabilities(logits.view(*columns_NM.shape, samples, 2), log_probs_NM2)
+                step = max(1, SAMPLED_AT_ONCE // samples)
+                parts = (slice(start, start + step) for start in range(0, len(passages), step))
+                logits = torch.cat(
+                    [head(reading.features[rows[part]], passages[part], slice(None)) for part in parts]
+                )
+            probs_NMT2 = sampled_probabilities(logits, log_probs_NM2)
             return best_spans(probs_NMT2, columns_NM, longest)
 
         return decode
@@ -108,7 +112,7 @@ class Reader(Model):
         return passages, Candidates(**joined)
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self.description, trainable(self.network))
+        save_model(folder, self.description, self.network.weights())
 
     @property
     def pretrained(self) -> list[str]:

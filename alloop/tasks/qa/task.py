@@ -14,13 +14,13 @@ from alloop.hashing import digest
 from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
-from alloop.store.schema import ClassHistory
+from alloop.store.schema import GIVEN, ClassHistory
 from alloop.tasks.base import Item, Result, Surroundings, Task
 from alloop.tasks.listing import Listing
 from alloop.tasks.qa import form
 from alloop.tasks.qa.breakdown import span_breakdown
-from alloop.tasks.qa.dialogues import clinical_dialogues
 from alloop.tasks.qa.gold import read_gold
+from alloop.tasks.qa.messages import symptom_messages
 from alloop.tasks.qa.metrics import exact_and_f1
 from alloop.tasks.qa.spans import (
     NO_ANSWER,
@@ -33,7 +33,7 @@ from alloop.tasks.qa.spans import (
 )
 from alloop.wording import fold
 
-DEMO_QUESTIONS = 600
+DEMO_MESSAGES = 450
 ANSWERS = pa.struct({"text": pa.list_(pa.string()), "answer_start": pa.list_(pa.int32())})
 
 
@@ -127,6 +127,16 @@ class QuestionAnswering(Task):
 
         return SpanLearner(self.settings, surroundings)
 
+    def training_notes(self, training: pd.DataFrame) -> list[str]:
+        if (training["value"] == UNANSWERABLE).all():
+            return [f'Every training label is "{NO_ANSWER}", so the model has learned to give no other.']
+        if (training["value"] != UNANSWERABLE).all() and training["picked_by"].eq(GIVEN).all():
+            return [
+                f'None of the labels in your files is "{NO_ANSWER}", so the model will seldom say that. '
+                "If some of the pool's questions have none, label a batch and retrain."
+            ]
+        return []
+
     def item_scores(self, predicted: Sequence[str], items: pd.DataFrame) -> dict[str, NDArray[np.float64]]:
         rows = zip(predicted, items["value"].tolist(), items["context"].tolist(), strict=True)
         scores = [
@@ -135,6 +145,22 @@ class QuestionAnswering(Task):
         ]
         exact, f1 = np.array(scores, np.float64).reshape(-1, 2).T
         return {"exact_match": exact, "f1": f1}
+
+    def metrics(
+        self, predicted: Sequence[str], items: pd.DataFrame, weights: NDArray[np.float64]
+    ) -> dict[str, float]:
+        metrics = super().metrics(predicted, items, weights)
+        # Where most questions have no answer, a model that never gives one has a high F1.
+        answerable = (items["value"] != UNANSWERABLE).to_numpy()
+        if answerable.any():
+            f1 = self.item_scores(predicted, items)["f1"]
+            metrics["answerable_f1"] = float(np.average(f1[answerable], weights=weights[answerable]))
+        return metrics
+
+    def kept_metrics(
+        self, predicted: Sequence[str], items: pd.DataFrame, weights: NDArray[np.float64]
+    ) -> dict[str, float]:
+        return super().metrics(predicted, items, weights)
 
     def right(self, predicted: Sequence[str], items: pd.DataFrame) -> NDArray[np.bool_]:
         scores, least = self.item_scores(predicted, items), self.settings.route.min_f1
@@ -153,7 +179,7 @@ class QuestionAnswering(Task):
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:
-        return clinical_dialogues(DEMO_QUESTIONS, seed)
+        return symptom_messages(DEMO_MESSAGES, seed)
 
 
 def _tidy(text: str) -> str:

@@ -57,6 +57,16 @@ class Passage:
         """(tokens, 2), for the tokens at which an answer can start or end."""
         return np.concatenate([window.offsets for window in self.windows])
 
+    @property
+    def rows(self) -> int:
+        """Of features: one for each of those tokens, and one for each window's "no answer"."""
+        return len(self.offsets) + len(self.windows)
+
+    @property
+    def question(self) -> list[int]:
+        """With the special tokens around it."""
+        return self.windows[0].tokens[: self.windows[0].context_start]
+
     def __len__(self) -> int:
         return sum(len(window.tokens) for window in self.windows)
 

@@ -1,0 +1,53 @@
+"""What kind of question is asked, as a short vector, by latent semantic analysis of the questions' tokens.
+
+Each of a few fixed questions gets a direction of its own. Free questions share directions, such as one for
+"who" and one for "why", and a question unlike any in training gets a vector near zero.
+N counts questions, B buckets of tokens and K kinds.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+BUCKETS = 4096
+MOST_KINDS = 32
+NEGLIGIBLE = 1e-3  # of the first direction's variance
+
+Question = Sequence[int]  # its tokens
+
+
+class QuestionKinds(nn.Module):
+    idf_B: Tensor
+    directions_BK: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("idf_B", torch.ones(BUCKETS))
+        self.register_buffer("directions_BK", torch.zeros(BUCKETS, MOST_KINDS))
+
+    def fit(self, questions: Sequence[Question]) -> None:
+        present_NB = _present(questions)
+        idf_B = 1 + ((1 + len(questions)) / (1 + present_NB.sum(0))).log()
+        # Repeats are folded into weights, and absent tokens left out, which keeps the factorisation small.
+        distinct_NB, repeats_N = present_NB.unique(dim=0, return_counts=True)
+        used_B = present_NB.any(0)
+        weighted_NB = normalize(distinct_NB * idf_B) * repeats_N[:, None].sqrt()
+        _, sizes_K, directions_KB = torch.linalg.svd(weighted_NB[:, used_B], full_matrices=False)
+        kinds = min(MOST_KINDS, int((sizes_K.square() > NEGLIGIBLE * sizes_K[:1].square()).sum()))
+        directions_BK = torch.zeros(BUCKETS, MOST_KINDS)
+        directions_BK[used_B, :kinds] = directions_KB[:kinds].T
+        self.idf_B.copy_(idf_B)
+        self.directions_BK.copy_(directions_BK)
+
+    def forward(self, questions: Sequence[Question]) -> Tensor:
+        """(N, K), each of length at most 1."""
+        return normalize(_present(questions).to(self.idf_B.device) * self.idf_B) @ self.directions_BK
+
+
+def _present(questions: Sequence[Question]) -> Tensor:
+    present_NB = torch.zeros(len(questions), BUCKETS, dtype=torch.bool)
+    rows = [row for row, tokens in enumerate(questions) for _ in tokens]
+    present_NB[rows, [token % BUCKETS for tokens in questions for token in tokens]] = True
+    return present_NB
