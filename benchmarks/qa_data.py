@@ -15,8 +15,25 @@ from alloop.tasks.qa.design import Design
 from alloop.tasks.qa.learner import SpanLearner
 from alloop.tasks.qa.task import QuestionAnswering
 
-# Questions in the pool, the validation split and the test set. Both of the first two come from `train`.
-SIZES = {"molweni": (1600, 400, 854), "policyqa": (1400, 300, 400)}
+
+@dataclass(frozen=True)
+class Scale:
+    pool: int  # questions, from `train` like those for validation
+    validation: int
+    test: int
+    k: int
+    rounds: int
+    longest: int = 10**9  # characters of a context: longer ones are left out, to save encoding
+
+
+SETS = {
+    "restaurant8k_qa": Scale(6000, 2000, 2000, k=150, rounds=4),
+    "molweni": Scale(1000, 300, 400, k=100, rounds=2),
+    "policyqa": Scale(1000, 300, 400, k=100, rounds=2),
+    # Set aside: nothing was chosen on these.
+    "covid_qa_ccby_passages": Scale(400, 0, 200, k=40, rounds=2, longest=1200),
+    "friendsqa": Scale(400, 0, 200, k=40, rounds=2, longest=1200),
+}
 TASK = QuestionAnswering(Settings(task="qa"), {})
 
 
@@ -38,20 +55,25 @@ def shuffled(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def splits(data: Path, name: str) -> Splits:
-    return divide(read(data / name / "train.parquet"), read(data / name / "test.parquet"), name)
+    scale = SETS[name]
+    files = (read(data / name / f"{split}.parquet") for split in ("train", "test"))
+    train, test = (rows[rows["context"].str.len() <= scale.longest] for rows in files)
+    pool, rest = train[: scale.pool], train[scale.pool : scale.pool + scale.validation]
+    return Splits(pool, rest[~rest["context"].isin(pool["context"])], test.head(scale.test))
 
 
-def divide(train: pd.DataFrame, test: pd.DataFrame, name: str) -> Splits:
-    pool_size, validation_size, test_size = SIZES[name]
-    validation = train.head(validation_size)
-    pool = train[~train["context"].isin(validation["context"])].head(pool_size)
-    return Splits(pool, validation, test.head(test_size))
+def users_file(items: pd.DataFrame, path: Path) -> Path:
+    answers = TASK.label_columns(items)["answers"].to_pylist()
+    items[["question", "context"]].assign(answers=answers).to_parquet(path, index=False)
+    return path
 
 
-def new_learner(options, changes, **design):
+def new_learner(options, changes, pool=None, **design):
     """With these `changes` to the default settings, and to the parts of the `design` that are no settings."""
     settings = Settings(task="qa").changed(changes)
-    surroundings = Surroundings(Path.cwd(), options.cache, pool_sample=None)
+    surroundings = Surroundings(
+        Path.cwd(), options.cache, lambda size: pool.sample(min(size, len(pool)), random_state=0)
+    )
     return SpanLearner(settings, surroundings, Design.of(settings).model_copy(update=design))
 
 

@@ -42,9 +42,11 @@ class Recipe:
     averaging: float = 0.0  # the epochs that a moving average of the weights looks back over; 0 for none
     kl_weight: float = 0.01  # at 1, the narrow prior outweighs a few hundred labels
     decays: bool = False  # the rates fall in a straight line, to nothing at the last epoch's end
+    fewest_steps: int = 0  # a few labels get more epochs, unless the user has set those
 
     def changed(self, settings: TrainingSettings) -> "Recipe":
-        return replace(self, **settings.model_dump(include=set(vars(self)), exclude_none=True))
+        chosen = settings.model_dump(include=set(vars(self)), exclude_none=True)
+        return replace(self, **chosen, fewest_steps=0 if settings.epochs else self.fewest_steps)
 
 
 # Table 3 and its text. The paper gives no number of epochs, patience or L2 weight.
@@ -119,17 +121,18 @@ def train(
     """
     optimiser = _optimiser(network, head, recipe)
     steps = math.ceil(len(training) / recipe.batch_size)
+    epochs = max(recipe.epochs, math.ceil(recipe.fewest_steps / max(1, steps)))
     kept = math.exp(-1 / (recipe.averaging * steps)) if recipe.averaging else 0.0
     history = [_validate(network, losses, validation, recipe.batch_size, length)]
     best, average, since_best = _copy(network), _copy(network), 0
-    with progress(f"Up to {recipe.epochs} epochs", recipe.epochs * steps) as advance:
-        for epoch in range(recipe.epochs):
+    with progress(f"Up to {epochs} epochs", epochs * steps) as advance:
+        for epoch in range(epochs):
             warming = epoch < recipe.warmup_epochs
             network.train()
             if warming:
                 use_mean_weights(network)
             for step, batch in enumerate(_batches(training, recipe.batch_size, length), epoch * steps):
-                _set_rates(optimiser, recipe, warming, done=step / (recipe.epochs * steps))
+                _set_rates(optimiser, recipe, warming, done=step / (epochs * steps))
                 loss = losses(batch).mean() + penalty() / len(training)
                 if not warming:
                     divergence = sum(part.kl() for part in bayesian_parts(network))

@@ -34,6 +34,7 @@ CORRECTIONS = Recipe(
     clip=math.inf,
     patience=None,  # the head's prior keeps it from overfitting, so every label is trained on
     decays=True,
+    fewest_steps=60,  # Adam's first steps overshoot, and the prior needs time to draw them back
 )
 HEAD_ONLY = Recipe(epochs=5, batch_size=16, feature_rate=0, head_rate=2e-3, patience=2, averaging=0.7)
 TOP_LAYERS = Recipe(epochs=3, batch_size=16, feature_rate=1e-4, head_rate=1e-3, patience=1, averaging=0.5)
@@ -79,6 +80,7 @@ class Description(BaseModel):
     fingerprint: str  # of the pretrained weights or word vectors, which are not saved with the model
     words: list[str]  # those with learned vectors
     longest_answer: int  # in tokens
+    always_answers: bool = False
 
 
 def choose_recipe(settings: Settings, usual: Recipe) -> Recipe:

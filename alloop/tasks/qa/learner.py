@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from alloop.errors import AlloopError
+from alloop.frames import among
 from alloop.hashing import digest
 from alloop.models.base import Learner
 from alloop.models.bayes import Sampled
@@ -20,12 +21,14 @@ from alloop.models.token_cache import GIGABYTE, TokenCache
 from alloop.models.topics import topics
 from alloop.models.training import Recipe, restore, seeding, train, validation_split
 from alloop.settings import Settings
+from alloop.store.schema import GIVEN
 from alloop.tasks.base import Surroundings
+from alloop.tasks.qa import no_answer
 from alloop.tasks.qa.backbones import Backbone, BidafBackbone, TransformerBackbone
 from alloop.tasks.qa.design import BIDAF, Description, Design, choose_recipe
 from alloop.tasks.qa.network import Example, SpanNetwork, windows_of
 from alloop.tasks.qa.reader import Reader
-from alloop.tasks.qa.spans import to_spans
+from alloop.tasks.qa.spans import UNANSWERABLE, to_spans
 from alloop.tasks.qa.windows import Cutter
 from alloop.wording import count
 
@@ -37,6 +40,7 @@ class SpanLearner(Learner):
     def __init__(self, settings: Settings, surroundings: Surroundings, design: Design | None = None) -> None:
         """A `design` replaces the one that the settings ask for."""
         self._settings, self._project = settings, surroundings.project
+        self._pool_sample = surroundings.pool_sample
         self._design = design or Design.of(settings)
         self._cache = TokenCache(surroundings.cache, int(settings.model.cache_gb * GIGABYTE))
         self._backbones: dict[Design, Backbone] = {}
@@ -59,7 +63,8 @@ class SpanLearner(Learner):
     @property
     def recipe(self) -> str:
         fingerprint = self._backbone(self._design).fingerprint
-        return digest("spans", self._design, fingerprint, self.training_recipe, self._settings.model.samples)
+        pool = self._pool_sample(no_answer.POOL_SAMPLE)["key"]
+        return digest(self._design, fingerprint, self.training_recipe, self._settings.model.samples, *pool)
 
     def _fresh(self, design: Design, words: list[str]) -> Reader:
         backbone = self._backbone(design)
@@ -90,6 +95,8 @@ class SpanLearner(Learner):
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Reader:
         if items.empty and (start := self.starting_model()):
             return start
+        if UNANSWERABLE not in list(values) and len(guessed := self._unanswerable_in_pool(items)):
+            items, values = pd.concat([items, guessed]), [*values, *[UNANSWERABLE] * len(guessed)]
         with seeding(seed):
             reader = self.untrained(items)
             examples, contexts = self.examples(reader.cutter, items, values, seed)
@@ -112,7 +119,18 @@ class SpanLearner(Learner):
             )
         lengths = [last - first + 1 for example in examples for first, last in example.targets]
         reader.description.longest_answer = max(LONGEST_ANSWER, *lengths)
+        only_answers = UNANSWERABLE not in list(values)
+        reader.description.always_answers = only_answers and len(items) >= no_answer.FEWEST_LABELS
         return reader
+
+    def _unanswerable_in_pool(self, answerable: pd.DataFrame) -> pd.DataFrame:
+        """Labels that alloop asked for would have shown any, so only those from files call for guesses."""
+        from_files = "picked_by" in answerable and answerable["picked_by"].eq(GIVEN).all()
+        if not from_files or (start := self.starting_model()) is None:
+            return answerable[:0]
+        pool = self._pool_sample(no_answer.POOL_SAMPLE)
+        unlabeled = pool[~among(pool["key"], answerable["key"])]
+        return no_answer.likely_unanswerable(start, answerable.head(no_answer.POOL_SAMPLE), unlabeled)
 
     def examples(
         self, cutter: Cutter, items: pd.DataFrame, values: Sequence[str], seed: int

@@ -67,13 +67,15 @@ class SpanNetwork(nn.Module):
         super().__init__()
         self.features, self.head = features, head
 
-    def forward(self, passages: Sequence[Passage]) -> Reading:
+    def forward(self, passages: Sequence[Passage], always_answers: bool = False) -> Reading:
         features = self.features(windows_of(passages))
         logits = self.head(features, passages)
         rows_NL = _rows(passages, logits.detach().sum(1).cpu()).to(features.device)
-        return Reading(
-            features, rows_NL, logits[rows_NL].masked_fill(rows_NL[..., None] < 0, -torch.inf).log_softmax(1)
-        )
+        ruled_out_NL = rows_NL < 0
+        if always_answers:  # unless the context has no token to give
+            ruled_out_NL[:, 0] = ~ruled_out_NL[:, 1:].all(1)
+        log_probs_NL2 = logits[rows_NL].masked_fill(ruled_out_NL[..., None], -torch.inf).log_softmax(1)
+        return Reading(features, rows_NL, log_probs_NL2)
 
     @torch.no_grad()
     def adapt(self, passages: Sequence[Passage]) -> None:
@@ -108,9 +110,9 @@ def _rows(passages: Sequence[Passage], scores: Tensor) -> Tensor:
     """A passage has no answer only if none of its windows has, so the least sure of that speaks for all."""
     rows, first, by_row = [], 0, scores.numpy()
     for passage in passages:
-        borders = np.cumsum([first, *(len(window.positions) for window in passage.windows)])
-        nulls = borders[:-1]
-        tokens = np.delete(np.arange(first, borders[-1]), nulls - first)
-        rows.append(torch.from_numpy(np.concatenate([[nulls[by_row[nulls].argmin()]], tokens])))
-        first = borders[-1]
+        own = np.arange(first, first := first + passage.rows)
+        if len(passage.windows) > 1:
+            null = np.concatenate([window.positions == 0 for window in passage.windows])
+            own = np.concatenate([[own[null][by_row[own[null]].argmin()]], own[~null]])
+        rows.append(torch.from_numpy(own))
     return pad_sequence(rows, batch_first=True, padding_value=-1)

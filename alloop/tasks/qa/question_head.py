@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
 from alloop.models.bayes import BayesianLinear, Method
+from alloop.models.products import dense_product
 from alloop.tasks.qa.heads import Drawn, Head
 from alloop.tasks.qa.question_kinds import MOST_KINDS, QuestionKinds
 from alloop.tasks.qa.windows import Passage
@@ -90,7 +91,8 @@ class QuestionHead(Head):
                 weights_N4D = self._weights(kinds_NK, self.corrections.weight)
                 terms_NM2D = centred_NMD[:, :, None] * weights_N4D[:, None, :2]
                 terms_NM2D[:, 0] = centred_NMD[:, :1] * weights_N4D[:, 2:]
-                logits_NMT2 = linear(terms_NM2D, drawn[which]).mT
+                sums = dense_product(terms_NM2D.flatten(0, 2), drawn[which])
+                logits_NMT2 = sums.view(*terms_NM2D.shape[:3], -1).mT
             else:
                 weights_TN4D = self._weights(kinds_NK, drawn[which])
                 logits_NMT4 = torch.einsum("nmd,tned->nmte", centred_NMD, weights_TN4D)

@@ -80,7 +80,7 @@ class Reader(Model):
 
         @torch.no_grad()
         def decode(passages: list[Passage]) -> Candidates:
-            reading = network(passages)
+            reading = network(passages, self.description.always_answers)
             columns_NM = likeliest_columns(reading.log_probs_NL2)
             log_probs_NM2 = reading.log_probs_NL2.take_along_dim(columns_NM[..., None], 1)
             if not samples:

@@ -128,12 +128,13 @@ class QuestionAnswering(Task):
         return SpanLearner(self.settings, surroundings)
 
     def training_notes(self, training: pd.DataFrame) -> list[str]:
-        if (training["value"] == UNANSWERABLE).all():
-            return [f'Every training label is "{NO_ANSWER}", so the model has learned to give no other.']
-        if (training["value"] != UNANSWERABLE).all() and training["picked_by"].eq(GIVEN).all():
+        unanswerable = training["value"] == UNANSWERABLE
+        if unanswerable.all():
+            return [f'Every training label is "{NO_ANSWER}", so the model has no answer to learn from yet.']
+        if not unanswerable.any() and training["picked_by"].eq(GIVEN).all():
             return [
-                f'None of the labels in your files is "{NO_ANSWER}", so the model will seldom say that. '
-                "If some of the pool's questions have none, label a batch and retrain."
+                f'No label in your files is "{NO_ANSWER}", so the model can only guess how often the pool\'s '
+                "questions have none. A labelled batch from `alloop acquire` will show it."
             ]
         return []
 

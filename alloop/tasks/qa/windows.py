@@ -76,7 +76,8 @@ class Cutter:
         self._tokenise, self._layout, self.size = tokenise, layout, size
         self.longest_question = int(QUESTION_SHARE * size)
         self.cut_questions: set[str] = set()
-        # Many questions share a context, and each of the curve's fits reads the same items.
+        # Questions and contexts both repeat, and each of the curve's fits reads the same items.
+        self._question = lru_cache(1024)(lambda question: tokenise(" ".join(question.split())).ids)
         self._context = lru_cache(1024)(self._read_context)
         self._short_passage = lru_cache(4096)(self._passage)
 
@@ -90,7 +91,7 @@ class Cutter:
         return tokens.ids, tokens.offsets, np.array(visible, bool)
 
     def _passage(self, question: str, context: str) -> Passage:
-        asked = self._tokenise(" ".join(question.split())).ids
+        asked = self._question(question)
         if len(asked) > self.longest_question:
             self.cut_questions.add(question)
         layout = self._layout

@@ -1,0 +1,24 @@
+"""What it means that no training label is "No answer".
+
+Mostly, that every question has one. But files often hold only the questions for which someone found an
+answer. Then the starting model gives "No answer" clearly more often in the pool than on the labels, and its
+word on the pool has to stand in for the missing labels, or the model would learn to answer everything.
+"""
+
+import pandas as pd
+from scipy.stats import fisher_exact
+
+from alloop.models.base import Model
+from alloop.tasks.qa.spans import UNANSWERABLE
+
+FEWEST_LABELS = 20  # all with an answer, before the model always gives one
+POOL_SAMPLE = 200
+SIGNIFICANCE = 0.01
+
+
+def likely_unanswerable(start: Model, answerable: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:
+    """Those of the pool's items to train on as "No answer". None if enough labels are like the pool."""
+    in_pool, in_labels = (start.predict_all(items)["value"] == UNANSWERABLE for items in (pool, answerable))
+    counts = [[int(none.sum()), int((~none).sum())] for none in (in_pool, in_labels)]
+    differs = fisher_exact(counts, alternative="greater").pvalue <= SIGNIFICANCE
+    return pool[in_pool] if differs or len(answerable) < FEWEST_LABELS else pool[:0]

@@ -1,0 +1,68 @@
+"""Whether a few labels leave the model worse than it began, also where all of them have an answer."""
+
+import pandas as pd
+from common import arguments, once, parse, show
+from qa_data import fit, new_learner, read, scores, splits
+
+from alloop.store.schema import GIVEN
+from alloop.tasks.qa.spans import UNANSWERABLE
+
+SQUAD_POOL, SQUAD_SCORED = 130, 200
+SIZES = (10, 30, 100)
+
+
+def result(model, items):
+    predicted = model.predict_all(items)
+    return {
+        "F1": scores(predicted, items)["F1"],
+        "No answer": 100 * (predicted["value"] == UNANSWERABLE).mean(),
+    }
+
+
+def made_to_answer(learner, items):
+    model = learner.starting_model()
+    model.description.always_answers = True
+    return result(model, items)
+
+
+def trained(learner, labels, items, seed):
+    return result(fit(learner, labels.assign(picked_by=GIVEN), seed), items)
+
+
+def cases(data):
+    """The pool, the part of it that labels are drawn from, and the questions to score."""
+    # The default model was trained on SQuAD's training file.
+    squad = read(data / "squad" / "test.parquet").head(SQUAD_POOL + SQUAD_SCORED)
+    scored = squad.tail(SQUAD_SCORED)
+    pool = squad[~squad["context"].isin(scored["context"])]
+    yield "squad", pool, pool, scored
+    bookings = splits(data, "restaurant8k_qa")
+    pool, scored = bookings.pool, bookings.validation.head(1000)
+    yield "restaurant8k_qa", pool, pool, scored
+    yield "restaurant8k_qa, only answers", pool, pool[pool["value"] != UNANSWERABLE], scored
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parse(parser)
+    rows = []
+    for name, pool, offered, scored in cases(options.data):
+        learner, folder = new_learner(options, {}, pool), options.work / "qa-few-labels" / name
+        start = once(folder / "start.json", result, learner.starting_model(), scored)
+        forced = once(folder / "forced.json", made_to_answer, learner, scored)
+        rows += [
+            {"case": name, "labels": "0"} | start,
+            {"case": name, "labels": "0, made to answer"} | forced,
+        ]
+        for size in SIZES:
+            for seed in range(options.seeds):
+                labels = offered.sample(size, random_state=seed)
+                found = once(folder / f"{size}-{seed}.json", trained, learner, labels, scored, seed)
+                rows.append({"case": name, "labels": str(size)} | found)
+    table = pd.DataFrame(rows).groupby(["case", "labels"], sort=False)
+    show("F1, and the share of No answer in %", table.agg({"F1": ["mean", "min"], "No answer": "mean"}))
+
+
+if __name__ == "__main__":
+    main()
