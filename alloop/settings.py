@@ -82,6 +82,11 @@ class ModelSettings(_Section):
     )
     tune_vectors: bool = _setting(True, "For `cnn` and `bilstm`: go on training the given `vectors`.")
     hidden_size: int = _setting(64, "For `bilstm` and `bidaf`: the width of its layers.", ge=2, le=4096)
+    head: Literal["auto", "ridge", "dropout"] = _setting(
+        "auto",
+        "How the head is trained: `dropout` (by gradient descent, with its dropout) or `ridge` (in closed "
+        "form, for classification on frozen features). `auto` is `ridge` wherever that can be used.",
+    )
     bayes: Literal["dropout", "backprop"] = _setting(
         "dropout", "How weights are sampled: `dropout` (MC dropout) or `backprop` (Bayes-by-Backprop)."
     )

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from alloop import AlloopError, Project
 from alloop.models import ridge
+from alloop.models.calibration import calibrate, sharpened
 from alloop.models.device import seeded
 from alloop.models.frozen import DEFAULT_TRANSFORMER
 from alloop.models.head import Features, LinearHead, dropout_masks
@@ -21,6 +22,8 @@ from alloop.models.variational import GaussianHead
 from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.classification.learner import FrozenLearner
+
+either_head = pytest.mark.parametrize("head", ["ridge", "dropout"])
 
 
 @pytest.fixture(scope="module")
@@ -67,17 +70,20 @@ def test_the_fused_product_equals_sampling_one_pass_at_a_time(seed, rotate):
 
 
 @pytest.mark.parametrize(
-    ("encoder", "bayes"),
+    ("encoder", "bayes", "head"),
     [
-        ("ngram", "dropout"),
-        (DEFAULT_TRANSFORMER, "dropout"),
-        ("auto", "dropout"),
-        ("ngram", "backprop"),
-        ("auto", "backprop"),
+        ("ngram", "dropout", "auto"),
+        (DEFAULT_TRANSFORMER, "dropout", "auto"),
+        ("auto", "dropout", "auto"),
+        ("ngram", "backprop", "auto"),
+        ("auto", "backprop", "auto"),
+        ("ngram", "dropout", "dropout"),
+        (DEFAULT_TRANSFORMER, "dropout", "dropout"),
+        ("auto", "dropout", "dropout"),
     ],
 )
-def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path, encoder, bayes):
-    learner = partial(learner, bayes=bayes)
+def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path, encoder, bayes, head):
+    learner = partial(learner, bayes=bayes, head=head)
     model, test = fit(learner(encoder), messages[:200]), messages[200:300]
     assert accuracy(model, test) > 0.7
     predicted = model.predict(test)
@@ -93,6 +99,25 @@ def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path,
     model.save(tmp_path / "model")
     assert learner(encoder).load(tmp_path / "model").predict(test).equals(predicted)
     assert fit(learner(encoder), messages[:200]).predict(test).equals(predicted)
+
+
+def test_the_dropout_head_has_the_rate_it_was_trained_with(learner, messages, tmp_path):
+    ways = [{}, {"head": "dropout"}, {"head": "dropout", "dropout": 0.6}]
+    assert len({learner(**way).recipe for way in ways}) == 3
+    assert learner(head="ridge", dropout=0.6).recipe == learner().recipe
+    usual, heavy = (fit(learner(**way), messages[:40]) for way in ways[1:])
+    items = messages[50:60]
+    assert not usual.predict(items).equals(heavy.predict(items))
+    heavy.save(tmp_path / "model")
+    loaded = learner().load(tmp_path / "model")
+    assert torch.equal(loaded.sampler(9, 0)(items).probs, heavy.sampler(9, 0)(items).probs)
+
+
+def test_the_dropout_head_with_more_labels_than_landmarks(learner, messages, monkeypatch):
+    monkeypatch.setattr(ridge, "EXACT_ROWS", 60)
+    model, test = fit(learner("auto", head="dropout"), messages[:200]), messages[200:300]
+    assert accuracy(model, test) > 0.85
+    assert model.sampler(5, 0)(test).probs.isfinite().all()
 
 
 def test_flipout_gives_the_posteriors_mean_and_variance():
@@ -135,28 +160,33 @@ def test_many_labels_take_the_iterative_path_to_the_same_place(learner, messages
 
 
 @pytest.mark.parametrize("encoder", ["ngram", "auto"])
-def test_skewed_and_one_example_classes(learner, messages, encoder):
+@either_head
+def test_skewed_and_one_example_classes(learner, messages, encoder, head):
     rare = pd.DataFrame({"text": ["The car park barrier is stuck"], "label": "parking"})
-    model = fit(learner(encoder), pd.concat([messages[messages["label"] == "appointment"][:80], rare]))
+    model = fit(
+        learner(encoder, head=head), pd.concat([messages[messages["label"] == "appointment"][:80], rare])
+    )
     asked = pd.DataFrame({"text": ["Car park barrier stuck again", "Can I book a visit?", ""]})
     assert model.predict(asked)["value"].tolist()[:2] == ["parking", "appointment"]
     assert model.sampler(5, 0)(asked).probs.isfinite().all()
 
 
-def test_a_class_with_no_label_is_known_by_its_name(learner, messages):
+@either_head
+def test_a_class_with_no_label_is_known_by_its_name(learner, messages, head):
     classes = {name: name for name in messages["label"]} | {"new": "carParking", "code": "7"}
-    model = fit(learner("auto", classes), messages[:60])
+    model = fit(learner("auto", classes, head=head), messages[:60])
     assert model.predict(pd.DataFrame({"text": ["Where is the car parking?"]}))["value"][0] == "new"
     assert "code" not in model.values
 
 
-def test_the_unlabeled_pool_carries_a_label_to_texts_that_share_no_word_with_it(learner):
+@either_head
+def test_the_unlabeled_pool_carries_a_label_to_texts_that_share_no_word_with_it(learner, head):
     pairs = {"x": ("plum", "fig"), "y": ("zinc", "lead")}
     labeled = pd.DataFrame({"text": ["plum", "zinc"], "label": ["x", "y"]})
     pool = pd.DataFrame(
         [(f"{n}{x}", f"{x} {y} {n}") for n in range(40) for x, y in pairs.values()], columns=["id", "text"]
     )
-    predicted = fit(learner(pool=pool), labeled).predict(pd.DataFrame({"text": ["fig", "lead"]}))
+    predicted = fit(learner(pool=pool, head=head), labeled).predict(pd.DataFrame({"text": ["fig", "lead"]}))
     assert predicted["value"].tolist() == ["x", "y"]
 
 
@@ -173,7 +203,7 @@ def test_leave_one_out_is_what_refitting_gives():
         kernel[row, rest] @ torch.linalg.solve(kernel[rest][:, rest], centred[rest])
         for row, rest in enumerate(others)
     ]
-    scale = ridge._calibrate(torch.stack(refitted) + prior, targets)[1]
+    scale = calibrate(torch.stack(refitted) + prior, targets, ridge.USUAL_SCALE)[1]
     expected = scale * (gram @ kernel.inverse() @ centred + prior)
     assert torch.allclose(solver.supervised().logits(features), expected, atol=1e-3)
 
@@ -260,7 +290,7 @@ def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():
     head, echoes = solver.self_trained(teacher)
     used, row = 20 + len(echoes), 25
 
-    wanted = torch.cat([torch.eye(3)[targets], ridge._sharpened(teacher.logits(features)[20:used])]).double()
+    wanted = torch.cat([torch.eye(3)[targets], sharpened(teacher.logits(features)[20:used])]).double()
     kernel, prior = solver._kernel(0.0, used).double(), wanted.mean(0)
     penalties = torch.tensor([solver._balance.penalty] * 20 + [ridge.GUESS_PENALTY] * len(echoes))
 
@@ -275,10 +305,11 @@ def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():
     assert not torch.allclose(logits, without, atol=2e-2)
 
 
-def test_the_model_is_no_surer_of_the_pool_than_of_new_items(learner, messages):
+@either_head
+def test_the_model_is_no_surer_of_the_pool_than_of_new_items(learner, messages, head):
     rows = messages.drop_duplicates("text").assign(key=lambda rows: rows["id"])
     labeled, pool, new = rows[:40], rows[40:320], rows[320:]
-    model = learner(pool=pool).fit(labeled, labeled["label"].tolist(), 0)
+    model = learner(pool=pool, head=head).fit(labeled, labeled["label"].tolist(), 0)
     assert model.predict(pool)["confidence"].mean() == pytest.approx(
         model.predict(new)["confidence"].mean(), abs=0.05
     )

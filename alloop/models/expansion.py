@@ -74,15 +74,19 @@ class Expansion:
         return replace(self, landmarks=self.landmarks[:landmarks])
 
     def whitening(self) -> tuple[Tensor, Tensor]:
-        """The symmetric change of basis that decorrelates the similarities, and its inverse.
-
-        Raw similarities all rise and fall together, so dropping some is mere noise. Once whitened, each
-        speaks for its own landmark, and a dropout mask acts like leaving out some training items.
-        """
-        values, vectors = torch.linalg.eigh(self._similarities(self.landmarks))
-        roots = values.clamp(min=1e-3).sqrt()
-        return (vectors / roots) @ vectors.T, (vectors * roots) @ vectors.T
+        return whitening(self._similarities(self.landmarks))
 
     def _similarities(self, directions: Tensor) -> Tensor:
         device = current_device()
         return dense_product(directions.to(device), self.landmarks.to(device)).sub_(1).mul_(SHARPNESS).exp_()
+
+
+def whitening(among_landmarks: Tensor) -> tuple[Tensor, Tensor]:
+    """The symmetric change of basis that decorrelates the similarities, and its inverse.
+
+    Raw similarities all rise and fall together, so dropping some is mere noise. Once whitened, each
+    speaks for its own landmark, and a dropout mask acts like leaving out some training items.
+    """
+    values, vectors = torch.linalg.eigh(among_landmarks)
+    roots = values.clamp(min=1e-3).sqrt()
+    return (vectors / roots) @ vectors.T, (vectors * roots) @ vectors.T

@@ -1,9 +1,11 @@
 """A linear layer over dense and sparse features, and T samples of it in one product."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from alloop.models.batching import length_batches
@@ -21,6 +23,9 @@ class Features:
     dense: Tensor
     sparse: Rows
 
+    def rows(self, rows: NDArray[np.int64]) -> "Features":
+        return Features(self.dense[rows], self.sparse[rows])
+
 
 def dropout_masks(features: int, samples: int, rate: float, generator: torch.Generator) -> Tensor:
     """(features, samples): true where a feature is kept."""
@@ -35,6 +40,14 @@ class LinearHead:
 
     def logits(self, features: Features) -> Tensor:
         return features.dense @ self.dense + sparse_product(features.sparse, self.sparse) + self.bias
+
+    def times(self, scale: float) -> "LinearHead":
+        return LinearHead(scale * self.dense, scale * self.sparse, scale * self.bias)
+
+    @classmethod
+    def mean_of(cls, heads: Sequence["LinearHead"]) -> "LinearHead":
+        parts = zip(*((head.dense, head.sparse, head.bias) for head in heads), strict=True)
+        return cls(*(torch.stack(part).mean(0) for part in parts))
 
     def with_dropout(
         self,

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import one_hot
 
+from alloop.models.calibration import calibrate, sharpened
 from alloop.models.head import Features, LinearHead
 from alloop.models.ngrams import Rows
 from alloop.models.products import sparse_product
@@ -20,10 +21,10 @@ EXACT_ROWS = 3000  # more rows are tuned on this many, and solved iteratively
 DENSE_SHARES = (0.6, 0.3, 0.85)
 PENALTIES = (0.05, 0.5)
 BIAS_VARIANCE = 0.1
+USUAL_SCALE = 7.0  # from outputs that run from 0 to 1, to logits
 
 # Learning from the pool: a guessed label is trusted far less than a real one.
 GUESS_PENALTY = 1.0
-GUESS_SHARPNESS = 3.0
 
 TOLERANCE = 0.01
 MAX_STEPS = 300
@@ -72,7 +73,7 @@ class Ridge:
         labeled = len(self._targets)
         logits = teacher.logits(self._features)[labeled:]
         used = labeled + len(logits) - len(logits) // 10  # the rest set the temperature
-        wanted = torch.cat([self._wanted, _sharpened(logits[: used - labeled])])
+        wanted = torch.cat([self._wanted, sharpened(logits[: used - labeled])])
         prior = wanted.mean(0)
         kernel = self._kernel(self._balance.dense, used)
         kernel.diagonal()[:labeled] += self._balance.penalty
@@ -88,7 +89,7 @@ class Ridge:
         echoes = dual[labeled:used] * (1 / diagonal - GUESS_PENALTY)[:, None]
         # Its own guesses must not make it surer than the labels allow.
         outputs = self._head(dual, prior).logits(self._features)[used:]
-        scale = _calibrate(outputs, logits[used - labeled :].softmax(1))[1]
+        scale = calibrate(outputs, logits[used - labeled :].softmax(1), USUAL_SCALE)[1]
         return self._head(dual, prior, scale), scale * echoes
 
     def _head(self, dual: Tensor, prior: Tensor, scale: float = 1.0) -> LinearHead:
@@ -119,7 +120,8 @@ class Ridge:
                 inverse = _inverse(self._kernel(balance.dense, rows), balance.penalty)
                 dual = inverse @ (wanted - prior)
                 left_out = wanted - dual / inverse.diagonal()[:, None]
-                loss, scale = _calibrate(left_out[self._hints :], self._targets[self._hints : rows])
+                judged = slice(self._hints, rows)
+                loss, scale = calibrate(left_out[judged], self._targets[judged], USUAL_SCALE)
                 trials[balance] = (loss, dual, scale)
             return trials[balance][0]
 
@@ -143,26 +145,9 @@ class Ridge:
         rows = len(self._targets)
         most = rows - min(1000, rows // 10)
         dual = solve(most, torch.zeros_like(self._wanted))
-        _, scale = _calibrate(self._head(dual, prior).logits(self._features)[most:], self._targets[most:])
+        outputs = self._head(dual, prior).logits(self._features)[most:]
+        _, scale = calibrate(outputs, self._targets[most:], USUAL_SCALE)
         return self._head(solve(rows, dual), prior, scale)
-
-
-def _sharpened(logits: Tensor) -> Tensor:
-    """Firmer guesses that keep each class's share, so that common classes don't swallow rare ones."""
-    shares, guesses = logits.softmax(1).mean(0), (GUESS_SHARPNESS * logits).softmax(1)
-    for _ in range(20):
-        guesses = guesses * shares / guesses.mean(0).clamp(min=1e-12)
-        guesses /= guesses.sum(1, keepdim=True)
-    return guesses
-
-
-def _calibrate(outputs: Tensor, targets: Tensor) -> tuple[float, float]:
-    """The best log loss of `softmax(scale × outputs)`, and that scale."""
-    # A weak prior keeps a handful of labels from setting the scale to nothing or to infinity.
-    return min(
-        (float(cross_entropy(scale * outputs, targets, reduction="sum")) + 2 * np.log(scale / 7) ** 2, scale)
-        for scale in torch.logspace(0, 1.5, 31).tolist()
-    )
 
 
 def _inverse(kernel: Tensor, ridge: float) -> Tensor:

@@ -18,6 +18,7 @@ from alloop.hashing import digest
 from alloop.models import ridge
 from alloop.models.base import Labeled, Learner, Model
 from alloop.models.device import current_device
+from alloop.models.dropout_fit import GUESS_LANDMARKS, DropoutFit
 from alloop.models.expansion import Expansion
 from alloop.models.frozen import EncoderSpec, FrozenEncoder
 from alloop.models.ngrams import inverse_frequencies
@@ -61,10 +62,13 @@ class FrozenLearner(Learner):
         return inverse_frequencies(self._encoder().count_ngrams(self._pool_sample["text"].tolist()))
 
     @property
+    def _trained_dropout(self) -> float | None:
+        return self._settings.dropout if self._settings.head == "dropout" else None
+
+    @property
     def recipe(self) -> str:
-        return digest(
-            self._settings.bayes, self._encoder().fingerprint, self._classes, *self._pool_sample["key"]
-        )
+        method = self._trained_dropout or self._settings.bayes
+        return digest(method, self._encoder().fingerprint, self._classes, *self._pool_sample["key"])
 
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Model:
         order = np.random.default_rng(seed).permutation(len(items))
@@ -76,9 +80,12 @@ class FrozenLearner(Learner):
 
         encoder = self._encoder()
         encoded = encoder.encode(texts + unlabeled)
-        expansion = Expansion.fit(encoded, self._idf, ridge.EXACT_ROWS + len(unlabeled))
+        dropout = self._trained_dropout
+        from_pool = len(unlabeled[:GUESS_LANDMARKS] if dropout else unlabeled)
+        expansion = Expansion.fit(encoded, self._idf, min(len(texts), ridge.EXACT_ROWS) + from_pool)
         features, wanted = expansion(encoded), torch.from_numpy(targets).to(current_device())
-        solver = ridge.Ridge(features, wanted, len(classes), len(hints))
+        problem = (features, wanted, len(classes), len(hints))
+        solver = DropoutFit(*problem, dropout, seed) if dropout else ridge.Ridge(*problem)
         head = solver.supervised()
         weights = Weights(expansion, head)
         if backprop:
@@ -96,6 +103,7 @@ class FrozenLearner(Learner):
             fingerprint=encoder.fingerprint,
             values=classes.tolist(),
             labeled_classes=len(set(values)),
+            dropout=dropout,
         )
         rows = slice(len(hints), min(len(texts), len(hints) + KEPT_LABELED))
         vectors = None if encoded.vectors is None else encoded.vectors[rows]

@@ -71,5 +71,15 @@ def _check(settings: Settings) -> None:
         raise AlloopError(
             "N-grams can only be joined to a frozen encoder. Set `ngrams` to false in alloop.toml."
         )
+    if model.head == "ridge" and trains:
+        raise AlloopError(
+            f"Ridge regression needs frozen features, and those of {model.encoder!r} train with the head. In "
+            'alloop.toml, set `head` to "auto", or choose a frozen encoder with `train_layers` at 0.'
+        )
+    if model.head == "dropout" and model.bayes == "backprop":
+        raise AlloopError(
+            'Bayes-by-Backprop has no dropout to train the head with. In alloop.toml, set `head` to "auto", '
+            'or `bayes` to "dropout".'
+        )
     if training.preset and trains:
         raise AlloopError(f"The preset {training.preset!r} is for QA. Remove `preset` from alloop.toml.")

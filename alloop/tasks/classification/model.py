@@ -29,6 +29,7 @@ class Description(BaseModel):
     fingerprint: str
     values: list[str]
     labeled_classes: int
+    dropout: float | None = None  # the rate that it was trained with. Ridge has none, and takes the setting
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ class FrozenClassifier(Classifier):
         if sigma:
             head = GaussianHead.draw(mean, sigma, samples, seeded(seed), basis).logits
         else:
-            head = mean.with_dropout(self._settings.dropout, samples, seeded(seed), basis).likely_logits
+            rate = self._description.dropout or self._settings.dropout
+            head = mean.with_dropout(rate, samples, seeded(seed), basis).likely_logits
 
         def sample(items: pd.DataFrame) -> Samples:
             texts = items["text"].tolist()
