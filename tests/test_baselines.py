@@ -20,7 +20,7 @@ from alloop.settings import ModelSettings
 from alloop.tasks.base import Surroundings
 from alloop.tasks.classification.learner import FrozenLearner
 
-NEED_A_CLASSIFIER = ["softmax", "pl-variance", "distance", "nngp"]
+NEED_A_CLASSIFIER = ["softmax", "plain-margin", "pl-variance", "distance", "nngp"]
 
 
 def samples_of(logits, features=None, labeled=None):
@@ -43,6 +43,9 @@ def test_scores_from_the_logits():
     samples = samples_of(torch.tensor([[0.0, math.log(3)], [0.0, 60.0]]))
     assert load_strategy("softmax").score(samples).tolist() == pytest.approx(
         [0.25, math.exp(-60)], rel=1e-6, abs=0
+    )
+    assert load_strategy("plain-margin").score(samples).tolist() == pytest.approx(
+        [0.5, 2 * math.exp(-60)], rel=1e-6, abs=0
     )
     assert load_strategy("pl-variance").score(samples)[1] == pytest.approx(1 / 901)
 
@@ -98,6 +101,11 @@ def test_on_the_frozen_classifier_mistakes_score_higher_alone_or_together(
 def test_softmax_is_the_confidence_that_predict_gives(model, messages):
     scores = load_strategy("softmax").score(model.sampler(2, 0)(messages[100:120]))
     assert (1 - scores).tolist() == pytest.approx(model.predict(messages[100:120])["confidence"].tolist())
+
+
+def test_plain_margin_is_the_uncertainty_that_predict_gives(model, messages):
+    scores = load_strategy("plain-margin").score(model.sampler(2, 0)(messages[100:120]))
+    assert scores.tolist() == pytest.approx(model.predict(messages[100:120])["uncertainty"].tolist())
 
 
 def test_compact_features_keep_the_ngrams_inner_products(messages):

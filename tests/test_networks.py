@@ -209,7 +209,7 @@ def test_one_class_with_no_name_to_go_by(learner, kinds):
     model = fit(learner(kinds["cnn"], {"1": "7", "2": "8"}), texts("a", "b", "").assign(label="1"))
     assert not model.can_pick
     assert model.predict(texts("c"))["value"].tolist() == ["1"]
-    for name in ("softmax", "pl-variance", "distance", "nngp", "dropout-variance"):
+    for name in ("softmax", "plain-margin", "pl-variance", "distance", "nngp", "dropout-variance"):
         assert load_strategy(name).score(model.sampler(4, 0)(texts("c"))).isfinite().all()
 
 
@@ -246,6 +246,8 @@ def test_a_description_that_does_not_fit_the_weights(learner, kinds, messages, t
         ({"training.metric_weight": 0.1}, "those of 'auto' are frozen"),
         ({"model.encoder": "ngram", "model.train_layers": 1}, "`train_layers` is for transformers"),
         ({"model.encoder": "cnn", "model.ngrams": True}, "only be joined to a frozen encoder"),
+        ({"model.encoder": "cnn", "model.head": "ridge"}, "Ridge regression needs frozen features"),
+        ({"model.head": "dropout", "model.bayes": "backprop"}, "has no dropout to train the head with"),
         ({"model.encoder": "cnn", "training.preset": "liu-2020"}, "is for QA"),
         ({"model.encoder": "cnn", "model.vectors": "none.txt"}, "There is no file"),
     ],

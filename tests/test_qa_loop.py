@@ -89,7 +89,7 @@ def trained(tmp_path):
 
 def test_every_strategy_picks_spans(trained):
     for name in strategy_names():
-        if name in ("softmax", "pl-variance", "distance", "nngp"):
+        if name in ("softmax", "plain-margin", "pl-variance", "distance", "nngp"):
             with pytest.raises(AlloopError, match="needs only samples"):
                 trained.acquire(5, strategy=name, dry_run=True)
             continue

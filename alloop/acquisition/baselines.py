@@ -1,4 +1,4 @@
-"""The scores that Zhang et al. compare dropout-entropy with, and plain softmax confidence."""
+"""The scores that Zhang et al. compare dropout-entropy with, and the plain ones that sample nothing."""
 
 import torch
 from torch import Tensor
@@ -14,6 +14,13 @@ COMPARED_AT_ONCE = 512  # items, each with every labelled one
 class Softmax(Strategy):
     def score(self, samples: Samples) -> Tensor:
         return scores.softmax_doubt(samples.logits())
+
+
+class PlainMargin(Strategy):
+    """The `uncertainty` that `predict` gives."""
+
+    def score(self, samples: Samples) -> Tensor:
+        return scores.softmax_margin(samples.logits())
 
 
 class PlVariance(Strategy):
