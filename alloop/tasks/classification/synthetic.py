@@ -56,20 +56,29 @@ _CLOSINGS += "I'm still on the {drug}.|No rush on the {test}.|I saw {clinic} las
 
 
 def patient_messages(size: int, seed: int) -> pd.DataFrame:
+    """Tidy messages in eight distinct classes, which a model learns from a few hundred labels."""
     draw = random.Random(seed)
-
-    def one_of(options: list[str]) -> str:
-        return draw.choices(options, [1 / (rank + 1) ** 1.2 for rank in range(len(options))])[0]
-
     messages: dict[str, str] = {}
     while len(messages) < size:
-        label = one_of(list(_TEMPLATES))
+        label = _one_of(list(_TEMPLATES), draw)
         parts = [
             draw.choice(_OPENINGS.split("|")),
-            one_of(_TEMPLATES[label].split("|")),
+            _one_of(_TEMPLATES[label].split("|"), draw),
             draw.choice(_CLOSINGS.split("|")),
         ]
-        text = re.sub(r"\{(\w+)\}", lambda slot: one_of(_WORDS[slot[1]].split("|")), " ".join(parts).strip())
-        messages[re.sub(r"\ba (?=[aeiou]|X-|ECG|MRI)", "an ", text)] = label
-    ids = [f"synthetic-{number:05d}" for number in range(size)]
-    return pd.DataFrame({"id": ids, "text": list(messages), "label": list(messages.values())})
+        messages[filled(" ".join(parts).strip(), draw)] = label
+    return as_rows(messages)
+
+
+def filled(template: str, draw: random.Random) -> str:
+    text = re.sub(r"\{(\w+)\}", lambda slot: _one_of(_WORDS[slot[1]].split("|"), draw), template)
+    return re.sub(r"\ba (?=[aeiou]|X-|ECG|MRI)", "an ", text)
+
+
+def as_rows(labels_by_text: dict[str, str]) -> pd.DataFrame:
+    ids = [f"synthetic-{number:05d}" for number in range(len(labels_by_text))]
+    return pd.DataFrame({"id": ids, "text": list(labels_by_text), "label": list(labels_by_text.values())})
+
+
+def _one_of(options: list[str], draw: random.Random) -> str:
+    return draw.choices(options, [1 / (rank + 1) ** 1.2 for rank in range(len(options))])[0]

@@ -18,7 +18,7 @@ from alloop.tasks.base import Item, Result, Surroundings, Task
 from alloop.tasks.classes import MAX_CLASSES, Classes, spelling
 from alloop.tasks.classification.breakdown import class_breakdown
 from alloop.tasks.classification.form import choice_form
-from alloop.tasks.classification.synthetic import patient_messages
+from alloop.tasks.classification.inbox import clinic_inbox
 from alloop.tasks.listing import Listing
 from alloop.wording import listing
 
@@ -170,7 +170,7 @@ class Classification(Task):
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:
-        return patient_messages(3000, seed)
+        return clinic_inbox(3000, seed)
 
 
 TASK = Classification
