@@ -81,7 +81,8 @@ def test_a_guessed_row_is_scored_by_a_head_that_never_saw_it():
     assert lead(own) > expected + 0.01
 
 
-def test_every_verb_from_one_label_to_an_exported_model(make_project, messages, label_round):
+def test_every_verb_from_one_label_to_an_exported_model(make_project, messages, label_round, monkeypatch):
+    monkeypatch.setattr(dropout_fit, "JUDGED_ROWS", 1)  # one fold, since the curve and review fit many heads
     rows = messages[:150]
     project = make_project(rows.drop(columns="label"), labels=sorted(set(messages["label"])), test_size=20)
     configure(project, "model", head="dropout", samples=10)
