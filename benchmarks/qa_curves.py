@@ -3,8 +3,8 @@
 import json
 
 import pandas as pd
-from common import arguments, parse, show, write_settings
-from qa_data import SETS, TASK, splits, users_file
+from common import arguments, once, parse, show, write_settings
+from qa_data import SETS, TASK, fit, new_learner, scores, splits, users_file
 
 from alloop import Project
 from alloop.report.terminal import show_simulated
@@ -19,6 +19,13 @@ def every_round(folder):
         yield {"strategy": strategy, "labels": trained["labels"]} | trained["metrics"]
 
 
+def ceiling(options, data):
+    """The most that picking can reach: the model trained on the whole pool."""
+    learner = new_learner(options, {"model.train_layers": options.train_layers})
+    items = getattr(data, options.split)
+    return scores(fit(learner, data.pool, 0).predict_all(items), items)
+
+
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--split", choices=["validation", "test"], default="test")
@@ -28,6 +35,7 @@ def main():
     )
     parser.add_argument("--train-layers", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--ceiling", action="store_true", help="train on each whole pool too")
     options = parse(parser)
     for name in options.sets:
         folder = options.work / "qa-curves" / f"{name}-{options.split}-{options.train_layers}"
@@ -46,6 +54,8 @@ def main():
         show_simulated(simulated)
         rounds = pd.DataFrame(every_round(folder / "simulation"))
         show("The mean of every run in the folder", 100 * rounds.groupby(["strategy", "labels"]).mean())
+        if options.ceiling:
+            print("With every label of the pool:", once(folder / "ceiling.json", ceiling, options, data))
 
 
 if __name__ == "__main__":

@@ -68,8 +68,10 @@ def test_a_round_through_a_file_with_the_default_model(tmp_path, cli):
         (9, "active"),
     ]
     assert "exact match" in cli("-C", project.folder, "status").output
+    assert "answerable F1" in " ".join(cli("-C", project.folder, "status").output.split())
     cli("-C", project.folder, "report", "--out", "report.html")
     assert "has an answer, and the model gave one" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "test answerable F1" in (tmp_path / "report.html").read_text(encoding="utf-8")
     predicted = project.predict()
     assert list(predicted["prediction"]) == list(truth[predicted["id"]])
 
@@ -94,6 +96,11 @@ def test_every_strategy_picks_spans(trained):
                 trained.acquire(5, strategy=name, dry_run=True)
             continue
         assert trained.acquire(5, strategy=name, control=0, dry_run=True).picked_by == {name: 5}
+
+
+def test_the_ridge_head_is_refused(tmp_path):
+    with pytest.raises(AlloopError, match="Ridge regression cannot point at a span"):
+        make(tmp_path, HOMES, "[model]\nhead = 'ridge'")
 
 
 def test_interrupted_training_leaves_the_previous_model_in_use(trained, stored, monkeypatch):

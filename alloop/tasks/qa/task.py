@@ -59,6 +59,8 @@ class QuestionAnswering(Task):
             raise UsageError(
                 f"{settings.model.encoder!r} cannot point at a span. `bidaf` needs no download either."
             )
+        if settings.model.head == "ridge":
+            raise UsageError('Ridge regression cannot point at a span. Set `head` in alloop.toml to "auto".')
 
     def source_columns(self) -> list[str]:
         return self.settings.data.text_column or list(self.content_columns)
