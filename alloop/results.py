@@ -61,6 +61,15 @@ class CurvePoint:
 
 
 @dataclass(frozen=True)
+class GainEstimate:
+    labels: int  # in training today
+    gain: float  # over the mean random campaign of that size, in the curve's metric
+    low: float  # a 95% interval
+    high: float
+    random_labels: int | None  # what random would need for today's score; None if too far off to tell
+
+
+@dataclass(frozen=True)
 class Outlook:
     batch: int
     likely_gain: float | None  # from another batch of that size; None while the curve is too short
@@ -106,6 +115,7 @@ class Retrained(Result):
     verdict: str | None
     outlook: Outlook | None
     deferral: Deferral | None
+    estimate: GainEstimate | None = None
 
 
 @dataclass(frozen=True)
@@ -160,6 +170,7 @@ class Status(Result):
     annotators: list[Annotator]
     agreement: Agreement | None
     next_step: str
+    estimate: GainEstimate | None = None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Whether a live project's 95% interval for its gain over random holds the true gain. Resumable.
+"""Whether a live project's 95% interval for its measured gain holds the true gain. Resumable.
 
 Each run is a real project on n-grams. The truth is its active model's accuracy on a large held-out set, less
 the mean accuracy of many random draws of as many labels. Its test set is a fresh sample of that held-out set.
@@ -13,7 +13,7 @@ import pandas as pd
 from common import arguments, parse, read
 
 from alloop.evaluation.arms import Arms
-from alloop.evaluation.curve import compare_arms
+from alloop.evaluation.curve import compare_arms, draw_luck
 from alloop.evaluation.intervals import Resampler
 from alloop.loop.acquire import acquire
 from alloop.loop.pull import pull
@@ -84,7 +84,8 @@ class Population:
         for size in TEST_SIZES:
             test = np.random.default_rng([seed, size]).integers(len(self.held_out), size=size)
             resampler = Resampler(pd.Series(range(size)), np.ones(size), seed)
-            _, *interval = compare_arms(arms, self.labels, partial(scores_on, test), resampler, seed)[GAP]
+            compared = (arms, self.labels, partial(scores_on, test), resampler)
+            _, *interval = compare_arms(*compared, draw_luck(*compared, seed))[GAP]
             record[str(size)] = interval
         return record
 

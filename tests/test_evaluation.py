@@ -65,4 +65,4 @@ def test_the_verdict_claims_only_what_the_interval_shows(low, high, model_picks,
     curve = pd.DataFrame(
         point | {"arm": ["active", "gap"], "model_picks": model_picks, "cold_start_picks": 50 - model_picks}
     )
-    assert words in verdict(curve)
+    assert words in verdict(curve, None)

@@ -177,7 +177,7 @@ def test_the_curve_is_what_separate_projects_would_score(make_project, messages,
 
     end = values["random"].dropna().index.max()
     assert 48 <= end < 120
-    assert "not known yet" in result.verdict
+    assert f"Measured: at {end} labels, where the random arm ends" in result.verdict
     purely_random = make_project(hidden, "random", test="test.csv")
     label_round(purely_random, int(end), control=1)
     assert purely_random.retrain().metrics["accuracy"] == values["random"][end]

@@ -50,6 +50,9 @@ class Arms:
     def random_end(self) -> int:
         return len(self.start) + len(self.random)
 
+    def compared_at(self, labels: int) -> bool:
+        return len(self.start) + SMALLEST_BUDGET <= labels <= self.random_end
+
     def budgets(self) -> list[int]:
         """Where the curve has points: where each arm stood after each round, and at the start."""
         rounds = self.active["round"].unique()

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from alloop.evaluation.arms import SMALLEST_BUDGET, Arms
-from alloop.evaluation.intervals import Resampler, Scores
+from alloop.evaluation.arms import Arms
+from alloop.evaluation.intervals import NO_VARIANCE, Resampler, Scores, Variance
 from alloop.hashing import uniform
 from alloop.progress import progress
 from alloop.store.schema import ACTIVE, COLD_START, CONTROL, GAP, RANDOM
 
 HALVES = 6
+LUCK_REACH = 1.5  # a draw's luck shrinks as it grows, so it can stand for that of one up to this much longer
 
 
 def measure_curve(
@@ -21,11 +22,14 @@ def measure_curve(
     from_zero: bool = False,
 ) -> pd.DataFrame:
     """A row for each arm, and one for their gap, at each budget. `scores_of` trains on items and tests."""
-    rows = []
+    rows, luck, luck_of = [], NO_VARIANCE, 0
     budgets = [0, *arms.budgets()] if from_zero else arms.budgets()
     with progress("Measuring the curve", len(budgets)) as advance:
         for labels in budgets:
-            intervals = compare_arms(arms, labels, scores_of, resampler, seed)
+            drawn = labels - len(arms.start)
+            if arms.compared_at(labels) and drawn >= LUCK_REACH * luck_of:
+                luck, luck_of = draw_luck(arms, labels, scores_of, resampler, seed), drawn
+            intervals = compare_arms(arms, labels, scores_of, resampler, luck)
             reasons = arms.active_at(labels)["picked_by"].iloc[len(arms.start) :]
             picks = (
                 int((~reasons.isin([COLD_START, CONTROL, RANDOM])).sum()),
@@ -41,22 +45,25 @@ def measure_curve(
 
 
 def compare_arms(
-    arms: Arms, labels: int, scores_of: Callable[[pd.DataFrame], Scores], resampler: Resampler, seed: int
+    arms: Arms, labels: int, scores_of: Callable[[pd.DataFrame], Scores], resampler: Resampler, luck: Variance
 ) -> dict[str, tuple[float, float, float]]:
     """Values and 95% intervals: the active arm's and, where the random arm reaches, its and the gap's."""
     active = scores_of(arms.active_at(labels))
     intervals = {ACTIVE: resampler.score_interval(active)}
     if labels <= len(arms.start):
         intervals[RANDOM] = intervals[ACTIVE]
-    elif len(arms.start) + SMALLEST_BUDGET <= labels <= arms.random_end:
+    elif arms.compared_at(labels):
         random = scores_of(arms.random_at(labels))
-        luck = resampler.draw_variance([scores_of(half) for half in _halves(arms, labels, seed)])
         intervals[RANDOM] = resampler.score_interval(random, luck)
         intervals[GAP] = resampler.gap_interval(active, random, luck)
     return intervals
 
 
-def _halves(arms: Arms, labels: int, seed: int) -> list[pd.DataFrame]:
+def draw_luck(
+    arms: Arms, labels: int, scores_of: Callable[[pd.DataFrame], Scores], resampler: Resampler, seed: int
+) -> Variance:
+    """The luck of the random arm's draw at this size, from models on halves of it."""
     drawn = arms.random.head(labels - len(arms.start))
     orders = (uniform(seed, f"half {number}", drawn["key"]).argsort() for number in range(HALVES))
-    return [pd.concat([arms.start, drawn.iloc[order[: len(drawn) // 2]]]) for order in orders]
+    halves = (pd.concat([arms.start, drawn.iloc[order[: len(drawn) // 2]]]) for order in orders)
+    return resampler.draw_variance([scores_of(half) for half in halves])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 RESAMPLES = 1000
+WIDEST = 0.5  # for the interval of a gain that is worth showing
 Scores = NDArray[np.float64]
 
 
@@ -30,6 +31,11 @@ class Variance:
 NO_VARIANCE = Variance(0.0, 1.0)
 
 
+def says_nothing(low: float, high: float) -> bool:
+    """Whether a gain's interval allows both a large win and a large loss, as with too few labels."""
+    return low <= 0 <= high and high - low > WIDEST
+
+
 class Resampler:
     """Averages over the test items, and how those vary when whole groups are drawn again."""
 
@@ -45,10 +51,15 @@ class Resampler:
     def mean(self, scores: Scores) -> float:
         return float(np.average(scores, weights=self._weights))
 
+    def means(self, scores: Scores, weights: Scores | None = None) -> Scores:
+        """The mean, and after it the mean in each resample. The resamples are the same in every call."""
+        weights = self._weights if weights is None else weights
+        totals = np.stack([np.bincount(self._codes, weights * part) for part in (scores, 1)], axis=1)
+        drawn = np.vstack([totals.sum(0), self._draws @ totals.astype(np.float32)])
+        return drawn[:, 0] / drawn[:, 1]
+
     def variance(self, scores: Scores) -> Variance:
-        totals = np.stack([np.bincount(self._codes, self._weights * part) for part in (scores, 1)], axis=1)
-        drawn = self._draws @ totals.astype(np.float32)
-        return Variance(float(np.var(drawn[:, 0] / drawn[:, 1], ddof=1)), max(1, self.groups - 1))
+        return Variance(float(np.var(self.means(scores)[1:], ddof=1)), max(1, self.groups - 1))
 
     def draw_variance(self, halves: list[Scores]) -> Variance:
         """The luck of a training draw, from models fitted on random halves of it.

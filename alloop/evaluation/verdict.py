@@ -1,22 +1,48 @@
-"""What the curve shows, in plain words."""
+"""The gain over random in plain words: what is estimated for today, and what the curve has measured."""
 
 import pandas as pd
 
-from alloop.store.schema import ACTIVE, GAP
+from alloop.evaluation.intervals import says_nothing
+from alloop.results import GainEstimate
+from alloop.store.schema import ACTIVE, GAP, Gain
 from alloop.wording import metric_name
 
 MAX_OVERLAP = 2 / 3
 
 
-def verdict(curve: pd.DataFrame) -> str | None:
-    """Whether the picks beat random, judged once: at the furthest point where the two arms stand apart."""
+def verdict(curve: pd.DataFrame, gain: Gain | None) -> str | None:
+    """A paragraph for each. `gain` is None where none was worked out for today's labels."""
     if curve.empty:
         return None
     curve = curve[curve["segment"] == curve["segment"].max()]
+    today = curve[curve["arm"] == ACTIVE].iloc[-1]
+    if gain is None:
+        estimated = "The gain at today's labels is not estimated yet: `alloop retrain` does that."
+    elif gain.estimate is None:
+        estimated = f"The gain at today's labels cannot be estimated: {gain.obstacle}"
+    else:
+        estimated = _estimated(gain.estimate, today)
+    return "\n\n".join(filter(None, [estimated, _measured(curve)]))
+
+
+def _estimated(estimate: GainEstimate, today: "pd.Series[float]") -> str:
+    outcome = _outcome(estimate.gain, estimate.low, estimate.high, today, "about ")
+    text = f"Estimated: at today's {estimate.labels:,} labels, {outcome}"
+    if estimate.random_labels:
+        rounded = int(float(f"{estimate.random_labels:.2g}"))
+        lead = "By that figure, random" if estimate.low <= 0 <= estimate.high else "Random"
+        text += f" {lead} would need about {rounded:,} labels for this score."
+    elif estimate.low > 0:
+        text += " Random's curve is too far from this score to say how many labels it would need."
+    return text + ("" if today["model_picks"] else " No model has picked any label yet.")
+
+
+def _measured(curve: pd.DataFrame) -> str | None:
+    """Judged once: at the furthest point where the two arms stand apart."""
     gaps = curve[curve["arm"] == GAP]
     if gaps.empty:
         return (
-            "Whether the picks beat random is not known yet: the random arm is too short. "
+            "Nothing is measured against random yet: the random arm is too short. "
             "Each batch's control share extends it, once that is answered."
         )
     # As the pool runs out both arms become the same items, and any gain must vanish.
@@ -24,28 +50,28 @@ def verdict(curve: pd.DataFrame) -> str | None:
     last = (apart if len(apart) else gaps).iloc[-1]
     by_model, by_cold_start = last["model_picks"], last["cold_start_picks"]
     if not by_model and not by_cold_start:
-        return "Every label so far was picked at random, so there is no gain to measure."
-    picks = "the picks" if by_model and by_cold_start else "uncertainty" if by_model else "the cold start"
-    interval = f"95% interval {100 * last['low']:+.1f} to {100 * last['high']:+.1f}"
-    at, points = (
-        f"At {last['labels']:,} labels",
-        f"{abs(100 * last['value']):.1f} points of {metric_name(last['metric'])}",
-    )
-    if last["low"] > 0:
-        text = f"{at}, {picks} beat random by {points} ({interval})."
-    elif last["high"] < 0:
-        text = f"{at}, {picks} lost to random by {points} ({interval})."
-    else:
-        text = (
-            f"{at}, {picks} cannot be told from random yet ({100 * last['value']:+.1f} points, {interval})."
-        )
+        return None
+    further = last["labels"] < gaps["labels"].max()
+    at = f"Measured: at {last['labels']:,} labels,{'' if further else ' where the random arm ends,'}"
+    if says_nothing(last["low"], last["high"]):
+        return f"{at} there are too few labels to tell the picks from random."
+    text = f"{at} {_outcome(last['value'], last['low'], last['high'], last)}"
     if not by_model:
         text += " No model had picked any of those labels, so this says nothing of uncertainty."
     elif by_cold_start:
         text += f" The cold start had picked {by_cold_start:,} of those labels, and uncertainty {by_model:,}."
-    furthest = curve.loc[curve["arm"] == ACTIVE, "labels"].max()
-    if last["labels"] < gaps["labels"].max():
+    if further:
         text += " Further on, the two arms are mostly the same items."
-    elif furthest > last["labels"]:
-        text += f" The random arm ends there, so the gain at {furthest:,} labels is not known yet."
     return text
+
+
+def _outcome(gain: float, low: float, high: float, point: "pd.Series[float]", about: str = "") -> str:
+    """Claims no more than the interval shows. `point` is the curve's row, which tells who picked."""
+    by_model, by_cold_start = point["model_picks"], point["cold_start_picks"]
+    picks = "the picks" if by_model and by_cold_start else "uncertainty" if by_model else "the cold start"
+    interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}"
+    metric = metric_name(str(point["metric"]))
+    if low <= 0 <= high:
+        return f"{picks} cannot be told from random yet ({100 * gain:+.1f} points of {metric}, {interval})."
+    did = "beat" if low > 0 else "lost to"
+    return f"{picks} {did} random by {about}{abs(100 * gain):.1f} points of {metric} ({interval})."

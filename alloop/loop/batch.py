@@ -16,7 +16,7 @@ from alloop.hardware import current_hardware
 from alloop.hashing import derive_seed, uniform
 from alloop.loop.cluster import require_ray, search_on_cluster
 from alloop.loop.forecast import forecast
-from alloop.loop.holdout import due_and_reserve
+from alloop.loop.holdout import due_and_reserve, room_for_tests
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
 from alloop.settings import Settings
@@ -24,7 +24,6 @@ from alloop.store.schema import ACTIVE, COLD_START, CONTROL, RANDOM, TEST, TRAIN
 from alloop.store.snapshot import ItemState
 from alloop.wording import count
 
-MAX_TEST_SHARE = 0.4
 COLD_START_CANDIDATES = 20_000
 LARGE_COLD_START = 1000
 
@@ -107,7 +106,7 @@ def _search(
 def _test_items(workspace: Workspace, k: int, free_training_items: int) -> pd.DataFrame:
     """The test lane's next items: up to each segment's quota, and beyond it once training items run out."""
     due, reserve = due_and_reserve(workspace)
-    size = max(min(len(due), int(MAX_TEST_SHARE * k)), k - free_training_items)
+    size = max(min(len(due), room_for_tests(workspace, k)), k - free_training_items)
     return pd.concat([due, reserve]).head(size)
 
 

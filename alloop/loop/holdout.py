@@ -1,4 +1,4 @@
-"""Which items of the test lane are due to be labelled."""
+"""Which items of the test lane are due to be labelled, and how many a batch may take."""
 
 import pandas as pd
 
@@ -6,12 +6,32 @@ from alloop.loop.workspace import Workspace
 from alloop.store.schema import TEST
 from alloop.store.snapshot import ItemState
 
+SHARE_OF_BATCH = 0.4
+SHARE_OF_LABELS = 0.25
+EARLY_TESTS = 100  # these may run ahead of that share, since a score on fewer says little
 _TAKEN = [ItemState.LABELED, ItemState.OUT]
 
 
 def can_grow(workspace: Workspace) -> bool:
     """Whether raising `test_size` draws on the reserve."""
     return len(workspace.state.segments) == 1 and not workspace.state.own_test
+
+
+def is_paced(workspace: Workspace) -> bool:
+    """Whether test labels are held to their share of all labels. A test set that the user chose is not."""
+    state = workspace.state
+    return state.paced_test and not state.own_test and workspace.settings.data.test_size is None
+
+
+def room_for_tests(workspace: Workspace, k: int) -> int:
+    """The most test items in a batch of k. Items that are out count as the labels that they will be."""
+    room = int(SHARE_OF_BATCH * k)
+    if not is_paced(workspace):
+        return room
+    items = workspace.snapshot.items
+    lanes = items.loc[items["state"].isin(_TAKEN), "lane"]
+    allowed = max(EARLY_TESTS, int(SHARE_OF_LABELS * (len(lanes) + k)))
+    return max(0, min(room, allowed - int((lanes == TEST).sum())))
 
 
 def due_and_reserve(workspace: Workspace) -> tuple[pd.DataFrame, pd.DataFrame]:

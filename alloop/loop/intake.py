@@ -53,7 +53,9 @@ def initialise(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
     data = settings.data
     if data.test_file and data.test_size is not None:
         raise UsageError("Choose either a test file (`--test`) or a test size (`--test-size`).")
-    state = State(uid=secrets.token_hex(8), task=settings.task, own_test=bool(data.test_file))
+    state = State(
+        uid=secrets.token_hex(8), task=settings.task, own_test=bool(data.test_file), paced_test=True
+    )
     task = task_class(settings.task)(settings, state.classes)
     if not data.files:
         if folder.holds(SETTINGS_FILE):

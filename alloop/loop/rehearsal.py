@@ -49,12 +49,9 @@ class Rehearsal:
         """Make the project, or take it up again. Its test set and first `start` random items get labels."""
         folder = Folder(root)
         if not folder.holds(STATE):
-            self._create(folder, changes)
+            self.create(folder, changes)
         workspace = Workspace(folder)
-        # Later rows win, so an item in both files has the test file's label.
-        annotator = SimulatedChannel(
-            workspace.task, dict(pd.concat([self.pool, self.test])[["key", "value"]].to_numpy())
-        )
+        annotator = self.annotator(workspace)
         if not workspace.state.rounds:
             items = workspace.snapshot.items
             given = pd.concat(
@@ -65,7 +62,14 @@ class Rehearsal:
             )
         return workspace, annotator
 
-    def _create(self, folder: Folder, changes: dict[str, object]) -> None:
+    def annotator(self, workspace: Workspace) -> SimulatedChannel:
+        # Later rows win, so an item in both files has the test file's label.
+        return SimulatedChannel(
+            workspace.task, dict(pd.concat([self.pool, self.test])[["key", "value"]].to_numpy())
+        )
+
+    def create(self, folder: Folder, changes: dict[str, object]) -> None:
+        """Make the project, with no label in it."""
         folder.root.mkdir(parents=True, exist_ok=True)
         columns = list(self.task.content_columns)
         ids = ["id"] if self.pool["id"].is_unique else []

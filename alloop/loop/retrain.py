@@ -1,4 +1,4 @@
-"""`retrain`: a model from fresh weights, its test scores, and the curve."""
+"""`retrain`: a model from fresh weights, its test scores, the curve, and the gain over random."""
 
 import json
 from dataclasses import asdict
@@ -13,6 +13,7 @@ from alloop.evaluation.intervals import Resampler
 from alloop.evaluation.stopping import FEW_TEST_ITEMS
 from alloop.evaluation.verdict import verdict
 from alloop.hashing import derive_seed
+from alloop.loop.gain import live_gain
 from alloop.loop.scoring import beside, scorer
 from alloop.loop.status import current_outlook, curve_marks, curve_points, last_batch_size, status
 from alloop.loop.trials import Trials
@@ -37,14 +38,17 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, ar
     trials = Trials(workspace)
     with progress(f"Training on {count(len(training), 'label')}"):
         model = trials.fit(training)
-    metrics, curve, changed, deferred = {}, workspace.snapshot.curve, None, None
+    metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
     if len(trials.test):
         test = beside(trials.test, scorer(model, workspace.settings)(trials.test))
-        trials.remember(training, test["predicted"].tolist())
         metrics = workspace.task.metrics(test["predicted"].tolist(), test, trials.weights())
     if len(trials.test) and arms:
         deferred = deferral(workspace.task, test, trials.weights())
-        curve = _curve(workspace, trials)
+        trials.remember(training, model, test["predicted"].tolist())
+        both = Arms.of(workspace.snapshot.items, state.segments[-1].first_round, workspace.settings.seed)
+        curve = _curve(workspace, trials, both)
+        outcomes = trials.outcomes_of(model, trials.test, test.assign(value=test["predicted"]))
+        gain = live_gain(workspace, trials, both, outcomes)
         changed = _changed(workspace, trials) if model.can_pick else None
         notes = notes + _blocked_arm(workspace)
     notes = notes + _test_notes(len(trials.test)) + workspace.task.training_notes(training)
@@ -58,6 +62,7 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, ar
         metrics=metrics,
         test_items=len(trials.test),
         changed=changed,
+        gain=gain,
     )
     with workspace.change(labels=True) as change:
         model.save(change.stage(state.model.folder))
@@ -79,16 +84,16 @@ def retrain(workspace: Workspace, pulled: Pulled | None, notes: list[str], *, ar
         curve=curve_points(curve),
         marks=curve_marks(workspace),
         deferral=deferred,
-        verdict=verdict(curve) if state.rounds else None,
+        verdict=verdict(curve, gain) if state.rounds else None,
         outlook=current_outlook(workspace),
+        estimate=gain.estimate if gain else None,
         notes=notes + workspace.learner.notes(),
     )
 
 
-def _curve(workspace: Workspace, trials: Trials) -> pd.DataFrame:
+def _curve(workspace: Workspace, trials: Trials, arms: Arms) -> pd.DataFrame:
     """The present segment measured afresh, after the earlier ones as they were left."""
     state, seed, stored = workspace.state, workspace.settings.seed, workspace.snapshot.curve
-    arms = Arms.of(workspace.snapshot.items, state.segments[-1].first_round, seed)
     resampler = Resampler(trials.test["group"], trials.weights(), derive_seed(seed, "resample"))
     pretrained = len(state.segments) == 1 and workspace.learner.starting_model() is not None
     segment = measure_curve(arms, trials.scores, resampler, seed, from_zero=pretrained).assign(

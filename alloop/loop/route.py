@@ -17,7 +17,7 @@ from alloop.hashing import derive_seed
 from alloop.loop import sending
 from alloop.loop.acquire import acquired, finish_cut_off
 from alloop.loop.batch import disguised
-from alloop.loop.holdout import can_grow, due_and_reserve
+from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
 from alloop.loop.outputs import answer_items, for_every_id, model_notes
 from alloop.loop.scoring import beside, scorer
 from alloop.loop.sources import open_source
@@ -151,6 +151,11 @@ def _test_notes(workspace: Workspace) -> list[str]:
 
 def _way_to_more(workspace: Workspace, have: int, wanted: int) -> str:
     due, reserve = map(len, due_and_reserve(workspace))
+    if due >= wanted and is_paced(workspace) and can_grow(workspace):
+        return (
+            "`alloop acquire` sends them with its batches, and sooner if you set "
+            f"`test_size = {workspace.state.segments[0].test_quota}` in alloop.toml."
+        )
     if due >= wanted:
         return "`alloop acquire` sends them with its batches."
     if can_grow(workspace) and reserve:

@@ -7,9 +7,10 @@ import pandas as pd
 from alloop.evaluation.stopping import outlook
 from alloop.evaluation.team import team
 from alloop.evaluation.verdict import verdict
-from alloop.loop.workspace import Workspace
+from alloop.hashing import digest
+from alloop.loop.workspace import Workspace, labels_digest
 from alloop.results import CurveMark, CurvePoint, OpenBatch, Outlook, Status
-from alloop.store.schema import FILE, ROUTE, TEST
+from alloop.store.schema import FILE, ROUTE, TEST, Gain
 from alloop.store.snapshot import ItemState
 
 
@@ -32,6 +33,7 @@ def status(workspace: Workspace) -> Status:
     unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()), workspace.model_is_stale()
     tied = len(snapshot.having(ItemState.TIED))
     annotators, agreement = team(snapshot.log, snapshot.agree, classes=bool(state.classes))
+    gain = current_gain(workspace)
     return Status(
         task=state.task,
         classes=list(state.classes.values()),
@@ -53,10 +55,22 @@ def status(workspace: Workspace) -> Status:
         marks=curve_marks(workspace),
         annotators=annotators,
         agreement=agreement,
-        verdict=verdict(snapshot.curve) if state.rounds else None,
+        verdict=verdict(snapshot.curve, gain) if state.rounds else None,
         outlook=current_outlook(workspace),
         next_step=_next_step(open_batches, stale, unlabeled, tied, _routed(workspace)),
+        estimate=gain.estimate if gain else None,
     )
+
+
+def gain_basis(workspace: Workspace) -> str:
+    training, test = workspace.training_items(), workspace.snapshot.test_items
+    return digest(labels_digest(training), labels_digest(test), len(workspace.state.segments))
+
+
+def current_gain(workspace: Workspace) -> Gain | None:
+    """The last `retrain`'s, unless it was for other labels than today's."""
+    gain = workspace.state.model.gain if workspace.state.model else None
+    return gain if gain and gain.basis == gain_basis(workspace) else None
 
 
 def last_batch_size(workspace: Workspace) -> int:

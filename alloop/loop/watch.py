@@ -155,6 +155,11 @@ class Watch:
         result, metric = retrain(workspace, None, []), workspace.task.metric
         score = f", test {metric_name(metric)} {result.metrics[metric]:.1%}" if result.metrics else ""
         self._say(f"Trained on {count(result.labels, 'label')}{score}.")
+        if gain := result.estimate:
+            self._say(
+                f"Estimated gain over random: {100 * gain.gain:+.1f} points "
+                f"(95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})."
+            )
         self._notes(result.notes)
 
     def _reason_to_stop(self, workspace: Workspace, room: int) -> str | None:

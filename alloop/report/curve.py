@@ -5,19 +5,20 @@ from rich.table import Table
 from rich.text import Text
 
 from alloop.report.console import console, say
-from alloop.report.figures import by_budget, with_interval
-from alloop.results import CurveMark, CurvePoint, Retrained, Status
+from alloop.report.figures import by_budget, estimated_cells, estimated_random, measured_cells
+from alloop.results import CurveMark, CurvePoint, GainEstimate, Retrained, Status
 from alloop.store.schema import ACTIVE, GAP, RANDOM
 from alloop.wording import metric_name
 
 MARKS = {ACTIVE: ("●", "cyan"), RANDOM: ("○", "yellow")}
+ESTIMATED_MARK = ("◇", "yellow")
 LABELS_WIDTH = 16  # the first column, and the gaps between all
 
 
 def show_curve(result: Retrained | Status) -> None:
     points = result.curve
     if len(by_budget(points)) > 1:
-        _show_table(points, result.marks)
+        _show_table(points, result.marks, result.estimate)
     elif points:
         say(
             f"95% interval: {points[0].low:.1%} to {points[0].high:.1%}, "
@@ -29,14 +30,25 @@ def show_curve(result: Retrained | Status) -> None:
             console().print(words)
 
 
-def _show_table(points: list[CurvePoint], marks: list[CurveMark]) -> None:
+def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: GainEstimate | None) -> None:
+    budgets = by_budget(points)
+    rows = [measured_cells(arms) for arms in budgets.values()]
     scores = [point.value for point in points if point.arm != GAP]
+    if estimate:
+        rows.append(estimated_cells(points, estimate))
+        scores.append(estimated_random(points, estimate)[0])
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
-    longest = {
-        arm: max(len(with_interval(p, signed=arm == GAP)) if p.arm == arm else 8 for p in points)
-        for arm in (ACTIVE, RANDOM, GAP)
-    }
-    width = min(44, console().width - LABELS_WIDTH - sum(longest.values()))
+    longest = (max(8, *map(len, column)) for column in zip(*rows, strict=True))
+    width = min(44, console().width - LABELS_WIDTH - sum(longest))
+
+    def plot(places: dict[tuple[str, str], float]) -> list[Text]:
+        if width < 12:
+            return []
+        cells = [("·", "dim")] * width
+        for mark, score in places.items():
+            cells[round((score - low) / (high - low) * (width - 1))] = mark
+        return [Text.assemble(*cells)]
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("labels", justify="right", no_wrap=True)
     for arm, (mark, colour) in MARKS.items():
@@ -45,7 +57,6 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark]) -> None:
     if width >= 12:
         table.add_column(f"{low:<6.0%}{high:>{width - 6}.0%}", no_wrap=True)
 
-    budgets = by_budget(points)
     segment = points[0].segment
     changes = {mark.labels for mark in marks}
     for (next_segment, labels), arms in budgets.items():
@@ -55,8 +66,16 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark]) -> None:
         if next_segment != segment:
             segment = next_segment
             table.add_row("", Text("(the pool grew)", "dim"))
-        cells = [figure(with_interval(arms.get(arm), signed=arm == GAP)) for arm in (ACTIVE, RANDOM, GAP)]
-        table.add_row(f"{labels:,}", *cells, *([_plot(arms, low, high, width)] if width >= 12 else []))
+        places = {MARKS[arm]: arms[arm].value for arm in (RANDOM, ACTIVE) if arm in arms}
+        table.add_row(f"{labels:,}", *map(figure, measured_cells(arms)), *plot(places))
+    if estimate:
+        table.add_section()
+        table.add_row(
+            f"{estimate.labels:,}",
+            *map(figure, rows[-1]),
+            *plot({ESTIMATED_MARK: scores[-1]}),
+            style="italic",
+        )
     say()
     say(
         f"Test {metric_name(points[-1].metric)} in %, with 95% intervals, "
@@ -72,11 +91,3 @@ def figure(text: str) -> Text:
     """A figure with its interval dimmed."""
     value, bracket, interval = text.partition(" (")
     return Text.assemble(value, (bracket + interval, "dim"))
-
-
-def _plot(arms: dict[str, CurvePoint], low: float, high: float, width: int) -> Text:
-    cells = [("·", "dim")] * width
-    for arm in (RANDOM, ACTIVE):
-        if arm in arms:
-            cells[round((arms[arm].value - low) / (high - low) * (width - 1))] = MARKS[arm]
-    return Text.assemble(*cells)

@@ -1,7 +1,17 @@
 """Figures in words and cells, the same in the terminal and in the report."""
 
-from alloop.results import Agreement, Annotator, CurvePoint, Deferral, Estimate, Simulated, StrategyResult
-from alloop.store.schema import RANDOM
+from alloop.evaluation.intervals import says_nothing
+from alloop.results import (
+    Agreement,
+    Annotator,
+    CurvePoint,
+    Deferral,
+    Estimate,
+    GainEstimate,
+    Simulated,
+    StrategyResult,
+)
+from alloop.store.schema import ACTIVE, GAP, RANDOM
 from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count, metric_name
 
@@ -24,15 +34,34 @@ def by_budget(points: list[CurvePoint]) -> dict[tuple[int, int], dict[str, Curve
     return budgets
 
 
+def measured_cells(arms: dict[str, CurvePoint]) -> list[str]:
+    """The active arm, the random arm and the gain, at one budget."""
+    gap = arms.get(GAP)
+    gain = "too few labels" if gap and says_nothing(gap.low, gap.high) else with_interval(gap, signed=True)
+    return [with_interval(arms.get(ACTIVE)), with_interval(arms.get(RANDOM)), gain]
+
+
+def estimated_random(points: list[CurvePoint], estimate: GainEstimate) -> tuple[float, float, float]:
+    """Today's measured score less the estimated gain, and less each end of its interval."""
+    score = [point.value for point in points if point.arm == ACTIVE][-1]
+    value, low, high = (min(1, max(0, score - gain)) for gain in (estimate.gain, estimate.high, estimate.low))
+    return value, low, high
+
+
+def estimated_cells(points: list[CurvePoint], estimate: GainEstimate) -> list[str]:
+    """A row to go under the measured ones."""
+    gain = with_interval(Estimate(estimate.gain, estimate.low, estimate.high), signed=True)
+    return ["(estimated)", f"{100 * estimated_random(points, estimate)[0]:.1f}", gain]
+
+
 def deferral_listing(deferral: Deferral, meaning_of_right: str = "") -> Listing:
-    first = deferral.rows[0]
-    columns = [
-        "to people",
-        *map(metric_name, first.kept),
-        *(f"overall {metric_name(name)}" for name in first.overall),
-    ]
+    # A metric of some of the items is missing from a row that keeps none of them.
+    kept = dict.fromkeys(name for row in deferral.rows for name in row.kept)
+    overall = dict.fromkeys(name for row in deferral.rows for name in row.overall)
+    columns = ["to people", *map(metric_name, kept), *(f"overall {metric_name(name)}" for name in overall)]
     rows: list[list[Cell]] = [
-        [f"{row.share:.0%}", *row.kept.values(), *row.overall.values()] for row in deferral.rows
+        [f"{row.share:.0%}", *map(row.kept.get, kept), *map(row.overall.get, overall)]
+        for row in deferral.rows
     ]
     caption = "Test scores on what the model keeps, and overall with people's answers counted right."
     return Listing(

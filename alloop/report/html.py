@@ -11,16 +11,26 @@ from alloop.atomic import replacing
 from alloop.report import figures, plots
 from alloop.report.content import Details
 from alloop.results import Reported, Simulated, Status
-from alloop.store.schema import ACTIVE, GAP, RANDOM
 from alloop.tasks.listing import Cell, Listing, Passage
 from alloop.wording import count, metric_name
 
 
 def project_report(title: str, status: Status, details: Details, out: Path, *, text: bool) -> Reported:
     rows: list[list[Cell]] = [
-        [labels, *(figures.with_interval(arms.get(arm), signed=arm == GAP) for arm in (ACTIVE, RANDOM, GAP))]
+        [labels, *figures.measured_cells(arms)]
         for (_, labels), arms in figures.by_budget(status.curve).items()
     ]
+    method = (
+        "Both arms use the same model and the same test items. The random arm is a true random sample, built "
+        "from a share of each batch, so it is shorter. Bands are 95% intervals, and random's includes the "
+        "luck of its draw."
+    )
+    if status.estimate:
+        rows.append([status.estimate.labels, *figures.estimated_cells(status.curve, status.estimate)])
+        method += (
+            " The diamond is not measured: it carries on the trend of models trained on the labels that were "
+            "drawn at random. Its bar is the 95% interval of the gain."
+        )
     verdict = (
         status.verdict
         or "Nothing has been compared with random yet: that needs a labelled batch and test labels."
@@ -35,7 +45,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
     ]
     page = {
         "title": title,
-        "verdicts": [verdict],
+        "verdicts": verdict.split("\n\n"),
         "remarks": [*stale, *changes, *([status.outlook.advice] if status.outlook else [])],
         "team": figures.team_listing(status.annotators, status.agreement),
         "tiles": {f"test {metric_name(name)}": f"{value:.1%}" for name, value in status.metrics.items()}
@@ -44,16 +54,13 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
             "test labels": f"{status.test_labels:,}",
             "still unlabeled": f"{status.unlabeled + status.out:,}",
         },
-        "method": "Both arms use the same model and the same test items. The random arm is a true random "
-        "sample, built from a share of each batch, so it is shorter. Bands are 95% intervals, and random's "
-        "includes the luck of its draw.",
+        "method": method,
         "summary": None,
         "curve_table": Listing("The curve in figures", ["labels", "alloop's picks", "random", "gain"], rows),
         "scope": "",
     }
-    return _write(
-        page, plots.live_curve(status.curve, status.marks) if status.curve else None, details, out, text
-    )
+    curve = plots.live_curve(status.curve, status.marks, status.estimate) if status.curve else None
+    return _write(page, curve, details, out, text)
 
 
 def simulation_report(simulated: Simulated, details: Details, out: Path, *, text: bool) -> Reported:

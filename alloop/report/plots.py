@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from alloop.results import CurveMark, CurvePoint, RiskPoint, Simulated
+from alloop.report.figures import estimated_random
+from alloop.results import CurveMark, CurvePoint, GainEstimate, RiskPoint, Simulated
 from alloop.store.schema import ACTIVE, RANDOM
 from alloop.wording import metric_name
 
@@ -24,7 +25,7 @@ MAP_STYLES = {
 }
 
 
-def live_curve(points: Sequence[CurvePoint], marks: Sequence[CurveMark]) -> bytes:
+def live_curve(points: list[CurvePoint], marks: Sequence[CurveMark], estimate: GainEstimate | None) -> bytes:
     axes = _curve_axes(points[-1].metric)
     for mark in marks:
         axes.axvline(
@@ -32,7 +33,10 @@ def live_curve(points: Sequence[CurvePoint], marks: Sequence[CurveMark]) -> byte
         )
     segments = sorted({point.segment for point in points})
     for segment in segments:
-        for arm, name, colour in [(ACTIVE, "alloop's picks", BLUE), (RANDOM, "random", GREY)]:
+        for arm, name, colour in [
+            (ACTIVE, "alloop's picks, measured", BLUE),
+            (RANDOM, "random, measured", GREY),
+        ]:
             line = [
                 (p.labels, p.value, p.low, p.high) for p in points if (p.segment, p.arm) == (segment, arm)
             ]
@@ -42,6 +46,18 @@ def live_curve(points: Sequence[CurvePoint], marks: Sequence[CurveMark]) -> byte
             axes.axvline(
                 start, color=GREY, linestyle=":", label="the pool grew" if segment == segments[1] else ""
             )
+    if estimate:
+        value, low, high = estimated_random(points, estimate)
+        axes.errorbar(
+            estimate.labels,
+            value,
+            [[value - low], [high - value]],
+            fmt="D",
+            color=GREY,
+            markerfacecolor="white",
+            capsize=4,
+            label="random, estimated",
+        )
     return _curve_png(axes)
 
 

@@ -5,6 +5,8 @@ from datetime import datetime
 import pyarrow as pa
 from pydantic import BaseModel
 
+from alloop.results import GainEstimate
+
 FORMAT_VERSION = 1
 
 STATE = "project.json"
@@ -149,6 +151,14 @@ class Mark(BaseModel):
     offered: bool = False  # whether `review` has offered the old labels that they may affect
 
 
+class Gain(BaseModel):
+    """What `retrain` made of the gain over random, kept so that `status` needs no model."""
+
+    basis: str  # a digest of the labels and the segment that it holds for
+    estimate: GainEstimate | None = None
+    obstacle: str | None = None  # why there is no estimate
+
+
 class TrainedModel(BaseModel):
     version: int
     round: int
@@ -157,6 +167,7 @@ class TrainedModel(BaseModel):
     metrics: dict[str, float] = {}
     test_items: int = 0
     changed: float | None = None  # the share of test predictions that the last batch changed
+    gain: Gain | None = None
 
     @property
     def folder(self) -> str:
@@ -174,6 +185,7 @@ class State(BaseModel):
     marks: list[Mark] = []
     own_test: bool = False
     lane_share: float = 0.0
+    paced_test: bool = False  # whether test labels are held to a share of all labels; older projects lack it
     segments: list[Segment] = []
     rounds: list[Round] = []
     form: str = ""  # digest of the form last sent, so that the user's own edits to it are left alone
