@@ -73,8 +73,10 @@ def test_retrain_status_and_the_report_say_one_estimate_apart_from_the_measured(
 
 
 def test_status_gives_the_estimate_without_torch(campaign):
-    check = "import alloop, sys; assert alloop.Project('campaign').status().estimate; print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"
+    check = "import alloop, sys; print(alloop.Project('campaign').status().estimate.labels, *sys.modules)"
+    labels, *modules = subprocess.check_output([sys.executable, "-c", check], text=True).split()
+    assert labels == "160"
+    assert "torch" not in modules
 
 
 def correct(project, split):
@@ -93,7 +95,7 @@ def grow(project):
     [
         lambda project: correct(project, "train"),
         lambda project: correct(project, "test"),
-        lambda project: project.merge_classes(["w"], into="x"),
+        lambda project: project.merge_classes("w", into="x"),
         grow,
     ],
     ids=["training label", "test label", "merge", "segment"],
@@ -149,6 +151,25 @@ def test_with_nothing_to_compare_it_says_why(make_project, label_round, options,
     result = project.retrain()
     assert result.estimate is None
     assert why in result.verdict
+
+
+def test_questions_that_share_contexts_get_an_estimate(tiny):
+    rows = pd.DataFrame(
+        (f"{question}-{number}", question, f"Ann{number} lives in Oslo.", answer)
+        for number in range(260)
+        for question, answer in [("Who?", f"Ann{number}"), ("Where?", "Oslo")]
+    ).set_axis(["id", "question", "context", "answer"], axis=1)
+    rows.drop(columns="answer").to_csv("questions.csv", index=False)
+    project = Project("questions")
+    project.init("questions.csv", task="qa", encoder=tiny())
+    configure(project, "training", epochs=1, warmup_epochs=0)
+    project.acquire(250, to="batch.csv")
+    fill_in("batch.csv", {}, answer=lambda batch: batch["id"].map(rows.set_index("id")["answer"]))
+    project.pull("batch.csv")
+    result = project.retrain()
+    assert result.estimate.labels == 150
+    assert result.estimate.low < result.estimate.gain < result.estimate.high
+    assert "points of F1" in result.verdict.split("\n\n")[0]
 
 
 def test_too_few_labels_give_no_interval(make_project, label_round, cli):
