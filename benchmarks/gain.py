@@ -18,10 +18,10 @@ from alloop.store.schema import TRAIN
 SHARES = {
     ("banking77", "auto"): 0.2,
     ("trec6", "auto"): 0.2,
-    ("ag_news", "auto"): 0.1,
-    ("goemotions", "auto"): 0.1,
-    ("banking77", "ngram"): 0.2,
-    ("trec6", "ngram"): 0.2,
+    ("ag_news", "auto"): 0.06,
+    ("goemotions", "auto"): 0.06,
+    ("banking77", "ngram"): 0.24,
+    ("trec6", "ngram"): 0.24,
 }
 
 

@@ -53,16 +53,15 @@ def _measured(curve: pd.DataFrame) -> str | None:
         return None
     further = last["labels"] < gaps["labels"].max()
     at = f"Measured: at {last['labels']:,} labels,{'' if further else ' where the random arm ends,'}"
+    beyond = " Further on, the two arms are mostly the same items." if further else ""
     if says_nothing(last["low"], last["high"]):
-        return f"{at} there are too few labels to tell the picks from random."
+        return f"{at} there are too few labels to tell the picks from random.{beyond}"
     text = f"{at} {_outcome(last['value'], last['low'], last['high'], last)}"
     if not by_model:
         text += " No model had picked any of those labels, so this says nothing of uncertainty."
     elif by_cold_start:
         text += f" The cold start had picked {by_cold_start:,} of those labels, and uncertainty {by_model:,}."
-    if further:
-        text += " Further on, the two arms are mostly the same items."
-    return text
+    return text + beyond
 
 
 def _outcome(gain: float, low: float, high: float, point: "pd.Series[float]", about: str = "") -> str:

@@ -23,7 +23,7 @@ MOST_LABELED = 0.9  # of the pool, past which random would have much the same la
 
 
 class NoEstimateError(Exception):
-    """Its message ends the sentence "The gain cannot be estimated: "."""
+    """Its message follows "cannot be estimated:" in the verdict."""
 
 
 def live_gain(workspace: Workspace, trials: Trials, arms: Arms, active: Outcomes) -> Gain:
@@ -83,15 +83,15 @@ def _require_something_to_compare(workspace: Workspace, trials: Trials, arms: Ar
     if arms.active.empty:
         since = " since the pool grew" if len(workspace.state.segments) > 1 else ""
         raise NoEstimateError(f"no training label has come from a batch{since}.")
-    if (groups := trials.test["group"].nunique()) < FEWEST_TEST_GROUPS:
-        kind = "test labels" if groups == len(trials.test) else "groups with a test label"
-        raise NoEstimateError(
-            f"there are too few labels. It takes {FEWEST_TEST_GROUPS} {kind}, and this project has {groups}."
-        )
     drawable = int((workspace.snapshot.items["lane"] == TRAIN).sum()) - len(arms.start)
     if len(arms.active) > MOST_LABELED * drawable:
         raise NoEstimateError(
             "nearly all of the pool is labelled, so random would have much the same labels."
+        )
+    if (groups := trials.test["group"].nunique()) < FEWEST_TEST_GROUPS:
+        kind = "test labels" if groups == len(trials.test) else "groups with a test label"
+        raise NoEstimateError(
+            f"there are too few labels. It takes {FEWEST_TEST_GROUPS} {kind}, and this project has {groups}."
         )
 
 
