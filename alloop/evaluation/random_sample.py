@@ -60,7 +60,7 @@ class RandomSample:
         weights = evaluation["segment"].map(totals / evaluation["segment"].value_counts())
         return cls(
             evaluation,
-            np.append(test_weights, np.zeros(len(evaluation) - len(test))).astype(np.float64),
+            np.pad(test_weights, (0, len(evaluation) - len(test))),
             weights.to_numpy(np.float64),
             [Fit(drawn[(drawn_in != fold) | ~evaluated], scored_in == fold) for fold in range(FOLDS)],
             [Fit(drawn[drawn_in == fold], scored_in != fold) for fold in range(FOLDS)],

@@ -5,6 +5,7 @@ answer. Then the starting model gives "No answer" clearly more often in the pool
 word on the pool has to stand in for the missing labels, or the model would learn to answer everything.
 """
 
+import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact
 
@@ -19,6 +20,6 @@ SIGNIFICANCE = 0.01
 def likely_unanswerable(start: Model, answerable: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:
     """Those of the pool's items to train on as "No answer". None if enough labels are like the pool."""
     in_pool, in_labels = (start.predict_all(items)["value"] == UNANSWERABLE for items in (pool, answerable))
-    counts = [[int(none.sum()), int((~none).sum())] for none in (in_pool, in_labels)]
+    counts = np.array([[none.sum(), (~none).sum()] for none in (in_pool, in_labels)])
     differs = fisher_exact(counts, alternative="greater").pvalue <= SIGNIFICANCE
     return pool[in_pool] if differs or len(answerable) < FEWEST_LABELS else pool[:0]
