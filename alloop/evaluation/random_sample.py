@@ -61,7 +61,7 @@ class RandomSample:
         return cls(
             evaluation,
             np.pad(test_weights, (0, len(evaluation) - len(test))),
-            weights.to_numpy(np.float64),
+            np.array(weights, np.float64),
             [Fit(drawn[(drawn_in != fold) | ~evaluated], scored_in == fold) for fold in range(FOLDS)],
             [Fit(drawn[drawn_in == fold], scored_in != fold) for fold in range(FOLDS)],
         )
