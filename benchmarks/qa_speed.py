@@ -12,6 +12,7 @@ from alloop.models.training import train
 
 # Questions in a batch for training and for testing, and how often all but the pure test is timed.
 SCALES = {"auto": (2, 2, 15), "bidaf": (64, 64, 7)}
+PUBLISHED = {"plain_bidaf": True, "paper_head": True}
 
 
 def seconds(call, *arguments):
@@ -43,9 +44,9 @@ def measure(options, encoder):
         changes |= {"model.precision": "float32"}  # since a pure model has no other
         changes |= {"training.batch_size": train_size, "training.warmup_epochs": 0}
         changes |= variant_settings(variant, epochs=1)
-        learner = new_learner(options, changes | {"model.train_layers": 1000}, plain_bidaf=True)
+        learner = new_learner(options, changes | {"model.train_layers": 1000}, **PUBLISHED)
         rows[variant] = {"train s": step_seconds(learner, items[:train_size])}
-        reader = new_learner(options, changes, plain_bidaf=True).untrained(items)
+        reader = new_learner(options, changes, **PUBLISHED).untrained(items)
         tests[variant] = (reader.answers, items[:test_size], reader.decoder(SAMPLES * (variant != "base"), 0))
 
     # By turns, so that a slow moment falls on each alike.
