@@ -146,3 +146,13 @@ def test_a_file_of_only_answers_does_not_teach_the_model_to_answer_everything(ov
     assert (model.predict(labels)["value"] == "0:4").all()
     alike = over(homes(30, True)).fit(labels, labels["value"], 0)
     assert (alike.predict(odd)["value"] != "none").all()
+
+    begun = pd.concat([labels, homes(30, True)[-1:].assign(picked_by="control")])  # a batch's first answer
+    model = over(odd[:10]).fit(begun, begun["value"], 0)
+    assert (model.predict(odd[10:])["value"] == "none").all()
+
+
+def test_a_label_that_is_held_out_of_a_fit_is_not_guessed(over):
+    labels, odd = homes(no_answer.FEWEST_LABELS, True).assign(picked_by="given"), homes(10, False)
+    held = odd.assign(picked_by="given", value="0:3")
+    assert (over(held).fit(labels, labels["value"], 0).predict(odd)["value"] != "none").all()

@@ -17,7 +17,7 @@ from alloop.hashing import derive_seed, digest
 from alloop.loop.holdout import due_and_reserve
 from alloop.loop.workspace import Workspace, labels_digest
 from alloop.models.base import Model
-from alloop.store.schema import TEST
+from alloop.store.schema import GIVEN, TEST
 from alloop.store.snapshot import ItemState
 
 MOST_AHEAD = 500
@@ -97,7 +97,8 @@ class Trials:
         return Outcomes(scores, leads, margins)
 
     def _path(self, items: pd.DataFrame, *scored: str) -> Path:
-        name = digest(self._conditions, labels_digest(items), *scored)
+        given = int(items["picked_by"].eq(GIVEN).sum())  # a learner may treat labels from files otherwise
+        name = digest(self._conditions, labels_digest(items), given, *scored)
         return self._workspace.cache / "trials" / f"{name}.json"
 
 

@@ -21,7 +21,6 @@ from alloop.models.token_cache import GIGABYTE, TokenCache
 from alloop.models.topics import topics
 from alloop.models.training import Recipe, restore, seeding, train, validation_split
 from alloop.settings import Settings
-from alloop.store.schema import GIVEN
 from alloop.tasks.base import Surroundings
 from alloop.tasks.qa import no_answer
 from alloop.tasks.qa.backbones import Backbone, BidafBackbone, TransformerBackbone
@@ -95,7 +94,7 @@ class SpanLearner(Learner):
     def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Reader:
         if items.empty and (start := self.starting_model()):
             return start
-        if UNANSWERABLE not in list(values) and len(guessed := self._unanswerable_in_pool(items)):
+        if len(guessed := self._unanswerable_in_pool(items, values)):
             items, values = pd.concat([items, guessed]), [*values, *[UNANSWERABLE] * len(guessed)]
         with seeding(seed):
             reader = self.untrained(items)
@@ -123,14 +122,14 @@ class SpanLearner(Learner):
         reader.description.always_answers = only_answers and len(items) >= no_answer.FEWEST_LABELS
         return reader
 
-    def _unanswerable_in_pool(self, answerable: pd.DataFrame) -> pd.DataFrame:
-        """Labels that alloop asked for would have shown any, so only those from files call for guesses."""
-        from_files = "picked_by" in answerable and answerable["picked_by"].eq(GIVEN).all()
-        if not from_files or (start := self.starting_model()) is None:
-            return answerable[:0]
+    def _unanswerable_in_pool(self, items: pd.DataFrame, values: Sequence[str]) -> pd.DataFrame:
+        files = no_answer.answers_only_files(items.assign(value=list(values)))
+        if files.empty or (start := self.starting_model()) is None:
+            return items[:0]
         pool = self._pool_sample(no_answer.POOL_SAMPLE)
-        unlabeled = pool[~among(pool["key"], answerable["key"])]
-        return no_answer.likely_unanswerable(start, answerable.head(no_answer.POOL_SAMPLE), unlabeled)
+        # `review` holds some of the files' labels out of a fit, and those must not come back as guesses.
+        unlabeled = pool[~among(pool["key"], items["key"]) & ~no_answer.from_files(pool)]
+        return no_answer.likely_unanswerable(start, files.head(no_answer.POOL_SAMPLE), unlabeled)
 
     def examples(
         self, cutter: Cutter, items: pd.DataFrame, values: Sequence[str], seed: int

@@ -10,11 +10,25 @@ import pandas as pd
 from scipy.stats import fisher_exact
 
 from alloop.models.base import Model
+from alloop.store.schema import GIVEN
 from alloop.tasks.qa.spans import UNANSWERABLE
 
 FEWEST_LABELS = 20  # all with an answer, before the model always gives one
 POOL_SAMPLE = 200
 SIGNIFICANCE = 0.01
+
+
+def from_files(items: pd.DataFrame) -> "pd.Series[bool]":
+    """Which items have a label that alloop did not ask for."""
+    columns = items.reindex(columns=["picked_by", "value"])
+    return columns["picked_by"].eq(GIVEN) & columns["value"].notna()
+
+
+def answers_only_files(training: pd.DataFrame) -> pd.DataFrame:
+    """The files' labels, if all have an answer and too few others show whether the pool is like them."""
+    files = training[from_files(training)]
+    unchecked = len(training) - len(files) < FEWEST_LABELS
+    return files if unchecked and (files["value"] != UNANSWERABLE).all() else files[:0]
 
 
 def likely_unanswerable(start: Model, answerable: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:

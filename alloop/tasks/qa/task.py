@@ -14,7 +14,7 @@ from alloop.hashing import digest
 from alloop.ingest.table import Table
 from alloop.models.base import Learner
 from alloop.settings import Settings
-from alloop.store.schema import GIVEN, ClassHistory
+from alloop.store.schema import ClassHistory
 from alloop.tasks.base import Item, Result, Surroundings, Task
 from alloop.tasks.listing import Listing
 from alloop.tasks.qa import form
@@ -130,13 +130,14 @@ class QuestionAnswering(Task):
         return SpanLearner(self.settings, surroundings)
 
     def training_notes(self, training: pd.DataFrame) -> list[str]:
-        unanswerable = training["value"] == UNANSWERABLE
-        if unanswerable.all():
+        from alloop.tasks.qa.no_answer import FEWEST_LABELS, answers_only_files
+
+        if (training["value"] == UNANSWERABLE).all():
             return [f'Every training label is "{NO_ANSWER}", so the model has no answer to learn from yet.']
-        if not unanswerable.any() and training["picked_by"].eq(GIVEN).all():
+        if len(answers_only_files(training)):
             return [
-                f'No label in your files is "{NO_ANSWER}", so the model can only guess how often the pool\'s '
-                "questions have none. A labelled batch from `alloop acquire` will show it."
+                f'No label in your files is "{NO_ANSWER}", so the model may never say that. If some of your '
+                f"questions have none, {FEWEST_LABELS} or more labels from `alloop acquire` will teach it."
             ]
         return []
 
