@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 RESAMPLES = 1000
-WIDEST = 0.5  # for the interval of a gain that is worth showing
 Scores = NDArray[np.float64]
 
 
@@ -29,11 +28,6 @@ class Variance:
 
 
 NO_VARIANCE = Variance(0.0, 1.0)
-
-
-def says_nothing(low: float, high: float) -> bool:
-    """Whether a gain's interval allows both a large win and a large loss, as with too few labels."""
-    return low <= 0 <= high and high - low > WIDEST
 
 
 class Resampler:

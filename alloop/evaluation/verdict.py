@@ -2,12 +2,17 @@
 
 import pandas as pd
 
-from alloop.evaluation.intervals import says_nothing
 from alloop.results import GainEstimate
 from alloop.store.schema import ACTIVE, GAP, Gain
 from alloop.wording import metric_name
 
 MAX_OVERLAP = 2 / 3
+WIDEST = 0.5  # for the interval of a gain that is worth showing
+
+
+def says_nothing(low: float, high: float) -> bool:
+    """Whether a gain's interval allows both a large win and a large loss, as with too few labels."""
+    return low <= 0 <= high and high - low > WIDEST
 
 
 def verdict(curve: pd.DataFrame, gain: Gain | None) -> str | None:

@@ -5,9 +5,10 @@ import pandas as pd
 
 from alloop.evaluation.arms import Arms
 from alloop.evaluation.extrapolation import Sizes, estimate_gain
-from alloop.evaluation.intervals import Resampler, Scores, says_nothing
+from alloop.evaluation.intervals import Resampler, Scores
 from alloop.evaluation.near_ties import Outcomes, tie_share
 from alloop.evaluation.random_sample import RandomSample, mean_size
+from alloop.evaluation.verdict import says_nothing
 from alloop.hashing import derive_seed
 from alloop.loop.status import gain_basis
 from alloop.loop.trials import Trials

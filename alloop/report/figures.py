@@ -1,6 +1,6 @@
 """Figures in words and cells, the same in the terminal and in the report."""
 
-from alloop.evaluation.intervals import says_nothing
+from alloop.evaluation.verdict import says_nothing
 from alloop.results import (
     Agreement,
     Annotator,
