@@ -63,7 +63,7 @@ def softmax_doubt(logits_NC: Tensor) -> Tensor:
 def softmax_margin(logits_NC: Tensor) -> Tensor:
     """1 less the winner's lead, as the others' sum and the runner-up, which stays exact near certainty."""
     others_NC = logits_NC.double().softmax(1).sort(dim=1).values[:, :-1]
-    return others_NC.sum(1) + others_NC[:, -1]
+    return others_NC.sum(1) + others_NC[:, -1:].sum(1)  # one class alone has no runner-up
 
 
 def dissent(distances_NK: Tensor, classes_NK: Tensor, predicted_N: Tensor) -> Tensor:
