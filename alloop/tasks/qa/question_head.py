@@ -25,6 +25,7 @@ TOKEN_FACTOR = 8 / PRIOR_SIGMA
 NO_ANSWER_FACTOR = 3 / PRIOR_SIGMA
 TRUST_FACTOR = 0.3 / PRIOR_SIGMA
 SHARED = 0.5  # a kind that every question is of, beside its own
+FEW_LABELS = 30  # with fewer the prior narrows, or one wrong label would turn all the answers like it
 SMALLEST_SPREAD = 0.05  # so that a feature which hardly varies in a few labels is not blown up
 
 
@@ -36,7 +37,7 @@ class QuestionHead(Head):
     def __init__(self, width: int, method: Method, rate: float, pretrained: nn.Linear) -> None:
         """`pretrained` reads the last features, which come from the encoder's last layer."""
         super().__init__()
-        self.kinds = QuestionKinds()
+        self.kinds, self._sigma = QuestionKinds(), PRIOR_SIGMA
         self.corrections = BayesianLinear(width, 2 * (1 + MOST_KINDS), method, rate, bias=False)
         nn.init.zeros_(self.corrections.weight)
         self.no_answer_K = nn.Parameter(torch.zeros(1 + MOST_KINDS))
@@ -47,6 +48,7 @@ class QuestionHead(Head):
         self.register_buffer("scale_D", torch.full((width,), TOKEN_FACTOR / width**0.5))
 
     def adapt(self, passages: Sequence[Passage], features: Iterable[Tensor]) -> None:
+        self._sigma = PRIOR_SIGMA * min(1, len(passages) / FEW_LABELS) ** 2
         self.kinds.fit([passage.question for passage in passages])
         tokens, sums_2D = 0, self.centre_D.new_zeros(2, len(self.centre_D))
         for rows in features:
@@ -59,7 +61,7 @@ class QuestionHead(Head):
 
     def penalty(self) -> Tensor:
         weights = (self.corrections.weight, self.no_answer_K, self.trust_2)
-        return torch.stack([each.square().sum() for each in weights]).sum() / (2 * PRIOR_SIGMA**2)
+        return torch.stack([each.square().sum() for each in weights]).sum() / (2 * self._sigma**2)
 
     def forward(self, features: Tensor, passages: Sequence[Passage]) -> Tensor:
         posterior, corrections = self.corrections.posterior, self.corrections.weight
