@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs bench
+.PHONY: install demo quick test lint docs bench
 
 install: .venv/installed
 
@@ -20,6 +20,9 @@ demo: install
 test: install
 	tests/install-browser $(BIN)/python
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+quick: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q $(addprefix tests/test_,store.py counts.py scores.py gain_maths.py read_write.py interface.py)
 
 lint: install
 	$(BIN)/ruff check .

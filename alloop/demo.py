@@ -8,15 +8,16 @@ from tempfile import TemporaryDirectory
 from alloop.annotation.base import Channel
 from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError
-from alloop.ingest.write import write_table
-from alloop.loop.acquire import acquire
-from alloop.loop.pull import record
-from alloop.loop.rehearsal import Rehearsal
-from alloop.loop.retrain import retrain
+from alloop.files.read import Input
+from alloop.files.write import write_table
+from alloop.loop.rounds.acquire import acquire
+from alloop.loop.rounds.pull import record
+from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.status import status
+from alloop.loop.training.retrain import retrain
 from alloop.results import Acquired, Result, Status
 from alloop.settings import Settings
-from alloop.store.schema import TRAIN
+from alloop.store.names import Lane
 from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow
 from alloop.studio.local import LocalStudio
@@ -38,6 +39,7 @@ def run_demo(
     settings: Settings,
     data: Path | None,
     *,
+    sheet: str | None = None,
     rounds: int,
     k: int,
     studio: bool,
@@ -45,11 +47,11 @@ def run_demo(
 ) -> Demonstrated:
     if folder.exists() and any(folder.iterdir()):
         raise AlloopError(f"{folder} is not empty. Name a new folder for the demonstration with `-C`.")
-    rehearsal = _rehearsal(settings, data)
+    oracle = _oracle(settings, data, sheet)
     if studio:
         LocalStudio().start()
-    workspace, simulated = rehearsal.open(folder, {})
-    task, source = workspace.task, f"{count(len(rehearsal.pool), 'row')} of {data or 'synthetic data'}"
+    workspace, simulated = oracle.open(folder, {})
+    task, source = workspace.task, f"{count(len(oracle.pool), 'row')} of {data or 'synthetic data'}"
     say(f"Made a project in {folder} from {source}, with the labels hidden.")
 
     channel: Channel = simulated
@@ -59,10 +61,12 @@ def run_demo(
         from alloop.studio.client import Client, local_server
 
         client = Client(local_server())
-        channel = LabelStudioChannel(workspace.task, f"alloop: {folder.resolve().name}", client)
+        channel = LabelStudioChannel(
+            workspace.task, f"alloop: {folder.resolve().name}", client, workspace.require_model
+        )
     with workspace.folder.writing():
         for number in range(1, rounds + 1):
-            left = len(workspace.snapshot.having(ItemState.UNLABELED, TRAIN))
+            left = len(workspace.snapshot.having(ItemState.UNLABELED, Lane.TRAIN))
             if left <= OPEN_BATCH and number > 1:
                 break
             acquire(workspace, workspace.settings, min(k, max(left - OPEN_BATCH, left // 2, 1)), channel)
@@ -70,20 +74,22 @@ def run_demo(
                 simulated.work_in_studio(client, workspace.snapshot)
             result = retrain(workspace, record(workspace, channel.collect(workspace.snapshot)), [])
             score = (
-                f", {metric_name(task.metric)} {result.metrics[task.metric]:.1%}" if result.metrics else ""
+                f", {metric_name(task.metric.name)} {result.metrics[task.metric.name]:.1%}"
+                if result.metrics
+                else ""
             )
             say(f"Round {number}: {count(result.labels, 'label')} from the simulated annotator{score}")
         open_batch = None
         if len(workspace.snapshot.having(ItemState.UNLABELED)):
-            yours = channel if studio else FileChannel(workspace.task, folder / "batch.csv")
+            yours = channel if studio else FileChannel(workspace.task, Input(folder / "batch.csv"))
             open_batch = acquire(workspace, workspace.settings, OPEN_BATCH, yours)
-    return Demonstrated(str(folder), status(workspace), open_batch, notes=rehearsal.notes)
+    return Demonstrated(str(folder), status(workspace), open_batch, notes=oracle.notes)
 
 
-def _rehearsal(settings: Settings, data: Path | None) -> Rehearsal:
+def _oracle(settings: Settings, data: Path | None, sheet: str | None) -> Oracle:
     if data:
-        return Rehearsal.read(settings, data)
+        return Oracle.read(settings, data, sheet=sheet)
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "synthetic.parquet")
         write_table(to_arrow(task_class(settings.task).synthetic_data(settings.seed)), path)
-        return Rehearsal.read(settings, path)
+        return Oracle.read(settings, path, sheet=sheet)

@@ -19,9 +19,9 @@ class Hardware:
     ray: str | None = None  # the cluster that scores the pool
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", str(self.device)):
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]?))?", str(self.device)):
             raise UsageError(
-                f"There is no device {self.device!r}. Choose auto, cpu, cuda or one like cuda:1."
+                f"There is no device {self.device!r}. Choose auto, cpu, mps, cuda or one like cuda:1."
             )
         if self.threads is not None and not (
             isinstance(self.threads, int) and 1 <= self.threads <= MOST_THREADS
@@ -43,24 +43,35 @@ def using(hardware: Hardware) -> Iterator[None]:
     """Within the block, models run on this. The defaults load nothing."""
     with ExitStack() as stack:
         stack.callback(_current.reset, _current.set(hardware))
-        if hardware.device.startswith("cuda"):
+        if hardware.device not in ("auto", "cpu"):
             _require_gpu(hardware.device)
         if hardware.threads:
             stack.enter_context(_limited(hardware.threads))
         try:
             yield
         except RuntimeError as error:
-            if "torch" in sys.modules and isinstance(error, sys.modules["torch"].OutOfMemoryError):
+            if is_out_of_memory(error):
                 raise AlloopError(
-                    "The GPU ran out of memory. Close what else uses it, lower `batch_size` or `window` in "
+                    "The GPU ran out of memory. Close what else uses it, lower `batch_size`, `window` or "
+                    "`samples` in "
                     "alloop.toml, or add `--device cpu`."
                 ) from None
             raise
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Of a GPU. Apple's has no class of error for it."""
+    by_class = "torch" in sys.modules and isinstance(error, sys.modules["torch"].OutOfMemoryError)
+    return by_class or "MPS backend out of memory" in str(error)
+
+
 def _require_gpu(device: str) -> None:
     import torch
 
+    if device == "mps":
+        if not torch.backends.mps.is_available():
+            raise AlloopError("mps cannot be used: PyTorch finds no Apple GPU here. Leave out `--device`.")
+        return
     found = torch.cuda.device_count()
     if (torch.device(device).index or 0) >= found:
         there = f"the last is cuda:{found - 1}" if found else "PyTorch finds no CUDA GPU here"

@@ -13,6 +13,12 @@ def digest(*parts: object) -> str:
     return blake2b("\x1f".join(map(str, parts)).encode(), digest_size=8).hexdigest()
 
 
+def digests(texts: Iterable[str]) -> NDArray[np.uint64]:
+    """Each text's `digest`, as a number."""
+    joined = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts])
+    return np.frombuffer(joined, ">u8").astype(np.uint64)
+
+
 def content_key(identity: str) -> str:
     """The key that all copies of an item share. The letter stops spreadsheets reading it as a number."""
     return "x" + digest(identity)
@@ -20,7 +26,7 @@ def content_key(identity: str) -> str:
 
 def uniform(seed: int, purpose: str, keys: Iterable[str]) -> NDArray[np.float64]:
     """A number in [0, 1) for each key, independent between seeds and between purposes."""
-    return np.fromiter(((int(digest(seed, purpose, key), 16) >> 11) / 2**53 for key in keys), np.float64)
+    return (digests(f"{seed}\x1f{purpose}\x1f{key}" for key in keys) >> np.uint64(11)) / 2**53
 
 
 def quick_uniform(seed: int, purpose: str, keys: "pd.Series[str]") -> NDArray[np.float64]:

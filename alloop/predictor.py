@@ -8,23 +8,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from pydantic import StrictInt
 
+from alloop.arguments import checked
 from alloop.errors import UsageError
+from alloop.files.records import storable
+from alloop.frames import Content
 from alloop.hardware import Hardware, using
-from alloop.ingest.records import storable
-from alloop.loop.standalone import MODEL, read_manifest
-from alloop.models.checked import ENCODERS
-from alloop.models.merged import with_merges
-from alloop.models.vector_cache import VECTORS
+from alloop.loop.delivery.probabilities import class_columns, require_classes
+from alloop.loop.delivery.standalone import MODEL, read_manifest
+from alloop.models.base import Resources
+from alloop.models.cache.checked import ENCODERS
+from alloop.models.cache.vector_cache import VECTORS
 from alloop.tasks import task_class
-from alloop.tasks.base import Surroundings
 
 
 class Predictor:
     """Needs neither the project nor a network, and threads can share it. A failure raises `AlloopError`."""
 
+    @checked
     def __init__(
-        self, folder: str | os.PathLike[str], *, device: str = "auto", threads: int | None = None
+        self, folder: str | os.PathLike[str], *, device: str = "auto", threads: StrictInt | None = None
     ) -> None:
         self._hardware = Hardware(device, threads)
         root = Path(folder).absolute()
@@ -38,33 +42,45 @@ class Predictor:
                 root / ENCODERS, Path(self._scratch.name, ENCODERS), copy_function=shutil.copyfile
             )
         with using(self._hardware):
-            self._learner = self._task.learner(Surroundings(root, Path(self._scratch.name), _no_pool))
-            self._model = with_merges(self._learner.load(root / MODEL), manifest.merged)
+            self._learner = self._task.learner(Resources(root, Path(self._scratch.name), _no_pool))
+            self._model = self._learner.load(root / MODEL)
+        self._model.merge_classes(manifest.merged)
         self.classes = list(manifest.classes.values())
 
     def predict(
-        self, items: str | Mapping[str, str] | Iterable[str | Mapping[str, str]] | pd.DataFrame
+        self,
+        items: str | Mapping[str, str] | Iterable[str | Mapping[str, str]] | pd.DataFrame,
+        *,
+        probabilities: bool = False,
     ) -> pd.DataFrame:
         """`prediction`, `confidence` and `uncertainty` for each item, as `alloop predict` gives them.
 
-        An item is a text, or for QA a mapping with `question` and `context`. A data frame has those columns,
-        or `text`, and its index is kept.
+        An item is a text, or a mapping with the task's columns, such as `question` and `context`. A data
+        frame has those columns, or `text`, and its index is kept. `probabilities` adds each `p_CLASS`.
         """
+        if probabilities:
+            require_classes(self._task)
         frame = self._frame(items)
         content = frame.reset_index(drop=True)
         content["key"] = self._task.keys(content)
         with self._turn, using(self._hardware):
             predicted = self._model.predict_all(content)
+            each = class_columns(self._model, self._task, content) if probabilities else content[[]]
             # A service may run for months, so no text's vector is kept.
             shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)
             notes = self._learner.notes()
-        answers = predicted.assign(prediction=self._task.display_all(predicted["value"], content)).set_axis(
-            frame.index
+        labels, values = self._task.labels, predicted["value"]
+        shaped = labels.shaped(values)
+        shown = (
+            labels.display_all(values, content)
+            if shaped is None
+            else pd.Series(shaped.to_pylist(), dtype=object)
         )
+        answers = predicted.assign(prediction=shown).join(each).set_axis(frame.index)
         answers.attrs["notes"] = notes
-        return answers[["prediction", "confidence", "uncertainty"]]
+        return answers[["prediction", "confidence", "uncertainty", *each.columns]]
 
-    def _frame(self, items: object) -> pd.DataFrame:
+    def _frame(self, items: object) -> Content:
         columns = list(self._task.content_columns)
         if isinstance(items, pd.Series):
             items = items.to_frame(columns[0])
@@ -81,5 +97,5 @@ class Predictor:
         return frame.map(storable, where="").astype("str")
 
 
-def _no_pool(size: int) -> pd.DataFrame:
+def _no_pool(size: int) -> Content:
     raise AssertionError("Only training reads the pool, and a Predictor never trains.")

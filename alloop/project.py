@@ -4,40 +4,45 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+from pydantic import StrictInt
 
+from alloop import results
 from alloop.annotation.base import Channel
-from alloop.annotation.files import FileChannel
+from alloop.annotation.files import FileChannel, FrameChannel
+from alloop.arguments import checked_methods
+from alloop.defaults import USUAL_CONFIDENCE
 from alloop.errors import AlloopError, UsageError
+from alloop.files.read import Input, inputs
+from alloop.files.write import check_writable
+from alloop.frames import Output
 from alloop.hardware import Hardware, using
-from alloop.ingest.write import check_writable, write_table
-from alloop.loop import acquire, classes, outputs, status
-from alloop.loop.pull import pull, pull_before_training, studio_channel
-from alloop.loop.workspace import Workspace, require_project
-from alloop.results import (
-    Acquired,
-    Added,
-    ClassCounts,
-    Pulled,
-    Removed,
-    Reported,
-    Retrained,
-    Reviewed,
-    Simulated,
-    Status,
-    Watched,
-    Withdrawn,
-)
+from alloop.loop import status
+from alloop.loop.delivery import outputs
+from alloop.loop.delivery.export import export
+from alloop.loop.intake import classes
+from alloop.loop.rounds import acquire
+from alloop.loop.rounds.pull import pull, pull_before_training, studio_channel
+from alloop.loop.rounds.sending import open_batch
+from alloop.loop.store import Store, require_project
+from alloop.loop.workspace import Workspace
 from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.folder import Folder
+from alloop.store.names import PickedBy
 from alloop.store.schema import REPORT
-from alloop.store.tables import to_arrow
 
 FilePath = str | os.PathLike[str]
+FileOrFrame = FilePath | pd.DataFrame
+Sent = TypeVar("Sent", results.Acquired, results.Searched, results.Reviewed)
+FRAME = "frame"  # in place of a batch's file
 
 
+@checked_methods
 class Project:
     """A project's folder. It holds no state of its own: each call reads the folder afresh.
 
@@ -49,24 +54,24 @@ class Project:
         folder: FilePath = ".",
         *,
         device: str = "auto",
-        threads: int | None = None,
+        threads: StrictInt | None = None,
         ray: str | None = None,
     ) -> None:
         """Models run on this `device` with this many `threads`. With `ray`, that cluster scores the pool."""
         self._hardware = Hardware(device, threads, ray)
         self.folder = Path(folder).absolute()
-        self._store = Folder(self.folder)
+        self._folder = Folder(self.folder)
 
     def __repr__(self) -> str:
         return f"Project({str(self.folder)!r})"
 
     def init(
         self,
-        *files: FilePath,
+        *files: FileOrFrame,
         task: str | None = None,
-        test: FilePath | None = None,
+        test: FileOrFrame | None = None,
         test_size: int | None = None,
-        labels: Sequence[str] | None = None,
+        labels: str | Sequence[str] | None = None,
         encoder: str | None = None,
         seed: int | None = None,
         text_column: str | Sequence[str] | None = None,
@@ -74,25 +79,30 @@ class Project:
         id_column: str | None = None,
         group_column: str | None = None,
         encoding: str | None = None,
+        sheet: str | Sequence[str] | None = None,
         from_studio: int | None = None,
-    ) -> Added | None:
+        positive: str | None = None,
+    ) -> results.Added | None:
         """Make the project. Arguments are laid over the folder's `alloop.toml`, if any, and saved in it.
 
         With no files and no `alloop.toml`, it only writes the commented settings, and returns None.
         `from_studio` is the number of a Label Studio project whose tasks and annotations to start from.
         """
-        from alloop.loop.intake import initialise
+        from alloop.loop.intake.add import initialise
 
         if from_studio is not None:
-            from alloop.loop.adoption import download_project
+            from alloop.loop.intake.adoption import download_project
 
-            files = (*files, download_project(self._store, from_studio))
+            files = (*files, download_project(self._folder, from_studio))
         changes = {
             "task": task,
             "labels": labels,
+            "positive": positive,
             "seed": seed,
-            "data.files": [self._from_folder(file) for file in files] or None,
-            "data.test_file": test and self._from_folder(test),
+            "data.files": [self._from_folder(file) for file in files if not isinstance(file, pd.DataFrame)]
+            if files
+            else None,
+            "data.test_file": None if isinstance(test, pd.DataFrame) else test and self._from_folder(test),
             "data.test_size": test_size,
             "data.text_column": text_column,
             "data.label_column": label_column,
@@ -101,40 +111,58 @@ class Project:
             "data.encoding": encoding,
             "model.encoder": self._encoder(encoder),
         }
-        return initialise(self._store, changes)
+        frames = [Input.of(file) for file in files if isinstance(file, pd.DataFrame)]
+        return initialise(
+            self._folder, changes, sheet, frames, Input.of(test) if isinstance(test, pd.DataFrame) else None
+        )
 
-    def add(self, *files: FilePath, encoding: str | None = None) -> Added:
-        """Add items or labels. Adding a file twice changes nothing."""
-        from alloop.loop.intake import add
+    def add(
+        self,
+        *files: FileOrFrame,
+        encoding: str | None = None,
+        sheet: str | Sequence[str] | None = None,
+        suggestions: str | None = None,
+    ) -> results.Added:
+        """Add items or labels. Adding a file twice changes nothing.
+
+        With `suggestions`, the labels come from a model or a rule of that name, and are never people's.
+        """
+        from alloop.loop.intake.add import add
 
         if not files:
             raise UsageError("Name a file to add.")
+        if suggestions is not None and not suggestions.strip():
+            raise UsageError("`--suggestions` takes a name for their source, such as `old-model`.")
+        paths = iter(
+            inputs([Path(file) for file in files if not isinstance(file, pd.DataFrame)], encoding, sheet)
+        )
+        named = [Input.of(file) if isinstance(file, pd.DataFrame) else next(paths) for file in files]
         with self._writing() as workspace:
-            return add(workspace, [Path(file) for file in files], encoding)
+            return add(workspace, named, suggestions)
 
-    def remove(self, *ids: str) -> Removed:
+    def remove(self, *ids: str) -> results.Removed:
         """Erase items, with their copies and labels, from the project and from Label Studio."""
-        from alloop.loop.remove import remove
+        from alloop.loop.intake.remove import remove
 
         if not ids:
             raise UsageError("Name the id of an item to remove.")
         with self._writing() as workspace:
-            return remove(workspace, list(map(str, ids)))
+            return remove(workspace, list(ids))
 
-    def classes(self) -> ClassCounts:
+    def classes(self) -> results.ClassCounts:
         """Each class, with the number of items that have it as their label."""
-        return classes.counts(Workspace(self._store))
+        return classes.counts(Store(self._folder))
 
-    def add_classes(self, *names: str) -> ClassCounts:
+    def add_classes(self, *names: str) -> results.ClassCounts:
         with self._writing() as workspace:
             return classes.add(workspace, names)
 
-    def rename_class(self, old: str, new: str) -> ClassCounts:
+    def rename_class(self, old: str, new: str) -> results.ClassCounts:
         """The old name stays valid in files and annotations."""
         with self._writing() as workspace:
             return classes.rename(workspace, old, new)
 
-    def merge_classes(self, *names: str, into: str) -> ClassCounts:
+    def merge_classes(self, *names: str, into: str) -> results.ClassCounts:
         """Join classes for good. `into` is one of the classes, or a new name."""
         with self._writing() as workspace:
             return classes.merge(workspace, names, into)
@@ -148,21 +176,57 @@ class Project:
         select: str | None = None,
         control: float | None = None,
         dry_run: bool = False,
-    ) -> Acquired:
-        """Pick k items and send them to Label Studio, or `to` a file."""
+    ) -> results.Acquired:
+        """Pick k items and send them to Label Studio, or `to` a file.
+
+        With `to="frame"`, the result's `frame` is the batch, to fill in and `pull`.
+        """
         if k < 1:
             raise UsageError(f"k is {k}, and must be at least 1, as in `alloop acquire --k 250`.")
         with self._writing() as workspace:
             changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
-            channel = None if dry_run else _channel(workspace, to)
-            return acquire.acquire(workspace, workspace.settings.changed(changes), k, channel)
+            settings = workspace.settings.changed(changes)
+            if control and settings.acquire.strategy == PickedBy.RELEVANCE:
+                raise UsageError("Screening spends no label on a random arm. Leave out `--control`.")
+            acquired = acquire.acquire(workspace, settings, k, None if dry_run else _channel(workspace, to))
+            return _with_frame(acquired, workspace, to)
 
-    def pull(self, file: FilePath | None = None, *, encoding: str | None = None) -> Pulled:
+    def search(
+        self,
+        query: str | None = None,
+        *,
+        regex: bool = False,
+        like: str | None = None,
+        k: int = 20,
+        to: FilePath | None = None,
+        send: bool = False,
+    ) -> results.Searched:
+        """Find k unlabeled items by meaning and words, by the pattern `query`, or `like` the item with an id.
+
+        They become a batch if you `send` them to Label Studio, or `to` a file.
+        """
+        from alloop.loop.rounds.search import Query, search
+
+        sought = Query(query, regex, like, k)
+        if send or to:
+            with self._writing() as workspace:
+                return _with_frame(search(workspace, sought, _channel(workspace, to)), workspace, to)
+        with using(self._hardware):
+            return search(Workspace(self._folder), sought, None)
+
+    def batch(self, round: int | None = None) -> Output:
+        """What is unanswered of a round, or of the last open one, as a data frame to fill in and `pull`."""
+        store = Store(self._folder)
+        return open_batch(store.snapshot, store.task, round)
+
+    def pull(
+        self, file: FileOrFrame | None = None, *, encoding: str | None = None, sheet: str | None = None
+    ) -> results.Pulled:
         """Bring answers back from Label Studio, or from a batch's `file`."""
+        named = _input(file, encoding, sheet)
         with self._writing() as workspace:
-            if file:
-                encoding = encoding or workspace.settings.data.encoding
-                return pull(workspace, FileChannel(workspace.task, Path(file), encoding))
+            if named:
+                return pull(workspace, FileChannel(workspace.task, named))
             if not workspace.state.studio_rounds:
                 raise AlloopError(
                     "No batch has gone to Label Studio. Send one with `alloop acquire`, "
@@ -170,23 +234,26 @@ class Project:
                 )
             return pull(workspace, studio_channel(workspace))
 
-    def withdraw(self, round: int | None = None, *, skipped: bool = False, pull: bool = True) -> Withdrawn:
+    def withdraw(
+        self, round: int | None = None, *, skipped: bool = False, pull: bool = True
+    ) -> results.Withdrawn:
         """Return the unanswered items of one round, or of all, to the pool. Or else the `skipped` ones."""
-        from alloop.loop.withdraw import withdraw
+        from alloop.loop.rounds.withdraw import withdraw
 
         with self._writing() as workspace:
             return withdraw(workspace, round, skipped=skipped, pull_first=pull)
 
     def review(
         self, k: int | None = None, *, to: FilePath | None = None, test: bool = False, dry_run: bool = False
-    ) -> Reviewed:
+    ) -> results.Reviewed:
         """Send disputed and probably wrong labels for a second look, whose answer wins."""
-        from alloop.loop.review import review
+        from alloop.loop.rounds.review import review
 
         if k is not None and (k < 1 or test):
             raise UsageError("`--k` must be at least 1, and does not go with `--test`, which sends all.")
         with self._writing() as workspace:
-            return review(workspace, k, None if dry_run else _channel(workspace, to), test=test)
+            reviewed = review(workspace, k, None if dry_run else _channel(workspace, to), test=test)
+            return _with_frame(reviewed, workspace, to)
 
     def watch(
         self,
@@ -198,109 +265,147 @@ class Project:
         ready: float = 0.8,
         interval: float = 15,
         say: Callable[[str], None] = lambda line: None,
-    ) -> Watched:
-        """Pull, retrain and send batches until the budget, the target or the stopping advice is reached."""
-        from alloop.loop.watch import Orders, Watch
+        target_recall: float | None = None,
+    ) -> results.Watched:
+        """Pull, retrain and send batches until the budget, the target or the stopping advice is reached.
+
+        With `target_recall` it screens by relevance, until the lower bound on recall is that high.
+        """
+        from alloop.loop.rounds.watch import Orders, Watch
 
         with using(self._hardware):
-            return Watch(self._store, Orders(k, budget, target, advice, ready, interval), say).run()
+            return Watch(
+                self._folder, Orders(k, budget, target, advice, ready, interval, target_recall), say
+            ).run()
 
-    def retrain(self, *, pull: bool = True) -> Retrained:
+    def retrain(self, *, pull: bool = True) -> results.Retrained:
         """Pull from Label Studio if tasks are out there, train from scratch, and extend the curve."""
-        from alloop.loop.retrain import retrain
+        from alloop.loop.training.retrain import retrain
 
         with self._writing() as workspace:
             pulled, notes = pull_before_training(workspace) if pull else (None, [])
             return retrain(workspace, pulled, notes)
 
-    def status(self) -> Status:
+    def compare(self, *encoders: str) -> results.Compared:
+        """Cross-validate stronger models, or these `encoders`, on the training labels. It changes nothing."""
+        from alloop.loop.training.compare import compare
+
+        with using(self._hardware):
+            return compare(Workspace(self._folder), [self._encoder(name) or name for name in encoders])
+
+    def status(self) -> results.Status:
         """Counts, open batches, the curve and the next step. It works while another command runs."""
-        return status.status(Workspace(self._store))
+        return status.status(Store(self._folder))
 
     def predict(
-        self, file: FilePath | None = None, *, out: FilePath | None = None, encoding: str | None = None
-    ) -> pd.DataFrame:
+        self,
+        file: FileOrFrame | None = None,
+        *,
+        out: FilePath | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        probabilities: bool = False,
+    ) -> Output:
         """`id`, `prediction`, `confidence` and `uncertainty`, for a file or the unlabeled pool.
 
-        The frame's `attrs["notes"]` lists anything worth knowing about them.
+        `probabilities` adds `p_CLASS` for each class. The frame's `attrs["notes"]` lists anything worth
+        knowing about them. A data frame's index is kept.
         """
-        workspace = Workspace(self._store)
-        path = outputs.safe_path(workspace, out, file) if out else None
+        named = _input(file, encoding, sheet)
+        workspace = Workspace(self._folder)
+        path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
         with using(self._hardware):
-            predictions, notes = outputs.predict(workspace, Path(file) if file else None, encoding)
-        if path:
-            write_table(to_arrow(predictions), path)
+            predictions, notes = outputs.predict(workspace, named, probabilities=probabilities)
+        predictions = _indexed_like(file, outputs.delivered(predictions, workspace.task.labels, path))
         predictions.attrs["notes"] = notes
         return predictions
 
     def route(
         self,
-        file: FilePath | None = None,
+        file: FileOrFrame | None = None,
         *,
         target_accuracy: float | None = None,
+        target_recall: float | None = None,
         human_share: float | None = None,
-        confidence: float = 0.95,
+        confidence: float = USUAL_CONFIDENCE,
         score: str | None = None,
         out: FilePath | None = None,
         send: bool = False,
         to: FilePath | None = None,
+        audit: bool = False,
         encoding: str | None = None,
-    ) -> pd.DataFrame:
+        sheet: str | None = None,
+    ) -> Output:
         """`predict`'s columns and `route`, `auto` or `human`. The frame's `attrs` say what that promises.
 
-        The pool's human share can go to annotators: `send` it to Label Studio, or `to` a file.
+        The pool's human share can go to annotators: `send` it to Label Studio, or `to` a file. With `audit`,
+        a random draw from the pool or the file goes instead, on which later calls base their promise.
         """
-        from alloop.evaluation.routing import Goal
-        from alloop.loop.route import route
+        from alloop.evaluation.routing.decision import Goal
+        from alloop.loop.delivery.route import route
 
-        goal = Goal(target_accuracy, human_share, confidence)
-        if file and (send or to):
-            raise UsageError("Only the pool's items can be sent. `alloop add` the file, then route the pool.")
+        named = _input(file, encoding, sheet)
+        goal = Goal(target_accuracy, human_share, confidence, target_recall)
+        if target_recall and score:
+            raise UsageError(
+                "`--target-recall` ranks by the positive class's probability. Leave out `--score`."
+            )
+        if audit and not (send or to):
+            raise UsageError("Say where the audit goes: `--to FILE`, or `--send` for Label Studio.")
+        if named and (send or to) and not audit:
+            raise UsageError(
+                "Of a file, only an `--audit` can be sent. To send its human share, `alloop add` the file, "
+                "then route the pool."
+            )
         if out and to and Path(out).resolve() == Path(to).resolve():
             raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
         with (
             using(self._hardware),
-            nullcontext(Workspace(self._store)) if file else self._writing() as workspace,
+            nullcontext(Workspace(self._folder)) if named and not audit else self._writing() as workspace,
         ):
-            path = outputs.safe_path(workspace, out, file) if out else None
-            channel = _channel(workspace, to) if send or to else None
+            path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
+            channel = _channel(workspace, to, named) if send or to else None
             settings = workspace.settings.changed({"route.score": score})
-            rows, routed = route(workspace, settings, goal, Path(file) if file else None, encoding, channel)
-        if path:
-            write_table(to_arrow(rows), path)
+            rows, routed = route(workspace, settings, goal, named, channel, audit=audit)
+        rows = _indexed_like(file, outputs.delivered(rows, workspace.task.labels, path))
         rows.attrs.update(asdict(routed))
         return rows
 
-    def export(self, out: FilePath | None = None, *, finished: bool = False) -> pd.DataFrame:
+    def export(
+        self, out: FilePath | None = None, *, finished: bool = False, layout: str | None = None
+    ) -> Output:
         """The labeled set, with every id and the user's other columns.
 
         With `finished`, also the items that `route` left to the model, and `labeled_by` to tell them apart.
+        A `layout` is another way to arrange the task's answers, such as `columns` or `tokens`.
         """
-        workspace = Workspace(self._store)
-        path = outputs.safe_path(workspace, out) if out else None
-        table, notes = outputs.export(workspace, finished=finished)
-        if path:
-            write_table(table, path)
-        labeled: pd.DataFrame = table.to_pandas()
-        labeled.attrs["notes"] = notes
-        return labeled
+        store = Store(self._folder)
+        return export(store.snapshot, store.task, out, finished=finished, layout=layout)
 
     def export_model(self, folder: FilePath) -> None:
         """Save the trained model where `alloop.Predictor` can load it without the project."""
-        from alloop.loop.standalone import export_model
+        from alloop.loop.delivery.standalone import export_model
 
         with using(self._hardware):
-            export_model(Workspace(self._store), Path(folder))
+            export_model(Workspace(self._folder), Path(folder))
 
-    def report(self, out: FilePath | None = None, *, text: bool = True) -> Reported:
+    def report(self, out: FilePath | None = None, *, text: bool = True) -> results.Reported:
         """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's."""
-        from alloop.loop.reporting import report
+        from alloop.loop.delivery.reporting import report
 
         path = Path(out) if out else self.folder / REPORT
         if out:
             check_writable(path, [".html"])
         with using(self._hardware):
-            return report(self._store, path, text=text)
+            return report(self._folder, path, text=text)
+
+    def check(self) -> results.Checked:
+        """The device and precision used here, whether they agree with a CPU, and how fast they encode."""
+        from alloop.loop.machine import check_machine
+
+        settings = load_settings(self.folder) if self._folder.holds(SETTINGS_FILE) else Settings()
+        with using(self._hardware):
+            return check_machine(settings.model, self.folder)
 
     def simulate(
         self,
@@ -318,20 +423,21 @@ class Project:
         text_column: str | Sequence[str] | None = None,
         label_column: str | None = None,
         encoding: str | None = None,
-    ) -> Simulated:
+        sheet: str | Sequence[str] | None = None,
+    ) -> results.Simulated:
         """Replay the loop on labelled files, with this folder's settings if it has any, against random.
 
         It leaves the folder's own project alone, and goes on where an earlier call stopped.
         """
-        from alloop.loop.simulate import Plan, simulate
+        from alloop.loop.simulation.simulate import Plan, simulate
 
-        settings = load_settings(self.folder) if self._store.holds(SETTINGS_FILE) else Settings()
+        settings = load_settings(self.folder) if self._folder.holds(SETTINGS_FILE) else Settings()
         model = self.folder / (self._encoder(encoder) or settings.model.encoder)
         changes = {
             "task": task,
             "data.text_column": text_column,
             "data.label_column": label_column,
-            "data.encoding": encoding,
+            "data.encoding": encoding or "utf-8",  # the setting is about `init`'s files
             # Each run is a project in a folder of its own, from which relative paths would lead nowhere.
             "model.encoder": str(model) if model.is_dir() else encoder,
             "model.cache": str(self.folder / Path(settings.model.cache).expanduser()),
@@ -348,13 +454,13 @@ class Project:
         plan = Plan(k, rounds, strategies, numbers, start)
         where = Path(out).absolute() if out else self.folder / "simulation"
         with using(self._hardware):
-            return simulate(settings.changed(changes), Path(train), Path(test), plan, where)
+            return simulate(settings.changed(changes), Path(train), Path(test), plan, where, sheet)
 
     @contextmanager
     def _writing(self) -> Iterator[Workspace]:
-        require_project(self._store)
-        with using(self._hardware), self._store.writing():
-            yield Workspace(self._store)
+        require_project(self._folder)
+        with using(self._hardware), self._folder.writing():
+            yield Workspace(self._folder)
 
     def _from_folder(self, file: FilePath) -> str:
         """A path as the settings hold it: relative to the project if it is inside, so that it can move."""
@@ -365,5 +471,42 @@ class Project:
         return self._from_folder(name) if name and Path(name).is_dir() else name
 
 
-def _channel(workspace: Workspace, to: FilePath | None) -> Channel:
-    return FileChannel(workspace.task, outputs.safe_path(workspace, to)) if to else studio_channel(workspace)
+def _input(file: FileOrFrame | None, encoding: str | None, sheet: str | None) -> Input | None:
+    if isinstance(file, pd.DataFrame):
+        return Input.of(file)
+    if sheet is not None and not file:
+        raise UsageError("`--sheet` names a sheet of a workbook. Name the file too.")
+    return inputs([Path(file)], encoding, sheet)[0] if file else None
+
+
+def _indexed_like(file: FileOrFrame | None, rows: Output) -> Output:
+    """With a data frame's own index and ids, and with its labels' type where those are numbers."""
+    if not isinstance(file, pd.DataFrame) or len(file) != len(rows):
+        return rows
+    rows = rows.set_axis(file.index)
+    if "id" in file and file["id"].notna().all():
+        rows["id"] = file["id"].array
+    if "label" in file and is_numeric_dtype(file["label"]) and file["label"].notna().any():
+        kind = (
+            {"true": True, "false": False}.get
+            if is_bool_dtype(file["label"])
+            else partial(pd.to_numeric, errors="coerce")
+        )
+        if (cast := rows["prediction"].astype("str").map(kind)).notna().all():
+            rows["prediction"] = cast
+    return rows
+
+
+def _with_frame(result: Sent, store: Store, to: FilePath | None) -> Sent:
+    if to == FRAME:
+        # Past the dataclass, since it is no part of what `--json` prints.
+        vars(result)["frame"] = open_batch(store.snapshot, store.task, result.round if result.sent_to else 0)
+    return result
+
+
+def _channel(workspace: Workspace, to: FilePath | None, read: Input | None = None) -> Channel:
+    if not to:
+        return studio_channel(workspace, workspace.model)
+    if to == FRAME:
+        return FrameChannel(workspace.task)
+    return FileChannel(workspace.task, Input(outputs.safe_path(workspace.snapshot, workspace.task, to, read)))

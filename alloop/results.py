@@ -1,12 +1,31 @@
 """What the verbs return. `--json` prints these, field for field."""
 
+import pkgutil
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
     notes: list[str] = field(default_factory=list)
     """Things worth knowing that did not stop the work."""
+
+    def _repr_html_(self) -> str:
+        """For a notebook. What shows results depends on them, and so is looked up only now."""
+        return str(pkgutil.resolve_name("alloop.report.notebook:as_html")(self))
+
+
+class _Batched:
+    @cached_property
+    def frame(self) -> "pd.DataFrame":
+        """The batch, to fill in and `pull`."""
+        raise AttributeError(
+            'This batch was not asked for with `to="frame"`. `Project.batch()` gives any open one.'
+        )
 
 
 @dataclass(frozen=True)
@@ -16,6 +35,7 @@ class Added(Result):
     labels: int
     known_rows: int
     blank_rows: int
+    suggestions: int = 0
 
 
 @dataclass(frozen=True)
@@ -27,7 +47,7 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Acquired(Result):
+class Acquired(Result, _Batched):
     round: int
     count: int
     picked_by: dict[str, int]
@@ -37,12 +57,21 @@ class Acquired(Result):
 
 
 @dataclass(frozen=True)
+class Searched(Result, _Batched):
+    items: list[Pick]  # best first
+    matches: int | None  # of a pattern, among all that was searched
+    round: int | None
+    sent_to: str | None
+
+
+@dataclass(frozen=True)
 class Pulled(Result):
     new: int
     changed: int
     removed: int
     skipped: int
     out: int  # still waiting for an answer
+    no_class: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,6 +87,7 @@ class CurvePoint:
     cold_start_picks: int
     overlap: float
     test_items: int
+    words: int | None = None  # in this arm's labels, for a task that is paid by the word
 
 
 @dataclass(frozen=True)
@@ -70,6 +100,39 @@ class GainEstimate:
 
 
 @dataclass(frozen=True)
+class Baseline:
+    answer: str  # the commonest among the test items, or the positive class
+    metrics: dict[str, float]  # of always giving it
+
+
+@dataclass(frozen=True)
+class Found:
+    read: int
+    found: int
+
+
+@dataclass(frozen=True)
+class Screening:
+    positive: str
+    found: int
+    read: int
+    unread: int
+    recall: float | None  # a lower bound, once batches are picked by relevance
+    confidence: float
+    progress: list[Found]
+    statement: str
+
+
+@dataclass(frozen=True)
+class SourceScore:
+    name: str
+    items: int  # that it suggests an answer for
+    test_items: int  # of those, which both scores are on
+    metrics: dict[str, float]
+    model_metrics: dict[str, float]  # empty until `retrain`
+
+
+@dataclass(frozen=True)
 class Outlook:
     batch: int
     likely_gain: float | None  # from another batch of that size; None while the curve is too short
@@ -77,6 +140,7 @@ class Outlook:
     settled: bool
     stop: bool
     advice: str
+    objection: str | None = None  # a reason to go on that the score cannot show
 
 
 @dataclass(frozen=True)
@@ -116,6 +180,9 @@ class Retrained(Result):
     outlook: Outlook | None
     deferral: Deferral | None
     estimate: GainEstimate | None = None
+    baseline: Baseline | None = None
+    screening: Screening | None = None
+    sources: list[SourceScore] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -141,7 +208,7 @@ class Annotator:
 @dataclass(frozen=True)
 class Agreement:
     items: int  # that several people answered
-    share: float  # of pairs of their answers that match
+    share: float  # of pairs of their answers that match; for sets, their mean F1
     alpha: float | None  # Krippendorff's, for classes
 
 
@@ -171,6 +238,10 @@ class Status(Result):
     agreement: Agreement | None
     next_step: str
     estimate: GainEstimate | None = None
+    baseline: Baseline | None = None
+    screening: Screening | None = None
+    no_class: int = 0  # items that fit none of the classes
+    sources: list[SourceScore] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -187,6 +258,9 @@ class Routed(Result):
     more_test_labels: int | None  # after a failure: about how many would help
     statement: str
     batch: Acquired | None
+    basis: str | None = None  # of the promise, if one is made: alloop's `draw`, your `word`, or an `audit`
+    audit_items: int | None = None  # about how many `--audit` would draw, where that is offered
+    target_recall: float | None = None  # in place of `target`. `most_errors` then counts missed positives
 
 
 @dataclass(frozen=True)
@@ -199,7 +273,7 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Reviewed(Result):
+class Reviewed(Result, _Batched):
     doubts: list[Doubt]  # most doubtful first
     round: int | None
     sent_to: str | None
@@ -224,7 +298,7 @@ class ClassCounts(Result):
 
 @dataclass(frozen=True)
 class Watched(Result):
-    reason: str  # why it stopped: budget, target, advice or pool
+    reason: str  # why it stopped: budget, target, recall, advice or pool
     batches: int
     status: Status
 
@@ -241,6 +315,7 @@ class SimulatedPoint:
     labels: int
     score: Estimate
     gain: Estimate | None  # over random, paired by seed
+    words: int | None = None  # in those labels, for a task that is paid by the word
 
 
 @dataclass(frozen=True)
@@ -249,6 +324,7 @@ class StrategyResult:
     curve: list[SimulatedPoint]
     area: Estimate
     labels_to_match_random: int | None  # to reach its best score; None if never
+    gain_at_equal_words: Estimate | None = None  # at the most that both it and random had
 
 
 @dataclass(frozen=True)
@@ -258,6 +334,37 @@ class Simulated(Result):
     strategies: list[StrategyResult]
     folder: str
     example: str  # the first run's project, within the folder
+
+
+@dataclass(frozen=True)
+class Candidate:
+    settings: dict[str, Any]  # to change, by their dotted names. Empty for today's model
+    score: float | None  # by cross-validation. None if it cannot be used
+    gain: Estimate | None  # over today's model, paired on the items
+    training_seconds: float | None  # for one fit on all the labels
+    reading_seconds: float | None  # for the pool, the first time
+
+
+@dataclass(frozen=True)
+class Compared(Result):
+    metric: str
+    labels: int
+    candidates: list[Candidate]
+    best: dict[str, Any]  # the settings to change
+    advice: str
+
+
+@dataclass(frozen=True)
+class Checked(Result):
+    device: str
+    threads: int
+    encoder: str
+    precision: str
+    texts_per_second: float
+    cpu_texts_per_second: float  # in float32, which the next three compare with
+    least_cosine: float
+    same_predictions: float
+    agrees: bool
 
 
 @dataclass(frozen=True)

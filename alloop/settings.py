@@ -1,7 +1,8 @@
 """`alloop.toml`: what can be set, its checks, and the commented file."""
 
 import textwrap
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from tomlkit.exceptions import TOMLKitError
 
+from alloop.defaults import DEFAULT_TASK
 from alloop.errors import AlloopError, UsageError
 from alloop.wording import nearest
 
@@ -36,8 +38,8 @@ class DataSettings(_Section):
     )
     text_column: Names = _setting(
         [],
-        "The column with the text, or several to join. Empty: `text`. For QA, the question's and then the "
-        "context's.",
+        "The column with the text, or several to join. Empty: `text`. For questions, the question's and then "
+        "the context's.",
     )
     label_column: str | None = _setting(
         None, 'The column with the labels. Unset: `label`, if there is one. "": read no labels.', "label"
@@ -48,7 +50,10 @@ class DataSettings(_Section):
     group_column: str | None = _setting(
         None, "Items with the same value here never straddle train and test.", "customer"
     )
-    encoding: str = _setting("utf-8", "The encoding of text files.")
+    encoding: str = _setting(
+        "utf-8",
+        "The encoding of `files` and `test_file`. A later file is UTF-8 unless `--encoding` names another.",
+    )
 
 
 class ModelSettings(_Section):
@@ -56,7 +61,9 @@ class ModelSettings(_Section):
         "auto",
         "`auto` (a small English transformer joined with n-grams), `ngram` (nothing to download, any "
         "script), `cnn` or `bilstm` (trained on word vectors), a Hugging Face model's name, or a folder that "
-        "holds one. For QA, `auto` is a small English QA model, and `bidaf` needs no download.",
+        "holds one. To answer questions, `auto` is a small English model trained for that, "
+        "and `bidaf` needs no download. For entities, it is DistilBERT. `alloop init` replaces `auto` for "
+        "a pool in another language.",
         min_length=1,
     )
     ngrams: bool = _setting(False, "Join n-grams to an encoder of your own choice, as `auto` does.")
@@ -80,12 +87,12 @@ class ModelSettings(_Section):
         "glove.6B.300d.txt",
         min_length=1,
     )
-    tune_vectors: bool = _setting(True, "For `cnn` and `bilstm`: go on training the given `vectors`.")
+    tune_vectors: bool = _setting(True, "For `cnn` and `bilstm`: go on training the pretrained `vectors`.")
     hidden_size: int = _setting(64, "For `bilstm` and `bidaf`: the width of its layers.", ge=2, le=4096)
     head: Literal["auto", "ridge", "dropout"] = _setting(
         "auto",
         "How the head is trained: `dropout` (by gradient descent, with its dropout) or `ridge` (in closed "
-        "form, for classification on frozen features). `auto` is `ridge` wherever that can be used.",
+        "form, for classes on frozen features). `auto` is `ridge` wherever that can be used.",
     )
     bayes: Literal["dropout", "backprop"] = _setting(
         "dropout", "How weights are sampled: `dropout` (MC dropout) or `backprop` (Bayes-by-Backprop)."
@@ -100,8 +107,9 @@ class ModelSettings(_Section):
 class TrainingSettings(_Section):
     preset: Literal["liu-2020"] | None = _setting(
         None,
-        "This section is for QA, `cnn`, `bilstm` and `train_layers`. For QA, `liu-2020` takes the paper's "
-        "values, in place of `window`, `hidden_size` and `dropout` too. Unset: values that suit the encoder.",
+        "This section is for every model that trains by gradient descent. For a span reader, `liu-2020` "
+        "takes the paper's values, in place of `window`, `hidden_size` and `dropout` too. Unset: values that "
+        "suit the encoder.",
         "liu-2020",
     )
     epochs: int | None = _setting(None, "The most epochs, with the warm-up.", 10, ge=1)
@@ -111,9 +119,14 @@ class TrainingSettings(_Section):
     head_rate: float | None = _setting(None, "The head's learning rate.", 0.001, gt=0)
     metric_weight: float = _setting(
         0.0,
-        "Classification: the weight of the metric loss, which draws each class's features together. 0: none. "
+        "The weight of the metric loss, which draws each class's features together. 0: none. "
         "Zhang et al. use 0.1.",
         ge=0,
+    )
+    contrastive: bool = _setting(
+        False,
+        "For a classifier with `train_layers`: first draw each class's vectors together, as SetFit does, and "
+        "then fit the head on them.",
     )
     metric_margin: float = _setting(
         0.5, "The mean squared difference that the metric loss wants between two classes' features.", ge=0
@@ -128,7 +141,7 @@ class AcquireSettings(_Section):
         None,
         "Of the best-scored items, `representative` takes those that say most about the others, `diverse` "
         "one of each cluster, and `top` the highest. `power` draws in proportion to the score. Unset: "
-        "`representative`, or for QA `diverse`.",
+        "the task's default.",
         "diverse",
     )
     control: float = _setting(
@@ -155,6 +168,11 @@ class AnnotationSettings(_Section):
         0.2, "The share of training items sent without the model's answer, as test items are.", ge=0, le=1
     )
     instructions: str = _setting("", "Plain text that annotators can open beside each item.")
+    descriptions: dict[str, str] | None = _setting(
+        None,
+        "For any of the classes, plain text that annotators see with its name in Label Studio.",
+        {"billing": "Invoices, charges and refunds"},
+    )
     show_columns: Names = _setting([], "Your other columns that annotators see. No others leave the project.")
     overlap: float = _setting(0.0, "The share of items that several people answer.", ge=0, le=1)
     overlap_annotators: int = _setting(2, "How many people answer each of those.", ge=2, le=50)
@@ -167,13 +185,24 @@ class RouteSettings(_Section):
         "dropout-entropy",
     )
     min_f1: float | None = _setting(
-        None, "QA: an answer counts as right from this F1. Unset: only an exact match does.", 0.8, gt=0, le=1
+        None,
+        "A span or a set counts as right from this F1. Unset: only an exact match does.",
+        0.8,
+        gt=0,
+        le=1,
     )
 
 
 class Settings(_Section):
-    task: str = _setting("classification", "What is annotated. Fixed by `alloop init`.")
+    task: str = _setting(DEFAULT_TASK, "What is annotated. Fixed by `alloop init`.")
     labels: Names = _setting([], "The classes. Empty: those found in the files.")
+    positive: str | None = _setting(
+        None,
+        "The class that matters, where each text has one. The model, the picks, the test set and the scores "
+        "then serve its precision and recall. Unset: all classes count alike.",
+        "fraud",
+        min_length=1,
+    )
     seed: int = _setting(0, "Seeds the random order, the picks and training.")
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
@@ -200,10 +229,15 @@ def flattened(section: BaseModel, prefix: str = "") -> dict[str, Any]:
     return values
 
 
+def as_toml(changes: Mapping[str, Any]) -> str:
+    """For a message."""
+    return ", ".join(f"`{name.rpartition('.')[2]} = {_inline(value)}`" for name, value in changes.items())
+
+
 def load_settings(folder: Path) -> Settings:
     path = folder / SETTINGS_FILE
     try:
-        return Settings.model_validate(_document(path).unwrap())
+        return Settings.model_validate(_parsed(path, tomllib.loads))
     except ValidationError as error:
         raise AlloopError(f"{path}: {_explain(error)}") from None
 
@@ -213,17 +247,17 @@ def settings_text(folder: Path, changes: Mapping[str, Any]) -> str:
     path = folder / SETTINGS_FILE
     if not path.exists():
         return "\n".join(_commented(Settings().changed(changes))).lstrip() + "\n"
-    document = _document(path)
+    document = _parsed(path, tomlkit.parse)  # which keeps comments, and is many times slower
     _assign(document, changes)
     return tomlkit.dumps(document)
 
 
-def _document(path: Path) -> tomlkit.TOMLDocument:
+def _parsed(path: Path, parse: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
     try:
-        return tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+        return parse(path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise AlloopError(f"{path} is not in UTF-8. Save it again as UTF-8.") from None
-    except TOMLKitError as error:
+    except (TOMLKitError, tomllib.TOMLDecodeError) as error:
         raise AlloopError(f"{path} is not valid TOML: {error}. Mend it, then try again.") from None
 
 

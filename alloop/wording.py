@@ -29,10 +29,23 @@ def nearest(name: str, choices: Iterable[str]) -> str | None:
     return by_folded[matches[0]] if matches else None
 
 
+def tidied(text: str) -> str:
+    """Without the spacing, and the ways to write an accent, that people vary when they type."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def fold(name: str) -> str:
-    """A name without the case and spacing that people vary when they type it."""
-    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+    return tidied(name).casefold()
 
 
 def metric_name(name: str) -> str:
     return name.replace("_", " ").replace("f1", "F1")
+
+
+def gist(error: object) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
+
+
+def duration(seconds: float) -> str:
+    unit, size = ("h", 3600) if seconds >= 5400 else ("min", 60) if seconds >= 90 else ("s", 1)
+    return f"{seconds / size:.1f} {unit}"

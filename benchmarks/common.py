@@ -2,16 +2,37 @@
 
 import argparse
 import json
+import os
+import platform
 import shutil
 import subprocess
 import sys
 import time
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pandas as pd
 
 from alloop import Project
+from alloop.hashing import digest
 from alloop.settings import SETTINGS_FILE, settings_text
+
+ROOT = Path(__file__).parents[1]
+SOURCES = ("alloop", "alloop_batchbald", "benchmarks")
+# These options say which results are wanted, or where they go, and change none.
+ONLY_CHOOSE = {
+    "parts",
+    "studies",
+    "tables",
+    "sets",
+    "sizes",
+    "encoders",
+    "heads",
+    "strategies",
+    "seeds",
+    "runs",
+}
+ONLY_CHOOSE |= {"campaigns", "ceiling", "again", "prepare", "side", "work", "cache", "data"}
 
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -28,18 +49,40 @@ def arguments(description, data=True):
         "--data", type=Path, required=data, help="holds NAME/train.parquet and NAME/test.parquet"
     )
     parser.add_argument(
-        "--work", type=Path, default=Path(__file__).with_name("work"), help="kept between runs"
+        "--work", type=Path, default=Path(__file__).with_name("work"), help="results are kept here"
     )
     parser.add_argument("--cache", type=Path, help="features; by default in the work folder")
     return parser
 
 
 def parse(parser):
+    """`work` becomes a folder for this code and these options, so that no older result is taken up."""
     options = parser.parse_args()
-    options.work = options.work.absolute()
-    options.work.mkdir(parents=True, exist_ok=True)
     options.cache = (options.cache or options.work / "cache").absolute()
+    options.work = options.work.absolute() / made_by(options)
+    if not options.work.exists():
+        # Features are named after all that made them, and so can be shared. A fit's answers cannot.
+        shutil.rmtree(options.cache / "trials", ignore_errors=True)
+        options.work.mkdir(parents=True)
     return options
+
+
+def made_by(options):
+    """A digest of the code, the libraries, the machine, the data, and the options that change a result."""
+    code = [
+        path
+        for folder in SOURCES
+        for path in sorted((ROOT / folder).rglob("*.py"))
+        if "work" not in path.relative_to(ROOT).parts
+    ]
+    data = sorted(options.data.rglob("*.*")) if options.data else []
+    return digest(
+        *(path.read_bytes() for path in code),
+        sorted({(package.name, package.version) for package in distributions()}),
+        (platform.node(), os.cpu_count()),
+        [(path.relative_to(options.data), path.stat().st_size, path.stat().st_mtime_ns) for path in data],
+        sorted((name, value) for name, value in vars(options).items() if name not in ONLY_CHOOSE),
+    )
 
 
 def read(options, name, split):
@@ -93,7 +136,7 @@ def fresh(options, name):
 
 
 def once(path, compute, *arguments):
-    """What `compute` returns, kept as JSON so that a stopped benchmark carries on where it was."""
+    """What `compute` returns, kept as JSON within `work`, so that a stopped benchmark carries on."""
     if not path.exists():
         result = compute(*arguments)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,5 @@
-"""Accuracy on all labels, the time of a round, and 5,000 tasks through the local Label Studio."""
+"""Accuracy on all labels, and 5,000 tasks through the local Label Studio."""
 
-import shutil
-
-import pandas as pd
 from common import arguments, fresh, new_project, parse, read, run_command
 
 
@@ -13,25 +10,6 @@ def all_labels(options):
             options, fresh(options, "all"), read(options, name, "train"), test=test
         ).retrain()
         print(f"{name}: accuracy {result.metrics['accuracy']:.1%} from {result.labels:,} labels")
-
-
-def round_time(options):
-    """The fifth round of a campaign in batches of 250, with everything that `retrain` does for the curve."""
-    train = read(options, "banking77", "train")
-    folder, test = fresh(options, "round"), options.data / "banking77/test.parquet"
-    project = new_project(options, folder, train.drop(columns="label"), test=test)
-    batch = folder / "batch.csv"
-    shutil.rmtree(options.cache / "trials", ignore_errors=True)  # an earlier run's fits would be found there
-    for number in range(1, 6):
-        picking = run_command("acquire", "--k", 250, "--to", batch, "-C", folder)
-        if number == 5:
-            break
-        rows = pd.read_csv(batch)
-        rows.assign(label=rows["id"].map(train.set_index("id")["label"])).to_csv(batch, index=False)
-        project.pull(batch)
-        training = run_command("retrain", "-C", folder)
-    for step, (seconds, megabytes) in [("retrain on 1,000 labels", training), ("acquire 250", picking)]:
-        print(f"{step}: {seconds:.1f} s, {megabytes:.0f} MB")
 
 
 def studio(options):
@@ -60,7 +38,7 @@ def studio(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (all_labels, round_time, studio)}
+    parts = {part.__name__: part for part in (all_labels, studio)}
     parser = arguments(__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     options = parse(parser)

@@ -6,13 +6,13 @@ of the strategy's picks, with the same control and test labels.
 """
 
 import pandas as pd
-from campaigns import Population
+from campaigns import Population, Questions
 from common import arguments, once, parse, show
 
-from alloop.evaluation.arms import Arms
-from alloop.loop.gain import gain_over_random
-from alloop.loop.trials import Trials
-from alloop.store.schema import TRAIN
+from alloop.evaluation.gain.arms import Arms
+from alloop.evaluation.gain.near_ties import Outcomes
+from alloop.loop.training.gain import gain_over_random
+from alloop.store.names import Lane
 
 # The share of the campaigns that each set and encoder has. The slower ones have fewer.
 SHARES = {
@@ -23,22 +23,23 @@ SHARES = {
     ("banking77", "ngram"): 0.24,
     ("trec6", "ngram"): 0.24,
 }
+QUESTIONS = {("restaurant8k_qa", "auto"): 1}
 
 
 def measure(population, seed, own_test):
     workspace = population.campaign(seed)
     workspace.state.own_test = own_test
-    items, trials = workspace.snapshot.items, Trials(workspace)
+    items, trials = workspace.snapshot.items, workspace.trials()
     arms = Arms.of(items, 1, seed)
-    drawn = items[items["lane"] == TRAIN].nsmallest(len(arms.active), "order")
+    drawn = items[items["lane"] == Lane.TRAIN].nsmallest(len(arms.active), "order")
     records = []
     for picks, training in [
         ("default", arms.active),
         ("random", drawn.assign(value=drawn["key"].map(population.labels))),
     ]:
         model = trials.fit(training)
-        outcomes = trials.outcomes_of(model, trials.test, model.predict_all(trials.test))
-        estimate = gain_over_random(workspace, trials, arms, outcomes)
+        outcomes = Outcomes.of(workspace.task.metric, trials.test, model.likeliest(trials.test))
+        estimate = gain_over_random(trials, arms, outcomes)
         records.append({"picks": picks, "accuracy": population.accuracy(workspace, model), **vars(estimate)})
     return records
 
@@ -60,12 +61,14 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--campaigns", type=int, default=100)
     parser.add_argument("--own-test", action="store_true", help="treat the test set as a file of the user's")
+    parser.add_argument("--task", choices=["classification", "qa"], default="classification")
     options = parse(parser)
-    populations = {kind: Population(options, *kind) for kind in SHARES}
+    shares, make = (QUESTIONS, Questions) if options.task == "qa" else (SHARES, Population)
+    populations = {kind: make(options, *kind) for kind in shares}
     # In turns, so that a stopped benchmark has each set in its share.
     plan = sorted(
         (seed / share, seed, kind)
-        for kind, share in SHARES.items()
+        for kind, share in shares.items()
         for seed in range(round(share * options.campaigns))
     )
     rows = []

@@ -15,9 +15,9 @@ from sklearn.metrics import roc_auc_score
 
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
+from alloop.models.base import Resources
 from alloop.settings import ModelSettings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.classification.learner import FrozenLearner
+from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 
 SETS = ("trec6", "banking77", "ag_news", "mts_dialog")
 PLAIN = "plain-margin"
@@ -39,9 +39,9 @@ class Trial:
         rows = rows.drop_duplicates("text").sample(frac=1, random_state=0).assign(key=lambda rows: rows["id"])
         held = min(VALIDATION, len(rows) // 3)
         self.validation, self.pool = rows[:held], rows[held : held + POOL].sample(frac=1, random_state=seed)
-        surroundings = Surroundings(options.work, options.cache, self.pool.head)
+        resources = Resources(options.work, options.cache, self.pool.head)
         classes = {label: label for label in sorted(set(rows["label"]))}
-        self.learner, self.seed = FrozenLearner(ModelSettings(head=head), surroundings, classes), seed
+        self.learner, self.seed = FrozenLearner(ModelSettings(head=head), resources, classes), seed
         self.first_model = cache(lambda: self.fit(self.pool[:LABELS]))
 
     def fit(self, rows):

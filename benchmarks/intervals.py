@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 from common import arguments, parse, read
 
-from alloop.evaluation.arms import Arms
-from alloop.evaluation.curve import compare_arms, draw_luck
+from alloop.evaluation.gain.arms import Arms
+from alloop.evaluation.gain.curve import compare_arms, draw_luck
 from alloop.evaluation.intervals import Resampler
-from alloop.loop.acquire import acquire
-from alloop.loop.pull import pull
-from alloop.loop.rehearsal import Rehearsal
-from alloop.loop.retrain import retrain
+from alloop.loop.rounds.acquire import acquire
+from alloop.loop.rounds.pull import pull
+from alloop.loop.simulation.oracle import Oracle
+from alloop.loop.training.retrain import retrain
 from alloop.settings import Settings
-from alloop.store.schema import GAP
+from alloop.store.names import Arm
 
 # Pool size, batch size and the labels at which the arms are compared. With half of each batch as control,
 # three batches take the random arm that far. The active arm there holds a cold start and a model's picks.
@@ -38,16 +38,16 @@ class Population:
         self.folder.mkdir(exist_ok=True)
         rows[:size].to_parquet(self.folder / "pool.parquet")
         settings = Settings().changed({"model.encoder": "ngram", "acquire.control": 0.5, "data.test_size": 0})
-        self.rehearsal = Rehearsal.read(settings, self.folder / "pool.parquet")
+        self.oracle = Oracle.read(settings, self.folder / "pool.parquet")
         self.held_out = rows[size : size + HELD_OUT]
         self._learner = None
 
     def scores(self, workspace, items):
         """Right or wrong on the whole held-out set. The runs share a pool, and so one learner."""
         self._learner = self._learner or workspace.learner
-        items = workspace.with_content(items.sort_values("key"))
+        items = workspace.snapshot.with_content(items.sort_values("key"))
         predicted = self._learner.fit(items, items["value"].tolist(), 0).predict_all(self.held_out)["value"]
-        return (predicted.map(workspace.task.classes) == self.held_out["label"]).to_numpy(float)
+        return (predicted.map(workspace.task.classes.names) == self.held_out["label"]).to_numpy(float)
 
     def run(self, strategy, seed):
         shutil.rmtree(self.folder / "run", ignore_errors=True)
@@ -57,7 +57,7 @@ class Population:
             "data.test_size": 0,
             "annotation.preannotate": False,
         }
-        workspace, annotator = self.rehearsal.open(self.folder / "run", changes)
+        workspace, annotator = self.oracle.open(self.folder / "run", changes)
         for number in range(1, ROUNDS + 1):
             # The last batch only has to lengthen the random arm: no active pick in it is compared.
             at_random = number == ROUNDS or strategy == "random"
@@ -85,7 +85,7 @@ class Population:
             test = np.random.default_rng([seed, size]).integers(len(self.held_out), size=size)
             resampler = Resampler(pd.Series(range(size)), np.ones(size), seed)
             compared = (arms, self.labels, partial(scores_on, test), resampler)
-            _, *interval = compare_arms(*compared, draw_luck(*compared, seed))[GAP]
+            _, *interval = compare_arms(*compared, draw_luck(*compared, seed))[Arm.GAP]
             record[str(size)] = interval
         return record
 

@@ -15,7 +15,7 @@ from alloop import Project
 from alloop.cli import app
 from alloop.store.schema import State
 from alloop.studio.client import Client, local_server
-from alloop.tasks.classification.synthetic import patient_messages
+from alloop.tasks.classification.synthetic.inbox import clinic_inbox
 
 # Forked with everything imported, so that kills fall on the work and not on Python's start.
 FORKS = multiprocessing.get_context("forkserver")
@@ -42,7 +42,7 @@ class Campaign:
         self.client = Client(local_server())
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        self.rows = patient_messages(300, seed).drop_duplicates("text")
+        self.rows = clinic_inbox(300, seed).drop_duplicates("text")
         self.files = folder / "items.csv", folder / "more.csv"
         known = self.rows.assign(label=self.rows["label"].where(self.rows.index % 5 == 0))
         for path, rows in zip(self.files, (known[:150], known[150:]), strict=True):

@@ -8,7 +8,7 @@ from common import arguments, parse, read, write_settings
 
 from alloop import Project
 from alloop.evaluation.stopping import likely_gain
-from alloop.models.frozen import EncoderSpec, FrozenEncoder
+from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
 from alloop.report.figures import with_interval
 from alloop.settings import ModelSettings
 

@@ -7,7 +7,7 @@ from common import arguments, once, parse, show, write_settings
 from qa_data import SETS, TASK, fit, new_learner, scores, splits, users_file
 
 from alloop import Project
-from alloop.report.terminal import show_simulated
+from alloop.report.terminal import show as show_simulated
 
 
 def every_round(folder):

@@ -7,12 +7,13 @@ import pandas as pd
 
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
+from alloop.files.read import Input
 from alloop.hashing import uniform
-from alloop.loop.sources import open_source, with_labels
+from alloop.loop.intake.user_files import open_file, with_labels
+from alloop.models.base import Resources
 from alloop.settings import Settings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.qa.design import Design
-from alloop.tasks.qa.learner import SpanLearner
+from alloop.tasks.qa.learner.recipes import span_design
+from alloop.tasks.qa.learner.span_learner import SpanLearner
 from alloop.tasks.qa.task import QuestionAnswering
 
 
@@ -46,7 +47,7 @@ class Splits:
 
 def read(path: Path) -> pd.DataFrame:
     """A file's labelled questions as alloop reads them, shuffled context by context."""
-    rows = with_labels(open_source(path, TASK, None), TASK, []).dropna(subset="value").drop_duplicates("key")
+    rows = with_labels(open_file(Input(path), TASK), TASK, []).dropna(subset="value").drop_duplicates("key")
     return shuffled(rows)
 
 
@@ -63,7 +64,7 @@ def splits(data: Path, name: str) -> Splits:
 
 
 def users_file(items: pd.DataFrame, path: Path) -> Path:
-    answers = TASK.label_columns(items)["answers"].to_pylist()
+    answers = TASK.labels.columns(items)["answers"].to_pylist()
     items[["question", "context"]].assign(answers=answers).to_parquet(path, index=False)
     return path
 
@@ -71,10 +72,10 @@ def users_file(items: pd.DataFrame, path: Path) -> Path:
 def new_learner(options, changes, pool=None, **design):
     """With these `changes` to the default settings, and to the parts of the `design` that are no settings."""
     settings = Settings(task="qa").changed(changes)
-    surroundings = Surroundings(
+    resources = Resources(
         Path.cwd(), options.cache, lambda size: pool.sample(min(size, len(pool)), random_state=0)
     )
-    return SpanLearner(settings, surroundings, Design.of(settings).model_copy(update=design))
+    return SpanLearner(settings, resources, span_design(settings).model_copy(update=design))
 
 
 def fit(learner, items, seed):
@@ -96,5 +97,6 @@ def pick(learner, model, pool, k, strategy, select, seed):
 
 
 def scores(predicted, items):
-    each = TASK.item_scores(predicted["value"].tolist(), items)
+    counts = TASK.metric.all_counts(predicted["value"].tolist(), items)
+    each = {name: part.each() for name, part in counts.items()}
     return {"EM": 100 * each["exact_match"].mean(), "F1": 100 * each["f1"].mean()}

@@ -12,8 +12,8 @@ from qa_data import TASK, fit, new_learner, pick, read, scores
 
 from alloop.acquisition.scores import mc_variance
 from alloop.tasks.qa.dialogues import clinical_dialogues
-from alloop.tasks.qa.phrases import ATTRIBUTES, SYMPTOMS
 from alloop.tasks.qa.spans import UNANSWERABLE
+from alloop.tasks.qa.synthetic.phrases import ATTRIBUTES, SYMPTOMS
 
 SAMPLES = 100
 CORPUS_SEEDS = {"train": 1, "test": 2, "validation": 3}

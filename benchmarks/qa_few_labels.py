@@ -4,7 +4,7 @@ import pandas as pd
 from common import arguments, once, parse, show
 from qa_data import fit, new_learner, read, scores, splits
 
-from alloop.store.schema import GIVEN
+from alloop.store.names import PickedBy
 from alloop.tasks.qa.spans import UNANSWERABLE
 
 SQUAD_POOL, SQUAD_SCORED = 130, 200
@@ -26,7 +26,7 @@ def made_to_answer(learner, items):
 
 
 def trained(learner, labels, items, seed):
-    return result(fit(learner, labels.assign(picked_by=GIVEN), seed), items)
+    return result(fit(learner, labels.assign(picked_by=PickedBy.IMPORT), seed), items)
 
 
 def cases(data):

@@ -17,7 +17,7 @@ SCORES = ("least-confidence", "entropy", "margin", "dropout-entropy", "bald", "m
 def detection(learner, pool, labels, items, seed):
     """Each score's AUROC for answers that are no exact match. No score has a part in the model's labels."""
     model = fit(learner, pick(learner, None, pool, labels, "random", None, seed), seed)
-    wrong = TASK.item_scores(model.predict(items)["value"].tolist(), items)["exact_match"] < 1
+    wrong = ~TASK.metric.right(model.predict(items)["value"].tolist(), items)
     samples = model.sampler(SAMPLES, 0)(items)
     doubts = {"plain span probability": -model.answers(items, model.decoder(0, 0))["confidence"]}
     doubts |= {name: load_strategy(name).score(samples) for name in SCORES}

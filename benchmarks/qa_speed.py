@@ -8,7 +8,7 @@ from common import arguments, parse, show
 from qa_data import new_learner
 from qa_dialogues import SAMPLES, TABLE_1, corpus, variant_settings
 
-from alloop.models.training import train
+from alloop.models.neural.training import train
 
 # Questions in a batch for training and for testing, and how often all but the pure test is timed.
 SCALES = {"auto": (2, 2, 15), "bidaf": (64, 64, 7)}

@@ -1,42 +1,65 @@
-"""Table 4 of Liu et al.: the project `qa-squad-bert`, on a sample of SQuAD, with fewer layers trained."""
+"""Table 4 of Liu et al., with every layer of a small encoder learning, on a sample of SQuAD. Resumable.
 
-import shutil
-from pathlib import Path
+The three models share one warm-up with the mean weights, as the paper's begin, and then each goes on alone.
+"""
+
+from dataclasses import replace
 
 import pandas as pd
-from common import arguments, new_project, once, parse, read, show
+import qa_data
+import torch
+from common import arguments, once, parse, show
+from safetensors.torch import load_file, save_file
 
-from alloop.settings import SETTINGS_FILE
+from alloop.tasks.qa.learner.recipes import ALL_LAYERS, WHOLE_ENCODER
 
-PROJECT = Path(__file__).parents[1] / "projects" / "qa-squad-bert"
-# The base model never leaves the warm-up, and a dropout rate near 0 makes its samples all alike.
-VARIANTS = {
-    "base": {"training.warmup_epochs": 1000, "model.dropout": 1e-9, "model.samples": 2},
-    "FAB backprop": {"model.bayes": "backprop"},
-    "FAB dropout": {"model.bayes": "dropout"},
-}
+# The base model never leaves the warm-up.
+VARIANTS = {"base": ("dropout", 1), "FAB backprop": ("backprop", 0), "FAB dropout": ("dropout", 0)}
 
 
-def run(options, folder, changes):
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    shutil.copy(PROJECT / SETTINGS_FILE, folder)
-    read(options, "squad", "test").sample(options.test, random_state=0).to_parquet(folder / "test.parquet")
-    rows = read(options, "squad", "train").sample(options.train, random_state=0)
-    changes = changes | {"model.train_layers": options.train_layers, "training.epochs": options.epochs}
-    return new_project(options, folder, rows, changes, test=folder / "test.parquet").retrain().metrics
+def trained(options, items, bayes, start, **recipe):
+    """After one pass over `items`, from the weights `start`."""
+    changes = {"model.encoder": options.encoder, "model.train_layers": ALL_LAYERS, "model.bayes": bayes}
+    learner = qa_data.new_learner(options, changes, items)
+    learner.training_recipe = replace(
+        WHOLE_ENCODER, epochs=1, patience=None, feature_rate=options.rate, averaging=0.1, **recipe
+    )
+    untrained = learner.untrained
+
+    @torch.no_grad()
+    def warmed(items):
+        reader = untrained(items)
+        for name, weights in start.items():
+            reader.network.weights()[name].copy_(weights)
+        return reader
+
+    learner.untrained = warmed
+    return qa_data.fit(learner, items, 0)
+
+
+def run(options, train, test, bayes, warmup_epochs):
+    if not (path := options.work / "warm-up.safetensors").exists():
+        warm = trained(options, train[: options.warm_up], "dropout", {}, warmup_epochs=1)
+        save_file(warm.network.weights(), path)
+    items = train[options.warm_up : options.warm_up + options.train]
+    model = trained(options, items, bayes, load_file(path), warmup_epochs=warmup_epochs, decays=True)
+    return qa_data.scores(model.predict_all(test), test)
 
 
 def main():
     parser = arguments(__doc__)
-    for name, default in {"train": 300, "test": 100, "train-layers": 0, "epochs": 8}.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
+    for name, default in {"warm-up": 8000, "train": 800, "test": 600}.items():
+        parser.add_argument(f"--{name}", type=int, default=default, help="questions")
+    parser.add_argument("--longest", type=int, default=600, help="characters of a training context")
+    parser.add_argument("--encoder", default="cross-encoder/ms-marco-MiniLM-L6-v2")
+    parser.add_argument("--rate", type=float, default=1e-4)
     options = parse(parser)
-    root = (
-        options.work / "qa-squad" / f"{options.train}-{options.test}-{options.train_layers}-{options.epochs}"
-    )
-    rows = {name: once(root / f"{name}.json", run, options, root / name, v) for name, v in VARIANTS.items()}
-    show("Table 4", 100 * pd.DataFrame(rows).T)
+    train, test = (qa_data.read(options.data / f"squad/{split}.parquet") for split in ("train", "test"))
+    train = train[train["context"].str.len() <= options.longest].sample(frac=1, random_state=0)
+    test, rows = test.sample(options.test, random_state=0), {}
+    for name, variant in VARIANTS.items():
+        rows[name] = once(options.work / f"squad-{name}.json", run, options, train, test, *variant)
+        show("Table 4", pd.DataFrame(rows).T)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,12 @@ import pandas as pd
 from common import arguments, new_project, once, parse, read, show
 
 from alloop import Project
-from alloop.evaluation.guarantee import Calibration
-from alloop.evaluation.routing import Goal, decide
-from alloop.loop.acquire import acquire
-from alloop.loop.pull import pull
-from alloop.loop.rehearsal import Rehearsal
-from alloop.loop.retrain import retrain
+from alloop.evaluation.routing.decision import Goal, decide
+from alloop.evaluation.routing.guarantee import Calibration
+from alloop.loop.rounds.acquire import acquire
+from alloop.loop.rounds.pull import pull
+from alloop.loop.simulation.oracle import Oracle
+from alloop.loop.training.retrain import retrain
 from alloop.settings import Settings
 
 ENCODERS = {"banking77": "auto", "20newsgroups": "auto", "imdb": "ngram"}
@@ -76,7 +76,7 @@ def pool_run(options, name, seed):
     folder.mkdir(parents=True)
     truth.sample(2000, random_state=seed).to_parquet(folder / "truth.parquet")
     settings = Settings().changed({"model.encoder": "ngram", "model.samples": 20, "seed": seed})
-    workspace, annotator = Rehearsal.read(settings, folder / "truth.parquet").open(folder, {}, start=200)
+    workspace, annotator = Oracle.read(settings, folder / "truth.parquet").open(folder, {}, start=200)
     for _ in range(2):
         retrain(workspace, None, [], arms=False)
         acquire(workspace, workspace.settings, 200, annotator)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from common import arguments, fresh, once, parse, read, run_command, show, write_settings
 
-from alloop.models.frozen import EncoderSpec, FrozenEncoder
-from alloop.models.transformer import SHARD_ITEMS, text_keys
+from alloop.hashing import digests
+from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
+from alloop.models.encoders.transformer import SHARD_ITEMS
 from alloop.settings import ModelSettings
 
 LABELS, TEST_ITEMS = 1000, 500
@@ -42,7 +43,7 @@ def fill_cache(options, folder, size):
         rows = slice(start, start + SHARD_ITEMS)
         vectors = real[pairs[rows]].sum(1) + noise.normal(0, 0.03, (len(pairs[rows]), real.shape[1]))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        transformer.cache.add(text_keys(texts[rows]), vectors, np.zeros(len(vectors), bool))
+        transformer.cache.add(digests(texts[rows]), vectors, np.zeros(len(vectors), bool))
 
 
 def measure(options, encoder, size):

@@ -8,7 +8,10 @@ from common import arguments, fresh, new_project, once, parse, read, run_command
 from speed_encoding import encoding, qa
 from speed_rounds import rounds
 from speed_scoring import cached, raw
+from speed_sieve import sifted
 from speed_studio import studio
+from speed_tasks import multilabel_round, ner_round, qa_round
+from speed_waits import a_round, in_watch, late_round, pulls
 
 
 def start(options):
@@ -30,7 +33,10 @@ def start(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (cached, raw, encoding, rounds, qa, studio, start)}
+    waits = a_round, in_watch, late_round, pulls, qa_round, multilabel_round, ner_round
+    parts = {
+        part.__name__: part for part in (cached, raw, encoding, rounds, qa, studio, start, sifted, *waits)
+    }
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--again", action="store_true", help="measure finished parts afresh")

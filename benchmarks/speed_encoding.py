@@ -10,12 +10,13 @@ from qa_data import new_learner, scores, splits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
+from alloop.files.offsets import trimmed
 from alloop.models.batching import length_batches, padded
-from alloop.models.frozen import DEFAULT_TRANSFORMER, EncoderSpec, FrozenEncoder
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER, EncoderSpec, FrozenEncoder
 from alloop.settings import ModelSettings
-from alloop.tasks.qa.design import DEFAULT_TRANSFORMER as QA_TRANSFORMER
-from alloop.tasks.qa.network import windows_of
-from alloop.tasks.qa.spans import UNANSWERABLE, to_value, trimmed
+from alloop.tasks.qa.learner.network import windows_of
+from alloop.tasks.qa.learner.recipes import DEFAULT_TRANSFORMER as QA_TRANSFORMER
+from alloop.tasks.qa.spans import UNANSWERABLE, to_value
 
 TEXTS = {"banking77": 10_003, "imdb": 2000}
 TURNS = 4

@@ -3,27 +3,25 @@
 Each side loads the encoder, reads the pool and the test set, and in each round picks, trains and scores.
 """
 
-from contextlib import chdir
-
 import numpy as np
 import pandas as pd
-from common import fresh, once, read, timed
+from common import fresh, read, timed
 
-from alloop.models.frozen import DEFAULT_TRANSFORMER
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 
 K, ROUNDS = 250, 10
 PENALTY = 30  # what label_efficiency.py's tuning chooses for this set
 
 
 def alloop_rounds(options, folder):
-    from alloop.loop.acquire import acquire
-    from alloop.loop.pull import pull
-    from alloop.loop.rehearsal import Rehearsal
-    from alloop.loop.retrain import retrain
+    from alloop.loop.rounds.acquire import acquire
+    from alloop.loop.rounds.pull import pull
+    from alloop.loop.simulation.oracle import Oracle
+    from alloop.loop.training.retrain import retrain
     from alloop.settings import Settings
 
     files = (options.data / f"banking77/{split}.parquet" for split in ("train", "test"))
-    workspace, annotator = Rehearsal.read(Settings(), *files).open(folder, {"annotation.preannotate": False})
+    workspace, annotator = Oracle.read(Settings(), *files).open(folder, {"annotation.preannotate": False})
     scores = []
     for _ in range(ROUNDS):  # as `alloop simulate` runs one strategy
         acquire(workspace, workspace.settings, K, annotator)
@@ -58,25 +56,6 @@ def frozen_rounds(train, test, truth, test_truth):
     return small_text_rounds(learner, truth, tested, test_truth, ROUNDS)
 
 
-def setfit_round(train, test, truth, test_truth):
-    """The first round's seconds for training and for all else, and its accuracy."""
-    import small_text
-
-    # small-text 1.4.1 stumbles over NumPy 2 in two places, neither of which takes any time.
-    np.lib.index_tricks = np.lib._index_tricks_impl
-    small_text.integrations.transformers.classifiers.setfit.int_dtype = lambda: np.uint32
-    classes = np.unique(truth)
-    pool = small_text.TextDataset(train["text"].tolist(), truth, target_labels=classes)
-    factory = small_text.SetFitClassificationFactory(
-        small_text.SetFitModelArguments(DEFAULT_TRANSFORMER), len(classes)
-    )
-    learner = small_text.PoolBasedActiveLearner(factory, small_text.BreakingTies(), pool)
-    first = np.random.default_rng(0).permutation(len(truth))[:K]
-    training = timed(learner.initialize_data, first, truth[first])[0]
-    testing, predicted = timed(learner.classifier.model.predict, test["text"].tolist())
-    return training, testing, timed(learner.query, K)[0], float((np.asarray(predicted) == test_truth).mean())
-
-
 def rounds(options):
     import sentence_transformers  # noqa: F401  (neither side's time has the imports that they share)
     import small_text  # noqa: F401
@@ -86,17 +65,7 @@ def rounds(options):
     data = train, test, truth, names.get_indexer(test["label"])
     ours, our_scores = timed(alloop_rounds, options, fresh(options, "rounds"))
     frozen, frozen_scores = timed(frozen_rounds, *data)
-    with chdir(options.work):  # for its checkpoints
-        training, testing, picking, setfit_score = once(
-            options.work / "speed/setfit.json", setfit_round, *data
-        )
-    # SetFit trains on a fixed number of pairs for each label, and reads the rest of the pool every round.
-    setfit = sum(
-        number * training
-        + testing
-        + (number < ROUNDS) * picking * (len(train) - number * K) / (len(train) - K)
-        for number in range(1, ROUNDS + 1)
-    )
+
     work = "Ten rounds on Banking77"
     return [
         (
@@ -105,13 +74,5 @@ def rounds(options):
             "small-text, frozen",
             frozen,
             f"accuracy {our_scores[-1]:.1%} and {frozen_scores[-1]:.1%}",
-        ),
-        (
-            work,
-            ours,
-            "small-text, SetFit",
-            setfit,
-            f"extrapolated from a round of {training + testing + picking:.0f} s; "
-            f"accuracy after it {our_scores[0]:.1%} and {setfit_score:.1%}",
         ),
     ]

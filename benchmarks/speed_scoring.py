@@ -10,12 +10,12 @@ from alloop.acquisition.search import Search
 from alloop.acquisition.strategies import DropoutEntropy
 from alloop.loop.workspace import Workspace
 from alloop.models.device import seeded
-from alloop.models.frozen import DEFAULT_TRANSFORMER
-from alloop.models.head import Features, LinearHead
-from alloop.models.ngrams import Rows
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
+from alloop.models.linear.head import Features, LinearHead
 from alloop.models.products import dense_product
+from alloop.models.text.ngrams import Rows
 from alloop.store.folder import Folder
-from alloop.tasks.classification.classifier import Classifier
+from alloop.tasks.classification.learner.classifier import Classifier
 
 SAMPLES, DROPOUT, ITEMS = 100, 0.3, 10_003
 HEADS = ((384, 20), (1077, 77))  # MiniLM's own width; and the default head on 1,000 Banking77 labels

@@ -5,8 +5,9 @@ import statistics
 from unittest import mock
 
 from common import fresh, new_project, read, timed
+from label_studio_sdk import LabelStudio
 
-from alloop.loop import sending
+from alloop.loop.rounds import sending
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
 from alloop.studio.client import Client, local_server
@@ -22,8 +23,10 @@ def studio(options):
     ):
         try:
             LocalStudio().start()
-            train, client = read(options, "banking77", "train"), Client(local_server())
-            runs = [_turn(options, train, client) for _ in range(TURNS)]
+            train, server = read(options, "banking77", "train"), local_server()
+            # The SDK has a connection of its own: its list ends at a 404, which alloop's raises.
+            sdk = LabelStudio(base_url=server.url, api_key=server.token, timeout=600)
+            runs = [_turn(options, train, Client(server), sdk) for _ in range(TURNS)]
         finally:
             LocalStudio().stop()
     seconds = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
@@ -42,15 +45,15 @@ def studio(options):
     ]
 
 
-def _turn(options, train, client):
-    sdk, folder, truth = client.sdk, fresh(options, "speed-studio"), dict(train[["text", "label"]].to_numpy())
+def _turn(options, train, client, sdk):
+    folder, truth = fresh(options, "speed-studio"), dict(train[["text", "label"]].to_numpy())
     labels = sorted(set(train["label"]))
     project = new_project(options, folder, train.drop(columns="label"), labels=labels, encoder="ngram")
     project.acquire(1, control=1, dry_run=True)  # its imports
     seconds, send_new = {}, sending.send_new
 
-    def timed_send(*arguments):
-        seconds["send"], sent_to = timed(send_new, *arguments)
+    def timed_send(*arguments, **named):
+        seconds["send"], sent_to = timed(lambda: send_new(*arguments, **named))
         return sent_to
 
     with mock.patch.object(sending, "send_new", timed_send):
@@ -60,7 +63,7 @@ def _turn(options, train, client):
     tasks = [{"data": task["data"]} for task in client.tasks(link)]
 
     def bare_import():
-        made = sdk.projects.create(title="speed", label_config=workspace.task.form())
+        made = sdk.projects.create(title="speed", label_config=workspace.task.form.config("", []))
         sdk.projects.import_tasks(made.id, request=tasks)
         return made.id
 

@@ -3,7 +3,7 @@
 from common import parse
 from zhang_runs import Run, accuracy, kept, print_table, result, zhang_arguments
 
-from alloop.models.frozen import DEFAULT_TRANSFORMER
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 
 
 def rate(features, head):

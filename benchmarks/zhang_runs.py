@@ -12,9 +12,9 @@ from sklearn.metrics import f1_score
 
 from alloop.acquisition.registry import load_strategy
 from alloop.hashing import digest
+from alloop.models.base import Resources
 from alloop.settings import Settings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.classification.learners import EitherLearner
+from alloop.tasks.classification.learner.either import EitherLearner
 
 RATIOS = (0, 0.1, 0.2, 0.3, 0.4)
 METHODS = ("pl-variance", "distance", "nngp", "dropout-variance", "dropout-entropy", "softmax")
@@ -92,7 +92,7 @@ def _measure(options, run, path):
     train, test = train[: run.train], test[: run.test]
     settings = Settings().changed({"model.encoder": "cnn", "model.vectors": options.vectors} | run.changes)
     # With no table of classes, their names are not used as examples: the paper has nothing like that.
-    learner = EitherLearner(settings, Surroundings(options.data, options.cache, train[:0].head), {})
+    learner = EitherLearner(settings, Resources(options.data, options.cache, train[:0].head), {})
     model = learner.fit(train, train["label"].tolist(), run.seed)
     trained = time.process_time()
 

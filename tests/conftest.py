@@ -1,18 +1,22 @@
+import gc
 import json
 import shutil
 import socket
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import pandas as pd
 import pytest
+from filelock import FileLock
 from hypothesis import settings
+from tidy_messages import patient_messages
 from typer.testing import CliRunner
 
 from alloop import Project
 from alloop.cli import app
+from alloop.hashing import digest
 from alloop.studio.local import LocalStudio
-from alloop.tasks.classification.synthetic import patient_messages
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -25,6 +29,37 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
     monkeypatch.setenv("ALLOOP_HOME", str(tmp_path / "no-studio"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def converted_once(tmp_path_factory, worker_id):
+    """A full-sized encoder takes up to half a minute to convert to int8, so a run does each only once."""
+    import torch
+
+    from alloop.models.inference import int8
+
+    base, convert = tmp_path_factory.getbasetemp(), int8.convert
+    shared = base if worker_id == "master" else base.parent
+
+    def remembered(network, read, tokenizer):
+        if Path(network.name_or_path).is_dir():  # a test's own
+            return convert(network, read, tokenizer)
+        with torch.no_grad():
+            states = read({"input_ids": torch.tensor([[101, 2000, 102]], device=network.device)})
+        path = shared / f"{digest(network.name_or_path, states.tolist())}.graph"
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                path.write_bytes(convert(network, read, tokenizer))
+        return path.read_bytes()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(int8, "convert", remembered)
+        yield
+
+
+def pytest_collection_finish():
+    # The libraries' millions of objects would be searched for cycles again and again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -102,7 +137,7 @@ def tiny(tmp_path_factory):
     """Makes a folder with a three-layer model of some family, with random weights."""
     import transformers
 
-    from alloop.models.training import seeding
+    from alloop.models.neural.training import seeding
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
 
@@ -185,7 +220,7 @@ def log_in(browser, studio):
     contexts = []
 
     def open_page(username, password):
-        contexts.append(browser.new_context(base_url=studio.url, viewport={"width": 1400, "height": 850}))
+        contexts.append(browser.new_context(base_url=studio.url, viewport={"width": 1366, "height": 768}))
         contexts[-1].set_default_timeout(90_000)
         page = contexts[-1].new_page()
         page.goto("/user/login/")
@@ -211,3 +246,11 @@ def pytest_collection_modifyitems(items):
         if "running_server" in item.fixturenames:
             item.add_marker(pytest.mark.studio)
             item.add_marker(pytest.mark.xdist_group("studio"))  # one server, and so one worker
+
+
+@pytest.fixture
+def page(annotator):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    return annotator

@@ -3,6 +3,13 @@
 import pandas as pd
 import tomlkit
 
+from alloop.acquisition.registry import load_strategy, strategy_names
+
+# Without those for entities and for a positive class, which have tests of their own.
+CLASSIFIER_STRATEGIES = [
+    name for name in strategy_names() if not {"words", "positive"} & {*load_strategy(name).needs}
+]
+
 
 def choice(*names):
     return [{"from_name": "label", "to_name": "text", "type": "choices", "value": {"choices": list(names)}}]

@@ -181,7 +181,9 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize(("command", "step"), [("acquire", "/import"), ("pull", "annotations%2Cdrafts")])
+@pytest.mark.parametrize(
+    ("command", "step"), [("acquire", "/import"), ("pull", "annotations%2Cdraft_exists")]
+)
 def test_failed_requests(studio, proxied, small, cli, monkeypatch, command, step):
     scene, passing = studio_scene(command, studio, small), proxied.fault
     expected = scene.expected(cli)
@@ -244,7 +246,7 @@ def test_a_damaged_cache_is_rebuilt(make_project, messages, label_round):
     label_round(project, 30)
     before = project.retrain().curve, project.predict()
     files = [path for path in project.folder.glob("cache/**/*") if path.is_file()]
-    assert {path.suffix for path in files} == {".shard", ".int8", ".tokenizer", ".json"}
+    assert {path.suffix for path in files} == {".shard", ".int8", ".tokenizer", ".vetted", ".json"}
     for number, path in enumerate(files):
         content = path.read_bytes()
         path.write_bytes([b"", content[:-9], content[:-9] + b"123456789"][number % 3])
@@ -256,10 +258,9 @@ def test_a_damaged_table_is_named_and_never_overwritten(small, label_round, stor
     label_round(small, 8)
     small.retrain()
     small.route(human_share=0.5)
-    own = [
-        path for path in small.folder.rglob("*.parquet") if path.is_file() and path.name != "labeled.parquet"
-    ]
-    assert len(own) >= 7
+    derived = ("labeled.parquet", "curve.parquet")
+    own = [path for path in small.folder.rglob("*.parquet") if path.is_file() and path.name not in derived]
+    assert len(own) >= 6
     for path in own:
         whole = path.read_bytes()
         path.write_bytes(whole[: len(whole) // 2])

@@ -11,14 +11,13 @@ from alloop import AlloopError
 from alloop.acquisition import Samples, Strategy, nngp
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
-from alloop.models.base import Labeled, PlainPass
+from alloop.models.base import Labeled, PlainPass, Resources
 from alloop.models.device import seeded
-from alloop.models.expansion import Expansion
-from alloop.models.frozen import Encoded
-from alloop.models.ngrams import count_ngrams, inverse_frequencies
+from alloop.models.encoders.frozen import Encoded
+from alloop.models.linear.expansion import Expansion
+from alloop.models.text.ngrams import count_ngrams, inverse_frequencies
 from alloop.settings import ModelSettings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.classification.learner import FrozenLearner
+from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 
 NEED_A_CLASSIFIER = ["softmax", "plain-margin", "pl-variance", "distance", "nngp"]
 
@@ -31,7 +30,7 @@ def samples_of(logits, features=None, labeled=None):
 @pytest.fixture(scope="module")
 def learner(messages, tmp_path_factory):
     folder, pool = tmp_path_factory.mktemp("baselines"), messages.assign(key=messages["id"])[400:]
-    return FrozenLearner(ModelSettings(encoder="ngram"), Surroundings(folder, folder, pool.head), {})
+    return FrozenLearner(ModelSettings(encoder="ngram"), Resources(folder, folder, pool.head), {})
 
 
 @pytest.fixture(scope="module")

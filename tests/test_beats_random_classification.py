@@ -1,9 +1,10 @@
 """The default picks for classification, through the real loop, on synthetic messages."""
 
+from tidy_messages import patient_messages
+
 from alloop import Project
 from alloop.acquisition.picking import FEWEST_CANDIDATES
 from alloop.settings import SETTINGS_FILE, settings_text
-from alloop.tasks.classification.synthetic import patient_messages
 
 TEST_ITEMS = 1000
 

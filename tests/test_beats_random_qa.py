@@ -1,7 +1,7 @@
 """With the defaults, picking questions saves labels."""
 
 from alloop import Project
-from alloop.tasks.qa.messages import symptom_messages
+from alloop.tasks.qa.synthetic.messages import symptom_messages
 
 
 def test_the_default_picks_beat_random():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import choice, fill_in, labels, use_server
+from helpers import choice, fill_in, use_server
 from proxy import fault_proxy
 
 from alloop import AlloopError, UsageError
@@ -70,33 +70,6 @@ def test_after_a_new_class_review_offers_the_labels_that_it_may_affect(make_proj
     tested = set(project.export().query("split == 'test'")["id"])
     assert not tested & {doubt.id for doubt in reviewed.doubts}
     assert {doubt.id for doubt in project.review(test=True, dry_run=True).doubts} == tested
-
-
-def test_the_form_follows_the_classes(studio, annotator, trained):
-    trained.acquire(12)
-    tasks = studio.tasks(trained)
-    offers = {
-        task["id"]: task["predictions"][0]["result"][0]["value"]["choices"][0]
-        for task in tasks
-        if task["predictions"]
-    }
-    (moved, gone), *_ = offers.items()
-    kept = next(name for name in trained.status().classes if name != gone)
-    early = next(task for task in tasks if task["id"] != moved)
-    studio.annotate(early, choice(gone))  # and not pulled yet
-
-    trained.merge_classes(gone, into=kept)
-    trained.rename_class(kept, "$5 <new>")
-    trained.add_classes("praise")
-    annotator.goto(f"/projects/{studio.project_id(trained)}/data?task={moved}")
-    annotator.wait_for_selector('input[name="praise"]')
-    assert annotator.locator(f'input[name="{gone}"]').count() == 0
-    assert annotator.locator("label:has(input:checked)", has_text="$5 <new>").count() == 1
-    with annotator.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
-        annotator.click("[data-testid=bottombar-submit-button]")
-    assert trained.pull().new == 2
-    answered = [task["data"]["text"] for task in tasks if task["id"] in (moved, early["id"])]
-    assert [labels(trained)[text] for text in answered] == ["$5 <new>"] * 2
 
 
 def test_withdrawing_keeps_answers_and_frees_the_rest(studio, make_project, messages):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -6,8 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from typer.main import get_command
 
 from alloop import Project
+from alloop.cli import app
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -37,7 +40,7 @@ def test_the_loop_through_commands(cli, messages):
 
 
 def test_init_writes_settings_then_builds_from_them(cli, messages):
-    assert "run `alloop init` again" in cli("-C", "new", "init", "--seed", 4).stdout
+    assert "run `alloop -C new init` again" in cli("-C", "new", "init", "--seed", 4).stdout
     assert "`files` in alloop.toml" in cli("-C", "new", "init", code=2).stderr
     messages.to_csv("new/data.csv", index=False)
     settings = Path("new/alloop.toml")
@@ -138,3 +141,23 @@ def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     output = subprocess.run(demo, env=environment, capture_output=True, text=True, check=True).stdout
     assert output.startswith(str(tmp_path / "site"))
     assert "Your turn" in output
+
+
+@pytest.mark.parametrize("command", [["init", "items.csv"], ["demo", "--no-studio"]])
+def test_an_unknown_task_is_named(cli, command):
+    assert (
+        "There is no task 'nope'. Choose from 'classification'"
+        in cli(*command, "--task", "nope", code=2).output
+    )
+
+
+def test_the_help_lists_every_command_in_the_order_of_a_campaign(cli):
+    listed = re.findall(r"^  ([a-z]+) ", cli("--help").stdout.partition("Start:")[2], re.MULTILINE)
+    assert sorted(listed) == sorted(get_command(app).commands) and listed.index("init") < listed.index(
+        "route"
+    )
+
+
+def test_the_next_step_can_be_copied_from_where_the_user_stands(make_project, cli):
+    make_project(name="my project")
+    assert "`alloop -C 'my project' acquire --k 250`" in cli("report", "-C", "my project").stdout

@@ -4,17 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import configure
+from helpers import CLASSIFIER_STRATEGIES, configure
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
 from alloop import Predictor, Project
-from alloop.acquisition.registry import strategy_names
-from alloop.models import dropout_fit
-from alloop.models.descent import Schedule, descend, dropped_out, gradients
 from alloop.models.device import seeded
-from alloop.models.head import Features, LinearHead
+from alloop.models.linear import dropout_fit
+from alloop.models.linear.descent import Schedule, descend, dropped_out, gradients
+from alloop.models.linear.head import Features, LinearHead
 
 
 def features_of(dense, ngrams):
@@ -90,7 +89,7 @@ def test_every_verb_from_one_label_to_an_exported_model(make_project, messages, 
     assert project.retrain().labels == 1
     label_round(project, 80)
     assert project.retrain().metrics["accuracy"] > 0.6
-    for name in strategy_names():
+    for name in CLASSIFIER_STRATEGIES:
         assert project.acquire(5, strategy=name, control=0, dry_run=True).picked_by[name] >= 3
 
     project.merge_classes("side effect", into="new symptom")

@@ -14,12 +14,14 @@ from hypothesis import strategies as st
 
 from alloop import AlloopError, Predictor, Project, UsageError
 from alloop.hardware import Hardware, using
-from alloop.models import engines, int8, transformer
 from alloop.models.batching import Sequences, unpadded_batches
-from alloop.models.frozen import DEFAULT_TRANSFORMER
-from alloop.models.hub import locate
-from alloop.models.transformer import FrozenTransformer, load_encoder
-from alloop.models.vector_cache import VectorCache
+from alloop.models.cache.vector_cache import VectorCache
+from alloop.models.encoders import transformer
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
+from alloop.models.encoders.hub import locate
+from alloop.models.encoders.networks import load_encoder
+from alloop.models.encoders.transformer import FrozenTransformer
+from alloop.models.inference import engines, int8
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +132,7 @@ def test_a_damaged_graph_and_tokenizer_are_made_again(encoder, tiny, texts):
     before = encoder(name=folder).encode(texts)
     shutil.rmtree("cache/vectors")
     files = list(Path("cache/encoders").iterdir())
-    assert len(files) == 2
+    assert len(files) == 3
     for path in files:
         path.write_bytes(path.read_bytes()[:-100])
     assert torch.equal(encoder(name=folder).encode(texts), before)
@@ -254,7 +256,8 @@ def put(cache, keys):
 def held(cache, keys):
     return {
         keys[row]: (vector.tolist(), cut)
-        for row, (vector, cut) in cache.get(np.array(keys, np.uint64)).items()
+        for found in cache.get(np.array(keys, np.uint64))
+        for row, vector, cut in zip(*found, strict=True)
     }
 
 

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from alloop.evaluation.arms import Arms
+from alloop.evaluation.gain.arms import Arms
+from alloop.evaluation.gain.random_sample import RandomSample
+from alloop.evaluation.gain.verdict import verdict
 from alloop.evaluation.intervals import NO_VARIANCE, Resampler, Variance
-from alloop.evaluation.verdict import verdict
 
 
 def resampler(groups):
@@ -15,7 +16,7 @@ def resampler(groups):
 def test_the_random_arm_passes_over_skips_and_ends_at_the_first_unanswered():
     rows = [("labeled", 2), ("skipped", 1), ("labeled", 0), ("labeled", 1), ("out", 2), ("labeled", 1)]
     items = pd.DataFrame(rows, columns=["state", "round"]).assign(
-        key=list("abcdef"), order=range(6), lane="train"
+        key=list("abcdef"), order=range(6), lane="train", picked_by="random"
     )
     arms = Arms.of(items, first_round=1, seed=0)
     assert arms.random_at(arms.random_end)["key"].tolist() == ["c", "a", "d"]
@@ -49,6 +50,8 @@ def test_training_luck_widens_the_gap_however_large_the_test_set():
         (0.01, 0.05, 50, "uncertainty beat random"),
         (-0.05, -0.01, 50, "uncertainty lost to random"),
         (-0.01, 0.05, 50, "cannot be told from random"),
+        (-0.002, 0.05, 50, "uncertainty cannot be told from random"),
+        (-0.05, 0.002, 50, "uncertainty cannot be told from random"),
         (0.01, 0.05, 0, "the cold start beat random"),
     ],
 )
@@ -66,3 +69,25 @@ def test_the_verdict_claims_only_what_the_interval_shows(low, high, model_picks,
         point | {"arm": ["active", "gap"], "model_picks": model_picks, "cold_start_picks": 50 - model_picks}
     )
     assert words in verdict(curve, None)
+
+
+@pytest.mark.parametrize("lane", [False, True])
+def test_a_late_round_mostly_needs_no_new_random_model(lane):
+    def fits(labels):
+        order = np.arange(10_000)
+        control, tested = order < labels // 5, order >= 9500
+        items = pd.DataFrame({"key": order.astype(str), "order": order, "segment": 1}).assign(
+            round=np.where(control, order // 50, (9500 - order) // 200) + 1,
+            group=lambda rows: rows["key"],
+            lane=np.where(tested, "test", "train"),
+            picked_by=np.select([control, tested], ["control", "test"], "margin"),
+            state=np.where(control | (order >= 9500 - labels * 4 // 5), "labeled", "unlabeled"),
+        )
+        arms, test = Arms.of(items, 1, 0), items[tested]
+        weights = [np.ones(500)] if lane else []
+        sample = (RandomSample.of_lane if lane else RandomSample.of_own_test)(items, arms, test, *weights, 0)
+        furthest = max(filter(arms.compared_at, arms.budgets()))
+        assert labels / 5 / 1.1 < furthest <= labels / 5
+        return furthest, *(tuple(fit.drawn["key"]) for fit in sample.large + sample.small)
+
+    assert fits(5600) == fits(5850) != fits(6100)

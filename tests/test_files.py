@@ -18,11 +18,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
-from alloop.ingest import limits, workbook_writer
-from alloop.ingest.read import read_table
-from alloop.ingest.write import write_table
-from alloop.loop.rehearsal import Rehearsal
-from alloop.loop.sources import open_source, with_labels
+from alloop.files import limits
+from alloop.files.formats import workbook_writer
+from alloop.files.read import Input, read_table
+from alloop.files.write import write_table
+from alloop.loop.intake.user_files import open_file, with_labels
+from alloop.loop.simulation.oracle import Oracle
 from alloop.settings import Settings
 from alloop.tasks import task_class
 
@@ -65,8 +66,8 @@ def edited(content, old, new):
 def read(path, **data):
     """The id, text and label of each row, as every command reads them, and the notes."""
     task, notes = task_class("classification")(Settings.model_validate({"data": data}), {}), []
-    rows = with_labels(open_source(Path(path), task, None), task, notes)
-    labels = [task.classes.get(value) for value in rows["value"]]
+    rows = with_labels(open_file(Input(Path(path), task.settings.data.encoding), task), task, notes)
+    labels = [task.classes.names.get(value) for value in rows["value"]]
     return list(zip(rows["id"], rows["text"], labels, strict=True)), " ".join(notes)
 
 
@@ -100,7 +101,7 @@ def test_another_encoding_is_refused_until_it_is_named(name, encoding):
     assert read(name, encoding=encoding)[0] == CLEAN
 
 
-def test_alloops_own_csv_is_not_misread_in_a_project_with_another_encoding():
+def test_alloops_own_csv_is_not_misread_when_another_encoding_is_named():
     write_table(pa.Table.from_pylist(RECORDS), Path("own.csv"))
     with pytest.raises(AlloopError, match="--encoding utf-8"):
         read("own.csv", encoding="cp1252")
@@ -214,7 +215,7 @@ def test_every_command_reads_the_same_forms():
     assert project.add(save("more.csv.gz", gzip.compress(b"text;label\nbricks;B\n"))).labels == 1
     assert project.add("mail").rows == 0
     assert project.export()["label"].value_counts().to_dict() == {"a": 7, "b": 7}
-    assert len(Rehearsal.read(Settings(), Path("mail")).pool) == 12  # as `simulate` and `demo` do
+    assert len(Oracle.read(Settings(), Path("mail")).pool) == 12  # as `simulate` and `demo` do
 
 
 def nested(depth):
@@ -287,9 +288,9 @@ PIECES = [*"a =+-@'\",;\t\r\n0é\u2028😀\0\x1b\uffff_", "_x000D_", "_x005F", "
 @given(texts=st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join), min_size=1, max_size=20))
 def test_what_is_written_reads_back_unchanged(tmp_path_factory, suffix, texts):
     path = tmp_path_factory.mktemp("file") / f"out{suffix}"
-    written = pa.table({"id": [f"{n:03}" for n in range(len(texts))], "text": texts})
+    written = pa.table({"id": [f"{n:03}" for n in range(len(texts))], "text": texts, "picked_by": texts})
     write_table(written, path)
-    assert read_table(path, "utf-8", ["id", "text"]).columns.to_pydict() == written.to_pydict()
+    assert read_table(Input(path), ["id", "text"]).columns.to_pydict() == written.to_pydict()
 
 
 def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers():
@@ -312,7 +313,7 @@ def test_what_a_sheet_cannot_hold_is_refused(monkeypatch):
 
 
 def test_openpyxl_is_imported_only_for_a_workbook():
-    code = "import sys, alloop.ingest.read, alloop.ingest.write; print('openpyxl' in sys.modules)"
+    code = "import sys, alloop.files.read, alloop.files.write; print('openpyxl' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
@@ -353,8 +354,14 @@ def test_a_batch_is_filled_in_as_a_workbook(project):
     sheet = book.active
     assert (sheet.freeze_panes, sheet["E2"].value, sheet["E2"].number_format) == ("A2", None, "@")
     (choices,) = sheet.data_validations.dataValidation
-    assert (str(choices.sqref), choices.formula1) == ("E2:E5", "choices!$A$1:$A$4")
-    assert [name for (name,) in book["choices"].values] == ["NA", "1", "Late delivery", "(skip)"]
+    assert (str(choices.sqref), choices.formula1) == ("E2:E5", "choices!$A$1:$A$5")
+    assert [name for (name,) in book["choices"].values] == [
+        "NA",
+        "1",
+        "Late delivery",
+        "(no class)",
+        "(skip)",
+    ]
 
     ids = [sheet[f"A{row}"].value for row in (2, 3, 4, 5)]
     assert sorted(ids) == ["007", "10", "8", "9"]

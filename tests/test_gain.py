@@ -12,9 +12,9 @@ import pytest
 from helpers import configure, fill_in
 
 from alloop import Project
-from alloop.loop.route import _way_to_more
+from alloop.loop.delivery.route import _way_to_more
+from alloop.loop.store import Store
 from alloop.loop.trials import Trials
-from alloop.loop.workspace import Workspace
 from alloop.report.figures import deferral_listing
 from alloop.results import Deferral, DeferralRow
 from alloop.store.folder import Folder
@@ -207,7 +207,9 @@ def test_test_labels_are_a_quarter_from_400_and_test_size_hurries_them(large):
 
 
 def test_route_says_how_to_get_test_labels_sooner(large):
-    assert "set `test_size = 500`" in _way_to_more(Workspace(Folder(large.folder)), have=0, wanted=200)
+    assert "set `test_size = 500`" in _way_to_more(
+        Store(Folder(large.folder)).snapshot, None, have=0, wanted=200
+    )
 
 
 def test_an_older_project_keeps_its_pace(large):

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alloop.evaluation.arms import Arms
-from alloop.evaluation.extrapolation import Sizes, estimate_gain
+from alloop.evaluation.gain.arms import Arms
+from alloop.evaluation.gain.extrapolation import Sizes, estimate_gain
+from alloop.evaluation.gain.near_ties import Outcomes, tie_share
+from alloop.evaluation.gain.random_sample import RandomSample, answered_prefix
 from alloop.evaluation.intervals import Resampler
-from alloop.evaluation.near_ties import Outcomes, tie_share
-from alloop.evaluation.random_sample import RandomSample, answered_prefix
 
 SIZES = Sizes(small=135, large=405, today=1000)
 TESTED, EVALUATED = 333, 540
@@ -30,13 +30,20 @@ def without_noise(error_at, active_error, sizes=SIZES):
     return estimate(active, large, [small] * 4, sizes)
 
 
-@given(st.floats(0.05, 0.9), st.floats(0.02, 0.12), st.integers(300, 4000))
-def test_an_exact_power_law_gives_the_exact_gain_and_labels(exponent, error, needed):
+def curve(large_error, exponent, kept):
     def error_at(labels):
-        return error * (labels / 1000) ** -exponent
+        power = exponent * (kept if labels > SIZES.large else 1)
+        odds = large_error / (1 - large_error) * (labels / SIZES.large) ** -power
+        return odds / (1 + odds)
 
+    return error_at
+
+
+@given(st.floats(0.05, 0.9), st.floats(0.02, 0.3), st.integers(300, 4000))
+def test_a_curve_of_the_assumed_shape_gives_the_exact_gain_and_labels(exponent, error, needed):
+    error_at = curve(error, exponent, kept=0.65)
     found = without_noise(error_at, error_at(needed))
-    assert found.gain == pytest.approx(error - error_at(needed), abs=1e-9)
+    assert found.gain == pytest.approx(error_at(1000) - error_at(needed), abs=1e-9)
     assert (found.labels, found.random_labels) == (1000, needed)
 
 
@@ -51,18 +58,18 @@ def test_whatever_the_given_labels_are_worth_random_picks_claim_no_gain(worth):
     def error_at(labels):
         return 3 * (labels + worth) ** -0.4
 
-    sizes = Sizes(small=135, large=405, today=1000, start=1000, head_start=1000)
+    sizes = Sizes(small=135, large=405, today=1000, start=1000)
     found = without_noise(error_at, error_at(1000), sizes)
     assert found.labels == 2000
     assert found.low < 0 < found.high
 
 
 @pytest.mark.parametrize("gain", [0, 0.05])
-def test_the_interval_covers_the_true_gain(gain):
-    generator = np.random.default_rng(0)
-
-    def error_at(labels):
-        return 0.2 * (labels / 1000) ** -0.35
+@pytest.mark.parametrize(
+    ("kept", "bias", "least"), [(0.65, 0.006, 0.92), (0.45, 0.02, 0.9), (0.85, 0.02, 0.9)]
+)
+def test_the_interval_covers_the_true_gain_though_a_curve_flattens_more_or_less(gain, kept, bias, least):
+    generator, error_at = np.random.default_rng(0), curve(0.27, 0.5, kept)
 
     def campaign():
         hardness = generator.random(EVALUATED)
@@ -76,8 +83,8 @@ def test_the_interval_covers_the_true_gain(gain):
         return estimate(scores(error_at(1000) - gain), scores(error_at(SIZES.large)), small)
 
     found = pd.DataFrame(vars(campaign()) for _ in range(200))
-    assert found["gain"].mean() == pytest.approx(gain, abs=0.006)
-    assert 0.92 <= ((found["low"] <= gain) & (gain <= found["high"])).mean() < 1
+    assert found["gain"].mean() == pytest.approx(gain, abs=bias)
+    assert least <= ((found["low"] <= gain) & (gain <= found["high"])).mean() < 1
 
 
 def test_models_on_separate_draws_that_differ_widen_the_interval():
@@ -89,20 +96,30 @@ def test_models_on_separate_draws_that_differ_widen_the_interval():
     assert width(0.05) > 2 * width(0)
 
 
-def test_near_ties_keep_the_gap_between_two_models_and_cut_its_noise():
+def of_margins(margins):
+    return Outcomes((margins > 0) * 1.0, abs(margins), (margins <= 0) * 1.0, abs(margins))
+
+
+def test_near_ties_keep_most_of_the_gap_between_two_models_and_cut_its_noise():
     generator = np.random.default_rng(0)
     shared = generator.normal(1, 1, 100_000)
     models = [shared + lift + generator.normal(0, 0.3, len(shared)) for lift in (0.1, 0)]
-    better, worse = (Outcomes((margins > 0) * 1.0, abs(margins), margins) for margins in models)
+    better, worse = (of_margins(margins) for margins in models)
     ties = tie_share(better.scores)
     plain, credited = better.scores - worse.scores, better.credit(ties) - worse.credit(ties)
-    assert credited.mean() == pytest.approx(plain.mean(), abs=0.004)
-    assert credited.var() < plain.var() / 2
+    assert 0.75 * plain.mean() < credited.mean() < plain.mean()
+    assert credited.var() < plain.var() / 4
+
+
+def test_part_credit_goes_at_most_half_of_the_way_to_the_rivals_score():
+    gaps = np.array([0.0, 1, 2, 3, 4])
+    outcomes = Outcomes(np.full(5, 0.2), gaps, np.full(5, 0.6), gaps)
+    assert outcomes.credit(0.5) == pytest.approx([0.4, 0.3, 0.2, 0.2, 0.2])
 
 
 def test_scores_without_margins_and_perfect_models_get_no_part_credit():
-    assert Outcomes(np.array([0.4, 1])).credit(0.25).tolist() == [0.4, 1]
-    perfect = Outcomes(np.ones(9), np.arange(1.0, 10), np.arange(1.0, 10))
+    assert Outcomes(np.array([0.4, 1]), *np.zeros((3, 2))).credit(0.25).tolist() == [0.4, 1]
+    perfect = of_margins(np.arange(1.0, 10))
     assert perfect.credit(tie_share(perfect.scores)).tolist() == [1] * 9
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from alloop.evaluation.guarantee import EVERYTHING, NOTHING, Calibration
-from alloop.evaluation.routing import independent
+from alloop.evaluation.routing.decision import Goal, Population, decide, independent
+from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration
 
 GRID = np.linspace(0, 1, 2001)
 # The chance that an item with this score is wrong.
@@ -56,6 +56,13 @@ def test_a_few_wrong_labels_among_the_surest_do_not_end_it():
     assert Calibration.of(np.arange(2000.0), right).threshold(0.95, 0.95) == EVERYTHING
 
 
+def test_lost_items_count_as_sure_mistakes_without_ending_it():
+    scores, right = np.arange(490.0), np.ones(490, bool)
+    assert Calibration.of(scores, right, lost=10).tally(0) == (11, 10)
+    assert Calibration.of(scores, right, lost=10).threshold(0.95, 0.95) == EVERYTHING
+    assert Calibration.of(scores, right, lost=25).threshold(0.95, 0.95) == NOTHING
+
+
 def test_equal_scores_stand_or_fall_together():
     right = np.arange(1000) < 800  # in an order that would flatter a cut through the tie
     assert Calibration.of(np.zeros(1000), right).threshold(0.95, 0.95) == NOTHING
@@ -76,6 +83,29 @@ def test_the_errors_left_in_a_finite_pool_stay_within_their_bound():
         errors.append(drawn(risk, 400, generator).tally(threshold)[1])
     assert binomtest(sum(np.array(errors) > 20), 150, 0.1, alternative="greater").pvalue > 0.05
     assert np.median(errors) > 8
+
+
+@pytest.mark.parametrize("goal", [Goal(0.9, None, 0.9), Goal(None, 0.5, 0.9)], ids=["target", "share"])
+def test_an_audit_of_one_pool_breaks_its_bound_as_seldom_as_it_says(goal):
+    generator, broken = np.random.default_rng(2), 0
+    pool = pd.DataFrame({"key": np.arange(300).astype(str), "score": generator.random(300)})
+    pool["right"] = generator.random(300) > 0.4
+    for _ in range(200):
+        pool = pool.sample(frac=1, random_state=generator)
+        audit, rest = pool[:100], pool[100:]
+        calibration = Calibration.of(audit["score"].to_numpy(), audit["right"].to_numpy())
+        decision = decide(rest, calibration, 100, goal, Population(300, 200, 300, audited=True))
+        broken += (~rest["right"][decision.auto]).sum() > (decision.most_errors or 0)
+    assert broken > 0 and binomtest(broken, 200, 0.1, alternative="greater").pvalue > 0.05
+
+
+@pytest.mark.parametrize(("verdicts", "kept"), [("+++-+--+---", 5), ("-+++", 4), ("--+-+-", 0)])
+def test_an_audit_automates_no_stretch_that_is_mostly_wrong(verdicts, kept):
+    scores = np.arange(len(verdicts), dtype=float)
+    items, audit = pd.DataFrame({"key": "k", "score": scores}), np.array(list(verdicts)) == "+"
+    pool = Population(1000, len(items), 1000, audited=True)  # the target alone would allow them all
+    decision = decide(items, Calibration.of(scores, audit), len(audit), Goal(0.9, None, 0.95), pool)
+    assert decision.auto.sum() == kept and decision.certified == bool(kept)
 
 
 def test_advice_after_a_failure_comes_true():

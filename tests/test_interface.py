@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import pkgutil
 from pathlib import Path
 
 from typer.main import get_command
@@ -59,3 +60,12 @@ def test_the_interface_is_the_listed_one():
     )
     assert sorted(listed - found) == [], "programs rely on these"
     assert sorted(found - listed) == [], "list these if they can be kept for good, and otherwise hide them"
+
+
+def test_the_import_paths_that_the_docs_have_named_still_work():
+    offered = (
+        "alloop:Project alloop.acquisition:Strategy alloop.cli:app alloop.cli:main alloop.results:Status"
+    )
+    offered += " alloop.settings:settings_text alloop.tasks.qa.dialogues:clinical_dialogues"
+    offered += " alloop.acquisition.strategies:McVariance alloop.acquisition.baselines:Softmax"
+    assert all(map(callable, map(pkgutil.resolve_name, offered.split())))

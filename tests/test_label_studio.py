@@ -2,6 +2,7 @@
 
 import socket
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
 import httpx
@@ -13,6 +14,7 @@ from proxy import fault_proxy
 
 from alloop import AlloopError, Project
 from alloop.annotation import label_studio
+from alloop.studio.client import Client
 
 
 def test_two_rounds(studio, make_project, messages):
@@ -45,6 +47,21 @@ def test_two_rounds(studio, make_project, messages):
     assert offered[False, True] > offered[False, False] > 0
     assert {prediction["score"] for task in tasks for prediction in task["predictions"]} == {None}
     assert studio.call("GET", f"projects/{studio.project_id(project)}/")["model_version"] == "alloop"
+
+
+def test_an_audit_goes_out_without_suggestions_and_a_skip_counts_against_it(studio, trained):
+    said = trained.predict().set_index("id")["prediction"]
+    texts = pd.read_parquet(trained.folder / "pool.parquet").set_index("id")["text"]
+    said = dict(zip(texts[said.index], said, strict=True))
+    trained.route(target_accuracy=0.5, audit=True, send=True)
+    skipped, *answered = tasks = studio.tasks(trained)
+    assert len(tasks) == 50 and not any(task["predictions"] for task in tasks)
+    studio.annotate(skipped, [], was_cancelled=True)
+    for task in answered[:19]:
+        studio.annotate(task, choice(said[task["data"]["text"]]))
+    trained.pull()
+    statement = trained.route(human_share=0).attrs["statement"]
+    assert "Of 50 audit items, 50 would be automatic, 31 of them wrong" in statement
 
 
 def test_only_real_answers_become_labels(studio, make_project):
@@ -227,45 +244,6 @@ def test_the_form_follows_the_settings_and_preannotations_can_be_off(studio, tra
     assert 'value="billing"' in form
 
 
-def test_labelling_in_a_browser(studio, annotator, make_project):
-    names = ["$5 off <b>", 'R&D "x"', "US$ price", "$text", "日本語"]
-    texts = [
-        f"<script>alert({number})</script> &amp; $label \0 {name}" for name in names for number in range(4)
-    ]
-    known = [name if number else None for name in names for number in range(4)]
-    project = make_project(pd.DataFrame({"text": texts, "label": known}), test_size=0)
-    settings = project.folder / "alloop.toml"
-    settings.write_text(settings.read_text().replace("blind_share = 0.2", "blind_share = 0"))
-    project.retrain()
-    project.acquire(3)
-    project.acquire(2)  # a later round must not cost the first its pre-annotations
-    tasks = studio.tasks(project)
-    hosts = set()
-    annotator.on("request", lambda request: hosts.add(httpx.URL(request.url).host))
-    annotator.goto(f"/projects/{studio.project_id(project)}/data?labeling=1")
-
-    def finish(task, button, click=None):
-        annotator.locator(".lsf-htx-richtext", has_text=task["data"]["text"]).wait_for()
-        if click:
-            annotator.locator(".lsf-choices").get_by_text(click).click()
-        with annotator.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
-            annotator.click(f"[data-testid=bottombar-{button}-button]")
-
-    def own(task):
-        return task["data"]["text"].partition("\ufffd ")[2]
-
-    other = "$text" if own(tasks[1]) == "$5 off <b>" else "$5 off <b>"
-    finish(tasks[0], "submit")  # accepts the pre-annotation
-    finish(tasks[1], "submit", click=other)
-    finish(tasks[2], "skip")
-
-    pulled = project.pull()
-    assert (pulled.new, pulled.skipped, pulled.out) == (2, 1, 2)
-    found = {text.replace("\0", "\ufffd"): label for text, label in labels(project).items()}
-    assert [found.get(task["data"]["text"]) for task in tasks[:3]] == [own(tasks[0]), other, None]
-    assert hosts <= {"127.0.0.1", ""}
-
-
 def test_the_local_server_is_private(studio, cli):
     started = cli("studio", "start", "--json").json
     assert (started["url"], started["password"]) == (studio.url, studio.login.password)
@@ -301,7 +279,7 @@ def test_tasks_are_listed_in_pages_and_only_after_a_change(studio, make_project,
     monkeypatch.setattr("alloop.studio.client.PAGE", 3)
     project, listings = make_project(), []
     with fault_proxy(
-        studio.url, lambda method, path: listings.append(path) if "drafts" in path else None
+        studio.url, lambda method, path: listings.append(path) if "draft_exists" in path else None
     ) as url:
         use_server(monkeypatch, url, studio.login.token)
         project.acquire(7)
@@ -310,3 +288,32 @@ def test_tasks_are_listed_in_pages_and_only_after_a_change(studio, make_project,
         assert (project.pull().new, len(listings)) == (0, 3)
         studio.call("PATCH", f"annotations/{made[0]['id']}/", json={"result": choice("referral")})
         assert project.pull().changed == 1
+
+
+def test_a_pull_lists_only_what_is_open_or_changed_and_misses_nothing(studio, make_project, monkeypatch):
+    monkeypatch.setattr("alloop.studio.client.LONGEST_WRITE", timedelta(seconds=-1))
+    project = make_project(
+        pd.DataFrame({"text": [f"text {n}" for n in range(12)]}), labels=["a", "b"], test_size=0
+    )
+    project.acquire(12)
+    tasks = studio.tasks(project)
+    answers = [studio.annotate(task, choice("a")) for task in tasks[:9]]
+    assert project.pull().new == 9
+
+    listed, page = set(), Client._listed
+
+    def watched(*arguments):
+        found = page(*arguments)
+        listed.update(task["id"] for task in found)
+        return found
+
+    monkeypatch.setattr(Client, "_listed", watched)
+    studio.call("PATCH", f"annotations/{answers[0]['id']}/", json={"result": choice("b")})
+    studio.call("DELETE", f"annotations/{answers[1]['id']}/")
+    studio.annotate(tasks[9], choice("b"))
+    pulled = project.pull()
+    assert (pulled.new, pulled.changed, pulled.removed, pulled.out) == (1, 1, 1, 3)
+    assert listed == {task["id"] for task in tasks[:2] + tasks[9:]}
+
+    studio.call("DELETE", f"tasks/{tasks[10]['id']}/")
+    assert project.pull().skipped == 1 and len(labels(project)) == 9

@@ -169,7 +169,9 @@ def test_the_curve_is_what_separate_projects_would_score(make_project, messages,
         label_round(project, 60, control=0.4)
         result = project.retrain()
     curve = pd.read_parquet(project.folder / "curve.parquet")
-    assert curve.to_dict("records") == [vars(point) for point in project.status().curve]
+    assert curve.replace(float("nan"), None).to_dict("records") == [
+        vars(point) for point in project.status().curve
+    ]
     assert ((curve["low"] <= curve["value"]) & (curve["value"] <= curve["high"])).all()
     values = curve.pivot(index="labels", columns="arm", values="value")
     assert values["active"][120] == result.metrics["accuracy"]

@@ -9,19 +9,19 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from alloop import AlloopError, Project
-from alloop.models import ridge
-from alloop.models.calibration import calibrate, sharpened
+from alloop.models.base import Resources
 from alloop.models.device import seeded
-from alloop.models.frozen import DEFAULT_TRANSFORMER
-from alloop.models.head import Features, LinearHead, dropout_masks
-from alloop.models.hub import locate
-from alloop.models.ngrams import count_ngrams, inverse_frequencies, tf_idf
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
+from alloop.models.encoders.hub import locate
+from alloop.models.linear import ridge
+from alloop.models.linear.calibration import calibrate, sharpened
+from alloop.models.linear.head import Features, LinearHead, dropout_masks
+from alloop.models.linear.variational import GaussianHead
 from alloop.models.products import dense_product
-from alloop.models.topics import topics
-from alloop.models.variational import GaussianHead
+from alloop.models.text.ngrams import count_ngrams, inverse_frequencies, tf_idf
+from alloop.models.text.topics import topics
 from alloop.settings import ModelSettings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.classification.learner import FrozenLearner
+from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 
 either_head = pytest.mark.parametrize("head", ["ridge", "dropout"])
 
@@ -37,7 +37,7 @@ def learner(tmp_path, shared_cache, messages):
         sample = pool.assign(key=pool["id"])
         return FrozenLearner(
             ModelSettings(encoder=encoder, **settings),
-            Surroundings(tmp_path, shared_cache, sample.head),
+            Resources(tmp_path, shared_cache, sample.head),
             classes or {},
         )
 
@@ -312,4 +312,13 @@ def test_the_model_is_no_surer_of_the_pool_than_of_new_items(learner, messages, 
     model = learner(pool=pool, head=head).fit(labeled, labeled["label"].tolist(), 0)
     assert model.predict(pool)["confidence"].mean() == pytest.approx(
         model.predict(new)["confidence"].mean(), abs=0.05
+    )
+
+
+@pytest.mark.parametrize("first", [None, 70, 150, 1000])
+def test_the_gram_matrix_is_whole_across_its_blocks(messages, monkeypatch, first):
+    monkeypatch.setattr(ridge, "GRAM_BLOCK", 64)
+    rows = count_ngrams(messages["text"][:300].tolist())
+    assert np.array_equal(
+        ridge.sparse_gram(rows, torch.device("cpu"), first), (rows @ rows[:first].T).toarray()
     )

@@ -12,13 +12,13 @@ from safetensors.torch import load_file
 
 from alloop import AlloopError, Predictor, Project
 from alloop.acquisition.registry import load_strategy
+from alloop.models.base import Resources
 from alloop.models.device import seeded
-from alloop.models.metric_loss import metric_loss
-from alloop.models.text_features import PooledKernel
-from alloop.models.word_vectors import vocabulary
+from alloop.models.neural.metric_loss import metric_loss
+from alloop.models.neural.text_features import PooledKernel
+from alloop.models.text.word_vectors import vocabulary
 from alloop.settings import SETTINGS_FILE, Settings, settings_text
-from alloop.tasks.base import Surroundings
-from alloop.tasks.classification.learners import EitherLearner
+from alloop.tasks.classification.learner.either import EitherLearner
 
 QUICK = {"training.epochs": 1, "training.batch_size": 16, "model.samples": 4, "model.hidden_size": 16}
 KINDS = ["cnn", "bilstm", "transformer"]
@@ -46,7 +46,7 @@ def kinds(tmp_path_factory, messages):
 def learner(tmp_path):
     def make(changes, classes=None):
         settings = Settings().changed(QUICK | changes)
-        return EitherLearner(settings, Surroundings(tmp_path, tmp_path / "cache", None), classes or {})
+        return EitherLearner(settings, Resources(tmp_path, tmp_path / "cache", None), classes or {})
 
     return make
 
@@ -118,7 +118,7 @@ def test_a_network_samples_and_loads_under_other_settings(
     assert loaded.predict(items).equals(model.predict(items))
     assert torch.equal(again.probs, whole.probs)
     assert torch.equal(*map(load_strategy("distance").score, (whole, again)))
-    assert loaded.pretrained == ([changes["model.encoder"]] if kind == "transformer" else [])
+    assert loaded.pretrained == (changes["model.encoder"] if kind == "transformer" else None)
 
 
 def test_only_a_pure_network_samples_its_features(learner, kinds, messages):
@@ -156,7 +156,7 @@ def test_only_the_vectors_that_training_uses_are_tuned_and_saved(learner, tmp_pa
     new, unknown, unused = model.features(["sloe", "quince", "fig"])
     assert torch.allclose(new, unknown) != tune
     assert not torch.allclose(unused, unknown)
-    assert model.pretrained == ["words.txt"]
+    assert model.pretrained == "words.txt"
 
     (tmp_path / "words.txt").write_text("\n".join(lines[:2]))
     with pytest.raises(AlloopError, match=r"'words\.txt' has changed"):

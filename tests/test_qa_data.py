@@ -11,12 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
+from alloop.files.offsets import occurrences
 from alloop.hashing import digest
-from alloop.tasks.qa.breakdown import marked, span_breakdown
+from alloop.tasks.listing import marked
+from alloop.tasks.qa.breakdown import span_breakdown
 from alloop.tasks.qa.dialogues import clinical_dialogues
-from alloop.tasks.qa.metrics import exact_and_f1
-from alloop.tasks.qa.phrases import SYMPTOMS
-from alloop.tasks.qa.spans import occurrences, to_spans, to_value
+from alloop.tasks.qa.matching import exact_and_f1
+from alloop.tasks.qa.spans import to_spans, to_value
+from alloop.tasks.qa.synthetic.phrases import SYMPTOMS
 
 CONTEXT = "Ann 🙂 met Bob in Paris.\r\nLater  Bob left for Rome."
 PARIS, ROME, BOB, LATER_BOB = 17, 45, 10, 32
@@ -119,7 +121,7 @@ def test_flat_tables(tmp_path):
 
 
 def test_a_wrong_span_is_repaired_only_where_one_reading_exists(tmp_path):
-    rows = flat(("Paris", PARIS + 1), (" Rome", ROME - 1), ("later bob", 9000), ("Bob", 11), ("Oslo", PARIS))
+    rows = flat(("Paris", PARIS + 1), (" Rome", ROME - 1), ("later bob", 9000), ("Bob", 20), ("Oslo", PARIS))
     found, notes = read(tmp_path, "flat.csv", rows)
     assert found == {"q0": [("Paris", PARIS)], "q1": [("Rome", ROME)], "q2": [("Later  Bob", 25)]}
     assert "Repaired 2 answers" in notes

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -9,17 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_qa_models import kinds, labeled, learner_for, logits_of
 
+from alloop.evaluation.gain.near_ties import Outcomes
+from alloop.models.base import Resources
 from alloop.models.device import seeded
-from alloop.models.training import seeding
+from alloop.models.neural.training import seeding
 from alloop.settings import Settings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.qa import no_answer
-from alloop.tasks.qa.design import Design
-from alloop.tasks.qa.heads import TwoLayerHead
-from alloop.tasks.qa.learner import SpanLearner
-from alloop.tasks.qa.network import windows_of
-from alloop.tasks.qa.question_head import QuestionHead
-from alloop.tasks.qa.question_kinds import MOST_KINDS, QuestionKinds
+from alloop.tasks.qa.learner import no_answer
+from alloop.tasks.qa.learner.heads import TwoLayerHead
+from alloop.tasks.qa.learner.network import windows_of
+from alloop.tasks.qa.learner.question_head import QuestionHead
+from alloop.tasks.qa.learner.question_kinds import MOST_KINDS, QuestionKinds
+from alloop.tasks.qa.learner.recipes import span_design
+from alloop.tasks.qa.learner.span_learner import SpanLearner
 from alloop.tasks.qa.task import QuestionAnswering
 
 
@@ -76,8 +78,8 @@ def test_the_question_chooses_the_weights(tmp_path, tiny):
 
 def test_a_model_stored_with_the_two_layer_head_keeps_it(tmp_path, tiny):
     settings, items = Settings(task="qa").changed({"model.encoder": tiny(), "model.samples": 8}), kinds(30, 0)
-    design = Design.of(settings).model_copy(update={"paper_head": True})
-    model = SpanLearner(settings, Surroundings(tmp_path, tmp_path / "cache", None), design).fit(
+    design = span_design(settings).model_copy(update={"paper_head": True})
+    model = SpanLearner(settings, Resources(tmp_path, tmp_path / "cache", None), design).fit(
         items, items["value"], 0
     )
     model.save(tmp_path / "model")
@@ -89,13 +91,29 @@ def test_a_model_stored_with_the_two_layer_head_keeps_it(tmp_path, tiny):
     pd.testing.assert_frame_equal(loaded.predict(items), model.predict(items))
 
 
+def test_a_wrong_answer_that_only_just_won_has_the_right_one_for_its_rival(tmp_path, tiny):
+    task, items = QuestionAnswering(Settings(task="qa"), {}), kinds(20, 0)
+    model = learner_for(tmp_path, encoder=tiny()).starting_model()
+    predicted, (values, probs) = model.predict(items), model.likeliest(items)
+    assert list(values[:, 0]) == list(predicted["value"])
+    runners_up = items.assign(value=values[:, 1])
+    wrong = task.metric.counts(values[:, 0], runners_up).each() < 1
+    rivals = Outcomes.of(task.metric, runners_up, model.likeliest(runners_up))
+    assert wrong.any() and (rivals.rival_scores[wrong] == 1).all()
+    assert rivals.rival_gaps[wrong] == pytest.approx(np.log(probs[:, 0] / probs[:, 1]).clip(0)[wrong])
+
+
 def test_f1_on_the_answerable_questions_shows_a_model_that_never_answers():
     task = QuestionAnswering(Settings(task="qa"), {})
     items = pd.DataFrame({"context": "red hen", "value": ["0:3", "4:7", "none", "none"]})
     weights = pd.Series([3.0, 1, 2, 2]).to_numpy()
-    assert task.metrics(4 * ["none"], items, weights) == {"exact_match": 0.5, "f1": 0.5, "answerable_f1": 0}
-    assert task.metrics(4 * ["0:3"], items, weights)["answerable_f1"] == 0.75
-    assert "answerable_f1" not in task.metrics(2 * ["none"], items[2:], weights[2:])
+    assert task.metric.scores(4 * ["none"], items, weights) == {
+        "exact_match": 0.5,
+        "f1": 0.5,
+        "answerable_f1": 0,
+    }
+    assert task.metric.scores(4 * ["0:3"], items, weights)["answerable_f1"] == 0.75
+    assert "answerable_f1" not in task.metric.scores(2 * ["none"], items[2:], weights[2:])
 
 
 def homes(count, lives):
@@ -121,7 +139,7 @@ def over(tmp_path_factory):
     """The default learner, over a pool."""
     folder, pools = tmp_path_factory.mktemp("default"), []
     settings = Settings(task="qa").changed({"model.precision": "float32"})  # which spares the conversion
-    learner = SpanLearner(settings, Surroundings(folder, folder / "cache", lambda _: pools[-1]))
+    learner = SpanLearner(settings, Resources(folder, folder / "cache", lambda _: pools[-1]))
     return lambda pool: pools.append(pool) or learner
 
 

@@ -7,11 +7,11 @@ import pytest
 from rich.console import Console
 
 from alloop import AlloopError, Project, progress
-from alloop.acquisition.registry import strategy_names
+from alloop.acquisition.registry import load_strategy, strategy_names
 from alloop.errors import InvalidAnswerError
-from alloop.models import training
-from alloop.tasks.qa import form
+from alloop.models.neural import training
 from alloop.tasks.qa.dialogues import clinical_dialogues
+from alloop.tasks.qa.form import SpanForm
 
 CITIES = ["Paris", "Lima", "Oslo", "Cairo", "Quito", "Hanoi"]
 PEOPLE = ["Ann", "Bob", "Chen", "Dara", "Eve", "Femi", "Gus"]
@@ -71,7 +71,7 @@ def test_a_round_through_a_file_with_the_default_model(tmp_path, cli):
     assert "answerable F1" in " ".join(cli("-C", project.folder, "status").output.split())
     cli("-C", project.folder, "report", "--out", "report.html")
     assert "has an answer, and the model gave one" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "test answerable F1" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ", answerable F1 " in (tmp_path / "report.html").read_text(encoding="utf-8")
     predicted = project.predict()
     assert list(predicted["prediction"]) == list(truth[predicted["id"]])
 
@@ -91,8 +91,8 @@ def trained(tmp_path):
 
 def test_every_strategy_picks_spans(trained):
     for name in strategy_names():
-        if name in ("softmax", "plain-margin", "pl-variance", "distance", "nngp"):
-            with pytest.raises(AlloopError, match="needs only samples"):
+        if load_strategy(name).needs:
+            with pytest.raises(AlloopError, match="this task's model lacks"):
                 trained.acquire(5, strategy=name, dry_run=True)
             continue
         assert trained.acquire(5, strategy=name, control=0, dry_run=True).picked_by == {name: 5}
@@ -149,84 +149,4 @@ def test_the_demo(tmp_path, cli):
 @pytest.mark.parametrize("span", [{"start": 2, "end": 9}, {"start": 1, "end": 2}, {"start": "/p", "end": 1}])
 def test_a_span_that_holds_nothing_of_the_context_is_no_label(span):
     with pytest.raises(InvalidAnswerError, match="Highlight the answer again"):
-        form.from_result([{"from_name": "answer", "value": span}], "a b")
-
-
-BOXES = """(element, [first, last]) => {
-    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), nodes = [];
-    while (walker.nextNode()) nodes.push(walker.currentNode);
-    return [first, last].map(word => {
-        const node = nodes.find(node => node.data.includes(word)), range = document.createRange();
-        range.setStart(node, node.data.indexOf(word));
-        range.setEnd(node, node.data.indexOf(word) + word.length);
-        return range.getBoundingClientRect().toJSON();
-    });
-}"""
-
-
-def draw(page, first_word, last_word):
-    start, end = page.locator(".lsf-htx-richtext").evaluate(BOXES, [first_word, last_word])
-    page.mouse.move(start["left"] + 1, start["top"] + start["height"] / 2)
-    page.mouse.down()
-    page.mouse.move(end["right"] - 1, end["top"] + end["height"] / 2, steps=5)
-    page.mouse.up()
-    page.locator(".htx-highlight").first.wait_for()
-
-
-def test_replacing_an_offered_span_as_the_form_says(tmp_path, studio, annotator):
-    context = "Patient: a sharp pain in both knees today.\nI live in Lima."
-    project = make(
-        tmp_path, pd.DataFrame({"question": ["Where do I live?"], "context": context}), test_size=0
-    )
-    project.acquire(1)
-    annotator.goto(f"/projects/{studio.project_id(project)}/data?labeling=1")
-    annotator.locator(".htx-highlight", has_text="Lima").click()
-    annotator.keyboard.press("Backspace")
-    annotator.locator(".htx-highlight").wait_for(state="detached")
-    annotator.locator(".lsf-label:not(.lsf-label_selected)").click()
-    draw(annotator, "sharp", "knees")
-    with annotator.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
-        annotator.click("[data-testid=bottombar-submit-button]")
-    project.pull()
-    assert project.export()["answer"].tolist() == ["sharp pain in both knees"]
-
-
-def test_answering_in_a_browser(tmp_path, studio, annotator):
-    drawn = "sharp 🙂  pain\r\nin   both knees"
-    context = f"  👨‍👩‍👧 <b>Nurse</b>:\0  hello 𝒜\r\n\r\nPatient:   a {drawn} today.\r\nI live in Lima."
-    questions = [f"Where do I live? <i>$context</i> ({number})" for number in range(4)]
-    project = make(tmp_path, pd.DataFrame({"question": questions, "context": context}), test_size=0)
-    project.acquire(1)
-    settings = project.folder / "alloop.toml"
-    settings.write_text(settings.read_text().replace("blind_share = 0", "blind_share = 1"))
-    project.acquire(3)
-    asked = [task["data"]["question"] for task in studio.tasks(project)]
-    page = annotator
-    page.goto(f"/projects/{studio.project_id(project)}/data?labeling=1")
-
-    def answer(question, *, span=False, tick=False):
-        page.get_by_role("heading", name=question, exact=True).wait_for()
-        if span:
-            draw(page, "sharp", "knees")
-        if tick:
-            page.locator('input[name="No answer"]').click()
-        page.screenshot(path=tmp_path / f"{asked.index(question)}.png")
-        with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
-            page.click("[data-testid=bottombar-submit-button]")
-
-    page.locator(".htx-highlight", has_text="Lima").wait_for()
-    answer(asked[0])
-    answer(asked[1], span=True)
-    answer(asked[2], tick=True)
-    answer(asked[3], span=True, tick=True)
-
-    pulled = project.pull()
-    labeled = project.export().set_index("question")
-    assert labeled["answer"].to_dict() == {asked[0]: "Lima", asked[1]: drawn, asked[2]: "No answer"}
-    assert labeled["answer_start"][asked[1]] == context.index(drawn)
-    assert "held for review" in pulled.notes[0]
-
-    held = studio.tasks(project)[3]["annotations"][0]
-    spans = [part for part in held["result"] if part["type"] == "labels"]
-    studio.call("PATCH", f"annotations/{held['id']}/", json={"result": spans})
-    assert project.pull().new == 1
+        SpanForm(None, None).from_result([{"from_name": "answer", "value": span}], {"context": "a b"})

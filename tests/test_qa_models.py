@@ -13,26 +13,27 @@ from hypothesis import strategies as st
 
 from alloop import AlloopError
 from alloop.acquisition.scores import mc_variance
-from alloop.models import layers, training
+from alloop.models.base import Resources
 from alloop.models.device import seeded
-from alloop.models.training import PAPER, trainable
-from alloop.models.word_vectors import PADDING, learned_vectors
+from alloop.models.encoders import layers
+from alloop.models.neural import training
+from alloop.models.neural.training import PAPER, trainable
+from alloop.models.text.passages import Cutter, spread
+from alloop.models.text.word_vectors import PADDING, learned_vectors
 from alloop.settings import Settings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.qa import bidaf, decoding
-from alloop.tasks.qa.design import DEFAULT_TRANSFORMER
 from alloop.tasks.qa.dialogues import clinical_dialogues
-from alloop.tasks.qa.network import TRAINING_WINDOWS, Example
+from alloop.tasks.qa.learner import bidaf, decoding
+from alloop.tasks.qa.learner.network import TRAINING_WINDOWS, Example
+from alloop.tasks.qa.learner.recipes import DEFAULT_TRANSFORMER
 from alloop.tasks.qa.spans import answers, to_value
 from alloop.tasks.qa.task import QuestionAnswering
-from alloop.tasks.qa.windows import Cutter, spread
 
 
 def learner_for(folder, training=None, **model):
     changes = {f"model.{name}": value for name, value in ({"samples": 8} | model).items()}
     changes |= {f"training.{name}": value for name, value in (training or {}).items()}
     task = QuestionAnswering(Settings(task="qa").changed(changes), {})
-    return task.learner(Surroundings(folder, folder / "cache", None))
+    return task.learner(Resources(folder, folder / "cache", None))
 
 
 def labeled(questions, seed=0):
@@ -162,7 +163,8 @@ def test_encoding_is_over_before_training_estimates_its_time(tmp_path, tiny, mon
 def test_a_changed_encoder_is_named_even_with_vectors_set(tmp_path, tiny):
     folder = tiny()
     learner_for(tmp_path, encoder=folder, vectors="unused.txt").starting_model().save(tmp_path / "model")
-    Path(folder, "notes.txt").write_text("changed")
+    config = Path(folder, "config.json")
+    config.write_text(config.read_text().replace('"gelu"', '"relu"'))
     with pytest.raises(AlloopError, match=r"bert\d+' has changed"):
         learner_for(tmp_path).load(tmp_path / "model")
 

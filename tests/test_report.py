@@ -1,9 +1,15 @@
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from alloop.tasks.classification.breakdown import class_breakdown
+from alloop.evaluation.by_class import class_results
+from alloop.report.answers import answers
+from alloop.report.content import Details
+from alloop.results import GainEstimate
+from alloop.settings import Settings
+from alloop.tasks.classification.task import Classification
 
 MARKUP = "<img src=x onerror=alert(1)></td>&amp; $x^2$ {{ 7 * 7 }} a_b"
 
@@ -40,18 +46,33 @@ def test_the_report_in_a_browser(make_project, messages, label_round, open_repor
     assert Path(reported.curve).read_bytes().startswith(b"\x89PNG")
     page = open_report(reported.html)
     assert page.locator(".verdict").inner_text() == project.status().verdict
-    assert page.locator("h2").all_inner_texts() == [
-        "Annotation time",
-        "If the most uncertain go to people",
-        "Results for each class",
-        "Commonest confusions",
-        "How sure the model is",
-        "The most uncertain items",
-        "Where the picks fell",
-    ]
-    assert page.locator("img").count() == 4
+    assert page.locator(".answer b").first.inner_text() == f"{project.status().metrics['accuracy']:.1%} right"
+    assert (page.locator("figure").count(), page.locator("table").count()) == (4, 7)
     assert MARKUP in page.locator("body").inner_text()
     assert all(name in page.locator("body").text_content() for name in rows["label"])
+
+    def luminance(name):
+        return page.evaluate(f"Number(getComputedStyle(document.body).{name}.match(/\\d+/)[0])")
+
+    page.set_viewport_size({"width": 390, "height": 844})
+    assert page.locator(".answers").bounding_box()["height"] < 760
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    boxes = "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    assert max(box["right"] for box in page.locator("td:visible").evaluate_all(boxes)) <= 390
+    sizes = (
+        "all => all.map(t => parseFloat(getComputedStyle(t).fontSize) * t.ownerSVGElement.getScreenCTM().a)"
+    )
+    assert min(page.locator("svg:visible text").evaluate_all(sizes)) >= 11
+    assert page.locator("tbody tr").filter(visible=False).count() == max(0, classes - 15)
+    page.emulate_media(color_scheme="dark")
+    assert luminance("backgroundColor") < 40 and luminance("color") > 200
+    assert page.locator("svg:visible text").first.evaluate(
+        "t => getComputedStyle(t).fill == getComputedStyle(document.body).color"
+    )
+    page.emulate_media(media="print")
+    assert page.locator("tbody tr").filter(visible=False).count() == 0 and luminance("color") < 40
+    page.emulate_media(media="screen")
+    page.set_viewport_size({"width": 1000, "height": 900})
 
     private = project.report("private.html", text=False)
     assert "Commonest confusions" in open_report(private.html).locator("h2").all_inner_texts()
@@ -62,11 +83,59 @@ def test_a_report_before_any_label(make_project, open_report, cli):
     make_project(pd.DataFrame({"text": ["one", "two"]}))
     written = cli("report", "-C", "project", "--json").json
     assert written["curve"] is None
-    assert "Nothing has been compared" in open_report(written["html"]).locator(".verdict").inner_text()
+    assert open_report(written["html"]).locator(".answer b").all_inner_texts() == [
+        "No model yet",
+        "Too early to tell",
+        "Go on",
+        "Nothing",
+    ]
     cli("report", "-C", "project", "--out", "report.pdf", code=2)
 
 
 def test_class_results_by_hand():
-    classes, confusions = class_breakdown({"1": "a", "2": "b", "3": "c"}, "1112", "1123", "wxyz")
-    assert classes.rows == [["b", 1, 0.0, 0.0, 0.0], ["c", 0, 0.0, None, 0.0], ["a", 3, 1.0, 2 / 3, 0.8]]
-    assert confusions.rows == [["a", "b", 1, "y"], ["b", "c", 1, "z"]]
+    task = Classification(Settings(), {"1": "a", "2": "b", "3": "c", "4": "d"})
+    scored = pd.DataFrame({"value": [*"111111222224"], "predicted": [*"111113211121"], "text": "x"})
+    assert [astuple(each) for each in class_results(task.classes, scored)] == [
+        ("b", 5, 1.0, 0.4, 4 / 7, "a"),
+        ("a", 6, 5 / 9, 5 / 6, 2 / 3, "c"),
+        ("d", 1, None, 0.0, 0.0, "a"),
+        ("c", 0, 0.0, None, None, None),
+    ]
+    assert task.metric.breakdown(scored["predicted"], scored)[0].rows[0] == ["b", "a", 3, "x"]
+
+
+def test_after_a_merge_the_page_gives_one_score_and_its_totals_add_up(
+    make_project, messages, label_round, open_report
+):
+    project = make_project(test_size=40)
+    label_round(
+        project,
+        100,
+        messages.assign(
+            label=messages["label"]
+            .mask(messages.index % 5 == 0, "(skip)")
+            .mask(messages.index % 5 == 1, messages["label"].max())
+        ),
+    )
+    before = project.retrain().metrics["accuracy"]
+    classes = project.status().classes
+    project.merge_classes(*classes[2:], into=classes[1])
+    page = open_report(project.report().html)
+    words, score = page.locator("body").inner_text(), page.locator(".answer b").first.inner_text().split()[0]
+    assert score != f"{before:.1%}" and f"accuracy {score}" in words and "curve is left out" in words
+    assert "it is rough" in words and "older than the labels" in words
+    rows = page.locator("section:has-text('Where the items stand') td.number").all_inner_texts()
+    assert sum(map(int, rows[:-1])) == int(rows[-1]) == 600 and len(rows) == 5
+
+
+@pytest.mark.parametrize(
+    ("gain", "headline"),
+    [
+        ((0.04, 0.01, 0.07, 2200), "About 1,200 labels (2.0 h of annotators' time)"),
+        ((0.02, -0.01, 0.05, 1500), "Not shown yet"),
+        ((-0.03, -0.05, -0.01, 700), "Nothing"),
+    ],
+)
+def test_a_saving_is_claimed_only_where_it_is_shown(trained, gain, headline):
+    status = replace(trained.status(), estimate=GainEstimate(1000, *gain))
+    assert answers(status, Details(None, None, seconds=6))[1].headline == headline

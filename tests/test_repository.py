@@ -4,13 +4,16 @@ import ast
 import re
 import runpy
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from shapes import annotations, functions
 
 from alloop import Project
 from alloop.settings import load_settings
 from alloop.store import schema
+from alloop.tasks import task_names
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,6 +23,16 @@ def test_the_generated_references_are_current():
         assert (ROOT / "docs" / name).read_text() == text, "run `make docs`"
 
 
+def test_the_tutorial_runs_and_shows_what_it_prints():
+    def words(page):
+        return set(re.findall(r"[A-Za-z]{4,}", page))
+
+    ran = runpy.run_path(ROOT / "docs/generate.py")["tutorial"]()
+    # Another processor's last digits can tip a verdict.
+    assert len(words(ran) ^ words((ROOT / "docs/tutorial.md").read_text())) < 15, "run `make docs`"
+    assert Path("all.csv").exists() and Path("clinic/report.html").exists()
+
+
 def test_every_stored_column_is_documented():
     page = (ROOT / "docs/format.md").read_text()
     tables = {
@@ -27,6 +40,9 @@ def test_every_stored_column_is_documented():
         "annotations": schema.LOG_SCHEMA,
         "batch": schema.BATCH_SCHEMA,
         "routing": schema.ROUTING_SCHEMA,
+        "frame": schema.FRAME_SCHEMA,
+        "suggestions": schema.SUGGESTIONS_SCHEMA,
+        "chances": schema.CHANCES_SCHEMA,
         "curve": schema.CURVE_SCHEMA,
     }
     for table, columns in tables.items():
@@ -35,7 +51,7 @@ def test_every_stored_column_is_documented():
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("projects/*/README.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("projects/*/README.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)
@@ -59,6 +75,33 @@ def test_imports_point_one_way():
         assert not used & set(layers[: layers.index(own)] if own in layers else layers), path
 
 
+def test_no_folder_is_a_pile():
+    for folder in {path.parent for path in (ROOT / "alloop").rglob("*.py")}:
+        assert len([*folder.glob("[!_]*.py")]) <= 14, folder
+
+
+def test_only_a_verb_takes_the_workspace():
+    takers = {(path.stem, f.name) for path, f in functions() if "Workspace" in annotations(f).values()}
+    drivers = {("watch", "_act"), ("watch", "_retrain"), ("watch", "_send"), ("simulate", "_run")}
+    assert {taker for taker in takers if not hasattr(Project, taker[1])} == {
+        ("project", "_channel"),
+        *drivers,
+    }
+
+
+def test_only_a_task_knows_its_name():
+    for path in (ROOT / "alloop").rglob("*.py"):
+        if not path.is_relative_to(ROOT / "alloop/tasks") and path.name != "defaults.py":
+            # Prodigy and CoNLL tables have a word "ner" of their own.
+            names = set(task_names()) - ({"ner"} if path.name in ("prodigy.py", "conll.py") else set())
+            names = {f'"{name}"' if name == "pairs" else rf"\b{name}\b" for name in names}  # a common word
+            assert not re.search(rf"(?i){'|'.join(names)}", path.read_text()), path
+
+
+def test_the_product_uses_no_mocks():
+    assert [path for path in (ROOT / "alloop").rglob("*.py") if "unittest" in path.read_text()] == []
+
+
 @pytest.mark.parametrize(
     "settings", sorted(ROOT.glob("projects/*/alloop.toml")), ids=lambda path: path.parent.name
 )
@@ -71,3 +114,25 @@ def test_the_example_with_its_own_data_builds():
     for name in ("alloop.toml", "messages.csv"):
         shutil.copy(ROOT / "projects/patient-messages" / name, "example")
     assert Project("example").init().items == 300
+
+
+def test_a_benchmark_takes_up_only_what_the_same_code_data_and_options_made(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    common = import_module("common")
+    monkeypatch.setattr(common, "ROOT", Path())
+    for path in map(Path, ["alloop/code.py", "data/rows.csv"]):
+        path.parent.mkdir()
+        path.write_text("1")
+
+    def result(new, *words):
+        parser = common.arguments("")
+        for flag in ("--seeds", "--dropout"):
+            parser.add_argument(flag)
+        monkeypatch.setattr("sys.argv", ["", "--data", "data", "--work", "work", *words])
+        return common.once(common.parse(parser).work / "result.json", lambda: new)
+
+    assert [result(1), result(2), result(3, "--seeds", "9"), result(4, "--dropout", "9")] == [1, 1, 1, 4]
+    Path("alloop/code.py").write_text("2")
+    assert result(5) == 5
+    Path("data/rows.csv").write_text("22")
+    assert result(6) == 6

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from helpers import fill_in
 from sklearn.metrics import f1_score
+from tidy_messages import patient_messages
 
 from alloop import AlloopError, Predictor, Project
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
-from alloop.tasks.classification.synthetic import patient_messages
 from alloop.tasks.qa.dialogues import clinical_dialogues
 
 
@@ -188,7 +188,7 @@ def test_an_exported_model_carries_its_encoder(make_project, messages, monkeypat
     messages[50:55].to_csv("new.csv", index=False)
     expected = project.predict("new.csv")
     project.export_model("saved")
-    monkeypatch.setattr("alloop.models.hub.huggingface_hub", None)
+    monkeypatch.setattr("alloop.models.encoders.hub.huggingface_hub", None)
     predicted = Predictor("saved").predict(messages["text"][50:55])
     assert list(predicted["prediction"]) == list(expected["prediction"])
     assert np.allclose(predicted["uncertainty"], expected["uncertainty"], atol=1e-3)
@@ -209,6 +209,25 @@ def test_questions_are_routed_context_by_context():
     routed = project.route("questions.parquet", human_share=0.2)
     assert routed.attrs["test_items"] == project.export().query("split == 'test'")["context"].nunique() < 15
     assert "group by group" in routed.attrs["statement"] and "F1 of at least 0.5" in routed.attrs["statement"]
+
+    homes = pd.DataFrame({"context": [f"Ann has a house in town {n}." for n in range(15) for _ in "ab"]})
+    homes.assign(question=["Who has a house?", "Who has a boat?"] * 15).to_csv("homes.csv", index_label="id")
+    unlike = project.route("homes.csv", target_accuracy=0.5).attrs
+    assert unlike["auto"] == 0 and "differ in their words" in unlike["statement"] and unlike["audit_items"]
+
+    clinical_dialogues(240, seed=0)[90:][["id", "question", "context"]].to_csv("later.csv", index=False)
+    project.add("later.csv")
+    for file in ("homes.csv", None):
+        predicted = project.predict(file).set_index("id")["prediction"]
+        project.route(file, human_share=0, audit=True, to="audit.csv")
+        batch = pd.read_csv("audit.csv", dtype=str)
+        # People agree with the model, but for three questions that they skip.
+        answers = ["(skip)"] * 3 + list(predicted[batch["id"][3:]])
+        batch.assign(answer=answers).to_csv("audit.csv", index=False)
+        project.pull("audit.csv")
+        audited = project.route(file, human_share=0).attrs
+        assert audited["basis"] == "audit" and len(batch) > batch["context"].nunique()
+        assert f"{len(batch)} would be automatic, 3 of them wrong" in audited["statement"]
 
     project.export_model("saved")
     Path("vectors.txt").unlink()
@@ -235,8 +254,9 @@ def test_routing_leaves_the_test_set_a_start_of_the_random_order(
     assert len(snapshot.test_items) < 30 if hard_items == "waiting" else len(snapshot.test_items) >= 55
 
 
-def test_a_large_addition_goes_to_people_until_it_is_tested(make_project, truth):
-    project = make_project(truth[:700].assign(label=truth["label"][:600]), test_size=200)
+def test_a_large_addition_goes_to_people_until_it_is_tested(make_project, label_round, truth):
+    project = make_project(truth[:700].assign(label=truth["label"][:300]), test_size=200)
+    label_round(project, 300, truth, control=1)
     project.retrain()
     truth[700:1100].drop(columns="label").to_csv("later.csv", index=False)
     project.add("later.csv")
@@ -245,9 +265,10 @@ def test_a_large_addition_goes_to_people_until_it_is_tested(make_project, truth)
     assert "No test label speaks for the 400 items" in " ".join(rows.attrs["notes"])
 
 
-def test_uneven_groups_get_no_count_of_errors(make_project, truth):
-    rows = truth[:900].assign(label=truth["label"][:700], customer=[f"c{max(n, 30)}" for n in range(900)])
+def test_uneven_groups_get_no_count_of_errors(make_project, label_round, truth):
+    rows = truth[:900].assign(label=truth["label"][:300], customer=[f"c{max(n, 30)}" for n in range(900)])
     project = make_project(rows, test_size=200, group_column="customer")
+    label_round(project, 400, truth, control=1)
     project.retrain()
     routed = project.route(target_accuracy=0.9).attrs
     assert (

@@ -13,17 +13,20 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import torch
 from helpers import configure
 from hypothesis import given
 from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
-from alloop.acquisition import search
+from alloop.acquisition import search, sieve
 from alloop.frames import among, places
-from alloop.loop import cluster, forecast
+from alloop.loop import forecast
+from alloop.loop.rounds import cluster
 from alloop.loop.workspace import Workspace
 from alloop.store import tables
 from alloop.store.folder import Folder
+from alloop.store.snapshot import Snapshot
 
 
 def last_batch(project):
@@ -31,10 +34,10 @@ def last_batch(project):
 
 
 def test_the_sample_grows_with_each_round_and_keeps_what_it_had(make_project, label_round, monkeypatch):
-    project, scored, chunks = make_project(test_size=0), [], Workspace.chunks
+    project, scored, chunks = make_project(test_size=0), [], Snapshot.chunks
     configure(project, "acquire", sample=100)
     monkeypatch.setattr(
-        Workspace, "chunks", lambda self, rows, *rest: scored.append(set(rows)) or chunks(self, rows, *rest)
+        Snapshot, "chunks", lambda self, rows, *rest: scored.append(set(rows)) or chunks(self, rows, *rest)
     )
     pool = pd.read_parquet(project.folder / "pool.parquet")
     first = label_round(project, 30)
@@ -57,7 +60,7 @@ def test_a_long_pass_is_announced_before_it_starts(make_project, monkeypatch, se
 
     monkeypatch.setattr(forecast, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(forecast, "announce", said.append)
-    forecast.forecast(workspace, workspace.snapshot.items, work, can_sample=True)
+    forecast.forecast(workspace.snapshot, workspace.snapshot.items, work, can_sample=True)
     assert len(said) == warned
     assert all("600 items will take about 3.0 hours" in line and "`sample = 100`" in line for line in said)
 
@@ -89,7 +92,7 @@ def test_row_groups_and_partial_sorts_change_no_batch(make_project, messages, mo
     assert pieces == whole
     rows = np.random.default_rng(0).permutation(600)[:400]
     planned = [chunk.tolist() for chunk in workspace.snapshot.pool.chunks(rows, 25)]
-    assert planned == [chunk.index.tolist() for chunk in workspace.chunks(rows, 25, "")]
+    assert planned == [chunk.index.tolist() for chunk in workspace.snapshot.chunks(rows, 25, "")]
     assert len(planned) > 400 / 25
 
 
@@ -149,6 +152,42 @@ def test_ray_picks_the_same_batch_as_one_process_though_its_workers_are_killed(m
     assert killed and seen - {process.pid for process in killed}, "others took over"
     assert most >= min(2, psutil.cpu_count()), "every core gets a worker"
     pd.testing.assert_frame_equal(last_batch(project), last_batch(Project("alone")), check_exact=True)
+
+
+def test_a_large_pool_is_sifted_and_gives_nearly_the_same_picks(make_project, messages, monkeypatch):
+    project = make_project(messages.assign(label=messages["label"][:60]), test_size=0)
+    project.retrain()
+    scanned, chunks = [], Snapshot.chunks
+    monkeypatch.setattr(
+        Snapshot, "chunks", lambda self, rows, *rest: scanned.append(len(rows)) or chunks(self, rows, *rest)
+    )
+
+    def picks(name, ray=None, **options):
+        scanned.clear()
+        copy = Project(shutil.copytree(project.folder, name), ray=ray)
+        copy.acquire(40, to="frame", control=0, **{"select": "top"} | options)
+        return last_batch(copy).set_index("id")["score"]
+
+    whole = picks("whole")
+    [pool] = scanned
+    monkeypatch.setattr(sieve, "FEWEST_KEPT", 100)
+    sifted = picks("sifted")
+    assert scanned == [pool, 120]
+    both = whole.index.intersection(sifted.index)
+    assert len(both) >= 38 and sifted[both].to_numpy() == pytest.approx(whole[both].to_numpy(), abs=1e-4)
+    pd.testing.assert_series_equal(picks("ray", ray="local"), sifted)
+    # Other scores need not follow the mean, and `power` gives every item a chance.
+    for name, options in {"bald": {"strategy": "bald"}, "power": {"select": "power"}}.items():
+        picks(name, **options)
+        assert scanned == [pool]
+
+
+def test_the_sieve_puts_a_tie_of_three_before_a_closer_tie_of_two():
+    noise = 2 * torch.randn(200, 400, 3, generator=torch.Generator().manual_seed(0))
+    temperature = sieve.temperature(noise.softmax(2))
+    assert temperature == pytest.approx(2 * sieve.TEMPERATURE_PER_NOISE, rel=0.05)
+    logits = torch.tensor([[0.5, 0, 0], [0, 0, -20], [9, 0, 0], [40, 0, 0]])
+    assert (sieve.foretold_entropy(logits, temperature).diff() < 0).all()
 
 
 def test_a_cluster_that_cannot_serve_is_named(trained, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from alloop import Project
 from alloop.evaluation.comparison import compare
 from alloop.evaluation.stopping import likely_gain, outlook
-from alloop.loop import simulate as simulation
+from alloop.loop.simulation import simulate as simulation
 from alloop.report.figures import simulated_verdicts
 from alloop.results import Simulated
 

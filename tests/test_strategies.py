@@ -10,23 +10,23 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from helpers import searching
+from helpers import CLASSIFIER_STRATEGIES, searching
 from uv import find_uv_bin
 
 from alloop import AlloopError, UsageError
 from alloop.acquisition import Samples, Strategy
 from alloop.acquisition.base import selects
 from alloop.acquisition.picking import Picker
-from alloop.acquisition.registry import load_strategy, strategy_names
+from alloop.acquisition.registry import load_strategy
 from alloop.acquisition.selectors import badge, spread
+from alloop.models.base import Resources
 from alloop.models.device import seeded
 from alloop.settings import ModelSettings
-from alloop.tasks.base import Surroundings
-from alloop.tasks.classification.learner import FrozenLearner
+from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 
 WAYS = [
     (name, select)
-    for name in strategy_names()
+    for name in CLASSIFIER_STRATEGIES
     for select in ([None] if selects(load_strategy(name)) else ["top", "representative", "diverse", "power"])
 ]
 every_way = pytest.mark.parametrize(("name", "select"), WAYS)
@@ -40,7 +40,7 @@ def pool(messages):
 @pytest.fixture(scope="module")
 def pick(messages, pool, tmp_path_factory):
     folder = tmp_path_factory.mktemp("strategies")
-    learner = FrozenLearner(ModelSettings(encoder="ngram"), Surroundings(folder, folder, pool.head), {})
+    learner = FrozenLearner(ModelSettings(encoder="ngram"), Resources(folder, folder, pool.head), {})
     model = learner.fit(messages[:60], messages["label"][:60].tolist(), seed=0)
 
     def run(strategy, select, k, items=pool, chunk=1000, seed=0):
@@ -80,7 +80,7 @@ def test_a_flood_of_near_copies(pick, pool, name, select):
         assert (picked.index >= 1000).sum() >= 19  # which is what the others guard against
 
 
-@pytest.mark.parametrize("name", strategy_names())
+@pytest.mark.parametrize("name", CLASSIFIER_STRATEGIES)
 def test_the_loop_sends_only_unlabeled_items(make_project, messages, label_round, name):
     rows = messages[:120].assign(label=messages["label"][:60])
     project = make_project(rows, labels=sorted(set(messages["label"])), test_size=0)

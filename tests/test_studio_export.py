@@ -10,8 +10,8 @@ import pytest
 
 from alloop import AlloopError, Project
 from alloop.annotation.base import Collected
-from alloop.loop.pull import record
-from alloop.loop.rehearsal import Rehearsal
+from alloop.loop.rounds.pull import record
+from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.workspace import Workspace
 from alloop.settings import Settings
 from alloop.store.folder import Folder
@@ -174,8 +174,8 @@ def test_a_flat_export_has_a_row_for_each_annotation(name):
 def test_a_simulation_takes_the_majority_for_the_truth():
     votes = [(1, "Bad"), (2, "Good"), (3, "Good")]
     tasks = [task(f"text {n}", *(by(who, choice(name)) for who, name in votes)) for n in range(10)]
-    rehearsal = Rehearsal.read(Settings(), Path(save([*tasks, task("open")])))
-    assert rehearsal.pool["value"].map(rehearsal.task.classes).tolist() == ["Good"] * 10
+    oracle = Oracle.read(Settings(), Path(save([*tasks, task("open")])))
+    assert oracle.pool["value"].map(oracle.task.classes.names).tolist() == ["Good"] * 10
 
 
 def test_tasks_without_annotations_are_unlabeled_items():

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from alloop import AlloopError, Project
 from alloop.evaluation.team import team
 from alloop.store.log import resolve
-from alloop.tasks.qa.spans import overlapping
+from alloop.tasks.qa.labels import SpanLabels
 
 
 def log_of(answers):
@@ -38,7 +38,7 @@ def log_of(answers):
     ],
 )
 def test_spans_vote_by_overlap(ballot, winner, disputed):
-    resolved = resolve(log_of([("q", f"p{n}", value) for n, value in enumerate(ballot)]), overlapping)
+    resolved = resolve(log_of([("q", f"p{n}", value) for n, value in enumerate(ballot)]), SpanLabels.vote)
     assert resolved["value"].fillna("tie").tolist() == [winner or "tie"]
     assert resolved["disputed"].tolist() == [disputed]
 

@@ -12,11 +12,11 @@ from scipy import integrate, stats
 from torch import nn
 
 from alloop import AlloopError
-from alloop.models.bayes import BayesianLinear, Sampled, kl_divergence
+from alloop.models.cache.token_cache import TokenCache
 from alloop.models.device import seeded
-from alloop.models.token_cache import TokenCache
-from alloop.models.training import Recipe, seeding, train, validation_split
-from alloop.models.word_vectors import UNKNOWN, learned_vectors, load_vectors, vocabulary
+from alloop.models.neural.bayes import BayesianLinear, Sampled, kl_divergence
+from alloop.models.neural.training import Recipe, seeding, train, validation_split
+from alloop.models.text.word_vectors import UNKNOWN, learned_vectors, load_vectors, vocabulary
 
 METHODS = ["dropout", "backprop"]
 

@@ -5,13 +5,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+import httpx
 import pytest
 from helpers import choice, labels, use_server
-from proxy import fault_proxy
+from proxy import busy, fault_proxy, page
 
 from alloop import AlloopError, UsageError
-from alloop.loop import watch
+from alloop.loop.rounds import watch
 from alloop.results import Outlook
+from alloop.studio import connection
 from alloop.studio.local import LocalStudio
 
 
@@ -92,30 +94,67 @@ def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monke
     score = trained.retrain().metrics["accuracy"]
     monkeypatch.setattr(watch, "sleep", lambda seconds: pytest.fail("it went on"))
     assert trained.watch(target=score).reason == "target"
-    monkeypatch.setattr(watch, "current_outlook", lambda workspace: Outlook(10, 0.0, 0.0, True, True, ""))
+    monkeypatch.setattr(watch, "current_outlook", lambda *_: Outlook(10, 0.0, 0.0, True, True, ""))
     assert trained.watch(target=1).reason == "advice"
     assert trained.watch(advice=False, budget=1).reason == "budget"
     assert trained.status().rounds == 0
 
 
-def test_it_outlasts_failed_requests_but_not_a_bad_token(studio, make_project, monkeypatch, watching):
+def test_it_outlasts_failed_requests_but_not_a_bad_token(studio, make_project, monkeypatch):
     monkeypatch.setattr("alloop.annotation.label_studio.SETTLE_SECONDS", 0.1)
-    project, faults = (
-        make_project(),
-        {"/import": [(True, 504), (False, 429)], "whoami": [(False, lambda: None)]},
-    )
+    monkeypatch.setattr(watch, "REFUSALS", 3)
+    project, said = make_project(), []
+    faults = {"/import": [(True, 504), (False, 429)], "whoami": [(False, lambda: None), (False, page(404))]}
+    # What the proxy answers at each look after the batch has gone out. None is the server's own answer.
+    looks = [401, 401, None, *[page(404)] * 3, page(200), None, 401, 401, 401]
+    now = [None]
 
     def fault(method, path):
+        if now[0]:
+            return False, now[0]
         return next((left.pop(0) for part, left in faults.items() if part in path and left), None)
 
+    def next_look(seconds):
+        if any(line.startswith("Round 1:") for line in said):
+            now[0] = looks.pop(0)
+
+    monkeypatch.setattr(watch, "sleep", next_look)
     with fault_proxy(studio.url, fault) as url:
         use_server(monkeypatch, url, studio.login.token)
-        running, said = watching(project, k=6)
-        wait_for(lambda: any(line.startswith("Round 1:") for line in said), running)
-        faults["/api/"] = [(False, 401)]
         with pytest.raises(AlloopError, match="refused the token"):
-            running.result(60)
-    assert len(studio.tasks(project)) == 6
+            project.watch(k=6, say=said.append)
+    assert looks == [] and said.count("Carrying on.") == 3
+    assert len(studio.tasks(project)) == project.status().out == 6
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"), [(page(404), "does not answer like"), (httpx.Response(401), "refused the token")]
+)
+def test_an_address_or_a_token_that_has_never_worked_ends_it_soon(make_project, monkeypatch, answer, message):
+    waits = []
+    monkeypatch.setattr(watch, "sleep", waits.append)
+    with fault_proxy("", lambda method, path: (False, answer)) as url:
+        use_server(monkeypatch, url, "f" * 40)
+        with pytest.raises(AlloopError, match=message):
+            make_project().watch()
+    assert len(waits) == watch.FIRST_REFUSALS - 1
+
+
+def test_it_leaves_the_server_alone_for_as_long_as_it_asks(make_project, monkeypatch):
+    asked, said, waits = [], [], []
+
+    def sleep(seconds):
+        waits.append(seconds)
+        if len(waits) == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(watch, "sleep", sleep)
+    monkeypatch.setattr(connection, "_not_before", {})
+    with fault_proxy("", lambda method, path: asked.append(path) or (False, busy(503, 3000))) as url:
+        use_server(monkeypatch, url, "f" * 40)
+        with pytest.raises(KeyboardInterrupt):
+            make_project().watch(say=said.append)
+    assert len(asked) == len(said) == 1 and "left alone until" in said[0]
 
 
 @pytest.mark.parametrize("options", [{"k": 0}, {"target": 90}, {"ready": 0}, {"interval": 0}, {"budget": 0}])

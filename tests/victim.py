@@ -1,5 +1,6 @@
 """Runs a command in a process of its own, which can be killed. It is forked warm, so that costs little."""
 
+import gc
 import io
 import multiprocessing
 import os
@@ -11,10 +12,11 @@ from contextlib import redirect_stderr, redirect_stdout
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        *("alloop.cli", "alloop.project", "alloop.loop.intake", "alloop.loop.batch", "alloop.loop.retrain"),
-        *("alloop.tasks.classification.learners", "alloop.annotation.label_studio", "alloop.report.terminal"),
+        *("alloop.cli", "alloop.project", "alloop.loop.intake.add", "alloop.loop.rounds.batch"),
+        *("alloop.loop.training.retrain", "alloop.tasks.classification.learner.either"),
+        *("alloop.annotation.label_studio", "alloop.report.terminal"),
         *("label_studio_sdk.projects.client", "label_studio_sdk.projects.exports.client"),
-        *("label_studio_sdk.users.client", "label_studio_sdk.tasks.client", "sklearn.metrics", "victim"),
+        *("label_studio_sdk.users.client", "label_studio_sdk.tasks.client", "victim"),
     ]
 )
 WRITES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "open")
@@ -48,6 +50,7 @@ def _run(words, environment, folder, at_write, by, room, sender):
     from alloop.annotation import label_studio
     from alloop.cli import app
 
+    gc.disable()  # a search for cycles would copy every page that was inherited
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     os.environ.clear()
     os.environ.update(environment)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from alloop.models.base import Samples
+from alloop.models.base import Need, Samples
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,6 +34,12 @@ class Strategy(ABC):
 
     cold_start: ClassVar[bool] = True
     """Until there is a model, whether a batch is chosen to cover the pool. Otherwise it is random."""
+
+    needs: ClassVar[tuple[Need, ...]] = ()
+    """Which of `Samples.logits`, `features` and `labeled` it calls. Not every task's model has them."""
+
+    tasks: ClassVar[tuple[str, ...] | None] = None
+    """The tasks that it serves, by name. None: all that have what it needs."""
 
     @abstractmethod
     def score(self, samples: Samples) -> Tensor:

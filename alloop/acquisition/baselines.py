@@ -12,6 +12,8 @@ COMPARED_AT_ONCE = 512  # items, each with every labelled one
 
 
 class Softmax(Strategy):
+    needs = ("logits",)
+
     def score(self, samples: Samples) -> Tensor:
         return scores.softmax_doubt(samples.logits())
 
@@ -19,12 +21,16 @@ class Softmax(Strategy):
 class PlainMargin(Strategy):
     """The `uncertainty` that `predict` gives."""
 
+    needs = ("logits",)
+
     def score(self, samples: Samples) -> Tensor:
         return scores.softmax_margin(samples.logits())
 
 
 class PlVariance(Strategy):
     """Logits that hardly differ leave the class in doubt."""
+
+    needs = ("logits",)
 
     def score(self, samples: Samples) -> Tensor:
         return 1 / (1 + samples.logits().double().var(1, correction=0))
@@ -38,6 +44,8 @@ class DropoutVariance(Strategy):
 
 
 class Distance(Strategy):
+    needs = ("logits", "features", "labeled")
+
     def __init__(self, neighbours: int = 10) -> None:
         self._neighbours = _positive("neighbours", neighbours)
 
@@ -54,6 +62,8 @@ class Distance(Strategy):
 
 
 class Nngp(Strategy):
+    needs = ("features", "labeled")
+
     def __init__(self, labels: int = 3000) -> None:
         """It is conditioned on at most this many `labels`, since its cost grows with their cube."""
         self._labels = _positive("labels", labels)

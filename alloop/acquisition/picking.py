@@ -1,9 +1,10 @@
 """A strategy's picks: it has the pool searched for a shortlist, and selects from that."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -12,15 +13,26 @@ from alloop.acquisition.base import Strategy, selects
 from alloop.acquisition.representative import most_representative
 from alloop.acquisition.search import Search
 from alloop.acquisition.selectors import spread, without_near_copies
+from alloop.acquisition.templates import Floods, first_of_template
 from alloop.errors import AlloopError
+from alloop.frames import Content, Ranked
 from alloop.hashing import derive_seed
 from alloop.models.base import Learner, Model, Sampler, Samples, joined
 from alloop.progress import progress
 
 FEWEST_CANDIDATES = 1500  # a small batch still has to speak for many doubtful items
 SPARE_CANDIDATES = 5000  # kept below the shortlist, to take the places of near-copies on it
+FURTHER_SEARCHES = 2  # when a few templates fill even those
 
-Find = Callable[[Search], pd.DataFrame]  # runs a search over the pool, here or on a cluster
+Find = Callable[[Search], Ranked]  # runs a search over the pool, here or on a cluster
+
+
+def points_of(learner: Learner, items: Content) -> Tensor:
+    """Where a selection takes the items to lie. Those of one template all lie where its first does.
+
+    The features alone keep them apart: a number is rare, and so outweighs the words around it.
+    """
+    return learner.embed(items)[torch.from_numpy(first_of_template(items, learner.content_columns))]
 
 
 @dataclass(frozen=True)
@@ -30,19 +42,20 @@ class Picker:
     samples: int
     seed: int
 
-    def pick(self, strategy: Strategy, select: str, find: Find, k: int) -> pd.DataFrame:
+    def pick(self, strategy: Strategy, select: str, find: Find, k: int) -> Ranked:
         """Up to k of the items that `find` searches, best first, with their `score`."""
         size = max(k, strategy.shortlist_size(k))
         if selects(strategy):
-            return self._own_selection(strategy, find(Search(size, self.samples, self.seed)), k)
+            # A shortlist of only k, as `random` has, is no place to choose from, and must stay as drawn.
+            return self._own_selection(strategy, self._past_floods(find, size, k if size > k else 0), k)
         if select in ("top", "power"):
             return find(Search(k, self.samples, self.seed, in_proportion=select == "power"))
         if select == "representative":
             size = max(size, FEWEST_CANDIDATES)
-        items = find(Search(size + SPARE_CANDIDATES, self.samples, self.seed))
+        items = self._past_floods(find, size + SPARE_CANDIDATES, max(k, strategy.shortlist_size(k)))
         if len(items) <= k:
             return items
-        points = self.learner.embed(items)
+        points = points_of(self.learner, items)
         rows = without_near_copies(points, at_least=k, at_most=size)
         if select == "diverse":
             chosen = spread(points[rows], k, derive_seed(self.seed, "select"))
@@ -50,7 +63,23 @@ class Picker:
             chosen = most_representative(points[rows], torch.tensor(items["doubt"].to_numpy())[rows], k)
         return items.iloc[rows[chosen].numpy()]
 
-    def _own_selection(self, strategy: Strategy, items: pd.DataFrame, k: int) -> pd.DataFrame:
+    def _past_floods(self, find: Find, size: int, wanted: int) -> Ranked:
+        """The best items. While they hold fewer than `wanted` templates, copies give way to lower ones."""
+        search, columns = Search(size, self.samples, self.seed), self.learner.content_columns
+        items = find(search)
+        for _ in range(FURTHER_SEARCHES):
+            is_first = first_of_template(items, columns) == np.arange(len(items))
+            if len(items) < size or is_first.sum() >= wanted:
+                break
+            search = replace(search, last=Floods.of(items[~is_first], columns, search.last))
+            lower = find(search)
+            lower = lower[np.isfinite(lower["priority"]) & ~lower.index.isin(items.index)]
+            if lower.empty:
+                break
+            items = pd.concat([items[is_first], lower, items[~is_first]]).head(size)
+        return items
+
+    def _own_selection(self, strategy: Strategy, items: Ranked, k: int) -> Ranked:
         if len(items) <= k:
             return items
         sampler = lru_cache(maxsize=1)(lambda seed: self.model.sampler(self.samples, seed))
@@ -65,7 +94,7 @@ class Picker:
 @dataclass(frozen=True)
 class _Shortlist:
     picker: Picker
-    items: pd.DataFrame
+    items: Ranked
     sampler: Callable[[int], Sampler]
 
     @property
@@ -77,7 +106,7 @@ class _Shortlist:
         return derive_seed(self.picker.seed, "select")
 
     def features(self) -> Tensor:
-        return self.picker.learner.embed(self.items)
+        return points_of(self.picker.learner, self.items)
 
     def samples(self, seed: int, rows: Sequence[int] | None = None) -> Samples:
         items = self.items if rows is None else self.items.iloc[list(rows)]

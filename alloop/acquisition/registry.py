@@ -1,11 +1,13 @@
 """Finds strategies by name."""
 
 from collections.abc import Mapping
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from alloop.acquisition.base import Strategy
 from alloop.errors import AlloopError, UsageError
+from alloop.tasks.base import Task
 from alloop.wording import listing
 
 ENTRY_POINT = "alloop.strategies"
@@ -15,14 +17,45 @@ def strategy_names() -> list[str]:
     return sorted(entry_points(group=ENTRY_POINT).names)
 
 
+@cache
+def _find(name: str) -> EntryPoint:
+    """A search reads every installed package. A miss is not remembered, so one installed later is found."""
+    entries = entry_points(group=ENTRY_POINT)
+    if name not in entries.names:
+        raise UsageError(f"There is no strategy {name!r}. Choose from {listing(sorted(entries.names), 50)}.")
+    return entries[name]
+
+
 def load_strategy(name: str, options: Mapping[str, Any] | None = None) -> Strategy:
-    if name not in strategy_names():
-        raise UsageError(f"There is no strategy {name!r}. Choose from {listing(strategy_names(), 50)}.")
-    entry = entry_points(group=ENTRY_POINT)[name]
+    entry = _find(name)
     try:
         strategy = entry.load()(**options or {})
     except Exception as error:  # someone else's code
         raise AlloopError(f"The strategy {name!r} ({entry.value}) failed to load: {error}") from error
     if not isinstance(strategy, Strategy):
         raise AlloopError(f"The strategy {name!r} ({entry.value}) must extend alloop.acquisition.Strategy.")
+    return strategy
+
+
+def strategy_for(task: Task, name: str) -> Strategy:
+    """With its options from the settings. One that does not suit the task is refused."""
+    strategy, own = load_strategy(name, task.settings.acquire.options.get(name)), task.settings.task
+    kind = type(strategy)
+    if kind.tasks is not None and own not in kind.tasks:
+        raise UsageError(f"The strategy {name!r} is for {listing(kind.tasks)}, not {own!r}. Choose another.")
+    if "positive" in {*kind.needs} - {*task.provides}:
+        raise UsageError(
+            f"The strategy {name!r} looks for a positive class, which this task's model lacks. For one class "
+            "for each item, name it with `init --positive CLASS`, or `positive` in alloop.toml."
+        )
+    if not set(kind.needs) <= set(task.provides):
+        what = (
+            "word counts"
+            if "words" in {*kind.needs} - {*task.provides}
+            else "a classifier's logits or features"
+        )
+        raise AlloopError(
+            f"The strategy {name!r} reads {what}, which this task's model "
+            f"lacks. Choose one that needs only samples, such as `{task.default_strategy}`."
+        )
     return strategy

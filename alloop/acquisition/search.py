@@ -5,17 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from alloop.acquisition.base import Strategy
 from alloop.acquisition.scores import margin
+from alloop.acquisition.sieve import foretold_entropy
+from alloop.acquisition.templates import Floods
 from alloop.errors import AlloopError
+from alloop.frames import Content, Ranked
 from alloop.hashing import derive_seed, quick_uniform
 from alloop.models.base import Model
 
 ORDER = ["priority", "luck"]  # both descending
 SORTED_AT_ONCE = 16_384
 
-Score = Callable[[pd.DataFrame], pd.DataFrame]
+Score = Callable[[Content], Ranked]
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,18 @@ class Search:
     samples: int
     seed: int
     in_proportion: bool = False
+    last: Floods | None = None  # items that go below all others
+    sieve: float | None = None  # a temperature. With one, nothing is sampled, and only keys are kept
 
     def scorer(self, model: Model, strategy: Strategy) -> Score:
         """Draws the weights, and gives what adds `score`, `doubt` and the `ORDER` to a chunk."""
+        if (temperature := self.sieve) and (logits := model.mean_logits()):
+            return lambda items: items[["key"]].assign(
+                **self._order(items, foretold_entropy(logits(items), temperature).cpu().numpy())
+            )
         name, sample = type(strategy).__name__, model.sampler(self.samples, derive_seed(self.seed, "score"))
 
-        def score(items: pd.DataFrame) -> pd.DataFrame:
+        def score(items: Content) -> Ranked:
             samples = sample(items)
             scores = strategy.score(samples).double().cpu().numpy()
             if scores.shape != (len(items),) or not np.isfinite(scores).all():
@@ -38,20 +48,25 @@ class Search:
                 raise AlloopError(
                     f"{name} gives scores below 0, so `power` cannot use them. Choose `diverse`."
                 )
-            # Luck comes from the key, so neither the pool's order nor the chunk size plays a part.
-            luck = quick_uniform(self.seed, "luck", items["key"])
-            # The largest score over an exponential draw is a sample in proportion to the score.
-            priority = scores / -np.log(luck) if self.in_proportion else scores
             doubt = margin(samples.mean).cpu().numpy()
-            columns = {"score": scores, "priority": priority, "luck": luck, "doubt": doubt}
+            columns = {"score": scores, **self._order(items, scores), "doubt": doubt}
             return pd.concat([items, pd.DataFrame(columns, items.index)], axis=1)
 
         return score
 
-    def shortlist(self, scored: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    def _order(self, items: Content, scores: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+        # Luck comes from the key, so neither the pool's order nor the chunk size plays a part.
+        luck = quick_uniform(self.seed, "luck", items["key"])
+        # The largest score over an exponential draw is a sample in proportion to the score.
+        priority = scores / -np.log(luck) if self.in_proportion else scores
+        if self.last:
+            priority = np.where(self.last.hold(items), -np.inf, priority)
+        return {"priority": priority, "luck": luck}
+
+    def shortlist(self, scored: Iterable[Ranked]) -> Ranked:
         """The best rows, best first."""
 
-        def best(frames: list[pd.DataFrame]) -> pd.DataFrame:
+        def best(frames: list[Ranked]) -> Ranked:
             return pd.concat(frames).sort_values(ORDER, ascending=False).head(self.size)
 
         kept: list[pd.DataFrame] = []

@@ -1,11 +1,13 @@
 """Ways to choose k of N points, as pure functions. D counts dimensions and K clusters."""
 
+from collections import Counter
 from functools import reduce
 
 import torch
 from torch import Tensor
 
 from alloop.models.device import seeded
+from alloop.models.products import dense_product
 from alloop.progress import progress
 
 ITERATIONS = 10
@@ -44,17 +46,19 @@ def badge(gradients_NC: Tensor, features_ND: Tensor, k: int, seed: int) -> list[
 
 
 def without_near_copies(points_ND: Tensor, at_least: int, at_most: int) -> Tensor:
-    """The first rows that repeat no earlier one. Near-copies fill in only if there are too few."""
+    """The first rows that repeat no earlier one. If they are too few, each one's copies fill in by turns."""
     directions_ND = torch.nn.functional.normalize(points_ND)
-    original_N = torch.zeros(len(points_ND), dtype=torch.bool)
+    turns: list[int] = []
+    copies = Counter[int]()
     for start in range(0, len(points_ND), BLOCK):
-        if original_N.sum() >= at_most:
+        if turns.count(0) >= at_most:
             break
         end = start + BLOCK
-        earlier = (directions_ND[start:end] @ directions_ND[:end].T).tril_(start - 1)
-        original_N[start:end] = earlier.amax(1) < NEAR_COPY
-    rows = original_N.argsort(descending=True, stable=True)
-    return rows[: min(at_most, max(at_least, int(original_N.sum())))]
+        alike = dense_product(directions_ND[start:end], directions_ND[:end]).tril_(start - 1) >= NEAR_COPY
+        for is_copy, original in zip(*(each.tolist() for each in alike.max(1)), strict=True):
+            copies[original] += is_copy
+            turns.append(copies[original] if is_copy else 0)
+    return torch.tensor(turns).argsort(stable=True)[: min(at_most, max(at_least, turns.count(0)))]
 
 
 def _plus_plus(factors: list[Tensor], k: int, seed: int) -> list[int]:

@@ -11,6 +11,7 @@ from alloop.acquisition.selectors import badge
 # Votes are whole numbers, so every unanimous item scores 0. This orders equal votes and no others.
 TIE_BREAK = 1e-9
 SAMPLED_AT_ONCE = 1024
+SURE_POSITIVE = 0.45  # ranks with an item of this probability
 
 
 class McVariance(Strategy):
@@ -48,6 +49,43 @@ class LeastConfidence(Strategy):
     def score(self, samples: Samples) -> Tensor:
         # From the parts, since a span's `probs` cover only its few likeliest rivals.
         return 1 - samples.parts.mean(1).double().prod(1)
+
+
+class DoubtPerWord(Strategy):
+    """The wrong decisions to expect in an item, for each word that an annotator is paid to read."""
+
+    needs = ("words",)
+
+    def __init__(self, overhead: float = 20) -> None:
+        """Opening and submitting an item costs as much as `overhead` words."""
+        if not overhead > 0:
+            raise ValueError("`overhead` must be above 0.")
+        self._overhead = overhead
+
+    def score(self, samples: Samples) -> Tensor:
+        return (1 - samples.parts.mean(1).double()).sum(1) / (samples.words() + self._overhead)
+
+
+class Relevance(Strategy):
+    """The likeliest positives first, for screening."""
+
+    needs = ("positive",)
+
+    def score(self, samples: Samples) -> Tensor:
+        return samples.positive()
+
+
+class PositiveMargin(Strategy):
+    """Doubt about the positive class, with sure positives ahead of all but the most doubtful items.
+
+    A common class has enough of those to fill a batch. A rare one has not, and its batch goes on to find it.
+    """
+
+    needs = ("positive",)
+
+    def score(self, samples: Samples) -> Tensor:
+        positive = samples.positive()
+        return torch.minimum(positive, (1 - positive).clamp(min=SURE_POSITIVE) + TIE_BREAK * (1 - positive))
 
 
 class Badge(Strategy):

@@ -1,15 +1,18 @@
 """The way out to annotators, and back."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-import pandas as pd
-
+from alloop.frames import Batch
 from alloop.store.log import Entry, Event
+from alloop.store.names import Source
 from alloop.store.schema import Round, State, StudioLink
 from alloop.store.snapshot import Snapshot
-from alloop.tasks.base import Item, Task
+from alloop.tasks.base import Task
+from alloop.tasks.part import Item
+from alloop.wording import count, listing
 
 
 @dataclass
@@ -18,11 +21,20 @@ class Collected:
     notes: list[str] = field(default_factory=list)
 
 
+def older_copy_note(task: Task, ids: Sequence[str]) -> str:
+    return (
+        f"Kept the corrections and later answers for {count(len(ids), 'item')} (id {listing(ids, 3)}): the "
+        "file has what they replaced, as an older copy would. To go back to that, `alloop add` a file of "
+        f"just those rows' `id` and `{task.labels.column}`."
+    )
+
+
 class Channel(ABC):
-    name: ClassVar[str]
+    name: ClassVar[Source]
 
     def __init__(self, task: Task) -> None:
         self.task = task
+        self.notes: list[str] = []  # what `open` and `follow` have to tell the user
 
     @abstractmethod
     def check(self, snapshot: Snapshot) -> None:
@@ -33,7 +45,7 @@ class Channel(ABC):
         return None
 
     @abstractmethod
-    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+    def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         """Deliver these items, in this order, and say where they are.
 
         They have `key`, `id`, the content, `suggestion`, `annotators`, and what else is `shown`, by name.
@@ -51,5 +63,5 @@ class Channel(ABC):
 
     def entry(self, item: Item, event: Event, ref: str, value: str | None = None, **details: Any) -> Entry:
         if value is not None:
-            details["label"] = self.task.display(value, item)
+            details["label"] = self.task.labels.display(value, item)
         return Entry(item["key"], item["id"], item["round"], event, self.name, ref, value, **details)

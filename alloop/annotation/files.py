@@ -1,17 +1,18 @@
 """Batches as files: the same loop with no server."""
 
-from difflib import SequenceMatcher
-from pathlib import Path
-
 import pandas as pd
+import pyarrow as pa
 
-from alloop.annotation.base import Channel, Collected
+from alloop.annotation.base import Channel, Collected, older_copy_note
+from alloop.annotation.returned import ReturnedRows
 from alloop.errors import AlloopError, InvalidAnswerError
-from alloop.ingest.read import read_table
-from alloop.ingest.table import Table
-from alloop.ingest.write import check_writable, write_to_fill_in
-from alloop.store.log import Entry, Event, standing, unrecorded
-from alloop.store.schema import FILE, Round
+from alloop.files.read import Input, read_table
+from alloop.files.table import Table
+from alloop.files.write import SHEETS, check_writable, write_to_fill_in
+from alloop.frames import Batch, Output
+from alloop.store.log import Entry, Event, latest_entries, never_recorded, unrecorded
+from alloop.store.names import Source
+from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
@@ -19,14 +20,15 @@ from alloop.wording import count, fold
 
 SKIP = "(skip)"
 WANTED = "people wanted"
+_WAY_OUT = "Return the file that `alloop acquire --to` wrote, with its columns' names unchanged."
 
 
 class FileChannel(Channel):
-    name = FILE
+    name = Source.FILE
 
-    def __init__(self, task: Task, path: Path, encoding: str = "utf-8") -> None:
+    def __init__(self, task: Task, file: Input) -> None:
         super().__init__(task)
-        self._path, self._encoding = path, encoding
+        self._file, self._path = file, file.path
 
     def check(self, snapshot: Snapshot) -> None:
         check_writable(self._path)
@@ -50,7 +52,7 @@ class FileChannel(Channel):
             return False
         try:
             return bool(
-                table.find("suggestion") and unrecorded(self._answers(table, snapshot).entries, snapshot.log)
+                table.find("suggestion") and never_recorded(self._entries(table, snapshot), snapshot.log)
             )
         except AlloopError:  # answers that need mending first
             return True
@@ -59,18 +61,25 @@ class FileChannel(Channel):
         """Whether the file is a batch that overwriting would cost nothing."""
         try:
             table = self._read()
-            entries = self._answers(table, snapshot).entries
+            entries = self._entries(table, snapshot)
         except AlloopError:
             return False
-        if table.find("suggestion") is None or unrecorded(entries, snapshot.log):
+        if table.find("suggestion") is None or never_recorded(entries, snapshot.log):
             return False
         unsent = [round_.number for round_ in snapshot.state.rounds if not round_.sent]
         resending = snapshot.batches.loc[snapshot.batches["round"].isin(unsent), "id"]
         return len(entries) == len(table) or set(table.strings("id")) == set(resending)
 
-    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+    def send(self, items: Batch, round_: Round, *, again: bool) -> str:
+        choices = self.task.labels.choices()
+        table = self.to_fill_in(items, round_, typed=self._path.suffix.lower() in SHEETS)
+        write_to_fill_in(table, self._path, choices and [*choices, SKIP])
+        return str(self._path)
+
+    def to_fill_in(self, items: Batch, round_: Round, *, typed: bool) -> pa.Table:
+        """Unless answers are `typed`, they have their own shape."""
         suggestions = [
-            "" if pd.isna(item["suggestion"]) else self.task.display(item["suggestion"], item)
+            "" if pd.isna(item["suggestion"]) else self.task.labels.display(item["suggestion"], item)
             for item in items.to_dict("records")
         ]
         rows = pd.concat([items[["id", *self.task.content_columns]], self._shown_columns(items)], axis=1)
@@ -78,12 +87,14 @@ class FileChannel(Channel):
         if (items["annotators"] > 1).any():
             rows[WANTED], rows["annotator"] = items["annotators"], ""
         # The answer column starts empty, so that the model's guess can never come back as a label.
-        rows = rows.assign(suggestion=suggestions, **{self.task.answer_column: ""})
-        classes = list(self.task.classes.values())
-        write_to_fill_in(to_arrow(rows), self._path, [*classes, SKIP] if classes else [])
-        return str(self._path)
+        rows = rows.assign(suggestion=suggestions, **{self.task.labels.column: ""})
+        table, labels = to_arrow(rows), self.task.labels
+        if not typed and (shaped := labels.shaped(items["suggestion"])) is not None:
+            table = table.drop_columns(["suggestion", labels.column]).append_column("suggestion", shaped)
+            table = table.append_column(labels.column, pa.nulls(len(table), shaped.type))
+        return table
 
-    def _shown_columns(self, items: pd.DataFrame) -> pd.DataFrame:
+    def _shown_columns(self, items: Batch) -> pd.DataFrame:
         """What else annotators may see, under names that `collect` takes for nothing else."""
         shown = pd.DataFrame(items["shown"].tolist(), items.index, dtype=object)
         shown = shown[[name for name in shown.columns if fold(name) != "id"]]
@@ -93,7 +104,7 @@ class FileChannel(Channel):
             "annotator",
             "round",
             WANTED,
-            self.task.answer_column,
+            self.task.labels.column,
         }
         titles = []
         for title in shown.columns:
@@ -104,58 +115,47 @@ class FileChannel(Channel):
         return shown.set_axis(titles, axis=1)
 
     def collect(self, snapshot: Snapshot) -> Collected:
-        return self._answers(self._read(), snapshot)
+        return self.answers(self._read(), snapshot)
 
     def _read(self) -> Table:
-        return read_table(self._path, self._encoding, ["id", self.task.answer_column])
+        return read_table(self._file, ["id", self.task.labels.column], own=True)
 
-    def _answers(self, table: Table, snapshot: Snapshot) -> Collected:
-        way_out = "Return the file that `alloop acquire --to` wrote, with its columns' names unchanged."
-        ids = [name.strip() for name in table.strings(table.require("id", way_out))]
-        typed = table.strings(table.require(self.task.answer_column, way_out))
+    def answers(self, table: Table, snapshot: Snapshot) -> Collected:
+        """What a returned batch says, less the answers that a later copy of it has replaced."""
+        entries = self._entries(table, snapshot)
+        notes = list(table.notes)
+        if blank := sum(not cell.strip() for cell in self._typed(table)):
+            notes.append(
+                f"{self._path} has {count(blank, 'row')} with no {self.task.labels.column} yet. "
+                f"To pass one over, type {SKIP}."
+            )
+        new = never_recorded(entries, snapshot.log)
+        if replaced := set(unrecorded(entries, snapshot.log)) - set(new):
+            notes.append(older_copy_note(self.task, [entry.id for entry in entries if entry in replaced]))
+        return Collected([entry for entry in entries if entry not in replaced], notes)
+
+    def _typed(self, table: Table) -> list[str]:
+        return self.task.labels.cells(table, table.require(self.task.labels.column, _WAY_OUT)).tolist()
+
+    def _entries(self, table: Table, snapshot: Snapshot) -> list[Entry]:
+        ids = [name.strip() for name in table.strings(table.require("id", _WAY_OUT))]
+        typed = self._typed(table)
         annotators = table.strings(column) if (column := table.find("annotator")) else [""] * len(table)
-
-        texts = table.strings(column) if (column := table.find(self.task.content_columns[0])) else None
-
-        rounds = table.strings(column) if (column := table.find("round")) else [""] * len(table)
-        batches, logged = snapshot.batches, standing(snapshot.log)
-        sent = {
-            (key, str(n)): (n, people)
-            for key, n, people in batches[["key", "round", "annotators"]].to_numpy()
-        }
+        returned = ReturnedRows(table, ids, self.task, snapshot, self._file.encoding)
+        logged = latest_entries(snapshot.log)
         earlier = dict(logged.loc[logged["source"] == self.name, ["ref", "value"]].dropna().to_numpy())
         names = {fold(name): name for name in logged["annotator"].dropna().unique()}
 
-        answered = [index for index, answer in enumerate(typed) if answer.strip()]
-        rows = snapshot.pool.rows
-        keys = dict(rows.loc[rows["id"].isin(ids), ["id", "key"]].to_numpy())
-        known = snapshot.items[snapshot.items["key"].isin(keys.values())]
-        items = {
-            i["key"]: i for i in snapshot.with_content(known, self.task.content_columns).to_dict("records")
-        }
         entries: dict[str, Entry] = {}
-        for index in answered:
-            if ids[index] not in keys:
-                raise AlloopError(
-                    f"{table.where(index)}: this project has no id {ids[index]!r}. If a spreadsheet changed "
-                    "it (007 to 7, say), open the file again with that column as text. If it was removed, "
-                    "delete its row. Nothing was pulled."
-                )
-            item, annotator = items[keys[ids[index]]], annotators[index].strip()
+        for index in (index for index, answer in enumerate(typed) if answer.strip()):
+            item, annotator = returned.item(index), annotators[index].strip()
             annotator = names.setdefault(fold(annotator), annotator)
-            number, people = sent.get((item["key"], rounds[index].strip()), (item["round"], 1))
-            if texts and not _alike(texts[index], item[self.task.content_columns[0]]):
-                raise AlloopError(
-                    f"{table.where(index)}: the id {ids[index]!r} stands for another text in this project. "
-                    "Is it another project's file, or was one column sorted alone? If the text was edited on "
-                    "purpose, delete its column. Nothing was pulled."
-                )
             try:
-                value = None if fold(typed[index]) == SKIP else self.task.read_answer(typed[index], item)
+                value = None if fold(typed[index]) == SKIP else self.task.labels.parse(typed[index], item)
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
-            item, ref = item | {"round": int(number)}, f"{number}/{ids[index]}/{annotator}"
-            if people > 1 and not annotator and earlier.get(ref, value) != value:
+            ref = f"{item['round']}/{ids[index]}/{annotator}"
+            if item["annotators"] > 1 and not annotator and earlier.get(ref, value) != value:
                 raise AlloopError(
                     f"{table.where(index)}: the id {ids[index]!r} went to several people, and has another "
                     "answer with no name. Say whose this is in the `annotator` column. Nothing was pulled."
@@ -168,15 +168,22 @@ class FileChannel(Channel):
                     f"{table.where(index)}: the id {ids[index]!r} has another answer in an earlier row. Keep "
                     "one, or say who gave each in an `annotator` column. Nothing was pulled."
                 )
-        blank = len(table) - len(answered)
-        notes = [
-            f"{self._path} has {count(blank, 'row')} with no {self.task.answer_column} yet. "
-            f"To pass one over, type {SKIP}."
-        ]
-        return Collected(list(entries.values()), table.notes + (notes if blank else []))
+        return list(entries.values())
 
 
-def _alike(returned: str, sent: str) -> bool:
-    """Whether a text is the one sent, allowing for what spreadsheets and a wrong encoding do to it."""
-    first, second = (fold(text)[:300] for text in (returned, sent))
-    return first in ("", second) or SequenceMatcher(None, first, second, autojunk=False).ratio() >= 0.8
+class FrameChannel(FileChannel):
+    """A batch as a data frame, which comes back as a file's does."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task, Input.of(pd.DataFrame()))
+
+    def check(self, snapshot: Snapshot) -> None:
+        """There is nothing to overwrite."""
+
+    def send(self, items: Batch, round_: Round, *, again: bool) -> str:
+        return "a data frame"
+
+    def frame(self, items: Batch, round_: Round) -> Output:
+        table = self.to_fill_in(items, round_, typed=False)
+        frame = pd.DataFrame(table.to_pydict())
+        return frame.assign(**{self.task.labels.column: pd.Series([None] * len(frame), dtype=object)})

@@ -2,26 +2,35 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
+from itertools import accumulate, takewhile
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from alloop.annotation.base import Channel, Collected
+from alloop.annotation.studio_form import replace_form
 from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.files.exports.studio_annotations import REJECTED, is_ground_truth, is_rejected
+from alloop.frames import Batch, Items, among
 from alloop.hashing import digest
+from alloop.models.base import Model
 from alloop.progress import progress
-from alloop.store.log import Entry, Event, standing
-from alloop.store.schema import LABEL_STUDIO, Round, State, StudioLink
+from alloop.store.log import Entry, Event, latest_entries
+from alloop.store.names import Source
+from alloop.store.schema import Listed, Round, State, StudioLink
 from alloop.store.snapshot import Snapshot, key_and_round
-from alloop.studio.client import LOCAL, Client, Record
-from alloop.tasks.base import Item, Task
-from alloop.wording import count
+from alloop.studio.client import ANNOTATION_FIELDS, LOCAL, Client, Record
+from alloop.studio.connection import TRIES
+from alloop.studio.failures import RAISE_THE_LIMIT, BusyError, TooLargeError
+from alloop.tasks.base import Task
+from alloop.tasks.part import Item
+from alloop.wording import count, listing
 
-IMPORT_TASKS = 5000
-IMPORT_BYTES = 20_000_000
+# A request takes seconds, and passes a proxy whose limit is the usual 1 MB.
+IMPORT_TASKS = 1000
+IMPORT_BYTES = 1_000_000
 SETTLE_SECONDS = 3.0
 # The labeling stream shows the predictions of one version only. With a new version each round, the
 # leftovers of earlier rounds would lose theirs.
@@ -29,16 +38,21 @@ MODEL_VERSION = "alloop"
 
 
 class LabelStudioChannel(Channel):
-    name = LABEL_STUDIO
+    name = Source.LABEL_STUDIO
 
-    def __init__(self, task: Task, title: str, client: Client) -> None:
+    def __init__(
+        self, task: Task, title: str, client: Client, load_model: Callable[[], Model | None] | None = None
+    ) -> None:
+        """With `load_model`, a form that shows more than the suggestion gets the next likeliest too."""
         super().__init__(task)
+        self._load_model = load_model
         self._title = title[:50].strip().ljust(3, "_")
         self.client = client
-        self._collected: dict[StudioLink, tuple[str, list[Record]]] = {}  # as it stood, and its tasks
+        self._collected: dict[StudioLink, tuple[str, Listed | None, list[Record]]] = {}  # as it stood
+        self.begun: set[tuple[str, int]] = set()  # key and round of withdrawn tasks that a draft has kept
 
     def check(self, snapshot: Snapshot) -> None:
-        self.task.form()
+        self.task.form.config("", [])
         self.client.check()
 
     def open(self, state: State) -> StudioLink:
@@ -55,28 +69,18 @@ class LabelStudioChannel(Channel):
 
     def _shown(self) -> tuple[str, str]:
         """The form and the instructions."""
-        return self.task.form(), self.task.settings.annotation.instructions.strip()
+        return self.task.form.config("", []), self.task.settings.annotation.instructions.strip()
 
     def _update_form(self, link: StudioLink, state: State) -> None:
         if state.form != (wanted := digest(*self._shown(), link)) and self.client.exists(link):
-            self.client.update_form(link, *self._shown())
-            self._redirect_suggestions(link, state)
+            self.notes += replace_form(self.client, link, self.task, self._shown()[1], state.form)
             state.form = wanted
-
-    def _redirect_suggestions(self, link: StudioLink, state: State) -> None:
-        """A suggestion of a class that has left the form could be neither seen nor unticked."""
-        for prediction in self.client.predictions(link) if state.class_history.merged else []:
-            with suppress(InvalidAnswerError):
-                value = self.task.from_result(prediction["result"], {})
-                result = self.task.to_result(value, {}) if value else []
-                if [part["value"] for part in result] != [part["value"] for part in prediction["result"]]:
-                    self.client.update_prediction(prediction["id"], result)
 
     def _erase(self, state: State) -> None:
         keys = set(state.erasing.get(self.client.server.name, []))
         for link in filter(self.client.exists, self._links(state) if keys else []):
             tasks = self.client.tasks(link)
-            self.client.delete_tasks(link, [t["id"] for t in tasks if t["data"].get("key") in keys])
+            self.client.delete_tasks(link, [t["id"] for t in tasks if _identity(t)[0] in keys])
         state.erasing.pop(self.client.server.name, None)
 
     def follow(self, state: State, snapshot: Snapshot) -> None:
@@ -85,10 +89,13 @@ class LabelStudioChannel(Channel):
         self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
         while self._collected:
-            link, (stood, tasks) = self._collected.popitem()
+            link, (stood, listed, tasks) = self._collected.popitem()
             spare = {task["id"] for task in tasks if _identity(task) in withdrawn and not _touched(task)}
             self.client.delete_tasks(link, sorted(spare), unless_answered=True)
+            self.begun |= withdrawn & {_identity(task) for task in tasks if task["draft_exists"]}
             state.pulled[_link_name(link)] = stood
+            if listed:
+                state.listed[_link_name(link)] = listed
 
     def answer_count(self, state: State) -> int:
         """A cheap sign of progress: how many annotations and skips the server holds."""
@@ -100,41 +107,87 @@ class LabelStudioChannel(Channel):
 
     # Sending
 
-    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+    def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         link = round_.studio
         assert link is not None
-        names = ["key", "suggestion", "shown", *self.task.content_columns]
-        rows = zip(*(items[name].tolist() for name in names), strict=True)
-        tasks = [self._task(dict(zip(names, row, strict=True)), round_.number) for row in rows]
-        if again:
-            self._let_imports_finish(link)
-            arrived = {task["data"]["key"] for task in self.client.tasks(link, round_.number)}
-            tasks = [task for task in tasks if task["data"]["key"] not in arrived]
-        with progress("Sending", len(tasks)) as advance:
-            for request in _requests(tasks):
-                self.client.import_tasks(link, request)
-                advance(len(request))
+        names = ["key", "shown", *self.task.content_columns]
+        rows = zip(self._likeliest(items), *(items[name].tolist() for name in names), strict=True)
+        tasks = [
+            self._task(dict(zip(names, row, strict=True)), values, round_.number) for values, *row in rows
+        ]
+        too_large = self._import(link, self._missing(link, tasks) if again else tasks)
         several = dict(items.loc[items["annotators"] > 1, ["key", "annotators"]].to_numpy())
         if again or several:
-            for task in self._delete_twins(link, self.client.tasks(link, round_.number)):
+            keys = set(items["key"])
+            ours = [task for task in self.client.tasks(link, round_.number) if _identity(task)[0] in keys]
+            for task in self._delete_twins(link, ours):
                 # An import ignores a task's own overlap.
                 if (wanted := int(several.get(task["data"]["key"], 0))) > task["overlap"]:
                     self.client.set_overlap(task["id"], wanted)
-        if items["suggestion"].notna().any():
+        unsent = items["key"].isin([task["data"]["key"] for task in too_large])
+        if items.loc[~unsent, "suggestion"].notna().any():
             self.client.show_predictions(link, MODEL_VERSION)
+        if too_large:
+            raise TooLargeError(
+                f"{self.client.server} turned away {count(len(too_large), 'item')} as too large even alone "
+                f"(413, at up to {max(map(_size, too_large)):,} bytes): "
+                f"id {listing(items.loc[unsent, 'id'])}. Any others are sent. "
+                f"{RAISE_THE_LIMIT}, or use `alloop remove ID`."
+            )
         return self.client.project_url(link)
 
-    def _task(self, item: Item, number: int) -> Record:
+    def _likeliest(self, items: Batch) -> list[list[str]]:
+        """The values to offer. An item with no `suggestion`, as no test item has, gets none."""
+        suggested, most = items[items["suggestion"].notna()], self.task.form.most_offered
+        ranked = suggested[["suggestion"]].to_numpy(object)
+        if most > 1 and len(suggested) and self._load_model and (model := self._load_model()):
+            # The stored suggestion leads, even if a batch that was cut off is finished by a later model.
+            ranked = np.hstack([ranked, model.likeliest(suggested).values])
+        offers = dict(zip(suggested["key"], ranked, strict=True))
+        return [list(dict.fromkeys(offers.get(key, [])))[:most] for key in items["key"]]
+
+    def _task(self, item: Item, likeliest: list[str], number: int) -> Record:
         # The browser drops a NUL, which would shift every later offset.
         content = {name: item[name].replace("\0", "\ufffd") for name in self.task.content_columns}
         details = "\n".join(
             f"{name}: {cell}" for name, cell in item["shown"].items() if cell not in (None, "")
         )
         task: Record = {"data": content | {"details": details, "key": item["key"], "round": number}}
-        if pd.notna(item["suggestion"]):
-            result = self.task.to_result(item["suggestion"], item)
-            task["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]
+        if likeliest:
+            offer = self.task.form.offer(likeliest, content)
+            task["data"] |= offer.data
+            task["predictions"] = [{"model_version": MODEL_VERSION, "result": offer.result}]
         return task
+
+    def _import(self, link: StudioLink, tasks: list[Record]) -> list[Record]:
+        """Send them in order, in requests as small as it takes. Returns those that are too large alone."""
+        too_large: list[Record] = []
+        limit, times_put_off = IMPORT_BYTES, 0
+        with progress("Sending", len(tasks)) as advance:
+            while tasks:
+                request = _next_request(tasks, limit)
+                left = tasks[len(request) :]
+                try:
+                    self.client.import_tasks(link, request)
+                    times_put_off = 0
+                except TooLargeError:
+                    if len(request) == 1:
+                        too_large += request
+                    else:
+                        limit, left = sum(map(_size, request)) // 2, tasks
+                except BusyError:
+                    if (times_put_off := times_put_off + 1) == TRIES:
+                        raise
+                    left = self._missing(link, tasks)
+                advance(len(tasks) - len(left))
+                tasks = left
+        return too_large
+
+    def _missing(self, link: StudioLink, tasks: list[Record]) -> list[Record]:
+        """Of one round's tasks, those that the server does not hold."""
+        self._let_imports_finish(link)
+        arrived = set(map(_identity, self.client.tasks(link, _identity(tasks[0])[1]) if tasks else []))
+        return [task for task in tasks if _identity(task) not in arrived]
 
     def _let_imports_finish(self, link: StudioLink) -> None:
         """The server carries on with an import whose client has gone."""
@@ -181,7 +234,7 @@ class LabelStudioChannel(Channel):
         return collected
 
     def _collect_project(
-        self, link: StudioLink, snapshot: Snapshot, out: pd.DataFrame, collected: Collected
+        self, link: StudioLink, snapshot: Snapshot, out: Items, collected: Collected
     ) -> None:
         if (answer_count := self.client.answer_count(link)) is None:
             for item in out.to_dict("records"):
@@ -195,15 +248,16 @@ class LabelStudioChannel(Channel):
 
         # Read before the tasks, so that an answer which comes meanwhile shows as a change next time.
         state, withdrawals = snapshot.state, int((snapshot.log["event"] == Event.WITHDRAW).sum())
-        stood = digest(answer_count, self.client.activity(link), state.classes, state.rounds, withdrawals)
+        sign, until = self.client.activity(link)
+        stood = digest(answer_count, sign, state.classes, state.rounds, withdrawals)
+        stood = digest(stood, ANNOTATION_FIELDS)  # a pull that asked for fewer may have missed something
         if state.pulled.get(_link_name(link)) == stood:
             return
+        basis = digest(state.classes, ANNOTATION_FIELDS)
         with progress("Pulling"):
-            listed = self.client.tasks(link)
+            listed = self._news(link, state.listed.get(_link_name(link)), basis, out)
         known = snapshot.items[snapshot.items["key"].isin([str(task["data"].get("key")) for task in listed])]
-        items = {
-            i["key"]: i for i in snapshot.with_content(known, self.task.content_columns).to_dict("records")
-        }
+        items = {i["key"]: i for i in snapshot.with_content(known).to_dict("records")}
         tasks = {_task_ref(link, task): task for task in listed if str(task["data"].get("key")) in items}
         erasing = sum(task["data"].get("key") in state.erasing.get(link.server, []) for task in listed)
         if (strangers := len(listed) - len(tasks) - erasing) > 0:
@@ -228,7 +282,19 @@ class LabelStudioChannel(Channel):
             collected.notes.append(
                 f"{count(len(discarded), 'task')} deleted unanswered will count as skipped."
             )
-        self._collected[link] = stood, self._delete_twins(link, list(tasks.values()))
+        self._collected[link] = (
+            stood,
+            Listed(until=until, basis=basis) if until else None,
+            self._delete_twins(link, list(tasks.values())),
+        )
+
+    def _news(self, link: StudioLink, last: Listed | None, basis: str, out: Items) -> list[Record]:
+        """The tasks that are open or have changed. Only a full list can show that one was deleted."""
+        if last and last.basis == basis:
+            tasks = self.client.tasks_since(link, last.until)
+            if key_and_round(out).isin(list(map(_identity, tasks))).all():
+                return tasks
+        return self.client.tasks(link)
 
     def _answer(self, annotation: Record, item: Item, task_ref: str, names: Mapping[int, str]) -> Entry:
         author = annotation.get("completed_by")
@@ -242,8 +308,11 @@ class LabelStudioChannel(Channel):
         # A skipped task's result still holds the pre-annotation, which is the model's own guess.
         if annotation["was_cancelled"]:
             return self.entry(item, Event.SKIP, ref, **details)
+        if is_rejected(annotation):
+            return self.entry(item, Event.INVALID, ref, label=REJECTED, **details)
+        details["ground_truth"] = is_ground_truth(annotation)
         try:
-            value = self.task.from_result(result, item)
+            value = self.task.form.from_result(result, item)
         except InvalidAnswerError as error:
             return self.entry(item, Event.INVALID, ref, label=f"{error} {json.dumps(result)}", **details)
         return self.entry(item, Event.EMPTY if value is None else Event.LABEL, ref, value, **details)
@@ -252,7 +321,7 @@ class LabelStudioChannel(Channel):
         self, snapshot: Snapshot, tasks: Mapping[str, Record], items: Mapping[str, Item], present: set[str]
     ) -> Iterator[Entry]:
         """Annotations gone from a task that is still there. A deleted task takes no label with it."""
-        logged = standing(snapshot.log)
+        logged = latest_entries(snapshot.log[among(snapshot.log["key"], list(items))])
         logged = logged[(logged["source"] == self.name) & ~logged["ref"].isin(present)]
         for key, ref in zip(logged["key"], logged["ref"], strict=True):
             if task := tasks.get(ref.rpartition("/")[0]):
@@ -279,21 +348,19 @@ def _task_ref(link: StudioLink, task: Record) -> str:
 
 
 def _touched(task: Record) -> bool:
-    return bool(task.get("annotations") or task.get("drafts"))
+    return bool(task.get("annotations") or task.get("draft_exists"))
 
 
 def _server_words(name: str) -> str:
     return "the local Label Studio" if name == LOCAL else name
 
 
-def _requests(tasks: list[Record]) -> Iterator[list[Record]]:
-    request: list[Record] = []
-    size = 0
-    for task in tasks:
-        request.append(task)
-        size += len(json.dumps(task))
-        if len(request) == IMPORT_TASKS or size > IMPORT_BYTES:
-            yield request
-            request, size = [], 0
-    if request:
-        yield request
+def _size(task: Record) -> int:
+    """At least its bytes in a request, where a comma follows it."""
+    return len(json.dumps(task, ensure_ascii=False).encode()) + 2
+
+
+def _next_request(tasks: list[Record], limit: int) -> list[Record]:
+    """The first tasks that fit into `limit` bytes, and at least one."""
+    fitting = takewhile(lambda total: total <= limit, accumulate(map(_size, tasks[:IMPORT_TASKS])))
+    return tasks[: max(1, len(list(fitting)))]

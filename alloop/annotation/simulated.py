@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from alloop.annotation.base import Channel, Collected
+from alloop.frames import Batch, Items
 from alloop.progress import progress
 from alloop.store.log import Event
+from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class SimulatedChannel(Channel):
-    name = "simulated"
+    name = Source.SIMULATED
 
     def __init__(self, task: Task, truth: Mapping[str, str]) -> None:
         """`truth` holds a value for each key. Items that it lacks are skipped."""
@@ -27,15 +27,15 @@ class SimulatedChannel(Channel):
     def check(self, snapshot: Snapshot) -> None:
         """It is always there."""
 
-    def send(self, items: pd.DataFrame, round_: Round, *, again: bool) -> str:
+    def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         return "the simulated annotator"
 
     def collect(self, snapshot: Snapshot) -> Collected:
         return self.answer(snapshot, snapshot.waiting)
 
-    def answer(self, snapshot: Snapshot, items: pd.DataFrame) -> Collected:
+    def answer(self, snapshot: Snapshot, items: Items) -> Collected:
         entries = []
-        for item in snapshot.with_content(items, self.task.content_columns).to_dict("records"):
+        for item in snapshot.with_content(items).to_dict("records"):
             value = self._truth.get(item["key"])
             event = Event.SKIP if value is None else Event.LABEL
             entries.append(
@@ -51,6 +51,6 @@ class SimulatedChannel(Channel):
         with progress("Simulated annotator at work", len(tasks)) as advance:
             for task in tasks:
                 client.annotate(
-                    task["id"], self.task.to_result(self._truth[task["data"]["key"]], task["data"])
+                    task["id"], self.task.form.to_result(self._truth[task["data"]["key"]], task["data"])
                 )
                 advance(1)

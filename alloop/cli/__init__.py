@@ -2,14 +2,36 @@
 
 import atexit
 import gc
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from alloop.cli import batches, classes, data, demo, model, simulate, studio, watch
-from alloop.cli.common import FolderOption, guarded
+from alloop.cli.common import FolderOption, add_commands
+
+STAGES = {
+    "Start": "demo init add studio",
+    "Each round": "acquire search pull retrain watch status",
+    "Along the way": "review classes withdraw remove compare",
+    "Finish": "report route predict export",
+    "Try things out": "simulate check",
+}
+
+
+class _ByStage(TyperGroup):
+    """Lists the commands in the order of a campaign."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for stage, names in STAGES.items():
+            with formatter.section(stage):
+                formatter.write_dl(
+                    [(f"{name:<8}", self.commands[name].get_short_help_str(88)) for name in names.split()]
+                )
+
 
 app = typer.Typer(
+    cls=_ByStage,
     name="alloop",
     help="Active learning for text: label the items that teach the model most, and see whether it paid.",
     no_args_is_help=True,
@@ -39,25 +61,15 @@ def _before_command(
     context.obj = folder
 
 
-for _command in (
-    data.init,
-    data.add,
-    data.remove,
-    batches.acquire,
-    batches.pull,
-    batches.withdraw,
-    batches.review,
-    model.retrain,
-    watch.watch,
-    model.status,
-    model.predict,
-    model.route,
-    data.export,
-    simulate.report,
-    simulate.simulate,
-    demo.demo,
-):
-    app.command()(guarded(_command))
+_MODEL = ("device", "threads")
+_POOL = (*_MODEL, "ray")
+add_commands(app, data.init, data.add, data.remove)
+add_commands(app, batches.acquire, watch.watch, hardware=_POOL)
+add_commands(app, batches.pull, batches.withdraw, model.status, data.export)
+add_commands(
+    app, batches.search, batches.review, model.retrain, model.compare, model.predict, hardware=_MODEL
+)
+add_commands(app, model.route, model.check, simulate.report, simulate.simulate, demo.demo, hardware=_MODEL)
 app.add_typer(classes.app, name="classes")
 app.add_typer(studio.app, name="studio")
 

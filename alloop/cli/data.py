@@ -8,22 +8,24 @@ from typing import Annotated, Any
 import typer
 
 from alloop.cli.common import (
+    Call,
     EncoderOption,
     EncodingOption,
-    FolderOption,
-    JsonOption,
     LabelColumnOption,
     SeedOption,
+    SheetsOption,
     TaskOption,
     TextColumnOption,
-    open_project,
-    report,
 )
+from alloop.defaults import DEFAULT_TASK
 from alloop.errors import UsageError
+from alloop.report.console import say, say_next
+from alloop.tasks import task_class
+from alloop.wording import count
 
 
 def init(
-    context: typer.Context,
+    call: Call,
     files: Annotated[
         list[Path] | None,
         typer.Argument(metavar="FILE", help="A table, a folder of texts, or a Label Studio export."),
@@ -36,6 +38,9 @@ def init(
     labels: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="The classes. Quote one that has a comma, as in CSV.")
     ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class that matters, such as a rare one to find.")
+    ] = None,
     encoder: EncoderOption = None,
     seed: SeedOption = None,
     text_column: TextColumnOption = None,
@@ -45,28 +50,31 @@ def init(
         str | None, typer.Option(metavar="NAME", help="Keeps each group on one side of the test split.")
     ] = None,
     encoding: EncodingOption = None,
+    sheet: SheetsOption = None,
     from_studio: Annotated[
         int | None, typer.Option(metavar="N", help="Start from the Label Studio project with this number.")
     ] = None,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Make a project from files, or from the folder's alloop.toml.
 
     Rows with a label are labeled, and the rest unlabeled.
     """
-    from alloop.report.console import say
-    from alloop.report.terminal import show_added, show_next, show_status
+    from alloop.report import terminal
     from alloop.settings import SETTINGS_FILE
 
-    project = open_project(context, folder)
-    settings = project.folder / SETTINGS_FILE
-    if not files and from_studio is None and not settings.exists() and sys.stdin.isatty() and not as_json:
+    settings = call.project.folder / SETTINGS_FILE
+    if (
+        not files
+        and from_studio is None
+        and not settings.exists()
+        and sys.stdin.isatty()
+        and not call.as_json
+    ):
         files = [Path(typer.prompt("The file with your items", err=True)).expanduser()]
-        if task in (None, "classification") and not labels:
+        if task_class(task or DEFAULT_TASK).has_classes and not labels:
             question = "The classes, with commas between (Enter if the file has labels)"
             labels = typer.prompt(question, default="", show_default=False, err=True)
-    added = project.init(
+    added = call.project.init(
         *files or [],
         task=task,
         test=test,
@@ -79,86 +87,93 @@ def init(
         id_column=id_column,
         group_column=group_column,
         encoding=encoding,
+        sheet=sheet,
         from_studio=from_studio,
+        positive=positive,
     )
     if added is None:
         step = f"Name your data under `files` in {SETTINGS_FILE}, then run `alloop init` again."
 
-        def show_settings(_: Any) -> None:
+        def show_settings() -> None:
             say(f"Wrote the settings to {settings}.")
-            show_next(step)
+            say_next(step)
 
-        report({"settings": str(settings), "next_step": step}, as_json, show_settings)
+        call.report({"settings": str(settings), "next_step": step}, show_settings)
         return
 
-    def show(_: Any) -> None:
-        show_added(added)
+    def show() -> None:
+        terminal.show(added)
         say()
-        show_status(project.status())
+        terminal.show(call.project.status())
 
-    report(added, as_json, show, project)
+    call.report(added, show, next_step=True)
 
 
 def add(
-    context: typer.Context,
+    call: Call,
     files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Items, or ids with labels.")],
     encoding: EncodingOption = None,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
+    sheet: SheetsOption = None,
+    suggestions: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The labels are from a model or a rule of this name, not from people."
+        ),
+    ] = None,
 ) -> None:
     """Add items or labels. Adding a file twice changes nothing."""
-    from alloop.report.terminal import show_added
-
-    project = open_project(context, folder)
-    report(project.add(*files, encoding=encoding), as_json, show_added, project)
+    call.report(
+        call.project.add(*files, encoding=encoding, sheet=sheet, suggestions=suggestions), next_step=True
+    )
 
 
 def remove(
-    context: typer.Context,
+    call: Call,
     ids: Annotated[list[str], typer.Argument(metavar="ID")],
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Erase items, with their copies and labels, from the project and from Label Studio."""
-    from alloop.report.terminal import show_removed
 
-    report(open_project(context, folder).remove(*ids), as_json, show_removed)
+    call.report(call.project.remove(*ids), next_step=True)
 
 
 def export(
-    context: typer.Context,
+    call: Call,
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="A .csv, .tsv, .xlsx, .jsonl, .parquet or .json (for QA, SQuAD) file."
+            metavar="FILE",
+            help="A .csv, .tsv, .xlsx, .jsonl, .parquet, .json (SQuAD, for questions), .conll or .ris file.",
         ),
     ] = None,
     finished: Annotated[
         bool,
         typer.Option("--finished", help="Add the labels that `route` left to the model, marked as such."),
     ] = False,
+    layout: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For several labels: columns. For entities: tokens, label-studio, doccano or prodigy.",
+        ),
+    ] = None,
     model: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the model, for `alloop.Predictor` to load.")
     ] = None,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
 ) -> None:
-    """Write the labeled set, with every id and your other columns, or a model that stands alone."""
-    from alloop.report.console import say
-    from alloop.wording import count
+    """Write the labeled set with your other columns, or a model that stands alone."""
 
-    if not out and (finished or not model):
+    if not out and (finished or layout or not model):
         raise UsageError("Name what to write: `--out FILE` for the labels, or `--model DIR` for the model.")
-    project, written, lines = open_project(context, folder), dict[str, Any](), []
+    written, lines = dict[str, Any](), []
     if out:
-        rows = project.export(out, finished=finished)
+        rows = call.project.export(out, finished=finished, layout=layout)
         written |= {"rows": len(rows), "out": str(out), "notes": rows.attrs["notes"]}
         lines.append(f"Wrote {count(len(rows), 'labeled row')} to {out}.")
-        if finished:
+        if finished and "labeled_by" in rows:
             written["by_model"] = by_model = int((rows["labeled_by"] == "model").sum())
             lines.append(f"People labelled {len(rows) - by_model:,} of them, and the model {by_model:,}.")
     if model:
-        project.export_model(model)
+        call.project.export_model(model)
         written["model"] = str(model)
         lines.append(f"Saved the model. In Python: alloop.Predictor({str(model)!r}).predict(items)")
-    report(written, as_json, lambda _: say("\n".join(lines)))
+    call.report(written, lambda: say("\n".join(lines)), next_step=True)

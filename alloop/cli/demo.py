@@ -10,23 +10,20 @@ import typer
 
 from alloop.cli import studio
 from alloop.cli.common import (
-    DeviceOption,
+    Call,
     EncoderOption,
     EncodingOption,
-    FolderOption,
-    JsonOption,
     LabelColumnOption,
     SeedOption,
+    SheetOption,
     TaskOption,
     TextColumnOption,
-    ThreadsOption,
-    named_folder,
-    report,
 )
+from alloop.report.console import say
 
 
 def demo(
-    context: typer.Context,
+    call: Call,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A labelled file to use instead of synthetic data.")
     ] = None,
@@ -39,10 +36,7 @@ def demo(
     text_column: TextColumnOption = None,
     label_column: LabelColumnOption = None,
     encoding: EncodingOption = None,
-    device: DeviceOption = "auto",
-    threads: ThreadsOption = None,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
+    sheet: SheetOption = None,
 ) -> None:
     """Run the whole loop with a simulated annotator, and leave a batch open for you.
 
@@ -50,7 +44,6 @@ def demo(
     """
     from alloop.demo import run_demo
     from alloop.hardware import Hardware, using
-    from alloop.report.console import say
     from alloop.report.curve import show_curve
     from alloop.settings import Settings
 
@@ -64,12 +57,13 @@ def demo(
     }
     changes |= {"data.text_column": text_column, "data.label_column": label_column}
     names = (Path("alloop-demo" if number == 1 else f"alloop-demo-{number}") for number in count(1))
-    where = named_folder(context, folder) or next(name for name in names if not name.exists())
-    with using(Hardware(device, threads)):
+    where = call.folder or next(name for name in names if not name.exists())
+    with using(Hardware(**call.hardware)):
         shown = run_demo(
             where,
             Settings().changed(changes),
             data,
+            sheet=sheet,
             rounds=rounds,
             k=k,
             studio=not no_studio,
@@ -77,7 +71,7 @@ def demo(
         )
     server = None if no_studio else studio.describe(with_password=True)
 
-    def show(_: Any) -> None:
+    def show() -> None:
         show_curve(shown.status)
         if batch := shown.open_batch:
             inside = f"alloop -C {shlex.quote(str(where))}"
@@ -89,4 +83,4 @@ def demo(
             say()
             studio.show(server)
 
-    report(asdict(shown) | {"studio": server}, as_json, show)
+    call.report(asdict(shown) | {"studio": server}, show)

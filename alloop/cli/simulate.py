@@ -5,26 +5,23 @@ from typing import Annotated
 
 import typer
 
-from alloop.cli import common
 from alloop.cli.common import (
-    DeviceOption,
+    Call,
     EncoderOption,
     EncodingOption,
-    FolderOption,
-    JsonOption,
     LabelColumnOption,
+    SheetsOption,
     TaskOption,
     TextColumnOption,
-    ThreadsOption,
-    open_project,
 )
 from alloop.errors import UsageError
+from alloop.report.console import say
 
 NoTextOption = Annotated[bool, typer.Option("--no-text", help="Leave the items' text out of the report.")]
 
 
 def simulate(
-    context: typer.Context,
+    call: Call,
     train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A labelled file to pick from.")],
     test: Annotated[Path, typer.Option(metavar="FILE", help="A labelled file to score on.")],
     k: Annotated[int, typer.Option("--k", "-k", metavar="N", help="Items in each round.")] = 100,
@@ -47,11 +44,8 @@ def simulate(
     text_column: TextColumnOption = None,
     label_column: LabelColumnOption = None,
     encoding: EncodingOption = None,
+    sheet: SheetsOption = None,
     no_text: NoTextOption = False,
-    device: DeviceOption = "auto",
-    threads: ThreadsOption = None,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Replay the loop on labelled data, against random.
 
@@ -59,14 +53,12 @@ def simulate(
     or with more rounds, seeds or strategies.
     """
     from alloop.project import Project
-    from alloop.report.console import say
-    from alloop.report.terminal import show_reported, show_simulated
 
     try:
         numbers = [int(seed) for seed in seeds.split(",") if seed.strip()]
     except ValueError:
         raise UsageError("`--seeds` takes a count, such as 5, or a list, such as 4,5,6.") from None
-    simulated = open_project(context, folder, device, threads).simulate(
+    simulated = call.project.simulate(
         train,
         test,
         k=k,
@@ -80,31 +72,26 @@ def simulate(
         text_column=text_column or None,
         label_column=label_column,
         encoding=encoding,
+        sheet=sheet,
     )
-    reported = Project(simulated.folder, device=device, threads=threads).report(text=not no_text)
-    common.report(simulated, as_json, show_simulated)
-    if not as_json:
+    reported = Project(simulated.folder, **call.hardware).report(text=not no_text)
+    call.report(simulated)
+    if not call.as_json:
         say()
-        show_reported(reported)
+        call.report(reported)
 
 
 def report(
-    context: typer.Context,
+    call: Call,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")
     ] = None,
     no_text: NoTextOption = False,
-    device: DeviceOption = "auto",
-    threads: ThreadsOption = None,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Write one self-contained HTML file, and the curve as PNG.
 
     It works in a simulation's folder too.
     """
-    from alloop.report.terminal import show_reported
+    from alloop.store.schema import STATE
 
-    common.report(
-        open_project(context, folder, device, threads).report(out, text=not no_text), as_json, show_reported
-    )
+    call.report(call.project.report(out, text=not no_text), next_step=(call.project.folder / STATE).exists())

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from alloop.cli.common import FolderOption, JsonOption, guarded, report
+from alloop.cli.common import Call, add_commands
+from alloop.report.console import say, say_next
 
 app = typer.Typer(help="Run a local Label Studio, shared by all your projects.", no_args_is_help=True)
 
@@ -23,7 +24,6 @@ def describe(*, with_password: bool) -> dict[str, Any]:
 
 
 def show(facts: dict[str, Any]) -> None:
-    from alloop.report.console import say
 
     if not facts["running"]:
         say("The local Label Studio is not running. Start it with `alloop studio start`.")
@@ -41,9 +41,8 @@ def show(facts: dict[str, Any]) -> None:
     say("Stop it with `alloop studio stop`.")
 
 
-@app.command()
-@guarded
 def start(
+    call: Call,
     port: Annotated[
         int | None, typer.Option(min=1, max=65_535, metavar="N", help="Default: 8080, or the next free.")
     ] = None,
@@ -51,45 +50,36 @@ def start(
         str | None,
         typer.Option(metavar="ADDRESS", help="Listen here, for a team. Default: this machine only."),
     ] = None,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Install the server if need be, start it, and print its address and login."""
     from alloop.studio.local import LocalStudio
 
     LocalStudio().start(port, host)
-    report(describe(with_password=True), as_json, show)
+    call.report(facts := describe(with_password=True), lambda: show(facts))
+    if not call.as_json:
+        say_next("In a project, send a batch there: `alloop acquire --k 250`.")
 
 
-@app.command()
-@guarded
-def stop(folder: FolderOption = None, as_json: JsonOption = False) -> None:
+def stop(call: Call) -> None:
     """Stop the server. Its tasks and annotations are kept."""
-    from alloop.report.console import say
     from alloop.studio.local import LocalStudio
 
     stopped = LocalStudio().stop()
     message = "Stopped Label Studio. Its data is kept." if stopped else "Label Studio was not running."
-    report({"running": False, "stopped": stopped}, as_json, lambda _: say(message))
+    call.report({"running": False, "stopped": stopped}, lambda: say(message))
 
 
-@app.command()
-@guarded
-def status(folder: FolderOption = None, as_json: JsonOption = False) -> None:
+def status(call: Call) -> None:
     """Say whether the server is running, and where."""
-    report(describe(with_password=False), as_json, show)
+    call.report(facts := describe(with_password=False), lambda: show(facts))
 
 
-@app.command()
-@guarded
 def invite(
+    call: Call,
     email: Annotated[str, typer.Argument(metavar="EMAIL", help="Their login. No mail is sent.")],
     reset: Annotated[bool, typer.Option("--reset", help="Give a login that exists a new password.")] = False,
-    folder: FolderOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Give an annotator a login of their own, and print its password once."""
-    from alloop.report.console import say
     from alloop.studio import invite as logins
     from alloop.studio.local import LocalStudio
 
@@ -103,8 +93,11 @@ def invite(
         "notes": [] if studio.team_url() else [alone],
     }
 
-    def show_login(_: Any) -> None:
+    def show_login() -> None:
         say("Pass these on. The password is not shown again.", "bold")
         say(f"  Address   {facts['url']}\n  Login     {login.username}\n  Password  {login.password}")
 
-    report(facts, as_json, show_login)
+    call.report(facts, show_login)
+
+
+add_commands(app, start, stop, status, invite)

@@ -4,31 +4,55 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from alloop.frames import Runs
 from alloop.results import Estimate, SimulatedPoint, StrategyResult
-from alloop.store.schema import RANDOM
+from alloop.store.names import PickedBy
 
 
-def compare(points: pd.DataFrame) -> list[StrategyResult]:
-    """`points` has a `score` and its `labels` for each `strategy`, `seed` and `round`."""
+def compare(points: Runs) -> list[StrategyResult]:
     by_round = {
         str(name): runs.pivot(index="round", columns="seed", values="score")
         for name, runs in points.groupby("strategy", sort=False)
     }
     labels = points.groupby("round")["labels"].mean().round().astype(int)
-    random = by_round[RANDOM]
+    random = by_round[PickedBy.RANDOM]
     results = []
     for name, scores in by_round.items():
+        own = points[points["strategy"] == name]
+        words = own.reindex(columns=["round", "words"]).dropna().groupby("round")["words"].mean()
         curve = [
             SimulatedPoint(
                 labels=int(labels[number]),
                 score=_estimate(scores.loc[number], 0),
-                gain=None if name == RANDOM else _estimate(scores.loc[number] - random.loc[number], -1),
+                gain=None
+                if name == PickedBy.RANDOM
+                else _estimate(scores.loc[number] - random.loc[number], -1),
+                words=round(words[number]) if number in words else None,
             )
             for number in scores.index
         ]
         needed = labels_to_reach(labels, scores.mean(axis=1), random.mean(axis=1).max())
-        results.append(StrategyResult(name, curve, _estimate(scores.apply(_area, labels=labels), 0), needed))
+        by_words = (
+            _gain_at_equal_words(own, points[points["strategy"] == PickedBy.RANDOM]) if len(words) else None
+        )
+        area = _estimate(scores.apply(_area, labels=labels), 0)
+        results.append(
+            StrategyResult(name, curve, area, needed, None if name == PickedBy.RANDOM else by_words)
+        )
     return results
+
+
+def _gain_at_equal_words(own: Runs, random: Runs) -> Estimate | None:
+    """For each seed, where the shorter curve ends. None if the longer one begins after that."""
+    gains = []
+    for seed, run in own.groupby("seed"):
+        both = (run, random[random["seed"] == seed])
+        words = min(each["words"].max() for each in both)
+        first, second = (
+            np.interp(words, each["words"].astype(float), each["score"], left=np.nan) for each in both
+        )
+        gains.append(first - second)
+    return None if np.isnan(gains).any() else _estimate(pd.Series(gains), -1)
 
 
 def labels_to_reach(labels: "pd.Series[int]", scores: "pd.Series[float]", target: float) -> int | None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from alloop.tasks.metric import Scores
+
 RESAMPLES = 1000
-Scores = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,17 @@ NO_VARIANCE = Variance(0.0, 1.0)
 class Resampler:
     """Averages over the test items, and how those vary when whole groups are drawn again."""
 
-    def __init__(self, groups: pd.Series, weights: Scores, seed: int) -> None:
+    def __init__(
+        self, groups: pd.Series, weights: Scores, seed: int, telling: int | None = None, unseen: float = 0.0
+    ) -> None:
+        """A score may rest on only a few `telling` items, and have a variance that is `unseen` in them."""
         self._codes = pd.factorize(groups)[0]
-        self._weights = weights
-        self.groups = int(self._codes.max()) + 1
-        shares = np.full(self.groups, 1 / self.groups)
-        self._draws = (
-            np.random.default_rng(seed).multinomial(self.groups, shares, RESAMPLES).astype(np.float32)
-        )
+        self._weights, drawn = weights, int(self._codes.max()) + 1
+        self.groups = min(drawn, telling or drawn)
+        self._unseen = Variance(unseen, self.groups) if unseen else NO_VARIANCE
+        random = np.random.default_rng(seed)
+        draws = (np.bincount(random.integers(drawn, size=drawn), minlength=drawn) for _ in range(RESAMPLES))
+        self._draws = np.fromiter(draws, (np.float32, drawn), RESAMPLES)
 
     def mean(self, scores: Scores) -> float:
         return float(np.average(scores, weights=self._weights))
@@ -50,7 +53,7 @@ class Resampler:
         weights = self._weights if weights is None else weights
         totals = np.stack([np.bincount(self._codes, weights * part) for part in (scores, 1)], axis=1)
         drawn = np.vstack([totals.sum(0), self._draws @ totals.astype(np.float32)])
-        return drawn[:, 0] / drawn[:, 1]
+        return np.asarray(drawn[:, 0] / drawn[:, 1])
 
     def variance(self, scores: Scores) -> Variance:
         return Variance(float(np.var(self.means(scores)[1:], ddof=1)), max(1, self.groups - 1))
@@ -64,8 +67,10 @@ class Resampler:
 
     def score_interval(self, scores: Scores, luck: Variance = NO_VARIANCE) -> tuple[float, float, float]:
         """Wilson's interval at the effective sample size, so that a perfect score is not called certain."""
-        mean, variance = self.mean(scores), self.variance(scores) + luck
+        mean, variance = self.mean(scores), self.variance(scores) + luck + self._unseen
         size = mean * (1 - mean) / variance.value if variance.value > 1e-12 and 0 < mean < 1 else self.groups
+        if self._unseen.value and not 0 < mean < 1:
+            size = 1 / (1 / size + self._unseen.value**0.5 / 2)  # as a score of two such errors would have
         pull = variance.quantile**2 / size
         reach = np.sqrt(pull * mean * (1 - mean) + pull**2 / 4)
         low, high = ((mean + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
+from alloop.frames import Curve
 from alloop.results import Outlook
-from alloop.store.schema import ACTIVE
+from alloop.store.names import Arm
 
 SETTLED = 0.02  # the share of predictions that a batch may still change
 NEGLIGIBLE = 0.003  # a gain that is not worth a batch
@@ -24,15 +24,18 @@ def likely_gain(labels: Sequence[float], scores: Sequence[float], batch: int) ->
     return float(errors[-1] * (1 - (1 + batch / sizes[-1]) ** power))
 
 
-def outlook(curve: pd.DataFrame, batch: int, changed: float | None) -> Outlook | None:
-    """`changed` is the share of test predictions that the last batch changed."""
+def outlook(curve: Curve, batch: int, changed: float | None, objection: str | None = None) -> Outlook | None:
+    """`changed` is the share of test predictions that the last batch changed.
+
+    An `objection` is a reason to go on that the score cannot show.
+    """
     if curve.empty or not batch:
         return None
-    active = curve[(curve["arm"] == ACTIVE) & (curve["segment"] == curve["segment"].max())]
+    active = curve[(curve["arm"] == Arm.ACTIVE) & (curve["segment"] == curve["segment"].max())]
     gain = likely_gain(active["labels"].tolist(), active["value"].tolist(), batch)
     settled = changed is not None and changed < SETTLED
     stop = settled and gain is not None and gain < NEGLIGIBLE
-    stop = stop and bool(active["test_items"].iloc[-1] >= FEW_TEST_ITEMS)
+    stop = stop and bool(active["test_items"].iloc[-1] >= FEW_TEST_ITEMS) and not objection
     words = ["It is too early to estimate what another batch would bring."]
     if gain is not None:
         points = f"about {100 * gain:.1f}" if gain >= 0.001 else "under 0.1"
@@ -40,6 +43,8 @@ def outlook(curve: pd.DataFrame, batch: int, changed: float | None) -> Outlook |
     if changed is not None:
         state = "have settled" if settled else "have not settled"
         words.append(f"Predictions {state}: the last batch changed {changed:.1%} of them.")
-    if stop:
-        words.append("This is a good place to stop.")
-    return Outlook(batch, gain, changed, settled, stop, " ".join(words))
+    if objection and (settled or (gain is not None and gain < NEGLIGIBLE)):
+        words.append(objection)
+    else:
+        words.append("This is a good place to stop." if stop else "Go on.")
+    return Outlook(batch, gain, changed, settled, stop, " ".join(words), objection)

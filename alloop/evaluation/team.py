@@ -1,12 +1,17 @@
 """What each annotator has done, and how well they agree."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
+from alloop.frames import Keyed, Log
 from alloop.results import Agreement, Annotator
-from alloop.store.log import Agree, Event, standing, votes
+from alloop.store.log import Event, latest_entries, votes
 
 
-def team(log: pd.DataFrame, agree: Agree, *, classes: bool) -> tuple[list[Annotator], Agreement | None]:
+def team(
+    log: Log, likeness: Callable[[str, str], float], *, classes: bool
+) -> tuple[list[Annotator], Agreement | None]:
     log = log[log["annotator"].notna()]
     if log.empty:
         return [], None
@@ -14,10 +19,10 @@ def team(log: pd.DataFrame, agree: Agree, *, classes: bool) -> tuple[list[Annota
     cast = votes(log).loc[lambda labels: ~labels["final"]].drop_duplicates(["key", "annotator"], keep="last")
     shared = cast.loc[cast.duplicated("key", keep=False), ["key", "annotator", "value"]]
     pairs = shared.merge(shared, on="key", suffixes=("", "_other")).query("annotator != annotator_other")
-    pairs["match"] = pd.array(list(map(agree, pairs["value"], pairs["value_other"])), "float64")
+    pairs["match"] = pd.array(list(map(likeness, pairs["value"], pairs["value_other"])), "float64")
 
     annotators = []
-    for name, own in standing(log).groupby("annotator"):
+    for name, own in latest_entries(log).groupby("annotator"):
         labels = own[own["event"] == Event.LABEL]
         offered = labels.dropna(subset="suggestion")
         annotators.append(
@@ -37,7 +42,7 @@ def team(log: pd.DataFrame, agree: Agree, *, classes: bool) -> tuple[list[Annota
     return annotators, Agreement(shared["key"].nunique(), float(pairs["match"].mean()), alpha)
 
 
-def _alpha(shared: pd.DataFrame, pairs: pd.DataFrame) -> float | None:
+def _alpha(shared: Keyed, pairs: Keyed) -> float | None:
     """Krippendorff's alpha for nominal values. It has no value while all answers are one class."""
     others = pairs["key"].map(shared["key"].value_counts() - 1)
     observed = ((1 - pairs["match"]) / others).sum() / len(shared)

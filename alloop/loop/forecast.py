@@ -4,10 +4,10 @@ from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
-import pandas as pd
 
-from alloop.loop.workspace import Workspace
+from alloop.frames import Content, Keyed
 from alloop.progress import announce
+from alloop.store.snapshot import Snapshot
 
 LONG_SECONDS = 3600
 FEWEST_ITEMS = 500
@@ -22,7 +22,7 @@ SAMPLE_SECONDS = 600
 
 
 def forecast(
-    workspace: Workspace, items: pd.DataFrame, work: Callable[[pd.DataFrame], object], *, can_sample: bool
+    snapshot: Snapshot, items: Keyed, work: Callable[[Content], object], *, can_sample: bool
 ) -> None:
     """Times `work` on a few of the items. What it encodes is cached, and the real pass finds it there."""
     if len(items) < FEWEST_ITEMS:
@@ -31,7 +31,7 @@ def forecast(
     drawn = items.iloc[
         np.random.default_rng().choice(len(items), min(len(items), sum(PROBES)), replace=False)
     ]
-    content = drawn if workspace.task.content_columns[0] in drawn else workspace.with_content(drawn[["key"]])
+    content = drawn if snapshot.rules.content_columns[0] in drawn else snapshot.with_content(drawn[["key"]])
     pace, slow_probes, start = np.inf, 0, 0
     for size in PROBES:
         probe, started = content.iloc[start : start + size], perf_counter()

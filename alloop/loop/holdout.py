@@ -1,10 +1,14 @@
 """Which items of the test lane are due to be labelled, and how many a batch may take."""
 
+import numpy as np
 import pandas as pd
 
-from alloop.loop.workspace import Workspace
-from alloop.store.schema import TEST
-from alloop.store.snapshot import ItemState
+from alloop.evaluation.reach import within_reach
+from alloop.frames import Items
+from alloop.store.names import Lane, PickedBy
+from alloop.store.schema import State
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.metric import Scores
 
 SHARE_OF_BATCH = 0.4
 SHARE_OF_LABELS = 0.25
@@ -12,39 +16,79 @@ EARLY_TESTS = 100  # these may run ahead of that share, since a score on fewer s
 _TAKEN = [ItemState.LABELED, ItemState.OUT]
 
 
-def can_grow(workspace: Workspace) -> bool:
+def can_grow(state: State) -> bool:
     """Whether raising `test_size` draws on the reserve."""
-    return len(workspace.state.segments) == 1 and not workspace.state.own_test
+    return len(state.segments) == 1 and not state.own_test
 
 
-def is_paced(workspace: Workspace) -> bool:
+def is_paced(state: State, test_size: int | None) -> bool:
     """Whether test labels are held to their share of all labels. A test set that the user chose is not."""
-    state = workspace.state
-    return state.paced_test and not state.own_test and workspace.settings.data.test_size is None
+    return state.paced_test and not state.own_test and test_size is None
 
 
-def room_for_tests(workspace: Workspace, k: int) -> int:
+def room_for_tests(snapshot: Snapshot, test_size: int | None, k: int) -> int:
     """The most test items in a batch of k. Items that are out count as the labels that they will be."""
     room = int(SHARE_OF_BATCH * k)
-    if not is_paced(workspace):
+    if not is_paced(snapshot.state, test_size):
         return room
-    items = workspace.snapshot.items
+    items = snapshot.items
     lanes = items.loc[items["state"].isin(_TAKEN), "lane"]
     allowed = max(EARLY_TESTS, int(SHARE_OF_LABELS * (len(lanes) + k)))
-    return max(0, min(room, allowed - int((lanes == TEST).sum())))
+    return max(0, min(room, allowed - int((lanes == Lane.TEST).sum())))
 
 
-def due_and_reserve(workspace: Workspace) -> tuple[pd.DataFrame, pd.DataFrame]:
+def due_and_reserve(snapshot: Snapshot, test_size: int | None) -> tuple[Items, Items]:
     """The lane's unlabeled items in their random order: those within each segment's quota, and the others."""
-    snapshot = workspace.snapshot
-    quotas = {n: segment.test_quota for n, segment in enumerate(workspace.state.segments, 1)}
-    if can_grow(workspace) and (size := workspace.settings.data.test_size) is not None:
-        quotas[1] = size
+    quotas = {n: segment.test_quota for n, segment in enumerate(snapshot.state.segments, 1)}
+    if can_grow(snapshot.state) and test_size is not None:
+        quotas[1] = test_size
     taken = snapshot.test_lane[snapshot.test_lane["state"].isin(_TAKEN)]
     short = {n: quota - int((taken["segment"] == n).sum()) for n, quota in quotas.items()}
     # An item that `route` sent ahead keeps its place in the queue, or easier ones would take it.
-    lane = snapshot.items[snapshot.items["lane"] == TEST].drop(taken.index)
+    lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]
+    # A small addition leaves gaps in the stretch that was drawn, and each counts against a routing.
+    gaps, lane = within_reach(lane).drop(taken.index), lane.drop(taken.index)
     queue = lane[lane["state"].isin([ItemState.UNLABELED, *_TAKEN])].sort_values("order")
     due = queue.groupby("segment").cumcount() < queue["segment"].map(short)
+    due |= gaps[queue.index]
     free = queue["state"] == ItemState.UNLABELED
     return queue[free & due], queue[free & ~due]
+
+
+def is_weighted(snapshot: Snapshot, positive: str | None) -> bool:
+    """Whether test items are drawn with unequal chances. Once begun, that goes on."""
+    return not snapshot.state.own_test and bool(positive or snapshot.draws)
+
+
+def drawn_so_far(snapshot: Snapshot) -> "pd.Series[float]":
+    """For every item of the lane, its chance if it has been drawn, and otherwise 0."""
+    lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]
+    if snapshot.draws:
+        return snapshot.draws[-1].reindex(lane.index, fill_value=0.0)
+    reach = lane[lane["picked_by"] == PickedBy.TEST].groupby("segment")["order"].max()
+    chances = lane["segment"].map(reach).astype(float)
+    imported = (lane["picked_by"] == PickedBy.IMPORT) & (lane["state"] == ItemState.LABELED)
+    return chances.where(lane["order"] <= chances, 0.0).mask(imported, 1.0)
+
+
+def weighted_room(snapshot: Snapshot, test_size: int | None, k: int) -> int:
+    """How many test items a batch of k takes. None run ahead, since a later model draws them better."""
+    quota = sum(segment.test_quota for segment in snapshot.state.segments)
+    quota = test_size if test_size is not None and can_grow(snapshot.state) else quota
+    taken = sum(len(snapshot.having(state, Lane.TEST)) for state in _TAKEN)
+    return max(0, min(quota - taken, int(k * (SHARE_OF_LABELS if test_size is None else SHARE_OF_BATCH))))
+
+
+def weights_of_tests(snapshot: Snapshot) -> Scores:
+    """How much of the pool each test item stands for, since each segment brings its own test share."""
+    items, segments = snapshot.items, snapshot.test_items["segment"]
+    if snapshot.state.own_test:
+        return np.ones(len(segments))
+    sizes, answered = items["segment"].value_counts(), segments.value_counts()
+    if (chances := snapshot.chances) is not None:
+        lane_rate = items.loc[items["lane"] == Lane.TEST, "segment"].value_counts() / sizes
+        return np.asarray(1 / (segments.map(lane_rate) * chances[segments.index]), np.float64)
+    # A segment has its full weight only once its share is answered, or one label could carry the score.
+    quotas = enumerate((segment.test_quota for segment in snapshot.state.segments), 1)
+    weights = {n: sizes[n] / max(quota, answered[n]) for n, quota in quotas if n in answered}
+    return np.array([weights[segment] for segment in segments], np.float64)

@@ -4,26 +4,28 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from alloop.errors import UsageError
+from alloop.errors import AlloopError, UsageError
+from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed
 from alloop.models.base import Model, sliced
-from alloop.settings import Settings
+from alloop.tasks.base import Task
 
-Scorer = Callable[[pd.DataFrame], pd.DataFrame]
+Scorer = Callable[[Content], Scored]
 
 
-def scorer(model: Model, settings: Settings) -> Scorer:
-    """Gives `key`, `predicted`, `confidence`, `uncertainty` and `score`, for any number of items."""
-    name = settings.route.score if model.can_pick else None  # with one class, there is nothing to compare
+def scorer(model: Model, task: Task, name: str | None) -> Scorer:
+    """By the strategy of that name, or else by `uncertainty`, which it gives too, with `confidence`."""
+    settings = task.settings
+    name = name if model.can_pick else None  # with one class, there is nothing to compare
     if name:
-        from alloop.acquisition.registry import load_strategy
+        from alloop.acquisition.registry import strategy_for
 
-        strategy = load_strategy(name, settings.acquire.options.get(name))
+        strategy = strategy_for(task, name)
         if name == "random":
             raise UsageError("`random` scores all items alike, so it cannot route. Choose another score.")
         sample = model.sampler(settings.model.samples, derive_seed(settings.seed, "route"))
 
-    def score(items: pd.DataFrame) -> pd.DataFrame:
+    def score(items: Content) -> Scored:
         scored = model.predict_all(items).rename(columns={"value": "predicted"}).assign(key=items["key"])
         if not name:
             return scored.assign(score=scored["uncertainty"])
@@ -34,5 +36,12 @@ def scorer(model: Model, settings: Settings) -> Scorer:
     return score
 
 
-def beside(items: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
+def beside(items: Content, scored: Scored) -> Scored:
     return pd.concat([items, scored.drop(columns="key")], axis=1)
+
+
+def require_its_positive(task: Task, model: Model | None) -> None:
+    if model and task.positive and model.positive != task.positive:
+        raise AlloopError(
+            f"The model was not trained to find {task.settings.positive!r}. Run `alloop retrain`."
+        )

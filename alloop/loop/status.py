@@ -1,45 +1,51 @@
 """`status`: read from the folder alone, with no model and no server."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
+from alloop.evaluation.gain.verdict import verdict
+from alloop.evaluation.rare_classes import reason_to_go_on, score_hides
+from alloop.evaluation.sources import scores_on, tested
 from alloop.evaluation.stopping import outlook
 from alloop.evaluation.team import team
-from alloop.evaluation.verdict import verdict
+from alloop.frames import Curve
 from alloop.hashing import digest
-from alloop.loop.workspace import Workspace, labels_digest
-from alloop.results import CurveMark, CurvePoint, OpenBatch, Outlook, Status
-from alloop.store.schema import FILE, ROUTE, TEST, Gain
-from alloop.store.snapshot import ItemState
+from alloop.loop.holdout import weights_of_tests
+from alloop.loop.screening import screening
+from alloop.loop.store import Store
+from alloop.results import Baseline, CurveMark, CurvePoint, OpenBatch, Outlook, Screening, SourceScore, Status
+from alloop.store.names import Arm, Lane, Source
+from alloop.store.schema import CURVE, Gain
+from alloop.store.snapshot import ItemState, Snapshot, labels_digest
+from alloop.tasks.base import Task
 
 
-def status(workspace: Workspace) -> Status:
-    snapshot, state = workspace.snapshot, workspace.state
+def status(store: Store) -> Status:
+    snapshot, state, task = store.snapshot, store.state, store.task
     items, out = snapshot.items, snapshot.having(ItemState.OUT)
     sizes, waiting = snapshot.batches["round"].value_counts(), snapshot.waiting["round"].value_counts()
+    answered = sizes.sub(waiting, fill_value=0)
     open_batches = [
         OpenBatch(
-            r.number,
-            r.to,
-            r.sent,
-            size := int(sizes.get(r.number, 0)),
-            size - int(waiting.get(r.number, 0)),
-            r.review,
+            r.number, str(r.to), r.sent, int(sizes.get(r.number, 0)), int(answered.get(r.number, 0)), r.review
         )
         for r in state.rounds
         if r.number in waiting or not r.sent
     ]
-    unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()), workspace.model_is_stale()
+    unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()), snapshot.model_is_stale
     tied = len(snapshot.having(ItemState.TIED))
-    annotators, agreement = team(snapshot.log, snapshot.agree, classes=bool(state.classes))
-    gain = current_gain(workspace)
+    annotators, agreement = team(
+        snapshot.log, task.labels.likeness, classes=task.has_classes and not task.labels.is_set
+    )
+    gain = current_gain(snapshot)
     return Status(
         task=state.task,
         classes=list(state.classes.values()),
         rows=len(snapshot.pool.rows),
         items=len(items),
-        train_labels=len(workspace.training_items()),
+        train_labels=len(snapshot.training_items),
         test_labels=len(snapshot.test_items),
         unlabeled=unlabeled,
         out=len(out),
@@ -52,63 +58,124 @@ def status(workspace: Workspace) -> Status:
         model_is_stale=stale,
         metrics=state.model.metrics if state.model else {},
         curve=curve_points(snapshot.curve),
-        marks=curve_marks(workspace),
+        marks=curve_marks(snapshot),
         annotators=annotators,
         agreement=agreement,
         verdict=verdict(snapshot.curve, gain) if state.rounds else None,
-        outlook=current_outlook(workspace),
-        next_step=_next_step(open_batches, stale, unlabeled, tied, _routed(workspace)),
+        outlook=current_outlook(snapshot, task),
+        baseline=current_baseline(snapshot, task),
+        screening=(found := screening(snapshot, task)),
+        sources=sources(snapshot, task),
+        no_class=len(snapshot.having(ItemState.NO_CLASS)),
+        next_step=_next_step(
+            open_batches, stale, unlabeled, tied, _routed(snapshot), _way_to_pick(snapshot, found)
+        ),
         estimate=gain.estimate if gain else None,
+        notes=[f"{CURVE} is damaged. `alloop retrain` makes it again."] if snapshot.curve_is_damaged else [],
     )
 
 
-def gain_basis(workspace: Workspace) -> str:
-    training, test = workspace.training_items(), workspace.snapshot.test_items
-    return digest(labels_digest(training), labels_digest(test), len(workspace.state.segments))
+def sources(snapshot: Snapshot, task: Task) -> list[SourceScore]:
+    if not snapshot.state.suggested:
+        return []
+    model, sizes = snapshot.state.model, snapshot.suggestions["source"].value_counts()
+    # Only a model that was scored on today's test labels can stand beside them.
+    own = (
+        model.beside_sources
+        if model and model.test_items == len(snapshot.test_items) and not snapshot.model_is_stale
+        else {}
+    )
+    by_source = tested(
+        task, snapshot.suggestions, snapshot.with_content(snapshot.test_items), weights_of_tests(snapshot)
+    )
+    return [
+        SourceScore(
+            name, int(sizes[name]), len(items), scores_on(task, items["predicted"], items), own.get(name, {})
+        )
+        for name, items in by_source.items()
+    ]
 
 
-def current_gain(workspace: Workspace) -> Gain | None:
+def gain_basis(snapshot: Snapshot) -> str:
+    training, test = snapshot.training_items, snapshot.test_items
+    return digest(labels_digest(training), labels_digest(test), len(snapshot.state.segments))
+
+
+def current_gain(snapshot: Snapshot) -> Gain | None:
     """The last `retrain`'s, unless it was for other labels than today's."""
-    gain = workspace.state.model.gain if workspace.state.model else None
-    return gain if gain and gain.basis == gain_basis(workspace) else None
+    gain = snapshot.state.model.gain if snapshot.state.model else None
+    return gain if gain and gain.basis == gain_basis(snapshot) else None
 
 
-def last_batch_size(workspace: Workspace) -> int:
+def last_batch_size(snapshot: Snapshot) -> int:
     """The training items of the latest round that has any labels."""
-    batches = workspace.snapshot.batches
+    batches = snapshot.batches
     return int(
-        ((batches["round"] == workspace.training_items()["round"].max()) & (batches["arm"] != TEST)).sum()
+        ((batches["round"] == snapshot.training_items["round"].max()) & (batches["arm"] != Arm.TEST)).sum()
     )
 
 
-def current_outlook(workspace: Workspace) -> Outlook | None:
-    model, items = workspace.state.model, workspace.snapshot.items
-    left = int((items["state"].isin([ItemState.UNLABELED, ItemState.OUT]) & (items["lane"] != TEST)).sum())
+def current_baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
+    if not (stored := snapshot.state.model and snapshot.state.model.baseline):
+        return None
+    value = task.labels.merge(stored.answer, snapshot.state.class_history.merged)
+    return Baseline(task.labels.display(value, {}), stored.metrics)
+
+
+def current_outlook(snapshot: Snapshot, task: Task) -> Outlook | None:
+    model, items = snapshot.state.model, snapshot.items
+    left = int(
+        (items["state"].isin([ItemState.UNLABELED, ItemState.OUT]) & (items["lane"] != Lane.TEST)).sum()
+    )
+    objection = reason_to_go_on(task, snapshot.training_items, model.unpredicted if model else [])
+    objection = objection or (score_hides(task, model) if model else None)
     return outlook(
-        workspace.snapshot.curve, min(left, last_batch_size(workspace)), model.changed if model else None
+        snapshot.curve, min(left, last_batch_size(snapshot)), model.changed if model else None, objection
     )
 
 
-def curve_points(curve: pd.DataFrame) -> list[CurvePoint]:
+def curve_points(curve: Curve) -> list[CurvePoint]:
     rows: list[Any] = curve.to_dict("records")
-    return [CurvePoint(**row) for row in rows]
+    return [
+        CurvePoint(**row | {"words": int(row["words"]) if pd.notna(row.get("words")) else None})
+        for row in rows
+    ]
 
 
-def curve_marks(workspace: Workspace) -> list[CurveMark]:
-    return [CurveMark(mark.labels, mark.words) for mark in workspace.state.marks]
+def curve_marks(snapshot: Snapshot) -> list[CurveMark]:
+    return [CurveMark(mark.labels, mark.words) for mark in snapshot.state.marks]
 
 
-def _routed(workspace: Workspace) -> bool:
+def _routed(snapshot: Snapshot) -> bool:
     """Whether the last batch was the human share of a routing."""
-    return workspace.state.routing is not None and list(workspace.snapshot.batches["arm"].tail(1)) == [ROUTE]
+    return snapshot.state.routing is not None and list(snapshot.batches["arm"].tail(1)) == [Arm.ROUTE]
 
 
-def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int, tied: int, routed: bool) -> str:
+def _way_to_pick(snapshot: Snapshot, found: Screening | None) -> Callable[[int], str]:
+    """Words for the next batch, given how many items are left."""
+    if found and not found.found:
+        return lambda left: (
+            f"Find a first {found.positive!r}: `alloop search 'what they say' --send`, or `--to FILE`."
+        )
+    if found and any(round_.screened for round_ in snapshot.state.rounds[-1:]):
+        return lambda left: f"Read on: `alloop acquire --k {min(50, left)} --strategy relevance`."
+    screen = " To read only the likeliest positives, add `--strategy relevance`." if found else ""
+    return lambda left: f"Pick a batch: `alloop acquire --k {min(50 if found else 250, left)}`.{screen}"
+
+
+def _next_step(
+    open_batches: list[OpenBatch],
+    stale: bool,
+    unlabeled: int,
+    tied: int,
+    routed: bool,
+    way_to_pick: Callable[[int], str],
+) -> str:
     if open_batches and not open_batches[-1].sent:
         return (
             f"Finish sending round {open_batches[-1].round}: `alloop acquire --k {open_batches[-1].count}`."
         )
-    if open_batches and open_batches[-1].to == FILE:
+    if open_batches and open_batches[-1].to == Source.FILE:
         return "Fill in the batch's file, then run `alloop pull --from FILE` and `alloop retrain`."
     if open_batches:
         return "Annotate in Label Studio, then run `alloop retrain`."
@@ -117,7 +184,7 @@ def _next_step(open_batches: list[OpenBatch], stale: bool, unlabeled: int, tied:
     if stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
-        return f"Pick a batch: `alloop acquire --k {min(250, unlabeled)}`."
+        return way_to_pick(unlabeled)
     if tied:
         return "Settle the tied labels: `alloop review`."
     return "The pool is done. Take the labels with `alloop export --out labels.csv`, or `alloop add` more."

@@ -11,51 +11,62 @@ import numpy as np
 import pandas as pd
 
 from alloop.atomic import replacing
-from alloop.evaluation.intervals import Scores
-from alloop.evaluation.near_ties import Outcomes
+from alloop.evaluation.gain.near_ties import Outcomes
+from alloop.evaluation.intervals import Resampler
+from alloop.evaluation.weighted_tests import unseen_misses
+from alloop.frames import Examples, Items, Scored
 from alloop.hashing import derive_seed, digest
-from alloop.loop.holdout import due_and_reserve
-from alloop.loop.workspace import Workspace, labels_digest
-from alloop.models.base import Model
-from alloop.store.schema import GIVEN, TEST
-from alloop.store.snapshot import ItemState
+from alloop.loop.holdout import due_and_reserve, weights_of_tests
+from alloop.loop.training.teaching import taught
+from alloop.models.base import Learner, Model
+from alloop.store.names import Lane, PickedBy
+from alloop.store.snapshot import ItemState, Snapshot, labels_digest
+from alloop.tasks.base import Task
+from alloop.tasks.metric import Scores
 
 MOST_AHEAD = 500
-LEAST_PROBABILITY = 1e-12
 
 
 class Trials:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self.test = workspace.with_content(workspace.snapshot.test_items)
-        self._conditions = digest(version("alloop"), workspace.learner.recipe, workspace.settings.seed)
+    def __init__(self, snapshot: Snapshot, task: Task, learner: Learner, cache: Path) -> None:
+        self.snapshot, self.task, self.learner, self._cache = snapshot, task, learner, cache
+        self.test, self.seed = snapshot.with_content(snapshot.test_items), task.settings.seed
+        self._latest: dict[Path, Model] = {}  # the curve's last random model is often the estimate's first
 
+    @cached_property
+    def _conditions(self) -> str:
+        return digest(version("alloop"), self.learner.recipe, self.seed, self.snapshot.state.suggested)
+
+    @cached_property
     def weights(self) -> Scores:
-        """How much of the pool each test item stands for, since each segment brings its own test share."""
-        if self._workspace.state.own_test:
-            return np.ones(len(self.test))
-        segments, answered = self.test["segment"], self.test["segment"].value_counts()
-        sizes = self._workspace.snapshot.items["segment"].value_counts()
-        # A segment has its full weight only once its share is answered, or one label could carry the score.
-        quotas = enumerate((segment.test_quota for segment in self._workspace.state.segments), 1)
-        weights = {n: sizes[n] / max(quota, answered[n]) for n, quota in quotas if n in answered}
-        return np.array([weights[segment] for segment in segments], np.float64)
+        return weights_of_tests(self.snapshot)
 
-    def fit(self, items: pd.DataFrame) -> Model:
+    def fit(self, items: Items) -> Model:
         # In the order of their keys, so that a model depends on which labels it has and on nothing else.
-        items = self._workspace.with_content(items.sort_values("key"))
-        seed = derive_seed(self._workspace.settings.seed, "train")
-        return self._workspace.learner.fit(items, items["value"].tolist(), seed)
+        items = self.snapshot.with_content(items.sort_values("key"))
+        if self.snapshot.state.suggested and not self.learner.weighs_suggestions(len(items)):
+            items = pd.concat([items, taught(self.snapshot, self.task, items, self._fit)])
+        return self._fit(items)
 
-    def predictions(self, items: pd.DataFrame, model: Model | None = None) -> list[str]:
+    def _trial(self, items: Items) -> Model:
+        if (path := self._path(items)) not in self._latest:
+            self._latest.clear()
+            self._latest[path] = self.fit(items)
+        return self._latest[path]
+
+    def _fit(self, items: Examples) -> Model:
+        return self.learner.fit(items, items["value"].tolist(), derive_seed(self.seed, "train"))
+
+    def predictions(self, items: Items, model: Model | None = None) -> list[str]:
         """The test set as a model trained on these items answers it. Pass that model if it is at hand."""
         known = {} if model else _read(self._path(items))
-        if not all(key in known for key in self.test["key"]):
-            model = model or self.fit(items)
+        keys = self.test["key"].tolist()
+        if not all(key in known for key in keys):
+            model = model or self._trial(items)
             known = self.remember(items, model, model.predict_all(self.test)["value"].tolist())
-        return [known[key] for key in self.test["key"]]
+        return [known[key] for key in keys]
 
-    def remember(self, items: pd.DataFrame, model: Model, values: list[str]) -> dict[str, str]:
+    def remember(self, items: Items, model: Model, values: list[str]) -> dict[str, str]:
         """Keep its `values` for the test set, and those for the test items to come, which spares a refit."""
         ahead = model.predict_all(self._ahead)["value"]
         known = dict(zip([*self.test["key"], *self._ahead["key"]], [*values, *ahead], strict=True))
@@ -63,43 +74,48 @@ class Trials:
         return known
 
     @cached_property
-    def _ahead(self) -> pd.DataFrame:
-        out, (due, _) = self._workspace.snapshot.having(ItemState.OUT, TEST), due_and_reserve(self._workspace)
-        return self._workspace.with_content(pd.concat([out, due]).head(MOST_AHEAD))
+    def _ahead(self) -> Items:
+        out, (due, _) = (
+            self.snapshot.having(ItemState.OUT, Lane.TEST),
+            due_and_reserve(self.snapshot, self.task.settings.data.test_size),
+        )
+        return self.snapshot.with_content(pd.concat([out, due]).head(MOST_AHEAD))
 
-    def scores(self, items: pd.DataFrame) -> Scores:
-        task = self._workspace.task
-        return task.item_scores(self.predictions(items), self.test)[task.metric]
+    def scores(self, items: Items) -> Scores:
+        return self.task.metric.counts(self.predictions(items), self.test).contributions(self.weights)
 
-    def outcomes(self, items: pd.DataFrame, scored: pd.DataFrame) -> Outcomes:
+    @property
+    def positives(self) -> int | None:
+        """How many test labels are of the `positive` class, if one is set."""
+        return int((self.test["value"] == self.task.positive).sum()) if self.task.positive else None
+
+    @property
+    def can_score(self) -> bool:
+        return len(self.test) > 0 and self.positives != 0
+
+    def resampler(self, model: Model, test: Scored) -> Resampler:
+        """For intervals on the `test` items, which have the model's answers as `predicted`."""
+        unseen, positive = 0.0, self.task.positive
+        if positive and (probabilities := model.class_probabilities(test, positive)) is not None:
+            said, gold = ((test[column] == positive).to_numpy() for column in ("predicted", "value"))
+            unseen = unseen_misses(self.weights, probabilities, said, gold)
+        return Resampler(
+            test["group"], self.weights, derive_seed(self.seed, "resample"), self.positives, unseen
+        )
+
+    def outcomes(self, items: Items, scored: Examples) -> Outcomes:
         """How a model trained on `items` does on the labeled items `scored`."""
-        path = self._path(items, *(scored["key"] + scored["value"]))
+        path = self._path(items, "outcomes", *(scored["key"] + scored["value"]))
         if stored := _read(path):
             return Outcomes(**{name: np.array(values, np.float64) for name, values in stored.items()})
-        model = self.fit(items)
-        outcomes = self.outcomes_of(model, scored, model.predict_all(scored))
-        _write(path, {name: values.tolist() for name, values in vars(outcomes).items() if values is not None})
+        outcomes = Outcomes.of(self.task.metric, scored, self._trial(items).likeliest(scored))
+        _write(path, {name: values.tolist() for name, values in vars(outcomes).items()})
         return outcomes
 
-    def outcomes_of(self, model: Model, scored: pd.DataFrame, predicted: pd.DataFrame) -> Outcomes:
-        """`predicted` is what the model's `predict` gives for `scored`."""
-        task = self._workspace.task
-        scores = task.item_scores(predicted["value"].tolist(), scored)[task.metric]
-        if task.class_table is None:  # only a class has a runner-up, and a probability when it is missed
-            return Outcomes(scores)
-        best = predicted["confidence"].to_numpy()
-        runner_up = predicted["uncertainty"].to_numpy() - (1 - best)
-        leads = np.log(best / np.clip(runner_up, LEAST_PROBABILITY, best))
-        margins, wrong = leads.copy(), scores < 1
-        if wrong.any():
-            label = np.clip(task.support(model, scored[wrong]), LEAST_PROBABILITY, best[wrong])
-            margins[wrong] = np.log(label / best[wrong])
-        return Outcomes(scores, leads, margins)
-
-    def _path(self, items: pd.DataFrame, *scored: str) -> Path:
-        given = int(items["picked_by"].eq(GIVEN).sum())  # a learner may treat labels from files otherwise
-        name = digest(self._conditions, labels_digest(items), given, *scored)
-        return self._workspace.cache / "trials" / f"{name}.json"
+    def _path(self, items: Items, *scored: str) -> Path:
+        imported = (items["picked_by"] == PickedBy.IMPORT).sum()  # a learner may treat those otherwise
+        name = digest(self._conditions, labels_digest(items), imported, *scored)
+        return self._cache / "trials" / f"{name}.json"
 
 
 def _read(path: Path) -> dict[str, Any]:

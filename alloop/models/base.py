@@ -1,21 +1,29 @@
-"""What the loop asks of any model. `items` is always a frame with `key` and the task's content columns."""
+"""What the loop asks of any model."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
+from alloop.frames import Content, Examples, Items, Predictions, Suggestions
 from alloop.progress import progress
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from alloop.models.encoders.pin import Pin
+
+# The methods of `Samples` that not every model has.
+Need = Literal["logits", "features", "labeled", "words", "positive"]
 
 
 @dataclass(frozen=True)
@@ -48,11 +56,14 @@ class Samples:
     parts: Tensor
     """(items, T, parts): each pass's probability for each part of the predicted answer.
 
-    A class has one part. A span has two, its start and its end.
+    A class has one part, and a span two: its start and its end. Several labels or entities have one for
+    each of their most doubtful decisions.
     """
 
     _plain: PlainPass | None = field(default=None, repr=False, compare=False)
     _mean: Tensor | None = field(default=None, repr=False, compare=False)  # if the model has it at hand
+    _words: Tensor | None = field(default=None, repr=False, compare=False)
+    _positive: Tensor | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def mean(self) -> Tensor:
@@ -71,6 +82,18 @@ class Samples:
         """The model's training items, or a random sample of them. The same object for the same model."""
         return self._plain_pass().labeled()
 
+    def words(self) -> Tensor:
+        """(items,): how many words an annotator has to read."""
+        if self._words is None:
+            raise AlloopError("This strategy counts words, which this task's model does not. Choose another.")
+        return self._words
+
+    def positive(self) -> Tensor:
+        """(items,): the probability of the project's `positive` class, with nothing sampled."""
+        if self._positive is None:
+            raise AlloopError("This strategy needs a `positive` class. Set one in alloop.toml, and retrain.")
+        return self._positive
+
     def _plain_pass(self) -> PlainPass:
         if self._plain is None:
             raise AlloopError(
@@ -88,10 +111,33 @@ def joined(chunks: Sequence[Samples]) -> Samples:
         return torch.cat([part(chunk).cpu() for chunk in chunks])
 
     plain = PlainPass(lambda: whole(Samples.logits), lambda: whole(Samples.features), chunks[0].labeled)
-    return Samples(whole(lambda chunk: chunk.probs), whole(lambda chunk: chunk.parts), plain)
+    words = None if chunks[0]._words is None else whole(Samples.words)
+    positive = None if chunks[0]._positive is None else whole(Samples.positive)
+    probs, parts = whole(lambda chunk: chunk.probs), whole(lambda chunk: chunk.parts)
+    return Samples(probs, parts, plain, None, words, positive)
 
 
-def sliced(items: pd.DataFrame, size: int, description: str) -> Iterator[pd.DataFrame]:
+@dataclass(frozen=True)
+class Resources:
+    """What a learner may use besides its labels."""
+
+    project: Path
+    cache: Path
+    pool_sample: Callable[[int], Content]  # the first n training items of the random order
+    model: Path | None = None  # the folder of the project's current model
+    suggestions: Suggestions | None = None
+    # As `pool_sample`, of the items that have any.
+    suggested_sample: Callable[[int], Content] = lambda size: pd.DataFrame()
+
+
+class Likeliest(NamedTuple):
+    """Both are (items, answers), from the prediction down."""
+
+    values: NDArray[np.object_]
+    probs: NDArray[np.float64]
+
+
+def sliced(items: Content, size: int, description: str) -> Iterator[Content]:
     """Chunks of the items, behind a progress bar."""
     with progress(description, len(items)) as advance:
         for start in range(0, len(items), size):
@@ -99,7 +145,7 @@ def sliced(items: pd.DataFrame, size: int, description: str) -> Iterator[pd.Data
             advance(len(chunk))
 
 
-Sampler = Callable[[pd.DataFrame], Samples]
+Sampler = Callable[[Content], Samples]
 
 
 class Model(ABC):
@@ -109,31 +155,63 @@ class Model(ABC):
     can_pick: bool = True
     """False while the model has seen too little for its doubts to mean anything."""
 
-    @abstractmethod
-    def predict(self, items: pd.DataFrame) -> pd.DataFrame:
-        """`value` (a label as the log stores it), `confidence` and `uncertainty`, indexed like `items`."""
+    pretrained: str | None = None
+    """The encoder or word vectors that it loads, but does not save."""
 
-    def predict_all(self, items: pd.DataFrame) -> pd.DataFrame:
+    pin: Pin | None = None
+    positive: str | None = None
+    """The class that it was trained to find, if any."""
+
+    @abstractmethod
+    def predict(self, items: Content) -> Predictions:
+        """Indexed like `items`. A `value` is a label as the log stores it."""
+
+    def predict_all(self, items: Content) -> Predictions:
         """`predict` for any number of items, a chunk at a time."""
         if items.empty:
             return pd.DataFrame({"value": pd.array([], "str"), "confidence": [], "uncertainty": []})
         return pd.concat(map(self.predict, sliced(items, self.chunk_size, "Predicting")))
 
+    def likeliest(self, items: Content) -> Likeliest:
+        predicted = self.predict_all(items)
+        return Likeliest(predicted[["value"]].to_numpy(object), predicted[["confidence"]].to_numpy())
+
+    def probabilities(self, items: Examples) -> NDArray[np.float64] | None:
+        """Of each item's own `value`, if the model can judge any answer."""
+        return None
+
+    def class_probabilities(self, items: Content, class_id: str) -> NDArray[np.float64] | None:
+        """That each item's answer has this class."""
+        return self.probabilities(items.assign(value=class_id))
+
+    def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64] | None:
+        """(items, classes), where an answer is about the whole item."""
+        return None
+
+    def merge_classes(self, merged: Mapping[str, str]) -> None:  # noqa: B027
+        """From now on, answer with the classes that took in those that it was trained on."""
+
     @abstractmethod
     def sampler(self, samples: int, seed: int) -> Sampler:
         """Draw the head's weights `samples` times, once, for any number of items to be run through."""
 
+    def mean_logits(self) -> Callable[[Content], Tensor] | None:
+        """What gives the logits that its samples scatter around, if those cost much less than samples."""
+        return None
+
     @abstractmethod
     def save(self, folder: Path) -> None: ...
-
-    @property
-    def pretrained(self) -> list[str]:
-        """The names of the encoders and word vectors that it loads, but does not save."""
-        return []
 
 
 class Learner(ABC):
     """Makes models, and holds the features that outlive them."""
+
+    content_columns: tuple[str, ...] = ("text",)
+    """What it reads of an item. Where there are several, the last is what the others ask about."""
+
+    @property
+    def fits_in_seconds(self) -> bool:
+        return False
 
     @property
     @abstractmethod
@@ -141,19 +219,27 @@ class Learner(ABC):
         """Identifies all that a fit depends on, besides its labels and seed."""
 
     @abstractmethod
-    def fit(self, items: pd.DataFrame, values: Sequence[str], seed: int) -> Model:
+    def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
         """Train from fresh weights. Where there is a starting model, no items give that."""
 
     @abstractmethod
     def load(self, folder: Path) -> Model: ...
 
     @abstractmethod
-    def embed(self, items: pd.DataFrame) -> Tensor:
+    def embed(self, items: Content) -> Tensor:
         """(items, dimensions) on the CPU, with like items close. Comparable within one call only."""
 
     def starting_model(self) -> Model | None:
         """The model to use before the first training, if there is one."""
         return None
+
+    def weighs_suggestions(self, labels: int) -> bool:
+        """Whether `fit` reads the resources' suggestions. Otherwise the trusted ones come among its items."""
+        return False
+
+    def training_notes(self, training: Items) -> list[str]:
+        """What the user should know about the labels that a model was trained on."""
+        return []
 
     def notes(self) -> list[str]:
         """What the user should know about the items read since the last call."""

@@ -7,16 +7,24 @@ import torch
 from alloop.hardware import current_hardware
 
 Precision = Literal["int8", "float16", "float32"]
+_USUAL: dict[str, Precision] = {"cpu": "int8", "cuda": "float16", "mps": "float32"}
 
 
-def current_device() -> torch.device:
+def encoding_device() -> torch.device:
+    """For a transformer's frozen layers, which is most of the work."""
     name = current_hardware().device
     return torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
 
 
+def current_device() -> torch.device:
+    """For all else. Apple's GPU has no float64, which the scores need."""
+    device = encoding_device()
+    return torch.device("cpu") if device.type == "mps" else device
+
+
 def chosen_precision(setting: Precision | Literal["auto"]) -> Precision:
     if setting == "auto":
-        return "float16" if current_device().type == "cuda" else "int8"
+        return _USUAL[encoding_device().type]
     return setting
 
 

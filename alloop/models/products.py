@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, linear
 
-from alloop.models.ngrams import Rows
+from alloop.models.text.ngrams import Rows
 
 FEWEST_ROWS = 256  # for oneDNN, which rearranges the weights on each call
 

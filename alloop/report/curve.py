@@ -7,10 +7,10 @@ from rich.text import Text
 from alloop.report.console import console, say
 from alloop.report.figures import by_budget, estimated_cells, estimated_random, measured_cells
 from alloop.results import CurveMark, CurvePoint, GainEstimate, Retrained, Status
-from alloop.store.schema import ACTIVE, GAP, RANDOM
-from alloop.wording import metric_name
+from alloop.store.names import Arm
+from alloop.wording import count, metric_name
 
-MARKS = {ACTIVE: ("●", "cyan"), RANDOM: ("○", "yellow")}
+MARKS = {Arm.ACTIVE: ("●", "cyan"), Arm.RANDOM: ("○", "yellow")}
 ESTIMATED_MARK = ("◇", "yellow")
 LABELS_WIDTH = 16  # the first column, and the gaps between all
 
@@ -22,7 +22,7 @@ def show_curve(result: Retrained | Status) -> None:
     elif points:
         say(
             f"95% interval: {points[0].low:.1%} to {points[0].high:.1%}, "
-            f"on {points[0].test_items:,} test items."
+            f"on {count(points[0].test_items, 'test item')}."
         )
     for words in (result.verdict, result.outlook and result.outlook.advice):
         if words:
@@ -33,13 +33,16 @@ def show_curve(result: Retrained | Status) -> None:
 def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: GainEstimate | None) -> None:
     budgets = by_budget(points)
     rows = [measured_cells(arms) for arms in budgets.values()]
-    scores = [point.value for point in points if point.arm != GAP]
+    scores = [point.value for point in points if point.arm != Arm.GAP]
     if estimate:
         rows.append(estimated_cells(points, estimate))
         scores.append(estimated_random(points, estimate)[0])
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
     longest = (max(8, *map(len, column)) for column in zip(*rows, strict=True))
-    width = min(44, console().width - LABELS_WIDTH - sum(longest))
+    words = (
+        {at: [f"{arms[Arm.ACTIVE].words or 0:,}"] for at, arms in budgets.items()} if points[-1].words else {}
+    )
+    width = min(44, console().width - LABELS_WIDTH - sum(longest) - 9 * bool(words))
 
     def plot(places: dict[tuple[str, str], float]) -> list[Text]:
         if width < 12:
@@ -51,6 +54,8 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("labels", justify="right", no_wrap=True)
+    if words:
+        table.add_column("words", justify="right", no_wrap=True)
     for arm, (mark, colour) in MARKS.items():
         table.add_column(Text(f"{mark} {arm}", colour), no_wrap=True)
     table.add_column("gain", no_wrap=True)
@@ -62,16 +67,22 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
     for (next_segment, labels), arms in budgets.items():
         if passed := {at for at in changes if at < labels}:
             changes -= passed
-            table.add_row("", Text("(classes changed)", "dim"))
+            table.add_row(*[""] * (1 + bool(words)), Text("(classes changed)", "dim"))
         if next_segment != segment:
             segment = next_segment
-            table.add_row("", Text("(the pool grew)", "dim"))
-        places = {MARKS[arm]: arms[arm].value for arm in (RANDOM, ACTIVE) if arm in arms}
-        table.add_row(f"{labels:,}", *map(figure, measured_cells(arms)), *plot(places))
+            table.add_row(*[""] * (1 + bool(words)), Text("(the pool grew)", "dim"))
+        places = {MARKS[arm]: arms[arm].value for arm in (Arm.RANDOM, Arm.ACTIVE) if arm in arms}
+        table.add_row(
+            f"{labels:,}",
+            *words.get((next_segment, labels), []),
+            *map(figure, measured_cells(arms)),
+            *plot(places),
+        )
     if estimate:
         table.add_section()
         table.add_row(
             f"{estimate.labels:,}",
+            *[""] * bool(words),
             *map(figure, rows[-1]),
             *plot({ESTIMATED_MARK: scores[-1]}),
             style="italic",

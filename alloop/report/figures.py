@@ -1,19 +1,24 @@
 """Figures in words and cells, the same in the terminal and in the report."""
 
-from alloop.evaluation.verdict import says_nothing
+from alloop.evaluation.by_class import ClassResult
+from alloop.evaluation.gain.verdict import says_nothing
 from alloop.results import (
     Agreement,
     Annotator,
+    Baseline,
+    Compared,
     CurvePoint,
     Deferral,
     Estimate,
     GainEstimate,
     Simulated,
+    SourceScore,
     StrategyResult,
 )
-from alloop.store.schema import ACTIVE, GAP, RANDOM
+from alloop.settings import as_toml
+from alloop.store.names import Arm, PickedBy
 from alloop.tasks.listing import Cell, Listing
-from alloop.wording import count, metric_name
+from alloop.wording import count, duration, metric_name
 
 
 def with_interval(estimate: CurvePoint | Estimate | None, *, signed: bool = False) -> str:
@@ -36,14 +41,14 @@ def by_budget(points: list[CurvePoint]) -> dict[tuple[int, int], dict[str, Curve
 
 def measured_cells(arms: dict[str, CurvePoint]) -> list[str]:
     """The active arm, the random arm and the gain, at one budget."""
-    gap = arms.get(GAP)
+    gap = arms.get(Arm.GAP)
     gain = "too few labels" if gap and says_nothing(gap.low, gap.high) else with_interval(gap, signed=True)
-    return [with_interval(arms.get(ACTIVE)), with_interval(arms.get(RANDOM)), gain]
+    return [with_interval(arms.get(Arm.ACTIVE)), with_interval(arms.get(Arm.RANDOM)), gain]
 
 
 def estimated_random(points: list[CurvePoint], estimate: GainEstimate) -> tuple[float, float, float]:
     """Today's measured score less the estimated gain, and less each end of its interval."""
-    score = [point.value for point in points if point.arm == ACTIVE][-1]
+    score = [point.value for point in points if point.arm == Arm.ACTIVE][-1]
     value, low, high = (min(1, max(0, score - gain)) for gain in (estimate.gain, estimate.high, estimate.low))
     return value, low, high
 
@@ -69,7 +74,7 @@ def deferral_listing(deferral: Deferral, meaning_of_right: str = "") -> Listing:
     )
 
 
-def team_listing(annotators: list[Annotator], agreement: Agreement | None) -> Listing:
+def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnamed: int = 0) -> Listing:
     columns = ["annotator", "labels", "skipped", "median time", "took suggestion", "agrees"]
     rows: list[list[Cell]] = [
         [
@@ -77,17 +82,92 @@ def team_listing(annotators: list[Annotator], agreement: Agreement | None) -> Li
             a.labels,
             a.skipped,
             None if a.median_seconds is None else f"{a.median_seconds:.1f} s",
-            a.accepted,
+            None if a.accepted is None else f"{a.accepted:.1%}",  # no bar, since more is not better
             a.agreement,
         ]
         for a in annotators
     ]
-    caption = ""
-    if agreement:
-        alpha = "" if agreement.alpha is None else f" (Krippendorff's alpha {agreement.alpha:.2f})"
-        items = count(agreement.items, "item")
-        caption = f"Agreement: {agreement.share:.1%} on the {items} that several people answered{alpha}."
+    rows += [["(no name)", unnamed, None, None, None, None]] if unnamed and rows else []
+    if not agreement:
+        caption = "No two answered the same item, so this does not say who is right. "
+        caption += "A careful annotator often turns the suggestion down."
+        return Listing("Annotators", columns[:-1], [row[:-1] for row in rows], caption=caption)
+    alpha = "" if agreement.alpha is None else f" (Krippendorff's alpha {agreement.alpha:.2f})"
+    items = count(agreement.items, "item")
+    caption = f"Agreement: {agreement.share:.1%} on the {items} that several people answered{alpha}."
     return Listing("Annotators", columns, rows, caption=caption)
+
+
+def classes_listing(classes: list[ClassResult], source: str) -> Listing:
+    rows: list[list[Cell]] = [
+        [
+            c.name,
+            c.checked,
+            *(
+                [c.precision, c.recall, c.f1, c.taken_for or ""]
+                if c.is_known
+                else [None] * 3 + ["too few to tell"]
+            ),
+        ]
+        for c in classes
+    ]
+    columns = ["class", "checked", "right when said", "found", "F1", "often taken for"]
+    return Listing("Results for each class", columns, rows, caption=f"Weakest first. {source}")
+
+
+def states_listing(states: dict[str, int]) -> Listing:
+    rows: list[list[Cell]] = [[name, size] for name, size in states.items() if size]
+    return Listing("Where the items stand", ["state", "items"], [*rows, ["all", sum(states.values())]])
+
+
+def sources_listing(sources: list[SourceScore], labels: int | None, tested: int) -> Listing:
+    metric = next((name for source in sources for name in source.metrics), "score")
+    rows: list[list[Cell]] = [
+        [
+            s.name,
+            s.items,
+            f"{s.test_items:,} of {tested:,}",
+            s.metrics.get(metric),
+            s.model_metrics.get(metric),
+        ]
+        for s in sources
+    ]
+    columns = ["source", "items", "test items", f"its {metric_name(metric)}", "the model's"]
+    caption = (
+        "Both scores are on the test items that the source answers, so one that leaves out the hard ones "
+        "looks better than it is."
+        if any(s.test_items < tested for s in sources)
+        else "Both scores are on all test items."
+    )
+    if labels:
+        caption += (
+            f" The model learnt from {count(labels, 'label')} and the suggestions, and reads only text."
+        )
+    return Listing("Suggestions", columns, rows, caption=caption)
+
+
+def comparison_listing(compared: Compared) -> Listing:
+    rows: list[list[Cell]] = [
+        [
+            as_toml(each.settings).replace("`", "") or "today's",
+            each.score,
+            with_interval(each.gain, signed=True),
+            *(
+                None if time is None else duration(time)
+                for time in (each.training_seconds, each.reading_seconds)
+            ),
+        ]
+        for each in compared.candidates
+    ]
+    columns = ["model", metric_name(compared.metric), "gain", "a fit", "the pool"]
+    caption = (
+        "Picked items are the hard ones, so test scores are higher. Times are estimates for this machine. "
+        "The "
+        "pool is read once, and a `retrain` makes ten or more smaller fits for the curve."
+    )
+    return Listing(
+        f"Cross-validation on {count(compared.labels, 'training label')}", columns, rows, caption=caption
+    )
 
 
 def summary_listing(simulated: Simulated) -> Listing:
@@ -124,7 +204,7 @@ def curves_listing(simulated: Simulated) -> Listing:
 
 def simulated_verdicts(simulated: Simulated) -> list[str]:
     """A sentence or two for each strategy, losses included."""
-    [random] = [strategy for strategy in simulated.strategies if strategy.name == RANDOM]
+    [random] = [strategy for strategy in simulated.strategies if strategy.name == PickedBy.RANDOM]
     return [_verdict(strategy, random) for strategy in simulated.strategies if strategy is not random]
 
 
@@ -149,5 +229,15 @@ def _verdict(strategy: StrategyResult, random: StrategyResult) -> str:
     if gain.low > 0 and strategy.labels_to_match_random and random.labels_to_match_random:
         text += f" It reached random's best score with {strategy.labels_to_match_random:,} labels, "
         text += f"where random needed {random.labels_to_match_random:,}."
+    if by_words := strategy.gain_at_equal_words:
+        text += f" At equal words, its gain was {with_interval(by_words, signed=True)} points."
     losses = [f"{p.labels:,}" for p in strategy.curve[:-1] if p.gain and (p.gain.high or 0) < 0]
     return text + (f" It was behind random at {', '.join(losses)} labels." if losses else "")
+
+
+def scores_in_words(metrics: dict[str, float]) -> str:
+    return ", ".join(f"{metric_name(name)} {value:.1%}" for name, value in metrics.items())
+
+
+def baseline_in_words(baseline: Baseline) -> str:
+    return f"Always answering {baseline.answer!r} scores {scores_in_words(baseline.metrics)}."

@@ -1,32 +1,41 @@
-"""The report's figures, as PNG."""
+"""The report's plots. Each draws on a figure of any width."""
 
 import io
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import matplotlib
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from alloop.frames import Map
 from alloop.report.figures import estimated_random
-from alloop.results import CurveMark, CurvePoint, GainEstimate, RiskPoint, Simulated
-from alloop.store.schema import ACTIVE, RANDOM
+from alloop.results import CurveMark, CurvePoint, Found, GainEstimate, RiskPoint, Screening, Simulated
+from alloop.store.names import Arm, PickedBy
 from alloop.wording import metric_name
 
-BLUE, GREY, PALE = "#1f63b5", "#6b7280", "#d4d8de"
-COLOURS = [BLUE, "#d9730d", "#0f8a6a", "#b0388f", "#c23b31", "#7a5bd0", "#8a7a10", "#1aa0c4"]
+BLUE, GREY, PALE, GRID, INK = "#2f74c9", "#7d8592", "#d4d8de", "#e8eaee", "#1c2430"
+COLOURS = [BLUE, "#d9730d", "#0f9a76", "#c04a9f", "#d0493f", "#8a6be0", "#9a8a20", "#1aa0c4"]
 MAP_STYLES = {
     "not picked": (PALE, "o"),
     "labelled at the start": ("#a3aab5", "o"),
-    "random": ("#374151", "x"),
+    "random": (GREY, "x"),
     "cold start": (COLOURS[2], "^"),
+    "searched for": (COLOURS[3], "s"),
     "picked by the model": (COLOURS[1], "o"),
 }
+WIDE, NARROW = 8.6, 3.6  # inches
+
+Plot = Callable[[Figure], None]
 
 
-def live_curve(points: list[CurvePoint], marks: Sequence[CurveMark], estimate: GainEstimate | None) -> bytes:
-    axes = _curve_axes(points[-1].metric)
+def live_curve(
+    points: list[CurvePoint], marks: Sequence[CurveMark], estimate: GainEstimate | None, figure: Figure
+) -> None:
+    axes, by_words = _curve_axes(figure, points[-1].metric, words=any(point.words for point in points))
     for mark in marks:
         axes.axvline(
             mark.labels, color=COLOURS[1], linestyle=":", label="classes changed" if mark is marks[0] else ""
@@ -34,13 +43,16 @@ def live_curve(points: list[CurvePoint], marks: Sequence[CurveMark], estimate: G
     segments = sorted({point.segment for point in points})
     for segment in segments:
         for arm, name, colour in [
-            (ACTIVE, "alloop's picks, measured", BLUE),
-            (RANDOM, "random, measured", GREY),
+            (Arm.ACTIVE, "alloop's picks, measured", BLUE),
+            (Arm.RANDOM, "random, measured", GREY),
         ]:
             line = [
                 (p.labels, p.value, p.low, p.high) for p in points if (p.segment, p.arm) == (segment, arm)
             ]
             _draw(axes, line, name if segment == segments[0] else "", colour)
+            if by_words:
+                words = [p.words or 0 for p in points if (p.segment, p.arm) == (segment, arm)]
+                _draw(by_words, [(x, *point[1:]) for x, point in zip(words, line, strict=True)], "", colour)
         if segment != segments[0]:
             start = min(point.labels for point in points if point.segment == segment)
             axes.axvline(
@@ -54,68 +66,119 @@ def live_curve(points: list[CurvePoint], marks: Sequence[CurveMark], estimate: G
             [[value - low], [high - value]],
             fmt="D",
             color=GREY,
-            markerfacecolor="white",
+            markerfacecolor="none",
             capsize=4,
             label="random, estimated",
         )
-    return _curve_png(axes)
+    _finish_curve(axes)
 
 
-def simulated_curves(simulated: Simulated) -> bytes:
-    axes = _curve_axes(simulated.metric)
+def simulated_curves(simulated: Simulated, figure: Figure) -> None:
+    axes, by_words = _curve_axes(
+        figure, simulated.metric, words=bool(simulated.strategies[0].curve[-1].words)
+    )
     for index, strategy in enumerate(simulated.strategies):
-        line = [(p.labels, p.score.value, p.score.low, p.score.high) for p in strategy.curve]
-        _draw(axes, line, strategy.name, GREY if strategy.name == RANDOM else COLOURS[index % len(COLOURS)])
-    return _curve_png(axes)
+        colour, curve = (
+            GREY if strategy.name == PickedBy.RANDOM else COLOURS[index % len(COLOURS)],
+            strategy.curve,
+        )
+        _draw(
+            axes, [(p.labels, p.score.value, p.score.low, p.score.high) for p in curve], strategy.name, colour
+        )
+        if by_words:
+            _draw(
+                by_words,
+                [(p.words or 0, p.score.value, p.score.low, p.score.high) for p in curve],
+                "",
+                colour,
+            )
+    _finish_curve(axes)
 
 
-def risk_coverage(points: Sequence[RiskPoint]) -> bytes:
-    axes = _axes(2.8)
+def found_against_read(screening: Screening, figure: Figure) -> None:
+    axes, points = _axes(figure, 3.4), [Found(0, 0), *screening.progress]
+    axes.plot([point.read for point in points], [point.found for point in points], color=BLUE)
+    axes.axvspan(screening.read, screening.read + screening.unread, color=PALE, alpha=0.4, label="unread")
+    axes.set(xlabel="items read", ylabel="positives found", xlim=(0, screening.read + screening.unread))
+    axes.set_ylim(0, 1.1 * screening.found + 1)
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.legend(loc="lower right", frameon=False)
+
+
+def risk_coverage(points: Sequence[RiskPoint], figure: Figure) -> None:
+    axes = _axes(figure, 2.8)
     axes.plot([p.coverage for p in points], [p.risk for p in points], color=BLUE, marker="o", markersize=4)
-    axes.set(xlabel="share that the model keeps, surest first", ylabel="wrong among those", xlim=(0, 1.02))
+    axes.set(xlabel="share kept, surest first", ylabel="wrong among those", xlim=(0, 1.02))
     axes.set_ylim(bottom=0, top=max(0.01, 1.1 * max(point.risk for point in points)))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return _png(axes)
 
 
-def histogram(uncertainties: Sequence[float]) -> bytes:
-    axes = _axes(2.8)
+def histogram(uncertainties: Sequence[float], figure: Figure) -> None:
+    axes = _axes(figure, 2.8)
     axes.hist(uncertainties, bins=40, range=(0, max(1, *uncertainties)), color=BLUE, rwidth=0.9, log=True)
     axes.set(xlabel="uncertainty (higher is likelier wrong)", ylabel="items (log scale)")
     axes.set_ylim(bottom=0.7)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.minorticks_off()
-    return _png(axes)
 
 
-def feature_map(places: pd.DataFrame) -> bytes:
-    axes = _axes(5.5)
+def feature_map(places: Map, figure: Figure) -> None:
+    axes = _axes(figure, 5.5)
     for kind, (colour, marker) in MAP_STYLES.items():
         if len(here := places[places["kind"] == kind]):
-            axes.scatter(here["x"], here["y"], s=16, color=colour, marker=marker, linewidths=0.8, label=kind)
+            axes.scatter(
+                here["x"],
+                here["y"],
+                s=16,
+                color=colour,
+                marker=marker,
+                linewidths=0.8,
+                label=kind,
+                rasterized=True,
+            )
     axes.set_axis_off()
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5, frameon=False, markerscale=1.5)
-    return _png(axes)
+    axes.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=2 if figure.get_figwidth() < WIDE else 5,
+        frameon=False,
+        markerscale=1.5,
+    )
 
 
-def _axes(height: float) -> Axes:
-    axes = Figure(figsize=(8.6, height), layout="constrained").subplots()
+def _axes(figure: Figure, height: float) -> Axes:
+    figure.set_figheight(height)
+    return _styled(figure.subplots())
+
+
+def _styled(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", color="#e8eaee")
+    axes.grid(axis="y", color=GRID)
     axes.set_axisbelow(True)
     return axes
 
 
-def _curve_axes(metric: str) -> Axes:
-    axes = _axes(4.2)
-    axes.set(xlabel="training labels", ylabel=f"test {metric_name(metric)}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 2.5, 5, 10]))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axes.yaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return axes
+def _curve_axes(figure: Figure, metric: str, *, words: bool) -> tuple[Axes, Axes | None]:
+    """Against labels, and with `words` against those too."""
+    narrow = figure.get_figwidth() < WIDE
+    figure.set_figheight(3.2 * (1 + words) if narrow else 4.2)
+    panels = figure.subplots(
+        *((1 + words, 1) if narrow else (1, 1 + words)), sharey=True, squeeze=False
+    ).flatten()
+    for axes, unit in zip(map(_styled, panels), ("training labels", "words in them"), strict=False):
+        axes.set(xlabel=unit)
+        axes.xaxis.set_major_locator(
+            MaxNLocator(4 if words or narrow else 10, integer=True, steps=[1, 2, 2.5, 5, 10])
+        )
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    panels[0].set(ylabel=f"test {metric_name(metric)}")
+    panels[0].yaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10]))
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+    return panels[0], panels[1] if words else None
 
 
 def _draw(
@@ -139,14 +202,34 @@ def _draw(
         axes.vlines(labels, low, high, color=colour, alpha=0.5)
 
 
-def _curve_png(axes: Axes) -> bytes:
-    axes.set_xlim(left=0)
+def _finish_curve(axes: Axes) -> None:
+    for panel in axes.figure.axes:
+        panel.set_xlim(left=0)
     axes.legend(loc="best", frameon=False)
-    return _png(axes)
 
 
-def _png(axes: Axes) -> bytes:
-    image, figure = io.BytesIO(), axes.get_figure(root=True)
-    assert figure is not None
-    figure.savefig(image, format="png", dpi=160)
+def as_png(plot: Plot) -> bytes:
+    return _saved(plot, WIDE, "png")
+
+
+def as_svgs(plot: Plot) -> list[str]:
+    """For a wide screen and a narrow one. Their text stays text, and their greys follow the page's."""
+    documents = (_saved(plot, width, "svg").decode() for width in (WIDE, NARROW))
+    greys = {INK: "currentColor", GRID: "var(--line)"}
+    return [
+        re.sub("|".join(greys), lambda match: greys[match[0]], each[each.index("<svg") :])
+        for each in documents
+    ]
+
+
+def _saved(plot: Plot, width: float, kind: str) -> bytes:
+    inked = dict.fromkeys(
+        ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK
+    )
+    style: Any = inked | {"svg.fonttype": "none"}
+    with matplotlib.rc_context(style):
+        image, figure = io.BytesIO(), Figure(figsize=(width, 3), layout="constrained")
+        plot(figure)
+        blank: Any = dict.fromkeys(["Creator", "Date", "Format", "Type"]) if kind == "svg" else None
+        figure.savefig(image, format=kind, dpi=160, transparent=kind == "svg", metadata=blank)
     return image.getvalue()

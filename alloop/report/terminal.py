@@ -1,54 +1,51 @@
 """Each verb's result, for the terminal."""
 
 from collections import Counter
+from functools import singledispatch
 from pathlib import Path
 
 from rich import box
 from rich.table import Column, Table
 
-from alloop.report.console import console, one_line, say
+from alloop import results
+from alloop.report.console import console, one_line, say, say_next
 from alloop.report.curve import figure, show_curve
 from alloop.report.figures import (
+    baseline_in_words,
+    comparison_listing,
     curves_listing,
     deferral_listing,
+    scores_in_words,
     simulated_verdicts,
+    sources_listing,
     summary_listing,
     team_listing,
 )
-from alloop.results import (
-    Acquired,
-    Added,
-    ClassCounts,
-    Deferral,
-    Pulled,
-    Removed,
-    Reported,
-    Retrained,
-    Reviewed,
-    Routed,
-    Simulated,
-    Status,
-    Watched,
-    Withdrawn,
-)
-from alloop.store.schema import COLD_START, CONTROL, ROUTE, TEST
+from alloop.report.screening import show_screening
+from alloop.store.names import PickedBy
 from alloop.tasks.listing import Cell, Listing
-from alloop.wording import count, listing, metric_name
+from alloop.wording import count, listing
 
-_REASONS = {
-    COLD_START: "to cover the pool, as no model can pick yet",
-    CONTROL: "at random, to measure the gain against",
-    TEST: "for the test set",
-    ROUTE: "that the model is not sure enough of",
+_REASONS: dict[str, str] = {
+    PickedBy.COLD_START: "to cover the pool, as no model can pick yet",
+    PickedBy.CONTROL: "at random, to measure the gain against",
+    PickedBy.TEST: "for the test set",
+    PickedBy.WEIGHTED_TEST: "for the test set, where positives are likeliest",
+    PickedBy.RELEVANCE: "likeliest to be positive",
+    PickedBy.ROUTE: "that the model is not sure enough of",
+    PickedBy.SEARCH: "from a search",
+    PickedBy.AUDIT: "at random, for the audit",
 }
 _STOPS = {
     "budget": "the label budget is spent",
     "target": "the test score has reached the target",
+    "recall": "the lower bound on recall has reached the target",
     "advice": "another batch is unlikely to pay",
     "pool": "no item is left to send",
 }
 _BARS = " ▁▂▃▄▅▆▇█"
 SHOWN_DOUBTS = 10
+SHOWN_FINDS, SHOWN_CHARACTERS = 50, 240
 _SELECTIONS = {
     "representative": "standing for the most uncertain",
     "diverse": "spread over the most uncertain",
@@ -57,17 +54,25 @@ _SELECTIONS = {
 }
 
 
-def show_added(added: Added) -> None:
+@singledispatch
+def show(result: object) -> None:
+    raise TypeError(f"{result!r} is no result of a verb.")
+
+
+@show.register
+def _show_added(added: results.Added) -> None:
     copies = (
         f" ({count(added.rows - added.items, 'copy', 'copies')} set aside)"
         if added.rows > added.items
         else ""
     )
     known = f" {count(added.known_rows, 'row')} had an id already known." if added.known_rows else ""
-    say(f"Added {count(added.items, 'item')}{copies} and {count(added.labels, 'label')}.{known}")
+    answers = count(added.suggestions, "suggestion") if added.suggestions else count(added.labels, "label")
+    say(f"Added {count(added.items, 'item')}{copies} and {answers}.{known}")
 
 
-def show_acquired(acquired: Acquired) -> None:
+@show.register
+def _show_acquired(acquired: results.Acquired) -> None:
     what = f"Round {acquired.round}: {count(acquired.count, 'item')}"
     say(
         f"{what} sent to {acquired.sent_to}" if acquired.sent_to else f"{what} would be sent (dry run)",
@@ -91,27 +96,90 @@ def show_acquired(acquired: Acquired) -> None:
     console().print(table)
 
 
-def show_pulled(pulled: Pulled) -> None:
+@show.register
+def _show_searched(searched: results.Searched) -> None:
+    if not searched.items:
+        say("No unlabeled item matches.")
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)
+    table.add_column("id", overflow="fold", max_width=20)
+    table.add_column("text", ratio=1, overflow="fold")
+    if scored := searched.matches is None:
+        table.add_column("score", justify="right")
+    for item in searched.items[:SHOWN_FINDS]:
+        text = item.text if len(item.text) <= SHOWN_CHARACTERS else item.text[:SHOWN_CHARACTERS] + "…"
+        table.add_row(one_line(item.id), one_line(text), *([f"{item.score:.2f}"] if scored else []))
+    console().print(table)
+    if (more := len(searched.items) - SHOWN_FINDS) > 0:
+        say(f"And {more:,} more, which `--json` lists.", "dim")
+    what = count(len(searched.items), "item")
+    if searched.matches is not None and searched.matches > len(searched.items):
+        what = f"a random {len(searched.items):,} of {searched.matches:,} matches"
+    say(
+        f"Round {searched.round}: {what} sent to {searched.sent_to}"
+        if searched.sent_to
+        else f"Found {what}.",
+        "bold",
+    )
+
+
+@show.register
+def _show_pulled(pulled: results.Pulled) -> None:
     others = {
         "changed": pulled.changed,
         "taken back": pulled.removed,
         "skipped": pulled.skipped,
+        "that no class fits": pulled.no_class,
         "still out": pulled.out,
     }
     say(f"Pulled {count(pulled.new, 'new label')}{_besides(others)}.")
 
 
-def show_retrained(retrained: Retrained) -> None:
+@show.register
+def _show_retrained(retrained: results.Retrained) -> None:
     if retrained.pulled:
-        show_pulled(retrained.pulled)
-    scores = f" Test {_scores(retrained.metrics)}." if retrained.metrics else ""
+        show(retrained.pulled)
+    scores = f" Test {scores_in_words(retrained.metrics)}." if retrained.metrics else ""
     say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
+    if retrained.baseline:
+        say(baseline_in_words(retrained.baseline))
+    show_screening(retrained.screening)
     show_curve(retrained)
+    _show_sources(retrained.sources, retrained.labels, retrained.test_items)
     if retrained.deferral:
         _show_deferral(retrained.deferral)
 
 
-def _show_deferral(deferral: Deferral) -> None:
+def _show_sources(sources: list[results.SourceScore], labels: int | None, tested: int) -> None:
+    if sources:
+        say()
+        _show_listing(sources_listing(sources, labels, tested))
+
+
+@show.register
+def _show_compared(compared: results.Compared) -> None:
+    _show_listing(comparison_listing(compared))
+    say()
+    say(compared.advice, "bold")
+
+
+@show.register
+def _show_checked(checked: results.Checked) -> None:
+    say(f"Device     {checked.device}, with {count(checked.threads, 'thread')}")
+    say(f"Encoder    {checked.encoder}, in {checked.precision}")
+    say(
+        f"Speed      {checked.texts_per_second:,.0f} short texts a second (a CPU in float32: "
+        f"{checked.cpu_texts_per_second:,.0f})"
+    )
+    say(
+        f"Agreement  cosines of at least {checked.least_cosine:.3f} with that, and "
+        f"{checked.same_predictions:.1%} of predictions the same"
+    )
+    way_out = 'Set `precision = "float32"` in alloop.toml, or add `--device cpu`.'
+    say("The results agree." if checked.agrees else f"The results do not agree. {way_out}", "bold")
+
+
+def _show_deferral(deferral: results.Deferral) -> None:
     say()
     _show_listing(deferral_listing(deferral))
     risks = [point.risk for point in deferral.risk_coverage]
@@ -119,7 +187,7 @@ def _show_deferral(deferral: Deferral) -> None:
     say(f"Error by coverage: {risks[0]:.1%} at 5% |{bars}| {risks[-1]:.1%} at 100%")
 
 
-def show_routed(routed: Routed, out: Path | None) -> None:
+def show_routed(routed: results.Routed, out: Path | None) -> None:
     share = routed.auto / max(1, routed.auto + routed.human)
     say(f"{routed.auto:,} automatic ({share:.1%}), {routed.human:,} for people", "bold")
     if routed.statement:
@@ -128,10 +196,11 @@ def show_routed(routed: Routed, out: Path | None) -> None:
         say(f"Wrote the routes to {out}.")
     if routed.batch:
         say()
-        show_acquired(routed.batch)
+        show(routed.batch)
 
 
-def show_reviewed(reviewed: Reviewed) -> None:
+@show.register
+def _show_reviewed(reviewed: results.Reviewed) -> None:
     if not reviewed.doubts:
         say("No label calls for a second look.")
         return
@@ -150,9 +219,10 @@ def show_reviewed(reviewed: Reviewed) -> None:
     console().print(table)
 
 
-def show_withdrawn(withdrawn: Withdrawn) -> None:
+@show.register
+def _show_withdrawn(withdrawn: results.Withdrawn) -> None:
     if withdrawn.pulled:
-        show_pulled(withdrawn.pulled)
+        show(withdrawn.pulled)
     say(
         f"Took back {count(withdrawn.items, 'item')}."
         if withdrawn.items
@@ -160,29 +230,41 @@ def show_withdrawn(withdrawn: Withdrawn) -> None:
     )
 
 
-def show_removed(removed: Removed) -> None:
+@show.register
+def _show_removed(removed: results.Removed) -> None:
     done = f"Removed {count(len(removed.ids), 'row')} and {count(removed.labels, 'label')}."
     say(done if removed.ids else "Finished an earlier removal in Label Studio.")
 
 
-def show_classes(counts: ClassCounts) -> None:
+@show.register
+def _show_classes(counts: results.ClassCounts) -> None:
     for name, labels in counts.classes.items():
         say(f"{labels:>7,} {name}")
     say(count(len(counts.classes), "class", "classes"), "bold")
 
 
-def show_watched(watched: Watched) -> None:
+@show.register
+def _show_watched(watched: results.Watched) -> None:
     say(
         f"Stopped after sending {count(watched.batches, 'batch', 'batches')}: {_STOPS[watched.reason]}.",
         "bold",
     )
-    show_status(watched.status)
+    show(watched.status)
     left = "`alloop withdraw` takes back the open tasks, and " if watched.status.open_batches else ""
-    show_next(f"{left}`alloop route --target-accuracy 0.95` shows what the model can label alone.")
+    if watched.reason == "recall":
+        say_next(f"{left}`alloop export --out FILE` writes what was read.")
+    else:
+        say_next(f"{left}`alloop route --target-accuracy 0.95` shows what the model can label alone.")
 
 
-def show_status(status: Status) -> None:
-    held = {"skipped": status.skipped, "disputed": status.disputed, "held back on a tie": status.tied}
+@show.register
+def _show_status(status: results.Status) -> None:
+    held = {
+        "skipped": status.skipped,
+        "that no class fits": status.no_class,
+        "disputed": status.disputed,
+        "held back on a tie": status.tied,
+    }
     lines = {"Task": status.task}
     if status.classes:
         lines["Classes"] = f"{len(status.classes):,}: {listing(status.classes, 3)}"
@@ -194,18 +276,27 @@ def show_status(status: Status) -> None:
         lines[f"Round {batch.round}"] = progress if batch.sent else "cut off while being sent"
     lines["Model"] = "not trained yet"
     if status.model_labels is not None:
-        scores = f", test {_scores(status.metrics)}" if status.metrics else ""
-        age = " (older than the labels)" if status.model_is_stale else ""
+        scores = f", test {scores_in_words(status.metrics)}" if status.metrics else ""
+        age = (
+            f" (older than the labels{' or the suggestions' * bool(status.sources)})"
+            if status.model_is_stale
+            else ""
+        )
         lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
+    if status.baseline:
+        lines["Baseline"] = baseline_in_words(status.baseline)
     for name, line in lines.items():
         say(f"{name:<9}{line}")
     if status.annotators:
         say()
         _show_listing(team_listing(status.annotators, status.agreement))
+    show_screening(status.screening)
     show_curve(status)
+    _show_sources(status.sources, status.model_labels, status.test_labels)
 
 
-def show_simulated(simulated: Simulated) -> None:
+@show.register
+def _show_simulated(simulated: results.Simulated) -> None:
     for shown in (curves_listing(simulated), summary_listing(simulated)):
         table = Table(
             *(Column(name, overflow="fold") for name in shown.columns),
@@ -240,17 +331,9 @@ def _cell(cell: Cell) -> str:
     return "–" if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
-def show_reported(reported: Reported) -> None:
+@show.register
+def _show_reported(reported: results.Reported) -> None:
     say(f"Wrote {reported.html}" + (f" and {reported.curve}" if reported.curve else ""))
-
-
-def show_next(step: str) -> None:
-    say()
-    say(f"Next: {step}", "green")
-
-
-def _scores(metrics: dict[str, float]) -> str:
-    return ", ".join(f"{metric_name(name)} {value:.1%}" for name, value in metrics.items())
 
 
 def _besides(counts: dict[str, int]) -> str:

@@ -4,39 +4,52 @@ A change is written under `.alloop/staging`. Renaming that folder to `.alloop/co
 its files are then moved into place. Whoever opens the project next finishes a move that was cut off.
 """
 
+import errno
 import json
+import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from alloop.atomic import flush
-from alloop.errors import PassingError
+from alloop.errors import AlloopError, PassingError
+from alloop.store.tables import Pinned, Stored
 
 _REMOVALS = "removals.json"
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 LOCK_WAIT_SECONDS = 2
 
 
 class View:
     """The project's files as they are committed."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, *, changing: bool = False) -> None:
+        """`changing` says that another command may commit while these files are in use."""
+        self.root, self._changing = root, changing
+
+    def keep(self, path: Path) -> Stored:
+        """One of its files, to be read later as it is now."""
+        return Pinned(path) if self._changing else path
 
     def path(self, name: str) -> Path:
         return self.root / name
 
+    def files(self, folder: str, pattern: str = "*") -> list[Path]:
+        return sorted((self.root / folder).glob(pattern))
+
     def parts(self, table: str) -> list[Path]:
-        return sorted((self.root / table).glob("part-*.parquet"))
+        return self.files(table, "part-*.parquet")
 
 
 class Change(View):
     """The project's files as they will be once this change commits."""
 
-    def __init__(self, root: Path, staged: Path) -> None:
-        super().__init__(root)
+    def __init__(self, root: Path, staged: Path, *, changing: bool = False) -> None:
+        super().__init__(root, changing=changing)
         self._staged = View(staged)
         self.removals: list[str] = []
 
@@ -44,8 +57,8 @@ class Change(View):
         staged = self._staged.path(name)
         return staged if staged.exists() else super().path(name)
 
-    def parts(self, table: str) -> list[Path]:
-        by_name = {part.name: part for part in super().parts(table) + self._staged.parts(table)}
+    def files(self, folder: str, pattern: str = "*") -> list[Path]:
+        by_name = {f.name: f for f in super().files(folder, pattern) + self._staged.files(folder, pattern)}
         return [by_name[name] for name in sorted(by_name)]
 
     def stage(self, name: str) -> Path:
@@ -75,9 +88,30 @@ class Folder:
 
     @contextmanager
     def reading(self) -> Iterator[View]:
-        with self._commit_lock:
-            self._finish_commit()
-            yield View(self.root)
+        """No change commits during the block."""
+        with ExitStack() as locks:
+            try:
+                locks.enter_context(self._commit_lock)
+                self._finish_commit()
+                view = View(self.root, changing=not self._write_lock.is_locked)
+            except OSError as error:
+                if error.errno not in _READ_ONLY:
+                    raise
+                if not self._commit_lock.is_locked:
+                    self._share_commit_lock(locks)
+                # A move that was cut off cannot be finished, so its files are read where they lie.
+                view = Change(self.root, self._committed / "files", changing=True)
+            yield view
+
+    def _share_commit_lock(self, locks: ExitStack) -> None:
+        """A folder that is read-only here may be changed by its owner, and `FileLock` needs to write."""
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                descriptor = os.open(self._commit_lock.lock_file, os.O_RDONLY)
+                locks.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -86,6 +120,13 @@ class Folder:
         except Timeout:
             raise PassingError(
                 f"Another alloop command is changing the project in {self.root}. Wait for it, then try again."
+            ) from None
+        except OSError as error:
+            if error.errno not in _READ_ONLY:
+                raise
+            raise AlloopError(
+                f"The project in {self.root} is read-only, and this command changes it. "
+                "Get permission to write there, or work on a copy."
             ) from None
         try:
             yield

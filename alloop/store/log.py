@@ -1,21 +1,33 @@
-"""`annotations.parquet/`: the log of all that was ever answered, and the labels that follow from it."""
+"""`annotations.parquet/`: the log of all that was ever answered, and the labels that follow from it.
+
+docs/team.md states the rule, under "Which answer stands".
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
+from alloop.frames import Log, among
 from alloop.store.folder import Change
-from alloop.store.schema import LOG, LOG_SCHEMA
+from alloop.store.names import Source
+from alloop.store.schema import LOG, LOG_SCHEMA, Mark
 from alloop.store.tables import to_arrow, write_parquet
 
-IMPORT, CORRECTION, OWN = "import", "correction", "alloop"  # the sources that are no annotation channel
+NO_CLASS = "-"  # the value of an answer that no class fits. It is voted on like any other
+UNKNOWN = "?"  # in a value that is a set: the classes after it are those that it says nothing about
+
+_VOTE, _GROUND_TRUTH, _DECISION = range(3)  # ranks: only the labels of an item's highest count
 
 Agree = Callable[[str, str], bool]  # whether two values are the same answer
+Vote = Callable[[list[str]], tuple[str | None, bool]]  # as `majority` does
 
 
 class Event(StrEnum):
@@ -23,7 +35,7 @@ class Event(StrEnum):
     SKIP = "skip"
     EMPTY = "empty"  # submitted with nothing chosen
     INVALID = "invalid"  # no label of the task; kept as it came
-    DELETE = "delete"  # the annotation with this ref was taken back
+    DELETE = "delete"  # the annotation with this ref was taken back, or rejected in an export
     DISCARD = "discard"  # the task was deleted unanswered
     WITHDRAW = "withdraw"  # the item went back to the pool unanswered
 
@@ -39,7 +51,7 @@ class Entry:
     id: str
     round: int
     event: Event
-    source: str
+    source: Source
     ref: str
     value: str | None = None
     label: str | None = None
@@ -48,59 +60,161 @@ class Entry:
     suggestion: str | None = None
     answered_at: datetime | None = None
     review: bool = False
+    ground_truth: bool = False  # as marked in Label Studio
+
+
+def entries_table(entries: Sequence[Entry]) -> pa.Table:
+    return to_arrow(pd.DataFrame(map(vars, entries)).assign(recorded_at=datetime.now(UTC)), LOG_SCHEMA)
 
 
 def append_entries(change: Change, entries: Sequence[Entry]) -> None:
-    frame = pd.DataFrame([vars(entry) for entry in entries]).assign(recorded_at=datetime.now(UTC))
-    write_parquet(to_arrow(frame, LOG_SCHEMA), change.stage_part(LOG))
+    write_parquet(entries_table(entries), change.stage_part(LOG))
 
 
-def standing(log: pd.DataFrame) -> pd.DataFrame:
+def with_entries(log: Log, entries: Sequence[Entry]) -> Log:
+    """The log as it would be with them."""
+    more = entries_table(entries).to_pandas()
+    return pd.concat([log, more.assign(unmerged=more["value"])], ignore_index=True) if entries else log
+
+
+def latest_entries(log: Log) -> Log:
     """The entries that no later one has replaced."""
-    return log.drop_duplicates(["source", "ref"], keep="last")
+    return log.take(latest_rows(log))
 
 
-def unrecorded(entries: Iterable[Entry], log: pd.DataFrame) -> list[Entry]:
+def latest_rows(log: Log) -> NDArray[np.intp]:
+    return _last_of_each(np.arange(len(log)), _codes(log, "source"), _codes(log, "ref"))
+
+
+def _codes(log: Log, column: str) -> NDArray[np.intp]:
+    """Equal for equal texts, and -1 for none."""
+    return np.asarray(log[column].array.factorize()[0])
+
+
+def unrecorded(entries: Iterable[Entry], log: Log) -> list[Entry]:
     """The entries that say something new, so that reading a source twice changes nothing."""
-    current = standing(log)[["source", "ref", "event", "value"]].fillna("")
-    known = set(current.itertuples(index=False, name=None))
-    return [e for e in entries if (e.source, e.ref, e.event, e.value or "") not in known]
+    entries = list(entries)
+    return never_recorded(entries, latest_entries(log[among(log["ref"], [e.ref for e in entries])]))
 
 
-def votes(log: pd.DataFrame) -> pd.DataFrame:
-    """Each voter's latest label for each item, oldest first. Corrections and reviews are `final`."""
-    labels = standing(log).loc[lambda entries: entries["event"] == Event.LABEL]
-    labels = labels.assign(
-        # A label with no annotator, such as an imported row, is a vote of its own.
-        voter=labels["annotator"].fillna(labels["source"] + ":" + labels["ref"]),
-        at=labels["answered_at"].fillna(labels["recorded_at"]),
-        final=(labels["source"] == CORRECTION) | labels["review"].eq(True),
-    )
-    return labels.sort_values("at", kind="stable").drop_duplicates(["key", "voter", "final"], keep="last")
+def never_recorded(entries: Iterable[Entry], log: Log) -> list[Entry]:
+    """For a source with no times, in which an answer that was replaced is the sign of an older copy."""
+    said = log[["source", "ref", "event", "value"]].fillna("").assign(marked=_marked(log, "ground_truth"))
+    known = set(said.itertuples(index=False, name=None))
+    return [e for e in entries if (e.source, e.ref, e.event, e.value or "", e.ground_truth) not in known]
 
 
-def resolve(log: pd.DataFrame, agree: Agree = str.__eq__) -> pd.DataFrame:
-    """By key: `value`, the majority's label or null on a tie, and whether the votes are `disputed`."""
-    cast = votes(log)
-    final = cast[cast["final"]].drop_duplicates("key", keep="last")
-    cast = pd.concat([final, cast[~cast["key"].isin(final["key"])]])
-    distinct = cast.drop_duplicates(["key", "value"])
-    resolved = distinct.drop_duplicates("key").set_index("key")[["value"]].assign(disputed=False)
-    divided = cast[cast["key"].isin(distinct.loc[distinct.duplicated("key"), "key"])]
-    if len(divided):
-        ballots: dict[str, list[str]] = {}
-        for key, value in zip(divided["key"], divided["value"], strict=True):
-            ballots.setdefault(key, []).append(value)
-        winners, disputes = zip(*(_majority(ballot, agree) for ballot in ballots.values()), strict=True)
-        resolved.loc[list(ballots), "value"] = pd.array(list(winners), dtype="str")
-        resolved.loc[list(ballots), "disputed"] = np.array(disputes)
-    return resolved
+def _marked(log: Log, column: str) -> NDArray[np.bool_]:
+    return log[column].to_numpy(bool, na_value=False) if column in log else np.zeros(len(log), bool)
 
 
-def _majority(ballot: list[str], agree: Agree) -> tuple[str | None, bool]:
-    """Among answers that match, the one given most often wins, and then the earliest."""
+def votes(log: Log) -> Log:
+    """Each voter's latest label for each item, oldest first, and when it was given (`at`).
+
+    Corrections and reviews are `final`.
+    """
+    rows, ranks = _cast(log)
+    cast = log.iloc[rows]
+    answered, recorded = cast["answered_at"], cast["recorded_at"]
+    return cast.assign(at=answered.where(answered <= recorded, recorded), final=ranks == _DECISION)
+
+
+def _cast(log: Log) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The positions of `votes` in the log, and their ranks. Every command needs them, so it uses arrays."""
+    items, people, rows = _codes(log, "key"), _codes(log, "annotator"), latest_rows(log)
+    rows = rows[among(log["event"], [Event.LABEL])[rows]]
+    # Clocks differ: nothing was logged before the entry above it, or answered after it was logged.
+    recorded = np.maximum.accumulate(_instants(log["recorded_at"]))
+    answered = _instants(log["answered_at"])
+    rows = rows[np.lexsort((answered[rows], np.minimum(answered, recorded)[rows]))]
+    decided = among(log["source"], [Source.CORRECTION]) | _marked(log, "review")
+    ranks = np.where(decided, _DECISION, np.where(_marked(log, "ground_truth"), _GROUND_TRUTH, _VOTE))
+    # A label with no annotator, such as an imported row, is a vote of its own.
+    voters = np.where(people < 0, len(log) + np.arange(len(log)), people)
+    rows = _last_of_each(rows, items, voters, ranks)
+    return rows, ranks[rows]
+
+
+def _last_of_each(rows: NDArray[np.intp], *codes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Of the rows that agree in all codes, the last. They keep their order."""
+    groups = np.ravel_multi_index([code[rows] for code in codes], [code.max(initial=0) + 1 for code in codes])
+    return rows[~pd.Index(groups).duplicated(keep="last")]
+
+
+def _instants(times: "pd.Series[Any]") -> NDArray[np.int64]:
+    """In microseconds. An unknown time is after all others."""
+    known = times.to_numpy("datetime64[us]")
+    return np.where(np.isnat(known), np.iinfo(np.int64).max, known.view(np.int64))
+
+
+def majority(ballot: list[str], agree: Agree = str.__eq__) -> tuple[str | None, bool]:
+    """The winner, and whether it is disputed. Of matching answers the commonest wins, then the earliest."""
     exact = Counter(ballot)
     backing = {value: sum(n for other, n in exact.items() if agree(value, other)) for value in exact}
     leaders = [value for value in exact if backing[value] == max(backing.values())]
     tied = not all(agree(first, second) for first in leaders for second in leaders)
     return None if tied else max(leaders, key=exact.__getitem__), min(backing.values()) < len(ballot)
+
+
+def resolve(log: Log, vote: Vote = majority) -> pd.DataFrame:
+    """By key: `value`, the label that stands or null on a tie, and whether the votes are `disputed`."""
+    rows, ranks = _cast(log)
+    items, keys = log["key"].take(rows).factorize()
+    said = log["value"] + log["unknown"].fillna("") if "unknown" in log else log["value"]
+    answers, values = said.take(rows).factorize()
+    highest, newest = np.zeros((2, len(keys)), np.intp)
+    np.maximum.at(highest, items, ranks)
+    places = np.arange(len(rows))
+    np.maximum.at(newest, items, np.where(ranks == highest[items], places, 0))
+    counted = (ranks == highest[items]) & ((ranks != _DECISION) | (places == newest[items]))
+
+    winners, disputed = answers[newest], np.zeros(len(keys), bool)
+    divided = counted & np.isin(items, items[counted & (answers != winners[items])])
+    ballots: dict[int, list[str]] = {}
+    for item, value in zip(items[divided].tolist(), values[answers[divided]].tolist(), strict=True):
+        ballots.setdefault(item, []).append(value)
+    voted: list[str | None] = []  # a vote that goes part by part can come to a value that nobody gave
+    for item, ballot in ballots.items():
+        winner, disputed[item] = vote(ballot)
+        winners[item] = len(values) + len(voted)
+        voted.append(winner)
+    labels = pd.Index(values).append(pd.Index(voted, dtype="str")).array.take(winners)
+    return pd.DataFrame({"value": labels, "disputed": disputed}, pd.Index(keys, name="key"))
+
+
+def as_said(values: "pd.Series[str]") -> "pd.Series[str]":
+    """Without the classes that they say nothing about."""
+    return values.astype("str").str.replace(rf"\{UNKNOWN}.*", "", regex=True)
+
+
+def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) -> "pd.Series[str]":
+    """What to put after each entry's value, for the classes that were added once it had been given."""
+    unknown, at = pd.Series("", log.index, dtype="str"), log["answered_at"].fillna(log["recorded_at"])
+    in_sheet = log["source"] == Source.FILE
+    for mark in marks:
+        for class_id in mark.added:
+            # A sheet that was out at the time knows of the class only if someone used it there.
+            used = log["unmerged"].str.contains(rf"(?:^|[ :]){class_id}(?: |$)", na=False)
+            was_out = in_sheet & (log["round"] <= mark.rounds) & ~log["round"].isin(log.loc[used, "round"])
+            unknown = unknown.mask(
+                (at < mark.at) | was_out, unknown + UNKNOWN + merged.get(class_id, class_id)
+            )
+    return unknown
+
+
+def former_labels(log: Log, vote: Vote) -> set[tuple[str, str]]:
+    """Each key and value that stood after some command, and so may be in a copy made at the time."""
+    moments = log[["key", "recorded_at"]].drop_duplicates().rename(columns={"recorded_at": "moment"})
+    # Every moment of an item is resolved as an item of its own.
+    pasts = log.reset_index(names="position").merge(moments.reset_index(names="past"), on="key")
+    pasts = pasts[pasts["recorded_at"] <= pasts["moment"]].sort_values("position", ignore_index=True)
+    pasts = pasts.assign(key=pasts["past"].astype("str") + "/" + pasts["key"])
+    pasts = pasts.assign(ref=pasts["key"] + pasts["ref"])
+    # A merge can turn a vote, so the votes are also counted as they were cast.
+    merged = dict(log.loc[log["unmerged"] != log["value"], ["unmerged", "value"]].dropna().to_numpy())
+    readings = [pasts, pasts.assign(value=pasts["unmerged"])] if merged else [pasts]
+    return {
+        (str(past).partition("/")[2], merged.get(value, value))
+        for reading in readings
+        for past, value in as_said(resolve(reading, vote)["value"]).dropna().items()
+    }

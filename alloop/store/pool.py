@@ -1,13 +1,13 @@
-"""`pool.parquet/`: every row that the user gave, in parts that are only added."""
+"""`pool.parquet/`: every row that the user gave, in parts that only `remove` rewrites."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from alloop.frames import Pooled
 from alloop.store.folder import Change, View
 from alloop.store.schema import POOL, POOL_SCHEMA
 from alloop.store.tables import opening, read_frame, write_parquet
@@ -17,19 +17,27 @@ _COLUMNS_PART = f"{POOL}/part-000000.parquet"
 
 
 class Pool:
-    """Rows are addressed by position, which never changes because parts are only added."""
+    """Rows are addressed by position. That holds for one `Pool`: `remove` moves them for the next."""
 
     def __init__(self, view: View) -> None:
-        self._parts = view.parts(POOL)
+        self._parts = list(map(view.keep, view.parts(POOL)))
         self.schema = POOL_SCHEMA
         if self._parts:
             with opening(view.path(_COLUMNS_PART)) as file:
                 self.schema = file.schema_arrow
 
     @cached_property
-    def rows(self) -> pd.DataFrame:
+    def rows(self) -> Pooled:
         """alloop's own columns for every row, copies included, without the text."""
         return read_frame(self._parts[1:], POOL_SCHEMA)
+
+    def rows_in(self, parts: int) -> int:
+        """How many of the rows were there when the table had this many parts."""
+        total = 0
+        for part in self._parts[1:parts]:
+            with opening(part) as file:
+                total += file.metadata.num_rows
+        return total
 
     def scan(self, positions: ArrayLike, columns: Sequence[str]) -> Iterator[pa.Table]:
         """The rows at these positions, in the pool's order, a row group at a time."""
@@ -38,7 +46,8 @@ class Pool:
         start = 0
         for part in self._parts[1:]:
             with opening(part) as file:
-                present = [name for name in columns if name in file.schema_arrow.names]
+                stored = set(file.schema_arrow.names)
+                present = [name for name in columns if name in stored]
                 for group in range(file.num_row_groups):
                     end = start + file.metadata.row_group(group).num_rows
                     here = wanted[np.searchsorted(wanted, start) : np.searchsorted(wanted, end)]
@@ -64,12 +73,16 @@ class Pool:
 
 def append_rows(change: Change, rows: pa.Table) -> None:
     fields = {field.name: field for field in Pool(change).schema}
-    columns = {}
+    columns, names = {}, set(rows.column_names)
     for field, column in zip(rows.schema, rows.columns, strict=True):
         if pa.types.is_dictionary(field.type):
             field, column = field.with_type(field.type.value_type), column.cast(field.type.value_type)
         while (common := _common_field(fields.get(field.name, field), field)) is None:
-            field = field.with_name(field.name + "_")
+            name = field.name + "_"
+            while name in names:
+                name += "_"
+            field = field.with_name(name)
+        names.add(field.name)
         fields[field.name] = common.with_nullable(True)
         columns[field.name] = column
     write_parquet(pa.schema(fields.values()).empty_table(), change.stage(_COLUMNS_PART))
@@ -82,16 +95,38 @@ def _common_field(known: pa.Field, new: pa.Field) -> pa.Field | None:
         return known
     if pa.types.is_null(known.type):
         return new
-    if pa.types.is_nested(known.type) or pa.types.is_nested(new.type):
-        return None
-    return known.with_type(pa.large_string())
+    if _is_bytes(known.type) and _is_bytes(new.type):
+        return known.with_type(pa.large_binary())
+    return (
+        known.with_type(pa.large_string())
+        if _has_text_form(known.type) and _has_text_form(new.type)
+        else None
+    )
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind)
+
+
+def _has_text_form(kind: pa.DataType) -> bool:
+    return not (pa.types.is_nested(kind) or _is_bytes(kind) or isinstance(kind, pa.BaseExtensionType))
 
 
 def _conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    stored = dict(zip(table.column_names, table.columns, strict=True))
     columns = [
-        table[field.name].cast(field.type)
-        if field.name in table.column_names
-        else pa.nulls(len(table), field.type)
+        _cast(stored[field.name], field.type) if field.name in stored else pa.nulls(len(table), field.type)
         for field in schema
     ]
     return pa.table(columns, schema=schema)
+
+
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | pa.Array:
+    try:
+        return column.cast(kind)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        if kind != pa.large_string():
+            raise
+    # An older project may hold bytes in a column that another file made text.
+    values = (v.decode(errors="backslashreplace") if isinstance(v, bytes) else v for v in column.to_pylist())
+    return pa.array([None if value is None else str(value) for value in values], kind)

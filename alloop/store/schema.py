@@ -5,7 +5,8 @@ from datetime import datetime
 import pyarrow as pa
 from pydantic import BaseModel
 
-from alloop.results import GainEstimate
+from alloop.results import Baseline, GainEstimate
+from alloop.store.names import Source
 
 FORMAT_VERSION = 1
 
@@ -15,22 +16,16 @@ LOG = "annotations.parquet"
 LABELED = "labeled.parquet"
 CURVE = "curve.parquet"
 ROUTING = "routing.parquet"
+SUGGESTIONS = "suggestions.parquet"
 ROUNDS = "rounds"
 MODELS = "models"
 REPORT = "report.html"
 ADOPTED = "label-studio-{}.json"  # what `init --from-studio` downloaded
 SIMULATION = "simulation.json"
-OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, ROUNDS, MODELS, STATE)
+OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, ROUNDS, MODELS, STATE)
 
-TRAIN, TEST = "train", "test"  # lanes
-ACTIVE, RANDOM, GAP = "active", "random", "gap"  # arms
-GIVEN, CONTROL, COLD_START = "given", "control", "cold-start"  # `picked_by`, besides TEST and a strategy
-ROUTE, REVIEW = "route", "review"  # arms of the batches that those commands send
-DISPUTED, UNUSABLE, DOUBTFUL = "disputed", "unusable", "doubtful"  # `picked_by` in a review
-NEW_CLASS, OLDER_TEST = "new class", "older test label"
-FILE, LABEL_STUDIO = "file", "label-studio"  # where a round goes `to`, and sources of the log
-AUTO, HUMAN = "auto", "human"  # routes
-LABELED_BY, PERSON, MODEL = "labeled_by", "person", "model"  # a column of the finished data set
+CHANCES = "chances.parquet"  # in a round's folder
+LABELED_BY = "labeled_by"  # a column of the finished data set
 
 # The task's content columns and the user's other columns follow these.
 POOL_SCHEMA = pa.schema(
@@ -60,10 +55,13 @@ LOG_SCHEMA = pa.schema(
         "seconds": pa.float64(),
         "suggestion": pa.large_string(),
         "review": pa.bool_(),
+        "ground_truth": pa.bool_(),
         "answered_at": pa.timestamp("us", "UTC"),
         "recorded_at": pa.timestamp("us", "UTC"),
     }
 )
+
+LATER_COLUMNS = {"ground_truth", "words"}  # null in the parts that were written before they came
 
 BATCH_SCHEMA = pa.schema(
     {
@@ -88,6 +86,17 @@ ROUTING_SCHEMA = pa.schema(
     }
 )
 
+FRAME_SCHEMA = pa.schema({"luck": pa.float64()})  # a row for each item that an audit of the pool could draw
+
+SUGGESTIONS_SCHEMA = pa.schema(
+    {
+        "key": pa.large_string(),
+        "source": pa.large_string(),
+        "value": pa.large_string(),
+        "confidence": pa.float64(),
+    }
+)
+CHANCES_SCHEMA = pa.schema({"order": pa.float64(), "chance": pa.float64()})
 CURVE_SCHEMA = pa.schema(
     {
         "segment": pa.int32(),
@@ -101,6 +110,7 @@ CURVE_SCHEMA = pa.schema(
         "cold_start_picks": pa.int64(),
         "overlap": pa.float64(),
         "test_items": pa.int64(),
+        "words": pa.int64(),
     }
 )
 
@@ -125,12 +135,31 @@ class StudioLink(BaseModel, frozen=True):
     created_at: str  # tells this project from a later one that was given the same id
 
 
+class Screened(BaseModel):
+    """What a batch by relevance was picked for and from, and so can speak for."""
+
+    classes: list[str]  # the positive one's id, and those merged into it
+    parts: int  # of the pool
+    open_rounds: list[int]
+
+
 class Round(BaseModel):
     number: int
-    to: str  # the annotation channel's name
+    to: Source
     sent: bool  # false from the moment the batch is picked until all of it has arrived
     studio: StudioLink | None = None
     review: bool = False  # a second look at labelled items, whose answers win
+    weighted: bool = False  # whether it drew test items with unequal chances, which its folder holds
+    screened: Screened | None = None
+
+
+class Audit(BaseModel):
+    """A random draw for `route`. One with the seed of an earlier one continues that draw."""
+
+    file: str | None  # a digest of the keys of the file that was drawn from, or None for the pool
+    seed: int
+    size: int  # of the whole draw so far
+    round: int | None  # None if every item that it added had been sent or labelled before
 
 
 class ClassHistory(BaseModel):
@@ -141,11 +170,19 @@ class ClassHistory(BaseModel):
     first_names: dict[str, str] = {}  # by id, for a renamed class: the name that Label Studio stores
 
 
+class Listed(BaseModel):
+    """How far a Label Studio project has been read."""
+
+    until: datetime  # by the server's clock. Any change before this is in the log
+    basis: str  # a digest of all that decides how an annotation is read
+
+
 class Mark(BaseModel):
     """A change of the classes, for the curve to show."""
 
     labels: int  # in training at the time
     at: datetime
+    rounds: int = 0  # sent by then
     words: str
     added: list[str] = []  # ids of new classes
     offered: bool = False  # whether `review` has offered the old labels that they may affect
@@ -168,6 +205,12 @@ class TrainedModel(BaseModel):
     test_items: int = 0
     changed: float | None = None  # the share of test predictions that the last batch changed
     gain: Gain | None = None
+    words: int | None = None  # in its training texts, for a task that is paid by the word
+    baseline: Baseline | None = None  # whose `answer` is a value
+    positives: int | None = None  # among its test labels, if it has a `positive` class
+    suggested: str = ""  # as the project's was
+    beside_sources: dict[str, dict[str, float]] = {}  # its scores on the test items that each one answers
+    unpredicted: list[str] = []  # classes, by id. Looked for once predictions have settled
 
     @property
     def folder(self) -> str:
@@ -186,13 +229,18 @@ class State(BaseModel):
     own_test: bool = False
     lane_share: float = 0.0
     paced_test: bool = False  # whether test labels are held to a share of all labels; older projects lack it
+    spares_labels: bool = False  # whether labels from files all train, as the few of a rare class must
+    screening: bool = False  # whether screening began before any test item was sent, and so took the lane
     segments: list[Segment] = []
     rounds: list[Round] = []
     form: str = ""  # digest of the form last sent, so that the user's own edits to it are left alone
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
+    suggested: str = ""  # a digest of the suggestions, if there are any
+    audits: list[Audit] = []
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
+    listed: dict[str, Listed] = {}  # for each too
     erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
 
     @property

@@ -1,7 +1,7 @@
 """Reading and writing the store's Parquet files."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -9,17 +9,45 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alloop.errors import AlloopError
+from alloop.store.schema import LATER_COLUMNS
 
 ROW_GROUP = 32_768
+SMALL_FILE = 2**18  # bytes
+
+
+class Pinned:
+    """A file as it is now, whatever replaces or deletes it later."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.source: pa.NativeFile | None = None
+        with suppress(OSError):  # which is reported to whoever comes to read it
+            # A long campaign has more small parts than a process may keep open.
+            small = path.stat().st_size <= SMALL_FILE
+            self.source = pa.BufferReader(path.read_bytes()) if small else pa.OSFile(str(path))
+
+    def copy_to(self, folder: Path) -> None:
+        if self.source is not None:
+            self.source.download(str(folder / self.path.name))
+
+
+Stored = Path | Pinned
+
+
+def path_of(file: Stored) -> Path:
+    return file.path if isinstance(file, Pinned) else file
 
 
 @contextmanager
-def opening(path: Path) -> Iterator[pq.ParquetFile]:
+def opening(stored: Stored) -> Iterator[pq.ParquetFile]:
+    source = stored.source if isinstance(stored, Pinned) else stored
+    if source is None:
+        raise damaged(path_of(stored), "it cannot be opened")
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(source, page_checksum_verification=True) as file:
             yield file
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(path, error) from None
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise damaged(path_of(stored), error) from None
 
 
 def damaged(path: Path, reason: object) -> AlloopError:
@@ -28,13 +56,17 @@ def damaged(path: Path, reason: object) -> AlloopError:
     )
 
 
-def read_frame(paths: Sequence[Path], schema: pa.Schema) -> pd.DataFrame:
+def read_frame(files: Sequence[Stored], schema: pa.Schema) -> pd.DataFrame:
     tables = [schema.empty_table()]
-    for path in paths:
-        with opening(path) as file:
-            if missing := set(schema.names) - set(file.schema_arrow.names):
-                raise damaged(path, f"it has no column {min(missing)!r}")
-            tables.append(file.read(schema.names).cast(schema))
+    for stored in files:
+        with opening(stored) as file:
+            absent = set(schema.names) - set(file.schema_arrow.names)
+            if missing := absent - LATER_COLUMNS:
+                raise damaged(path_of(stored), f"it has no column {min(missing)!r}")
+            table = file.read([name for name in schema.names if name not in absent])
+            for name in absent:
+                table = table.append_column(name, pa.nulls(len(table)))
+            tables.append(table.select(schema.names).cast(schema))
     frame: pd.DataFrame = pa.concat_tables(tables).to_pandas()
     return frame
 

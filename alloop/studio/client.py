@@ -1,15 +1,11 @@
-"""The calls that alloop makes to Label Studio, with failures turned into clear messages."""
+"""The calls that alloop makes to Label Studio."""
 
 import json
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from datetime import datetime
-from html import escape
-from typing import Any, cast
-from urllib.parse import urlsplit
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from itertools import count
+from typing import Any, NamedTuple, cast
 
 import httpx
 from label_studio_sdk import LabelStudio
@@ -17,139 +13,94 @@ from label_studio_sdk.core.api_error import ApiError
 
 from alloop.errors import AlloopError, PassingError
 from alloop.store.schema import StudioLink
-from alloop.studio.local import LocalStudio
+from alloop.studio.connection import Connection, telling_of_delay
+from alloop.studio.failures import AGAIN, NotFoundError, not_label_studio, token_refused
+from alloop.studio.server import LOCAL, Server, find_server, local_server
+from alloop.tasks.form import as_html
+
+__all__ = ["LOCAL", "Client", "Record", "Server", "find_server", "local_server"]
 
 Record = dict[str, Any]
 
-LOCAL = "local"
+Condition = tuple[str, str, int | datetime]
+
 PAGE = 1000
-FIELDS = "id,data,annotations,drafts,overlap"
+LONGEST_WRITE = timedelta(seconds=120)  # a task's time is taken before the server waits for its database
+# `drafts` would hold only those of the token's owner. `draft_exists` covers everyone.
+FIELDS = "id,data,annotations,draft_exists,overlap"
 # The server cuts annotations down to the same list of names.
-ANNOTATION_FIELDS = "result,was_cancelled,completed_by,lead_time,created_at,updated_at"
-# An import is one request, and takes minutes on a busy server.
-TIMEOUT = httpx.Timeout(900, connect=10)
+ANNOTATION_FIELDS = (
+    "result,was_cancelled,completed_by,lead_time,created_at,updated_at,ground_truth,last_action,reviews"
+)
+# Its other counts take most of a second among 50,000 tasks.
+PROJECT_FIELDS = "id,created_at,task_number,total_annotations_number,skipped_annotations_number"
+# Of silence. The largest request takes seconds, and the local server waits up to a minute for its database.
+TIMEOUT = httpx.Timeout(120, connect=10)
 CHECK_SECONDS = 20
+IMPORT_SECONDS = 300.0  # for one request's tasks, on a server that imports in the background
+POLL_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Server:
-    name: str  # its address, or LOCAL, whose port may change
-    url: str
-    token: str = field(repr=False)
-
-
-def local_server() -> Server:
-    studio = LocalStudio()
-    if (url := studio.url()) is None:
-        raise PassingError(
-            "The local Label Studio is not running. Run `alloop studio start`, name your own server "
-            "with LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY, or use files (`--to FILE`, `--from FILE`)."
-        )
-    return Server(LOCAL, url, studio.login().token)
-
-
-def find_server() -> Server:
-    """The user's own server if the environment names one, else the local one."""
-    url, token = (os.environ.get(f"LABEL_STUDIO_{name}", "").strip() for name in ("URL", "API_KEY"))
-    if not url and not token:
-        return local_server()
-    if not url or not token:
-        raise AlloopError(
-            f"LABEL_STUDIO_{'API_KEY' if url else 'URL'} is not set. Set both LABEL_STUDIO_URL and "
-            "LABEL_STUDIO_API_KEY to use your own server, or neither to use the local one."
-        )
-    if not _is_plain_address(url):
-        raise AlloopError(
-            "LABEL_STUDIO_URL should be the server's address alone, such as http://localhost:8080."
-        )
-    if not (token.isascii() and token.isprintable()):
-        raise AlloopError("LABEL_STUDIO_API_KEY has characters that no token has. Copy it again.")
-    return Server(url.rstrip("/"), url.rstrip("/"), token)
-
-
-def _is_plain_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        extras = parts.username or parts.query or parts.fragment or parts.port == 0
-    except ValueError:
-        return False
-    return parts.scheme in ("http", "https") and bool(parts.hostname) and not extras
+class Activity(NamedTuple):
+    sign: str  # different after any task or annotation was added, edited or deleted
+    settled_until: datetime | None  # no earlier change to a task can still be on its way into the database
 
 
 class Client:
     def __init__(self, server: Server) -> None:
         self.server = server
-        http = httpx.Client(timeout=TIMEOUT, follow_redirects=False, trust_env=server.name != LOCAL)
-        with self._explained():
-            # The SDK's retries would repeat an import that had in fact succeeded.
-            self.sdk = LabelStudio(
-                base_url=server.url, api_key=server.token, max_retries=0, httpx_client=http
-            )
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        at = f"Label Studio at {self.server.url}"
+        self._date: str | None = None  # of the last answer
+        self._http = Connection(server, TIMEOUT, lambda: self.sdk.get_auth_headers(refresh=True))
         try:
-            yield
-        except httpx.TimeoutException:
-            raise PassingError(f"{at} did not answer in time. Run the command again.") from None
-        except httpx.HTTPError as error:
-            raise PassingError(
-                f"{at} cannot be reached ({error}). Check that it is running at that address, "
-                "then run the command again."
-            ) from None
-        except json.JSONDecodeError:
-            raise PassingError(f"{at} sent an answer that was cut short. Run the command again.") from None
-        except ApiError as error:
-            # The error's own text starts with the response's headers.
-            body = error.body if isinstance(error.body, dict) else {}
-            detail = str(body.get("validation_errors") or body.get("detail") or "no reason given")
-            detail = f"{error.status_code}: {detail.replace(self.server.token, '…')[:300]}"
-            if error.status_code in (401, 403):
-                raise AlloopError(
-                    f"{at} refused the token ({detail}). Copy one from its Account & Settings page into "
-                    "LABEL_STUDIO_API_KEY."
-                ) from None
-            if error.status_code == 429 or (error.status_code or 0) >= 500:
-                raise PassingError(f"{at} failed ({detail}). Run the command again.") from None
-            if not body:
-                raise AlloopError(
-                    f"{self.server.url} does not answer like Label Studio (status {error.status_code}). "
-                    "Set LABEL_STUDIO_URL to the server's address alone, with the right http or https."
-                ) from None
-            raise AlloopError(f"{at} refused the request ({detail}).") from None
+            # The SDK's retries would repeat an import that had in fact succeeded.
+            self.sdk: LabelStudio = LabelStudio(
+                base_url=server.url, api_key=server.token, max_retries=0, httpx_client=self._http
+            )
+        except ApiError:
+            raise token_refused(server, "it has expired, or is not one of Label Studio's") from None
+
+    def _get(self, path: str, *, timeout: float | None = None, **query: Any) -> Any:
+        """Plain JSON, for what the SDK has no call for, or would turn into objects of its own."""
+        url, headers = f"{self.server.url}/api/{path}", self.sdk.get_auth_headers()
+        response = self._http.get(url, params=query, headers=headers, timeout=timeout or TIMEOUT)
+        self._date = response.headers.get("date")
+        return response.json()
+
+    def _require(self, answer: Any, *names: str) -> None:
+        """The SDK takes any JSON for an answer, and another server's must not pass for an empty project."""
+        fields = answer if isinstance(answer, dict) else getattr(answer, "__dict__", {})
+        if any(fields.get(name) is None for name in names):
+            raise not_label_studio(self.server, "data of another kind")
 
     def check(self) -> None:
-        with self._explained():
-            self.sdk.users.whoami(request_options={"timeout_in_seconds": CHECK_SECONDS})
+        self._require(self._get("current-user/whoami", timeout=CHECK_SECONDS), "id")
 
     def user_names(self) -> dict[int, str]:
-        with self._explained():
-            return {user.id: user.email or f"user {user.id}" for user in self.sdk.users.list()}
+        return {user.id: user.email or f"user {user.id}" for user in self.sdk.users.list()}
 
     # Projects
 
-    def _link(self, project: Any) -> StudioLink:
+    def _link(self, project: Record) -> StudioLink:
+        self._require(project, "id", "created_at")
         return StudioLink(
-            server=self.server.name, project_id=project.id, created_at=project.created_at.isoformat()
+            server=self.server.name, project_id=project["id"], created_at=_created(project).isoformat()
         )
 
-    def _find(self, project_id: int) -> Any:
-        with self._explained():
-            try:
-                return self.sdk.projects.get(project_id)
-            except ApiError as error:
-                if error.status_code != 404:
-                    raise
-        self.check()  # so that a 404 is Label Studio's word on the project, and not a proxy's on the address
-        return None
+    def _find(self, project_id: int) -> Record | None:
+        """None only on Label Studio's own word, and never on a proxy's 404."""
+        try:
+            project: Record = self._get(f"projects/{project_id}/", include=PROJECT_FIELDS)
+        except NotFoundError:
+            return None
+        self._require(project, "id", "created_at")
+        return project
 
     def answer_count(self, link: StudioLink) -> int | None:
         """How many annotations and skips the project holds, or None if it is gone."""
         project = self._find(link.project_id)
-        if project is None or project.created_at != datetime.fromisoformat(link.created_at):
+        if project is None or _created(project) != datetime.fromisoformat(link.created_at):
             return None
-        return int((project.total_annotations_number or 0) + (project.skipped_annotations_number or 0))
+        return sum(project.get(f"{kind}_annotations_number") or 0 for kind in ("total", "skipped"))
 
     def exists(self, link: StudioLink) -> bool:
         return self.answer_count(link) is not None
@@ -157,34 +108,40 @@ class Client:
     def project(self, project_id: int) -> StudioLink:
         if (project := self._find(project_id)) is None:
             raise AlloopError(
-                f"Label Studio at {self.server.url} has no project {project_id}. "
+                f"{self.server} has no project {project_id}. "
                 "A project's number follows /projects/ in its address."
             )
         return self._link(project)
 
     def find_project(self, description: str) -> StudioLink | None:
-        with self._explained():
-            pages: Any = self.sdk.projects.list(include="id,description,created_at", page_size=100)
-            projects = pages if pages.response.next else pages.items or []  # or it would ask for a page more
-            return next((self._link(p) for p in projects if description in (p.description or "")), None)
+        for number in count(1):
+            page = self._get("projects/", include="id,description,created_at", page_size=100, page=number)
+            self._require(page, "results")
+            for project in page["results"]:
+                if description in (project.get("description") or ""):
+                    return self._link(project)
+            if not page.get("next"):
+                break
+        return None
 
     def create_project(self, title: str, description: str, form: str, instructions: str) -> StudioLink:
-        with self._explained():
-            project: Any = self.sdk.projects.create(
-                title=title,
-                description=description,
-                enable_empty_annotation=False,
-                **_shown(form, instructions),
-            )
-            return self._link(project)
+        project: Any = self.sdk.projects.create(
+            title=title,
+            description=description,
+            enable_empty_annotation=False,
+            **_shown(form, instructions),
+        )
+        self._require(project, "id", "created_at")
+        return self._link({"id": project.id, "created_at": project.created_at.isoformat()})
+
+    def form(self, link: StudioLink) -> str:
+        return str(self._get(f"projects/{link.project_id}/").get("label_config") or "")
 
     def update_form(self, link: StudioLink, form: str, instructions: str) -> None:
-        with self._explained():
-            self.sdk.projects.update(link.project_id, **_shown(form, instructions))
+        self.sdk.projects.update(link.project_id, **_shown(form, instructions))
 
     def show_predictions(self, link: StudioLink, version: str) -> None:
-        with self._explained():
-            self.sdk.projects.update(link.project_id, model_version=version)
+        self.sdk.projects.update(link.project_id, model_version=version)
 
     def project_url(self, link: StudioLink) -> str:
         return f"{self.server.url}/projects/{link.project_id}/data"
@@ -192,92 +149,134 @@ class Client:
     # Tasks
 
     def task_count(self, link: StudioLink) -> int:
-        with self._explained():
-            return self.sdk.projects.get(link.project_id).task_number or 0
+        return (self._find(link.project_id) or {}).get("task_number") or 0
 
     def import_tasks(self, link: StudioLink, tasks: list[Record]) -> None:
-        with self._explained():
-            answer = self.sdk.projects.import_tasks(link.project_id, request=cast(Any, tasks))
-            # Editions other than Community import in the background.
-            while answer.import_ is not None:
-                status = self.sdk.tasks.create_many_status(link.project_id, answer.import_)
+        """In one request, which is never repeated."""
+        url = f"{self.server.url}/api/projects/{link.project_id}/import"
+        answer = self._http.post(url, json=tasks, headers=self.sdk.get_auth_headers()).json()
+        # Editions other than Community import in the background.
+        if isinstance(answer, dict) and answer.get("import") is not None:
+            self._await_import(link, answer["import"])
+        else:
+            self._require(answer, "task_count")
+
+    def _await_import(self, link: StudioLink, import_id: int) -> None:
+        deadline = time.monotonic() + IMPORT_SECONDS
+        with telling_of_delay(f"{self.server} to finish its import"):
+            while True:
+                status = self.sdk.tasks.create_many_status(link.project_id, import_id)
+                if status.status == "completed":
+                    return
                 if status.status == "failed":
                     raise AlloopError(f"Label Studio could not import the tasks ({status.error}).")
-                if status.status == "completed":
-                    break
-                time.sleep(1)
+                if time.monotonic() > deadline:
+                    raise PassingError(
+                        f"{self.server} has not finished import {import_id} after {IMPORT_SECONDS:.0f} s. "
+                        f"Its background workers may be down. {AGAIN}"
+                    )
+                time.sleep(POLL_SECONDS)
 
     def tasks(self, link: StudioLink, round_number: int | None = None) -> list[Record]:
         """With their annotations. An export would do too, but leaves a copy of every text on the server."""
+        return self._listed(link, [] if round_number is None else [("data.round", "equal", round_number)])
+
+    def tasks_since(self, link: StudioLink, moment: datetime) -> list[Record]:
+        """Those that have no annotation, or have changed since."""
+        # In this order, so that a task which is answered between the two is in both, and never in neither.
+        unanswered = self._listed(
+            link, [(f"{kind}_annotations", "equal", 0) for kind in ("total", "cancelled")]
+        )
+        changed = self._listed(link, [("updated_at", "greater", moment)])
+        return list({task["id"]: task for task in unanswered + changed}.values())
+
+    def _listed(self, link: StudioLink, conditions: list[Condition]) -> list[Record]:
         tasks: list[Record] = []
         while True:
             # By id and not by page, so that a deletion meanwhile hides no other task.
-            wanted = [("id", "greater", tasks[-1]["id"] if tasks else 0)]
-            wanted += [] if round_number is None else [("data.round", "equal", round_number)]
+            wanted = [("id", "greater", tasks[-1]["id"] if tasks else 0), *conditions]
             page = self._page(link, {"filters": _filters(wanted), "ordering": ["tasks:id"]}, FIELDS, PAGE)
             tasks += page["tasks"]
             if len(page["tasks"]) >= page["total"] or not page["tasks"]:
                 return tasks
 
-    def activity(self, link: StudioLink) -> str:
-        """Cheap, and different after any task or annotation was added, edited or deleted."""
+    def activity(self, link: StudioLink) -> Activity:
         page = self._page(link, {"ordering": ["-tasks:updated_at"]}, "id,updated_at", 1)
-        return json.dumps([page["total"], page["tasks"]], default=str)
+        newest, until = page["tasks"], None
+        if newest and newest[0]["updated_at"] and self._date:
+            # The earlier of two clocks, since the header may be a proxy's.
+            changed = datetime.fromisoformat(newest[0]["updated_at"])
+            until = min(changed, parsedate_to_datetime(self._date) - LONGEST_WRITE)
+        return Activity(json.dumps([page["total"], newest]), until)
 
     def _page(self, link: StudioLink, query: Record, fields: str, size: int) -> Record:
-        with self._explained():
-            pages: Any = self.sdk.tasks.list(
-                project=link.project_id,
-                query=json.dumps(query),
-                include=f"{fields},{ANNOTATION_FIELDS}",
-                page_size=size,
-                resolve_uri=False,
-            )
-        tasks = [{name: getattr(task, name) for name in fields.split(",")} for task in pages.items or []]
-        return {"tasks": tasks, "total": pages.response.total}
+        page = self._get(
+            "tasks/",
+            project=link.project_id,
+            query=json.dumps(query),
+            fields="all",
+            include=f"{fields},{ANNOTATION_FIELDS}",
+            page_size=size,
+            resolve_uri=False,
+        )
+        self._require(page, "tasks", "total")
+        tasks = [{name: task.get(name) for name in fields.split(",")} for task in page["tasks"]]
+        return {"tasks": tasks, "total": page["total"]}
+
+    def drafts(self, task_id: int) -> list[Record]:
+        """Everyone's."""
+        return list(self._get(f"tasks/{task_id}/drafts"))
 
     def delete_tasks(self, link: StudioLink, ids: list[int], *, unless_answered: bool = False) -> None:
-        """The server checks for an answer itself, so one that has just come in is not lost."""
-        counts = ("total_annotations", "cancelled_annotations")
-        unanswered = _filters([(name, "equal", 0) for name in counts if unless_answered])
+        """The server checks for an answer or a draft itself, so one that has just come in is not lost."""
+        untouched = {"total_annotations": 0, "cancelled_annotations": 0, "draft_exists": False}
+        unanswered = _filters([(name, "equal", none) for name, none in untouched.items() if unless_answered])
         for start in range(0, len(ids), PAGE):
             chosen = {"all": False, "included": ids[start : start + PAGE]}
-            with self._explained():
-                self.sdk.actions.create(
-                    id="delete_tasks",
-                    project=link.project_id,
-                    selected_items=cast(Any, chosen),
-                    filters=cast(Any, unanswered),
-                )
+            self.sdk.actions.create(
+                id="delete_tasks",
+                project=link.project_id,
+                selected_items=cast(Any, chosen),
+                filters=cast(Any, unanswered),
+            )
 
     def set_overlap(self, task_id: int, annotators: int) -> None:
-        with self._explained():
-            self.sdk.tasks.update(str(task_id), overlap=annotators, is_labeled=False)
+        self.sdk.tasks.update(str(task_id), overlap=annotators, is_labeled=False)
+
+    def update_data(self, task_id: int, data: Record) -> None:
+        self.sdk.tasks.update(str(task_id), data=data)
 
     def predictions(self, link: StudioLink) -> list[Record]:
-        with self._explained():
-            return [
-                {"id": p.id, "result": p.result} for p in self.sdk.predictions.list(project=link.project_id)
-            ]
+        listed = self.sdk.predictions.list(project=link.project_id)
+        return [{"id": p.id, "task": p.task, "result": p.result} for p in listed]
 
     def update_prediction(self, prediction_id: int, result: list[Record]) -> None:
-        with self._explained():
-            self.sdk.predictions.update(prediction_id, result=result)
+        self.sdk.predictions.update(prediction_id, result=result)
 
     def annotate(self, task_id: int, result: list[Record]) -> None:
-        with self._explained():
-            self.sdk.annotations.create(task_id, result=result)
+        self.sdk.annotations.create(task_id, result=result)
 
 
 def _shown(form: str, instructions: str) -> Record:
-    page = f'<div style="white-space: pre-wrap">{escape(instructions)}</div>' if instructions else ""
+    page = as_html(instructions)
     return {"label_config": form, "expert_instruction": page, "show_instruction": bool(page)}
 
 
-def _filters(conditions: list[tuple[str, str, int]]) -> Record:
-    """The Data Manager's way to ask for tasks by their numbers."""
+def _created(project: Record) -> datetime:
+    return datetime.fromisoformat(project["created_at"])
+
+
+def _filters(conditions: list[Condition]) -> Record:
+    """The Data Manager's way to ask for tasks by their numbers, flags and times."""
     items = [
-        {"filter": f"filter:tasks:{name}", "operator": operator, "type": "Number", "value": value}
+        {
+            "filter": f"filter:tasks:{name}",
+            "operator": operator,
+            "type": {bool: "Boolean", int: "Number", datetime: "Datetime"}[type(value)],
+            "value": f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+            if isinstance(value, datetime)
+            else value,
+        }
         for name, operator, value in conditions
     ]
     return {"conjunction": "and", "items": items}

@@ -2,18 +2,20 @@
 
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import TYPE_CHECKING
 
 from alloop.errors import UsageError
-from alloop.tasks.base import Task
-from alloop.wording import listing
+
+if TYPE_CHECKING:  # `--help` lists the tasks, and does without pandas
+    from alloop.tasks.base import Task
 
 
 def task_names() -> list[str]:
     return [module.name for module in iter_modules(__path__) if module.ispkg]
 
 
-def task_class(name: str) -> type[Task]:
+def task_class(name: str) -> "type[Task]":
     if name not in task_names():
-        raise UsageError(f"There is no task {name!r}. Choose from {listing(task_names())}.")
+        raise UsageError(f"There is no task {name!r}. Choose from {', '.join(map(repr, task_names()))}.")
     task: type[Task] = import_module(f"{__name__}.{name}.task").TASK
     return task

@@ -1,168 +1,151 @@
-"""Everything that differs between kinds of annotation.
+"""A task: what its items hold, and its labels, form, metric and learner. See docs/architecture.md.
 
-A label travels through the loop as a `value`: a string that only its task can read, equal for equal answers.
 Importing a task loads nothing heavy; only `learner` does.
 """
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from alloop.hashing import content_key
-from alloop.ingest.table import Table
-from alloop.models.base import Learner, Model
+from alloop.errors import AlloopError, UsageError
+from alloop.files.table import Table
+from alloop.frames import Content, Output
+from alloop.hashing import content_key, digest
+from alloop.models.base import Learner, Need, Resources
 from alloop.settings import Settings
 from alloop.store.schema import ClassHistory
+from alloop.store.snapshot import Rules
 from alloop.tasks.classes import Classes
-from alloop.tasks.listing import Listing
+from alloop.tasks.form import Form
+from alloop.tasks.labels import Labels
+from alloop.tasks.metric import Metric
+from alloop.wording import listing, tidied
 
 KEYED_AT_ONCE = 4096
-
-Item = Mapping[Any, Any]  # one row: `key` and the content columns
-Result = list[dict[str, Any]]  # an answer as Label Studio writes it
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What a learner may use besides its labels."""
-
-    project: Path
-    cache: Path
-    pool_sample: Callable[[int], pd.DataFrame]  # the first n training items of the random order
+TUNED_LAYERS = 2
 
 
 class Task(ABC):
-    content_columns: ClassVar[tuple[str, ...]]
-    answer_column: ClassVar[str]
-    metric: ClassVar[str]  # the column of `item_scores` that the curve shows
-    default_strategy: ClassVar[str]
-    default_select: ClassVar[str]
-    class_table: Classes | None = None  # for a task whose answers are classes
+    title: ClassVar[str]  # as a sentence begins
+    content_columns: ClassVar[tuple[str, ...]] = ("text",)  # of several, the others ask about the last
+    has_classes: ClassVar[bool] = True
+    parts: ClassVar[tuple[type[Labels], type[Form], type[Metric]]]
+    default_strategy: str
+    default_select: str
+    provides: tuple[Need, ...] = ()  # to strategies, besides samples
+    takes_positive: ClassVar[bool] = False
+    multilingual: ClassVar[Mapping[str, Any]] = {}  # the settings that replace `auto` for other languages
+    # For `compare`: a larger encoder for English, and one for other languages.
+    larger: ClassVar[tuple[str, ...]] = ()
+    reads_whole_texts: ClassVar[bool] = False  # its encoder gives a vector for each, which `search` can use
+    paid_by_word: ClassVar[bool] = False  # then the curve is drawn against words too
 
     def __init__(
         self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
     ) -> None:
         """`classes` is the project's own table of id to name, which reading labels may extend."""
-        self.settings = settings
-        self.classes = classes
-
-    # Users' files
-
-    @abstractmethod
-    def source_columns(self) -> list[str]:
-        """The names that the content has in the user's files."""
-
-    @abstractmethod
-    def read_content(self, table: Table) -> pd.DataFrame:
-        """The content columns, with a row for each of the table's."""
-
-    @abstractmethod
-    def read_labels(self, table: Table, content: pd.DataFrame, notes: list[str]) -> list[str | None]:
-        """Each row's value, or None where it has no label."""
-
-    @abstractmethod
-    def read_answer(self, typed: str, item: Item) -> str:
-        """The value for a cell of a returned batch. Raises `InvalidAnswerError`."""
-
-    @abstractmethod
-    def identities(self, content: pd.DataFrame) -> list[str]:
-        """A string for each row that is equal for copies."""
-
-    def keys(self, content: pd.DataFrame) -> "pd.Series[str]":
-        parts = (
-            content.iloc[start : start + KEYED_AT_ONCE] for start in range(0, len(content), KEYED_AT_ONCE)
+        self.settings, self.classes = (
+            settings,
+            Classes(
+                classes,
+                history or ClassHistory(),
+                self.parts[0].unusable_names,
+                self.parts[0].can_fit_no_class,
+            ),
         )
-        return pd.Series(
-            [content_key(each) for part in parts for each in self.identities(part)],
-            content.index,
-            dtype="str",
-        )
-
-    def groups(self, content: pd.DataFrame) -> list[str] | None:
-        """What must stay on one side of the train and test split, besides copies."""
-        return None
+        labels, form, metric = self.parts
+        self.labels, self.form = labels(settings, self.classes), form(settings, self.classes)
+        self.metric = metric(settings, self.classes)
+        self.check()
+        self.classes.declare(settings.labels)
 
     @abstractmethod
-    def display(self, value: str, item: Item) -> str:
-        """A label as people read and type it."""
-
-    def display_all(self, values: "pd.Series[str]", items: pd.DataFrame) -> "pd.Series[str]":
-        return pd.Series(map(self.display, values, items.to_dict("records")), items.index, dtype="str")
-
-    def label_columns(self, items: pd.DataFrame) -> dict[str, pa.Array]:
-        """The columns that show each item's `value` in `labeled.parquet` and in exports."""
-        return {self.answer_column: pa.array(self.display_all(items["value"], items), pa.large_string())}
+    def learner(self, resources: Resources) -> Learner: ...
 
     @staticmethod
-    def agree(first: str, second: str) -> bool:
-        """Whether two people's values for one item count as the same vote."""
-        return first == second
-
-    # Label Studio
-
     @abstractmethod
-    def form(self) -> str:
-        """The labeling config, with `DETAILS`. Raises `AlloopError` if annotators could not answer yet."""
-
-    @abstractmethod
-    def to_result(self, value: str, item: Item) -> Result: ...
-
-    @abstractmethod
-    def from_result(self, result: Result, item: Item) -> str | None:
-        """The value, or None if nothing was chosen. Raises `InvalidAnswerError`."""
-
-    # Learning
-
-    @abstractmethod
-    def learner(self, surroundings: Surroundings) -> Learner: ...
-
-    def training_notes(self, training: pd.DataFrame) -> list[str]:
-        """What the user should know about the `value`s that a model was trained on."""
-        return []
-
-    @abstractmethod
-    def item_scores(self, predicted: Sequence[str], items: pd.DataFrame) -> dict[str, NDArray[np.float64]]:
-        """For each metric, how well each prediction matches its item's `value`, from 0 to 1."""
-
-    def metrics(
-        self, predicted: Sequence[str], items: pd.DataFrame, weights: NDArray[np.float64]
-    ) -> dict[str, float]:
-        scores = self.item_scores(predicted, items)
-        return {name: float(np.average(values, weights=weights)) for name, values in scores.items()}
-
-    def kept_metrics(
-        self, predicted: Sequence[str], items: pd.DataFrame, weights: NDArray[np.float64]
-    ) -> dict[str, float]:
-        """The deferral table's columns."""
-        return self.metrics(predicted, items, weights)
-
-    def right(self, predicted: Sequence[str], items: pd.DataFrame) -> NDArray[np.bool_]:
-        """Which predictions need no person, for routing."""
-        return self.item_scores(predicted, items)[self.metric] >= 1
+    def synthetic_data(seed: int) -> Output:
+        """Generated, labelled rows for `alloop demo`, laid out as a user's file would be."""
 
     @property
-    def meaning_of_right(self) -> str:
-        """A sentence to go with a guarantee, where it is not plain."""
-        return ""
+    def positive(self) -> str | None:
+        """The id of the class that matters, if one is set."""
+        return self.classes.positive(self.settings.positive) if self.settings.positive else None
 
-    def support(self, model: Model, items: pd.DataFrame) -> NDArray[np.float64]:
-        """How far a model that has not seen them believes the items' `value`s, from 0 to 1."""
-        predicted = model.predict_all(items)
-        matches = self.item_scores(predicted["value"].tolist(), items)[self.metric]
-        return np.asarray(0.5 + predicted["confidence"].to_numpy() * (matches - 0.5), np.float64)
+    def candidates(self) -> list[dict[str, Any]]:
+        """Changes to the settings that may give a stronger model."""
+        encoder = self.settings.model.encoder
+        larger = (
+            self.larger[1:]
+            if encoder in (self.multilingual.get("model.encoder"), *self.larger[1:])
+            else self.larger[:1]
+        )
+        return [*({"model.encoder": name} for name in larger), {"model.train_layers": TUNED_LAYERS}]
 
-    @abstractmethod
-    def breakdown(self, predicted: Sequence[str], items: pd.DataFrame) -> list[Listing]:
-        """Where the model goes wrong on the test items, for the report."""
+    def check(self) -> None:
+        """Refuse settings that do not suit the task."""
+        settings, columns = self.settings, len(self.content_columns)
+        if not self.has_classes and (settings.labels or settings.annotation.descriptions):
+            way_out = "Leave out `labels`." if settings.labels else "Use `instructions`, not `descriptions`."
+            raise UsageError(f"{self.title} has no classes. {way_out}")
+        if settings.positive and not self.takes_positive:
+            raise UsageError(
+                f"{self.title} takes no `positive` class, which needs one class for each item. Leave it out."
+            )
+        if settings.labels and (dropped := self.classes.absent_from(settings.labels)):
+            known = json.dumps(list(self.classes.names.values()), ensure_ascii=False)
+            raise AlloopError(
+                f"`labels` in alloop.toml lacks {listing(dropped)}. Set it back to {known}, and then use "
+                "`alloop classes rename` or `alloop classes merge`."
+            )
+        if columns > 1 and len(self.source_columns()) != columns:
+            raise UsageError(f"{self.title} reads two columns. {self._how_to_name_columns()}")
 
-    @staticmethod
-    @abstractmethod
-    def synthetic_data(seed: int) -> pd.DataFrame:
-        """Generated, labelled rows for `alloop demo`, laid out as a user's file would be."""
+    @classmethod
+    def rules(cls) -> Rules:
+        return Rules(cls.content_columns, cls.parts[0].vote, cls.parts[0].merge, cls.parts[0].is_set)
+
+    def source_columns(self) -> list[str]:
+        """The names that the content has in the user's files."""
+        return self.settings.data.text_column or list(self.content_columns)
+
+    def read_content(self, table: Table) -> Content:
+        """A row for each of the table's. Several columns that are named for one text are joined."""
+        columns = [table.require(name, self._how_to_name_columns()) for name in self.source_columns()]
+        if len(columns) == len(self.content_columns):
+            return pd.DataFrame(
+                dict(zip(self.content_columns, map(table.take, columns), strict=True)), copy=False
+            )
+        cells = zip(*map(table.strings, columns), strict=True)
+        texts = ["\n\n".join(part for part in parts if part.strip()) for parts in cells]
+        return pd.DataFrame({self.content_columns[0]: pd.array(texts, dtype="str")})
+
+    def keys(self, content: Content) -> "pd.Series[str]":
+        """Equal for copies. Spacing does not count, but in a text that answers point into."""
+        keys: list[str] = []
+        for start in range(0, len(content), KEYED_AT_ONCE):
+            *asked, texts = (
+                content[name].iloc[start : start + KEYED_AT_ONCE].tolist() for name in self.content_columns
+            )
+            parts = [
+                *(map(tidied, each) for each in asked),
+                texts if self.labels.quotes_text else map(tidied, texts),
+            ]
+            keys += map(content_key, map("\n".join, zip(*parts, strict=True)))
+        return pd.Series(keys, content.index, dtype="str")
+
+    def groups(self, content: Content) -> list[str] | None:
+        """What must stay on one side of the train and test split, besides copies: what is asked about."""
+        if len(self.content_columns) == 1:
+            return None
+        texts = content[self.content_columns[-1]]
+        return texts.map({text: digest(tidied(text)) for text in texts.unique()}).tolist()
+
+    def _how_to_name_columns(self) -> str:
+        if len(self.content_columns) == 1:
+            return "Name the one with the text: `--text-column` at init, or `text_column` in alloop.toml."
+        names = " and then ".join(f"the {name}'s" for name in self.content_columns)
+        return f"Name {names}: `--text-column` twice at init, or `text_column` in alloop.toml."

@@ -1,23 +1,31 @@
 """Class names as people type them, and the stable ids that the log stores."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
-from alloop.errors import InvalidAnswerError, UsageError
+from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.files.table import Table
+from alloop.store.log import NO_CLASS
 from alloop.store.schema import ClassHistory
-from alloop.wording import fold, nearest
+from alloop.wording import fold, listing, nearest
 
 MAX_CLASSES = 2000
+NO_CLASS_NAME = "(no class)"
 
 
 class Classes:
-    def __init__(self, names: dict[str, str], history: ClassHistory) -> None:
+    def __init__(
+        self, names: dict[str, str], history: ClassHistory, unusable: str = "", can_fit_none: bool = False
+    ) -> None:
         """Both are the project's own, and are changed in place. `names` goes by id."""
-        self.names, self._history = names, history
+        self.names, self.history, self._unusable = names, history, unusable
+        self._can_fit_none = can_fit_none
         self._index()
 
     def _index(self) -> None:
-        self._exact = self._history.former | {name: class_id for class_id, name in self.names.items()}
+        self._exact = self.history.former | {name: class_id for class_id, name in self.names.items()}
         self._folded: dict[str, set[str]] = {}
         for name, class_id in self._exact.items():
             self._folded.setdefault(spelling(name), set()).add(class_id)
@@ -37,9 +45,72 @@ class Classes:
             )
         return class_id
 
+    def answer(self, typed: str) -> str:
+        """As `require`, but an annotator may also say that no class fits."""
+        return NO_CLASS if self.says_no_class(typed) else self.require(typed)
+
+    def says_no_class(self, typed: str) -> bool:
+        return self._can_fit_none and fold(typed) == NO_CLASS_NAME and self.find(typed) is None
+
+    def positive(self, name: str) -> str:
+        """The id of the class that the setting names."""
+        if len(self.names) < 2:
+            raise UsageError(
+                "A `positive` class needs another beside it. Name both, as in `--labels "
+                f"{shlex.quote(name)},other`."
+            )
+        if (class_id := self.find(name)) is None:
+            raise UsageError(
+                f"`positive` is {name!r}, which is not a class. The nearest is "
+                f"{nearest(name, self.names.values())!r}. Correct it, or add the class to `labels`."
+            )
+        return class_id
+
+    def read(
+        self, typed: list[str], table: Table, column: str, notes: list[str], *, closed: bool
+    ) -> dict[str, str]:
+        """The id for each name in the table's rows. Unless `closed`, new ones join, as most often spelled."""
+        spellings, new, ids = Counter(name for name in typed if name.strip()), dict[str, str](), {}
+        for name, _ in spellings.most_common():
+            if not closed and self.find(name) is None and not self.says_no_class(name):
+                new.setdefault(spelling(name), name)
+        if len(self.names) + len(new) > MAX_CLASSES:
+            raise AlloopError(
+                f"{table.path}: the column {column!r} has {len(new):,} different values, and alloop takes up "
+                f"to {MAX_CLASSES:,} classes. Name the column with the labels: `--label-column`."
+            )
+        if new and self.names:
+            notes.append(f"{table.path} brought new classes: {listing(new.values())}.")
+        self.declare(new[name] for name in sorted(new))
+        for name in spellings:
+            try:
+                ids[name] = self.answer(name)
+            except InvalidAnswerError as error:
+                raise AlloopError(f"{table.where(typed.index(name))}: {error}") from None
+        return ids
+
+    def described(self, descriptions: Mapping[str, str] | None) -> dict[str, str]:
+        """By stored name. Descriptions follow a renaming, and a merged class has those of its parts."""
+        found: dict[str, list[str]] = {}
+        for name, description in (descriptions or {}).items():
+            if (class_id := self.find(name)) is None:
+                raise AlloopError(
+                    f"`descriptions` in alloop.toml names {name!r}, which is not a class. The nearest is "
+                    f"{nearest(name, self.names.values())!r}. Correct it, or use `alloop classes add`."
+                )
+            found.setdefault(self.stored_name(class_id), []).append(description.strip())
+        return {stored: "\n".join(filter(None, parts)) for stored, parts in found.items()}
+
     def stored_name(self, class_id: str) -> str:
         """What Label Studio stores, which stays the same so that its annotations survive a renaming."""
-        return self._history.first_names.get(class_id, self.names[class_id])
+        return self.history.first_names.get(class_id, self.names[class_id])
+
+    def for_form(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The name to show for each stored name, and the stored name that each older one now means."""
+        names = {self.stored_name(class_id): name for class_id, name in self.names.items()}
+        return names, {
+            old: self.stored_name(new) for old, new in self.history.former.items() if old not in names
+        }
 
     def absent_from(self, names: Iterable[str]) -> list[str]:
         listed = set(map(_tidy, names))
@@ -47,11 +118,12 @@ class Classes:
 
     def declare(self, names: Iterable[str]) -> None:
         """Add the names that are new, exactly as they are spelled."""
-        last_id = max(map(int, [*self.names, *self._history.merged]), default=0)
+        last_id = max(map(int, [*self.names, *self.history.merged]), default=0)
         for name in map(_tidy, names):
-            if name in self._history.former:
-                raise self._taken(name, self._history.former[name])
+            if name in self.history.former:
+                raise self._taken(name, self.history.former[name])
             if name and name not in self._exact:
+                self._check(name)
                 last_id += 1
                 self.names[str(last_id)], self._exact[name] = name, str(last_id)
                 self._folded.setdefault(spelling(name), set()).add(str(last_id))
@@ -72,18 +144,25 @@ class Classes:
         name, old = _not_blank(name), self.names[class_id]
         if (holder := self.find(name)) not in (None, class_id):
             raise self._taken(name, str(holder))
-        self._history.first_names.setdefault(class_id, old)
-        self._history.former[old] = class_id
-        self._history.former.pop(name, None)
+        self._check(name)
+        self.history.first_names.setdefault(class_id, old)
+        self.history.former[old] = class_id
+        self.history.former.pop(name, None)
         self.names[class_id] = name
         self._index()
 
     def merge(self, class_id: str, into: str) -> None:
-        history = self._history
+        history = self.history
         history.former[self.names.pop(class_id)] = history.merged[class_id] = into
         for table in (history.former, history.merged):
             table.update({old: into for old, current in table.items() if current == class_id})
         self._index()
+
+    def _check(self, name: str) -> None:
+        if self.says_no_class(name) or (self._unusable and re.fullmatch(self._unusable, name)):
+            raise UsageError(
+                f"No class can be called {name!r}, which means something else in a sheet. Rename it."
+            )
 
     def _taken(self, name: str, holder: str) -> UsageError:
         current = self.names[holder]

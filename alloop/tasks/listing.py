@@ -2,9 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
+from alloop.files.offsets import Span
+
 Mark = Literal["", "right", "wrong", "both"]
+AROUND = 120  # characters shown on each side of a span
+MARKS: dict[tuple[bool, bool], Mark] = {
+    (False, False): "",
+    (True, False): "right",
+    (False, True): "wrong",
+    (True, True): "both",
+}
 
 
 @dataclass(frozen=True)
@@ -30,3 +40,26 @@ class Listing:
         rows = [[row[index] for index in kept] for row in self.rows]
         columns = [self.columns[index] for index in kept]
         return Listing(self.title, columns, rows, caption=self.caption) if len(kept) > 1 else None
+
+
+def _excerpt(context: str, span: Span) -> Span:
+    """Up to `AROUND` characters on each side, less any word that this would cut."""
+    start, end = max(0, span[0] - AROUND), min(len(context), span[1] + AROUND)
+    if start and (gap := context.find(" ", start - 1, span[0])) >= 0:
+        start = gap + 1
+    if end < len(context) and (gap := context.rfind(" ", span[1], end + 1)) >= 0:
+        end = gap
+    return start, end
+
+
+def marked(context: str, right: list[Span], said: list[Span]) -> Passage:
+    """The stretches of the context around these spans."""
+    near = [_excerpt(context, span) for span in right + said]
+    borders = sorted({0, len(context), *(at for span in right + said + near for at in span)})
+    pieces: list[tuple[str, Mark]] = []
+    for start, end in pairwise(borders):
+        shown, is_right, is_said = (
+            any(first <= start < last for first, last in spans) for spans in (near, right, said)
+        )
+        pieces.append((context[start:end] if shown else " … ", MARKS[is_right, is_said]))
+    return Passage(pieces)

@@ -1,28 +1,21 @@
 """Results for each kind of question, and wrong answers shown in their contexts."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from alloop.tasks.listing import Cell, Listing, Mark, Passage
-from alloop.tasks.qa.metrics import exact_and_f1
-from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, Span, to_spans
+from alloop.files.offsets import Span
+from alloop.frames import Examples
+from alloop.tasks.listing import Cell, Listing, marked
+from alloop.tasks.qa.matching import exact_and_f1
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans
 
 SHOWN_MISTAKES = 12
-AROUND = 120  # characters shown on each side of a span
-MARKS: dict[tuple[bool, bool], Mark] = {
-    (False, False): "",
-    (True, False): "right",
-    (False, True): "wrong",
-    (True, True): "both",
-}
 
 
 def span_breakdown(
-    predicted: Sequence[str], items: pd.DataFrame, scores: Mapping[str, NDArray[np.float64]]
+    predicted: Sequence[str], items: Examples, scores: Mapping[str, NDArray[np.float64]]
 ) -> list[Listing]:
     answerable = (items["value"] != UNANSWERABLE).to_numpy()
     answered = np.array(predicted, object) != UNANSWERABLE
@@ -64,26 +57,3 @@ def nearest(context: str, right: list[Span], said: list[Span]) -> list[Span]:
     """Of several right answers, the one that the model's F1 comes from."""
     text = "".join(context[start:end] for start, end in said)
     return sorted(right, key=lambda span: -exact_and_f1(text, [context[span[0] : span[1]]])[1])[:1]
-
-
-def _surroundings(context: str, span: Span) -> Span:
-    """Up to `AROUND` characters on each side, less any word that this would cut."""
-    start, end = max(0, span[0] - AROUND), min(len(context), span[1] + AROUND)
-    if start and (gap := context.find(" ", start - 1, span[0])) >= 0:
-        start = gap + 1
-    if end < len(context) and (gap := context.rfind(" ", span[1], end + 1)) >= 0:
-        end = gap
-    return start, end
-
-
-def marked(context: str, right: list[Span], said: list[Span]) -> Passage:
-    """The stretches of the context around these spans."""
-    near = [_surroundings(context, span) for span in right + said]
-    borders = sorted({0, len(context), *(at for span in right + said + near for at in span)})
-    pieces: list[tuple[str, Mark]] = []
-    for start, end in pairwise(borders):
-        shown, is_right, is_said = (
-            any(first <= start < last for first, last in spans) for spans in (near, right, said)
-        )
-        pieces.append((context[start:end] if shown else " … ", MARKS[is_right, is_said]))
-    return Passage(pieces)

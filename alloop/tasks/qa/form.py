@@ -1,55 +1,85 @@
 """The Label Studio form for highlighting an answer, and what it sends and receives."""
 
-from alloop.errors import InvalidAnswerError
-from alloop.tasks.base import Result
-from alloop.tasks.details import DETAILS
-from alloop.tasks.qa.spans import NO_ANSWER, Span, to_spans, to_value, trimmed
+from collections.abc import Sequence
+from importlib.resources import files
 
-# The choice stands above the context, so that nobody scrolls through a whole paper to reach it.
+from alloop.errors import InvalidAnswerError
+from alloop.tasks.form import DETAILS, Form, Offer, Result, drawn_span
+from alloop.tasks.part import Item
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans, to_value
+
+# The label that this form's spans are stored with. In other forms, several spans are several right answers.
+LAST_DRAWN = "Answer (last drawn)"
+
+# The choice and the suggestion stay above the context, so that nobody scrolls through a paper to see them.
 FORM = f"""\
-<View>
-  <View style="position: sticky; top: 0; z-index: 2; background: var(--color-neutral-background, white)">
+<View className="alloop">
+  <Style>
+{files(__package__).joinpath("form.css").read_text(encoding="utf-8")}  </Style>
+  <View className="question">
     <Header value="$question" size="3"/>
-    <View style="display: flex; gap: 2em; align-items: baseline">
-      <Labels name="answer" toName="context" maxUsages="1">
-        <Label value="Answer" selected="true" background="#2e9e5b"/>
+    <View className="controls">
+      <Labels name="answer" toName="context">
+        <Label value="Answer" alias="{LAST_DRAWN}" selected="true" hotkey="1" background="#2e9e5b"/>
       </Labels>
-      <Choices name="no_answer" toName="context" choice="single"><Choice value="{NO_ANSWER}"/></Choices>
+      <Choices name="no_answer" toName="context" choice="single">
+        <Choice value="{NO_ANSWER}" hotkey="2"/>
+      </Choices>
+      <View className="suggested"><Header size="6" value="$suggested"/></View>
     </View>
-    <Header size="6" style="font-size: 0.85em; font-weight: normal; opacity: 0.7; margin: 0 0 1em"
-      value="Highlight the answer, or tick {NO_ANSWER}. To redo: click the span, Backspace, Answer."/>
+    <View className="hint to-draw">
+      <Header size="6" value="Drag over the answer, or tick {NO_ANSWER}. Either replaces a suggestion."/>
+    </View>
+    <View className="hint to-redraw">
+      <Header size="6" value="To draw again, press 1 and drag. The span that you draw last counts."/>
+    </View>
+    <View className="hint to-untick">
+      <Header size="6" value="{NO_ANSWER} counts. To draw a span, untick it."/>
+    </View>
   </View>
   {DETAILS}
-  <View style="font-size: 1.1em"><Text name="context" value="$context"/></View>
+  <View className="context"><Text name="context" value="$context"/></View>
 </View>"""
 
 
-def to_result(value: str, context: str) -> Result:
-    if not (spans := to_spans(value)):
-        choice = {"choices": [NO_ANSWER]}
-        return [{"from_name": "no_answer", "to_name": "context", "type": "choices", "value": choice}]
-    start, end = spans[0]
-    span = {"start": start, "end": end, "text": context[start:end], "labels": ["Answer"]}
-    return [{"from_name": "answer", "to_name": "context", "type": "labels", "value": span}]
+class SpanForm(Form):
+    def config(self, last: str, notes: list[str]) -> str:
+        return FORM
+
+    def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
+        """A span is drawn, to be kept. "No answer" is only named: a tick would look like the annotator's."""
+        if likeliest[0] == UNANSWERABLE:
+            return Offer({"suggested": f"The model suggests: {NO_ANSWER}"}, [])
+        [part] = self.to_result(likeliest[0], item)
+        # The id becomes part of the span's CSS class.
+        span = part | {"id": "suggestion", "value": part["value"] | {"labels": [LAST_DRAWN]}}
+        words = " ".join(part["value"]["text"].split())
+        return Offer({"suggested": f"The model suggests: “{words}”"}, [span])
+
+    def to_result(self, value: str, item: Item) -> Result:
+        if not (spans := to_spans(value)):
+            choice = {"choices": [NO_ANSWER]}
+            return [{"from_name": "no_answer", "to_name": "context", "type": "choices", "value": choice}]
+        start, end = spans[0]
+        span = {"start": start, "end": end, "text": item["context"][start:end], "labels": ["Answer"]}
+        return [{"from_name": "answer", "to_name": "context", "type": "labels", "value": span}]
+
+    def from_result(self, result: Result, item: Item) -> str | None:
+        drawn, ticks = ([p for p in result if p.get("from_name") == name] for name in ("answer", "no_answer"))
+        ticks = [part for part in ticks if (part.get("value") or {}).get("choices")]
+        # The person's choice wins over a suggestion that was left in place.
+        if drawn and ticks and _suggested(drawn) != _suggested(ticks):
+            drawn, ticks = ([], ticks) if _suggested(drawn) else (drawn, [])
+        values = [part.get("value") or {} for part in drawn]
+        if any(value.get("labels") == [LAST_DRAWN] for value in values):
+            values = [] if ticks else values[-1:]  # the form shows no span while the box is ticked
+        spans = {drawn_span(value, item["context"], "context") for value in values}
+        if spans and ticks:
+            raise InvalidAnswerError(
+                f'It has both a span and "{NO_ANSWER}", and is held for review. Remove one, or use `review`.'
+            )
+        return to_value(spans) if spans or ticks else None
 
 
-def from_result(result: Result, context: str) -> str | None:
-    parts = [(part.get("from_name"), part.get("value") or {}) for part in result]
-    spans = {
-        _span(value.get("start"), value.get("end"), context) for name, value in parts if name == "answer"
-    }
-    ticked = any(value.get("choices") for name, value in parts if name == "no_answer")
-    if spans and ticked:
-        raise InvalidAnswerError(
-            f'It has both a span and "{NO_ANSWER}", and is held for review. Remove one, or use `review`.'
-        )
-    return to_value(spans) if spans or ticked else None
-
-
-def _span(start: object, end: object, context: str) -> Span:
-    """From the offsets alone: the `text` that the browser sends has its line breaks escaped."""
-    if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end <= len(context)):
-        raise InvalidAnswerError("Its span is not within the context. Highlight the answer again.")
-    if not context[start:end].strip():
-        raise InvalidAnswerError("Its span holds only spaces. Highlight the answer again.")
-    return trimmed((start, end), context)
+def _suggested(parts: Result) -> bool:
+    return all(part.get("origin") == "prediction" for part in parts)

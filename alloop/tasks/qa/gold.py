@@ -1,14 +1,16 @@
 """The answers that come in a user's file, in any of its layouts, checked against their contexts."""
 
-import ast
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from alloop.errors import AlloopError
-from alloop.ingest.table import Table, as_text
-from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, Span, occurrences, to_value, trimmed
+from alloop.files.nested import is_span, python_literal
+from alloop.files.offsets import Span, meant_by, occurrences, trimmed
+from alloop.files.table import Table, as_text
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_value
 from alloop.wording import count, fold, listing
 
 START_COLUMNS = ("answer_start", "start")
@@ -16,16 +18,25 @@ MISSING = ("na", "n/a", "nan", "null", "none")  # as statistics packages write a
 FLAG_COLUMN = "is_impossible"
 FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": None}
 
-REPAIRED = "Repaired {answers} whose start did not match the text, which is in the context only once"
+CATEGORY = "answer_category"  # Haystack's annotation tool says here what marks no words
+NOT_GIVEN, YES_OR_NO = "NOT_GIVEN", ("YES", "NO")
+
+REPAIRED = (
+    "Repaired {answers} whose start did not match the text, which is near it or in the context only once"
+)
+UNMARKED = "Left out {answers} of yes or no, for which no words are marked"
 ABSENT = "Left out {answers} whose text is not in the context"
 AMBIGUOUS = "Left out {answers} whose start does not match the text, which is in the context several times"
 CONTRADICTED = f"Left out {{answers}} to a question that `{FLAG_COLUMN}` marks as having none"
+
+_OFFSETS = re.compile(r"\[\[\d+, \d+, ")  # a list of spans as doccano writes it
 
 
 @dataclass(frozen=True)
 class Answer:
     text: str
     start: int | None
+    category: str = ""
 
 
 def read_gold(table: Table, chosen: str | None, contexts: list[str], notes: list[str]) -> list[str | None]:
@@ -46,8 +57,11 @@ def read_gold(table: Table, chosen: str | None, contexts: list[str], notes: list
         if not cell or not context.strip():
             values.append(UNANSWERABLE if flag or (cell == [] and flag is None) else None)
             continue
+        if not (given := [answer for answer in cell if answer.category != NOT_GIVEN]):
+            values.append(UNANSWERABLE)
+            continue
         spans = []
-        for answer in cell:
+        for answer in given:
             found, finding = ([], CONTRADICTED) if flag else place(answer, context)
             spans += found
             if finding:
@@ -59,6 +73,8 @@ def read_gold(table: Table, chosen: str | None, contexts: list[str], notes: list
 
 def place(answer: Answer, context: str) -> tuple[list[Span], str | None]:
     """The spans that an answer stands for, and anything to report about it."""
+    if answer.category in YES_OR_NO:
+        return [], UNMARKED
     if answer.start is not None and answer.start >= 0 and context.startswith(answer.text, answer.start):
         return [trimmed((answer.start, answer.start + len(answer.text)), context)], None
     found = occurrences(answer.text, context)
@@ -68,7 +84,10 @@ def place(answer: Answer, context: str) -> tuple[list[Span], str | None]:
         return found, None  # the same words wherever they stand, so each is right
     if meant := [span for span in found if span[0] == answer.start]:
         return meant, None  # only the case or the spacing differed
-    return (found, REPAIRED) if len(found) == 1 else ([], AMBIGUOUS)
+    near = (
+        found[0] if len(found) == 1 else meant_by(answer.start, found, context) if answer.start >= 0 else None
+    )
+    return ([near], REPAIRED) if near else ([], AMBIGUOUS)
 
 
 def _note(table: Table, finding: str, rows: list[int]) -> str:
@@ -100,6 +119,16 @@ def _cells(table: Table, chosen: str | None) -> list[list[Answer] | None]:
     """For each row: its answers, an empty list if it is said to have none, or None if nothing is said."""
     named = [chosen] if chosen else ["answers", "answer", "answer_text"]
     columns = [column for name in named if (column := _find(table, name))]
+    category_column = _find(table, CATEGORY)
+    if (
+        category_column
+        and not columns
+        and not chosen
+        and (text := table.find("text"))
+        and text not in table.used
+    ):
+        columns = [text]  # as in Haystack's table
+    categories = table.values(category_column) if category_column else [None] * len(table)
     start_column = _find(table, *START_COLUMNS) if columns else None
     starts = table.values(start_column) if start_column else [None] * len(table)
     table.used.update(filter(None, [*columns, start_column]))
@@ -107,7 +136,9 @@ def _cells(table: Table, chosen: str | None) -> list[list[Answer] | None]:
     for column in reversed(columns):  # an export has both, and `answers` says more
         for row, cell in enumerate(table.values(column)):
             try:
-                parsed = _parse(_unpacked(cell, fold(column) == "answers"), starts[row])
+                parsed = _without_words(categories[row], cell) or _parse(
+                    _unpacked(cell, fold(column) == "answers"), starts[row]
+                )
             except (ValueError, TypeError, SyntaxError, RecursionError):
                 raise AlloopError(
                     f"{table.where(row)}: the column {column!r} or its start cannot be read. Give the "
@@ -121,26 +152,30 @@ def _unpacked(cell: Any, lists_expected: bool) -> Any:
     """A list or an object that a CSV file holds as text, in JSON's spelling or in Python's."""
     if not isinstance(cell, str) or not cell.startswith(("{", "[")):
         return cell
-    if not lists_expected and "answer_start" not in cell:
+    if not lists_expected and "answer_start" not in cell and not _OFFSETS.match(cell):
         return cell
     try:
         return json.loads(cell)
     except ValueError:
-        # pandas writes `array(['a'], dtype=object)`. The list inside is read, and nothing is run.
-        return ast.literal_eval(_WithoutArrays().visit(ast.parse(cell, mode="eval")))
+        return python_literal(cell)
 
 
-class _WithoutArrays(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        return node.args[0] if node.args and ast.unparse(node.func) == "array" else node
+def _without_words(category: Any, text: Any) -> list[Answer] | None:
+    """An answer that has only its category."""
+    name = as_text(category).strip().upper()
+    unmarked = name == NOT_GIVEN or (name in YES_OR_NO and not as_text(text).strip())
+    return [Answer("", None, name)] if unmarked else None
 
 
 def _parse(cell: Any, start: Any) -> list[Answer] | None:
     match cell:
         case {"text": text}:
-            return _parse(text, cell.get("answer_start", cell.get("start")))
+            start = cell.get("answer_start", cell.get("start"))
+            return _without_words(cell.get(CATEGORY), text) or _parse(text, start)
         case dict():
             raise ValueError("an object without a text")
+        case list() if is_span(cell):
+            raise ValueError("offsets and a type, which are no texts")
         case list():
             starts = start if isinstance(start, list) and start else [None] * len(cell)
             if len(cell) == 1 and not isinstance(start, list):

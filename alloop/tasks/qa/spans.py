@@ -5,16 +5,12 @@ Several right answers are joined with `;`, in the order of the context.
 
 from collections.abc import Iterable
 
-import regex
-
-Span = tuple[int, int]  # in code points, the end excluded: `context[start:end]`
+from alloop.files.offsets import Span
 
 UNANSWERABLE = "none"
 NO_ANSWER = "No answer"  # as people read and type it
 
 SHARED = 0.5
-
-_SAME = ["'‘’", '"“”', "-–—"]  # what editors and spreadsheets swap as one types
 
 
 def to_value(spans: Iterable[Span]) -> str:
@@ -39,26 +35,3 @@ def overlapping(first: str, second: str) -> bool:
         for start, end in to_spans(first)
         for other_start, other_end in to_spans(second)
     )
-
-
-def trimmed(span: Span, context: str) -> Span:
-    text = context[span[0] : span[1]]
-    start = span[0] + len(text) - len(text.lstrip())
-    return start, start + len(text.strip())
-
-
-def occurrences(answer: str, context: str) -> list[Span]:
-    """Where an answer is, by the strictest reading that finds it.
-
-    Whole words come before parts of words, and exact characters before those of another case or spacing.
-    """
-    exact = regex.escape(answer.strip())
-    loose = "(?i:" + r"\s+".join("".join(map(_any_form, word)) for word in answer.split()) + ")"
-    for pattern in (rf"(?<!\w){exact}(?!\w)", rf"(?<!\w){loose}(?!\w)", exact, loose):
-        if found := [match.span() for match in regex.finditer(pattern, context, overlapped=True)]:
-            return found
-    return []
-
-
-def _any_form(character: str) -> str:
-    return f"[{regex.escape(next((forms for forms in _SAME if character in forms), character))}]"

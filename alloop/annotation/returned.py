@@ -1,0 +1,165 @@
+"""Which item, and which round, each row of a returned batch answers."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from functools import cached_property
+from itertools import chain
+
+import pandas as pd
+
+from alloop.errors import AlloopError
+from alloop.files.table import Table
+from alloop.store.snapshot import Snapshot
+from alloop.tasks.base import Task
+from alloop.tasks.part import Item
+from alloop.wording import fold
+
+FULL_CELL = 32_000  # characters; Excel cuts a cell a little after this
+_NUMBER = r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?"
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_UNSEEN = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\ufeff]")
+
+
+def round_number(cell: str) -> int | None:
+    """A spreadsheet may save 2 as `2.0` or `2,00`."""
+    match = re.fullmatch(r"'?(\d{1,9})([.,]0*)?", cell.strip())
+    return int(match[1]) if match else None
+
+
+class ReturnedRows:
+    def __init__(self, table: Table, ids: list[str], task: Task, snapshot: Snapshot, encoding: str) -> None:
+        self._table, self._ids, self._snapshot, self._encoding = table, ids, snapshot, encoding
+        blank = [""] * len(table)
+        self._cells = {
+            name: table.strings(column) if (column := table.find(name)) else blank
+            for name in [*task.content_columns, "round"]
+        }
+        self._content = task.content_columns
+        self._text_keys = task.keys(pd.DataFrame(self._cells, dtype="str")).tolist()
+        rows = snapshot.pool.rows
+        self._keys = dict(rows.loc[rows["id"].isin(ids), ["id", "key"]].to_numpy())
+        self._pool_texts = set(rows.loc[rows["key"].isin(self._text_keys), "key"])
+        known = snapshot.items[snapshot.items["key"].isin(self._keys.values())]
+        self._items = {i["key"]: i for i in snapshot.with_content(known).to_dict("records")}
+        self._reviews = {round_.number for round_ in snapshot.state.rounds if round_.review}
+        self._sent: dict[str, dict[int, int]] = defaultdict(dict)  # by key and round: how many people
+        for key, number, people in snapshot.batches[["key", "round", "annotators"]].to_numpy():
+            self._sent[key][int(number)] = int(people)
+
+    def item(self, index: int) -> Item:
+        """The row's item, with the `round` that it answers and how many `annotators` that asked."""
+        name = self._ids[index]
+        if name not in self._keys:
+            raise self._refusal(
+                index,
+                f"this project has no id {name!r}. If a spreadsheet changed it (007 to 7, say), open the "
+                "file again with that column as text. If it was removed, delete its row.",
+            )
+        item, cell = self._items[self._keys[name]], self._cells["round"][index].strip()
+        number, sent = round_number(cell), self._sent[item["key"]]
+        if cell and number is None:
+            raise self._refusal(index, f"the round {cell!r} is not a number. Put back the one that was sent.")
+        if self._text_keys[index] != item["key"]:
+            self._check_text(index, item)
+            self._check_id(index, item, number)
+        if number is None or number not in sent:
+            number = self._likely_round(index, item)
+        return {**item, "round": number, "annotators": sent.get(number, 1)}
+
+    def _check_text(self, index: int, item: Item) -> None:
+        if self._text_keys[index] in self._pool_texts or not all(
+            _survives_as(item[name], self._cells[name][index], self._encoding) for name in self._content
+        ):
+            raise self._refusal(
+                index,
+                f"the id {self._ids[index]!r} stands for another text in this project. Is it another "
+                "project's file, was one column sorted alone, or did a spreadsheet change the id (007 to 7)? "
+                "If only the text was changed, empty its cell.",
+            )
+
+    def _check_id(self, index: int, item: Item, number: int | None) -> None:
+        """Without the very text to vouch for the id, what was sent has to."""
+        name = self._ids[index]
+        if number is not None and number not in self._sent[item["key"]]:
+            raise self._refusal(
+                index,
+                f"the id {name!r} was not sent in round {number}. Is it another project's file, or did a "
+                "spreadsheet change the id (007 to 7)? To label any item, use `alloop add`.",
+            )
+        for other, its_round in self._absent_numbers.get(_as_number(name), []):
+            if number in (None, its_round):
+                raise self._refusal(
+                    index,
+                    f"the id {name!r} may be {other!r} as a spreadsheet saves it, and the row lacks the text "
+                    "that would tell. Return the file with its texts, or give the labels to `alloop add`.",
+                )
+
+    @cached_property
+    def _absent_numbers(self) -> dict[float | None, list[tuple[str, int]]]:
+        """By their value, the ids that were sent, are not in the file, and look like numbers. With rounds."""
+        sent = self._snapshot.batches
+        found: dict[float | None, list[tuple[str, int]]] = defaultdict(list)
+        for name, number in sent.loc[~sent["id"].isin(self._ids), ["id", "round"]].to_numpy():
+            value = _as_number(name)
+            # One that a spreadsheet leaves as it is cannot have come back as another.
+            if value is not None and name != f"{value:.15g}":
+                found[value].append((name, int(number)))
+        return dict(found)
+
+    def _likely_round(self, index: int, item: Item) -> int:
+        """For a row that does not name a round which sent its item."""
+        if reviews := self._reviews & set(self._sent[item["key"]]):
+            if self._table.find("second look"):
+                return max(reviews)
+            if not self._table.find("suggestion") and item["key"] in self._waiting:
+                raise self._refusal(
+                    index,
+                    f"the id {self._ids[index]!r} is under review, and the row does not say whether it "
+                    f"answers that. If it does, give it {max(reviews)} in a column `round`.",
+                )
+        return int(item["round"])
+
+    @cached_property
+    def _waiting(self) -> set[str]:
+        return set(self._snapshot.waiting["key"])
+
+    def _refusal(self, index: int, reason: str) -> AlloopError:
+        return AlloopError(f"{self._table.where(index)}: {reason} Nothing was pulled.")
+
+
+def _as_number(cell: str) -> float | None:
+    """To the fifteen digits that a spreadsheet keeps."""
+    if not re.fullmatch(_NUMBER, cell := cell.strip()):
+        return None
+    return float(cell[:15].ljust(len(cell), "0") if cell.isdigit() and cell[0] != "0" else cell)
+
+
+def _survives_as(sent: str, returned: str, encoding: str) -> bool:
+    """Whether a spreadsheet, or saving in another encoding, can make `returned` of `sent`.
+
+    Texts that are merely alike never pass: one word or one digit is all that tells many items apart.
+    """
+    if not returned.strip() or (_as_number(sent) is not None and _as_number(sent) == _as_number(returned)):
+        return True
+    came = _plain(returned)
+    misread = (sent.encode().decode(wrong, "ignore") for wrong in ("cp1252", "latin-1", encoding))
+    # Windows writes two question marks for an emoji that an encoding lacks.
+    for text in chain([sent, _ASTRAL.sub("??", sent)], misread):
+        went = _plain(text)[: len(came) if len(returned) >= FULL_CELL else None]
+        if len(went) == len(came) and all(map(_same_character, went, came)):
+            return True
+    return False
+
+
+def _plain(text: str) -> str:
+    """Less the case, the spacing, the typography, and the apostrophe that guards a formula."""
+    return fold(_UNSEEN.sub("", text)).translate(_TYPOGRAPHY).replace("…", "...").lstrip("' ")
+
+
+def _same_character(went: str, came: str) -> bool:
+    """An encoding that lacks a character writes a question mark, or the letter without its accent."""
+    if went == came or went.isascii():
+        return went == came
+    return came in "?\ufffd" or (came.isascii() and came == unicodedata.normalize("NFD", went)[0])

@@ -1,0 +1,51 @@
+"""Changing the form of a Label Studio project in which people are at work."""
+
+from contextlib import suppress
+
+from alloop.errors import InvalidAnswerError
+from alloop.hashing import digest
+from alloop.progress import progress
+from alloop.store.schema import StudioLink
+from alloop.studio.client import Client, Record
+from alloop.tasks.base import Task
+
+STYLED = 'className="alloop'  # in every form but those of the first release
+
+
+def replace_form(client: Client, link: StudioLink, task: Task, instructions: str, sent: str) -> list[str]:
+    """`sent` is the digest of the form last sent. Returns notes. No annotation or draft is rewritten."""
+    notes: list[str] = []
+    last = client.form(link)
+    form = task.form.config(last, notes)
+    if STYLED not in last and digest(last, instructions, link) != sent:
+        # It is alloop that has changed, so the user had no cause to keep a copy.
+        form += f"\n<!-- The form before:\n{last.replace('--', '&#45;&#45;')}\n-->"
+        notes.append(
+            "alloop has a new form for Label Studio. The old one may hold changes of yours, so it is kept as "
+            "a comment at the end of the new one, under Settings, Labeling Interface."
+        )
+    client.update_form(link, form, instructions)
+    _renew_offers(client, link, task)
+    return notes
+
+
+def _renew_offers(client: Client, link: StudioLink, task: Task) -> None:
+    """Open tasks offer what they did, under today's names, and in the way that today's form shows it."""
+    predictions = {prediction["task"]: prediction for prediction in client.predictions(link)}
+    records = [r for r in client.tasks(link) if r["id"] in predictions and _is_open(r)] if predictions else []
+    with progress("Updating suggestions", len(records)) as advance:
+        for record in records:
+            data, prediction = record["data"], predictions[record["id"]]
+            with suppress(InvalidAnswerError):  # not a suggestion of alloop's
+                if likeliest := task.form.offered(prediction["result"], data):
+                    offer = task.form.offer(likeliest, data)
+                    if data | offer.data != data:
+                        client.update_data(record["id"], data | offer.data)
+                    if offer.result != prediction["result"]:
+                        client.update_prediction(prediction["id"], offer.result)
+            advance(1)
+
+
+def _is_open(record: Record) -> bool:
+    answers = sum(not annotation["was_cancelled"] for annotation in record["annotations"])
+    return "key" in record["data"] and answers < record["overlap"]

@@ -1,0 +1,1 @@
+"""Whether the picks beat random. See docs/curve.md."""

@@ -1,0 +1,86 @@
+"""Which labels each arm of the curve trains on."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from alloop.frames import Items
+from alloop.hashing import uniform
+from alloop.store.names import Lane, PickedBy
+from alloop.store.snapshot import ItemState
+
+SMALLEST_BUDGET = 10
+# Between the active arm's points, each of which is fitted again when a label of it changes.
+LEAST_GROWTH = 1.1
+ALL_USED = 1000  # random labels
+
+
+def in_steps(labels: int) -> int:
+    """How many of so many random labels are used. Most late rounds then find their large fits stored."""
+    if labels <= ALL_USED:
+        return labels
+    return int(ALL_USED * LEAST_GROWTH ** math.floor(math.log(labels / ALL_USED, LEAST_GROWTH)))
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Labeled items. An arm at n labels is `start` and then its own first items, up to n in all."""
+
+    start: Items
+    active: Items
+    random: Items
+
+    @classmethod
+    def of(cls, items: Items, first_round: int, seed: int) -> "Arms":
+        items = items[items["lane"] == Lane.TRAIN]
+        labeled = items["state"] == ItemState.LABELED
+        waiting = items["state"].isin([ItemState.UNLABELED, ItemState.OUT])
+        # What a person searched for is neither a pick nor luck, so both arms have it.
+        earlier = labeled & ((items["round"] < first_round) | (items["picked_by"] == PickedBy.SEARCH))
+
+        active = items[labeled & ~earlier]
+        active = active.assign(shuffle=uniform(seed, "active", active["key"])).sort_values(
+            ["round", "shuffle"]
+        )
+        # A skipped item is passed over, but one still unanswered ends the arm: it may be a hard one.
+        end = items.loc[waiting, "order"].min() if waiting.any() else np.inf
+        return cls(items[earlier], active, active[active["order"] < end].sort_values("order"))
+
+    def active_at(self, labels: int) -> Items:
+        return pd.concat([self.start, self.active]).head(labels)
+
+    def random_at(self, labels: int) -> Items:
+        return pd.concat([self.start, self.random]).head(labels)
+
+    def overlap(self, labels: int) -> float:
+        """The share of the active arm's own labels that the random arm has too."""
+        own = self.active_at(labels)["key"].iloc[len(self.start) :]
+        return float(own.isin(self.random_at(labels)["key"]).mean()) if len(own) else 0.0
+
+    @property
+    def random_end(self) -> int:
+        return len(self.start) + len(self.random)
+
+    def compared_at(self, labels: int) -> bool:
+        return len(self.start) + SMALLEST_BUDGET <= labels <= self.random_end
+
+    def budgets(self) -> list[int]:
+        """Where the curve has points: where each arm stood after each round, and at the start."""
+        rounds = self.active["round"].unique()
+        active_ends = [0]
+        for end in self.active["round"].searchsorted(rounds, "right").tolist():
+            if end >= LEAST_GROWTH * active_ends[-1] or end == len(self.active):
+                active_ends.append(end)
+        random_ends = self.random["round"].cummax().searchsorted(rounds, "right").tolist()
+        # Both arms are compared at each of the random arm's points, so those are kept well apart.
+        compared: list[int] = []
+        for end in random_ends:
+            if end >= max(SMALLEST_BUDGET, 1.5 * max(compared, default=0)):
+                compared.append(end)
+        if compared and compared[0] >= 200:  # one large batch should still draw a curve
+            compared += [compared[0] // 2, compared[0] // 4]
+        if len(self.random) >= SMALLEST_BUDGET:
+            compared.append(in_steps(len(self.random)))
+        return sorted({len(self.start) + size for size in {0, *active_ends, *compared}} - {0})

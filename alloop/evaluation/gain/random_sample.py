@@ -1,0 +1,127 @@
+"""Every label that is a random draw from the pool, and the cross-fitted models that stand in for random.
+
+The control share is such a draw, and so is the test lane. None of these models is ever the user's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alloop.evaluation.gain.arms import Arms, in_steps
+from alloop.frames import Items
+from alloop.hashing import uniform
+from alloop.store.names import Lane, PickedBy
+from alloop.store.snapshot import ItemState
+from alloop.tasks.metric import Scores
+
+FOLDS = 4
+MOST_UNANSWERED = 0.2  # of a stretch of the random order that still counts as a random sample
+MOST_TAKEN = 0.2  # of a segment, by the start, for what is left to count as a sample of all of it
+
+
+@dataclass(frozen=True)
+class Fit:
+    drawn: Items  # what it trains on, besides the start
+    scored: NDArray[np.bool_]  # the evaluation items that it may be scored on
+
+
+@dataclass(frozen=True)
+class RandomSample:
+    evaluation: Items  # the test items, and after them any control items that are like them
+    test_weights: Scores  # 0 for the control items
+    weights: Scores
+    large: list[Fit]  # between them, these score each evaluation item once
+    small: list[Fit]  # no two of these share a label
+
+    @classmethod
+    def of_own_test(cls, items: Items, arms: Arms, test: Items, seed: int) -> "RandomSample":
+        """The user's test file may be unlike the pool, so it is never trained on or mixed with the pool's."""
+        control, every, weights = _control(items, arms), np.ones(len(test), bool), np.ones(len(test))
+        # Halves, since quarters of so few labels would say little about where the curve goes.
+        half = _folds(control["key"], 2, seed)
+        small = [Fit(control[half == number], every) for number in range(2)]
+        return cls(test, weights, weights, [Fit(control, every)], small)
+
+    @classmethod
+    def of_lane(
+        cls, items: Items, arms: Arms, test: Items, test_weights: Scores, seed: int
+    ) -> "RandomSample":
+        control = _control(items, arms)
+        # Enough for the large models to have as many labels as the picks, and no more.
+        most = len(arms.active) * FOLDS // (FOLDS - 1)
+        drawn = pd.concat([control, _trainable_tests(items, arms, test)]).head(most)
+        evaluation = pd.concat([test, _like_the_test(control, items, arms, test)])
+        folds = _folds(pd.concat([drawn["group"], evaluation["group"]]), FOLDS, seed)
+        drawn_in, scored_in = folds[: len(drawn)], folds[len(drawn) :]
+        evaluated = drawn["group"].isin(evaluation["group"]).to_numpy()
+        # Each segment keeps the weight that it has in the test score.
+        totals = pd.Series(test_weights).groupby(test["segment"].to_numpy()).sum()
+        weights = evaluation["segment"].map(totals / evaluation["segment"].value_counts())
+        return cls(
+            evaluation,
+            np.pad(test_weights, (0, len(evaluation) - len(test))),
+            np.array(weights, np.float64),
+            [Fit(drawn[(drawn_in != fold) | ~evaluated], scored_in == fold) for fold in range(FOLDS)],
+            [Fit(drawn[drawn_in == fold], scored_in != fold) for fold in range(FOLDS)],
+        )
+
+
+def mean_size(fits: list[Fit]) -> float:
+    return float(np.mean([len(fit.drawn) for fit in fits]))
+
+
+def answered_prefix(items: Items, drawn_as: str) -> Items:
+    """The labeled items at the start of the random order.
+
+    It runs to the first unanswered item, or on to the last one that was `drawn_as` random and is answered,
+    if few are missing by then: an item left unanswered would be missing from a random campaign too.
+    """
+    items = items.sort_values("order")
+    labeled = (items["state"] == ItemState.LABELED).to_numpy()
+    missing = items["state"].isin([ItemState.UNLABELED, ItemState.OUT]).to_numpy().cumsum()
+    nearly_whole = missing <= MOST_UNANSWERED * np.arange(1, len(items) + 1)
+    ends = np.flatnonzero((missing == 0) | (nearly_whole & labeled & (items["picked_by"] == drawn_as)))
+    size = ends[-1] + 1 if len(ends) else 0
+    return items[:size][labeled[:size]]
+
+
+def _control(items: Items, arms: Arms) -> Items:
+    control = answered_prefix(_drawable(items, arms), PickedBy.CONTROL)
+    return control.head(in_steps(len(control)))
+
+
+def _drawable(items: Items, arms: Arms) -> Items:
+    """What a random campaign from the same start would draw from."""
+    return items[items["lane"] == Lane.TRAIN].drop(arms.start.index)
+
+
+def _trainable_tests(items: Items, arms: Arms, test: Items) -> Items:
+    """As many test items as look like a random campaign's draw, in the random order."""
+    lane, left = items[items["lane"] == Lane.TEST], _drawable(items, arms)["segment"].value_counts()
+    parts = {number: answered_prefix(lane[lane["segment"] == number], Lane.TEST) for number in left.index}
+    parts = {number: part[part.index.isin(test.index)] for number, part in parts.items()}
+    # Each segment in proportion to what is left of it. A small one with no test label holds up no other.
+    shares = left / left.sum()
+    size = min(
+        len(part) / shares[number] for number, part in parts.items() if shares[number] >= 0.5 / len(left)
+    )
+    tests = pd.concat([part.head(round(size * shares[number])) for number, part in parts.items()])
+    tests = tests.iloc[np.argsort(tests.groupby("segment")["order"].rank(pct=True), kind="stable")]
+    # The lane is made of whole groups, and many labels of one group teach less than as many from all over.
+    usual = tests["group"].map(lane["group"].value_counts()) * len(arms.active) / left.sum()
+    return tests[tests.groupby("group").cumcount() < usual + 1]
+
+
+def _like_the_test(control: Items, items: Items, arms: Arms, test: Items) -> Items:
+    """The control items that can score a random model as test items do."""
+    taken = arms.start["segment"].value_counts() / items["segment"].value_counts()
+    whole = ~control["segment"].isin(taken.index[taken > MOST_TAKEN])
+    unseen = ~control["group"].isin(arms.start["group"])
+    return control[whole & unseen & control["segment"].isin(test["segment"])]
+
+
+def _folds(groups: "pd.Series[str]", count: int, seed: int) -> NDArray[np.intp]:
+    """Whole groups, dealt out in a seeded order."""
+    return np.unique(uniform(seed, "estimate", groups), return_inverse=True)[1] % count

@@ -1,0 +1,83 @@
+"""The gain over random in plain words: what is estimated for today, and what the curve has measured."""
+
+import pandas as pd
+
+from alloop.frames import Curve
+from alloop.results import GainEstimate
+from alloop.store.names import Arm
+from alloop.store.schema import Gain
+from alloop.wording import metric_name
+
+MAX_OVERLAP = 2 / 3
+WIDEST = 0.5  # for the interval of a gain that is worth showing
+
+
+def says_nothing(low: float, high: float) -> bool:
+    """Whether a gain's interval allows both a large win and a large loss, as with too few labels."""
+    return low <= 0 <= high and high - low > WIDEST
+
+
+def verdict(curve: Curve, gain: Gain | None) -> str | None:
+    """A paragraph for each. `gain` is None where none was worked out for today's labels."""
+    if curve.empty:
+        return None
+    curve = curve[curve["segment"] == curve["segment"].max()]
+    today = curve[curve["arm"] == Arm.ACTIVE].iloc[-1]
+    if gain is None:
+        estimated = "The gain at today's labels is not estimated yet: `alloop retrain` does that."
+    elif gain.estimate is None:
+        estimated = f"The gain at today's labels cannot be estimated: {gain.obstacle}"
+    else:
+        estimated = _estimated(gain.estimate, today)
+    return "\n\n".join(filter(None, [estimated, _measured(curve)]))
+
+
+def _estimated(estimate: GainEstimate, today: "pd.Series[float]") -> str:
+    outcome = _outcome(estimate.gain, estimate.low, estimate.high, today, "about ")
+    text = f"Estimated: at today's {estimate.labels:,} labels, {outcome}"
+    if estimate.random_labels:
+        rounded = int(float(f"{estimate.random_labels:.2g}"))
+        lead = "By that figure, random" if estimate.low <= 0 <= estimate.high else "Random"
+        text += f" {lead} would need about {rounded:,} labels for this score."
+    elif estimate.low > 0:
+        text += " Random's curve is too far from this score to say how many labels it would need."
+    return text + ("" if today["model_picks"] else " No model has picked any label yet.")
+
+
+def _measured(curve: Curve) -> str | None:
+    """Judged once: at the furthest point where the two arms stand apart."""
+    gaps = curve[curve["arm"] == Arm.GAP]
+    if gaps.empty:
+        return (
+            "Nothing is measured against random yet: the random arm is too short. "
+            "Each batch's control share extends it, once that is answered."
+        )
+    # As the pool runs out both arms become the same items, and any gain must vanish.
+    apart = gaps[gaps["overlap"] <= MAX_OVERLAP]
+    last = (apart if len(apart) else gaps).iloc[-1]
+    by_model, by_cold_start = last["model_picks"], last["cold_start_picks"]
+    if not by_model and not by_cold_start:
+        return None
+    further = last["labels"] < gaps["labels"].max()
+    at = f"Measured: at {last['labels']:,} labels,{'' if further else ' where the random arm ends,'}"
+    beyond = " Further on, the two arms are mostly the same items." if further else ""
+    if says_nothing(last["low"], last["high"]):
+        return f"{at} there are too few labels to tell the picks from random.{beyond}"
+    text = f"{at} {_outcome(last['value'], last['low'], last['high'], last)}"
+    if not by_model:
+        text += " No model had picked any of those labels, so this says nothing of uncertainty."
+    elif by_cold_start:
+        text += f" The cold start had picked {by_cold_start:,} of those labels, and uncertainty {by_model:,}."
+    return text + beyond
+
+
+def _outcome(gain: float, low: float, high: float, point: "pd.Series[float]", about: str = "") -> str:
+    """Claims no more than the interval shows. `point` is the curve's row, which tells who picked."""
+    by_model, by_cold_start = point["model_picks"], point["cold_start_picks"]
+    picks = "the picks" if by_model and by_cold_start else "uncertainty" if by_model else "the cold start"
+    interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}"
+    metric = metric_name(str(point["metric"]))
+    if low <= 0 <= high:
+        return f"{picks} cannot be told from random yet ({100 * gain:+.1f} points of {metric}, {interval})."
+    did = "beat" if gain > 0 else "lost to"
+    return f"{picks} {did} random by {about}{abs(100 * gain):.1f} points of {metric} ({interval})."

@@ -1,0 +1,103 @@
+"""What a score over all items hides: how far the commonest answer gets, and how the rare classes fare."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import pandas as pd
+
+from alloop.frames import Examples, Labeled, Scored
+from alloop.results import Baseline
+from alloop.store.schema import TrainedModel
+from alloop.tasks.base import Task
+from alloop.tasks.metric import Scores
+from alloop.wording import count, listing
+
+FEWEST_SEEN = 10  # training labels, under which a class has hardly been seen
+FEWEST_TESTED = 20  # positives, for a score of that class to show a trend
+FEWEST_MISSED = 3  # test items that are all missed, for that to be no luck
+RARE, OF_AN_EVEN_SHARE = 0.1, 0.25  # a rare class is under both
+HIGH_BASELINE = 0.85
+NAMED = 5
+
+
+def baseline(task: Task, test: Examples, weights: Scores) -> Baseline | None:
+    """None where an answer points into its own text, and so could not be given to all.
+
+    F1 of a positive class is 0 for any other answer, so there the one to beat is that class.
+    """
+    if task.labels.quotes_text:
+        return None
+    value = task.positive or str(pd.Series(weights).groupby(test["value"].to_numpy()).sum().idxmax())
+    return Baseline(value, task.metric.scores([value] * len(test), test, weights))
+
+
+def items_with(task: Task, values: Iterable[str]) -> Counter[str]:
+    """How many of the answers have each class."""
+    return Counter(each for value in values for each in set(task.labels.classes_of(value)))
+
+
+def missed(task: Task, scored: Scored) -> Counter[str]:
+    """How many of each class's items are not predicted to have it."""
+    of = task.labels.classes_of
+    pairs = zip(scored["value"], scored["predicted"], strict=True)
+    return Counter(each for value, predicted in pairs for each in {*of(value)} - {*of(predicted)})
+
+
+def unpredicted(task: Task, test: Scored, elsewhere: Iterable[str]) -> list[str]:
+    """The classes that the model gives to no item, here or `elsewhere`, or to none of their own."""
+    said = items_with(task, [*test["predicted"], *elsewhere])
+    had, lost = items_with(task, test["value"]), missed(task, test)
+    return [each for each in task.classes.names if not said[each] or lost[each] == had[each] >= FEWEST_MISSED]
+
+
+def score_hides(task: Task, model: TrainedModel) -> str | None:
+    """Why a flat curve may say nothing of a rare class."""
+    if task.positive and (model.positives or 0) < FEWEST_TESTED:
+        return (
+            f"But under {FEWEST_TESTED} test labels are positive, too few to show a trend, and a small "
+            "pool may "
+            "have no more. Go by how many positives each batch still finds."
+        )
+    name = task.metric.name
+    if task.positive or not (model.baseline and name in model.metrics):
+        return None
+    easy = model.baseline.metrics[name]
+    if easy >= HIGH_BASELINE and 1 - model.metrics[name] > (1 - easy) / 2:
+        way = " If a rare class matters, set `positive` in alloop.toml." if task.takes_positive else ""
+        return f"But do not stop: the model errs over half as often as the commonest answer.{way}"
+    return None
+
+
+def reason_to_go_on(task: Task, training: Labeled, unpredicted: Iterable[str]) -> str | None:
+    names, seen = task.classes.names, items_with(task, training["value"])
+    names = {task.positive: names[task.positive]} if task.positive else names
+    scarce = [name for each, name in names.items() if seen[each] < FEWEST_SEEN]
+    absent = [names[each] for each in unpredicted if each in names and names[each] not in scarce]
+    reasons = [f"there are under {FEWEST_SEEN} training labels of {listing(scarce, NAMED)}"] * bool(scarce)
+    reasons += [f"the model does not find {listing(absent, NAMED)}"] * bool(absent)
+
+    return (
+        f"But do not stop: {', and '.join(reasons)}. `alloop search` can find examples." if reasons else None
+    )
+
+
+def routing_notes(
+    task: Task, drawn: Scored, threshold: float, automatic: Iterable[str], noun: str
+) -> list[str]:
+    """What a threshold does to each rare class among the `drawn` items. `automatic` are predictions."""
+    names, had = task.classes.names, items_with(task, drawn["value"])
+    limit = len(drawn) * min(RARE, OF_AN_EVEN_SHARE / max(1, len(names)))
+    if not (rare := [each for each in names if had[each] < limit]):
+        return []
+    kept = drawn[drawn["score"] <= threshold]
+    auto, lost, given = items_with(task, kept["value"]), missed(task, kept), items_with(task, automatic)
+    notes = ["All classes count together here, so a rare one can be lost whole."]
+    notes += [
+        f"Of {count(had[each], noun)} of {names[each]!r}, {auto[each]:,} would be automatic, and the model "
+        f"misses {lost[each]:,} of those. It gives that class to {count(given[each], 'automatic item')}."
+        for each in sorted(rare, key=lambda each: -lost[each])
+        if had[each]
+    ]
+    if untested := [names[each] for each in rare if not had[each]]:
+        notes.append(f"No {noun} has {listing(untested, 50)}, so nothing is known of what happens to those.")
+    return notes

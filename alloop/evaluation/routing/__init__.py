@@ -1,0 +1,1 @@
+"""What the model may label alone. See docs/routing.md."""

@@ -1,0 +1,198 @@
+"""Which items the model may label, and what that promises, in figures and in words."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alloop.errors import UsageError
+from alloop.evaluation.routing.deferral import surest_first
+from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration
+from alloop.frames import Keyed, Scored
+from alloop.hashing import uniform
+from alloop.tasks.metric import Scores
+from alloop.wording import count, percent
+
+AUDITED_MISTAKES = 25  # an audit is large enough for the target to allow this many
+USUAL_TARGET = 0.95
+
+
+@dataclass(frozen=True)
+class Goal:
+    target: float | None
+    human_share: float | None
+    confidence: float
+    recall: float | None = None
+
+    def __post_init__(self) -> None:
+        if [self.target, self.human_share, self.recall].count(None) != 2:
+            raise UsageError(
+                "Give either `--target-accuracy` or `--target-recall`, such as 0.95, or `--human-share`, "
+                "such as 0.3."
+            )
+        if self.recall is not None and not 0 < self.recall < 1:
+            raise UsageError("`--target-recall` is a share above 0 and below 1, such as 0.95 for 95%.")
+        if self.target is not None and not 0 < self.target < 1:
+            raise UsageError("`--target-accuracy` is a share above 0 and below 1, such as 0.95 for 95%.")
+        if self.human_share is not None and not 0 <= self.human_share <= 1:
+            raise UsageError("`--human-share` is a share from 0 to 1, such as 0.3 for 30%.")
+        if not 0.5 <= self.confidence < 1:
+            raise UsageError("`--confidence` is a share from 0.5 to below 1, such as 0.95 for 95%.")
+
+    def audit_size(self, items: int) -> int:
+        """How many of these to draw. Not over half, unless so few could certify little."""
+        wanted = round(AUDITED_MISTAKES / (1 - (self.target or USUAL_TARGET)))
+        return min(wanted, max(items // 2, wanted // 4), items)
+
+
+@dataclass(frozen=True)
+class Population:
+    """The finished data set, and the part of it that the evidence was drawn from."""
+
+    groups: int
+    untested_groups: int  # labelled or not, that the evidence speaks for and is no part of
+    items: int | None  # None where groups differ in size, so that a share of groups is no count of items
+    has_skips: bool = False  # then `groups` and `items` leave out those that may never have a label
+    audited: bool = False  # whether the evidence was drawn from what was left to route
+
+
+@dataclass(frozen=True)
+class Decision:
+    auto: NDArray[np.bool_]
+    threshold: float
+    sentences: list[str]
+    promises: bool = False
+    certified: bool | None = None
+    most_errors: int | None = None
+    certifiable: float | None = None
+    more_test_labels: int | None = None
+
+
+def independent(test: Keyed, weights: Scores, seed: int) -> NDArray[np.bool_]:
+    """One item of each group, thinned so that each part of the pool counts by its size."""
+    luck = pd.Series(uniform(seed, "calibration", test["key"]), index=test.index)
+    first = (luck == luck.groupby(test["group"]).transform("min")).to_numpy()
+    return np.asarray(first & (uniform(seed, "thinning", test["group"]) * weights.max(initial=0) < weights))
+
+
+def decide(
+    items: Scored,
+    calibration: Calibration,
+    test_labels: int,
+    goal: Goal,
+    pool: Population | None,
+    noun: str = "test item",
+) -> Decision:
+    """With a `pool`, the items are what is left of it."""
+    if items.empty:
+        return Decision(np.zeros(0, bool), NOTHING, [])
+    if goal.target is None:
+        return _by_share(items, calibration, goal, pool, noun)
+    threshold = calibration.threshold(goal.target, goal.confidence)
+    if pool:
+        allowed = (1 - goal.target) * pool.groups
+        finishing = calibration.finishing_threshold(allowed, pool.untested_groups, goal.confidence)
+        # That bound is exact only for an audit. Elsewhere the lower of the two thresholds gives it room.
+        # Alone, it would spend the mistakes that are allowed even on items that are nearly all wrong.
+        threshold = calibration.useful_threshold(finishing) if pool.audited else min(threshold, finishing)
+    decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], certified=threshold != NOTHING)
+    if not decision.certified:
+        return _failure(decision, calibration, test_labels, goal.target, goal, noun)
+    return _promise(decision, goal.target, calibration, goal, pool, noun)
+
+
+def without_promise(items: Scored, goal: Goal, obstacle: str) -> Decision:
+    """A share can still be kept, but no target is met."""
+    if items.empty:
+        return Decision(np.zeros(0, bool), NOTHING, [])
+    if goal.human_share is not None:
+        return replace(_share(items, goal), sentences=[obstacle, "So the accuracy is not known."])
+    sentences = [obstacle, "So nothing is certified, and everything goes to people."]
+    return Decision(np.zeros(len(items), bool), NOTHING, sentences, certified=False)
+
+
+def _share(items: Scored, goal: Goal) -> Decision:
+    kept = len(items) - round((goal.human_share or 0) * len(items))
+    auto = np.zeros(len(items), bool)
+    auto[surest_first(items)[:kept]] = True
+    if not kept:
+        return Decision(auto, NOTHING, [])
+    return Decision(auto, EVERYTHING if auto.all() else float(items["score"][auto].max()), [])
+
+
+def _by_share(
+    items: Scored, calibration: Calibration, goal: Goal, pool: Population | None, noun: str
+) -> Decision:
+    decision = _share(items, goal)
+    if not decision.auto.any():
+        return decision
+    tested, wrong = calibration.tally(decision.threshold)
+    if not tested:
+        return replace(
+            decision, sentences=[f"No {noun} is as sure as the automatic ones, so the accuracy is not known."]
+        )
+    if pool:
+        right = 1 - calibration.most_errors(wrong, pool.untested_groups, goal.confidence) / pool.groups
+    else:
+        right = calibration.lowest_accuracy(decision.threshold, goal.confidence)
+    return _promise(decision, right, calibration, goal, pool, noun)
+
+
+def _promise(
+    decision: Decision, right: float, calibration: Calibration, goal: Goal, pool: Population | None, noun: str
+) -> Decision:
+    """`right` is the share that is promised: of the automatic items, or with a `pool`, of all of it."""
+    errors = None
+    if pool and pool.items:
+        errors = min(int(decision.auto.sum()), math.floor((1 - right) * pool.items + 1e-6))
+        right = 1 - errors / pool.items
+    right = max(0.0, right)
+    least = percent(right if right == goal.target else math.floor(1000 * right + 1e-6) / 1000)
+    claim = f"an automatic item is right at least {least} of the time."
+    if pool:
+        claim = f"at least {least} of the finished data set is right, with people's labels counted right"
+        claim += (
+            f": the model mislabels at most {errors:,} of its {count(pool.items, 'distinct item')}."
+            if pool.items
+            else " and each group counted alike."
+        )
+        claim += " That leaves out those that people skip, at their rate so far." if pool.has_skips else ""
+        claim += " Nothing is promised of the automatic ones alone."
+    kept, wrong = calibration.tally(decision.threshold)
+    sentences = [
+        f"With {percent(goal.confidence)} confidence, {claim}",
+        f"Of {count(len(calibration), noun)}, {kept:,} would be automatic, {wrong:,} of them wrong.",
+    ]
+    return replace(decision, sentences=sentences, most_errors=errors, promises=True)
+
+
+def _failure(
+    decision: Decision, calibration: Calibration, test_labels: int, target: float, goal: Goal, noun: str
+) -> Decision:
+    sentences = [
+        f"{percent(target)} cannot be certified with {percent(goal.confidence)} confidence from "
+        f"{count(len(calibration), noun)}, so everything goes to people."
+    ]
+    best = calibration.best_target(target, goal.confidence)
+    sentences.append(
+        f"A target of {percent(best[0])} can be, for about {best[1]:.0%} of the items."
+        if best
+        else "Nor can any lower target down to 50%."
+    )
+    needed = calibration.items_needed(target, goal.confidence)
+    more = None
+    if needed:
+        # Groups and thinning make an independent item cost more than one label.
+        labels = max(1, needed - len(calibration)) * max(1.0, test_labels / max(1, len(calibration)))
+        more = int(float(f"{math.ceil(labels):.2g}"))
+        sentences.append(f"About {count(more, f'more {noun}')} would give {percent(target)} a fair chance.")
+    else:
+        sentences.append(
+            f"More {noun}s would not help, as even the surest are under {percent(target)}. "
+            "More training labels may."
+        )
+    return replace(
+        decision, sentences=sentences, certifiable=best[0] if best else None, more_test_labels=more
+    )

@@ -1,0 +1,160 @@
+"""An annotation in a Label Studio export, from a project with any form."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from alloop.errors import AlloopError
+from alloop.files.kinds import AnswerKind
+from alloop.files.table import as_text
+
+NO_ANSWER_CONTROL = "no_answer"  # in alloop's own forms
+NOTHING_FITS = "None of these"  # its choice, where an answer is a set
+REJECTED = "A reviewer rejected it."
+_AFTER_REJECTION = ("updated", "accepted", "fixed_and_accepted", "deleted_review")
+
+_NO_ANSWER = re.compile(r"no[ _-]?answer|unanswerable|not[ _-]answerable|(is[ _])?impossible", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one control of the form was given."""
+
+    control: str
+    target: str  # the name of what it annotates
+    value: dict[str, Any]
+    origin: str = ""  # `prediction` for a suggestion that was left in place
+
+    @property
+    def kind(self) -> AnswerKind | None:
+        if "start" in self.value:
+            if "choices" in self.value:
+                return AnswerKind.SPAN_CHOICES
+            # Offsets into HTML, paragraphs or sound are not offsets into a text.
+            return AnswerKind.SPAN if "labels" in self.value and "startOffset" not in self.value else None
+        return AnswerKind.CHOICES if "choices" in self.value else None
+
+    @property
+    def choices(self) -> list[str]:
+        return self.value["choices"] if self.kind == AnswerKind.CHOICES else []
+
+    @property
+    def span_labels(self) -> list[str]:
+        return list(map(as_text, _listed(self.value["labels"]))) if self.kind == AnswerKind.SPAN else []
+
+    @property
+    def says_no_answer(self) -> bool:
+        return (self.control == NO_ANSWER_CONTROL and self.choices == [NOTHING_FITS]) or any(
+            _NO_ANSWER.fullmatch(choice.strip()) for choice in self.choices
+        )
+
+
+@dataclass(frozen=True)
+class Annotation:
+    identity: str  # within its task, and the same after an edit
+    annotator: str | None
+    seconds: float | None
+    answered_at: datetime | None
+    skipped: bool
+    parts: list[Part]
+    id: str = ""
+    rejected: bool = False
+    ground_truth: bool = False
+
+
+def read_annotation(record: dict[str, Any], position: int, where: str) -> Annotation:
+    author = record.get("completed_by")
+    if isinstance(author, dict):
+        author = author.get("email") or author.get("id")
+    name = as_text(author).strip()
+    number, created = as_text(record.get("id")), _moment(record.get("created_at"))
+    return Annotation(
+        # Ids are used again on another server, and after a deletion. With no id or time, the author tells.
+        identity=f"{number or position}@{created}{'' if number and created else name}",
+        annotator=f"user {name}" if name.isdigit() else name or None,
+        seconds=_seconds(record.get("lead_time")),
+        answered_at=_last_change(record),
+        skipped=bool(record.get("was_cancelled") or record.get("skipped")),
+        parts=[_part(part) for part in objects(record, "result", where)],
+        id=number,
+        rejected=is_rejected(record),
+        ground_truth=is_ground_truth(record),
+    )
+
+
+def is_ground_truth(record: dict[str, Any]) -> bool:
+    return as_text(record.get("ground_truth")).lower() == "true"
+
+
+def is_rejected(record: dict[str, Any]) -> bool:
+    """Whether a reviewer rejected the annotation, and nobody has mended or accepted it since."""
+    action, reviews = record.get("last_action"), _reviews(record)
+    refused = bool(reviews) and reviews[-1].get("accepted") is False
+    return action == "rejected" or (refused and action not in _AFTER_REJECTION)
+
+
+def _reviews(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """Oldest first."""
+    reviews = [review for review in _listed(record.get("reviews")) if isinstance(review, dict)]
+    return sorted(
+        reviews, key=lambda review: _moment(review.get("created_at")) or datetime.max.replace(tzinfo=UTC)
+    )
+
+
+def _last_change(record: dict[str, Any]) -> datetime | None:
+    """A rejection, and a review that lifts it, change an annotation as an edit does."""
+    moments, reviews = [record.get("updated_at"), record.get("created_at")], _reviews(record)
+    edited = next(filter(None, map(_moment, moments)), None)
+    ever_rejected = any(review.get("accepted") is False for review in reviews)
+    judged = _moment(reviews[-1].get("created_at")) if ever_rejected else None
+    return max(filter(None, [edited, judged]), default=None)
+
+
+def objects(parent: dict[str, Any], name: str, where: str) -> list[dict[str, Any]]:
+    found = parent.get(name) or []
+    if not isinstance(found, list) or not all(isinstance(item, dict | None) for item in found):
+        raise AlloopError(f"{where}: `{name}` should be an array of objects. Export it again, as JSON.")
+    return [item for item in found if item]
+
+
+def result_of(control: str, answer: Any, target: str = "") -> list[dict[str, Any]]:
+    """Another program's answer to one question, be it a class, a list of them or spans, as a result."""
+    given = _listed(answer)
+    spans = [
+        one | {"labels": [one.get("label")]} for one in given if isinstance(one, dict) and "start" in one
+    ]
+    choices = [one for one in given if not isinstance(one, dict)]
+    values = [*spans, *([{"choices": choices}] if choices else [])]
+    return [{"from_name": control, "to_name": target, "value": value} for value in values]
+
+
+def _part(record: dict[str, Any]) -> Part:
+    value = dict(record["value"]) if isinstance(record.get("value"), dict) else {}
+    chosen = value.get("choices", value.get("taxonomy"))
+    if chosen is not None:
+        # A taxonomy's choice is the path to it.
+        names = (" / ".join(map(as_text, _listed(choice))) for choice in _listed(chosen))
+        value["choices"] = [name for name in names if name.strip()]
+    control = as_text(record.get("from_name") or record.get("type"))
+    return Part(control, as_text(record.get("to_name")), value, as_text(record.get("origin")))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _seconds(value: Any) -> float | None:
+    try:
+        return float(value) if math.isfinite(float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _moment(value: Any) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(as_text(value))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None

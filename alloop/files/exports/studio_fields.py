@@ -1,0 +1,61 @@
+"""Which of an export's fields hold the content. The export does not have the form that would say."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from alloop.files.exports.studio_export import StudioExport
+from alloop.files.kinds import AnswerKind, OtherKindError
+from alloop.files.nested import expose
+from alloop.wording import fold
+
+
+def name_content(export: StudioExport, wanted: Sequence[str]) -> None:
+    """Give these names to the fields that clearly are the content. The last is the one annotated."""
+    texts = export.text_fields()
+    columns = set(export.columns.column_names)
+
+    def called(name: str) -> str | None:
+        paths = [path for path in texts if path not in columns and fold(path).endswith(f".{fold(name)}")]
+        return paths[0] if len(paths) == 1 else None
+
+    annotated = {part.target for part in export.parts() if part.kind}
+    targets = {path for name in annotated if (path := name if name in texts else called(name))}
+    found = {name: export.find(name) or called(name) for name in wanted}
+    if len(targets) == 1 and not targets & set(found.values()):
+        found[wanted[-1]] = targets.pop()
+    missing = [name for name, column in found.items() if column is None]
+    if wanted[0] in missing and len(wanted) > 1 and export.has_entities():
+        raise OtherKindError(
+            f"{export.path} has entity spans, and no questions.",
+            AnswerKind.ENTITIES,
+            "If they are answers, name the question's field and then the context's: `--text-column` twice.",
+        )
+    spare = [name for name in texts if name not in found.values()]
+    if len(spare) > 1 and len(outer := [name for name in spare if name in columns]) == 1:
+        spare = outer
+    # A field beside a longer one that is nested, such as a dialogue, more likely says where it came from.
+    if len(missing) == len(spare) == 1 and not _is_outweighed(export, spare[0], found.values()):
+        found[missing[0]] = spare[0]
+    for column in filter(None, found.values()):
+        expose(export, column)
+    names = {column: name for name, column in found.items() if column and column != export.find(name)}
+    export.notes += [f"Read the field {old!r} of {export.path} as {new!r}." for old, new in names.items()]
+    names |= {taken: f"user_{taken}" for name in names.values() if (taken := export.find(name))}
+    export.columns = export.columns.rename_columns([names.get(n, n) for n in export.columns.column_names])
+
+
+def _is_outweighed(export: StudioExport, path: str, content: Iterable[str | None]) -> bool:
+    if export.fields is not None or path not in export.columns.column_names:
+        return False
+    taken = export.used | {name.partition(".")[0] for name in content if name}
+    nested = [c.name for c in export.columns.schema if pa.types.is_nested(c.type) and c.name not in taken]
+    return any(_longest(export.values(name)) > _longest(export.values(path)) for name in nested)
+
+
+def _longest(value: Any) -> int:
+    """The length of the longest text within a value."""
+    if isinstance(value, list | dict):
+        return max(map(_longest, value.values() if isinstance(value, dict) else value), default=0)
+    return len(value) if isinstance(value, str) else 0

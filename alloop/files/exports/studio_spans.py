@@ -1,0 +1,56 @@
+"""An export's spans, checked against the words that they quote."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from alloop.files.exports.studio_export import StudioExport
+from alloop.files.kinds import AnswerKind
+from alloop.files.offsets import covers, meant_by, places_of
+from alloop.files.table import as_text
+from alloop.wording import count, listing
+
+MOVED = "Moved {spans} to the quoted words, which were not at the offsets"
+UNQUOTED = "Read {spans} by the offsets alone, since the quoted words are not in the context"
+LOST = "Left out {spans} whose quoted words are in the context several times, and never near the offsets"
+
+
+def align_spans(export: StudioExport, texts: Sequence[str], notes: list[str]) -> None:
+    """Older versions of Label Studio, and scripts that import spans, count offsets in other ways."""
+    findings: dict[str, list[int | str]] = defaultdict(list)
+    for index, text in enumerate(texts):
+        kept = []
+        for annotation in export.annotations[index]:
+            spans = [
+                part.value
+                for part in annotation.parts
+                if part.kind == AnswerKind.SPAN and not annotation.skipped
+            ]
+            found = [finding for span in spans if (finding := _align(span, text))]
+            for finding in found:
+                findings[finding].append(export.row_numbers[index])
+            if LOST not in found:
+                kept.append(annotation)
+        export.annotations[index] = kept
+    for finding, places in findings.items():
+        where = f"{export.path}, {export.row_word} {listing(dict.fromkeys(places))}"
+        notes.append(f"{finding.format(spans=count(len(places), 'span'))} ({where}).")
+
+
+def _align(span: dict[str, Any], text: str) -> str | None:
+    for edge in ("start", "end"):
+        digits = as_text(span.get(edge))  # a script may write "7" or 7.0
+        if digits.isdecimal() and len(digits) < 10:
+            span[edge] = int(digits)
+    start, end, quoted = span.get("start"), span.get("end"), span.get("text")
+    if not (isinstance(start, int) and isinstance(end, int) and isinstance(quoted, str) and quoted.strip()):
+        return None
+    if covers((start, end), quoted, text):
+        return None
+    if not (places := places_of(quoted, text)):
+        return UNQUOTED
+    place = places[0] if len(places) == 1 else meant_by(start, places, text)
+    if place is None:
+        return LOST
+    span["start"], span["end"] = place
+    return MOVED

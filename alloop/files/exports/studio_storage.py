@@ -1,0 +1,103 @@
+"""What Label Studio writes to a target storage: a file for each annotation, or for each task."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from alloop.errors import AlloopError
+from alloop.files.exports.studio_export import is_task, read_tasks
+from alloop.files.formats.text_folder import is_about_the_folder, is_hidden
+from alloop.files.raw import read_bytes
+from alloop.files.table import Table, as_text
+from alloop.wording import count, listing
+
+TELLING_FILES = 10  # more than one, which may have been cut short
+
+# Where the server, or a storage that it reads, keeps a file.
+_SERVED = re.compile(
+    r"(https?://[^/\s]+)?/(data/(upload|local-files)/|storage-data/|tasks/\d+/(resolve|presign)/)\S+"
+)
+_STORED = re.compile(
+    r"(s3|gs|azure-blob|upload)(://|/\d+/).+|https?://\S+\.(txt|text|md)(\?\S*)?", re.IGNORECASE
+)
+
+
+def is_stored_annotation(record: Any) -> bool:
+    match record:
+        case {"result": _, "task": {"data": dict()}}:
+            return True
+    return False
+
+
+def as_tasks(records: Iterable[Any]) -> list[Any]:
+    """Annotations that each hold their task, as tasks that hold their annotations."""
+    tasks: list[Any] = []
+    by_id: dict[str, dict[str, Any]] = {}
+    for record in records:
+        if not is_stored_annotation(record):
+            tasks.append(record)
+            continue
+        task = record.pop("task")
+        # With its data, since a task that was edited between two annotations is two items.
+        identity = json.dumps([as_text(task.get("id")), task["data"]], sort_keys=True)
+        if identity not in by_id:
+            by_id[identity] = task | {"annotations": []}
+            tasks.append(by_id[identity])
+        by_id[identity]["annotations"].append(record)
+    return tasks
+
+
+def is_storage(root: Path) -> bool:
+    return any(map(_record, islice(filter(_may_be_record, _files(root)), TELLING_FILES)))
+
+
+def read_storage(root: Path) -> Table:
+    files = sorted(_files(root), key=lambda path: (path.parent, len(path.name), path.name))  # 9 before 10
+    records = {path: _record(path) for path in files if _may_be_record(path)}
+    if unreadable := [path for path, record in records.items() if record is None]:
+        raise AlloopError(
+            f"{unreadable[0]} is no task or annotation, as the other files of this Label Studio storage are. "
+            "Sync the storage again, or move the file away."
+        )
+    table = read_tasks(root, as_tasks(records.values()))
+    if others := [path.name for path in files if path not in records]:
+        table.notes.append(
+            f"Left out {count(len(others), 'file')} of the Label Studio storage {root}: {listing(others, 3)}."
+        )
+    return table
+
+
+def _files(folder: Path, depth: int = 1) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.is_file() and not is_hidden(path):
+            yield path
+        elif depth and path.is_dir() and not is_hidden(path):
+            yield from _files(path, depth - 1)
+
+
+def _may_be_record(path: Path) -> bool:
+    return path.suffix.lower() in ("", ".json") and not is_about_the_folder(path)
+
+
+def _record(path: Path) -> Any:
+    try:
+        record = json.loads(read_bytes(path))
+    except (ValueError, RecursionError):
+        return None
+    return record if is_stored_annotation(record) or is_task(record) else None
+
+
+def refuse_addresses(table: Table, texts: Sequence[str]) -> None:
+    """A form can fetch each text from a file, and an export then holds only where that is."""
+    served = [index for index, text in enumerate(texts) if _SERVED.fullmatch(text)]
+    stored = [index for index, text in enumerate(texts) if _STORED.fullmatch(text)]
+    if served or 2 * len(stored) > len(texts):
+        first = min(served + stored)
+        raise AlloopError(
+            f"{table.path} holds where the texts are stored, and not the texts: {table.row_word} "
+            f"{table.row_numbers[first]} has {texts[first]!r}. Download those files, and put each one's text "
+            "in place of its address in the export. If another field has the text, name it: `--text-column`."
+        )

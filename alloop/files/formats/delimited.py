@@ -1,0 +1,156 @@
+"""CSV and TSV. Every cell stays text, so `007` and `NA` arrive as they were typed."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from alloop.errors import AlloopError
+from alloop.files.formats.grid import MAX_TITLE_ROWS, Row, find_header, names_in, table_of_grid
+from alloop.files.formulas import is_own_header, unprotect
+from alloop.files.raw import read_lines
+from alloop.files.table import Table
+
+LAYOUT_CHARACTERS = 100_000
+DELIMITERS = ",\t;|"
+_EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_HOW_TO_QUOTE = 'Put the whole cell in quotation marks, and double ("") those inside it.'
+
+
+@dataclass(frozen=True)
+class Run:
+    """A row with a quoted cell that runs over several lines."""
+
+    row: int
+    lines: int
+    may_be_rows: bool  # joined by stray quotation marks
+    whole_rows: bool  # whether the first and the last line each have a cell for every column
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    header_row: int
+    header: Row
+
+
+def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own: bool = False) -> Table:
+    """The file is alloop's `own` if the caller says so, or if its header does."""
+    layout = find_layout(read_lines(path, encoding), expected, "\t" if ".tsv" in path.name.lower() else ",")
+    own = own or is_own_header(layout.header)
+    tabbed, width = layout.delimiter == "\t", len(layout.header)
+    runs: list[Run] = []
+
+    def lines() -> Iterator[str]:
+        every = read_lines(path, encoding)
+        yield _without_hint(next(every, ""))
+        yield from every
+
+    def read(*, quoted: bool) -> Table:
+        rows = _rows(lines(), layout, runs, quoted=quoted)
+        return table_of_grid(
+            path, ([*map(unprotect, row)] for row in rows) if own else rows, layout.header_row
+        )
+
+    def widths() -> set[int]:
+        return {line.count("\t") + 1 for line in islice(lines(), layout.header_row, None) if line.strip()}
+
+    def lone_quotes() -> bool:
+        # A quoted header, or a cell that plainly has line breaks, shows a program that quotes.
+        quotes = own or not all(run.may_be_rows for run in runs) or next(lines(), "").startswith('"')
+        return tabbed and not quotes and any(run.whole_rows for run in runs) and max(widths()) == width
+
+    # Tab-separated files are often written with no quoting at all, so a quote is just a character.
+    try:
+        table = read(quoted=True)
+    except csv.Error as error:
+        if tabbed and (len(widths()) == 1 or lone_quotes()):
+            return read(quoted=False)
+        raise AlloopError(
+            f"{path}, {error}: a quotation mark is not closed, or has text after it. {_HOW_TO_QUOTE}"
+        ) from None
+    except AlloopError:  # marks in two different columns leave a row with too many cells
+        if not lone_quotes():
+            raise
+        return read(quoted=False)
+    if lone_quotes():
+        table = read(quoted=False)
+        table.notes.append(
+            f"Read the quotation marks in {path} as text: as quoting, they would join rows, from row "
+            f"{runs[0].row} on. If that is meant, save the file as .csv or .xlsx."
+        )
+    elif not own and (run := next((run for run in runs if run.may_be_rows), None)):
+        table.notes.append(
+            f"{path}, row {run.row} has a quoted cell that runs over {run.lines:,} lines. "
+            f"If each line is a row, the marks are part of the texts. {_HOW_TO_QUOTE}"
+        )
+    return table
+
+
+def _without_hint(first_line: str) -> str:
+    """Its line stays, empty, so that rows keep their numbers."""
+    return first_line[hint.end() :] if (hint := _EXCEL_HINT.match(first_line)) else first_line
+
+
+def find_layout(lines: Iterable[str], expected: Collection[str], usual: str) -> Layout:
+    """The delimiter whose header has the most expected names, else the earliest and widest header."""
+    csv.field_size_limit(2**31 - 1)
+    text = ""
+    for line in lines:
+        if len(text := text + line) > LAYOUT_CHARACTERS:
+            break
+    hint, start = _EXCEL_HINT.match(text), _without_hint(text)[:LAYOUT_CHARACTERS]
+    layouts = []
+    for delimiter in hint[1] if hint else DELIMITERS:
+        rows = list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=delimiter), MAX_TITLE_ROWS))
+        index = find_header(rows, expected)
+        layouts.append(Layout(delimiter, index, rows[index] if rows else []))
+
+    def merit(layout: Layout) -> tuple[int, ...]:
+        names, width = names_in(layout.header, expected), len(layout.header)
+        return names, not names and width > 1, -layout.header_row, width, layout.delimiter == usual
+
+    return max(layouts, key=merit)
+
+
+def _rows(lines: Iterable[str], layout: Layout, runs: list[Run], *, quoted: bool) -> Iterator[Row]:
+    """`runs` gets the rows that take several lines."""
+    taken: list[str] = []
+
+    def taking() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    reader = csv.reader(
+        taking(),
+        delimiter=layout.delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        # Spaces after a delimiter belong to the text, unless the header shows that they are only layout.
+        skipinitialspace=any(title.startswith(" ") for title in layout.header[1:]),
+        strict=True,
+    )
+    done = 0
+    try:
+        for done, row in enumerate(reader, 1):
+            if len(taken) > 1:
+                runs.append(_run(done, row, taken, layout))
+            taken.clear()
+            yield row
+    except csv.Error:
+        raise csv.Error(f"row {done + 1}") from None
+
+
+def _run(number: int, row: Row, lines: list[str], layout: Layout) -> Run:
+    delimiter, width = layout.delimiter, len(layout.header)
+    widths = [line.count(delimiter) + 1 for line in lines if line.strip()]
+    indented = any(line.startswith(delimiter) for line in lines if line.strip())
+    if delimiter == "\t":
+        may_be_rows = width == 1 or (min(widths) > 1 and any(delimiter in cell for cell in row))
+    else:  # commas are common in a text, and so is quoting
+        may_be_rows = width > 2 and set(widths) == {width}
+    whole_rows = widths[0] == widths[-1] == width > 1 and not indented
+    return Run(number, len(lines), may_be_rows or (delimiter == "\t" and whole_rows), whole_rows)

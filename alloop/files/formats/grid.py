@@ -1,0 +1,92 @@
+"""Rows of text cells, from a CSV file or a sheet, as a table: the header, and the rows that are no items."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.files.limits import check_columns
+from alloop.files.table import Table
+from alloop.wording import count, fold
+
+MAX_TITLE_ROWS = 30
+BLOCK_ROWS = 32_768
+
+Row = list[str]
+
+
+def names_in(row: Row, expected: Collection[str]) -> int:
+    return len({fold(cell).strip('"') for cell in row} & set(map(fold, expected)))
+
+
+def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
+    """The first row with the most expected names. With none, the first that does not look like a title."""
+    found = [names_in(row, expected) for row in rows]
+    if any(found):
+        return found.index(max(found))
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    for index, row in enumerate(rows):
+        stands_apart = len(row) > 1 or filled[index + 1 : index + 2] == [0]
+        if filled[index] > 1 or (filled[index] and not stands_apart):
+            return index
+    return next((index for index, cells in enumerate(filled) if cells), 0)
+
+
+def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
+    header: Row = []
+    rows: list[Row] = []
+    blocks: list[list[pa.Array]] = []  # of rows, packed by column, which takes a fraction of the memory
+    numbers: list[int] = []
+    titles, empty, repeats = list[int](), list[int](), list[int]()
+    for number, row in enumerate(grid, 1):
+        filled = any(cell.strip() for cell in row)
+        if number <= header_row:
+            titles += [number] * filled
+        elif number == header_row + 1:
+            header = row
+            check_columns(path, len(header))
+        elif not filled:
+            empty.append(number)
+        elif _same(row, header):  # as in files that were joined
+            repeats.append(number)
+        elif any(cell.strip() for cell in row[len(header) :]):
+            raise AlloopError(
+                f"{path}, row {number} has {len(row)} cells, but the header has {len(header)}. "
+                "Put quotation marks around a cell that holds the delimiter."
+            )
+        else:
+            rows.append(row + [""] * (len(header) - len(row)))
+            numbers.append(number)
+            if len(rows) == BLOCK_ROWS:
+                blocks.append(_packed(rows, len(header)))
+                rows = []
+    blocks.append(_packed(rows, len(header)))
+
+    columns: dict[str, pa.ChunkedArray] = {}
+    for position, name in enumerate(map(str.strip, header)):
+        cells = pa.chunked_array([block[position] for block in blocks])
+        if name in columns:
+            raise AlloopError(f"{path} has two columns named {name!r}. Rename one.")
+        if name or any(cells.to_pylist()):
+            columns[name or f"column_{position + 1}"] = cells
+    left_out = {
+        "above the header": titles,
+        "with nothing in any cell": [number for number in empty if numbers and number < numbers[-1]],
+        "repeating the header": repeats,
+    }
+    notes = [
+        f"Left out {count(len(which), 'row')} {reason}. The first is {path}, row {which[0]}."
+        for reason, which in left_out.items()
+        if which
+    ]
+    return Table(path, pa.table(columns), numbers, notes=notes)
+
+
+def _packed(rows: list[Row], width: int) -> list[pa.Array]:
+    return [pa.array([row[position] for row in rows], pa.large_string()) for position in range(width)]
+
+
+def _same(row: Row, header: Row) -> bool:
+    # A joined file brings its own byte-order mark.
+    return row[1:] == header[1:] and [row[0].removeprefix("\ufeff")] == header[:1]

@@ -1,0 +1,82 @@
+"""JSON and JSON Lines: objects, SQuAD's nested layout, or Label Studio's tasks."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from alloop.errors import AlloopError
+from alloop.files.exports.studio_export import is_task, read_tasks
+from alloop.files.exports.studio_storage import as_tasks, is_stored_annotation
+from alloop.files.formats.squad import is_article, questions
+from alloop.files.limits import too_deep
+from alloop.files.raw import read_lines, read_text
+from alloop.files.records import table_of_records
+from alloop.files.table import Table
+
+TELLING_RECORDS = 1000  # the first ones, which show the layout
+
+
+def read_json(path: Path, encoding: str) -> Table:
+    text = read_text(path, encoding)
+    try:
+        document = json.loads(text, strict=False) if text.strip() else []
+    except json.JSONDecodeError as error:
+        # Hugging Face's `to_json` writes an object on each line, whatever the file is called.
+        if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
+            return _read_lines(path, encoding)
+        raise AlloopError(
+            f"{path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
+            "Mend it, or write the file again."
+        ) from None
+    except RecursionError:
+        raise too_deep(str(path)) from None
+    except ValueError:
+        raise AlloopError(f"{path} holds too long a number. Put it in quotation marks.") from None
+
+    records = document.get("data", [document]) if isinstance(document, dict) else document
+    if isinstance(records, dict) and isinstance(records.get("dialogues"), list):  # Molweni's variant
+        records = [{"paragraphs": records["dialogues"]}]
+    elif is_task(document):
+        records = [document]
+    if not isinstance(records, list):
+        raise AlloopError(f"{path} should hold an array of objects, alone or under `data`.")
+    return _table(path, enumerate(records, 1), "item")
+
+
+def read_json_lines(path: Path, encoding: str) -> Table:
+    # No line can be an array, so a file that starts with one is plain JSON under the wrong name.
+    first = next(filter(None, map(str.strip, read_lines(path, encoding))), "")
+    return read_json(path, encoding) if first.startswith("[") else _read_lines(path, encoding)
+
+
+def _read_lines(path: Path, encoding: str) -> Table:
+    lines = ((number, line) for number, line in enumerate(read_lines(path, encoding), 1) if line.strip())
+    return _table(
+        path, ((number, _parse_line(line, f"{path}, line {number}")) for number, line in lines), "line"
+    )
+
+
+def _parse_line(line: str, where: str) -> Any:
+    try:
+        return json.loads(line.removeprefix("\ufeff"), strict=False)  # joined files each bring their mark
+    except RecursionError:
+        raise too_deep(where) from None
+    except ValueError as error:
+        reason = error.msg if isinstance(error, json.JSONDecodeError) else "too long a number"
+        raise AlloopError(
+            f"{where} is not valid JSON ({reason}). Each line should hold one whole object."
+        ) from None
+
+
+def _table(path: Path, numbered: Iterator[tuple[int, Any]], row_word: str) -> Table:
+    opening = list(islice(numbered, TELLING_RECORDS))
+    every = chain(opening, numbered)
+    if opening and (is_task(opening[0][1]) or is_stored_annotation(opening[0][1])):
+        return read_tasks(path, as_tasks(record for _, record in every))
+    if any(is_article(record) for _, record in opening):
+        return table_of_records(
+            path, enumerate(questions(path, [record for _, record in every]), 1), "question"
+        )
+    return table_of_records(path, every, row_word)

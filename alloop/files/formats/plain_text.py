@@ -1,0 +1,43 @@
+"""A `.txt` file: a table if it has a header, or else an item on each line."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.files.formats.delimited import find_layout, read_delimited
+from alloop.files.formats.grid import names_in
+from alloop.files.raw import read_lines
+from alloop.files.table import Table
+from alloop.wording import count
+
+
+def read_plain_text(path: Path, encoding: str, expected: Collection[str], *, own: bool = False) -> Table:
+    layout = find_layout(read_lines(path, encoding), expected, "\t")
+    # Further down, one word such as "text" may well be an item.
+    if names_in(layout.header, expected) > bool(layout.header_row):
+        return read_delimited(path, encoding, expected, own=own)
+
+    every = [line.rstrip("\r\n") for line in read_lines(path, encoding)]
+    while every and not every[-1].strip():
+        every.pop()
+    lines = {number: line for number, line in enumerate(every, 1) if line.strip()}
+    if not lines:
+        return Table(path, pa.table({}), [])
+    if all("\t" in line.strip() or "__label__" in line for line in lines.values()):
+        raise AlloopError(
+            f"Each line of {path} seems to hold more than a text, but no header names the columns. "
+            "Make it a table with a first line such as `label,text`, or name yours with `--text-column`."
+        )
+    gaps = len(every) - min(lines) + 1 - len(lines)
+    if gaps and any(number + 1 in lines for number in lines):
+        raise AlloopError(
+            f"{path} has empty lines between groups of lines, so an item could be a line or a paragraph. "
+            "Delete the empty lines, or put each item in a file of its own and name their folder."
+        )
+    notes = [f"{path} has no header, so each line was read as one text."]
+    if empty := len(every) - len(lines):
+        notes.append(f"Left out {count(empty, 'empty line')} of {path}.")
+    columns = pa.table({"text": pa.array(lines.values(), pa.large_string())})
+    return Table(path, columns, list(lines), "line", headerless=True, notes=notes)

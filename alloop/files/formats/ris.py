@@ -1,0 +1,144 @@
+"""RIS, in which literature databases and reference managers exchange records."""
+
+import json
+import re
+from itertools import islice, pairwise, product
+from pathlib import Path
+from string import ascii_uppercase, digits
+from typing import Any
+
+import pyarrow as pa
+import rispy
+from pydantic import TypeAdapter, ValidationError
+
+from alloop.errors import AlloopError
+from alloop.files.nested import unpacked
+from alloop.files.raw import read_lines
+from alloop.files.table import Table, as_text
+from alloop.wording import count
+
+RECORD = "ris"  # the column that keeps a record's other fields, to write them back
+OWN_COLUMNS = ("id", "label", "picked_by", "labeled_by")  # which an export puts in a note
+NOTE, KEYWORD = "alloop ", "alloop: "
+LONGEST_TITLE = 300
+FEWEST_WORDS = 6  # for a title alone to tell one record from another
+_TITLES, _ABSTRACTS = ("TI", "T1", "CT", "BT"), ("AB", "N2")
+_ASREVIEW = {"ASReview_relevant": "relevant", "ASReview_irrelevant": "irrelevant"}
+# Every field under its own tag and as a list, or rispy would keep only the first of some.
+_TAGS = {tag: tag for tag in map("".join, product(ascii_uppercase, ascii_uppercase + digits))}
+_AS_THEY_ARE: dict[str, Any] = {"mapping": _TAGS, "list_tags": [*_TAGS], "delimiter_tags_mapping": {}}
+_FIELDS = TypeAdapter(dict[str, list[str]])
+# A word processor or a web page brings its own spaces and dashes.
+_LOOSE_TAG = re.compile(r"^\ufeff?\s*([A-Z][A-Z0-9])(\s+)[-\u2013](\s|$)")
+
+
+def is_ris(path: Path, encoding: str) -> bool:
+    """Some databases end the file's name with .txt."""
+    return any(re.match(r"TY +- \w+\s*$", line) for line in islice(read_lines(path, encoding), 20))
+
+
+def read_ris(path: Path, encoding: str) -> Table:
+    lines, loose, is_open = list[str](), False, False
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        tag = match[1] if (match := _LOOSE_TAG.match(line := line.rstrip("\r\n"))) else None
+        loose = not line.lstrip("\ufeff").startswith("TY  -") if tag == "TY" else loose
+        if not is_open and tag in (*_TITLES, *_ABSTRACTS) and "ER  - " in lines:
+            raise AlloopError(
+                f"{path}, line {number} is outside any record. Put `TY  - JOUR` before its record."
+            )
+        is_open = tag == "TY" or (is_open and tag != "ER")
+        # In a record that keeps to the format, a line such as `UK - wide` only goes on with the last.
+        is_tag = match and (loose or tag in ("TY", "ER") or len(match[2]) == 2)
+        lines.append(_LOOSE_TAG.sub(r"\1  - ", line) if is_tag else line)
+    starts = [number for number, line in enumerate(lines) if line.startswith("TY  - ")]
+    if not starts:
+        raise AlloopError(
+            f"{path} has no RIS record, each of which begins with `TY  - `. Export it again as RIS."
+        )
+    # One by one and with an end, since rispy drops a record that lacks it.
+    records = [
+        rispy.RisParser(**_AS_THEY_ARE).parse_lines(iter([*_unwrapped(lines[start:end]), "ER  - "]))[0]
+        for start, end in pairwise([*starts, len(lines)])
+    ]
+    rows = list(map(_row, records))
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = pa.table({name: pa.array([row.get(name) for row in rows], pa.large_string()) for name in names})
+    notes = []
+    if bare := sum(not row["abstract"] for row in rows if row["title"]):
+        notes.append(f"{count(bare, 'record')} of {path} had no abstract, so the title is all of the text.")
+    return Table(path, columns, [start + 1 for start in starts], "line", headerless=True, notes=notes)
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """A line with no tag goes on with the last. EndNote lists keywords so, one on each."""
+    joined: list[str] = []
+    for line in filter(str.strip, lines):
+        if line[:2] in _TAGS and line[2:5] == "  -":
+            joined.append(line)
+        elif joined[-1].startswith("KW"):
+            joined.append(f"KW  - {line.strip()}")
+        else:
+            joined[-1] += f" {line.strip()}"
+    return joined
+
+
+def _row(record: dict[str, Any]) -> dict[str, str]:
+    def first(*tags: str) -> str:
+        return next((" ".join(record[tag]).strip() for tag in tags if any(record.get(tag, []))), "")
+
+    record["TY"] = [record["TY"]]
+    title, abstract, notes = (
+        first(*_TITLES),
+        first(*_ABSTRACTS),
+        [re.sub(r"^<p>|</p>$", "", note) for note in record.get("N1", [])],
+    )  # as Zotero wraps them
+    row = {"text": "\n\n".join(filter(None, [title, abstract])), "title": title, "abstract": abstract}
+    row |= {
+        "authors": "; ".join(record.get("AU") or record.get("A1", [])),
+        "year": first("PY", "Y1")[:4],
+        "doi": first("DO"),
+    }
+    if not abstract and len(title.split()) < FEWEST_WORDS:  # or every "Editorial" would be one item
+        row["text"] = "\n\n".join(
+            filter(None, [title, row["doi"] or f"{row['authors']} {row['year']}".strip()])
+        )
+    for note in notes:
+        if note in _ASREVIEW:
+            row["label"] = _ASREVIEW[note]
+        if note.startswith(NOTE) and isinstance(own := unpacked(note.removeprefix(NOTE)), dict):
+            row |= {name: as_text(own[name]) for name in OWN_COLUMNS if name in own}
+    record["N1"] = [note for note in notes if not note.startswith(NOTE + "{") and note not in _ASREVIEW]
+    record["KW"] = [word for word in record.get("KW", []) if not word.startswith(KEYWORD)]
+    return row | {RECORD: json.dumps({tag: each for tag, each in record.items() if each}, ensure_ascii=False)}
+
+
+class _Writer(rispy.RisWriter):  # type: ignore[misc]
+    REFERENCE_TYPE_KEY = "ty"
+
+    def set_header(self, count: int) -> str:
+        return ""  # a record's number, which some programs stumble on
+
+
+def write_ris(table: pa.Table, path: Path) -> None:
+    """A label becomes a keyword, which reference managers can filter by."""
+    records = []
+    for row in table.to_pylist():
+        record = _record(row)
+        own = {name: row[name] for name in OWN_COLUMNS if name in row}
+        record.setdefault("KW", []).append(KEYWORD + row["label"])
+        record.setdefault("N1", []).append(NOTE + json.dumps(own).replace("  ", " \\u0020"))
+        # On one line each, so that no text can pass for a tag.
+        lines = {tag.lower(): [" ".join(value.split()) for value in each] for tag, each in record.items()}
+        records.append(lines | {"ty": next(iter(lines.get("ty", [])), "JOUR")})
+    writer = _Writer(**_AS_THEY_ARE | {"mapping": {tag: tag.lower() for tag in _TAGS}})
+    path.write_text(writer.formats(records), encoding="utf-8")
+
+
+def _record(row: dict[str, Any]) -> dict[str, list[str]]:
+    """The one that the row came as, or else one made of its text."""
+    try:
+        return _FIELDS.validate_json(as_text(row.get(RECORD)))
+    except ValidationError:
+        title, _, abstract = row["text"].partition("\n\n")
+        title, abstract = ("", row["text"]) if len(title) > LONGEST_TITLE else (title, abstract)
+        return {"TI": [title] * bool(title), "AB": [abstract] * bool(abstract)}

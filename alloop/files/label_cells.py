@@ -1,0 +1,133 @@
+"""A column of classes as other programs write it: in lists, joined into one word, or with -1 for none."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.files.formulas import unprotect
+from alloop.files.kinds import TEXTS_ONLY, AnswerKind, OtherKindError
+from alloop.files.nested import is_span, unpacked
+from alloop.files.table import Table, as_text
+from alloop.wording import count, fold, listing
+
+_JOINT = re.compile(r"[#;|,]")  # doccano joins with #
+_MINUS_ONE = ("-1", "-1.0")
+
+
+def one_class_each(
+    table: Table,
+    column: str,
+    is_class: Callable[[str], bool],
+    notes: list[str],
+    *,
+    closed: bool,
+    or_else: str,
+) -> None:
+    """Leave a class or nothing in each cell. A name that `is_class` already is never read as anything else.
+
+    Where the classes are `closed`, a file cannot add to them. `or_else` says what takes several labels.
+    """
+    names = _unlisted(table, column, is_class, notes, or_else)
+    new = [name for name in dict.fromkeys(names) if name.strip() and not is_class(name)]
+    # A spreadsheet keeps the apostrophe that alloop wrote before a class such as `+ve`.
+    read_as = {name: unprotect(name) for name in new if is_class(unprotect(name))}
+    if minus_one := [name for name in new if name.strip() in _MINUS_ONE]:
+        rows = count(sum(name in minus_one for name in names), "row")
+        if closed:
+            read_as |= dict.fromkeys(minus_one, "")
+            notes.append(f"Took {rows} of {table.path} with the label -1 as unlabeled, since it is no class.")
+        else:
+            notes.append(
+                f"Took -1 as a class, in {rows} of {table.path}. If it means that there is no label, make "
+                "the project again with the real classes in `--labels`."
+            )
+    if not closed:
+        joined, doubtful = _joined(new, is_class)
+        read_as |= dict.fromkeys(joined, "")
+        if joined:
+            rows_joined = [index for index, name in enumerate(names) if name in joined]
+            notes.append(
+                f"{_several(table, rows_joined)} They are {listing(joined, 3)}. If such a name is one class, "
+                f"add it with `alloop classes add`, and then `alloop add` the file. {or_else}"
+            )
+        if doubtful:
+            notes.append(
+                f"Took each of {listing(doubtful, 3)} in {table.path} as one class, though it may be several "
+                "labels joined. An item has one class: `alloop classes merge` joins a class to another."
+            )
+    table.put(column, pa.array([read_as.get(name, name) for name in names], pa.large_string()))
+
+
+def _unlisted(
+    table: Table, column: str, is_class: Callable[[str], bool], notes: list[str], or_else: str
+) -> list[str]:
+    kind = table.columns.schema.field(column).type
+    if pa.types.is_nested(kind) and not pa.types.is_struct(kind):
+        cells = table.values(column)
+    else:
+        cells = table.strings(column)
+        spelled = {
+            cell: unpacked(cell) for cell in set(cells) if cell.lstrip()[:1] in "[{" and not is_class(cell)
+        }
+        cells = [spelled.get(cell, cell) for cell in cells]
+    names, several = [], []
+    for index, cell in enumerate(cells):
+        if isinstance(cell, str):
+            names.append(cell)
+            continue
+        listed = _classes_in(cell, f"{table.where(index)}: the column {column!r}")
+        names.append(listed[0] if len(listed) == 1 else "")
+        if len(listed) > 1:
+            several.append(index)
+    if several and not any(names):
+        raise AlloopError(
+            f"{table.path}: the column {column!r} holds lists of several labels, and alloop gives an item "
+            f"one class. Keep one in each row or, if each list is one class, name them in `--labels`. "
+            f"{or_else} {TEXTS_ONLY}"
+        )
+    if several:
+        notes.append(f"{_several(table, several)} Keep one in each, and `alloop add` the file. {or_else}")
+    return names
+
+
+def _classes_in(cell: Any, where: str) -> list[str]:
+    if isinstance(cell, dict) and cell.keys() == {"choices"}:  # as Label Studio flattens several
+        cell = cell["choices"]
+    listed = cell if isinstance(cell, list) else [cell]
+    if any(map(is_span, listed)):
+        raise OtherKindError(f"{where} holds entity spans, not classes.", AnswerKind.ENTITIES)
+    if not all(isinstance(item, str | int | float | None) for item in listed):
+        raise AlloopError(
+            f"{where} holds lists or objects, where each row should have one class. Name the field with the "
+            "class by its path, as in `--label-column label.0.name`, or flatten the column."
+        )
+    # Copies of a number are no copies of a class: [0, 1, 0] says which of three it is.
+    names = [name for name in map(as_text, listed) if name.strip()]
+    return names if any(name.isdigit() for name in names) else list(dict.fromkeys(names))
+
+
+def _joined(new: Iterable[str], is_class: Callable[[str], bool]) -> tuple[dict[str, None], list[str]]:
+    """The names that are made of other classes or come in several orders, and those that may be joined."""
+    parts = {name: tuple(filter(None, map(fold, _JOINT.split(name)))) for name in new}
+    alone = set(map(fold, parts))
+    orders: dict[frozenset[str], set[tuple[str, ...]]] = {}
+    for words in parts.values():
+        orders.setdefault(frozenset(words), set()).add(words)
+    joined, doubtful = dict[str, None](), []
+    for name, words in parts.items():
+        known = [word in alone or is_class(word) for word in words]
+        if len(words) > 1 and (all(known) or len(orders[frozenset(words)]) > 1):
+            joined[name] = None
+        elif len(words) > 1 and any(known):
+            doubtful.append(name)
+    return joined, doubtful
+
+
+def _several(table: Table, rows: list[int]) -> str:
+    return (
+        f"Took {count(len(rows), 'row')} with several labels as unlabeled, since an item has one class. "
+        f"The first is {table.where(rows[0])}."
+    )

@@ -1,0 +1,139 @@
+"""The one way in for users' files."""
+
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import cycle
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from alloop.errors import AlloopError, UsageError
+from alloop.files.exports.studio_storage import is_storage, read_storage
+from alloop.files.formats.conll import CONLL, is_conll, read_conll
+from alloop.files.formats.data_frame import read_data_frame
+from alloop.files.formats.delimited import read_delimited
+from alloop.files.formats.json_file import read_json, read_json_lines
+from alloop.files.formats.plain_text import read_plain_text
+from alloop.files.formats.ris import is_ris, read_ris
+from alloop.files.formats.text_folder import read_text_folder
+from alloop.files.limits import MAX_NESTING, check_columns, too_deep
+from alloop.files.raw import read_bytes
+from alloop.files.table import Table
+from alloop.wording import count
+
+WORKBOOKS = (".xlsx", ".xlsm")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file that the user named, and how to read it."""
+
+    path: Path
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    frame: pd.DataFrame | None = field(default=None, compare=False)  # in place of a file
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Input":
+        return cls(Path("the data frame"), frame=frame)
+
+
+def inputs(paths: Sequence[Path], encoding: str | None, sheets: str | Sequence[str] | None) -> list[Input]:
+    """`sheets` has one name for all the workbooks among them, or a name for each in turn."""
+    names = [sheets] if isinstance(sheets, str) else list(sheets or [])
+    workbooks = [index for index, path in enumerate(paths) if _ending(path) in WORKBOOKS]
+    if names and not workbooks:
+        raise UsageError(
+            "`--sheet` names a sheet of an .xlsx workbook, and none is being read. Leave it out."
+        )
+    if len(names) not in (0, 1, len(workbooks)):
+        raise UsageError(
+            f"There are {len(names)} sheets named for {count(len(workbooks), 'workbook')}. Give `--sheet` "
+            "once for all, or once for each. To read two sheets of one workbook, name the file twice."
+        )
+    named = dict(zip(workbooks, cycle(names), strict=False))
+    return [Input(path, encoding or "utf-8", named.get(index)) for index, path in enumerate(paths)]
+
+
+def _ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_table(
+    file: Input, expected: Collection[str], required: Collection[str] = (), *, own: bool = False
+) -> Table:
+    """Read a file by its ending, or a folder of texts.
+
+    The `expected` column names tell the header from a title above it, and those of them that are `required`
+    tell a workbook's sheet of items from its others. A file is alloop's `own` if alloop is known to have
+    written it, whichever columns are left.
+    """
+    path, encoding = file.path, file.encoding
+    if file.frame is not None:
+        return read_data_frame(path, file.frame)
+    if not path.exists():
+        raise AlloopError(f"There is no file {path}. Check the path.")
+    match _ending(path):
+        case ".parquet":
+            return _read_parquet(path)
+        case _ if path.is_dir():
+            return read_storage(path) if is_storage(path) else read_text_folder(path, encoding)
+        case ending if ending in CONLL or (ending in (".txt", ".tsv") and is_conll(path, encoding)):
+            return read_conll(path, encoding)
+        case ending if ending == ".ris" or (ending == ".txt" and is_ris(path, encoding)):
+            return read_ris(path, encoding)
+        case ".csv" | ".tsv":
+            return read_delimited(path, encoding, expected, own=own)
+        case ".txt":
+            return read_plain_text(path, encoding, expected, own=own)
+        case ".json":
+            return read_json(path, encoding)
+        case ".jsonl" | ".ndjson":
+            return read_json_lines(path, encoding)
+        case ending if ending in WORKBOOKS:
+            from alloop.files.formats.workbook import read_workbook  # openpyxl is slow to import
+
+            return read_workbook(path, expected, required or expected, file.sheet)
+        case ".xls" | ".xlsb" | ".ods" | ".numbers":
+            raise AlloopError(f"alloop cannot read {path}. Open it, and save it as .xlsx or .csv.")
+        case ".zip" | ".tar" | ".tgz" | ".bz2" | ".xz" | ".zst" | ".7z":
+            raise AlloopError(f"alloop cannot read {path}. Unpack it first.")
+    raise AlloopError(
+        f"alloop cannot read {path}. It goes by the ending: .csv, .tsv, .txt, .xlsx, .json, .jsonl, "
+        ".parquet, .conll or .ris, with .gz after it if the file is packed."
+    )
+
+
+def _read_parquet(path: Path) -> Table:
+    source = pa.BufferReader(read_bytes(path)) if path.suffix.lower() == ".gz" else path
+    try:
+        columns = pq.read_table(source)
+    except (pa.ArrowException, OSError) as error:
+        raise AlloopError(f"{path} is not a readable Parquet file ({error}). Write it again.") from None
+    check_columns(path, columns.num_columns)
+    for column in columns.schema:
+        if _depth(column.type) > MAX_NESTING:
+            raise too_deep(f"{path}: the column {column.name!r}")
+    # pandas stores a shuffled frame's row numbers under this name.
+    columns = columns.select([name for name in columns.column_names if name != "__index_level_0__"])
+    names = _class_names((columns.schema.metadata or {}).get(b"huggingface", b"{}"))
+    return Table(path, columns.replace_schema_metadata(), range(1, len(columns) + 1), class_names=names)
+
+
+def _class_names(described: bytes) -> dict[str, list[str]]:
+    """What Hugging Face's `datasets` says the numbers in a column of lists stand for."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        features = json.loads(described)["info"]["features"].items()
+        inner = {
+            name: kind[0] if isinstance(kind, list) else kind.get("feature", {}) for name, kind in features
+        }
+        return {name: [*map(str, kind["names"])] for name, kind in inner.items() if "names" in kind}
+    return {}
+
+
+def _depth(kind: pa.DataType) -> int:
+    return max((1 + _depth(kind.field(index).type) for index in range(kind.num_fields)), default=0)

@@ -1,0 +1,103 @@
+"""A list of JSON objects as a table."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.files.limits import MAX_COLUMNS, MAX_NESTING, check_columns, too_deep
+from alloop.files.table import Table, as_text
+
+FEW_KEYS = 100
+LEAST_FILLED = 0.1  # the share of places with a value, where objects have more keys than that
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def table_of_records(path: Path, numbered: Iterable[tuple[int, Any]], row_word: str) -> Table:
+    cells: dict[str, list[Any]] = {}
+    numbers: list[int] = []
+    for number, record in numbered:
+        where = f"{path}, {row_word} {number}"
+        if not isinstance(record, dict):
+            raise AlloopError(f'{where} should be an object, such as {{"text": "..."}}.')
+        row = storable(record, where) or {}
+        for name, value in row.items():
+            if (column := cells.get(name)) is None:
+                check_columns(path, len(cells) + 1)
+                column = cells[name] = []
+            if len(column) < len(numbers):
+                column += [None] * (len(numbers) - len(column))
+            column.append(value)
+        numbers.append(number)
+    columns, notes = {}, []
+    for name in list(cells):
+        values = cells.pop(name)
+        values += [None] * (len(numbers) - len(values))
+        if _has_too_many_keys(values):
+            notes.append(
+                f"Kept the field {name!r} of {path} as JSON text, since it has so many different keys."
+            )
+            columns[name] = _as_text(values)
+        else:
+            columns[name] = column_of(values)
+    return Table(path, pa.table(columns), numbers, row_word, notes=notes)
+
+
+def _has_too_many_keys(values: list[Any]) -> bool:
+    """Arrow gives each object a place for every key that any has, so word counts are nearly all gaps."""
+    keys, levels = 0, [values]
+    while levels:
+        level = levels.pop()
+        if not {list, dict} & set(map(type, level)):
+            continue
+        by_key: dict[str, list[Any]] = defaultdict(list)
+        for value in level:
+            if isinstance(value, dict):
+                for key, inner in value.items():
+                    by_key[key].append(inner)
+        keys += len(by_key)
+        filled = sum(map(len, by_key.values()))
+        if keys > MAX_COLUMNS or (
+            len(by_key) > FEW_KEYS and filled < LEAST_FILLED * len(level) * len(by_key)
+        ):
+            return True
+        levels += [[item for value in level if isinstance(value, list) for item in value], *by_key.values()]
+    return False
+
+
+def column_of(values: list[Any]) -> pa.Array:
+    # Values of mixed types have no common column type but text. Arrow would make `true` beside 0.5 a 1.
+    if not {bool, float} <= set(map(type, values)):
+        try:
+            return pa.array(values)
+        except (pa.ArrowException, OverflowError):
+            pass
+    return _as_text(values)
+
+
+def _as_text(values: list[Any]) -> pa.Array:
+    return pa.array([None if value is None else _flat(value) for value in values], pa.large_string())
+
+
+def _flat(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else as_text(value)
+
+
+def storable(value: Any, where: str, depth: int = 0) -> Any:
+    """Parquet holds neither an empty object nor half a surrogate pair, which also breaks Label Studio."""
+    match value:
+        case str():
+            return _SURROGATE.sub("\ufffd", value)
+        case list() | dict() if depth > MAX_NESTING:
+            raise too_deep(where)
+        case list() | tuple():
+            return [storable(item, where, depth + 1) for item in value]
+        case dict():
+            return {storable(k, where): storable(v, where, depth + 1) for k, v in value.items()} or None
+    return value

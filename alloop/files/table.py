@@ -1,0 +1,148 @@
+"""A user's file once it is read, whatever its format was."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.files.limits import MAX_TEXT
+from alloop.wording import fold, listing
+
+
+@dataclass
+class Table:
+    path: Path
+    columns: pa.Table
+    row_numbers: Sequence[int | str]  # as an editor or a spreadsheet counts them, or a folder's file names
+    row_word: str = "row"
+    own_names: bool = False  # laid out as alloop writes files, so the settings' column names don't apply
+    used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
+    headerless: bool = False  # the reader named the columns, so the settings' names don't apply either
+    notes: list[str] = field(default_factory=list)  # what was left out, and why
+    class_names: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # for a column's numbers, if the file says
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def where(self, index: int) -> str:
+        return f"{self.path}, {self.row_word} {self.row_numbers[index]}"
+
+    def find(self, name: str) -> str | None:
+        """The column meant by `name`, whatever its case and spacing."""
+        names: list[str] = self.columns.column_names
+        if name in names:
+            return name
+        matches = [column for column in names if fold(column) == fold(name)]
+        if len(matches) > 1:
+            raise AlloopError(f"{self.path}: the columns {listing(matches)} could be {name!r}. Rename one.")
+        return matches[0] if matches else None
+
+    def require(self, name: str, way_out: str) -> str:
+        found = self.find(name)
+        if not self.columns.column_names:
+            raise AlloopError(f"{self.path} is empty. Save or copy it again.")
+        if found is None:
+            names = [path for column in self.columns.schema for path, _ in leaves(column)]
+            raise AlloopError(
+                f"{self.path} has no column {name!r}. Its columns are {listing(names, 20)}. {way_out}"
+            )
+        return found
+
+    def optional(self, chosen: str | None, usual: str) -> str | None:
+        """The column for a setting that is unset (the usual name), a name, or "" (none)."""
+        if self.own_names:
+            return self.find(usual)
+        return None if chosen == "" else self.find(usual if self.headerless else chosen or usual)
+
+    def values(self, column: str) -> list[Any]:
+        values: list[Any] = self.columns[column].to_pylist()
+        return values
+
+    def texts(self, column: str) -> "pd.Series[str]":
+        """A column as text, with "" for what is missing. One that is text already is not copied."""
+        cells = self.columns[column]
+        if pa.types.is_nested(cells.type):
+            paths = [path for path, _ in leaves(self.columns.schema.field(column)) if path != column]
+            way_out = f"Name one of its fields: {listing(paths)}" if paths else "Name another, or flatten it"
+            raise AlloopError(
+                f"{self.path}: the column {column!r} holds lists or objects, "
+                f"where each row should have one value. {way_out}."
+            )
+        try:
+            if cells.type in (pa.string(), pa.large_string()):
+                cells.validate(full=True)
+                texts = pd.Series(pd.array(cells.fill_null("") if cells.null_count else cells, "str"))
+            else:
+                texts = pd.Series(map(as_text, self.values(column)), dtype="str")
+        except (UnicodeDecodeError, pa.ArrowInvalid):
+            raise AlloopError(f"{self.path}: the column {column!r} holds bytes, not text.") from None
+        if len(texts) and (lengths := texts.str.len()).max() > MAX_TEXT:
+            index = int((lengths > MAX_TEXT).argmax())
+            raise AlloopError(
+                f"{self.where(index)}: the column {column!r} has {lengths[index]:,} characters, and alloop "
+                f"takes up to {MAX_TEXT:,}. Split the text, or look for a stray quotation mark."
+            )
+        return texts
+
+    def strings(self, column: str) -> list[str]:
+        return self.texts(column).tolist()
+
+    def take(self, column: str) -> "pd.Series[str]":
+        """`texts`, for a column that is then no longer one of the user's others."""
+        self.used.add(column)
+        return self.texts(column)
+
+    def put(self, column: str, cells: pa.Array) -> None:
+        """Add a column, or replace the one of that name."""
+        if (position := self.columns.schema.get_field_index(column)) < 0:
+            self.columns = self.columns.append_column(column, cells)
+        else:
+            self.columns = self.columns.set_column(position, column, cells)
+
+    def name_numbers(self, column: str) -> None:
+        """In a column of lists, put each class's name for its number."""
+        if (names := dict(enumerate(self.class_names.pop(column, [])))) and pa.types.is_nested(
+            self.columns[column].type
+        ):
+            self.put(
+                column,
+                pa.array([cell and [names.get(n, str(n)) for n in cell] for cell in self.values(column)]),
+            )
+
+    def others(self) -> pa.Table:
+        return self.columns.select(
+            [n for n, name in enumerate(self.columns.column_names) if name not in self.used]
+        )
+
+
+def leaves(column: pa.Field) -> Iterator[tuple[str, pa.DataType]]:
+    """The path and type of each field within a column of objects, or else of the column itself."""
+    if not pa.types.is_struct(column.type):
+        yield column.name, column.type
+        return
+    for inner in column.flatten():
+        yield from leaves(inner)
+
+
+def as_text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case bytes():
+            return value.decode()
+        case float() if value != value:
+            return ""
+        case float() if value.is_integer():
+            # Whole numbers turn into floats in any column that has a gap.
+            return str(int(value))
+    return str(value)

@@ -1,0 +1,84 @@
+"""The one way out: a table as CSV, TSV, a workbook, JSON, JSON Lines or Parquet."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from alloop.atomic import replacing
+from alloop.errors import AlloopError, UsageError
+from alloop.files.formats.conll import write_conll
+from alloop.files.formats.squad import fits_squad, squad_document
+from alloop.files.formulas import protect
+from alloop.files.values import as_json, rows_of
+
+FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
+SHEETS = FORMATS[:3]  # whose cells people type, and so hold no lists
+
+
+def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
+    """Fail before the work is done, rather than after."""
+    if path.suffix.lower() not in formats:
+        raise UsageError(f"alloop cannot write {path}. End its name with {', '.join(formats)}.")
+    if path.is_dir():
+        raise AlloopError(f"{path} is a folder. Name a file.")
+    if not path.parent.is_dir():
+        raise AlloopError(f"There is no folder {path.parent}. Create it, or write somewhere else.")
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    _write(table, path, None)
+
+
+def write_to_fill_in(table: pa.Table, path: Path, choices: Sequence[str]) -> None:
+    """A table whose last column people fill in. A workbook marks that column, and offers the `choices`."""
+    _write(table, path, choices)
+
+
+def _write(table: pa.Table, path: Path, choices: Sequence[str] | None) -> None:
+    further = [
+        ending
+        for column, ending in [("entities", ".conll"), ("label", ".ris")]
+        if column in table.column_names
+    ]
+    check_writable(path, [*FORMATS, *further])
+    with replacing(path) as partial:
+        match path.suffix.lower():
+            case ".parquet":
+                pq.write_table(table, partial)
+            case ".conll":
+                write_conll(table, partial)
+            case ".ris":
+                from alloop.files.formats.ris import write_ris
+
+                write_ris(table, partial)
+            case ".xlsx":
+                from alloop.files.formats.workbook_writer import write_workbook  # openpyxl is slow to import
+
+                write_workbook(table, partial, choices)
+            case ".json" if fits_squad(table):
+                partial.write_text(as_json(squad_document(table)) + "\n", encoding="utf-8")
+            case ".json":
+                partial.write_text("[" + ",\n".join(map(as_json, rows_of(table))) + "]\n", encoding="utf-8")
+            case ".jsonl":
+                with partial.open("w", encoding="utf-8") as file:
+                    file.writelines(as_json(row) + "\n" for row in rows_of(table))
+            case suffix:
+                _write_delimited(table, partial, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_delimited(table: pa.Table, path: Path, delimiter: str) -> None:
+    # Excel takes a file without a byte-order mark for the system's legacy encoding.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(map(protect, table.column_names))
+        writer.writerows(map(_cell, row.values()) for row in rows_of(table))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return as_json(value)
+    return protect(value) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""What goes out: predictions, routes, exports and the report."""

@@ -1,0 +1,110 @@
+"""`export`: the labeled set, in the layout and the format that was asked for."""
+
+import os
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.errors import AlloopError, UsageError
+from alloop.files.exports.layouts import PROGRAMS
+from alloop.files.kinds import AnswerKind
+from alloop.files.offsets import without_overlaps
+from alloop.files.write import FORMATS, SHEETS, write_table
+from alloop.frames import Output, among
+from alloop.loop.delivery.outputs import safe_path
+from alloop.loop.store import labeled_table
+from alloop.store.names import LabeledBy, PickedBy, Route
+from alloop.store.schema import LABELED_BY, POOL_SCHEMA
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.base import Task
+from alloop.tasks.sets import NOT_ASKED
+from alloop.wording import count, listing
+
+
+def export(
+    snapshot: Snapshot, task: Task, out: str | os.PathLike[str] | None, *, finished: bool, layout: str | None
+) -> Output:
+    labels, formats = task.labels, [*FORMATS]
+    if layout is not None and layout not in labels.layouts:
+        others = f"Choose from {listing(labels.layouts)}." if labels.layouts else "It has only one."
+        raise UsageError(f"{task.title} has no layout {layout!r}. {others}")
+    if layout in PROGRAMS:
+        formats = [".json", ".jsonl"]
+    elif labels.kind == AnswerKind.ENTITIES and not layout:
+        formats.append(".conll")
+    elif labels.kind == AnswerKind.CHOICES and len(task.content_columns) == 1:
+        formats.append(".ris")
+    path = safe_path(snapshot, task, out, formats=formats) if out else None
+    ending = path.suffix.lower() if path else ""
+    table, notes = _labeled(snapshot, task, finished=finished)
+    notes += _losses(table, layout or ending)
+    if layout:
+        table = labels.layouts[layout](table, list(task.classes.names.values()))
+    if path:
+        as_text = labels.is_set and not layout and ending in SHEETS
+        write_table(_labeled(snapshot, task, finished=finished, sheet=True)[0] if as_text else table, path)
+    labeled: pd.DataFrame = table.to_pandas()
+    if labels.is_set and labels.column in labeled:  # as lists, and not as arrays
+        labeled[labels.column] = pd.Series(table[labels.column].to_pylist(), dtype=object)
+    labeled.attrs["notes"] = notes
+    return labeled
+
+
+def _losses(table: pa.Table, form: str) -> list[str]:
+    """What this layout or ending cannot hold."""
+    losses = []
+    if form in (*PROGRAMS, ".conll") and NOT_ASKED in table.column_names:
+        older = sum(map(bool, table[NOT_ASKED].to_pylist()))
+        losses.append(f"that {count(older, 'answer')} came before a class, and so may lack it")
+    if form == ".conll" and LABELED_BY in table.column_names:
+        losses.append("which labels are the model's")
+    if form in ("tokens", ".conll"):
+        every = [[tuple(each.values()) for each in row] for row in table["entities"].to_pylist()]
+        if lost := sum(len(spans) - len(without_overlaps(spans)) for spans in every):
+            losses.append(f"the {count(lost, 'entity', 'entities')} that a longer one overlaps")
+        if form == ".conll" and any(" " in name for spans in every for *_, name in spans):
+            losses.append("the spaces in classes' names, which are `_`")
+    return [f"This export cannot show {'; nor '.join(losses)}. Do not add it to a project."] if losses else []
+
+
+def _labeled(
+    snapshot: Snapshot, task: Task, *, finished: bool, sheet: bool = False
+) -> tuple[pa.Table, list[str]]:
+    """With `finished`, the items that the last routing left to the model are there too, marked as its own."""
+    labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
+    notes = []
+    if misfits := len(snapshot.having(ItemState.NO_CLASS)):
+        notes.append(f"Left out the {count(misfits, 'item')} that no class fits. `alloop report` shows them.")
+    if finished:
+        labels = pd.concat(
+            [
+                labels.assign(by=LabeledBy.PERSON),
+                _automatic(snapshot).assign(round=0, picked_by=PickedBy.ROUTE, by=LabeledBy.MODEL),
+            ]
+        )
+        if snapshot.state.routing:
+            notes.append(f"When the pool was routed: {snapshot.state.routing}")
+        answered = labels.index.union(snapshot.having(ItemState.NO_CLASS)["key"].tolist())
+        if missing := int((~among(snapshot.pool.rows["key"], answered)).sum()):
+            notes.append(f"Left out {count(missing, 'row')} that people have yet to label.")
+    # An item's lane knows of audits. The model's labels have none, as nothing is trained or tested on them.
+    rows = snapshot.pool.rows.drop(columns="lane").join(labels, on="key", how="inner")
+    table = labeled_table(task, snapshot.with_content(rows), sheet=sheet)
+    if finished:
+        table = table.append_column(LABELED_BY, pa.array(rows["by"], pa.large_string()))
+    own = {*POOL_SCHEMA.names, *task.content_columns}
+    if names := [name for name in snapshot.pool.schema.names if name not in own]:
+        others = snapshot.pool.take(rows.index, names)
+        table = pa.table(table.columns + others.columns, names=table.column_names + names)
+    return table, notes
+
+
+def _automatic(snapshot: Snapshot) -> pd.DataFrame:
+    """By key, the model's `value` for each automatic item that no person has answered since."""
+    if snapshot.state.routing is None:
+        raise AlloopError("The pool has not been routed. First run `alloop route --target-accuracy 0.95`.")
+    routing = snapshot.routing
+    unanswered = snapshot.items.loc[snapshot.items["state"].isin([ItemState.UNLABELED, ItemState.OUT]), "key"]
+    return routing[(routing["route"] == Route.AUTO) & among(routing["key"], unanswered)].set_index("key")[
+        ["value"]
+    ]

@@ -1,0 +1,39 @@
+"""The items that fit no class, grouped by likeness, so that a missing class shows."""
+
+import numpy as np
+import pandas as pd
+
+from alloop.models.base import Learner
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.listing import Cell, Listing
+from alloop.wording import count
+
+MOST_GROUPED = 2000
+MOST_GROUPS = 12
+EXAMPLES = 3
+
+
+def misfit_groups(snapshot: Snapshot, learner: Learner) -> Listing | None:
+    from sklearn.cluster import AgglomerativeClustering
+
+    every = snapshot.having(ItemState.NO_CLASS)
+    if every.empty:
+        return None
+    items = snapshot.with_content(every.nsmallest(MOST_GROUPED, "order"))
+    # Beside some of the pool, since likeness is measured from the mean of all that is embedded.
+    points = learner.embed(pd.concat([items, snapshot.pool_sample(500)])).numpy()[: len(items)]
+    size = min(MOST_GROUPS, round((len(items) / 2) ** 0.5))
+    groups = AgglomerativeClustering(size).fit_predict(points) if size > 1 else np.zeros(len(items), int)
+    rows: list[list[Cell]] = []
+    for number, group in enumerate(np.argsort(-np.bincount(groups), kind="stable"), 1):
+        members = np.flatnonzero(groups == group)
+        central = members[np.argsort(-points[members] @ points[members].mean(0))[:EXAMPLES]]
+        for place, item in enumerate(items.iloc[central].to_dict("records")):
+            rows.append([*(["", ""] if place else [number, len(members)]), item["id"], item["text"]])
+    sample = f" A random {len(items):,} are grouped." if len(items) < len(every) else ""
+    caption = (
+        f"{count(len(every), 'item')}, grouped by likeness, with the most typical of each.{sample} A large "
+        "group "
+        "may be a missing class: after `alloop classes add`, `alloop review` asks about these again."
+    )
+    return Listing("Items that fit no class", ["group", "items", "id", "text"], rows, {"text"}, caption)

@@ -1,0 +1,121 @@
+"""`predict` and `export`: a row for every id that the user gave, copies included."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from alloop.annotation.files import FileChannel
+from alloop.errors import AlloopError
+from alloop.files.read import Input
+from alloop.files.write import FORMATS, SHEETS, check_writable, write_table
+from alloop.frames import Keyed, Output, Scored, among, places
+from alloop.loop.delivery.probabilities import PREFIX, calibration_note, class_columns, require_classes
+from alloop.loop.forecast import forecast
+from alloop.loop.intake.originals import refuse_kept
+from alloop.loop.intake.user_files import UserFile, open_file
+from alloop.loop.scoring import Scorer, scorer
+from alloop.loop.workspace import Workspace
+from alloop.models.base import Learner, sliced
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.tables import to_arrow
+from alloop.tasks.base import Task
+from alloop.tasks.labels import Labels
+from alloop.wording import count
+
+
+def safe_path(
+    snapshot: Snapshot,
+    task: Task,
+    name: str | PathLike[str],
+    read: Input | None = None,
+    formats: Sequence[str] = FORMATS,
+) -> Path:
+    """A place to write that costs nothing which cannot be made again."""
+    check_writable(path := Path(name), formats)
+    refuse_kept(snapshot.root, task.settings.data, path, *([read.path] if read else []))
+    if FileChannel(task, Input(path)).holds_unpulled_answers(snapshot):
+        raise AlloopError(f"{path} exists, and holds answers. First run `alloop pull --from {path}`.")
+    return path
+
+
+def predict(
+    workspace: Workspace, named: Input | None, *, probabilities: bool = False
+) -> tuple[Output, list[str]]:
+    snapshot, task, notes = workspace.snapshot, workspace.task, []
+    if probabilities:
+        require_classes(task)
+    file, model = open_file(named, task) if named else None, workspace.require_model()
+    rows, answers = answer_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
+    if probabilities and len(answers):
+        items = file.rows.loc[answers.index] if file else None
+        chunks = (
+            [items] if items is not None else snapshot.chunks(answers.index, model.chunk_size, "Predicting")
+        )
+        answers = answers.join(pd.concat(class_columns(model, task, chunk) for chunk in chunks))
+        notes.append(calibration_note(snapshot, model, task))
+    table = for_every_id(rows, answers, [name for name in answers.columns if name.startswith(PREFIX)])
+    if file and (blank := int(file.blank.sum())):
+        notes.append(f"Kept {count(blank, 'row')} with no text, whose prediction means nothing.")
+    return table, model_notes(snapshot, workspace.learner, file) + notes
+
+
+def answer_items(
+    snapshot: Snapshot, task: Task, file: UserFile | None, score: Scorer, chunk_size: int
+) -> tuple[Keyed, Scored]:
+    """The rows of a file or of the unlabeled pool, and the scored answer for each distinct item of them."""
+    if file:
+        rows, items = file.rows[["id", "key"]], file.rows.drop_duplicates("key")
+        chunks: Iterable[pd.DataFrame] = sliced(items, chunk_size, "Predicting")
+    else:
+        answered = snapshot.items["state"].isin([ItemState.LABELED, ItemState.NO_CLASS])
+        items = snapshot.items.loc[~answered, ["key"]]
+        labeled = among(snapshot.pool.rows["key"], snapshot.items.loc[answered, "key"])
+        rows = snapshot.pool.rows.loc[~labeled, ["id", "key"]]
+        chunks = snapshot.chunks(items.index, chunk_size, "Predicting")
+    forecast(snapshot, items, score, can_sample=False)
+
+    # Filled in place: many small results, left between the chunks' large ones, would keep memory from reuse.
+    numbers = {name: np.empty(len(items)) for name in ("confidence", "uncertainty", "score")}
+    texts, done = {"predicted": list[str](), "prediction": list[str]()}, 0
+    for chunk in chunks:
+        scored = score(chunk)
+        scored["prediction"] = task.labels.display_all(scored["predicted"], chunk)
+        for name, column in numbers.items():
+            column[done : done + len(chunk)] = scored[name]
+        for name, cells in texts.items():
+            cells += map(sys.intern, scored[name].tolist())
+        done += len(chunk)
+    return rows, items[["key"]].assign(
+        **numbers, **{name: pd.array(cells, "str") for name, cells in texts.items()}
+    )
+
+
+def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> Output:
+    columns = ["prediction", "confidence", "uncertainty", *more, "predicted"]
+    table = answers[columns].iloc[places(rows["key"], answers["key"])].reset_index(drop=True)
+    table.insert(0, "id", rows["id"].array)
+    return table
+
+
+def delivered(table: Output, labels: Labels, path: Path | None) -> Output:
+    """With each `prediction` in the answer's shape, and written to any `path`. A sheet gets it as text."""
+    shaped, written = labels.shaped(table.pop("predicted")), to_arrow(table) if path else None
+    if path and written is not None:
+        as_lists = shaped is not None and path.suffix.lower() not in SHEETS
+        write_table(written.set_column(1, "prediction", shaped) if as_lists else written, path)
+    return (
+        table
+        if shaped is None
+        else table.assign(prediction=pd.Series(shaped.to_pylist(), table.index, object))
+    )
+
+
+def model_notes(snapshot: Snapshot, learner: Learner, file: UserFile | None) -> list[str]:
+    notes = (file.table.notes if file else []) + learner.notes()
+    if snapshot.state.model and snapshot.model_is_stale:
+        notes.append("The model is older than the labels. `alloop retrain` brings it up to date.")
+    return notes

@@ -1,0 +1,57 @@
+"""Each class's probability as a column, and how far the test labels bear those out."""
+
+import numpy as np
+import pandas as pd
+
+from alloop.errors import UsageError
+from alloop.evaluation.calibration import calibration_error
+from alloop.evaluation.stopping import FEW_TEST_ITEMS
+from alloop.frames import Content
+from alloop.loop.holdout import weights_of_tests
+from alloop.models.base import Model
+from alloop.store.snapshot import Snapshot
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+PREFIX = "p_"
+LEAST_LIKELY = 0.05  # most labels of a set are plainly absent, and would hide any error in the rest
+
+
+def require_classes(task: Task) -> None:
+    if not task.has_classes or task.labels.quotes_text:
+        raise UsageError(
+            f"{task.title} answers with spans, so an item has no probability for each class. `confidence` is "
+            "that of its whole answer."
+        )
+
+
+def class_columns(model: Model, task: Task, items: Content) -> pd.DataFrame:
+    names = task.classes.names
+    found = model.every_probability(items, list(names)) if len(items) else np.zeros((0, len(names)))
+    if found is None:
+        raise UsageError(f"{task.title} gives no probability for each class.")
+    return pd.DataFrame(found, items.index, [PREFIX + name for name in names.values()])
+
+
+def calibration_note(snapshot: Snapshot, model: Model, task: Task) -> str:
+    test = snapshot.with_content(snapshot.test_items)
+    if len(test) < FEW_TEST_ITEMS:
+        return f"With under {FEW_TEST_ITEMS} test labels, how true the probabilities are is not measured."
+    found, weights = class_columns(model, task, test).to_numpy(), weights_of_tests(snapshot)
+    had = np.array(
+        [[each in task.labels.classes_of(value) for each in task.classes.names] for value in test["value"]]
+    )
+    judged, what = found == found.max(1, keepdims=True), "the likeliest class's probability is"
+    if task.labels.is_set or task.positive:
+        columns = np.array([each == (task.positive or each) for each in task.classes.names])
+        judged, what = (found >= LEAST_LIKELY) & columns, f"probabilities from {LEAST_LIKELY:.0%} are"
+    if not judged.any():
+        return "No test item is likely enough to have a class, so the probabilities are not measured."
+    error = calibration_error(
+        found[judged], had[judged], np.broadcast_to(weights[:, None], found.shape)[judged]
+    )
+    return (
+        f"On {count(len(test), 'test label')}, {what} off by {100 * error:.1f} points on average (the "
+        "expected "
+        "calibration error). Part of that is the test items' luck."
+    )

@@ -1,0 +1,53 @@
+"""`route --target-recall`: its score, and what its evidence shows of the positives."""
+
+from dataclasses import replace
+
+from alloop.errors import UsageError
+from alloop.evaluation.routing.recall import Positives
+from alloop.frames import Content, Scored
+from alloop.loop.delivery.grounds import Grounds
+from alloop.loop.scoring import Scorer, require_its_positive, scorer
+from alloop.models.base import Model
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.base import Task
+
+
+def positive_scorer(model: Model, task: Task) -> Scorer:
+    """By the probability of the positive class. An item that is predicted to be of it scores above 1."""
+    if (positive := task.positive) is None:
+        raise UsageError(
+            "`--target-recall` is for a positive class, where each item has one class. Set `positive` in "
+            "alloop.toml, and run `alloop retrain`."
+        )
+    require_its_positive(task, model)
+    plain = scorer(model, task, None)
+
+    def score(items: Content) -> Scored:
+        scored, probabilities = plain(items), model.class_probabilities(items, positive)
+        assert probabilities is not None
+        return scored.assign(score=probabilities + (scored["predicted"] == positive))
+
+    return score
+
+
+def shown_positives(snapshot: Snapshot, grounds: Grounds, positive: str, *, of_pool: bool) -> Positives:
+    evidence, sample = grounds.evidence, grounds.sample
+    unknown = sample["value"].isna() & (sample["state"] != ItemState.NO_CLASS)
+    drawn = Positives(
+        sample["score"].to_numpy(),
+        (sample["value"] == positive).to_numpy(),
+        unknown.to_numpy(),
+        evidence.removed,
+    )
+    if not of_pool:
+        return drawn
+    found = snapshot.pooled.index[snapshot.pooled["value"] == positive]
+    outside = found.isin(evidence.unspoken_for) | found.isin(evidence.asked.index)
+    # The positives of the user's own test file are none of the pool's.
+    elsewhere = int(outside.sum()) - int(drawn.positive.sum())
+    return replace(
+        drawn,
+        others=evidence.population.untested_groups,
+        found_among_others=int((~outside).sum()),
+        found_elsewhere=elsewhere,
+    )

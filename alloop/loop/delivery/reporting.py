@@ -1,0 +1,33 @@
+"""`report`, for a project or a simulation."""
+
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from alloop.errors import AlloopError
+from alloop.loop.delivery.details import gather
+from alloop.loop.status import status
+from alloop.loop.workspace import Workspace
+from alloop.report.html import project_report, simulation_report
+from alloop.results import Reported, Simulated
+from alloop.store.folder import Folder
+from alloop.store.schema import SIMULATION, STATE
+
+
+def report(folder: Folder, out: Path, *, text: bool) -> Reported:
+    if folder.holds(SIMULATION) and not folder.holds(STATE):
+        try:
+            simulated = TypeAdapter(Simulated).validate_json((folder.root / SIMULATION).read_bytes())
+        except ValidationError:
+            raise AlloopError(
+                f"{folder.root / SIMULATION} is damaged. Run `alloop simulate` again."
+            ) from None
+        example = Workspace(Folder(folder.root / simulated.example))
+        details = gather(example.trials(), example.model())
+        details.effort = None  # a simulated annotator spends no time
+        return simulation_report(simulated, details, out, text=text)
+    workspace = Workspace(folder)
+    title = workspace.settings.annotation.title or folder.root.resolve().name
+    return project_report(
+        title, status(workspace), gather(workspace.trials(), workspace.model()), out, text=text
+    )

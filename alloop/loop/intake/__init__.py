@@ -1,0 +1,1 @@
+"""What comes in: items, labels and classes."""

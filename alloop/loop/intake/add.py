@@ -1,0 +1,232 @@
+"""`init` and `add`: files join the pool, and their labels the log."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter, ValidationError
+
+from alloop.errors import AlloopError, UsageError
+from alloop.files.read import Input, inputs
+from alloop.frames import FileRows, Log, Pooled, among, places
+from alloop.loop.intake.added_batches import pull_batches, take_batches
+from alloop.loop.intake.annotations import label_entries
+from alloop.loop.intake.classes import usable_name
+from alloop.loop.intake.language import language_notes, suited_encoder
+from alloop.loop.intake.originals import remember_originals
+from alloop.loop.intake.placement import place
+from alloop.loop.intake.suggestions import ANSWER_COLUMNS, stage_suggestions, take_suggestions, without_echoes
+from alloop.loop.intake.user_files import UserFile, open_file, stage_rows, with_labels
+from alloop.loop.store import Store, stage_labeled
+from alloop.models.encoders.folders import refuse_exported
+from alloop.results import Added
+from alloop.settings import SETTINGS_FILE, Settings, load_settings, settings_text
+from alloop.store.folder import Change, Folder
+from alloop.store.log import Event, append_entries, with_entries
+from alloop.store.schema import (
+    CURVE,
+    LABELED,
+    LOG,
+    LOG_SCHEMA,
+    POOL,
+    POOL_SCHEMA,
+    ROUTING,
+    STATE,
+    SUGGESTIONS,
+    State,
+)
+from alloop.store.snapshot import write_state
+from alloop.store.tables import read_frame
+from alloop.tasks import task_class
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+_UNREPORTED = ".alloop/init.json"
+
+
+def initialise(
+    folder: Folder,
+    changes: Mapping[str, Any],
+    sheet: str | Sequence[str] | None = None,
+    frames: Sequence[Input] = (),
+    test_frame: Input | None = None,
+) -> Added | None:
+    """Build a project from the folder's settings, if any, with `changes` laid over them.
+
+    Data frames take the place of the files that the settings name.
+    """
+    if folder.holds(STATE) and folder.holds(_UNREPORTED) and (result := _cut_off(folder, changes)):
+        return result
+    _require_unused(folder)
+    root = folder.root
+    settings = (load_settings(root) if folder.holds(SETTINGS_FILE) else Settings()).changed(changes)
+    refuse_exported(settings.model.encoder, root)
+    data = settings.data
+    has_test = bool(data.test_file or test_frame)
+    if has_test and data.test_size is not None:
+        raise UsageError("Choose either a test file (`--test`) or a test size (`--test-size`).")
+    for name in settings.labels:
+        usable_name(name)
+    state = State(uid=secrets.token_hex(8), task=settings.task, own_test=has_test, paced_test=True)
+    task = task_class(settings.task)(settings, state.classes)
+    if not data.files and not frames:
+        if folder.holds(SETTINGS_FILE):
+            raise UsageError(f"Name a file to read: `alloop init FILE`, or `files` in {SETTINGS_FILE}.")
+        with folder.change() as change:
+            change.stage(SETTINGS_FILE).write_text(settings_text(root, changes), encoding="utf-8")
+        return None
+
+    paths = [
+        _beside(root, name) for name in [*data.files, *filter(None, [None if test_frame else data.test_file])]
+    ]
+    named = [*frames, *inputs(paths, data.encoding, sheet), *filter(None, [test_frame])]
+    files = [open_file(each, task) for each in named]
+    test = files.pop() if has_test else None
+    for setting in ("id_column", "label_column", "group_column"):
+        column = getattr(data, setting)
+        if column and not any(file.table.find(column) for file in files):
+            files[0].table.require(column, f"Correct `--{setting.replace('_', '-')}`.")
+    if all(file.blank.all() for file in files):
+        raise AlloopError(f"{files[0].table.path} has no row with text, so the pool would be empty.")
+    if test and test.blank.all():
+        raise AlloopError(f"{test.table.path} has no row with text, so the test set would be empty.")
+    intake = _Intake(task, state, read_frame([], POOL_SCHEMA), read_frame([], LOG_SCHEMA), files, test)
+    if settings.positive:
+        task.classes.positive(settings.positive)
+    suited, notes = suited_encoder(task, files, root)
+    intake.result.notes.extend(notes)
+    changes = {**changes, **suited}
+
+    with folder.change() as change:
+        _require_unused(folder)  # again, now that no other command can be making it
+        change.stage(SETTINGS_FILE).write_text(settings_text(root, changes), encoding="utf-8")
+        intake.stage(change)
+        write_state(change, state)
+        stage_labeled(change, task)
+        change.stage(_UNREPORTED).write_bytes(TypeAdapter(Added).dump_json(intake.result))
+    (root / _UNREPORTED).unlink(missing_ok=True)
+    return intake.result
+
+
+def _cut_off(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
+    """The result of the same `init`, if that was stopped after its commit and before it could say so."""
+    store, unreported = Store(folder), folder.root / _UNREPORTED
+    if store.state.rounds or store.settings.changed(changes) != store.settings:
+        return None
+    with suppress(FileNotFoundError, ValidationError):
+        result = TypeAdapter(Added).validate_json(unreported.read_bytes())
+        unreported.unlink()
+        return result
+    return None
+
+
+def add(store: Store, named: Sequence[Input], source: str | None = None) -> Added:
+    """With a `source`, the files' labels are its suggestions."""
+    snapshot, task = store.snapshot, store.task
+    files = [open_file(each, task, snapshot.pool, ANSWER_COLUMNS if source else ()) for each in named]
+    notes: list[str] = []
+    taken = [take_suggestions(task, file, notes) for file in files] if source else []
+    files = [file for file, _ in taken] or files
+    suggested = without_echoes(snapshot, pd.concat(each for _, each in taken), notes) if source else None
+    batches = [] if source else take_batches(snapshot, task, files)
+    log = with_entries(snapshot.log, [entry for _, collected in batches for entry in collected.entries])
+    intake = _Intake(task, store.state, snapshot.pool.rows, log, files, None, labeled=not source)
+    result = intake.result
+    result.notes.extend(notes + (language_notes(task, files) if result.items else []))
+    paths = [each.path for each in named if each.frame is None and each.path not in dict(batches)]
+    remember_originals(snapshot.root, paths)
+    if result.rows or intake.has_entries or source:
+        with store.change(labels=True) as change:
+            intake.stage(change)
+            if source and suggested is not None:
+                result = replace(result, suggestions=stage_suggestions(change, snapshot, source, suggested))
+    return pull_batches(store, batches, result)
+
+
+def _beside(root: Path, name: str) -> Path:
+    """A path from the settings, short enough to quote in a message, and usable before `root` exists."""
+    path = (root / Path(name).expanduser()).resolve()
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _require_unused(folder: Folder) -> None:
+    if folder.holds(STATE):
+        raise AlloopError(
+            f"There is already a project in {folder.root.absolute()}. "
+            "Add to it with `alloop add FILE`, or name another folder with `-C`."
+        )
+    for name in (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS):
+        if folder.holds(name):
+            raise AlloopError(
+                f"{folder.root / name} has a name that the project needs. "
+                "Rename it, or make the project in another folder with `-C`."
+            )
+
+
+class _Intake:
+    """Works out, and checks, all that some files change before anything is written."""
+
+    def __init__(
+        self,
+        task: Task,
+        state: State,
+        known: Pooled,
+        log: Log,
+        files: list[UserFile],
+        test: UserFile | None,
+        *,
+        labeled: bool = True,
+    ) -> None:
+        self._task, self._first = task, known.empty
+        self._files = [*files, test] if test else files
+        notes: list[str] = []
+        frames = [
+            with_labels(file, task, notes, labeled=labeled).assign(own_test=file is test)
+            for file in self._files
+        ]
+        rows = pd.concat(frames, keys=range(len(frames)), names=["file", "row"])
+        self._refuse_changed_ids(rows, known)
+
+        rows["own_test"] = among(rows["key"], rows.loc[rows["own_test"], "key"])
+        had_id = among(rows["id"], known["id"])
+        is_new = ~had_id & ~rows["id"].duplicated()
+        self._new = rows[is_new]
+        if is_new.any():
+            placed = place(self._new, known, state, task.settings, notes)
+            self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
+        named = rows["has_id"] & had_id
+        self._entries = label_entries(task, rows.assign(named=named), log, notes)
+        self.has_entries = bool(self._entries)
+        if test and rows.loc[rows["own_test"], "value"].isna().all():
+            notes.append(f"{test.table.path} has no labels, so its items will be sent to annotators.")
+        self.result = Added(
+            rows=len(self._new),
+            items=self._new.loc[~among(self._new["key"], known["key"]), "key"].nunique(),
+            labels=sum(entry.event == Event.LABEL for entry in self._entries),
+            known_rows=int((~is_new).sum()),
+            blank_rows=sum(int(file.blank.sum()) for file in self._files),
+            notes=notes,
+        )
+
+    def _refuse_changed_ids(self, rows: FileRows, known: Pooled) -> None:
+        every = pd.concat([known[["id", "key"]], rows[["id", "key"]]], ignore_index=True)
+        clashes = rows[every["key"].array.take(places(rows["id"], every["id"])) != rows["key"]]
+        if len(clashes):
+            file, row = clashes.index[0]
+            raise AlloopError(
+                f"{self._files[file].table.where(row)}: the id {clashes['id'].iloc[0]!r} already stands "
+                f"for another text ({count(len(clashes), 'such row')} in all). Give each text an id of its "
+                'own, or have ids derived: `--id-column ""` at init, or `id_column = ""` in alloop.toml.'
+            )
+
+    def stage(self, change: Change) -> None:
+        files = self._new.index.get_level_values("file")
+        for number in files.unique():
+            rows = self._new.iloc[files.searchsorted(number) : files.searchsorted(number, "right")]
+            stage_rows(change, self._task, self._files[number], rows.droplevel("file"))
+        if self._entries or self._first:
+            append_entries(change, self._entries)

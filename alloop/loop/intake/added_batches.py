@@ -1,0 +1,77 @@
+"""A batch's file that is given to `add` is pulled, so that its answers count the same by either command."""
+
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.annotation.base import Collected
+from alloop.annotation.files import SKIP, FileChannel
+from alloop.annotation.returned import round_number
+from alloop.errors import AlloopError
+from alloop.files.read import Input
+from alloop.files.table import Table
+from alloop.loop.intake.user_files import UserFile
+from alloop.loop.rounds.pull import record
+from alloop.loop.store import Store
+from alloop.results import Added
+from alloop.store.log import Event, unrecorded
+from alloop.store.snapshot import Snapshot
+from alloop.tasks.base import Task
+from alloop.wording import count, fold
+
+Batches = list[tuple[Path, Collected]]  # a workbook may hold several
+
+
+def take_batches(snapshot: Snapshot, task: Task, files: list[UserFile]) -> Batches:
+    """Reads the answers of this project's batches, and leaves only added rows' answers in the tables."""
+    batches = []
+    for file in files:
+        table = file.table
+        if (added := _added_rows(snapshot, task.labels.column, table)) is None:
+            continue
+        typed = task.labels.cells(table, column := table.require(task.labels.column, ""))
+        if task.has_classes:  # unlike `pull`, `add` may bring a class
+            cells = pa.table({column: typed.mask(typed.map(fold) == SKIP, "")})
+            task.labels.read(
+                replace(table, columns=cells, own_names=True, used=set()), file.rows, table.notes
+            )
+        numbers = [*compress(table.row_numbers, ~added)]
+        sent = replace(table, columns=table.columns.filter(pa.array(~added)), row_numbers=numbers)
+        batches.append((table.path, FileChannel(task, Input(table.path)).answers(sent, snapshot)))
+        table.notes.clear()
+        table.put(column, pa.array(typed.where(added)))
+    return batches
+
+
+def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Series[bool] | None":
+    """None unless it has a batch's columns, and a row that was sent in the round that it names."""
+    names = {fold(name): name for name in table.columns.column_names}
+    if "picked_by" in names or not {"id", "round", answer_column} <= set(names):
+        return None
+    ids, rounds = (table.texts(names[name]).str.strip() for name in ("id", "round"))
+    sent = set(zip(snapshot.batches["id"], snapshot.batches["round"], strict=True))
+    if not names.keys() & {"suggestion", "second look"} or sent.isdisjoint(
+        zip(ids, map(round_number, rounds), strict=True)
+    ):
+        return None
+    if (changed := (new := ~ids.isin(snapshot.pool.rows["id"])) & (rounds != "")).any():
+        raise AlloopError(
+            f"{table.where(int(changed.argmax()))}: this batch's id {ids[changed].iloc[0]!r} was removed, "
+            "or a spreadsheet changed it (007 to 7). Mend or delete the row. A new item has no `round`."
+        )
+    return new
+
+
+def pull_batches(store: Store, batches: Batches, added: Added) -> Added:
+    """Returns `added`, with what the batches brought."""
+    labels, notes = added.labels, list(added.notes)
+    for path, collected in batches:
+        new = unrecorded(collected.entries, store.snapshot.log)
+        labels += sum(entry.event == Event.LABEL for entry in new)
+        pulled = record(store, collected)
+        skipped = f", with {count(pulled.skipped, 'item')} skipped" if pulled.skipped else ""
+        notes += [f"{path} is a batch of this project, so it was pulled{skipped}.", *pulled.notes]
+    return replace(added, labels=labels, notes=notes)

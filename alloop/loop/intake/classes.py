@@ -1,0 +1,107 @@
+"""`classes add`, `rename` and `merge`. Classes have stable ids, so no stored label is rewritten."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from alloop.annotation.files import SKIP
+from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.loop.rounds.pull import studio_channel, tidy
+from alloop.loop.store import Store
+from alloop.results import ClassCounts
+from alloop.settings import SETTINGS_FILE, settings_text
+from alloop.store.snapshot import ItemState
+from alloop.tasks.base import Task
+from alloop.tasks.classes import Classes
+from alloop.wording import count, fold, listing
+
+
+def counts(store: Store, notes: list[str] | None = None) -> ClassCounts:
+    values = store.snapshot.having(ItemState.LABELED)["value"]
+    labels = Counter(each for value in values for each in set(store.task.labels.classes_of(value)))
+    names = _table(store.task).names
+    return ClassCounts({name: labels[class_id] for class_id, name in names.items()}, notes=notes or [])
+
+
+def add(store: Store, names: Sequence[str]) -> ClassCounts:
+    table = _table(store.task)
+    before = len(table.names)
+    for name in names:
+        table.add(usable_name(name))
+    notes = []
+    if len(table.names) == before:
+        notes.append("Nothing changed: the project has those classes already.")
+    elif len(store.snapshot.having(ItemState.LABELED)):
+        notes.append(
+            "Earlier labels could not use a new class. `alloop review` offers those that it may affect."
+        )
+    if len(table.names) > before and (misfits := len(store.snapshot.having(ItemState.NO_CLASS))):
+        notes.append(f"`alloop review` asks again about the {count(misfits, 'item')} that no class fitted.")
+    return _commit(store, notes)
+
+
+def rename(store: Store, old: str, new: str) -> ClassCounts:
+    table = _table(store.task)
+    class_id = _require(table, old)
+    old = table.names[class_id]
+    table.rename(class_id, usable_name(new))
+    if old != table.names[class_id]:
+        store.mark(f"renamed {old!r} to {table.names[class_id]!r}")
+    return _commit(store, [])
+
+
+def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
+    """`into` may be a class, or a new name for the joined one."""
+    table = _table(store.task)
+    known = table.find(into)
+    ids = list(dict.fromkeys([*filter(None, [known]), *(_require(table, name) for name in names)]))
+    if len(ids) < 2:
+        if known and any(table.find(name) == known and name != table.names[known] for name in names):
+            return _commit(store, ["Those are one class already."])
+        raise UsageError("Merging takes two different classes, as in `alloop classes merge refund return`.")
+    if len(ids) == len(table.names) and not store.task.labels.is_set:
+        raise UsageError("That would leave one class, and nothing to choose between. Add another first.")
+    joined = listing((table.names[class_id] for class_id in (ids[1:] if known else ids)), 3)
+    for class_id in ids[1:]:
+        table.merge(class_id, ids[0])
+    if not known:
+        table.rename(ids[0], usable_name(into))
+    store.mark(f"merged {joined} into {table.names[ids[0]]!r}")
+    return _commit(store, [])
+
+
+def _table(task: Task) -> Classes:
+    if not task.has_classes:
+        raise UsageError(f"The task {task.settings.task!r} has no classes.")
+    return task.classes
+
+
+def usable_name(name: str) -> str:
+    if fold(name) == SKIP:
+        raise UsageError(f"{SKIP} passes an item over in a file, so no class can have that name.")
+    return name
+
+
+def _require(table: Classes, name: str) -> str:
+    try:
+        return table.require(name)
+    except InvalidAnswerError as error:
+        raise UsageError(str(error)) from None
+
+
+def _commit(store: Store, notes: list[str]) -> ClassCounts:
+    with store.change(labels=True) as change:
+        if store.settings.labels or store.settings.positive:
+            names = store.state.classes
+            changes = {
+                "labels": [*names.values()] if store.settings.labels else None,
+                "positive": names.get(store.task.positive or ""),
+            }
+            text = settings_text(change.root, changes)
+            change.stage(SETTINGS_FILE).write_text(text, encoding="utf-8")
+    if store.state.studio_rounds:
+        try:
+            tidy(store, channel := studio_channel(store))
+            notes += channel.notes
+        except AlloopError as error:
+            notes.append(f"The form in Label Studio will follow at the next `pull` or `acquire`. {error}")
+    return counts(store, notes)

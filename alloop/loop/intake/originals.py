@@ -1,0 +1,64 @@
+"""The files that no output may replace: the project's own, and those that it was made from."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from alloop.errors import UsageError
+from alloop.hashing import digest
+from alloop.settings import DataSettings
+from alloop.store.schema import OWN_NAMES
+
+ORIGINALS = ".alloop/given"  # a small file for each path, so that commands at once lose none
+
+
+def remember_originals(root: Path, paths: Iterable[Path]) -> None:
+    root = root.resolve()
+    (root / ORIGINALS).mkdir(exist_ok=True)
+    known = _recorded(root)
+    for path in map(Path.resolve, paths):
+        # One inside the project moves with it.
+        name = os.fsencode(path.relative_to(root) if path.is_relative_to(root) else path)
+        if name not in known:
+            (root / ORIGINALS / digest(name)).write_bytes(name)
+
+
+def _recorded(root: Path) -> list[bytes]:
+    """A record is named after its content, so one whose writing was cut off is passed over."""
+    names = []
+    for record in (root / ORIGINALS).glob("*"):
+        with suppress(OSError):
+            names += [name] if digest(name := record.read_bytes()) == record.name else []
+    return names
+
+
+def refuse_kept(root: Path, data: DataSettings, output: Path, *also: Path) -> None:
+    """`output` is a file or a folder that is about to be replaced. `also` are the command's own inputs."""
+    if any(output.resolve().is_relative_to(root.resolve() / own) for own in OWN_NAMES):
+        raise UsageError(f"{output} is one of the project's own files. Write somewhere else.")
+    named = [root / Path(name).expanduser() for name in [*data.files, data.test_file] if name]
+    if any(output.resolve() == path.resolve() or _overlap(output, path) for path in [*named, *also]):
+        raise UsageError(f"{output} is a file that items are read from. Write somewhere else.")
+    for name in _recorded(root):
+        original = root / os.fsdecode(name)
+        with suppress(OSError):
+            if _overlap(output, original):
+                raise UsageError(
+                    f"{output} would replace a file that was given to `alloop add`. Write somewhere else, "
+                    "or first move or delete it."
+                )
+            if output.resolve() == original.resolve():
+                # The user has cleared the place, and what comes there is alloop's.
+                (root / ORIGINALS / digest(name)).unlink()
+
+
+def _overlap(output: Path, original: Path) -> bool:
+    """Whether both exist, and one is or holds the other, by whatever link or spelling."""
+    if not (output.exists() and original.exists()):
+        return False
+    return any(
+        outer.samefile(place)
+        for inner, outer in [(output.resolve(), original), (original.resolve(), output)]
+        for place in [inner, *inner.parents]
+    )

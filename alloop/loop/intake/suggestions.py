@@ -1,0 +1,149 @@
+"""`add --suggestions`: a file's labels, as the answers of a model or a rule."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.files.exports.studio_export import StudioExport
+from alloop.files.table import Table
+from alloop.frames import Suggestions, among
+from alloop.hashing import digest
+from alloop.loop.intake.replies import read_reply
+from alloop.loop.intake.user_files import UserFile
+from alloop.store.folder import Change
+from alloop.store.log import NO_CLASS, as_said
+from alloop.store.names import LabeledBy, PickedBy
+from alloop.store.schema import LABELED_BY, SUGGESTIONS, SUGGESTIONS_SCHEMA
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.tables import to_arrow, write_parquet
+from alloop.tasks.base import Task
+from alloop.wording import count, fold, listing, tidied
+
+ANSWER_COLUMNS = ("prediction", "suggestion")  # besides the task's own
+IN_WORDS = {"low": "0.3", "medium": "0.6", "high": "0.9"}
+NO_NUMBER = ("", "nan", "na", "n/a", "null", "none")
+FEWEST_ECHOES, ECHOING = 20, 0.98
+CONFIDENCE_COLUMNS = ("confidence", "probability", "score")
+
+
+def take_suggestions(task: Task, file: UserFile, notes: list[str]) -> tuple[UserFile, Suggestions]:
+    """The file without its answers, so that they can never pass for labels, and those. A blank is null."""
+    table, labels = file.table, task.labels
+    if isinstance(table, StudioExport):
+        raise UsageError(
+            f"{table.path} holds annotations, which are people's. Add it without `--suggestions`."
+        )
+    if task.has_classes and not task.classes.names:
+        raise AlloopError(
+            "Suggestions bring no classes, and this project has none. First `alloop classes add` them."
+        )
+    names, own = table.columns.column_names, labels.column_in(table)
+    others = [
+        name for name in map(table.find, [*ANSWER_COLUMNS, labels.column]) if name and name not in table.used
+    ]
+    if column := next((name for name in others if name != own), None):
+        if own or len(others) > 1:
+            both = listing(dict.fromkeys(filter(None, [own, *others])))
+            raise AlloopError(f"{table.path} has {both}, and either could be the suggestions. Delete one.")
+        renamed = table.columns.rename_columns([labels.column if name == column else name for name in names])
+        table = replace(table, columns=renamed, own_names=True)
+    used = set(table.used)
+    values = _values(task, replace(file, table=table), notes)
+    found = pd.DataFrame({"key": file.rows["key"], "value": values, "confidence": _confidences(table)})
+    found = found.loc[values.index[~file.blank[values.index]]]
+    if marks := table.find(LABELED_BY):
+        found = found[table.take(marks).map(fold)[found.index] != LabeledBy.PERSON]
+        notes.append(f"Took only the model's rows of {table.path}, and none that a person labelled.")
+    if repeated := int((found.groupby("key")["value"].nunique() > 1).sum()):
+        notes.append(
+            f"{table.path} has several answers for {count(repeated, 'item')}. Kept the surest, or else the "
+            "last."
+        )
+    answers = (table.used - used) | {column}
+    kept = file.table.columns.select([n for n, name in enumerate(names) if name not in answers])
+    found["value"] = found["value"].mask(found["value"] == NO_CLASS)
+    return replace(file, table=replace(file.table, columns=kept)), found
+
+
+def _values(task: Task, file: UserFile, notes: list[str]) -> "pd.Series[str]":
+    """For the rows that can be read. A model's odd answer is passed over, where a person's is refused."""
+    table, labels = file.table, task.labels
+    column = labels.column_in(table)
+    if column is None or (labels.whole_column and table.find(labels.whole_column)):
+        known, values = dict(task.classes.names), labels.read(table, file.rows, notes)
+        if task.classes.names != known:
+            raise AlloopError(
+                f"{table.path} has classes that the project lacks. First `alloop classes add` them."
+            )
+        if all(value is None for value in values):
+            table.require(
+                labels.column, f"Suggestions go there, or in {' or '.join(map(repr, ANSWER_COLUMNS))}."
+            )
+        return pd.Series(values, dtype="str")
+    table.used.add(column)
+    found, unread = dict[int, str | None](), Counter[str]()
+    cells = labels.cells(table, column).tolist()
+    for row, (cell, item) in enumerate(zip(cells, file.rows.to_dict("records"), strict=True)):
+        try:
+            found[row] = read_reply(labels, cell, item) if cell.strip() else None
+        except InvalidAnswerError:
+            unread[cell[:40]] += 1
+    if unread:
+        what = f"{count(unread.total(), 'answer')} of {table.path} that cannot be read as a label, such as "
+        what += listing((cell for cell, _ in unread.most_common(3)))
+        if not any(value is not None for value in found.values()):
+            classes = f" The classes are {listing(task.classes.names.values())}." if task.has_classes else ""
+            raise AlloopError(f"There is no suggestion that can be read, but {what}.{classes}")
+        notes.append(f"Passed over {what}.")
+    return pd.Series(found, pd.Index(found, dtype="int64"), dtype="str")
+
+
+def _confidences(table: Table) -> "pd.Series[float]":
+    """On any scale, since only their order counts."""
+    if not (column := next(filter(None, map(table.find, CONFIDENCE_COLUMNS)), None)):
+        return pd.Series(np.nan, range(len(table)))
+    cells = (
+        table.take(column).str.strip().str.lower().str.rstrip("% ").str.replace(",", ".").replace(IN_WORDS)
+    )
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    if (odd := ~np.isfinite(numbers) & ~cells.isin(NO_NUMBER)).any():
+        raise AlloopError(
+            f"{table.where(int(odd.argmax()))}: the {column} {cells[odd].iloc[0]!r} is not a number. Make "
+            "it one, "
+            "or delete that column."
+        )
+    return numbers
+
+
+def without_echoes(snapshot: Snapshot, new: Suggestions, notes: list[str]) -> Suggestions:
+    """A source that was trained on the labels from your files repeats them, and would look perfect."""
+    imported = snapshot.having(ItemState.LABELED).loc[lambda items: items["picked_by"] == PickedBy.IMPORT]
+    both = new.dropna(subset="value").merge(imported[["key", "value"]], on="key")
+    if len(both) < FEWEST_ECHOES or (both["value_x"] == as_said(both["value_y"])).mean() < ECHOING:
+        return new
+    notes.append(
+        f"The source repeats the {count(len(both), 'label')} from your files, as if it had been trained on "
+        "them. "
+        "So it is judged only on other labels."
+    )
+    return new.assign(value=new["value"].mask(among(new["key"], both["key"])))
+
+
+def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: Suggestions) -> int:
+    """A source's later answer for an item replaces its earlier one, and a blank takes that back."""
+    old, new = (
+        snapshot.suggestions,
+        new.assign(said=new["value"].notna())
+        .sort_values(["said", "confidence"], kind="stable", na_position="first")
+        .drop_duplicates("key", keep="last")
+        .drop(columns="said"),
+    )
+    source = {fold(name): name for name in old["source"].unique()}.get(fold(source), tidied(source))
+    kept = old[(old["source"] != source) | ~among(old["key"], new["key"])]
+    every = pd.concat([kept, new.dropna(subset="value").assign(source=source)]).sort_values(["source", "key"])
+    write_parquet(to_arrow(every, SUGGESTIONS_SCHEMA), change.stage(SUGGESTIONS))
+    snapshot.state.suggested = digest(every.to_csv(index=False))
+    return int(new["value"].count())

@@ -1,0 +1,241 @@
+"""A user's file as rows of the pool: ids, keys, content and labels."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.files.exports.argilla import is_argilla, read_argilla
+from alloop.files.exports.prodigy import is_prodigy, read_prodigy
+from alloop.files.exports.studio_export import StudioExport, unflatten
+from alloop.files.exports.studio_fields import name_content
+from alloop.files.exports.studio_spans import align_spans
+from alloop.files.exports.studio_storage import refuse_addresses
+from alloop.files.kinds import AnswerKind, OtherKindError
+from alloop.files.nested import expose
+from alloop.files.read import Input, read_table
+from alloop.files.table import Table
+from alloop.frames import Content, FileRows, Pooled
+from alloop.hashing import digest
+from alloop.loop.intake.annotations import read_votes
+from alloop.loop.intake.apostrophes import as_known_content, as_known_ids
+from alloop.loop.intake.corrections import blank_skips, provenance
+from alloop.loop.store import labeled_table
+from alloop.store.folder import Change
+from alloop.store.names import LabeledBy
+from alloop.store.pool import Pool, append_rows
+from alloop.store.schema import LABELED_BY, POOL_SCHEMA
+from alloop.store.tables import to_arrow
+from alloop.tasks import task_class, task_names
+from alloop.tasks.base import Task
+from alloop.wording import count, fold, listing
+
+OTHER_LABEL_COLUMNS = ("labels", "cats", "accept", "annotation")  # as annotation programs name theirs
+
+
+@dataclass(frozen=True)
+class UserFile:
+    table: Table
+    rows: FileRows  # `id`, `has_id`, `labels_only`, `key` and the content, indexed by the table's rows
+    blank: "pd.Series[bool]"
+
+
+@contextmanager
+def _naming_the_task() -> Iterator[None]:
+    try:
+        yield
+    except OtherKindError as error:
+        error.task = next((name for name in task_names() if task_class(name).parts[0].kind == error.kind), "")
+        raise
+
+
+@_naming_the_task()
+def open_file(source: Input, task: Task, pool: Pool | None = None, answers: Sequence[str] = ()) -> UserFile:
+    """With a `pool`, a file of known ids and their labels, or other `answers`, needs no content."""
+    data = task.settings.data
+    named = [data.id_column or "id", data.label_column or task.labels.column, *task.source_columns()]
+    table = read_table(source, named, task.source_columns())
+    if not table.columns.column_names:
+        raise AlloopError(f"{table.path} is empty. It needs a row for each item.")
+    task.labels.prepare(table)
+    if table.find("tokens") and table.find("ner_tags") and not any(map(table.find, task.source_columns())):
+        raise OtherKindError(f"{table.path} has tokens and their entity tags.", AnswerKind.ENTITIES, "")
+    _recognise_own_layout(table, task)
+    if answers and not any(map(table.find, task.source_columns())):
+        table.own_names = table.own_names or (bool(table.find("id")) and not table.find(data.id_column or ""))
+        if not (task.labels.are_in(table) or any(map(table.find, [*answers, task.labels.column]))):
+            table.require(
+                task.labels.column, f"Suggestions go there, or in {' or '.join(map(repr, answers))}."
+            )
+    for name in filter(None, [*named, data.group_column]):
+        expose(table, name)
+    if not table.own_names and data.label_column != "":
+        table = _with_annotations(table, task)
+    if isinstance(table, StudioExport):
+        # A name given at init must be there. Later, it may be the name that another file had.
+        renamed = pool and len(data.text_column) == len(task.content_columns)
+        if not data.text_column or (renamed and not all(map(table.find, data.text_column))):
+            name_content(table, task.source_columns())
+    id_column = table.optional(data.id_column, "id")
+    ids = pd.Series(table.take(id_column) if id_column else [""] * len(table), dtype="str").str.strip()
+    if pool:
+        ids = as_known_ids(ids, pool)
+
+    labels_only = bool(id_column) and not any(map(table.find, task.source_columns()))
+    labels_only = (
+        labels_only
+        and not isinstance(table, StudioExport)
+        and (
+            task.labels.are_in(table)
+            or any(map(table.find, [*answers, task.labels.column] if answers else []))
+        )
+    )
+    content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
+    if isinstance(table, StudioExport) or table.row_word == "task" or table.find("annotation_id"):
+        refuse_addresses(table, content[task.content_columns[-1]].tolist())
+    if pool:
+        content = as_known_content(content, ids, pool, task)
+    keys = task.keys(content)
+    # Without an id a row goes by its key, and its copies in the same file are numbered.
+    has_id = ids != ""
+    copy = keys[~has_id].groupby(keys).cumcount()
+    ids[copy.index] = keys[copy.index] + ("-" + (copy + 1).astype("str")).where(copy > 0, "")
+    # Tasks and suggestions that were made from the pool's items are no further copies.
+    if pool and (answers or isinstance(table, StudioExport)):
+        known = keys[~has_id].map(pool.rows.drop_duplicates("key").set_index("key")["id"]).dropna()
+        ids[known.index] = known
+    blank = content.apply(lambda column: (column == "") | column.str.isspace()).any(axis=1)
+    return UserFile(table, content.assign(id=ids, has_id=has_id, labels_only=labels_only, key=keys), blank)
+
+
+def _with_annotations(table: Table, task: Task) -> Table:
+    """An annotation program's rows as an export, whose labels are votes. Any other table is as it was."""
+    chosen = task.settings.data.label_column
+    if isinstance(table, StudioExport):
+        return table
+    if is_argilla(table):
+        return read_argilla(table, chosen)
+    if is_prodigy(table):
+        return read_prodigy(table, chosen, whole_sets=task.labels.is_set)
+    return unflatten(table, task.labels.column_in(table))
+
+
+def _recognise_own_layout(table: Table, task: Task) -> None:
+    """An export, or a file of just ids and labels, has alloop's column names and not the settings'."""
+    names = table.columns.column_names
+    table.own_names = "picked_by" in names or set(map(fold, names)) == {"id", task.labels.column}
+    both = len(task.content_columns) > 1 and set(task.content_columns) <= set(names)
+    if (table.own_names or table.headerless or both) and len(task.source_columns()) == len(
+        task.content_columns
+    ):
+        wanted = {
+            own: name
+            for own, name in zip(task.content_columns, task.source_columns(), strict=True)
+            if name not in names
+        }
+        table.columns = table.columns.rename_columns([wanted.get(name, name) for name in names])
+
+
+def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) -> Content:
+    positions = pd.Index(pool.rows["id"]).get_indexer(pd.Index(ids))
+    if (positions < 0).any():
+        unknown = int(positions.argmin())
+        raise AlloopError(
+            f"{table.where(unknown)}: the id {ids[unknown]!r} is not in the pool, and the file has no "
+            f"column {listing(task.source_columns())} to make an item of it. Add that, or correct the id."
+        )
+    content: pd.DataFrame = pool.take(positions, task.content_columns).to_pandas()
+    return content
+
+
+@_naming_the_task()
+def with_labels(file: UserFile, task: Task, notes: list[str], *, labeled: bool = True) -> FileRows:
+    """The rows that are not blank, with their `value`, `own_group`, and the task's own group as `tie`.
+
+    Those of a Label Studio export also have their `votes`, and the majority's as their `value`.
+    """
+    table, data = file.table, task.settings.data
+    notes += table.notes
+    if not labeled:
+        rows = file.rows.assign(value=pd.Series(dtype="str"))
+    elif isinstance(table, StudioExport):
+        if task.labels.quotes_text and data.label_column != "":
+            align_spans(table, file.rows[task.content_columns[-1]].tolist(), notes)
+        rows = file.rows.join(read_votes(table, file.rows[~file.blank], task, notes))
+    else:
+        task.labels.tidy(table, notes)
+        blank_skips(table, task, notes)
+        rows = file.rows.assign(value=pd.array(task.labels.read(table, file.rows, notes), dtype="str"))
+        if rows["value"].isna().all():
+            _note_unread_labels(table, task, notes)
+        rows["value"] = rows["value"].mask(_labeled_by_model(table, notes))
+    groups = ties = task.groups(file.rows) or [""] * len(table)
+    if data.group_column and table.find(data.group_column):
+        named = table.strings(table.require(data.group_column, ""))
+        groups = [name.strip() or tie for name, tie in zip(named, ties, strict=True)]
+    elif data.group_column and not file.rows["labels_only"].any():
+        notes.append(f"{table.path} has no column {data.group_column!r}, so its rows belong to no group.")
+    for column, names in [("own_group", groups), ("tie", ties)]:
+        hashes = pd.Series([name and "g" + digest(name) for name in names], dtype="str")
+        rows[column] = hashes.where(hashes != "", rows["key"])
+    if file.blank.any():
+        first = table.where(int(file.blank.argmax()))
+        notes.append(f"Left out {count(int(file.blank.sum()), 'row')} with no text. The first is {first}.")
+    return rows.assign(**provenance(table, task.labels))[~file.blank]
+
+
+def _labeled_by_model(table: Table, notes: list[str]) -> "pd.Series[bool]":
+    """A finished data set that comes back must not teach a model its own guesses, or test it on them."""
+    column = table.find(LABELED_BY)
+    marks = table.values(column) if column else [None] * len(table)
+    by_model = pd.Series(
+        [isinstance(mark, str) and fold(mark) == LabeledBy.MODEL for mark in marks], dtype=bool
+    )
+    if by_model.any():
+        notes.append(
+            f"Took {count(int(by_model.sum()), 'row')} of {table.path} as unlabeled, since a model "
+            f"labelled them. To learn from them, add the file with `--suggestions NAME`."
+        )
+    return by_model
+
+
+def _note_unread_labels(table: Table, task: Task, notes: list[str]) -> None:
+    chosen = task.settings.data.label_column
+    if chosen and not table.optional(chosen, task.labels.column) and table.find(task.labels.column):
+        notes.append(
+            f"No labels were read from {table.path}: they should be in {chosen!r}, not "
+            f"{task.labels.column!r}. Rename that column and `alloop add` the file."
+        )
+    elif chosen is None and task.has_classes and not task.labels.are_in(table):
+        for name in task_names():
+            other = task_class(name).parts[0]
+            if other.is_set and (column := table.find(other.column)):
+                notes.append(
+                    f"If {column!r} holds a list for each text, make a project with `--task {name}`."
+                )
+        notes += [
+            f"No labels were read from {table.path}. If they are in {column!r}, name it: `--label-column` at "
+            "init, or `label_column` in alloop.toml."
+            for column in filter(None, map(table.find, OTHER_LABEL_COLUMNS))
+        ]
+
+
+def stage_rows(change: Change, task: Task, file: UserFile, rows: Pooled) -> None:
+    """Some of a file's rows join the pool. Another column with a name of alloop's gets `user_` before it."""
+    exported = labeled_table(task, rows[:0].assign(value="", round=0, picked_by="")).column_names
+    own, others = {*POOL_SCHEMA.names, LABELED_BY, *exported}, file.table.others()
+    parts = [to_arrow(rows, POOL_SCHEMA), to_arrow(rows[list(task.content_columns)])]
+    columns, taken = (
+        {name: part[name] for part in parts for name in part.column_names},
+        own | {*others.column_names},
+    )
+    for name, cells in zip(others.column_names, others.columns, strict=True):
+        if name in own:
+            while name in taken:
+                name = f"user_{name}"
+            taken.add(name)
+        columns[name] = cells.take(rows.index.to_numpy())
+    append_rows(change, pa.table(columns))

@@ -1,0 +1,1 @@
+"""Batches: picked, sent out, and pulled back."""

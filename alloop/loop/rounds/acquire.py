@@ -1,0 +1,123 @@
+"""`acquire`: pick a batch, and send it."""
+
+import pandas as pd
+
+from alloop.annotation.base import Channel
+from alloop.frames import Batch
+from alloop.loop.rounds import sending
+from alloop.loop.screening import sought
+from alloop.loop.store import Store
+from alloop.loop.workspace import Workspace
+from alloop.results import Acquired, Pick
+from alloop.settings import Settings
+from alloop.store.folder import Change
+from alloop.store.names import Arm, Lane, PickedBy
+from alloop.store.schema import (
+    CHANCES,
+    CHANCES_SCHEMA,
+    CURVE,
+    CURVE_SCHEMA,
+    POOL,
+    Round,
+    Screened,
+    TrainedModel,
+    round_file,
+)
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.tables import to_arrow, write_parquet
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+SHOWN_PICKS = 5
+
+
+def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel | None) -> Acquired:
+    """Without a channel, this is a dry run."""
+    sending.check(workspace.snapshot, channel)
+    if round_ := sending.cut_off_round(workspace.snapshot):
+        return finish_cut_off(workspace, round_, channel)
+
+    from alloop.loop.rounds.batch import compose  # loads torch, which the checks above need not wait for
+
+    notes = _cautions(workspace.snapshot, settings)
+    screens, state = settings.acquire.strategy == PickedBy.RELEVANCE, workspace.state
+    if takes_lane := screens and _lane_is_unused(workspace.snapshot):
+        state.screening = True
+        workspace.snapshot.forget_items()
+        notes.append(
+            "Screening reads the whole pool and learns from all of it, so it has no test set or curve."
+        )
+    batch = compose(workspace.snapshot, workspace.task, settings, workspace.learner, workspace.model, k)
+
+    def stage(change: Change) -> None:
+        round_ = state.rounds[-1]
+        round_.weighted = batch.chances is not None
+        if screens:
+            waiting = sorted(workspace.snapshot.having(ItemState.OUT)["round"].unique().tolist())
+            classes = sought(state, workspace.task.positive or "")
+            round_.screened = Screened(classes=classes, parts=len(change.parts(POOL)), open_rounds=waiting)
+        if takes_lane and (model := state.model):  # whose test labels now train
+            state.model = TrainedModel(
+                **model.model_dump(include={"version", "round", "labels", "labels_digest", "suggested"})
+            )
+            write_parquet(CURVE_SCHEMA.empty_table(), change.stage(CURVE))
+        if batch.chances is not None:
+            chances = workspace.snapshot.items.loc[batch.chances.index].assign(chance=batch.chances)
+            write_parquet(to_arrow(chances, CHANCES_SCHEMA), change.stage(round_file(round_.number, CHANCES)))
+
+    used = settings.model_dump() | {"k": k}
+    sent_to = sending.send_new(workspace, channel, batch.items, used, stage=stage) if channel else None
+    notes += channel.notes if channel else []
+    return acquired(workspace.task, batch.items, batch.select, sent_to, notes + batch.notes)
+
+
+def finish_cut_off(store: Store, round_: Round, channel: Channel | None) -> Acquired:
+    items, sent_to = sending.finish(store, channel, round_)
+    items = items.assign(prediction=items["suggestion"])
+    return acquired(store.task, items, None, sent_to, [sending.cut_off_note(round_)])
+
+
+def _lane_is_unused(snapshot: Snapshot) -> bool:
+    lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]
+    return (
+        not snapshot.state.own_test
+        and len(lane) > 0
+        and not (lane["picked_by"] == PickedBy.TEST).any()
+        and not snapshot.draws
+    )
+
+
+def _cautions(snapshot: Snapshot, settings: Settings) -> list[str]:
+    notes = []
+    if settings.data.test_file and not snapshot.state.own_test:
+        notes.append("`test_file` has no effect after `alloop init`: this project draws its own test set.")
+    if snapshot.model_is_stale:
+        age = "No model has seen" if snapshot.state.model is None else "The model is older than"
+        notes.append(f"{age} the labels. Run `alloop retrain` before `acquire` for better picks.")
+    return notes + [
+        f"Round {number} is still open: {count(len(items), 'item')} unanswered at the last pull."
+        for number, items in snapshot.having(ItemState.OUT).groupby("round")
+    ]
+
+
+def acquired(task: Task, items: Batch, select: str | None, sent_to: str | None, notes: list[str]) -> Acquired:
+    top = [
+        Pick(
+            id=item["id"],
+            text=item[task.content_columns[0]],
+            score=None if pd.isna(item["score"]) else item["score"],
+            prediction=None if pd.isna(item["prediction"]) else task.labels.display(item["prediction"], item),
+        )
+        for item in items[items["arm"].isin([Arm.ACTIVE, Arm.ROUTE, Arm.SEARCH])]
+        .nsmallest(SHOWN_PICKS, "rank")
+        .to_dict("records")
+    ]
+    return Acquired(
+        round=int(items["round"].iloc[0]),
+        count=len(items),
+        picked_by={str(name): int(size) for name, size in items["picked_by"].value_counts().items()},
+        select=select,
+        top=top,
+        sent_to=sent_to,
+        notes=notes,
+    )

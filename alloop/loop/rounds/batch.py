@@ -1,0 +1,186 @@
+"""Composes a batch: test items, the strategy's picks and the control share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+from alloop.acquisition import sieve
+from alloop.acquisition.base import selects
+from alloop.acquisition.picking import Find, Picker, points_of
+from alloop.acquisition.registry import strategy_for
+from alloop.acquisition.search import Search
+from alloop.acquisition.selectors import spread
+from alloop.errors import AlloopError, UsageError
+from alloop.frames import Batch, Keyed, Ranked
+from alloop.hardware import current_hardware
+from alloop.hashing import derive_seed, uniform
+from alloop.loop.forecast import forecast
+from alloop.loop.holdout import is_weighted
+from alloop.loop.rounds.cluster import require_ray, search_on_cluster
+from alloop.loop.rounds.draws import Draw, plain_draw, screened_draw, weighted_draw
+from alloop.loop.rounds.misfits import without_more_misfits
+from alloop.loop.rounds.suggested import DISPUTED_SHARE, disputed, most_trusted, to_offer
+from alloop.loop.scoring import require_its_positive
+from alloop.models.base import Learner, Model
+from alloop.settings import Settings
+from alloop.store.names import Arm, Lane, PickedBy
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+COLD_START_CANDIDATES = 20_000
+LARGE_COLD_START = 1000
+
+
+@dataclass(frozen=True)
+class Composed:
+    items: Batch  # the batch table's columns, the content and `prediction`, in the order sent
+    select: str | None
+    notes: list[str]
+    chances: "pd.Series[float] | None" = None  # of the test items so far, if it drew them with unequal ones
+
+
+def compose(
+    snapshot: Snapshot,
+    task: Task,
+    settings: Settings,
+    learner: Learner,
+    load_model: Callable[[], Model | None],
+    k: int,
+) -> Composed:
+    name, number = settings.acquire.strategy or task.default_strategy, len(snapshot.state.rounds) + 1
+    strategy = strategy_for(task, name)
+    if current_hardware().ray:
+        require_ray()
+    if selects(strategy) and settings.acquire.select:
+        raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `select`.")
+    free = snapshot.having(ItemState.UNLABELED, Lane.TRAIN)[["key", "id", "order"]].sort_values("order")
+    load_model, screens = cache(partial(_able_model, task, load_model)), name == PickedBy.RELEVANCE
+    if screens:
+        if settings.acquire.select not in (None, "top"):
+            raise UsageError("Screening reads the likeliest positives first. Leave out `select`.")
+        free = snapshot.pooled.loc[lambda items: items["state"] == ItemState.UNLABELED, free.columns]
+        free = free.sort_values("order")
+        # A test item goes out by its rank like any other, or would never be found.
+        free = free if load_model() else free[snapshot.items["lane"][free.index] != Lane.TEST]
+        draw = Draw(snapshot.items[:0])
+    elif is_weighted(snapshot, task.positive):
+        draw = weighted_draw(snapshot, settings.data.test_size, k, len(free), load_model())
+    else:
+        draw = plain_draw(snapshot, settings.data.test_size, k, len(free))
+    tests, chances = draw.items, draw.chances
+    size = min(k - len(tests), len(free))
+    if not size + len(tests):
+        raise AlloopError("No unlabeled item is left to send. Add more with `alloop add FILE`.")
+    notes = []
+    lane, test_size = int((snapshot.items["lane"] == Lane.TEST).sum()), settings.data.test_size or 0
+    if test_size > lane:
+        notes.append(
+            f"`test_size` is {test_size:,}, but only {count(lane, 'item')} were set aside for testing."
+        )
+    if size + len(tests) < k:
+        notes.append(f"The pool has run out: only {count(size + len(tests), 'item')} left to send.")
+
+    seed = derive_seed(settings.seed, "round", number)
+    wanted = size if screens else size - round(settings.acquire.control * size)
+    model = load_model() if size and (wanted or settings.annotation.preannotate) else None
+    select, picks, suggested = None, free[:0], most_trusted(snapshot, task)
+    # The start of the random order, so that each round's sample holds the last one's, already encoded.
+    candidates = free.head(max(settings.acquire.sample * number, size)) if settings.acquire.sample else free
+    if wanted and len(candidates) < len(free) and (model or strategy.cold_start):
+        notes.append(f"Picked from a random {len(candidates):,} of {len(free):,} items, as `sample` asks.")
+    if wanted and model:
+        select = name if selects(strategy) else settings.acquire.select or task.default_select
+        steered = name not in (PickedBy.RANDOM, PickedBy.RELEVANCE)
+        picker, how = Picker(learner, model, settings.model.samples, seed), select
+
+        def pick(items: Keyed, size: int) -> Ranked:
+            find: Find = partial(_search, snapshot, task, name, picker.model, items)
+            find = without_more_misfits(snapshot, learner, find, size) if steered else find
+            return picker.pick(strategy, how, find, size)
+
+        contested = disputed(snapshot, task, model, suggested, candidates) if steered else free[:0]
+        if share := min(len(contested), int(DISPUTED_SHARE * wanted)):
+            first = pick(contested, share)
+            scored = pd.concat([first, pick(candidates.drop(first.index), wanted - share)])
+            notes.append(f"On {count(share, 'pick')}, the model and the suggestions disagree.")
+        else:
+            scored = pick(candidates, wanted)
+        picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
+        chances = screened_draw(snapshot, picks, model) if screens else chances
+    elif wanted and strategy.cold_start:
+        picks = _cold_start(snapshot, learner, candidates, wanted, seed)
+        if size > LARGE_COLD_START:
+            notes.append(
+                f"No model picks these {size:,} items. A first batch of a few hundred, then "
+                "`alloop retrain`, gets more from each later label."
+            )
+    elif wanted:
+        luck = uniform(seed, "luck", free["key"])
+        picks = free.iloc[np.argsort(luck)[:wanted]].assign(picked_by=PickedBy.RANDOM)
+    # Taken after the picks, so that those which fall early in the order lengthen the random arm for free.
+    control = (
+        free.head(size)
+        .drop(picks.index, errors="ignore")
+        .head(size - wanted)
+        .assign(picked_by=PickedBy.CONTROL)
+    )
+
+    arms = {Arm.ACTIVE: picks, Arm.RANDOM: control, Arm.TEST: tests}
+    items = pd.concat([part.assign(arm=arm, rank=np.arange(1, len(part) + 1)) for arm, part in arms.items()])
+    items = snapshot.with_content(items.reindex(columns=["key", "id", "arm", "picked_by", "rank", "score"]))
+    training = items[(items["arm"] != Arm.TEST) & (snapshot.items["lane"][items.index] != Lane.TEST)]
+    items = disguised(
+        items.assign(round=number, prediction=to_offer(training.sort_index(), model, suggested)),
+        settings,
+        seed,
+    )
+    return Composed(items, select, notes + learner.notes(), chances)
+
+
+def _search(
+    snapshot: Snapshot, task: Task, strategy: str, model: Model, items: Keyed, search: Search
+) -> Ranked:
+    siftable = strategy == sieve.SIFTED_STRATEGY and not search.in_proportion and model.mean_logits()
+    if siftable and (kept := sieve.kept_of(len(items), search.size)):
+        probe = snapshot.with_content(items[["key"]].head(min(sieve.PROBED_ITEMS, model.chunk_size)))
+        temperature = sieve.temperature(model.sampler(search.samples, search.seed)(probe).probs)
+        sifting = replace(search, size=kept, sieve=temperature)
+        items = _scan(snapshot, task, strategy, model, items, sifting)[["key"]]
+    return _scan(snapshot, task, strategy, model, items, search)
+
+
+def _scan(
+    snapshot: Snapshot, task: Task, strategy: str, model: Model, items: Keyed, search: Search
+) -> Ranked:
+    if current_hardware().ray:
+        return search_on_cluster(snapshot, strategy, search, items, model.chunk_size)
+    score = search.scorer(model, strategy_for(task, strategy))
+    forecast(snapshot, items, score, can_sample=True)
+    return search.shortlist(map(score, snapshot.chunks(items.index, model.chunk_size, "Scoring")))
+
+
+def _able_model(task: Task, load_model: Callable[[], Model | None]) -> Model | None:
+    model = load_model()
+    require_its_positive(task, model)
+    return model if model and model.can_pick else None
+
+
+def _cold_start(snapshot: Snapshot, learner: Learner, free: Keyed, k: int, seed: int) -> Keyed:
+    candidates = free.head(max(COLD_START_CANDIDATES, 2 * k))
+    if len(candidates) > k:
+        forecast(snapshot, candidates, learner.embed, can_sample=True)
+        points = points_of(learner, snapshot.with_content(candidates))
+        candidates = candidates.iloc[spread(points, k, seed)]
+    return candidates.assign(picked_by=PickedBy.COLD_START)
+
+
+def disguised(items: Batch, settings: Settings, seed: int) -> Batch:
+    """Shuffled, and with each `prediction` that may be offered as its `suggestion`."""
+    # A suggestion on a test item would inflate the score. Others go without too, so that none stands out.
+    blind = uniform(settings.seed, "blind", items["key"]) < settings.annotation.blind_share
+    items = items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))
+    return items.iloc[np.argsort(uniform(seed, "shuffle", items["key"]))]

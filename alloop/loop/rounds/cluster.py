@@ -1,0 +1,182 @@
+"""Scores the pool on Ray Data. Each worker reads the project's files, and only the shortlist comes back."""
+
+import logging
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from alloop.acquisition.registry import strategy_for
+from alloop.acquisition.search import ORDER, Score, Search
+from alloop.errors import AlloopError, PassingError
+from alloop.frames import Keyed, Ranked
+from alloop.hardware import Hardware, current_hardware, using
+from alloop.loop.workspace import Workspace
+from alloop.models.device import current_device
+from alloop.progress import progress
+from alloop.store.folder import Folder
+from alloop.store.snapshot import Snapshot
+from alloop.wording import gist
+
+LOCAL = "local"
+PIECES_PER_WORKER = 8  # so that none is left working alone at the end
+LARGEST_PIECE = 131_072  # items: the most that a lost worker's successor scores again
+CONNECT_SECONDS = 10
+
+
+def require_ray() -> None:
+    if not find_spec("ray"):
+        raise AlloopError(
+            "`--ray` needs Ray. In alloop's folder, run `pip install '.[ray]'`, or leave it out."
+        )
+
+
+@dataclass(frozen=True)
+class _Job:
+    root: Path
+    strategy: str
+    search: Search
+    hardware: Hardware
+    drawing_threads: int
+
+
+def search_on_cluster(
+    snapshot: Snapshot, strategy: str, search: Search, items: Keyed, chunk_size: int
+) -> Ranked:
+    """The shortlist of these items, as one process would find it."""
+    hardware, gpus = current_hardware(), current_device().type == "cuda"
+    assert hardware.ray is not None
+    own = Hardware("cuda" if gpus else "cpu", hardware.threads or 1)
+    job = _Job(snapshot.root.resolve(), strategy, search, own, torch.get_num_threads())
+    # The very chunks that one process would score, since the shape of a product can change its last bit.
+    chunks = list(snapshot.pool.chunks(items.index, chunk_size))
+    with _connected(hardware.ray) as ray, progress(f"Scoring {len(items):,} items on Ray"):
+        needs = {"CPU": own.threads or 1} | ({"GPU": 1} if gpus else {})
+        workers = _places_for(needs, ray.nodes())
+        step = int(np.clip(len(chunks) // (PIECES_PER_WORKER * workers), 1, LARGEST_PIECE // chunk_size))
+        pieces = [
+            {"positions": np.concatenate(chunks[start : start + step]).tobytes()}
+            for start in range(0, len(chunks), step)
+        ]
+        size = min(workers, len(pieces))
+        scored = ray.data.from_items(pieces, override_num_blocks=len(pieces)).map_batches(
+            _Worker,
+            fn_constructor_args=[job],
+            batch_size=1,
+            # All are asked for at once, since Ray would not grow the pool, but one is enough to begin.
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=size, initial_size=size),
+            num_cpus=needs["CPU"],
+            num_gpus=int(gpus),
+        )
+        best = scored.sort(ORDER, descending=True).limit(search.size).to_pandas()
+    best = pd.DataFrame({name: best[name].to_numpy(float) for name in best}, best["position"].to_numpy(int))
+    return snapshot.with_content(items.loc[best.index, ["key"]]).join(best.drop(columns="position"))
+
+
+def _places_for(needs: dict[str, int], nodes: list[dict[str, Any]]) -> int:
+    alive = [node["Resources"] for node in nodes if node["Alive"]]
+    if places := sum(min(int(node.get(name, 0)) // each for name, each in needs.items()) for node in alive):
+        return places
+    wanted = " and ".join(f"{each} {name}" for name, each in needs.items())
+    raise AlloopError(
+        f"No node of the Ray cluster has {wanted}. Add one, or change `--threads` or `--device`."
+    )
+
+
+class _Worker:
+    def __init__(self, job: _Job) -> None:
+        self._job = job
+
+    @cached_property
+    def _ready(self) -> tuple[Snapshot, int, Score]:
+        job, workspace = self._job, Workspace(Folder(self._job.root))
+        strategy, model = strategy_for(workspace.task, job.strategy), workspace.require_model()
+        # With the driver's threads, since their number changes how the drawn weights are rounded.
+        with using(replace(job.hardware, threads=job.drawing_threads)):
+            return workspace.snapshot, model.chunk_size, job.search.scorer(model, strategy)
+
+    def __call__(self, piece: dict[str, Any]) -> dict[str, Any]:
+        positions = np.frombuffer(b"".join(piece["positions"]), np.int64)
+        with using(self._job.hardware):
+            snapshot, chunk_size, score = self._ready
+            best = self._job.search.shortlist(map(score, snapshot.chunks(positions, chunk_size, "Scoring")))
+        numbers = best.select_dtypes("number").assign(position=best.index)
+        return {str(name): column.to_numpy() for name, column in numbers.items()}
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """A program that has joined a cluster itself keeps it."""
+    with ExitStack() as stack:
+        _set_variables(stack, {"RAY_BACKEND_LOG_LEVEL": "fatal"} | dict(os.environ))
+        stack.enter_context(redirect_stdout(sys.stderr))  # where Ray tells of a lost worker
+        import ray.data
+
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            _join(ray, address)
+        context = ray.data.DataContext.get_current().copy()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.raise_original_map_exception = True
+        stack.enter_context(ray.data.DataContext.current(context))
+        _set(stack, logging.getLogger("ray.data"), "handlers", [logging.NullHandler()])
+        try:
+            yield ray
+        except ray.exceptions.RayError as error:
+            raise _explained(error) from None
+
+
+def _join(ray: Any, address: str) -> None:
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if address == LOCAL:
+        # On loopback, and without Ray's API server, which looks for a cloud's metadata service even when
+        # usage statistics are off.
+        with ExitStack() as stack:
+            _set_variables(stack, {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
+            _set(stack, import_module("ray._private.ray_constants"), "ENABLE_RAY_CLUSTER", False)
+            _set(stack, import_module("ray._private.node").Node, "start_api_server", lambda *_, **__: None)
+            ray.init(LOCAL, include_dashboard=False, **quiet)
+        return
+    try:
+        if address != "auto":  # Ray itself would go on trying for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
+        ray.init(address, **quiet)
+    except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise PassingError(
+            f"No Ray cluster can be joined at {address!r} ({gist(error)}). Run alloop on one of its "
+            "nodes with `--ray auto`, or use `--ray local` for this machine alone."
+        ) from None
+
+
+def _set(stack: ExitStack, owner: object, name: str, value: object) -> None:
+    stack.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
+
+
+def _set_variables(stack: ExitStack, variables: dict[str, str]) -> None:
+    for name in variables.keys() - os.environ.keys():
+        stack.callback(os.environ.pop, name, None)
+    stack.callback(os.environ.update, {name: os.environ[name] for name in variables if name in os.environ})
+    os.environ.update(variables)
+
+
+def _explained(error: BaseException) -> AlloopError:
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, AlloopError):
+        error, cause = cause, getattr(cause, "cause", None) or cause.__cause__
+    return AlloopError(
+        f"Scoring on Ray failed: {gist(getattr(cause, 'cause', cause) or error)}. Every node needs "
+        "this alloop, and the project's folder and cache at the same paths. What was encoded is kept."
+    )

@@ -1,0 +1,110 @@
+"""Which labels deserve a second look. Only training labels are ever judged by a model."""
+
+import numpy as np
+import pandas as pd
+
+from alloop.frames import Items, Keyed
+from alloop.hashing import uniform
+from alloop.loop.trials import Trials
+from alloop.progress import progress
+from alloop.store.log import Event, latest_entries, votes
+from alloop.store.names import PickedBy
+from alloop.store.schema import Mark
+from alloop.store.snapshot import ItemState, Snapshot
+
+FOLDS = 5
+FEWEST_LABELS = 20
+USUAL_SHARE = 0.05
+
+
+def find_doubts(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
+    """Rows of `items` with their `reason` and the model's `prediction`, the most pressing first.
+
+    With a `k`, the list goes on into labels that the model agrees with, unless there are k without a model.
+    """
+    snapshot = trials.snapshot
+    items = _reviewable(snapshot)
+    entries = latest_entries(snapshot.log)
+    unusable = items["key"].isin(entries.loc[entries["event"] == Event.INVALID, "key"])
+    found = [
+        items[items["state"] == ItemState.TIED].assign(reason=PickedBy.DISPUTED),
+        items[unusable & (items["state"] == ItemState.SKIPPED)].assign(reason=PickedBy.UNUSABLE),
+        items[items["disputed"] & (items["state"] != ItemState.TIED)].assign(reason=PickedBy.DISPUTED),
+    ]
+    # All of them, so that no model chooses among test items.
+    for mark in [mark for mark in snapshot.state.marks if mark.added][-1:]:
+        misfits = (items["state"] == ItemState.NO_CLASS) & items["key"].isin(labeled_before(snapshot, mark))
+        found.append(items[misfits].assign(reason=PickedBy.NO_CLASS))
+    training = snapshot.training_items
+    if len(training) >= FEWEST_LABELS and (k is None or sum(map(len, found)) < k):
+        judged = out_of_fold(trials, training, [c for mark in marks for c in mark.added])
+        judged = judged[judged.index.isin(items.index) & ~judged["disputed"]]
+        if marks:
+            # As many as a class of the usual size would hold.
+            old = judged[judged["key"].isin(labeled_before(snapshot, marks[-1]))]
+            size = -(-len(old) // len(snapshot.state.classes))
+            found.append(
+                old[old["new_class"] > 0].nlargest(size, "new_class").assign(reason=PickedBy.NEW_CLASS)
+            )
+        doubtful = judged.sort_values(["support", "key"]).assign(reason=PickedBy.DOUBTFUL)
+        found.append(
+            doubtful if k else doubtful[doubtful["missed"]].head(round(USUAL_SHARE * len(training)) or 1)
+        )
+    doubts = pd.concat(found).drop_duplicates("key")
+    return doubts.reindex(columns=["key", "id", "reason", "prediction"])
+
+
+def older_test_labels(snapshot: Snapshot, mark: Mark) -> Keyed:
+    """All of them, since any choice among them by a model would flatter that model."""
+    test = snapshot.test_items
+    test = test[test["key"].isin(labeled_before(snapshot, mark)) & ~test.index.isin(snapshot.waiting.index)]
+    return test.assign(reason=PickedBy.OLDER_TEST).reindex(columns=["key", "id", "reason", "prediction"])
+
+
+def labeled_before(snapshot: Snapshot, mark: Mark) -> pd.Index:
+    latest = votes(snapshot.log).groupby("key")["at"].max()
+    return latest.index[latest < mark.at]
+
+
+def _reviewable(snapshot: Snapshot) -> Items:
+    """The items that are not under review, and have had none since the latest new class."""
+    entries = latest_entries(snapshot.log)
+    done = pd.concat(
+        [
+            votes(snapshot.log).loc[lambda cast: cast["final"]],
+            entries[entries["review"].eq(True) & (entries["event"] == Event.SKIP)],
+        ]
+    )
+    if added := [mark.at for mark in snapshot.state.marks if mark.added]:
+        done = done[done["recorded_at"] > added[-1]]
+    return snapshot.items[~snapshot.items["key"].isin([*done["key"], *snapshot.waiting["key"]])]
+
+
+def out_of_fold(trials: Trials, training: Items, new_classes: list[str]) -> Items:
+    """Each label as judged by a model that saw neither it nor its group."""
+    units = training["group"] if training["group"].nunique() >= FOLDS else training["key"]
+    folds = pd.Series(uniform(trials.seed, "fold", units)).rank(method="dense").to_numpy() % FOLDS
+    parts, classes_of = [], trials.task.labels.classes_of
+    with progress("Judging each label by the others", FOLDS) as advance:
+        for fold in np.unique(folds):
+            model, held = (
+                trials.fit(training[folds != fold]),
+                trials.snapshot.with_content(training[folds == fold]),
+            )
+            predicted = model.predict_all(held)
+            matches = trials.task.metric.matches(predicted["value"].tolist(), held)
+            if (support := model.probabilities(held)) is None:
+                support = 0.5 + predicted["confidence"].to_numpy() * (matches - 0.5)
+            new_class = np.zeros(len(held))  # the probability of the likeliest one that the label is not
+            for value in new_classes:
+                if (probs := model.class_probabilities(held, value)) is not None:
+                    new_class = np.maximum(
+                        new_class, probs * [value not in classes_of(each) for each in held["value"]]
+                    )
+            parts.append(
+                held.assign(
+                    prediction=predicted["value"], missed=matches < 0.5, support=support, new_class=new_class
+                )
+            )
+            advance(1)
+    return pd.concat(parts)

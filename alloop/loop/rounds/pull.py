@@ -1,0 +1,94 @@
+"""`pull`: what annotators have answered joins the log."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from alloop.annotation.base import Channel, Collected
+from alloop.errors import AlloopError
+from alloop.loop.intake.annotations import imported_twins
+from alloop.loop.intake.corrections import overruled_notes
+from alloop.loop.store import Store
+from alloop.models.base import Model
+from alloop.results import Pulled
+from alloop.store.log import append_entries, as_said, unrecorded
+from alloop.store.names import Source
+from alloop.store.snapshot import ItemState
+from alloop.wording import count
+
+if TYPE_CHECKING:
+    from alloop.annotation.label_studio import LabelStudioChannel
+
+
+def pull(store: Store, channel: Channel) -> Pulled:
+    pulled = record(store, channel.collect(store.snapshot))
+    tidy(store, channel)
+    return replace(pulled, notes=pulled.notes + channel.notes)
+
+
+def tidy(store: Store, channel: Channel) -> None:
+    """Make a channel follow the project: its form, and no tasks of items that are removed or withdrawn."""
+    before = store.state.model_copy(deep=True)
+    channel.follow(store.state, store.snapshot)
+    if store.state != before:
+        with store.change():
+            pass
+
+
+def record(store: Store, collected: Collected) -> Pulled:
+    snapshot = store.snapshot
+    before = snapshot.items
+    if entries := unrecorded(collected.entries, snapshot.log):
+        offered = (
+            snapshot.batches.dropna(subset="suggestion").set_index(["key", "round"])["suggestion"].to_dict()
+        )
+        reviews = {round_.number for round_ in store.state.rounds if round_.review}
+        entries = [
+            replace(e, suggestion=offered.get((e.key, e.round)), review=e.round in reviews) for e in entries
+        ]
+        with store.change(labels=True) as change:
+            append_entries(change, entries + imported_twins(entries, snapshot.log))
+    after = store.snapshot.items
+    had, has = before["value"].notna(), after["value"].notna()
+    misfits = (after["state"] == ItemState.NO_CLASS) & (before["state"] != ItemState.NO_CLASS)
+    notes = collected.notes + overruled_notes(store.task, entries, store.snapshot.log)
+    if tied := int(((after["state"] == ItemState.TIED) & (before["state"] != ItemState.TIED)).sum()):
+        notes.append(
+            f"Labels now tie on {count(tied, 'item')}, held back until one has a majority. "
+            "`alloop review` sends them for a second look."
+        )
+    return Pulled(
+        new=int((has & ~had).sum()),
+        changed=int((has & had & (as_said(before["value"]) != as_said(after["value"]))).sum()),
+        removed=int((had & ~has & (after["state"] != ItemState.TIED) & ~misfits).sum()),
+        no_class=int(misfits.sum()),
+        skipped=int(((after["state"] == ItemState.SKIPPED) & (before["state"] != ItemState.SKIPPED)).sum()),
+        out=len(store.snapshot.waiting),
+        notes=notes,
+    )
+
+
+def studio_channel(
+    store: Store, load_model: Callable[[], Model | None] | None = None
+) -> "LabelStudioChannel":
+    # Imported here, because the SDK takes seconds to load.
+    from alloop.annotation.label_studio import LabelStudioChannel
+    from alloop.studio.client import Client, find_server
+
+    title = store.settings.annotation.title or f"alloop: {store.folder.root.resolve().name}"
+    return LabelStudioChannel(store.task, title, Client(find_server()), load_model)
+
+
+def pull_before_training(store: Store) -> tuple[Pulled | None, list[str]]:
+    """Open tasks make the pull a must. Without any it only looks for late edits, and may fail."""
+    rounds = store.state.studio_rounds
+    if not rounds:
+        return None, []
+    try:
+        pulled = pull(store, studio_channel(store))
+    except AlloopError as error:
+        in_studio = [round_.number for round_ in rounds if round_.to == Source.LABEL_STUDIO]
+        if store.snapshot.waiting["round"].isin(in_studio).any():
+            raise type(error)(f"{error} To train on the labels already here: `--no-pull`.") from None
+        return None, [f"No task is out, so training went on without a look for late edits. {error}"]
+    return pulled, pulled.notes

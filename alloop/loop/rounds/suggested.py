@@ -1,0 +1,44 @@
+"""What suggestions do for a batch: where people are sent, and what they are offered."""
+
+import numpy as np
+import pandas as pd
+
+from alloop.evaluation.sources import answered, trusted
+from alloop.frames import Content, Keyed, Suggestions, among
+from alloop.models.base import Model
+from alloop.store.snapshot import Snapshot
+from alloop.tasks.base import Task
+
+DISPUTED_SHARE = 0.5  # of the picks
+LEAST_TRUST = 0.3  # under which a suggestion is neither a reason to ask nor worth offering
+MOST_COMPARED = 50_000
+
+
+def most_trusted(snapshot: Snapshot, task: Task) -> Suggestions:
+    if snapshot.suggestions.empty:
+        return snapshot.suggestions.assign(trust=0.0)
+    best = trusted(task, snapshot.suggestions, snapshot.with_content(snapshot.training_items))
+    return best[best["trust"] >= LEAST_TRUST]
+
+
+def disputed(snapshot: Snapshot, task: Task, model: Model, best: Suggestions, candidates: Keyed) -> Keyed:
+    """The candidates on which the model and a trusted source differ. One of them is wrong."""
+    items = candidates[among(candidates["key"], best["key"])].head(MOST_COMPARED)
+    if items.empty:
+        return items
+    items = answered(snapshot.with_content(items), best)
+    agree = task.metric.right(
+        model.predict_all(items)["value"].tolist(), items.assign(value=items["predicted"])
+    )
+    return candidates.loc[items.index[~agree]]
+
+
+def to_offer(items: Content, model: Model | None, best: Suggestions) -> "pd.Series[str]":
+    """For each item, the model's answer or a source's, whichever is likelier to be right."""
+    own = (
+        model.predict_all(items)
+        if model
+        else pd.DataFrame({"value": pd.Series(dtype="str"), "confidence": np.nan})
+    )
+    own, theirs = own.reindex(items.index), best.set_index("key").reindex(items["key"]).set_axis(items.index)
+    return own["value"].mask(theirs["trust"] > own["confidence"].fillna(0), theirs["value"])

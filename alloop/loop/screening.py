@@ -1,0 +1,93 @@
+"""How far the search for a `positive` class has come."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from alloop.defaults import USUAL_CONFIDENCE
+from alloop.evaluation.recall import most_missed
+from alloop.frames import Items, among
+from alloop.results import Found, Screening
+from alloop.store.names import PickedBy
+from alloop.store.schema import State
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.base import Task
+from alloop.wording import count, percent
+
+PLOTTED_POINTS = 60
+_UNREAD = [ItemState.UNLABELED, ItemState.OUT]
+_UNDECIDED = [ItemState.SKIPPED, ItemState.TIED]
+
+
+def screening(snapshot: Snapshot, task: Task) -> Screening | None:
+    if (positive := task.positive) is None:
+        return None
+    items, ranks = snapshot.pooled, snapshot.batches.set_index(["key", "round"])["rank"]
+    unread = items["state"].isin(_UNREAD)
+    sent = items[~unread | (items["round"] > 0)]
+    sent = sent.join(ranks, on=["key", "round"]).sort_values(["round", "rank", "order"])
+    hits = (sent.loc[~sent["state"].isin(_UNREAD), "value"] == positive).to_numpy().cumsum()
+    found, undecided = int(hits[-1]) if len(hits) else 0, int(items["state"].isin(_UNDECIDED).sum())
+    places = np.unique(np.linspace(1, len(hits), min(len(hits), PLOTTED_POINTS)).round().astype(int))
+    name, recall = task.classes.names[positive], None
+    words = [
+        f"Found {found:,} {name!r} in {count(len(hits), 'item')} read, with {int(unread.sum()):,} unread."
+    ]
+    state = snapshot.state
+    rounds = [r.number for r in state.rounds if r.screened and r.screened.classes == sought(state, positive)]
+    picks = sent[(sent["picked_by"] == PickedBy.RELEVANCE) & sent["round"].isin(rounds)]
+    if found and len(picks):
+        missed = _most_missed(snapshot, picks, items[unread], positive)
+        recall = found / (found + missed + undecided)
+        words.append(
+            f"With {percent(USUAL_CONFIDENCE)} confidence, that is at least "
+            f"{math.floor(100 * recall + 1e-9)}% "
+            f"of them: at most {missed + undecided:,} missed."
+        )
+        if undecided:
+            words.append(
+                f"That counts {count(undecided, 'skipped or tied item')} as missed. `alloop withdraw "
+                "--skipped` "
+                "and `alloop review` ask again."
+            )
+        if passed := len(items[(items["state"] == ItemState.OUT) & (items["round"] < picks["round"].max())]):
+            words.append(
+                f"The {count(passed, 'open item')} of earlier rounds may hold it down until they are "
+                "answered."
+            )
+        if missed < unread.sum():
+            words.append(
+                "It takes the model to rank those no worse than chance, which can fail for a kind that is "
+                "unlike all found so far: `alloop search` for any that you expect."
+            )
+    points = [Found(int(read), int(hits[read - 1])) for read in places]
+    return Screening(
+        name, found, len(hits), int(unread.sum()), recall, USUAL_CONFIDENCE, points, " ".join(words)
+    )
+
+
+def _most_missed(snapshot: Snapshot, picks: Items, unread: Items, positive: str) -> int:
+    """A batch speaks only for the items that it could have picked, and did not."""
+    whole = picks.loc[~picks["state"].isin(_UNREAD).groupby(picks["round"]).transform("any"), "round"]
+    picks, most = picks[picks["round"] <= whole.max()], len(unread)
+    stuck = snapshot.batches[among(snapshot.batches["key"], unread["key"])]
+    frames: dict[tuple[int, frozenset[str]], list[int]] = defaultdict(list)
+    for round_ in snapshot.state.rounds:
+        if round_.screened and (picks["round"] == round_.number).any():
+            away = stuck.loc[stuck["round"].isin([*round_.screened.open_rounds, round_.number]), "key"]
+            frames[round_.screened.parts, frozenset(away)].append(round_.number)
+    for (parts, keys), rounds in frames.items():
+        read = picks[picks["round"].isin(rounds)]
+        # One with no answer may be the hard positive.
+        hits = read["state"].isin([*_UNREAD, *_UNDECIDED]) | (read["value"] == positive)
+        spoken_for = int(((unread.index < snapshot.pool.rows_in(parts)) & ~unread["key"].isin(keys)).sum())
+        most = min(
+            most, most_missed(hits.to_numpy(), spoken_for, USUAL_CONFIDENCE) + len(unread) - spoken_for
+        )
+    return most
+
+
+def sought(state: State, positive: str) -> list[str]:
+    """The ids that count as positive."""
+    return sorted([positive, *(old for old, new in state.class_history.merged.items() if new == positive)])

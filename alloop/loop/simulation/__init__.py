@@ -1,0 +1,1 @@
+"""The loop with an annotator who knows the answers."""

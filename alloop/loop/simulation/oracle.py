@@ -1,0 +1,109 @@
+"""A real project made from labelled files, with the labels kept for a simulated annotator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.annotation.simulated import SimulatedChannel
+from alloop.errors import AlloopError
+from alloop.files.read import Input, inputs
+from alloop.files.write import write_table
+from alloop.frames import FileRows
+from alloop.hashing import digest
+from alloop.loop.intake.add import initialise
+from alloop.loop.intake.user_files import open_file, with_labels
+from alloop.loop.rounds.pull import record
+from alloop.loop.workspace import Workspace
+from alloop.settings import Settings, flattened
+from alloop.store.folder import Folder
+from alloop.store.names import Lane
+from alloop.store.schema import STATE
+from alloop.store.snapshot import ItemState, labels_digest
+from alloop.store.tables import to_arrow
+from alloop.tasks import task_class
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+FEWEST_ITEMS = 10
+
+
+@dataclass(frozen=True)
+class Oracle:
+    task: Task
+    pool: FileRows
+    test: FileRows | None
+    notes: list[str]
+
+    @classmethod
+    def read(cls, settings: Settings, *paths: Path, sheet: str | Sequence[str] | None = None) -> "Oracle":
+        """The pool's file, and perhaps a test set's."""
+        task, notes = task_class(settings.task)(settings, {}), list[str]()
+        pool, *test = (
+            _labeled_rows(task, each, notes) for each in inputs(paths, settings.data.encoding, sheet)
+        )
+        return cls(task, pool, test[0] if test else None, notes)
+
+    @property
+    def fingerprint(self) -> str:
+        files = [labels_digest(rows) for rows in (self.pool, self.test) if rows is not None]
+        return digest(*files, *self.task.classes.names.values())
+
+    def open(
+        self, root: Path, changes: dict[str, object], start: int = 0
+    ) -> tuple[Workspace, SimulatedChannel]:
+        """Make the project, or take it up again. Its test set and first `start` random items get labels."""
+        folder = Folder(root)
+        if not folder.holds(STATE):
+            self.create(folder, changes)
+        workspace = Workspace(folder)
+        annotator = self.annotator(workspace.task)
+        if not workspace.state.rounds:
+            items = workspace.snapshot.items
+            first = pd.concat(
+                [
+                    items[items["lane"] == Lane.TEST],
+                    items[items["lane"] == Lane.TRAIN].nsmallest(start, "order"),
+                ]
+            )
+            record(
+                workspace, annotator.answer(workspace.snapshot, first[first["state"] != ItemState.LABELED])
+            )
+        return workspace, annotator
+
+    def annotator(self, task: Task) -> SimulatedChannel:
+        # Later rows win, so an item in both files has the test file's label.
+        return SimulatedChannel(task, dict(pd.concat([self.pool, self.test])[["key", "value"]].to_numpy()))
+
+    def create(self, folder: Folder, changes: dict[str, object]) -> None:
+        """Make the project, with no label in it."""
+        folder.root.mkdir(parents=True, exist_ok=True)
+        columns = list(self.task.content_columns)
+        ids = ["id"] if self.pool["id"].is_unique else []
+        write_table(to_arrow(self.pool[ids + columns]), folder.root / "items.parquet")
+        if self.test is not None:  # without its ids, which two files often both count from 1
+            write_table(to_arrow(self.test[columns]), folder.root / "test-items.parquet")
+        settings = {
+            name: value
+            for name, value in flattened(self.task.settings).items()
+            if not name.startswith("data.")
+        }
+        files = {
+            "data.files": ["items.parquet"],
+            "data.test_file": None if self.test is None else "test-items.parquet",
+        }
+        initialise(folder, settings | files | {"labels": list(self.task.classes.names.values())} | changes)
+
+
+def _labeled_rows(task: Task, file: Input, notes: list[str]) -> FileRows:
+    rows, path = with_labels(open_file(file, task), task, notes), file.path
+    labeled = rows.dropna(subset="value")
+    if labeled["key"].nunique() < FEWEST_ITEMS:
+        raise AlloopError(
+            f"{path} has {count(len(labeled), 'row')} with a label, and the simulated annotator needs at "
+            f"least {FEWEST_ITEMS} different ones. If they are in another column, name it: `--label-column`."
+        )
+    if unlabeled := len(rows) - len(labeled):
+        notes.append(f"Left out {count(unlabeled, 'row')} of {path} with no label.")
+    return labeled

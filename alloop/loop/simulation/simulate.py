@@ -1,0 +1,152 @@
+"""`simulate`: the real loop on labelled data, for several strategies and seeds.
+
+Each run is an ordinary project, so an interrupted simulation goes on from its last commit.
+"""
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.acquisition.base import selects
+from alloop.acquisition.registry import load_strategy, strategy_for
+from alloop.annotation.simulated import SimulatedChannel
+from alloop.atomic import replacing
+from alloop.errors import AlloopError, UsageError
+from alloop.evaluation.comparison import compare
+from alloop.files.write import write_table
+from alloop.hashing import digest
+from alloop.loop.rounds.acquire import acquire
+from alloop.loop.rounds.pull import pull
+from alloop.loop.simulation.oracle import Oracle
+from alloop.loop.training.retrain import retrain
+from alloop.loop.workspace import Workspace
+from alloop.progress import progress
+from alloop.results import Simulated
+from alloop.settings import Settings
+from alloop.store.names import Lane, PickedBy
+from alloop.store.schema import SIMULATION, round_file
+from alloop.store.snapshot import ItemState
+from alloop.store.tables import to_arrow
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+Point = tuple[int, int, float, int | None]  # round, labels, score and words
+
+
+@dataclass(frozen=True)
+class Plan:
+    k: int
+    rounds: int
+    strategies: Sequence[str]  # each `name` or `name:select`
+    seeds: Sequence[int]
+    start: int
+
+    def __post_init__(self) -> None:
+        if min(self.k, self.rounds, len(self.seeds)) < 1 or self.start < 0:
+            raise UsageError("`k`, `rounds` and `seeds` must each be at least 1, and `start` at least 0.")
+
+
+def simulate(
+    settings: Settings, train: Path, test: Path, plan: Plan, out: Path, sheet: str | Sequence[str] | None
+) -> Simulated:
+    unselected = settings.model_copy(update={"acquire": settings.acquire.model_copy(update={"select": None})})
+    oracle = Oracle.read(unselected, train, test, sheet=sheet)
+    default = settings.acquire.strategy or oracle.task.default_strategy
+    strategies = {
+        name: _changes(name, oracle.task, settings)
+        for name in [*(plan.strategies or [default]), PickedBy.RANDOM]
+    }
+    # Runs under other conditions are kept apart, and never taken up by mistake.
+    shared = settings.model_dump(
+        exclude={"data": True, "seed": True, "acquire": {"strategy"}, "model": {"cache"}}
+    )
+    runs = Path("runs", digest(oracle.fingerprint, plan.k, plan.start, shared, version("alloop")))
+
+    rows = []
+    names = {
+        (name, seed): runs / f"{name.replace(':', '+')}-{_code_digest(name)}-seed-{seed}"
+        for seed in plan.seeds
+        for name in strategies
+    }
+    notes = list(oracle.notes)
+    if begun := sum((out / run).exists() for run in names.values()):
+        notes.append(f"Took up {count(begun, 'earlier run')}. Delete {out / runs} to start afresh.")
+    read: list[str] = []
+    with progress("Simulating", len(names) * plan.rounds) as advance:
+        for (name, seed), run in names.items():
+            workspace, annotator = oracle.open(out / run, strategies[name] | {"seed": seed}, plan.start)
+            with workspace.folder.writing():
+                rows += [(name, seed, *point) for point in _run(workspace, annotator, plan, advance, read)]
+    points = pd.DataFrame(rows, columns=["strategy", "seed", "round", "labels", "score", "words"])
+    if points.empty:
+        raise UsageError(f"Every item of {train} is in the test file too, so there is nothing to pick from.")
+    simulated = Simulated(
+        metric=oracle.task.metric.name,
+        seeds=list(plan.seeds),
+        strategies=compare(points),
+        folder=str(out),
+        example=next(iter(names.values())).as_posix(),
+        notes=notes + read,
+    )
+    write_table(to_arrow(points.dropna(axis=1, how="all")), out / "runs.parquet")
+    with replacing(out / SIMULATION) as partial:
+        partial.write_text(json.dumps(asdict(simulated), indent=2) + "\n")
+    return simulated
+
+
+def _code_digest(strategy: str) -> str:
+    """So that someone who is working on a strategy is not shown the results of its last version."""
+    source = Path(inspect.getfile(type(load_strategy(strategy.partition(":")[0]))))
+    return digest(source.read_bytes() if source.is_file() else "")[:6]
+
+
+def _changes(strategy: str, task: Task, settings: Settings) -> dict[str, object]:
+    name, _, select = strategy.partition(":")
+    changes: dict[str, object] = {"acquire.strategy": name, "acquire.select": select or None}
+    if not selects(strategy_for(task, name)):
+        changes["acquire.select"] = select or settings.acquire.select
+    elif select:
+        raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `:{select}`.")
+    if name == PickedBy.RANDOM:
+        changes["acquire.control"] = 1.0  # the order that the others' control shares follow, so runs pair up
+    settings.changed(changes)
+    return changes | {"annotation.preannotate": False}
+
+
+def _run(
+    workspace: Workspace,
+    annotator: SimulatedChannel,
+    plan: Plan,
+    advance: Callable[[float], None],
+    read: list[str],
+) -> Iterator[Point]:
+    """`read` gets the notes of the latest training, such as that long texts were cut."""
+    task = workspace.task
+    if not plan.start and (untrained := workspace.learner.starting_model()):
+        trials = workspace.trials()
+        predicted = trials.predictions(trials.test[:0], untrained)
+        yield 0, 0, task.metric.scores(predicted, trials.test, trials.weights)[task.metric.name], None
+    for number in range(0 if plan.start else 1, plan.rounds + 1):
+        record = workspace.folder.root / round_file(number, "metrics.json")
+        if not record.exists():
+            if number and sum(round_.sent for round_ in workspace.state.rounds) < number:
+                unsent = len(workspace.state.rounds) == number
+                if not unsent and workspace.snapshot.having(ItemState.UNLABELED, Lane.TRAIN).empty:
+                    return
+                acquire(workspace, workspace.settings, plan.k, annotator)
+            pull(workspace, annotator)
+            # The true random curve is run beside this one, so no arms are needed.
+            retrained = retrain(workspace, None, [], arms=False)
+            read[:] = retrained.notes
+            if not retrained.metrics:
+                raise AlloopError(
+                    f"The test file has no item of {task.settings.positive!r}. Choose another file."
+                )
+        trained = json.loads(record.read_bytes())
+        yield number, trained["labels"], trained["metrics"][task.metric.name], trained.get("words")
+        advance(bool(number))

@@ -1,0 +1,100 @@
+"""A project, open for changes. `labeled.parquet` follows the log with each."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.frames import Examples
+from alloop.settings import SETTINGS_FILE, load_settings
+from alloop.store.folder import Change, Folder
+from alloop.store.schema import LABELED, STATE, Mark
+from alloop.store.snapshot import ItemState, Snapshot, write_state
+from alloop.store.tables import write_parquet
+from alloop.tasks import task_class
+from alloop.tasks.base import Task
+from alloop.wording import listing
+
+
+def labeled_table(task: Task, items: Examples, *, sheet: bool = False) -> pa.Table:
+    """Labeled items, with their content, as users see them."""
+    columns = {name: pa.array(items[name], pa.large_string()) for name in ["id", *task.content_columns]}
+    return pa.table(
+        columns
+        | task.labels.columns(items, sheet=sheet)
+        | {
+            "round": pa.array(items["round"], pa.int32()),
+            "split": pa.array(items["lane"], pa.large_string()),
+            "picked_by": pa.array(items["picked_by"], pa.large_string()),
+        }
+    )
+
+
+def stage_labeled(change: Change, task: Task) -> Snapshot:
+    """Returns the project as it will be."""
+    after = Snapshot(change, lambda name: task.rules())
+    items = after.with_content(after.having(ItemState.LABELED))
+    write_parquet(labeled_table(task, items), change.stage(LABELED))
+    return after
+
+
+def require_project(folder: Folder) -> None:
+    if not folder.holds(STATE):
+        step = "`alloop init`" if folder.holds(SETTINGS_FILE) else "`alloop init FILE`"
+        raise AlloopError(
+            f"There is no alloop project in {folder.root.absolute()}. Make one with {step}, "
+            "or name a project's folder with `-C`."
+        )
+
+
+class Store:
+    """For a step that commits. One that only reads takes the `snapshot`."""
+
+    def __init__(self, folder: Folder) -> None:
+        require_project(folder)
+        self.folder = folder
+        with folder.reading() as view:
+            self.snapshot = Snapshot(view, lambda name: task_class(name).rules())
+            self.state = self.snapshot.state
+            if not folder.holds(SETTINGS_FILE):
+                raise AlloopError(
+                    f"{folder.root / SETTINGS_FILE} is missing. "
+                    f'Restore it, or create it with `task = "{self.state.task}"`.'
+                )
+            self.settings = load_settings(view.path(SETTINGS_FILE).parent)
+        if self.settings.task != self.state.task:
+            raise AlloopError(
+                f"This project's task is {self.state.task!r} and cannot change. "
+                f"Set it back in {SETTINGS_FILE}."
+            )
+        self.task = task_class(self.state.task)(self.settings, self.state.classes, self.state.class_history)
+
+    @contextmanager
+    def change(self, *, labels: bool = False) -> Iterator[Change]:
+        """Commit what the block stages, with `state`. With `labels`, `labeled.parquet` follows the log."""
+        begun = datetime.now(UTC)  # so that the labels which bring a class are not older than it
+        with self.folder.writing():
+            with self.folder.change() as change:
+                yield change
+                # A class can come from the settings or from a file, as well as from `alloop classes add`.
+                if added := [each for each in self.state.classes if each not in self.snapshot.stored_classes]:
+                    self.mark(f"added {listing(map(self.state.classes.get, added), 3)}", added, begun)
+                write_state(change, self.state)
+                staged = stage_labeled(change, self.task) if labels else None
+            with self.folder.reading() as view:
+                self.snapshot = Snapshot(view, lambda name: self.task.rules())
+                self.snapshot.state = self.state  # the one that the task's classes belong to
+        if staged:
+            self.snapshot.take_over(staged)
+
+    def mark(self, words: str, added: list[str] | None = None, at: datetime | None = None) -> None:
+        """Note a change of the classes, if any label came before it. A set may also be on its way."""
+        labels, rounds = len(self.snapshot.training_items), len(self.state.rounds)
+        if self.snapshot.items["state"].isin([ItemState.LABELED, ItemState.NO_CLASS]).any() or (
+            self.task.labels.is_set and (rounds or len(self.snapshot.log))
+        ):
+            self.state.marks.append(
+                Mark(labels=labels, at=at or datetime.now(UTC), rounds=rounds, words=words, added=added or [])
+            )

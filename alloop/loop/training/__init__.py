@@ -1,0 +1,1 @@
+"""The model, its curve and its gain over random."""

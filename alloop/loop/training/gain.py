@@ -1,0 +1,108 @@
+"""Estimates the gain over random at today's number of labels, or says why that cannot be done."""
+
+import numpy as np
+import pandas as pd
+
+from alloop.evaluation.gain.arms import Arms
+from alloop.evaluation.gain.extrapolation import Sizes, estimate_gain
+from alloop.evaluation.gain.near_ties import Outcomes, tie_share
+from alloop.evaluation.gain.random_sample import RandomSample, mean_size
+from alloop.evaluation.gain.verdict import says_nothing
+from alloop.evaluation.intervals import Resampler
+from alloop.hashing import derive_seed
+from alloop.loop.status import gain_basis
+from alloop.loop.trials import Trials
+from alloop.progress import progress
+from alloop.results import GainEstimate
+from alloop.store.names import Lane, PickedBy
+from alloop.store.schema import Gain
+from alloop.tasks.metric import Scores
+
+FEWEST_TEST_GROUPS = 50
+FEWEST_DRAWN = 20  # labels in each of the small random models
+FURTHEST_REACH = 8  # times the large random models' labels
+MOST_LABELED = 0.9  # of the pool, past which random would have much the same labels
+
+
+class NoEstimateError(Exception):
+    """Its message follows "cannot be estimated:" in the verdict."""
+
+
+def live_gain(trials: Trials, arms: Arms, active: Outcomes) -> Gain:
+    """`active` is how the user's model did on the test items."""
+    basis = gain_basis(trials.snapshot)
+    if len(arms.active) and arms.active["picked_by"].isin([PickedBy.CONTROL, PickedBy.RANDOM]).all():
+        return Gain(basis=basis, obstacle="the batches were all picked at random, so there is none.")
+    try:
+        return Gain(basis=basis, estimate=gain_over_random(trials, arms, active))
+    except NoEstimateError as error:
+        return Gain(basis=basis, obstacle=str(error))
+
+
+def gain_over_random(trials: Trials, arms: Arms, active: Outcomes) -> GainEstimate:
+    """For any model with as many labels as the active arm, however they were picked."""
+    _require_something_to_compare(trials, arms)
+    items, seed = trials.snapshot.items, trials.seed
+    test = trials.snapshot.test_items
+    if trials.snapshot.state.own_test:
+        sample = RandomSample.of_own_test(items, arms, test, seed)
+    else:
+        sample = RandomSample.of_lane(items, arms, test, trials.weights, seed)
+    sizes = Sizes(
+        small=mean_size(sample.small),
+        large=mean_size(sample.large),
+        today=len(arms.active),
+        start=len(arms.start),
+    )
+    _require_random_labels(sample, sizes, own_test=trials.snapshot.state.own_test)
+
+    ties = tie_share(active.scores)
+    own, (large, small) = active.credit(ties), _random_scores(trials, arms, sample, ties)
+    resampler = Resampler(sample.evaluation["group"], sample.weights, derive_seed(seed, "resample"))
+    estimate = estimate_gain(own, large, small, sizes, sample.test_weights, resampler)
+    if says_nothing(estimate.low, estimate.high):
+        raise NoEstimateError("there are too few labels yet to tell anything.")
+    return estimate
+
+
+def _random_scores(trials: Trials, arms: Arms, sample: RandomSample, ties: float) -> tuple[Scores, Scores]:
+    """The large models' score for each evaluation item, and each small model's, where it has one."""
+    evaluation, fits = trials.snapshot.with_content(sample.evaluation), sample.large + sample.small
+    scores = np.full((len(fits), len(evaluation)), np.nan)
+    with progress("Estimating the gain", len(fits)) as advance:
+        for row, fit in zip(scores, fits, strict=True):
+            training = pd.concat([arms.start, fit.drawn])
+            row[fit.scored] = trials.outcomes(training, evaluation[fit.scored]).credit(ties)
+            advance(1)
+    return np.nanmean(scores[: len(sample.large)], 0), scores[len(sample.large) :]
+
+
+def _require_something_to_compare(trials: Trials, arms: Arms) -> None:
+    if trials.task.positive or trials.snapshot.draws:
+        # Carried on from a handful of positives, it was wrong by 30 points of F1 on average.
+        raise NoEstimateError("a few random labels hold too few of one class to show where its curve goes.")
+    if arms.active.empty:
+        since = " since the pool grew" if len(trials.snapshot.state.segments) > 1 else ""
+        raise NoEstimateError(f"no training label has come from a batch{since}.")
+    drawable = int((trials.snapshot.items["lane"] == Lane.TRAIN).sum()) - len(arms.start)
+    if len(arms.active) > MOST_LABELED * drawable:
+        raise NoEstimateError(
+            "nearly all of the pool is labelled, so random would have much the same labels."
+        )
+    if (groups := trials.test["group"].nunique()) < FEWEST_TEST_GROUPS:
+        kind = "test labels" if groups == len(trials.test) else "groups with a test label"
+        raise NoEstimateError(
+            f"there are too few labels. It takes {FEWEST_TEST_GROUPS} {kind}, and this project has {groups}."
+        )
+
+
+def _require_random_labels(sample: RandomSample, sizes: Sizes, *, own_test: bool) -> None:
+    smallest = min(len(fit.drawn) for fit in sample.small)
+    if sizes.today < 3 * FEWEST_DRAWN:
+        raise NoEstimateError("there are too few labels from batches yet.")
+    if smallest < FEWEST_DRAWN or sizes.today > FURTHEST_REACH * sizes.large:
+        why = ", and your own test set cannot stand in for them" if own_test else ""
+        raise NoEstimateError(
+            f"too few labels were drawn at random{why}. Each batch's `control` share adds to them, "
+            "once it is answered."
+        )

@@ -1,0 +1,208 @@
+"""`retrain`: a model from fresh weights, its test scores, the curve, and the gain over random."""
+
+import json
+from dataclasses import asdict
+
+import pandas as pd
+
+from alloop.acquisition.registry import strategy_for
+from alloop.errors import AlloopError
+from alloop.evaluation.gain.arms import Arms
+from alloop.evaluation.gain.curve import measure_curve
+from alloop.evaluation.gain.near_ties import Outcomes
+from alloop.evaluation.gain.verdict import verdict
+from alloop.evaluation.intervals import Resampler
+from alloop.evaluation.rare_classes import FEWEST_TESTED, baseline, unpredicted
+from alloop.evaluation.routing.deferral import deferral
+from alloop.evaluation.sources import scores_on, tested
+from alloop.evaluation.stopping import FEW_TEST_ITEMS, SETTLED
+from alloop.frames import Curve, Items
+from alloop.loop.scoring import beside, scorer
+from alloop.loop.screening import screening
+from alloop.loop.status import (
+    current_baseline,
+    current_outlook,
+    curve_marks,
+    curve_points,
+    last_batch_size,
+    sources,
+    status,
+)
+from alloop.loop.training.gain import live_gain
+from alloop.loop.trials import Trials
+from alloop.loop.workspace import Workspace
+from alloop.models.base import Model
+from alloop.models.text.ngrams import count_words
+from alloop.progress import progress
+from alloop.results import Pulled, Retrained
+from alloop.store.names import Arm, Lane, PickedBy
+from alloop.store.schema import CURVE, CURVE_SCHEMA, TrainedModel, round_file
+from alloop.store.snapshot import ItemState, Snapshot, labels_digest
+from alloop.store.tables import to_arrow, write_parquet
+from alloop.wording import count
+
+SOUGHT_AMONG = 2000  # items of the pool, for a class that is too rare to be predicted in the test set
+
+
+def retrain(
+    workspace: Workspace,
+    pulled: Pulled | None,
+    notes: list[str],
+    *,
+    arms: bool = True,
+    fitted: Model | None = None,
+) -> Retrained:
+    """Without `arms`, only the model itself is fitted and scored, and the curve is left as it is.
+
+    To catch up with that later, pass the model as `fitted`.
+    """
+    state, training = workspace.state, workspace.snapshot.training_items
+    if training.empty:
+        step = "Pick a first batch with `alloop acquire --k 250`."
+        if len(workspace.snapshot.having(ItemState.OUT)):
+            step = status(workspace).next_step
+        raise AlloopError(f"There are no training labels yet. {step}")
+
+    trials, task, score = workspace.trials(), workspace.task, workspace.settings.route.score
+    if score and len(trials.test):
+        strategy_for(task, score)
+    with progress(f"Training on {count(len(training), 'label')}"):
+        model = fitted or trials.fit(training)
+    metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
+    unfound, beside_sources = list[str](), {}
+    if trials.can_score:
+        test = beside(trials.test, scorer(model, task, score)(trials.test))
+        metrics = task.metric.scores(test["predicted"].tolist(), test, trials.weights)
+        by_source = tested(task, workspace.snapshot.suggestions, trials.test, trials.weights)
+        beside_sources = {
+            name: scores_on(task, test["predicted"], items) for name, items in by_source.items()
+        }
+    if trials.can_score and arms:
+        deferred = deferral(task.metric, test, trials.weights)
+        trials.remember(training, model, test["predicted"].tolist())
+        both = Arms.of(workspace.snapshot.items, state.segments[-1].first_round, workspace.settings.seed)
+        curve = _curve(trials, both, trials.resampler(model, test))
+        gain = live_gain(trials, both, Outcomes.of(task.metric, trials.test, model.likeliest(trials.test)))
+        changed = _changed(trials) if model.can_pick else None
+        if changed is not None and changed < SETTLED and unpredicted(task, test, []):
+            sample = workspace.snapshot.pool_sample(SOUGHT_AMONG)
+            unfound = unpredicted(task, test, model.predict_all(sample)["value"])
+        notes = notes + _blocked_arm(workspace.snapshot)
+    if not trials.can_score and len(trials.test):
+        curve = curve[curve["segment"] < len(state.segments)]
+    notes = notes + _test_notes(trials) + workspace.learner.training_notes(training)
+    if workspace.snapshot.curve_is_damaged:
+        lost = " Its earlier segments cannot be measured again." if len(state.segments) > 1 else ""
+        notes.append(f"{CURVE} was damaged, and has been made anew.{lost}")
+
+    previous = state.model
+    state.model = TrainedModel(
+        version=previous.version + 1 if previous else 1,
+        round=len(state.rounds),
+        labels=len(training),
+        labels_digest=labels_digest(training),
+        metrics=metrics,
+        test_items=len(trials.test),
+        changed=changed,
+        gain=gain,
+        baseline=baseline(task, trials.test, trials.weights) if metrics else None,
+        suggested=state.suggested,
+        beside_sources=beside_sources,
+        unpredicted=unfound,
+        positives=trials.positives,
+        words=int(_words(workspace.snapshot, training).sum()) if task.paid_by_word else None,
+    )
+    with workspace.change(labels=True) as change:
+        model.save(change.stage(state.model.folder))
+        write_parquet(to_arrow(curve, CURVE_SCHEMA), change.stage(CURVE))
+        record = state.model.model_dump() | {
+            "deferral": asdict(deferred) if deferred else None,
+            "settings": workspace.settings.model_dump(),
+        }
+        change.stage(round_file(len(state.rounds), "metrics.json")).write_text(
+            json.dumps(record, indent=2) + "\n"
+        )
+        if previous:
+            change.removals.append(previous.folder)
+    return Retrained(
+        pulled=pulled,
+        labels=len(training),
+        test_items=len(trials.test),
+        metrics=metrics,
+        curve=curve_points(curve),
+        marks=curve_marks(workspace.snapshot),
+        deferral=deferred,
+        verdict=verdict(curve, gain) if state.rounds else None,
+        outlook=current_outlook(workspace.snapshot, task),
+        baseline=current_baseline(workspace.snapshot, task),
+        sources=sources(workspace.snapshot, task),
+        screening=screening(workspace.snapshot, task),
+        estimate=gain.estimate if gain else None,
+        notes=notes + workspace.learner.notes(),
+    )
+
+
+def _curve(trials: Trials, arms: Arms, resampler: Resampler) -> Curve:
+    """The present segment measured afresh, after the earlier ones as they were left."""
+    state, seed, stored = trials.snapshot.state, trials.seed, trials.snapshot.curve
+    pretrained = len(state.segments) == 1 and trials.learner.starting_model() is not None
+    segment = measure_curve(arms, trials.scores, resampler, seed, from_zero=pretrained).assign(
+        segment=len(state.segments), metric=trials.task.metric.name, test_items=len(trials.test)
+    )
+    if trials.task.paid_by_word:
+        words, at = (
+            _words(trials.snapshot, trials.snapshot.training_items),
+            {Arm.ACTIVE: arms.active_at, Arm.RANDOM: arms.random_at},
+        )
+        points = zip(segment["arm"], segment["labels"], strict=True)
+        segment["words"] = pd.array(
+            [words[at[arm](labels).index].sum() if arm in at else None for arm, labels in points], "Int64"
+        )
+    return pd.concat([stored[stored["segment"] < len(state.segments)], segment])
+
+
+def _words(snapshot: Snapshot, items: Items) -> "pd.Series[int]":
+    return snapshot.with_content(items)[snapshot.rules.content_columns[-1]].map(count_words)
+
+
+def _blocked_arm(snapshot: Snapshot) -> list[str]:
+    """Name an unanswered item that keeps labels already paid for out of the random arm."""
+    items, out = snapshot.training_items, snapshot.having(ItemState.OUT, Lane.TRAIN)
+    first = out.nsmallest(1, "order").to_dict("records")
+    if first and (
+        behind := ((items["picked_by"] == PickedBy.CONTROL) & (items["order"] > first[0]["order"])).sum()
+    ):
+        return [
+            f"The random arm stops at id {first[0]['id']!r} of round {first[0]['round']}, which is "
+            f"unanswered. Answer or skip such items, and it can use {count(int(behind), 'more label')}."
+        ]
+    return []
+
+
+def _changed(trials: Trials) -> float | None:
+    """The share of test predictions that the latest round's labels changed."""
+    training = trials.snapshot.training_items
+    earlier = training[training["round"] < training["round"].max()]
+    # A round that has only begun changes little, whether or not the model has settled.
+    if earlier.empty or len(training) - len(earlier) < last_batch_size(trials.snapshot) / 2:
+        return None
+    return trials.task.metric.changed(
+        trials.predictions(earlier), trials.predictions(training), trials.weights
+    )
+
+
+def _test_notes(trials: Trials) -> list[str]:
+    test_items = len(trials.test)
+    if not test_items:
+        return (
+            []
+            if trials.snapshot.state.screening
+            else ["No test item has a label yet, so the model has no score."]
+        )
+    if trials.positives == 0:
+        return [f"None of the {count(test_items, 'test label')} is positive yet, so the model has no score."]
+    if trials.positives is not None and trials.positives < FEWEST_TESTED:
+        return [f"With only {count(trials.positives, 'positive test label')}, the scores are rough."]
+    if test_items < FEW_TEST_ITEMS and not trials.positives:
+        return [f"With only {count(test_items, 'test label')}, the scores are rough."]
+    return []

@@ -1,0 +1,1 @@
+"""Pretrained encoders: found, checked, pinned and read."""

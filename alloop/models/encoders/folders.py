@@ -1,0 +1,67 @@
+"""A pretrained model in a folder: which of its files are the model, and the revision that they make."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, combinations, islice
+from pathlib import Path
+
+from alloop.errors import AlloopError
+from alloop.hashing import digest
+from alloop.models.cache.checked import file_checksum
+
+MANIFEST = "alloop-model.json"  # of an exported model
+MOST_FORMER_REVISIONS = 4096
+
+# All that transformers reads for a configuration, weights or a tokenizer.
+_MODEL_FILE = re.compile(
+    r"""(config|adapter_config|special_tokens_map|added_tokens|normalizer|emoji|byte_maps|tekken)\.json
+    | (tokenizer.*|word_shape|word_pronunciation|.*\.index)\.json
+    | .*vocab.*\.(json|txt) | (merges|dict)\.txt
+    | .*\.(safetensors|model|spm|codes|tokenizer|tiktoken) | (pytorch|adapter)_model.*\.bin""",
+    re.VERBOSE,
+)
+
+
+def refuse_exported(name: str, project: Path) -> None:
+    folder = project / Path(name).expanduser()
+    if (folder / MANIFEST).is_file():
+        raise AlloopError(
+            f"{name!r} is an exported model, not an encoder. `alloop.Predictor` predicts with it. To build "
+            "on what it knows, choose another encoder, and `alloop add` the labels that it was trained on."
+        )
+
+
+def folder_revision(folder: Path) -> str:
+    return digest(*map(_entry_checksum, filter(_is_model_file, sorted(folder.iterdir()))))
+
+
+def former_revisions(folder: Path) -> Iterator[str]:
+    """What a stored model may call this same model, since revisions once covered every entry of a folder.
+
+    Any of the other entries, such as a README, may have come after the training.
+    """
+    checksums = {path: _entry_checksum(path) for path in sorted(folder.iterdir())}
+    others = [path for path in checksums if not _is_model_file(path)]
+    later = chain.from_iterable(combinations(others, size) for size in range(len(others) + 1))
+    for added in islice(later, MOST_FORMER_REVISIONS):
+        yield digest(*(checksum for path, checksum in checksums.items() if path not in added))
+
+
+def remembered_checksum(path: Path) -> str:
+    status = path.stat()
+    return _checksum(path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(256)
+def _checksum(path: Path, state: tuple[int, int, int]) -> str:
+    """One command looks at a folder several times, and weights run to gigabytes."""
+    return file_checksum(path)
+
+
+def _entry_checksum(path: Path) -> str:
+    return remembered_checksum(path) if path.is_file() and not path.name.startswith(".") else ""
+
+
+def _is_model_file(path: Path) -> bool:
+    return path.is_file() and not path.name.startswith(".") and bool(_MODEL_FILE.fullmatch(path.name))

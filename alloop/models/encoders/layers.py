@@ -1,0 +1,181 @@
+"""A Hugging Face encoder in two parts: lower layers that are frozen and cached, and top layers that train.
+
+Both parts run through the model's own `forward`, so masks and position terms are whatever it makes them.
+"""
+
+from contextlib import suppress
+from copy import deepcopy
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from alloop.errors import AlloopError
+from alloop.hashing import digest
+from alloop.models.batching import Sequences, length_batches
+from alloop.models.cache.checked import ENCODERS
+from alloop.models.cache.token_cache import TokenCache
+from alloop.models.device import Precision, current_device, encoding_device
+from alloop.models.encoders.hub import Pretrained
+from alloop.models.inference.engines import (
+    Frozen,
+    Inputs,
+    open_engine,
+    precision_notes,
+    to_inputs,
+    usable_precision,
+)
+
+TOP_BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
+LARGEST_HALF = float(np.finfo(np.float16).max)
+
+
+class _Reached(Exception):
+    """Stops a forward pass at the first layer that trains."""
+
+
+class SplitEncoder:
+    def __init__(
+        self, pretrained: Pretrained, network: Any, train_layers: int, precision: Precision, cache: TokenCache
+    ) -> None:
+        """With as many `train_layers` as `network` has, or more, its embeddings train too."""
+        self._pretrained, self._cache = pretrained, cache
+        self._network = network.to(current_device()).eval().requires_grad_(False)
+        self.layers: int = network.config.num_hidden_layers
+        self.depth = max(0, self.layers - train_layers)  # how many layers are frozen
+        # The last layer of a fine-tuned model keeps little but its old task, so a head that has to learn
+        # a new one alone also reads a layer two thirds of the way up.
+        self._taps = [self.depth] if train_layers else [2 * self.layers // 3, self.layers]
+        self.layer_width: int = network.config.hidden_size
+        self.width = len(self._taps) * self.layer_width
+        wanted: Precision = precision if self.depth else "float32"
+        stem = cache.root / ENCODERS / "-".join(map(str, [pretrained.revision, *self._taps]))
+        self._engine = open_engine(pretrained, self._frozen, wanted, stem, pooled=False)
+        self.precision = usable_precision(precision, self._engine) if self.depth else precision
+        self._notes = precision_notes(wanted, self._engine)
+        # States are stored in half precision, so a model from a GPU can read float32's on a CPU.
+        self.fingerprint = pretrained.revision + ("-int8" if self._engine.precision == "int8" else "")
+
+    def _frozen(self) -> Frozen:
+        # The engine moves it, and the layers that train must stay where they are.
+        network = self._network if encoding_device() == current_device() else deepcopy(self._network)
+        return Frozen(network, partial(self._tapped, network))
+
+    def notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return notes
+
+    @cached_property
+    def _stack_name(self) -> str:
+        for name, module in self._network.named_modules():
+            if isinstance(module, nn.ModuleList) and len(module) == self.layers:
+                return str(name)
+        raise self._indivisible()
+
+    def _indivisible(self) -> AlloopError:
+        return AlloopError(
+            f"The layers of {self._pretrained.name!r} cannot be trained apart. "
+            f"Set `train_layers` in alloop.toml to 0 (none) or {self.layers} (all)."
+        )
+
+    def _frozen_states(self, sequences: Sequences) -> list[Tensor]:
+        """(tokens, width) for each sequence, at the top of the frozen part."""
+        made_by = (self._pretrained.revision, self._engine.precision, self._taps)
+        keys = [digest(*made_by, *tokens) for tokens in sequences.tokens]
+        found = {key: self._cache.get(key, size) for key, size in zip(keys, sequences.lengths, strict=True)}
+        missing = {key: row for row, key in enumerate(keys) if found[key] is None}
+        for key, states in zip(missing, self._compute(sequences.take(list(missing.values()))), strict=True):
+            found[key] = states
+            self._cache.put(key, states)
+        return [torch.from_numpy(found[key]).to(current_device()) for key in keys]
+
+    def _compute(self, sequences: Sequences) -> list[NDArray[np.float16]]:
+        """In the cache's precision, so that a result is the same cached or not."""
+        [computed] = self._engine.stream([sequences])
+        return [torch.from_numpy(each).clamp(-LARGEST_HALF, LARGEST_HALF).half().numpy() for each in computed]
+
+    def _tapped(self, network: Any, inputs: Inputs) -> Tensor:
+        """The taps' states, side by side."""
+        taps: list[Tensor] = []
+
+        def stop(_: nn.Module, arguments: tuple[Any, ...]) -> None:
+            taps.extend(arguments[:1])
+            raise _Reached
+
+        if self.depth == self.layers:
+            outputs = network(**inputs, output_hidden_states=True)
+            return torch.cat([outputs.hidden_states[self._taps[0]], outputs.last_hidden_state], 2)
+        first = network.get_submodule(self._stack_name)[self.depth]
+        with first.register_forward_pre_hook(stop), suppress(_Reached):
+            network(**inputs)
+        if not taps:
+            raise self._indivisible()
+        return taps[0]
+
+    def top(self) -> nn.Module | None:
+        """A fresh copy of the part that trains, for `states`. It shares the weights that stay frozen."""
+        if self.depth == self.layers:
+            return None
+        if not self.depth:
+            whole: nn.Module = deepcopy(self._network)
+            return whole.requires_grad_(True)
+        stack = self._network.get_submodule(self._stack_name)
+        own = {id(weights) for layer in stack[self.depth :] for weights in layer.parameters()}
+        shared = {id(weights): weights for weights in self._network.parameters() if id(weights) not in own}
+        top: nn.Module = deepcopy(self._network, shared)
+        layers = list(top.get_submodule(self._stack_name).children())[self.depth :]
+        top.set_submodule(self._stack_name, nn.ModuleList(layers).requires_grad_(True))
+        self._check(top)
+        return top
+
+    @torch.no_grad()
+    def _check(self, top: nn.Module) -> None:
+        """Some families treat a layer by its number, and would go wrong in silence."""
+        probe = Sequences([[5, 6, 7, 8, 9, 10]], [[0] * 6])
+        try:
+            below = self._tapped(self._network, to_inputs(top, probe, current_device()))
+            parts = self._run_top(top, probe, below)
+        except (IndexError, RuntimeError, TypeError, ValueError):
+            raise self._indivisible() from None
+        whole = run(self._network, probe)
+        if below.shape != whole.shape:  # XLNet's layers, for one, put the tokens before the sequences
+            raise self._indivisible()
+        if (parts - whole).norm() > (0.05 if whole.is_cuda else 0.01) * whole.norm():
+            raise self._indivisible()
+
+    def states(self, top: nn.Module | None, sequences: Sequences) -> list[Tensor]:
+        """(tokens, width) for each sequence. The last `layer_width` columns are the last layer's."""
+        below = self._frozen_states(sequences) if self.depth else None
+        if top is None:
+            assert below is not None
+            return below
+        states: dict[int, Tensor] = {}
+        for batch in length_batches(sequences.lengths, TOP_BATCH_TOKENS[current_device().type]):
+            part = sequences.take(batch)
+            if below is None:
+                above = run(top, part)
+            else:
+                above = self._run_top(
+                    top, part, pad_sequence([below[row] for row in batch], batch_first=True)
+                )
+            states |= {row: above[at, : len(part.tokens[at])] for at, row in enumerate(batch)}
+        return [states[row] for row in range(len(states))]
+
+    def _run_top(self, top: nn.Module, sequences: Sequences, below: Tensor) -> Tensor:
+        first = top.get_submodule(f"{self._stack_name}.0")
+        with first.register_forward_pre_hook(lambda _, arguments: (below.float(), *arguments[1:])):
+            return run(top, sequences)
+
+
+def run(network: Any, sequences: Sequences) -> Tensor:
+    """(sequences, longest, width). A GPU uses bfloat16, whose gradients need no scaling."""
+    device = current_device()
+    with torch.autocast(
+        device.type, torch.bfloat16, device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+    ):
+        states: Tensor = network(**to_inputs(network, sequences, device)).last_hidden_state
+    return states.float()

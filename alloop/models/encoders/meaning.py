@@ -1,0 +1,27 @@
+"""Vectors whose cosine says how alike two texts are in meaning."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alloop.models.base import Resources
+from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
+from alloop.models.encoders.named import MULTILINGUAL_SENTENCES
+from alloop.models.encoders.pinning import Pins
+from alloop.settings import ModelSettings
+
+
+def sentence_encoder(
+    settings: ModelSettings, resources: Resources, *, own: bool
+) -> Callable[[list[str]], NDArray[np.float32]]:
+    """The project's `own` transformer, whose vectors may be cached already, or else the default one."""
+    if not own or settings.encoder in ("cnn", "bilstm"):
+        encoder = MULTILINGUAL_SENTENCES if re.search("multilingual|xlm", settings.encoder) else "auto"
+        settings = ModelSettings(encoder=encoder, precision=settings.precision)
+    spec = EncoderSpec.of(settings)
+    spec = spec.model_copy(update={"pin": Pins(resources).for_encoder(str(spec.transformer))})
+    transformer = FrozenEncoder(spec, resources.project, resources.cache).transformer
+    assert transformer is not None
+    return lambda texts: transformer.encode(texts).numpy()

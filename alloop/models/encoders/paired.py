@@ -1,0 +1,69 @@
+"""Frozen features for two texts together: what each says, and how they relate."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import torch
+from torch.nn.functional import normalize
+
+from alloop.frames import Content
+from alloop.models.encoders.frozen import Encoded, FrozenEncoder
+from alloop.models.text.ngrams import BUCKETS, MAX_CHARACTERS, TOKEN, Rows
+
+SECOND = "text_pair"  # the column, beside `text`
+BETWEEN = "\n\u241e\n"  # a pair travels as one text, which a network that trains reads whole
+WAVES = (1.0, 2.0, 4.0)  # a closeness becomes a point on circles, so that near values have near vectors
+WEIGHTS = (0.2, 0.3, 0.5)  # shares of the vector: the texts, their product and difference, and closeness
+
+
+def texts_of(items: Content) -> "pd.Series[str]":
+    if SECOND not in items:
+        return items["text"]
+    return items["text"].str.replace(BETWEEN, "\n") + BETWEEN + items[SECOND]
+
+
+class PairEncoder(FrozenEncoder):
+    """Each text is encoded alone, so that a query or a result is read once however many pairs it is in."""
+
+    def count_ngrams(self, texts: Sequence[str]) -> Rows:
+        """An n-gram counts apart where it is in both texts, only the first, or only the second."""
+        first, second = map(super().count_ngrams, _sides(texts))
+        shared = first.minimum(second)
+        one, other = (Rows(each - each.multiply(shared > 0)) for each in (first, second))
+        counts = Rows(shared + _moved(one, 1) + _moved(other, 2))
+        counts.eliminate_zeros()
+        counts.sort_indices()
+        return counts
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        sides, views = _sides(texts), []
+        own, relation, closeness = (weight**0.5 for weight in WEIGHTS)
+        measures = [torch.tensor(list(map(_overlaps, *sides)))]
+        if self.transformer:
+            first, second = map(self.transformer.encode, sides)
+            views.append(own * normalize(torch.hstack([first, second])))
+            views.append(
+                relation * normalize(torch.hstack([normalize(first * second), (first - second).abs()]))
+            )
+            measures.append((first * second).sum(1, keepdim=True).expand(-1, 3))
+        angles = (torch.hstack(measures)[..., None] * torch.tensor(WAVES)).flatten(1)
+        views.append(closeness * normalize(torch.hstack([angles.cos(), angles.sin()])))
+        return Encoded(torch.hstack(views), self.count_ngrams(texts) if self.spec.ngrams else None)
+
+
+def _sides(texts: Sequence[str]) -> tuple[list[str], list[str]]:
+    split = [text.partition(BETWEEN) for text in texts]
+    return [each[0] for each in split], [each[2] for each in split]
+
+
+def _moved(counts: Rows, turn: int) -> Rows:
+    """To other buckets of the same kind, words or characters."""
+    columns = counts.indices - counts.indices % BUCKETS + (counts.indices + turn * (BUCKETS // 3)) % BUCKETS
+    return Rows((counts.data, columns, counts.indptr), shape=counts.shape)
+
+
+def _overlaps(first: str, second: str) -> tuple[float, float]:
+    """The share of each text's words that the other has, by their length, since short words say little."""
+    one, other = ({*TOKEN.findall(text[:MAX_CHARACTERS].casefold())} for text in (first, second))
+    shared, *sizes = (sum(map(len, words)) for words in (one & other, one, other))
+    return shared / max(1, sizes[0]), shared / max(1, sizes[1])

@@ -1,0 +1,1 @@
+"""Running a frozen encoder fast."""

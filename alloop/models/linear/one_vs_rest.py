@@ -1,0 +1,129 @@
+"""Trains a linear head for one class against the rest, from labels that are mostly its likeliest items.
+
+It is ridge regression in which both sides weigh alike, with some unlabeled items taken as negatives. The
+constants' choice is in docs/results-rare.md.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from alloop.models.linear.head import Features, LinearHead
+from alloop.models.linear.ridge import sparse_gram
+from alloop.models.products import sparse_product
+from alloop.models.text.ngrams import BUCKETS, Rows
+
+WORDS, CHARACTERS, MEANING = 0.5, 0.2, 0.25  # shares of the kernel
+TOPICS, TOPIC_WEIGHT = 100, 1.0  # the pool's own, by which a word speaks for those that come with it
+PENALTY = 1.25
+BIAS_VARIANCE = 1.0
+LOWEST_THRESHOLD = 0.1
+USUAL_SLOPE = 12.0
+STANDS_FOR = 30
+
+
+@dataclass(frozen=True)
+class OneVsRest:
+    dual: Tensor  # with the intercept, these turn a row of the kernel into calibrated log odds
+    intercept: float
+    threshold: float  # the probability from which saying so gives the best F1
+    influence: Tensor  # what taking each unlabeled row for a negative adds to its own log odds
+
+
+@dataclass(frozen=True)
+class Topics:
+    """Latent semantic analysis of the pool's words."""
+
+    buckets: NDArray[np.int64]  # in order
+    basis: Tensor  # (buckets, topics)
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Topics":
+        """From some items' TF-IDF weights."""
+        from sklearn.utils.extmath import randomized_svd
+
+        buckets = np.flatnonzero(np.bincount(rows.indices, minlength=BUCKETS)[:BUCKETS] > 1)
+        if not (size := min(TOPICS, rows.shape[0] // 10, len(buckets))):
+            return cls(buckets, torch.zeros(len(buckets), 1))
+        basis = randomized_svd(rows[:, buckets], size, n_iter=7, random_state=0)[2]
+        return cls(buckets, torch.tensor(basis.T, dtype=torch.float32).contiguous())
+
+
+class Kernel:
+    """Among rows that are all landmarks. `buckets` are the sparse columns', and include the topics'."""
+
+    def __init__(self, features: Features, buckets: NDArray[np.int64], topics: Topics) -> None:
+        self._features, device = features, features.dense.device
+        # Each kind of n-gram has half of a row's squared length.
+        shares = np.where(buckets < BUCKETS, 2 * WORDS, 2 * CHARACTERS).astype(np.float32)
+        self._shares, self._basis = torch.from_numpy(shares).to(device), topics.basis.to(device)
+        self._in_topics = np.searchsorted(buckets, topics.buckets)
+        self._topical = sparse_product(features.sparse[:, self._in_topics], self._basis)
+        self.matrix = sparse_gram(Rows(features.sparse.multiply(shares**0.5)), device) + BIAS_VARIANCE
+        self.matrix.addmm_(self._topical, self._topical.T, alpha=2 * TOPIC_WEIGHT)
+        self.matrix += MEANING * features.dense if features.dense.shape[1] else 0
+
+    def head(self, fitted: "OneVsRest") -> LinearHead:
+        """With one column: the log odds."""
+        dual, (dense, rows) = fitted.dual[:, None], vars(self._features).values()
+        sparse = sparse_product(Rows(rows.T), dual) * self._shares[:, None]
+        sparse[self._in_topics] += 2 * TOPIC_WEIGHT * self._basis @ (self._topical.T @ dual)
+        return LinearHead(
+            MEANING * dual[: dense.shape[1]], sparse, BIAS_VARIANCE * dual.sum(0) + fitted.intercept
+        )
+
+
+def fit_one_vs_rest(kernel: Tensor, positive: Tensor) -> OneVsRest:
+    """The rows past `positive` are unlabeled."""
+    device = kernel.device
+    labeled = len(positive)
+    wanted = torch.cat([positive, positive.new_zeros(len(kernel) - labeled)])
+
+    # An unlabeled item that the others take for a positive may well be one, and is left out.
+    _, left_out = _solve(kernel, wanted)
+    used = (torch.arange(len(kernel), device=device) < labeled) | (left_out < 0)
+    dual = torch.zeros_like(left_out)
+    dual[used], left_out = _solve(kernel[used][:, used], wanted[used])
+
+    # Each unlabeled row stands for many, as long as positives are too rare to hide among them.
+    counts = np.ones(int(used.sum()))
+    counts[labeled:] = max(1, STANDS_FOR / (1 + int((~used).sum())) ** 2)
+    slope, intercept = _platt(left_out.cpu().double(), wanted[used].cpu(), counts)
+
+    # For calibrated probabilities, the best threshold is half of the best F1 (Lipton et al., 2014).
+    threshold, influence = _best_f1(left_out, wanted[used]) / 2, kernel @ dual
+    influence[used] -= left_out
+    return OneVsRest(
+        slope * dual, intercept, max(LOWEST_THRESHOLD, threshold), (slope * influence * used)[labeled:]
+    )
+
+
+def _solve(kernel: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
+    """The dual weights, and each row's output from a fit without it. Positives lie above 0."""
+    own_side = torch.where(positive, positive.sum(), (~positive).sum())
+    factor = torch.linalg.cholesky(kernel + torch.diag(2 * PENALTY * own_side / len(kernel)))
+    inverse, wanted = torch.cholesky_inverse(factor), positive.float() - 0.5
+    dual = inverse @ wanted
+    return dual, wanted - dual / inverse.diagonal()
+
+
+def _platt(outputs: Tensor, positive: Tensor, counts: NDArray[np.float64]) -> tuple[float, float]:
+    """The slope and intercept from outputs to log odds. A few labels can neither flatten nor flip them."""
+    from scipy.optimize import minimize
+
+    wanted = positive.numpy()
+
+    def loss(point: NDArray[np.float64]) -> float:
+        odds = USUAL_SLOPE * np.exp(point[0]) * outputs.numpy() + point[1]
+        return float(counts @ (np.logaddexp(0, odds) - wanted * odds) + 2 * point[0] ** 2)
+
+    stretch, intercept = minimize(loss, np.zeros(2)).x
+    return float(USUAL_SLOPE * np.exp(stretch)), float(intercept)
+
+
+def _best_f1(outputs: Tensor, positive: Tensor) -> float:
+    hits = positive[outputs.argsort(descending=True)].cumsum(0)
+    return float((2 * hits / (hits[-1] + torch.arange(1, len(hits) + 1, device=hits.device))).max())

@@ -1,0 +1,1 @@
+"""Networks that train by gradient descent."""

@@ -1,0 +1,213 @@
+"""Gradient training for any network with a feature component and a Bayesian head (Liu et al., appendix A)."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from alloop.errors import AlloopError
+from alloop.hashing import uniform
+from alloop.models.neural.bayes import bayesian_parts, use_mean_weights
+from alloop.models.saved import damaged
+from alloop.progress import progress
+from alloop.settings import TrainingSettings
+
+VALIDATION_SHARE = 0.1
+MAX_VALIDATION = 3000
+MIN_VALIDATION = 8
+NOISY_VALIDATION = 25  # with fewer examples, chance alone often stops training after one epoch
+SORTED_BATCHES = 8  # this many batches' worth of examples are sorted by length together, to save padding
+
+Example = TypeVar("Example")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int  # at most, with the warm-up
+    batch_size: int
+    feature_rate: float
+    head_rate: float
+    warmup_epochs: int = 1  # with the mean weights, and nothing sampled
+    warmup_rate: float | None = None  # for all weights; None leaves each component its own
+    feature_l2: float = 1e-6
+    clip: float = 3.0
+    patience: int | None = 3  # epochs without a better validation loss; None needs no validation split
+    averaging: float = 0.0  # the epochs that a moving average of the weights looks back over; 0 for none
+    kl_weight: float = 0.01  # at 1, the narrow prior outweighs a few hundred labels
+    decays: bool = False  # the rates fall in a straight line, to nothing at the last epoch's end
+    fewest_steps: int = 0  # a few labels get more epochs, unless the user has set those
+
+    def changed(self, settings: TrainingSettings) -> "Recipe":
+        chosen = settings.model_dump(include=set(vars(self)), exclude_none=True)
+        return replace(self, **chosen, fewest_steps=0 if settings.epochs else self.fewest_steps)
+
+
+# Table 3 and its text. The paper gives no number of epochs, patience or L2 weight.
+PAPER = Recipe(
+    epochs=30,
+    batch_size=128,
+    feature_rate=1e-4,
+    head_rate=1e-3,
+    warmup_epochs=2,
+    warmup_rate=2e-5,
+    kl_weight=1,
+)
+
+
+@contextmanager
+def seeding(seed: int) -> Iterator[None]:
+    """Seed torch's own generator, which initial weights and dropout use, and then put it back."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def validation_split(groups: Sequence[str], seed: int) -> NDArray[np.bool_]:
+    """Which examples to hold out for early stopping: whole groups, and never more than a third of all."""
+    names, codes, sizes = np.unique(np.array(groups, object), return_inverse=True, return_counts=True)
+    wanted = min(max(VALIDATION_SHARE * len(groups), MIN_VALIDATION), MAX_VALIDATION)
+    held, total = np.zeros(len(names), bool), 0
+    for group in uniform(seed, "validation", names).argsort():
+        if total < wanted and total + sizes[group] <= len(groups) / 3:
+            held[group], total = True, total + sizes[group]
+    if not total and len(names) < len(groups):  # a few large groups, such as questions on one document
+        return validation_split([str(index) for index in range(len(groups))], seed)
+    return held[codes]
+
+
+def trainable(network: nn.Module) -> dict[str, Tensor]:
+    return {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
+
+
+@torch.no_grad()
+def assign(network: nn.Module, weights: dict[str, Tensor]) -> None:
+    for name, own in trainable(network).items():
+        own.copy_(weights[name])
+
+
+@torch.no_grad()
+def restore(weights: dict[str, Tensor], stored: dict[str, Tensor], folder: Path) -> None:
+    """Overwrite a network's `weights` with those that were `stored` in `folder`."""
+    if {name: own.shape for name, own in weights.items()} != {
+        name: each.shape for name, each in stored.items()
+    }:
+        raise damaged(folder)
+    for name, own in weights.items():
+        own.copy_(stored[name])
+
+
+def train(
+    network: nn.Module,
+    head: nn.Module,
+    losses: Callable[[list[Example]], Tensor],
+    training: Sequence[Example],
+    validation: Sequence[Example],
+    recipe: Recipe,
+    length: Callable[[Example], int],
+    penalty: Callable[[], Tensor | float] = float,
+) -> list[float]:
+    """Leave `network` at its best on `validation`, which may be how it began. Call it under `seeding`.
+
+    `head` is the part of `network` that learns at the head's rate. `losses` gives one for each example,
+    and the `penalty` is added once to the sum of them all.
+    Returns the validation loss at the start and after each epoch.
+    """
+    optimiser = _optimiser(network, head, recipe)
+    steps = math.ceil(len(training) / recipe.batch_size)
+    epochs = max(recipe.epochs, math.ceil(recipe.fewest_steps / max(1, steps)))
+    kept = math.exp(-1 / (recipe.averaging * steps)) if recipe.averaging else 0.0
+    history = [_validate(network, losses, validation, recipe.batch_size, length)]
+    best, average, since_best = _copy(network), _copy(network) if kept else trainable(network), 0
+    with progress(f"Up to {epochs} epochs", epochs * steps) as advance:
+        for epoch in range(epochs):
+            warming = epoch < recipe.warmup_epochs
+            network.train()
+            if warming:
+                use_mean_weights(network)
+            for step, batch in enumerate(_batches(training, recipe.batch_size, length), epoch * steps):
+                _set_rates(optimiser, recipe, warming, done=step / (epochs * steps))
+                loss = losses(batch).mean() + penalty() / len(training)
+                if not warming:
+                    divergence = sum(part.kl() for part in bayesian_parts(network))
+                    loss = loss + recipe.kl_weight * divergence / len(training)
+                _step(network, optimiser, loss, recipe.clip)
+                for name, weights in trainable(network).items() if kept else ():
+                    average[name].lerp_(weights.detach(), 1 - kept)
+                advance(1)
+
+            latest = _copy(network)
+            assign(network, average)
+            history.append(_validate(network, losses, validation, recipe.batch_size, length))
+            since_best = 0 if _no_worse(history[-1], min(history, key=np.sum)) else since_best + 1
+            if not since_best:
+                best = _copy(network)
+            elif recipe.patience and min(since_best, epoch + 1 - recipe.warmup_epochs) >= recipe.patience:
+                break
+            assign(network, latest)
+    assign(network, best)
+    network.eval()
+    return [float(each.sum()) / max(1, len(each)) for each in history]
+
+
+def _optimiser(network: nn.Module, head: nn.Module, recipe: Recipe) -> torch.optim.Adam:
+    in_head = {id(weights) for weights in head.parameters()}
+    features = [weights for weights in trainable(network).values() if id(weights) not in in_head]
+    optimiser = torch.optim.Adam(head.parameters(), fused=True)
+    optimiser.add_param_group({"params": features, "weight_decay": recipe.feature_l2})
+    return optimiser
+
+
+def _set_rates(optimiser: torch.optim.Adam, recipe: Recipe, warming: bool, done: float) -> None:
+    for group, rate in zip(optimiser.param_groups, (recipe.head_rate, recipe.feature_rate), strict=True):
+        group["lr"] = recipe.warmup_rate if warming and recipe.warmup_rate else rate
+        group["lr"] *= 1 - done if recipe.decays else 1
+
+
+def _step(network: nn.Module, optimiser: torch.optim.Adam, loss: Tensor, clip: float) -> None:
+    if not loss.isfinite():
+        raise AlloopError("Training diverged. Lower `feature_rate` and `head_rate` in alloop.toml.")
+    optimiser.zero_grad()
+    loss.backward()
+    if clip < math.inf:
+        nn.utils.clip_grad_norm_(trainable(network).values(), clip)
+    optimiser.step()
+
+
+def _batches(examples: Sequence[Example], size: int, length: Callable[[Example], int]) -> list[list[Example]]:
+    batches = []
+    for part in torch.randperm(len(examples)).split(SORTED_BATCHES * size):
+        alike = sorted((examples[index] for index in part.tolist()), key=length)
+        batches += [alike[start : start + size] for start in range(0, len(alike), size)]
+    return [batches[index] for index in torch.randperm(len(batches)).tolist()]
+
+
+@torch.no_grad()
+def _validate(
+    network: nn.Module,
+    losses: Callable[[list[Example]], Tensor],
+    examples: Sequence[Example],
+    size: int,
+    length: Callable[[Example], int],
+) -> NDArray[np.float64]:
+    network.eval()
+    alike = sorted(examples, key=length)
+    batches = (losses(alike[start : start + size]).tolist() for start in range(0, len(alike), size))
+    return np.nan_to_num([loss for batch in batches for loss in batch], nan=1e30, posinf=1e30)
+
+
+def _no_worse(latest: NDArray[np.float64], lowest: NDArray[np.float64]) -> bool:
+    """A small validation split has to show a rise of a standard error. With none, the latest is best."""
+    rises = latest - lowest
+    chance = rises.std() * len(rises) ** 0.5 if 0 < len(rises) < NOISY_VALIDATION else 0.0
+    return bool(rises.sum() <= chance)
+
+
+def _copy(network: nn.Module) -> dict[str, Tensor]:
+    return {name: weights.detach().clone() for name, weights in trainable(network).items()}

@@ -1,0 +1,140 @@
+"""A text as words, each with its spelling and the mean of a transformer's states over its tokens."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import regex
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from alloop.models.batching import Sequences, length_batches
+from alloop.models.device import current_device
+from alloop.models.neural.backbone import Backbone, TransformerBackbone
+from alloop.models.text.ngrams import TOKEN
+from alloop.models.text.passages import GROUP_TOKENS, Cutter, Layout, Passage
+from alloop.models.text.tokens import load_tokenizer, subwords
+from alloop.progress import progress
+
+SPELLING_BUCKETS = 2**14
+READ_AT_ONCE = 4096  # words
+REMEMBERED_BYTES = 500_000_000  # of the training texts' states, which every epoch of every fit reads
+_SHAPES = [
+    (regex.compile(pattern), mark) for pattern, mark in [(r"\p{Lu}", "A"), (r"\p{Ll}", "a"), (r"\d", "0")]
+]
+
+
+@dataclass(eq=False)
+class Words:
+    text: str
+    spans: NDArray[np.int64]  # (words, 2), in characters. A blank text has one empty word
+    spelling: Tensor  # (words, features), hashed
+    passage: Passage | None
+    states: Tensor | None = None  # where they are frozen, and remembered
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+
+class WordReader:
+    """With no transformer, a word is only its spelling."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        self.encoder, self._cutter, self.width = None, None, 0
+        self._known: dict[str, Words] = {}
+        self._room = REMEMBERED_BYTES
+        if isinstance(backbone, TransformerBackbone):
+            tokenizer, ends = (
+                load_tokenizer(backbone.pretrained, backbone.readout.lower_case),
+                backbone.splitter,
+            )
+            layout, size = Layout(ends.opening, [], ends.closing), min(backbone.design.window, ends.longest)
+            self._cutter, self.encoder = Cutter(subwords(tokenizer), layout, size), backbone.encoder
+            self.width = backbone.encoder.width
+
+    def read(self, text: str) -> Words:
+        if known := self._known.get(text):
+            return known
+        spans = [word.span() for word in TOKEN.finditer(text)] or [(0, 0)]
+        spelling = torch.tensor([_spelling(text[start:end]) for start, end in spans])
+        return Words(
+            text, np.array(spans), spelling, self._cutter.passage("", text) if self._cutter else None
+        )
+
+    def remember(self, texts: list[str]) -> list[Words]:
+        """`read`, for texts that are trained on. It fills the cache too."""
+        every = list(map(self.read, texts))
+        frozen = self.encoder is not None and self.encoder.depth == self.encoder.layers
+        new = [row for row, text in enumerate(texts) if text not in self._known]
+        with progress("Encoding", len(new)) as advance:
+            for batch in length_batches([len(every[row]) for row in new], GROUP_TOKENS):
+                rows = [new[place] for place in batch]
+                self._room -= sum((2 * self.width + 200) * len(every[row]) for row in rows)
+                if self._room < 0:
+                    break
+                if frozen:
+                    states = self.states([every[row] for row in rows], None).half()
+                    for row, own in zip(rows, states.split([len(every[row]) for row in rows]), strict=True):
+                        every[row].states = own
+                self._known |= {texts[row]: every[row] for row in rows}
+                advance(len(rows))
+        return every
+
+    @torch.no_grad()
+    def each(self, texts: list[str], work: Callable[[list[Words]], Sequence[Any]]) -> list[Any]:
+        """What `work` gives for each text, done in batches of like length."""
+        every, results = list(map(self.read, texts)), dict[int, Any]()
+        for batch in length_batches(list(map(len, every)), READ_AT_ONCE):
+            results.update(zip(batch, work([every[row] for row in batch]), strict=True))
+        return [results[row] for row in range(len(every))]
+
+    def states(self, texts: Sequence[Words], top: nn.Module | None) -> Tensor:
+        """(words, width), for each text in turn. `top` is the part of the encoder that trains."""
+        if self.encoder is None:
+            return torch.empty(sum(map(len, texts)), 0, device=current_device())
+        unread = [words.passage for words in texts if words.states is None and words.passage is not None]
+        windows = [window.tokens for passage in unread for window in passage.windows]
+        found = iter(self.encoder.states(top, Sequences.of(windows)) if windows else [])
+        states = [_by_word(words, found) if words.states is None else words.states for words in texts]
+        # Rounded as they are remembered, so that a result is the same either way.
+        return torch.cat([each if top else each.half() for each in states]).float()
+
+
+def _by_word(words: Words, by_window: Iterator[Tensor]) -> Tensor:
+    assert words.passage is not None
+    tokens = torch.cat([next(by_window)[window.positions[1:]] for window in words.passage.windows]).float()
+    offsets = words.passage.offsets
+    first, end = (
+        offsets[:, 1].searchsorted(words.spans[:, 0], "right"),
+        offsets[:, 0].searchsorted(words.spans[:, 1]),
+    )
+    sizes = (end - first).clip(0)
+    starts = sizes.cumsum() - sizes
+    rows = np.arange(sizes.sum()) + np.repeat(first - starts, sizes)
+    return embedding_bag(
+        torch.from_numpy(rows).to(tokens.device), tokens, torch.from_numpy(starts).to(tokens.device)
+    )
+
+
+@lru_cache(2**16)
+def _spelling(word: str) -> list[int]:
+    """Its shape, such as `Aaa00`, and in lower case the whole word, its start and its endings."""
+    shape, lower = word, word.casefold()
+    for pattern, mark in _SHAPES:
+        shape = pattern.sub(mark, shape)
+    parts = [
+        re.sub(r"(.)\1\1+", r"\1\1", shape),
+        lower,
+        lower[:3],
+        lower[:5],
+        lower[-2:],
+        lower[-3:],
+        lower[-4:],
+    ]
+    return [crc32(f"{place}{part}".encode()) % SPELLING_BUCKETS for place, part in enumerate(parts)]

@@ -1,0 +1,1 @@
+"""Text as tokens, windows, word vectors or n-grams."""

@@ -1,0 +1,57 @@
+"""Patterns and a query's words in a column of texts. Both go through RE2, which takes linear time."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import regex
+from numpy.typing import NDArray
+
+from alloop.errors import UsageError
+from alloop.models.text.ngrams import UNSPACED
+
+MOST_WORDS = 40
+STEM = 5  # letters that a longer word keeps at least, as it loses up to three of its ending
+_WORD = regex.compile(rf"[^\W_{UNSPACED}]+|[{UNSPACED}]{{1,2}}")
+_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+
+
+def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    try:
+        return np.asarray(pc.match_substring_regex(texts, pattern))
+    except pa.ArrowInvalid as error:
+        raise UsageError(
+            f"The pattern cannot be used ({str(error).removeprefix('Invalid regular expression: ')}). It "
+            "is in RE2's syntax, which has no look-arounds or back-references."
+        ) from None
+
+
+def words_of(query: str) -> list[str]:
+    words = _WORD.findall(_folded(pa.array([query]))[0].as_py())
+    return list(dict.fromkeys(word[: max(STEM, len(word) - 3)] for word in words))[:MOST_WORDS]
+
+
+def presence(texts: pa.Array, words: list[str]) -> NDArray[np.bool_]:
+    """(texts, words): whether a word of the text begins so. One of under four letters must be whole."""
+    folded, found = _folded(texts), np.zeros((len(texts), len(words)), bool)
+    for column, word in enumerate(words):
+        edge = (
+            ""
+            if _UNSPACED.match(word)
+            else r"(?:^|$|[^\pL\pN\pM]|\p{Han}|\p{Hiragana}|\p{Katakana}|\p{Thai})"
+        )
+        rows = np.flatnonzero(matching(folded, re.escape(word)))
+        found[rows, column] = matching(folded.take(rows), edge + re.escape(word) + edge * (len(word) < 4))
+    return found
+
+
+def coverage(present: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Each text's share of the words. A rare word counts more, and one that no text has not at all."""
+    having = present.sum(0)
+    weights = np.log1p((len(present) - having + 0.5) / (having + 0.5)) * (having > 0)
+    return np.asarray(present @ (weights / max(weights.sum(), 1e-12)))
+
+
+def _folded(texts: pa.Array) -> pa.Array:
+    return pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))

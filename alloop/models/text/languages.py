@@ -1,0 +1,43 @@
+"""Which languages a pool is in."""
+
+from collections import Counter
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+SAMPLE, OPENING = 300, 500  # texts, and characters of each
+JOINED = 10  # texts that are too short to tell alone
+ODDS = 1000  # of another language against English, since short English texts can look like anything
+FOREIGN_SHARE = 0.2  # of the texts, from which an English encoder loses too much
+
+
+def foreign_languages(texts: "pd.Series[str]") -> list[str]:
+    """ISO codes, the commonest first. None if nearly all is English, or in no language, as codes are."""
+    sample = texts.sample(min(SAMPLE, len(texts)), random_state=0).str.slice(0, OPENING).tolist()
+    told = list(map(_language, sample))
+    found = Counter(filter(None, told))
+    short = [text for text, code in zip(sample, told, strict=True) if not code]
+    for start in range(0, len(short), JOINED):
+        some = short[start : start + JOINED]
+        words = [word for word in " ".join(some).split() if word.isalpha()]
+        found[_language(" ".join(dict.fromkeys(words))) or "en"] += len(some)
+    del found["en"]
+    if found.total() < FOREIGN_SHARE * len(sample):
+        return []
+    return [code for code, size in found.most_common(3) if size >= found.total() / 5] or [
+        found.most_common(1)[0][0]
+    ]
+
+
+def _language(text: str) -> str | None:
+    ranked = _identifier().rank(text)
+    (code, best), english = ranked[0], dict(ranked)["en"]
+    return "en" if english > 0.5 else str(code) if best > ODDS * english and code != "zxx" else None
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,0 +1,155 @@
+"""Hashed word and character n-grams, weighted by TF-IDF. They need no download and work in any script."""
+
+import unicodedata
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import count, pairwise
+from zlib import crc32
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+from scipy import sparse
+
+Rows = sparse.csr_array
+_Row = tuple[NDArray[np.int32], NDArray[np.float32]]  # its columns and their values
+
+BUCKETS = 2**20  # for words and word pairs, and as many again for characters
+CHARACTER_GRAMS = (3, 4)
+MAX_CHARACTERS = 20_000
+COLUMN_BITS = 21
+COUNTED_AT_ONCE = 2 ** (32 - COLUMN_BITS)  # texts, so that a row and a column fit in 32 bits
+CHARACTERS_AT_ONCE = 2_000_000
+REMEMBERED_TEXTS, REMEMBERED_BYTES = 40_000, 250_000_000
+
+# Scripts written without spaces give a token for each character. Punctuation marks are tokens too.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+TOKEN = regex.compile(rf"[^\W{UNSPACED}]+|\S")
+_WORD = regex.compile(rf"[^\W{UNSPACED}]+|\w")
+
+
+def count_ngrams(texts: Sequence[str]) -> Rows:
+    """(texts, 2 × BUCKETS) counts."""
+    plain, blocks = list(map(_plain, texts)), list[Rows]()
+    while (start := sum(block.shape[0] for block in blocks)) < len(plain):
+        lengths = np.cumsum([*map(len, plain[start : start + COUNTED_AT_ONCE])])
+        blocks.append(_count(plain[start : start + lengths.searchsorted(CHARACTERS_AT_ONCE)]))
+    if len(blocks) == 1:
+        return blocks[0]
+    return Rows(sparse.vstack([Rows((0, 2 * BUCKETS), dtype=np.float32), *blocks], format="csr"))
+
+
+def _count(texts: list[str]) -> Rows:
+    # What stands between two spaces is tokenised and hashed once, however often it occurs.
+    seen = defaultdict[str, int](count().__next__)
+    pieces = np.fromiter(map(seen.__getitem__, " ".join(texts).split(" ")), np.int64)
+    owners = np.arange(len(texts), dtype=np.uint32).repeat([text.count(" ") + 1 for text in texts])
+
+    def spelled_out(parts: Sequence[bytes]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """Each distinct piece's numbers in all its places, and the text that each is in."""
+        sizes = np.fromiter(map(len, parts), np.int64) // 4
+        starts, lengths = (sizes.cumsum() - sizes)[pieces], sizes[pieces]
+        places = (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
+        return np.frombuffer(b"".join(parts), np.uint32)[places], owners.repeat(lengths)
+
+    (words, word_rows), (columns, rows) = map(spelled_out, zip(*map(_hashed, seen), strict=True))
+    # The opening word pairs with an empty one, since it often tells the kind of text.
+    before = np.roll(words, 1).astype(np.uint64) * (np.diff(word_rows, prepend=-1) == 0)
+    pairs = (before << np.uint64(32) | words) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)
+    cells = np.concatenate(
+        [rows << COLUMN_BITS | columns, word_rows << COLUMN_BITS | pairs.astype(np.uint32)]
+    )
+    cells.sort()
+    firsts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1])[: len(cells)])
+    counts, cells = np.diff(firsts, append=len(cells)).astype(np.float32), cells[firsts]
+    ends = np.append(cells.searchsorted(np.arange(len(texts), dtype=np.uint32) << COLUMN_BITS), len(cells))
+    buckets = cells & (2 * BUCKETS - 1)
+    return Rows((counts, buckets.view(np.int32), ends.astype(np.int32)), shape=(len(texts), 2 * BUCKETS))
+
+
+class NgramCounter:
+    """`count_ngrams` with a bounded memory, since a curve's many fits read the same texts."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, _Row] = {}
+        self._room = REMEMBERED_BYTES
+
+    def __call__(self, texts: Sequence[str]) -> Rows:
+        new = [text for text in dict.fromkeys(texts) if text not in self._known]
+        counts = count_ngrams(new)
+        self._room -= 8 * counts.nnz + sum(map(len, new))
+        has_room = self._room > 0 and len(self._known) + len(new) <= REMEMBERED_TEXTS
+        if len(new) == len(texts) and not has_room:
+            return counts
+        spans = zip(new, pairwise(counts.indptr.tolist()), strict=True)
+        fresh = {text: (counts.indices[start:end], counts.data[start:end]) for text, (start, end) in spans}
+        if has_room:
+            self._known |= fresh
+        columns, values = zip(*(fresh.get(text) or self._known[text] for text in texts), strict=True)
+        ends = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+        return Rows((np.concatenate(values), np.concatenate(columns), ends), shape=(len(texts), 2 * BUCKETS))
+
+
+def inverse_frequencies(counts: Rows) -> NDArray[np.float32]:
+    documents = np.bincount(counts.indices, minlength=2 * BUCKETS)
+    weights: NDArray[np.float32] = (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32)
+    return weights
+
+
+def count_words(text: str) -> int:
+    """Without punctuation. In a script without spaces, each character counts."""
+    return len(_WORD.findall(text))
+
+
+def tf_idf(counts: Rows, idf: NDArray[np.float32]) -> Rows:
+    """Rows of length 1, half of it from words and half from characters."""
+    values = (1 + np.log(counts.data)) * idf.take(counts.indices)
+    # A row's columns are in order, so each half is one run.
+    is_first = np.diff(counts.indices >= BUCKETS, prepend=True, append=True)
+    is_first[counts.indptr] = True
+    edges = np.flatnonzero(is_first)
+    lengths = np.sqrt(2 * np.add.reduceat(values**2, edges[:-1], dtype=np.float64))
+    values /= lengths.astype(np.float32).repeat(np.diff(edges))
+    return Rows((values, counts.indices, counts.indptr), shape=counts.shape)
+
+
+def column_picker(columns: NDArray[np.int64]) -> Callable[[Rows], Rows]:
+    """`rows[:, columns]`, without the pass over every bucket that scipy makes on each call."""
+    places = np.full(2 * BUCKETS, -1, np.int32)
+    places[columns] = np.arange(len(columns))
+
+    def pick(rows: Rows) -> Rows:
+        found = places.take(rows.indices)
+        kept = np.flatnonzero(found >= 0)
+        ends = kept.searchsorted(rows.indptr).astype(np.int32)
+        return Rows((rows.data.take(kept), found.take(kept), ends), shape=(rows.shape[0], len(columns)))
+
+    return pick
+
+
+def commonest(counts: Rows, limit: int) -> NDArray[np.int64]:
+    """In order, the columns that the most rows have."""
+    documents = np.bincount(counts.indices)
+    seen = np.flatnonzero(documents)
+    return np.sort(seen[np.argsort(-documents[seen], kind="stable")[:limit]])
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold()
+
+
+@lru_cache(maxsize=2**17)
+def _hashed(piece: str) -> tuple[bytes, bytes]:
+    """Its tokens' hashes, and their columns, as 32-bit numbers."""
+    tokens = list(map(_hashed_token, TOKEN.findall(piece)))
+    return b"".join([each[0] for each in tokens]), b"".join([each[1] for each in tokens])
+
+
+@lru_cache(maxsize=2**16)
+def _hashed_token(token: str) -> tuple[bytes, bytes]:
+    own, spaced = crc32(token.encode()), f" {token} "
+    grams = [spaced[at : at + size] for size in CHARACTER_GRAMS for at in range(len(spaced) - size + 1)]
+    columns = [own % BUCKETS, *[BUCKETS + crc32(gram.encode()) % BUCKETS for gram in grams]]
+    return array("I", [own]).tobytes(), array("I", columns).tobytes()

@@ -1,0 +1,118 @@
+"""A text, and any question about it, cut into overlapping windows that together hold every token."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alloop.models.text.tokens import Tokenise
+
+OVERLAP = 0.25  # of a window
+QUESTION_SHARE = 0.4  # of a window, at most
+SHORT_CONTEXT = 4000  # characters
+GROUP_TOKENS = 8192  # read at once, so that whole papers fit in memory
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The special tokens before, between and after the question and the context."""
+
+    opening: list[int]
+    middle: list[int]
+    closing: list[int]
+    context_type: int = 0  # the segment id of the context, where the model has any
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> "Layout":
+        probe = tokenizer("a", "b", return_token_type_ids=True)
+        ids, owners = probe["input_ids"], probe.sequence_ids()
+        first, second = ([at for at, owner in enumerate(owners) if owner == part] for part in (0, 1))
+        typed = "token_type_ids" in tokenizer.model_input_names
+        return cls(
+            ids[: first[0]],
+            ids[first[-1] + 1 : second[0]],
+            ids[second[-1] + 1 :],
+            probe["token_type_ids"][second[0]] if typed else 0,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Its first token stands for "no answer". It answers for the tokens that no neighbour sees better."""
+
+    tokens: list[int]
+    context_start: int
+    positions: NDArray[np.int64]  # in `tokens`: 0, then those that it answers for
+    offsets: NDArray[np.int64]  # (len(positions) - 1, 2): their characters in the context
+
+
+@dataclass(frozen=True, eq=False)
+class Passage:
+    windows: list[Window]
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        """(tokens, 2), for the tokens at which an answer can start or end."""
+        return np.concatenate([window.offsets for window in self.windows])
+
+    @property
+    def rows(self) -> int:
+        """Of features: one for each of those tokens, and one for each window's "no answer"."""
+        return len(self.offsets) + len(self.windows)
+
+    @property
+    def question(self) -> list[int]:
+        """With the special tokens around it."""
+        return self.windows[0].tokens[: self.windows[0].context_start]
+
+    def __len__(self) -> int:
+        return sum(len(window.tokens) for window in self.windows)
+
+
+class Cutter:
+    def __init__(self, tokenise: Tokenise, layout: Layout, size: int) -> None:
+        self._tokenise, self.layout, self.size = tokenise, layout, size
+        self.longest_question = int(QUESTION_SHARE * size)
+        self.cut_questions: set[str] = set()
+        # Questions and contexts both repeat, and each of the curve's fits reads the same items.
+        self._question = lru_cache(1024)(lambda question: tokenise(" ".join(question.split())).ids)
+        self._context = lru_cache(1024)(self._read_context)
+        self._short_passage = lru_cache(4096)(self._passage)
+
+    def passage(self, question: str, context: str) -> Passage:
+        # Thousands of questions on whole papers would hold gigabytes of windows.
+        return (self._short_passage if len(context) <= SHORT_CONTEXT else self._passage)(question, context)
+
+    def _read_context(self, context: str) -> tuple[list[int], NDArray[np.int64], NDArray[np.bool_]]:
+        tokens = self._tokenise(context)
+        visible = [bool(context[start:end].strip()) for start, end in tokens.offsets.tolist()]
+        return tokens.ids, tokens.offsets, np.array(visible, bool)
+
+    def _passage(self, question: str, context: str) -> Passage:
+        asked = self._question(question)
+        if len(asked) > self.longest_question:
+            self.cut_questions.add(question)
+        layout = self.layout
+        before = layout.opening + asked[: self.longest_question] + layout.middle
+        ids, offsets, visible = self._context(context)
+        room = self.size - len(before) - len(layout.closing)
+        windows = []
+        for start, end, first, last in spread(len(ids), room, min(int(OVERLAP * self.size), room // 2)):
+            owned = first + np.flatnonzero(visible[first:last])
+            positions = np.concatenate([[0], owned - start + len(before)])
+            windows.append(
+                Window(before + ids[start:end] + layout.closing, len(before), positions, offsets[owned])
+            )
+        return Passage(windows)
+
+
+def spread(length: int, room: int, overlap: int) -> list[tuple[int, int, int, int]]:
+    """The fewest windows that cover `length` tokens, of like size: what each reads, and what it owns."""
+    if length <= room:
+        return [(0, length, 0, length)]
+    count = -(-(length - overlap) // (room - overlap))
+    starts = [index * (length - overlap) // count for index in range(count + 1)]
+    borders = [0, *(start + overlap // 2 for start in starts[1:-1]), length]
+    return [(starts[at], starts[at + 1] + overlap, borders[at], borders[at + 1]) for at in range(count)]

@@ -1,0 +1,162 @@
+"""Word vectors for the networks that are trained from scratch: from a file, from a hub model, or learned."""
+
+import gzip
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import regex
+import torch
+from torch import Tensor, nn
+
+from alloop.errors import AlloopError
+from alloop.models.cache.checked import file_checksum
+from alloop.models.encoders.hub import local_path, locate
+from alloop.models.encoders.networks import load_embeddings
+from alloop.models.text.ngrams import UNSPACED
+from alloop.models.text.tokens import Tokenise, Tokens, load_tokenizer, subwords
+from alloop.progress import progress
+
+PADDING, UNKNOWN, SEPARATOR = 0, 1, 2
+RESERVED = 3
+LEARNED_WIDTH = 64
+MAX_LEARNED_WORDS = 30_000
+FILE_ENDINGS = (".txt", ".vec", ".gz")
+
+# Scripts without spaces go character by character. Clitics are split off as in GloVe: did|n't, it|'s.
+_WORD = regex.compile(
+    rf"(?V1i)n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b|(?:(?!n['’]t\b)[\w--[{UNSPACED}]])+|(?=\S)\X"
+)
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    tokenise: Tokenise
+    size: int
+    table: Tensor | None  # (size, width), or None where the vectors are learned
+    fingerprint: str
+    words: Sequence[str] | None = None  # those after the reserved rows, or None where tokens are subwords
+
+    def embedding(self) -> nn.Embedding:
+        """A fresh layer. Given vectors stay fixed."""
+        if self.table is None:
+            return nn.Embedding(self.size, LEARNED_WIDTH, padding_idx=PADDING)
+        fixed: nn.Embedding = nn.Embedding.from_pretrained(self.table, padding_idx=PADDING)
+        return fixed
+
+
+def split_words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def vocabulary(texts: Iterable[str]) -> list[str]:
+    return repeated_words(word for text in texts for word in split_words(text))
+
+
+def repeated_words(words: Iterable[str]) -> list[str]:
+    """The words to learn vectors for. Those seen once are left out, and so teach the unknown word's."""
+    counts = Counter(map(_plain, words))
+    return sorted(word for word, times in counts.most_common(MAX_LEARNED_WORDS) if times > 1)
+
+
+def word_rows(words: Sequence[str]) -> Callable[[Iterable[str]], list[int]]:
+    """Looks words up in a table of these: as they are written, or else in lower case."""
+    rows = {word: RESERVED + index for index, word in reversed(list(enumerate(words)))}
+    return lambda found: [rows.get(word) or rows.get(_plain(word), UNKNOWN) for word in found]
+
+
+def learned_vectors(words: Sequence[str]) -> WordVectors:
+    return WordVectors(_words(words), RESERVED + len(words), None, "learned", words)
+
+
+def is_file_of_vectors(source: str, project: Path) -> bool:
+    """Whether it names a file, there or not, and so no model."""
+    path = local_path(source, project)
+    return path.is_file() or (path.suffix.lower() in FILE_ENDINGS and not path.is_dir())
+
+
+def load_vectors(source: str, project: Path, revision: str | None = None) -> WordVectors:
+    """From a file in GloVe's format, or the input embeddings of a Hugging Face model."""
+    path = local_path(source, project)
+    if path.is_file():
+        words, table = _read_file(path)
+        return WordVectors(
+            _words(words), RESERVED + len(words), _with_reserved(table), file_checksum(path), words
+        )
+    if is_file_of_vectors(source, project):
+        raise AlloopError(f"There is no file {path}. Correct `vectors` in alloop.toml.")
+    pretrained = locate(source, project, revision)
+    pieces = subwords(load_tokenizer(pretrained))
+    table = load_embeddings(pretrained).weight.detach()
+
+    def tokenise(text: str) -> Tokens:
+        tokens = pieces(text)
+        return Tokens([RESERVED + token for token in tokens.ids], tokens.offsets)
+
+    return WordVectors(tokenise, RESERVED + len(table), _with_reserved(table), pretrained.revision)
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("’", "'")
+
+
+def _words(words: Sequence[str]) -> Tokenise:
+    rows = word_rows(words)
+
+    def tokenise(text: str) -> Tokens:
+        found = list(_WORD.finditer(text))
+        return Tokens.of(rows(word[0] for word in found), [word.span() for word in found])
+
+    return tokenise
+
+
+def _with_reserved(table: Tensor) -> Tensor:
+    """Centred and at one scale whatever the source, so that one learning rate suits all."""
+    table = table - table.mean(0)
+    reserved = torch.zeros(RESERVED, table.shape[1])
+    reserved[UNKNOWN, ::2], reserved[SEPARATOR, 1::2] = 1, -1
+    return torch.cat([reserved, table / table.square().mean().sqrt().clamp(min=1e-12)])
+
+
+def _read_file(path: Path) -> tuple[list[str], Tensor]:
+    words, rows, width = [], [], 0
+    with progress(f"Reading {path.name}"):
+        for number, line in _lines(path):
+            if not width:
+                cells = line.split()
+                if len(cells) == 2 and all(cell.isdigit() for cell in cells):
+                    continue  # word2vec and fastText begin with the number of words and their width
+                width = max(1, len(cells) - 1)
+            # From the right, since a few of GloVe's words hold spaces.
+            word, *cells = line.rsplit(None, width)
+            try:
+                row = np.array(cells, np.float32)
+            except ValueError:
+                row = np.empty(0, np.float32)
+            if len(row) != width or not np.isfinite(row).all():
+                if line[0].isspace():
+                    continue  # the vector of a kind of space, which is never a token
+                raise AlloopError(
+                    f"{path}, line {number} is not a word followed by {width} numbers. "
+                    "Set `vectors` in alloop.toml to a text file in GloVe's format."
+                )
+            words.append(word)
+            rows.append(row)
+    if not rows:
+        raise AlloopError(f"{path} holds no word vectors. Correct `vectors` in alloop.toml.")
+    return words, torch.from_numpy(np.stack(rows))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
+    except (UnicodeError, EOFError, gzip.BadGzipFile, zlib.error):
+        raise AlloopError(
+            f"{path} is not UTF-8 text, plain or gzipped. "
+            "Set `vectors` in alloop.toml to a text file in GloVe's format."
+        ) from None

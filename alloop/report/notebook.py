@@ -1,0 +1,34 @@
+"""Results in a notebook: what the terminal shows, with the plots."""
+
+import io
+from base64 import b64encode
+from contextlib import redirect_stdout
+from functools import partial
+from html import escape
+
+from rich.text import Text
+
+from alloop.report import plots, terminal
+from alloop.report.console import say
+from alloop.results import Result, Retrained, Simulated, Status
+
+
+def as_html(result: Result) -> str:
+    with redirect_stdout(io.StringIO()) as printed:
+        terminal.show(result)
+        for note in result.notes:
+            say(f"Note: {note}")
+    text, images = Text.from_ansi(printed.getvalue()).plain, list[plots.Plot]()
+    if isinstance(result, Status | Retrained):
+        images += (
+            [partial(plots.live_curve, result.curve, result.marks, result.estimate)] if result.curve else []
+        )
+        images += [partial(plots.found_against_read, result.screening)] if result.screening else []
+    if isinstance(result, Simulated):
+        images.append(partial(plots.simulated_curves, result))
+    tags = (
+        f'<img width="700" alt="A plot" src="data:image/png;base64,{b64encode(plots.as_png(each)).decode()}">'
+        for each in images
+    )
+    # A notebook would take text between two dollar signs for a formula.
+    return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(text)}</pre>{"".join(tags)}'

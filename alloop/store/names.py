@@ -1,0 +1,64 @@
+"""The words that the stored tables use. See docs/format.md."""
+
+from enum import StrEnum
+
+
+class Lane(StrEnum):
+    TRAIN = "train"
+    TEST = "test"
+    AUDIT = "audit"
+
+
+class Arm(StrEnum):
+    """A part of a batch, or a line of the curve."""
+
+    ACTIVE = "active"
+    RANDOM = "random"
+    GAP = "gap"  # between those two
+    TEST = "test"
+    ROUTE = "route"
+    REVIEW = "review"
+    SEARCH = "search"
+    AUDIT = "audit"
+
+
+class PickedBy(StrEnum):
+    """Why an item was sent. Any other value is a strategy's name."""
+
+    IMPORT = "given"  # it never was: any label came in a file
+    CONTROL = "control"
+    COLD_START = "cold-start"
+    RANDOM = "random"
+    TEST = "test"
+    ROUTE = "route"
+    AUDIT = "audit"
+    SEARCH = "search"
+    WEIGHTED_TEST = "weighted test"  # drawn ahead of its turn in the random order, for being likely positive
+    RELEVANCE = "relevance"
+    DISPUTED = "disputed"  # this and the rest are for a review
+    UNUSABLE = "unusable"
+    DOUBTFUL = "doubtful"
+    NEW_CLASS = "new class"
+    NO_CLASS = "no class"
+    OLDER_TEST = "older test label"
+
+
+class Source(StrEnum):
+    """Where an entry of the log came from. A round goes to one of the first three."""
+
+    FILE = "file"
+    LABEL_STUDIO = "label-studio"
+    SIMULATED = "simulated"
+    IMPORT = "import"
+    CORRECTION = "correction"
+    ALLOOP = "alloop"
+
+
+class Route(StrEnum):
+    AUTO = "auto"
+    HUMAN = "human"
+
+
+class LabeledBy(StrEnum):
+    PERSON = "person"
+    MODEL = "model"

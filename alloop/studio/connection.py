@@ -1,0 +1,124 @@
+"""How every request travels, the SDK's own among them: in bounded time, and never for long in silence."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from threading import Event, Thread
+from time import sleep
+from typing import Any
+
+import httpx
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
+from alloop.errors import AlloopError, PassingError
+from alloop.progress import announce
+from alloop.studio.failures import AGAIN, BusyError, judge
+from alloop.studio.server import LOCAL, Server
+
+NOTICE_SECONDS = 30.0
+ANSWER_SECONDS = 600.0  # for an answer that keeps trickling in, which no timeout on silence would end
+LONGEST_PAUSE = 60  # a command that is asked to wait longer ends, and so frees the project's lock
+LONGEST_ABSENCE = 6 * 3600  # a wrong date in `Retry-After` must not stop `watch` for good
+TRIES = 5
+
+# By address, the time until which a server has asked to be left alone. It outlives any one connection.
+_not_before: dict[str, float] = {}
+
+
+class Connection(httpx.Client):
+    """It returns only successes. All else is raised as one of alloop's errors."""
+
+    def __init__(
+        self, server: Server, timeout: httpx.Timeout, renewed_login: Callable[[], Mapping[str, str]]
+    ) -> None:
+        try:
+            super().__init__(timeout=timeout, follow_redirects=False, trust_env=server.name != LOCAL)
+        except (ImportError, ValueError, httpx.InvalidURL):
+            raise AlloopError(
+                "The proxy that HTTP_PROXY, HTTPS_PROXY or ALL_PROXY names cannot be used. "
+                "Name an http:// one, or unset them."
+            ) from None
+        self._server, self._renewed_login = server, renewed_login
+
+    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        for _ in range(TRIES):
+            self._wait_as_asked()
+            response = self._exchange(request)
+            if response.status_code == 401 and request.headers.get("Authorization", "").startswith("Bearer"):
+                # A personal token buys one that lasts five minutes, by the server's clock and not by ours.
+                request.headers.update(self._renewed_login())
+                response = self._exchange(request)
+            if (pause := _retry_after(response)) is None:
+                judge(response, self._server)
+                return response
+            _not_before[self._server.url] = time.time() + pause
+            # Only its caller can tell whether an import's tasks arrived all the same.
+            if request.url.path.endswith("/import"):
+                raise BusyError(self._still_busy(response))
+        raise PassingError(self._still_busy(response))
+
+    def _still_busy(self, response: httpx.Response) -> str:
+        return f"{self._server} keeps asking alloop to wait ({response.status_code}). {AGAIN}"
+
+    def _wait_as_asked(self) -> None:
+        until = _not_before.get(self._server.url, 0)
+        pause = until - time.time()
+        if pause > LONGEST_PAUSE:
+            moment = time.strftime("%H:%M:%S", time.localtime(math.ceil(until)))
+            raise PassingError(f"{self._server} asks to be left alone until {moment}. {AGAIN}")
+        if pause > 0:
+            announce(f"{self._server} is busy. Waiting {math.ceil(pause)} s, as it asks.")
+            sleep(pause)
+        _not_before.pop(self._server.url, None)
+
+    def _exchange(self, request: httpx.Request) -> httpx.Response:
+        deadline, content = time.monotonic() + ANSWER_SECONDS, bytearray()
+        try:
+            with (
+                telling_of_delay(f"{self._server} to answer"),
+                closing(super().send(request, stream=True)) as response,
+            ):
+                for piece in response.iter_raw():
+                    content += piece
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("too slow")
+            return httpx.Response(
+                response.status_code, headers=response.headers, content=bytes(content), request=request
+            )
+        except httpx.TimeoutException:
+            raise PassingError(f"{self._server} did not answer in time. {AGAIN}") from None
+        except httpx.HTTPError as error:
+            raise PassingError(
+                f"{self._server} cannot be reached ({error}). Check that it is running at that address, "
+                "then run the command again."
+            ) from None
+
+
+@contextmanager
+def telling_of_delay(awaited: str) -> Iterator[None]:
+    """While the block lasts, say now and then what it waits for. Progress bars need a terminal."""
+    over, started = Event(), time.monotonic()
+
+    def tell() -> None:
+        while not over.wait(NOTICE_SECONDS):
+            announce(f"Waiting for {awaited} ({time.monotonic() - started:.0f} s so far). Ctrl-C is safe.")
+
+    teller = Thread(target=tell, daemon=True)
+    teller.start()
+    try:
+        yield
+    finally:
+        over.set()
+        teller.join()
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    """The seconds after which a request that was put off may be sent again."""
+    if response.status_code not in (429, 503):
+        return None
+    try:
+        return min(Retry().parse_retry_after(response.headers.get("Retry-After", "")), LONGEST_ABSENCE)
+    except (InvalidHeader, ValueError):
+        return None

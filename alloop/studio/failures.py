@@ -1,0 +1,99 @@
+"""What an answer means that is no success, and whether Label Studio gave it or something in front of it."""
+
+from typing import Any
+
+import httpx
+
+from alloop.errors import AlloopError, PassingError
+from alloop.studio.server import LOCAL, Server
+
+AGAIN = "Run the command again."
+RAISE_THE_LIMIT = "Raise the limit of the proxy in front of it, such as nginx's `client_max_body_size`"
+
+
+class TokenError(AlloopError):
+    """The token was refused. A server that is starting, or a proxy's login service, can do so by mistake."""
+
+
+class AddressError(AlloopError):
+    """Something else answered: the address is wrong, or a proxy has lost sight of the server."""
+
+
+class TooLargeError(AlloopError):
+    """The request was turned away for its size."""
+
+
+class NotFoundError(PassingError):
+    """Label Studio's own word that a thing is not there. A second try starts from what is."""
+
+
+class BusyError(PassingError):
+    """The request was put off for a short while, which the next one waits out."""
+
+
+def judge(response: httpx.Response, server: Server) -> None:
+    """Raise unless this is a success in JSON. A proxy's login page has status 200 too."""
+    status, body = response.status_code, _parsed(response)
+    fields = body if isinstance(body, dict) else {}
+    if response.is_success:
+        # The SDK makes this request itself, and would end in a traceback on another server's answer.
+        if (
+            response.request.url.path.endswith("/token/refresh/")
+            and body is not None
+            and "access" not in fields
+        ):
+            raise not_label_studio(server, "data of another kind")
+        if body is not None or (status == 204 and response.request.method == "DELETE"):
+            return
+        if "json" in response.headers.get("Content-Type", ""):
+            raise PassingError(f"{server} sent an answer that was cut short. {AGAIN}")
+        raise not_label_studio(server, "a page in place of data")
+
+    # Other servers say {"detail": "Not Found"} too. Label Studio adds these to its errors.
+    own = fields.get("status_code") == status and {"id", "version", "detail"} <= set(fields)
+    reason = str(fields.get("validation_errors") or fields.get("detail") or "no reason given")
+    detail = f"{status}: {' '.join(reason.replace(server.token, '…').split())[:300]}"
+    if status in (401, 403):
+        if own:
+            raise token_refused(server, detail)
+        raise TokenError(
+            f"{server}, or a proxy in front of it, refused the token or the request ({detail}). Check "
+            "LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY, and that no proxy wants a login of its own."
+        )
+    if status == 413:
+        size = len(response.request.content)
+        raise TooLargeError(
+            f"{server} turned away a request of {size:,} bytes as too large (413). {RAISE_THE_LIMIT}."
+        )
+    if status in (408, 429) or (status >= 500 and status != 501):
+        raise PassingError(f"{server} failed ({detail}). {AGAIN}")
+    if status == 404 and own:
+        raise NotFoundError(f"{server} no longer has what was asked for ({detail}). {AGAIN}")
+    if own or (status in (400, 409, 422) and fields):
+        raise AlloopError(f"{server} refused the request ({detail}).")
+    # A query can hold a login service's secrets.
+    target = response.headers.get("Location", "").partition("?")[0][:200] if response.is_redirect else ""
+    raise not_label_studio(server, f"status {status}" + (f", pointing to {target!r}" if target else ""))
+
+
+def not_label_studio(server: Server, sign: str) -> AddressError:
+    return AddressError(
+        f"{server.url} does not answer like Label Studio ({sign}). Unless it is just restarting, set "
+        "LABEL_STUDIO_URL to the server's address alone, with the right http or https."
+    )
+
+
+def token_refused(server: Server, detail: str) -> TokenError:
+    place = "LABEL_STUDIO_API_KEY"
+    if server.name == LOCAL:
+        place = "login.json, in the folder that `alloop studio status` shows"
+    return TokenError(
+        f"{server} refused the token ({detail}). Copy one from its Account & Settings page into {place}."
+    )
+
+
+def _parsed(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return None

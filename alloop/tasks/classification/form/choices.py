@@ -1,0 +1,182 @@
+"""The labeling config for choosing one class. See docs/forms.md for how it behaves, and why."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from xml.sax.saxutils import quoteattr
+
+from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
+from alloop.tasks.classes import NO_CLASS_NAME
+from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX, Hotkeys, assign
+from alloop.tasks.classification.form.search import APART, held_by_others, tiers
+from alloop.tasks.form import DETAILS, NONE_TICK, as_html
+
+SUGGESTED = "suggested"  # the field of a task's data
+PREDICTION = "prediction"  # the unseen control that takes a task's prediction, so that it ticks no class
+COLUMNS = 4
+# A control that waits for a choice in one that does not exist is neither shown nor submitted.
+UNSEEN = 'visibleWhen="choice-selected" whenTagName="none"'
+MULTIPLE = 'choice="multiple" '
+UNLESS_NONE = f'{MULTIPLE}visibleWhen="choice-unselected" whenTagName="{NO_ANSWER_CONTROL}" '
+UNLESS_NONE += f'whenChoiceValue="{NOTHING_FITS}"'
+GUARD = "&lt;span class='guard'/&gt;"
+
+
+@dataclass(frozen=True)
+class _Entry:
+    stored: str  # what an annotation holds
+    searched: str = ""
+    html: str = ""
+    keys: Sequence[str] = ()
+
+
+def choice_form(
+    names: Mapping[str, str],
+    descriptions: Mapping[str, str] | None = None,
+    former: Mapping[str, str] | None = None,
+    hotkeys: Hotkeys | None = None,
+    *,
+    several: bool = False,
+    no_class: bool = False,
+    titles: Mapping[str, str] | None = None,
+) -> str:
+    """All go by the names that annotations store. `names` gives those that annotators see.
+
+    An item of several texts has `titles` for them, by field.
+    """
+    descriptions, former = descriptions or {}, former or {}
+    hotkeys = hotkeys or assign(list(names), former, "")
+    entries = [
+        _Entry(stored, name, shown(name, descriptions.get(stored, "")), hotkeys.held.get(stored, ()))
+        for stored, name in names.items()
+    ]
+    # An annotation or a draft from before a merge ticks one of these, which only then is shown.
+    entries += [
+        _Entry(old, old, f'<span class="former">{as_html(f"{names[stored]} (was {old})")}</span>')
+        for old, stored in former.items()
+    ]
+    # Beside the classes and not among them, so that a search for a class never comes to it.
+    other = _Entry(NO_CLASS_NAME, html='<span class="no-class">No class fits</span>', keys=["shift+0"])
+    beside = [f'<View className="beside">{_choice(other, NO_CLASS_NAME)}</View>'] * no_class
+    if hotkeys.needs_search:
+        classes = _searched(entries, hotkeys.held[SEARCH_BOX], len(names), several, beside)
+    else:
+        choices = [_choice(entry, no_variables(entry.searched)) for entry in entries]
+        classes = _label(['<View className="classes">', *choices, "</View>", *beside], several)
+    return "\n".join(
+        [
+            f'<View className="alloop {"many" if hotkeys.needs_search else "few"}{" several" * several}">',
+            f"<Style>\n{files(__package__).joinpath('form.css').read_text(encoding='utf-8')}</Style>",
+            DETAILS,
+            *_texts(titles),
+            *[NONE_TICK] * several,
+            *classes,
+            f'<Choices name="{PREDICTION}" toName="text" layout="select" {MULTIPLE * several}{UNSEEN}>',
+            *(_choice(_Entry(stored), no_variables(stored)) for stored in names),
+            "</Choices>",
+            "</View>",
+        ]
+    )
+
+
+def suggested_choices(likeliest: Mapping[str, str], descriptions: Mapping[str, str]) -> list[dict[str, str]]:
+    """A task's own choices, which the editor adds to the form's, unticked."""
+    return [
+        {
+            "alias": stored,
+            "hotkey": f"shift+{rank}",
+            "html": f'<span class="suggested">{shown(name, descriptions.get(stored, ""))}</span>',
+        }
+        for rank, (stored, name) in enumerate(likeliest.items(), 1)
+    ]
+
+
+def _texts(titles: Mapping[str, str] | None) -> list[str]:
+    if titles is None:
+        return ['<View className="item"><Text name="text" value="$text"/></View>']
+    boxes = (
+        f'<View className="item"><Header size="6" value={quoteattr(no_variables(title) + ":")}/>'
+        f'<Text name="{field}" value="${field}"/></View>'
+        for field, title in titles.items()
+    )
+    return ['<View className="side-by-side">', *boxes, "</View>"]
+
+
+def _label(inside: list[str], several: bool) -> list[str]:
+    name, how = ("labels", UNLESS_NONE) if several else ("label", 'choice="single-radio"')
+    # With a capital V the editor reads the field, and the server does not demand it of every task.
+    return [
+        f'<Choices name="{name}" toName="text" {how} Value="${SUGGESTED}" required="true"',
+        '  requiredMessage="Choose a class first.">',
+        *inside,
+        "</Choices>",
+    ]
+
+
+def _searched(
+    entries: list[_Entry], box_keys: Sequence[str], classes: int, several: bool, beside: list[str]
+) -> list[str]:
+    """The classes, with a search box. `search` explains the guards."""
+    # A class called `true` keeps that as its value, and so must be searched for as that too.
+    names = [no_variables(e.stored if is_boolean(e.stored) else e.searched) for e in entries]
+    found, choices = tiers(names), []
+    for place in held_by_others(found):
+        entries[place] = replace(entries[place], html=f'<span class="held">{entries[place].html}</span>')
+    guards = [f'<Choice value={quoteattr(tier.guard)} hotkey="{NO_KEY}" html="{GUARD}"/>' for tier in found]
+    for number, tier in enumerate(found):
+        if number:
+            # A choice within a choice never counts as an answer. Nor is it drawn, so the CSS gets a copy.
+            choices += [f'<Choice value="{APART}" hotkey="{NO_KEY}" html="{GUARD}">', guards[number]]
+            choices += ["</Choice>", guards[number]]
+        choices += [_choice(entries[place], value, place) for place, value in tier.values.items()]
+    then = ". A second Enter leaves the box, and" if several else ", then"
+    inside = [
+        '<View className="search">',
+        f'<Filter name="filter" toName="searched" minlength="1" hotkey="{",".join(box_keys)}"',
+        f'  cleanup="{str(several).lower()}" placeholder="Press / to search the classes"/>',
+        f'<Header size="6" value="Type until a class is framed. Enter ticks it{then} Ctrl+Enter submits."/>',
+        "</View>",
+        f'<View className="classes" style="grid-template-rows: repeat({-(-classes // COLUMNS)}, auto)">',
+        *choices,
+        "</View>",
+        *beside,
+    ]
+    return [
+        '<Choices name="searched" toName="text" choice="multiple"><View>',
+        # It also takes Enter in an empty box, so it stands outside `label` and leaves a tick as it is.
+        f'<View className="first-guard"><Choices name="guard" toName="text" {UNSEEN}>',
+        f"<View>{guards[0]}</View></Choices></View>",
+        *_label(inside, several),
+        "</View></Choices>",
+    ]
+
+
+def _choice(entry: _Entry, value: str, place: int = 0) -> str:
+    value = entry.stored if is_boolean(entry.stored) else value
+    attributes = {
+        "value": value,
+        "alias": entry.stored if value != entry.stored else "",
+        "hotkey": ",".join(entry.keys) or NO_KEY,
+        "html": f'<span class="{"keyed" if entry.keys else "keyless"}">{entry.html}</span>'
+        if entry.html
+        else "",
+        "style": f"order: {place}" if place else "",
+    }
+    return f"<Choice {' '.join(f'{name}={quoteattr(text)}' for name, text in attributes.items() if text)}/>"
+
+
+def shown(name: str, description: str) -> str:
+    # A line may break after an underscore.
+    html = f'<span class="name">{as_html(name).replace("_", "_<wbr>")}</span>'
+    return html + (f'<span class="description">{as_html(description)}</span>' if description else "")
+
+
+def no_variables(name: str) -> str:
+    """The editor reads `$5` in a value as a field of the task."""
+    return re.sub(r"\$(?=[\w\[\].{}])", "＄", name)
+
+
+def is_boolean(stored: str) -> bool:
+    """The editor takes these for booleans in every attribute but `value`, and refuses them as an alias."""
+    return stored in ("true", "false")

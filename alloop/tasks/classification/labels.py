@@ -1,0 +1,54 @@
+"""A label is a class's id."""
+
+import pandas as pd
+
+from alloop.files.kinds import AnswerKind
+from alloop.files.label_cells import one_class_each
+from alloop.files.table import Table
+from alloop.frames import Content
+from alloop.store.log import NO_CLASS
+from alloop.tasks.classes import NO_CLASS_NAME
+from alloop.tasks.labels import Labels
+from alloop.tasks.part import Item
+
+SEVERAL = "To keep several labels for a text, make a project with `--task multilabel`."
+
+
+class ClassLabels(Labels):
+    column = "label"
+    kind = AnswerKind.CHOICES
+    can_fit_no_class = True
+
+    def tidy(self, table: Table, notes: list[str]) -> None:
+        column, classes = self.column_in(table), self.classes
+        # A folder's names are classes, and so are the labels of an export that starts a new project.
+        if column and not table.headerless and (classes.names or not table.find("picked_by")):
+            closed = bool(self.settings.labels)
+            one_class_each(
+                table,
+                column,
+                lambda name: classes.find(name) is not None,
+                notes,
+                closed=closed,
+                or_else=SEVERAL,
+            )
+
+    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+        if (column := self.column_in(table)) is None:
+            return [None] * len(table)
+        typed = table.take(column).tolist()
+        return [
+            *map(self.classes.read(typed, table, column, notes, closed=bool(self.settings.labels)).get, typed)
+        ]
+
+    def parse(self, typed: str, item: Item) -> str:
+        return self.classes.answer(typed)
+
+    def display(self, value: str, item: Item) -> str:
+        return NO_CLASS_NAME if value == NO_CLASS else self.classes.names[value]
+
+    def display_all(self, values: "pd.Series[str]", items: Content) -> "pd.Series[str]":
+        return pd.Series([self.display(value, {}) for value in values.tolist()], items.index, dtype="str")
+
+    def choices(self) -> list[str]:
+        return list(dict.fromkeys([*super().choices(), NO_CLASS_NAME]))

@@ -1,0 +1,102 @@
+"""What every trained classifier does with its logits."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from alloop.frames import Content, Examples, Predictions
+from alloop.models.base import Labeled, Likeliest, Model, PlainPass, Samples, sliced
+from alloop.models.encoders.paired import texts_of
+from alloop.models.saved import damaged
+
+CHUNK_PROBABILITIES = 8_000_000  # under 32 MiB, above which each chunk's memory comes afresh from the system
+FEATURES, CLASSES = "labeled.features", "labeled.classes"  # among a saved classifier's tensors
+
+FindLabeled = Callable[[], Labeled]
+
+
+class Classifier(Model):
+    def __init__(self, values: list[str], labeled_classes: int, samples: int, labeled: FindLabeled) -> None:
+        self.values, self.can_pick = values, labeled_classes > 1
+        self.chunk_size = int(np.clip(CHUNK_PROBABILITIES // (samples * len(values)), 1, 2048))
+        self._find_labeled = labeled
+
+    @cached_property
+    def _labeled(self) -> Labeled:
+        """In the stored precision, so that a score is the same before and after saving."""
+        found = self._find_labeled()
+        return replace(found, features=found.features.half().float())
+
+    @abstractmethod
+    def logits(self, texts: list[str]) -> Tensor:
+        """(texts, classes), with nothing sampled."""
+
+    def predict(self, items: Content) -> Predictions:
+        probs = self.logits(texts_of(items).tolist()).double().softmax(1).cpu()
+        best = probs.argmax(1)
+        if not self.can_pick:  # labels of one class say nothing about the others
+            probs = torch.full((len(items), 2), 0.5, dtype=torch.float64)
+        ranked = probs.sort(dim=1, descending=True).values
+        columns = {
+            "value": np.array(self.values)[best.numpy()],
+            "confidence": ranked[:, 0].numpy(),
+            "uncertainty": (ranked[:, 1:].sum(1) + ranked[:, 1]).numpy(),  # 1 - margin, without cancellation
+        }
+        return pd.DataFrame(columns, index=items.index)
+
+    def likeliest(self, items: Content) -> Likeliest:
+        if not self.can_pick:
+            return super().likeliest(items)
+        probs, columns = self._probs(items).sort(dim=1, descending=True, stable=True)
+        return Likeliest(np.array(self.values, object)[columns.numpy()], probs.numpy())
+
+    def probabilities(self, items: Examples) -> NDArray[np.float64]:
+        """A slip of the hand often gets far less than an honest mistake."""
+        own = items[["value"]].to_numpy(object) == np.array(self.values, object)
+        return np.asarray(self._probs(items).numpy().sum(1, where=own))
+
+    def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
+        if not self.can_pick:
+            return np.full((len(items), len(classes)), 1 / len(classes))
+        return np.asarray(self._probs(items).numpy() @ np.equal.outer(np.array(self.values, object), classes))
+
+    def merge_classes(self, merged: Mapping[str, str]) -> None:
+        self.values = [merged.get(value, value) for value in self.values]
+
+    def _probs(self, items: Content) -> Tensor:
+        chunks = sliced(items, self.chunk_size, "Predicting")
+        return torch.cat(
+            [self.logits(texts_of(chunk).tolist()).double().softmax(1).cpu() for chunk in chunks]
+        )
+
+    def _samples(
+        self, sampled: Tensor, logits: Callable[[], Tensor], features: Callable[[], Tensor]
+    ) -> Samples:
+        """Uses up the `sampled` logits, (items, T, classes). The others give what nothing is sampled in."""
+        by_class = sampled.mT.contiguous()
+        probs = torch.softmax(by_class, 1, out=by_class).mT
+        plain = PlainPass(
+            cache(lambda: logits().cpu()), cache(lambda: features().cpu()), lambda: self._labeled
+        )
+        mean = probs.mean(1)
+        return Samples(probs, by_class[torch.arange(len(probs)), mean.argmax(1), :, None], plain, mean)
+
+
+def labeled_tensors(labeled: Labeled) -> dict[str, Tensor]:
+    return {FEATURES: labeled.features.half(), CLASSES: labeled.classes}
+
+
+def stored_labeled(tensors: dict[str, Tensor], folder: Path) -> FindLabeled:
+    """Takes its own out of `tensors`."""
+    if not {FEATURES, CLASSES} <= tensors.keys():
+        raise damaged(folder)
+    labeled = Labeled(tensors.pop(FEATURES), tensors.pop(CLASSES))
+    return lambda: labeled

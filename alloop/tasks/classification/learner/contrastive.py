@@ -1,0 +1,63 @@
+"""Contrastive tuning, after SetFit (Tunstall et al., 2022): first the features, and then a head on them.
+
+Every two texts of a batch are compared, so a label takes a few passes, where SetFit takes dozens.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from alloop.models.linear.calibration import calibrate
+from alloop.models.neural.text_features import tokens_in
+from alloop.models.neural.training import Recipe, train
+from alloop.tasks.classification.learner.network import ClassNetwork, Example
+
+TEMPERATURE = 0.1
+INVERSE_PENALTY = 30
+
+
+def tune_contrastively(
+    network: ClassNetwork, training: list[Example], held: list[Example], recipe: Recipe
+) -> None:
+    """`held` sets only how sure the head is, since tuning makes its own examples look easy."""
+    by_class = defaultdict(list)
+    for example in training:
+        by_class[example.target].append(example)
+
+    def losses(batch: list[Example]) -> Tensor:
+        alike = [by_class[example.target] for example in batch]
+        both = batch + [each[int(torch.randint(len(each), ()))] for each in alike]
+        vectors = normalize(network.features([example.document for example in both]))
+        targets = torch.tensor([example.target for example in both], device=vectors.device)
+        others = ~torch.eye(len(both), dtype=torch.bool, device=vectors.device)
+        chances = (vectors @ vectors.T / TEMPERATURE).masked_fill(~others, -1e4).log_softmax(1)
+        same = (targets[:, None] == targets) & others
+        return -(chances * same).sum(1) / same.sum(1)
+
+    recipe = replace(recipe, patience=None, decays=True)
+    train(network, network.head, losses, training, [], recipe, lambda example: tokens_in(example.document))
+    _fit_head(network, training, held)
+
+
+@torch.no_grad()
+def _fit_head(network: ClassNetwork, training: list[Example], held: list[Example]) -> None:
+    from sklearn.linear_model import LogisticRegression
+
+    head, targets = network.head, [example.target for example in training]
+    head.weight.zero_()
+    head.bias.zero_()
+    if len(set(targets)) < 2:
+        return
+    features = network.features([example.document for example in training]).cpu()
+    length = float(features.norm(dim=1).mean())
+    fitted = LogisticRegression(C=INVERSE_PENALTY, max_iter=300).fit(features / length, targets)
+    rows = slice(len(head.bias) - len(fitted.coef_), None)  # of two classes, it gives only the second's
+    head.weight[rows], head.bias[rows] = torch.tensor(fitted.coef_ / length), torch.tensor(fitted.intercept_)
+    if held:
+        logits = head(network.features([example.document for example in held])).cpu()
+        scale = calibrate(logits / 3, torch.tensor([example.target for example in held]), 3)[1] / 3
+        head.weight.mul_(scale)
+        head.bias.mul_(scale)

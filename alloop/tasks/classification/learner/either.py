@@ -1,0 +1,126 @@
+"""Which classifier the settings ask for, and which one is stored."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+from torch import Tensor
+
+from alloop.errors import AlloopError
+from alloop.frames import Content, Items
+from alloop.models.base import Learner, Model, Resources
+from alloop.models.neural.design import ON_WORDS
+from alloop.models.saved import load_description
+from alloop.settings import ModelSettings, Settings
+from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
+from alloop.tasks.classification.learner.network_learner import ClassNetworkLearner
+from alloop.tasks.classification.learner.positive_learner import PositiveLearner
+from alloop.wording import listing
+
+
+class _Stored(BaseModel):
+    kind: str
+
+
+class EitherLearner(Learner):
+    """Trains the kind that the settings ask for now, and loads whichever they asked for then."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        resources: Resources,
+        classes: Mapping[str, str],
+        positive: str | None = None,
+        columns: tuple[str, ...] = ("text",),
+    ) -> None:
+        self._settings, self._classes, self._positive = settings, classes, positive
+        frozen = (settings.model, resources, classes)
+        self._frozen = PositiveLearner(*frozen, positive) if positive else FrozenLearner(*frozen)
+        self._network = ClassNetworkLearner(settings, resources, classes)
+        self.content_columns = self._frozen.content_columns = self._network.content_columns = columns
+
+    @property
+    def _chosen(self) -> Learner:
+        _check(self._settings)
+        return self._network if trains_features(self._settings.model) else self._frozen
+
+    @property
+    def recipe(self) -> str:
+        return self._chosen.recipe
+
+    @property
+    def fits_in_seconds(self) -> bool:
+        model = self._settings.model
+        return not trains_features(model) and model.head != "dropout" and model.bayes == "dropout"
+
+    def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
+        return self._chosen.fit(items, values, seed)
+
+    def weighs_suggestions(self, labels: int) -> bool:
+        return self._chosen.weighs_suggestions(labels)
+
+    def load(self, folder: Path) -> Model:
+        frozen = load_description(folder, _Stored).kind == "frozen"
+        return (self._frozen if frozen else self._network).load(folder)
+
+    def embed(self, items: Content) -> Tensor:
+        # A transformer that is yet to be fine-tuned already knows which texts are alike.
+        model = self._settings.model
+        return (
+            self._network if trains_features(model) and model.encoder in ON_WORDS else self._frozen
+        ).embed(items)
+
+    def training_notes(self, training: Items) -> list[str]:
+        if self._positive:
+            return self._frozen.training_notes(training)
+        seen = set(training["value"])
+        if absent := [name for class_id, name in self._classes.items() if class_id not in seen]:
+            return [f"No training label yet for {listing(absent)}: the model has only the name to go by."]
+        return []
+
+    def notes(self) -> list[str]:
+        return self._frozen.notes() + self._network.notes()
+
+
+def _check(settings: Settings) -> None:
+    """Refuse to train with a setting that would do nothing, and so mislead a comparison."""
+    model, training, trains = settings.model, settings.training, trains_features(settings.model)
+    if model.train_layers and model.encoder in ON_WORDS:
+        raise AlloopError(
+            f"`train_layers` is for transformers, and the encoder is {model.encoder!r}. "
+            "Set it to 0 in alloop.toml, or choose another `encoder`."
+        )
+    if training.metric_weight and not trains:
+        raise AlloopError(
+            f"The metric loss shapes features as they train, and those of {model.encoder!r} are frozen. In "
+            "alloop.toml, set `metric_weight` to 0, or choose `cnn`, `bilstm` or a transformer with "
+            "`train_layers` above 0."
+        )
+    if model.ngrams and trains:
+        raise AlloopError(
+            "N-grams can only be joined to a frozen encoder. Set `ngrams` to false in alloop.toml."
+        )
+    if model.head == "ridge" and trains:
+        raise AlloopError(
+            f"Ridge regression needs frozen features, and those of {model.encoder!r} train with the head. In "
+            'alloop.toml, set `head` to "auto", or choose a frozen encoder with `train_layers` at 0.'
+        )
+    if model.head == "dropout" and model.bayes == "backprop":
+        raise AlloopError(
+            'Bayes-by-Backprop has no dropout to train the head with. In alloop.toml, set `head` to "auto", '
+            'or `bayes` to "dropout".'
+        )
+    if training.contrastive and (
+        not model.train_layers or training.metric_weight or model.bayes != "dropout"
+    ):
+        raise AlloopError(
+            "Contrastive tuning is for a transformer's top layers, in place of any other loss. In "
+            "alloop.toml, "
+            "set `train_layers` above 0, and leave out `metric_weight` and `bayes`."
+        )
+    if training.preset and trains:
+        raise AlloopError(f"The preset {training.preset!r} is for QA. Remove `preset` from alloop.toml.")
+
+
+def trains_features(settings: ModelSettings) -> bool:
+    return settings.encoder != "ngram" and (settings.encoder in ON_WORDS or settings.train_layers > 0)

@@ -1,0 +1,37 @@
+"""A feature component and a Bayesian linear head as one network, and its loss."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, one_hot
+
+from alloop.models.neural.bayes import BayesianLinear, Sampled
+from alloop.models.neural.design import Design
+from alloop.models.neural.metric_loss import metric_loss
+from alloop.models.neural.text_features import Document, TextFeatures
+from alloop.settings import TrainingSettings
+
+
+class Example(NamedTuple):
+    document: Document
+    target: int
+
+
+class ClassNetwork(nn.Module):
+    def __init__(self, features: TextFeatures, classes: int, design: Design) -> None:
+        super().__init__()
+        self.features = Sampled(features, design.bayes, design.feature_dropout) if design.pure else features
+        self.head = BayesianLinear(features.width, classes, design.bayes, design.dropout)
+
+    def losses(self, examples: list[Example], settings: TrainingSettings) -> Tensor:
+        """For each example: cross-entropy and the batch's metric loss, or in validation the Brier score."""
+        logits, features = self.head.with_input(self.features([example.document for example in examples]))
+        targets = torch.tensor([example.target for example in examples], device=logits.device)
+        if not self.training:
+            # A few sure mistakes raise cross-entropy, and would stop training while accuracy still climbs.
+            return (logits.softmax(1) - one_hot(targets, logits.shape[1])).square().sum(1)
+        losses = cross_entropy(logits, targets, reduction="none")
+        if settings.metric_weight:
+            return losses + settings.metric_weight * metric_loss(features, targets, settings.metric_margin)
+        return losses

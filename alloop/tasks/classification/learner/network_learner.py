@@ -1,0 +1,130 @@
+"""Trains, saves and loads the classifiers whose feature component trains too."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from alloop.errors import AlloopError
+from alloop.frames import Content
+from alloop.hashing import digest
+from alloop.models.base import Labeled, Resources
+from alloop.models.device import current_device
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
+from alloop.models.encoders.paired import SECOND, texts_of
+from alloop.models.neural.backbone import Backbone
+from alloop.models.neural.design import Design
+from alloop.models.neural.learner import NetworkLearner
+from alloop.models.neural.text_features import tokens_in
+from alloop.models.neural.training import restore, seeding, train, trainable, validation_split
+from alloop.models.saved import damaged
+from alloop.models.text.ngrams import count_ngrams
+from alloop.models.text.topics import topics
+from alloop.progress import progress
+from alloop.settings import Settings
+from alloop.tasks.classification.hints import name_hints
+from alloop.tasks.classification.learner.classifier import stored_labeled
+from alloop.tasks.classification.learner.contrastive import tune_contrastively
+from alloop.tasks.classification.learner.features import document_reader, fresh_features, vocabulary_of
+from alloop.tasks.classification.learner.network import ClassNetwork, Example
+from alloop.tasks.classification.learner.network_model import ClassifierDescription, NetworkClassifier
+from alloop.tasks.classification.learner.recipes import choose_recipe
+from alloop.wording import count
+
+KEPT_LABELED = 25_000  # for the strategies that compare an item with the labelled ones
+
+
+class ClassNetworkLearner(NetworkLearner):
+    def __init__(self, settings: Settings, resources: Resources, classes: Mapping[str, str]) -> None:
+        super().__init__(settings, resources, Design.of(settings.model, DEFAULT_TRANSFORMER))
+        self._classes, self._cut = classes, defaultdict[Design, set[int]](set)
+
+    @property
+    def recipe(self) -> str:
+        recipe = choose_recipe(self.backbone(), self.settings.training, sys.maxsize)
+        return digest(self.design, self.backbone().fingerprint, recipe, self.settings.training, self._classes)
+
+    def _fresh(self, backbone: Backbone, description: ClassifierDescription) -> ClassNetwork:
+        features = fresh_features(backbone, description.vocabulary)
+        return ClassNetwork(features, len(description.values), description.design).to(current_device())
+
+    def fit(self, items: Content, values: Sequence[str], seed: int) -> NetworkClassifier:
+        backbone, hints = self.backbone(), name_hints(self._classes) if SECOND not in items else {}
+        order = np.random.default_rng(seed).permutation(len(items))
+        texts = [*texts_of(items).iloc[order], *hints.values()]
+        if not texts:
+            raise AlloopError("There are no training labels yet. Pick a first batch with `alloop acquire`.")
+        classes, targets = np.unique([*np.array(values)[order], *hints], return_inverse=True)
+        held = np.zeros(len(texts), bool)
+        held[: len(items)] = validation_split(texts[: len(items)], seed)
+        held[np.unique(targets, return_index=True)[1]] = False  # a rare class keeps a label to train on
+
+        with progress("Reading the labelled texts"):
+            vocabulary = vocabulary_of(backbone, [texts[row] for row in np.flatnonzero(~held)])
+            read = document_reader(backbone, vocabulary, self._cut[backbone.design])
+            examples = list(map(Example, read(texts), targets.tolist()))
+        description = ClassifierDescription(
+            design=backbone.design,
+            fingerprint=backbone.fingerprint,
+            values=classes.tolist(),
+            labeled_classes=len(set(values)),
+            vocabulary=vocabulary,
+        )
+        with seeding(seed):
+            network = self._fresh(backbone, description)
+            training, validation = ([examples[row] for row in np.flatnonzero(part)] for part in (~held, held))
+            recipe = choose_recipe(backbone, self.settings.training, len(training))
+            if self.settings.training.contrastive:
+                tune_contrastively(network, training, validation, recipe)
+            else:
+                losses = partial(network.losses, settings=self.settings.training)
+                train(
+                    network,
+                    network.head,
+                    losses,
+                    training,
+                    validation,
+                    recipe,
+                    lambda each: tokens_in(each.document),
+                )
+        kept = examples[: min(len(items), KEPT_LABELED)] or examples  # with no label, the classes' names
+
+        @torch.no_grad()
+        def labeled() -> Labeled:  # only when asked, since a curve's many fits never are
+            with progress("Keeping the labelled items' features"):
+                features = network.features([example.document for example in kept])
+            return Labeled(features.cpu(), torch.tensor([example.target for example in kept]))
+
+        return NetworkClassifier(network, read, description, self.settings.model.samples, labeled)
+
+    def load(self, folder: Path) -> NetworkClassifier:
+        description, tensors, backbone = self.stored(folder, ClassifierDescription)
+        labeled = stored_labeled(tensors, folder)
+        try:
+            with seeding(0):
+                network = self._fresh(backbone, description)
+        except IndexError:  # a tuned row that the table lacks
+            raise damaged(folder) from None
+        restore(trainable(network), tensors, folder)
+        read = document_reader(backbone, description.vocabulary, self._cut[backbone.design])
+        return NetworkClassifier(network, read, description, self.settings.model.samples, labeled)
+
+    def embed(self, items: Content) -> Tensor:
+        """By wording, which needs no trained network."""
+        return topics(count_ngrams(texts_of(items).tolist()))
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"The network cut {count(len(cut), 'text')} after {count(design.max_windows, 'window')} of up to "
+            f"{design.window} tokens. Raise `max_windows` in alloop.toml to read more."
+            for design, cut in self._cut.items()
+            if cut
+        ]
+        for cut in self._cut.values():
+            cut.clear()
+        return notes + super().notes()

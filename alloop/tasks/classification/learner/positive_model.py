@@ -1,0 +1,76 @@
+"""A classifier that first asks whether an item is of the `positive` class, and only then of which other."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from alloop.frames import Content, Predictions
+from alloop.models.base import Likeliest, Samples
+from alloop.models.encoders.frozen import FrozenEncoder
+from alloop.settings import ModelSettings
+from alloop.tasks.classification.learner.classifier import FindLabeled
+from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier, Weights
+
+
+class PositiveClassifier(FrozenClassifier):
+    def __init__(
+        self,
+        encoder: FrozenEncoder,
+        weights: Weights,
+        description: Description,
+        settings: ModelSettings,
+        labeled: FindLabeled,
+    ) -> None:
+        super().__init__(encoder, weights, description, settings, labeled)
+        self.positive, self._threshold = description.positive, description.threshold
+
+    def logits(self, texts: list[str]) -> Tensor:
+        return _nested(super().logits(texts))
+
+    def likeliest(self, items: Content) -> Likeliest:
+        if not self.can_pick:
+            return super().likeliest(items)
+        probs = self._probs(items)
+        standing = probs.clone()
+        standing[:, 0] = torch.where(
+            probs[:, 0] >= self._threshold, 2, probs[:, 0].minimum(_just_under(probs))
+        )
+        columns = standing.argsort(dim=1, descending=True, stable=True)
+        return Likeliest(np.array(self.values, object)[columns.numpy()], probs.gather(1, columns).numpy())
+
+    def predict(self, items: Content) -> Predictions:
+        if not self.can_pick:
+            return super().predict(items)
+        values, probs = self.likeliest(items)
+        doubt = probs[:, 1:].sum(1) + probs[:, 1:].max(1)
+        columns = {
+            "value": values[:, 0].tolist(),
+            "confidence": probs[:, 0],
+            "uncertainty": doubt.clip(max=1),
+        }
+        return pd.DataFrame(columns, index=items.index)
+
+    def merge_classes(self, merged: Mapping[str, str]) -> None:
+        super().merge_classes(merged)
+        self.positive = self.values[0]
+
+    def _samples(
+        self, sampled: Tensor, logits: Callable[[], Tensor], features: Callable[[], Tensor]
+    ) -> Samples:
+        samples = super()._samples(_nested(sampled), logits, features)
+        own = torch.tensor([value == self.positive for value in self.values])
+        return replace(samples, _positive=samples.logits().double().softmax(1)[:, own].sum(1))
+
+
+def _nested(logits: Tensor) -> Tensor:
+    """Logits whose softmax gives the first class its log odds, and the others their shares of the rest."""
+    return torch.cat([logits[..., :1], logits[..., 1:].log_softmax(-1)], -1)
+
+
+def _just_under(probs: Tensor) -> Tensor:
+    """Below the likeliest other class, and above the rest of them."""
+    return probs[:, 1:].max(1).values * (1 - 1e-9)

@@ -1,0 +1,82 @@
+"""Accuracy and macro F1, one class's F1, and the classes that the model mixes up."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alloop.frames import Examples
+from alloop.tasks.listing import Cell, Listing
+from alloop.tasks.metric import Counts, Metric, Scores
+
+SHOWN_CONFUSIONS = 12
+UNEVEN = 2 / 3  # of the items in one class. Accuracy then flatters, and macro F1 leads
+
+
+class Accuracy(Metric):
+    name = "accuracy"
+
+    def counts(self, predicted: Sequence[str], items: Examples) -> Counts:
+        return Counts.of(np.array(predicted, object) == items["value"].to_numpy())
+
+    def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
+        said, gold = np.split(pd.get_dummies(pd.Series([*predicted, *items["value"]])).to_numpy(), 2)
+        usual, macro = super().all_counts(predicted, items), {"macro_f1": Counts.f1(said & gold, said, gold)}
+        return macro | usual if gold.sum(0).max(initial=0) >= UNEVEN * len(gold) else usual | macro
+
+    def for_deferral(self, scores: dict[str, float]) -> dict[str, float]:
+        # With one label for each item, micro-F1 is accuracy. Zhang et al.'s tables have both.
+        return dict.fromkeys(["accuracy", "micro_f1"], scores["accuracy"]) | scores
+
+    def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
+        names, answers = self.classes.names, list(zip(items["value"], predicted, strict=True))
+
+        examples = dict(zip(answers, items["text"], strict=True))
+        confusions: list[list[Cell]] = [
+            [names[right], names[guess], times, examples[right, guess]]
+            for (right, guess), times in Counter(answers).most_common()
+            if right != guess
+        ]
+        by_pair = ["class", "taken for", "times", "example"]
+        return [
+            Listing(
+                "Commonest confusions",
+                by_pair,
+                confusions[:SHOWN_CONFUSIONS],
+                {"example"},
+                "Among the test items.",
+            )
+        ]
+
+
+class PositiveF1(Accuracy):
+    """Of the `positive` class against all others."""
+
+    name = "f1"
+
+    def counts(self, predicted: Sequence[str], items: Examples) -> Counts:
+        said, gold = self._positives(predicted), self._positives(items["value"].tolist())
+        return Counts.f1(said & gold, said, gold)
+
+    def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
+        said, gold = self._positives(predicted), self._positives(items["value"].tolist())
+        shares = {"precision": said, "recall": gold}  # of nothing, these have no value
+        return {self.name: self.counts(predicted, items)} | {
+            name: Counts.of(said & gold, chances) for name, chances in shares.items() if chances.any()
+        }
+
+    def matches(self, predicted: Sequence[str], items: Examples) -> Scores:
+        return super().counts(predicted, items).each()
+
+    def for_deferral(self, scores: dict[str, float]) -> dict[str, float]:
+        return scores if len(scores) > 1 else {}
+
+    def changed(self, before: Sequence[str], after: Sequence[str], weights: Scores) -> float:
+        """Among the items that either takes for positive, since nearly all others never change."""
+        was, now = self._positives(before), self._positives(after)
+        return float(weights[was != now].sum() / weights[was | now].sum()) if (was | now).any() else 1.0
+
+    def _positives(self, values: Sequence[str]) -> NDArray[np.bool_]:
+        return np.asarray(np.array(values, object) == self.classes.positive(self.settings.positive or ""))

@@ -1,0 +1,1 @@
+"""Generated messages for the demo."""

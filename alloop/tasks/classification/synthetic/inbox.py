@@ -1,0 +1,74 @@
+"""The demo's synthetic inbox: messages to a clinic, with what makes real ones hard. None is from a person.
+
+Classes are close neighbours, each is worded in many ways, and small talk mentions the others. Some messages
+are mistyped, some ask for two things, and a few labels are slips, so no model reaches 100%.
+"""
+
+import random
+import re
+
+import pandas as pd
+
+from alloop.frames import Output
+from alloop.tasks.classification.synthetic.phrases import ASIDES, REQUESTS, WORDS
+
+SKEW = 0.6  # the commonest class is about five times the rarest
+WITH_ASIDE = 0.5
+TWO_REQUESTS = 0.08  # of which the label is either
+HURRIED, MISTYPED_WORDS = 0.3, 0.15
+SLIPS = 0.02
+
+
+def clinic_inbox(size: int, seed: int) -> Output:
+    """No two messages have the same sentences, so the pool is not padded with copies."""
+    draw, classes = random.Random(seed), list(REQUESTS)
+    weights = [1 / rank**SKEW for rank in range(1, len(classes) + 1)]
+    messages: dict[str, str] = {}
+    seen: set[frozenset[str]] = set()
+    while len(messages) < size:
+        topics = draw.choices(classes, weights, k=1 + (draw.random() < TWO_REQUESTS))
+        sentences = sentences_on(topics, draw)
+        while frozenset(sentences) in seen:  # with the same topics, so that the shares stay as set
+            sentences = sentences_on(topics, draw)
+        seen.add(frozenset(sentences))
+        text = " ".join(sentences)
+        text = _mistyped(text, draw) if draw.random() < HURRIED else text
+        messages[text] = draw.choice(classes if draw.random() < SLIPS else topics)
+    return as_rows(messages)
+
+
+def sentences_on(topics: list[str], draw: random.Random) -> list[str]:
+    templates = [draw.choice(REQUESTS[topic]) for topic in topics]
+    if draw.random() < WITH_ASIDE:
+        templates.insert(draw.randrange(len(templates) + 1), draw.choice(ASIDES))
+    return [filled(worded(template, draw), draw) for template in templates]
+
+
+def worded(template: str, draw: random.Random) -> str:
+    return re.sub(r"\[(.*?)\]", lambda ways: draw.choice(ways[1].split("|")), template)
+
+
+def _mistyped(text: str, draw: random.Random) -> str:
+    """In lower case and unpunctuated, with a letter missing here and there."""
+
+    def typed(word: str) -> str:
+        if len(word) < 4 or draw.random() >= MISTYPED_WORDS:
+            return word
+        missed = draw.randrange(1, len(word))
+        return word[:missed] + word[missed + 1 :]
+
+    return " ".join(map(typed, re.sub(r"[.,?!']", "", text.lower()).split()))
+
+
+def filled(template: str, draw: random.Random) -> str:
+    text = re.sub(r"\{(\w+)\}", lambda slot: one_of(WORDS[slot[1]].split("|"), draw), template)
+    return re.sub(r"\ba (?=[aeiou]|X-|ECG|MRI)", "an ", text)
+
+
+def as_rows(labels_by_text: dict[str, str]) -> Output:
+    ids = [f"synthetic-{number:05d}" for number in range(len(labels_by_text))]
+    return pd.DataFrame({"id": ids, "text": list(labels_by_text), "label": list(labels_by_text.values())})
+
+
+def one_of(options: list[str], draw: random.Random) -> str:
+    return draw.choices(options, [1 / (rank + 1) ** 1.2 for rank in range(len(options))])[0]

@@ -1,0 +1,38 @@
+"""The form for choosing a class, with boxes to tick in place of its buttons. See docs/multilabel.md."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
+from alloop.tasks.classification.form.choices import PREDICTION, SUGGESTED, suggested_choices
+from alloop.tasks.classification.form.form import ChoiceForm
+from alloop.tasks.form import Offer, Result, choices_result, says_none, values_from
+from alloop.tasks.part import Item
+from alloop.tasks.set_values import joined, parts_of
+
+MOST_SUGGESTED = 9  # as many as have a key
+
+
+class TickForm(ChoiceForm):
+    several = True
+
+    @property
+    def most_offered(self) -> int:
+        return 1
+
+    def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
+        names = {self.classes.stored_name(each): self.classes.names[each] for each in parts_of(likeliest[0])}
+        shown = dict(islice(names.items(), MOST_SUGGESTED))
+        choices = suggested_choices(shown, self.classes.described(self.settings.annotation.descriptions))
+        return Offer({SUGGESTED: choices}, choices_result(PREDICTION, [*names]) if names else [])
+
+    def offered(self, prediction: Result, data: Item) -> list[str]:
+        return [joined(super().offered(prediction, data))]
+
+    def to_result(self, value: str, item: Item) -> Result:
+        names = [*map(self.classes.stored_name, parts_of(value))]
+        return choices_result("labels", names) if names else choices_result(NO_ANSWER_CONTROL, [NOTHING_FITS])
+
+    def from_result(self, result: Result, item: Item) -> str | None:
+        chosen = [str(name) for value in values_from(result, "labels") for name in value.get("choices") or []]
+        return "" if says_none(result) else joined(map(self.classes.require, chosen)) if chosen else None

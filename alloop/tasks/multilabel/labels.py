@@ -1,0 +1,159 @@
+"""A label is a set of classes: a list, names with a separator between, or a 0/1 column for each class."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.files.kinds import AnswerKind, OtherKindError
+from alloop.files.nested import is_span, unpacked
+from alloop.files.table import Table, as_text
+from alloop.frames import Content
+from alloop.tasks.labels import Rearrange
+from alloop.tasks.part import Item
+from alloop.tasks.set_values import parts_of
+from alloop.tasks.sets import NONE, NOT_ASKED, SetLabels, names_in_cell
+from alloop.wording import fold, listing
+
+FLAGS = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False}
+_SEPARATOR = re.compile(r"[|,]|(?<=\w)#(?=\w)")  # besides `;`. doccano joins with #
+
+
+def as_columns(table: pa.Table, classes: list[str]) -> pa.Table:
+    """Null where an answer says nothing about the class."""
+    said = table["labels"].to_pylist()
+    silent = table[NOT_ASKED].to_pylist() if NOT_ASKED in table.column_names else [[]] * len(said)
+    table = table.drop_columns([name for name in ("labels", NOT_ASKED) if name in table.column_names])
+    for name in classes:
+        if fold(name) in map(fold, table.column_names):
+            raise UsageError(
+                f"The class {name!r} has the name of another column. Use `alloop classes rename`."
+            )
+        flags = [
+            None if name in unknown else int(name in own) for own, unknown in zip(said, silent, strict=True)
+        ]
+        table = table.append_column(name, pa.array(flags, pa.int8()))
+    return table
+
+
+class LabelSets(SetLabels):
+    column, other_columns = "labels", ("label", "cats", "tags")
+    kind, part_type = AnswerKind.LABELS, pa.string()
+    layouts: ClassVar[Mapping[str, Rearrange]] = {"columns": as_columns}
+
+    def tidy(self, table: Table, notes: list[str]) -> None:
+        if column := self.column_in(table):
+            table.name_numbers(column)
+
+    def are_in(self, table: Table) -> bool:
+        return super().are_in(table) or bool(self._flags(table))
+
+    def rule_out(self, table: Table) -> bool:
+        return self.column_in(table) is None
+
+    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+        if (
+            self.column_in(table)
+            or self.settings.data.label_column == ""
+            or not (flags := self._flags(table))
+        ):
+            return super().read(table, content, notes)
+        table.used.update(flags)
+        if unread := [name for name in _flag_columns(table) if name not in flags]:
+            notes.append(
+                f"Did not read {listing(unread)} as classes. For that, first use `alloop classes add`."
+            )
+        notes.append(
+            f"Read the columns {listing(flags)} of {table.path} as classes. To choose them, use `--labels`."
+        )
+        absent = [name for name in self.classes.names.values() if not table.find(name)]
+        if absent:
+            notes.append(
+                f"{table.path} has no column for {listing(absent)}, and so says nothing about those."
+            )
+        rows = [dict(zip(flags, cells, strict=True)) for cells in zip(*flags.values(), strict=True)]
+        # People tick what applies and leave the rest empty. Beside a 0, an empty cell is no answer.
+        ticks_only = not any(False in cells for cells in flags.values())
+        found = [
+            [("", name) for name in row if row[name]] if set(row.values()) != {None} else None for row in rows
+        ]
+        silent = [absent + [name for name in row if row[name] is None and not ticks_only] for row in rows]
+        self.classes.read([*flags], replace(table, row_numbers=[1] * len(flags)), "", notes, closed=False)
+        return self.values(found, silent, table, "", notes)
+
+    def _flags(self, table: Table) -> dict[str, list[bool | None]]:
+        """The columns of the known classes or, while there are none, two or more of only 0 and 1."""
+        if self.classes.names:
+            names = [name for name in _plain_columns(table) if self.classes.find(name)]
+        else:
+            names = found if len(found := _flag_columns(table)) > 1 else []
+        flags = {}
+        for name in names:
+            cells = _folded(table, name)
+            for row in (row for row, cell in enumerate(cells) if cell and cell not in FLAGS):
+                raise AlloopError(
+                    f"{table.where(row)}: the class {name!r} has {cells[row]!r}. Make it 0 or 1, or name "
+                    "only the real classes in `--labels`."
+                )
+            flags[name] = [*map(FLAGS.get, cells)]
+        return flags
+
+    def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
+        listed = unpacked(cell)
+        if isinstance(listed, dict):  # Label Studio's flat export, or spaCy's `cats`
+            return [("", name) for name in _chosen(listed)]
+        if isinstance(listed, list):
+            if any(map(is_span, listed)):
+                raise OtherKindError("The labels are entity spans, not classes.", AnswerKind.ENTITIES)
+            if any(isinstance(each, list | dict) for each in listed):
+                raise InvalidAnswerError(f"{cell[:60]!r} is no list of classes. Write it as `a; b`.")
+            if len(set(names := [*map(as_text, listed)])) < len(names) and set(names) <= {"0", "1"}:
+                raise InvalidAnswerError("A list of 0s and 1s does not name its classes. Give each a column.")
+            return [("", name) for name in names_in_cell(cell)]
+        # A semicolon shows which separator is meant, and a class's own name is never split.
+        if ";" in cell or self.classes.find(cell):
+            return [("", name) for name in names_in_cell(cell)]
+        bare = re.sub(r"^\s*\[(.*)\]\s*$", r"\1", cell)  # a list typed with no quotation marks
+        return [("", name) for name in names_in_cell(_SEPARATOR.sub(";", bare))]
+
+    def display(self, value: str, item: Item) -> str:
+        typed = "; ".join(map(self.shaped_part, parts_of(value))) or NONE
+        return f"{typed};" if ";" not in typed and _SEPARATOR.search(typed) else typed  # or it would be split
+
+    def shaped_part(self, part: str) -> str:
+        return self.classes.names[part]
+
+    def choices(self) -> list[str]:
+        return [*super().choices(), NONE]
+
+
+def _plain_columns(table: Table) -> list[str]:
+    fields = table.others().schema
+    return [
+        each.name for each in fields if not (pa.types.is_nested(each.type) or pa.types.is_binary(each.type))
+    ]
+
+
+def _folded(table: Table, column: str) -> list[str]:
+    return [fold(cell).removesuffix(".0") for cell in table.strings(column)]
+
+
+def _flag_columns(table: Table) -> list[str]:
+    """Those that are mostly 0 and 1, so that one odd cell is named, and does not lose its class."""
+    cells = {name: [*filter(None, _folded(table, name))] for name in _plain_columns(table) if name != "round"}
+    return [name for name, own in cells.items() if 2 * sum(cell in FLAGS for cell in own) > len(own)]
+
+
+def _chosen(cell: dict[str, Any]) -> list[str]:
+    fields = {name: value for name, value in cell.items() if value is not None}
+    if isinstance(choices := fields.get("choices"), list | str):
+        return [choices] if isinstance(choices, str) else [*map(as_text, choices)]
+    flags = {name: FLAGS.get(fold(as_text(value)).removesuffix(".0")) for name, value in fields.items()}
+    if not flags or None in flags.values():
+        raise InvalidAnswerError(
+            f"{str(fields)[:60]} is no answer. Give each class 0 or 1, or list the classes."
+        )
+    return [name for name in flags if flags[name]]

@@ -1,0 +1,210 @@
+"""Multiple-instance learning: each word gives evidence for each class, and a text takes the strongest.
+
+N counts texts, L words, C classes, F features and T samples.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, normalize
+from torch.nn.utils.rnn import pad_sequence
+
+from alloop.frames import Content, Examples, Items
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
+from alloop.models.neural.bayes import BayesianLinear
+from alloop.models.neural.training import Recipe
+from alloop.models.neural.word_learner import (
+    DECISIONS,
+    SPELLING_WIDTH,
+    Example,
+    WordDescription,
+    WordLearner,
+    WordModel,
+    WordNetwork,
+)
+from alloop.models.neural.word_states import WordReader, Words
+from alloop.tasks.classification.hints import name_hints
+from alloop.tasks.set_values import joined, parts_of, unknown_of
+from alloop.wording import count
+
+# Chosen on validation splits: see docs/results-sets.md.
+RECIPE = Recipe(
+    epochs=10,
+    batch_size=32,
+    feature_rate=1e-4,
+    head_rate=2e-3,
+    warmup_epochs=0,
+    clip=math.inf,
+    patience=None,
+    decays=True,
+    fewest_steps=150,
+)
+SPELLING_ALONE = 5.0  # how much faster spellings learn where there is no encoder
+USUAL_THRESHOLD = -0.6
+MOST_EMPHASIS = 10
+HELD_OUT, FEWEST_HELD_OUT, MOST_FITTED = 0.25, 25, 2000
+FEWEST_LABELS = 20  # all with a class, before the model always gives one
+
+
+class LabelNetwork(WordNetwork):
+    def __init__(self, reader: WordReader, description: WordDescription) -> None:
+        super().__init__(reader)
+        design, width = description.design, reader.width + SPELLING_WIDTH
+        self.head = BayesianLinear(width, len(description.classes), design.bayes, design.dropout)
+        self.head.weight.data[:, : reader.width] = 0
+        self.emphasis_C = torch.ones(len(description.classes))
+
+    @torch.no_grad()
+    def adapt(self, examples: Sequence[Example]) -> None:
+        super().adapt(examples)
+        targets_NC = torch.stack([target for _, target in examples])
+        known_C = (~targets_NC.isnan()).sum(0)
+        # A class that came late has fewer answers, and must learn as much from them.
+        self.emphasis_C = (len(examples) / known_C).clamp(max=MOST_EMPHASIS)
+        shares_C = (targets_NC.nansum(0) + 0.5) / (known_C + 1)
+        self.head.bias.copy_(shares_C.logit() - np.log(np.mean([len(words) for words, _ in examples])))
+
+    def forward(self, texts: Sequence[Words]) -> tuple[Tensor, Tensor]:
+        """The words' features, and their logits as (N, L, C)."""
+        states, spelling = self.inputs(texts)
+        features = torch.cat([states, spelling], 1) if self.reader.width else SPELLING_ALONE * spelling
+        sizes = list(map(len, texts))
+        logits = self.head(features, sizes)
+        # Not `pad_sequence`, whose gradient is copied whole for each text.
+        present_NL = (torch.arange(max(sizes)) < torch.tensor(sizes)[:, None]).to(logits.device)
+        empty_NLC = logits.new_full((*present_NL.shape, logits.shape[1]), -torch.inf)
+        return features, empty_NLC.index_put_((present_NL,), logits)
+
+    def logits(self, texts: Sequence[Words]) -> Tensor:
+        return self.forward(texts)[1].logsumexp(1)
+
+    def losses(self, examples: list[Example]) -> Tensor:
+        logits_NC = self.logits([words for words, _ in examples])
+        targets_NC = torch.stack([target for _, target in examples]).to(logits_NC)
+        known_NC = ~targets_NC.isnan() * (self.emphasis_C.to(logits_NC) if self.training else 1.0)
+        return binary_cross_entropy_with_logits(
+            logits_NC, targets_NC.nan_to_num(), known_NC, reduction="none"
+        ).sum(1)
+
+
+class LabelModel(WordModel[LabelNetwork]):
+    def target(self, words: Words, value: str) -> Tensor:
+        said, silent = set(parts_of(value)), unknown_of(value)
+        return torch.tensor([math.nan if each in silent else float(each in said) for each in self.classes])
+
+    def chosen(self, logits_NC: Tensor, threshold: float) -> Tensor:
+        description = self.description
+        unseen_C = torch.tensor(
+            [each in description.unseen for each in description.classes], device=logits_NC.device
+        )
+        logits_NC = logits_NC.masked_fill(unseen_C, -torch.inf)
+        best_NC = (logits_NC == logits_NC.amax(1, keepdim=True)) & ~unseen_C
+        return (logits_NC > threshold) | (best_NC & description.always_answers)
+
+    def answers(self, texts: list[Words]) -> list[tuple[str, float]]:
+        logits_NC = self.network.logits(texts).double()
+        chosen_NC = self.chosen(logits_NC, self.description.threshold)
+        sure_N = logsigmoid(logits_NC.where(chosen_NC, -logits_NC)).sum(1).exp()
+        values = (joined(compress(self.classes, row)) for row in chosen_NC.tolist())
+        return list(zip(values, sure_N.tolist(), strict=True))
+
+    def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
+        """A class's words keep the shares that the mean weights give them, so a sample is one product."""
+        features, logits_NLC = self.network.forward(texts)
+        logits_NC, threshold = logits_NLC.logsumexp(1), self.description.threshold
+        signs_NC = 2.0 * self.chosen(logits_NC, threshold) - 1
+        closest_ND = (signs_NC * (logits_NC - threshold)).argsort(dim=1, stable=True)[:, :DECISIONS]
+        shares_NLD = logits_NLC.take_along_dim(closest_ND[:, None], 2).softmax(1)
+        pooled_NDF = shares_NLD.mT @ pad_sequence(list(features.split(list(map(len, texts)))), True)
+        sampled_NDT = (logits_NC.gather(1, closest_ND) - threshold)[..., None].repeat(1, 1, len(drawn))
+        for column in closest_ND.unique():
+            here = closest_ND == column
+            sampled_NDT[here] += pooled_NDF[here] @ (drawn[:, column] - self.network.head.weight[column]).T
+        return (signs_NC.gather(1, closest_ND)[..., None] * sampled_NDT).sigmoid().mT.unbind()
+
+    def presence(self, texts: list[Words], column: int) -> list[float]:
+        return self.network.logits(texts)[:, column].double().sigmoid().tolist()
+
+    def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
+        logits_NC = torch.stack(self.each(items, lambda texts: self.network.logits(texts).unbind()))
+        slope, intercept = self.description.calibration
+        probs_NC = (slope * logits_NC.cpu().double() + intercept).sigmoid().numpy()
+        seen = np.array([None if each in self.description.unseen else each for each in self.classes], object)
+        # A merged class is any of its parts.
+        return np.column_stack([probs_NC[:, seen == each].max(1, initial=0) for each in classes])
+
+
+class LabelLearner(WordLearner):
+    default_encoder, usual_recipe = DEFAULT_TRANSFORMER, RECIPE
+
+    def fresh(self, reader: WordReader, description: WordDescription) -> LabelModel:
+        return LabelModel(LabelNetwork(reader, description), description)
+
+    def fit(self, items: Content, values: Sequence[str], seed: int) -> LabelModel:
+        labeled = pd.DataFrame({"text": items["text"].tolist(), "value": list(values)})
+        model = self._fit(labeled, seed)
+        shuffled = labeled.sample(frac=1, random_state=seed).head(MOST_FITTED)
+        if (held := round(HELD_OUT * len(shuffled))) >= FEWEST_HELD_OUT:
+            _calibrate(model.description, self._fit(shuffled[held:], seed), shuffled[:held])
+        return model
+
+    def _fit(self, labeled: Examples, seed: int) -> LabelModel:
+        """A class's name is one more example of it."""
+        hints, values = name_hints(self.classes), labeled["value"].tolist()
+        texts = pd.DataFrame({"text": [*labeled["text"], *hints.values()]})
+        model = super().fit(texts, [*values, *hints], seed)
+        assert isinstance(model, LabelModel)
+        description = model.description
+        description.unseen = sorted(
+            set.intersection(*({*parts_of(v), *unknown_of(v)} for v in values))
+            & set().union(*map(unknown_of, values))
+        )
+        description.always_answers = len(values) >= FEWEST_LABELS and all(map(parts_of, values))
+        description.threshold = USUAL_THRESHOLD
+        return model
+
+    def embed(self, items: Content) -> Tensor:
+        """By meaning, since the classes are about the whole text."""
+        reader = self.reader(self.backbone())
+        if reader.encoder is None or not reader.encoder.depth:  # no frozen layer to read
+            return super().embed(items)
+
+        def means(texts: list[Words]) -> list[Tensor]:
+            return [own.mean(0) for own in reader.states(texts, None).split([*map(len, texts)])]
+
+        means_NF = torch.stack(reader.each(items["text"].tolist(), means)).cpu()
+        return normalize(means_NF - means_NF.mean(0))
+
+    def training_notes(self, training: Items) -> list[str]:
+        silent = Counter(each for value in training["value"] for each in unknown_of(value))
+        return [
+            f"{count(labels, 'label')} came before the class {self.classes[each]!r}, and teach nothing "
+            "about it."
+            for each, labels in silent.items()
+        ]
+
+
+def _calibrate(description: WordDescription, model: LabelModel, held: Examples) -> None:
+    """The best threshold for micro F1, and Platt's scaling, on labels that `model` has not seen."""
+    from sklearn.linear_model import LogisticRegression
+
+    logits_NC = torch.stack(model.each(held, lambda texts: model.network.logits(texts).unbind())).cpu()
+    targets_NC = torch.stack([model.target(model.network.reader.read(""), value) for value in held["value"]])
+    gold, known_NC = float(targets_NC.nansum()), ~targets_NC.isnan()
+
+    def merit(threshold: float) -> float:
+        chosen_NC = model.chosen(logits_NC, threshold) & known_NC
+        f1 = 2 * float(targets_NC[chosen_NC].sum()) / max(1.0, float(chosen_NC.sum()) + gold)
+        return f1 - 5 * (threshold - USUAL_THRESHOLD) ** 2 / max(1.0, gold)
+
+    description.threshold = float(max(np.linspace(-3, 2, 51).tolist(), key=merit))
+    if 0 < gold < known_NC.sum():
+        scaling = LogisticRegression().fit(logits_NC[known_NC][:, None], targets_NC[known_NC])
+        description.calibration = max(0.1, float(scaling.coef_[0, 0])), float(scaling.intercept_[0])

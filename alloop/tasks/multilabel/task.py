@@ -1,0 +1,41 @@
+"""Several labels for a text."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from alloop.frames import Output
+from alloop.models.base import Learner, Resources
+from alloop.models.encoders.named import (
+    LARGER_MULTILINGUAL_SENTENCES,
+    LARGER_SENTENCES,
+    MULTILINGUAL_SENTENCES,
+)
+from alloop.tasks.multilabel.form import TickForm
+from alloop.tasks.multilabel.labels import LabelSets
+from alloop.tasks.multilabel.synthetic import mixed_inbox
+from alloop.tasks.sets import SetF1, SetTask
+
+
+class LabelF1(SetF1):
+    noun = "labels"
+
+
+class MultiLabel(SetTask):
+    title = "Multi-label classification"
+    parts = (LabelSets, TickForm, LabelF1)
+    default_strategy = "least-confidence"  # see docs/results-sets.md
+    default_select = "diverse"
+    multilingual: ClassVar[Mapping[str, Any]] = {"model.encoder": MULTILINGUAL_SENTENCES}
+    larger = (LARGER_SENTENCES, LARGER_MULTILINGUAL_SENTENCES)
+
+    def learner(self, resources: Resources) -> Learner:
+        from alloop.tasks.multilabel.learner import LabelLearner
+
+        return LabelLearner(self.settings, resources, self.classes.names)
+
+    @staticmethod
+    def synthetic_data(seed: int) -> Output:
+        return mixed_inbox(3000, seed)
+
+
+TASK = MultiLabel

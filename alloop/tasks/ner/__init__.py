@@ -1,0 +1,1 @@
+"""Named entities: spans of a text, each of a class. See docs/ner.md."""

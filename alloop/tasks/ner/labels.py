@@ -1,0 +1,107 @@
+"""A label is a set of entities, kept to the character."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from alloop.errors import InvalidAnswerError
+from alloop.files.exports import layouts
+from alloop.files.formats.conll import from_tokens, with_tokens
+from alloop.files.kinds import AnswerKind, OtherKindError
+from alloop.files.nested import unpacked
+from alloop.files.offsets import covers, meant_by, places_of, without_overlaps
+from alloop.files.table import Table, as_text
+from alloop.frames import Content
+from alloop.tasks.labels import Rearrange
+from alloop.tasks.ner.entities import as_typed, entities_of, typed_spans
+from alloop.tasks.part import Item
+from alloop.tasks.sets import NONE, SetLabels
+from alloop.wording import count, fold
+
+ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "label": pa.string()})
+
+
+class EntityLabels(SetLabels):
+    column, other_columns = "entities", ("spans", "ents", "label", "labels")
+    kind, part_type = AnswerKind.ENTITIES, ENTITY
+    unusable_names = r".*[;=].*"
+    layouts: ClassVar[Mapping[str, Rearrange]] = {
+        "tokens": with_tokens,
+        "label-studio": layouts.for_label_studio,
+        "doccano": layouts.for_doccano,
+        "prodigy": layouts.for_prodigy,
+    }
+
+    def prepare(self, table: Table) -> None:
+        from_tokens(table, self.settings.data.label_column)
+
+    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+        values = super().read(table, content, notes)
+        every = [entities_of(value or "") for value in values]
+        if rows := [
+            row for row, entities in enumerate(every) if len(without_overlaps(entities)) < len(entities)
+        ]:
+            notes.append(
+                f"Entities overlap in {count(len(rows), 'row')}, first in {table.where(rows[0])}. All are "
+                "kept and scored, and the model learns the longest."
+            )
+        return values
+
+    def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
+        listed, text = unpacked(cell), item["text"]
+        if isinstance(listed, list):
+            spans = [span for each in listed for span in _spans(each, text)]
+        else:
+            spans = [] if fold(cell) == NONE else typed_spans(cell, text)
+        for start, end, _ in spans:
+            if not (0 <= start < end <= len(text) and text[start:end].strip()):
+                raise InvalidAnswerError(
+                    f"The entity at {start}:{end} holds nothing of its text of "
+                    f"{count(len(text), 'character')}, or "
+                    "runs past it. Count characters from 0, with the end excluded."
+                )
+        return [(f"{start}:{end}:", name) for start, end, name in spans]
+
+    def display(self, value: str, item: Item) -> str:
+        named = [(start, end, self.classes.names[class_id]) for start, end, class_id in entities_of(value)]
+        return as_typed(named, item["text"]) or NONE
+
+    def shaped_part(self, part: str) -> dict[str, Any]:
+        [(start, end, class_id)] = entities_of(part)
+        return {"start": start, "end": end, "label": self.classes.names[class_id]}
+
+    def choices(self) -> list[str]:
+        return [NONE]
+
+
+def _spans(entity: Any, text: str) -> list[tuple[int, int, str]]:
+    """As alloop, spaCy, doccano, Prodigy or Label Studio writes one."""
+    if isinstance(entity, str):
+        raise OtherKindError("The labels are lists of classes, not entities.", AnswerKind.LABELS)
+    if isinstance(entity, list) and len(entity) == 3:
+        entity = dict(zip(("start", "end", "label"), entity, strict=True))
+    fields = (
+        {name: value for name, value in entity.items() if value is not None}
+        if isinstance(entity, dict)
+        else {}
+    )
+    start, end = (as_text(fields.get(edge, fields.get(f"{edge}_offset"))) for edge in ("start", "end"))
+    names = fields.get("labels") or [fields.get("label", fields.get("type", fields.get("entity_group")))]
+    if not (
+        start.isdecimal()
+        and end.isdecimal()
+        and isinstance(names, list)
+        and all(as_text(name).strip() for name in names)
+    ):
+        raise InvalidAnswerError(
+            f'{entity!r} is no entity. Write {{"start": 0, "end": 5, "label": "PLACE"}}.'
+        )
+    span, quoted = (int(start), int(end)), fields.get("text")
+    if isinstance(quoted, str) and quoted.strip() and not covers(span, quoted, text):
+        if (meant := meant_by(span[0], places_of(quoted, text), text)) is None:
+            raise InvalidAnswerError(
+                f"The entity {quoted!r} is not at {start}:{end} in its text. Correct its offsets."
+            )
+        span = meant
+    return [(*span, as_text(name)) for name in names]

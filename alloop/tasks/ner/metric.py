@@ -1,0 +1,43 @@
+"""Exact spans of the right class, as in seqeval's strict mode, and mistakes shown in their texts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from alloop.frames import Examples
+from alloop.tasks.listing import Cell, Listing, marked
+from alloop.tasks.metric import Counts
+from alloop.tasks.ner.entities import entities_of
+from alloop.tasks.sets import SetF1
+
+SHOWN_MISTAKES = 12
+
+
+class EntityF1(SetF1):
+    name, noun = "f1", "entities"
+
+    def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
+        hits, said, gold = self.tallies(predicted, items).sum(2)
+        # With nothing predicted, precision is 0 by convention, and not the 1 of a score that had no chance.
+        precision = Counts.of(hits, said if said.any() else gold)
+        return {"f1": Counts.f1(hits, said, gold), "precision": precision, "recall": Counts.of(hits, gold)}
+
+    def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
+        scores, rows = self.counts(predicted, items).each(), list[list[Cell]]()
+        for row in np.flatnonzero(scores < 1)[:SHOWN_MISTAKES]:
+            text, right, said = (
+                items["text"].iloc[row],
+                *(set(entities_of(v)) for v in (items["value"].iloc[row], predicted[row])),
+            )
+            missed, extra = (
+                "; ".join(
+                    f"{text[start:end]} = {self.classes.names[own]}" for start, end, own in sorted(entities)
+                )
+                for entities in (right - said, said - right)
+            )
+            rows.append(
+                [marked(text, [each[:2] for each in right], [each[:2] for each in said]), missed, extra]
+            )
+        columns = ["text", "missed", "wrongly found"]
+        caption = "With the right spans and the model's marked."
+        return [Listing("Some mistakes", columns, rows, columns, caption)]

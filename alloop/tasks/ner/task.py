@@ -1,0 +1,35 @@
+"""Named entities."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from alloop.frames import Output
+from alloop.models.base import Learner, Resources
+from alloop.models.encoders.named import MULTILINGUAL_WORDS
+from alloop.tasks.ner.form import EntityForm
+from alloop.tasks.ner.labels import EntityLabels
+from alloop.tasks.ner.metric import EntityF1
+from alloop.tasks.ner.synthetic import tagged_inbox
+from alloop.tasks.sets import SetTask
+
+
+class Entities(SetTask):
+    title = "Entity tagging"
+    parts = (EntityLabels, EntityForm, EntityF1)
+    default_strategy = "doubt-per-word"  # see docs/results-sets.md
+    default_select = "diverse"
+    multilingual: ClassVar[Mapping[str, Any]] = {"model.encoder": MULTILINGUAL_WORDS}
+    larger = ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base")
+    paid_by_word = True
+
+    def learner(self, resources: Resources) -> Learner:
+        from alloop.tasks.ner.learner import EntityLearner
+
+        return EntityLearner(self.settings, resources, self.classes.names)
+
+    @staticmethod
+    def synthetic_data(seed: int) -> Output:
+        return tagged_inbox(2000, seed)
+
+
+TASK = Entities

@@ -1,0 +1,50 @@
+"""One class for two texts together, such as a query and a result."""
+
+import numpy as np
+
+from alloop.errors import UsageError
+from alloop.frames import Content, Output
+from alloop.hashing import digest
+from alloop.tasks.classification.form.form import ChoiceForm
+from alloop.tasks.classification.labels import ClassLabels
+from alloop.tasks.classification.metric import Accuracy
+from alloop.tasks.classification.synthetic.inbox import clinic_inbox
+from alloop.tasks.classification.task import Classification
+from alloop.wording import tidied
+
+
+class PairForm(ChoiceForm):
+    texts = ("text", "text_pair")
+
+
+class Pairs(Classification):
+    title = "Classifying two texts"
+    content_columns = ("text", "text_pair")
+    parts = (ClassLabels, PairForm, Accuracy)
+    reads_whole_texts = False
+
+    def check(self) -> None:
+        super().check()
+        if self.settings.model.pure and not self.settings.model.train_layers:
+            raise UsageError(
+                f"{self.title} samples a transformer only with `train_layers`. Leave out `pure`."
+            )
+
+    def groups(self, content: Content) -> list[str]:
+        """The results of one query stay on one side of the test split."""
+        return content["text"].map({text: digest(tidied(text)) for text in content["text"].unique()}).tolist()
+
+    @staticmethod
+    def synthetic_data(seed: int) -> Output:
+        """Two messages, and whether they are about the same thing."""
+        inbox, random = clinic_inbox(6000, seed), np.random.default_rng(seed)
+        first, other = inbox[:3000].reset_index(drop=True), inbox[3000:].reset_index(drop=True)
+        alike = {label: part["text"].tolist() for label, part in other.groupby("label")}
+        labels = first["label"].where(random.random(len(first)) < 0.5, other["label"])
+        return first.assign(
+            text_pair=[alike[label][random.integers(len(alike[label]))] for label in labels],
+            label=np.where(labels == first["label"], "same topic", "other topic"),
+        )[["id", "text", "text_pair", "label"]]
+
+
+TASK = Pairs

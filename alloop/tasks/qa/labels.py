@@ -1,0 +1,50 @@
+"""A label is the spans that answer the question, or "No answer"."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from alloop.errors import InvalidAnswerError
+from alloop.files.kinds import AnswerKind
+from alloop.files.offsets import occurrences
+from alloop.files.table import Table
+from alloop.frames import Content, Examples
+from alloop.tasks.labels import Labels
+from alloop.tasks.part import Item
+from alloop.tasks.qa.gold import read_gold
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, answers, overlapping, to_spans, to_value
+from alloop.wording import fold
+
+ANSWERS = pa.struct({"text": pa.list_(pa.string()), "answer_start": pa.list_(pa.int32())})
+
+
+class SpanLabels(Labels):
+    column, whole_column = "answer", "answers"
+    kind, typed_nothing = AnswerKind.SPAN, NO_ANSWER
+    agree = staticmethod(overlapping)
+
+    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+        column = None if table.own_names else self.settings.data.label_column
+        return read_gold(table, column, content["context"].tolist(), notes)
+
+    def parse(self, typed: str, item: Item) -> str:
+        if fold(typed) == fold(NO_ANSWER):
+            return UNANSWERABLE
+        # Quotation marks are how to answer with the words "no answer".
+        for text in (typed, typed.strip().strip('"“”')):
+            if text.strip() and (spans := occurrences(text, item["context"])):
+                return to_value(spans)
+        raise InvalidAnswerError(
+            f"The answer {typed!r} is not in the context. Copy it from there, or type `{NO_ANSWER}`."
+        )
+
+    def display(self, value: str, item: Item) -> str:
+        return next(iter(answers(value, item["context"])), NO_ANSWER)
+
+    def columns(self, items: Examples, *, sheet: bool = False) -> dict[str, pa.Array]:
+        every: list[dict[str, list[Any]]] = [
+            {"text": answers(value, context), "answer_start": [start for start, _ in to_spans(value)]}
+            for value, context in zip(items["value"].tolist(), items["context"].tolist(), strict=True)
+        ]
+        starts = pa.array([next(iter(row["answer_start"]), None) for row in every], pa.int32())
+        return super().columns(items) | {"answer_start": starts, "answers": pa.array(every, ANSWERS)}

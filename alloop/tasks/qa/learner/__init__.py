@@ -1,0 +1,1 @@
+"""The span readers, and their training."""

@@ -1,0 +1,142 @@
+"""A trained span network as the loop's model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from alloop.files.offsets import trimmed
+from alloop.frames import Content, Predictions
+from alloop.hashing import derive_seed
+from alloop.models.base import Likeliest, Model, Sampler, Samples
+from alloop.models.batching import length_batches
+from alloop.models.device import seeded
+from alloop.models.neural.bayes import Sampled
+from alloop.models.neural.design import NetworkDescription
+from alloop.models.saved import save_model
+from alloop.models.text.passages import GROUP_TOKENS, Cutter, Passage
+from alloop.progress import progress
+from alloop.tasks.qa.learner.decoding import Candidates, best_spans, likeliest_columns, sampled_probabilities
+from alloop.tasks.qa.learner.network import SpanNetwork, windows_of
+from alloop.tasks.qa.spans import UNANSWERABLE, to_value
+
+SAMPLED_AT_ONCE = 2000  # passages times samples
+RIVALS = 6
+
+Decoder = Callable[[list[Passage]], Candidates]
+
+
+class ReaderDescription(NetworkDescription):
+    words: list[str]  # those with learned vectors
+    longest_answer: int  # in tokens
+    always_answers: bool = False
+
+
+@dataclass
+class Reader(Model):
+    network: SpanNetwork
+    cutter: Cutter
+    description: ReaderDescription
+    samples: int
+    chunk_size = 256
+
+    def __post_init__(self) -> None:
+        self.pretrained, self.pin = self.description.design.pretrained, self.description.design.pin
+
+    def predict(self, items: Content) -> Predictions:
+        return self.answers(items, self._usual_decoder)
+
+    @cached_property
+    def _usual_decoder(self) -> Decoder:
+        return self.decoder(self.samples, seed=0)
+
+    def answers(self, items: Content, decoder: Decoder) -> Predictions:
+        passages, candidates = self._read(items, decoder)
+        best = candidates.columns_NK2[:, 0].tolist()
+        confidence = candidates.best_NT2.mean(1).double().prod(1).numpy()
+        values = list(map(_value, items["context"].tolist(), passages, best))
+        return pd.DataFrame(
+            {"value": values, "confidence": confidence, "uncertainty": 1 - confidence}, items.index
+        )
+
+    def likeliest(self, items: Content) -> Likeliest:
+        passages, found = self._read(items, self._usual_decoder)
+        rows = zip(items["context"].tolist(), passages, found.columns_NK2[:, :RIVALS].tolist(), strict=True)
+        values = [[_value(context, passage, span) for span in spans] for context, passage, spans in rows]
+        return Likeliest(np.array(values, object), found.joint_NTK[..., :RIVALS].mean(1).numpy())
+
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        decoder = self.decoder(samples, seed)
+
+        def sample(items: Content) -> Samples:
+            candidates = self._read(items, decoder)[1]
+            return Samples(candidates.distributions(), candidates.best_NT2)
+
+        return sample
+
+    @torch.no_grad()
+    def decoder(self, samples: int, seed: int) -> Decoder:
+        """Draws the weights once. With no `samples` it makes a plain pass, with the mean weights."""
+        network, longest = self.network.eval(), self.description.longest_answer
+        head = network.head.draw(samples, seeded(seed))
+
+        def pure_logits(passages: list[Passage], rows: Tensor) -> Tensor:
+            logits = []
+            with progress("Sampling the whole network", samples) as advance:
+                for sample in range(samples):
+                    # Drawn again from the seed, because T copies of a whole network would not fit in memory.
+                    generator = seeded(derive_seed(seed, sample))
+                    features = network.features(windows_of(passages), generator=generator)
+                    logits.append(head(features[rows], passages, slice(sample, sample + 1)))
+                    advance(1)
+            return torch.cat(logits, 2)
+
+        @torch.no_grad()
+        def decode(passages: list[Passage]) -> Candidates:
+            reading = network(passages, self.description.always_answers)
+            columns_NM = likeliest_columns(reading.log_probs_NL2)
+            log_probs_NM2 = reading.log_probs_NL2.take_along_dim(columns_NM[..., None], 1)
+            if not samples:
+                return best_spans(log_probs_NM2.exp()[:, :, None], columns_NM, longest)
+            rows = reading.rows_NL.gather(1, columns_NM)
+            if isinstance(network.features, Sampled):
+                logits = pure_logits(passages, rows)
+            else:
+                step = max(1, SAMPLED_AT_ONCE // samples)
+                parts = (slice(start, start + step) for start in range(0, len(passages), step))
+                logits = torch.cat(
+                    [head(reading.features[rows[part]], passages[part], slice(None)) for part in parts]
+                )
+            probs_NMT2 = sampled_probabilities(logits, log_probs_NM2)
+            return best_spans(probs_NMT2, columns_NM, longest)
+
+        return decode
+
+    def _read(self, items: Content, decoder: Decoder) -> tuple[list[Passage], Candidates]:
+        passages = list(map(self.cutter.passage, items["question"].tolist(), items["context"].tolist()))
+        lengths = [len(passage) for passage in passages]
+        groups, parts = list(length_batches(lengths, GROUP_TOKENS)), []
+        with progress("Reading", sum(lengths)) as advance:
+            for group in groups:
+                parts.append(vars(decoder([passages[row] for row in group])))
+                advance(sum(lengths[row] for row in group))
+        order = torch.from_numpy(np.concatenate(groups).argsort())
+        joined = {name: torch.cat([part[name].cpu() for part in parts])[order] for name in parts[0]}
+        return passages, Candidates(**joined)
+
+    def save(self, folder: Path) -> None:
+        save_model(folder, self.description, self.network.weights())
+
+
+def _value(context: str, passage: Passage, columns: list[int]) -> str:
+    first, last = columns
+    if not first:
+        return UNANSWERABLE
+    return to_value(
+        [trimmed((int(passage.offsets[first - 1, 0]), int(passage.offsets[last - 1, 1])), context)]
+    )

@@ -1,0 +1,188 @@
+"""Trains, saves and loads span readers."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from alloop.frames import Content, Items, among
+from alloop.hashing import digest
+from alloop.models.base import Resources
+from alloop.models.device import current_device
+from alloop.models.encoders.hub import Pretrained
+from alloop.models.neural.backbone import Backbone, TransformerBackbone, WordBackbone
+from alloop.models.neural.bayes import Sampled
+from alloop.models.neural.design import Design
+from alloop.models.neural.learner import NetworkLearner
+from alloop.models.neural.training import Recipe, restore, seeding, train, validation_split
+from alloop.models.text.ngrams import count_ngrams
+from alloop.models.text.passages import Cutter
+from alloop.models.text.topics import topics
+from alloop.models.text.word_vectors import vocabulary
+from alloop.settings import Settings
+from alloop.tasks.qa.learner import no_answer
+from alloop.tasks.qa.learner.features import fill_cache, load_reader, on_transformer, on_words, subword_cutter
+from alloop.tasks.qa.learner.network import Example, SpanNetwork, windows_of
+from alloop.tasks.qa.learner.reader import Reader, ReaderDescription
+from alloop.tasks.qa.learner.recipes import choose_recipe, span_design
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans
+from alloop.wording import count
+
+LONGEST_ANSWER = 30  # tokens, unless the training labels have longer ones
+CONTEXT_OPENING = 2000  # characters: enough to tell contexts apart
+
+
+class SpanLearner(NetworkLearner):
+    content_columns = ("question", "context")
+    tokens_only = True
+
+    def __init__(self, settings: Settings, resources: Resources, design: Design | None = None) -> None:
+        """A `design` replaces the one that the settings ask for."""
+        super().__init__(settings, resources, design or span_design(settings))
+        self._cutter = cache(subword_cutter)  # which remembers passages from fit to fit
+        self._cut_questions: set[str] = set()
+        self._tokenless: set[str] = set()
+
+    def load_network(self, pretrained: Pretrained) -> tuple[Any, nn.Linear | None]:
+        return load_reader(pretrained)
+
+    @cached_property
+    def training_recipe(self) -> Recipe:
+        return choose_recipe(self.backbone(), self.settings.training)
+
+    @property
+    def recipe(self) -> str:
+        pool, samples = self.resources.pool_sample(no_answer.POOL_SAMPLE)["key"], self.settings.model.samples
+        return digest(self.design, self.backbone().fingerprint, self.training_recipe, samples, *pool)
+
+    def _fresh(self, backbone: Backbone, words: list[str]) -> Reader:
+        design = backbone.design
+        if isinstance(backbone, WordBackbone):
+            cutter, features, head = on_words(backbone, words)
+        else:
+            cutter, features, head = on_transformer(backbone, self._cutter(backbone))
+        cutter.cut_questions = self._cut_questions
+        if design.pure:
+            features = Sampled(features, design.bayes, design.feature_dropout)
+        description = ReaderDescription(
+            design=design, fingerprint=backbone.fingerprint, words=words, longest_answer=LONGEST_ANSWER
+        )
+        network = SpanNetwork(features, head).to(current_device()).eval()
+        return Reader(network, cutter, description, self.settings.model.samples)
+
+    def starting_model(self) -> Reader | None:
+        if isinstance(backbone := self.backbone(), WordBackbone) or backbone.output is None:
+            return None
+        with seeding(0):
+            return self._fresh(backbone, [])
+
+    def untrained(self, items: Content) -> Reader:
+        """Fresh weights, and where word vectors are learned, the vocabulary of these items."""
+        texts = [*items["question"].tolist(), *items["context"].unique()]
+        return self._fresh(self.backbone(), [] if self.design.pretrained else vocabulary(texts))
+
+    def fit(self, items: Content, values: Sequence[str], seed: int) -> Reader:
+        if items.empty and (start := self.starting_model()):
+            return start
+        if len(guessed := self._unanswerable_in_pool(items, values)):
+            items, values = pd.concat([items, guessed]), [*values, *[UNANSWERABLE] * len(guessed)]
+        backbone = self.backbone()  # before the seed is set, since loading may draw on it
+        with seeding(seed):
+            reader = self.untrained(items)
+            examples, contexts = self.examples(reader.cutter, items, values, seed)
+            if not examples:
+                return reader
+            network, passages = reader.network, [example.passage for example in examples]
+            if isinstance(backbone, TransformerBackbone) and backbone.encoder.depth:
+                fill_cache(backbone, reader.cutter, windows_of(passages))
+            network.adapt(passages)
+            stops_early = self.training_recipe.patience is not None
+            held = validation_split(contexts, seed) if stops_early else np.zeros(len(examples), bool)
+            train(
+                network,
+                network.head,
+                network.losses,
+                training=[examples[row] for row in np.flatnonzero(~held)],
+                validation=[examples[row] for row in np.flatnonzero(held)],
+                recipe=self.training_recipe,
+                length=lambda example: len(example.passage),
+                penalty=network.head.penalty,
+            )
+        lengths = [last - first + 1 for example in examples for first, last in example.targets]
+        reader.description.longest_answer = max(LONGEST_ANSWER, *lengths)
+        only_answers = UNANSWERABLE not in list(values)
+        reader.description.always_answers = only_answers and len(items) >= no_answer.FEWEST_LABELS
+        return reader
+
+    def _unanswerable_in_pool(self, items: Content, values: Sequence[str]) -> Content:
+        files = no_answer.answers_only_files(items.assign(value=list(values)))
+        if files.empty or (start := self.starting_model()) is None:
+            return items[:0]
+        pool = self.resources.pool_sample(no_answer.POOL_SAMPLE)
+        # `review` holds some of the files' labels out of a fit, and those must not come back as guesses.
+        unlabeled = pool[~among(pool["key"], items["key"]) & ~no_answer.from_files(pool)]
+        return no_answer.likely_unanswerable(start, files.head(no_answer.POOL_SAMPLE), unlabeled)
+
+    def examples(
+        self, cutter: Cutter, items: Content, values: Sequence[str], seed: int
+    ) -> tuple[list[Example], list[str]]:
+        """The labels that can be trained on, and a name for the context of each."""
+        examples, contexts = [], []
+        rows = zip(items["question"].tolist(), items["context"].tolist(), values, strict=True)
+        for question, context, value in rows:
+            # Seeded by the item, so that every fit wants the same windows and finds them in the cache.
+            generator = np.random.default_rng(int(digest(seed, question, context), 16))
+            if example := Example.of(cutter.passage(question, context), to_spans(value), generator):
+                examples.append(example)
+                contexts.append(digest(context))
+            else:
+                self._tokenless.add(question)
+        return examples, contexts
+
+    def load(self, folder: Path) -> Reader:
+        description, tensors, backbone = self.stored(folder, ReaderDescription)
+        with seeding(0):
+            reader = self._fresh(backbone, description.words)
+        restore(reader.network.weights(), tensors, folder)
+        reader.description = description
+        return reader
+
+    def embed(self, items: Content) -> Tensor:
+        """By wording, which costs no pass of the encoder. Question and context count alike."""
+        parts = []
+        for texts in (items["question"], items["context"].str.slice(0, CONTEXT_OPENING)):
+            codes, distinct = pd.factorize(texts)
+            parts.append(topics(count_ngrams(distinct.tolist()))[codes])
+        return torch.hstack(parts) / 2**0.5
+
+    def training_notes(self, training: Items) -> list[str]:
+        if (training["value"] == UNANSWERABLE).all():
+            return [f'Every training label is "{NO_ANSWER}", so the model has no answer to learn from yet.']
+        if len(no_answer.answers_only_files(training)):
+            return [
+                f'No label in your files is "{NO_ANSWER}", so the model may never say that. If some of your '
+                f"questions have none, {no_answer.FEWEST_LABELS} or more labels from `alloop acquire` will "
+                "teach it."
+            ]
+        return []
+
+    def notes(self) -> list[str]:
+        notes = super().notes()
+        if self._cut_questions:
+            notes.append(
+                f"Cut {count(len(self._cut_questions), 'question')} that took over two fifths of a window. "
+                "Raise `window` in alloop.toml to read more."
+            )
+        if self._tokenless:
+            notes.append(
+                f"Did not train on {count(len(self._tokenless), 'answer')} made only of characters that the "
+                f"encoder ignores. One is to {min(self._tokenless)!r}."
+            )
+        self._cut_questions.clear()
+        self._tokenless.clear()
+        return notes

@@ -1,0 +1,235 @@
+"""What the tasks share whose answer is a set, be it of classes or of entities."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.files.nested import unpacked
+from alloop.files.table import Table, as_text
+from alloop.files.values import as_json
+from alloop.frames import Content, Examples
+from alloop.tasks.base import Task
+from alloop.tasks.labels import Labels
+from alloop.tasks.metric import Counts, Metric
+from alloop.tasks.part import Item
+from alloop.tasks.set_values import class_of, joined, parts_of, unknown_of
+from alloop.wording import count, fold
+
+NONE = "(none)"
+NOT_ASKED = "not_asked"  # a column of exports, where an answer is older than a class
+
+
+class SetLabels(Labels):
+    is_set, typed_nothing = True, NONE
+    unusable_names = r"(?i).*;.*|\(none\)"
+    other_columns: ClassVar[tuple[str, ...]]  # where other programs put the answer
+    part_type: ClassVar[pa.DataType]
+
+    @abstractmethod
+    def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
+        """For each part in a cell: all that comes before its class's id, and the class's name."""
+
+    @abstractmethod
+    def shaped_part(self, part: str) -> Any: ...
+
+    def column_in(self, table: Table) -> str | None:
+        chosen = self.settings.data.label_column
+        usual = [] if chosen is not None or table.own_names else map(table.find, self.other_columns)
+        return table.optional(chosen, self.column) or next(filter(None, usual), None)
+
+    def cells(self, table: Table, column: str) -> "pd.Series[str]":
+        if not pa.types.is_nested(table.columns[column].type):
+            return table.texts(column)
+        return pd.Series(
+            ["" if cell is None else as_json(cell) for cell in table.values(column)], dtype="str"
+        )
+
+    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+        if (column := self.column_in(table)) is None:
+            return [None] * len(table)
+        table.used.add(column)
+        cells, found = self.cells(table, column).tolist(), []
+        for row, (cell, text) in enumerate(zip(cells, content["text"].tolist(), strict=True)):
+            try:
+                found.append(self.parts(cell, {"text": text}) if cell.strip() and text.strip() else None)
+            except InvalidAnswerError as error:
+                raise AlloopError(f"{table.where(row)}: {error}") from None
+        if 2 * (empty := cells.count("[]")) > len(cells):
+            notes.append(
+                f"Took the {count(empty, 'empty list')} of {table.path} as the answer {NONE}. If those "
+                "rows are "
+                'not labelled yet, write null there or use `--label-column ""`, in a new project.'
+            )
+        silent: list[list[str]] = [[]] * len(table)
+        if other := table.find(NOT_ASKED):
+            table.used.add(other)
+            silent = [names_in_cell(cell) for cell in self.cells(table, other)]
+        return self.values(found, silent, table, column, notes)
+
+    def values(
+        self,
+        found: Sequence[list[tuple[str, str]] | None],
+        silent: Sequence[list[str]],
+        table: Table,
+        column: str,
+        notes: list[str],
+    ) -> list[str | None]:
+        """From each row's `parts`, and the names of the classes that it says nothing about."""
+        named = [
+            (row, name)
+            for row, parts in enumerate(found)
+            if parts is not None
+            for name in [*(name for _, name in parts), *silent[row]]
+        ]
+        places = replace(table, row_numbers=[table.row_numbers[row] for row, _ in named])
+        ids = self.classes.read(
+            [name for _, name in named], places, column, notes, closed=bool(self.settings.labels)
+        )
+        return [
+            None
+            if parts is None
+            else joined((place + ids[name] for place, name in parts), map(ids.__getitem__, names))
+            for parts, names in zip(found, silent, strict=True)
+        ]
+
+    def parse(self, typed: str, item: Item) -> str:
+        return joined(place + self.classes.require(name) for place, name in self.parts(typed, item))
+
+    def shaped(self, values: Iterable[str | None]) -> pa.Array:
+        lists = [[*map(self.shaped_part, parts_of(v))] if isinstance(v, str) else None for v in values]
+        return pa.array(lists, pa.list_(self.part_type))
+
+    def columns(self, items: Examples, *, sheet: bool = False) -> dict[str, pa.Array]:
+        names = [
+            [self.classes.names[each] for each in sorted(unknown_of(value), key=int)]
+            for value in items["value"]
+        ]
+        silent = pa.array([*map("; ".join, names)] if sheet else names)
+        return super().columns(items, sheet=sheet) | ({NOT_ASKED: silent} if any(names) else {})
+
+    @staticmethod
+    def classes_of(value: str) -> list[str]:
+        return [*map(class_of, parts_of(value))]
+
+    @staticmethod
+    def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:
+        parts = [part for part in parts_of(value) if class_of(part) in kept]
+        return joined(parts, {*classes} - {*kept} | unknown_of(value)) if kept else None
+
+    @staticmethod
+    def agree(first: str, second: str) -> bool:
+        return parts_of(first) == parts_of(second)
+
+    @staticmethod
+    def completed(value: str, earlier: str) -> str:
+        silent = unknown_of(value)
+        kept = [part for part in parts_of(earlier) if class_of(part) in silent]
+        return joined([*parts_of(value), *kept], silent & unknown_of(earlier))
+
+    @classmethod
+    def likeness(cls, first: str, second: str) -> float:
+        one, other = set(parts_of(first)), set(parts_of(second))
+        return 2 * len(one & other) / (len(one) + len(other)) if one or other else 1.0
+
+    @classmethod
+    def vote(cls, ballot: list[str]) -> tuple[str | None, bool]:
+        """Each part needs more than half of those who knew its class. A tie on any holds the item back."""
+        votes, silent = (
+            Counter(part for value in ballot for part in parts_of(value)),
+            [*map(unknown_of, ballot)],
+        )
+        against = {part: sum(class_of(part) not in each for each in silent) - votes[part] for part in votes}
+        won = joined((part for part in votes if votes[part] > against[part]), set.intersection(*silent))
+        # Where all marked something and nothing won, "none" would be an answer that nobody gave.
+        at_odds = not parts_of(won) and all(map(parts_of, ballot))
+        tied = at_odds or any(votes[part] == against[part] for part in votes)
+        return None if tied else won, any(against.values())
+
+    @staticmethod
+    def merge(value: str, merged: Mapping[str, str]) -> str:
+        split = (part.rpartition(":") for part in parts_of(value))
+        parts = [place + colon + merged.get(class_id, class_id) for place, colon, class_id in split]
+        return joined(parts, (merged.get(class_id, class_id) for class_id in unknown_of(value)))
+
+
+def names_in_cell(cell: str) -> list[str]:
+    listed = unpacked(cell)
+    names = map(as_text, listed) if isinstance(listed, list) else cell.split(";")
+    return [name.strip() for name in names if fold(name) not in ("", NONE)]
+
+
+class SetF1(Metric):
+    """Over exact parts. A prediction of a class that the answer says nothing about counts neither way."""
+
+    name = "micro_f1"
+    noun: ClassVar[str]  # for a part
+
+    def tallies(self, predicted: Sequence[str], items: Examples) -> NDArray[np.float64]:
+        """(3, items, classes): hits, predicted and gold."""
+        columns = {class_id: column for column, class_id in enumerate(self.classes.names)}
+        tallies = np.zeros((3, len(items), len(columns)))
+        for row, (guess, value) in enumerate(zip(predicted, items["value"].tolist(), strict=True)):
+            silent, gold = unknown_of(value), set(parts_of(value))
+            said = {part for part in parts_of(guess) if class_of(part) not in silent}
+            for kind, parts in enumerate((said & gold, said, gold)):
+                for part in parts:
+                    tallies[kind, row, columns[class_of(part)]] += 1
+        return tallies
+
+    def counts(self, predicted: Sequence[str], items: Examples) -> Counts:
+        return Counts.f1(*self.tallies(predicted, items).sum(2))
+
+    def by_class(self, predicted: Sequence[str], items: Examples) -> dict[str, tuple[float, float]]:
+        hits, said, gold = self.tallies(predicted, items).sum(1).tolist()
+        return {
+            each: (2 * h, s + g) for each, h, s, g in zip(self.classes.names, hits, said, gold, strict=True)
+        }
+
+    def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
+        tallies = self.tallies(predicted, items)
+        return {self.name: Counts.f1(*tallies.sum(2)), "macro_f1": Counts.f1(*tallies)}
+
+    def right(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
+        return self.counts(predicted, items).each() >= (self.settings.route.min_f1 or 1) - 1e-9
+
+    @property
+    def meaning_of_right(self) -> str:
+        least = self.settings.route.min_f1
+        match = f"have an F1 of at least {least:g} against" if least else "are exactly"
+        return f"An item is right if its {self.noun} {match} a person's (`min_f1` in alloop.toml)."
+
+
+class SetTask(Task):
+    provides = ("words",)
+
+    def check(self) -> None:
+        super().check()
+        model, training = self.settings.model, self.settings.training
+        if model.encoder in ("cnn", "bilstm", "bidaf"):
+            raise UsageError(
+                f"{self.title} has no {model.encoder!r}. Choose `auto`, `ngram` or a transformer."
+            )
+        idle = {
+            "ngrams": model.ngrams,
+            "vectors": model.vectors,
+            "pure": model.pure,
+            "head": model.head == "ridge",
+            "train_layers": model.train_layers and model.encoder == "ngram",
+            "preset": training.preset,
+            "metric_weight": training.metric_weight,
+            "contrastive": training.contrastive,
+        }
+        for name in filter(idle.get, idle):
+            raise UsageError(
+                f"{self.title} trains a small network on each word's state and spelling, to which this "
+                f"`{name}` "
+                "does not apply. Remove it from alloop.toml."
+            )

@@ -1,0 +1,47 @@
+"""Working in Label Studio's editor as an annotator does."""
+
+from playwright.sync_api import expect
+
+SUBMIT = "[data-testid=bottombar-submit-button]"
+
+BOXES = """(element, [first, last]) => {
+    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), nodes = [];
+    while (walker.nextNode()) nodes.push(walker.currentNode);
+    return [first, last].map(word => {
+        const node = nodes.find(node => node.data.includes(word)), range = document.createRange();
+        range.setStart(node, node.data.indexOf(word));
+        range.setEnd(node, node.data.indexOf(word) + word.length);
+        return range.getBoundingClientRect().toJSON();
+    });
+}"""
+
+
+def stream(studio, project):
+    return f"/projects/{studio.project_id(project)}/data?labeling=1"
+
+
+def submit(page):
+    expect(page.locator(SUBMIT)).to_be_enabled()
+    with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
+        page.keyboard.press("Control+Enter")
+
+
+def drag(page, first_word, last_word):
+    start, end = page.locator(".lsf-htx-richtext").evaluate(BOXES, [first_word, last_word])
+    page.mouse.move(start["left"] + 1, start["top"] + start["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(end["right"] - 1, end["top"] + end["height"] / 2, steps=5)
+    page.mouse.up()
+
+
+def refused(page):
+    page.keyboard.press("Control+Enter")
+    page.get_by_text("Choose a class first.").wait_for()
+    page.get_by_role("button", name="OK").click()
+    page.get_by_text("Choose a class first.").wait_for(state="hidden")
+
+
+def settle(page):
+    """The form takes the focus out of its search box with a brief animation."""
+    ended = "box => Promise.all(box.getAnimations().map(animation => animation.finished))"
+    page.get_by_placeholder("search the classes").evaluate(ended)

@@ -1,0 +1,66 @@
+"""Arguments of the wrong type, or in the wrong encoding."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from alloop import Predictor, Project, UsageError
+
+LATIN = b"caf\xe9".decode(errors="surrogateescape")
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project(pd.DataFrame({"id": range(9), "text": list("abcdefghi")}), labels=np.array([0, 1]))
+
+
+def test_a_list_will_do_for_several_arguments(project):
+    assert list(project.add_classes(["d", "e"], 7).classes) == ["0", "1", "d", "e", "7"]
+    assert list(project.merge_classes(("d", "e"), into="f").classes) == ["0", "1", "f", "7"]
+    assert project.remove(pd.Series([1, 2]), np.int64(3)).ids == ["1", "2", "3"]
+    Path("more.txt").write_text("one more\n")
+    assert project.add(Path().glob("*.txt")).rows == 1
+    assert project.acquire(np.int64(2), control=np.float32(1), to=Path("batch.csv")).count == 2
+
+
+def test_a_wrong_type_is_named(project, stored):
+    before = stored(project)
+    for call, message in [
+        (lambda: project.add_classes(None), "`names` cannot be None. Input should be a valid string"),
+        (lambda: project.add_classes({"d": "about d"}), "`names` cannot be"),
+        (lambda: project.rename_class(["0"], "zero"), "`old` cannot be"),
+        (lambda: project.add({"text": ["a"]}), "`files` cannot be {'text'"),
+        (lambda: project.predict(["a text"]), "`file` cannot be"),
+        (lambda: project.acquire(2.5), "`k` cannot be 2.5. Input should be a valid integer"),
+        (lambda: project.acquire(None), "`k` cannot be None"),
+        (lambda: project.route(target_accuracy="95%"), "`target_accuracy` cannot be '95%'"),
+        (lambda: project.watch(say="quietly"), "`say` cannot be .* callable"),
+        (lambda: project.simulate("a.csv", "b.csv", seeds=[[1]]), "`seeds` cannot be"),
+        (lambda: project.export("a\0.csv"), "NUL"),
+        (lambda: project.add_classes("fine", LATIN), r"'caf\\xe9' is not UTF-8"),
+        (lambda: Project(None), "`folder` cannot be None"),
+        (lambda: Predictor(["model"]), "`folder` cannot be"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            call()
+    assert stored(project) == before
+
+
+def test_an_argument_that_is_not_utf8_is_named(project, cli, stored):
+    Path(f"{LATIN}.csv").write_text("text\nnew\n")
+    Path("plain.csv").write_text("text\nnew\n")
+    before = stored(project)
+    for arguments in [
+        ["classes", "add", LATIN, "-C", "project"],
+        ["remove", LATIN, "-C", "project"],
+        ["export", "--out", f"{LATIN}.parquet", "-C", "project"],
+        ["init", "plain.csv", "--labels", f"a,{LATIN}", "-C", "new"],
+        ["init", f"{LATIN}.csv", "-C", "new"],
+        ["init", "plain.csv", "-C", LATIN],
+        ["demo", "--no-studio", "--text-column", LATIN],
+    ]:
+        assert "caf\\xe9" in cli(*arguments, "--json", code=2).json["error"]
+    assert stored(project) == before
+    assert cli("add", f"{LATIN}.csv", "-C", "project", "--json").json["rows"] == 1

@@ -1,0 +1,108 @@
+"""What the forms are built on, without a browser."""
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from alloop import AlloopError
+from alloop.errors import InvalidAnswerError
+from alloop.settings import Settings
+from alloop.tasks.classification.form import hotkeys
+from alloop.tasks.classification.form.search import tiers
+from alloop.tasks.classification.hints import spaced
+from alloop.tasks.classification.task import Classification
+from alloop.tasks.qa import form
+from alloop.tasks.qa.form import SpanForm
+from alloop.tasks.qa.task import QuestionAnswering
+
+words = st.lists(st.sampled_from(["a", "b", "ab", "ba", "c1", "c10"]), min_size=1, max_size=4).map("_".join)
+
+
+@settings(max_examples=200)
+@given(st.lists(words, min_size=2, max_size=12, unique=True))
+@example(["exchange_rate", "card_wrong_exchange_rate", "wrong_exchange_rate_for_cash", "rate", "C", "C++"])
+def test_enter_ticks_a_class_only_for_its_name_or_a_part_that_no_other_has(names):
+    order = [pair for tier in tiers(names) for pair in [(None, tier.guard), *tier.values.items()]]
+    spellings = [{f" {name.lower()} ", f" {spaced(name).lower()} "} for name in names]
+    every = {text[i:j] for own in spellings for text in own for j in range(len(text) + 1) for i in range(j)}
+    for typed in every:
+        named = [i for i, own in enumerate(spellings) if typed.strip() in map(str.strip, own)]
+        holding = [i for i, own in enumerate(spellings) if any(typed in text for text in own)]
+        meant = named or holding
+        ticked = next(index for index, value in order if typed in value)
+        assert ticked == (meant[0] if len(meant) == 1 else None), typed
+
+
+def keys_of(task, shown):
+    named = hotkeys._keys_in(shown).items()
+    return {key: task.classes.find(name) for key, name in named if name and key != "shift+0"}  # "no class"
+
+
+@given(
+    st.integers(2, 24), st.lists(st.tuples(st.sampled_from(["add", "merge", "rename"]), st.integers(0, 99)))
+)
+def test_a_key_stays_with_its_class_through_any_changes(size, changes):
+    task = Classification(Settings(), {str(n + 1): f"class {n}" for n in range(size)})
+    table, shown = task.classes, task.form.config("", [])
+    for step, (change, pick) in enumerate(changes):
+        before, ids, notes = keys_of(task, shown), list(table.names), []
+        chosen = ids[pick % len(ids)]
+        if change == "add":
+            table.add(f"new {step}")
+        elif change == "rename":
+            table.rename(chosen, f"renamed {step}")
+        elif len(ids) > 2:
+            table.merge(chosen, into := ids[(pick + 1) % len(ids)])
+            before = {key: into if held == chosen else held for key, held in before.items()}
+        shown = task.form.config(shown, notes)
+        after = keys_of(task, shown)
+        assert before.items() <= after.items() and not notes
+        assert all(key.isdigit() for key in after)
+        assert "<Filter" in shown or set(after.values()) == set(table.names)
+
+
+def test_a_class_that_is_a_digit_has_that_key():
+    held = hotkeys.assign(["unsure", "0", "1", "2"], {}, "").held
+    assert held == {"0": ["0"], "1": ["1"], "2": ["2"], "unsure": ["3"]}
+
+
+def test_the_released_search_box_keeps_its_key_and_the_classes_their_digits():
+    task, notes = Classification(Settings(), {str(n): f"c{n}" for n in range(1, 17)}), []
+    choices = "".join(f'<Choice value="{name}"/>' for name in task.classes.names.values())
+    shown = task.form.config(f'<View><Filter name="filter"/><Choices>{choices}</Choices></View>', notes)
+    assert keys_of(task, shown) == dict(zip("234567890", "123456789", strict=True))
+    assert 'hotkey="1,/"' in shown
+    assert "'q', 'w', 'e', 't', 'a', 's', 'd' no longer tick" in notes[0]
+
+
+def test_descriptions_follow_their_classes_and_a_typo_is_named():
+    described = Settings().changed({"annotation.descriptions": {"a": "First\0", "B": "Second"}})
+    task = Classification(described, {"1": "a", "2": "b", "3": "c"})
+    task.classes.merge("2", "1")
+    task.classes.rename("1", "both")
+    [offered] = task.form.offer(["1"], {}).data["suggested"]
+    assert "both" in offered["html"] and "First\ufffd<br>Second" in offered["html"]
+
+    with pytest.raises(AlloopError, match=r"'B', which is not a class. The nearest is 'b2'"):
+        Classification(described, {"1": "a", "2": "b2"}).form.config("", [])
+    with pytest.raises(AlloopError, match="Question answering has no classes"):
+        QuestionAnswering(described, {})
+
+
+def span(start, end, origin="manual", label="Answer"):
+    return {"from_name": "answer", "origin": origin, "value": {"start": start, "end": end, "labels": [label]}}
+
+
+def test_other_forms_spans_are_all_answers_and_their_contradictions_are_held():
+    tick = {"from_name": "no_answer", "origin": "manual", "value": {"choices": ["No answer"]}}
+    assert (
+        SpanForm(None, None).from_result([span(0, 1, "prediction"), span(2, 3)], {"context": "a b"})
+        == "0:1;2:3"
+    )
+    assert (
+        SpanForm(None, None).from_result([span(0, 1), span(2, 3, label=form.LAST_DRAWN)], {"context": "a b"})
+        == "2:3"
+    )
+    for origin in ("manual", "prediction-changed"):
+        with pytest.raises(InvalidAnswerError, match="held for review"):
+            SpanForm(None, None).from_result([span(0, 1, origin), tick], {"context": "a b"})

@@ -1,0 +1,384 @@
+"""The forms, in a real browser on a laptop's screen."""
+
+from itertools import product
+from pathlib import Path
+
+import httpx
+import pandas as pd
+from browsing import drag, refused, settle, stream, submit
+from helpers import choice, configure, labels
+from playwright.sync_api import expect
+
+from alloop import Project
+from alloop.annotation.label_studio import LabelStudioChannel
+from alloop.tasks.classification.form.form import ChoiceForm
+from alloop.tasks.form import Form
+from alloop.tasks.qa.form import SpanForm
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def arrive(page, task):
+    expect(page.locator(".lsf-htx-richtext")).to_have_text(task["data"]["text"].replace("\n", ""))
+
+
+def ticked(page, *names):
+    expect(page.locator("label:has(:checked) :is(.name, .former)")).to_have_text(list(names))
+
+
+def as_released(patch, kind, form):
+    """Batches go out as the first release sent them: with its form, and the suggestion ticked."""
+    patch.setattr(kind, "config", lambda *_: (FIXTURES / form).read_text().strip())
+    patch.setattr(kind, "offer", Form.offer)
+
+
+def test_77_classes_by_keyboard(studio, page, make_project):
+    things = [
+        "card",
+        "transfer",
+        "top_up",
+        "cash_withdrawal",
+        "direct_debit",
+        "refund",
+        "virtual_card",
+        "pin",
+    ]
+    troubles = [
+        "failed",
+        "pending",
+        "declined",
+        "fee",
+        "limit",
+        "not_recognised",
+        "reverted",
+        "blocked",
+        "help",
+    ]
+    names = [f"{thing}_{trouble}" for thing, trouble in product(things, troubles)]
+    names += [
+        "card_payment_wrong_exchange_rate",
+        "exchange_rate",
+        "wrong_exchange_rate_for_cash",
+        "true",
+        "$5",
+    ]
+    rows = pd.DataFrame(
+        [(f"{name.replace('_', ' ')} {n}", name if n else None) for name in names for n in range(3)],
+        columns=["text", "label"],
+    )
+    project = make_project(rows, labels=names, test_size=0)
+    project.retrain()
+    configure(
+        project, "annotation", blind_share=0, descriptions={"exchange_rate": "How <b>rates</b> are set"}
+    )
+    project.acquire(4)
+    configure(project, "annotation", blind_share=1)
+    project.acquire(1)
+    tasks, keys = studio.tasks(project), page.keyboard
+    box, offered = page.get_by_placeholder("search the classes"), page.locator(".suggested .name")
+    page.goto(stream(studio, project))
+
+    arrive(page, tasks[0])
+    expect(offered).to_have_count(5)
+    assert offered.first.inner_text() == tasks[0]["predictions"][0]["result"][0]["value"]["choices"][0]
+    expect(page.locator(".classes .name:visible")).to_have_count(77)
+    expect(page.locator(".classes .name", has_text="$5")).to_be_in_viewport()
+    keys.type("exchange rate 1\n")  # outside the box
+    refused(page)
+    keys.type("/\nexchange\n")  # Enter in an empty box, and then with three matches
+    expect(page.locator(".classes .name:visible")).to_have_count(3)
+    expect(page.get_by_text("How <b>rates</b> are set").first).to_be_visible()
+    keys.press("Control+Enter")
+    ticked(page)
+    keys.type("_rate\n")
+    ticked(page, "exchange_rate")
+    expect(box).not_to_be_focused()
+    submit(page)
+
+    arrive(page, tasks[1])
+    keys.type("/wrong exchange rate\n")  # which holds one class's name, and is in two others
+    box.blur()
+    refused(page)
+    box.fill("Exchange rate ")
+    keys.press("Control+Enter")
+    ticked(page, "exchange_rate")
+    expect(box).not_to_be_focused()
+    submit(page)
+
+    arrive(page, tasks[2])
+    second = offered.nth(1).inner_text()
+    keys.press("Shift+2")
+    keys.press("/")
+    keys.press("Control+Enter")  # in the empty box
+    keys.type("no such class\n")
+    ticked(page, second)
+    expect(offered.nth(1)).to_be_in_viewport()
+    box.blur()
+    submit(page)
+
+    arrive(page, tasks[3])
+    page.locator(".classes").get_by_text("exchange_rate", exact=True).click()
+    settle(page)
+    box.press_sequentially("exchange rate", delay=20)  # a change of mind, on the way to another name
+    settle(page)
+    expect(box).to_be_focused()
+    box.fill("payment w")  # in one name only
+    keys.press("Enter")
+    expect(box).not_to_be_focused()
+    submit(page)
+
+    arrive(page, tasks[4])
+    expect(offered).to_have_count(0)
+    keys.type("/true\n")
+    expect(box).not_to_be_focused()
+    submit(page)
+
+    assert project.pull().new == 5
+    meant = ["exchange_rate", "exchange_rate", second, "card_payment_wrong_exchange_rate", "true"]
+    assert [labels(project)[task["data"]["text"]] for task in tasks] == meant
+    # The form's other controls leave nothing in an annotation, so its exports can be read too.
+    results = [one["result"] for task in studio.tasks(project) for one in task["annotations"]]
+    assert [[part["from_name"] for part in result] for result in results] == [["label"]] * 5
+
+
+def test_a_suggestion_under_a_long_text_and_users_text_as_text(studio, page, make_project):
+    names = ["$5 off <b>", 'R&D "x"', "US$ price", "$text", "日本語"]
+    filler = "\nand so on" * 60
+    texts = [
+        f"<script>alert({n})</script> &amp; $label \0 {name}{filler}" for name in names for n in range(4)
+    ]
+    known = [name if number else None for name in names for number in range(4)]
+    project = make_project(pd.DataFrame({"text": texts, "label": known}), test_size=0)
+    instructions, description = "Read it <i>twice</i>.\n\n  - $5 &amp; up", "Deals <img src=x> &amp;\n$text"
+    configure(
+        project, "annotation", blind_share=0, instructions=instructions, descriptions={"$TEXT": description}
+    )
+    project.retrain()
+    project.acquire(3)
+    project.acquire(2)  # a later round must not cost the first its suggestions
+    tasks, hosts = studio.tasks(project), set()
+    own = [task["data"]["text"].partition("\ufffd ")[2].removesuffix(filler) for task in tasks]
+    page.on("request", lambda request: hosts.add(httpx.URL(request.url).host))
+    page.goto(stream(studio, project))
+    assert page.get_by_text("Read it <i>twice</i>.").inner_text().replace("\xa0", " ") == instructions
+    page.get_by_role("button", name="Close modal").click()
+
+    arrive(page, tasks[0])
+    assert page.locator(".classes .description").inner_text() == description
+    expect(page.locator(".suggested .name")).to_have_text([own[0]])
+    for shown in page.locator(".alloop .name").all():
+        expect(shown).to_be_in_viewport(ratio=1)
+    ticked(page)
+    refused(page)
+    page.keyboard.press(str(project.status().classes.index(own[0]) + 1))  # the suggested class's own key
+    ticked(page, own[0])
+    submit(page)
+
+    arrive(page, tasks[1])
+    other = "$text" if own[1] == "$5 off <b>" else "$5 off <b>"
+    page.keyboard.press("Shift+1")
+    ticked(page, own[1])
+    page.locator(".classes .name").get_by_text(other).click()
+    ticked(page, other)
+    submit(page)
+
+    arrive(page, tasks[2])
+    page.locator(".suggested .name").click()
+    with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
+        page.click("[data-testid=bottombar-skip-button]")
+
+    pulled = project.pull()
+    assert (pulled.new, pulled.skipped, pulled.out) == (2, 1, 2)
+    found = {text.replace("\0", "\ufffd"): label for text, label in labels(project).items()}
+    assert [found.get(task["data"]["text"]) for task in tasks[:3]] == [own[0], other, None]
+    assert hosts <= {"127.0.0.1", ""}
+
+
+def test_a_released_project_goes_on_through_a_merge_and_a_fifteenth_class(
+    studio, page, make_project, monkeypatch
+):
+    names = [f"topic {letter}" for letter in "abcdefghijkl"]  # whose keys were 1 to 0, q and w
+    rows = pd.DataFrame({"text": [f"on {name} {n}" for name in names for n in range(3)], "label": None})
+    rows["label"] = pd.Series([name for name in names for _ in range(3)]).where(
+        ~rows.index.isin([3, 4, 6, 9])
+    )
+    project = make_project(rows, labels=names, test_size=0)
+    configure(project, "annotation", blind_share=0)
+    project.retrain()
+    with monkeypatch.context() as patch:
+        as_released(patch, ChoiceForm, "released-choice-form.xml")
+        patch.setattr(LabelStudioChannel, "_likeliest", lambda _, items: [["2"]] * len(items))
+        project.acquire(4)
+    answered, drafted, offered, later = studio.tasks(project)
+    studio.annotate(answered, choice("topic b"))  # and not pulled yet
+    studio.call("POST", f"tasks/{drafted['id']}/drafts", json={"result": choice("topic b")})
+
+    assert project.merge_classes("topic b", into="topic a").notes == []
+    project.rename_class("topic a", "$5 <new>")
+    assert "The keys 'q', 'w' no longer tick" in " ".join(project.add_classes("m", "n", "o", "praise").notes)
+
+    def load(task):
+        # Not by a click on its row, after which the editor starts over and drops the first keys.
+        page.goto(f"/projects/{studio.project_id(project)}/data?task={task['id']}", wait_until="networkidle")
+        arrive(page, task)
+
+    def open_task(task):
+        page.get_by_test_id("bottombar-update-button").wait_for()  # the last one has been saved
+        load(task)
+
+    load(answered)
+    if not page.locator("label:has(:checked)").count():  # rarely, a first visit shows no stored answer
+        load(answered)
+    ticked(page, "$5 <new> (was topic b)")
+    expect(page.locator(".former:visible")).to_have_count(1)
+    open_task(drafted)
+    ticked(page, "$5 <new> (was topic b)")
+    submit(page)
+    open_task(offered)
+    expect(page.locator(".suggested .name")).to_have_text(["$5 <new>"])
+    expect(page.locator(".former:visible")).to_have_count(0)
+    page.keyboard.press("q")
+    ticked(page)
+    for key, name in [("3", "topic c"), ("1", "$5 <new>"), ("0", "topic j"), ("2", "$5 <new>")]:
+        page.keyboard.press(key)
+        ticked(page, name)
+    submit(page)
+    open_task(later)
+    page.keyboard.type("/praise\n")
+    ticked(page, "praise")
+    expect(page.get_by_placeholder("search the classes")).not_to_be_focused()
+    submit(page)
+
+    assert project.pull().new == 4
+    found = [labels(project)[task["data"]["text"]] for task in (answered, drafted, offered, later)]
+    assert found == ["$5 <new>"] * 3 + ["praise"]
+
+
+def test_changes_to_a_released_form_are_not_lost(studio, make_project, monkeypatch):
+    project = make_project(labels=[f"topic {letter}" for letter in "abcdefghijkl"])
+    with monkeypatch.context() as patch:
+        as_released(patch, ChoiceForm, "released-choice-form.xml")
+        project.acquire(1)
+    path = f"projects/{studio.project_id(project)}/"
+    edited = studio.call("GET", path)["label_config"].replace(
+        "<View>", '<View><Header value="Ward 4 -- ours"/>'
+    )
+    studio.call("PATCH", path, json={"label_config": edited})
+    assert "kept as a comment" in " ".join(project.pull().notes)
+    assert "Ward 4 &#45;&#45; ours" in studio.call("GET", path)["label_config"]
+    assert project.pull().notes == []
+
+
+def test_only_items_with_a_suggestion_carry_the_likeliest(studio, make_project):
+    names = [f"topic {letter}" for letter in "abcdefghijkl"]
+    rows = pd.DataFrame(
+        [(f"{name} {n}", name) for n in range(20) for name in names], columns=["text", "label"]
+    )
+    project = make_project(rows.assign(label=rows["label"].where(rows.index < 60)), test_size=40)
+    project.retrain()
+    project.merge_classes("topic b", into="topic a")  # which the model has not seen
+    project.acquire(40)
+    batch = pd.read_parquet(project.folder / "rounds/0001/batch.parquet").set_index("key")
+    without = []
+    for task in studio.tasks(project):
+        item, offered = (
+            batch.loc[task["data"]["key"]],
+            [c["alias"] for c in task["data"].get("suggested", [])],
+        )
+        if pd.isna(item["suggestion"]):
+            assert set(task["data"]) == {"text", "details", "key", "round"}
+            without.append(item["arm"])
+        else:
+            assert item["arm"] != "test"
+            assert offered[0] == names[int(item["suggestion"]) - 1]
+            assert len(set(offered) - {"topic b"}) == 5
+    assert 0 < without.count("test") < len(without) < 40
+
+
+def test_the_persons_answer_wins_over_the_suggestion(studio, page, make_project, monkeypatch):
+    drawn = "sharp 🙂  pain\r\nin   both knees"
+    context = f"  👨‍👩‍👧 <b>Nurse</b>:\0  hello 𝒜\r\n\r\nPatient:   a {drawn} today." + "\nHm." * 50
+    context += "\r\nI live in Lima."
+    questions = [f"Where do I live? <i>$context</i> ({number})" for number in range(9)]
+    rows = pd.DataFrame({"question": questions, "context": context})
+    project = make_project(rows, task="qa", encoder="auto", test_size=0)
+    configure(project, "annotation", blind_share=0)
+    pain = f"{context.index('pain')}:{context.index('pain') + 4}"
+    with monkeypatch.context() as patch:
+        as_released(patch, SpanForm, "released-span-form.xml")
+        patch.setattr(LabelStudioChannel, "_likeliest", lambda *_: [[pain], ["none"], [pain], ["none"]])
+        project.acquire(4)
+    *done, span_offered, none_offered = studio.tasks(project)
+    span, tick = (task["predictions"][0]["result"][0] for task in done)
+    for task, (kept, own) in zip(done, [(span, tick), (tick, span)], strict=True):
+        studio.annotate(task, [kept | {"origin": "prediction"}, own | {"origin": "manual"}])
+    with monkeypatch.context() as patch:  # with today's form
+        lima = f"{context.index('Lima')}:{context.index('Lima') + 4}"
+        patch.setattr(LabelStudioChannel, "_likeliest", lambda *_: [[lima], [lima]])
+        project.acquire(2)
+    configure(project, "annotation", blind_share=1)
+    project.acquire(2)
+    kept, ticked_over, redrawn, both = studio.tasks(project)[4:]
+    suggestion, box = (
+        page.locator("[class*=htx-highlight-suggestion]"),
+        page.locator('input[name="No answer"]'),
+    )
+    unseen = "rgba(0, 0, 0, 0)"
+    page.goto(stream(studio, project))
+
+    def read(task, suggested=None):
+        page.get_by_role("heading", name=task["data"]["question"], exact=True).wait_for()
+        expect(page.locator(".lsf-label_selected")).to_be_visible()
+        expect(box).not_to_be_checked()
+        if suggested:
+            expect(page.get_by_text(f"The model suggests: {suggested}")).to_be_in_viewport(ratio=1)
+
+    read(span_offered, "“pain”")
+    expect(suggestion).to_have_css("border-bottom-style", "dashed")
+    expect(suggestion).not_to_have_css("background-color", unseen)
+    drag(page, "sharp", "knees")  # right over it
+    expect(suggestion).to_have_css("background-color", unseen)
+    submit(page)
+
+    read(none_offered, "No answer")
+    drag(page, "sharp", "knees")
+    submit(page)
+
+    read(kept, "“Lima”")
+    expect(suggestion).not_to_be_in_viewport()
+    submit(page)
+
+    read(ticked_over, "“Lima”")
+    page.keyboard.press("2")
+    expect(suggestion).to_have_css("background-color", unseen)
+    submit(page)
+
+    read(redrawn)
+    drag(page, "sharp", "knees")
+    expect(page.get_by_text("To draw again, press 1")).to_be_visible()
+    drag(page, "Patient", "Patient")
+    assert page.evaluate("String(getSelection())") == ""  # nothing looks drawn that is not
+    page.keyboard.press("1")
+    drag(page, "both", "today")
+    submit(page)
+
+    read(both)
+    drag(page, "today", "today")
+    box.click()
+    expect(page.locator(".htx-highlight")).to_have_css("background-color", unseen)
+    submit(page)
+
+    meant = ["No answer", "pain", drawn, drawn, "Lima", "No answer", "both knees today", "No answer"]
+    asked = [task["data"]["question"] for task in studio.tasks(project)]
+    assert project.pull().notes == []
+    labeled = project.export().set_index("question")
+    assert labeled["answer"].to_dict() == dict(zip(asked, meant, strict=True))
+    assert labeled["answer_start"][asked[2]] == context.index(drawn)
+
+    # The same annotations, read from the server's own export.
+    export = studio.api.get(
+        f"/api/projects/{studio.project_id(project)}/export", params={"exportType": "JSON"}
+    )
+    Path("export.json").write_bytes(export.content)
+    Project("again").init("export.json", task="qa", test_size=0)
+    assert Project("again").export().set_index("question")["answer"].to_dict() == labeled["answer"].to_dict()
