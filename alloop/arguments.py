@@ -36,10 +36,14 @@ def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Return
         config=ConfigDict(coerce_numbers_to_str=True, defer_build=True, arbitrary_types_allowed=True)
     )(method)
     spec = inspect.getfullargspec(method)
+    take_frames = [name for name, kind in spec.annotations.items() if "DataFrame" in str(kind)]
 
     @wraps(method)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        inspect.signature(method).bind(*args, **kwargs)  # a missing or unknown one is Python's TypeError
+        # A missing or unknown one is Python's TypeError.
+        bound = inspect.signature(method).bind(*args, **kwargs).arguments
+        for taker in filter(bound.__contains__, take_frames):
+            _refuse_series(taker, bound[taker] if taker == spec.varargs else [bound[taker]])
         instance, *given = args[0], *map(_plain, args[1:])
         given = _flattened(given) if spec.varargs else given
         named = {name: _plain(value) for name, value in kwargs.items()}
@@ -56,6 +60,15 @@ def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Return
             raise UsageError(f"`{name}` cannot be {shown}. {first['msg']}.") from None
 
     return call
+
+
+def _refuse_series(name: str, values: Iterable[Any]) -> None:
+    """One column could hold texts, labels or paths."""
+    if any(getattr(value, "ndim", 0) == 1 and hasattr(value, "to_frame") for value in values):
+        raise UsageError(
+            f"`{name}` takes a data frame or a path, not a single column. "
+            'If it holds texts, pass `column.to_frame("text")`.'
+        )
 
 
 def _plain(value: Any) -> Any:
