@@ -212,3 +212,29 @@ def test_two_batches_in_one_workbook_are_both_added(make_project):
             pd.read_csv(f"{label}.csv").assign(label=label).to_excel(book, sheet_name=label, index=False)
     assert project.add("back.xlsx", "back.xlsx", sheet=["x", "y"]).labels == 4
     assert sorted(project.export()["label"]) == list("xxyy")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "names"),
+    [
+        ([0, 1], [False, True], ["false", "true"]),
+        ([False, True], [0.0, 1.0], ["0", "1"]),
+        (["No", "Yes"], [1, 1], ["1"]),
+    ],
+)
+def test_yes_and_no_in_another_spelling_are_no_new_classes(first, second, names, make_project, stored):
+    project = make_project(pd.DataFrame({"text": ["a", "b"], "label": first}), test_size=0)
+    before, more = stored(project), pd.DataFrame({"text": ["c", "d"], "label": second})
+    with pytest.raises(AlloopError, match=r"yes and no in two spellings.*classes add"):
+        project.add(more)
+    assert stored(project) == before
+    project.add_classes(names)
+    project.add(more)
+    assert len(project.export()) == 4
+
+
+@pytest.mark.parametrize(("first", "second"), [([0], [1]), ([0, 1, 2], [True]), ([0, 1], [2])])
+def test_other_classes_join_those_of_yes_and_no(first, second, make_project):
+    project = make_project(pd.DataFrame({"text": [f"t{n}" for n in first], "label": first}), test_size=0)
+    project.add(pd.DataFrame({"text": ["more"], "label": second}))
+    assert len(project.classes().classes) == len(first) + 1

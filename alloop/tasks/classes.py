@@ -13,6 +13,7 @@ from alloop.wording import fold, listing, nearest
 
 MAX_CLASSES = 2000
 NO_CLASS_NAME = "(no class)"
+YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 class Classes:
@@ -78,6 +79,12 @@ class Classes:
             raise AlloopError(
                 f"{table.path}: the column {column!r} has {len(new):,} different values, and alloop takes up "
                 f"to {MAX_CLASSES:,} classes. Name the column with the labels: `--label-column`."
+            )
+        if new and _yes_or_no_twice(every := [*self.names.values(), *new.values()]):
+            raise AlloopError(
+                f"{table.path} would make the classes {listing(every)}, which look like yes and no in two "
+                "spellings. Write them one way or, if they do differ, name them first with `init --labels` "
+                "or `alloop classes add`."
             )
         if new and self.names:
             notes.append(f"{table.path} brought new classes: {listing(new.values())}.")
@@ -179,6 +186,12 @@ class Classes:
 def spelling(name: str) -> str:
     """Equal for the ways that one class gets written. pandas writes 1 as 1.0 in a column with gaps."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", fold(name))
+
+
+def _yes_or_no_twice(names: list[str]) -> bool:
+    """They are not joined unasked, since a set of false news has 1 for `false`."""
+    meanings = [YES_OR_NO.get(spelling(name)) for name in names]
+    return None not in meanings and len(set(meanings)) < len(meanings)
 
 
 def _tidy(name: str) -> str:
