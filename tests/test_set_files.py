@@ -81,12 +81,25 @@ def entities(project):
             for cell in ["a; b", "B;a;", "a|b", "a, b", "a#b", "['a', 'b']", '[""a"",""b""]', "['a' 'b']"]
         ),
         ("columns.csv", "text,a,b\nx,1,1\ny,0,1\nz,0,0\nw,,\n"),
+        ("tagged.csv", "text,tags,a,b\nx,web,1,1\ny,a,0,1\nz,web,0,0\nw,web,,\n"),
+        ("tags.csv", "text,tags,a,paid\nx,a;b,0,1\ny,b,1,0\nz,(none),1,1\nw,,,\n"),
         ("excel.csv", "text;a;b\r\nx;TRUE;1.0\r\ny;FALSE;1.0\r\nz;FALSE;0.0\r\nw;;\r\n"),
     ],
 )
 def test_several_labels_come_in(name, content):
     project = made(name, content, "multilabel", labels=["a", "b"])
     assert labels(project) == {"x": ["a", "b"], "y": ["b"], "z": []}
+
+
+def test_tags_beside_columns_of_0_and_1_could_be_either():
+    content = "text,tags,a,b\nx,web,1,1\ny,mail,0,1\n"
+    with pytest.raises(AlloopError, match="could be in 'tags', or in the 0/1 columns 'a', 'b'"):
+        made("a.csv", content, "multilabel")
+    assert labels(made("a.csv", None, "multilabel", label_column="tags")) == {"x": ["web"], "y": ["mail"]}
+    project = made("b.csv", "text,a,b\nz,1,0\n", "multilabel", "columns")
+    project.add("a.csv")
+    assert labels(project) == {"x": ["a", "b"], "y": ["b"], "z": ["a"]}
+    assert project.export()["tags"].dropna().tolist() == ["web", "mail"]
 
 
 def test_a_class_with_a_comma_is_not_split_and_a_typo_is_named():

@@ -12,13 +12,14 @@ from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import is_span, unpacked
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
+from alloop.tasks.classes import YES_OR_NO
 from alloop.tasks.labels import Rearrange
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import parts_of
 from alloop.tasks.sets import NONE, NOT_ASKED, SetLabels, names_in_cell
 from alloop.wording import fold, listing
 
-FLAGS = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False}
+FLAGS = YES_OR_NO | {"x": True}
 _SEPARATOR = re.compile(r"[|,]|(?<=\w)#(?=\w)")  # besides `;`. doccano joins with #
 
 
@@ -44,6 +45,18 @@ class LabelSets(SetLabels):
     kind, part_type = AnswerKind.LABELS, pa.string()
     layouts: ClassVar[Mapping[str, Rearrange]] = {"columns": as_columns}
 
+    def column_in(self, table: Table) -> str | None:
+        column = super().column_in(table)
+        if not self._is_guess(column):
+            return column
+        own = [name for name in table.columns.column_names if self.classes.find(name)]
+        flags = _flag_columns(replace(table, columns=table.columns.select(own), used=set()))
+        return None if len(flags) > 1 else column
+
+    def _is_guess(self, column: str | None) -> bool:
+        """Many a file has `tags` that are no answers."""
+        return fold(column or "") == "tags" and self.settings.data.label_column is None
+
     def tidy(self, table: Table, notes: list[str]) -> None:
         if column := self.column_in(table):
             table.name_numbers(column)
@@ -55,11 +68,13 @@ class LabelSets(SetLabels):
         return self.column_in(table) is None
 
     def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
-        if (
-            self.column_in(table)
-            or self.settings.data.label_column == ""
-            or not (flags := self._flags(table))
-        ):
+        column = self.column_in(table)
+        if self._is_guess(column) and not self.classes.names and len(rivals := _flag_columns(table)) > 1:
+            raise AlloopError(
+                f"{table.path}: the labels could be in {column!r}, or in the 0/1 columns {listing(rivals)}. "
+                f"Use `--label-column {column}`, or name the columns that are classes in `--labels`."
+            )
+        if column or self.settings.data.label_column == "" or not (flags := self._flags(table)):
             return super().read(table, content, notes)
         table.used.update(flags)
         if unread := [name for name in _flag_columns(table) if name not in flags]:
