@@ -15,7 +15,7 @@ from alloop.settings import SETTINGS_FILE, settings_text
 from alloop.store.folder import Folder
 
 # Each set's pool, batch, test items and budgets.
-SETS = {"banking77": (10_003, 250, 3080, (1000, 2500)), "20newsgroups": (6000, 500, 1500, (2500,))}
+SETS = {"banking77": (10_003, 250, 3080, (1000, 2500)), "20newsgroups": (11_314, 500, 7532, (2500,))}
 STRONGER = {"model.encoder": LARGER_SENTENCES, "model.ngrams": True}
 
 
