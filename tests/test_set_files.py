@@ -102,6 +102,13 @@ def test_tags_beside_columns_of_0_and_1_could_be_either():
     assert project.export()["tags"].dropna().tolist() == ["web", "mail"]
 
 
+def test_tags_are_no_answers_while_the_classes_columns_are_still_blank():
+    project = made("a.csv", "text,a,b\nx,1,0\n", "multilabel")
+    Path("more.csv").write_text("text,tags,a,b\ny,web,,\n")
+    assert project.add("more.csv").items == 1
+    assert labels(project) == {"x": ["a"]}
+
+
 def test_a_class_with_a_comma_is_not_split_and_a_typo_is_named():
     content = 'text,labels\nx,"food, drink"\ny,"food, drink; C#"\n'
     project = made("a.csv", content, "multilabel", labels=["food, drink", "C#"])

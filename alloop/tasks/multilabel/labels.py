@@ -49,9 +49,10 @@ class LabelSets(SetLabels):
         column = super().column_in(table)
         if not self._is_guess(column):
             return column
-        own = [name for name in table.columns.column_names if self.classes.find(name)]
-        flags = _flag_columns(replace(table, columns=table.columns.select(own), used=set()))
-        return None if len(flags) > 1 else column
+        names = [name for name in table.columns.column_names if self.classes.find(name)]
+        own = replace(table, columns=table.columns.select(names), used=set())
+        blank = [name for name in _plain_columns(own) if not any(_folded(own, name))]  # not answered yet
+        return None if len(_flag_columns(own) + blank) > 1 else column
 
     def _is_guess(self, column: str | None) -> bool:
         """Many a file has `tags` that are no answers."""
