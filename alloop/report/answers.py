@@ -6,8 +6,9 @@ from statistics import median
 
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE
 from alloop.report.content import Details
+from alloop.report.saving import annotators_time, saving
 from alloop.results import Status
-from alloop.wording import count, duration, listing, metric_name
+from alloop.wording import count, listing, metric_name
 
 WEAK = 0.15  # how far a class's F1 is under the usual one's
 LOW_AGREEMENT, MANY_SKIPS = 0.8, 0.1
@@ -29,7 +30,7 @@ class Answer:
 def answers(status: Status, details: Details) -> list[Answer]:
     return [
         Answer("How good is the model?", *_quality(status, details)),
-        Answer("What did the picks save?", *_saving(status, details)),
+        Answer("What did the picks save?", *saving(status, details)),
         Answer("Should we go on?", *_advice(status, details)),
         Answer("What needs your attention?", *_attention(status, details)),
     ]
@@ -56,36 +57,6 @@ def _quality(status: Status, details: Details) -> tuple[str, list[str]]:
     return f"{score:.1%} {'right' if details.metric == 'accuracy' else metric_name(details.metric)}", words
 
 
-def _saving(status: Status, details: Details) -> tuple[str, list[str]]:
-    if (found := status.screening) and found.recall is not None:
-        # In a random order, a share of the positives takes the same share of the reading.
-        if (saved := round(found.recall * (found.read + found.unread)) - found.read) > 0:
-            words = f"In a random order, finding {math.floor(100 * found.recall)}% takes that many more."
-            return f"About {_rounded(saved):,} labels{_time(saved, details)}", [words]
-        return "Too early to tell", ["The share that has been found is not known well enough yet."]
-    if found:
-        return "Not estimated", ["For one class among many, a few random labels are too little to go by."]
-    if not (gain := status.estimate):
-        return "Too early to tell", ["That takes more labels, some of them drawn at random to compare with."]
-    points = f"{abs(100 * gain.gain):.1f} points {'better' if gain.gain >= 0 else 'worse'}"
-    if gain.high < 0:
-        return "Nothing", [f"The model is about {points} than with as many labels picked at random."]
-    saved = _rounded(gain.random_labels or 0) - gain.labels
-    if gain.low <= 0:
-        guess = (
-            f", which would be {_rounded(saved):,} labels saved{_time(saved, details)}" if saved > 0 else ""
-        )
-        return "Not shown yet", [f"The best guess is {points} than random picks{guess}. That could be luck."]
-    if saved <= 0:
-        return f"About {points}", ["Than with random picks, which are too far behind to put that in labels."]
-    words = f"Random picks would need about {saved + gain.labels:,} labels to match these {gain.labels:,}."
-    untimed = [] if details.seconds else ["No times were recorded, so it is not given in hours."]
-    return f"About {_rounded(saved):,} labels{_time(saved, details)}", [
-        f"{words} That is a rough estimate.",
-        *untimed,
-    ]
-
-
 def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
     if not status.unlabeled + status.out:
         return "Nothing is left", ["People have seen every item."]
@@ -98,7 +69,7 @@ def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
     if not (outlook := status.outlook) or outlook.likely_gain is None:
         return "Go on", ["It is too early to say what more labels would bring."]
     gain = f"about {100 * outlook.likely_gain:.1f}" if outlook.likely_gain >= 0.001 else "under 0.1"
-    words = f"Another {outlook.batch:,} labels{_time(outlook.batch, details)} would add {gain} points."
+    words = f"Another {outlook.batch:,} labels{annotators_time(outlook.batch, details)} would add {gain} points."
     if not outlook.stop and outlook.likely_gain < NEGLIGIBLE:
         unsettled = "But the last batch still changed many answers, or the test set is small."
         words += f" {outlook.objection or unsettled}"
@@ -125,11 +96,3 @@ def _attention(status: Status, details: Details) -> tuple[str, list[str]]:
     }
     found = [words for words, applies in concerns.items() if applies]
     return count(len(found), "thing") if found else "Nothing", found
-
-
-def _time(labels: int, details: Details) -> str:
-    return f" ({duration(labels * details.seconds)} of annotators' time)" if details.seconds else ""
-
-
-def _rounded(labels: int) -> int:
-    return int(float(f"{labels:.2g}"))
