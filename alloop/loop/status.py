@@ -17,7 +17,7 @@ from alloop.loop.screening import screening
 from alloop.loop.store import Store
 from alloop.results import Baseline, CurveMark, CurvePoint, OpenBatch, Outlook, Screening, SourceScore, Status
 from alloop.store.names import Arm, Lane, Source
-from alloop.store.schema import CURVE, Gain
+from alloop.store.schema import CURVE
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
 from alloop.tasks.base import Task
 
@@ -39,7 +39,8 @@ def status(store: Store) -> Status:
     annotators, agreement = team(
         snapshot.log, task.labels.likeness, classes=task.has_classes and not task.labels.is_set
     )
-    gain = current_gain(snapshot)
+    model = state.model
+    gain = model.gain if model else None
     return Status(
         task=state.task,
         classes=list(state.classes.values()),
@@ -71,6 +72,9 @@ def status(store: Store) -> Status:
             open_batches, stale, unlabeled, tied, _routed(snapshot), _way_to_pick(snapshot, found)
         ),
         estimate=gain.estimate if gain else None,
+        no_estimate=gain.obstacle if gain else None,
+        figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
+        figures_are_current=_figures_are_current(snapshot),
         notes=[f"{CURVE} is damaged. `alloop retrain` makes it again."] if snapshot.curve_is_damaged else [],
     )
 
@@ -101,10 +105,13 @@ def gain_basis(snapshot: Snapshot) -> str:
     return digest(labels_digest(training), labels_digest(test), len(snapshot.state.segments))
 
 
-def current_gain(snapshot: Snapshot) -> Gain | None:
-    """The last `retrain`'s, unless it was for other labels than today's."""
-    gain = snapshot.state.model.gain if snapshot.state.model else None
-    return gain if gain and gain.basis == gain_basis(snapshot) else None
+def _figures_are_current(snapshot: Snapshot) -> bool:
+    """Whether the last `retrain` saw the training and test labels that there are now."""
+    if (model := snapshot.state.model) is None:
+        return True
+    if snapshot.model_is_stale or model.test_items != len(snapshot.test_items):
+        return False
+    return model.gain is None or model.gain.basis == gain_basis(snapshot)
 
 
 def last_batch_size(snapshot: Snapshot) -> int:

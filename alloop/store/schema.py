@@ -201,6 +201,7 @@ class TrainedModel(BaseModel):
     round: int
     labels: int
     labels_digest: str
+    trained_at: datetime | None = None
     metrics: dict[str, float] = {}
     test_items: int = 0
     changed: float | None = None  # the share of test predictions that the last batch changed

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from datetime import UTC, datetime
 
 import pandas as pd
 
@@ -101,6 +102,7 @@ def retrain(
         round=len(state.rounds),
         labels=len(training),
         labels_digest=labels_digest(training),
+        trained_at=datetime.now(UTC),
         metrics=metrics,
         test_items=len(trials.test),
         changed=changed,
