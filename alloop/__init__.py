@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from alloop import telemetry
 from alloop.errors import AlloopError, UsageError
 
 if TYPE_CHECKING:
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from alloop.project import Project
 
 __all__ = ["AlloopError", "Predictor", "Project", "UsageError"]
+
+# Here, because every command, program and Ray worker runs this before alloop imports any library.
+telemetry.switch_off()
 
 
 def __getattr__(name: str) -> Any:

@@ -143,7 +143,7 @@ def _join(ray: Any, address: str) -> None:
         # On loopback, and without Ray's API server, which looks for a cloud's metadata service even when
         # usage statistics are off.
         with ExitStack() as stack:
-            _set_variables(stack, {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
+            _set_variables(stack, {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
             _set(stack, import_module("ray._private.ray_constants"), "ENABLE_RAY_CLUSTER", False)
             _set(stack, import_module("ray._private.node").Node, "start_api_server", lambda *_, **__: None)
             ray.init(LOCAL, include_dashboard=False, **quiet)

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from alloop import telemetry
 from alloop.models.batching import Sequences
 from alloop.models.text.windows import longest_window
 from alloop.progress import progress
@@ -67,7 +68,7 @@ def load_graph(graph: bytes) -> Callable[[Sequences], NDArray[np.float32]]:
 
 
 def _session(graph: bytes) -> Callable[[Sequences], list[NDArray[np.float32]]]:
-    onnxruntime.disable_telemetry_events()
+    telemetry.switch_off()  # again, since older builds for Windows ignore the variable
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
