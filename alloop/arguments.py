@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
-from alloop.errors import UsageError
+from alloop.errors import UsageError, explaining_os_errors
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -48,7 +48,8 @@ def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Return
         given = _flattened(given) if spec.varargs else given
         named = {name: _plain(value) for name, value in kwargs.items()}
         try:
-            with blaming_unencodable([*given, *named.values(), getattr(instance, "folder", None)]):
+            every = [*given, *named.values(), getattr(instance, "folder", None)]
+            with explaining_os_errors(), blaming_unencodable(every):
                 return validated(instance, *given, **named)
         except ValidationError as error:
             if error.title != method.__qualname__:

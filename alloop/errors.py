@@ -1,5 +1,8 @@
 """The errors that users see. Each message names the cause and the way out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class AlloopError(Exception):
     """A failure that the user can mend. The command line prints it and exits with 1."""
@@ -15,3 +18,15 @@ class PassingError(AlloopError):
 
 class InvalidAnswerError(AlloopError):
     """An answer that is no label of the task, such as an unknown class."""
+
+
+@contextmanager
+def explaining_os_errors() -> Iterator[None]:
+    """What the system refuses, such as room on a full disk, becomes an `AlloopError`."""
+    try:
+        yield
+    except BrokenPipeError:  # whoever was reading the output has left, and needs no message
+        raise
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        raise AlloopError(f"{error.strerror or error}{place}. Mend that, then try again.") from error

@@ -333,6 +333,7 @@ class Project:
         send: bool = False,
         to: FilePath | None = None,
         audit: bool = False,
+        trust: bool = False,
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> Output:
@@ -340,16 +341,19 @@ class Project:
 
         The pool's human share can go to annotators: `send` it to Label Studio, or `to` a file. With `audit`,
         a random draw from the pool or the file goes instead, on which later calls base their promise.
+        A file is certified only by its audit. With `trust`, it is assumed to be like the test set instead.
         """
         from alloop.evaluation.routing.decision import Goal
         from alloop.loop.delivery.route import route
 
         named = _input(file, encoding, sheet)
-        goal = Goal(target_accuracy, human_share, confidence, target_recall)
+        goal = Goal(target_accuracy, human_share, confidence, target_recall, trust)
         if target_recall and score:
             raise UsageError(
                 "`--target-recall` ranks by the positive class's probability. Leave out `--score`."
             )
+        if audit and trust:
+            raise UsageError("`--audit` checks what `--trust` assumes. Choose one of them.")
         if audit and not (send or to):
             raise UsageError("Say where the audit goes: `--to FILE`, or `--send` for Label Studio.")
         if named and (send or to) and not audit:
@@ -389,8 +393,11 @@ class Project:
         with using(self._hardware):
             export_model(Workspace(self._folder), Path(folder))
 
-    def report(self, out: FilePath | None = None, *, text: bool = True) -> results.Reported:
-        """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's."""
+    def report(self, out: FilePath | None = None, *, text: bool = False) -> results.Reported:
+        """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's.
+
+        Only with `text` does it hold any item's text or id, or any annotator's name.
+        """
         from alloop.loop.delivery.reporting import report
 
         path = Path(out) if out else self.folder / REPORT

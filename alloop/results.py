@@ -92,11 +92,15 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class GainEstimate:
-    labels: int  # in training today
+    labels: int  # training labels at the `retrain` that made this estimate
     gain: float  # over the mean random campaign of that size, in the curve's metric
     low: float  # a 95% interval
     high: float
-    random_labels: int | None  # what random would need for today's score; None if too far off to tell
+    random_labels: int | None  # a rough guess at what random needs for this score; None without a gain
+    test_labels: int | None = None  # spent from the pool on measuring; 0 with the user's own test set
+    # A 95% range for the labels saved: what random needs for this score, less `labels` and `test_labels`.
+    saved_low: int | None = None  # may be negative. None in an estimate that was stored without a range
+    saved_high: int | None = None  # None where the range has no upper end
 
 
 @dataclass(frozen=True)
@@ -133,14 +137,26 @@ class SourceScore:
 
 
 @dataclass(frozen=True)
+class AuditFinding:
+    round: int  # the audit's first
+    of: str  # `file` or `pool`
+    asked: int
+    answered: int
+    wrong: int | None  # of those, by the current model. None until a `retrain` has compared them
+    low: float | None  # a 95% interval for the share that is right
+    high: float | None
+
+
+@dataclass(frozen=True)
 class Outlook:
     batch: int
-    likely_gain: float | None  # from another batch of that size; None while the curve is too short
+    likely_gain: float | None  # from another batch of that size; None where the curve cannot tell
     changed: float | None  # the share of test predictions that the last batch changed
     settled: bool
     stop: bool
     advice: str
     objection: str | None = None  # a reason to go on that the score cannot show
+    no_forecast: str | None = None  # why `likely_gain` is None
 
 
 @dataclass(frozen=True)
@@ -183,6 +199,7 @@ class Retrained(Result):
     baseline: Baseline | None = None
     screening: Screening | None = None
     sources: list[SourceScore] = field(default_factory=list)
+    audits: list[AuditFinding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -245,6 +262,17 @@ class Status(Result):
     no_estimate: str | None = None  # why the last `retrain` gave no `estimate`
     figures_from: str | None = None  # the date of that `retrain`, which made the scores, curve and estimate
     figures_are_current: bool = True  # false once training or test labels have changed since then
+    audits: list[AuditFinding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a routing parts items, for `Predictor.predict` to do the same."""
+
+    of: str  # what was routed: a `file` or the `pool`
+    score: str  # `uncertainty`, `positive` under a target of recall, or a strategy's name
+    at_most: float | None  # the highest score of an automatic item. None if there is no limit
+    model: str | None  # identifies the trained model that it holds for
 
 
 @dataclass(frozen=True)
@@ -254,7 +282,7 @@ class Routed(Result):
     target: float | None
     confidence: float
     certified: bool | None  # None where no target was set
-    threshold: float | None  # the highest score of an automatic item
+    threshold: float | None  # the highest score of an automatic item. None under a target of recall
     test_items: int  # independent ones, which the guarantee rests on
     most_errors: int | None  # for the pool: wrong labels in the finished data set
     certifiable: float | None  # after a failure: a lower target that passes
@@ -264,6 +292,9 @@ class Routed(Result):
     basis: str | None = None  # of the promise, if one is made: alloop's `draw`, your `word`, or an `audit`
     audit_items: int | None = None  # about how many `--audit` would draw, where that is offered
     target_recall: float | None = None  # in place of `target`. `most_errors` then counts missed positives
+    assumed: bool = False  # whether the statement rests on `trust`. It is then never `certified`
+    rule: Rule | None = None  # None if no item is automatic
+    audits: list[AuditFinding] = field(default_factory=list)  # of what was routed
 
 
 @dataclass(frozen=True)

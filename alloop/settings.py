@@ -1,5 +1,6 @@
 """`alloop.toml`: what can be set, its checks, and the commented file."""
 
+import csv
 import textwrap
 import tomllib
 from collections.abc import Callable, Mapping
@@ -17,6 +18,13 @@ from alloop.wording import nearest
 SETTINGS_FILE = "alloop.toml"
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _class_names(value: object) -> object:
+    """One string is a row of CSV, so that a name with a comma can be quoted."""
+    if not isinstance(value, str):
+        return value
+    return next(csv.reader([" ".join(value.split())], skipinitialspace=True))
 
 
 def _setting(default: Any, description: str, example: Any = None, **limits: Any) -> Any:
@@ -195,7 +203,9 @@ class RouteSettings(_Section):
 
 class Settings(_Section):
     task: str = _setting(DEFAULT_TASK, "What is annotated. Fixed by `alloop init`.")
-    labels: Names = _setting([], "The classes. Empty: those found in the files.")
+    labels: Annotated[list[str], BeforeValidator(_class_names)] = _setting(
+        [], "The classes. Empty: those found in the files."
+    )
     positive: str | None = _setting(
         None,
         "The class that matters, where each text has one. The model, the picks, the test set and the scores "

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -62,6 +63,12 @@ def assert_offers_an_audit(rows):
     assert rows.attrs["audit_items"] and "`--audit`" in rows.attrs["statement"]
 
 
+def assert_is_assumed(rows):
+    said = rows.attrs
+    assert said["assumed"] and said["certified"] is False and said["basis"] == "word" and said["auto"]
+    assert said["statement"].startswith("Assumed, on your word") and "certif" not in said["statement"]
+
+
 def notes(rows):
     return " ".join(rows.attrs["notes"])
 
@@ -118,19 +125,19 @@ def test_skipped_test_items_count_against_the_promise():
 
 
 def test_a_pool_that_has_grown_unlike_its_test_file_certifies_nothing(own):
-    alike = own.route(target_accuracy=0.9).attrs
-    assert alike["certified"] and alike["basis"] == "word" and "takes your word" in alike["statement"]
+    assert_offers_an_audit(own.route(target_accuracy=0.9))
+    assert_is_assumed(own.route(target_accuracy=0.9, trust=True))
+    assert "Assumed, on your word" in notes(own.export(finished=True))
     own.add(saved(STRANGE[:60], "later.csv"))
-    rows = own.route(target_accuracy=0.9)
+    rows = own.route(target_accuracy=0.9, trust=True)
     assert_offers_an_audit(rows)
     assert "cannot speak for" in rows.attrs["statement"]
 
 
 def test_a_file_with_an_unseen_class_is_certified_only_by_its_audit(ordinary, cli):
-    alike = ordinary.route(saved(KNOWN[1000:], "alike.csv"), target_accuracy=0.9).attrs
-    assert alike["certified"] and alike["basis"] == "word" and "takes your word" in alike["statement"]
+    assert_is_assumed(ordinary.route(saved(KNOWN[1000:], "alike.csv"), target_accuracy=0.9, trust=True))
     saved(pd.concat([KNOWN[1000:1450], STRANGE[:300]]), "new file.csv", labeled=True)
-    assert_offers_an_audit(ordinary.route("new file.csv", target_accuracy=0.9))
+    assert_offers_an_audit(ordinary.route("new file.csv", target_accuracy=0.9, trust=True))
 
     def run(command):
         return cli(*shlex.split(command)[1:]).stdout.partition("Next:")[2].split("`")[1::2]
@@ -188,7 +195,7 @@ def test_an_audit_is_never_trained_on_and_a_second_adds_to_it(own):
     own.route(target_accuracy=0.8, audit=True, to="audit.csv")
     with pytest.raises(AlloopError, match="still open"):
         own.route(target_accuracy=0.8, audit=True, to="other.csv")
-    assert own.route(target_accuracy=0.8).attrs["basis"] == "word"  # nobody has begun it
+    assert own.route(target_accuracy=0.8).attrs["basis"] is None  # nobody has begun it
     first = answer(own, "audit.csv")
     campaign(own, 20)
     assert own.status().model_labels == 320
@@ -253,3 +260,50 @@ def test_an_audit_needs_somewhere_to_go_that_is_not_its_file(own, cli):
     words = ["route", "new.csv", "--target-accuracy", 0.9, "--audit", "-C", own.folder]
     assert "--to FILE" in cli(*words, code=2).stderr
     assert "items are read from" in cli(*words, "--to", "new.csv", code=2).stderr
+
+
+def test_no_file_gets_a_promise_without_its_audit(ordinary):
+    # A tenth of it is new, which a comparison with the test set mostly misses.
+    saved(pd.concat([KNOWN[1000:1450], STRANGE[:50]]), "new.csv")
+    rows = ordinary.route("new.csv", target_accuracy=0.95)
+    assert_offers_an_audit(rows)
+    assert "`--trust`" in rows.attrs["statement"] and not rows.attrs["assumed"]
+    shared = ordinary.route("new.csv", human_share=0.2).attrs
+    assert shared["auto"] and shared["basis"] is None and "at least" not in shared["statement"]
+
+
+def test_a_file_can_be_audited_in_a_project_with_no_test_set():
+    pool = KNOWN[:300]
+    train(project := started("untested", pool, True, test_size=0))
+    assert_offers_an_audit(project.route(saved(KNOWN[1000:1300], "new.csv"), target_accuracy=0.8))
+    project.route("new.csv", target_accuracy=0.8, audit=True, to="audit.csv")
+    answer(project, "audit.csv")
+    assert project.route("new.csv", target_accuracy=0.8).attrs["certified"]
+
+
+def test_what_an_audit_finds_is_shown_everywhere(ordinary, cli):
+    saved(pd.concat([KNOWN[1000:1200], STRANGE[:60]]), "new.csv")
+    ordinary.route("new.csv", target_accuracy=0.95, audit=True, to="audit.csv")
+    assert ordinary.status().audits == []
+    asked = answer(ordinary, "audit.csv", LABELS.mask(LABELS == UNSEEN, "(no class)"))["id"]
+
+    def wrong():
+        return int((ordinary.predict("new.csv").set_index("id")["prediction"][asked] != LABELS[asked]).sum())
+
+    [finding] = ordinary.status().audits
+    assert (finding.of, finding.answered, finding.wrong) == ("file", len(asked), wrong())
+    assert finding.low < 1 - finding.wrong / len(asked) < finding.high < 0.9
+    words = f"the model got {finding.wrong} of {len(asked)} items wrong"
+    for command in (["status"], ["route", "new.csv", "--target-accuracy", 0.95]):
+        assert words in " ".join(cli(*command, "-C", ordinary.folder).stdout.split())
+    page = Path(ordinary.report().html).read_text()
+    assert words in page and "The audit of round 2 found" in page.partition("needs your attention")[2]
+
+    # A later model is judged on the same answers.
+    ordinary.merge_classes(*ordinary.status().classes[:2], into="joined")
+    assert ordinary.status().audits[0].wrong <= finding.wrong
+    campaign(ordinary, 30)
+    assert (
+        ordinary.status().audits[0].wrong
+        == ordinary.route("new.csv", human_share=0).attrs["audits"][0]["wrong"]
+    )

@@ -105,7 +105,7 @@ def test_an_audit_automates_no_stretch_that_is_mostly_wrong(verdicts, kept):
     items, audit = pd.DataFrame({"key": "k", "score": scores}), np.array(list(verdicts)) == "+"
     pool = Population(1000, len(items), 1000, audited=True)  # the target alone would allow them all
     decision = decide(items, Calibration.of(scores, audit), len(audit), Goal(0.9, None, 0.95), pool)
-    assert decision.auto.sum() == kept and decision.certified == bool(kept)
+    assert decision.auto.sum() == kept and decision.met == bool(kept)
 
 
 def test_advice_after_a_failure_comes_true():

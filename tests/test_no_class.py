@@ -42,10 +42,13 @@ def test_they_are_counted_avoided_grouped_and_offered_again(make_project, label_
     odd |= (again := set(more[more.str.startswith("odd")]))
     assert len(again) <= 2
     page = (
-        Path(project.report().html).read_text().partition("Items that fit no class")[2].partition("<h2>")[0]
+        Path(project.report(text=True).html)
+        .read_text()
+        .partition("Items that fit no class")[2]
+        .partition("<h2>")[0]
     )
     assert "watches" in page and "crypto" in page
-    assert "watches" not in Path(project.report(text=False).html).read_text()
+    assert "watches" not in Path(project.report().html).read_text()
 
     assert "no class" not in {doubt.reason for doubt in project.review(dry_run=True).doubts}
     assert "asks again" in " ".join(project.add_classes("spam").notes)

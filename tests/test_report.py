@@ -1,13 +1,11 @@
-from dataclasses import astuple, replace
+from dataclasses import astuple
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from alloop.evaluation.by_class import class_results
-from alloop.report.answers import answers
-from alloop.report.content import Details
-from alloop.results import GainEstimate
 from alloop.settings import Settings
 from alloop.tasks.classification.task import Classification
 
@@ -42,7 +40,7 @@ def test_the_report_in_a_browser(make_project, messages, label_round, open_repor
         label_round(project, 60, rows)
         project.retrain()
 
-    reported = project.report()
+    reported = project.report(text=True)
     assert Path(reported.curve).read_bytes().startswith(b"\x89PNG")
     page = open_report(reported.html)
     assert page.locator(".verdict").inner_text() == project.status().verdict
@@ -74,7 +72,7 @@ def test_the_report_in_a_browser(make_project, messages, label_round, open_repor
     page.emulate_media(media="screen")
     page.set_viewport_size({"width": 1000, "height": 900})
 
-    private = project.report("private.html", text=False)
+    private = project.report("private.html")
     assert "Commonest confusions" in open_report(private.html).locator("h2").all_inner_texts()
     assert "secret " not in Path(private.html).read_text()
 
@@ -104,7 +102,7 @@ def test_class_results_by_hand():
     assert task.metric.breakdown(scored["predicted"], scored)[0].rows[0] == ["b", "a", 3, "x"]
 
 
-def test_after_a_merge_the_page_gives_one_score_and_its_totals_add_up(
+def test_after_a_merge_the_page_dates_the_older_figures_and_its_totals_add_up(
     make_project, messages, label_round, open_report
 ):
     project = make_project(test_size=40)
@@ -122,20 +120,8 @@ def test_after_a_merge_the_page_gives_one_score_and_its_totals_add_up(
     project.merge_classes(*classes[2:], into=classes[1])
     page = open_report(project.report().html)
     words, score = page.locator("body").inner_text(), page.locator(".answer b").first.inner_text().split()[0]
-    assert score != f"{before:.1%}" and f"accuracy {score}" in words and "curve is left out" in words
+    assert score != f"{before:.1%}" and f"accuracy {score}" in words
+    assert f"measured on {date.today()}" in page.locator(".dated").inner_text()
     assert "it is rough" in words and "older than the labels" in words
     rows = page.locator("section:has-text('Where the items stand') td.number").all_inner_texts()
     assert sum(map(int, rows[:-1])) == int(rows[-1]) == 600 and len(rows) == 5
-
-
-@pytest.mark.parametrize(
-    ("gain", "headline"),
-    [
-        ((0.04, 0.01, 0.07, 2200), "About 1,200 labels (2.0 h of annotators' time)"),
-        ((0.02, -0.01, 0.05, 1500), "Not shown yet"),
-        ((-0.03, -0.05, -0.01, 700), "Nothing"),
-    ],
-)
-def test_a_saving_is_claimed_only_where_it_is_shown(trained, gain, headline):
-    status = replace(trained.status(), estimate=GainEstimate(1000, *gain))
-    assert answers(status, Details(None, None, seconds=6))[1].headline == headline

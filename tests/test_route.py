@@ -59,12 +59,15 @@ def test_the_deferral_table_matches_a_count_by_hand(built, truth):
     assert risks[0.5] < risks[1.0]
 
 
-def test_a_new_file_gets_its_target(project, truth, cli, stored):
+def test_a_file_on_trust_gets_its_target_as_an_assumption(project, truth, cli, stored):
     fresh = truth[470:]
     fresh.drop(columns="label").to_csv("new.csv", index=False)
     before = stored(project)
     result = cli(
-        "route", "new.csv", "--target-accuracy", 0.95, "--out", "r.csv", "-C", project.folder, "--json"
+        *["route", "new.csv", "--target-accuracy", 0.95, "--trust", "--out", "r.csv"],
+        "-C",
+        project.folder,
+        "--json",
     )
     rows = pd.read_csv("r.csv", dtype={"id": str})
     auto = rows[rows["route"] == "auto"]
@@ -74,14 +77,16 @@ def test_a_new_file_gets_its_target(project, truth, cli, stored):
     assert auto["uncertainty"].max() <= result.json["threshold"] + 1e-9
     assert len(auto) == result.json["auto"] > 0.3 * len(rows)
     assert "drawn like the test set" in result.json["statement"] and "one look" in result.json["statement"]
+    assert result.json["assumed"] and result.json["certified"] is False
+    assert result.json["statement"].startswith("Assumed") and "certif" not in result.json["statement"]
     assert stored(project) == before
 
 
 def test_a_target_out_of_reach_sends_everything_to_people(project):
-    rows = project.route(target_accuracy=0.999)
+    rows = project.route(target_accuracy=0.999, trust=True)
     assert set(rows["route"]) == {"human"} and rows.attrs["certified"] is False
     assert rows.attrs["more_test_labels"] > 2995 - 400  # the fewest flawless answers that would do
-    assert project.route(target_accuracy=rows.attrs["certifiable"]).attrs["auto"] > 0
+    assert project.route(target_accuracy=rows.attrs["certifiable"], trust=True).attrs["auto"] > 0
     sent = project.route(target_accuracy=0.999, to="all.csv").attrs
     assert f"`alloop withdraw {sent['batch']['round']}`" in " ".join(sent["notes"])
 
@@ -98,7 +103,7 @@ def test_a_fixed_share_takes_the_most_uncertain(project, share, score):
 def test_the_finished_data_set_marks_the_models_labels_and_never_learns_from_them(project, truth, cli):
     with pytest.raises(AlloopError, match="has not been routed"):
         project.export(finished=True)
-    routed = project.route(target_accuracy=0.95, to="batch.csv")
+    routed = project.route(target_accuracy=0.95, trust=True, to="batch.csv")
     batch = pd.read_csv("batch.csv", dtype=str, keep_default_na=False)
     assert set(batch["id"]) == set(routed.loc[routed["route"] == "human", "id"])
     assert f"Left out {len(batch):,} rows" in " ".join(project.export(finished=True).attrs["notes"])
@@ -141,6 +146,7 @@ def test_hard_items_of_the_test_reserve_do_not_join_the_test_set(make_project, l
         (["--human-share", 30], "0.3 for 30%"),
         (["--human-share", 0.3, "--confidence", 1], "--confidence"),
         (["--human-share", 0.3, "--score", "guess"], "no strategy"),
+        (["--human-share", 0.3, "--audit", "--trust"], "Choose one"),
         (["new.csv", "--human-share", 0.3, "--send"], "alloop add"),
     ],
 )
@@ -206,13 +212,13 @@ def test_questions_are_routed_context_by_context():
     project = Project("qa")
     project.init("questions.parquet", test_size=30)
     assert list(project.retrain().deferral.rows[0].kept) == ["exact_match", "f1"]
-    routed = project.route("questions.parquet", human_share=0.2)
+    routed = project.route("questions.parquet", human_share=0.2, trust=True)
     assert routed.attrs["test_items"] == project.export().query("split == 'test'")["context"].nunique() < 15
     assert "group by group" in routed.attrs["statement"] and "F1 of at least 0.5" in routed.attrs["statement"]
 
     homes = pd.DataFrame({"context": [f"Ann has a house in town {n}." for n in range(15) for _ in "ab"]})
     homes.assign(question=["Who has a house?", "Who has a boat?"] * 15).to_csv("homes.csv", index_label="id")
-    unlike = project.route("homes.csv", target_accuracy=0.5).attrs
+    unlike = project.route("homes.csv", target_accuracy=0.5, trust=True).attrs
     assert unlike["auto"] == 0 and "differ in their words" in unlike["statement"] and unlike["audit_items"]
 
     clinical_dialogues(240, seed=0)[90:][["id", "question", "context"]].to_csv("later.csv", index=False)
@@ -279,7 +285,7 @@ def test_uneven_groups_get_no_count_of_errors(make_project, label_round, truth):
 
 
 def test_a_failed_target_leaves_the_earlier_routing(project):
-    project.route(target_accuracy=0.9)
+    project.route(target_accuracy=0.9, trust=True)
     finished = project.export(finished=True)
     assert "stays in place" in " ".join(project.route(target_accuracy=0.999).attrs["notes"])
     assert project.export(finished=True).equals(finished)

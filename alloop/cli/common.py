@@ -14,7 +14,7 @@ import typer
 
 from alloop.arguments import blaming_unencodable, require_utf8
 from alloop.defaults import DEFAULT_TASK
-from alloop.errors import AlloopError, UsageError
+from alloop.errors import AlloopError, UsageError, explaining_os_errors
 from alloop.report.console import named_folder, say, say_next
 from alloop.tasks import task_names
 
@@ -150,21 +150,15 @@ def _explaining_errors(arguments: list[Any], as_json: bool) -> Iterator[None]:
         reconfigure(errors="replace")  # a narrow encoding must not fail a command whose work is done
     try:
         require_utf8(arguments)
-        with blaming_unencodable(arguments):
+        with explaining_os_errors(), blaming_unencodable(arguments):
             yield
-    except BrokenPipeError:
-        raise
     except KeyboardInterrupt:
         say("Stopped. Nothing is lost: run the command again to go on.", stderr=True)
         if as_json:
             print(json.dumps({"error": "Interrupted."}))
         raise typer.Exit(130) from None
-    except (AlloopError, OSError) as error:
-        message = str(error)
-        if isinstance(error, OSError):
-            place = f": {error.filename}" if error.filename else ""
-            message = f"{error.strerror or error}{place}. Mend that, then run the command again."
-        say(f"Error: {message}", "red", stderr=True)
+    except AlloopError as error:
+        say(f"Error: {error}", "red", stderr=True)
         if as_json:
-            print(json.dumps({"error": message}))
+            print(json.dumps({"error": str(error)}))
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None

@@ -1,6 +1,5 @@
 """`init`, `add`, `remove` and `export`."""
 
-import csv
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -79,7 +78,7 @@ def init(
         task=task,
         test=test,
         test_size=test_size,
-        labels=next(csv.reader([" ".join(labels.split())], skipinitialspace=True)) if labels else None,
+        labels=labels or None,
         encoder=encoder,
         seed=seed,
         text_column=text_column or None,

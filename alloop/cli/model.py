@@ -95,10 +95,14 @@ def route(
         bool,
         typer.Option("--audit", help="Send a random audit of the pool or FILE instead, to certify from."),
     ] = False,
+    trust: Annotated[
+        bool,
+        typer.Option("--trust", help="Assume, without an audit, that the items are like the test set."),
+    ] = False,
     encoding: EncodingOption = None,
     sheet: SheetOption = None,
 ) -> None:
-    """Mark each item `auto` or `human`, with a guarantee from the test set or an audit."""
+    """Mark each item `auto` or `human`, with a guarantee from a random draw of those items."""
     from pydantic import TypeAdapter
 
     from alloop.report.terminal import show_routed
@@ -115,6 +119,7 @@ def route(
         send=send,
         to=to,
         audit=audit,
+        trust=trust,
         encoding=encoding,
         sheet=sheet,
     )

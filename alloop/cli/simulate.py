@@ -17,7 +17,12 @@ from alloop.cli.common import (
 from alloop.errors import UsageError
 from alloop.report.console import say
 
-NoTextOption = Annotated[bool, typer.Option("--no-text", help="Leave the items' text out of the report.")]
+TextOption = Annotated[
+    bool,
+    typer.Option(
+        "--text/--no-text", show_default=False, help="Put items' text and annotators' names in the report."
+    ),
+]
 
 
 def simulate(
@@ -45,7 +50,7 @@ def simulate(
     label_column: LabelColumnOption = None,
     encoding: EncodingOption = None,
     sheet: SheetsOption = None,
-    no_text: NoTextOption = False,
+    text: TextOption = False,
 ) -> None:
     """Replay the loop on labelled data, against random.
 
@@ -74,7 +79,7 @@ def simulate(
         encoding=encoding,
         sheet=sheet,
     )
-    reported = Project(simulated.folder, **call.hardware).report(text=not no_text)
+    reported = Project(simulated.folder, **call.hardware).report(text=text)
     call.report(simulated)
     if not call.as_json:
         say()
@@ -86,7 +91,7 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")
     ] = None,
-    no_text: NoTextOption = False,
+    text: TextOption = False,
 ) -> None:
     """Write one self-contained HTML file, and the curve as PNG.
 
@@ -94,4 +99,4 @@ def report(
     """
     from alloop.store.schema import STATE
 
-    call.report(call.project.report(out, text=not no_text), next_step=(call.project.folder / STATE).exists())
+    call.report(call.project.report(out, text=text), next_step=(call.project.folder / STATE).exists())

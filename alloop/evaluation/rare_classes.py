@@ -21,14 +21,13 @@ NAMED = 5
 
 
 def baseline(task: Task, test: Examples, weights: Scores) -> Baseline | None:
-    """None where an answer points into its own text, and so could not be given to all.
-
-    F1 of a positive class is 0 for any other answer, so there the one to beat is that class.
-    """
-    if task.labels.quotes_text:
-        return None
-    value = task.positive or str(pd.Series(weights).groupby(test["value"].to_numpy()).sum().idxmax())
-    return Baseline(value, task.metric.scores([value] * len(test), test, weights))
+    """The scores of always giving one answer, which a model must beat. None where that scores nothing."""
+    if task.labels.quotes_text:  # the only answer that fits every text is that there is none
+        value = task.labels.parse(task.labels.typed_nothing, dict.fromkeys(task.content_columns, ""))
+    else:  # the F1 of a positive class is 0 for any other answer
+        value = task.positive or str(pd.Series(weights).groupby(test["value"].to_numpy()).sum().idxmax())
+    scores = task.metric.scores([value] * len(test), test, weights)
+    return Baseline(value, scores) if any(scores.values()) else None
 
 
 def items_with(task: Task, values: Iterable[str]) -> Counter[str]:

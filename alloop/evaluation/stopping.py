@@ -12,6 +12,7 @@ SETTLED = 0.02  # the share of predictions that a batch may still change
 NEGLIGIBLE = 0.003  # a gain that is not worth a batch
 FEW_TEST_ITEMS = 100
 RECENT = 0.4  # points with at least this share of today's labels show today's slope
+WIDEST_INTERVAL = 0.25  # of a score whose trend is carried on. Any 100 test items of equal weight do better
 
 
 def likely_gain(labels: Sequence[float], scores: Sequence[float], batch: int) -> float | None:
@@ -33,10 +34,18 @@ def outlook(curve: Curve, batch: int, changed: float | None, objection: str | No
         return None
     active = curve[(curve["arm"] == Arm.ACTIVE) & (curve["segment"] == curve["segment"].max())]
     gain = likely_gain(active["labels"].tolist(), active["value"].tolist(), batch)
+    low, high = active[["low", "high"]].iloc[-1]
+    no_forecast = "The curve is too short to show what another batch would bring." if gain is None else None
+    if high - low > WIDEST_INTERVAL:
+        gain = None
+        no_forecast = (
+            f"The test score is known only to lie between {low:.0%} and {high:.0%}, which is too rough to "
+            "show what another batch would bring."
+        )
     settled = changed is not None and changed < SETTLED
     stop = settled and gain is not None and gain < NEGLIGIBLE
     stop = stop and bool(active["test_items"].iloc[-1] >= FEW_TEST_ITEMS) and not objection
-    words = ["It is too early to estimate what another batch would bring."]
+    words = [no_forecast] if no_forecast else []
     if gain is not None:
         points = f"about {100 * gain:.1f}" if gain >= 0.001 else "under 0.1"
         words = [f"Another {batch:,} labels would bring {points} points, estimated from the curve's trend."]
@@ -47,4 +56,4 @@ def outlook(curve: Curve, batch: int, changed: float | None, objection: str | No
         words.append(objection)
     else:
         words.append("This is a good place to stop." if stop else "Go on.")
-    return Outlook(batch, gain, changed, settled, stop, " ".join(words), objection)
+    return Outlook(batch, gain, changed, settled, stop, " ".join(words), objection, no_forecast)

@@ -12,6 +12,7 @@ from alloop.evaluation.stopping import outlook
 from alloop.evaluation.team import team
 from alloop.frames import Curve
 from alloop.hashing import digest
+from alloop.loop.audit_findings import audit_findings
 from alloop.loop.holdout import weights_of_tests
 from alloop.loop.screening import screening
 from alloop.loop.store import Store
@@ -72,6 +73,7 @@ def status(store: Store) -> Status:
             open_batches, stale, unlabeled, tied, _routed(snapshot), _way_to_pick(snapshot, found)
         ),
         estimate=gain.estimate if gain else None,
+        audits=audit_findings(snapshot, task),
         no_estimate=gain.obstacle if gain else None,
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=_figures_are_current(snapshot),
@@ -126,7 +128,7 @@ def current_baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
     if not (stored := snapshot.state.model and snapshot.state.model.baseline):
         return None
     value = task.labels.merge(stored.answer, snapshot.state.class_history.merged)
-    return Baseline(task.labels.display(value, {}), stored.metrics)
+    return Baseline(task.labels.display(value, dict.fromkeys(task.content_columns, "")), stored.metrics)
 
 
 def current_outlook(snapshot: Snapshot, task: Task) -> Outlook | None:
@@ -136,9 +138,8 @@ def current_outlook(snapshot: Snapshot, task: Task) -> Outlook | None:
     )
     objection = reason_to_go_on(task, snapshot.training_items, model.unpredicted if model else [])
     objection = objection or (score_hides(task, model) if model else None)
-    return outlook(
-        snapshot.curve, min(left, last_batch_size(snapshot)), model.changed if model else None, objection
-    )
+    batch, changed = min(left, last_batch_size(snapshot)), model.changed if model else None
+    return outlook(snapshot.curve, batch, changed, objection)
 
 
 def curve_points(curve: Curve) -> list[CurvePoint]:

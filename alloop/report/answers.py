@@ -1,10 +1,12 @@
 """The report's first screen: four questions, answered for someone who knows no statistics."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE
+from alloop.report.audits import finding_in_words
 from alloop.report.content import Details
 from alloop.report.saving import annotators_time, saving
 from alloop.results import Status
@@ -36,7 +38,22 @@ def answers(status: Status, details: Details) -> list[Answer]:
     ]
 
 
+def dated(status: Status) -> str:
+    """Says what the stored figures describe, once labels have changed since."""
+    when = f"on {status.figures_from}" if status.figures_from else "at the last training"
+    return (
+        f"The curve, the gain and the advice were measured {when}, with "
+        f"{count(status.model_labels or 0, 'training label')}. Labels have changed since, and "
+        "`alloop retrain` brings them up to date."
+    )
+
+
 def _quality(status: Status, details: Details) -> tuple[str, list[str]]:
+    headline, words = _test_score(status, details)
+    return headline, [*words, *map(finding_in_words, status.audits)]
+
+
+def _test_score(status: Status, details: Details) -> tuple[str, list[str]]:
     if not details.metrics or not details.interval:
         if status.model_labels is None:
             return "No model yet", ["One is trained once the first labels are in."]
@@ -52,8 +69,8 @@ def _quality(status: Status, details: Details) -> tuple[str, list[str]]:
     words = [f"{meaning} The true figure is probably from {low:.0%} to {high:.0%}."]
     if status.test_labels < FEW_TEST_ITEMS:
         words.append(f"With only {count(status.test_labels, 'test label')}, it is rough.")
-    if (easy := status.baseline and status.baseline.metrics.get(details.metric, 0)) and easy >= score / 2:
-        words.append(f"Always giving one answer scores {easy:.0%}.")
+    if status.baseline and (easy := status.baseline.metrics.get(details.metric, 0)) >= score / 2 and easy:
+        words.append(f"Always answering {status.baseline.answer!r} scores {easy:.0%}.")
     return f"{score:.1%} {'right' if details.metric == 'accuracy' else metric_name(details.metric)}", words
 
 
@@ -67,9 +84,12 @@ def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
             f"{words} A usual target is {USUAL_RECALL:.0%}."
         ]
     if not (outlook := status.outlook) or outlook.likely_gain is None:
-        return "Go on", ["It is too early to say what more labels would bring."]
+        unscored = "There is no curve of test scores yet to show what more labels would bring."
+        return "Go on", [outlook.no_forecast or unscored if outlook else unscored]
     gain = f"about {100 * outlook.likely_gain:.1f}" if outlook.likely_gain >= 0.001 else "under 0.1"
-    words = f"Another {outlook.batch:,} labels{annotators_time(outlook.batch, details)} would add {gain} points."
+    words = (
+        f"Another {outlook.batch:,} labels{annotators_time(outlook.batch, details)} would add {gain} points."
+    )
     if not outlook.stop and outlook.likely_gain < NEGLIGIBLE:
         unsettled = "But the last batch still changed many answers, or the test set is small."
         words += f" {outlook.objection or unsettled}"
@@ -82,7 +102,9 @@ def _attention(status: Status, details: Details) -> tuple[str, list[str]]:
     weak = [each for each in known if (each.f1 or 0) < usual - WEAK]
     unknown, agreement = len(details.classes) - len(known), status.agreement
     answered = status.train_labels + status.test_labels + status.skipped
-    concerns = {
+    concerns: dict[str, object] = {
+        **dict.fromkeys(_worse_in_audits(status, details), True),
+        **dict.fromkeys(_no_better_than_baseline(status, details), True),
         "The model is older than the labels: run `alloop retrain`.": status.model_is_stale
         and status.model_labels,
         f"Weakest: {listing((each.name for each in weak), NAMED)}.": weak,
@@ -96,3 +118,27 @@ def _attention(status: Status, details: Details) -> tuple[str, list[str]]:
     }
     found = [words for words, applies in concerns.items() if applies]
     return count(len(found), "thing") if found else "Nothing", found
+
+
+def _worse_in_audits(status: Status, details: Details) -> Iterator[str]:
+    """The audits in which the model was right clearly less often than on the test set."""
+    tested = 1 - details.deferral.risk_coverage[-1].risk if details.deferral else None
+    for audit in status.audits:
+        if audit.wrong and audit.high is not None and (tested is None or audit.high < tested):
+            beside = "" if tested is None else f", against {1 - tested:.0%} of the test items"
+            yield (
+                f"The audit of round {audit.round} found {audit.wrong / audit.answered:.0%} of the model's "
+                f"answers wrong{beside}."
+            )
+
+
+def _no_better_than_baseline(status: Status, details: Details) -> Iterator[str]:
+    """For a positive class only its F1 counts, since always giving that class has perfect recall."""
+    for name, easy in status.baseline.metrics.items() if status.baseline else ():
+        judged = name == details.metric or not status.screening
+        if status.baseline and judged and easy and (own := status.metrics.get(name, 1)) <= easy:
+            yield (
+                f"The model is no better than always answering {status.baseline.answer!r}: its "
+                f"{metric_name(name)} is {own:.1%} against {easy:.1%}."
+            )
+            return

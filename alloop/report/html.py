@@ -1,6 +1,5 @@
 """The report: one HTML file that needs no network and runs no script, and its curve as PNG."""
 
-import math
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -11,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from alloop.atomic import replacing
 from alloop.report import figures, plots
-from alloop.report.answers import answers
+from alloop.report.answers import answers, dated
 from alloop.report.content import Details
 from alloop.results import Reported, Simulated, Status
 from alloop.tasks.listing import Cell, Listing, Passage
@@ -19,15 +18,9 @@ from alloop.wording import count
 
 
 def project_report(title: str, status: Status, details: Details, out: Path, *, text: bool) -> Reported:
-    # The curve is from the last `retrain`. If the labels have since changed the score, it would give another.
-    outdated = bool(status.curve) and not all(
-        math.isclose(value, details.metrics.get(name, -1), abs_tol=5e-4)
-        for name, value in status.metrics.items()
-    )
-    if outdated:
-        status = replace(
-            status, curve=[], estimate=None, verdict=None, outlook=None, baseline=None, model_is_stale=True
-        )
+    if not text:
+        numbered = [replace(each, name=f"Annotator {n}") for n, each in enumerate(status.annotators, 1)]
+        status = replace(status, annotators=numbered)
     rows: list[list[Cell]] = [
         [labels, *figures.measured_cells(arms)]
         for (_, labels), arms in figures.by_budget(status.curve).items()
@@ -46,12 +39,11 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
     page = {
         "title": title,
         "answers": answers(status, details),
+        "dated": dated(status) if status.curve and not status.figures_are_current else None,
         "verdicts": status.verdict.split("\n\n") if status.verdict else [],
         "screening": found and found.statement,
         "found": found and partial(plots.found_against_read, found),
         "remarks": [
-            *["The curve is left out, since the labels have changed. `alloop retrain` draws it again."]
-            * outdated,
             *([f"Test scores: {figures.scores_in_words(details.metrics)}."] if details.metrics else []),
             *([figures.baseline_in_words(status.baseline)] if status.baseline else []),
             *(
@@ -76,7 +68,7 @@ def simulation_report(simulated: Simulated, details: Details, out: Path, *, text
         "title": "Simulation",
         "verdicts": figures.simulated_verdicts(simulated),
         "remarks": [],
-        **dict.fromkeys(["answers", "screening", "found", "states"]),
+        **dict.fromkeys(["answers", "dated", "screening", "found", "states"]),
         "sources": None,
         "team": None,
         "method": f"The real loop, replayed on labelled data with a simulated annotator, "

@@ -8,6 +8,8 @@ from rich import box
 from rich.table import Column, Table
 
 from alloop import results
+from alloop.report.answers import dated
+from alloop.report.audits import finding_in_words
 from alloop.report.console import console, one_line, say, say_next
 from alloop.report.curve import figure, show_curve
 from alloop.report.figures import (
@@ -143,11 +145,17 @@ def _show_retrained(retrained: results.Retrained) -> None:
     say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
     if retrained.baseline:
         say(baseline_in_words(retrained.baseline))
+    _show_audits(retrained.audits)
     show_screening(retrained.screening)
     show_curve(retrained)
     _show_sources(retrained.sources, retrained.labels, retrained.test_items)
     if retrained.deferral:
         _show_deferral(retrained.deferral)
+
+
+def _show_audits(findings: list[results.AuditFinding]) -> None:
+    for finding in findings:
+        console().print(finding_in_words(finding))
 
 
 def _show_sources(sources: list[results.SourceScore], labels: int | None, tested: int) -> None:
@@ -192,6 +200,7 @@ def show_routed(routed: results.Routed, out: Path | None) -> None:
     say(f"{routed.auto:,} automatic ({share:.1%}), {routed.human:,} for people", "bold")
     if routed.statement:
         console().print(routed.statement)
+    _show_audits(routed.audits)
     if out:
         say(f"Wrote the routes to {out}.")
     if routed.batch:
@@ -287,10 +296,15 @@ def _show_status(status: results.Status) -> None:
         lines["Baseline"] = baseline_in_words(status.baseline)
     for name, line in lines.items():
         say(f"{name:<9}{line}")
+    for finding in status.audits:
+        say(f"{'Audit':<9}{finding_in_words(finding)}")
     if status.annotators:
         say()
         _show_listing(team_listing(status.annotators, status.agreement))
     show_screening(status.screening)
+    if status.curve and not status.figures_are_current:
+        say()
+        console().print(dated(status))
     show_curve(status)
     _show_sources(status.sources, status.model_labels, status.test_labels)
 

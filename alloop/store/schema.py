@@ -5,6 +5,7 @@ from datetime import datetime
 import pyarrow as pa
 from pydantic import BaseModel
 
+from alloop.hashing import digest
 from alloop.results import Baseline, GainEstimate
 from alloop.store.names import Source
 
@@ -25,6 +26,7 @@ SIMULATION = "simulation.json"
 OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, ROUNDS, MODELS, STATE)
 
 CHANCES = "chances.parquet"  # in a round's folder
+AUDITED = "audited.parquet"  # in the model's folder
 LABELED_BY = "labeled_by"  # a column of the finished data set
 
 # The task's content columns and the user's other columns follow these.
@@ -56,12 +58,15 @@ LOG_SCHEMA = pa.schema(
         "suggestion": pa.large_string(),
         "review": pa.bool_(),
         "ground_truth": pa.bool_(),
+        "deletion": pa.large_string(),
+        "form": pa.int32(),
         "answered_at": pa.timestamp("us", "UTC"),
         "recorded_at": pa.timestamp("us", "UTC"),
     }
 )
 
-LATER_COLUMNS = {"ground_truth", "words"}  # null in the parts that were written before they came
+# These are null in the parts that were written before they came.
+LATER_COLUMNS = {"ground_truth", "words", "deletion", "form"}
 
 BATCH_SCHEMA = pa.schema(
     {
@@ -96,6 +101,7 @@ SUGGESTIONS_SCHEMA = pa.schema(
         "confidence": pa.float64(),
     }
 )
+AUDITED_SCHEMA = pa.schema({"key": pa.large_string(), "value": pa.large_string()})
 CHANCES_SCHEMA = pa.schema({"order": pa.float64(), "chance": pa.float64()})
 CURVE_SCHEMA = pa.schema(
     {
@@ -186,6 +192,7 @@ class Mark(BaseModel):
     words: str
     added: list[str] = []  # ids of new classes
     offered: bool = False  # whether `review` has offered the old labels that they may affect
+    stamped: bool = False  # whether every form that has the new classes says so in its answers
 
 
 class Gain(BaseModel):
@@ -202,6 +209,7 @@ class TrainedModel(BaseModel):
     labels: int
     labels_digest: str
     trained_at: datetime | None = None
+    known_classes: list[str] | None = None  # the ids that its training labels say anything about
     metrics: dict[str, float] = {}
     test_items: int = 0
     changed: float | None = None  # the share of test predictions that the last batch changed
@@ -237,12 +245,22 @@ class State(BaseModel):
     form: str = ""  # digest of the form last sent, so that the user's own edits to it are left alone
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
+    routing_classes: list[str] | None = None  # the `known_classes` of the model that made it
     suggested: str = ""  # a digest of the suggestions, if there are any
     audits: list[Audit] = []
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
     listed: dict[str, Listed] = {}  # for each too
+    witnesses: dict[
+        str, dict[str, int]
+    ] = {}  # for each too: a few annotations' digests, and their tasks' ids
     erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
+
+    @property
+    def model_identity(self) -> str | None:
+        """Tells the current model from all others, so that its threshold is applied to no other."""
+        model = self.model
+        return digest(self.uid, model.version, model.labels_digest, model.trained_at) if model else None
 
     @property
     def studio_rounds(self) -> list[Round]:

@@ -32,10 +32,13 @@ class Listing:
     title: str
     columns: list[str]
     rows: list[list[Cell]]
-    quoting: Collection[str] = ()  # the columns that hold items' text, which `--no-text` leaves out
+    quoting: Collection[str] = ()  # the columns that hold items' text, which only `--text` shows
     caption: str = ""
 
     def without_text(self) -> "Listing | None":
+        """None for a table of single items, since an id is often a name, an address or a title."""
+        if "id" in self.columns:
+            return None
         kept = [index for index, name in enumerate(self.columns) if name not in self.quoting]
         rows = [[row[index] for index in kept] for row in self.rows]
         columns = [self.columns[index] for index in kept]

@@ -25,6 +25,7 @@ class Goal:
     human_share: float | None
     confidence: float
     recall: float | None = None
+    trust: bool = False  # whether to take the user's word that the items are like the test set
 
     def __post_init__(self) -> None:
         if [self.target, self.human_share, self.recall].count(None) != 2:
@@ -64,7 +65,7 @@ class Decision:
     threshold: float
     sentences: list[str]
     promises: bool = False
-    certified: bool | None = None
+    met: bool | None = None  # whether the evidence supports the target. None where no target was set
     most_errors: int | None = None
     certifiable: float | None = None
     more_test_labels: int | None = None
@@ -84,8 +85,9 @@ def decide(
     goal: Goal,
     pool: Population | None,
     noun: str = "test item",
+    verb: str = "certified",
 ) -> Decision:
-    """With a `pool`, the items are what is left of it."""
+    """With a `pool`, the items are what is left of it. `verb` says what a target that is met would be."""
     if items.empty:
         return Decision(np.zeros(0, bool), NOTHING, [])
     if goal.target is None:
@@ -97,9 +99,9 @@ def decide(
         # That bound is exact only for an audit. Elsewhere the lower of the two thresholds gives it room.
         # Alone, it would spend the mistakes that are allowed even on items that are nearly all wrong.
         threshold = calibration.useful_threshold(finishing) if pool.audited else min(threshold, finishing)
-    decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], certified=threshold != NOTHING)
-    if not decision.certified:
-        return _failure(decision, calibration, test_labels, goal.target, goal, noun)
+    decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
+    if not decision.met:
+        return _failure(decision, calibration, test_labels, goal.target, goal, noun, verb)
     return _promise(decision, goal.target, calibration, goal, pool, noun)
 
 
@@ -109,8 +111,8 @@ def without_promise(items: Scored, goal: Goal, obstacle: str) -> Decision:
         return Decision(np.zeros(0, bool), NOTHING, [])
     if goal.human_share is not None:
         return replace(_share(items, goal), sentences=[obstacle, "So the accuracy is not known."])
-    sentences = [obstacle, "So nothing is certified, and everything goes to people."]
-    return Decision(np.zeros(len(items), bool), NOTHING, sentences, certified=False)
+    sentences = [obstacle, "So everything goes to people."]
+    return Decision(np.zeros(len(items), bool), NOTHING, sentences, met=False)
 
 
 def _share(items: Scored, goal: Goal) -> Decision:
@@ -169,10 +171,16 @@ def _promise(
 
 
 def _failure(
-    decision: Decision, calibration: Calibration, test_labels: int, target: float, goal: Goal, noun: str
+    decision: Decision,
+    calibration: Calibration,
+    test_labels: int,
+    target: float,
+    goal: Goal,
+    noun: str,
+    verb: str,
 ) -> Decision:
     sentences = [
-        f"{percent(target)} cannot be certified with {percent(goal.confidence)} confidence from "
+        f"{percent(target)} cannot be {verb} with {percent(goal.confidence)} confidence from "
         f"{count(len(calibration), noun)}, so everything goes to people."
     ]
     best = calibration.best_target(target, goal.confidence)

@@ -106,6 +106,11 @@ class Evidence:
     def noun(self) -> str:
         return "audit item" if self.basis == Basis.AUDIT else "test item"
 
+    @property
+    def verb(self) -> str:
+        """What a target is called when this evidence supports it."""
+        return "assumed" if self.basis == Basis.WORD else "certified"
+
     def calibration(self, scores: Scores, right: NDArray[np.bool_]) -> Calibration:
         """Takes a score for each item of `sample`, and a verdict for each of those that has a `value`."""
         verdicts = np.zeros(len(scores), bool)

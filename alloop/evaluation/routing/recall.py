@@ -74,24 +74,26 @@ class Positives:
         return limit if limit >= 0 else NOTHING
 
 
-def decide_recall(items: Scored, positives: Positives, goal: Goal, name: str, noun: str) -> Decision:
+def decide_recall(
+    items: Scored, positives: Positives, goal: Goal, name: str, noun: str, verb: str = "certified"
+) -> Decision:
     if items.empty:
         return Decision(np.zeros(0, bool), NOTHING, [])
     target, sure = goal.recall or 0, f"{percent(goal.confidence)} confidence"
     threshold, drawn = positives.threshold(target, goal.confidence), int(positives.positive.sum())
     threshold = min(threshold, 1)
-    decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], certified=threshold != NOTHING)
+    decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
     sample = (
         f"{count(len(positives.scores), noun)}, of which {drawn:,} {'is' if drawn == 1 else 'are'} {name!r}"
     )
-    if not decision.certified:
+    if not decision.met:
         lower = (
             each / 100
             for each in range(math.ceil(100 * target - 1e-9) - 1, round(100 * LOWEST_TARGET) - 1, -1)
         )
         best = next((each for each in lower if positives.threshold(each, goal.confidence) != NOTHING), None)
         sentences = [
-            f"A recall of {percent(target)} cannot be certified with {sure} from {sample}. So everything "
+            f"A recall of {percent(target)} cannot be {verb} with {sure} from {sample}. So everything "
             "goes to people.",
             f"A target of {percent(best)} can be." if best else "Nor can any lower target down to 50%.",
         ]

@@ -49,11 +49,13 @@ class Audits:
         return len(self._rows) - (self._made[-1].size if self._made else 0)
 
     @property
+    def rounds(self) -> list[int]:
+        return [audit.round for audit in self._made if audit.round]
+
+    @property
     def open_round(self) -> int | None:
-        rounds = self._store.snapshot.having(ItemState.OUT)["round"]
-        return next(
-            (audit.round for audit in self._made if audit.round and (rounds == audit.round).any()), None
-        )
+        out = self._store.snapshot.having(ItemState.OUT)["round"]
+        return next((number for number in self.rounds if (out == number).any()), None)
 
     def evidence(self) -> Evidence | None:
         """From the latest audit that someone has begun to answer."""

@@ -12,6 +12,7 @@ from alloop.files.offsets import without_overlaps
 from alloop.files.write import FORMATS, SHEETS, write_table
 from alloop.frames import Output, among
 from alloop.loop.delivery.outputs import safe_path
+from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
 from alloop.loop.store import labeled_table
 from alloop.store.names import LabeledBy, PickedBy, Route
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
@@ -74,16 +75,26 @@ def _labeled(
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
     notes = []
     if misfits := len(snapshot.having(ItemState.NO_CLASS)):
-        notes.append(f"Left out the {count(misfits, 'item')} that no class fits. `alloop report` shows them.")
-    if finished:
-        labels = pd.concat(
-            [
-                labels.assign(by=LabeledBy.PERSON),
-                _automatic(snapshot).assign(round=0, picked_by=PickedBy.ROUTE, by=LabeledBy.MODEL),
-            ]
+        notes.append(
+            f"Left out the {count(misfits, 'item')} that no class fits. `alloop report --text` shows them."
         )
+    if finished:
+        automatic, late = _automatic(snapshot), unknown_to_routing(snapshot, task)
+        automatic = automatic.assign(
+            value=saying_nothing_of(automatic["value"], late, task),
+            round=0,
+            picked_by=PickedBy.ROUTE,
+            by=LabeledBy.MODEL,
+        )
+        labels = pd.concat([labels.assign(by=LabeledBy.PERSON), automatic])
         if snapshot.state.routing:
             notes.append(f"When the pool was routed: {snapshot.state.routing}")
+        if late and len(automatic):
+            names = listing(name for each, name in task.classes.names.items() if each in late)
+            notes.append(
+                f"The model that routed the pool did not know {names}, so neither its labels nor the promise "
+                "say anything about that. Once it has labels, run `alloop retrain` and route again."
+            )
         answered = labels.index.union(snapshot.having(ItemState.NO_CLASS)["key"].tolist())
         if missing := int((~among(snapshot.pool.rows["key"], answered)).sum()):
             notes.append(f"Left out {count(missing, 'row')} that people have yet to label.")

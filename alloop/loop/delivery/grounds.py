@@ -34,7 +34,7 @@ class Grounds:
 
 
 def find_grounds(
-    snapshot: Snapshot, task: Task, file: UserFile | None, audit: Evidence | None, score: Scorer
+    snapshot: Snapshot, task: Task, file: UserFile | None, audit: Evidence | None, score: Scorer, trust: bool
 ) -> Grounds:
     evidence = _evidence(snapshot, file, audit, task.settings.seed)
     sample = snapshot.with_content(evidence.sample)
@@ -47,7 +47,10 @@ def find_grounds(
     what = "the file" if file else "the pool"
     grouped = evidence.basis != Basis.AUDIT and not evidence.asked["group"].is_unique
     obstacle = None
-    if sample.empty and snapshot.draws:
+    if evidence.basis == Basis.WORD and not trust:
+        drawn_from = "it was not drawn from this file" if file else "it came from a file of yours"
+        obstacle = f"Only an audit can vouch for {what}. The test set cannot, since {drawn_from}."
+    elif sample.empty and snapshot.draws:
         obstacle = "The test labels so far were drawn for being likely positives, and none plainly at random."
     elif sample.empty:
         obstacle = (
@@ -61,9 +64,8 @@ def find_grounds(
         obstacle = _unlike(task, sample, compared, score)
         grouped = grouped or bool(file and _file_groups(task, file).duplicated().any())
         conditions = (
-            f"This takes your word that {what} is drawn like the test set. A check of "
-            f"{count(len(compared[what]), 'item')} against it found no difference, but can miss one, such as "
-            "a tenth of the items being of a new kind. `--audit` needs no one's word."
+            f"A check of {count(len(compared[what]), 'item')} against the test set found no difference, but "
+            "it can miss one, such as a tenth of the items being of a new kind. `--audit` would find that."
         )
     else:
         routed = "the items to route" if evidence.basis == Basis.AUDIT and not file else what

@@ -6,6 +6,7 @@ from alloop.errors import UsageError
 from alloop.evaluation.routing.recall import Positives
 from alloop.frames import Content, Scored
 from alloop.loop.delivery.grounds import Grounds
+from alloop.loop.delivery.rule import positive_scores
 from alloop.loop.scoring import Scorer, require_its_positive, scorer
 from alloop.models.base import Model
 from alloop.store.snapshot import ItemState, Snapshot
@@ -13,8 +14,8 @@ from alloop.tasks.base import Task
 
 
 def positive_scorer(model: Model, task: Task) -> Scorer:
-    """By the probability of the positive class. An item that is predicted to be of it scores above 1."""
-    if (positive := task.positive) is None:
+    """Ranks items by how likely they are to be of the positive class."""
+    if task.positive is None:
         raise UsageError(
             "`--target-recall` is for a positive class, where each item has one class. Set `positive` in "
             "alloop.toml, and run `alloop retrain`."
@@ -23,9 +24,8 @@ def positive_scorer(model: Model, task: Task) -> Scorer:
     plain = scorer(model, task, None)
 
     def score(items: Content) -> Scored:
-        scored, probabilities = plain(items), model.class_probabilities(items, positive)
-        assert probabilities is not None
-        return scored.assign(score=probabilities + (scored["predicted"] == positive))
+        scored = plain(items)
+        return scored.assign(score=positive_scores(model, items, scored["predicted"]))
 
     return score
 

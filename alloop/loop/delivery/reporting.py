@@ -1,10 +1,12 @@
 """`report`, for a project or a simulation."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from alloop.errors import AlloopError
+from alloop.loop.audit_findings import audit_findings
 from alloop.loop.delivery.details import gather
 from alloop.loop.status import status
 from alloop.loop.workspace import Workspace
@@ -28,6 +30,6 @@ def report(folder: Folder, out: Path, *, text: bool) -> Reported:
         return simulation_report(simulated, details, out, text=text)
     workspace = Workspace(folder)
     title = workspace.settings.annotation.title or folder.root.resolve().name
-    return project_report(
-        title, status(workspace), gather(workspace.trials(), workspace.model()), out, text=text
-    )
+    model = workspace.model()
+    current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
+    return project_report(title, current, gather(workspace.trials(), model), out, text=text)

@@ -18,10 +18,12 @@ from alloop.evaluation.routing.recall import audit_size, decide_recall
 from alloop.files.read import Input
 from alloop.frames import Items, Output, Scored, among
 from alloop.hashing import derive_seed
+from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.delivery.audit import Audits
 from alloop.loop.delivery.grounds import Grounds, find_grounds
 from alloop.loop.delivery.outputs import answer_items, for_every_id, model_notes
 from alloop.loop.delivery.recall import positive_scorer, shown_positives
+from alloop.loop.delivery.rule import POSITIVE, UNCERTAINTY, rule_of
 from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
 from alloop.loop.intake.user_files import UserFile, open_file
 from alloop.loop.rounds import sending
@@ -61,11 +63,12 @@ def route(
     file = open_file(named, task) if named else None
     model, audits = workspace.require_model(), Audits(workspace, file)
     score = positive_scorer(model, task) if goal.recall else scorer(model, task, settings.route.score)
-    grounds = None if audit else find_grounds(snapshot, task, file, audits.evidence(), score)
+    grounds = None if audit else find_grounds(snapshot, task, file, audits.evidence(), score, goal.trust)
     if (
         grounds
         and goal.target
         and not snapshot.state.screening
+        and (goal.trust or not file)
         and grounds.evidence.asked.empty
         and snapshot.test_items.empty
     ):
@@ -95,13 +98,16 @@ def route(
         decision, offer = _with_advice(
             snapshot, settings.data.test_size, decision, grounds, goal, audits, size_for
         )
-        if decision.auto.any() and not goal.recall:
+        if decision.auto.any() and not (goal.recall or grounds.obstacle):
             automatic = answers.loc[answers["route"] == Route.AUTO, "predicted"]
             notes += routing_notes(
                 task, grounds.answered, decision.threshold, automatic, grounds.evidence.noun
             )
-        notes += _counted_against(grounds.evidence, audits, of_recall=bool(goal.recall))
-        if grounds.older:
+        if not grounds.obstacle:
+            notes += _counted_against(grounds.evidence, of_recall=bool(goal.recall))
+        if number := audits.open_round:
+            notes.append(f"The audit of round {number} is still open. Pull its answers, and route again.")
+        if grounds.older and not grounds.obstacle:
             notes.append(
                 f"Counted {count(grounds.older, grounds.evidence.noun)} from before a new class as wrong. "
                 "`alloop review --test` asks about test items again."
@@ -109,6 +115,8 @@ def route(
     else:
         assert channel is not None
         batch = audits.send(settings, channel, size_for)
+        with workspace.change() as change:
+            stage_predictions(change, workspace.snapshot, model)
         step = (
             "Once the audit is answered and pulled"
             if batch
@@ -116,16 +124,18 @@ def route(
         )
         sentences = [f"Nothing is routed yet. {step}{',' if batch else ''} route again without `--audit`."]
         decision = Decision(
-            np.zeros(0, bool), NOTHING, sentences, certified=False if goal.human_share is None else None
+            np.zeros(0, bool), NOTHING, sentences, met=False if goal.human_share is None else None
         )
 
     meaning = [task.metric.meaning_of_right] if grounds and decision.sentences else []
-    statement = " ".join(filter(None, [*decision.sentences, *meaning]))
+    assumed = bool(grounds and grounds.evidence.basis == Basis.WORD and decision.promises)
+    word = f"Assumed, on your word that {'the file' if file else 'the pool'} is drawn like the test set."
+    statement = " ".join(filter(None, [word * assumed, *decision.sentences, *meaning]))
     if grounds and not file:
-        notes += _keep(workspace, answers, statement, failed=decision.certified is False)
+        notes += _keep(workspace, answers, statement, failed=decision.met is False)
         if channel:
             batch = _send(workspace, settings, channel, answers[answers["route"] == Route.HUMAN], notes)
-        if batch and decision.certified is False:
+        if batch and decision.met is False:
             notes.append(
                 f"To keep those for a later try, take them back with `alloop withdraw {batch.round}`."
             )
@@ -133,13 +143,15 @@ def route(
     table = for_every_id(
         rows, answers, ["route", *(["score"] if settings.route.score and not goal.recall else [])]
     )
+    ranked_by = POSITIVE if goal.recall else settings.route.score or UNCERTAINTY
+    findings = audit_findings(workspace.snapshot, task, model)
     return table, Routed(
         auto=int((table["route"] == Route.AUTO).sum()),
         human=int((table["route"] == Route.HUMAN).sum()),
         target=goal.target,
         confidence=goal.confidence,
-        certified=decision.certified,
-        threshold=decision.threshold if math.isfinite(decision.threshold) else None,
+        certified=decision.met and not assumed,
+        threshold=decision.threshold if math.isfinite(decision.threshold) and not goal.recall else None,
         test_items=len(grounds.calibration) if grounds and not grounds.obstacle else 0,
         most_errors=decision.most_errors,
         certifiable=decision.certifiable,
@@ -149,6 +161,11 @@ def route(
         basis=str(grounds.evidence.basis) if grounds and decision.promises else None,
         audit_items=offer,
         target_recall=goal.recall,
+        assumed=assumed,
+        rule=rule_of(
+            "file" if file else "pool", ranked_by, decision.threshold, snapshot.state.model_identity
+        ),
+        audits=[finding for finding in findings if finding.round in audits.rounds],
         notes=notes,
     )
 
@@ -190,7 +207,9 @@ def _decide(candidates: Scored, grounds: Grounds, goal: Goal, file: UserFile | N
         return without_promise(candidates, goal, grounds.obstacle)
     evidence = grounds.evidence
     pool = None if file else evidence.population
-    return decide(candidates, grounds.calibration, len(evidence.asked), goal, pool, evidence.noun)
+    return decide(
+        candidates, grounds.calibration, len(evidence.asked), goal, pool, evidence.noun, evidence.verb
+    )
 
 
 def _decide_recall(
@@ -202,7 +221,8 @@ def _decide_recall(
     if grounds.obstacle:
         return grounds, without_promise(candidates, goal, grounds.obstacle)
     positives = shown_positives(snapshot, grounds, positive, of_pool=not file)
-    return grounds, decide_recall(candidates, positives, goal, task.classes.names[positive], evidence.noun)
+    name = task.classes.names[positive]
+    return grounds, decide_recall(candidates, positives, goal, name, evidence.noun, evidence.verb)
 
 
 def _spare_known_mistakes(
@@ -246,10 +266,12 @@ def _with_advice(
     if sentences and in_doubt and audits.drawable and not audits.open_round:
         offer = size_for(audits.drawable)
         sentences.append(f"A random audit of about {count(offer, 'item')} may certify it: {HOW_TO_AUDIT}.")
+    if sentences and evidence.basis == Basis.WORD and not goal.trust and len(evidence.sample):
+        sentences.append("If you know that the items are drawn like the test set, `--trust` assumes so.")
     return replace(decision, sentences=sentences), offer
 
 
-def _counted_against(evidence: Evidence, audits: Audits, *, of_recall: bool) -> list[str]:
+def _counted_against(evidence: Evidence, *, of_recall: bool) -> list[str]:
     notes, states = [], evidence.unanswered["state"]
     if (misfits := states == ItemState.NO_CLASS).any() and not of_recall:
         notes.append(f"Counted {count(int(misfits.sum()), evidence.noun)} that no class fits as wrong.")
@@ -268,8 +290,6 @@ def _counted_against(evidence: Evidence, audits: Audits, *, of_recall: bool) -> 
         )
     if evidence.removed:
         notes.append(f"Counted {count(evidence.removed, f'removed {evidence.noun}')} as wrong.")
-    if number := audits.open_round:
-        notes.append(f"The audit of round {number} is still open. Pull its answers, and route again.")
     return notes
 
 
@@ -295,6 +315,7 @@ def _keep(store: Store, answers: Scored, statement: str, *, failed: bool) -> lis
         return ["The earlier routing stays in place for `export --finished`."] if earlier else []
     with store.change() as change:
         store.state.routing = statement
+        store.state.routing_classes = store.state.model.known_classes if store.state.model else None
         write_parquet(
             to_arrow(answers.assign(value=answers["predicted"]), ROUTING_SCHEMA), change.stage(ROUTING)
         )

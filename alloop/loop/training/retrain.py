@@ -18,6 +18,8 @@ from alloop.evaluation.routing.deferral import deferral
 from alloop.evaluation.sources import scores_on, tested
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, SETTLED
 from alloop.frames import Curve, Items
+from alloop.loop.audit_findings import audit_findings, stage_predictions
+from alloop.loop.late_classes import known_classes
 from alloop.loop.scoring import beside, scorer
 from alloop.loop.screening import screening
 from alloop.loop.status import (
@@ -103,6 +105,7 @@ def retrain(
         labels=len(training),
         labels_digest=labels_digest(training),
         trained_at=datetime.now(UTC),
+        known_classes=known_classes(state, task, training),
         metrics=metrics,
         test_items=len(trials.test),
         changed=changed,
@@ -116,6 +119,7 @@ def retrain(
     )
     with workspace.change(labels=True) as change:
         model.save(change.stage(state.model.folder))
+        stage_predictions(change, workspace.snapshot, model)
         write_parquet(to_arrow(curve, CURVE_SCHEMA), change.stage(CURVE))
         record = state.model.model_dump() | {
             "deferral": asdict(deferred) if deferred else None,
@@ -138,6 +142,7 @@ def retrain(
         outlook=current_outlook(workspace.snapshot, task),
         baseline=current_baseline(workspace.snapshot, task),
         sources=sources(workspace.snapshot, task),
+        audits=audit_findings(workspace.snapshot, task),
         screening=screening(workspace.snapshot, task),
         estimate=gain.estimate if gain else None,
         notes=notes + workspace.learner.notes(),
