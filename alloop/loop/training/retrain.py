@@ -121,7 +121,7 @@ def retrain(
         model.save(change.stage(state.model.folder))
         stage_predictions(change, workspace.snapshot, model)
         write_parquet(to_arrow(curve, CURVE_SCHEMA), change.stage(CURVE))
-        record = state.model.model_dump() | {
+        record = state.model.model_dump(mode="json") | {
             "deferral": asdict(deferred) if deferred else None,
             "settings": workspace.settings.model_dump(),
         }
