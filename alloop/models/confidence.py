@@ -1,0 +1,46 @@
+"""Turns a model's own probability for its answer into the chance that the answer is right."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Probabilities = NDArray[np.float64]
+
+SUREST = 1e-9  # no probability is taken to be closer than this to its limits
+MOST_LOG_POWER, BISECTIONS = 20.0, 45
+
+
+class ConfidenceMap(NamedTuple):
+    """Platt scaling of the probability of the whole answer. The defaults change nothing."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+    floor: float = 0.0
+    """The least probability that a prediction can have: 1/K for the likeliest of K classes."""
+
+    def log_odds(self, own: Probabilities) -> Probabilities:
+        """The log odds of a probability's place between the floor and 1."""
+        place = ((own - self.floor) / (1 - self.floor)).clip(SUREST, 1 - SUREST)
+        return np.asarray(np.log(place) - np.log1p(-place))
+
+    def from_log_odds(self, log_odds: Probabilities) -> Probabilities:
+        return np.asarray(self.floor + (1 - self.floor) * np.exp(-np.logaddexp(0, -log_odds)))
+
+    def confidence(self, own: Probabilities) -> Probabilities:
+        if self == ConfidenceMap():
+            return own
+        return self.from_log_odds(self.slope * self.log_odds(own) + self.intercept)
+
+    def distribution(self, own_NK: Probabilities) -> Probabilities:
+        """Each row at the temperature that gives its likeliest class its `confidence`. The order stays."""
+        if self == ConfidenceMap():
+            return own_NK
+        best_N1 = own_NK.max(1, keepdims=True)
+        ratios_NK, total_N1 = own_NK / best_N1, 1 / self.confidence(best_N1)
+        log_power_N1 = np.zeros_like(best_N1)
+        for step in MOST_LOG_POWER / 2 ** np.arange(1, BISECTIONS + 1):
+            too_flat_N1 = (ratios_NK ** np.exp(log_power_N1)).sum(1, keepdims=True) > total_N1
+            log_power_N1 += np.where(too_flat_N1, step, -step)
+        tempered_NK = ratios_NK ** np.exp(log_power_N1)
+        return np.asarray(tempered_NK / tempered_NK.sum(1, keepdims=True))
