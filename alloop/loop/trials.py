@@ -17,6 +17,7 @@ from alloop.evaluation.weighted_tests import unseen_misses
 from alloop.frames import Examples, Items, Scored
 from alloop.hashing import derive_seed, digest
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
+from alloop.loop.leftovers import trials_folder
 from alloop.loop.training.teaching import taught
 from alloop.models.base import Learner, Model
 from alloop.store.names import Lane, PickedBy
@@ -115,7 +116,7 @@ class Trials:
     def _path(self, items: Items, *scored: str) -> Path:
         imported = (items["picked_by"] == PickedBy.IMPORT).sum()  # a learner may treat those otherwise
         name = digest(self._conditions, labels_digest(items), imported, *scored)
-        return self._cache / "trials" / f"{name}.json"
+        return trials_folder(self._cache, self.snapshot.state) / f"{name}.json"
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -11,17 +11,19 @@ import torch
 class Sequences:
     tokens: Sequence[list[int]]
     types: Sequence[list[int]]  # segment ids; all 0 for a model that has none
+    sources: Sequence[str] = ()  # for the token cache: the `source_of` the item that each was cut from
 
     @classmethod
-    def of(cls, tokens: Sequence[list[int]]) -> "Sequences":
-        return cls(tokens, [[0] * len(each) for each in tokens])
+    def of(cls, tokens: Sequence[list[int]], sources: Sequence[str] = ()) -> "Sequences":
+        return cls(tokens, [[0] * len(each) for each in tokens], sources)
 
     @property
     def lengths(self) -> list[int]:
         return [len(each) for each in self.tokens]
 
     def take(self, rows: Sequence[int]) -> "Sequences":
-        return Sequences([self.tokens[row] for row in rows], [self.types[row] for row in rows])
+        sources = [self.sources[row] for row in rows] if self.sources else []
+        return Sequences([self.tokens[row] for row in rows], [self.types[row] for row in rows], sources)
 
 
 def length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:

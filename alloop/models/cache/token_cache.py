@@ -2,10 +2,15 @@
 
 Once the budget is spent, a window is admitted only when one process has had to compute it twice. So a scan
 of a pool that does not fit pushes nothing out, while training and test items, read again and again, get in.
+
+A file's name starts with a hash of the item that the window was cut from. That is how `remove` finds an
+item's files, whichever encoder and window size made them.
 """
 
 import os
+import re
 import secrets
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,16 +18,38 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from alloop.hashing import digest
 from alloop.models.cache.checked import CHECKSUM_BYTES, checksum
 
+TOKENS = "tokens"  # in the cache
 SUFFIX = ".f16"
 GIGABYTE = 10**9
+_SPACING = re.compile(r"\W+")
+
+
+def source_of(*texts: str) -> str:
+    """Names an item by its letters and digits, since tasks join its texts in different ways."""
+    return digest(_SPACING.sub("", "".join(texts)))
+
+
+def window_keys(made_by: object, windows: Sequence[list[int]], sources: Sequence[str]) -> list[str]:
+    """`made_by` says how the states are computed. `sources` is empty, or has one for each window."""
+    named = zip(sources or [""] * len(windows), windows, strict=True)
+    return [f"{source}-{digest(made_by, *tokens)}" for source, tokens in named]
+
+
+def erase_states(cache: Path, sources: Iterable[str]) -> None:
+    """Delete the files of these items, and any file whose name does not say which item it is from."""
+    erased = {*sources, ""}
+    for path in list((cache / TOKENS).glob(f"*{SUFFIX}")):
+        if path.name.rpartition("-")[0] in erased:
+            path.unlink(missing_ok=True)
 
 
 class TokenCache:
     def __init__(self, cache: Path, budget: int) -> None:
         """`budget` is in bytes, and covers every encoder that uses the `cache` folder."""
-        self.root, self._folder, self._budget = cache, cache / "tokens", budget
+        self.root, self._folder, self._budget = cache, cache / TOKENS, budget
         self._used = 0
         self.turned_away: set[str] = set()
 
@@ -65,7 +92,7 @@ class TokenCache:
         self._shrink_to(self._budget - size)
         self._folder.mkdir(parents=True, exist_ok=True)
         # Not forced onto the disk, which would take longer than the write: the checksum finds a torn file.
-        partial = self._folder / f"{secrets.token_hex(8)}{SUFFIX}"
+        partial = self._path(key + secrets.token_hex(4))
         partial.write_bytes(checksum(payload) + payload)
         partial.replace(self._path(key))
         self._sizes[key] = size

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool2d, pad
 
 from alloop.models.batching import Sequences, length_batches, padded
+from alloop.models.cache.token_cache import source_of
 from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.pooling import Pooler
 from alloop.models.neural.recurrent import BiLstm
@@ -23,6 +24,14 @@ BATCH_TOKENS = 8192
 LSTM_DROPOUT = 0.1
 
 Document = list[list[int]]  # a text's tokens, window by window
+
+
+class CachedDocument(Document):
+    """A document that a transformer reads, with the name that its text has in the token cache."""
+
+    def __init__(self, windows: Document, text: str) -> None:
+        super().__init__(windows)
+        self.source = source_of(text)
 
 
 def tokens_in(document: Document) -> int:
@@ -120,7 +129,10 @@ class PooledTransformer(TextFeatures):
 
     def _batch(self, documents: list[Document]) -> Tensor:
         windows = [window for document in documents for window in document]
-        return self._pool(self._encoder.states(self.top, Sequences.of(windows)), documents)
+        sources = [
+            each.source if isinstance(each, CachedDocument) else "" for each in documents for _ in each
+        ]
+        return self._pool(self._encoder.states(self.top, Sequences.of(windows, sources)), documents)
 
     def _pool(self, states: list[Tensor], documents: list[Document]) -> Tensor:
         tokens = list(map(tokens_in, documents))

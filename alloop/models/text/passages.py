@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alloop.models.cache.token_cache import source_of
 from alloop.models.text.tokens import Tokenise
 
 OVERLAP = 0.25  # of a window
@@ -46,6 +47,7 @@ class Window:
     context_start: int
     positions: NDArray[np.int64]  # in `tokens`: 0, then those that it answers for
     offsets: NDArray[np.int64]  # (len(positions) - 1, 2): their characters in the context
+    source: str  # names the item in the token cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +100,12 @@ class Cutter:
         before = layout.opening + asked[: self.longest_question] + layout.middle
         ids, offsets, visible = self._context(context)
         room = self.size - len(before) - len(layout.closing)
-        windows = []
+        windows, source = [], source_of(question, context)
         for start, end, first, last in spread(len(ids), room, min(int(OVERLAP * self.size), room // 2)):
             owned = first + np.flatnonzero(visible[first:last])
             positions = np.concatenate([[0], owned - start + len(before)])
-            windows.append(
-                Window(before + ids[start:end] + layout.closing, len(before), positions, offsets[owned])
-            )
+            tokens = before + ids[start:end] + layout.closing
+            windows.append(Window(tokens, len(before), positions, offsets[owned], source))
         return Passage(windows)
 
 

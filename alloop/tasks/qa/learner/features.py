@@ -108,4 +108,4 @@ def _sequences(windows: Sequence[Window], context_type: int) -> Sequences:
         [0] * window.context_start + [context_type] * (len(window.tokens) - window.context_start)
         for window in windows
     ]
-    return Sequences([window.tokens for window in windows], types)
+    return Sequences([window.tokens for window in windows], types, [window.source for window in windows])

@@ -1,0 +1,83 @@
+"""What caches hold of items that `remove` erases. See docs/erasing.md."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from alloop.errors import AlloopError
+from alloop.frames import Content, among
+from alloop.hashing import digest
+from alloop.loop.store import Store
+from alloop.models.cache.token_cache import erase_states, source_of
+from alloop.models.cache.vector_cache import erase_vectors
+from alloop.settings import ModelSettings
+from alloop.store.schema import ROUNDS, State
+from alloop.store.snapshot import Snapshot
+
+
+def trials_folder(cache: Path, state: State) -> Path:
+    """Each project has its own, so that a removal can delete them and leave those of the others."""
+    return cache / "trials" / digest(state.uid)
+
+
+def content_of(snapshot: Snapshot, keys: Sequence[str]) -> Content:
+    """The texts of every copy of these items, since copies can differ in spacing."""
+    rows = snapshot.pool.rows
+    return snapshot.with_content(rows.loc[among(rows["key"], keys), []])
+
+
+def clear_caches(store: Store, content: Content) -> list[str]:
+    """Erase these items' features, and the results of models that may have learned from them.
+
+    Returns a note for each cache outside the project that could not be changed.
+    """
+    items = list(content.itertuples(index=False, name=None))
+    # A pair's texts are encoded one by one, and `search` encodes an item's texts as lines of one.
+    texts = {text for item in items for text in [*item, "\n".join(item)]}
+    notes = []
+    for cache in _caches(store):
+        try:
+            # Two removals that rewrote one shard at once would each put the other's item back.
+            with FileLock(cache / "erase.lock"):
+                erase_vectors(cache, texts)
+            erase_states(cache, map(source_of, texts))
+            _erase_trials(trials_folder(cache, store.state))
+        except OSError as error:
+            fault = f"The cache {cache} cannot be cleared of the removed items ({error.strerror})."
+            if cache.is_relative_to(store.folder.root.resolve()):
+                raise AlloopError(f"{fault} Delete that folder, and run the command again.") from None
+            notes.append(f"{fault} Have its owner delete that folder, which loses nothing but time.")
+    return notes
+
+
+@contextmanager
+def clearing_afterwards(store: Store) -> Iterator[None]:
+    """For a command that takes no lock. It goes on reading, and caching, items that are removed meanwhile."""
+    try:
+        yield
+    finally:
+        now = Store(store.folder)
+        if now.state.removals != store.state.removals:
+            keys = store.snapshot.pool.rows["key"]
+            gone = keys[~among(keys, now.snapshot.pool.rows["key"])]
+            clear_caches(store, content_of(store.snapshot, gone.tolist()))
+
+
+def _caches(store: Store) -> list[Path]:
+    """The cache of today's settings, the default one, and any other that a round or a training recorded."""
+    root, names = store.folder.root, {store.settings.model.cache, ModelSettings().cache}
+    for path in (root / ROUNDS).glob("*/*.json"):
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged record
+            record = json.loads(path.read_bytes())
+            names.add(str(record.get("settings", record)["model"]["cache"]))
+    return sorted(filter(Path.is_dir, {(root / Path(name).expanduser()).resolve() for name in names}))
+
+
+def _erase_trials(folder: Path) -> None:
+    """This project's, and those from before each project had a folder. Partial files match too."""
+    pattern = "*" + "[0-9a-f]" * 16 + ".json*"
+    for path in [*folder.glob(pattern), *folder.parent.glob(pattern)]:
+        path.unlink(missing_ok=True)
