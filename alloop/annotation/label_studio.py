@@ -2,25 +2,35 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import accumulate, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from alloop.annotation import witnesses
 from alloop.annotation.base import Channel, Collected
-from alloop.annotation.studio_form import replace_form
+from alloop.annotation.studio_form import replace_form, stamped
 from alloop.errors import AlloopError, InvalidAnswerError
-from alloop.files.exports.studio_annotations import REJECTED, is_ground_truth, is_rejected
+from alloop.files.exports.studio_annotations import (
+    COPIED,
+    REJECTED,
+    form_of,
+    is_copied,
+    is_ground_truth,
+    is_rejected,
+)
 from alloop.frames import Batch, Items, among
 from alloop.hashing import digest
 from alloop.models.base import Model
 from alloop.progress import progress
-from alloop.store.log import Entry, Event, latest_entries
+from alloop.store.deletions import are_many
+from alloop.store.log import Deletion, Entry, Event, latest_entries, unrecorded
 from alloop.store.names import Source
 from alloop.store.schema import Listed, Round, State, StudioLink
 from alloop.store.snapshot import Snapshot, key_and_round
+from alloop.studio.characters import sendable
 from alloop.studio.client import ANNOTATION_FIELDS, LOCAL, Client, Record
 from alloop.studio.connection import TRIES
 from alloop.studio.failures import RAISE_THE_LIMIT, BusyError, TooLargeError
@@ -37,6 +47,15 @@ SETTLE_SECONDS = 3.0
 MODEL_VERSION = "alloop"
 
 
+class _Reading(NamedTuple):
+    """How a project stood when it was collected. It is stored once its entries are in the log."""
+
+    stood: str
+    listed: Listed | None
+    witnesses: dict[str, int]
+    tasks: list[Record]
+
+
 class LabelStudioChannel(Channel):
     name = Source.LABEL_STUDIO
 
@@ -48,7 +67,7 @@ class LabelStudioChannel(Channel):
         self._load_model = load_model
         self._title = title[:50].strip().ljust(3, "_")
         self.client = client
-        self._collected: dict[StudioLink, tuple[str, Listed | None, list[Record]]] = {}  # as it stood
+        self._collected: dict[StudioLink, _Reading] = {}
         self.begun: set[tuple[str, int]] = set()  # key and round of withdrawn tasks that a draft has kept
 
     def check(self, snapshot: Snapshot) -> None:
@@ -61,8 +80,9 @@ class LabelStudioChannel(Channel):
         # A run that was cut off may have made the project without recording it.
         marker = f"Managed by alloop ({state.uid})."
         if not (link := link or self.client.find_project(marker)):
-            link = self.client.create_project(self._title, marker, *self._shown())
-            state.form = digest(*self._shown(), link)
+            form, instructions = self._shown()
+            link = self.client.create_project(self._title, marker, stamped(form, self.task), instructions)
+            state.form = digest(form, instructions, link)
         self._update_form(link, state)
         self._erase(state)  # before an item that was removed and added again gets a new task
         return link
@@ -88,12 +108,15 @@ class LabelStudioChannel(Channel):
             self._update_form(links[-1], state)
         self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
+        # The server offers a task again once its annotation is deleted, which a kept label makes needless.
+        kept = latest_entries(snapshot.log).loc[lambda entries: entries["deletion"] == Deletion.KEPT]
+        needless = withdrawn | set(key_and_round(kept))
         while self._collected:
-            link, (stood, listed, tasks) = self._collected.popitem()
-            spare = {task["id"] for task in tasks if _identity(task) in withdrawn and not _touched(task)}
+            link, (stood, listed, chosen, tasks) = self._collected.popitem()
+            spare = {task["id"] for task in tasks if _identity(task) in needless and not _touched(task)}
             self.client.delete_tasks(link, sorted(spare), unless_answered=True)
             self.begun |= withdrawn & {_identity(task) for task in tasks if task["draft_exists"]}
-            state.pulled[_link_name(link)] = stood
+            state.pulled[_link_name(link)], state.witnesses[_link_name(link)] = stood, chosen
             if listed:
                 state.listed[_link_name(link)] = listed
 
@@ -147,8 +170,7 @@ class LabelStudioChannel(Channel):
         return [list(dict.fromkeys(offers.get(key, [])))[:most] for key in items["key"]]
 
     def _task(self, item: Item, likeliest: list[str], number: int) -> Record:
-        # The browser drops a NUL, which would shift every later offset.
-        content = {name: item[name].replace("\0", "\ufffd") for name in self.task.content_columns}
+        content = {name: sendable(item[name]) for name in self.task.content_columns}
         details = "\n".join(
             f"{name}: {cell}" for name, cell in item["shown"].items() if cell not in (None, "")
         )
@@ -237,8 +259,7 @@ class LabelStudioChannel(Channel):
         self, link: StudioLink, snapshot: Snapshot, out: Items, collected: Collected
     ) -> None:
         if (answer_count := self.client.answer_count(link)) is None:
-            for item in out.to_dict("records"):
-                collected.entries.append(self.entry(item, Event.WITHDRAW, f"{item['round']}/{item['key']}"))
+            collected.entries += self._unanswered(out.to_dict("records"), Event.WITHDRAW)
             if len(out):
                 collected.notes.append(
                     f"Project {link.project_id} is gone from Label Studio. The labels already pulled are "
@@ -251,11 +272,16 @@ class LabelStudioChannel(Channel):
         sign, until = self.client.activity(link)
         stood = digest(answer_count, sign, state.classes, state.rounds, withdrawals)
         stood = digest(stood, ANNOTATION_FIELDS)  # a pull that asked for fewer may have missed something
-        if state.pulled.get(_link_name(link)) == stood:
+        remembered = state.witnesses.get(_link_name(link), {})
+        intact = witnesses.confirm(
+            remembered, self.client.annotations_of(link, sorted({*remembered.values()}))
+        )
+        if state.pulled.get(_link_name(link)) == stood and intact is not None:
             return
+        last = None if intact is None else state.listed.get(_link_name(link))
         basis = digest(state.classes, ANNOTATION_FIELDS)
         with progress("Pulling"):
-            listed = self._news(link, state.listed.get(_link_name(link)), basis, out)
+            listed = self._news(link, last, basis, out)
         known = snapshot.items[snapshot.items["key"].isin([str(task["data"].get("key")) for task in listed])]
         items = {i["key"]: i for i in snapshot.with_content(known).to_dict("records")}
         tasks = {_task_ref(link, task): task for task in listed if str(task["data"].get("key")) in items}
@@ -276,17 +302,53 @@ class LabelStudioChannel(Channel):
                 f"{count(len(invalid), 'annotation')} cannot be trained on. "
                 f"The first is for id {invalid[0].id!r}: {invalid[0].label}"
             )
-        discarded = out[~key_and_round(out).isin(list(map(_identity, tasks.values())))].to_dict("records")
-        collected.entries += [self.entry(i, Event.DISCARD, f"{i['round']}/{i['key']}") for i in discarded]
-        if discarded:
-            collected.notes.append(
-                f"{count(len(discarded), 'task')} deleted unanswered will count as skipped."
-            )
-        self._collected[link] = (
+        self._collect_copies(snapshot, answers, out, collected)
+        self._collect_deleted_tasks(snapshot, list(tasks.values()), out, collected)
+        self._collected[link] = _Reading(
             stood,
             Listed(until=until, basis=basis) if until else None,
+            witnesses.choose(list(tasks.values()), intact or {}),
             self._delete_twins(link, list(tasks.values())),
         )
+
+    def _collect_copies(
+        self, snapshot: Snapshot, answers: list[Entry], out: Items, collected: Collected
+    ) -> None:
+        """The server offers nobody a task that holds a copy, so its item goes back to the pool."""
+        if not (copies := [entry for entry in answers if entry.event == Event.COPY]):
+            return
+        new = unrecorded(copies, snapshot.log)
+        answered = {(entry.key, entry.round) for entry in answers if entry.event != Event.COPY}
+        # An item has no label left either if an earlier pull took its copy for one.
+        logged = set(snapshot.log.loc[among(snapshot.log["ref"], [entry.ref for entry in new]), "ref"])
+        waiting = {*key_and_round(out), *((entry.key, entry.round) for entry in new if entry.ref in logged)}
+        waiting -= answered
+        stranded = {(e.key, e.round): vars(e) for e in copies if (e.key, e.round) in waiting}
+        collected.entries += self._unanswered(stranded.values(), Event.WITHDRAW)
+        if new:
+            collected.notes.append(
+                f"Left out {count(len(new), 'annotation')} that Label Studio copied from predictions or from "
+                f"other annotations, and returned {count(len(stranded), 'item')} to the pool. A copy counts "
+                "once a person opens and updates it."
+            )
+
+    def _collect_deleted_tasks(
+        self, snapshot: Snapshot, tasks: list[Record], out: Items, collected: Collected
+    ) -> None:
+        """Deleting a few open tasks passes them over. Deleting many says nothing about their items."""
+        deleted = out[~key_and_round(out).isin(list(map(_identity, tasks)))]
+        if len(deleted):
+            many = are_many(len(deleted), int(snapshot.batches["round"].isin(deleted["round"]).sum()))
+            event, fate = (
+                (Event.WITHDRAW, "went back to the pool")
+                if many
+                else (Event.DISCARD, "will count as skipped")
+            )
+            collected.entries += self._unanswered(deleted.to_dict("records"), event)
+            collected.notes.append(f"{count(len(deleted), 'task')} deleted unanswered {fate}.")
+
+    def _unanswered(self, items: Iterable[Item], event: Event) -> list[Entry]:
+        return [self.entry(item, event, f"{item['round']}/{item['key']}") for item in items]
 
     def _news(self, link: StudioLink, last: Listed | None, basis: str, out: Items) -> list[Record]:
         """The tasks that are open or have changed. Only a full list can show that one was deleted."""
@@ -308,9 +370,12 @@ class LabelStudioChannel(Channel):
         # A skipped task's result still holds the pre-annotation, which is the model's own guess.
         if annotation["was_cancelled"]:
             return self.entry(item, Event.SKIP, ref, **details)
+        if is_copied(annotation, own_task=True):
+            return self.entry(item, Event.COPY, ref, label=COPIED, answered_at=details["answered_at"])
         if is_rejected(annotation):
             return self.entry(item, Event.INVALID, ref, label=REJECTED, **details)
         details["ground_truth"] = is_ground_truth(annotation)
+        details["form"] = form_of(result) if self.task.labels.is_set else None
         try:
             value = self.task.form.from_result(result, item)
         except InvalidAnswerError as error:

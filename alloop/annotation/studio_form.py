@@ -1,8 +1,10 @@
 """Changing the form of a Label Studio project in which people are at work."""
 
+import re
 from contextlib import suppress
 
 from alloop.errors import InvalidAnswerError
+from alloop.files.exports.studio_annotations import STAMP
 from alloop.hashing import digest
 from alloop.progress import progress
 from alloop.store.schema import StudioLink
@@ -16,7 +18,7 @@ def replace_form(client: Client, link: StudioLink, task: Task, instructions: str
     """`sent` is the digest of the form last sent. Returns notes. No annotation or draft is rewritten."""
     notes: list[str] = []
     last = client.form(link)
-    form = task.form.config(last, notes)
+    form = stamped(task.form.config(last, notes), task, last)
     if STYLED not in last and digest(last, instructions, link) != sent:
         # It is alloop that has changed, so the user had no cause to keep a copy.
         form += f"\n<!-- The form before:\n{last.replace('--', '&#45;&#45;')}\n-->"
@@ -27,6 +29,22 @@ def replace_form(client: Client, link: StudioLink, task: Task, instructions: str
     client.update_form(link, form, instructions)
     _renew_offers(client, link, task)
     return notes
+
+
+def stamped(form: str, task: Task, last: str = "") -> str:
+    """A set's form with an unseen number, which the editor adds to every answer that it submits or updates.
+
+    A page keeps its form until it is reloaded, so only this tells which classes the annotator was offered.
+    """
+    if not task.labels.is_set:
+        return form
+    newest = f"{STAMP}{task.classes.last_id}"
+    # The server refuses a form that lacks a control which some annotation has used.
+    older = [name for name in re.findall(rf'<Number name="({STAMP}\d+)"', last) if name != newest]
+    numbers = [f'<Number name="{name}" toName="text"/>' for name in older]
+    numbers.append(f'<Number name="{newest}" toName="text" defaultValue="1"/>')
+    inside, end, _ = form.rpartition("</View>")
+    return f'{inside}<View style="display: none">{"".join(numbers)}</View>\n{end}'
 
 
 def _renew_offers(client: Client, link: StudioLink, task: Task) -> None:

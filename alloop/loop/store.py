@@ -95,6 +95,7 @@ class Store:
         if self.snapshot.items["state"].isin([ItemState.LABELED, ItemState.NO_CLASS]).any() or (
             self.task.labels.is_set and (rounds or len(self.snapshot.log))
         ):
+            at = at or datetime.now(UTC)
             self.state.marks.append(
-                Mark(labels=labels, at=at or datetime.now(UTC), rounds=rounds, words=words, added=added or [])
+                Mark(labels=labels, at=at, rounds=rounds, words=words, added=added or [], stamped=True)
             )

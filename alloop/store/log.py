@@ -38,6 +38,16 @@ class Event(StrEnum):
     DELETE = "delete"  # the annotation with this ref was taken back, or rejected in an export
     DISCARD = "discard"  # the task was deleted unanswered
     WITHDRAW = "withdraw"  # the item went back to the pool unanswered
+    COPY = "copy"  # Label Studio copied it from a prediction or another annotation, so it is nobody's answer
+
+
+class Deletion(StrEnum):
+    """What was made of a pulled label's deletion in Label Studio. `deletions.py` has the rule."""
+
+    CORRECTION = "correction"  # one of a few, so the label was dropped
+    HELD = "held"  # one of many, so the label stands until the user decides
+    ACCEPTED = "accepted"  # the user had the label dropped
+    KEPT = "kept"  # the user kept the label
 
 
 PASSED_OVER = [Event.SKIP, Event.EMPTY, Event.INVALID, Event.DISCARD]
@@ -61,6 +71,8 @@ class Entry:
     answered_at: datetime | None = None
     review: bool = False
     ground_truth: bool = False  # as marked in Label Studio
+    deletion: Deletion | None = None
+    form: int | None = None  # for a set: the highest class id on the annotator's page, or 0 if unstamped
 
 
 def entries_table(entries: Sequence[Entry]) -> pa.Table:
@@ -100,8 +112,15 @@ def unrecorded(entries: Iterable[Entry], log: Log) -> list[Entry]:
 def never_recorded(entries: Iterable[Entry], log: Log) -> list[Entry]:
     """For a source with no times, in which an answer that was replaced is the sign of an older copy."""
     said = log[["source", "ref", "event", "value"]].fillna("").assign(marked=_marked(log, "ground_truth"))
+    said = said.assign(form=log["form"].fillna(0))
+    # A label that outlived its annotation is news again if the annotation comes back.
+    said = said[(log["event"] != Event.LABEL) | log["deletion"].isna()]
     known = set(said.itertuples(index=False, name=None))
-    return [e for e in entries if (e.source, e.ref, e.event, e.value or "", e.ground_truth) not in known]
+    return [
+        e
+        for e in entries
+        if (e.source, e.ref, e.event, e.value or "", e.ground_truth, e.form or 0) not in known
+    ]
 
 
 def _marked(log: Log, column: str) -> NDArray[np.bool_]:
@@ -188,16 +207,19 @@ def as_said(values: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) -> "pd.Series[str]":
-    """What to put after each entry's value, for the classes that were added once it had been given."""
+    """What to put after each entry's value, for the classes that its annotator was not offered."""
     unknown, at = pd.Series("", log.index, dtype="str"), log["answered_at"].fillna(log["recorded_at"])
-    in_sheet = log["source"] == Source.FILE
+    in_sheet, form = log["source"] == Source.FILE, log["form"]
     for mark in marks:
         for class_id in mark.added:
-            # A sheet that was out at the time knows of the class only if someone used it there.
-            used = log["unmerged"].str.contains(rf"(?:^|[ :]){class_id}(?: |$)", na=False)
-            was_out = in_sheet & (log["round"] <= mark.rounds) & ~log["round"].isin(log.loc[used, "round"])
+            # In a sheet that was out at the time, a person knows of the class from their first use of it.
+            used = in_sheet & log["unmerged"].str.contains(rf"(?:^|[ :]){class_id}(?: |$)", na=False)
+            learned = used.groupby([log["round"], log["annotator"].fillna("")]).cummax()
+            old_sheet = in_sheet & (log["round"] <= mark.rounds) & ~learned
+            # A page shows the form that it was loaded with.
+            old_page = (form < int(class_id)) & ((form > 0) | mark.stamped)
             unknown = unknown.mask(
-                (at < mark.at) | was_out, unknown + UNKNOWN + merged.get(class_id, class_id)
+                (at < mark.at) | old_sheet | old_page, unknown + UNKNOWN + merged.get(class_id, class_id)
             )
     return unknown
 

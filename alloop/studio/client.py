@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from itertools import count
@@ -13,6 +14,7 @@ from label_studio_sdk.core.api_error import ApiError
 
 from alloop.errors import AlloopError, PassingError
 from alloop.store.schema import StudioLink
+from alloop.studio.characters import sendable, sendable_form
 from alloop.studio.connection import Connection, telling_of_delay
 from alloop.studio.failures import AGAIN, NotFoundError, not_label_studio, token_refused
 from alloop.studio.server import LOCAL, Server, find_server, local_server
@@ -25,12 +27,14 @@ Record = dict[str, Any]
 Condition = tuple[str, str, int | datetime]
 
 PAGE = 1000
+IDS_IN_ADDRESS = 200  # about 2 kB, which any proxy passes
 LONGEST_WRITE = timedelta(seconds=120)  # a task's time is taken before the server waits for its database
 # `drafts` would hold only those of the token's owner. `draft_exists` covers everyone.
 FIELDS = "id,data,annotations,draft_exists,overlap"
 # The server cuts annotations down to the same list of names.
 ANNOTATION_FIELDS = (
-    "result,was_cancelled,completed_by,lead_time,created_at,updated_at,ground_truth,last_action,reviews"
+    "result,was_cancelled,completed_by,lead_time,created_at,updated_at,ground_truth,last_action,reviews,"
+    "parent_prediction,parent_annotation,updated_by,import_id"
 )
 # Its other counts take most of a second among 50,000 tasks.
 PROJECT_FIELDS = "id,created_at,task_number,total_annotations_number,skipped_annotations_number"
@@ -126,7 +130,7 @@ class Client:
 
     def create_project(self, title: str, description: str, form: str, instructions: str) -> StudioLink:
         project: Any = self.sdk.projects.create(
-            title=title,
+            title=sendable(title),
             description=description,
             enable_empty_annotation=False,
             **_shown(form, instructions),
@@ -154,7 +158,7 @@ class Client:
     def import_tasks(self, link: StudioLink, tasks: list[Record]) -> None:
         """In one request, which is never repeated."""
         url = f"{self.server.url}/api/projects/{link.project_id}/import"
-        answer = self._http.post(url, json=tasks, headers=self.sdk.get_auth_headers()).json()
+        answer = self._http.post(url, json=sendable(tasks), headers=self.sdk.get_auth_headers()).json()
         # Editions other than Community import in the background.
         if isinstance(answer, dict) and answer.get("import") is not None:
             self._await_import(link, answer["import"])
@@ -189,6 +193,14 @@ class Client:
         )
         changed = self._listed(link, [("updated_at", "greater", moment)])
         return list({task["id"]: task for task in unanswered + changed}.values())
+
+    def annotations_of(self, link: StudioLink, ids: Sequence[int]) -> list[Record]:
+        """Those of these tasks that still exist, with only their `id` and `annotations`."""
+        tasks: list[Record] = []
+        for start in range(0, len(ids), IDS_IN_ADDRESS):
+            chosen = {"all": False, "included": ids[start : start + IDS_IN_ADDRESS]}
+            tasks += self._page(link, {"selectedItems": chosen}, "id,annotations", IDS_IN_ADDRESS)["tasks"]
+        return tasks
 
     def _listed(self, link: StudioLink, conditions: list[Condition]) -> list[Record]:
         tasks: list[Record] = []
@@ -244,22 +256,22 @@ class Client:
         self.sdk.tasks.update(str(task_id), overlap=annotators, is_labeled=False)
 
     def update_data(self, task_id: int, data: Record) -> None:
-        self.sdk.tasks.update(str(task_id), data=data)
+        self.sdk.tasks.update(str(task_id), data=sendable(data))
 
     def predictions(self, link: StudioLink) -> list[Record]:
         listed = self.sdk.predictions.list(project=link.project_id)
         return [{"id": p.id, "task": p.task, "result": p.result} for p in listed]
 
     def update_prediction(self, prediction_id: int, result: list[Record]) -> None:
-        self.sdk.predictions.update(prediction_id, result=result)
+        self.sdk.predictions.update(prediction_id, result=sendable(result))
 
     def annotate(self, task_id: int, result: list[Record]) -> None:
-        self.sdk.annotations.create(task_id, result=result)
+        self.sdk.annotations.create(task_id, result=sendable(result))
 
 
 def _shown(form: str, instructions: str) -> Record:
-    page = as_html(instructions)
-    return {"label_config": form, "expert_instruction": page, "show_instruction": bool(page)}
+    page = sendable(as_html(instructions))
+    return {"label_config": sendable_form(form), "expert_instruction": page, "show_instruction": bool(page)}
 
 
 def _created(project: Record) -> datetime:

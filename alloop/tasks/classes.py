@@ -14,6 +14,8 @@ from alloop.wording import fold, listing, nearest
 MAX_CLASSES = 2000
 NO_CLASS_NAME = "(no class)"
 YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+# A form is XML, which cannot hold these. Control characters have Unicode's pictures of them instead.
+_STAND_INS = {code: 0x2400 + code for code in range(32)} | {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
 
 
 class Classes:
@@ -27,6 +29,7 @@ class Classes:
 
     def _index(self) -> None:
         self._exact = self.history.former | {name: class_id for class_id, name in self.names.items()}
+        self._exact = {_in_form(name): class_id for name, class_id in self._exact.items()} | self._exact
         self._folded: dict[str, set[str]] = {}
         for name, class_id in self._exact.items():
             self._folded.setdefault(spelling(name), set()).add(class_id)
@@ -110,14 +113,18 @@ class Classes:
 
     def stored_name(self, class_id: str) -> str:
         """What Label Studio stores, which stays the same so that its annotations survive a renaming."""
-        return self.history.first_names.get(class_id, self.names[class_id])
+        return _in_form(self.history.first_names.get(class_id, self.names[class_id]))
 
     def for_form(self) -> tuple[dict[str, str], dict[str, str]]:
         """The name to show for each stored name, and the stored name that each older one now means."""
-        names = {self.stored_name(class_id): name for class_id, name in self.names.items()}
-        return names, {
-            old: self.stored_name(new) for old, new in self.history.former.items() if old not in names
-        }
+        names = {self.stored_name(class_id): _in_form(name) for class_id, name in self.names.items()}
+        former = {_in_form(old): self.stored_name(new) for old, new in self.history.former.items()}
+        return names, {old: new for old, new in former.items() if old not in names}
+
+    @property
+    def last_id(self) -> int:
+        """The highest that any class has had. A new class always gets a higher one."""
+        return max(map(int, [*self.names, *self.history.merged]), default=0)
 
     def absent_from(self, names: Iterable[str]) -> list[str]:
         listed = set(map(_tidy, names))
@@ -125,7 +132,7 @@ class Classes:
 
     def declare(self, names: Iterable[str]) -> None:
         """Add the names that are new, exactly as they are spelled."""
-        last_id = max(map(int, [*self.names, *self.history.merged]), default=0)
+        last_id = self.last_id
         for name in map(_tidy, names):
             if name in self.history.former:
                 raise self._taken(name, self.history.former[name])
@@ -192,6 +199,10 @@ def _yes_or_no_twice(names: list[str]) -> bool:
     """They are not joined unasked, since a set of false news has 1 for `false`."""
     meanings = [YES_OR_NO.get(spelling(name)) for name in names]
     return None not in meanings and len(set(meanings)) < len(meanings)
+
+
+def _in_form(name: str) -> str:
+    return name.translate(_STAND_INS)
 
 
 def _tidy(name: str) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from alloop.errors import AlloopError
@@ -13,6 +13,10 @@ from alloop.files.table import as_text
 NO_ANSWER_CONTROL = "no_answer"  # in alloop's own forms
 NOTHING_FITS = "None of these"  # its choice, where an answer is a set
 REJECTED = "A reviewer rejected it."
+COPIED = "Label Studio copied it from a prediction or another annotation, and nobody has updated it."
+STAMP = "alloop_form_"  # and the highest class id: an unseen control, which tells what form an answer is from
+_STAMPED = re.compile(rf"{STAMP}(\d{{1,9}})")
+_ONE_WRITE = timedelta(milliseconds=10)  # a new annotation's two times are microseconds apart
 _AFTER_REJECTION = ("updated", "accepted", "fixed_and_accepted", "deleted_review")
 
 _NO_ANSWER = re.compile(r"no[ _-]?answer|unanswerable|not[ _-]answerable|(is[ _])?impossible", re.IGNORECASE)
@@ -62,14 +66,19 @@ class Annotation:
     id: str = ""
     rejected: bool = False
     ground_truth: bool = False
+    copied: bool = False  # in which case it has no `parts`
+    form: int | None = None  # see `form_of`
 
 
-def read_annotation(record: dict[str, Any], position: int, where: str) -> Annotation:
+def read_annotation(
+    record: dict[str, Any], position: int, where: str, *, own_task: bool = False
+) -> Annotation:
     author = record.get("completed_by")
     if isinstance(author, dict):
         author = author.get("email") or author.get("id")
     name = as_text(author).strip()
     number, created = as_text(record.get("id")), _moment(record.get("created_at"))
+    result, copied = objects(record, "result", where), is_copied(record, own_task=own_task)
     return Annotation(
         # Ids are used again on another server, and after a deletion. With no id or time, the author tells.
         identity=f"{number or position}@{created}{'' if number and created else name}",
@@ -77,11 +86,40 @@ def read_annotation(record: dict[str, Any], position: int, where: str) -> Annota
         seconds=_seconds(record.get("lead_time")),
         answered_at=_last_change(record),
         skipped=bool(record.get("was_cancelled") or record.get("skipped")),
-        parts=[_part(part) for part in objects(record, "result", where)],
+        parts=[] if copied else [_part(part) for part in result if not _stamp(part)],
         id=number,
         rejected=is_rejected(record),
         ground_truth=is_ground_truth(record),
+        copied=copied,
+        form=form_of(result) or None,
     )
+
+
+def is_copied(record: dict[str, Any], *, own_task: bool = False) -> bool:
+    """Whether an action such as "Create Annotations From Predictions" made it, and nobody has saved it since.
+
+    Deleting the original clears the link to it. On alloop's `own_task`, which came with no annotation, a copy
+    is still known by never having been saved.
+    """
+    if _seconds(record.get("lead_time")) is not None:  # which the editor always sends
+        return False
+    saved = bool(record.get("updated_by"))
+    if not (record.get("parent_prediction") or record.get("parent_annotation")):
+        return own_task and "updated_by" in record and not (saved or record.get("import_id"))
+    created, updated = _moment(record.get("created_at")), _moment(record.get("updated_at"))
+    return not (saved and created and updated and updated - created > _ONE_WRITE)
+
+
+def form_of(result: list[dict[str, Any]]) -> int | None:
+    """The highest class id on the page that gave it: 0 for a form with no stamp, and None for no page."""
+    # The editor gives every part an `origin`.
+    from_page = any("origin" in part for part in result)
+    return max(map(_stamp, result), default=0) or (0 if from_page else None)
+
+
+def _stamp(part: dict[str, Any]) -> int:
+    found = _STAMPED.fullmatch(as_text(part.get("from_name")))
+    return int(found[1]) if found else 0
 
 
 def is_ground_truth(record: dict[str, Any]) -> bool:

@@ -144,7 +144,10 @@ def read_tasks(path: Path, tasks: list[Any]) -> Table:
     for index, task in enumerate(tasks):
         where, name = table.where(index), "annotations" if "annotations" in task else "completions"
         records = objects({name: storable(task.get(name), where)}, name, where)
-        export.annotations.append([read_annotation(record, n, where) for n, record in enumerate(records)])
+        own = {"key", "round", "details"} <= set(task["data"])  # as the tasks that alloop sends have
+        export.annotations.append(
+            [read_annotation(one, n, where, own_task=own) for n, one in enumerate(records)]
+        )
     for name in ("draft", "prediction"):
         if unread := sum(len(found) for task in tasks if isinstance(found := task.get(f"{name}s"), list)):
             export.notes.append(f"Left out {count(unread, name)} in {path}: only annotations are labels.")

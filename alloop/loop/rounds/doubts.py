@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from alloop.frames import Items, Keyed
+from alloop.frames import Items, Keyed, Log
 from alloop.hashing import uniform
 from alloop.loop.trials import Trials
 from alloop.progress import progress
@@ -11,6 +12,7 @@ from alloop.store.log import Event, latest_entries, votes
 from alloop.store.names import PickedBy
 from alloop.store.schema import Mark
 from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.set_values import unknown_of
 
 FOLDS = 5
 FEWEST_LABELS = 20
@@ -62,8 +64,19 @@ def older_test_labels(snapshot: Snapshot, mark: Mark) -> Keyed:
 
 
 def labeled_before(snapshot: Snapshot, mark: Mark) -> pd.Index:
-    latest = votes(snapshot.log).groupby("key")["at"].max()
-    return latest.index[latest < mark.at]
+    """The keys of the items on which nobody has answered with the mark's classes on offer."""
+    cast = votes(snapshot.log)
+    informed = ((cast["at"] >= mark.at) & ~_silent_on(snapshot, cast, mark)).groupby(cast["key"]).any()
+    return informed.index[~informed]
+
+
+def _silent_on(snapshot: Snapshot, entries: Log, mark: Mark) -> NDArray[np.bool_]:
+    """Which entries say nothing about the mark's classes, as those from an older form or sheet do."""
+    if "unknown" not in entries:
+        return np.zeros(len(entries), bool)
+    new = {snapshot.state.class_history.merged.get(each, each) for each in mark.added}
+    values = entries["value"].fillna("") + entries["unknown"]
+    return np.array([bool(new & unknown_of(value)) for value in values], bool)
 
 
 def _reviewable(snapshot: Snapshot) -> Items:
@@ -75,8 +88,9 @@ def _reviewable(snapshot: Snapshot) -> Items:
             entries[entries["review"].eq(True) & (entries["event"] == Event.SKIP)],
         ]
     )
-    if added := [mark.at for mark in snapshot.state.marks if mark.added]:
-        done = done[done["recorded_at"] > added[-1]]
+    if added := [mark for mark in snapshot.state.marks if mark.added]:
+        silent = (done["event"] == Event.LABEL) & _silent_on(snapshot, done, added[-1])
+        done = done[(done["recorded_at"] > added[-1].at) & ~silent]
     return snapshot.items[~snapshot.items["key"].isin([*done["key"], *snapshot.waiting["key"]])]
 
 

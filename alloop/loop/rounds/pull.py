@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from alloop.annotation.base import Channel, Collected
-from alloop.errors import AlloopError
+from alloop.errors import AlloopError, UsageError
 from alloop.loop.intake.annotations import imported_twins
 from alloop.loop.intake.corrections import overruled_notes
 from alloop.loop.store import Store
 from alloop.models.base import Model
 from alloop.results import Pulled
-from alloop.store.log import append_entries, as_said, unrecorded
+from alloop.store.deletions import correction_notes, decision_notes, guard_labels, unsettled_notes
+from alloop.store.log import Deletion, append_entries, as_said, unrecorded
 from alloop.store.names import Source
 from alloop.store.snapshot import ItemState
 from alloop.wording import count
@@ -20,8 +21,22 @@ if TYPE_CHECKING:
     from alloop.annotation.label_studio import LabelStudioChannel
 
 
-def pull(store: Store, channel: Channel) -> Pulled:
-    pulled = record(store, channel.collect(store.snapshot))
+def pull(
+    store: Store, channel: Channel, *, accept_deletions: bool = False, keep_deleted: bool = False
+) -> Pulled:
+    """The two options settle the labels whose annotations were deleted in Label Studio."""
+    decision = Deletion.ACCEPTED if accept_deletions else Deletion.KEPT if keep_deleted else None
+    if accept_deletions and keep_deleted:
+        raise UsageError("`--accept-deletions` drops the labels that `--keep-deleted` keeps. Choose one.")
+    if decision and channel.name != Source.LABEL_STUDIO:
+        raise UsageError(
+            "`--accept-deletions` and `--keep-deleted` are for Label Studio. Leave out `--from`."
+        )
+    if decision:
+        # All tasks are listed again, since a decision bears on tasks that have not changed.
+        store.state.pulled.clear()
+        store.state.listed.clear()
+    pulled = record(store, channel.collect(store.snapshot), decision)
     tidy(store, channel)
     return replace(pulled, notes=pulled.notes + channel.notes)
 
@@ -35,7 +50,7 @@ def tidy(store: Store, channel: Channel) -> None:
             pass
 
 
-def record(store: Store, collected: Collected) -> Pulled:
+def record(store: Store, collected: Collected, decision: Deletion | None = None) -> Pulled:
     snapshot = store.snapshot
     before = snapshot.items
     if entries := unrecorded(collected.entries, snapshot.log):
@@ -46,12 +61,17 @@ def record(store: Store, collected: Collected) -> Pulled:
         entries = [
             replace(e, suggestion=offered.get((e.key, e.round)), review=e.round in reviews) for e in entries
         ]
+    if entries := guard_labels(entries, snapshot.log, decision):
         with store.change(labels=True) as change:
             append_entries(change, entries + imported_twins(entries, snapshot.log))
     after = store.snapshot.items
     had, has = before["value"].notna(), after["value"].notna()
     misfits = (after["state"] == ItemState.NO_CLASS) & (before["state"] != ItemState.NO_CLASS)
-    notes = collected.notes + overruled_notes(store.task, entries, store.snapshot.log)
+    answers = [entry for entry in entries if not entry.deletion]
+    notes = collected.notes + overruled_notes(store.task, answers, store.snapshot.log)
+    lost = set(after.loc[had & ~has, "key"])
+    notes += correction_notes([entry for entry in entries if entry.key in lost])
+    notes += decision_notes(entries, decision) + unsettled_notes(store.snapshot.log)
     if tied := int(((after["state"] == ItemState.TIED) & (before["state"] != ItemState.TIED)).sum()):
         notes.append(
             f"Labels now tie on {count(tied, 'item')}, held back until one has a majority. "
@@ -90,5 +110,6 @@ def pull_before_training(store: Store) -> tuple[Pulled | None, list[str]]:
         in_studio = [round_.number for round_ in rounds if round_.to == Source.LABEL_STUDIO]
         if store.snapshot.waiting["round"].isin(in_studio).any():
             raise type(error)(f"{error} To train on the labels already here: `--no-pull`.") from None
-        return None, [f"No task is out, so training went on without a look for late edits. {error}"]
+        away = f"No task is out, so training went on without a look for late edits. {error}"
+        return None, [away, *unsettled_notes(store.snapshot.log)]
     return pulled, pulled.notes

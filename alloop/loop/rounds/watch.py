@@ -19,6 +19,7 @@ from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
 from alloop.results import Watched
 from alloop.settings import Settings
+from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
 from alloop.store.names import Lane, PickedBy, Source
 from alloop.store.snapshot import ItemState, Snapshot
@@ -134,7 +135,8 @@ class Watch:
         if store.state.studio_rounds:
             pulled = pull(store, studio_channel(store))
             if pulled.new or pulled.changed or pulled.skipped or pulled.no_class:
-                self._say(f"Pulled {count(pulled.new, 'new label')}, {pulled.out:,} still out.")
+                changed = f", {pulled.changed:,} changed" if pulled.changed else ""
+                self._say(f"Pulled {count(pulled.new, 'new label')}{changed}, {pulled.out:,} still out.")
             self._notes(pulled.notes)
         self._answers = answers
         self._next_pull = started + (monotonic() - started) / PULL_SHARE
@@ -230,6 +232,8 @@ class Watch:
         self._batches += 1
         self._say(f"Round {sent.round}: {count(sent.count, 'item')} sent to {sent.sent_to}")
         self._notes([note for note in sent.notes if "is still open" not in note])  # as is the plan here
+        for note in unsettled_notes(workspace.snapshot.log):  # with every batch, until the user has decided
+            self._say(f"Note: {note}")
 
     def _notes(self, notes: list[str]) -> None:
         for note in notes:

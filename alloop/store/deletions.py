@@ -1,0 +1,191 @@
+"""What becomes of pulled labels whose annotations are deleted, or made unusable, in Label Studio.
+
+A few deletions are corrections, and drop their labels. Many may be an accident, so their labels are held
+until the user accepts the deletions or keeps the labels. The log's column `deletion` records which it was.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import pandas as pd
+
+from alloop.files.exports.studio_annotations import REJECTED
+from alloop.frames import Log, among
+from alloop.store.log import Deletion, Entry, Event, latest_entries, with_entries
+from alloop.store.names import Source
+from alloop.wording import count, listing
+
+MOST_CORRECTIONS = 10
+# Deletions this close in time count together, since `watch` may see one accident over several pulls.
+WINDOW = timedelta(days=1)
+
+_DROPPING = [Event.DELETE, Event.INVALID, Event.EMPTY]
+
+
+@dataclass(frozen=True)
+class _Deleted:
+    label: Entry  # the last one that the annotation had
+    latest: Entry  # which is the label again while that is held or kept
+    seen: datetime
+    answered_again: bool
+
+
+def are_many(deleted: int, total: int) -> bool:
+    """More than ten are many, and so are more than a quarter. One never is."""
+    return deleted > max(1, min(MOST_CORRECTIONS, total // 4))
+
+
+def guard_labels(entries: Sequence[Entry], log: Log, decision: Deletion | None = None) -> list[Entry]:
+    """What to log for a pull's new `entries`. The user's `decision` is `ACCEPTED`, `KEPT` or none."""
+    drops = {entry.ref: entry for entry in entries if _drops_a_label(entry)}
+    logged = {entry.ref: entry for entry in _entries(latest_entries(log[among(log["ref"], list(drops))]))}
+    # Every drop is first taken as a correction, unless an earlier pull has dealt with it.
+    result, fresh = {entry.ref: entry for entry in entries}, set()
+    for ref, before in logged.items():
+        if before.event != Event.LABEL:
+            result[ref] = replace(drops[ref], deletion=before.deletion)
+        elif before.deletion:
+            del result[ref]
+        else:
+            result[ref] = replace(drops[ref], deletion=Deletion.CORRECTION)
+            fresh.add(ref)
+
+    after = with_entries(log, list(result.values()))
+    deleted, since = _deleted(after), datetime.now(UTC) - WINDOW
+    recent = [
+        each
+        for each in deleted
+        if each.latest.deletion in (Deletion.CORRECTION, Deletion.HELD)
+        and each.seen >= since
+        and not each.answered_again
+    ]
+    verdicts = {
+        each: Deletion.CORRECTION
+        for each in deleted
+        if each.latest.deletion == Deletion.HELD and each.answered_again
+    }
+    if decision:
+        held, dropped = _unsettled(deleted, after)
+        verdicts |= dict.fromkeys(recent + held + dropped, decision)
+    elif fresh and are_many(len(recent), _labels_pulled(after)):
+        verdicts |= {each: Deletion.HELD for each in recent if each.latest.deletion != Deletion.HELD}
+    for each, verdict in verdicts.items():
+        ref = each.label.ref
+        kept = verdict in (Deletion.HELD, Deletion.KEPT)
+        result[ref] = replace(each.label if kept else drops.get(ref) or _dropped(each), deletion=verdict)
+    return list(result.values())
+
+
+def correction_notes(entries: Sequence[Entry]) -> list[str]:
+    """For entries that were just logged, about the items that they left with no label."""
+    if not (ids := [entry.id for entry in entries if entry.deletion == Deletion.CORRECTION]):
+        return []
+    return [
+        f"Dropped {count(len(ids), 'label')} (id {listing(ids, 3)}) whose annotation was deleted or made "
+        "unusable in Label Studio. If that was a mistake, run `alloop pull --keep-deleted` within a day."
+    ]
+
+
+def decision_notes(entries: Sequence[Entry], decision: Deletion | None) -> list[str]:
+    if decision is None:
+        return []
+    if not (settled := sum(entry.deletion == decision for entry in entries)):
+        return ["No deleted annotation was waiting for a decision."]
+    if decision == Deletion.ACCEPTED:
+        return [f"Accepted the deletion of {count(settled, 'annotation')}."]
+    return [f"Kept the labels of {count(settled, 'deleted annotation')} for good."]
+
+
+def unsettled_notes(log: Log) -> list[str]:
+    """The notes that recur until the user has decided."""
+    held, dropped = _unsettled(_deleted(log), log)
+    notes = []
+    if held:
+        notes.append(
+            f"Kept {count(len(held), 'label')} whose annotations were deleted or made unusable in Label "
+            "Studio, since so many at once may be an accident. To drop the labels, run `alloop pull "
+            "--accept-deletions`. To keep them, and take the emptied tasks out of the annotators' queue, run "
+            "`alloop pull --keep-deleted`."
+        )
+    if dropped:
+        notes.append(
+            f"An earlier pull dropped {count(len(dropped), 'label')} whose annotations were deleted or made "
+            "unusable in Label Studio. To bring them back, run `alloop pull --keep-deleted`. If they were "
+            "meant to go, run `alloop pull --accept-deletions`."
+        )
+    return notes
+
+
+def _unsettled(deleted: list[_Deleted], log: Log) -> tuple[list[_Deleted], list[_Deleted]]:
+    """The labels that are held, and those that were dropped in great numbers with no verdict in the log."""
+    waiting = [each for each in deleted if not each.answered_again]
+    by_pull = defaultdict(list)
+    for each in waiting:
+        if each.latest.deletion is None:
+            by_pull[each.seen].append(each)
+    dropped = [
+        each
+        for seen, together in by_pull.items()
+        if are_many(len(together), _labels_pulled(log[log["recorded_at"] <= seen]))
+        for each in together
+    ]
+    return [each for each in waiting if each.latest.deletion == Deletion.HELD], dropped
+
+
+def _deleted(log: Log) -> list[_Deleted]:
+    """Every annotation that was pulled as a label, and is none in Label Studio now."""
+    touched = (log["source"] == Source.LABEL_STUDIO) & (
+        log["event"].isin(_DROPPING) | log["deletion"].notna()
+    )
+    if not touched.any():
+        return []
+    log = log[among(log["key"], log.loc[touched, "key"])]
+    before = log[
+        (log["source"] == Source.LABEL_STUDIO) & (~log["event"].isin(_DROPPING) | (log["label"] == REJECTED))
+    ]
+    pulled = latest_entries(before).loc[lambda entries: entries["event"] == Event.LABEL]
+    last_labels = {entry.ref: entry for entry in _entries(pulled)}
+    latest = latest_entries(log[among(log["ref"], pulled["ref"])])
+
+    gone, answers = defaultdict(list), defaultdict(list)
+    for entry, seen in zip(_entries(latest), latest["recorded_at"], strict=True):
+        if entry.deletion or _drops_a_label(entry):
+            gone[entry.key].append((entry, seen))
+    firsts = log[log["event"] == Event.LABEL].drop_duplicates(["source", "ref"])
+    for key, annotator, recorded in firsts[["key", "annotator", "recorded_at"]].itertuples(index=False):
+        answers[key].append((annotator, recorded))
+
+    deleted = []
+    for key, of_item in gone.items():
+        for entry, seen in of_item:
+            label, later = last_labels[entry.ref], [name for name, at in answers[key] if at >= seen]
+            # Its author has answered again, or others have given as many answers as the item lost.
+            again = label.annotator in later or len(later) >= sum(at >= seen for _, at in of_item)
+            deleted.append(_Deleted(label, entry, seen, again))
+    return deleted
+
+
+def _drops_a_label(entry: Entry) -> bool:
+    """A reviewer rejects one annotation at a time, so a rejection is never an accident of this kind."""
+    return entry.source == Source.LABEL_STUDIO and entry.event in _DROPPING and entry.label != REJECTED
+
+
+def _dropped(deleted: _Deleted) -> Entry:
+    entry = deleted.latest
+    if entry.event != Event.LABEL:
+        return entry
+    return Entry(entry.key, entry.id, entry.round, Event.DELETE, entry.source, entry.ref, review=entry.review)
+
+
+def _labels_pulled(log: Log) -> int:
+    return int(
+        log.loc[(log["source"] == Source.LABEL_STUDIO) & (log["event"] == Event.LABEL), "ref"].nunique()
+    )
+
+
+def _entries(rows: Log) -> list[Entry]:
+    records: list[Any] = rows[[field.name for field in fields(Entry)]].to_dict("records")
+    return [Entry(**{name: cell for name, cell in row.items() if pd.notna(cell)}) for row in records]
