@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.frames import Items, Keyed, Log
-from alloop.hashing import uniform
+from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
 from alloop.progress import progress
 from alloop.store.log import Event, latest_entries, votes
@@ -96,8 +96,7 @@ def _reviewable(snapshot: Snapshot) -> Items:
 
 def out_of_fold(trials: Trials, training: Items, new_classes: list[str]) -> Items:
     """Each label as judged by a model that saw neither it nor its group."""
-    units = training["group"] if training["group"].nunique() >= FOLDS else training["key"]
-    folds = pd.Series(uniform(trials.seed, "fold", units)).rank(method="dense").to_numpy() % FOLDS
+    folds = folds_of(training, FOLDS, trials.seed)
     parts, classes_of = [], trials.task.labels.classes_of
     with progress("Judging each label by the others", FOLDS) as advance:
         for fold in np.unique(folds):
