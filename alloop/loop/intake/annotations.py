@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from alloop.errors import InvalidAnswerError
-from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, REJECTED, Annotation
+from alloop.files.exports.studio_annotations import COPIED, NO_ANSWER_CONTROL, REJECTED, Annotation
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.table import as_text
 from alloop.frames import FileRows, Log
@@ -189,11 +189,14 @@ def _vote(annotation: Annotation, ref: str, control: str | None, item: Item, tas
             "seconds": annotation.seconds,
             "answered_at": annotation.answered_at,
             "ground_truth": annotation.ground_truth and event == Event.LABEL,
+            "form": annotation.form,
         }
         return Entry(item["key"], item["id"], 0, event, Source.IMPORT, ref, value, label, **details)
 
     if annotation.skipped:
         return entry(Event.SKIP, "The annotator skipped the task.")
+    if annotation.copied:
+        return entry(Event.COPY, COPIED)
     if annotation.rejected:
         return entry(Event.DELETE, REJECTED)
     # The task reads the result as if its own form had made it.

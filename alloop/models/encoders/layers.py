@@ -15,10 +15,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from alloop.errors import AlloopError
-from alloop.hashing import digest
 from alloop.models.batching import Sequences, length_batches
 from alloop.models.cache.checked import ENCODERS
-from alloop.models.cache.token_cache import TokenCache
+from alloop.models.cache.token_cache import TokenCache, window_keys
 from alloop.models.device import Precision, current_device, encoding_device
 from alloop.models.encoders.hub import Pretrained
 from alloop.models.inference.engines import (
@@ -85,7 +84,7 @@ class SplitEncoder:
     def _frozen_states(self, sequences: Sequences) -> list[Tensor]:
         """(tokens, width) for each sequence, at the top of the frozen part."""
         made_by = (self._pretrained.revision, self._engine.precision, self._taps)
-        keys = [digest(*made_by, *tokens) for tokens in sequences.tokens]
+        keys = window_keys(made_by, sequences.tokens, sequences.sources)
         found = {key: self._cache.get(key, size) for key, size in zip(keys, sequences.lengths, strict=True)}
         missing = {key: row for row, key in enumerate(keys) if found[key] is None}
         for key, states in zip(missing, self._compute(sequences.take(list(missing.values()))), strict=True):
