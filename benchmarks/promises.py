@@ -87,7 +87,7 @@ def real_project(options, kind):
     def start(pool, given, classes, **init):
         pool = pool.assign(label=pool["label"].where(pool.index.isin(given.index)))
         return new_project(
-            options, folder, pool, encoder="ngram", labels=sorted(set(classes["label"])), **init
+            options, folder, pool, encoder=options.encoder, labels=sorted(set(classes["label"])), **init
         )
 
     def answer(path):
@@ -231,7 +231,7 @@ def judged(routed, calibration, goal, pool):
 @patch.object(Calibration, "items_needed", lambda *_: None)
 @patch.object(likeness, "_words", cache(likeness._words))
 def draw(kind, rows, seed):
-    """One campaign. It is audited once, if its target is not certified at once."""
+    """One campaign. It is audited once, unless its own test lane certifies the target at once."""
     rows, goal = rows.sample(frac=1, random_state=seed, ignore_index=True), Goal(KINDS[kind][0], None, 0.95)
     rows = rows.assign(key=keys(len(rows)), group=keys(len(rows)))
     on_word, of_file = "file" in kind, "file" in kind and kind != "test file"
@@ -259,7 +259,8 @@ def draw(kind, rows, seed):
     else:
         evidence = Evidence.of_lane(items, NO_BATCHES, seed)
         refused = evidence.asked.empty
-    at_once = last = [0, False, False] if refused else outcome(evidence, goal)
+    on_trust = [0, False, False] if refused else outcome(evidence, goal)
+    at_once = last = [0, False, False] if on_word else on_trust
     if not at_once[1]:
         asked = routed.sample(goal.audit_size(len(routed)), random_state=seed)
         skipped = (asked["label"] == UNSEEN) & (KINDS[kind][1] == "skips")
@@ -269,7 +270,8 @@ def draw(kind, rows, seed):
         evidence = Evidence.of_audit(items, asked, len(asked), len(routed), routed.index)
         last = outcome(evidence, goal)
     results = {
-        "trusting": trusting,
+        "unchecked": trusting,
+        "--trust": on_trust,
         "at once": at_once,
         "in the end": last,
         "share": outcome(evidence, SHARE),
@@ -302,6 +304,7 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--runs", type=int, default=200, help="campaigns of each kind, for `draws`")
+    parser.add_argument("--encoder", default="ngram")
     options = parse(parser)
     for part in options.parts:
         parts[part](options)

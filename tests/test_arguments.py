@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alloop import Predictor, Project, UsageError
+from alloop import AlloopError, Predictor, Project, UsageError
 
 LATIN = b"caf\xe9".decode(errors="surrogateescape")
 
@@ -68,3 +68,37 @@ def test_an_argument_that_is_not_utf8_is_named(project, cli, stored):
         assert "caf\\xe9" in cli(*arguments, "--json", code=2).json["error"]
     assert stored(project) == before
     assert cli("add", f"{LATIN}.csv", "-C", "project", "--json").json["rows"] == 1
+
+
+@pytest.mark.parametrize("typed", ["a,b,c d", " a, b ,c d", 'a,"b",c d'])
+def test_classes_in_one_string_are_read_as_the_command_line_reads_them(make_project, typed):
+    rows = pd.DataFrame({"text": list("abc")})
+    assert make_project(rows, labels=typed).status().classes == ["a", "b", "c d"]
+    Path("written").mkdir()
+    Path("written/alloop.toml").write_text(f"labels = '{typed}'\n")
+    assert make_project(rows, "written").status().classes == ["a", "b", "c d"]
+    assert make_project(rows, "quoted", labels='"a, b",c').status().classes == ["a, b", "c"]
+
+
+def test_a_full_disk_is_an_alloop_error(trained, stored):
+    resource = pytest.importorskip("resource")
+    before, limits = stored(trained), resource.getrlimit(resource.RLIMIT_FSIZE)
+    calls = [
+        lambda: Project("other").init(pd.DataFrame({"text": ["a", "b"]})),
+        lambda: trained.add(pd.DataFrame({"text": ["one more"]})),
+        lambda: trained.export("labels.csv"),
+        lambda: trained.export_model("model"),
+        lambda: trained.acquire(5, to="batch.csv"),
+        trained.retrain,
+    ]
+    errors = []
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))  # no file can grow past 100 bytes
+    try:
+        for call in calls:
+            with pytest.raises(AlloopError) as raised:
+                call()
+            errors.append(raised.value)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert all("too large" in str(error) for error in errors), errors
+    assert stored(trained) == before

@@ -285,10 +285,11 @@ def test_what_an_audit_finds_is_shown_everywhere(ordinary, cli):
     saved(pd.concat([KNOWN[1000:1200], STRANGE[:60]]), "new.csv")
     ordinary.route("new.csv", target_accuracy=0.95, audit=True, to="audit.csv")
     assert ordinary.status().audits == []
-    asked = answer(ordinary, "audit.csv", LABELS.mask(LABELS == UNSEEN, "(no class)"))["id"]
+    answers = LABELS.mask(LABELS == UNSEEN, "(no class)")
+    asked = answer(ordinary, "audit.csv", answers)["id"]
 
     def wrong():
-        return int((ordinary.predict("new.csv").set_index("id")["prediction"][asked] != LABELS[asked]).sum())
+        return int((ordinary.predict("new.csv").set_index("id")["prediction"][asked] != answers[asked]).sum())
 
     [finding] = ordinary.status().audits
     assert (finding.of, finding.answered, finding.wrong) == ("file", len(asked), wrong())

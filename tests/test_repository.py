@@ -42,6 +42,7 @@ def test_every_stored_column_is_documented():
         "routing": schema.ROUTING_SCHEMA,
         "frame": schema.FRAME_SCHEMA,
         "suggestions": schema.SUGGESTIONS_SCHEMA,
+        "audited": schema.AUDITED_SCHEMA,
         "chances": schema.CHANCES_SCHEMA,
         "curve": schema.CURVE_SCHEMA,
     }
