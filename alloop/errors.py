@@ -29,4 +29,5 @@ def explaining_os_errors() -> Iterator[None]:
         raise
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
-        raise AlloopError(f"{error.strerror or error}{place}. Mend that, then try again.") from error
+        cause = f"{error.strerror or error}{place}"
+        raise AlloopError(f"{cause}. Mend that, then run the command again.") from error

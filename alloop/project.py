@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -26,12 +26,14 @@ from alloop.loop import status
 from alloop.loop.delivery import outputs
 from alloop.loop.delivery.export import export
 from alloop.loop.intake import classes
+from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.rounds import acquire
 from alloop.loop.rounds.pull import pull, pull_before_training, studio_channel
 from alloop.loop.rounds.sending import open_batch
 from alloop.loop.store import Store, require_project
 from alloop.loop.workspace import Workspace
 from alloop.settings import SETTINGS_FILE, Settings, load_settings
+from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
 from alloop.store.names import PickedBy
 from alloop.store.schema import REPORT
@@ -141,7 +143,10 @@ class Project:
             return add(workspace, named, suggestions)
 
     def remove(self, *ids: str) -> results.Removed:
-        """Erase items, with their copies and labels, from the project and from Label Studio."""
+        """Erase items, with their copies and labels, from the project and from Label Studio.
+
+        The model is deleted, since it may have learned from them, and a new one is trained.
+        """
         from alloop.loop.intake.remove import remove
 
         if not ids:
@@ -211,8 +216,8 @@ class Project:
         if send or to:
             with self._writing() as workspace:
                 return _with_frame(search(workspace, sought, _channel(workspace, to)), workspace, to)
-        with using(self._hardware):
-            return search(Workspace(self._folder), sought, None)
+        with self._reading() as workspace:
+            return search(workspace, sought, None)
 
     def batch(self, round: int | None = None) -> Output:
         """What is unanswered of a round, or of the last open one, as a data frame to fill in and `pull`."""
@@ -220,19 +225,30 @@ class Project:
         return open_batch(store.snapshot, store.task, round)
 
     def pull(
-        self, file: FileOrFrame | None = None, *, encoding: str | None = None, sheet: str | None = None
+        self,
+        file: FileOrFrame | None = None,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        accept_deletions: bool = False,
+        keep_deleted: bool = False,
     ) -> results.Pulled:
-        """Bring answers back from Label Studio, or from a batch's `file`."""
+        """Bring answers back from Label Studio, or from a batch's `file`.
+
+        When many annotations are deleted there, their labels are held. `accept_deletions` drops those labels.
+        `keep_deleted` keeps them for good, and deletes their emptied tasks so that nobody answers them again.
+        """
         named = _input(file, encoding, sheet)
+        decision = {"accept_deletions": accept_deletions, "keep_deleted": keep_deleted}
         with self._writing() as workspace:
             if named:
-                return pull(workspace, FileChannel(workspace.task, named))
+                return pull(workspace, FileChannel(workspace.task, named), **decision)
             if not workspace.state.studio_rounds:
                 raise AlloopError(
                     "No batch has gone to Label Studio. Send one with `alloop acquire`, "
                     "or bring a file back with `alloop pull --from FILE`."
                 )
-            return pull(workspace, studio_channel(workspace))
+            return pull(workspace, studio_channel(workspace), **decision)
 
     def withdraw(
         self, round: int | None = None, *, skipped: bool = False, pull: bool = True
@@ -283,15 +299,17 @@ class Project:
         from alloop.loop.training.retrain import retrain
 
         with self._writing() as workspace:
-            pulled, notes = pull_before_training(workspace) if pull else (None, [])
+            pulled, notes = (
+                pull_before_training(workspace) if pull else (None, unsettled_notes(workspace.snapshot.log))
+            )
             return retrain(workspace, pulled, notes)
 
     def compare(self, *encoders: str) -> results.Compared:
         """Cross-validate stronger models, or these `encoders`, on the training labels. It changes nothing."""
         from alloop.loop.training.compare import compare
 
-        with using(self._hardware):
-            return compare(Workspace(self._folder), [self._encoder(name) or name for name in encoders])
+        with self._reading() as workspace:
+            return compare(workspace, [self._encoder(name) or name for name in encoders])
 
     def status(self) -> results.Status:
         """Counts, open batches, the curve and the next step. It works while another command runs."""
@@ -312,9 +330,8 @@ class Project:
         knowing about them. A data frame's index is kept.
         """
         named = _input(file, encoding, sheet)
-        workspace = Workspace(self._folder)
-        path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
-        with using(self._hardware):
+        with self._reading() as workspace:
+            path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
             predictions, notes = outputs.predict(workspace, named, probabilities=probabilities)
         predictions = _indexed_like(file, outputs.delivered(predictions, workspace.task.labels, path))
         predictions.attrs["notes"] = notes
@@ -363,10 +380,7 @@ class Project:
             )
         if out and to and Path(out).resolve() == Path(to).resolve():
             raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
-        with (
-            using(self._hardware),
-            nullcontext(Workspace(self._folder)) if named and not audit else self._writing() as workspace,
-        ):
+        with self._reading() if named and not audit else self._writing() as workspace:
             path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
             channel = _channel(workspace, to, named) if send or to else None
             settings = workspace.settings.changed({"route.score": score})
@@ -390,8 +404,8 @@ class Project:
         """Save the trained model where `alloop.Predictor` can load it without the project."""
         from alloop.loop.delivery.standalone import export_model
 
-        with using(self._hardware):
-            export_model(Workspace(self._folder), Path(folder))
+        with self._reading() as workspace:
+            export_model(workspace, Path(folder))
 
     def report(self, out: FilePath | None = None, *, text: bool = False) -> results.Reported:
         """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's.
@@ -468,6 +482,13 @@ class Project:
         require_project(self._folder)
         with using(self._hardware), self._folder.writing():
             yield Workspace(self._folder)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Workspace]:
+        """For a verb that runs a model without the lock."""
+        workspace = Workspace(self._folder)
+        with using(self._hardware), clearing_afterwards(workspace):
+            yield workspace
 
     def _from_folder(self, file: FilePath) -> str:
         """A path as the settings hold it: relative to the project if it is inside, so that it can move."""

@@ -60,10 +60,20 @@ def pull(
     ] = None,
     encoding: EncodingOption = None,
     sheet: SheetOption = None,
+    accept_deletions: Annotated[
+        bool,
+        typer.Option("--accept-deletions", help="Drop the labels of annotations deleted in great numbers."),
+    ] = False,
+    keep_deleted: Annotated[
+        bool, typer.Option("--keep-deleted", help="Keep those labels, and delete their emptied tasks.")
+    ] = False,
 ) -> None:
     """Bring annotations back from Label Studio, or from a file."""
 
-    call.report(call.project.pull(file, encoding=encoding, sheet=sheet), next_step=True)
+    pulled = call.project.pull(
+        file, encoding=encoding, sheet=sheet, accept_deletions=accept_deletions, keep_deleted=keep_deleted
+    )
+    call.report(pulled, next_step=True)
 
 
 def withdraw(

@@ -17,6 +17,7 @@ from alloop.loop.holdout import weights_of_tests
 from alloop.loop.screening import screening
 from alloop.loop.store import Store
 from alloop.results import Baseline, CurveMark, CurvePoint, OpenBatch, Outlook, Screening, SourceScore, Status
+from alloop.store.deletions import unsettled_notes
 from alloop.store.names import Arm, Lane, Source
 from alloop.store.schema import CURVE
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
@@ -77,7 +78,8 @@ def status(store: Store) -> Status:
         no_estimate=gain.obstacle if gain else None,
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=_figures_are_current(snapshot),
-        notes=[f"{CURVE} is damaged. `alloop retrain` makes it again."] if snapshot.curve_is_damaged else [],
+        notes=[f"{CURVE} is damaged. `alloop retrain` makes it again."] * snapshot.curve_is_damaged
+        + unsettled_notes(snapshot.log),
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from alloop.errors import AlloopError
 from alloop.loop.store import Store
 from alloop.models.base import Learner, Model, Resources
+from alloop.models.confidence import ConfidenceMap
 from alloop.store.tables import Pinned
 
 if TYPE_CHECKING:
@@ -45,9 +46,12 @@ class Workspace(Store):
             return self.learner.starting_model()
         model = self._load(self.folder.root / self.state.model.folder)
         model.merge_classes(self.state.class_history.merged)
+        model.confidence_map = ConfidenceMap(**self.state.model.confidence_map)
         return model
 
     def require_model(self) -> Model:
+        if self.state.erased_model and len(self.snapshot.training_items):
+            raise AlloopError("`remove` deleted the model. Run `alloop retrain` to train a new one.")
         if (model := self.model()) is None:
             raise AlloopError("There is no model yet. Once there are labels, run `alloop retrain`.")
         return model

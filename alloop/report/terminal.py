@@ -242,7 +242,7 @@ def _show_withdrawn(withdrawn: results.Withdrawn) -> None:
 @show.register
 def _show_removed(removed: results.Removed) -> None:
     done = f"Removed {count(len(removed.ids), 'row')} and {count(removed.labels, 'label')}."
-    say(done if removed.ids else "Finished an earlier removal in Label Studio.")
+    say(done if removed.ids else "Finished an earlier removal.")
 
 
 @show.register

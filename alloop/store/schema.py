@@ -26,6 +26,7 @@ SIMULATION = "simulation.json"
 OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, ROUNDS, MODELS, STATE)
 
 CHANCES = "chances.parquet"  # in a round's folder
+FRAME = "frame.parquet"  # there too
 AUDITED = "audited.parquet"  # in the model's folder
 LABELED_BY = "labeled_by"  # a column of the finished data set
 
@@ -219,6 +220,7 @@ class TrainedModel(BaseModel):
     positives: int | None = None  # among its test labels, if it has a `positive` class
     suggested: str = ""  # as the project's was
     beside_sources: dict[str, dict[str, float]] = {}  # its scores on the test items that each one answers
+    confidence_map: dict[str, float] = {}  # the fields of its `ConfidenceMap`, if it has one
     unpredicted: list[str] = []  # classes, by id. Looked for once predictions have settled
 
     @property
@@ -251,10 +253,11 @@ class State(BaseModel):
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
     listed: dict[str, Listed] = {}  # for each too
-    witnesses: dict[
-        str, dict[str, int]
-    ] = {}  # for each too: a few annotations' digests, and their tasks' ids
+    # For each too: the digests of a few annotations, with their tasks' ids.
+    witnesses: dict[str, dict[str, int]] = {}
     erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
+    removals: int = 0  # how many times `remove` has changed the project
+    erased_model: int | None = None  # the version of a model that `remove` deleted, until another is trained
 
     @property
     def model_identity(self) -> str | None:

@@ -21,11 +21,9 @@ from alloop.settings import Settings
 from alloop.store import schema
 from alloop.store.folder import Change
 from alloop.store.names import Arm, Lane, PickedBy
-from alloop.store.schema import FRAME_SCHEMA, round_file
+from alloop.store.schema import FRAME, FRAME_SCHEMA, round_file
 from alloop.store.snapshot import ItemState
 from alloop.store.tables import read_frame, to_arrow, write_parquet
-
-FRAME = "frame.parquet"
 
 
 class Audits:

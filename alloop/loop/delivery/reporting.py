@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from alloop.errors import AlloopError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.delivery.details import gather
+from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.status import status
 from alloop.loop.workspace import Workspace
 from alloop.report.html import project_report, simulation_report
@@ -30,6 +31,7 @@ def report(folder: Folder, out: Path, *, text: bool) -> Reported:
         return simulation_report(simulated, details, out, text=text)
     workspace = Workspace(folder)
     title = workspace.settings.annotation.title or folder.root.resolve().name
-    model = workspace.model()
-    current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
-    return project_report(title, current, gather(workspace.trials(), model), out, text=text)
+    with clearing_afterwards(workspace):
+        model = workspace.model()
+        current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
+        return project_report(title, current, gather(workspace.trials(), model), out, text=text)

@@ -31,6 +31,7 @@ from alloop.loop.status import (
     sources,
     status,
 )
+from alloop.loop.training.calibrate import calibrate
 from alloop.loop.training.gain import live_gain
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
@@ -71,6 +72,10 @@ def retrain(
         strategy_for(task, score)
     with progress(f"Training on {count(len(training), 'label')}"):
         model = fitted or trials.fit(training)
+    # A retrain without `arms` must be quick, so it keeps the last model's map until it is caught up with.
+    confidence_map = state.model.confidence_map if state.model else {}
+    if arms:
+        confidence_map = calibrate(trials, model)._asdict()
     metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
     unfound, beside_sources = list[str](), {}
     if trials.can_score:
@@ -99,8 +104,10 @@ def retrain(
         notes.append(f"{CURVE} was damaged, and has been made anew.{lost}")
 
     previous = state.model
+    # No number is used twice, since a command that is running may still be reading the earlier model.
+    version, state.erased_model = (previous.version if previous else state.erased_model or 0) + 1, None
     state.model = TrainedModel(
-        version=previous.version + 1 if previous else 1,
+        version=version,
         round=len(state.rounds),
         labels=len(training),
         labels_digest=labels_digest(training),
@@ -113,6 +120,7 @@ def retrain(
         baseline=baseline(task, trials.test, trials.weights) if metrics else None,
         suggested=state.suggested,
         beside_sources=beside_sources,
+        confidence_map=confidence_map,
         unpredicted=unfound,
         positives=trials.positives,
         words=int(_words(workspace.snapshot, training).sum()) if task.paid_by_word else None,
