@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from alloop import telemetry
 from alloop.errors import AlloopError, UsageError
+from alloop.models import telemetry
 
 if TYPE_CHECKING:
     from alloop.predictor import Predictor

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from alloop import telemetry
+from alloop.models import telemetry
 from alloop.models.batching import Sequences
 from alloop.models.text.windows import longest_window
 from alloop.progress import progress
