@@ -1,96 +1,223 @@
-"""`remove`: erases items from the project and the server. It is the one step that rewrites the log."""
+"""`remove`: erases items from the project and the server. It is the one step that rewrites the log.
+
+One commit drops their rows and deletes the model, and a new model is then trained. See docs/erasing.md.
+"""
 
 import fnmatch
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
+from alloop.frames import Pooled, among
+from alloop.hashing import derive_seed, digest, uniform
+from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.results import Removed
 from alloop.store.folder import Change
-from alloop.store.schema import ADOPTED, LOG, POOL, REPORT, ROUTING, ROUTING_SCHEMA, SUGGESTIONS, round_file
+from alloop.store.names import Arm
+from alloop.store.schema import (
+    ADOPTED,
+    CHANCES,
+    FRAME,
+    FRAME_SCHEMA,
+    LOG,
+    MODELS,
+    POOL,
+    REPORT,
+    ROUTING,
+    ROUTING_SCHEMA,
+    SUGGESTIONS,
+    State,
+    round_file,
+)
 from alloop.store.snapshot import ItemState
-from alloop.store.tables import opening, write_parquet
+from alloop.store.tables import opening, read_frame, write_parquet
 from alloop.wording import count, listing
+
+# What commands that were cut off leave behind: a partial report or download, and `init`'s notes.
+UNFINISHED = (".*." + "[0-9a-f]" * 8 + ".partial", ".alloop/init.json")
 
 
 def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
-    state, rows, root = workspace.state, workspace.snapshot.pool.rows, workspace.folder.root
+    state, rows = workspace.state, workspace.snapshot.pool.rows
     wanted = [name.strip() for name in ids]
     unknown = sorted(set(wanted) - set(rows.loc[rows["id"].isin(wanted), "id"]))
-    # After a removal that was cut off, its ids are unknown and only the server is left to do.
-    if unknown and not (state.erasing and len(unknown) == len(set(wanted))):
+    # After a removal that was cut off, its ids are unknown, and the server or the training is left to do.
+    if unknown and not ((state.erasing or _lacks_model(workspace)) and len(unknown) == len(set(wanted))):
         raise AlloopError(f"This project has no id {listing(unknown)}. Nothing was removed.")
     keys = rows.loc[rows["id"].isin(wanted), "key"].unique().tolist()
     gone = rows.loc[rows["key"].isin(keys), "id"].tolist()
     if len(gone) == len(rows):
         raise AlloopError("That would leave the pool empty. Delete the project's folder instead.")
     labels = int(workspace.snapshot.having(ItemState.LABELED)["key"].isin(keys).sum())
-    notes = []
+    notes = [f"This project has no id {listing(unknown)}, so nothing more was removed."] if unknown else []
     if copies := [name for name in gone if name not in wanted]:
         notes.append(f"The same text was also under {listing(copies)}, which went with it.")
     if keys:
-        if (root / REPORT).exists():
-            (root / REPORT).unlink()
-            notes.append(f"Deleted {REPORT}, which may quote the text. `alloop report` writes it again.")
-        for name in fnmatch.filter(workspace.settings.data.files, ADOPTED.format("[0-9]*")):
-            if (root / name).is_file() and Path(name).name == name:
-                (root / name).unlink()
-                notes.append(f"Deleted the download {name}. The project that it came from is as it was.")
-        with workspace.change(labels=True) as change:
-            batches = [change.path(round_file(round_.number, "batch.parquet")) for round_ in state.rounds]
-            for path in [
-                *change.parts(POOL),
-                *change.parts(LOG),
-                *batches,
-                *[change.path(SUGGESTIONS)] * bool(state.suggested),
-            ]:
-                _drop_rows(change, path, keys)
-            try:
-                _drop_rows(change, change.path(ROUTING), keys)
-            except AlloopError:  # it is derived, and must neither block this nor keep the items
-                write_parquet(ROUTING_SCHEMA.empty_table(), change.stage(ROUTING))
-                state.routing = None
-                notes.append(f"{ROUTING} was damaged, and is now empty. `alloop route` makes it again.")
-            for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
-                state.erasing.setdefault(server, []).extend(keys)
-            left = workspace.snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
-            for round_ in state.rounds:
-                round_.sent |= round_.number not in left  # nothing of it remains to send
-        shutil.rmtree(workspace.cache / "tokens", ignore_errors=True)  # a token's state gives the token away
-        notes.append(
-            "Your own files, batch files and exports are as they were. "
-            + ("The model keeps what it learned until `alloop retrain`." if state.model else "")
-        )
-    if state.erasing:
-        _erase_on_server(workspace, len(gone))
+        notes += _erase_in_project(workspace, keys)
+    # The server comes before the training, which can take long, but a server that is away does not stop it.
+    failure = _erase_on_server(workspace, len(gone)) if state.erasing else None
+    if _lacks_model(workspace):
+        from alloop.loop.training.retrain import retrain  # loads torch
+
+        try:
+            trained = retrain(workspace, None, [])
+            notes.append(f"Trained a new model on {count(trained.labels, 'label')}.")
+        except (AlloopError, OSError) as error:
+            notes.append(f"No new model could be trained. {error} Once that is mended, run `alloop retrain`.")
+    if failure:
+        raise failure
     for server in state.erasing:
         notes.append(
             f"Tasks remain on another Label Studio that this project has used ({server}). "
             "Set or unset LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY for it, and run `alloop pull`."
         )
-    return Removed(gone, labels, notes=[note.strip() for note in notes])
+    return Removed(gone, labels, notes=notes)
 
 
-def _drop_rows(change: Change, path: Path, keys: list[str]) -> None:
-    if not path.exists():
-        return
+def _lacks_model(store: Store) -> bool:
+    """Whether a removal deleted the model, and there are labels to train another on."""
+    return store.state.erased_model is not None and not store.snapshot.training_items.empty
+
+
+def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
+    """What can be made again goes before the commit, so that an interruption after it leaves nothing."""
+    state, snapshot = store.state, store.snapshot
+    content = content_of(snapshot, keys)
+    clear_caches(store, content)
+    notes = _delete_derived_files(store)
+    notes.append("Your own files, batch files, exports and exported models are as they were.")
+    with store.change(labels=True) as change:
+        state.removals += 1
+        _drop_from_pool(change, snapshot.pool.rows, keys, state.removals)
+        for path in [*change.parts(LOG), *[change.path(SUGGESTIONS)] * bool(state.suggested)]:
+            _drop_rows(change, path, keys)
+        try:
+            _drop_rows(change, change.path(ROUTING), keys)
+        except AlloopError:  # it is derived, and must neither block this nor keep the items
+            write_parquet(ROUTING_SCHEMA.empty_table(), change.stage(ROUTING))
+            state.routing = None
+            notes.append(f"{ROUTING} was damaged, and is now empty. `alloop route` makes it again.")
+        orders = snapshot.items.loc[among(snapshot.items["key"], keys), "order"].tolist()
+        left = snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
+        for round_ in state.rounds:
+            _drop_from_batch(change, change.path(round_file(round_.number, "batch.parquet")), keys)
+            _drop_rows(change, change.path(round_file(round_.number, CHANCES)), orders, "order")
+            round_.sent |= round_.number not in left  # nothing of it remains to send
+        _hide_in_audits(change, state, keys)
+        for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
+            state.erasing.setdefault(server, []).extend(keys)
+        # Models also learn from unlabeled items, and do not record which, so any of them may hold these.
+        change.removals += [f"{MODELS}/{path.name}" for path in change.files(MODELS) if path.name.isdigit()]
+        if state.model:
+            can_train = not among(snapshot.training_items["key"], keys).all()
+            state.erased_model, state.model = state.model.version if can_train else None, None
+            notes.append("Deleted the model, which may have learned from what was removed.")
+    for path in filter(Path.exists, map(store.folder.root.joinpath, change.removals)):
+        notes.append(f"The old model in {path} could not be deleted. alloop will not use it. Delete it.")
+    return notes + clear_caches(store, content)  # again, for what another command has cached meanwhile
+
+
+def _delete_derived_files(store: Store) -> list[str]:
+    root, notes = store.folder.root, []
+    if (root / REPORT).exists():
+        notes.append(f"Deleted {REPORT}, which may show the items. `alloop report` writes it again.")
+    paths = [root / REPORT, root / f"{Path(REPORT).stem}-curve.png"]
+    for name in fnmatch.filter(store.settings.data.files, ADOPTED.format("[0-9]*")):
+        if (root / name).is_file() and Path(name).name == name:
+            paths.append(root / name)
+            notes.append(f"Deleted the download {name}. The project that it came from is as it was.")
+    for path in filter(Path.is_file, [*paths, *(each for name in UNFINISHED for each in root.glob(name))]):
+        path.unlink(missing_ok=True)
+    return notes
+
+
+def _read(path: Path) -> pa.Table:
     with opening(path) as file:
-        dropped = pc.is_in(file.read(["key"])["key"], pa.array(keys, pa.large_string()))
-        table = file.read() if pc.any(dropped).as_py() else None
-    if table is not None:
-        write_parquet(
-            table.filter(pc.invert(dropped)), change.stage(path.relative_to(change.root).as_posix())
-        )
+        return file.read()
 
 
-def _erase_on_server(store: Store, removed: int) -> None:
+def _replace(change: Change, path: Path, table: pa.Table) -> None:
+    write_parquet(table, change.stage(path.relative_to(change.root).as_posix()))
+
+
+def _matches(path: Path, column: str, values: Sequence[object]) -> NDArray[np.bool_]:
+    """Which rows have one of the values. Only that column is read, since most files have none."""
+    if not path.exists():
+        return np.zeros(0, bool)
+    with opening(path) as file:
+        cells = file.read([column])[column]
+        return np.asarray(pc.is_in(cells, pa.array(values, cells.type)), bool)
+
+
+def _drop_rows(change: Change, path: Path, values: Sequence[object], column: str = "key") -> None:
+    if (dropped := _matches(path, column, values)).any():
+        _replace(change, path, _read(path).filter(~dropped))
+
+
+def _drop_from_pool(change: Change, rows: Pooled, keys: list[str], removal: int) -> None:
+    """A group is named by a hash from its first row. If that row's hash goes, the group gets a new name."""
+    gone, hashes = among(rows["key"], keys), ["key", "own_group", "tie"]
+    names = set(rows.loc[gone, hashes].to_numpy().ravel())
+    heirs = rows.loc[~gone & among(rows["group"], list(names)), ["group", *hashes]]
+    orphans = heirs.loc[~heirs["group"].isin(heirs[hashes].to_numpy().ravel()), "group"].unique()
+    renamed = {old: "g" + digest("renamed", removal, number) for number, old in enumerate(orphans)}
+    for path in change.parts(POOL):
+        dropped = _matches(path, "key", keys)
+        if dropped.any() or (renamed and _matches(path, "group", list(renamed)).any()):
+            table = _read(path).filter(~dropped)
+            groups = pa.array(table["group"].to_pandas().replace(renamed), table["group"].type)
+            _replace(change, path, table.set_column(table.column_names.index("group"), "group", groups))
+
+
+def _drop_from_batch(change: Change, path: Path, keys: list[str]) -> None:
+    """`route` counts removed test items by the gaps in their ranks, so the highest rank stays in use."""
+    if not (dropped := _matches(path, "key", keys)).any():
+        return
+    table = _read(path)
+    ranks, tests = table["rank"].to_numpy().copy(), table["arm"].to_numpy() == Arm.TEST
+    if len(kept := np.flatnonzero(tests & ~dropped)):
+        ranks[kept[ranks[kept].argmax()]] = ranks[tests].max()
+    ranked = pa.array(ranks, table["rank"].type, from_pandas=True)
+    _replace(
+        change, path, table.set_column(table.column_names.index("rank"), "rank", ranked).filter(~dropped)
+    )
+
+
+def _hide_in_audits(change: Change, state: State, keys: list[str]) -> None:
+    """An audit's frame has a hash of each item. A removed item keeps its row, so that it still counts."""
+    for audit in state.audits:
+        if audit.round and (path := change.root / round_file(audit.round, FRAME)).exists():
+            luck = np.sort(read_frame([path], FRAME_SCHEMA)["luck"].to_numpy())
+            if (hidden := np.isin(luck, uniform(audit.seed, "audit", keys))).any():
+                sizes = [each.size for each in state.audits if each.seed == audit.seed]
+                luck = redrawn(luck, hidden, sizes, derive_seed(audit.seed, "removal", state.removals))
+                _replace(change, path, pa.table([np.sort(luck)], FRAME_SCHEMA))
+
+
+def redrawn(
+    luck: NDArray[np.float64], hidden: NDArray[np.bool_], sizes: list[int], seed: int
+) -> NDArray[np.float64]:
+    """Replace the `hidden` numbers with random ones that say only which draw, if any, took the item.
+
+    `luck` is sorted, and each draw took its first `size` numbers.
+    """
+    places, kept, random = np.arange(len(luck)), np.flatnonzero(~hidden), np.random.default_rng(seed)
+    # The borders between the draws come from the other items' numbers alone.
+    borders = np.interp(np.unique(sizes) - 0.5, [-1, *kept, len(luck)], [0, *luck[kept], 1])
+    draws, borders = np.unique(sizes).searchsorted(places, "right"), np.concatenate([[0], borders, [1]])
+    return np.where(hidden, random.uniform(borders[draws], borders[draws + 1]), luck)
+
+
+def _erase_on_server(store: Store, removed: int) -> AlloopError | None:
+    """Returns the error to raise, if the tasks could not be deleted."""
     done = (
         f"Removed {count(removed, 'row')} from the project, but not yet"
         if removed
@@ -100,4 +227,5 @@ def _erase_on_server(store: Store, removed: int) -> None:
     try:
         tidy(store, studio_channel(store))
     except AlloopError as error:
-        raise type(error)(f"{done} from Label Studio. {error} {again}") from None
+        return type(error)(f"{done} from Label Studio. {error} {again}")
+    return None
