@@ -305,7 +305,7 @@ class Project:
             return retrain(workspace, pulled, notes)
 
     def compare(self, *encoders: str) -> results.Compared:
-        """Cross-validate stronger models, or these `encoders`, on the training labels. It changes nothing."""
+        """Try stronger models, or these `encoders`, and say which to set. It changes nothing."""
         from alloop.loop.training.compare import compare
 
         with self._reading() as workspace:

@@ -373,7 +373,7 @@ class Simulated(Result):
 @dataclass(frozen=True)
 class Candidate:
     settings: dict[str, Any]  # to change, by their dotted names. Empty for today's model
-    score: float | None  # by cross-validation. None if it cannot be used
+    score: float | None  # on new items. None if it cannot be used, or no labels can show that
     gain: Estimate | None  # over today's model, paired on the items
     training_seconds: float | None  # for one fit on all the labels
     reading_seconds: float | None  # for the pool, the first time
@@ -386,6 +386,7 @@ class Compared(Result):
     candidates: list[Candidate]
     best: dict[str, Any]  # the settings to change
     advice: str
+    test_labels: int = 0  # that the scores are on. With 0, any scores are from cross-validation
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def compare(
         typer.Argument(metavar="ENCODER", help="Names or folders. Default: alloop's candidates."),
     ] = None,
 ) -> None:
-    """Cross-validate stronger models on the training labels, and say which to set."""
+    """Train stronger models on the labels, show what new items would gain, and say which to set."""
     call.report(call.project.compare(*encoders or []))
 
 
