@@ -114,6 +114,8 @@ def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
         _hide_in_audits(change, state, keys)
         for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
             state.erasing.setdefault(server, []).extend(keys)
+        # A witness is a hash of one annotation. Without them, the next pull must list every task.
+        state.witnesses, state.listed, state.pulled = {}, {}, {}
         # Models also learn from unlabeled items, and do not record which, so any of them may hold these.
         change.removals += [f"{MODELS}/{path.name}" for path in change.files(MODELS) if path.name.isdigit()]
         if state.model:
