@@ -4,7 +4,6 @@ Everything is scored on rows of the training files that are in no pool.
 """
 
 import time
-from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -16,8 +15,10 @@ from sklearn.metrics import roc_auc_score
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
 from alloop.models.base import Resources
+from alloop.models.linear.predicting import PredictingHead
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
+from alloop.tasks.classification.learner.frozen_weights import Weights
 
 SETS = ("trec6", "banking77", "ag_news", "mts_dialog")
 PLAIN = "plain-margin"
@@ -71,9 +72,8 @@ class Trial:
         found = {"seconds": time.process_time() - started, "first": first, "random": self.accuracy(model)}
         aurocs = {"predicts": self.aurocs(model)}
         # Only the head from the labels alone is sampled. When it predicts too, sampling is all that differs.
-        weights = model._weights
-        expansion = weights.expansion.with_first(len(weights.supervised.dense))
-        model._weights = replace(weights, expansion=expansion, self_trained=None, echoes=None)
+        picking = model._weights.picking
+        model._weights = Weights(PredictingHead(picking.expansion, picking.head), picking=picking)
         return found | {"unguessed": self.accuracy(model)}, aurocs | {"sampled": self.aurocs(model)}
 
     def picked(self, way):

@@ -86,9 +86,9 @@ def test_a_model_learns_samples_and_survives_saving(learner, messages, tmp_path,
     learner = partial(learner, bayes=bayes, head=head)
     model, test = fit(learner(encoder), messages[:200]), messages[200:300]
     assert accuracy(model, test) > 0.7
-    predicted = model.predict(test)
-    wrong = predicted["value"] != test["label"]
-    assert predicted["uncertainty"][wrong].mean() > predicted["uncertainty"][~wrong].mean() + 0.2
+    predicted, many = model.predict(test), model.predict(messages[200:])  # so that enough are wrong
+    wrong = many["value"] != messages["label"][200:]
+    assert many["uncertainty"][wrong].mean() > many["uncertainty"][~wrong].mean() + 0.2
     assert abs(predicted["confidence"].mean() - accuracy(model, test)) < 0.12
 
     whole = model.sampler(50, seed=3)(test)
@@ -162,13 +162,16 @@ def test_many_labels_take_the_iterative_path_to_the_same_place(learner, messages
 @pytest.mark.parametrize("encoder", ["ngram", "auto"])
 @either_head
 def test_skewed_and_one_example_classes(learner, messages, encoder, head):
-    rare = pd.DataFrame({"text": ["The car park barrier is stuck"], "label": "parking"})
-    model = fit(
-        learner(encoder, head=head), pd.concat([messages[messages["label"] == "appointment"][:80], rare])
-    )
+    texts = ["The car park barrier is stuck", "Stuck at the car park barrier", "Car park barrier stuck!"]
+    rare, common = pd.DataFrame({"text": texts, "label": "parking"}), messages.query("label == 'appointment'")
+    learns = learner(encoder, head=head)
+    one, several = (fit(learns, pd.concat([common[:80], rare[:size]])) for size in (1, 3))
     asked = pd.DataFrame({"text": ["Car park barrier stuck again", "Can I book a visit?", ""]})
-    assert model.predict(asked)["value"].tolist()[:2] == ["parking", "appointment"]
-    assert model.sampler(5, 0)(asked).probs.isfinite().all()
+    # Picks use the words of a single item. Predictions are exported, and so wait until several have them.
+    samples = one.sampler(50, 0)(asked)
+    assert [one.values[column] for column in samples.mean.argmax(1)[:2]] == ["parking", "appointment"]
+    assert samples.probs.isfinite().all()
+    assert several.predict(asked)["value"].tolist()[:2] == ["parking", "appointment"]
 
 
 @either_head
@@ -227,7 +230,8 @@ def test_one_label_trains_and_the_next_batch_still_explores(make_project, messag
     ],
 )
 def test_ngrams_work_in_any_script(learner, weather, money, question):
-    model = fit(learner(), pd.DataFrame({"text": [money, weather], "label": ["money", "weather"]}))
+    rows = [(text + end, label) for text, label in [(money, "money"), (weather, "weather")] for end in ".!?"]
+    model = fit(learner(), pd.DataFrame(rows, columns=["text", "label"]))
     assert model.predict(pd.DataFrame({"text": [question]}))["value"][0] == "weather"
 
 

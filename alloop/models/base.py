@@ -202,6 +202,10 @@ class Model(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
+    def export(self, folder: Path) -> None:
+        """As `save`, but without what only picking needs. The loaded model predicts, and does no more."""
+        self.save(folder)
+
 
 class Learner(ABC):
     """Makes models, and holds the features that outlive them."""

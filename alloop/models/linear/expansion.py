@@ -53,7 +53,7 @@ class Expansion:
             assert encoded.counts is not None
             dense = torch.empty(encoded.counts.shape[0], 0, device=current_device())
         else:
-            dense = self._similarities(normalize(encoded.vectors - self.centre))
+            dense = self.similarities(self.directions(encoded.vectors))
         if encoded.counts is None:
             return Features(dense, Rows(np.empty((len(dense), 0), np.float32)))
         return Features(dense, self._known_ngrams(tf_idf(encoded.counts, self.idf.numpy())))
@@ -67,7 +67,7 @@ class Expansion:
 
         The n-grams are summed into a few columns with random signs, which keeps inner products on average.
         """
-        views = [] if vectors is None else [normalize(vectors - self.centre)]
+        views = [] if vectors is None else [self.directions(vectors)]
         if len(self.idf):
             buckets = self.ngrams.numpy()  # which are hashes already
             signs = (1 - 2 * (buckets // SKETCH_WIDTH % 2)).astype(np.float32)
@@ -80,9 +80,12 @@ class Expansion:
         return replace(self, landmarks=self.landmarks[:landmarks])
 
     def whitening(self) -> tuple[Tensor, Tensor]:
-        return whitening(self._similarities(self.landmarks))
+        return whitening(self.similarities(self.landmarks))
 
-    def _similarities(self, directions: Tensor) -> Tensor:
+    def directions(self, vectors: Tensor) -> Tensor:
+        return normalize(vectors - self.centre)
+
+    def similarities(self, directions: Tensor) -> Tensor:
         device = current_device()
         landmarks = SHARPNESS * self.landmarks.to(device)
         less = landmarks.new_full([len(landmarks)], -SHARPNESS)

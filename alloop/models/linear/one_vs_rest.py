@@ -14,6 +14,7 @@ from torch import Tensor
 from alloop.models.linear.head import Features, LinearHead
 from alloop.models.linear.ridge import sparse_gram
 from alloop.models.products import sparse_product
+from alloop.models.sharing import SEVERAL
 from alloop.models.text.ngrams import BUCKETS, Rows
 
 WORDS, CHARACTERS, MEANING = 0.5, 0.2, 0.25  # shares of the kernel
@@ -45,7 +46,7 @@ class Topics:
         """From some items' TF-IDF weights."""
         from sklearn.utils.extmath import randomized_svd
 
-        buckets = np.flatnonzero(np.bincount(rows.indices, minlength=BUCKETS)[:BUCKETS] > 1)
+        buckets = np.flatnonzero(np.bincount(rows.indices, minlength=BUCKETS)[:BUCKETS] >= SEVERAL)
         if not (size := min(TOPICS, rows.shape[0] // 10, len(buckets))):
             return cls(buckets, torch.zeros(len(buckets), 1))
         basis = randomized_svd(rows[:, buckets], size, n_iter=7, random_state=0)[2]

@@ -92,8 +92,10 @@ class NgramCounter:
         return Rows((np.concatenate(values), np.concatenate(columns), ends), shape=(len(texts), 2 * BUCKETS))
 
 
-def inverse_frequencies(counts: Rows) -> NDArray[np.float32]:
+def inverse_frequencies(counts: Rows, fewest: int = 0) -> NDArray[np.float32]:
+    """N-grams in under `fewest` texts all get one weight, so that it does not show which of them occur."""
     documents = np.bincount(counts.indices, minlength=2 * BUCKETS)
+    documents[documents < fewest] = 1
     weights: NDArray[np.float32] = (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32)
     return weights
 

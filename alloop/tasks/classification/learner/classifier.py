@@ -95,8 +95,12 @@ def labeled_tensors(labeled: Labeled) -> dict[str, Tensor]:
 
 
 def stored_labeled(tensors: dict[str, Tensor], folder: Path) -> FindLabeled:
-    """Takes its own out of `tensors`."""
-    if not {FEATURES, CLASSES} <= tensors.keys():
-        raise damaged(folder)
-    labeled = Labeled(tensors.pop(FEATURES), tensors.pop(CLASSES))
-    return lambda: labeled
+    """Takes its own out of `tensors`. An exported model has none, and is never asked for them."""
+    features, classes = tensors.pop(FEATURES, None), tensors.pop(CLASSES, None)
+
+    def labeled() -> Labeled:
+        if features is None or classes is None:
+            raise damaged(folder)
+        return Labeled(features, classes)
+
+    return labeled

@@ -22,21 +22,19 @@ from alloop.models.encoders.pinning import Pins
 from alloop.models.linear import ridge
 from alloop.models.linear.dropout_fit import GUESS_LANDMARKS, DropoutFit
 from alloop.models.linear.expansion import Expansion
+from alloop.models.linear.predicting import distilled, shared_ngrams
 from alloop.models.linear.sources import Said, with_sources
 from alloop.models.linear.variational import fit_posterior
 from alloop.models.neural.training import seeding
 from alloop.models.saved import changed_since_training, load_model
+from alloop.models.sharing import SEVERAL
 from alloop.models.text.ngrams import inverse_frequencies
 from alloop.models.text.topics import topics
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.hints import name_hints
 from alloop.tasks.classification.learner.classifier import stored_labeled
-from alloop.tasks.classification.learner.frozen_model import (
-    Description,
-    FrozenClassifier,
-    SelfInfluence,
-    Weights,
-)
+from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
+from alloop.tasks.classification.learner.frozen_weights import Picking, SelfInfluence, Weights
 from alloop.tasks.classification.learner.positive_model import PositiveClassifier
 
 POOL_SAMPLE = 5000  # unlabeled texts that tell common n-grams from rare ones
@@ -73,7 +71,8 @@ class FrozenLearner(Learner):
     def _idf(self) -> NDArray[np.float32] | None:
         if not self._encoder().spec.ngrams:
             return None
-        return inverse_frequencies(self._encoder().count_ngrams(texts_of(self._pool_sample).tolist()))
+        counts = self._encoder().count_ngrams(texts_of(self._pool_sample).tolist())
+        return inverse_frequencies(counts, SEVERAL)
 
     @property
     def _trained_dropout(self) -> float | None:
@@ -104,12 +103,12 @@ class FrozenLearner(Learner):
         features, wanted = expansion(encoded), torch.from_numpy(targets).to(current_device())
         problem = (features, wanted, len(classes), len(hints))
         solver = DropoutFit(*problem, dropout, seed) if dropout else ridge.Ridge(*problem)
-        head = solver.supervised()
-        weights = Weights(expansion, head)
+        fitted = head = solver.supervised()
+        sigma, own = None, None
         if backprop:
             with seeding(seed):
-                mean, sigma = fit_posterior(features, wanted, head, expansion.whitening())
-            weights = Weights(expansion, mean, sigma=sigma)
+                head, sigma = fit_posterior(features, wanted, head, expansion.whitening())
+            fitted = head
         elif unlabeled:  # whose landmarks have no weight in the supervised head
             if weighing and isinstance(solver, ridge.Ridge):
                 logits = torch.cat([solver.left_out()[len(hints) :], head.logits(features)[len(texts) :]])
@@ -117,13 +116,17 @@ class FrozenLearner(Learner):
                 logits = with_sources(
                     logits.cpu(), wanted[len(hints) :].cpu(), sources, len(items) + at_random
                 )
-                self_trained, own = solver.self_trained(head, logits.to(current_device()))
+                fitted, own = solver.self_trained(head, logits.to(current_device()))
             else:
-                self_trained, own = solver.self_trained(head)
-            influence = SelfInfluence.of(unlabeled[: len(own)], own)
-            weights = Weights(
-                expansion, replace(head, dense=head.dense[: len(texts)]), self_trained, influence=influence
-            )
+                fitted, own = solver.self_trained(head)
+            head = replace(head, dense=head.dense[: len(texts)])
+        kept = shared_ngrams(features.sparse, len(hints))
+        predicting, excess = distilled(fitted, expansion, encoded.vectors, features, len(hints), kept)
+        influence = None
+        if own is not None:  # each of those items gets the fitted head's logits without its own guess
+            excess[len(texts) : len(texts) + len(own)] += own
+            influence = SelfInfluence.of(unlabeled, excess[len(texts) :])
+        weights = Weights(predicting, influence, Picking(expansion.with_first(len(head.dense)), head, sigma))
         description = Description(
             encoder=encoder.spec,
             fingerprint=encoder.fingerprint,

@@ -83,3 +83,6 @@ class NetworkClassifier(Classifier):
 
     def save(self, folder: Path) -> None:
         save_model(folder, self._description, trainable(self.network) | labeled_tensors(self._labeled))
+
+    def export(self, folder: Path) -> None:
+        save_model(folder, self._description, trainable(self.network))

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import torch
-from torch.nn.functional import pad
 
 from alloop.frames import Content, Items, among
 from alloop.hashing import digest
@@ -18,11 +17,13 @@ from alloop.models.linear import ridge
 from alloop.models.linear.expansion import Expansion
 from alloop.models.linear.head import Features, LinearHead
 from alloop.models.linear.one_vs_rest import Kernel, Topics, fit_one_vs_rest
+from alloop.models.linear.predicting import distilled, shared_ngrams
 from alloop.models.text.ngrams import tf_idf
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.hints import name_hints
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
-from alloop.tasks.classification.learner.frozen_model import Description, SelfInfluence, Weights
+from alloop.tasks.classification.learner.frozen_model import Description
+from alloop.tasks.classification.learner.frozen_weights import Picking, SelfInfluence, Weights
 from alloop.tasks.classification.learner.positive_model import PositiveClassifier
 
 PRESUMED_NEGATIVE = 100  # unlabeled items, which stand for the many that look nothing like a positive
@@ -78,19 +79,14 @@ class PositiveLearner(FrozenLearner):
         dense, sparse = (
             torch.zeros(part.shape[1], len(columns), device=device) for part in vars(features).values()
         )
-        head, threshold, influence = (
-            LinearHead(dense, sparse, torch.zeros(len(columns), device=device)),
-            0.5,
-            None,
-        )
+        head, threshold = LinearHead(dense, sparse, torch.zeros(len(columns), device=device)), 0.5
+        own_odds = torch.zeros(len(presumed), len(columns), device=device)
         can_tell = 0 < len(found) < len(texts) - len(hints)
         if can_tell:
             kernel = Kernel(_part(features, slice(len(hints), None)), buckets, self._topics)
             fitted = fit_one_vs_rest(kernel.matrix, (targets[len(hints) :] == 0).to(device))
             _place(kernel.head(fitted), head, len(hints), slice(0, 1))
-            threshold = fitted.threshold
-            own_odds = pad(fitted.influence[:, None], (0, len(others)))
-            influence = SelfInfluence.of(presumed, own_odds) if presumed else None
+            threshold, own_odds[:, 0] = fitted.threshold, fitted.influence
         else:
             head.bias[0] = 5 if len(found) else -5
         if len(others) > 1 and (negatives := len(hints) + len(rest)):
@@ -111,7 +107,17 @@ class PositiveLearner(FrozenLearner):
         def labeled() -> Labeled:
             return Labeled(expansion.compact(vectors, features.sparse[kept]), targets[kept])
 
-        weights = Weights(expansion, head, influence=influence)
+        # Several of the pool's items have each word of its topics, but only the log odds draw on those.
+        shared = shared_ngrams(features.sparse, len(hints))
+        teacher = replace(head, sparse=head.sparse.clone())
+        teacher.sparse[torch.from_numpy(~shared), 1:] = 0
+        shared |= np.isin(buckets, self._topics.buckets)
+        predicting, excess = distilled(teacher, expansion, encoded.vectors, features, len(hints), shared)
+        on_predicting, on_picking = (
+            SelfInfluence.of(presumed, logits) if presumed else None
+            for logits in (own_odds + excess[len(targets) :], own_odds)
+        )
+        weights = Weights(predicting, on_predicting, Picking(expansion, head, influence=on_picking))
         return PositiveClassifier(encoder, weights, description, self._settings, labeled)
 
     def training_notes(self, training: Items) -> list[str]:

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from alloop.frames import Content, Predictions
-from alloop.models.base import Likeliest, Samples
+from alloop.models.base import Likeliest, Sampler, Samples
 from alloop.models.encoders.frozen import FrozenEncoder
+from alloop.models.encoders.paired import texts_of
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.classifier import FindLabeled
-from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier, Weights
+from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
+from alloop.tasks.classification.learner.frozen_weights import Weights
 
 
 class PositiveClassifier(FrozenClassifier):
@@ -58,12 +60,22 @@ class PositiveClassifier(FrozenClassifier):
         super().merge_classes(merged)
         self.positive = self.values[0]
 
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        sample = super().sampler(samples, seed)
+        return lambda items: replace(sample(items), _positive=self._chances(texts_of(items).tolist()))
+
+    def _chances(self, texts: list[str]) -> Tensor:
+        """By the head that picks, since the rare words of the first few positives lead to the next."""
+        picking = self._picking
+        logits = picking.head.logits(picking.expansion(self._encoder.encode(texts))).cpu()
+        logits = logits - picking.influence(texts) if picking.influence else logits
+        own = torch.tensor([value == self.positive for value in self.values])
+        return _nested(logits).double().softmax(1)[:, own].sum(1)
+
     def _samples(
         self, sampled: Tensor, logits: Callable[[], Tensor], features: Callable[[], Tensor]
     ) -> Samples:
-        samples = super()._samples(_nested(sampled), logits, features)
-        own = torch.tensor([value == self.positive for value in self.values])
-        return replace(samples, _positive=samples.logits().double().softmax(1)[:, own].sum(1))
+        return super()._samples(_nested(sampled), logits, features)
 
 
 def _nested(logits: Tensor) -> Tensor:
