@@ -99,8 +99,9 @@ class WordReader:
         if self.encoder is None:
             return torch.empty(sum(map(len, texts)), 0, device=current_device())
         unread = [words.passage for words in texts if words.states is None and words.passage is not None]
-        windows = [window.tokens for passage in unread for window in passage.windows]
-        found = iter(self.encoder.states(top, Sequences.of(windows)) if windows else [])
+        windows = [window for passage in unread for window in passage.windows]
+        sequences = Sequences.of([each.tokens for each in windows], [each.source for each in windows])
+        found = iter(self.encoder.states(top, sequences) if windows else [])
         states = [_by_word(words, found) if words.states is None else words.states for words in texts]
         # Rounded as they are remembered, so that a result is the same either way.
         return torch.cat([each if top else each.half() for each in states]).float()

@@ -11,7 +11,14 @@ from pydantic import BaseModel
 
 from alloop.models.neural.backbone import Backbone, TransformerBackbone
 from alloop.models.neural.design import CNN
-from alloop.models.neural.text_features import Cnn, Document, PooledLstm, PooledTransformer, TextFeatures
+from alloop.models.neural.text_features import (
+    CachedDocument,
+    Cnn,
+    Document,
+    PooledLstm,
+    PooledTransformer,
+    TextFeatures,
+)
 from alloop.models.neural.tuned_vectors import TunedVectors
 from alloop.models.text.windows import LONGEST_TOKEN
 from alloop.models.text.word_vectors import (
@@ -61,7 +68,7 @@ def document_reader(backbone: Backbone, vocabulary: Vocabulary, cut: set[int]) -
         def read(texts: Sequence[str]) -> list[Document]:
             windows, longer = backbone.splitter(texts, window, max_windows)
             cut.update(map(hash, compress(texts, longer)))
-            return windows
+            return list(map(CachedDocument, windows, texts))
 
         return read
     vectors, limit = backbone.vectors, window * max_windows
