@@ -6,20 +6,23 @@ import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 from pydantic import StrictInt
 
 from alloop.arguments import checked
-from alloop.errors import UsageError
+from alloop.errors import UsageError, explaining_os_errors
 from alloop.files.records import storable
 from alloop.frames import Content
 from alloop.hardware import Hardware, using
 from alloop.loop.delivery.probabilities import class_columns, require_classes
+from alloop.loop.delivery.rule import read_rule, routes
 from alloop.loop.delivery.standalone import MODEL, read_manifest
 from alloop.models.base import Resources
 from alloop.models.cache.checked import ENCODERS
 from alloop.models.cache.vector_cache import VECTORS
+from alloop.models.confidence import ConfidenceMap
 from alloop.tasks import task_class
 
 
@@ -45,6 +48,8 @@ class Predictor:
             self._learner = self._task.learner(Resources(root, Path(self._scratch.name), _no_pool))
             self._model = self._learner.load(root / MODEL)
         self._model.merge_classes(manifest.merged)
+        self._model.confidence_map = ConfidenceMap(**manifest.confidence_map)
+        self._identity = manifest.identity
         self.classes = list(manifest.classes.values())
 
     def predict(
@@ -52,20 +57,28 @@ class Predictor:
         items: str | Mapping[str, str] | Iterable[str | Mapping[str, str]] | pd.DataFrame,
         *,
         probabilities: bool = False,
+        routing: Mapping[str, Any] | None = None,
     ) -> pd.DataFrame:
         """`prediction`, `confidence` and `uncertainty` for each item, as `alloop predict` gives them.
 
         An item is a text, or a mapping with the task's columns, such as `question` and `context`. A data
         frame has those columns, or `text`, and its index is kept. `probabilities` adds each `p_CLASS`.
+
+        `routing` is what `alloop route FILE --json` printed for this model, or the `attrs` of
+        `Project.route`'s result. It adds `route`, which is `auto` or `human`.
         """
+        rule = None if routing is None else read_rule(routing, self._identity)
         if probabilities:
             require_classes(self._task)
         frame = self._frame(items)
         content = frame.reset_index(drop=True)
         content["key"] = self._task.keys(content)
-        with self._turn, using(self._hardware):
+        with self._turn, using(self._hardware), explaining_os_errors():
             predicted = self._model.predict_all(content)
             each = class_columns(self._model, self._task, content) if probabilities else content[[]]
+            if routing is not None:
+                own = content[list(self._task.content_columns)]
+                each = each.assign(route=routes(rule, self._model, own, predicted))
             # A service may run for months, so no text's vector is kept.
             shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)
             notes = self._learner.notes()

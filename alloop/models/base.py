@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
 from alloop.frames import Content, Examples, Items, Predictions, Suggestions
+from alloop.models.confidence import ConfidenceMap
 from alloop.progress import progress
 
 if TYPE_CHECKING:
@@ -162,15 +163,19 @@ class Model(ABC):
     positive: str | None = None
     """The class that it was trained to find, if any."""
 
+    confidence_map: ConfidenceMap = ConfidenceMap()
+    """What `predict_all` calibrates `confidence` with. Whoever loads a project's model sets it."""
+
     @abstractmethod
     def predict(self, items: Content) -> Predictions:
         """Indexed like `items`. A `value` is a label as the log stores it."""
 
     def predict_all(self, items: Content) -> Predictions:
-        """`predict` for any number of items, a chunk at a time."""
+        """`predict` for any number of items, a chunk at a time, with the `confidence` calibrated."""
         if items.empty:
             return pd.DataFrame({"value": pd.array([], "str"), "confidence": [], "uncertainty": []})
-        return pd.concat(map(self.predict, sliced(items, self.chunk_size, "Predicting")))
+        predicted = pd.concat(map(self.predict, sliced(items, self.chunk_size, "Predicting")))
+        return predicted.assign(confidence=self.confidence_map.confidence(predicted["confidence"].to_numpy()))
 
     def likeliest(self, items: Content) -> Likeliest:
         predicted = self.predict_all(items)

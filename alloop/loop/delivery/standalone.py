@@ -8,16 +8,19 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from alloop.errors import AlloopError
+from alloop.hashing import digest
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.workspace import Workspace
 from alloop.models.cache.checked import ENCODERS, file_checksum
 from alloop.models.encoders.folders import MANIFEST
+from alloop.models.sharing import SEVERAL
 from alloop.settings import Settings
 from alloop.store.schema import FORMAT_VERSION
 from alloop.store.tables import damaged
 
 MODEL = "model"
 WEIGHT_ENDINGS = (".safetensors", ".bin")
+PATH_SETTINGS = {"encoder", "vectors", "cache"}  # the model's own description names what it loads
 
 
 class Manifest(BaseModel):
@@ -27,16 +30,28 @@ class Manifest(BaseModel):
     merged: dict[str, str]
     labels: int
     metrics: dict[str, float]
+    confidence_map: dict[str, float] = {}  # as in `TrainedModel`
+    identity: str | None = None  # of the project's model, which a routing's rule names
     checksums: dict[str, str] = {}  # of the files with weights, by path; the first release wrote none
 
 
 def export_model(workspace: Workspace, folder: Path) -> None:
-    from alloop.models.encoders.hub import bundle
+    from alloop.models.encoders.hub import bundle, local_path
     from alloop.models.encoders.vetting import made_from
 
     state, settings = workspace.state, workspace.settings
     if state.model is None:
         raise AlloopError("There is no trained model yet. Once there are labels, run `alloop retrain`.")
+    if state.model.trained_at is None:  # which the releases that kept items' rare words did not record
+        raise AlloopError(
+            "This model was trained by an earlier release of alloop, and its weights can give its training "
+            "texts back. Run `alloop retrain`, and then export again."
+        )
+    if state.model.labels < SEVERAL:
+        raise AlloopError(
+            f"A model of fewer than {SEVERAL} labels describes those very items, so it is not exported. "
+            "Label more, and run `alloop retrain`."
+        )
     refuse_kept(workspace.folder.root, settings.data, folder)
     if not folder.resolve().parent.is_dir():
         raise AlloopError(f"There is no folder {folder.parent}. Create it, or write somewhere else.")
@@ -49,11 +64,13 @@ def export_model(workspace: Workspace, folder: Path) -> None:
         merged=state.class_history.merged,
         labels=state.model.labels,
         metrics=state.model.metrics,
+        confidence_map=model.confidence_map._asdict(),
+        identity=state.model_identity,
     )
     folder = folder.resolve()
     partial = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.partial")
     try:
-        model.save(partial / MODEL)
+        model.export(partial / MODEL)
         if model.pretrained and (
             pretrained := bundle(model.pretrained, workspace.folder.root, partial, model.pin)
         ):
@@ -61,17 +78,38 @@ def export_model(workspace: Workspace, folder: Path) -> None:
             for file in made_from(pretrained, workspace.cache):
                 (partial / ENCODERS).mkdir(exist_ok=True)
                 shutil.copyfile(file, partial / ENCODERS / file.name)
+        if model.pretrained and local_path(model.pretrained, workspace.folder.root).exists():
+            _forget_path(model.pretrained, partial)
         manifest.checksums = {
             path.relative_to(partial).as_posix(): file_checksum(path)
             for path in sorted(partial.rglob("*"))
             if path.suffix in WEIGHT_ENDINGS and path.is_file()
         }
-        (partial / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        written = manifest.model_dump_json(indent=2, exclude={"settings": {"model": PATH_SETTINGS}})
+        (partial / MANIFEST).write_text(written + "\n", encoding="utf-8")
         if folder.exists():
             shutil.rmtree(folder)
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _forget_path(path: str, folder: Path) -> None:
+    """Call a bundled file or folder by its own name, without the user's folders above it."""
+    from alloop.models.encoders.hub import BUNDLED
+    from alloop.models.saved import DESCRIPTION
+
+    name = f"./{Path(path).name}"
+    (folder / BUNDLED / digest(path)).rename(folder / BUNDLED / digest(name))
+    if (file := folder / MODEL / DESCRIPTION).is_file():
+
+        def renamed(fields: dict[str, object]) -> dict[str, object]:
+            return fields | {
+                key: name for key in ("transformer", "encoder", "vectors") if fields.get(key) == path
+            }
+
+        described = json.loads(file.read_bytes(), object_hook=renamed)
+        file.write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
 
 
 def read_manifest(folder: Path) -> Manifest:
