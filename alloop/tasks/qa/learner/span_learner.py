@@ -83,7 +83,8 @@ class SpanLearner(NetworkLearner):
 
     def untrained(self, items: Content) -> Reader:
         """Fresh weights, and where word vectors are learned, the vocabulary of these items."""
-        texts = [*items["question"].tolist(), *items["context"].unique()]
+        # A context and its questions count as one text, or a few questions would get its rare words listed.
+        texts = (" ".join([str(context), *asked]) for context, asked in items.groupby("context")["question"])
         return self._fresh(self.backbone(), [] if self.design.pretrained else vocabulary(texts))
 
     def fit(self, items: Content, values: Sequence[str], seed: int) -> Reader:
