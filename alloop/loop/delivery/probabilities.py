@@ -11,6 +11,7 @@ from alloop.loop.holdout import weights_of_tests
 from alloop.models.base import Model
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
+from alloop.tasks.set_values import unknown_of
 from alloop.wording import count
 
 PREFIX = "p_"
@@ -30,6 +31,8 @@ def class_columns(model: Model, task: Task, items: Content) -> pd.DataFrame:
     found = model.every_probability(items, list(names)) if len(items) else np.zeros((0, len(names)))
     if found is None:
         raise UsageError(f"{task.title} gives no probability for each class.")
+    if not task.labels.is_set:  # so that the likeliest class has the prediction's `confidence`
+        found = model.confidence_map.distribution(found)
     return pd.DataFrame(found, items.index, [PREFIX + name for name in names.values()])
 
 
@@ -45,6 +48,8 @@ def calibration_note(snapshot: Snapshot, model: Model, task: Task) -> str:
     if task.labels.is_set or task.positive:
         columns = np.array([each == (task.positive or each) for each in task.classes.names])
         judged, what = (found >= LEAST_LIKELY) & columns, f"probabilities from {LEAST_LIKELY:.0%} are"
+        # An answer from before a class was added does not deny that class.
+        judged &= [[each not in unknown_of(value) for each in task.classes.names] for value in test["value"]]
     if not judged.any():
         return "No test item is likely enough to have a class, so the probabilities are not measured."
     error = calibration_error(
@@ -52,6 +57,5 @@ def calibration_note(snapshot: Snapshot, model: Model, task: Task) -> str:
     )
     return (
         f"On {count(len(test), 'test label')}, {what} off by {100 * error:.1f} points on average (the "
-        "expected "
-        "calibration error). Part of that is the test items' luck."
+        "expected calibration error). Part of that is sampling error."
     )

@@ -137,8 +137,9 @@ class LabelModel(WordModel[LabelNetwork]):
         slope, intercept = self.description.calibration
         probs_NC = (slope * logits_NC.cpu().double() + intercept).sigmoid().numpy()
         seen = np.array([None if each in self.description.unseen else each for each in self.classes], object)
-        # A merged class is any of its parts.
-        return np.column_stack([probs_NC[:, seen == each].max(1, initial=0) for each in classes])
+        # A merged class is any of its parts. A class that the model never learned has no probability.
+        parts = (probs_NC[:, seen == each] for each in classes)
+        return np.column_stack([np.fmax.reduce(part, 1, initial=np.nan) for part in parts])
 
 
 class LabelLearner(WordLearner):
