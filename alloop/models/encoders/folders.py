@@ -32,6 +32,12 @@ def refuse_exported(name: str, project: Path) -> None:
         )
 
 
+def is_exported(path: Path) -> bool:
+    """The model and its licence. A README or a data file beside them may quote the items."""
+    is_licence = path.is_file() and path.name.upper().startswith(("LICENSE", "LICENCE", "NOTICE", "COPYING"))
+    return is_licence or _is_model_file(path)
+
+
 def folder_revision(folder: Path) -> str:
     return digest(*map(_entry_checksum, filter(_is_model_file, sorted(folder.iterdir()))))
 

@@ -14,7 +14,7 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
-from alloop.models.encoders.folders import folder_revision, former_revisions, refuse_exported
+from alloop.models.encoders.folders import folder_revision, former_revisions, is_exported, refuse_exported
 from alloop.models.encoders.pin import Pin, readout_of, revision_of
 from alloop.progress import progress
 from alloop.wording import gist
@@ -129,7 +129,7 @@ def bundle(name: str, project: Path, into: Path, pin: Pin | None = None) -> Pret
         _ = pretrained.tokenizer, pretrained.load("AutoModel")
         source = Path(str(pretrained.file("config.json"))).parent
     layers = [layer.weights for layer in readout_of(pin).layers if layer.weights]
-    for file in [*(path.name for path in source.iterdir() if path.is_file()), *layers]:
+    for file in [*(path.name for path in source.iterdir() if is_exported(path)), *layers]:
         copy = place / pretrained.revision / file
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(pretrained.file(file) or source / file, copy)
