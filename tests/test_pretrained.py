@@ -374,19 +374,23 @@ def test_what_cannot_be_applied_is_refused(name, content, reason):
 
 
 def test_the_default_encoders_declare_only_what_is_plain():
+    from alloop.models.encoders.named import MULTILINGUAL_WORDS
+    from alloop.tasks.ner.learner import DEFAULT_TRANSFORMER as DEFAULT_FOR_ENTITIES
     from alloop.tasks.qa.learner.recipes import DEFAULT_TRANSFORMER as DEFAULT_FOR_QA
 
-    assert set(KNOWN_PLAIN) == {DEFAULT_TRANSFORMER, DEFAULT_FOR_QA}
-    assert [declared_readout(locate(name, Path())).within(256) for name in KNOWN_PLAIN] == [PLAIN, PLAIN]
+    assert set(KNOWN_PLAIN) == {DEFAULT_TRANSFORMER, DEFAULT_FOR_QA, DEFAULT_FOR_ENTITIES, MULTILINGUAL_WORDS}
+    assert {declared_readout(locate(name, Path())).within(256) for name in KNOWN_PLAIN} == {PLAIN}
 
 
-def test_a_hub_that_cannot_be_asked_is_noted_and_asked_again(publish):
+@pytest.mark.parametrize("tokens_only", [False, True])
+def test_nothing_trains_until_the_hub_has_said_what_an_encoder_declares(publish, tokens_only):
     snapshot = publish(FIRST)
     pins = Pins(Resources(Path(), Path("cache"), None))
-    assert pins.for_encoder("makers/tiny").readout == PLAIN
-    assert "could not be asked" in pins.notes()[0]
+    with pytest.raises(AlloopError, match="could not be asked"):
+        pins.for_encoder("makers/tiny", tokens_only=tokens_only)
     declare(folder=snapshot, pooling={"pooling_mode": "cls"})
-    assert (pins.for_encoder("makers/tiny").readout.pooling, pins.notes()) == (("cls",), [])
+    pooling = pins.for_encoder("makers/tiny", tokens_only=tokens_only).readout.pooling
+    assert pooling == (("mean",) if tokens_only else ("cls",))
 
 
 # Stored models
@@ -405,7 +409,7 @@ def test_a_stored_model_keeps_its_readout_and_names_a_changed_layer(use):
         still_predicts()
 
 
-def test_a_project_that_began_with_the_mean_keeps_it(make_project, messages):
+def test_a_project_that_began_with_the_mean_keeps_it_until_it_retrains(make_project, messages):
     save()
     declare(pooling={"pooling_mode": "cls"})
     rows = pd.DataFrame({"text": [*TEXTS, "my bill"], "label": ["a", "b", "a", "b", None]})
@@ -415,11 +419,10 @@ def test_a_project_that_began_with_the_mean_keeps_it(make_project, messages):
     with as_first_released():
         old.retrain()
         before = old.predict()
-    for _ in range(3):
-        assert old.predict().equals(before)
-        old.retrain()
+    assert old.predict().equals(before)
+    old.retrain()
     new.retrain()
-    assert not new.predict().equals(before)
+    assert old.predict().equals(new.predict()) and not new.predict().equals(before)
 
 
 @every_use

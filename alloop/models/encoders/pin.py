@@ -45,7 +45,7 @@ PLAIN = Readout()
 
 class Pin(BaseModel, frozen=True):
     revision: str
-    readout: Readout | None = None  # None where the plain one is kept, whatever the encoder declares
+    readout: Readout | None = None  # None for word vectors, and for a stored model that read the plain one
 
 
 def revision_of(pin: Pin | None) -> str | None:

@@ -1,51 +1,33 @@
 """Chooses the revision and the readout for a model about to be trained, and finds a stored model's."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import chain
-
-from pydantic import AliasChoices, BaseModel, Field
 
 from alloop.errors import AlloopError
 from alloop.models.base import Resources
 from alloop.models.cache.checked import ENCODERS, read_checked, write_checked
-from alloop.models.encoders.declared import MODULES, by_architecture, declared_readout
+from alloop.models.encoders.declared import MODULES, declared_readout
 from alloop.models.encoders.hub import Pretrained, UnavailableError, known_revisions, locate
+from alloop.models.encoders.named import MULTILINGUAL_WORDS, SENTENCES
 from alloop.models.encoders.pin import PLAIN, Pin, Readout
 from alloop.models.encoders.vetting import is_spoiled
-from alloop.models.saved import load_description
 from alloop.models.text.word_vectors import is_file_of_vectors
 
 # The tasks' defaults declare nothing else, so they need no connection to ask.
-KNOWN_PLAIN = ("sentence-transformers/all-MiniLM-L6-v2", "deepset/tinyroberta-squad2")
-
-
-class _StoredEncoder(BaseModel):
-    name: str | None = Field(validation_alias=AliasChoices("transformer", "encoder"))
-    pin: Pin | None = None
-
-
-class _StoredModel(BaseModel):
-    """What every kind of model says of its encoder."""
-
-    encoder: _StoredEncoder = Field(validation_alias=AliasChoices("encoder", "design"))
+KNOWN_PLAIN = (
+    SENTENCES,
+    "deepset/tinyroberta-squad2",
+    "distilbert/distilbert-base-uncased",
+    MULTILINGUAL_WORDS,
+)
 
 
 class Pins:
     def __init__(self, resources: Resources) -> None:
         self._project, self._cache = resources.project, resources.cache
-        self._notes: list[str] = []
-        # A campaign that began on the plain readout stays on it, so that its curve compares like with like.
-        self._kept_plain = None
-        if resources.model:
-            with suppress(AlloopError):  # `retrain` is the way out of a damaged model
-                stored = load_description(resources.model, _StoredModel).encoder
-                self._kept_plain = None if stored.pin and stored.pin.readout else stored.name
 
     def for_encoder(self, name: str, *, tokens_only: bool = False) -> Pin:
         pretrained = locate(name, self._project)
-        if name == self._kept_plain:
-            return Pin(revision=pretrained.revision)
         return Pin(revision=pretrained.revision, readout=self._declared(pretrained, tokens_only))
 
     def for_vectors(self, name: str | None) -> Pin | None:
@@ -74,8 +56,7 @@ class Pins:
         return self.named(name, revision) if revision else None
 
     def notes(self) -> list[str]:
-        notes, self._notes = self._notes, []
-        return notes
+        return []
 
     def _declared(self, pretrained: Pretrained, tokens_only: bool) -> Readout:
         if pretrained.local:
@@ -89,11 +70,11 @@ class Pins:
         try:
             pretrained.file(MODULES)
         except UnavailableError:
-            self._notes.append(
-                f"The hub could not be asked whether {pretrained.name!r} declares a pooling, a prompt or "
-                "lower-casing, so none is applied. Once it can be reached, run `alloop retrain`."
-            )
-            return PLAIN if tokens_only else by_architecture(pretrained)
+            raise AlloopError(
+                f"The hub could not be asked whether the encoder {pretrained.name!r} declares a pooling, a "
+                "prompt or lower-casing, without which its features may be wrong. Run this once with a "
+                "connection, or set `encoder` in alloop.toml to a folder that holds the whole model."
+            ) from None
         readout = declared_readout(pretrained, tokens_only=tokens_only)
         write_checked(record, readout.model_dump_json().encode())
         return readout

@@ -65,4 +65,4 @@ class NetworkLearner(Learner):
         encoders = (
             each.encoder for each in self._backbones.values() if isinstance(each, TransformerBackbone)
         )
-        return self._pins.notes() + [note for each in encoders for note in each.notes()] + self._cache.notes()
+        return [note for each in encoders for note in each.notes()] + self._cache.notes()
