@@ -1,12 +1,18 @@
 """What each annotator has done, and how well they agree."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from random import Random
 
+import numpy as np
 import pandas as pd
 
 from alloop.frames import Keyed, Log
 from alloop.results import Agreement, Annotator
 from alloop.store.log import Event, latest_entries, votes
+
+# Where an item has more different answers than this, a sample of so many votes gives their partial overlap.
+MOST_COMPARED = 50
 
 
 def team(
@@ -18,34 +24,67 @@ def team(
     # A reviewer has seen the earlier answers, so theirs are no second opinion.
     cast = votes(log).loc[lambda labels: ~labels["final"]].drop_duplicates(["key", "annotator"], keep="last")
     shared = cast.loc[cast.duplicated("key", keep=False), ["key", "annotator", "value"]]
-    pairs = shared.merge(shared, on="key", suffixes=("", "_other")).query("annotator != annotator_other")
-    pairs["match"] = pd.array(list(map(likeness, pairs["value"], pairs["value_other"])), "float64")
+    shared = _with_matches(shared, likeness)
 
-    annotators = []
-    for name, own in latest_entries(log).groupby("annotator"):
-        labels = own[own["event"] == Event.LABEL]
-        offered = labels.dropna(subset="suggestion")
-        annotators.append(
-            Annotator(
-                name=str(name),
-                labels=len(labels),
-                skipped=int((own["event"] == Event.SKIP).sum()),
-                median_seconds=_known(float(labels["seconds"].dropna().quantile(0.5))),
-                accepted=_known((offered["value"] == offered["suggestion"]).mean()),
-                agreement=_known(pairs.loc[pairs["annotator"] == name, "match"].mean()),
-            )
+    entries = latest_entries(log)
+    labels = entries[entries["event"] == Event.LABEL]
+    offered = labels.dropna(subset="suggestion")
+    totals = shared.groupby("annotator")[["matches", "others"]].sum()
+    table = pd.DataFrame(
+        {
+            "labels": (entries["event"] == Event.LABEL).groupby(entries["annotator"]).sum(),
+            "skipped": (entries["event"] == Event.SKIP).groupby(entries["annotator"]).sum(),
+            "seconds": labels.groupby("annotator")["seconds"].median(),
+            "accepted": (offered["value"] == offered["suggestion"]).groupby(offered["annotator"]).mean(),
+            "agreement": totals["matches"] / totals["others"],
+        }
+    )
+    annotators = [
+        Annotator(
+            name=str(name),
+            labels=int(own["labels"]),
+            skipped=int(own["skipped"]),
+            median_seconds=_known(own["seconds"]),
+            accepted=_known(own["accepted"]),
+            agreement=_known(own["agreement"]),
         )
-    annotators.sort(key=lambda annotator: -annotator.labels)
-    if pairs.empty:
+        for name, own in table.to_dict("index").items()
+    ]
+    annotators.sort(key=lambda annotator: (-annotator.labels, annotator.name))
+    if shared.empty:
         return annotators, None
-    alpha = _alpha(shared, pairs) if classes else None
-    return annotators, Agreement(shared["key"].nunique(), float(pairs["match"].mean()), alpha)
+    matching = float(shared["matches"].sum() / shared["others"].sum())
+    return annotators, Agreement(shared["key"].nunique(), matching, _alpha(shared) if classes else None)
 
 
-def _alpha(shared: Keyed, pairs: Keyed) -> float | None:
+def _with_matches(shared: Keyed, likeness: Callable[[str, str], float]) -> Keyed:
+    """For each vote: how many `others` its item has, and the sum of its likeness to them (`matches`)."""
+    ballots: dict[str, list[str]] = defaultdict(list)
+    cast = list(zip(shared["key"].tolist(), shared["value"].tolist(), strict=True))
+    for key, value in cast:
+        ballots[key].append(value)
+    matches = {key: _matches(ballot, likeness) for key, ballot in ballots.items()}
+    return shared.assign(
+        others=np.array([len(ballots[key]) - 1 for key, _ in cast], np.int64),
+        matches=np.array([matches[key][value] for key, value in cast], np.float64),
+    )
+
+
+def _matches(ballot: list[str], likeness: Callable[[str, str], float]) -> dict[str, float]:
+    """For each answer, the sum of its likeness to the ballot's other votes. Equal votes are compared once."""
+    exact = Counter(ballot)
+    compared = exact if len(exact) <= MOST_COMPARED else Counter(Random(0).sample(ballot, MOST_COMPARED))
+    matches = {}
+    for value, size in exact.items():
+        unequal = {other: votes for other, votes in compared.items() if other != value}
+        alike = sum(votes * likeness(value, other) for other, votes in unequal.items())
+        matches[value] = size - 1 + alike * (len(ballot) - size) / max(1, sum(unequal.values()))
+    return matches
+
+
+def _alpha(shared: Keyed) -> float | None:
     """Krippendorff's alpha for nominal values. It has no value while all answers are one class."""
-    others = pairs["key"].map(shared["key"].value_counts() - 1)
-    observed = ((1 - pairs["match"]) / others).sum() / len(shared)
+    observed = (1 - shared["matches"] / shared["others"]).mean()
     sizes = shared["value"].value_counts()
     expected = 1 - (sizes * (sizes - 1)).sum() / (len(shared) * (len(shared) - 1))
     return float(1 - observed / expected) if expected else None

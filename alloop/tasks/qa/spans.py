@@ -3,6 +3,7 @@
 Several right answers are joined with `;`, in the order of the context.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable
 
 from alloop.files.offsets import Span
@@ -29,9 +30,13 @@ def answers(value: str, context: str) -> list[str]:
 
 def overlapping(first: str, second: str) -> bool:
     """Whether both say "No answer", or a span of each shares at least half of what the two cover."""
+    others = to_spans(second)
     return first == second or any(
         min(end, other_end) - max(start, other_start)
         >= SHARED * (max(end, other_end) - min(start, other_start))
         for start, end in to_spans(first)
-        for other_start, other_end in to_spans(second)
+        # One that starts further back would share less than half.
+        for other_start, other_end in others[
+            bisect_left(others, (2 * start - end,)) : bisect_left(others, (end,))
+        ]
     )
