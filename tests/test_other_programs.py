@@ -314,3 +314,17 @@ def test_offsets_are_never_taken_for_an_answers_words():
     path = lines([{"question": "When?", "context": "From 3 to 9", "label": [[3, 9, "ANSWER"]]}])
     with pytest.raises(AlloopError, match="cannot be read"):
         read(path, "qa", label_column="label")
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        (["-1"], [None]),
+        (["-1", "spam"], [None, "spam"]),
+        ([*"012", "-1"], [*"012", None]),
+        (["-1", "1"], ["-1", "1"]),
+    ],
+)
+def test_minus_one_is_a_class_only_on_a_signed_scale(tmp_path, given, shown):
+    (tmp_path / "a.csv").write_text("text,label\n" + "".join(f"text {each},{each}\n" for each in given))
+    assert read(tmp_path / "a.csv")[0]["shown"].tolist() == shown

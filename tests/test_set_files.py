@@ -370,3 +370,12 @@ def test_odd_tokens():
 def test_one_odd_cell_does_not_lose_its_class():
     with pytest.raises(AlloopError, match="row 3: the class 'c' has 'n/a'"):
         made("a.csv", "text,a,b,c\naa,1,0,1\nbb,0,1,n/a\ncc,0,1,0\n", "multilabel")
+
+
+def test_a_long_run_of_empty_lists_at_the_end_is_not_labelled_yet():
+    rows = [{"text": f"text {n}", "labels": ["a"] if n in (0, 2) else []} for n in range(30)]
+    assert labels(made("a.jsonl", lines(*rows), "multilabel")) == {
+        "text 0": ["a"],
+        "text 1": [],
+        "text 2": ["a"],
+    }

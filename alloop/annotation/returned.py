@@ -1,7 +1,6 @@
 """Which item, and which round, each row of a returned batch answers."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from functools import cached_property
 from itertools import chain
@@ -9,23 +8,40 @@ from itertools import chain
 import pandas as pd
 
 from alloop.errors import AlloopError
+from alloop.files.copies import RETURNED, Copy, plain, same_character
+from alloop.files.formulas import protect
 from alloop.files.table import Table
+from alloop.frames import Content
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
-from alloop.wording import fold
 
 FULL_CELL = 32_000  # characters; Excel cuts a cell a little after this
 _NUMBER = r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?"
-_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_UNSEEN = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\ufeff]")
 
 
 def round_number(cell: str) -> int | None:
     """A spreadsheet may save 2 as `2.0` or `2,00`."""
     match = re.fullmatch(r"'?(\d{1,9})([.,]0*)?", cell.strip())
     return int(match[1]) if match else None
+
+
+def copies_of(
+    items: Content, texts: "pd.Series[str]", task: Task, snapshot: Snapshot, *, tagged: bool = False
+) -> "dict[int, Copy]":
+    """By index, for the rows in which offsets may mean other characters than they do in the stored `items`.
+
+    `texts` are the file's. Spans that were made from tags are sure to count in those.
+    """
+    stored = items[task.content_columns[-1]]
+    texts = texts.mask(texts.str.strip() == "", stored)
+    doubtful = items[(stored != texts) | (stored.map(protect) != stored) | tagged]
+    earlier, copies = snapshot.earlier_values(doubtful["key"]), {}
+    for index, key in zip(doubtful.index, doubtful["key"].tolist(), strict=True):
+        known = frozenset(span for value in earlier[key] for span in task.labels.spans_of(value))
+        copies[index] = Copy(stored[index], texts[index], earlier[key], known, certain=tagged)
+    return copies
 
 
 class ReturnedRows:
@@ -43,6 +59,14 @@ class ReturnedRows:
         self._pool_texts = set(rows.loc[rows["key"].isin(self._text_keys), "key"])
         known = snapshot.items[snapshot.items["key"].isin(self._keys.values())]
         self._items = {i["key"]: i for i in snapshot.with_content(known).to_dict("records")}
+        self._copies: dict[int, Copy] = {}
+        if task.labels.quotes_text:
+            ours = {
+                index: self._items[self._keys[name]] for index, name in enumerate(ids) if name in self._keys
+            }
+            items = pd.DataFrame(ours.values(), list(ours), ["key", *self._content], dtype="str")
+            texts = pd.Series(self._cells[self._content[-1]], dtype="str")[items.index]
+            self._copies = copies_of(items, texts, task, snapshot)
         self._reviews = {round_.number for round_ in snapshot.state.rounds if round_.review}
         self._sent: dict[str, dict[int, int]] = defaultdict(dict)  # by key and round: how many people
         for key, number, people in snapshot.batches[["key", "round", "annotators"]].to_numpy():
@@ -66,7 +90,7 @@ class ReturnedRows:
             self._check_id(index, item, number)
         if number is None or number not in sent:
             number = self._likely_round(index, item)
-        return {**item, "round": number, "annotators": sent.get(number, 1)}
+        return {**item, "round": number, "annotators": sent.get(number, 1), RETURNED: self._copies.get(index)}
 
     def _check_text(self, index: int, item: Item) -> None:
         if self._text_keys[index] in self._pool_texts or not all(
@@ -143,23 +167,11 @@ def _survives_as(sent: str, returned: str, encoding: str) -> bool:
     """
     if not returned.strip() or (_as_number(sent) is not None and _as_number(sent) == _as_number(returned)):
         return True
-    came = _plain(returned)
+    came = plain(returned)
     misread = (sent.encode().decode(wrong, "ignore") for wrong in ("cp1252", "latin-1", encoding))
     # Windows writes two question marks for an emoji that an encoding lacks.
     for text in chain([sent, _ASTRAL.sub("??", sent)], misread):
-        went = _plain(text)[: len(came) if len(returned) >= FULL_CELL else None]
-        if len(went) == len(came) and all(map(_same_character, went, came)):
+        went = plain(text)[: len(came) if len(returned) >= FULL_CELL else None]
+        if len(went) == len(came) and all(map(same_character, went, came)):
             return True
     return False
-
-
-def _plain(text: str) -> str:
-    """Less the case, the spacing, the typography, and the apostrophe that guards a formula."""
-    return fold(_UNSEEN.sub("", text)).translate(_TYPOGRAPHY).replace("…", "...").lstrip("' ")
-
-
-def _same_character(went: str, came: str) -> bool:
-    """An encoding that lacks a character writes a question mark, or the letter without its accent."""
-    if went == came or went.isascii():
-        return went == came
-    return came in "?\ufffd" or (came.isascii() and came == unicodedata.normalize("NFD", went)[0])

@@ -36,10 +36,10 @@ def one_class_each(
     read_as = {name: unprotect(name) for name in new if is_class(unprotect(name))}
     if minus_one := [name for name in new if name.strip() in _MINUS_ONE]:
         rows = count(sum(name in minus_one for name in names), "row")
-        if closed:
+        if closed or not _is_signed_scale(names, is_class):
             read_as |= dict.fromkeys(minus_one, "")
             notes.append(f"Took {rows} of {table.path} with the label -1 as unlabeled, since it is no class.")
-        else:
+        elif is_class("0") or any(name.strip() in ("0", "0.0") for name in new):
             notes.append(
                 f"Took -1 as a class, in {rows} of {table.path}. If it means that there is no label, make "
                 "the project again with the real classes in `--labels`."
@@ -59,6 +59,13 @@ def one_class_each(
                 "labels joined. An item has one class: `alloop classes merge` joins a class to another."
             )
     table.put(column, pa.array([read_as.get(name, name) for name in names], pa.large_string()))
+
+
+def _is_signed_scale(names: list[str], is_class: Callable[[str], bool]) -> bool:
+    """Whether -1 has its opposite, and the scale reaches no further up than down. Otherwise it means none."""
+    given = {name.strip().removesuffix(".0").removeprefix("+") for name in set(names)}
+    one, two, minus_two = (name in given or is_class(name) for name in ("1", "2", "-2"))
+    return minus_two or (one and not two)
 
 
 def _unlisted(

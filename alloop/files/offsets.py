@@ -1,9 +1,10 @@
 """Finds a span from its words, or from offsets that were not counted in code points of the stored text."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Sequence
-from itertools import product
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from itertools import compress, product
 from typing import Any, TypeVar
 
 import regex
@@ -11,6 +12,7 @@ import regex
 Span = tuple[int, int]  # in code points, the end excluded: `text[start:end]`
 
 SLACK = 2  # characters: a start counted from 1, or a space or quotation mark before the words
+REMEMBERED = 256  # searches, so that a text is searched once for words that it has many times
 
 # Characters that some programs count differently, and what each adds to the offsets after it.
 _MISCOUNTED = [
@@ -22,19 +24,29 @@ _GAP = r"(?:\s|\\[nr])+"  # Label Studio writes a line break in a span's text as
 
 
 def meant_by(start: int, candidates: Sequence[Span], text: str) -> Span | None:
-    """The one candidate that begins at `start`, or very near it, by some way of counting."""
+    """Of the sorted candidates, the one that begins at `start`, or very near it, by some way of counting."""
+    distances: dict[Span, int] = {}
+    for counted in _ways_of_counting(text):
+        first = bisect_left(candidates, start - SLACK, key=counted)
+        for span in candidates[first : bisect_right(candidates, start + SLACK, key=counted)]:
+            distances[span] = min(abs(counted(span) - start), distances.get(span, SLACK))
+    nearest = [span for span in distances if distances[span] == min(distances.values())]
+    return nearest[0] if len(nearest) == 1 else None
+
+
+@lru_cache(4)
+def _ways_of_counting(text: str) -> list[Callable[[Span], int]]:
+    """Each gives the start that some program would write for a span."""
     marks = [([match.start() for match in pattern.finditer(text)], step) for pattern, step in _MISCOUNTED]
-    indent = len(text) - len(text.lstrip())
 
-    def distance(span: Span) -> int:
-        shifts = [(0, -indent), *((0, step * bisect_left(places, span[0])) for places, step in marks)]
-        return min(abs(span[0] + sum(shift) - start) for shift in product(*shifts))
+    def counted(indent: int, chosen: Sequence[bool], span: Span) -> int:
+        return span[0] - indent + sum(step * bisect_left(at, span[0]) for at, step in compress(marks, chosen))
 
-    distances = list(map(distance, candidates))
-    least = min(distances, default=SLACK + 1)
-    return candidates[distances.index(least)] if least <= SLACK and distances.count(least) == 1 else None
+    choices = product(*({False, bool(places)} for places, _ in marks))
+    return [partial(counted, *way) for way in product({0, len(text) - len(text.lstrip())}, choices)]
 
 
+@lru_cache(REMEMBERED)
 def places_of(quoted: str, text: str) -> list[Span]:
     """Where the words that a span quotes are, whatever the spacing between them."""
     words = [re.escape(word) for word in re.split(_GAP, quoted) if word]
@@ -54,6 +66,7 @@ def trimmed(span: Span, context: str) -> Span:
     return start, start + len(text.strip())
 
 
+@lru_cache(REMEMBERED)
 def occurrences(answer: str, context: str) -> list[Span]:
     """Where an answer is, by the strictest reading that finds it.
 

@@ -23,6 +23,8 @@ class Table:
     used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
     headerless: bool = False  # the reader named the columns, so the settings' names don't apply either
     notes: list[str] = field(default_factory=list)  # what was left out, and why
+    tokenised: bool = False  # the reader made the texts by putting spaces between tokens
+    tags: str | None = None  # the column of tags that the answers were made from
     class_names: dict[str, list[str]] = field(
         default_factory=dict
     )  # for a column's numbers, if the file says
@@ -104,6 +106,11 @@ class Table:
             self.columns = self.columns.append_column(column, cells)
         else:
             self.columns = self.columns.set_column(position, column, cells)
+
+    def mark_as_export(self) -> None:
+        """An export is known by its column `picked_by`, which some layouts leave out."""
+        self.put("picked_by", pa.nulls(len(self)))
+        self.used.add("picked_by")
 
     def name_numbers(self, column: str) -> None:
         """In a column of lists, put each class's name for its number."""

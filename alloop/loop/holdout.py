@@ -9,11 +9,24 @@ from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import State
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.metric import Scores
+from alloop.wording import count
 
 SHARE_OF_BATCH = 0.4
 SHARE_OF_LABELS = 0.25
 EARLY_TESTS = 100  # these may run ahead of that share, since a score on fewer says little
 _TAKEN = [ItemState.LABELED, ItemState.OUT]
+
+
+def held_out_notes(snapshot: Snapshot) -> list[str]:
+    """Says how many items are held out, and why."""
+    held_out = snapshot.items[snapshot.items["lane"] == Lane.HELD_OUT]
+    marked = int((snapshot.pool.rows["lane"][held_out.index] == Lane.HELD_OUT).sum())
+    reasons = {
+        "that a file's column `split` marks as test or validation data": marked,
+        "in the same group as a test item": len(held_out) - marked,
+    }
+    kinds = [f"{count(number, 'item')} {reason}" for reason, number in reasons.items() if number]
+    return [f"Held out of training and testing: {', and '.join(kinds)}."] if kinds else []
 
 
 def can_grow(state: State) -> bool:

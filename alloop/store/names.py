@@ -7,6 +7,7 @@ class Lane(StrEnum):
     TRAIN = "train"
     TEST = "test"
     AUDIT = "audit"
+    HELD_OUT = "held out"  # neither trained nor tested on
 
 
 class Arm(StrEnum):

@@ -1,13 +1,13 @@
-"""`pool.parquet/`: every row that the user gave, in parts that only `remove` rewrites."""
+"""`pool.parquet/`: every row that the user gave, in parts that only `remove` and a change of lane rewrite."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from alloop.frames import Pooled
+from alloop.frames import Pooled, among
 from alloop.store.folder import Change, View
 from alloop.store.schema import POOL, POOL_SCHEMA
 from alloop.store.tables import opening, read_frame, write_parquet
@@ -87,6 +87,20 @@ def append_rows(change: Change, rows: pa.Table) -> None:
         columns[field.name] = column
     write_parquet(pa.schema(fields.values()).empty_table(), change.stage(_COLUMNS_PART))
     write_parquet(pa.table(columns), change.stage_part(POOL))
+
+
+def change_lanes(change: Change, lanes: Mapping[str, str]) -> None:
+    """Give the items with these keys another lane."""
+    for path in change.parts(POOL)[1:] if lanes else []:
+        with opening(path) as file:
+            if not among(file.read(["key"])["key"].to_pandas(), list(lanes)).any():
+                continue
+            table = file.read()
+        changed = map(lanes.get, table["key"].to_pylist(), table["lane"].to_pylist())
+        table = table.set_column(
+            table.schema.get_field_index("lane"), "lane", pa.array(changed, pa.large_string())
+        )
+        write_parquet(table, change.stage(f"{POOL}/{path.name}"))
 
 
 def _common_field(known: pa.Field, new: pa.Field) -> pa.Field | None:

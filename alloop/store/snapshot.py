@@ -1,10 +1,12 @@
 """A project at one moment, and the state of each of its items."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ from alloop.store.log import (
     PASSED_OVER,
     Event,
     Vote,
+    former_labels,
     latest_entries,
     latest_rows,
     resolve,
@@ -61,7 +64,7 @@ class ItemState(StrEnum):
 
 
 LEAST_ANSWERED = 0.8  # of a weighted draw, for it to count
-_PLACING = ("own_group", "tie")  # columns that only serve to place new rows
+_PLACING = ("own_group", "tie")  # columns that only serve to keep groups on one side of the test split
 
 
 class Rules(NamedTuple):
@@ -235,6 +238,8 @@ class Snapshot:
             items["lane"] = items["lane"].mask(imported & alone, Lane.TRAIN)
         if self.state.screening:
             items["lane"] = items["lane"].mask(items["lane"] == Lane.TEST, Lane.TRAIN)
+        if (related := self._related_to_tests(items)).any():
+            items["lane"] = items["lane"].mask(related, Lane.HELD_OUT)
         # No model may train on what audits it, unless that was withdrawn.
         audited = (
             (items["picked_by"] == PickedBy.AUDIT)
@@ -242,6 +247,16 @@ class Snapshot:
             & (items["lane"] == Lane.TRAIN)
         )
         return items.assign(lane=items["lane"].mask(audited, Lane.AUDIT)) if audited.any() else items
+
+    def _related_to_tests(self, items: Items) -> NDArray[np.bool_]:
+        """The training items that share a group or a context with a test item or a held-out one."""
+        rows = self.pool.rows
+        grouped = rows[(rows["own_group"] != rows["key"]) | (rows["tie"] != rows["key"])]
+        if grouped.empty:
+            return np.zeros(len(items), bool)
+        apart = among(grouped["key"], items["key"][among(items["lane"], [Lane.TEST, Lane.HELD_OUT])])
+        related = np.any([among(grouped[name], grouped[name][apart]) for name in _PLACING], axis=0)
+        return among(items["key"], grouped["key"][related]) & among(items["lane"], [Lane.TRAIN])
 
     @cached_property
     def waiting(self) -> Items:
@@ -306,6 +321,20 @@ class Snapshot:
         test = self.test_lane[self.test_lane["state"] == ItemState.LABELED]
         behind = test["order"] > test["segment"].map(hard.groupby("segment")["order"].min())
         return test.drop(test.index[behind & (test["round"] >= hard["round"].min())])
+
+    def earlier_values(self, keys: "pd.Series[str]") -> dict[str, list[str]]:
+        """By key, every value that alloop may have written in a file. The label that stands is first."""
+        values: dict[str, list[str]] = defaultdict(list)
+        if keys.empty:
+            return values
+        items, log, sent = (each[among(each["key"], keys)] for each in (self.items, self.log, self.batches))
+        for key, value in chain(
+            items[["key", "value"]].dropna().to_numpy(),
+            sorted(former_labels(log, self.rules.vote)) if len(log) else [],
+            sent[["key", "suggestion"]].dropna().to_numpy(),
+        ):
+            values[key].append(value)
+        return values
 
     def having(self, state: ItemState, lane: Lane | None = None) -> Items:
         chosen = self.items["state"] == state

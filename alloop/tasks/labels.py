@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from alloop.files.kinds import AnswerKind
+from alloop.files.offsets import Span
 from alloop.files.table import Table
 from alloop.frames import Content, Examples
 from alloop.store.log import majority
@@ -82,6 +83,11 @@ class Labels(TaskPart, ABC):
     @staticmethod
     def classes_of(value: str) -> list[str]:
         return [value]
+
+    @staticmethod
+    def spans_of(value: str) -> list[Span]:
+        """The characters that a value marks, if it `quotes_text`."""
+        return []
 
     @staticmethod
     def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:

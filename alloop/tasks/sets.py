@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.files.copies import RETURNED
 from alloop.files.nested import unpacked
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
@@ -25,6 +27,7 @@ from alloop.wording import count, fold
 
 NONE = "(none)"
 NOT_ASKED = "not_asked"  # a column of exports, where an answer is older than a class
+LONG_RUN = 20  # rows
 
 
 class SetLabels(Labels):
@@ -57,12 +60,19 @@ class SetLabels(Labels):
             return [None] * len(table)
         table.used.add(column)
         cells, found = self.cells(table, column).tolist(), []
-        for row, (cell, text) in enumerate(zip(cells, content["text"].tolist(), strict=True)):
+        items = content.filter(["text", RETURNED]).to_dict("records")
+        for row, (cell, item) in enumerate(zip(cells, items, strict=True)):
             try:
-                found.append(self.parts(cell, {"text": text}) if cell.strip() and text.strip() else None)
+                found.append(self.parts(cell, item) if cell.strip() and item["text"].strip() else None)
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(row)}: {error}") from None
-        if 2 * (empty := cells.count("[]")) > len(cells):
+        if not table.own_names and (unreached := _unreached(cells)):
+            found[-unreached:] = [None] * unreached
+            notes.append(
+                f"Took the last {count(unreached, 'row')} of {table.path} as unlabeled, since none has "
+                f"anything marked. Where that is the answer, write {NONE} and `alloop add` the file."
+            )
+        elif 2 * (empty := cells.count("[]")) > len(cells):
             notes.append(
                 f"Took the {count(empty, 'empty list')} of {table.path} as the answer {NONE}. If those "
                 "rows are "
@@ -146,7 +156,8 @@ class SetLabels(Labels):
             Counter(part for value in ballot for part in parts_of(value)),
             [*map(unknown_of, ballot)],
         )
-        against = {part: sum(class_of(part) not in each for each in silent) - votes[part] for part in votes}
+        unaware = Counter(class_id for each in silent for class_id in each)
+        against = {part: len(ballot) - unaware[class_of(part)] - votes[part] for part in votes}
         won = joined((part for part in votes if votes[part] > against[part]), set.intersection(*silent))
         # Where all marked something and nothing won, "none" would be an answer that nobody gave.
         at_odds = not parts_of(won) and all(map(parts_of, ballot))
@@ -158,6 +169,13 @@ class SetLabels(Labels):
         split = (part.rpartition(":") for part in parts_of(value))
         parts = [place + colon + merged.get(class_id, class_id) for place, colon, class_id in split]
         return joined(parts, (merged.get(class_id, class_id) for class_id in unknown_of(value)))
+
+
+def _unreached(cells: list[str]) -> int:
+    """How many rows at a file's end nobody has come to, in a program that writes those as empty lists."""
+    run = len([*takewhile("[]".__eq__, reversed(cells))])
+    chance = cells[: len(cells) - run].count("[]") / max(1, len(cells) - run)
+    return run if run >= max(LONG_RUN, len(cells) / 2) and chance**run < 0.001 else 0
 
 
 def names_in_cell(cell: str) -> list[str]:

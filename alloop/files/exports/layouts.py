@@ -4,9 +4,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from alloop.files.exports.studio_export import StudioExport
+from alloop.files.formats.conll import MARKS
+from alloop.files.records import column_of
+from alloop.files.table import Table
 from alloop.files.values import rows_of
 
 PROGRAMS = ("label-studio", "doccano", "prodigy")  # which read JSON alone
+_ITEM = ("id", "text", *MARKS)  # what each layout keeps beside the entities
 
 
 def for_doccano(table: pa.Table, classes: list[str]) -> pa.Table:
@@ -17,18 +22,14 @@ def for_doccano(table: pa.Table, classes: list[str]) -> pa.Table:
             {"id": number, "start_offset": each["start"], "end_offset": each["end"], "label": each["label"]}
             for number, each in enumerate(row["entities"])
         ]
-        marks = {name: row[name] for name in ["labeled_by"] if name in row}
-        rows.append({"id": row["id"], "text": row["text"], "entities": entities, "relations": [], **marks})
+        rows.append(_item(row) | {"entities": entities, "relations": []})
     return pa.Table.from_pylist(rows)
 
 
 def for_prodigy(table: pa.Table, classes: list[str]) -> pa.Table:
     answers = pa.array([None if _by_model(row) else "accept" for row in rows_of(table)], pa.string())
-    return (
-        table.select(["id", "text", "entities"])
-        .rename_columns(["id", "text", "spans"])
-        .append_column("answer", answers)
-    )
+    items = table.select([name for name in _ITEM if name in table.column_names])
+    return items.append_column("spans", table["entities"]).append_column("answer", answers)
 
 
 def for_label_studio(table: pa.Table, classes: list[str]) -> pa.Table:
@@ -55,12 +56,48 @@ def for_label_studio(table: pa.Table, classes: list[str]) -> pa.Table:
         annotations, predictions = ([], answer) if _by_model(row) else (answer, [])
         rows.append(
             {
-                "data": {"id": row["id"], "text": row["text"]},
+                "data": _item(row),
                 "annotations": annotations,
                 "predictions": predictions,
             }
         )
     return pa.Table.from_pylist(rows)
+
+
+def as_export(table: Table) -> Table | None:
+    """A file that one of these layouts wrote, in an export's usual form. None for any other file.
+
+    What the programs themselves export has more fields, such as who answered and when.
+    """
+    names = table.columns.column_names
+    if not {"id", "text"} <= set(names) or not pa.types.is_string(table.columns["id"].type):
+        return None
+    others = set(names) - set(_ITEM)
+    if isinstance(table, StudioExport):
+        every = [one for row in table.annotations for one in row]
+        if others - table.used or any(one.annotator or one.answered_at or one.id for one in every):
+            return None
+        if any(len(row) > 1 for row in table.annotations) or any(
+            not part.span_labels for part in table.parts()
+        ):
+            return None
+        entities = [[part.value for part in row[0].parts] if row else None for row in table.annotations]
+    elif others == {"spans", "answer"}:
+        answered = zip(table.values("spans"), table.values("answer"), strict=True)
+        entities = [spans or [] if answer == "accept" else None for spans, answer in answered]
+    elif others == {"entities", "relations"}:
+        entities = table.values("entities")
+    else:
+        return None
+    columns = table.columns.select([name for name in names if name in _ITEM])
+    export = Table(table.path, columns, table.row_numbers, table.row_word)
+    export.put("entities", column_of(entities))
+    export.mark_as_export()
+    return export
+
+
+def _item(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: row[name] for name in _ITEM if name in row}
 
 
 def _by_model(row: dict[str, Any]) -> bool:

@@ -15,11 +15,14 @@ from alloop.errors import AlloopError
 from alloop.files.nested import unpacked
 from alloop.files.raw import read_lines
 from alloop.files.table import Table, as_text
-from alloop.wording import count
+from alloop.wording import count, fold, listing
 
 RECORD = "ris"  # the column that keeps a record's other fields, to write them back
-OWN_COLUMNS = ("id", "label", "picked_by", "labeled_by")  # which an export puts in a note
+OWN_COLUMNS = ("id", "label", "split", "picked_by", "labeled_by")  # which an export puts in a note
 NOTE, KEYWORD = "alloop ", "alloop: "
+_KEYWORD = re.compile(r"\s*alloop\s*:\s*(.*\S)\s*", re.IGNORECASE)
+# For a note that has no `split`, as the earlier exports' do not.
+_SPLITS = {"test": "test", "weighted test": "test", "audit": "audit"}
 LONGEST_TITLE = 300
 FEWEST_WORDS = 6  # for a title alone to tell one record from another
 _TITLES, _ABSTRACTS = ("TI", "T1", "CT", "BT"), ("AB", "N2")
@@ -60,7 +63,7 @@ def read_ris(path: Path, encoding: str) -> Table:
         rispy.RisParser(**_AS_THEY_ARE).parse_lines(iter([*_unwrapped(lines[start:end]), "ER  - "]))[0]
         for start, end in pairwise([*starts, len(lines)])
     ]
-    rows = list(map(_row, records))
+    rows = [_row(record, f"{path}, line {start + 1}") for record, start in zip(records, starts, strict=True)]
     names = dict.fromkeys(name for row in rows for name in row)
     columns = pa.table({name: pa.array([row.get(name) for row in rows], pa.large_string()) for name in names})
     notes = []
@@ -82,7 +85,7 @@ def _unwrapped(lines: list[str]) -> list[str]:
     return joined
 
 
-def _row(record: dict[str, Any]) -> dict[str, str]:
+def _row(record: dict[str, Any], where: str) -> dict[str, str]:
     def first(*tags: str) -> str:
         return next((" ".join(record[tag]).strip() for tag in tags if any(record.get(tag, []))), "")
 
@@ -103,13 +106,23 @@ def _row(record: dict[str, Any]) -> dict[str, str]:
             filter(None, [title, row["doi"] or f"{row['authors']} {row['year']}".strip()])
         )
     for note in notes:
-        if note in _ASREVIEW:
-            row["label"] = _ASREVIEW[note]
         if note.startswith(NOTE) and isinstance(own := unpacked(note.removeprefix(NOTE)), dict):
             row |= {name: as_text(own[name]) for name in OWN_COLUMNS if name in own}
+            row.setdefault("split", _SPLITS.get(row.get("picked_by", ""), ""))
+    row |= _label(record.get("KW", []), notes, row.get("label"), where)
     record["N1"] = [note for note in notes if not note.startswith(NOTE + "{") and note not in _ASREVIEW]
-    record["KW"] = [word for word in record.get("KW", []) if not word.startswith(KEYWORD)]
+    record["KW"] = [word for word in record.get("KW", []) if not _KEYWORD.fullmatch(word)]
     return row | {RECORD: json.dumps({tag: each for tag, each in record.items() if each}, ensure_ascii=False)}
+
+
+def _label(keywords: list[str], notes: list[str], exported: str | None, where: str) -> dict[str, str]:
+    """A keyword, or ASReview's note, that differs from the label as it was `exported` is a person's edit."""
+    said = [match[1] for match in map(_KEYWORD.fullmatch, keywords) if match]
+    said += [_ASREVIEW[note] for note in notes if note in _ASREVIEW][-1:]
+    edits = {fold(name): name for name in said if exported is None or fold(name) != fold(exported)}
+    if len(edits) > 1:
+        raise AlloopError(f"{where}: the record has the labels {listing(edits.values())}. Keep one.")
+    return {"label": next(iter(edits.values()))} if edits else {}
 
 
 class _Writer(rispy.RisWriter):  # type: ignore[misc]

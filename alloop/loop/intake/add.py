@@ -13,12 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 from alloop.errors import AlloopError, UsageError
 from alloop.files.read import Input, inputs
 from alloop.frames import FileRows, Log, Pooled, among, places
+from alloop.loop.holdout import held_out_notes
 from alloop.loop.intake.added_batches import pull_batches, take_batches
 from alloop.loop.intake.annotations import label_entries
 from alloop.loop.intake.classes import usable_name
-from alloop.loop.intake.language import language_notes, suited_encoder
+from alloop.loop.intake.language import suited_encoder
 from alloop.loop.intake.originals import remember_originals
-from alloop.loop.intake.placement import place
+from alloop.loop.intake.placement import marks_by_item, moved_lanes, place
 from alloop.loop.intake.suggestions import ANSWER_COLUMNS, stage_suggestions, take_suggestions, without_echoes
 from alloop.loop.intake.user_files import UserFile, open_file, stage_rows, with_labels
 from alloop.loop.store import Store, stage_labeled
@@ -27,6 +28,8 @@ from alloop.results import Added
 from alloop.settings import SETTINGS_FILE, Settings, load_settings, settings_text
 from alloop.store.folder import Change, Folder
 from alloop.store.log import Event, append_entries, with_entries
+from alloop.store.names import Lane
+from alloop.store.pool import change_lanes
 from alloop.store.schema import (
     CURVE,
     LABELED,
@@ -39,7 +42,7 @@ from alloop.store.schema import (
     SUGGESTIONS,
     State,
 )
-from alloop.store.snapshot import write_state
+from alloop.store.snapshot import Snapshot, write_state
 from alloop.store.tables import read_frame
 from alloop.tasks import task_class
 from alloop.tasks.base import Task
@@ -97,19 +100,28 @@ def initialise(
     intake = _Intake(task, state, read_frame([], POOL_SCHEMA), read_frame([], LOG_SCHEMA), files, test)
     if settings.positive:
         task.classes.positive(settings.positive)
-    suited, notes = suited_encoder(task, files, root)
-    intake.result.notes.extend(notes)
-    changes = {**changes, **suited}
+    changes = {**changes, **suited_encoder(task, intake.new_items, intake.result.notes)}
 
     with folder.change() as change:
         _require_unused(folder)  # again, now that no other command can be making it
         change.stage(SETTINGS_FILE).write_text(settings_text(root, changes), encoding="utf-8")
         intake.stage(change)
         write_state(change, state)
-        stage_labeled(change, task)
+        after = stage_labeled(change, task)
+        _require_training_items(after)
+        intake.result.notes.extend(held_out_notes(after))
         change.stage(_UNREPORTED).write_bytes(TypeAdapter(Added).dump_json(intake.result))
     (root / _UNREPORTED).unlink(missing_ok=True)
     return intake.result
+
+
+def _require_training_items(snapshot: Snapshot) -> None:
+    """A pool may start with none, but not because its groups took them all."""
+    if (snapshot.pool.rows["lane"] == Lane.TRAIN).any() and not (snapshot.items["lane"] == Lane.TRAIN).any():
+        raise AlloopError(
+            "Every item of the pool shares a group with a test item, so none could be trained on. Split the "
+            "data by group, or give it all as the pool, with no column `split`, for alloop to split."
+        )
 
 
 def _cut_off(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
@@ -127,7 +139,7 @@ def _cut_off(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
 def add(store: Store, named: Sequence[Input], source: str | None = None) -> Added:
     """With a `source`, the files' labels are its suggestions."""
     snapshot, task = store.snapshot, store.task
-    files = [open_file(each, task, snapshot.pool, ANSWER_COLUMNS if source else ()) for each in named]
+    files = [open_file(each, task, snapshot, ANSWER_COLUMNS if source else ()) for each in named]
     notes: list[str] = []
     taken = [take_suggestions(task, file, notes) for file in files] if source else []
     files = [file for file, _ in taken] or files
@@ -136,14 +148,21 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     log = with_entries(snapshot.log, [entry for _, collected in batches for entry in collected.entries])
     intake = _Intake(task, store.state, snapshot.pool.rows, log, files, None, labeled=not source)
     result = intake.result
-    result.notes.extend(notes + (language_notes(task, files) if result.items else []))
+    result.notes.extend(notes)
+    suited = suited_encoder(task, intake.new_items, result.notes, snapshot)
+    moved = moved_lanes(intake.marks, snapshot.items)
     paths = [each.path for each in named if each.frame is None and each.path not in dict(batches)]
     remember_originals(snapshot.root, paths)
-    if result.rows or intake.has_entries or source:
+    if result.rows or intake.has_entries or source or moved:
         with store.change(labels=True) as change:
+            change_lanes(change, moved)
             intake.stage(change)
+            if suited:
+                change.stage(SETTINGS_FILE).write_text(settings_text(change.root, suited), encoding="utf-8")
             if source and suggested is not None:
                 result = replace(result, suggestions=stage_suggestions(change, snapshot, source, suggested))
+        if (held_out := held_out_notes(store.snapshot)) != held_out_notes(snapshot):
+            result.notes.extend(held_out)
     return pull_batches(store, batches, result)
 
 
@@ -165,6 +184,18 @@ def _require_unused(folder: Folder) -> None:
                 f"{folder.root / name} has a name that the project needs. "
                 "Rename it, or make the project in another folder with `-C`."
             )
+
+
+def _marked_as_test_set(rows: FileRows, notes: list[str]) -> "pd.Series[bool]":
+    """Rows that are marked `test` stand for `--test FILE`, unless none of them has a label."""
+    marked = rows["marked"] == Lane.TEST
+    if rows.loc[marked, "value"].isna().all():
+        return marked & False
+    notes.append(
+        f"The test set is the {count(rows.loc[marked, 'key'].nunique(), 'item')} whose `split` is test, as "
+        "if given with `--test`. To have alloop draw one instead, make the project with `--test-size`."
+    )
+    return marked
 
 
 class _Intake:
@@ -191,11 +222,17 @@ class _Intake:
         rows = pd.concat(frames, keys=range(len(frames)), names=["file", "row"])
         self._refuse_changed_ids(rows, known)
 
+        if self._first and test is None and task.settings.data.test_size is None:
+            rows["own_test"] = _marked_as_test_set(rows, notes)
+            state.own_test = bool(rows["own_test"].any())
         rows["own_test"] = among(rows["key"], rows.loc[rows["own_test"], "key"])
+        self.marks = marks_by_item(rows)
+        rows["marked"] = rows["key"].map(self.marks)  # one marked row speaks for its copies
         had_id = among(rows["id"], known["id"])
         is_new = ~had_id & ~rows["id"].duplicated()
         self._new = rows[is_new]
         if is_new.any():
+            self._require_groups()
             placed = place(self._new, known, state, task.settings, notes)
             self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
         named = rows["has_id"] & had_id
@@ -203,9 +240,10 @@ class _Intake:
         self.has_entries = bool(self._entries)
         if test and rows.loc[rows["own_test"], "value"].isna().all():
             notes.append(f"{test.table.path} has no labels, so its items will be sent to annotators.")
+        self.new_items = self._new[~among(self._new["key"], known["key"])].drop_duplicates("key")
         self.result = Added(
             rows=len(self._new),
-            items=self._new.loc[~among(self._new["key"], known["key"]), "key"].nunique(),
+            items=len(self.new_items),
             labels=sum(entry.event == Event.LABEL for entry in self._entries),
             known_rows=int((~is_new).sum()),
             blank_rows=sum(int(file.blank.sum()) for file in self._files),
@@ -221,6 +259,14 @@ class _Intake:
                 f"{self._files[file].table.where(row)}: the id {clashes['id'].iloc[0]!r} already stands "
                 f"for another text ({count(len(clashes), 'such row')} in all). Give each text an id of its "
                 'own, or have ids derived: `--id-column ""` at init, or `id_column = ""` in alloop.toml.'
+            )
+
+    def _require_groups(self) -> None:
+        """A new row of an unknown group could be trained on beside that group's test items."""
+        column = self._task.settings.data.group_column
+        for number in self._new.index.unique("file") if column else []:
+            self._files[number].table.require(
+                str(column), "Add it, since it keeps groups apart. A row with an empty cell is in no group."
             )
 
     def stage(self, change: Change) -> None:

@@ -188,9 +188,9 @@ def _old(task: Task, rows: FileRows, imports: Log, log: Log) -> "pd.Series[bool]
         return pd.Series(False, rows.index)
     known = rows["named"] & ~rows["ballot"]
     stood = known & ~rows["differs"]
-    if len(unsure := rows[known & rows["differs"] & _among(rows, log, "key", "value")]):
+    if len(unsure := rows[known & rows["differs"] & rows["key"].isin(log["key"])]):
         former = former_labels(log[log["key"].isin(unsure["key"])], task.labels.vote)
-        pairs = zip(unsure["key"], unsure["value"], strict=True)
+        pairs = zip(unsure["key"], as_said(unsure["value"]), strict=True)
         stood[unsure.index] = pd.Series([pair in former for pair in pairs], unsure.index)
     was_correction = _among(rows, log[log["source"] == Source.CORRECTION], "key", "value")
     repeated, still_stands = pd.Series(False, rows.index), pd.Series(False, rows.index)

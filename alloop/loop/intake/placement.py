@@ -1,7 +1,10 @@
 """Gives each new item its group, its place in the random order and its lane."""
 
+import re
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -14,33 +17,78 @@ from alloop.evaluation.lanes import (
     joins_test_lane,
     lane_size,
 )
-from alloop.frames import FileRows, Pooled
+from alloop.files.table import Table, as_text
+from alloop.frames import FileRows, Items, Pooled
 from alloop.hashing import uniform
 from alloop.settings import Settings
-from alloop.store.names import Lane
+from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import Segment, State
-from alloop.wording import count
+from alloop.wording import count, fold
 
 LARGE_GROWTH = 0.2  # since the segment began
 
+# How data sets name their splits, such as `test`, `testb`, `dev-1` and `validation_matched`.
+_SPLITS = {
+    Lane.TEST: r"test(ing|[ab])?",
+    Lane.HELD_OUT: r"dev(elopment)?|val(id|idation)?|eval(uation)?|h[eo]ld.?out",
+    Lane.AUDIT: r"audit",
+}
+# These items of a test lane were sent for being hard or likely positive, and would skew a plain score.
+_NOT_AT_RANDOM = (PickedBy.ROUTE, PickedBy.WEIGHTED_TEST, PickedBy.RELEVANCE)
+
+
+def marked_lanes(table: Table) -> "pd.Series[str]":
+    """For each row, the lane that the file's column `split` asks for. Null where it may be trained on."""
+    column = table.find("split")
+    kind = table.columns[column].type if column else None
+    if column is None or column in table.used or pa.types.is_nested(kind) or pa.types.is_binary(kind):
+        return pd.Series(index=range(len(table)), dtype="str")
+    cells = table.texts(column)
+    lanes = cells.map({cell: _lane_named(cell) for cell in cells.unique()}).astype("str")
+    if "picked_by" in table.columns.column_names:
+        skewed = [as_text(reason) in _NOT_AT_RANDOM for reason in table.values("picked_by")]
+        lanes = lanes.mask((lanes == Lane.TEST) & np.array(skewed, bool), Lane.HELD_OUT)
+    return lanes
+
+
+def _lane_named(cell: str) -> str | None:
+    named = (lane for lane, name in _SPLITS.items() if re.fullmatch(rf"({name})([\W\d_].*)?", fold(cell)))
+    return next(named, None)
+
+
+def marks_by_item(rows: FileRows) -> "pd.Series[str]":
+    """By key, the lane of the `marked` rows that are not of the project's own test set."""
+    marked = rows[rows["marked"].notna() & ~rows["own_test"]].drop_duplicates("key").set_index("key")
+    return marked["marked"].mask(marked["marked"] == Lane.TEST, Lane.HELD_OUT)
+
+
+def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
+    """By key, the new lane of each training item that a later file marks."""
+    return dict(marks[marks.index.isin(items.loc[items["lane"] == Lane.TRAIN, "key"])].items())  # type: ignore[arg-type]
+
 
 def place(new: FileRows, known: Pooled, state: State, settings: Settings, notes: list[str]) -> pd.DataFrame:
-    """`group`, `order`, `lane` and `segment` for rows with `key`, `own_group`, `tie`, `value`, `own_test`."""
-    new = new.assign(group=_groups(new, known, notes), labeled=new["value"].notna())
+    """`group`, `order`, `lane` and `segment` for rows with `key`, `own_group`, `tie`, `value`, `own_test`.
+
+    An item that is `marked` for a lane goes there, and takes no part in the draw.
+    """
+    marks = marks_by_item(new.reindex(columns=["key", "marked", "own_test"]))
+    new = new.assign(group=_groups(new, known), labeled=new["value"].notna())
     items = new.groupby("key").agg(
         group=("group", "first"), labeled=("labeled", "any"), own_test=("own_test", "any")
     )
     placed = known.drop_duplicates("key").set_index("key")[["group", "order", "lane", "segment"]]
-    pooled = placed[placed["lane"] != Lane.AUDIT]  # what a file's audit brought is no growth of the pool
+    pooled = placed[placed["lane"].isin([Lane.TRAIN, Lane.TEST])]  # the others are no growth of the pool
     lanes = pooled.drop_duplicates("group").set_index("group")["lane"]
     items = items[~items.index.isin(placed.index)]
+    apart = items[items.index.isin(marks.index)].assign(lane=marks)
+    items = items.drop(apart.index)
 
     pool_size = len(pooled) + len(items)
     new_segment = not state.segments or pool_size > (1 + LARGE_GROWTH) * state.segments[-1].pool_size
     free = items[~items["group"].isin(lanes.index)]
     if state.own_test:
         in_test, quota = items["own_test"], int(items["own_test"].sum())
-        _note_shared_groups(items, placed, notes)
     else:
         quota = _quota(len(items), state, settings) if new_segment else 0
         if new_segment:
@@ -51,7 +99,7 @@ def place(new: FileRows, known: Pooled, state: State, settings: Settings, notes:
                 drawn &= ~free["group"].isin(free.loc[free["labeled"], "group"])
                 quota = min(quota, max(int(drawn.sum()), quota - int(free["labeled"].sum())))
             # Small additions join this segment, and its lane is a random draw only if they join at its rate.
-            overall = (int(drawn.sum()) + int((placed["lane"] == Lane.TEST).sum())) / pool_size
+            overall = (int(drawn.sum()) + int((placed["lane"] == Lane.TEST).sum())) / max(1, pool_size)
             state.lane_share = float(drawn.mean()) if drawn.any() else overall
         else:
             drawn = joins_test_lane(free["group"], state.lane_share, settings.seed) & ~free["group"].isin(
@@ -74,11 +122,8 @@ def place(new: FileRows, known: Pooled, state: State, settings: Settings, notes:
             Segment(first_round=len(state.rounds) + 1, pool_size=pool_size, test_quota=quota)
         )
 
-    items = items.assign(
-        order=uniform(settings.seed, "order", items.index),
-        lane=np.where(in_test, Lane.TEST, Lane.TRAIN),
-        segment=len(state.segments),
-    )
+    items = pd.concat([items.assign(lane=np.where(in_test, Lane.TEST, Lane.TRAIN)), apart])
+    items = items.assign(order=uniform(settings.seed, "order", items.index), segment=len(state.segments))
     return pd.concat([placed, items[placed.columns]]).loc[new["key"]].set_axis(new.index)
 
 
@@ -88,7 +133,7 @@ def _quota(new_items: int, state: State, settings: Settings) -> int:
         # At the rate of the earlier segments, so that the test set stays a sample of the whole pool.
         rate = sum(segment.test_quota for segment in state.segments) / state.segments[-1].pool_size
         return min(round(rate * new_items), DEFAULT_TEST_SIZE if chosen is None else chosen)
-    if chosen is not None and chosen >= new_items and not state.segments:
+    if chosen is not None and chosen >= max(1, new_items) and not state.segments:
         raise UsageError(
             f"A test set of {chosen:,} would leave none of the {count(new_items, 'item')} for training. "
             "Choose a smaller `--test-size`."
@@ -96,18 +141,12 @@ def _quota(new_items: int, state: State, settings: Settings) -> int:
     return default_quota(new_items) if chosen is None else chosen
 
 
-def _groups(new: FileRows, known: Pooled, notes: list[str]) -> "pd.Series[str]":
+def _groups(new: FileRows, known: Pooled) -> "pd.Series[str]":
     """Each new row's group. Groups that share a text or a context become one, and keep a name they had."""
     rows = pd.concat([known, new[["own_group", "tie"]]], ignore_index=True)
     nodes, names = pd.factorize(pd.concat([rows["own_group"], rows["tie"]]))
     links = coo_array((np.ones(len(rows)), (nodes[: len(rows)], nodes[len(rows) :])), shape=(len(names),) * 2)
     rows["linked"] = connected_components(links, directed=False)[1][nodes[: len(rows)]]
-    lanes = rows.groupby("linked")["lane"].transform("nunique")
-    if bridging := int((lanes[len(known) :] > 1).sum()):
-        notes.append(
-            f"{count(bridging, 'new row')} link groups that are already on both sides of the test split. "
-            "No item moves, and none is both trained and tested on."
-        )
     # A known row of its own group says most about where a row belongs.
     groups = (
         rows.groupby("own_group")["group"]
@@ -116,13 +155,3 @@ def _groups(new: FileRows, known: Pooled, notes: list[str]) -> "pd.Series[str]":
     )
     groups = groups.fillna(rows.groupby("linked")["own_group"].transform("first"))
     return groups[len(known) :].set_axis(new.index)
-
-
-def _note_shared_groups(items: pd.DataFrame, placed: pd.DataFrame, notes: list[str]) -> None:
-    tested = pd.concat(
-        [items.loc[items["own_test"], "group"], placed.loc[placed["lane"] == Lane.TEST, "group"]]
-    )
-    if shared := int((~items["own_test"] & items["group"].isin(tested)).sum()):
-        notes.append(
-            f"Your test set shares groups with {count(shared, 'pool item')}, which may flatter scores."
-        )

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from alloop.errors import AlloopError
 from alloop.files.exports.argilla import is_argilla, read_argilla
+from alloop.files.exports.layouts import as_export
 from alloop.files.exports.prodigy import is_prodigy, read_prodigy
 from alloop.files.exports.studio_export import StudioExport, unflatten
 from alloop.files.exports.studio_fields import name_content
@@ -18,16 +19,18 @@ from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import expose
 from alloop.files.read import Input, read_table
 from alloop.files.table import Table
-from alloop.frames import Content, FileRows, Pooled
+from alloop.frames import Content, FileRows, Pooled, among
 from alloop.hashing import digest
 from alloop.loop.intake.annotations import read_votes
-from alloop.loop.intake.apostrophes import as_known_content, as_known_ids
 from alloop.loop.intake.corrections import blank_skips, provenance
+from alloop.loop.intake.known import as_known_content, as_known_ids, with_stored_texts
+from alloop.loop.intake.placement import marked_lanes
 from alloop.loop.store import labeled_table
 from alloop.store.folder import Change
 from alloop.store.names import LabeledBy
 from alloop.store.pool import Pool, append_rows
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
+from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks import task_class, task_names
 from alloop.tasks.base import Task
@@ -53,15 +56,22 @@ def _naming_the_task() -> Iterator[None]:
 
 
 @_naming_the_task()
-def open_file(source: Input, task: Task, pool: Pool | None = None, answers: Sequence[str] = ()) -> UserFile:
-    """With a `pool`, a file of known ids and their labels, or other `answers`, needs no content."""
-    data = task.settings.data
+def open_file(
+    source: Input, task: Task, snapshot: Snapshot | None = None, answers: Sequence[str] = ()
+) -> UserFile:
+    """With a `snapshot`, a file of known ids and their labels, or other `answers`, needs no content."""
+    data, pool = task.settings.data, snapshot.pool if snapshot else None
     named = [data.id_column or "id", data.label_column or task.labels.column, *task.source_columns()]
-    table = read_table(source, named, task.source_columns())
+    table = read_table(source, [*named, "picked_by"], task.source_columns())
     if not table.columns.column_names:
         raise AlloopError(f"{table.path} is empty. It needs a row for each item.")
+    # A user's own file may have a program's layout too, but then has no `split`, nor the project's ids.
+    if task.labels.kind == AnswerKind.ENTITIES and (export := as_export(table)):
+        is_known = pool and among(export.texts("id"), pool.rows["id"]).mean() > 0.5
+        table = export if is_known or export.find("split") else table
     task.labels.prepare(table)
-    if table.find("tokens") and table.find("ner_tags") and not any(map(table.find, task.source_columns())):
+    has_text = any(map(table.find, [*task.source_columns(), *task.content_columns]))
+    if table.find("tokens") and table.find("ner_tags") and not has_text:
         raise OtherKindError(f"{table.path} has tokens and their entity tags.", AnswerKind.ENTITIES, "")
     _recognise_own_layout(table, task)
     if answers and not any(map(table.find, task.source_columns())):
@@ -96,11 +106,14 @@ def open_file(source: Input, task: Task, pool: Pool | None = None, answers: Sequ
     content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
     if isinstance(table, StudioExport) or table.row_word == "task" or table.find("annotation_id"):
         refuse_addresses(table, content[task.content_columns[-1]].tolist())
+    texts = content[task.content_columns[-1]]
     if pool:
         content = as_known_content(content, ids, pool, task)
-    keys = task.keys(content)
+    rows = content.assign(id=ids, has_id=ids != "", labels_only=labels_only, key=task.keys(content))
+    if snapshot and task.labels.quotes_text:
+        rows = with_stored_texts(table, rows, texts, snapshot, task)
     # Without an id a row goes by its key, and its copies in the same file are numbered.
-    has_id = ids != ""
+    ids, keys, has_id = rows["id"].copy(), rows["key"], rows["id"] != ""
     copy = keys[~has_id].groupby(keys).cumcount()
     ids[copy.index] = keys[copy.index] + ("-" + (copy + 1).astype("str")).where(copy > 0, "")
     # Tasks and suggestions that were made from the pool's items are no further copies.
@@ -108,7 +121,7 @@ def open_file(source: Input, task: Task, pool: Pool | None = None, answers: Sequ
         known = keys[~has_id].map(pool.rows.drop_duplicates("key").set_index("key")["id"]).dropna()
         ids[known.index] = known
     blank = content.apply(lambda column: (column == "") | column.str.isspace()).any(axis=1)
-    return UserFile(table, content.assign(id=ids, has_id=has_id, labels_only=labels_only, key=keys), blank)
+    return UserFile(table, rows.assign(id=ids), blank)
 
 
 def _with_annotations(table: Table, task: Task) -> Table:
@@ -155,7 +168,8 @@ def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) 
 def with_labels(file: UserFile, task: Task, notes: list[str], *, labeled: bool = True) -> FileRows:
     """The rows that are not blank, with their `value`, `own_group`, and the task's own group as `tie`.
 
-    Those of a Label Studio export also have their `votes`, and the majority's as their `value`.
+    `marked` is the lane that the file asks for. Those of a Label Studio export also have their `votes`, and
+    the majority's as their `value`.
     """
     table, data = file.table, task.settings.data
     notes += table.notes
@@ -176,15 +190,13 @@ def with_labels(file: UserFile, task: Task, notes: list[str], *, labeled: bool =
     if data.group_column and table.find(data.group_column):
         named = table.strings(table.require(data.group_column, ""))
         groups = [name.strip() or tie for name, tie in zip(named, ties, strict=True)]
-    elif data.group_column and not file.rows["labels_only"].any():
-        notes.append(f"{table.path} has no column {data.group_column!r}, so its rows belong to no group.")
     for column, names in [("own_group", groups), ("tie", ties)]:
         hashes = pd.Series([name and "g" + digest(name) for name in names], dtype="str")
         rows[column] = hashes.where(hashes != "", rows["key"])
     if file.blank.any():
         first = table.where(int(file.blank.argmax()))
         notes.append(f"Left out {count(int(file.blank.sum()), 'row')} with no text. The first is {first}.")
-    return rows.assign(**provenance(table, task.labels))[~file.blank]
+    return rows.assign(marked=marked_lanes(table), **provenance(table, task.labels))[~file.blank]
 
 
 def _labeled_by_model(table: Table, notes: list[str]) -> "pd.Series[bool]":
@@ -197,7 +209,8 @@ def _labeled_by_model(table: Table, notes: list[str]) -> "pd.Series[bool]":
     if by_model.any():
         notes.append(
             f"Took {count(int(by_model.sum()), 'row')} of {table.path} as unlabeled, since a model "
-            f"labelled them. To learn from them, add the file with `--suggestions NAME`."
+            f"labelled them. Where you have checked or corrected one, set its `{LABELED_BY}` to person. "
+            "To learn from the others, add the file with `--suggestions NAME`."
         )
     return by_model
 

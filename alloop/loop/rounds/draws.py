@@ -24,8 +24,13 @@ def plain_draw(snapshot: Snapshot, test_size: int | None, k: int, free_training_
     """The test lane's next items: up to each segment's quota, and beyond it once training items run out."""
     due, reserve = due_and_reserve(snapshot, test_size)
     size = max(min(len(due), room_for_tests(snapshot, test_size, k)), k - free_training_items)
-    withdrawn = snapshot.having(ItemState.UNLABELED, Lane.AUDIT)  # of a file's audit
-    return Draw(pd.concat([due, reserve, withdrawn]).head(size).assign(picked_by=PickedBy.TEST))
+    return Draw(pd.concat([due, reserve, _in_no_set(snapshot)]).head(size).assign(picked_by=PickedBy.TEST))
+
+
+def _in_no_set(snapshot: Snapshot) -> Items:
+    """Held-out items, and those withdrawn from a file's audit. They are sent last, to finish the pool."""
+    free = snapshot.having(ItemState.UNLABELED)
+    return free[free["lane"].isin([Lane.AUDIT, Lane.HELD_OUT])]
 
 
 def weighted_draw(
@@ -37,7 +42,8 @@ def weighted_draw(
     free = (lane["state"] == ItemState.UNLABELED).to_numpy()
     size = max(weighted_room(snapshot, test_size, k) if model else 0, k - free_training_items)
     if not (size and free.any()):
-        return Draw(lane[:0])
+        last = _in_no_set(snapshot).head(max(0, k - free_training_items))
+        return Draw(last.assign(picked_by=PickedBy.TEST))
     withdrawn = lane[free & (earlier > 0)].head(size)
     chances = earlier.copy()
     if size > len(withdrawn):

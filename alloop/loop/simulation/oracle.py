@@ -10,7 +10,7 @@ from alloop.annotation.simulated import SimulatedChannel
 from alloop.errors import AlloopError
 from alloop.files.read import Input, inputs
 from alloop.files.write import write_table
-from alloop.frames import FileRows
+from alloop.frames import FileRows, among
 from alloop.hashing import digest
 from alloop.loop.intake.add import initialise
 from alloop.loop.intake.user_files import open_file, with_labels
@@ -43,11 +43,21 @@ class Oracle:
         pool, *test = (
             _labeled_rows(task, each, notes) for each in inputs(paths, settings.data.encoding, sheet)
         )
-        return cls(task, pool, test[0] if test else None, notes)
+        if (marked := among(pool["key"], pool.loc[pool["marked"].notna(), "key"])).any():
+            notes.append(
+                f"Left out {count(int(marked.sum()), 'row')} of {paths[0]} whose `split` is not train."
+            )
+        if marked.all():
+            raise AlloopError(
+                f"No row of {paths[0]} is training data, by its column `split`. Delete that column."
+            )
+        return cls(task, pool[~marked], test[0] if test else None, notes)
 
     @property
     def fingerprint(self) -> str:
         files = [labels_digest(rows) for rows in (self.pool, self.test) if rows is not None]
+        if self.task.settings.data.group_column:
+            files += pd.concat([self.pool, self.test])["own_group"].tolist()
         return digest(*files, *self.task.classes.names.values())
 
     def open(
@@ -79,7 +89,8 @@ class Oracle:
     def create(self, folder: Folder, changes: dict[str, object]) -> None:
         """Make the project, with no label in it."""
         folder.root.mkdir(parents=True, exist_ok=True)
-        columns = list(self.task.content_columns)
+        groups = "own_group" if self.task.settings.data.group_column else None
+        columns = [*self.task.content_columns, *filter(None, [groups])]
         ids = ["id"] if self.pool["id"].is_unique else []
         write_table(to_arrow(self.pool[ids + columns]), folder.root / "items.parquet")
         if self.test is not None:  # without its ids, which two files often both count from 1
@@ -92,6 +103,7 @@ class Oracle:
         files = {
             "data.files": ["items.parquet"],
             "data.test_file": None if self.test is None else "test-items.parquet",
+            "data.group_column": groups,
         }
         initialise(folder, settings | files | {"labels": list(self.task.classes.names.values())} | changes)
 

@@ -10,8 +10,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from alloop.errors import InvalidAnswerError
-from alloop.files.offsets import Span, occurrences
-from alloop.tasks.set_values import parts_of
+from alloop.files.copies import Copy
+from alloop.files.offsets import Span, occurrences, trimmed, without_overlaps
+from alloop.tasks.set_values import joined, parts_of, unknown_of
 
 _PLACED = re.compile(r"(.*)@(\d{1,9})(?::(\d{1,9}))?", re.DOTALL)
 
@@ -28,37 +29,62 @@ def entities_of(value: str) -> list[Entity]:
     ]
 
 
-def spans_meant(words: str, text: str) -> list[Span]:
+def spans_meant(words: str, text: str, copy: Copy | None = None) -> list[Span]:
+    """`copy` is the text as the file has it, if that may differ."""
     if placed := _PLACED.fullmatch(words):
         quoted, start = placed[1].strip(), int(placed[2])
-        if placed[3] and not quoted:
-            return [(start, int(placed[3]))]
-        if quoted and not placed[3] and text.startswith(quoted, start):
-            return [(start, start + len(quoted))]
-    return occurrences(words, text) if words else []
+        span = start, int(placed[3] or start + len(quoted))
+        if bool(placed[3]) != bool(quoted):
+            if copy and (meant := copy.meant(span, quoted)):
+                return [meant]
+            if text.startswith(quoted, start) or not quoted:
+                return [span]
+    return occurrences(words, text) or (copy.occurrences(words) if copy else []) if words else []
 
 
-def typed_spans(cell: str, text: str) -> list[tuple[int, int, str]]:
+def typed_spans(cell: str, text: str, copy: Copy | None = None) -> list[tuple[int, int, str]]:
     """With their classes' names. Raises `InvalidAnswerError`."""
     found: list[tuple[int, int, str]] = []
     repeated = set()
-    for typed in filter(None, map(str.strip, re.split(r"[;\n]", cell))):
+    for typed in dict.fromkeys(filter(None, map(str.strip, re.split(r"[;\n]", cell)))):
         words, _, name = map(str.strip, typed.rpartition("="))
         if not (words and name):
             raise InvalidAnswerError(
                 f"{typed!r} is no entity. Type `Paris = PLACE; May = DATE`, or `(none)`."
             )
-        if not (spans := spans_meant(words, text)):
+        if not (spans := spans_meant(words, text, copy)):
             raise InvalidAnswerError(f"{words!r} is not in the text. Copy it from there.")
         found += [(start, end, name) for start, end in spans]
         repeated |= set(spans) if len(spans) > 1 else set()
     # "York" is not meant again within "New York".
-    return [
-        (start, end, name)
-        for start, end, name in found
-        if (start, end) not in repeated
-        or not any(a <= start and end <= b and b - a > end - start for a, b, _ in found)
-    ]
+    within = repeated & _within_longer({(start, end) for start, end, _ in found})
+    return [(start, end, name) for start, end, name in found if (start, end) not in within]
+
+
+def _within_longer(spans: set[Span]) -> set[Span]:
+    within, reach = set(), -1
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if end <= reach:
+            within.add((start, end))
+        reach = max(reach, end)
+    return within
+
+
+def with_untagged(value: str, copy: Copy) -> str:
+    """A value that was read from tags, with what they could not show of the item's label.
+
+    Tags hold no entity that a longer one overlaps, and no space at an entity's edge.
+    """
+
+    def as_tags(entities: list[Entity]) -> set[Entity]:
+        return {Entity(*trimmed(each[:2], copy.stored), each.class_id) for each in without_overlaps(entities)}
+
+    tagged, earlier = entities_of(value), [*map(entities_of, copy.earlier)]
+    whole = next((entities for entities in earlier if as_tags(entities) == {*tagged}), None)
+    if whole is None:  # it was edited, so only those stay that are still overlapped
+        hidden = sorted({*earlier[0]} - {*without_overlaps(earlier[0])}) if earlier else []
+        whole = [*tagged, *({*hidden} - {*without_overlaps([*tagged, *hidden])})]
+    return joined((":".join(map(str, entity)) for entity in whole), unknown_of(value))
 
 
 def as_typed(entities: list[tuple[int, int, str]], text: str) -> str:

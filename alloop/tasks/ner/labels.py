@@ -6,15 +6,16 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from alloop.errors import InvalidAnswerError
+from alloop.files.copies import RETURNED, Copy, copy_in
 from alloop.files.exports import layouts
-from alloop.files.formats.conll import from_tokens, with_tokens
+from alloop.files.formats.conll import from_tokens, underscored, with_tokens
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import unpacked
-from alloop.files.offsets import covers, meant_by, places_of, without_overlaps
+from alloop.files.offsets import Span, covers, meant_by, places_of, without_overlaps
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
 from alloop.tasks.labels import Rearrange
-from alloop.tasks.ner.entities import as_typed, entities_of, typed_spans
+from alloop.tasks.ner.entities import as_typed, entities_of, typed_spans, with_untagged
 from alloop.tasks.part import Item
 from alloop.tasks.sets import NONE, SetLabels
 from alloop.wording import count, fold
@@ -34,14 +35,26 @@ class EntityLabels(SetLabels):
     }
 
     def prepare(self, table: Table) -> None:
-        from_tokens(table, self.settings.data.label_column)
+        exported = "picked_by" in table.columns.column_names  # whose columns have alloop's names
+        from_tokens(table, None if exported else self.settings.data.label_column, self._named_as)
+
+    def _named_as(self, tag: str) -> str:
+        """A tag has underscores for the spaces in its class's name."""
+        if "_" not in tag or self.classes.find(tag):
+            return tag
+        names = [*self.classes.names.values(), *self.classes.history.former]
+        return next((name for name in names if underscored(name) == tag), tag)
 
     def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
         values = super().read(table, content, notes)
+        if table.tags and RETURNED in content:
+            values = [
+                with_untagged(value, copy) if value is not None and isinstance(copy, Copy) else value
+                for value, copy in zip(values, content[RETURNED], strict=True)
+            ]
         every = [entities_of(value or "") for value in values]
-        if rows := [
-            row for row, entities in enumerate(every) if len(without_overlaps(entities)) < len(entities)
-        ]:
+        rows = [row for row, entities in enumerate(every) if len(without_overlaps(entities)) < len(entities)]
+        if rows and not table.tags:
             notes.append(
                 f"Entities overlap in {count(len(rows), 'row')}, first in {table.where(rows[0])}. All are "
                 "kept and scored, and the model learns the longest."
@@ -49,11 +62,11 @@ class EntityLabels(SetLabels):
         return values
 
     def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
-        listed, text = unpacked(cell), item["text"]
+        listed, text, copy = unpacked(cell), item["text"], copy_in(item)
         if isinstance(listed, list):
-            spans = [span for each in listed for span in _spans(each, text)]
+            spans = [span for each in listed for span in _spans(each, text, copy)]
         else:
-            spans = [] if fold(cell) == NONE else typed_spans(cell, text)
+            spans = [] if fold(cell) == NONE else typed_spans(cell, text, copy)
         for start, end, _ in spans:
             if not (0 <= start < end <= len(text) and text[start:end].strip()):
                 raise InvalidAnswerError(
@@ -71,11 +84,15 @@ class EntityLabels(SetLabels):
         [(start, end, class_id)] = entities_of(part)
         return {"start": start, "end": end, "label": self.classes.names[class_id]}
 
+    @staticmethod
+    def spans_of(value: str) -> list[Span]:
+        return [(start, end) for start, end, _ in entities_of(value)]
+
     def choices(self) -> list[str]:
         return [NONE]
 
 
-def _spans(entity: Any, text: str) -> list[tuple[int, int, str]]:
+def _spans(entity: Any, text: str, copy: Copy | None) -> list[tuple[int, int, str]]:
     """As alloop, spaCy, doccano, Prodigy or Label Studio writes one."""
     if isinstance(entity, str):
         raise OtherKindError("The labels are lists of classes, not entities.", AnswerKind.LABELS)
@@ -98,7 +115,10 @@ def _spans(entity: Any, text: str) -> list[tuple[int, int, str]]:
             f'{entity!r} is no entity. Write {{"start": 0, "end": 5, "label": "PLACE"}}.'
         )
     span, quoted = (int(start), int(end)), fields.get("text")
-    if isinstance(quoted, str) and quoted.strip() and not covers(span, quoted, text):
+    quoted = quoted if isinstance(quoted, str) and quoted.strip() else ""
+    if copy and (meant := copy.meant(span, quoted)):
+        span = meant
+    elif quoted and not covers(span, quoted, text):
         if (meant := meant_by(span[0], places_of(quoted, text), text)) is None:
             raise InvalidAnswerError(
                 f"The entity {quoted!r} is not at {start}:{end} in its text. Correct its offsets."

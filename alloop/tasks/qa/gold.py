@@ -2,14 +2,18 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from alloop.errors import AlloopError
+from alloop.files.copies import Copy, copy_in
 from alloop.files.nested import is_span, python_literal
 from alloop.files.offsets import Span, meant_by, occurrences, trimmed
 from alloop.files.table import Table, as_text
+from alloop.tasks.part import Item
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_value
 from alloop.wording import count, fold, listing
 
@@ -39,7 +43,7 @@ class Answer:
     category: str = ""
 
 
-def read_gold(table: Table, chosen: str | None, contexts: list[str], notes: list[str]) -> list[str | None]:
+def read_gold(table: Table, chosen: str | None, items: Sequence[Item], notes: list[str]) -> list[str | None]:
     """Each row's value. A row whose answers are all left out is unlabeled."""
     if chosen == "":
         return [None] * len(table)
@@ -53,8 +57,8 @@ def read_gold(table: Table, chosen: str | None, contexts: list[str], notes: list
 
     findings: dict[str, list[int]] = defaultdict(list)
     values: list[str | None] = []
-    for row, (cell, flag, context) in enumerate(zip(cells, flags, contexts, strict=True)):
-        if not cell or not context.strip():
+    for row, (cell, flag, item) in enumerate(zip(cells, flags, items, strict=True)):
+        if not cell or not item["context"].strip():
             values.append(UNANSWERABLE if flag or (cell == [] and flag is None) else None)
             continue
         if not (given := [answer for answer in cell if answer.category != NOT_GIVEN]):
@@ -62,7 +66,7 @@ def read_gold(table: Table, chosen: str | None, contexts: list[str], notes: list
             continue
         spans = []
         for answer in given:
-            found, finding = ([], CONTRADICTED) if flag else place(answer, context)
+            found, finding = ([], CONTRADICTED) if flag else place(answer, item["context"], copy_in(item))
             spans += found
             if finding:
                 findings[finding].append(row)
@@ -71,19 +75,23 @@ def read_gold(table: Table, chosen: str | None, contexts: list[str], notes: list
     return values
 
 
-def place(answer: Answer, context: str) -> tuple[list[Span], str | None]:
-    """The spans that an answer stands for, and anything to report about it."""
+def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[Span], str | None]:
+    """The spans that an answer stands for, and anything to report. `copy` is the file's context."""
     if answer.category in YES_OR_NO:
         return [], UNMARKED
-    if answer.start is not None and answer.start >= 0 and context.startswith(answer.text, answer.start):
-        return [trimmed((answer.start, answer.start + len(answer.text)), context)], None
-    found = occurrences(answer.text, context)
+    if answer.start is not None and answer.start >= 0:
+        span = answer.start, answer.start + len(answer.text)
+        if copy and (meant := copy.meant(span, answer.text)):
+            return [trimmed(meant, context)], None
+        if context.startswith(answer.text, answer.start):
+            return [trimmed(span, context)], None
+    found = occurrences(answer.text, context) or (copy.occurrences(answer.text) if copy else [])
     if not found:
         return [], ABSENT
     if answer.start is None:
         return found, None  # the same words wherever they stand, so each is right
-    if meant := [span for span in found if span[0] == answer.start]:
-        return meant, None  # only the case or the spacing differed
+    if exact := found[bisect_left(found, (answer.start,)) : bisect_left(found, (answer.start + 1,))]:
+        return exact, None  # only the case or the spacing differed
     near = (
         found[0] if len(found) == 1 else meant_by(answer.start, found, context) if answer.start >= 0 else None
     )

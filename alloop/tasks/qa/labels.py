@@ -5,6 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from alloop.errors import InvalidAnswerError
+from alloop.files.copies import RETURNED, copy_in
 from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import occurrences
 from alloop.files.table import Table
@@ -21,18 +22,19 @@ ANSWERS = pa.struct({"text": pa.list_(pa.string()), "answer_start": pa.list_(pa.
 class SpanLabels(Labels):
     column, whole_column = "answer", "answers"
     kind, typed_nothing = AnswerKind.SPAN, NO_ANSWER
-    agree = staticmethod(overlapping)
+    agree, spans_of = staticmethod(overlapping), staticmethod(to_spans)
 
     def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
         column = None if table.own_names else self.settings.data.label_column
-        return read_gold(table, column, content["context"].tolist(), notes)
+        return read_gold(table, column, content.filter(["context", RETURNED]).to_dict("records"), notes)
 
     def parse(self, typed: str, item: Item) -> str:
         if fold(typed) == fold(NO_ANSWER):
             return UNANSWERABLE
         # Quotation marks are how to answer with the words "no answer".
-        for text in (typed, typed.strip().strip('"“”')):
-            if text.strip() and (spans := occurrences(text, item["context"])):
+        copy = copy_in(item)
+        for text in filter(str.strip, (typed, typed.strip().strip('"“”'))):
+            if spans := occurrences(text, item["context"]) or (copy and copy.occurrences(text)):
                 return to_value(spans)
         raise InvalidAnswerError(
             f"The answer {typed!r} is not in the context. Copy it from there, or type `{NO_ANSWER}`."
