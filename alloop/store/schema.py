@@ -194,6 +194,7 @@ class Mark(BaseModel):
     added: list[str] = []  # ids of new classes
     offered: bool = False  # whether `review` has offered the old labels that they may affect
     stamped: bool = False  # whether every form that has the new classes says so in its answers
+    declared: bool = False  # whether the user named the new classes, and no file's answers brought them
 
 
 class Gain(BaseModel):
