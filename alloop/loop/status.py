@@ -13,7 +13,7 @@ from alloop.evaluation.team import team
 from alloop.frames import Curve
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
-from alloop.loop.holdout import weights_of_tests
+from alloop.loop.holdout import held_out_notes, weights_of_tests
 from alloop.loop.screening import screening
 from alloop.loop.store import Store
 from alloop.results import Baseline, CurveMark, CurvePoint, OpenBatch, Outlook, Screening, SourceScore, Status
@@ -79,7 +79,8 @@ def status(store: Store) -> Status:
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=_figures_are_current(snapshot),
         notes=[f"{CURVE} is damaged. `alloop retrain` makes it again."] * snapshot.curve_is_damaged
-        + unsettled_notes(snapshot.log),
+        + unsettled_notes(snapshot.log)
+        + held_out_notes(snapshot),
     )
 
 
@@ -136,7 +137,7 @@ def current_baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
 def current_outlook(snapshot: Snapshot, task: Task) -> Outlook | None:
     model, items = snapshot.state.model, snapshot.items
     left = int(
-        (items["state"].isin([ItemState.UNLABELED, ItemState.OUT]) & (items["lane"] != Lane.TEST)).sum()
+        (items["state"].isin([ItemState.UNLABELED, ItemState.OUT]) & (items["lane"] == Lane.TRAIN)).sum()
     )
     objection = reason_to_go_on(task, snapshot.training_items, model.unpredicted if model else [])
     objection = objection or (score_hides(task, model) if model else None)

@@ -42,7 +42,9 @@ class Evidence:
         lane = items[items["lane"] == Lane.TEST]
         whole = lane["state"].isin(SETTLED).groupby(lane["segment"]).transform("all")
         asked = lane[whole | within_reach(lane)]
-        drawable = items[(items["lane"] != Lane.AUDIT) & items["segment"].isin(asked["segment"])]
+        # A held-out item had no chance to be drawn. Counting one that has a label only widens the bound.
+        apart = (items["lane"] == Lane.AUDIT) | ((items["lane"] == Lane.HELD_OUT) & items["value"].isna())
+        drawable = items[~apart & items["segment"].isin(asked["segment"])]
 
         in_lane, segments = lane["segment"].value_counts(), asked["segment"]
         lane_rate = segments.map(in_lane / drawable["segment"].value_counts())

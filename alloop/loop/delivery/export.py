@@ -4,6 +4,7 @@ import os
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from alloop.errors import AlloopError, UsageError
 from alloop.files.exports.layouts import PROGRAMS
@@ -14,7 +15,7 @@ from alloop.frames import Output, among
 from alloop.loop.delivery.outputs import safe_path
 from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
 from alloop.loop.store import labeled_table
-from alloop.store.names import LabeledBy, PickedBy, Route
+from alloop.store.names import LabeledBy, Lane, PickedBy, Route
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
@@ -39,6 +40,8 @@ def export(
     ending = path.suffix.lower() if path else ""
     table, notes = _labeled(snapshot, task, finished=finished)
     notes += _losses(table, layout or ending)
+    if layout in PROGRAMS or ending == ".conll":
+        table = _with_hard_tests_held_out(table)
     if layout:
         table = labels.layouts[layout](table, list(task.classes.names.values()))
     if path:
@@ -51,8 +54,15 @@ def export(
     return labeled
 
 
+def _with_hard_tests_held_out(table: pa.Table) -> pa.Table:
+    """For a layout with no `picked_by`, by which a new project would know that `route` chose them."""
+    hard = pc.and_(pc.equal(table["split"], Lane.TEST), pc.equal(table["picked_by"], PickedBy.ROUTE))
+    splits = pc.if_else(hard.fill_null(False), Lane.HELD_OUT, table["split"])
+    return table.set_column(table.column_names.index("split"), "split", splits)
+
+
 def _losses(table: pa.Table, form: str) -> list[str]:
-    """What this layout or ending cannot hold."""
+    """What other programs miss in this layout or ending. Added back to the project, it loses nothing."""
     losses = []
     if form in (*PROGRAMS, ".conll") and NOT_ASKED in table.column_names:
         older = sum(map(bool, table[NOT_ASKED].to_pylist()))
@@ -65,7 +75,7 @@ def _losses(table: pa.Table, form: str) -> list[str]:
             losses.append(f"the {count(lost, 'entity', 'entities')} that a longer one overlaps")
         if form == ".conll" and any(" " in name for spans in every for *_, name in spans):
             losses.append("the spaces in classes' names, which are `_`")
-    return [f"This export cannot show {'; nor '.join(losses)}. Do not add it to a project."] if losses else []
+    return [f"Other programs will not see in this export {'; nor '.join(losses)}."] if losses else []
 
 
 def _labeled(
