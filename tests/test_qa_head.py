@@ -14,6 +14,7 @@ from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.models.base import Resources
 from alloop.models.device import seeded
 from alloop.models.neural.training import seeding
+from alloop.models.sharing import SEVERAL
 from alloop.settings import Settings
 from alloop.tasks.qa.learner import no_answer
 from alloop.tasks.qa.learner.heads import TwoLayerHead
@@ -28,7 +29,7 @@ from alloop.tasks.qa.task import QuestionAnswering
 @given(st.lists(st.lists(st.integers(0, 60), min_size=1, max_size=8), min_size=1, max_size=60))
 def test_kinds_of_question_are_short_and_a_strange_question_has_none(questions):
     found = QuestionKinds()
-    found.fit(questions)
+    found.fit(SEVERAL * questions)
     lengths = found([*questions, [61, 62]]).norm(dim=1)
     assert (lengths <= 1 + 1e-4).all()
     assert lengths[:-1].max() > 0.5

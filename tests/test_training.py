@@ -210,7 +210,7 @@ def test_vectors_from_a_hub_model(tmp_path):
     assert torch.cosine_similarity(king, queen, 0) > torch.cosine_similarity(king, carrot, 0) + 0.2
 
 
-def test_learned_vectors_cover_the_words_that_recur():
-    words = vocabulary(["A dry cough.", "Cough, a lot"])
+def test_learned_vectors_cover_the_words_that_several_texts_have():
+    words = vocabulary(["A dry cough.", "Cough, a lot", "A cough: dry, dry, dry"])
     assert words == ["a", "cough"]
     assert learned_vectors(words).embedding().weight.requires_grad

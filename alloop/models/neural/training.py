@@ -119,7 +119,7 @@ def train(
     and the `penalty` is added once to the sum of them all.
     Returns the validation loss at the start and after each epoch.
     """
-    optimiser = _optimiser(network, head, recipe)
+    optimiser, fixed = _optimiser(network, head, recipe), _token_tables(network)
     steps = math.ceil(len(training) / recipe.batch_size)
     epochs = max(recipe.epochs, math.ceil(recipe.fewest_steps / max(1, steps)))
     kept = math.exp(-1 / (recipe.averaging * steps)) if recipe.averaging else 0.0
@@ -137,7 +137,7 @@ def train(
                 if not warming:
                     divergence = sum(part.kl() for part in bayesian_parts(network))
                     loss = loss + recipe.kl_weight * divergence / len(training)
-                _step(network, optimiser, loss, recipe.clip)
+                _step(network, optimiser, loss, recipe.clip, fixed)
                 for name, weights in trainable(network).items() if kept else ():
                     average[name].lerp_(weights.detach(), 1 - kept)
                 advance(1)
@@ -170,11 +170,21 @@ def _set_rates(optimiser: torch.optim.Adam, recipe: Recipe, warming: bool, done:
         group["lr"] *= 1 - done if recipe.decays else 1
 
 
-def _step(network: nn.Module, optimiser: torch.optim.Adam, loss: Tensor, clip: float) -> None:
+def _token_tables(network: nn.Module) -> list[Tensor]:
+    """A transformer's token embeddings, which never train: the changed rows would list the items' words."""
+    from_transformers = (part for part in network.modules() if hasattr(type(part), "get_input_embeddings"))
+    return [weights for part in from_transformers for weights in part.get_input_embeddings().parameters()]
+
+
+def _step(
+    network: nn.Module, optimiser: torch.optim.Adam, loss: Tensor, clip: float, fixed: list[Tensor]
+) -> None:
     if not loss.isfinite():
         raise AlloopError("Training diverged. Lower `feature_rate` and `head_rate` in alloop.toml.")
     optimiser.zero_grad()
     loss.backward()
+    for weights in fixed:
+        weights.grad = None  # so that Adam leaves them out, with their weight decay
     if clip < math.inf:
         nn.utils.clip_grad_norm_(trainable(network).values(), clip)
     optimiser.step()

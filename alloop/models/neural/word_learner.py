@@ -4,7 +4,7 @@ N counts texts, T samples and D decisions.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -25,6 +25,7 @@ from alloop.models.neural.learner import NetworkLearner
 from alloop.models.neural.training import Recipe, restore, seeding, train, trainable
 from alloop.models.neural.word_states import SPELLING_BUCKETS, WordReader, Words
 from alloop.models.saved import save_model
+from alloop.models.sharing import shared
 from alloop.models.text.ngrams import count_ngrams, count_words
 from alloop.models.text.topics import topics
 from alloop.settings import Settings
@@ -49,6 +50,7 @@ class WordNetwork(nn.Module, ABC):
     head: BayesianLinear
     centre: Tensor
     spread: Tensor
+    learned: Tensor  # 1 for each spelling whose vector trains
 
     def __init__(self, reader: WordReader) -> None:
         super().__init__()
@@ -57,6 +59,16 @@ class WordNetwork(nn.Module, ABC):
         nn.init.zeros_(self.spelling.weight)  # so that a word which training never saw adds nothing
         self.register_buffer("centre", torch.zeros(reader.width))
         self.register_buffer("spread", torch.ones(reader.width))
+        self.register_buffer("learned", torch.ones(SPELLING_BUCKETS), persistent=False)
+
+    def learn_only_shared(self, texts: Sequence[Words], class_names: Iterable[str]) -> None:
+        """A spelling that few texts have keeps its vector of zeros, unless it is part of a class's name."""
+        names = set(map(_letters, class_names))
+        self.learned.zero_()
+        self.learned[shared(words.spelling.flatten().tolist() for words in texts)] = 1
+        for words in texts:
+            if _letters(words.text) in names:
+                self.learned[words.spelling.flatten()] = 1
 
     @torch.no_grad()
     def adapt(self, examples: Sequence[Example]) -> None:
@@ -69,9 +81,7 @@ class WordNetwork(nn.Module, ABC):
     def inputs(self, texts: Sequence[Words]) -> tuple[Tensor, Tensor]:
         """Each word's standardised state, and the vector of its spelling."""
         hashes = torch.cat([words.spelling for words in texts]).to(self.centre.device)
-        kept = nn.functional.dropout(
-            torch.ones_like(hashes, dtype=torch.float32), SPELLING_DROPOUT, self.training
-        )
+        kept = nn.functional.dropout(self.learned[hashes], SPELLING_DROPOUT, self.training)
         spelling = nn.functional.embedding_bag(
             hashes, self.spelling.weight, mode="sum", per_sample_weights=kept
         )
@@ -82,6 +92,10 @@ class WordNetwork(nn.Module, ABC):
 
     @abstractmethod
     def losses(self, examples: list[Example]) -> Tensor: ...
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
 
 
 Network = TypeVar("Network", bound=WordNetwork)
@@ -184,6 +198,7 @@ class WordLearner(NetworkLearner):
                 model.network.to(current_device()),
                 [*zip(texts, map(model.target, texts, values), strict=True)],
             )
+            network.learn_only_shared(texts, self.classes.values())
             network.adapt(examples)
             # All but the pretrained layers start from nothing, and so learn at the head's rate.
             new = nn.ModuleList(part for part in network.children() if part is not network.top)

@@ -2,7 +2,6 @@
 
 import gzip
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from alloop.errors import AlloopError
 from alloop.models.cache.checked import file_checksum
 from alloop.models.encoders.hub import local_path, locate
 from alloop.models.encoders.networks import load_embeddings
+from alloop.models.sharing import shared
 from alloop.models.text.ngrams import UNSPACED
 from alloop.models.text.tokens import Tokenise, Tokens, load_tokenizer, subwords
 from alloop.progress import progress
@@ -53,13 +53,12 @@ def split_words(text: str) -> list[str]:
 
 
 def vocabulary(texts: Iterable[str]) -> list[str]:
-    return repeated_words(word for text in texts for word in split_words(text))
+    return shared_words(map(split_words, texts))
 
 
-def repeated_words(words: Iterable[str]) -> list[str]:
-    """The words to learn vectors for. Those seen once are left out, and so teach the unknown word's."""
-    counts = Counter(map(_plain, words))
-    return sorted(word for word, times in counts.most_common(MAX_LEARNED_WORDS) if times > 1)
+def shared_words(texts: Iterable[Iterable[str]]) -> list[str]:
+    """The words to learn vectors for. The rarer ones are left out, and so teach the unknown word's."""
+    return sorted(shared(map(_plain, words) for words in texts)[:MAX_LEARNED_WORDS])
 
 
 def word_rows(words: Sequence[str]) -> Callable[[Iterable[str]], list[int]]:

@@ -1,10 +1,9 @@
 """How a classifier reads whole texts through a backbone."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import chain, compress
+from itertools import compress
 
 import torch
 from pydantic import BaseModel
@@ -20,12 +19,13 @@ from alloop.models.neural.text_features import (
     TextFeatures,
 )
 from alloop.models.neural.tuned_vectors import TunedVectors
+from alloop.models.sharing import shared
 from alloop.models.text.windows import LONGEST_TOKEN
 from alloop.models.text.word_vectors import (
     LEARNED_WIDTH,
     RESERVED,
     UNKNOWN,
-    repeated_words,
+    shared_words,
     split_words,
     word_rows,
 )
@@ -49,15 +49,11 @@ def vocabulary_of(backbone: Backbone, texts: Sequence[str]) -> Vocabulary:
         return Vocabulary()
     if backbone.vectors.words is not None:
         limit = design.window * design.max_windows
-        used = [
-            word for text in texts for word in _first_words(text[: LONGEST_TOKEN * limit], limit + 1)[:limit]
-        ]
-        rows = word_rows(backbone.vectors.words)(used)
-        new = repeated_words(word for word, row in zip(used, rows, strict=True) if row == UNKNOWN)
-    # A word that is seen once could only learn its one text by heart.
+        used = [_first_words(text[: LONGEST_TOKEN * limit], limit + 1)[:limit] for text in texts]
+        look_up = word_rows(backbone.vectors.words)
+        new = shared_words(compress(words, (row == UNKNOWN for row in look_up(words))) for words in used)
     documents = document_reader(backbone, Vocabulary(words=new), set())(texts)
-    times = Counter(chain.from_iterable(rows for [rows] in documents))
-    return Vocabulary(words=new, tuned_rows=sorted(row for row in times if times[row] > 1))
+    return Vocabulary(words=new, tuned_rows=sorted(shared(rows for [rows] in documents)))
 
 
 def document_reader(backbone: Backbone, vocabulary: Vocabulary, cut: set[int]) -> Read:

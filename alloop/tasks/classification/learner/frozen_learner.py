@@ -195,4 +195,4 @@ class FrozenLearner(Learner):
         return normalize(torch.hstack(views))
 
     def notes(self) -> list[str]:
-        return self._pins.notes() + [note for encoder in self._encoders.values() for note in encoder.notes()]
+        return [note for encoder in self._encoders.values() for note in encoder.notes()]

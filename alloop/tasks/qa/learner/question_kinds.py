@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from alloop.models.device import seeded
+from alloop.models.sharing import SEVERAL
 
 BUCKETS = 4096
 MOST_KINDS = 32
@@ -33,13 +34,15 @@ class QuestionKinds(nn.Module):
     def fit(self, questions: Sequence[Question]) -> None:
         questions = questions[:: 1 + len(questions) // MOST_QUESTIONS]
         present_NB = _present(questions)
-        idf_B = 1 + ((1 + len(questions)) / (1 + present_NB.sum(0))).log()
+        # Neither buffer shows which of the tokens that few questions have were asked.
+        shared_B = (counts_B := present_NB.sum(0)) >= SEVERAL
+        idf_B = 1 + ((1 + len(questions)) / (1 + counts_B.where(shared_B, 1))).log()
         # Repeats are folded into weights, and absent tokens left out, which keeps the factorisation small.
         distinct_NB, repeats_N = present_NB.unique(dim=0, return_counts=True)
         luck_N = torch.rand(len(repeats_N), generator=seeded(0))
         kept_N = (repeats_N + luck_N).topk(min(MOST_DISTINCT, len(repeats_N))).indices.sort().values
         distinct_NB, repeats_N = distinct_NB[kept_N], repeats_N[kept_N]
-        used_B = distinct_NB.any(0)
+        used_B = distinct_NB.any(0) & shared_B
         weighted_NB = normalize(distinct_NB * idf_B) * repeats_N[:, None].sqrt()
         _, sizes_K, directions_KB = torch.linalg.svd(weighted_NB[:, used_B], full_matrices=False)
         kinds = min(MOST_KINDS, int((sizes_K.square() > NEGLIGIBLE * sizes_K[:1].square()).sum()))

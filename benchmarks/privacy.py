@@ -1,0 +1,232 @@
+"""What an exported model gives back of its training texts, and what withholding that costs.
+
+`recovery` exports models of 100 TREC questions, and reads each folder with a public word list. The control is
+100 questions that the project never had. `accuracy` scores models on validation splits cut from the training
+files. Both also run on the first release, with its code on PYTHONPATH.
+"""
+
+import gzip
+import time
+from collections import Counter
+from functools import cache
+from itertools import islice, pairwise, product
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+from common import arguments, fresh, new_project, once, parse, read, show
+from safetensors.torch import load_file
+from sklearn.metrics import roc_auc_score
+from torch.nn.functional import normalize
+
+from alloop import Predictor
+from alloop.hardware import Hardware, using
+from alloop.loop.workspace import Workspace
+from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
+from alloop.models.linear.expansion import SKETCH_WIDTH
+from alloop.models.text.ngrams import BUCKETS, TOKEN, count_ngrams
+from alloop.settings import ModelSettings
+from alloop.store.folder import Folder
+
+QUESTIONS, POOL, VALIDATION = 100, 3000, 1000
+PUBLIC_WORDS, COMMON_WORDS = 30_000, 300  # the list's first, and of those the ones that say nothing
+LIST_LENGTH = 6
+
+CLASSIFIED = ("trec6", "banking77", "ag_news", "llm_babe")
+# The set, its task, the encoder, the labels, and whether there is an unlabeled pool.
+RUNS = [
+    *product(CLASSIFIED, ["classification"], ["auto", "ngram"], [100, 300, 1000], [True, False]),
+    *product(["trec6", "banking77"], ["classification"], ["cnn"], [1000], [False]),
+    *product(["nlupp_banking"], ["multilabel"], ["auto", "ngram"], [300], [False]),
+    *product(["bc5cdr"], ["ner"], ["auto", "ngram"], [300], [False]),
+    ("molweni", "qa", "auto", 100, False),
+]
+
+
+def words_of(text):
+    return TOKEN.findall(text.casefold())
+
+
+def word_bucket(word):
+    return crc32(word.encode()) % BUCKETS
+
+
+def pair_bucket(first, second):
+    """`first` is empty at the start of a text."""
+    return ((crc32(first.encode()) << 32 | crc32(second.encode())) * 0x9E3779B97F4A7C15 % 2**64) >> 44
+
+
+@cache
+def public(path, cache_folder):
+    """The public words, their n-grams, and their directions under the default encoder."""
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        words = [line.split()[0] for line in islice(file, PUBLIC_WORDS)]
+    words = [word for word in words if words_of(word) == [word]]
+    vectors = FrozenEncoder(EncoderSpec.of(ModelSettings()), Path(), cache_folder).transformer.encode(words)
+    return words, count_ngrams(words), normalize(vectors - vectors.mean(0))
+
+
+class Reading:
+    """An exported folder's tensors, beside the public word list."""
+
+    def __init__(self, folder, options):
+        self.tensors = load_file(folder / "model/weights.safetensors")
+        self.words, self.counts, self.vectors = public(options.words, options.cache)
+        [ngrams], [idf] = self.named("ngrams"), self.named("idf")
+        self.rows = {bucket: row for row, bucket in enumerate(ngrams.tolist())}
+        self.listed = {*self.rows, *(idf != idf.max()).nonzero().flatten().tolist()}
+
+    def named(self, ending):
+        return [
+            each.float() if each.is_floating_point() else each
+            for name, each in self.tensors.items()
+            if name.endswith(ending)
+        ]
+
+    def rebuilt(self):
+        """Whole texts. An item's sketch says which words it has, and the word pairs put them in order."""
+        known = [row for row, word in enumerate(self.words) if word_bucket(word) in self.rows]
+        letters = {self.words[row]: self.counts[[row]].indices for row in known}
+        letters = {word: buckets[buckets >= BUCKETS] % SKETCH_WIDTH for word, buckets in letters.items()}
+        for features in self.named("labeled.features"):
+            for present in (features[:, -SKETCH_WIDTH:] != 0).numpy():
+                own = [
+                    w
+                    for w, columns in letters.items()
+                    if present[word_bucket(w) % SKETCH_WIDTH] and present[columns].all()
+                ]
+                yield self.longest_chain([], own, present)
+
+    def longest_chain(self, start, words, present):
+        chains = [start]
+        for word in words:
+            pair, earlier = (start[-1] if start else "", word), pairwise(["", *start])
+            bucket = pair_bucket(*pair)
+            if bucket in self.rows and present[bucket % SKETCH_WIDTH] and pair not in earlier:
+                chains.append(self.longest_chain([*start, word], words, present))
+        return max(chains, key=len)
+
+    def lists_from_weights(self):
+        """For each word with weights, the words whose weights point most nearly the same way."""
+        words = [word for word in self.words[COMMON_WORDS:] if word_bucket(word) in self.rows]
+        for weights in self.named("sparse"):
+            directions = normalize(weights[[self.rows[word_bucket(word)] for word in words]])
+            for near in (directions @ directions.T).topk(min(LIST_LENGTH, len(words))).indices.tolist():
+                yield {words[row] for row in near}
+
+    def lists_from_vectors(self):
+        """The words that add up to each landmark and each class's linear term, by matching pursuit."""
+        for vectors in [*self.named("landmarks"), *(each.T for each in self.named("linear"))]:
+            left, found = normalize(vectors), []
+            for _ in range(LIST_LENGTH if vectors.numel() else 0):
+                sizes, rows = (left @ self.vectors.T).max(1)
+                left -= sizes[:, None] * self.vectors[rows]
+                found.append([self.words[row] for row in rows.tolist()])
+            yield from map(set, zip(*found, strict=True))
+
+
+def recovery(options, encoder, pool):
+    rows = read(options, "trec6", "train").drop_duplicates("text").sample(frac=1, random_state=0)
+    unseen, items = rows[:QUESTIONS], rows[QUESTIONS : 2 * QUESTIONS + pool]
+    hidden = items.assign(label=items["label"].where(np.arange(len(items)) < QUESTIONS))
+    folder = fresh(options, "project")
+    project = new_project(options, folder, hidden, encoder=encoder, test_size=0)
+    project.retrain()
+    project.export_model(saved := fresh(options, "exported"))
+
+    reading, texts_with = (
+        Reading(saved, options),
+        Counter(w for text in items["text"] for w in {*words_of(text)}),
+    )
+    rebuilt, telling = list(reading.rebuilt()), set(reading.words[COMMON_WORDS:])
+    lists = {"weights": list(reading.lists_from_weights()), "vectors": list(reading.lists_from_vectors())}
+    predictor, results, chances = Predictor(saved), {}, []
+    for name, questions, others in [("training", items[:QUESTIONS], 1), ("control", unseen, 0)]:
+        every = list(map(words_of, questions["text"]))
+        rare = [word for words in every for word in telling.intersection(words) if texts_with[word] == others]
+        results[name] = {
+            "rebuilt": sum(words in rebuilt for words in every),
+            "all pairs listed": sum(
+                {pair_bucket(*pair) for pair in pairwise(["", *words])} <= reading.listed for words in every
+            ),
+            "own words listed, %": 100 * np.mean([word_bucket(word) in reading.listed for word in rare]),
+        }
+        for source, found in lists.items():
+            results[name][f"named by {source}"] = sum(
+                is_named(telling.intersection(words), found) for words in every
+            )
+        predicted = predictor.predict(questions, probabilities=True)
+        chances += [predicted.loc[row, f"p_{label}"] for row, label in questions["label"].items()]
+    results["training"]["membership AUC"] = roc_auc_score([1] * QUESTIONS + [0] * QUESTIONS, chances)
+    return results
+
+
+def is_named(words, lists):
+    """Whether one list has two or more of a question's telling words, and at least half of them."""
+    return any(len(words & each) >= max(2, len(words) / 2) for each in lists)
+
+
+def accuracy(options, name, task, encoder, labels, has_pool, seed):
+    rows = read(options, name, "train")
+    rows = rows.drop_duplicates(["question", "context"] if task == "qa" else "text").sample(
+        frac=1, random_state=0
+    )
+    held = VALIDATION if task == "classification" else VALIDATION // 3
+    validation, pool = rows[:held], rows[held : held + POOL].sample(frac=1, random_state=seed)
+    folder = fresh(options, "project")
+    new_project(
+        options, folder, pool if has_pool else pool[:labels], task=task, encoder=encoder, test=validation
+    )
+    trials = Workspace(Folder(folder)).trials()
+    training = trials.snapshot.training_items
+    training = training[training["id"].isin(pool["id"][:labels])]
+    model = trials.fit(training)  # which encodes the items, and so is not timed
+    predicted = model.predict_all(trials.test)
+    counts = trials.task.metric.scores(predicted["value"].tolist(), trials.test, trials.weights)
+    found = {
+        "score": 100 * counts[trials.task.metric.name],
+        "confidence": 100 * predicted["confidence"].mean(),
+    }
+    if has_pool and labels == 300:
+        started = time.process_time()
+        trials.fit(training).predict_all(trials.test)
+        found["seconds"] = time.process_time() - started
+    return found
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument(
+        "--parts", nargs="+", choices=["recovery", "accuracy"], default=["recovery", "accuracy"]
+    )
+    parser.add_argument("--sets", nargs="+", default=sorted({name for name, *_ in RUNS}))
+    parser.add_argument("--words", type=Path, help="gzipped, in GloVe's format; by default from --data")
+    parser.add_argument("--seeds", type=int, default=2)
+    options = parse(parser)
+    options.words = options.words or options.data / "glove.6B.50d.top100k.txt.gz"
+    if "recovery" in options.parts:
+        results = {
+            (encoder, pool, questions): figures
+            for encoder, pool in product(["auto", "ngram"], [POOL, 0])
+            for questions, figures in once(
+                options.work / f"recovery-{encoder}-{pool}.json", recovery, options, encoder, pool
+            ).items()
+        }
+        show("Of 100 questions", pd.DataFrame(results).T.rename_axis(["encoder", "unlabeled", "questions"]))
+    if "accuracy" in options.parts:
+        keys = ["set", "task", "encoder", "labels", "pool", "seed"]
+        results = pd.DataFrame(
+            dict(zip(keys, run, strict=True))
+            | once(options.work / f"{'-'.join(map(str, run))}.json", accuracy, options, *run)
+            for run in [(*run, seed) for seed in range(options.seeds) for run in RUNS]
+            if run[0] in options.sets
+        )
+        figures = results.columns.difference(keys)
+        show("By set", results.groupby(keys[:-1])[figures].mean())
+        show("Over the sets", results.groupby(["task", "encoder", "pool", "labels"])[figures].mean())
+
+
+if __name__ == "__main__":
+    with using(Hardware("cpu", 1)):
+        main()
