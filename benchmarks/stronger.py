@@ -1,8 +1,4 @@
-"""Picks by the quick model, and a stronger one trained on them at the end. Resumable.
-
-`compare` runs on the first seed's labels, to show whether it recommends that model. For long texts it tries
-no other, since tuning on them takes hours.
-"""
+"""Picks by the quick model, and a stronger one trained on them at the end. Resumable."""
 
 import pandas as pd
 from common import arguments, once, parse, read, show
@@ -10,7 +6,6 @@ from rare import Campaign
 
 from alloop.loop.workspace import Workspace
 from alloop.models.encoders.named import LARGER_SENTENCES
-from alloop.report import terminal
 from alloop.settings import SETTINGS_FILE, settings_text
 from alloop.store.folder import Folder
 
@@ -38,8 +33,6 @@ def run(options, name, seed, arm):
         campaign.round(k, control=1.0 if arm == "random" else 0.2)
         if labels not in budgets:
             continue
-        if (seed, arm, labels) == (0, "picks", budgets[0]):
-            terminal.show(campaign.project.compare(*[] if name == "banking77" else [LARGER_SENTENCES]))
         (folder / SETTINGS_FILE).write_text(settings_text(folder, STRONGER))
         strong = Workspace(Folder(folder)).trials().fit(quick.snapshot.training_items)
         (folder / SETTINGS_FILE).write_text(usual)

@@ -1,7 +1,14 @@
-"""`compare`: candidate models on the project's own training labels, by cross-validation."""
+"""`compare`: what new items would gain from other models, and which of those to set.
 
+A model's picks are the items that it finds hard, so any other model looks too good on them. The gain is
+therefore measured on the test labels. The advice reads only training labels that no model picked, since
+a model that was chosen on the test labels would have too high a test score.
+"""
+
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import compress
 from time import perf_counter
 from typing import Any
 
@@ -9,33 +16,56 @@ import numpy as np
 import pandas as pd
 
 from alloop.errors import AlloopError
+from alloop.evaluation.gain.random_sample import answered_prefix
 from alloop.evaluation.intervals import NO_VARIANCE, Resampler
 from alloop.frames import Examples
-from alloop.hashing import derive_seed, uniform
+from alloop.loop.training.folds import folds_of
+from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
-from alloop.models.base import Resources
+from alloop.models.base import Model
 from alloop.progress import progress
 from alloop.results import Candidate, Compared, Estimate
 from alloop.settings import as_toml, flattened
+from alloop.store.names import Lane, PickedBy
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
+from alloop.wording import count
 
-FOLDS = 3
-FEWEST_LABELS, MOST_LABELS = 60, 1500
+FOLDS = 3  # no fit leaves out more than one such part of the labels
+FEWEST_LABELS = 60
+FEWEST_SCORED, FEWEST_POSITIVES = 30, 10  # labels, for a gain on them to say anything
+MOST_VALIDATED = 1500
 PROBED_ITEMS = 48
+_MORE_AT_RANDOM = "Label a batch from `alloop acquire --strategy random`."
+
+
+@dataclass(frozen=True)
+class _Tried:
+    changes: dict[str, Any]
+    tested: Scores | None  # for each test label
+    validated: Scores | None  # for each training label that was held out
+    training: float  # seconds, for a fit on all the labels
+    reading: float  # for one item of the pool
 
 
 def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
-    snapshot, task = workspace.snapshot, workspace.task
-    if len(snapshot.training_items) < FEWEST_LABELS:
+    snapshot, task, own = workspace.snapshot, workspace.task, workspace.trials()
+    training = snapshot.training_items
+    if len(training) < FEWEST_LABELS:
         raise AlloopError(
-            f"Comparing takes {FEWEST_LABELS} training labels, and there are {len(snapshot.training_items)}. "
+            f"Comparing takes {FEWEST_LABELS} training labels, and there are {len(training)}. "
             "Label another batch first."
         )
-    labeled = snapshot.with_content(
-        snapshot.training_items.nsmallest(MOST_LABELS, "order").sort_values("key")
-    )
+    drawn = _drawn_at_random(snapshot)
+    unpicked = training[drawn | training["picked_by"].isin([PickedBy.IMPORT, PickedBy.COLD_START])]
+    validation = snapshot.with_content(unpicked.nsmallest(MOST_VALIDATED, "order"))
+    on_test, on_validation = _resampler(task, own.test, own.weights), _resampler(task, validation, None)
+    if not (on_test or on_validation):
+        raise AlloopError(
+            f"Comparing takes {_fewest(task)} that no model picked, in the test set or in training, and "
+            f"there are fewer. {_MORE_AT_RANDOM}"
+        )
     today, offered = flattened(task.settings), task.candidates()
     if encoders:
         offered = [next(iter(offered)) | {"model.encoder": name} for name in encoders]
@@ -48,78 +78,122 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
                 other = type(task)(
                     task.settings.changed(changes), dict(task.classes.names), task.classes.history
                 )
-                tried.append(_try(snapshot, other, workspace.resources, labeled, changes))
+                trials = Trials(snapshot, other, other.learner(workspace.resources), workspace.cache)
+                tried.append(_try(trials, changes, validation if on_validation else None, bool(on_test)))
             except AlloopError as error:
                 if not changes:
                     raise
                 failed.append(Candidate(changes, None, None, None, None))
                 notes.append(f"Left out {as_toml(changes)}: {error}")
             advance(1)
-
     if failed and len(tried) == 1:
         raise AlloopError(f"There is nothing to compare with. {' '.join(notes)}")
-    resampler = Resampler(labeled["group"], np.ones(len(labeled)), task.settings.seed)
-    # The quickest of those within a standard error of the best, since the best of several is partly luck.
-    top = max(tried, key=lambda each: each.scores.mean())
-    near = [
-        each
-        for each in tried
-        if (top.scores - each.scores).mean() <= resampler.variance(top.scores - each.scores).value ** 0.5
-    ]
-    best = (
-        tried[0]
-        if any(each is tried[0] for each in near)
-        else min(near, key=lambda each: each.training + each.reading)
-    )
-    advice = "Keep today's model: no candidate is better by more than a standard error."
-    if best.changes:
-        advice = (
-            f"Set {as_toml(best.changes)} in alloop.toml, and run `alloop retrain`. If it is slow, go on "
-            "picking "
-            "with today's model, and set it once the labels are in."
-        )
+
+    # Held-out labels stand in for a test set only if all are random, since picks leave gaps around them.
+    shown = on_test or (on_validation if drawn.all() else None)
+    scores = [each.tested if on_test else each.validated for each in tried]
     candidates = [
         Candidate(
             each.changes,
-            float(each.scores.mean()),
-            Estimate(*resampler.gap_interval(each.scores, tried[0].scores, NO_VARIANCE))
-            if each.changes
-            else None,
-            each.training * len(snapshot.training_items) / (len(labeled) * (1 - 1 / FOLDS)),
+            *_score_and_gain(shown, own_scores, scores[0] if each.changes else None),
+            each.training,
             each.reading * len(snapshot.items),
         )
-        for each in tried
+        for each, own_scores in zip(tried, scores, strict=True)
     ]
-    return Compared(task.metric.name, len(labeled), candidates + failed, best.changes, advice, notes=notes)
+    best = _best(tried, on_validation).changes if on_validation else {}
+    return Compared(
+        task.metric.name,
+        len(training),
+        candidates + failed,
+        best,
+        _advice(task, best, len(validation) if on_validation else 0, bool(on_test)),
+        len(own.test) if on_test else 0,
+        notes=notes,
+    )
 
 
-@dataclass(frozen=True)
-class _Tried:
-    changes: dict[str, Any]
-    scores: Scores
-    training: float  # seconds, for one fold
-    reading: float  # for one item of the pool
+def _drawn_at_random(snapshot: Snapshot) -> "pd.Series[bool]":
+    """Which training labels are a random draw, including any others that the draw would have reached."""
+    training, lane = snapshot.training_items, snapshot.items[snapshot.items["lane"] == Lane.TRAIN]
+    reached = training.index.isin(answered_prefix(lane, PickedBy.CONTROL).index)
+    return training["picked_by"].isin([PickedBy.CONTROL, PickedBy.RANDOM]) | reached
 
 
-def _try(
-    snapshot: Snapshot, task: Task, resources: Resources, labeled: Examples, changes: dict[str, Any]
-) -> _Tried:
-    """The labeled items stand in for the pool, so that no candidate has to read all of that first."""
-    learner = task.learner(replace(resources, pool_sample=labeled.head, suggestions=None))
-    seed, predicted, seconds = task.settings.seed, pd.Series("", labeled.index), []
-    units = labeled["group"] if labeled["group"].nunique() >= FOLDS else labeled["key"]
-    folds = np.unique(uniform(seed, "fold", units), return_inverse=True)[1] % FOLDS
-    for fold in range(FOLDS):
-        started, fitted = perf_counter(), labeled[folds != fold]
-        model = learner.fit(fitted, fitted["value"].tolist(), derive_seed(seed, "train"))
-        seconds.append(perf_counter() - started)
-        predicted[folds == fold] = model.predict_all(labeled[folds == fold])["value"]
+def _resampler(task: Task, items: Examples, weights: Scores | None) -> Resampler | None:
+    """For scores on these items. None if they are too few."""
+    positives = int((items["value"] == task.positive).sum()) if task.positive else None
+    if len(items) < FEWEST_SCORED or (positives is not None and positives < FEWEST_POSITIVES):
+        return None
+    weights = np.ones(len(items)) if weights is None else weights
+    return Resampler(items["group"], weights, task.settings.seed, positives)
+
+
+def _fewest(task: Task) -> str:
+    return f"{FEWEST_SCORED} labels" + f", {FEWEST_POSITIVES} of them positive," * bool(task.positive)
+
+
+def _try(trials: Trials, changes: dict[str, Any], validation: Examples | None, on_test: bool) -> _Tried:
+    snapshot, metric = trials.snapshot, trials.task.metric
+    validated = None if validation is None else _cross_validated(trials, validation)
+    started = perf_counter()
+    model = trials.fit(snapshot.training_items)
+    training, tested = perf_counter() - started, None
+    if on_test:
+        said = model.predict_all(trials.test)["value"].tolist()
+        tested = metric.counts(said, trials.test).contributions(trials.weights)
+    return _Tried(changes, tested, validated, training, _reading_time(snapshot, model))
+
+
+def _cross_validated(trials: Trials, validation: Examples) -> Scores:
+    """Each of these labels is scored by a model that has the other training labels, but for its group's."""
+    training, predicted = trials.snapshot.training_items, pd.Series("", validation.index)
+    related = training[training["group"].isin(validation["group"])]
+    folds = folds_of(related, math.ceil(FOLDS * len(related) / len(training)), trials.seed)
+    for fold in np.unique(folds):
+        left_out = related.index[folds == fold]
+        held = validation[validation.index.isin(left_out)]
+        predicted[held.index] = trials.fit(training.drop(left_out)).predict_all(held)["value"]
+    return trials.task.metric.counts(predicted.tolist(), validation).contributions()
+
+
+def _reading_time(snapshot: Snapshot, model: Model) -> float:
     # Unseeded, or a second run would time what the first has cached. The first few only load the encoder.
     probe = snapshot.with_content(snapshot.items.sample(min(PROBED_ITEMS + 4, len(snapshot.items))))
     model.predict_all(probe[:4])
     started = perf_counter()
     model.predict_all(probe[4:])
-    reading = (perf_counter() - started) / len(probe[4:])
-    return _Tried(
-        changes, task.metric.counts(predicted.tolist(), labeled).contributions(), min(seconds), reading
+    return (perf_counter() - started) / len(probe[4:])
+
+
+def _score_and_gain(
+    resampler: Resampler | None, scores: Scores | None, todays: Scores | None
+) -> tuple[float | None, Estimate | None]:
+    if resampler is None or scores is None:
+        return None, None
+    gain = None if todays is None else Estimate(*resampler.gap_interval(scores, todays, NO_VARIANCE))
+    return resampler.mean(scores), gain
+
+
+def _best(tried: list[_Tried], resampler: Resampler) -> _Tried:
+    """The quickest of those within a standard error of the best, since the best of several is partly luck."""
+    scores = [each.validated for each in tried if each.validated is not None]
+    top = max(scores, key=resampler.mean)
+    near = [resampler.mean(top - own) <= resampler.variance(top - own).value ** 0.5 for own in scores]
+    return tried[0] if near[0] else min(compress(tried, near), key=lambda each: each.training + each.reading)
+
+
+def _advice(task: Task, best: dict[str, Any], validated: int, on_test: bool) -> str:
+    why = "A model that is chosen on the test labels gets too high a test score"
+    if not validated:
+        return (
+            f"No advice yet. {why}, and choosing on the training labels takes {_fewest(task)} that no model "
+            f"picked. {_MORE_AT_RANDOM}"
+        )
+    basis = f" That choice rests on {count(validated, 'held-out training label')}, and on no test label."
+    if not best:
+        return "Keep today's model: no candidate is better by more than a standard error." + basis * on_test
+    return (
+        f"Set {as_toml(best)} in alloop.toml, and run `alloop retrain`.{basis * on_test} If it is slow, go "
+        "on picking with today's model, and set it once the labels are in."
     )
