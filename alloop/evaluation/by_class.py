@@ -1,65 +1,195 @@
-"""How the model does on each class, and what it takes the weak ones for."""
+"""How the model does on each class of new items, and which classes are surely weak. See docs/new-items.md.
+
+A class's counts are its hits, its predictions and its true items, in that order. C counts classes.
+Labels come with the model's answers beside them, as `predicted`.
+"""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from alloop.frames import Scored
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alloop.evaluation.rare_classes import FEWEST_MISSED, FEWEST_SEEN
+from alloop.frames import Labeled
 from alloop.tasks.classes import Classes
+from alloop.tasks.metric import Scores
 from alloop.tasks.set_values import class_of, parts_of, unknown_of
 
-FEWEST_CHECKED = 5  # of a class, for its score to mean anything
-PRIOR_CHANCES = 4  # at the overall F1, so that a few unlucky items do not lead the table
+FEWEST_KNOWN = 5  # items of a class, for its score to mean anything
+EXPECTED_WORTH = 15  # the most labels of a class that the model's own probabilities count as
+POOL_WORTH = 100  # the test labels that the pool counts as, for the share of mistakes over all classes
+PRIOR_ITEMS = 1.5  # of each class at the overall F1, so that a few unlucky items do not lead the table
+DRAWS, SURE = 2000, 0.8  # a weak class is in the worst quarter in this share of the posterior's draws
+WEAK = 0.05  # and its F1 is at least this far under the median
+MOST_NAMED = 3  # in all, though every class that is not predicted is named
+HARDLY_EVER, MOST_STRAYS = 0.1, 2  # predictions of a class for each of its true items, and in all
+ENOUGH_UNSEEN = 200  # items, for the absence of a rare class among their predictions to mean something
 NOTHING = "nothing"
 
 
 @dataclass(frozen=True)
 class ClassResult:
     name: str
-    checked: int  # people's answers that have it
+    checked: int  # test labels that have it
     precision: float | None
     recall: float | None
     f1: float | None
     taken_for: str | None  # most often, when it is missed
+    is_known: bool = True  # whether there is enough evidence to show its scores
+    is_weak: bool = False  # one of the few that are surest to be in the worst quarter
+    is_unpredicted: bool = False  # the model gives it to no item, or to hardly any
 
-    @property
-    def is_known(self) -> bool:
-        return self.checked >= FEWEST_CHECKED
+
+@dataclass(frozen=True)
+class PoolEvidence:
+    """What the items outside the test set show.
+
+    The picks are harder than new items, and the items that they leave are easier. So neither speaks
+    alone: every item of the pool counts once.
+    """
+
+    size: int  # items, with a label or not
+    labels_C: Scores  # training labels
+    out_of_fold: Labeled | None  # those labels, with the answers of models that did not see them
+    unlabeled: int
+    sampled: list[str]  # the model's answers for a random sample of the unlabeled items
+    expected: Scores | None  # that sample's counts, by the model's probabilities
 
 
-def class_results(classes: Classes, scored: Scored) -> list[ClassResult]:
-    """Every class, the weakest first, and last those with too little evidence."""
-    names, hits, said, gold = classes.names, Counter[str](), Counter[str](), Counter[str]()
-    instead: dict[str, Counter[str]] = defaultdict(Counter)
-    for value, predicted in zip(scored["value"], scored["predicted"], strict=True):
-        right = set(parts_of(value))
-        guessed = {part for part in parts_of(predicted) if class_of(part) not in unknown_of(value)}
-        for counter, parts in [(hits, right & guessed), (said, guessed), (gold, right)]:
-            counter.update(map(class_of, parts))
-        for part in right - guessed:
-            rivals = [names[class_of(each)] for each in sorted(guessed - right) if _same_place(part, each)]
-            instead[class_of(part)].update(rivals or [NOTHING])
-    overall = 2 * hits.total() / max(1, said.total() + gold.total())
+def occurrences(classes: Classes, values: Iterable[str]) -> Scores:
+    """(values, C): how often each class is in each answer, or NaN if that says nothing about it."""
+    columns, values = {each: column for column, each in enumerate(classes.names)}, list(values)
+    found = np.zeros((len(values), len(columns)))
+    for row, value in enumerate(values):
+        for part in parts_of(value):
+            found[row, columns[class_of(part)]] += 1
+        found[row, [columns[each] for each in unknown_of(value)]] = np.nan
+    return found
 
-    def weakness(each: str) -> tuple[bool, float]:
-        f1 = (2 * hits[each] + PRIOR_CHANCES * overall) / (said[each] + gold[each] + PRIOR_CHANCES)
-        return (False, f1) if gold[each] >= FEWEST_CHECKED else (True, -gold[each])
 
-    return [
-        ClassResult(
-            names[each],
-            gold[each],
-            hits[each] / said[each] if said[each] else None,
-            hits[each] / gold[each] if gold[each] else None,
-            2 * hits[each] / (said[each] + gold[each]) if gold[each] else None,
-            _commonest(instead[each], names[each]),
+def class_results(
+    classes: Classes, test: Labeled, weights: Scores | None = None, pool: PoolEvidence | None = None
+) -> list[ClassResult]:
+    """Every class: those that are not predicted, then the weakest, and last those with little evidence."""
+    by_item = _counts(classes, test)
+    counts = _weighted(by_item, np.ones(len(test)) if weights is None else weights)
+    counts += _pool_counts(classes, pool, counts) if pool else 0
+    unpredicted, known = _unpredicted(classes, by_item, pool), counts[2] >= FEWEST_KNOWN
+    known |= by_item[2].sum(0) >= FEWEST_KNOWN
+    f1, chances = _posterior(counts)
+    usual = np.median(f1[known]) if known.any() else 0
+    weak = np.flatnonzero(known & ~unpredicted & (chances >= SURE) & (f1 <= usual - WEAK))
+    weak = weak[np.lexsort((f1[weak], -chances[weak]))[: max(0, MOST_NAMED - unpredicted.sum())]]
+    judged = [test] if pool is None or pool.out_of_fold is None else [test, pool.out_of_fold]
+    instead, results = _taken_for(classes, pd.concat(judged)), []
+    hits, said, gold = counts.tolist()
+    for column, (each, name) in enumerate(classes.names.items()):
+        results.append(
+            ClassResult(
+                name,
+                int(by_item[2, :, column].sum()),
+                hits[column] / said[column] if said[column] else None,
+                hits[column] / gold[column] if gold[column] else None,
+                2 * hits[column] / (said[column] + gold[column]) if gold[column] else None,
+                instead.get(each),
+                bool(known[column]),
+                column in weak,
+                bool(unpredicted[column]),
+            )
         )
-        for each in sorted(names, key=weakness)
+    return [results[column] for column in np.lexsort((np.where(known, f1, -counts[2]), ~known, ~unpredicted))]
+
+
+def _parts(value: str, predicted: str) -> tuple[set[str], set[str]]:
+    """The right parts and the guessed ones, less guesses of a class that the label says nothing about."""
+    silent = unknown_of(value)
+    return set(parts_of(value)), {part for part in parts_of(predicted) if class_of(part) not in silent}
+
+
+def _counts(classes: Classes, scored: Labeled) -> Scores:
+    """(3, items, C)."""
+    pairs = list(map(_parts, scored["value"], scored["predicted"]))
+    kinds: list[list[Collection[str]]] = [
+        [right & guessed for right, guessed in pairs],
+        [guessed for _, guessed in pairs],
+        [right for right, _ in pairs],
     ]
+    return np.stack([occurrences(classes, map(" ".join, kind)) for kind in kinds])
 
 
-def _commonest(instead: Counter[str], own: str) -> str | None:
-    name = max(instead, key=instead.__getitem__, default=None)
-    return "itself, with other borders" if name == own else name
+def _weighted(by_item: Scores, weights: Scores) -> Scores:
+    """Weighted sums, scaled for each class to the number of plain labels that they are worth (Kish)."""
+    involved = by_item[1] + by_item[2] - by_item[0]
+    return np.asarray(weights @ by_item * (weights @ involved) / (weights**2 @ involved).clip(1e-12))
+
+
+def _pool_counts(classes: Classes, pool: PoolEvidence, tested: Scores) -> Scores:
+    """The pool's counts, scaled to the number of test labels that they are worth."""
+    guessed, labeled, covered = np.zeros_like(tested), np.zeros_like(tested), 0
+    if pool.expected is not None:
+        guessed, covered = pool.expected * pool.unlabeled / len(pool.sampled), pool.unlabeled
+    # Without the unlabeled items beside them, the training labels are only the hard end of the pool.
+    if pool.out_of_fold is not None and (covered or not pool.unlabeled):
+        labeled, covered = _counts(classes, pool.out_of_fold).sum(1), covered + len(pool.out_of_fold)
+    cells = _cells(guessed + labeled)
+    if not cells[0].any() or not cells[1:].any():
+        return labeled
+    by_probabilities = _cells(guessed).sum() / cells.sum()
+    # The test labels say best how many mistakes there are in all, and the pool how they are spread.
+    overall = _cells(tested).sum(1) + POOL_WORTH * cells.sum(1) / cells.sum()
+    cells[1:] *= (overall[1:].sum() / overall[0]) / (cells[1:].sum() / cells[0].sum())
+    cells *= covered / pool.size / (1 + cells.sum(0) * by_probabilities**2 / EXPECTED_WORTH)
+    return np.stack([cells[0], cells[0] + cells[1], cells[0] + cells[2]])
+
+
+def _cells(counts: Scores) -> Scores:
+    """Hits, false alarms and misses."""
+    return np.stack([counts[0], counts[1] - counts[0], counts[2] - counts[0]]).clip(0)
+
+
+def _posterior(counts: Scores) -> tuple[Scores, Scores]:
+    """Each class's F1, and its chance of being in the worst quarter, under a Dirichlet posterior."""
+    cells = _cells(counts)
+    overall = cells.sum(1, keepdims=True) + 1
+    cells = cells + PRIOR_ITEMS * overall / overall.sum()
+    drawn = np.random.default_rng(0).gamma(cells, size=(DRAWS, *cells.shape))
+    places = (drawn[:, 0] / drawn.sum(1).clip(1e-300)).argsort(1).argsort(1)  # F1 rises with that share
+    return 2 * cells[0] / (cells[0] + cells.sum(0)), (places < max(1, cells.shape[1] // 4)).mean(0)
+
+
+def _unpredicted(classes: Classes, tested: Scores, pool: PoolEvidence | None) -> NDArray[np.bool_]:
+    """The classes that the model hardly gives to items it has not seen, unless those may just hold none."""
+    (_, said, gold), unseen = tested.sum(1), tested.shape[1]
+    if pool is None:
+        return np.asarray((said == 0) & (gold >= FEWEST_MISSED))
+    labels = pool.size - pool.unlabeled
+    like_the_labels = pool.labels_C * len(pool.sampled) / max(1, labels)
+    said = said + occurrences(classes, pool.sampled).sum(0)
+    gold = gold + (like_the_labels if pool.expected is None else pool.expected[2])
+    unseen += len(pool.sampled)
+    if unseen < ENOUGH_UNSEEN and pool.out_of_fold is not None:
+        _, more_said, more_gold = _counts(classes, pool.out_of_fold).sum(1)
+        said, gold, unseen = said + more_said, gold + more_gold, unseen + labels
+    unlearned = (pool.labels_C < FEWEST_SEEN) & (unseen >= ENOUGH_UNSEEN)
+    hardly = said <= (HARDLY_EVER * gold).clip(max=MOST_STRAYS)
+    return np.asarray(hardly & ((gold >= FEWEST_MISSED) | unlearned))
+
+
+def _taken_for(classes: Classes, scored: Labeled) -> dict[str, str]:
+    """For each class that is ever missed, what the model most often says in its place."""
+    instead: dict[str, Counter[str]] = defaultdict(Counter)
+    for right, guessed in map(_parts, scored["value"], scored["predicted"]):
+        for part in right - guessed:
+            rivals = [class_of(each) for each in sorted(guessed - right) if _same_place(part, each)]
+            instead[class_of(part)].update(rivals or [NOTHING])
+    commonest = {each: rivals.most_common(1)[0][0] for each, rivals in instead.items()}
+    return {
+        each: "itself, with other borders" if rival == each else classes.names.get(rival, NOTHING)
+        for each, rival in commonest.items()
+    }
 
 
 def _same_place(first: str, second: str) -> bool:

@@ -99,20 +99,15 @@ def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnam
 
 
 def classes_listing(classes: list[ClassResult], source: str) -> Listing:
-    rows: list[list[Cell]] = [
-        [
-            c.name,
-            c.checked,
-            *(
-                [c.precision, c.recall, c.f1, c.taken_for or ""]
-                if c.is_known
-                else [None] * 3 + ["too few to tell"]
-            ),
-        ]
-        for c in classes
-    ]
-    columns = ["class", "checked", "right when said", "found", "F1", "often taken for"]
-    return Listing("Results for each class", columns, rows, caption=f"Weakest first. {source}")
+    def cells(each: ClassResult) -> list[Cell]:
+        scores: list[Cell] = [each.precision, each.recall, each.f1] if each.is_known else [None] * 3
+        if each.is_unpredicted:
+            return [*scores, "(almost never predicted)"]
+        return [*scores, (each.taken_for or "") if each.is_known else "too few to tell"]
+
+    rows: list[list[Cell]] = [[each.name, each.checked, *cells(each)] for each in classes]
+    columns = ["class", "test labels", "right when said", "found", "F1", "often taken for"]
+    return Listing("Results for each class", columns, rows, caption=f"Weakest first. {source}".strip())
 
 
 def states_listing(states: dict[str, int]) -> Listing:
@@ -160,14 +155,17 @@ def comparison_listing(compared: Compared) -> Listing:
         for each in compared.candidates
     ]
     columns = ["model", metric_name(compared.metric), "gain", "a fit", "the pool"]
+    if compared.test_labels:
+        basis = f"Scores are on {count(compared.test_labels, 'test label')}, as `retrain` would show them."
+    elif compared.candidates[0].score is not None:
+        basis = "Scores are from cross-validation on those labels, which are a random draw of the pool."
+    else:
+        basis = "There are too few test labels to show what new items would gain."
     caption = (
-        "Picked items are the hard ones, so test scores are higher. Times are estimates for this machine. "
-        "The "
-        "pool is read once, and a `retrain` makes ten or more smaller fits for the curve."
+        f"{basis} Times are estimates for this machine. The pool is read once, and a `retrain` makes ten or "
+        "more smaller fits for the curve."
     )
-    return Listing(
-        f"Cross-validation on {count(compared.labels, 'training label')}", columns, rows, caption=caption
-    )
+    return Listing(f"Models trained on {count(compared.labels, 'label')}", columns, rows, caption=caption)
 
 
 def summary_listing(simulated: Simulated) -> Listing:

@@ -1,16 +1,13 @@
 """What the report shows beyond the curve, gathered from a project and its model."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
-from alloop.evaluation.by_class import ClassResult, class_results
 from alloop.evaluation.routing.deferral import deferral
-from alloop.frames import Log, Map, Scored
+from alloop.frames import Log, Map
 from alloop.hashing import derive_seed
+from alloop.loop.delivery.class_table import class_table
 from alloop.loop.delivery.misfits import misfit_groups
-from alloop.loop.rounds.doubts import FEWEST_LABELS, out_of_fold
 from alloop.loop.scoring import beside, scorer
 from alloop.loop.trials import Trials
 from alloop.models.base import Learner, Model
@@ -20,13 +17,12 @@ from alloop.store.log import Event, latest_entries
 from alloop.store.names import Lane, PickedBy
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.listing import Cell, Listing
-from alloop.wording import count, duration
+from alloop.wording import duration
 
 SCORED_ITEMS = 20_000
 MAPPED_ITEMS = 1200
 MAPPED_PICKS = 400
 SHOWN_ITEMS = 15
-ENOUGH_FOR_A_CLASS, MOST_REFITTED = 30, 5000  # test labels, and training labels
 FEWEST_TIMED = 10
 _STATES = {
     ItemState.TIED: "held back on a tie",
@@ -53,24 +49,17 @@ def gather(trials: Trials, model: Model | None) -> Details:
     )
     if model is None:
         return details
-    checked = []
     if trials.can_score:
         test = beside(trials.test, scorer(model, task, task.settings.route.score)(trials.test))
-        checked.append(test)
         said, details.metric = test["predicted"].tolist(), task.metric.name
         details.metrics = task.metric.scores(said, test, trials.weights)
         scores = task.metric.counts(said, test).contributions(trials.weights)
         details.interval = trials.resampler(model, test).score_interval(scores)[1:]
-        details.breakdown = task.metric.breakdown(said, test)
-        if snapshot.draws:  # such tables count items, and these were not drawn alike
-            note = " Likely positives were drawn more often, so these are no shares of the pool."
-            details.breakdown = [
-                replace(each, caption=(each.caption + note).strip()) for each in details.breakdown
-            ]
+        details.breakdown = task.metric.breakdown(said, test.assign(weight=trials.weights))
         details.deferral = deferral(task.metric, test, trials.weights)
         details.meaning_of_right = task.metric.meaning_of_right
     if task.has_classes and not snapshot.state.screening:  # where people read, and the model only ranks
-        details.classes, details.classes_from = _classes(trials, checked)
+        details.classes, details.classes_from = class_table(trials, model)
     waiting = items[
         ~items["state"].isin([ItemState.LABELED, ItemState.NO_CLASS]) & (items["lane"] == Lane.TRAIN)
     ]
@@ -92,27 +81,6 @@ def gather(trials: Trials, model: Model | None) -> Details:
         columns = ["id", task.content_columns[0], "model's guess", "confidence"]
         details.doubtful = Listing("The most uncertain items", columns, rows, quoting)
     return details
-
-
-def _classes(trials: Trials, checked: list[Scored]) -> tuple[list[ClassResult], str]:
-    """From the test labels and, where those are thin, from the training labels out of fold."""
-    task, training, sources = trials.task, trials.snapshot.training_items, []
-    if checked:
-        drawn = ", drawn for being likely positives" * bool(trials.snapshot.draws)
-        sources.append(count(len(trials.test), "test label") + drawn)
-    thin = len(trials.test) < ENOUGH_FOR_A_CLASS * len(task.classes.names)
-    if thin and trials.learner.fits_in_seconds and FEWEST_LABELS <= len(training) <= MOST_REFITTED:
-        checked = [*checked, out_of_fold(trials, training, []).rename(columns={"prediction": "predicted"})]
-        sources.append(
-            f"{count(len(training), 'training label')}, each judged by a model that did not see it. Those "
-            "were "
-            "mostly picked for being hard, so these scores run below the test score"
-        )
-    return (
-        (class_results(task.classes, pd.concat(checked)), f"From {' and '.join(sources)}.")
-        if checked
-        else ([], "")
-    )
 
 
 def _states(snapshot: Snapshot) -> dict[str, int]:

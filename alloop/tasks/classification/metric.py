@@ -1,6 +1,5 @@
 """Accuracy and macro F1, one class's F1, and the classes that the model mixes up."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,24 +30,20 @@ class Accuracy(Metric):
         return dict.fromkeys(["accuracy", "micro_f1"], scores["accuracy"]) | scores
 
     def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
-        names, answers = self.classes.names, list(zip(items["value"], predicted, strict=True))
-
-        examples = dict(zip(answers, items["text"], strict=True))
+        """Where the `items` have unequal values of `weight`, their counts are no shares of the pool."""
+        names, weights = self.classes.names, items.get("weight", 1.0)
+        items = items.assign(predicted=list(predicted), weight=weights)
+        pairs = items[items["value"] != items["predicted"]].groupby(["value", "predicted"], sort=False)
+        totals = pairs.agg(times=("text", "size"), weight=("weight", "sum"), example=("text", "last"))
+        uneven, whole = items["weight"].nunique() > 1, items["weight"].sum()
         confusions: list[list[Cell]] = [
-            [names[right], names[guess], times, examples[right, guess]]
-            for (right, guess), times in Counter(answers).most_common()
-            if right != guess
+            [names[right], names[guess], int(times), *[float(weight / whole)] * uneven, example]
+            for right, guess, times, weight, example in totals.nlargest(SHOWN_CONFUSIONS, "weight")
+            .reset_index()
+            .to_numpy()
         ]
-        by_pair = ["class", "taken for", "times", "example"]
-        return [
-            Listing(
-                "Commonest confusions",
-                by_pair,
-                confusions[:SHOWN_CONFUSIONS],
-                {"example"},
-                "Among the test items.",
-            )
-        ]
+        columns = ["class", "taken for", "times", *["share of all items"] * uneven, "example"]
+        return [Listing("Commonest confusions", columns, confusions, {"example"}, "Among the test items.")]
 
 
 class PositiveF1(Accuracy):
