@@ -93,7 +93,7 @@ def test_a_report_before_any_label(make_project, open_report, cli):
 def test_class_results_by_hand():
     task = Classification(Settings(), {"1": "a", "2": "b", "3": "c", "4": "d"})
     scored = pd.DataFrame({"value": [*"111111222224"], "predicted": [*"111113211121"], "text": "x"})
-    assert [astuple(each) for each in class_results(task.classes, scored)] == [
+    assert [astuple(each)[:6] for each in class_results(task.classes, scored)] == [
         ("b", 5, 1.0, 0.4, 4 / 7, "a"),
         ("a", 6, 5 / 9, 5 / 6, 2 / 3, "c"),
         ("d", 1, None, 0.0, 0.0, "a"),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import median
 
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE
 from alloop.report.audits import finding_in_words
@@ -12,9 +11,7 @@ from alloop.report.saving import annotators_time, saving
 from alloop.results import Status
 from alloop.wording import count, listing, metric_name
 
-WEAK = 0.15  # how far a class's F1 is under the usual one's
 LOW_AGREEMENT, MANY_SKIPS = 0.8, 0.1
-NAMED = 3
 USUAL_RECALL = 0.95
 _PLAIN = {
     "accuracy": "It gives people's answer that often, on items that it has not seen.",
@@ -97,21 +94,23 @@ def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
 
 
 def _attention(status: Status, details: Details) -> tuple[str, list[str]]:
-    known = [each for each in details.classes if each.is_known]
-    usual = median(each.f1 or 0 for each in known) if known else 0
-    weak = [each for each in known if (each.f1 or 0) < usual - WEAK]
-    unknown, agreement = len(details.classes) - len(known), status.agreement
+    unpredicted = [each.name for each in details.classes if each.is_unpredicted]
+    weak = [each.name for each in details.classes if each.is_weak]
+    unknown = sum(not (each.is_known or each.is_unpredicted) for each in details.classes)
+    agreed = status.agreement.share if status.agreement else 1.0
     answered = status.train_labels + status.test_labels + status.skipped
     concerns: dict[str, object] = {
         **dict.fromkeys(_worse_in_audits(status, details), True),
         **dict.fromkeys(_no_better_than_baseline(status, details), True),
         "The model is older than the labels: run `alloop retrain`.": status.model_is_stale
         and status.model_labels,
-        f"Weakest: {listing((each.name for each in weak), NAMED)}.": weak,
+        f"The model almost never predicts {listing(unpredicted, len(unpredicted))}.": unpredicted,
+        f"Weakest: {listing(weak)}.": weak,
         f"Too few labels to judge {count(unknown, 'class', 'classes')}.": unknown,
         f"Annotators tie on {count(status.tied, 'item')}: run `alloop review`.": status.tied,
-        f"Annotators agree only {agreement.share if agreement else 0:.0%} of the time.": agreement
-        and agreement.share < LOW_AGREEMENT,
+        f"On the items that several answered, annotators agree only {agreed:.0%} of the time.": (
+            agreed < LOW_AGREEMENT
+        ),
         f"No class fits {count(status.no_class, 'item')}. One may be missing.": status.no_class,
         f"Annotators skipped {count(status.skipped, 'item')}.": status.skipped > MANY_SKIPS * answered,
         f"Annotators have {count(status.out, 'item')} to answer.": status.out,
