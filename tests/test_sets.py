@@ -126,7 +126,7 @@ def test_old_answers_are_no_negatives_and_certify_nothing(make_project, task, ne
         )
     )
     assert said[truth].mean() > missaid[truth].mean() + 0.4 and said[~truth].mean() < 0.1
-    routed = project.route("rest.parquet", target_accuracy=0.5).attrs
+    routed = project.route("rest.parquet", target_accuracy=0.5, trust=True).attrs
     assert not routed["certified"] and "from before a new class as wrong" in " ".join(routed["notes"])
     offered = [doubt.id for doubt in project.review(dry_run=True).doubts if doubt.reason == "new class"]
     assert np.mean([any(has(a)) for a in rows.set_index("id")[column][offered]]) > truth.mean() + 0.25

@@ -268,9 +268,12 @@ class LabelStudioChannel(Channel):
             return
 
         # Read before the tasks, so that an answer which comes meanwhile shows as a change next time.
-        state, withdrawals = snapshot.state, int((snapshot.log["event"] == Event.WITHDRAW).sum())
+        state, taken_back = (
+            snapshot.state,
+            int(snapshot.log["event"].isin([Event.WITHDRAW, Event.DELETE]).sum()),
+        )
         sign, until = self.client.activity(link)
-        stood = digest(answer_count, sign, state.classes, state.rounds, withdrawals)
+        stood = digest(answer_count, sign, state.classes, state.rounds, taken_back)
         stood = digest(stood, ANNOTATION_FIELDS)  # a pull that asked for fewer may have missed something
         remembered = state.witnesses.get(_link_name(link), {})
         intact = witnesses.confirm(
@@ -290,8 +293,9 @@ class LabelStudioChannel(Channel):
             collected.notes.append(f"Left alone {count(strangers, 'task')} that alloop did not send.")
 
         names = self.client.user_names()
+        copies = set(snapshot.log.loc[snapshot.log["event"] == Event.COPY, "ref"])
         answers = [
-            self._answer(annotation, _as_sent(items[task["data"]["key"]], task), ref, names)
+            self._answer(annotation, _as_sent(items[task["data"]["key"]], task), ref, names, copies)
             for ref, task in tasks.items()
             for annotation in task["annotations"]
         ]
@@ -358,7 +362,10 @@ class LabelStudioChannel(Channel):
                 return tasks
         return self.client.tasks(link)
 
-    def _answer(self, annotation: Record, item: Item, task_ref: str, names: Mapping[int, str]) -> Entry:
+    def _answer(
+        self, annotation: Record, item: Item, task_ref: str, names: Mapping[int, str], copies: set[str]
+    ) -> Entry:
+        """`copies` has the refs of those that an earlier pull found to be copies."""
         author = annotation.get("completed_by")
         author = author.get("id") if isinstance(author, dict) else author
         details: dict[str, Any] = {
@@ -370,7 +377,7 @@ class LabelStudioChannel(Channel):
         # A skipped task's result still holds the pre-annotation, which is the model's own guess.
         if annotation["was_cancelled"]:
             return self.entry(item, Event.SKIP, ref, **details)
-        if is_copied(annotation, own_task=True):
+        if is_copied(annotation, own_task=True) or (ref in copies and not annotation.get("updated_by")):
             return self.entry(item, Event.COPY, ref, label=COPIED, answered_at=details["answered_at"])
         if is_rejected(annotation):
             return self.entry(item, Event.INVALID, ref, label=REJECTED, **details)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from typing import Any
 
 import pyarrow as pa
 
@@ -72,15 +73,19 @@ class Store:
         self.task = task_class(self.state.task)(self.settings, self.state.classes, self.state.class_history)
 
     @contextmanager
-    def change(self, *, labels: bool = False) -> Iterator[Change]:
-        """Commit what the block stages, with `state`. With `labels`, `labeled.parquet` follows the log."""
+    def change(self, *, labels: bool = False, declared: bool = False) -> Iterator[Change]:
+        """Commit what the block stages, with `state`. With `labels`, `labeled.parquet` follows the log.
+
+        `declared` says that the user named any new class, as they also do in the setting `labels`.
+        """
         begun = datetime.now(UTC)  # so that the labels which bring a class are not older than it
         with self.folder.writing():
             with self.folder.change() as change:
                 yield change
                 # A class can come from the settings or from a file, as well as from `alloop classes add`.
                 if added := [each for each in self.state.classes if each not in self.snapshot.stored_classes]:
-                    self.mark(f"added {listing(map(self.state.classes.get, added), 3)}", added, begun)
+                    words = f"added {listing(map(self.state.classes.get, added), 3)}"
+                    self.mark(words, added=added, at=begun, declared=declared or bool(self.settings.labels))
                 write_state(change, self.state)
                 staged = stage_labeled(change, self.task) if labels else None
             with self.folder.reading() as view:
@@ -89,13 +94,11 @@ class Store:
         if staged:
             self.snapshot.take_over(staged)
 
-    def mark(self, words: str, added: list[str] | None = None, at: datetime | None = None) -> None:
+    def mark(self, words: str, **details: Any) -> None:
         """Note a change of the classes, if any label came before it. A set may also be on its way."""
         labels, rounds = len(self.snapshot.training_items), len(self.state.rounds)
         if self.snapshot.items["state"].isin([ItemState.LABELED, ItemState.NO_CLASS]).any() or (
             self.task.labels.is_set and (rounds or len(self.snapshot.log))
         ):
-            at = at or datetime.now(UTC)
-            self.state.marks.append(
-                Mark(labels=labels, at=at, rounds=rounds, words=words, added=added or [], stamped=True)
-            )
+            details.setdefault("at", datetime.now(UTC))
+            self.state.marks.append(Mark(labels=labels, rounds=rounds, words=words, stamped=True, **details))

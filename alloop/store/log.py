@@ -212,9 +212,11 @@ def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) 
     in_sheet, form = log["source"] == Source.FILE, log["form"]
     for mark in marks:
         for class_id in mark.added:
-            # In a sheet that was out at the time, a person knows of the class from their first use of it.
+            # In a sheet that was out at the time, only a person who uses the class knows of it. If they were
+            # told of it, the rows above their first use may be older than that.
             used = in_sheet & log["unmerged"].str.contains(rf"(?:^|[ :]){class_id}(?: |$)", na=False)
-            learned = used.groupby([log["round"], log["annotator"].fillna("")]).cummax()
+            by_person = used.groupby([log["round"], log["annotator"].fillna("")])
+            learned = by_person.cummax() if mark.declared else by_person.transform("any")
             old_sheet = in_sheet & (log["round"] <= mark.rounds) & ~learned
             # A page shows the form that it was loaded with.
             old_page = (form < int(class_id)) & ((form > 0) | mark.stamped)

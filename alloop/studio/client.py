@@ -34,7 +34,7 @@ FIELDS = "id,data,annotations,draft_exists,overlap"
 # The server cuts annotations down to the same list of names.
 ANNOTATION_FIELDS = (
     "result,was_cancelled,completed_by,lead_time,created_at,updated_at,ground_truth,last_action,reviews,"
-    "parent_prediction,parent_annotation,updated_by,import_id"
+    "parent_prediction,parent_annotation,updated_by"
 )
 # Its other counts take most of a second among 50,000 tasks.
 PROJECT_FIELDS = "id,created_at,task_number,total_annotations_number,skipped_annotations_number"

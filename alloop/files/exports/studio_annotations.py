@@ -98,16 +98,22 @@ def read_annotation(
 def is_copied(record: dict[str, Any], *, own_task: bool = False) -> bool:
     """Whether an action such as "Create Annotations From Predictions" made it, and nobody has saved it since.
 
-    Deleting the original clears the link to it. On alloop's `own_task`, which came with no annotation, a copy
-    is still known by never having been saved.
+    Deleting the original clears the link to it. On alloop's `own_task`, a copy is then still known by the
+    names that alloop gives to the parts of a prediction.
     """
     if _seconds(record.get("lead_time")) is not None:  # which the editor always sends
         return False
     saved = bool(record.get("updated_by"))
     if not (record.get("parent_prediction") or record.get("parent_annotation")):
-        return own_task and "updated_by" in record and not (saved or record.get("import_id"))
+        never_saved = "updated_by" in record and not saved
+        return own_task and never_saved and any(map(_is_suggestion, record.get("result") or []))
     created, updated = _moment(record.get("created_at")), _moment(record.get("updated_at"))
     return not (saved and created and updated and updated - created > _ONE_WRITE)
+
+
+def _is_suggestion(part: dict[str, Any] | None) -> bool:
+    part = part or {}
+    return part.get("from_name") == "prediction" or as_text(part.get("id")).startswith("suggestion")
 
 
 def form_of(result: list[dict[str, Any]]) -> int | None:

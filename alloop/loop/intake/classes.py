@@ -89,7 +89,7 @@ def _require(table: Classes, name: str) -> str:
 
 
 def _commit(store: Store, notes: list[str]) -> ClassCounts:
-    with store.change(labels=True) as change:
+    with store.change(labels=True, declared=True) as change:
         if store.settings.labels or store.settings.positive:
             names = store.state.classes
             changes = {
