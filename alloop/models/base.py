@@ -175,7 +175,18 @@ class Model(ABC):
         if items.empty:
             return pd.DataFrame({"value": pd.array([], "str"), "confidence": [], "uncertainty": []})
         predicted = pd.concat(map(self.predict, sliced(items, self.chunk_size, "Predicting")))
-        return predicted.assign(confidence=self.confidence_map.confidence(predicted["confidence"].to_numpy()))
+        return predicted.assign(confidence=self._calibrated(items, predicted))
+
+    def _calibrated(self, items: Content, predicted: Predictions) -> NDArray[np.float64]:
+        own = predicted["confidence"].to_numpy()
+        if not self.positive or self.confidence_map == ConfidenceMap():
+            return self.confidence_map.confidence(own)
+        # Training calibrates a positive class's probability. The map is for the choice among the others.
+        positive = self.class_probabilities(items, self.positive)
+        assert positive is not None
+        others = (1 - positive).clip(1e-12)
+        mapped = others * self.confidence_map.confidence(own / others)
+        return np.where(predicted["value"] == self.positive, own, mapped)
 
     def likeliest(self, items: Content) -> Likeliest:
         predicted = self.predict_all(items)
