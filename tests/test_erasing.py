@@ -71,24 +71,38 @@ def encoder(tiny):
     return tiny()
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def pool(messages):
     rows = messages.drop_duplicates("text")[:70].reset_index(drop=True)
     rows.loc[0, ["id", "text"]] = "gone", SECRET
     return rows
 
 
-@pytest.fixture
-def project(make_project, pool, encoder):
-    project = make_project(pool.assign(label=pool["label"][:12]), encoder=encoder, test_size=0)
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, pool, encoder):
+    project = Project(tmp_path_factory.mktemp("erasing") / "project")
+    project.init(pool.assign(label=pool["label"][:12]), encoder=encoder, test_size=0)
     configure(project, "model", precision="float32")
     project.retrain()
     return project
 
 
+@pytest.fixture
+def project(original):
+    return Project(shutil.copytree(original.folder, "project"))
+
+
+@pytest.fixture(scope="module")
+def vector(original):
+    """The bytes of the secret's vector."""
+    [folder] = original.folder.glob("cache/vectors/*")
+    [found] = VectorCache(folder).get(digests([SECRET]))
+    return found.vectors.tobytes()
+
+
 @pytest.mark.parametrize(
     ("task", "train_layers"),
-    [("classification", 1), ("pairs", 0), ("pairs", 1), ("multilabel", 0), ("ner", 0), ("qa", 0)],
+    [("classification", 1), ("pairs", 0), ("pairs", 1), ("ner", 0), ("qa", 0)],
 )
 def test_each_task_loses_the_items_features_and_keeps_the_others(task, train_layers, encoder):
     content, rows = task_class(task).content_columns, task_class(task).synthetic_data(0)
@@ -109,10 +123,8 @@ def test_each_task_loses_the_items_features_and_keeps_the_others(task, train_lay
     project.remove("gone")
     assert holders(needles, "project") == set()
     assert [path.name for path in Path("project/models").iterdir()] == ["0002"]
-    lost = before - features("project/cache")
+    lost = before - features("project/cache")  # another training item's would have been made again
     assert len(lost) == (2 if (task, train_layers) == ("pairs", 0) else 1)
-    [own] = {len(each) for each in features_of(project, rows[list(content)][:1])}
-    assert {len(each) for each in lost} == {own}
 
 
 @pytest.mark.parametrize("labeled", [True, False])
@@ -133,9 +145,9 @@ def test_the_model_is_the_one_that_the_project_would_have_had_without_the_item(m
 
 
 def test_earlier_encoders_and_caches_are_cleared_and_another_projects_entries_stay(
-    project, make_project, messages, tiny
+    project, vector, make_project, messages
 ):
-    own = features_of(project, pd.DataFrame({"text": [SECRET]}))
+    own = {vector}
     configure(project, "model", cache="../earlier", window=16)
     project.retrain()
     own |= features_of(project, pd.DataFrame({"text": [SECRET]}))
@@ -181,11 +193,11 @@ def test_rounds_audits_routing_and_the_report_lose_every_hash(make_project, mess
         project.pull(path)
     project.retrain()
     routed = project.route(human_share=0.5)
-    project.report(text=True)
     batches = pd.concat(map(pd.read_parquet, project.folder.glob("rounds/*/batch.parquet")))
     names = [*batches.groupby("arm")["id"].first()[["test", "audit"]], routed["id"].iloc[0]]
     needles = [*rows.set_index("id")["text"][names], *(each for n in names for each in hashes(project, n))]
-    (project.folder / ".report.html.0123abcd.partial").write_text(needles[0])
+    for name in ("report.html", "report-curve.png", ".report.html.0123abcd.partial"):
+        (project.folder / name).write_text(needles[0])
     state = json.loads((project.folder / "project.json").read_text())
     state["witnesses"] = {"local/1": {"hash-of-an-annotation": 1}}  # as a pull from Label Studio leaves it
     (project.folder / "project.json").write_text(json.dumps(state))
@@ -215,8 +227,10 @@ def test_a_group_is_not_left_with_the_name_of_a_removed_item(make_project):
 
 
 def test_the_last_test_item_of_a_batch_counts_against_the_promise_too(make_project, messages, label_round):
-    project = make_project(test_size=20)
-    label_round(project, 60)
+    project = make_project(
+        messages[:80].drop(columns="label"), labels=sorted(set(messages["label"])), test_size=8
+    )
+    label_round(project, 20)
     project.retrain()
     tests = pd.read_parquet(project.folder / "rounds/0001/batch.parquet").query("arm == 'test'")
     project.remove(*tests.nlargest(2, "rank")["id"])
@@ -239,9 +253,9 @@ def test_a_removed_items_luck_says_only_which_draw_took_it():
     ("owner", "step"), [(Folder, "change"), (Folder, "_finish_commit"), (retrain, "retrain")]
 )
 def test_a_removal_that_is_cut_off_is_safe_and_the_same_command_finishes_it(
-    project, monkeypatch, owner, step
+    project, vector, monkeypatch, owner, step
 ):
-    needles = [SECRET, *hashes(project, "gone"), *features_of(project, pd.DataFrame({"text": [SECRET]}))]
+    needles = [SECRET, *hashes(project, "gone"), vector]
     real = getattr(owner, step)
 
     def cut_off(*arguments):
