@@ -10,6 +10,11 @@ from alloop.tasks.metric import Scores
 
 BINS = 10
 
+# The Gaussian priors, chosen on validation splits: see docs/confidence.md.
+MAP_SPREAD, ORIGIN_SPREAD = (0.5, 1.5), (0.3, 0.4)  # standard deviations of the log slope and the intercept
+PICKED_OFFSET = -0.3  # how much lower the log odds of being right are expected to be on a picked item
+NOT_PICKED = (PickedBy.RANDOM, PickedBy.IMPORT, PickedBy.SEARCH)
+
 
 def calibration_error(
     probabilities: Scores, happened: NDArray[np.bool_], weights: Scores | None = None
@@ -21,17 +26,34 @@ def calibration_error(
 
 
 def fit_confidence_map(held_out: pd.DataFrame, floor: float) -> ConfidenceMap:
-    """From held-out labels' `confidence`, whether the answer was `right`, and each label's `origin`."""
+    """The likeliest map for new items, from held-out labels' `confidence`, `right` and `picked_by`.
+
+    At the same confidence, an item that was picked for being hard is wrong more often than a new one. So
+    each origin of labels has a map of its own, a prior ties those together, and new items get that of the
+    random sample.
+    """
     from scipy.optimize import minimize
 
-    plain = ConfidenceMap(floor=floor)
+    if held_out.empty:
+        return ConfidenceMap()
+    plain, picked_by = ConfidenceMap(floor=floor), held_out["picked_by"].to_numpy()
     log_odds, right = plain.log_odds(held_out["confidence"].to_numpy()), held_out["right"].to_numpy()
-    others = pd.get_dummies(held_out["origin"]).drop(columns=PickedBy.RANDOM, errors="ignore").to_numpy(float)
+    # The parameters are a log slope and an intercept for the main origin, and each other one's differences.
+    main = max(PickedBy.RANDOM, PickedBy.IMPORT, key=lambda origin: (picked_by == origin).sum())
+    others = sorted({*picked_by, PickedBy.RANDOM} - {main})
+    means = np.array([(0, 0), *((0, 0 if origin in NOT_PICKED else PICKED_OFFSET) for origin in others)])
+    spreads = np.array([MAP_SPREAD, *[ORIGIN_SPREAD] * len(others)])
+    terms = np.array([[1, *(own == other for other in others)] for own in [*picked_by, PickedBy.RANDOM]])
 
-    def loss(point: Scores) -> float:
-        chances = plain.from_log_odds(np.exp(point[0]) * log_odds + point[1] + others @ point[2:])
-        fit = -np.log(np.where(right, chances, 1 - chances) + 1e-12).sum()
-        return float(fit + (point[0] / 0.5) ** 2 / 2 + point[1] ** 2 / 2 + ((point[2:] / 0.3) ** 2).sum() / 2)
+    def maps(standardised: Scores) -> Scores:
+        """A log slope and an intercept for each label, and last for a new item."""
+        return np.asarray(terms @ (means + spreads * standardised.reshape(-1, 2)))
 
-    log_slope, intercept = minimize(loss, np.zeros(2 + others.shape[1])).x[:2]
+    def loss(standardised: Scores) -> float:
+        log_slopes, intercepts = maps(standardised)[:-1].T
+        chances = plain.from_log_odds(np.exp(log_slopes) * log_odds + intercepts)
+        likelihoods = np.where(right, chances, 1 - chances) + 1e-9
+        return float(standardised @ standardised / 2 - np.log(likelihoods).sum())
+
+    log_slope, intercept = maps(minimize(loss, np.zeros(spreads.size), method="L-BFGS-B").x)[-1]
     return ConfidenceMap(float(np.exp(log_slope)), float(intercept), floor)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Probabilities = NDArray[np.float64]
 
 SUREST = 1e-9  # no probability is taken to be closer than this to its limits
-MOST_LOG_POWER, BISECTIONS = 20.0, 45
+MOST_LOG_POWER, BISECTIONS = 20.0, 36
 
 
 class ConfidenceMap(NamedTuple):
@@ -33,14 +33,17 @@ class ConfidenceMap(NamedTuple):
         return self.from_log_odds(self.slope * self.log_odds(own) + self.intercept)
 
     def distribution(self, own_NK: Probabilities) -> Probabilities:
-        """Each row at the temperature that gives its likeliest class its `confidence`. The order stays."""
+        """Each row at the temperature that gives its likeliest class its `confidence`.
+
+        A row keeps its order and its sum, which is less than 1 if a positive class has been left out.
+        """
         if self == ConfidenceMap():
             return own_NK
-        best_N1 = own_NK.max(1, keepdims=True)
-        ratios_NK, total_N1 = own_NK / best_N1, 1 / self.confidence(best_N1)
-        log_power_N1 = np.zeros_like(best_N1)
+        ratios_NK = own_NK / own_NK.max(1, keepdims=True)
+        wanted_N1 = 1 / self.confidence(1 / ratios_NK.sum(1, keepdims=True))
+        log_power_N1 = np.zeros_like(wanted_N1)
         for step in MOST_LOG_POWER / 2 ** np.arange(1, BISECTIONS + 1):
-            too_flat_N1 = (ratios_NK ** np.exp(log_power_N1)).sum(1, keepdims=True) > total_N1
+            too_flat_N1 = (ratios_NK ** np.exp(log_power_N1)).sum(1, keepdims=True) > wanted_N1
             log_power_N1 += np.where(too_flat_N1, step, -step)
         tempered_NK = ratios_NK ** np.exp(log_power_N1)
-        return np.asarray(tempered_NK / tempered_NK.sum(1, keepdims=True))
+        return np.asarray(tempered_NK * (own_NK.sum(1) / tempered_NK.sum(1))[:, None])

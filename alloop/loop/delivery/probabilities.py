@@ -32,7 +32,8 @@ def class_columns(model: Model, task: Task, items: Content) -> pd.DataFrame:
     if found is None:
         raise UsageError(f"{task.title} gives no probability for each class.")
     if not task.labels.is_set:  # so that the likeliest class has the prediction's `confidence`
-        found = model.confidence_map.distribution(found)
+        mapped = np.array([each != model.positive for each in names])
+        found[:, mapped] = model.confidence_map.distribution(found[:, mapped])
     return pd.DataFrame(found, items.index, [PREFIX + name for name in names.values()])
 
 

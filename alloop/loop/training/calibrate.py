@@ -5,54 +5,68 @@ import pandas as pd
 
 from alloop.evaluation.calibration import fit_confidence_map
 from alloop.evaluation.gain.arms import Arms
-from alloop.frames import Items
+from alloop.frames import Examples
 from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
 from alloop.models.base import Model
 from alloop.models.confidence import ConfidenceMap
 from alloop.progress import progress
 from alloop.store.names import PickedBy
+from alloop.tasks.metric import Metric
 
 FOLDS = 3
 FEWEST_LABELS = 60
-ENOUGH_RANDOM = 400  # held-out labels, after which no further fold is fitted
-RANDOM = PickedBy.RANDOM
+ENOUGH_UNPICKED = 500  # held-out labels that no model picked, after which no further fold is fitted
 
 
 def calibrate(trials: Trials, model: Model) -> ConfidenceMap:
     """The map for the `model` that was trained on all of the training labels. No test label is read."""
-    if len(trials.snapshot.training_items) < FEWEST_LABELS or not model.can_pick or model.positive:
+    if len(trials.snapshot.training_items) < FEWEST_LABELS or not model.can_pick:
         return ConfidenceMap()
-    return fit_confidence_map(held_out_answers(trials), lowest_confidence(trials, model))
+    # With one class beside the positive one, there is no choice among the others to calibrate.
+    if (floor := _lowest_confidence(trials, model)) == 1:
+        return ConfidenceMap()
+    return fit_confidence_map(held_out_answers(trials), floor)
 
 
 def held_out_answers(trials: Trials) -> pd.DataFrame:
-    """Each label's `origin`, the `confidence` of a model without it, and whether that was `right`."""
-    training = trials.snapshot.training_items
-    origins, folds = origin_of(trials, training), folds_of(training, FOLDS, trials.seed)
-    parts, random = [], 0
+    """Each label's `picked_by`, the `confidence` of a model without it, and whether that was `right`.
+
+    `picked_by` is `random` for every label of the random sample, which includes a few of the picks.
+    """
+    training, arms = trials.snapshot.training_items, Arms.of(trials.snapshot.items, 1, trials.seed)
+    at_random = training.index.isin(arms.random.index) | (training["picked_by"] == PickedBy.CONTROL)
+    origins = training["picked_by"].astype("str").mask(at_random, PickedBy.RANDOM)
+    unpicked = origins.isin([PickedBy.RANDOM, PickedBy.IMPORT])
+    folds, parts = folds_of(training, FOLDS, trials.seed), []
     with progress("Calibrating the confidence", FOLDS) as advance:
         for fold in range(FOLDS):
-            model, held = trials.fit(training[folds != fold]), training[folds == fold]
-            held = trials.snapshot.with_content(held)
-            predicted = model.predict_all(held)
-            right = trials.task.metric.right(predicted["value"].tolist(), held)
-            parts.append(predicted[["confidence"]].assign(right=right, origin=origins[held.index]))
+            held = trials.snapshot.with_content(training[folds == fold])
+            parts.append(_judged(trials.fit(training[folds != fold]), trials.task.metric, held))
             advance(1)
-            if (random := random + (origins[held.index] == RANDOM).sum()) >= ENOUGH_RANDOM:
+            if unpicked[folds <= fold].sum() >= ENOUGH_UNPICKED:
                 break
-    return pd.concat(parts)
+    return pd.concat(parts).join(origins)
 
 
-def origin_of(trials: Trials, training: Items) -> "pd.Series[str]":
-    """How each label came to be: `random` for the curve's random arm, and otherwise its `picked_by`."""
-    arm = Arms.of(trials.snapshot.items, 1, trials.seed).random
-    return training["picked_by"].astype("str").mask(training.index.isin(arm.index), RANDOM)
+def _judged(model: Model, metric: Metric, held: Examples) -> pd.DataFrame:
+    predicted = model.predict_all(held)
+    judged = predicted[["confidence"]].assign(right=metric.right(predicted["value"].tolist(), held))
+    if not model.can_pick:
+        return judged[:0]
+    if model.positive and (positive := model.class_probabilities(held, model.positive)) is not None:
+        # That class's probability is calibrated in training, so the map is for the choice among the others.
+        others = (predicted["value"] != model.positive) & (held["value"] != model.positive)
+        return judged.assign(confidence=judged["confidence"] / (1 - positive))[others]
+    return judged
 
 
-def lowest_confidence(trials: Trials, model: Model) -> float:
-    """Where an answer is the likeliest of the model's K classes, that is 1/K."""
-    task, some = trials.task, trials.snapshot.with_content(trials.snapshot.training_items.head(10))
-    if task.labels.is_set or (found := model.every_probability(some, list(task.classes.names))) is None:
+def _lowest_confidence(trials: Trials, model: Model) -> float:
+    """Where an answer is the likeliest of the K classes that the model knows, that is 1/K."""
+    if trials.task.labels.is_set:
         return 0.0
-    return 1 / np.count_nonzero(found.any(0))
+    item = trials.snapshot.with_content(trials.snapshot.training_items.head(1))
+    found = model.every_probability(
+        item, [each for each in trials.task.classes.names if each != model.positive]
+    )
+    return 0.0 if found is None else 1 / int(np.count_nonzero(found))
