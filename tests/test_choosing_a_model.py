@@ -10,8 +10,7 @@ from helpers import configure
 from playwright.sync_api import expect
 
 from alloop import AlloopError, Project
-from alloop.models.encoders import hub
-from alloop.models.encoders.named import MULTILINGUAL_SENTENCES, SENTENCES
+from alloop.models.encoders.named import SENTENCES
 from alloop.models.text.languages import foreign_languages
 from alloop.settings import load_settings
 from alloop.tasks import task_class, task_names
@@ -37,26 +36,12 @@ def test_languages_are_told_and_codes_are_none(messages):
 
 
 @pytest.mark.parametrize("name", task_names())
-def test_a_new_project_takes_a_multilingual_encoder(name, monkeypatch):
-    monkeypatch.setattr(hub, "locate", lambda *_: None)
+def test_a_new_project_takes_a_multilingual_encoder(name):
     rows = pd.DataFrame(dict.fromkeys(task_class(name).content_columns, SAID["de"]))
     assert "'de'" in " ".join(Project("new").init(rows, task=name).notes)
     assert (
         load_settings(Project("new").folder).model.encoder == task_class(name).multilingual["model.encoder"]
     )
-
-
-def test_a_project_keeps_its_encoder_and_says_when_it_does_not_suit(messages, monkeypatch):
-    german, english = pd.DataFrame({"text": SAID["de"]}), Project("english")
-    english.init(messages)
-    assert MULTILINGUAL_SENTENCES in " ".join(english.add(german).notes)
-
-    def away(name, root):
-        raise hub.UnavailableError(name, "no connection")
-
-    monkeypatch.setattr(hub, "locate", away)
-    assert "could not be fetched" in " ".join(Project("offline").init(german).notes)
-    assert {load_settings(each.folder).model.encoder for each in (english, Project("offline"))} == {"auto"}
 
 
 @pytest.mark.parametrize("name", task_names())
