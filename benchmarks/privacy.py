@@ -8,7 +8,7 @@ files. Both also run on the first release, with its code on PYTHONPATH.
 import gzip
 import time
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import islice, pairwise, product
 from pathlib import Path
 from zlib import crc32
@@ -36,8 +36,9 @@ LIST_LENGTH = 6
 CLASSIFIED = ("trec6", "banking77", "ag_news", "llm_babe")
 # The set, its task, the encoder, the labels, and whether there is an unlabeled pool.
 RUNS = [
-    *product(CLASSIFIED, ["classification"], ["auto", "ngram"], [100, 300, 1000], [True, False]),
-    *product(["trec6", "banking77"], ["classification"], ["cnn"], [1000], [False]),
+    *product(CLASSIFIED, ["classification"], ["auto", "ngram"], [100, 300, 1000], [True]),
+    *product(CLASSIFIED, ["classification"], ["auto", "ngram"], [300], [False]),
+    ("trec6", "classification", "cnn", 1000, False),
     *product(["nlupp_banking"], ["multilabel"], ["auto", "ngram"], [300], [False]),
     *product(["bc5cdr"], ["ner"], ["auto", "ngram"], [300], [False]),
     ("molweni", "qa", "auto", 100, False),
@@ -167,20 +168,22 @@ def is_named(words, lists):
     return any(len(words & each) >= max(2, len(words) / 2) for each in lists)
 
 
-def accuracy(options, name, task, encoder, labels, has_pool, seed):
-    rows = read(options, name, "train")
-    rows = rows.drop_duplicates(["question", "context"] if task == "qa" else "text").sample(
-        frac=1, random_state=0
+def trials_for(options, name, task, encoder, size, seed):
+    """Of a project with `size` training items, and their ids in a random order."""
+    rows = read(options, name, "train").drop_duplicates(["question", "context"] if task == "qa" else "text")
+    rows, held = rows.sample(frac=1, random_state=0), VALIDATION // (1 if task == "classification" else 3)
+    pool, folder = (
+        rows[held : held + POOL].sample(frac=1, random_state=seed)[:size],
+        fresh(options, "project"),
     )
-    held = VALIDATION if task == "classification" else VALIDATION // 3
-    validation, pool = rows[:held], rows[held : held + POOL].sample(frac=1, random_state=seed)
-    folder = fresh(options, "project")
-    new_project(
-        options, folder, pool if has_pool else pool[:labels], task=task, encoder=encoder, test=validation
-    )
-    trials = Workspace(Folder(folder)).trials()
+    new_project(options, folder, pool, task=task, encoder=encoder, test=rows[:held])
+    return Workspace(Folder(folder)).trials(), pool["id"]
+
+
+def accuracy(projects, name, task, encoder, labels, has_pool, seed):
+    trials, ids = projects(name, task, encoder, POOL if has_pool else labels, seed)
     training = trials.snapshot.training_items
-    training = training[training["id"].isin(pool["id"][:labels])]
+    training = training[training["id"].isin(ids[:labels])]
     model = trials.fit(training)  # which encodes the items, and so is not timed
     predicted = model.predict_all(trials.test)
     counts = trials.task.metric.scores(predicted["value"].tolist(), trials.test, trials.weights)
@@ -202,7 +205,7 @@ def main():
     )
     parser.add_argument("--sets", nargs="+", default=sorted({name for name, *_ in RUNS}))
     parser.add_argument("--words", type=Path, help="gzipped, in GloVe's format; by default from --data")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
     options = parse(parser)
     options.words = options.words or options.data / "glove.6B.50d.top100k.txt.gz"
     if "recovery" in options.parts:
@@ -215,10 +218,11 @@ def main():
         }
         show("Of 100 questions", pd.DataFrame(results).T.rename_axis(["encoder", "unlabeled", "questions"]))
     if "accuracy" in options.parts:
+        projects = lru_cache(1)(partial(trials_for, options))
         keys = ["set", "task", "encoder", "labels", "pool", "seed"]
         results = pd.DataFrame(
             dict(zip(keys, run, strict=True))
-            | once(options.work / f"{'-'.join(map(str, run))}.json", accuracy, options, *run)
+            | once(options.work / f"{'-'.join(map(str, run))}.json", accuracy, projects, *run)
             for run in [(*run, seed) for seed in range(options.seeds) for run in RUNS]
             if run[0] in options.sets
         )

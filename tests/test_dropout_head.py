@@ -69,7 +69,7 @@ def test_a_guessed_row_is_scored_by_a_head_that_never_saw_it():
     shared = torch.eye(2)[torch.arange(50) % 2]
     features = features_of(torch.empty(50, 0), torch.hstack([shared, torch.eye(50)]))
     solver = dropout_fit.DropoutFit(features, torch.arange(20) % 2, 2, hints=0, dropout=0.3, seed=0)
-    head, echoes = solver.self_trained(solver.supervised())
+    head, echoes = solver.self_trained(solver.supervised(), 0 * features.sparse)
     strangers = features_of(torch.empty(30, 0), torch.hstack([shared[20:], torch.zeros(30, 50)]))
 
     def lead(logits):

@@ -16,6 +16,7 @@ from alloop.models.encoders.hub import locate
 from alloop.models.linear import ridge
 from alloop.models.linear.calibration import calibrate, sharpened
 from alloop.models.linear.head import Features, LinearHead, dropout_masks
+from alloop.models.linear.predicting import lone_ngrams
 from alloop.models.linear.variational import GaussianHead
 from alloop.models.products import dense_product
 from alloop.models.text.ngrams import count_ngrams, inverse_frequencies, tf_idf
@@ -286,16 +287,21 @@ def test_topics_keep_the_inner_products_of_a_few_texts(messages):
 
 def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():
     generator = np.random.default_rng(0)
-    rows = sparse.csr_array(generator.normal(0, 0.2, (60, 50)).astype(np.float32))
+    values, own = generator.normal(0, 0.2, (60, 50)).astype(np.float32), np.eye(60, 50, dtype=np.float32) / 2
+    values[:20, :20], own[20:] = own[:20, :20], 0  # each labelled row has a column that no other of them has
+    rows = sparse.csr_array(values)
+    withheld = lone_ngrams(rows, 0, 20)
+    assert np.array_equal(withheld.toarray(), own)
     targets = torch.from_numpy(generator.integers(0, 3, 20))
     features = Features(torch.empty(60, 0), rows)
     solver = ridge.Ridge(features, targets, 3, 0)
     teacher = solver.supervised()
-    head, echoes = solver.self_trained(teacher)
+    head, echoes = solver.self_trained(teacher, withheld)
     used, row = 20 + len(echoes), 25
 
     wanted = torch.cat([torch.eye(3)[targets], sharpened(teacher.logits(features)[20:used])]).double()
-    kernel, prior = solver._kernel(0.0, used).double(), wanted.mean(0)
+    left = torch.from_numpy(values - own)[:used].double()
+    kernel, prior = left @ left.T + ridge.BIAS_VARIANCE, wanted.mean(0)
     penalties = torch.tensor([solver._balance.penalty] * 20 + [ridge.GUESS_PENALTY] * len(echoes))
 
     def fitted_on(kept):

@@ -89,6 +89,13 @@ def test_an_export_is_the_same_whichever_rare_word_the_items_had(kind, monkeypat
         assert are_alike(one, other, only) == is_hidden, rows
 
 
+def test_a_label_adds_nothing_to_a_word_that_only_unlabeled_items_share_with_it():
+    """So a word that it shares with two such items has no weights, though three items have it."""
+    rows = {0, LABELS, LABELS + 3}
+    one, other = (exported(*WITHOUT_ENCODER["ridge"], word, rows, word)[1] for word in CANARIES)
+    assert torch.equal(one["predicting.expansion.ngrams"], other["predicting.expansion.ngrams"])
+
+
 @pytest.mark.parametrize("task", ["classification", "ner", "qa"])
 def test_fine_tuning_changes_no_token_embedding(task, tiny):
     encoder = tiny()
@@ -153,7 +160,7 @@ def test_the_folder_holds_only_what_predicts(make_project, messages, tiny, tmp_p
     assert all(name.startswith("predicting.") for name in weights)
     assert not {40, 60, 100} & {len(each) for each in weights.values()}  # a row for each item
 
-    new = messages[200:230][["id", "text"]]
+    new = messages[200:230][["id", "text"]].reset_index(drop=True)
     expected = project.predict(new).drop(columns="id")
     shutil.rmtree(encoder)
     pd.testing.assert_frame_equal(Predictor("saved").predict(list(new["text"])), expected)

@@ -15,6 +15,7 @@ from alloop.models.linear.calibration import calibrate, sharpened
 from alloop.models.linear.descent import Schedule, descend
 from alloop.models.linear.expansion import whitening
 from alloop.models.linear.head import Features, LinearHead
+from alloop.models.text.ngrams import Rows
 
 # These and the schedules were chosen on validation splits: see docs/results.md.
 EPOCHS, RATE = 20, 0.09
@@ -57,13 +58,14 @@ class DropoutFit:
         dense[: len(self._basis)] = self._basis @ head.dense
         return replace(head, dense=dense).times(self._scale)
 
-    def self_trained(self, teacher: LinearHead) -> tuple[LinearHead, Tensor]:
+    def self_trained(self, teacher: LinearHead, withheld: Rows) -> tuple[LinearHead, Tensor]:
         """The mean of heads that are trained on the labels and on all but a fold of the teacher's guesses.
 
         Also returns, for each unlabeled row, what to take from its logits to leave those of the head that
-        never saw it.
+        never saw it. The labelled rows lose their `withheld` entries.
         """
         labeled, (features, basis) = len(self._targets), _whitened(self._features)
+        features = replace(features, sparse=features.sparse - withheld)
         logits = teacher.logits(self._features)[labeled:]
         wanted = torch.cat([self._wanted, GUESS_WEIGHT * sharpened(logits)])
         schedule = replace(self._schedule, epochs=GUESS_EPOCHS, rate=GUESS_RATE, dropout=GUESS_DROPOUT)

@@ -58,6 +58,21 @@ def shared_ngrams(rows: Rows, hints: int) -> NDArray[np.bool_]:
     return shared
 
 
+def lone_ngrams(rows: Rows, hints: int, labeled: int) -> Rows:
+    """Only the entries that one of the `labeled` first rows has and no other of those. Names keep theirs.
+
+    A label weighs far more than a guess, so these n-grams' weights would point the same way however many
+    unlabeled items share them. Self-training does without them: the guesses carry what they taught.
+    """
+    of_labeled = rows.indices[: rows.indptr[labeled]]
+    is_lone = np.zeros(rows.nnz, bool)
+    is_lone[: len(of_labeled)] = np.bincount(of_labeled)[of_labeled] == 1
+    is_lone[: rows.indptr[hints]] = False
+    places = np.flatnonzero(is_lone)
+    ends = places.searchsorted(rows.indptr).astype(rows.indices.dtype)
+    return Rows((rows.data[places], rows.indices[places], ends), shape=rows.shape)
+
+
 def distilled(
     fitted: LinearHead,
     expansion: Expansion,

@@ -68,11 +68,15 @@ class Ridge:
         """Each labelled row's logits from a fit without it."""
         return self._scale * self._left_out
 
-    def self_trained(self, teacher: LinearHead, logits: Tensor | None = None) -> tuple[LinearHead, Tensor]:
+    def self_trained(
+        self, teacher: LinearHead, withheld: Rows, logits: Tensor | None = None
+    ) -> tuple[LinearHead, Tensor]:
         """The head fitted again with the teacher's guesses for the unlabeled rows, or with better `logits`.
 
         The guesses pull class borders into the gaps between the pool's clusters. Also returns, for the rows
         whose guesses it used, what leaving that one row out would take from its logits.
+
+        The labelled rows lose their `withheld` entries, which no two of them share.
         """
         labeled = len(self._targets)
         logits = teacher.logits(self._features)[labeled:] if logits is None else logits
@@ -80,6 +84,9 @@ class Ridge:
         wanted = torch.cat([self._wanted, sharpened(logits[: used - labeled])])
         prior = wanted.mean(0)
         kernel = self._kernel(self._balance.dense, used)
+        lost = torch.from_numpy((withheld[:labeled] @ self._transposed).toarray()[:, :used]).to(kernel)
+        kernel[:labeled].sub_(lost, alpha=1 - self._balance.dense)
+        kernel[labeled:, :labeled].sub_(lost[:, labeled:].T, alpha=1 - self._balance.dense)
         kernel.diagonal()[:labeled] += self._balance.penalty
         kernel.diagonal()[labeled:] += GUESS_PENALTY
         dual = wanted.new_zeros(labeled + len(logits), len(prior))
@@ -90,6 +97,7 @@ class Ridge:
         influence = dual[labeled:used] * (1 / diagonal - GUESS_PENALTY)[:, None]
         # Its own guesses must not make it surer than the labels allow.
         head = self._head(dual, prior)
+        head.sparse.sub_(sparse_product(Rows(withheld.T), dual), alpha=1 - self._balance.dense)
         outputs = head.logits(self._features.rows(np.arange(used, len(dual))))
         scale = calibrate(outputs, logits[used - labeled :].softmax(1), USUAL_SCALE)[1]
         return head.times(scale), scale * influence

@@ -22,7 +22,7 @@ from alloop.models.encoders.pinning import Pins
 from alloop.models.linear import ridge
 from alloop.models.linear.dropout_fit import GUESS_LANDMARKS, DropoutFit
 from alloop.models.linear.expansion import Expansion
-from alloop.models.linear.predicting import distilled, shared_ngrams
+from alloop.models.linear.predicting import distilled, lone_ngrams, shared_ngrams
 from alloop.models.linear.sources import Said, with_sources
 from alloop.models.linear.variational import fit_posterior
 from alloop.models.neural.training import seeding
@@ -103,6 +103,8 @@ class FrozenLearner(Learner):
         features, wanted = expansion(encoded), torch.from_numpy(targets).to(current_device())
         problem = (features, wanted, len(classes), len(hints))
         solver = DropoutFit(*problem, dropout, seed) if dropout else ridge.Ridge(*problem)
+        rows = slice(len(hints), min(len(texts), len(hints) + KEPT_LABELED))
+        vectors, sparse = None if encoded.vectors is None else encoded.vectors[rows], features.sparse[rows]
         fitted = head = solver.supervised()
         sigma, own = None, None
         if backprop:
@@ -110,16 +112,18 @@ class FrozenLearner(Learner):
                 head, sigma = fit_posterior(features, wanted, head, expansion.whitening())
             fitted = head
         elif unlabeled:  # whose landmarks have no weight in the supervised head
+            lone = lone_ngrams(features.sparse, len(hints), len(texts))
             if weighing and isinstance(solver, ridge.Ridge):
                 logits = torch.cat([solver.left_out()[len(hints) :], head.logits(features)[len(texts) :]])
                 sources = self._sources([*items["key"].iloc[order], *guessed["key"]], classes.tolist())
                 logits = with_sources(
                     logits.cpu(), wanted[len(hints) :].cpu(), sources, len(items) + at_random
                 )
-                fitted, own = solver.self_trained(head, logits.to(current_device()))
+                fitted, own = solver.self_trained(head, lone, logits.to(current_device()))
             else:
-                fitted, own = solver.self_trained(head)
+                fitted, own = solver.self_trained(head, lone)
             head = replace(head, dense=head.dense[: len(texts)])
+            features = replace(features, sparse=features.sparse - lone)
         kept = shared_ngrams(features.sparse, len(hints))
         predicting, excess = distilled(fitted, expansion, encoded.vectors, features, len(hints), kept)
         influence = None
@@ -134,9 +138,6 @@ class FrozenLearner(Learner):
             labeled_classes=len(set(values)),
             dropout=dropout,
         )
-        rows = slice(len(hints), min(len(texts), len(hints) + KEPT_LABELED))
-        vectors = None if encoded.vectors is None else encoded.vectors[rows]
-        sparse = features.sparse[rows]
 
         def labeled() -> Labeled:  # only when asked, since a curve's many fits never are
             return Labeled(expansion.compact(vectors, sparse), torch.from_numpy(targets[rows]))

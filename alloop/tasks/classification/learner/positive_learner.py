@@ -107,11 +107,11 @@ class PositiveLearner(FrozenLearner):
         def labeled() -> Labeled:
             return Labeled(expansion.compact(vectors, features.sparse[kept]), targets[kept])
 
-        # Several of the pool's items have each word of its topics, but only the log odds draw on those.
-        shared = shared_ngrams(features.sparse, len(hints))
+        # The log odds are fitted on all rows and the pool's topics, and the other classes on their own rows.
+        shared = shared_ngrams(features.sparse, len(hints)) | np.isin(buckets, self._topics.buckets)
+        among_others = shared_ngrams(features.sparse[: len(hints) + len(rest)], len(hints))
         teacher = replace(head, sparse=head.sparse.clone())
-        teacher.sparse[torch.from_numpy(~shared), 1:] = 0
-        shared |= np.isin(buckets, self._topics.buckets)
+        teacher.sparse[torch.from_numpy(~among_others), 1:] = 0
         predicting, excess = distilled(teacher, expansion, encoded.vectors, features, len(hints), shared)
         on_predicting, on_picking = (
             SelfInfluence.of(presumed, logits) if presumed else None
