@@ -170,7 +170,8 @@ def majority(ballot: list[str], agree: Agree = str.__eq__) -> tuple[str | None, 
     """The winner, and whether it is disputed. Of matching answers the commonest wins, then the earliest."""
     exact = Counter(ballot)
     backing = {value: sum(n for other, n in exact.items() if agree(value, other)) for value in exact}
-    leaders = [value for value in exact if backing[value] == max(backing.values())]
+    most = max(backing.values())
+    leaders = [value for value in exact if backing[value] == most]
     tied = not all(agree(first, second) for first in leaders for second in leaders)
     return None if tied else max(leaders, key=exact.__getitem__), min(backing.values()) < len(ballot)
 
