@@ -103,6 +103,7 @@ Network = TypeVar("Network", bound=WordNetwork)
 
 class WordModel(Model, Generic[Network]):
     chunk_size = 512
+    answer_columns: ClassVar[tuple[str, ...]] = ("value", "confidence")
 
     def __init__(self, network: Network, description: WordDescription) -> None:
         self.network, self.description, self.classes = network.eval(), description, description.classes
@@ -113,8 +114,8 @@ class WordModel(Model, Generic[Network]):
         """What a label allows, as the network's `losses` takes it."""
 
     @abstractmethod
-    def answers(self, texts: list[Words]) -> list[tuple[str, float]]:
-        """Each text's value, and its probability."""
+    def answers(self, texts: list[Words]) -> Sequence[tuple[str | float, ...]]:
+        """Each text's `answer_columns`, which begin with its value and that value's probability."""
 
     @abstractmethod
     def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
@@ -125,7 +126,7 @@ class WordModel(Model, Generic[Network]):
         """The probability that each text has this one of the model's classes."""
 
     def predict(self, items: Content) -> Predictions:
-        predicted = pd.DataFrame(self.each(items, self.answers), items.index, ["value", "confidence"])
+        predicted = pd.DataFrame(self.each(items, self.answers), items.index, list(self.answer_columns))
         return predicted.assign(uncertainty=1 - predicted["confidence"])
 
     def probabilities(self, items: Examples) -> NDArray[np.float64]:
