@@ -1,4 +1,4 @@
-"""Other languages, pairs of texts and calibration, on random labels and validation splits. Resumable."""
+"""Other languages, pairs, and several labels' probabilities, on random labels and validation splits."""
 
 import numpy as np
 import pandas as pd
@@ -80,13 +80,13 @@ def calibration(options, name):
         read(options, name, "train").drop_duplicates("text").sample(frac=1, random_state=0).head(4000),
         {},
     )
-    several = "labels" in rows
     for labels in (150, 600):
-        model, task, held = fitted(options, rows, labels, 0, {"task": "multilabel" if several else None})
+        model, task, held = fitted(options, rows, labels, 0, {"task": "multilabel"})
         found = model.every_probability(held, list(task.classes.names))
-        answers = held["labels"] if several else [[each] for each in held["label"]]
-        had = np.array([[each in list(own) for each in task.classes.names.values()] for own in answers])
-        judged = found >= 0.05 if several else found == found.max(1, keepdims=True)
+        had = np.array(
+            [[each in list(own) for each in task.classes.names.values()] for own in held["labels"]]
+        )
+        judged = found >= 0.05
         errors[labels] = 100 * calibration_error(found[judged], had[judged])
     return errors
 
@@ -94,7 +94,7 @@ def calibration(options, name):
 PARTS = {
     "languages": (languages, ["germeval18"]),
     "pairs": (pairs, ["squad", "banking77"]),
-    "calibration": (calibration, ["banking77", "trec6", "ag_news", "nlupp_banking"]),
+    "calibration": (calibration, ["nlupp_banking"]),
 }
 
 

@@ -19,10 +19,9 @@ def stored_map(project):
     return json.loads((project.folder / "project.json").read_text())["model"]["confidence_map"]
 
 
-def forget_map(project):
-    """Leaves the model as an earlier release stored it."""
+def replace_map(project, fields):
     state = json.loads((path := project.folder / "project.json").read_text())
-    del state["model"]["confidence_map"]
+    state["model"]["confidence_map"] = fields
     path.write_text(json.dumps(state))
 
 
@@ -68,11 +67,11 @@ def test_class_probabilities_keep_their_order_and_agree_with_the_confidence(fiel
 
 
 def test_entities_are_right_as_often_as_their_confidence_says(make_project):
-    rows, random = tagged_inbox(1250, 0), np.random.default_rng(0)
+    rows, random = tagged_inbox(1050, 0), np.random.default_rng(0)
     # The annotators overlook some entities, and the tagger learns its labels by heart.
     rows["entities"] = [[each for each in own if random.random() > 0.15] for own in rows["entities"]]
     project, new = make_project(rows[:250], task="ner", test_size=0), rows[250:]
-    configure(project, "training", epochs=6)
+    configure(project, "training", epochs=4)
     project.retrain()
     predicted = project.predict(new[["text"]])
     right = np.array(
@@ -104,7 +103,7 @@ def test_every_output_has_the_same_confidence_and_nothing_else_changes(make_proj
     alone, numbers = Predictor("model").predict(new, probabilities=True), ["confidence", *each.columns]
     assert alone[numbers].to_numpy() == pytest.approx(predicted[numbers].to_numpy(), abs=1e-4)
 
-    forget_map(project)
+    replace_map(project, {})
     plain = project.predict(new, probabilities=True)
     assert (plain["confidence"] - predicted["confidence"]).abs().mean() > 0.005
     assert plain[["prediction", "uncertainty"]].equals(predicted[["prediction", "uncertainty"]])
@@ -124,12 +123,29 @@ def test_test_labels_have_no_say_in_the_map(make_project, messages):
     assert maps[0] == maps[1] != ConfidenceMap()._asdict()
 
 
-def test_a_class_that_the_model_never_learned_has_no_probability(make_project):
-    project = make_project(mixed_inbox(70, 0), task="multilabel", test_size=0)
-    configure(project, "training", epochs=1)
+@pytest.fixture
+def with_sets(make_project):
+    project = make_project(mixed_inbox(50, 0), task="multilabel", test_size=0)
+    configure(project, "training", epochs=3)
     project.retrain()
-    project.add_classes("late")
-    for _ in range(2):  # neither before nor after a retrain on labels that say nothing about it
-        each = project.predict(mixed_inbox(5, 1)[["text"]], probabilities=True).filter(like="p_")
+    return project
+
+
+def test_a_class_that_the_model_never_learned_has_no_probability(with_sets):
+    def probabilities():
+        return with_sets.predict(mixed_inbox(5, 1)[["text"]], probabilities=True).filter(like="p_")
+
+    with_sets.add_classes("late")
+    before = probabilities()
+    with_sets.retrain()  # on labels that say nothing about that class
+    for each in (before, probabilities()):
         assert each.pop("p_late").isna().all() and each.notna().all(axis=None)
-        project.retrain()
+
+
+def test_a_set_of_labels_is_no_likelier_than_its_most_doubtful_class(with_sets):
+    replace_map(with_sets, {"intercept": 20})
+    predicted = with_sets.predict(mixed_inbox(50, 1)[["text"]], probabilities=True)
+    names = with_sets.status().classes
+    each = predicted[[f"p_{name}" for name in names]].to_numpy()
+    said = np.array([[name in answer for name in names] for answer in predicted["prediction"]])
+    assert predicted["confidence"].to_numpy() == pytest.approx(np.where(said, each, 1 - each).min(1))

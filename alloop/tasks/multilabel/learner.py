@@ -16,7 +16,8 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from alloop.frames import Content, Examples, Items
+from alloop.frames import Content, Examples, Items, Predictions
+from alloop.models.confidence import ConfidenceMap
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.training import Recipe
@@ -95,25 +96,45 @@ class LabelNetwork(WordNetwork):
 
 
 class LabelModel(WordModel[LabelNetwork]):
+    answer_columns = ("value", "confidence", "ceiling")
+
     def target(self, words: Words, value: str) -> Tensor:
         said, silent = set(parts_of(value)), unknown_of(value)
         return torch.tensor([math.nan if each in silent else float(each in said) for each in self.classes])
 
     def chosen(self, logits_NC: Tensor, threshold: float) -> Tensor:
-        description = self.description
-        unseen_C = torch.tensor(
-            [each in description.unseen for each in description.classes], device=logits_NC.device
-        )
+        unseen_C = self._unseen(logits_NC)
         logits_NC = logits_NC.masked_fill(unseen_C, -torch.inf)
         best_NC = (logits_NC == logits_NC.amax(1, keepdim=True)) & ~unseen_C
-        return (logits_NC > threshold) | (best_NC & description.always_answers)
+        return (logits_NC > threshold) | (best_NC & self.description.always_answers)
 
-    def answers(self, texts: list[Words]) -> list[tuple[str, float]]:
+    def answers(self, texts: list[Words]) -> list[tuple[str, float, float]]:
+        """The ceiling is the probability of the most doubtful class's decision, as `p_CLASS` shows it."""
         logits_NC = self.network.logits(texts).double()
         chosen_NC = self.chosen(logits_NC, self.description.threshold)
         sure_N = logsigmoid(logits_NC.where(chosen_NC, -logits_NC)).sum(1).exp()
         values = (joined(compress(self.classes, row)) for row in chosen_NC.tolist())
-        return list(zip(values, sure_N.tolist(), strict=True))
+        probs_NC = self._probabilities(logits_NC)
+        ceilings_N = probs_NC.where(chosen_NC, 1 - probs_NC).nan_to_num(1).amin(1)
+        return list(zip(values, sure_N.tolist(), ceilings_N.tolist(), strict=True))
+
+    def predict_all(self, items: Content) -> Predictions:
+        """A whole answer cannot be likelier than any part of it, so its calibrated confidence is capped."""
+        predicted = super().predict_all(items)
+        if len(items) and self.confidence_map != ConfidenceMap():
+            predicted["confidence"] = predicted["confidence"].clip(upper=predicted["ceiling"])
+        return predicted.drop(columns="ceiling", errors="ignore")
+
+    def _probabilities(self, logits_NC: Tensor) -> Tensor:
+        """Calibrated for each class alone. A class that the model never learned has NaN."""
+        slope, intercept = self.description.calibration
+        return (
+            (slope * logits_NC.double() + intercept).sigmoid().masked_fill(self._unseen(logits_NC), math.nan)
+        )
+
+    def _unseen(self, like: Tensor) -> Tensor:
+        description = self.description
+        return torch.tensor([each in description.unseen for each in description.classes], device=like.device)
 
     def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
         """A class's words keep the shares that the mean weights give them, so a sample is one product."""
@@ -134,11 +155,9 @@ class LabelModel(WordModel[LabelNetwork]):
 
     def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
         logits_NC = torch.stack(self.each(items, lambda texts: self.network.logits(texts).unbind()))
-        slope, intercept = self.description.calibration
-        probs_NC = (slope * logits_NC.cpu().double() + intercept).sigmoid().numpy()
-        seen = np.array([None if each in self.description.unseen else each for each in self.classes], object)
-        # A merged class is any of its parts. A class that the model never learned has no probability.
-        parts = (probs_NC[:, seen == each] for each in classes)
+        probs_NC = self._probabilities(logits_NC.cpu()).numpy()
+        # A merged class is any of its parts, and a class that was added since training has none.
+        parts = (probs_NC[:, [own == each for own in self.classes]] for each in classes)
         return np.column_stack([np.fmax.reduce(part, 1, initial=np.nan) for part in parts])
 
 
