@@ -65,6 +65,17 @@ class Searched(Result, _Batched):
 
 
 @dataclass(frozen=True)
+class AuditFinding:
+    round: int  # the audit's first
+    of: str  # `file` or `pool`
+    asked: int
+    answered: int
+    wrong: int | None  # of those, by the current model. None until a `retrain` has compared them
+    low: float | None  # a 95% interval for the share that is right
+    high: float | None
+
+
+@dataclass(frozen=True)
 class Pulled(Result):
     new: int
     changed: int
@@ -72,6 +83,7 @@ class Pulled(Result):
     skipped: int
     out: int  # still waiting for an answer
     no_class: int = 0
+    audits: list[AuditFinding] = field(default_factory=list)  # those that these answers changed
 
 
 @dataclass(frozen=True)
@@ -134,17 +146,6 @@ class SourceScore:
     test_items: int  # of those, which both scores are on
     metrics: dict[str, float]
     model_metrics: dict[str, float]  # empty until `retrain`
-
-
-@dataclass(frozen=True)
-class AuditFinding:
-    round: int  # the audit's first
-    of: str  # `file` or `pool`
-    asked: int
-    answered: int
-    wrong: int | None  # of those, by the current model. None until a `retrain` has compared them
-    low: float | None  # a 95% interval for the share that is right
-    high: float | None
 
 
 @dataclass(frozen=True)

@@ -286,7 +286,8 @@ def test_what_an_audit_finds_is_shown_everywhere(ordinary, cli):
     ordinary.route("new.csv", target_accuracy=0.95, audit=True, to="audit.csv")
     assert ordinary.status().audits == []
     answers = LABELS.mask(LABELS == UNSEEN, "(no class)")
-    asked = answer(ordinary, "audit.csv", answers)["id"]
+    asked = fill_in("audit.csv", answers)["id"]
+    pulled = " ".join(cli("pull", "--from", "audit.csv", "-C", ordinary.folder).stdout.split())
 
     def wrong():
         return int((ordinary.predict("new.csv").set_index("id")["prediction"][asked] != answers[asked]).sum())
@@ -295,6 +296,7 @@ def test_what_an_audit_finds_is_shown_everywhere(ordinary, cli):
     assert (finding.of, finding.answered, finding.wrong) == ("file", len(asked), wrong())
     assert finding.low < 1 - finding.wrong / len(asked) < finding.high < 0.9
     words = f"the model got {finding.wrong} of {len(asked)} items wrong"
+    assert words in pulled and "Route again" in pulled
     for command in (["status"], ["route", "new.csv", "--target-accuracy", 0.95]):
         assert words in " ".join(cli(*command, "-C", ordinary.folder).stdout.split())
     page = Path(ordinary.report().html).read_text()

@@ -73,7 +73,10 @@ def pull(
     pulled = call.project.pull(
         file, encoding=encoding, sheet=sheet, accept_deletions=accept_deletions, keep_deleted=keep_deleted
     )
-    call.report(pulled, next_step=True)
+    audit_is_in = bool(pulled.audits and not pulled.out)
+    call.report(pulled, next_step=not audit_is_in)
+    if audit_is_in and not call.as_json:
+        say_next("Route again without `--audit`, to see what the audit certifies.")
 
 
 def withdraw(

@@ -1,6 +1,7 @@
 """Each verb's result, for the terminal."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import singledispatch
 from pathlib import Path
 
@@ -135,12 +136,13 @@ def _show_pulled(pulled: results.Pulled) -> None:
         "still out": pulled.out,
     }
     say(f"Pulled {count(pulled.new, 'new label')}{_besides(others)}.")
+    _show_audits(pulled.audits)
 
 
 @show.register
 def _show_retrained(retrained: results.Retrained) -> None:
     if retrained.pulled:
-        show(retrained.pulled)
+        show(replace(retrained.pulled, audits=[]))  # which follow, for the new model
     scores = f" Test {scores_in_words(retrained.metrics)}." if retrained.metrics else ""
     say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
     if retrained.baseline:

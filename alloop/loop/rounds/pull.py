@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from alloop.annotation.base import Channel, Collected
 from alloop.errors import AlloopError, UsageError
+from alloop.loop.audit_findings import audit_findings
 from alloop.loop.intake.annotations import imported_twins
 from alloop.loop.intake.corrections import overruled_notes
 from alloop.loop.store import Store
@@ -36,9 +37,11 @@ def pull(
         # All tasks are listed again, since a decision bears on tasks that have not changed.
         store.state.pulled.clear()
         store.state.listed.clear()
+    before = audit_findings(store.snapshot, store.task)
     pulled = record(store, channel.collect(store.snapshot), decision)
+    audits = [finding for finding in audit_findings(store.snapshot, store.task) if finding not in before]
     tidy(store, channel)
-    return replace(pulled, notes=pulled.notes + channel.notes)
+    return replace(pulled, audits=audits, notes=pulled.notes + channel.notes)
 
 
 def tidy(store: Store, channel: Channel) -> None:
