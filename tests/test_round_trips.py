@@ -104,6 +104,7 @@ def test_an_export_brings_back_only_its_edit_and_starts_a_project(built, task, o
 def test_an_older_export_undoes_no_correction(built, stored, out, layout):
     project, edited = built("ner")
     project.export(out, layout=layout)
+    Path(out).write_text(Path(out).read_text().replace('{"id"', '{"a field of my own": 1, "id"'))
     before = stored(edited)
     assert "older copy" in " ".join(edited.add(out).notes) and stored(edited) == before
 

@@ -328,10 +328,11 @@ class Snapshot:
         if keys.empty:
             return values
         items, log, sent = (each[among(each["key"], keys)] for each in (self.items, self.log, self.batches))
+        standing, offered = items.dropna(subset="value"), sent.dropna(subset="suggestion")
         for key, value in chain(
-            items[["key", "value"]].dropna().to_numpy(),
+            zip(standing["key"], standing["value"], strict=True),
             sorted(former_labels(log, self.rules.vote)) if len(log) else [],
-            sent[["key", "suggestion"]].dropna().to_numpy(),
+            zip(offered["key"], offered["suggestion"], strict=True),
         ):
             values[key].append(value)
         return values

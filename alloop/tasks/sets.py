@@ -72,7 +72,7 @@ class SetLabels(Labels):
                 f"Took the last {count(unreached, 'row')} of {table.path} as unlabeled, since none has "
                 f"anything marked. Where that is the answer, write {NONE} and `alloop add` the file."
             )
-        elif 2 * (empty := cells.count("[]")) > len(cells):
+        elif not (table.own_names or table.tags) and 2 * (empty := cells.count("[]")) > len(cells):
             notes.append(
                 f"Took the {count(empty, 'empty list')} of {table.path} as the answer {NONE}. If those "
                 "rows are "

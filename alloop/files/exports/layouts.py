@@ -4,6 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from alloop.files.exports.prodigy import ACCEPT, is_prodigy
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.formats.conll import MARKS
 from alloop.files.records import column_of
@@ -72,24 +73,25 @@ def as_export(table: Table) -> Table | None:
     names = table.columns.column_names
     if not {"id", "text"} <= set(names) or not pa.types.is_string(table.columns["id"].type):
         return None
-    others = set(names) - set(_ITEM)
     if isinstance(table, StudioExport):
         every = [one for row in table.annotations for one in row]
-        if others - table.used or any(one.annotator or one.answered_at or one.id for one in every):
+        if any(one.annotator or one.answered_at or one.id for one in every):
             return None
         if any(len(row) > 1 for row in table.annotations) or any(
             not part.span_labels for part in table.parts()
         ):
             return None
         entities = [[part.value for part in row[0].parts] if row else None for row in table.annotations]
-    elif others == {"spans", "answer"}:
+        read = table.used
+    elif "spans" in names and is_prodigy(table) and not any(name.startswith("_") for name in names):
         answered = zip(table.values("spans"), table.values("answer"), strict=True)
-        entities = [spans or [] if answer == "accept" else None for spans, answer in answered]
-    elif others == {"entities", "relations"}:
-        entities = table.values("entities")
+        entities = [spans or [] if answer == ACCEPT else None for spans, answer in answered]
+        read = {"spans", "answer"}
+    elif {"entities", "relations"} <= set(names):
+        entities, read = table.values("entities"), {"relations"}
     else:
         return None
-    columns = table.columns.select([name for name in names if name in _ITEM])
+    columns = table.columns.select([name for name in names if name not in read])
     export = Table(table.path, columns, table.row_numbers, table.row_word)
     export.put("entities", column_of(entities))
     export.mark_as_export()

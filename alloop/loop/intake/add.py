@@ -232,7 +232,7 @@ class _Intake:
         is_new = ~had_id & ~rows["id"].duplicated()
         self._new = rows[is_new]
         if is_new.any():
-            self._require_groups()
+            self._require_groups(self._new[~among(self._new["key"], known["key"])])
             placed = place(self._new, known, state, task.settings, notes)
             self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
         named = rows["has_id"] & had_id
@@ -261,10 +261,10 @@ class _Intake:
                 'own, or have ids derived: `--id-column ""` at init, or `id_column = ""` in alloop.toml.'
             )
 
-    def _require_groups(self) -> None:
-        """A new row of an unknown group could be trained on beside that group's test items."""
+    def _require_groups(self, new: FileRows) -> None:
+        """A new item of an unknown group could be trained on beside that group's test items."""
         column = self._task.settings.data.group_column
-        for number in self._new.index.unique("file") if column else []:
+        for number in new.index.unique("file") if column else []:
             self._files[number].table.require(
                 str(column), "Add it, since it keeps groups apart. A row with an empty cell is in no group."
             )

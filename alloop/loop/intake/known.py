@@ -69,9 +69,9 @@ def with_stored_texts(
     else:
         positions = positions.mask(positions < 0, pd.Series(places(rows["key"], pool["key"]), rows.index))
         alike = _alike(rows[(positions < 0) & ~rows["has_id"]], snapshot, task, tidied)
-        for index, found in alike.items():
-            if pool["key"][found].nunique() == 1:
-                positions[index] = found[0]
+        for index, candidates in alike.items():
+            if pool["key"][candidates].nunique() == 1:
+                positions[index] = candidates[0]
 
     found = positions[positions >= 0]
     stored = snapshot.with_content(pool.loc[found, ["key"]]).set_axis(found.index)
@@ -150,7 +150,8 @@ def _has_tags(table: Table, index: int, text: str, value: str, task: Task) -> bo
     shaped = task.labels.shaped([value])
     if shaped is None or table.tags is None:
         return False
-    return table.columns[table.tags][index].as_py() == [*map(underscored, tagged(text, shaped[0].as_py())[1])]
+    tags: list[str] | None = table.columns[table.tags][index].as_py()
+    return tags == [*map(underscored, tagged(text, shaped[0].as_py())[1])]
 
 
 def _as_own_export(
