@@ -97,7 +97,10 @@ def test_every_verb_from_one_label_to_an_exported_model(make_project, messages, 
     assert "side effect" not in set(predicted["prediction"])
     project.export_model("saved")
     alone = Predictor("saved").predict(rows.set_index("id")["text"][predicted["id"]])
-    assert alone["confidence"].tolist() == pytest.approx(predicted["confidence"].tolist(), abs=1e-4)
+    assert alone["prediction"].tolist() == predicted["prediction"].tolist()
+    new = rows[["id"]][:20].assign(id=lambda new: "new" + new["id"], text=rows["text"] + " Bye now.")
+    expected = project.predict(new)["confidence"].tolist()
+    assert Predictor("saved").predict(new)["confidence"].tolist() == pytest.approx(expected, abs=1e-4)
     configure(project, "model", head="ridge")
     assert Project(project.folder).predict().equals(predicted)
 

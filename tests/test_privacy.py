@@ -132,11 +132,11 @@ def test_no_landmark_is_one_items_vector_and_the_predictions_hold(items):
     expansion = Expansion.fit(known, None, items)
     features = expansion(known)
     fitted = Ridge(features, targets[:items], 4, 0).supervised()
-    head, excess = distilled(fitted, expansion, known.vectors, features, 0, np.zeros(0, bool))
+    head, on_rows, _ = distilled(fitted, expansion, known.vectors, features, 0, np.zeros(0, bool))
 
     assert len(head.expansion.landmarks) == items // GROUP_SIZE
     assert (head.expansion.landmarks @ expansion.landmarks.T < 0.85).all()
-    assert torch.allclose(head.logits(known) - excess, fitted.logits(features), atol=1e-3)
+    assert torch.allclose(head.logits(known), on_rows, atol=1e-3)
     before, after = fitted.logits(expansion(new)).softmax(1), head.logits(new).softmax(1)
     assert (before.argmax(1) == after.argmax(1)).float().mean() > 0.85
     assert abs(after.amax(1).mean() - before.amax(1).mean()) < 0.07
@@ -162,8 +162,12 @@ def test_the_folder_holds_only_what_predicts(make_project, messages, tiny, tmp_p
 
     new = messages[200:230][["id", "text"]].reset_index(drop=True)
     expected = project.predict(new).drop(columns="id")
+    pool = project.predict()
     shutil.rmtree(encoder)
-    pd.testing.assert_frame_equal(Predictor("saved").predict(list(new["text"])), expected)
+    predictor = Predictor("saved")
+    pd.testing.assert_frame_equal(predictor.predict(list(new["text"])), expected)
+    alone = predictor.predict(rows.set_index("id")["text"][pool["id"]])
+    assert list(alone["prediction"]) == list(pool["prediction"])
 
 
 def test_a_model_that_may_list_its_items_is_not_exported(trained, make_project, messages):

@@ -80,8 +80,8 @@ def distilled(
     features: Features,
     hints: int,
     kept: NDArray[np.bool_],
-) -> tuple[PredictingHead, Tensor]:
-    """A head that predicts nearly as `fitted` does, and how far its logits on the rows are above that one's.
+) -> tuple[PredictingHead, Tensor, Tensor]:
+    """A head that predicts nearly as `fitted` does, then its logits for the rows, and then `fitted`'s.
 
     The rows' `vectors` and `features` are those of the fit. Only the `kept` n-grams keep their weights.
     """
@@ -90,7 +90,7 @@ def distilled(
     smaller = replace(expansion, ngrams=expansion.ngrams[columns])
     wanted_NC, from_ngrams_NC = fitted.logits(features), sparse_product(features.sparse[:, kept], head.sparse)
     if vectors is None:
-        return PredictingHead(smaller, head), from_ngrams_NC + head.bias - wanted_NC
+        return PredictingHead(smaller, head), from_ngrams_NC + head.bias, wanted_NC
 
     rows_ND, count = expansion.directions(vectors).to(wanted_NC), len(expansion.landmarks)
     groups = _groups(features.dense[hints:count, hints:], wanted_NC[hints:count]) + hints
@@ -117,7 +117,7 @@ def distilled(
         LinearHead(curve_MC.clone(), head.sparse, bias - FLOOR * curve_MC.sum(0)),
         SLOPE * (linear_DC - landmarks_MD.T @ curve_MC),
     )
-    return predicting, inputs @ weights.float() - missing_NC
+    return predicting, inputs @ weights.float() + from_ngrams_NC + bias, wanted_NC
 
 
 def _inputs(directions: Tensor, landmarks: Tensor) -> Tensor:

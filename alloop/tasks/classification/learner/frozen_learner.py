@@ -125,11 +125,12 @@ class FrozenLearner(Learner):
             head = replace(head, dense=head.dense[: len(texts)])
             features = replace(features, sparse=features.sparse - lone)
         kept = shared_ngrams(features.sparse, len(hints))
-        predicting, excess = distilled(fitted, expansion, encoded.vectors, features, len(hints), kept)
+        predicting, exported, fair = distilled(fitted, expansion, encoded.vectors, features, len(hints), kept)
         influence = None
-        if own is not None:  # each of those items gets the fitted head's logits without its own guess
-            excess[len(texts) : len(texts) + len(own)] += own
-            influence = SelfInfluence.of(unlabeled, excess[len(texts) :])
+        if own is not None:
+            exported, fair = exported[len(texts) :], fair[len(texts) :]
+            fair[: len(own)] -= own
+            influence = SelfInfluence.of(unlabeled, exported - _with_answers_of(exported, fair))
         weights = Weights(predicting, influence, Picking(expansion.with_first(len(head.dense)), head, sigma))
         description = Description(
             encoder=encoder.spec,
@@ -197,3 +198,11 @@ class FrozenLearner(Learner):
 
     def notes(self) -> list[str]:
         return [note for encoder in self._encoders.values() for note in encoder.notes()]
+
+
+def _with_answers_of(exported: Tensor, fair: Tensor) -> Tensor:
+    """The `fair` logits, with the class that an exported model would give raised to a tie that it wins.
+
+    So the project and its export give every item the same class, and the project says how unsure that is.
+    """
+    return fair.scatter(1, exported.argmax(1, keepdim=True), fair.amax(1, keepdim=True) + 1e-3)

@@ -112,10 +112,12 @@ class PositiveLearner(FrozenLearner):
         among_others = shared_ngrams(features.sparse[: len(hints) + len(rest)], len(hints))
         teacher = replace(head, sparse=head.sparse.clone())
         teacher.sparse[torch.from_numpy(~among_others), 1:] = 0
-        predicting, excess = distilled(teacher, expansion, encoded.vectors, features, len(hints), shared)
+        predicting, exported, fair = distilled(
+            teacher, expansion, encoded.vectors, features, len(hints), shared
+        )
         on_predicting, on_picking = (
             SelfInfluence.of(presumed, logits) if presumed else None
-            for logits in (own_odds + excess[len(targets) :], own_odds)
+            for logits in (own_odds + (exported - fair)[len(targets) :], own_odds)
         )
         weights = Weights(predicting, on_predicting, Picking(expansion, head, influence=on_picking))
         return PositiveClassifier(encoder, weights, description, self._settings, labeled)
