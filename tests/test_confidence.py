@@ -67,11 +67,11 @@ def test_class_probabilities_keep_their_order_and_agree_with_the_confidence(fiel
 
 
 def test_entities_are_right_as_often_as_their_confidence_says(make_project):
-    rows, random = tagged_inbox(1050, 0), np.random.default_rng(0)
+    rows, random = tagged_inbox(1250, 0), np.random.default_rng(0)
     # The annotators overlook some entities, and the tagger learns its labels by heart.
     rows["entities"] = [[each for each in own if random.random() > 0.15] for own in rows["entities"]]
     project, new = make_project(rows[:250], task="ner", test_size=0), rows[250:]
-    configure(project, "training", epochs=4)
+    configure(project, "training", epochs=6)
     project.retrain()
     predicted = project.predict(new[["text"]])
     right = np.array(
