@@ -26,7 +26,7 @@ def trials_folder(cache: Path, state: State) -> Path:
 def content_of(snapshot: Snapshot, keys: Sequence[str]) -> Content:
     """The texts of every copy of these items, since copies can differ in spacing."""
     rows = snapshot.pool.rows
-    return snapshot.with_content(rows.loc[among(rows["key"], keys), []])
+    return snapshot.with_content(rows.loc[among(rows["key"], keys), ["key"]])
 
 
 def clear_caches(store: Store, content: Content) -> list[str]:
@@ -34,7 +34,7 @@ def clear_caches(store: Store, content: Content) -> list[str]:
 
     Returns a note for each cache outside the project that could not be changed.
     """
-    items = list(content.itertuples(index=False, name=None))
+    items = list(content[list(store.task.content_columns)].itertuples(index=False, name=None))
     # A pair's texts are encoded one by one, and `search` encodes an item's texts as lines of one.
     texts = {text for item in items for text in [*item, "\n".join(item)]}
     notes = []
