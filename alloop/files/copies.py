@@ -84,7 +84,7 @@ class Copy:
         last = bisect_left(pairs, span[1], key=lambda pair: pair[0][0]) - 1
         if first > last or plain(text[pairs[last][0][1] : span[1]]):
             raise InvalidAnswerError(
-                f"The text has changed, and {span[0]}:{span[1]} marks nothing that is in alloop's own. "
+                f"The text has changed, and {span[0]}:{span[1]} holds nothing that is in alloop's own. "
                 "Put back the text that alloop wrote, in UTF-8, and count the offsets in that."
             )
         return pairs[first][1][0], pairs[last][1][1]

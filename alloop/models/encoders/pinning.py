@@ -55,9 +55,6 @@ class Pins:
         revision = next(filter(fits, chain(known_revisions(name, self._project), cached)), None)
         return self.named(name, revision) if revision else None
 
-    def notes(self) -> list[str]:
-        return []
-
     def _declared(self, pretrained: Pretrained, tokens_only: bool) -> Readout:
         if pretrained.local:
             return declared_readout(pretrained, tokens_only=tokens_only)
