@@ -5,8 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from alloop.errors import UsageError
 from alloop.evaluation.lanes import (
@@ -143,6 +141,9 @@ def _quota(new_items: int, state: State, settings: Settings) -> int:
 
 def _groups(new: FileRows, known: Pooled) -> "pd.Series[str]":
     """Each new row's group. Groups that share a text or a context become one, and keep a name they had."""
+    from scipy.sparse import coo_array  # slow to import, and the quick commands load this module
+    from scipy.sparse.csgraph import connected_components
+
     rows = pd.concat([known, new[["own_group", "tie"]]], ignore_index=True)
     nodes, names = pd.factorize(pd.concat([rows["own_group"], rows["tie"]]))
     links = coo_array((np.ones(len(rows)), (nodes[: len(rows)], nodes[len(rows) :])), shape=(len(names),) * 2)
