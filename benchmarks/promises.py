@@ -35,7 +35,6 @@ KEYWORDS = {
 UNSEEN = "Sci/Tech"
 FOR_PROJECTS = 7000  # the other items are for the draws
 SHARE = Goal(None, 0.3, 0.95)
-NO_BATCHES = pd.DataFrame(columns=["arm", "round", "rank"])
 # Each kind's target, and the project whose model its draws borrow.
 KINDS = {
     "init": (0.95, "init"),
@@ -254,10 +253,10 @@ def draw(kind, rows, seed):
         routed, Calibration.of(test["score"].to_numpy(), test["right"].to_numpy()), goal, everything
     )
     if on_word:
-        evidence = Evidence.of_test_set(items, test, NO_BATCHES, seed, own=True)
+        evidence = Evidence.of_test_set(items, test, 0, seed, own=True)
         refused = bool(differences(test, to_compare(items.drop(test.index), seed), seed, classes=True))
     else:
-        evidence = Evidence.of_lane(items, NO_BATCHES, seed)
+        evidence = Evidence.of_lane(items, 0, seed)
         refused = evidence.asked.empty
     on_trust = [0, False, False] if refused else outcome(evidence, goal)
     at_once = last = [0, False, False] if on_word else on_trust

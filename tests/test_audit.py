@@ -310,3 +310,13 @@ def test_what_an_audit_finds_is_shown_everywhere(ordinary, cli):
         ordinary.status().audits[0].wrong
         == ordinary.route("new.csv", human_share=0).attrs["audits"][0]["wrong"]
     )
+
+
+def test_every_removed_test_item_counts_even_the_last_of_a_round():
+    project = campaign(started("small", KNOWN[:400], test_size=41), 100)
+    project.acquire(10, to="last.csv", control=1)
+    answer(project, "last.csv")
+    [last] = project.export().query("split == 'test' and round == 2")["id"]
+    project.remove(last)
+    after = project.route(human_share=0)
+    assert after.attrs["test_items"] == 41 and "Counted 1 removed test item " in notes(after)

@@ -83,7 +83,7 @@ def test_a_report_before_any_label(make_project, open_report, cli):
     assert written["curve"] is None
     assert open_report(written["html"]).locator(".answer b").all_inner_texts() == [
         "No model yet",
-        "Too early to tell",
+        "Not estimated",
         "Go on",
         "Nothing",
     ]

@@ -228,6 +228,20 @@ class TrainedModel(BaseModel):
     def folder(self) -> str:
         return f"{MODELS}/{self.version:04d}"
 
+    def without_scores(self) -> "TrainedModel":
+        """Without all that was measured on test labels."""
+        measured = [
+            "metrics",
+            "test_items",
+            "changed",
+            "gain",
+            "baseline",
+            "positives",
+            "beside_sources",
+            "unpredicted",
+        ]
+        return TrainedModel(**self.model_dump(exclude=set(measured)))
+
 
 class State(BaseModel):
     """`project.json`."""
@@ -257,6 +271,7 @@ class State(BaseModel):
     # For each too: the digests of a few annotations, with their tasks' ids.
     witnesses: dict[str, dict[str, int]] = {}
     erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
+    removed_tests: int | None = None  # drawn test items that were erased. None until `remove` counts them
     removals: int = 0  # how many times `remove` has changed the project
     erased_model: int | None = None  # the version of a model that `remove` deleted, until another is trained
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from alloop.evaluation.reach import SETTLED, within_reach
 from alloop.evaluation.routing.decision import Population, independent
 from alloop.evaluation.routing.guarantee import Calibration
-from alloop.frames import Batch, Items
+from alloop.frames import Items
 from alloop.store.names import Arm, Lane, PickedBy
-from alloop.store.snapshot import ItemState
+from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.metric import Scores
 
 _NEVER_LABELED = [ItemState.SKIPPED, ItemState.NO_CLASS]
@@ -34,7 +34,7 @@ class Evidence:
     population: Population
 
     @classmethod
-    def of_lane(cls, items: Items, batches: Batch, seed: int) -> "Evidence":
+    def of_lane(cls, items: Items, removed: int, seed: int) -> "Evidence":
         """The start of each segment's test lane in the random order, answered or not.
 
         A label that came in a file counts only there, among the unlabeled items that it was drawn with.
@@ -53,10 +53,10 @@ class Evidence:
         tries = lane["group"].value_counts()[asked["group"]].to_numpy()
         chance = lane_rate * (1 - (1 - reach) ** tries)
         counted = independent(asked, 1 / chance.to_numpy(np.float64), seed)
-        return cls._by_group(Basis.DRAW, items, asked, counted, _removed(batches), drawable.index)
+        return cls._by_group(Basis.DRAW, items, asked, counted, removed, drawable.index)
 
     @classmethod
-    def of_test_set(cls, items: Items, test: Items, batches: Batch, seed: int, *, own: bool) -> "Evidence":
+    def of_test_set(cls, items: Items, test: Items, removed: int, seed: int, *, own: bool) -> "Evidence":
         """The labeled `test` items, and those that were asked for in vain. The user's `own` is one sample."""
         lane = items[items["lane"] == Lane.TEST]
         waiting = (lane["picked_by"] != PickedBy.IMPORT) & within_reach(lane)
@@ -65,7 +65,7 @@ class Evidence:
         sizes = items["segment"].value_counts() / asked["segment"].value_counts()
         weights = np.ones(len(asked)) if own else np.asarray(asked["segment"].map(sizes), np.float64)
         counted = independent(asked, weights, seed)
-        return cls._by_group(Basis.WORD, items, asked, counted, _removed(batches), items.index)
+        return cls._by_group(Basis.WORD, items, asked, counted, removed, items.index)
 
     @classmethod
     def of_audit(cls, items: Items, asked: Items, size: int, frame: int, among: pd.Index) -> "Evidence":
@@ -127,7 +127,9 @@ def _answerable(items: Items, asked: Items) -> float:
     return float(1 - skipped - skipping * (1 - settled))
 
 
-def _removed(batches: Batch) -> int:
-    """`remove` leaves no trace of a test item but the gap in its batch's ranks."""
-    ranks = batches.loc[batches["arm"] == Arm.TEST].groupby("round")["rank"]
+def removed_tests(snapshot: Snapshot) -> int:
+    """How many drawn test items `remove` has erased. Without a stored count, gaps in the ranks show them."""
+    if snapshot.state.removed_tests is not None:
+        return snapshot.state.removed_tests
+    ranks = snapshot.batches.loc[snapshot.batches["arm"] == Arm.TEST].groupby("round")["rank"]
     return int((ranks.max() - ranks.size()).sum())

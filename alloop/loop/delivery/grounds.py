@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from alloop.evaluation.reach import within_reach
-from alloop.evaluation.routing.evidence import Basis, Evidence
+from alloop.evaluation.routing.evidence import Basis, Evidence, removed_tests
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
 from alloop.frames import Content, Scored
@@ -90,8 +90,8 @@ def _evidence(snapshot: Snapshot, file: UserFile | None, audit: Evidence | None,
         test = snapshot.test_items
         if snapshot.draws:  # only the start of a weighted draw is a plain one
             test = test[within_reach(snapshot.items[snapshot.items["lane"] == Lane.TEST])[test.index]]
-        return Evidence.of_test_set(snapshot.items, test, snapshot.batches, seed, own=own)
-    return Evidence.of_lane(snapshot.items, snapshot.batches, seed)
+        return Evidence.of_test_set(snapshot.items, test, removed_tests(snapshot), seed, own=own)
+    return Evidence.of_lane(snapshot.items, removed_tests(snapshot), seed)
 
 
 def _routed_samples(snapshot: Snapshot, task: Task, file: UserFile | None) -> dict[str, Content]:

@@ -37,7 +37,7 @@ from alloop.store.schema import (
     State,
     round_file,
 )
-from alloop.store.snapshot import ItemState
+from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import opening, read_frame, write_parquet
 from alloop.wording import count, listing
 
@@ -95,7 +95,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
     notes = _delete_derived_files(store)
     notes.append("Your own files, batch files, exports and exported models are as they were.")
     with store.change(labels=True) as change:
-        state.removals += 1
+        state.removals, state.removed_tests = state.removals + 1, _removed_tests_after(snapshot, keys)
         _drop_from_pool(change, snapshot.pool.rows, keys, state.removals)
         for path in [*change.parts(LOG), *[change.path(SUGGESTIONS)] * bool(state.suggested)]:
             _drop_rows(change, path, keys)
@@ -108,7 +108,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
         orders = snapshot.items.loc[among(snapshot.items["key"], keys), "order"].tolist()
         left = snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
         for round_ in state.rounds:
-            _drop_from_batch(change, change.path(round_file(round_.number, "batch.parquet")), keys)
+            _drop_rows(change, change.path(round_file(round_.number, "batch.parquet")), keys)
             _drop_rows(change, change.path(round_file(round_.number, CHANCES)), orders, "order")
             round_.sent |= round_.number not in left  # nothing of it remains to send
         _hide_in_audits(change, state, keys)
@@ -179,18 +179,13 @@ def _drop_from_pool(change: Change, rows: Pooled, keys: list[str], removal: int)
             _replace(change, path, table.set_column(table.column_names.index("group"), "group", groups))
 
 
-def _drop_from_batch(change: Change, path: Path, keys: list[str]) -> None:
-    """`route` counts removed test items by the gaps in their ranks, so the highest rank stays in use."""
-    if not (dropped := _matches(path, "key", keys)).any():
-        return
-    table = _read(path)
-    ranks, tests = table["rank"].to_numpy().copy(), table["arm"].to_numpy() == Arm.TEST
-    if len(kept := np.flatnonzero(tests & ~dropped)):
-        ranks[kept[ranks[kept].argmax()]] = ranks[tests].max()
-    ranked = pa.array(ranks, table["rank"].type, from_pandas=True)
-    _replace(
-        change, path, table.set_column(table.column_names.index("rank"), "rank", ranked).filter(~dropped)
-    )
+def _removed_tests_after(snapshot: Snapshot, keys: list[str]) -> int:
+    """The test items that are gone once these are. A promise of `route` goes on counting them, as wrong."""
+    from alloop.evaluation.routing.evidence import Evidence, removed_tests  # loads scipy
+
+    asked = Evidence.of_lane(snapshot.items, 0, 0).asked["key"]
+    sent = snapshot.batches.loc[snapshot.batches["arm"] == Arm.TEST, "key"]
+    return removed_tests(snapshot) + len({*asked, *sent} & {*keys})
 
 
 def _hide_in_audits(change: Change, state: State, keys: list[str]) -> None:

@@ -20,7 +20,6 @@ from alloop.store.schema import (
     POOL,
     Round,
     Screened,
-    TrainedModel,
     round_file,
 )
 from alloop.store.snapshot import ItemState, Snapshot
@@ -57,9 +56,7 @@ def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel |
             classes = sought(state, workspace.task.positive or "")
             round_.screened = Screened(classes=classes, parts=len(change.parts(POOL)), open_rounds=waiting)
         if takes_lane and (model := state.model):  # whose test labels now train
-            state.model = TrainedModel(
-                **model.model_dump(include={"version", "round", "labels", "labels_digest", "suggested"})
-            )
+            state.model = model.without_scores()
             write_parquet(CURVE_SCHEMA.empty_table(), change.stage(CURVE))
         if batch.chances is not None:
             chances = workspace.snapshot.items.loc[batch.chances.index].assign(chance=batch.chances)
