@@ -230,17 +230,8 @@ class TrainedModel(BaseModel):
 
     def without_scores(self) -> "TrainedModel":
         """Without all that was measured on test labels."""
-        measured = [
-            "metrics",
-            "test_items",
-            "changed",
-            "gain",
-            "baseline",
-            "positives",
-            "beside_sources",
-            "unpredicted",
-        ]
-        return TrainedModel(**self.model_dump(exclude=set(measured)))
+        scores = {"metrics", "test_items", "gain", "baseline", "beside_sources"}
+        return TrainedModel(**self.model_dump(exclude=scores | {"changed", "positives", "unpredicted"}))
 
 
 class State(BaseModel):
