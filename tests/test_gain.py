@@ -61,18 +61,21 @@ def test_retrain_status_and_the_report_say_one_estimate_apart_from_the_measured(
     result = two_rounds[1]
     estimate = cli("-C", "campaign", "status", "--json").json["estimate"]
     assert estimate == vars(result.estimate)
-    assert list(estimate) == ["labels", "gain", "low", "high", "random_labels"]
+    assert list(estimate)[:5] == ["labels", "gain", "low", "high", "random_labels"]
+    assert estimate["test_labels"] == result.test_items == 100
+    assert -260 <= estimate["saved_low"] < 0  # 100 test labels are more than so short a campaign can save
     assert estimate["labels"] == result.labels == 160
     assert -0.3 < estimate["low"] < estimate["gain"] < estimate["high"] < 0.3
 
     estimated, measured = result.verdict.split("\n\n")
-    assert estimated.startswith("Estimated: at today's 160 labels")
+    assert estimated.startswith("Estimated: at 160 labels")
+    assert "Counting the 100 test labels as a cost" in estimated
     assert f"{100 * estimate['low']:+.1f} to {100 * estimate['high']:+.1f}" in estimated
     assert measured.startswith("Measured: at ")
     assert campaign.status().verdict == result.verdict
     for shown in (cli("-C", "campaign", "status").output, Path(campaign.report().html).read_text()):
         assert "(estimated)" in shown
-        assert "Estimated: at today" in shown
+        assert "Estimated: at 160" in shown
 
 
 def test_status_gives_the_estimate_without_torch(campaign):
@@ -103,11 +106,11 @@ def grow(project):
     ],
     ids=["training label", "test label", "merge", "segment"],
 )
-def test_an_estimate_for_other_labels_is_not_shown(campaign, change):
+def test_the_last_estimate_stands_when_labels_change_and_is_not_called_current(two_rounds, campaign, change):
     change(campaign)
     status = campaign.status()
-    assert status.estimate is None
-    assert "not estimated yet" in status.verdict
+    assert (status.estimate, status.figures_are_current) == (two_rounds[1].estimate, False)
+    assert "today" not in status.verdict
 
 
 def test_a_new_segment_has_no_estimate_before_its_own_picks(campaign):
@@ -122,14 +125,13 @@ def test_only_the_estimate_refits_when_the_test_set_grows(campaign, monkeypatch)
     due = pool[(pool["lane"] == "test") & ~pool["id"].isin(campaign.export()["id"])].nsmallest(10, "order")
     ROWS[ROWS["id"].isin(due["id"])].to_csv("tests.csv", index=False)
     campaign.add("tests.csv")
-    fitted, fit = [], Trials.fit
-    monkeypatch.setattr(Trials, "fit", lambda trials, items: fitted.append(items) or fit(trials, items))
+    fitted, fit = [], Trials._trial  # the curve's and the estimate's fits, and not the user's model
+    monkeypatch.setattr(Trials, "_trial", lambda trials, items: fitted.append(items) or fit(trials, items))
     result = campaign.retrain()
-    assert (result.test_items, len(fitted)) == (110, 1 + 8)
-    assert set(fitted[0]["lane"]) == {"train"}  # the user's model
+    assert (result.test_items, len(fitted)) == (110, 9)
     fitted.clear()
     assert campaign.retrain().estimate == result.estimate
-    assert len(fitted) == 1
+    assert not fitted
 
 
 def test_an_unanswered_control_item_does_not_end_the_estimate(make_project):
@@ -154,6 +156,15 @@ def test_with_nothing_to_compare_it_says_why(make_project, label_round, options,
     result = project.retrain()
     assert result.estimate is None
     assert why in result.verdict
+
+
+def test_the_users_own_test_set_costs_no_labels(make_project, label_round):
+    ROWS[400:].to_csv("test.csv", index=False)
+    project = make_project(ROWS[:400].drop(columns="label"), test="test.csv")
+    label_round(project, 120, ROWS, control=0.5)
+    result = project.retrain()
+    assert result.estimate.test_labels == 0
+    assert "as a cost" not in result.verdict
 
 
 def test_questions_that_share_contexts_get_an_estimate(tiny):

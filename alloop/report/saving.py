@@ -2,44 +2,75 @@
 
 import math
 
+from alloop.evaluation.gain.verdict import rounded_down, saved_range, saving_in_words
 from alloop.report.content import Details
-from alloop.results import Status
-from alloop.wording import duration
+from alloop.results import GainEstimate, Screening, Status
+from alloop.wording import count, duration
 
 
 def saving(status: Status, details: Details) -> tuple[str, list[str]]:
-    if (found := status.screening) and found.recall is not None:
-        # In a random order, a share of the positives takes the same share of the reading.
-        if (saved := round(found.recall * (found.read + found.unread)) - found.read) > 0:
-            words = f"In a random order, finding {math.floor(100 * found.recall)}% takes that many more."
-            return f"About {_rounded(saved):,} labels{annotators_time(saved, details)}", [words]
-        return "Too early to tell", ["The share that has been found is not known well enough yet."]
-    if found:
-        return "Not estimated", ["For one class among many, a few random labels are too little to go by."]
-    if not (gain := status.estimate):
-        return "Too early to tell", ["That takes more labels, some of them drawn at random to compare with."]
-    points = f"{abs(100 * gain.gain):.1f} points {'better' if gain.gain >= 0 else 'worse'}"
-    if gain.high < 0:
-        return "Nothing", [f"The model is about {points} than with as many labels picked at random."]
-    saved = _rounded(gain.random_labels or 0) - gain.labels
-    if gain.low <= 0:
-        guess = (
-            f", which would be {_rounded(saved):,} labels saved{annotators_time(saved, details)}" if saved > 0 else ""
-        )
-        return "Not shown yet", [f"The best guess is {points} than random picks{guess}. That could be luck."]
-    if saved <= 0:
-        return f"About {points}", ["Than with random picks, which are too far behind to put that in labels."]
-    words = f"Random picks would need about {saved + gain.labels:,} labels to match these {gain.labels:,}."
-    untimed = [] if details.seconds else ["No times were recorded, so it is not given in hours."]
-    return f"About {_rounded(saved):,} labels{annotators_time(saved, details)}", [
-        f"{words} That is a rough estimate.",
-        *untimed,
-    ]
+    """The card's headline and sentences. A headline with a figure gives the cautious end of its range."""
+    if status.screening:
+        return _by_screening(status.screening, details)
+    if status.estimate:
+        return _by_picks(status.estimate, details)
+    return "Not estimated", [_why_no_estimate(status)]
 
 
 def annotators_time(labels: int, details: Details) -> str:
     return f" ({duration(labels * details.seconds)} of annotators' time)" if details.seconds else ""
 
 
-def _rounded(labels: int) -> int:
-    return int(float(f"{labels:.2g}"))
+def _at_least(saved: int, details: Details) -> str:
+    return f"At least {count(saved, 'label')}{annotators_time(saved, details)}"
+
+
+def _by_picks(estimate: GainEstimate, details: Details) -> tuple[str, list[str]]:
+    words = [_gain_in_words(estimate), saving_in_words(estimate)]
+    if (saved := saved_range(estimate)) is None:
+        return "Not estimated", words
+    low, high = saved
+    if low > 0:
+        untimed = [] if details.seconds else ["No times were recorded, so it is not given in hours."]
+        return _at_least(low, details), words + untimed
+    return "Nothing" if high is not None and high <= 0 else "Not shown yet", words
+
+
+def _gain_in_words(estimate: GainEstimate) -> str:
+    low, high = (f"{abs(100 * end):.1f}" for end in (estimate.low, estimate.high))
+    if estimate.low > 0:
+        gain = f"{low} to {high} points better"
+    elif estimate.high < 0:
+        gain = f"{high} to {low} points worse"
+    else:
+        gain = f"between {low} points worse and {high} points better"
+    return f"At {estimate.labels:,} labels, the model is {gain} than with random picks."
+
+
+def _by_screening(found: Screening, details: Details) -> tuple[str, list[str]]:
+    items = found.read + found.unread
+    if not found.unread:
+        return "Nothing", ["Every item was read, so their order saved no reading."]
+    if not found.found:
+        return "Not estimated", [f"No {found.positive!r} item has been found yet."]
+    if found.recall is None:
+        return "Not estimated", [
+            f"For one class such as {found.positive!r}, a saving is known only from batches that put its "
+            "likeliest items first (`--strategy relevance`). None has been sent."
+        ]
+    # In a random order, finding a share of the positives takes the same share of the reading.
+    least = math.floor(100 * found.recall + 1e-9)
+    words = f"Reading {found.read / items:.0%} of the items found at least {least}% of those sought."
+    if (saved := math.floor(found.recall * items) - found.read) > 0:
+        return _at_least(rounded_down(saved), details), [f"{words} A random order takes that many more."]
+    return "Not shown yet", [f"{words} A random order would find that many too."]
+
+
+def _why_no_estimate(status: Status) -> str:
+    if status.no_estimate:
+        return status.no_estimate[0].upper() + status.no_estimate[1:]
+    if status.model_labels is None:
+        return "No model has been trained yet."
+    if not status.test_labels:
+        return "No test item has a label yet, so there is no score to compare."
+    return "It has not been worked out for this model. `alloop retrain` does that."

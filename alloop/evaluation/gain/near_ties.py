@@ -1,7 +1,7 @@
 """Part credit for a model's near ties, which takes much of the luck out of comparing two models.
 
 Two models mostly differ on items where each only just chose one answer over another. A narrow win and a
-narrow loss are about as common, so counting both as about a half changes the gap between models little.
+narrow loss are about as common, so counting both as about a half keeps most of the gap between models.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from alloop.tasks.metric import Metric, Scores
 
 MOST_TIES = 0.5  # of a model's predictions
 TIES_PER_ERROR = 4  # where errors are rare, further predictions are no toss-ups but nearly all right
+GAP_KEPT = 0.8  # the share of a real gap between two models that still shows after part credit
 
 
 @dataclass(frozen=True)

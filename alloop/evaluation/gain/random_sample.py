@@ -17,6 +17,7 @@ from alloop.store.snapshot import ItemState
 from alloop.tasks.metric import Scores
 
 FOLDS = 4
+FIRST_LABELS = 10
 MOST_UNANSWERED = 0.2  # of a stretch of the random order that still counts as a random sample
 MOST_TAKEN = 0.2  # of a segment, by the start, for what is left to count as a sample of all of it
 
@@ -34,6 +35,12 @@ class RandomSample:
     weights: Scores
     large: list[Fit]  # between them, these score each evaluation item once
     small: list[Fit]  # no two of these share a label
+
+    @property
+    def first(self) -> Fit:
+        """A model on a handful of labels, which shows how well a model starts."""
+        drawn = self.small[0].drawn.head(FIRST_LABELS)
+        return Fit(drawn, ~self.evaluation["group"].isin(drawn["group"]).to_numpy())
 
     @classmethod
     def of_own_test(cls, items: Items, arms: Arms, test: Items, seed: int) -> "RandomSample":

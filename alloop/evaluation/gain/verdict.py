@@ -1,4 +1,4 @@
-"""The gain over random in plain words: what is estimated for today, and what the curve has measured."""
+"""The gain over random in plain words: what is estimated, what it saved, and what the curve has measured."""
 
 import pandas as pd
 
@@ -6,7 +6,7 @@ from alloop.frames import Curve
 from alloop.results import GainEstimate
 from alloop.store.names import Arm
 from alloop.store.schema import Gain
-from alloop.wording import metric_name
+from alloop.wording import count, metric_name
 
 MAX_OVERLAP = 2 / 3
 WIDEST = 0.5  # for the interval of a gain that is worth showing
@@ -18,30 +18,58 @@ def says_nothing(low: float, high: float) -> bool:
 
 
 def verdict(curve: Curve, gain: Gain | None) -> str | None:
-    """A paragraph for each. `gain` is None where none was worked out for today's labels."""
+    """A paragraph on the estimated gain, and one on the measured. `gain` is None if none was worked out."""
     if curve.empty:
         return None
     curve = curve[curve["segment"] == curve["segment"].max()]
-    today = curve[curve["arm"] == Arm.ACTIVE].iloc[-1]
+    latest = curve[curve["arm"] == Arm.ACTIVE].iloc[-1]
     if gain is None:
-        estimated = "The gain at today's labels is not estimated yet: `alloop retrain` does that."
+        estimated = "The gain over random is not estimated yet: `alloop retrain` does that."
     elif gain.estimate is None:
-        estimated = f"The gain at today's labels cannot be estimated: {gain.obstacle}"
+        estimated = f"The gain over random cannot be estimated: {gain.obstacle}"
     else:
-        estimated = _estimated(gain.estimate, today)
+        estimated = _estimated(gain.estimate, latest)
     return "\n\n".join(filter(None, [estimated, _measured(curve)]))
 
 
-def _estimated(estimate: GainEstimate, today: "pd.Series[float]") -> str:
-    outcome = _outcome(estimate.gain, estimate.low, estimate.high, today, "about ")
-    text = f"Estimated: at today's {estimate.labels:,} labels, {outcome}"
-    if estimate.random_labels:
-        rounded = int(float(f"{estimate.random_labels:.2g}"))
-        lead = "By that figure, random" if estimate.low <= 0 <= estimate.high else "Random"
-        text += f" {lead} would need about {rounded:,} labels for this score."
-    elif estimate.low > 0:
-        text += " Random's curve is too far from this score to say how many labels it would need."
-    return text + ("" if today["model_picks"] else " No model has picked any label yet.")
+def saved_range(estimate: GainEstimate) -> tuple[int, int | None] | None:
+    """The labels saved, rounded outwards to two digits. None for an estimate that was stored without them."""
+    if estimate.saved_low is None:
+        return None
+    high = None if estimate.saved_high is None else -rounded_down(-estimate.saved_high)
+    return rounded_down(estimate.saved_low), high
+
+
+def rounded_down(labels: int) -> int:
+    """To two significant digits."""
+    step: int = 10 ** max(0, len(str(abs(labels))) - 2)
+    return labels // step * step
+
+
+def saving_in_words(estimate: GainEstimate) -> str:
+    """A sentence on the range of labels saved, which starts from its cautious end."""
+    if (saved := saved_range(estimate)) is None:
+        return "`alloop retrain` works out how many labels that saved."
+    low, high = saved
+    if low > 0:
+        outcome = f"saved at least {count(low, 'label')}" + (
+            "" if high is None else f", and at most {high:,}"
+        )
+    elif high is not None and high < 0:
+        outcome = f"cost {-high:,} to {-low:,} labels more than random ones"
+    else:
+        worst = f"cost up to {count(-low, 'label')} more than random ones" if low else "saved nothing"
+        best = "saved some" if high is None else f"saved up to {high:,}" if high else "broken even"
+        outcome = f"may have {worst}, or may have {best}"
+    if estimate.test_labels:
+        return f"Counting the {estimate.test_labels:,} test labels as a cost, the picks {outcome}."
+    return f"The picks {outcome}."
+
+
+def _estimated(estimate: GainEstimate, latest: "pd.Series[float]") -> str:
+    outcome = _outcome(estimate.gain, estimate.low, estimate.high, latest, "about ")
+    text = f"Estimated: at {estimate.labels:,} labels, {outcome} {saving_in_words(estimate)}"
+    return text + ("" if latest["model_picks"] else " No model has picked any label yet.")
 
 
 def _measured(curve: Curve) -> str | None:
@@ -78,6 +106,6 @@ def _outcome(gain: float, low: float, high: float, point: "pd.Series[float]", ab
     interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}"
     metric = metric_name(str(point["metric"]))
     if low <= 0 <= high:
-        return f"{picks} cannot be told from random yet ({100 * gain:+.1f} points of {metric}, {interval})."
+        return f"{picks} cannot be told from random yet ({interval} points of {metric})."
     did = "beat" if gain > 0 else "lost to"
     return f"{picks} {did} random by {about}{abs(100 * gain):.1f} points of {metric} ({interval})."

@@ -1,11 +1,11 @@
-"""Estimates the gain over random at today's number of labels, or says why that cannot be done."""
+"""Estimates the gain over random at the present number of labels, and the labels saved, or says why not."""
 
 import numpy as np
 import pandas as pd
 
 from alloop.evaluation.gain.arms import Arms
-from alloop.evaluation.gain.extrapolation import Sizes, estimate_gain
-from alloop.evaluation.gain.near_ties import Outcomes, tie_share
+from alloop.evaluation.gain.extrapolation import RandomScores, Sizes, estimate_gain
+from alloop.evaluation.gain.near_ties import GAP_KEPT, Outcomes, tie_share
 from alloop.evaluation.gain.random_sample import RandomSample, mean_size
 from alloop.evaluation.gain.verdict import says_nothing
 from alloop.evaluation.intervals import Resampler
@@ -16,7 +16,6 @@ from alloop.progress import progress
 from alloop.results import GainEstimate
 from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import Gain
-from alloop.tasks.metric import Scores
 
 FEWEST_TEST_GROUPS = 50
 FEWEST_DRAWN = 20  # labels in each of the small random models
@@ -25,14 +24,16 @@ MOST_LABELED = 0.9  # of the pool, past which random would have much the same la
 
 
 class NoEstimateError(Exception):
-    """Its message follows "cannot be estimated:" in the verdict."""
+    """Its message follows "cannot be estimated:" in the verdict, and stands alone in the report."""
 
 
 def live_gain(trials: Trials, arms: Arms, active: Outcomes) -> Gain:
     """`active` is how the user's model did on the test items."""
     basis = gain_basis(trials.snapshot)
     if len(arms.active) and arms.active["picked_by"].isin([PickedBy.CONTROL, PickedBy.RANDOM]).all():
-        return Gain(basis=basis, obstacle="the batches were all picked at random, so there is none.")
+        return Gain(
+            basis=basis, obstacle="the batches were all picked at random, so they cannot beat random picks."
+        )
     try:
         return Gain(basis=basis, estimate=gain_over_random(trials, arms, active))
     except NoEstimateError as error:
@@ -43,38 +44,49 @@ def gain_over_random(trials: Trials, arms: Arms, active: Outcomes) -> GainEstima
     """For any model with as many labels as the active arm, however they were picked."""
     _require_something_to_compare(trials, arms)
     items, seed = trials.snapshot.items, trials.seed
-    test = trials.snapshot.test_items
-    if trials.snapshot.state.own_test:
+    test, own_test = trials.snapshot.test_items, trials.snapshot.state.own_test
+    if own_test:
         sample = RandomSample.of_own_test(items, arms, test, seed)
     else:
         sample = RandomSample.of_lane(items, arms, test, trials.weights, seed)
     sizes = Sizes(
+        first=len(sample.first.drawn),
         small=mean_size(sample.small),
         large=mean_size(sample.large),
         today=len(arms.active),
+        pool=_drawable(trials, arms),
         start=len(arms.start),
+        classes=len(trials.snapshot.state.classes),
+        test_labels=0 if own_test else len(test),
     )
-    _require_random_labels(sample, sizes, own_test=trials.snapshot.state.own_test)
+    _require_random_labels(sample, sizes, own_test=own_test)
 
     ties = tie_share(active.scores)
-    own, (large, small) = active.credit(ties), _random_scores(trials, arms, sample, ties)
+    own, random = active.credit(ties), _random_scores(trials, arms, sample, ties)
+    gap_kept = 1.0 if np.array_equal(own, active.scores) else GAP_KEPT
     resampler = Resampler(sample.evaluation["group"], sample.weights, derive_seed(seed, "resample"))
-    estimate = estimate_gain(own, large, small, sizes, sample.test_weights, resampler)
+    estimate = estimate_gain(own, random, sizes, sample.test_weights, resampler, gap_kept)
     if says_nothing(estimate.low, estimate.high):
         raise NoEstimateError("there are too few labels yet to tell anything.")
     return estimate
 
 
-def _random_scores(trials: Trials, arms: Arms, sample: RandomSample, ties: float) -> tuple[Scores, Scores]:
-    """The large models' score for each evaluation item, and each small model's, where it has one."""
-    evaluation, fits = trials.snapshot.with_content(sample.evaluation), sample.large + sample.small
+def _random_scores(trials: Trials, arms: Arms, sample: RandomSample, ties: float) -> RandomScores:
+    evaluation = trials.snapshot.with_content(sample.evaluation)
+    fits = [*sample.large, *sample.small, sample.first]
     scores = np.full((len(fits), len(evaluation)), np.nan)
     with progress("Estimating the gain", len(fits)) as advance:
         for row, fit in zip(scores, fits, strict=True):
             training = pd.concat([arms.start, fit.drawn])
             row[fit.scored] = trials.outcomes(training, evaluation[fit.scored]).credit(ties)
             advance(1)
-    return np.nanmean(scores[: len(sample.large)], 0), scores[len(sample.large) :]
+    large, small = np.split(scores[:-1], [len(sample.large)])
+    return RandomScores(first=scores[-1], small=small, large=np.nanmean(large, 0))
+
+
+def _drawable(trials: Trials, arms: Arms) -> int:
+    """How many items a random campaign from the same start could draw."""
+    return int((trials.snapshot.items["lane"] == Lane.TRAIN).sum()) - len(arms.start)
 
 
 def _require_something_to_compare(trials: Trials, arms: Arms) -> None:
@@ -84,8 +96,7 @@ def _require_something_to_compare(trials: Trials, arms: Arms) -> None:
     if arms.active.empty:
         since = " since the pool grew" if len(trials.snapshot.state.segments) > 1 else ""
         raise NoEstimateError(f"no training label has come from a batch{since}.")
-    drawable = int((trials.snapshot.items["lane"] == Lane.TRAIN).sum()) - len(arms.start)
-    if len(arms.active) > MOST_LABELED * drawable:
+    if len(arms.active) > MOST_LABELED * _drawable(trials, arms):
         raise NoEstimateError(
             "nearly all of the pool is labelled, so random would have much the same labels."
         )
