@@ -1,87 +1,153 @@
-"""How well a live project estimates its gain over random at 1,000 training labels. Resumable.
+"""How well a live project estimates its gain over random, and the labels that it saved. Resumable.
 
 Each campaign is a real project with the default settings. Its true gain is its model's accuracy on held-out
 items, less the mean of real random campaigns of the same size. Those are put to the estimator too, in place
-of the strategy's picks, with the same control and test labels.
+of the strategy's picks, with the same control and test labels. The labels that random picks truly need for
+a score are read from a curve through those campaigns and through longer ones.
 """
 
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 from campaigns import Population, Questions
 from common import arguments, once, parse, show
+from scipy.special import expit, logit
 
 from alloop.evaluation.gain.arms import Arms
 from alloop.evaluation.gain.near_ties import Outcomes
-from alloop.loop.training.gain import gain_over_random
-from alloop.store.names import Lane
-
-# The share of the campaigns that each set and encoder has. The slower ones have fewer.
-SHARES = {
-    ("banking77", "auto"): 0.2,
-    ("trec6", "auto"): 0.2,
-    ("ag_news", "auto"): 0.06,
-    ("goemotions", "auto"): 0.06,
-    ("banking77", "ngram"): 0.24,
-    ("trec6", "ngram"): 0.24,
-}
-QUESTIONS = {("restaurant8k_qa", "auto"): 1}
+from alloop.loop.training.gain import NoEstimateError, gain_over_random
 
 
-def measure(population, seed, own_test):
-    workspace = population.campaign(seed)
-    workspace.state.own_test = own_test
-    items, trials = workspace.snapshot.items, workspace.trials()
-    arms = Arms.of(items, 1, seed)
-    drawn = items[items["lane"] == Lane.TRAIN].nsmallest(len(arms.active), "order")
+class Setup(NamedTuple):
+    name: str
+    pool: int
+    batch: int
+    rounds: int
+    campaigns: int
+    first_seed: int
+    encoders: tuple[str, ...] = ("ngram", "auto")
+
+
+SETUPS = [
+    Setup("banking77", 4000, 444, 3, 12, 1000),
+    Setup("trec6", 3400, 444, 3, 6, 2000),
+    Setup("banking77", 1500, 200, 2, 26, 3000),
+    Setup("banking77_numbered", 1000, 200, 2, 26, 4000),
+    Setup("trec6", 1500, 200, 2, 26, 5000),
+    Setup("ag_news", 1000, 200, 2, 24, 6000),
+    Setup("goemotions", 1000, 200, 2, 26, 7000),
+    Setup("20newsgroups", 1000, 200, 2, 22, 8000),
+    Setup("llm_babe", 1000, 150, 2, 32, 9000),
+    Setup("banking77", 7000, 300, 5, 6, 20000, ("ngram",)),
+    Setup("ag_news", 7000, 300, 5, 6, 20000, ("ngram",)),
+]
+QUESTIONS = [Setup("restaurant8k_qa", 4000, 444, 3, 12, 1000, ("auto",))]
+CURVE_SEEDS, CURVE_SIZES, LONGEST_CURVE = (900, 901), (100, 200, 400, 600, 800, 1200, 1600, 2200), 3200
+OWN_TEST_EVERY = 5  # seeds, in pools of up to:
+OWN_TEST_POOL = 2000
+
+
+def measure(population, setup, seed):
+    workspace = population.campaign(seed, [setup.batch] * setup.rounds)
+    trials, arms = workspace.trials(), Arms.of(workspace.snapshot.items, 1, seed)
+    drawn = population.random_picks(workspace).head(len(arms.active))
+    also_as_file = seed % OWN_TEST_EVERY == 0 and setup.pool <= OWN_TEST_POOL
     records = []
-    for picks, training in [
-        ("default", arms.active),
-        ("random", drawn.assign(value=drawn["key"].map(population.labels))),
-    ]:
+    for picks, training in [("default", arms.active), ("random", drawn)]:
         model = trials.fit(training)
         outcomes = Outcomes.of(workspace.task.metric, trials.test, model.likeliest(trials.test))
-        estimate = gain_over_random(trials, arms, outcomes)
-        records.append({"picks": picks, "accuracy": population.accuracy(workspace, model), **vars(estimate)})
+        record = {"picks": picks, "labels": len(training), "accuracy": population.accuracy(workspace, model)}
+        for test in ["lane", "file"] if also_as_file else ["lane"]:
+            workspace.state.own_test = test == "file"  # the same test items, as if the user had brought them
+            try:
+                records.append(record | {"test": test} | vars(gain_over_random(trials, arms, outcomes)))
+            except NoEstimateError:
+                records.append(record | {"test": test})
     return records
 
 
+def random_curve(population, setup, seed):
+    """One long random campaign's accuracy at each of several sizes."""
+    workspace = population.campaign(seed)
+    trials, drawn = workspace.trials(), population.random_picks(workspace).head(LONGEST_CURVE)
+    shortest = 400 if setup.pool > 2000 else 100
+    sizes = [size for size in CURVE_SIZES if shortest <= size < 0.9 * len(drawn)] + [len(drawn)]
+    return [(size, population.accuracy(workspace, trials.fit(drawn.head(size)))) for size in sizes]
+
+
+def with_truth(runs, curve):
+    """One set-up's runs, with each one's `true gain` and the labels that random picks `need` for its score.
+
+    That is infinite where the longest random campaign falls short.
+    """
+    random = runs.query("picks == 'random' and test == 'lane'")
+    labels, accuracy = np.array([*curve, *random[["labels", "accuracy"]].to_numpy()]).T
+    sizes = np.geomspace(50, labels.max(), 300)
+    fitted = expit(np.polyval(np.polyfit(np.log(labels), logit(accuracy), 2), np.log(sizes)))
+    need = np.append(sizes, np.inf)[np.maximum.accumulate(fitted).searchsorted(runs["accuracy"])]
+    return runs.assign(**{"true gain": runs["accuracy"] - random["accuracy"].mean(), "need": need})
+
+
 def summary(runs):
-    error = runs["gain"] - runs["true gain"]
-    figures = {
-        "true gain": runs["true gain"].mean(),
-        "estimated": runs["gain"].mean(),
+    given = runs.dropna(subset="gain")
+    own, random = (given[given["picks"] == picks] for picks in ("default", "random"))
+    spent, error = own["labels"] + own["test_labels"], own["gain"] - own["true gain"]
+    saved, most = own["need"] - spent, own["saved_high"].astype(float).fillna(np.inf)
+    percentages = {
+        "withheld": 1 - len(given) / len(runs),
+        "true gain": own["true gain"].mean(),
+        "estimated": own["gain"].mean(),
         "RMSE": (error**2).mean() ** 0.5,
-        "half width": (runs["high"] - runs["low"]).mean() / 2,
-        "covered": runs["true gain"].between(runs["low"], runs["high"]).mean(),
-        "claims a gain": (runs["low"] > 0).mean(),
+        "half width": (own["high"] - own["low"]).mean() / 2,
+        "covered": own["true gain"].between(own["low"], own["high"]).mean(),
+        "claims a gain": (own["low"] > 0).mean(),
+        "random: covered": random["true gain"].between(random["low"], random["high"]).mean(),
+        "random: claims": ((random["low"] > 0) | (random["high"] < 0)).mean(),
+        "saving held": saved.between(own["saved_low"], most).mean(),
+        "saving claimed": (own["saved_low"] > 0).mean(),
+        "saving open": np.isinf(most).mean(),
     }
-    return pd.Series({"campaigns": len(runs)} | {name: 100 * value for name, value in figures.items()})
+    medians = {"true saving": saved.median(), "cautious end": own["saved_low"].median()}
+    return pd.Series({"campaigns": len(runs) / 2} | {k: 100 * v for k, v in percentages.items()} | medians)
+
+
+def report(runs):
+    lane = runs[runs["test"] == "lane"]
+    for by in (["encoder", "set", "pool"], ["encoder"]):
+        show(f"By {', '.join(by)}, in points, % and labels", lane.groupby(by).apply(summary))
+    if len(from_file := runs[runs["test"] == "file"]):
+        show("With the test set as a file of the user's", from_file.groupby("encoder").apply(summary))
 
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--campaigns", type=int, default=100)
-    parser.add_argument("--own-test", action="store_true", help="treat the test set as a file of the user's")
+    parser.add_argument("--sets", nargs="+", help="by default, all")
+    parser.add_argument("--campaigns", type=int, help="the most for each set-up and encoder")
     parser.add_argument("--task", choices=["classification", "qa"], default="classification")
     options = parse(parser)
-    shares, make = (QUESTIONS, Questions) if options.task == "qa" else (SHARES, Population)
-    populations = {kind: make(options, *kind) for kind in shares}
-    # In turns, so that a stopped benchmark has each set in its share.
-    plan = sorted(
-        (seed / share, seed, kind)
-        for kind, share in shares.items()
-        for seed in range(round(share * options.campaigns))
-    )
-    rows = []
-    for _, seed, (name, encoder) in plan:
-        population = populations[name, encoder]
-        path = population.folder / f"{'own-test' if options.own_test else 'estimate'}-{seed}.json"
-        records = once(path, measure, population, seed, options.own_test)
-        rows += [{"set": name, "encoder": encoder, "seed": seed} | record for record in records]
-    runs = pd.DataFrame(rows)
-    random = runs["accuracy"].where(runs["picks"] == "random")
-    runs["true gain"] = runs["accuracy"] - random.groupby([runs["set"], runs["encoder"]]).transform("mean")
-    for by in (["picks", "encoder", "set"], ["picks", "encoder"], ["picks"]):
-        show(f"By {', '.join(by)}, in points and %", runs.groupby(by).apply(summary))
+    setups, make = (QUESTIONS, Questions) if options.task == "qa" else (SETUPS, Population)
+    parts = []
+    for setup in setups:
+        for encoder in setup.encoders if setup.name in (options.sets or [setup.name]) else []:
+            population = make(options, setup.name, encoder, setup.pool)
+            seeds = range(setup.first_seed, setup.first_seed + setup.campaigns)[: options.campaigns]
+            runs = pd.DataFrame(
+                record
+                for seed in seeds
+                for record in once(
+                    population.folder / f"estimate-{seed}.json", measure, population, setup, seed
+                )
+            )
+            curve = [
+                point
+                for seed in CURVE_SEEDS
+                for point in once(
+                    population.folder / f"curve-{seed}.json", random_curve, population, setup, seed
+                )
+            ]
+            parts.append(with_truth(runs, curve).assign(set=setup.name, pool=setup.pool, encoder=encoder))
+    report(pd.concat(parts, ignore_index=True))
 
 
 if __name__ == "__main__":
