@@ -171,7 +171,9 @@ def is_named(words, lists):
 def trials_for(options, name, task, encoder, size, seed):
     """Of a project with `size` training items, and their ids in a random order."""
     rows = read(options, name, "train").drop_duplicates(["question", "context"] if task == "qa" else "text")
-    rows, held = rows.sample(frac=1, random_state=0), VALIDATION // (1 if task == "classification" else 3)
+    # A context's questions stay together, so that they are on one side of the split.
+    rows = rows.sort_values("context", kind="stable") if task == "qa" else rows.sample(frac=1, random_state=0)
+    held = VALIDATION // (1 if task == "classification" else 3)
     pool, folder = (
         rows[held : held + POOL].sample(frac=1, random_state=seed)[:size],
         fresh(options, "project"),

@@ -141,14 +141,16 @@ def test_the_metric_loss_draws_classes_together(learner, kinds, messages):
 
 
 @pytest.mark.parametrize("tune", [True, False])
-def test_only_the_vectors_that_training_uses_are_tuned_and_saved(learner, tmp_path, tune):
+def test_only_the_vectors_that_several_texts_use_are_tuned_and_saved(learner, tmp_path, tune, monkeypatch):
+    monkeypatch.setattr("alloop.models.neural.training.MAX_VALIDATION", 0)  # so that all six are trained on
     table = torch.randn(3, 4, generator=seeded(0)).tolist()
     lines = [
         " ".join(map(str, [word, *row])) for word, row in zip(["plum", "zinc", "fig"], table, strict=True)
     ]
     (tmp_path / "words.txt").write_text("\n".join(lines))
     changes = {"model.encoder": "cnn", "model.vectors": "words.txt", "model.tune_vectors": tune}
-    rows = texts("plum plum sloe sloe", "Zinc zinc").assign(label=["x", "y"])
+    rows = texts("plum sloe", "sloe plum", "plum sloe sloe", "Zinc", "zinc", "zinc fig fig fig")
+    rows = rows.assign(label=[*"xxxyyy"])
     model = fit(learner(changes | {"training.epochs": 3}), rows)
     model.save(tmp_path / "model")
     changed = load_file(tmp_path / "model/weights.safetensors")["features.vectors.changes.weight"]
