@@ -36,7 +36,8 @@ def members(kind):
 
 
 def flags(name, command):
-    yield from (f"{name} {flag}" for parameter in command.params for flag in parameter.opts if flag[0] == "-")
+    for parameter in command.params:
+        yield from (f"{name} {flag}" for flag in parameter.opts + parameter.secondary_opts if flag[0] == "-")
     for word, inner in getattr(command, "commands", {}).items():
         yield from flags(f"{name} {word}", inner)
 
