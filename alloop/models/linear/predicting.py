@@ -129,7 +129,8 @@ def _inputs(directions: Tensor, landmarks: Tensor) -> Tensor:
 def _groups(similarities: Tensor, logits: Tensor) -> Tensor:
     """(groups, GROUP_SIZE): like rows. They do not overlap, or their differences could reveal a row."""
     predictions = normalize(logits.softmax(1)).cpu().numpy()
-    nearness, taken, groups = similarities.cpu().numpy(), np.zeros(len(predictions), bool), []
+    nearness, taken = similarities.cpu().numpy(), np.zeros(len(predictions), bool)
+    groups: list[NDArray[np.intp]] = []
     for row in np.argsort(-nearness.sum(1), kind="stable"):
         if not taken[row] and len(groups) < len(taken) // GROUP_SIZE:
             near = np.where(taken, -np.inf, nearness[row] + SAME_CLASS * (predictions @ predictions[row]))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -172,7 +172,7 @@ def _set_rates(optimiser: torch.optim.Adam, recipe: Recipe, warming: bool, done:
 
 def _token_tables(network: nn.Module) -> list[Tensor]:
     """A transformer's token embeddings, which never train: the changed rows would list the items' words."""
-    from_transformers = (part for part in network.modules() if hasattr(type(part), "get_input_embeddings"))
+    from_transformers: list[Any] = [m for m in network.modules() if hasattr(type(m), "get_input_embeddings")]
     return [weights for part in from_transformers for weights in part.get_input_embeddings().parameters()]
 
 

@@ -59,7 +59,7 @@ class Weights:
 
     def tensors(self) -> dict[str, Tensor]:
         predicting, picking = self.predicting, self.picking
-        parts = {
+        parts: dict[str, Expansion | LinearHead | SelfInfluence | None] = {
             "predicting.expansion": predicting.expansion,
             "predicting.head": predicting.head,
             "influence": self.influence,
