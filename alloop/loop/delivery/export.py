@@ -100,10 +100,10 @@ def _labeled(
         if snapshot.state.routing:
             notes.append(f"When the pool was routed: {snapshot.state.routing}")
         if late and len(automatic):
-            names = listing(name for each, name in task.classes.names.items() if each in late)
+            late_names = listing(name for each, name in task.classes.names.items() if each in late)
             notes.append(
-                f"The model that routed the pool did not know {names}, so neither its labels nor the promise "
-                "say anything about that. Once it has labels, run `alloop retrain` and route again."
+                f"The model that routed the pool did not know {late_names}, so neither its labels nor the "
+                "promise say anything about that. Once it has labels, run `alloop retrain` and route again."
             )
         answered = labels.index.union(snapshot.having(ItemState.NO_CLASS)["key"].tolist())
         if missing := int((~among(snapshot.pool.rows["key"], answered)).sum()):

@@ -16,7 +16,7 @@ from alloop.evaluation.lanes import (
     lane_size,
 )
 from alloop.files.table import Table, as_text
-from alloop.frames import FileRows, Items, Pooled
+from alloop.frames import FileRows, Items, Keyed, Pooled
 from alloop.hashing import uniform
 from alloop.settings import Settings
 from alloop.store.names import Lane, PickedBy
@@ -54,7 +54,7 @@ def _lane_named(cell: str) -> str | None:
     return next(named, None)
 
 
-def marks_by_item(rows: FileRows) -> "pd.Series[str]":
+def marks_by_item(rows: Keyed) -> "pd.Series[str]":
     """By key, the lane of the `marked` rows that are not of the project's own test set."""
     marked = rows[rows["marked"].notna() & ~rows["own_test"]].drop_duplicates("key").set_index("key")
     return marked["marked"].mask(marked["marked"] == Lane.TEST, Lane.HELD_OUT)
@@ -62,7 +62,8 @@ def marks_by_item(rows: FileRows) -> "pd.Series[str]":
 
 def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
     """By key, the new lane of each training item that a later file marks."""
-    return dict(marks[marks.index.isin(items.loc[items["lane"] == Lane.TRAIN, "key"])].items())  # type: ignore[arg-type]
+    moved = marks[marks.index.isin(items.loc[items["lane"] == Lane.TRAIN, "key"])]
+    return dict(zip(moved.index, moved, strict=True))
 
 
 def place(new: FileRows, known: Pooled, state: State, settings: Settings, notes: list[str]) -> pd.DataFrame:
