@@ -68,7 +68,9 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
         )
     today, offered = flattened(task.settings), task.candidates()
     if encoders:
-        offered = [next(iter(offered)) | {"model.encoder": name} for name in encoders]
+        # A named encoder takes the place of the task's larger one, where it has such a candidate.
+        alike = next((changes for changes in offered if "model.encoder" in changes), {})
+        offered = [alike | {"model.encoder": name} for name in encoders]
     every = [{key: value for key, value in changes.items() if today[key] != value} for changes in offered]
     notes: list[str] = []
     tried, failed = list[_Tried](), []
