@@ -83,6 +83,9 @@ def class_results(
     usual = np.median(f1[known]) if known.any() else 0
     weak = np.flatnonzero(known & ~unpredicted & (chances >= SURE) & (f1 <= usual - WEAK))
     weak = weak[np.lexsort((f1[weak], -chances[weak]))[: max(0, MOST_NAMED - unpredicted.sum())]]
+    if pool and pool.unlabeled:
+        # A model can be sure of a class and wrong, so its own probabilities alone give no class a score.
+        known &= (by_item[2].sum(0) >= FEWEST_KNOWN) | np.isin(np.arange(len(known)), weak) | unpredicted
     judged = [test] if pool is None or pool.out_of_fold is None else [test, pool.out_of_fold]
     instead, results = _taken_for(classes, pd.concat(judged)), []
     hits, said, gold = counts.tolist()

@@ -37,6 +37,7 @@ class Audits:
         self._store, self._file = store, file
         self._rows = file.rows[~file.blank].drop_duplicates("key") if file else None
         self._digest = None if self._rows is None else digest(*sorted(self._rows["key"].tolist()))
+        self.of_pool = file is None
         self._made = [audit for audit in store.state.audits if audit.file == self._digest]
 
     @property

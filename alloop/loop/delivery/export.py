@@ -123,7 +123,10 @@ def _labeled(
 def _automatic(snapshot: Snapshot) -> pd.DataFrame:
     """By key, the model's `value` for each automatic item that no person has answered since."""
     if snapshot.state.routing is None:
-        raise AlloopError("The pool has not been routed. First run `alloop route --target-accuracy 0.95`.")
+        raise AlloopError(
+            "The pool has not been routed, or no routing has met its target. First run `alloop route` with "
+            "a `--target-accuracy` that it can certify, or with `--human-share`."
+        )
     routing = snapshot.routing
     unanswered = snapshot.items.loc[snapshot.items["state"].isin([ItemState.UNLABELED, ItemState.OUT]), "key"]
     return routing[(routing["route"] == Route.AUTO) & among(routing["key"], unanswered)].set_index("key")[

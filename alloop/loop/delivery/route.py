@@ -265,7 +265,13 @@ def _with_advice(
     )
     if sentences and in_doubt and audits.drawable and not audits.open_round:
         offer = size_for(audits.drawable)
-        sentences.append(f"A random audit of about {count(offer, 'item')} may certify it: {HOW_TO_AUDIT}.")
+        audit = f"A random audit of about {count(offer, 'item')}"
+        if audits.of_pool and not (goal.recall or grounds.obstacle):
+            # Only an audit gives an exact bound on the mistakes that are left, which lets those be spent.
+            audit = f"People's labels count towards the finished data set, so {audit.lower()} of the rest"
+            sentences.append(f"{audit} may still let the model label a part: {HOW_TO_AUDIT}.")
+        else:
+            sentences.append(f"{audit} may certify it: {HOW_TO_AUDIT}.")
     if sentences and evidence.basis == Basis.WORD and not goal.trust and len(evidence.sample):
         sentences.append("If you know that the items are drawn like the test set, `--trust` assumes so.")
     return replace(decision, sentences=sentences), offer
