@@ -260,6 +260,7 @@ class Status(Result):
     screening: Screening | None = None
     no_class: int = 0  # items that fit none of the classes
     sources: list[SourceScore] = field(default_factory=list)
+    other_labels: int = 0  # neither trained nor tested on, such as an audit's
     no_estimate: str | None = None  # why the last `retrain` gave no `estimate`
     figures_from: str | None = None  # the date of that `retrain`, which made the scores, curve and estimate
     figures_are_current: bool = True  # false once training or test labels have changed since then

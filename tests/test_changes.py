@@ -59,7 +59,7 @@ def test_a_name_or_an_id_is_never_given_to_another_class(make_project, stored):
 def test_after_a_new_class_review_offers_the_labels_that_it_may_affect(make_project, messages):
     rows = messages.drop_duplicates("text")[:300]
     hidden = rows.loc[rows["label"] == "billing", "id"]
-    project = make_project(rows.replace({"label": {"billing": "appointment"}}), test_size=60)
+    project = make_project(rows.replace({"label": {"billing": "appointment"}}), test_size=60, encoder="auto")
     with pytest.raises(AlloopError, match="no class has been added"):
         project.review(test=True, dry_run=True)
     project.add_classes("billing: a bill, charge, invoice, payment or insurance")

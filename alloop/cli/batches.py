@@ -73,10 +73,9 @@ def pull(
     pulled = call.project.pull(
         file, encoding=encoding, sheet=sheet, accept_deletions=accept_deletions, keep_deleted=keep_deleted
     )
-    audit_is_in = bool(pulled.audits and not pulled.out)
-    call.report(pulled, next_step=not audit_is_in)
-    if audit_is_in and not call.as_json:
-        say_next("Route again without `--audit`, to see what the audit certifies.")
+    call.report(pulled, next_step=not pulled.audits)
+    if pulled.audits and not call.as_json:
+        say_next("Route again without `--audit` once all of it is answered, to see what it certifies.")
 
 
 def withdraw(

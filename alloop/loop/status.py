@@ -1,5 +1,6 @@
 """`status`: read from the folder alone, with no model and no server."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -50,6 +51,9 @@ def status(store: Store) -> Status:
         items=len(items),
         train_labels=len(snapshot.training_items),
         test_labels=len(snapshot.test_items),
+        other_labels=len(snapshot.having(ItemState.LABELED))
+        - len(snapshot.training_items)
+        - len(snapshot.test_items),
         unlabeled=unlabeled,
         out=len(out),
         skipped=len(snapshot.having(ItemState.SKIPPED)),
@@ -119,12 +123,10 @@ def _figures_are_current(snapshot: Snapshot) -> bool:
     return model.gain is None or model.gain.basis == gain_basis(snapshot)
 
 
-def last_batch_size(snapshot: Snapshot) -> int:
-    """The training items of the latest round that has any labels."""
-    batches = snapshot.batches
-    return int(
-        ((batches["round"] == snapshot.training_items["round"].max()) & (batches["arm"] != Arm.TEST)).sum()
-    )
+def last_batch_size(snapshot: Snapshot, up_to: float = math.inf) -> int:
+    """The training items of the latest round, `up_to` that one, that has any labels."""
+    batches, rounds = snapshot.batches, snapshot.training_items["round"]
+    return int(((batches["round"] == rounds[rounds <= up_to].max()) & (batches["arm"] != Arm.TEST)).sum())
 
 
 def current_baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
@@ -141,8 +143,8 @@ def current_outlook(snapshot: Snapshot, task: Task) -> Outlook | None:
     )
     objection = reason_to_go_on(task, snapshot.training_items, model.unpredicted if model else [])
     objection = objection or (score_hides(task, model) if model else None)
-    batch, changed = min(left, last_batch_size(snapshot)), model.changed if model else None
-    return outlook(snapshot.curve, batch, changed, objection)
+    batch = min(left, last_batch_size(snapshot, model.round if model else math.inf))
+    return outlook(snapshot.curve, batch, model.changed if model else None, objection)
 
 
 def curve_points(curve: Curve) -> list[CurvePoint]:

@@ -271,6 +271,7 @@ def _show_watched(watched: results.Watched) -> None:
 @show.register
 def _show_status(status: results.Status) -> None:
     held = {
+        "in neither": status.other_labels,
         "skipped": status.skipped,
         "that no class fits": status.no_class,
         "disputed": status.disputed,
