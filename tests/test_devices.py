@@ -67,7 +67,8 @@ def test_a_round(kind, task, model, tiny):
             except AlloopError:
                 continue
             assert project.acquire(4, strategy=name, dry_run=True).count == 4
-        rows = campaign.rows[campaign.content][:20]
+        # New items, since the project leaves out what a pool item taught about itself, and an export cannot.
+        rows = campaign.rows[campaign.content][:20] + " Thanks."
         there = project.predict(rows, probabilities=not campaign.task.labels.quotes_text)
         project.export_model("model")
     assert gpu.calls > 100

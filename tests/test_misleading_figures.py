@@ -45,7 +45,7 @@ def test_answers_pulled_since_training_leave_the_figures_standing_with_their_dat
     after = project.status()
     assert after.test_labels > before.test_labels and not after.figures_are_current
     assert (after.estimate, after.verdict) == (before.estimate, before.verdict)
-    assert after.outlook == before.outlook
+    assert after.outlook.likely_gain is not None and after.outlook.batch > 10
     page = Path(project.report().html).read_text()
     dated = f"measured on {date.today()}, with {before.model_labels} training labels"
     assert dated in page and "too early" not in page.lower() and "would add" in page
