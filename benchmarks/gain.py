@@ -39,6 +39,8 @@ SETUPS = [
     Setup("goemotions", 1000, 200, 2, 26, 7000),
     Setup("20newsgroups", 1000, 200, 2, 22, 8000),
     Setup("llm_babe", 1000, 150, 2, 32, 9000),
+    Setup("trec6", 1500, 250, 1, 20, 10000),
+    Setup("banking77", 1500, 250, 1, 20, 11000),
     Setup("banking77", 7000, 300, 5, 6, 20000, ("ngram",)),
     Setup("ag_news", 7000, 300, 5, 6, 20000, ("ngram",)),
 ]
@@ -114,7 +116,7 @@ def summary(runs):
 
 def report(runs):
     lane = runs[runs["test"] == "lane"]
-    for by in (["encoder", "set", "pool"], ["encoder"]):
+    for by in (["encoder", "set", "answers"], ["encoder"]):
         show(f"By {', '.join(by)}, in points, % and labels", lane.groupby(by).apply(summary))
     if len(from_file := runs[runs["test"] == "file"]):
         show("With the test set as a file of the user's", from_file.groupby("encoder").apply(summary))
@@ -146,7 +148,8 @@ def main():
                     population.folder / f"curve-{seed}.json", random_curve, population, setup, seed
                 )
             ]
-            parts.append(with_truth(runs, curve).assign(set=setup.name, pool=setup.pool, encoder=encoder))
+            about = {"set": setup.name, "answers": setup.batch * setup.rounds, "encoder": encoder}
+            parts.append(with_truth(runs, curve).assign(**about))
     report(pd.concat(parts, ignore_index=True))
 
 
