@@ -4,7 +4,7 @@ import pandas as pd
 from common import arguments, fresh, new_project, parse, read, show, timed
 from scale import fill_cache, synthetic_pool
 
-from alloop.loop.rounds import search
+from alloop.loop.rounds import likeness
 
 SETS, WEIGHTS, K = ("banking77", "nlupp_banking", "goemotions"), (0, 0.05, 0.1, 0.15, 0.3, 100), 20
 
@@ -14,15 +14,15 @@ def precision(options, name):
     rows = read(options, name, "train").drop_duplicates("text").sample(frac=1, random_state=0).head(4000)
     rows["labels"] = rows["labels"] if "labels" in rows else [[label] for label in rows["label"]]
     project = new_project(options, fresh(options, name), rows[["id", "text"]], test_size=0)
-    labels, shares, usual = rows.set_index("id")["labels"], {}, search.WORDS_WEIGHT
-    for search.WORDS_WEIGHT in WEIGHTS:
+    labels, shares, usual = rows.set_index("id")["labels"], {}, likeness.WORDS_WEIGHT
+    for likeness.WORDS_WEIGHT in WEIGHTS:
         hits = [
             label in labels[item.id]
             for label in sorted(set(labels.explode().dropna()))[::2]
             for item in project.search(label.replace("_", " "), k=K).items
         ]
-        shares[search.WORDS_WEIGHT] = 100 * sum(hits) / len(hits)
-    search.WORDS_WEIGHT = usual
+        shares[likeness.WORDS_WEIGHT] = 100 * sum(hits) / len(hits)
+    likeness.WORDS_WEIGHT = usual
     return shares
 
 

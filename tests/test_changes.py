@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import choice, fill_in, use_server
+from helpers import choice, configure, fill_in, use_server
 from proxy import fault_proxy
 
 from alloop import AlloopError, UsageError
@@ -56,16 +56,20 @@ def test_a_name_or_an_id_is_never_given_to_another_class(make_project, stored):
     assert list(project.rename_class("b", "B").classes) == ["a", "B", "d"]
 
 
-def test_after_a_new_class_review_offers_the_labels_that_it_may_affect(make_project, messages):
+@pytest.mark.parametrize("encoder", ["ngram", "auto"])
+def test_after_a_new_class_review_offers_the_labels_that_it_may_affect(make_project, messages, encoder):
     rows = messages.drop_duplicates("text")[:300]
     hidden = rows.loc[rows["label"] == "billing", "id"]
-    project = make_project(rows.replace({"label": {"billing": "appointment"}}), test_size=60, encoder="auto")
+    project = make_project(rows.replace({"label": {"billing": "appointment"}}), test_size=60, encoder=encoder)
     with pytest.raises(AlloopError, match="no class has been added"):
         project.review(test=True, dry_run=True)
-    project.add_classes("billing: a bill, charge, invoice, payment or insurance")
+    project.add_classes("billing")
+    configure(
+        project, "annotation", descriptions={"billing": "a bill, charge, invoice, payment or insurance"}
+    )
     reviewed = project.review(to="review.csv")
     offered = pd.Series([doubt.id for doubt in reviewed.doubts if doubt.reason == "new class"])
-    assert len(offered) > 20 and offered.isin(hidden).mean() > 3 * len(hidden) / len(rows)
+    assert len(offered) <= 30 and hidden.isin(offered).mean() > 0.6
     assert "60 test labels given before it" in " ".join(reviewed.notes)
     tested = set(project.export().query("split == 'test'")["id"])
     assert not tested & {doubt.id for doubt in reviewed.doubts}

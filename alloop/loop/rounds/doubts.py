@@ -1,17 +1,22 @@
 """Which labels deserve a second look. Only training labels are ever judged by a model."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.frames import Items, Keyed, Log
+from alloop.loop.rounds.likeness import scored_by_likeness
 from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
+from alloop.models.base import Resources
 from alloop.progress import progress
 from alloop.store.log import Event, latest_entries, votes
 from alloop.store.names import PickedBy
 from alloop.store.schema import Mark
 from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.hints import name_hints
 from alloop.tasks.set_values import unknown_of
 
 FOLDS = 5
@@ -19,7 +24,7 @@ FEWEST_LABELS = 20
 USUAL_SHARE = 0.05
 
 
-def find_doubts(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
+def find_doubts(trials: Trials, resources: Resources, k: int | None, marks: list[Mark]) -> Keyed:
     """Rows of `items` with their `reason` and the model's `prediction`, the most pressing first.
 
     With a `k`, the list goes on into labels that the model agrees with, unless there are k without a model.
@@ -39,14 +44,14 @@ def find_doubts(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
         found.append(items[misfits].assign(reason=PickedBy.NO_CLASS))
     training = snapshot.training_items
     if len(training) >= FEWEST_LABELS and (k is None or sum(map(len, found)) < k):
-        judged = out_of_fold(trials, training, [c for mark in marks for c in mark.added])
+        added = [class_id for mark in marks for class_id in mark.added]
+        names = _names_without_examples(trials, added)
+        judged = out_of_fold(trials, training, [each for each in added if each not in names])
         judged = judged[judged.index.isin(items.index) & ~judged["disputed"]]
         if marks:
-            # As many as a class of the usual size would hold.
             old = judged[judged["key"].isin(labeled_before(snapshot, marks[-1]))]
-            size = -(-len(old) // len(snapshot.state.classes))
             found.append(
-                old[old["new_class"] > 0].nlargest(size, "new_class").assign(reason=PickedBy.NEW_CLASS)
+                _likeliest_of_new_classes(trials, resources, old, names).assign(reason=PickedBy.NEW_CLASS)
             )
         doubtful = judged.sort_values(["support", "key"]).assign(reason=PickedBy.DOUBTFUL)
         found.append(
@@ -54,6 +59,34 @@ def find_doubts(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
         )
     doubts = pd.concat(found).drop_duplicates("key")
     return doubts.reindex(columns=["key", "id", "reason", "prediction"])
+
+
+def _names_without_examples(trials: Trials, class_ids: list[str]) -> dict[str, str]:
+    """The name in words, with any description, of each of these classes that no training label has yet."""
+    task, values = trials.task, trials.snapshot.training_items["value"].unique()
+    taught = {class_id for value in values for class_id in task.labels.classes_of(value)}
+    names = {each: name for each, name in task.classes.names.items() if each in set(class_ids) - taught}
+    described = task.classes.described(task.settings.annotation.descriptions)
+    return name_hints(
+        {each: f"{name} {described.get(task.classes.stored_name(each), '')}" for each, name in names.items()}
+    )
+
+
+def _likeliest_of_new_classes(
+    trials: Trials, resources: Resources, old: Items, names: dict[str, str]
+) -> Items:
+    """As many of the `old` labels as a class of the usual size would hold.
+
+    A model cannot find a class that has no example, since it has learned that such items belong to other
+    classes. So those are searched for by their `names`.
+    """
+    searches = (
+        scored_by_likeness(trials.snapshot, trials.task, resources, old, words)["score"]
+        for words in names.values()
+    )
+    scores = [old.loc[old["new_class"] > 0, "new_class"], *searches]
+    ranks = pd.concat([each.rank(ascending=False) for each in scores], axis=1).min(axis=1)
+    return old.loc[ranks.nsmallest(math.ceil(len(old) / len(trials.snapshot.state.classes))).index]
 
 
 def older_test_labels(snapshot: Snapshot, mark: Mark) -> Keyed:

@@ -42,7 +42,11 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
         raise AlloopError(
             "`--test` is for after a new class, and no class has been added since labelling began."
         )
-    found = older if test and older is not None else find_doubts(workspace.trials(), k, fresh)
+    found = (
+        older
+        if test and older is not None
+        else find_doubts(workspace.trials(), workspace.resources, k, fresh)
+    )
     if not test and older is not None and len(older):
         notes.append(
             f"The new class may affect the {count(len(older), 'test label')} given before it. A model must "

@@ -31,7 +31,7 @@ from alloop.models.neural.word_learner import (
     WordNetwork,
 )
 from alloop.models.neural.word_states import WordReader, Words
-from alloop.tasks.classification.hints import name_hints
+from alloop.tasks.hints import name_hints
 from alloop.tasks.set_values import joined, parts_of, unknown_of
 from alloop.wording import count
 

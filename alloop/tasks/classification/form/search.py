@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from os.path import commonprefix
 
-from alloop.tasks.classification.hints import spaced
+from alloop.tasks.hints import spaced
 
 APART = "\u241f"  # nobody types it, so no match runs across it
 

@@ -31,11 +31,11 @@ from alloop.models.sharing import SEVERAL
 from alloop.models.text.ngrams import inverse_frequencies
 from alloop.models.text.topics import topics
 from alloop.settings import ModelSettings
-from alloop.tasks.classification.hints import name_hints
 from alloop.tasks.classification.learner.classifier import stored_labeled
 from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
 from alloop.tasks.classification.learner.frozen_weights import Picking, SelfInfluence, Weights
 from alloop.tasks.classification.learner.positive_model import PositiveClassifier
+from alloop.tasks.hints import name_hints
 
 POOL_SAMPLE = 5000  # unlabeled texts that tell common n-grams from rare ones
 GUESSED_ITEMS = 2000  # of those, the ones that self-training guesses labels for

@@ -27,13 +27,13 @@ from alloop.models.text.ngrams import count_ngrams
 from alloop.models.text.topics import topics
 from alloop.progress import progress
 from alloop.settings import Settings
-from alloop.tasks.classification.hints import name_hints
 from alloop.tasks.classification.learner.classifier import stored_labeled
 from alloop.tasks.classification.learner.contrastive import tune_contrastively
 from alloop.tasks.classification.learner.features import document_reader, fresh_features, vocabulary_of
 from alloop.tasks.classification.learner.network import ClassNetwork, Example
 from alloop.tasks.classification.learner.network_model import ClassifierDescription, NetworkClassifier
 from alloop.tasks.classification.learner.recipes import choose_recipe
+from alloop.tasks.hints import name_hints
 from alloop.wording import count
 
 KEPT_LABELED = 25_000  # for the strategies that compare an item with the labelled ones

@@ -20,11 +20,11 @@ from alloop.models.linear.one_vs_rest import Kernel, Topics, fit_one_vs_rest
 from alloop.models.linear.predicting import distilled, shared_ngrams
 from alloop.models.text.ngrams import tf_idf
 from alloop.settings import ModelSettings
-from alloop.tasks.classification.hints import name_hints
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from alloop.tasks.classification.learner.frozen_model import Description
 from alloop.tasks.classification.learner.frozen_weights import Picking, SelfInfluence, Weights
 from alloop.tasks.classification.learner.positive_model import PositiveClassifier
+from alloop.tasks.hints import name_hints
 
 PRESUMED_NEGATIVE = 100  # unlabeled items, which stand for the many that look nothing like a positive
 TOPIC_SAMPLE = 3000
