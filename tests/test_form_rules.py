@@ -9,8 +9,8 @@ from alloop.errors import InvalidAnswerError
 from alloop.settings import Settings
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.classification.form.search import tiers
-from alloop.tasks.classification.hints import spaced
 from alloop.tasks.classification.task import Classification
+from alloop.tasks.hints import spaced
 from alloop.tasks.qa import form
 from alloop.tasks.qa.form import SpanForm
 from alloop.tasks.qa.task import QuestionAnswering

@@ -32,7 +32,8 @@ def kinds(tmp_path_factory, messages):
     folder = tmp_path_factory.mktemp("bert")
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *vocabulary(messages["text"])]
     transformers.BertTokenizer({word: row for row, word in enumerate(words)}).save_pretrained(folder)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    # Its token embeddings never train, so they must be wide enough to tell the words apart at random.
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
     torch.manual_seed(0)
     transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(folder)
     return {
@@ -91,7 +92,7 @@ def test_a_pooled_kernel_has_the_values_and_gradients_of_a_plain_convolution():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_network_learns_and_knows_its_mistakes(learner, kinds, messages, kind):
-    rate = 0.002 if kind == "cnn" else 0.01
+    rate = 0.01 if kind == "bilstm" else 0.002
     changes = {"training.epochs": 5, "training.feature_rate": rate, "training.head_rate": 0.01}
     whole = {"model.train_layers": 2, "training.epochs": 8} if kind == "transformer" else {}
     model, test = fit(learner(kinds[kind] | changes | whole), messages[:300]), messages[300:]
@@ -129,7 +130,7 @@ def test_only_a_pure_network_samples_its_features(learner, kinds, messages):
 
 def test_the_metric_loss_draws_classes_together(learner, kinds, messages):
     def spread_within_classes(weight):
-        changes = {"training.metric_weight": weight, "training.metric_margin": 5, "training.epochs": 5}
+        changes = {"training.metric_weight": weight, "training.metric_margin": 5, "training.epochs": 12}
         features = fit(learner(kinds["cnn"] | changes), messages[:100]).features(
             messages["text"][:100].tolist()
         )
@@ -137,7 +138,7 @@ def test_the_metric_loss_draws_classes_together(learner, kinds, messages):
         centres = table.groupby(messages["label"][:100]).transform("mean")
         return (table - centres).var().sum() / table.var().sum()
 
-    assert spread_within_classes(0.3) < 0.9 * spread_within_classes(0.0)
+    assert spread_within_classes(0.3) < 0.8 * spread_within_classes(0.0)
 
 
 @pytest.mark.parametrize("tune", [True, False])

@@ -161,8 +161,10 @@ def publish(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     root = tmp_path / "hub/models--makers--tiny"
 
-    def at(commit):
+    def at(commit, asked=True):
         save(root / "snapshots" / commit, seed=int(commit[0]))
+        if asked:  # the cache's record that the hub has no such file
+            write(root / ".no_exist" / commit / "modules.json", "")
         (root / "refs").mkdir(exist_ok=True)
         (root / "refs/main").write_text(commit)
         return root / "snapshots" / commit
@@ -384,7 +386,7 @@ def test_the_default_encoders_declare_only_what_is_plain():
 
 @pytest.mark.parametrize("tokens_only", [False, True])
 def test_nothing_trains_until_the_hub_has_said_what_an_encoder_declares(publish, tokens_only):
-    snapshot = publish(FIRST)
+    snapshot = publish(FIRST, asked=False)
     pins = Pins(Resources(Path(), Path("cache"), None))
     with pytest.raises(AlloopError, match="could not be asked"):
         pins.for_encoder("makers/tiny", tokens_only=tokens_only)

@@ -165,9 +165,11 @@ def test_a_guarantee_needs_a_model_and_test_labels(make_project, messages):
 
 
 def test_a_model_stands_alone(project, truth, cli):
-    truth[500:520].to_csv("new.csv", index=False)
+    truth[:20].to_csv("new.csv", index=False)
+    truth[500:520].to_csv("of-the-pool.csv", index=False)
     project.merge_classes(*project.status().classes[:2], into="joined")
     expected = project.predict("new.csv").drop(columns="id")
+    of_the_pool = project.predict("of-the-pool.csv")
     for _ in range(2):
         cli("export", "--model", "saved", "-C", project.folder)
     assert "not an exported model" in cli("export", "--model", ".", "-C", project.folder, code=1).stderr
@@ -178,7 +180,9 @@ def test_a_model_stands_alone(project, truth, cli):
     shutil.rmtree(project.folder)
 
     predictor = Predictor(Path("saved").rename("moved"))
-    pd.testing.assert_frame_equal(predictor.predict(list(truth["text"][500:520])), expected)
+    pd.testing.assert_frame_equal(predictor.predict(list(truth["text"][:20])), expected)
+    # The folder does not know which texts it trained on without a label, so there only the class agrees.
+    assert list(predictor.predict(truth[500:520])["prediction"]) == list(of_the_pool["prediction"])
     assert "joined" in set(expected["prediction"]) <= set(predictor.classes)
     assert list(predictor.predict(truth[500:503]).index) == [500, 501, 502]
     assert [len(predictor.predict(items)) for items in ("one text", [], [""])] == [1, 0, 1]

@@ -125,6 +125,8 @@ def test_stopping_needs_a_flat_curve_and_settled_predictions(last, changed, stop
             "test_items": 500,
             "labels": [200, 300, 400],
             "value": [0.9, 0.9, last],
+            "low": 0.87,
+            "high": 0.97,
         }
     )
     assert outlook(curve, 100, changed).stop is stop

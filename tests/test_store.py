@@ -62,15 +62,18 @@ def test_declared_classes_catch_a_typo(make_project):
 
 def test_copies_are_labeled_once_and_every_id_comes_back(make_project, label_round):
     rows = frame(
-        ("1", "same  text", "x"), ("2", "same text\r\n", "x"), ("3", "other", "y"), ("4", "other", "y")
+        ("1", "same  text", "x"),
+        ("2", "same text\r\n", "x"),
+        ("3", "other", "other"),
+        ("4", "other", "other"),
     )
-    project = make_project(rows.drop(columns="label"), labels=["x", "y"])
+    project = make_project(rows.drop(columns="label"), labels=["x", "other"])
     assert len(label_round(project, 10, rows)) == 2
     assert len(pd.read_parquet(project.folder / "labeled.parquet")) == 2
     assert project.export()[["id", "text", "label"]].equals(rows)
     project.retrain()
     add(project, frame(("5", "other thing", None), ("6", "other thing", None)))
-    assert project.predict()[["id", "prediction"]].to_numpy().tolist() == [["5", "y"], ["6", "y"]]
+    assert project.predict()[["id", "prediction"]].to_numpy().tolist() == [["5", "other"], ["6", "other"]]
 
 
 def test_disputed_copies_are_kept_and_ties_held_back(make_project):

@@ -164,8 +164,9 @@ def test_two_people_in_their_browsers(studio, log_in, make_project, messages, cl
     studio.annotate(again, choice(other))
     assert project.pull().out == 0
     assert labels(project)[task["data"]["text"]] == other
-    project.report()
-    assert logins[0]["username"] in (project.folder / "report.html").read_text()
+    for text in (False, True):
+        project.report(text=text)
+        assert (logins[0]["username"] in (project.folder / "report.html").read_text()) is text
 
 
 def test_only_a_share_goes_to_several(studio, make_project):
