@@ -20,11 +20,11 @@ FORMS = {"classification": "form.png", "multilabel": "multilabel.png"}
 
 
 def alloop(folder, *words):
-    command, shown = (
-        [sys.executable, "-m", "alloop", "-C", folder, *words],
-        {"FORCE_COLOR": "1", "COLUMNS": "100"},
+    """Runs inside the folder, so that no hint names its path."""
+    environment = os.environ | {"FORCE_COLOR": "1", "COLUMNS": "100"}
+    return subprocess.check_output(
+        [sys.executable, "-m", "alloop", *words], cwd=folder, env=environment, text=True
     )
-    return subprocess.check_output(command, env=os.environ | shown, text=True)
 
 
 def terminal(page, folder):
@@ -60,7 +60,7 @@ def main(root, page):
         page.click("button[type=submit]")
     for task, name in FORMS.items():
         folder = root / task / "clinic"
-        alloop(folder, "demo", "--no-studio", "--task", task)
+        alloop(root, "-C", folder, "demo", "--no-studio", "--task", task)
         (project := Project(folder)).withdraw()
         if task == "classification":
             terminal(page, folder)
