@@ -1,7 +1,7 @@
 """The gain over random at a size that no random model has reached, and the labels that it saved.
 
 docs/curve.md describes the method, and docs/results-gain.md measures it. The constants were chosen in
-campaigns with other seeds than the ones measured there.
+other campaigns than the ones measured there.
 """
 
 from dataclasses import dataclass, replace
