@@ -1,7 +1,12 @@
 """Working in Label Studio's editor as an annotator does."""
 
+from pathlib import Path
+
 from playwright.sync_api import expect
 
+from alloop.tasks.form import Form
+
+FIXTURES = Path(__file__).parent / "fixtures"
 SUBMIT = "[data-testid=bottombar-submit-button]"
 
 BOXES = """(element, [first, last]) => {
@@ -14,6 +19,12 @@ BOXES = """(element, [first, last]) => {
         return range.getBoundingClientRect().toJSON();
     });
 }"""
+
+
+def as_released(patch, kind, form):
+    """Batches go out as the first release sent them: with its form, and the suggestion ticked."""
+    patch.setattr(kind, "config", lambda *_: (FIXTURES / form).read_text().strip())
+    patch.setattr(kind, "offer", Form.offer)
 
 
 def stream(studio, project):

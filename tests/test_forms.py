@@ -1,21 +1,15 @@
 """The forms, in a real browser on a laptop's screen."""
 
 from itertools import product
-from pathlib import Path
 
 import httpx
 import pandas as pd
-from browsing import drag, refused, settle, stream, submit
+from browsing import as_released, refused, settle, stream, submit
 from helpers import choice, configure, labels
 from playwright.sync_api import expect
 
-from alloop import Project
 from alloop.annotation.label_studio import LabelStudioChannel
 from alloop.tasks.classification.form.form import ChoiceForm
-from alloop.tasks.form import Form
-from alloop.tasks.qa.form import SpanForm
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def arrive(page, task):
@@ -24,12 +18,6 @@ def arrive(page, task):
 
 def ticked(page, *names):
     expect(page.locator("label:has(:checked) :is(.name, .former)")).to_have_text(list(names))
-
-
-def as_released(patch, kind, form):
-    """Batches go out as the first release sent them: with its form, and the suggestion ticked."""
-    patch.setattr(kind, "config", lambda *_: (FIXTURES / form).read_text().strip())
-    patch.setattr(kind, "offer", Form.offer)
 
 
 def test_77_classes_by_keyboard(studio, page, make_project):
@@ -293,92 +281,3 @@ def test_only_items_with_a_suggestion_carry_the_likeliest(studio, make_project):
             assert offered[0] == names[int(item["suggestion"]) - 1]
             assert len(set(offered) - {"topic b"}) == 5
     assert 0 < without.count("test") < len(without) < 40
-
-
-def test_the_persons_answer_wins_over_the_suggestion(studio, page, make_project, monkeypatch):
-    drawn = "sharp 🙂  pain\r\nin   both knees"
-    context = f"  👨‍👩‍👧 <b>Nurse</b>:\0  hello 𝒜\r\n\r\nPatient:   a {drawn} today." + "\nHm." * 50
-    context += "\r\nI live in Lima."
-    questions = [f"Where do I live? <i>$context</i> ({number})" for number in range(9)]
-    rows = pd.DataFrame({"question": questions, "context": context})
-    project = make_project(rows, task="qa", encoder="auto", test_size=0)
-    configure(project, "annotation", blind_share=0)
-    pain = f"{context.index('pain')}:{context.index('pain') + 4}"
-    with monkeypatch.context() as patch:
-        as_released(patch, SpanForm, "released-span-form.xml")
-        patch.setattr(LabelStudioChannel, "_likeliest", lambda *_: [[pain], ["none"], [pain], ["none"]])
-        project.acquire(4)
-    *done, span_offered, none_offered = studio.tasks(project)
-    span, tick = (task["predictions"][0]["result"][0] for task in done)
-    for task, (kept, own) in zip(done, [(span, tick), (tick, span)], strict=True):
-        studio.annotate(task, [kept | {"origin": "prediction"}, own | {"origin": "manual"}])
-    with monkeypatch.context() as patch:  # with today's form
-        lima = f"{context.index('Lima')}:{context.index('Lima') + 4}"
-        patch.setattr(LabelStudioChannel, "_likeliest", lambda *_: [[lima], [lima]])
-        project.acquire(2)
-    configure(project, "annotation", blind_share=1)
-    project.acquire(2)
-    kept, ticked_over, redrawn, both = studio.tasks(project)[4:]
-    suggestion, box = (
-        page.locator("[class*=htx-highlight-suggestion]"),
-        page.locator('input[name="No answer"]'),
-    )
-    unseen = "rgba(0, 0, 0, 0)"
-    page.goto(stream(studio, project))
-
-    def read(task, suggested=None):
-        page.get_by_role("heading", name=task["data"]["question"], exact=True).wait_for()
-        expect(page.locator(".lsf-label_selected")).to_be_visible()
-        expect(box).not_to_be_checked()
-        if suggested:
-            expect(page.get_by_text(f"The model suggests: {suggested}")).to_be_in_viewport(ratio=1)
-
-    read(span_offered, "“pain”")
-    expect(suggestion).to_have_css("border-bottom-style", "dashed")
-    expect(suggestion).not_to_have_css("background-color", unseen)
-    drag(page, "sharp", "knees")  # right over it
-    expect(suggestion).to_have_css("background-color", unseen)
-    submit(page)
-
-    read(none_offered, "No answer")
-    drag(page, "sharp", "knees")
-    submit(page)
-
-    read(kept, "“Lima”")
-    expect(suggestion).not_to_be_in_viewport()
-    submit(page)
-
-    read(ticked_over, "“Lima”")
-    page.keyboard.press("2")
-    expect(suggestion).to_have_css("background-color", unseen)
-    submit(page)
-
-    read(redrawn)
-    drag(page, "sharp", "knees")
-    expect(page.get_by_text("To draw again, press 1")).to_be_visible()
-    drag(page, "Patient", "Patient")
-    assert page.evaluate("String(getSelection())") == ""  # nothing looks drawn that is not
-    page.keyboard.press("1")
-    drag(page, "both", "today")
-    submit(page)
-
-    read(both)
-    drag(page, "today", "today")
-    box.click()
-    expect(page.locator(".htx-highlight")).to_have_css("background-color", unseen)
-    submit(page)
-
-    meant = ["No answer", "pain", drawn, drawn, "Lima", "No answer", "both knees today", "No answer"]
-    asked = [task["data"]["question"] for task in studio.tasks(project)]
-    assert project.pull().notes == []
-    labeled = project.export().set_index("question")
-    assert labeled["answer"].to_dict() == dict(zip(asked, meant, strict=True))
-    assert labeled["answer_start"][asked[2]] == context.index(drawn)
-
-    # The same annotations, read from the server's own export.
-    export = studio.api.get(
-        f"/api/projects/{studio.project_id(project)}/export", params={"exportType": "JSON"}
-    )
-    Path("export.json").write_bytes(export.content)
-    Project("again").init("export.json", task="qa", test_size=0)
-    assert Project("again").export().set_index("question")["answer"].to_dict() == labeled["answer"].to_dict()

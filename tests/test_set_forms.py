@@ -1,14 +1,12 @@
-"""The forms for several labels and for entities, in a real browser."""
+"""The form for several labels, in a real browser."""
 
 import pandas as pd
 import pytest
-from browsing import SUBMIT, drag, refused, settle, stream, submit
+from browsing import refused, settle, stream, submit
 from helpers import configure
 from playwright.sync_api import expect
 
 from alloop.annotation.label_studio import LabelStudioChannel
-
-AMBER = "rgb(217, 138, 31)"
 
 
 @pytest.fixture
@@ -118,63 +116,3 @@ def test_a_few_labels_have_keys(studio, page, make_project, send):
     submit(page)
     project.pull()
     assert answers(project, tasks, "labels") == [["b", "c"], ["a"]]
-
-
-def test_entities_are_drawn_relabelled_and_deleted(studio, page, make_project, send):
-    start = "👨‍👩‍👧 <b>Hi</b>\0 𝒜\r\n\r\nZoë 🙂  van\r\nDam flew from Lima to Oslo on Monday"
-    rows = pd.DataFrame({"text": [f"{start}, trip {n}." for n in range(4)]})
-    project = make_project(rows, task="ner", labels=["PERSON", "PLACE", 'DAY "$5"'], test_size=0)
-    configure(project, "annotation", descriptions={"PLACE": "A town or a <i>country</i>"})
-
-    def at(words, class_id):
-        return f"{start.index(words)}:{start.index(words) + len(words)}:{class_id}"
-
-    suggested = " ".join([at("flew", 2), at("Lima", 1), at("Oslo", 2)])
-    tasks, keys = send(project, suggested, suggested, "", None), page.keyboard
-    spans = page.locator(".lsf-htx-richtext .htx-highlight")
-    page.goto(stream(studio, project))
-
-    arrive(page, tasks[0])
-    expect(page.get_by_text("The model suggests 3 entities")).to_be_in_viewport()
-    expect(page.get_by_text("A town or a <i>country</i>")).to_be_visible()
-    expect(spans.first).to_have_css("border-bottom-color", AMBER)
-    keys.press("1")
-    drag(page, "Zoë", "Dam")
-    keys.press("3")
-    drag(page, "Monday", "Monday")
-    expect(spans.last).not_to_have_css("border-bottom-color", AMBER)
-    spans.get_by_text("flew").click()
-    keys.press("Backspace")
-    spans.get_by_text("Lima").click()
-    keys.press("2")
-    submit(page)
-
-    arrive(page, tasks[1])
-    keys.press("Shift+0")
-    expect(spans.first).to_have_css("background-color", "rgba(0, 0, 0, 0)")
-    submit(page)
-
-    arrive(page, tasks[2])
-    expect(page.get_by_text("The model suggests none")).to_be_visible()
-    expect(page.locator(SUBMIT)).to_be_disabled()
-    keys.press("Shift+0")
-    submit(page)
-
-    arrive(page, tasks[3])
-    assert project.pull().new == 3
-    found = project.export().set_index("text")["entities"]
-    drawn, *others = (found[task["data"]["text"].replace("\ufffd", "\0")] for task in tasks[:3])
-    expected = [
-        ("Zoë 🙂  van\r\nDam", "PERSON"),
-        ("Lima", "PLACE"),
-        ("Oslo", "PLACE"),
-        ("Monday", 'DAY "$5"'),
-    ]
-    assert [(start[each["start"] : each["end"]], each["label"]) for each in drawn] == expected
-    assert others == [[], []]
-
-    project.merge_classes("PERSON", into="PLACE")
-    page.goto(f"/projects/{studio.project_id(project)}/data?task={tasks[0]['id']}")
-    expect(page.get_by_text("PLACE (was PERSON)").first).to_be_attached()
-    expect(spans.get_by_text("Zoë")).to_be_visible()
-    expect(page.locator(".lsf-label:visible")).to_have_count(2)
