@@ -4,6 +4,9 @@ import difflib
 import unicodedata
 from collections.abc import Iterable
 
+# The scripts that are written without spaces between words, for a character class of `regex`.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """`1 item`, `5,000 items`."""

@@ -328,3 +328,17 @@ def test_offsets_are_never_taken_for_an_answers_words():
 def test_minus_one_is_a_class_only_on_a_signed_scale(tmp_path, given, shown):
     (tmp_path / "a.csv").write_text("text,label\n" + "".join(f"text {each},{each}\n" for each in given))
     assert read(tmp_path / "a.csv")[0]["shown"].tolist() == shown
+
+
+def test_argillas_pending_records_may_hold_drafts():
+    rows, notes = read(INPUTS / "argilla-pending.json")
+    assert rows["shown"].tolist() == ["a", "b", None, None, None, None]
+    assert "4 records" in notes
+    record = {"text": "a", "status": "pending", "label.responses": [B], "label.responses.users": ["u"]}
+    assert read(lines([record | {"label.responses.status": ["submitted"]}]))[0]["shown"].tolist() == [B]
+
+
+def test_fasttexts_labels_never_become_a_part_of_the_text():
+    Path("ana.txt").write_text("__label__billing Charged twice \n Not labelled yet \n")
+    with pytest.raises(AlloopError, match="fastText's format"):
+        read("ana.txt")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from alloop import AlloopError, Project, UsageError
 from alloop.settings import Settings
+from alloop.tasks.ner.labels import EntityLabels
 from alloop.tasks.ner.task import Entities
 from alloop.tasks.set_values import joined
 
@@ -379,3 +380,14 @@ def test_a_long_run_of_empty_lists_at_the_end_is_not_labelled_yet():
         "text 1": [],
         "text 2": ["a"],
     }
+
+
+def test_spaces_at_a_spans_ends_are_trimmed_unless_the_project_holds_them(monkeypatch):
+    project = made(INPUTS / "span-with-space.jsonl", None, "ner")
+    assert entities(project) == [[("Dunmere", "PLACE")], [("Port Averil", "PLACE")]]
+    with monkeypatch.context() as released:
+        released.setattr(EntityLabels, "trimmed", staticmethod(lambda value, text, kept: value))
+        project = made("a.jsonl", lines({"text": TEXT, "entities": [[17, 26, "PLACE"]]}), "ner", "older")
+    project.export("out.csv")
+    assert project.add(["a.jsonl", "out.csv"]).labels == 0
+    assert entities(project) == [[(" New York", "PLACE")]]

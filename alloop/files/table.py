@@ -24,6 +24,7 @@ class Table:
     headerless: bool = False  # the reader named the columns, so the settings' names don't apply either
     notes: list[str] = field(default_factory=list)  # what was left out, and why
     tokenised: bool = False  # the reader made the texts by putting spaces between tokens
+    member: str | None = None  # in doccano's export: whose answers these are, or "" if it does not say
     tags: str | None = None  # the column of tags that the answers were made from
     class_names: dict[str, list[str]] = field(
         default_factory=dict

@@ -90,6 +90,11 @@ class Labels(TaskPart, ABC):
         return []
 
     @staticmethod
+    def trimmed(value: str, text: str, kept: Collection[Span] = ()) -> str:
+        """Without the spaces at the ends of its spans, but for the `kept` ones."""
+        return value
+
+    @staticmethod
     def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:
         """What a suggestion says of the `kept` classes, if anything. Without classes, all are ""."""
         return value if (value if classes else "") in kept else None

@@ -66,13 +66,15 @@ class SetLabels(Labels):
                 found.append(self.parts(cell, item) if cell.strip() and item["text"].strip() else None)
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(row)}: {error}") from None
-        if not table.own_names and (unreached := _unreached(cells)):
+        # What doccano's empty lists mean depends on the other members' files.
+        by_user = not (table.own_names or table.tags) and table.member is None
+        if by_user and (unreached := _unreached(cells)):
             found[-unreached:] = [None] * unreached
             notes.append(
                 f"Took the last {count(unreached, 'row')} of {table.path} as unlabeled, since none has "
                 f"anything marked. Where that is the answer, write {NONE} and `alloop add` the file."
             )
-        elif not (table.own_names or table.tags) and 2 * (empty := cells.count("[]")) > len(cells):
+        elif by_user and 2 * (empty := cells.count("[]")) > len(cells):
             notes.append(
                 f"Took the {count(empty, 'empty list')} of {table.path} as the answer {NONE}. If those "
                 "rows are "

@@ -53,6 +53,7 @@ def read_argilla(table: Table, chosen: str | None) -> Table:
         return table
 
     records = _nested_responses(table) if nested else _flat_responses(table, questions)
+    _drop_unfinished(table, records)
     statuses = [response.get("status") for record in records for each in record.values() for response in each]
     if unsubmitted := sum(status not in (None, "submitted") for status in statuses):
         table.notes.append(f"Left out {count(unsubmitted, 'response')} in {table.path}: draft or discarded.")
@@ -63,6 +64,22 @@ def read_argilla(table: Table, chosen: str | None) -> Table:
     if nested:
         export.fields = [name for name, _ in leaves(table.columns.schema.field("fields"))]
     return export
+
+
+def _drop_unfinished(table: Table, records: list[Responses]) -> None:
+    """A response with no status of its own may be a draft, unless its record is completed."""
+    statuses = table.values("status") if "status" in table.columns.column_names else []
+    unfinished = 0
+    for record, status in zip(records, statuses, strict=False):
+        if status == "pending":
+            kept = {name: [one for one in given if one.get("status")] for name, given in record.items()}
+            unfinished += kept != record
+            record.update(kept)
+    if unfinished:
+        table.notes.append(
+            f"Took no label from {count(unfinished, 'record')} of {table.path}: not finished in Argilla, so "
+            "the responses may be drafts. `records.to_list(flatten=True)` says which were submitted."
+        )
 
 
 def _nested_responses(table: Table) -> list[Responses]:

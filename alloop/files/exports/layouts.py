@@ -4,6 +4,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from alloop.files.entities.utf16 import in_utf16
+from alloop.files.exports.doccano import OFFSETS, UTF16, is_for_doccano
 from alloop.files.exports.prodigy import ACCEPT, is_prodigy
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.formats.conll import MARKS
@@ -16,14 +18,16 @@ _ITEM = ("id", "text", *MARKS)  # what each layout keeps beside the entities
 
 
 def for_doccano(table: pa.Table, classes: list[str]) -> pa.Table:
-    """In its layout for relations, which it imports with none too."""
+    """In its layout for relations, which it imports with none too. Its offsets count UTF-16 units."""
     rows = []
     for row in rows_of(table):
         entities = [
-            {"id": number, "start_offset": each["start"], "end_offset": each["end"], "label": each["label"]}
+            {"id": number}
+            | {f"{edge}_offset": in_utf16(each[edge], row["text"]) for edge in ("start", "end")}
+            | {"label": each["label"]}
             for number, each in enumerate(row["entities"])
         ]
-        rows.append(_item(row) | {"entities": entities, "relations": []})
+        rows.append(_item(row) | {OFFSETS: UTF16, "entities": entities, "relations": []})
     return pa.Table.from_pylist(rows)
 
 
@@ -92,7 +96,9 @@ def as_export(table: Table) -> Table | None:
     else:
         return None
     columns = table.columns.select([name for name in names if name not in read])
-    export = Table(table.path, columns, table.row_numbers, table.row_word)
+    export = Table(table.path, columns, table.row_numbers, table.row_word, member=table.member)
+    if is_for_doccano(table):
+        export.used.add(OFFSETS)
     export.put("entities", column_of(entities))
     export.mark_as_export()
     return export

@@ -25,6 +25,11 @@ def read_plain_text(path: Path, encoding: str, expected: Collection[str], *, own
     lines = {number: line for number, line in enumerate(every, 1) if line.strip()}
     if not lines:
         return Table(path, pa.table({}), [])
+    if any(line.startswith("__label__") for line in lines.values()):
+        raise AlloopError(
+            f"{path} is in fastText's format, with labels before the texts. Export it as CSV or JSON Lines, "
+            "or make it a table with a first line such as `label,text`."
+        )
     if all("\t" in line.strip() or "__label__" in line for line in lines.values()):
         raise AlloopError(
             f"Each line of {path} seems to hold more than a text, but no header names the columns. "

@@ -15,7 +15,8 @@ from alloop.files.read import Input, inputs
 from alloop.frames import FileRows, Log, Pooled, among, places
 from alloop.loop.holdout import held_out_notes
 from alloop.loop.intake.added_batches import pull_batches, take_batches
-from alloop.loop.intake.annotations import label_entries
+from alloop.loop.intake.answers.annotations import label_entries
+from alloop.loop.intake.answers.members import with_members
 from alloop.loop.intake.classes import usable_name
 from alloop.loop.intake.language import suited_encoder
 from alloop.loop.intake.originals import remember_originals
@@ -221,6 +222,7 @@ class _Intake:
         ]
         rows = pd.concat(frames, keys=range(len(frames)), names=["file", "row"])
         self._refuse_changed_ids(rows, known)
+        rows = with_members(rows, log, notes)
 
         if self._first and test is None and task.settings.data.test_size is None:
             rows["own_test"] = _marked_as_test_set(rows, notes)

@@ -8,7 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from alloop.errors import AlloopError
+from alloop.files.entities.utf16 import recount
 from alloop.files.exports.argilla import is_argilla, read_argilla
+from alloop.files.exports.doccano import recognise_doccano
 from alloop.files.exports.layouts import as_export
 from alloop.files.exports.prodigy import is_prodigy, read_prodigy
 from alloop.files.exports.studio_export import StudioExport, unflatten
@@ -17,12 +19,13 @@ from alloop.files.exports.studio_spans import align_spans
 from alloop.files.exports.studio_storage import refuse_addresses
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import expose
+from alloop.files.offsets import Span
 from alloop.files.read import Input, read_table
 from alloop.files.table import Table
 from alloop.frames import Content, FileRows, Pooled, among
 from alloop.hashing import digest
-from alloop.loop.intake.annotations import read_votes
-from alloop.loop.intake.corrections import blank_skips, provenance
+from alloop.loop.intake.answers.annotations import read_votes
+from alloop.loop.intake.answers.corrections import blank_skips, provenance
 from alloop.loop.intake.known import as_known_content, as_known_ids, with_stored_texts
 from alloop.loop.intake.placement import marked_lanes
 from alloop.loop.store import labeled_table
@@ -65,6 +68,7 @@ def open_file(
     table = read_table(source, [*named, "picked_by"], task.source_columns())
     if not table.columns.column_names:
         raise AlloopError(f"{table.path} is empty. It needs a row for each item.")
+    recognise_doccano(table, task.labels.kind, task.labels.column, data.label_column)
     # A user's own file may have a program's layout too, but then has no `split`, nor the project's ids.
     if task.labels.kind == AnswerKind.ENTITIES and (export := as_export(table)):
         is_known = pool and among(export.texts("id"), pool.rows["id"]).mean() > 0.5
@@ -112,6 +116,8 @@ def open_file(
     rows = content.assign(id=ids, has_id=ids != "", labels_only=labels_only, key=task.keys(content))
     if snapshot and task.labels.quotes_text:
         rows = with_stored_texts(table, rows, texts, snapshot, task)
+    if task.labels.kind == AnswerKind.ENTITIES and (marks := task.labels.column_in(table)):
+        recount(table, marks, texts.tolist(), lambda at: _known_spans(rows["key"][at], snapshot, task))
     # Without an id a row goes by its key, and its copies in the same file are numbered.
     ids, keys, has_id = rows["id"].copy(), rows["key"], rows["id"] != ""
     copy = keys[~has_id].groupby(keys).cumcount()
@@ -122,6 +128,14 @@ def open_file(
         ids[known.index] = known
     blank = content.apply(lambda column: (column == "") | column.str.isspace()).any(axis=1)
     return UserFile(table, rows.assign(id=ids), blank)
+
+
+def _known_spans(keys: "pd.Series[str]", snapshot: Snapshot | None, task: Task) -> dict[int, set[Span]]:
+    earlier = snapshot.earlier_values(keys) if snapshot else {}
+    return {
+        row: {span for value in earlier.get(key, []) for span in task.labels.spans_of(value)}
+        for row, key in zip(keys.index, keys, strict=True)
+    }
 
 
 def _with_annotations(table: Table, task: Task) -> Table:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from alloop.annotation.base import Channel, Collected
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.audit_findings import audit_findings
-from alloop.loop.intake.annotations import imported_twins
-from alloop.loop.intake.corrections import overruled_notes
+from alloop.loop.intake.answers.annotations import imported_twins
+from alloop.loop.intake.answers.corrections import overruled_notes
 from alloop.loop.store import Store
 from alloop.models.base import Model
 from alloop.results import Pulled

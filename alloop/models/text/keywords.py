@@ -9,7 +9,7 @@ import regex
 from numpy.typing import NDArray
 
 from alloop.errors import UsageError
-from alloop.models.text.ngrams import UNSPACED
+from alloop.wording import UNSPACED
 
 MOST_WORDS = 40
 STEM = 5  # letters that a longer word keeps at least, as it loses up to three of its ending

@@ -13,6 +13,8 @@ import regex
 from numpy.typing import NDArray
 from scipy import sparse
 
+from alloop.wording import UNSPACED
+
 Rows = sparse.csr_array
 _Row = tuple[NDArray[np.int32], NDArray[np.float32]]  # its columns and their values
 
@@ -25,7 +27,6 @@ CHARACTERS_AT_ONCE = 2_000_000
 REMEMBERED_TEXTS, REMEMBERED_BYTES = 40_000, 250_000_000
 
 # Scripts written without spaces give a token for each character. Punctuation marks are tokens too.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 TOKEN = regex.compile(rf"[^\W{UNSPACED}]+|\S")
 _WORD = regex.compile(rf"[^\W{UNSPACED}]+|\w")
 

@@ -16,9 +16,9 @@ from alloop.models.cache.checked import file_checksum
 from alloop.models.encoders.hub import local_path, locate
 from alloop.models.encoders.networks import load_embeddings
 from alloop.models.sharing import shared
-from alloop.models.text.ngrams import UNSPACED
 from alloop.models.text.tokens import Tokenise, Tokens, load_tokenizer, subwords
 from alloop.progress import progress
+from alloop.wording import UNSPACED
 
 PADDING, UNKNOWN, SEPARATOR = 0, 1, 2
 RESERVED = 3

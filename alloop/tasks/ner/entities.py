@@ -5,7 +5,7 @@ Words stand for every place that they occur. `Paris@17` is the one that starts a
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -27,6 +27,11 @@ def entities_of(value: str) -> list[Entity]:
     return [
         Entity(int(start), int(end), own) for start, end, own in (part.split(":") for part in parts_of(value))
     ]
+
+
+def value_of(entities: Iterable[Entity], like: str) -> str:
+    """These entities, in a value that says nothing about the same classes as the other one."""
+    return joined((":".join(map(str, entity)) for entity in entities), unknown_of(like))
 
 
 def spans_meant(words: str, text: str, copy: Copy | None = None) -> list[Span]:
@@ -84,7 +89,7 @@ def with_untagged(value: str, copy: Copy) -> str:
     if whole is None:  # it was edited, so only those stay that are still overlapped
         hidden = sorted({*earlier[0]} - {*without_overlaps(earlier[0])}) if earlier else []
         whole = [*tagged, *({*hidden} - {*without_overlaps([*tagged, *hidden])})]
-    return joined((":".join(map(str, entity)) for entity in whole), unknown_of(value))
+    return value_of(whole, value)
 
 
 def as_typed(entities: list[tuple[int, int, str]], text: str) -> str:

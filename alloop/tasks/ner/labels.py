@@ -1,6 +1,6 @@
 """A label is a set of entities, kept to the character."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -11,11 +11,11 @@ from alloop.files.exports import layouts
 from alloop.files.formats.conll import from_tokens, underscored, with_tokens
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import unpacked
-from alloop.files.offsets import Span, covers, meant_by, places_of, without_overlaps
+from alloop.files.offsets import Span, covers, meant_by, places_of, trimmed, without_overlaps
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
 from alloop.tasks.labels import Rearrange
-from alloop.tasks.ner.entities import as_typed, entities_of, typed_spans, with_untagged
+from alloop.tasks.ner.entities import Entity, as_typed, entities_of, typed_spans, value_of, with_untagged
 from alloop.tasks.part import Item
 from alloop.tasks.sets import NONE, SetLabels
 from alloop.wording import count, fold
@@ -75,6 +75,19 @@ class EntityLabels(SetLabels):
                     "runs past it. Count characters from 0, with the end excluded."
                 )
         return [(f"{start}:{end}:", name) for start, end, name in spans]
+
+    def parse(self, typed: str, item: Item) -> str:
+        value = super().parse(typed, item)
+        # A sheet's `@17:22` is exactly those characters, since it is how alloop shows what it holds.
+        return self.trimmed(value, item["text"]) if isinstance(unpacked(typed), list) else value
+
+    @staticmethod
+    def trimmed(value: str, text: str, kept: Collection[Span] = ()) -> str:
+        entities = [
+            each if each[:2] in kept else Entity(*trimmed(each[:2], text), each.class_id)
+            for each in entities_of(value)
+        ]
+        return value_of(entities, value)
 
     def display(self, value: str, item: Item) -> str:
         named = [(start, end, self.classes.names[class_id]) for start, end, class_id in entities_of(value)]

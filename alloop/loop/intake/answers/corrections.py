@@ -10,9 +10,12 @@ import pyarrow as pa
 from alloop.annotation.base import older_copy_note
 from alloop.annotation.files import SKIP
 from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.files.kinds import AnswerKind
+from alloop.files.offsets import Span
 from alloop.files.table import Table
 from alloop.frames import FileRows, Log
 from alloop.hashing import digest
+from alloop.loop.intake.answers.members import member_columns
 from alloop.store.log import Entry, Event, as_said, former_labels, latest_entries, resolve, votes
 from alloop.store.names import Source
 from alloop.tasks.base import Task
@@ -45,7 +48,7 @@ def provenance(table: Table, labels: Labels) -> dict[str, Any]:
     found = {"exported": exported, "annotator": names, "rules_out": labels.rule_out(table)}
     if exported and {labels.column, labels.whole_column} <= set(table.columns.column_names) & table.used:
         found["retyped"] = table.texts(labels.column)
-    return found
+    return found | member_columns(table, labels)
 
 
 def row_entries(task: Task, rows: FileRows, log: Log, notes: list[str]) -> list[Entry]:
@@ -59,6 +62,8 @@ def row_entries(task: Task, rows: FileRows, log: Log, notes: list[str]) -> list[
     if rows.empty:
         return []
     log = log[log["key"].isin(rows["key"])]
+    if task.labels.kind == AnswerKind.ENTITIES:
+        rows = _trimmed(task, rows, log)
     if "retyped" in rows:
         rows = _with_retyped(task, rows, log)
     signed = rows["annotator"].notna()
@@ -90,6 +95,16 @@ def row_entries(task: Task, rows: FileRows, log: Log, notes: list[str]) -> list[
         for part in (cast, corrections.assign(ref=corrections["key"]))
         for row in part.to_dict("records")
     ]
+
+
+def _trimmed(task: Task, rows: FileRows, log: Log) -> FileRows:
+    """A span that the project holds with a space at its end keeps it, so that a file can be added again."""
+    held: dict[str, set[Span]] = defaultdict(set)
+    for key, value in log[["key", "value"]].dropna().to_numpy():
+        held[key].update(task.labels.spans_of(value))
+    cells = zip(*(rows[name].tolist() for name in ("value", "text", "key")), strict=True)
+    values = [task.labels.trimmed(value, text, held.get(key, ())) for value, text, key in cells]
+    return rows.assign(value=pd.array(values, dtype="str"))
 
 
 def _with_retyped(task: Task, rows: FileRows, log: Log) -> FileRows:

@@ -15,7 +15,8 @@ from alloop.files.exports.studio_export import StudioExport
 from alloop.files.table import as_text
 from alloop.frames import FileRows, Log
 from alloop.hashing import digest
-from alloop.loop.intake.corrections import overruled_notes, row_entries
+from alloop.loop.intake.answers.corrections import overruled_notes, row_entries
+from alloop.loop.intake.answers.members import withdrawn_blanks
 from alloop.store.log import (
     Entry,
     Event,
@@ -34,7 +35,7 @@ from alloop.wording import count, listing
 
 def label_entries(task: Task, rows: FileRows, log: Log, notes: list[str]) -> list[Entry]:
     """The entries that say something new. A file that revisits items counts as if it were added alone."""
-    entries: list[Entry] = []
+    entries = withdrawn_blanks(rows, log)
     for _, part in rows.groupby("file") if rows["named"].any() else [(0, rows)]:
         so_far, votes = with_entries(log, entries), part.reindex(columns=["votes"])["votes"]
         entries += row_entries(task, part[votes.isna()], so_far, notes)

@@ -1,0 +1,121 @@
+"""The files of a doccano project's members: whose vote a row is, and what an empty list says."""
+
+import numpy as np
+
+from alloop.files.exports.doccano import SHARED, is_for_doccano, passed_over
+from alloop.files.table import Table
+from alloop.frames import FileRows, Log, among
+from alloop.store.log import Entry, Event, as_said, latest_entries, votes
+from alloop.store.names import Source
+from alloop.tasks.labels import Labels
+from alloop.tasks.sets import NONE
+from alloop.wording import count, fold, listing
+
+MOST_EDITED = 0.1  # of the project's labels, in the file of the member who imported them
+
+
+def member_columns(table: Table, labels: Labels) -> dict[str, object]:
+    """For doccano's rows: the `member`, and whether they are `unmarked`, `passed_over` and `from_alloop`."""
+    if table.member is None or not (column := labels.column_in(table)):
+        return {}
+    cells = labels.cells(table, column).tolist() if labels.is_set else [""] * len(table)
+    return {
+        "member": table.member,
+        "unmarked": [cell == "[]" for cell in cells],
+        "passed_over": passed_over(cells),
+        "from_alloop": is_for_doccano(table),
+    }
+
+
+def with_members(rows: FileRows, log: Log, notes: list[str]) -> FileRows:
+    """Each member's answers are signed, and so are votes. An empty list never counts against a mark."""
+    if "member" not in rows:
+        return rows
+    cast = votes(log[among(log["key"], rows["key"])])
+    member, answered = rows["member"].astype("str"), rows["value"].notna()
+    edits = (member == SHARED) | (rows.index.get_level_values("file") == _importer(rows, log, cast))
+    signed = member.notna() & (member != "") & ~edits
+    if names := list(member[signed & rows["annotator"].isna()].unique()):
+        notes.append(
+            f"doccano names a file after its member, so these answers are the votes of {listing(names)}. "
+            f"If a file's answers should correct the project's, name it `{SHARED}`, with the same ending."
+        )
+
+    # Every row of alloop's own export had an answer, so there an empty list is one too.
+    unmarked = rows["unmarked"].eq(True) & answered & ~(edits & rows["exported"])
+    settled = among(rows["key"], rows.loc[answered & ~unmarked, "key"]) | among(rows["key"], cast["key"])
+    none = unmarked & ~settled & rows["passed_over"].eq(True)
+    notes += _blank_notes(rows[none], rows[unmarked & ~settled & ~among(rows["key"], rows.loc[none, "key"])])
+    notes += _emptied_notes(rows[unmarked & edits], rows[unmarked & signed], cast)
+    return rows.assign(
+        value=rows["value"].mask(unmarked & ~none),
+        annotator=rows["annotator"].fillna(member.where(signed)).mask(none),
+        exported=rows["exported"] & ~signed,
+    )
+
+
+def _importer(rows: FileRows, log: Log, cast: Log) -> int:
+    """The file that holds the project's own labels with a few edits, or else -1.
+
+    doccano gives imported labels to the member who imported them, and does not say who that was.
+    """
+    known = set(log["annotator"].dropna().map(fold))
+    said = set(zip(log["key"], as_said(log["value"]), strict=True))
+    cast = cast[as_said(cast["value"]) != ""]
+    imported, unsigned = cast["source"] == Source.IMPORT, cast["annotator"].isna()
+    best, most = -1, 0
+    for number, file in rows[rows["member"].notna()].groupby("file"):
+        if file["from_alloop"].any():
+            sent = cast
+        elif fold(file["member"].iloc[0]) in known:
+            continue
+        else:
+            sent = cast[(unsigned | ~imported) if file["exported"].any() else (unsigned & imported)]
+        held = file[among(file["key"], sent["key"])]
+        pairs = zip(held["key"], as_said(held["value"]).fillna(""), strict=True)
+        kept = sum(value != "" and (key, value) in said for key, value in pairs)
+        if kept > most and len(held) - kept <= max(1, MOST_EDITED * len(held)):
+            best, most = int(np.asarray(number)), kept
+    return best
+
+
+def _blank_notes(none: FileRows, unanswered: FileRows) -> list[str]:
+    notes = []
+    if len(none):
+        notes.append(
+            f"Took {count(none['key'].nunique(), 'text')} that nobody marked in doccano as the answer "
+            f"{NONE}, since a member marked those before and after. If they were skipped, export only the "
+            "approved documents, for a new project."
+        )
+    if len(unanswered):
+        notes.append(
+            f"Took {count(unanswered['key'].nunique(), 'text')} with nothing marked as unlabeled, since "
+            "doccano also writes `[]` for a text that nobody opened. Where there is nothing to mark, write "
+            f'"{NONE}" for `[]` and `alloop add` the file.'
+        )
+    return notes
+
+
+def _emptied_notes(edited: FileRows, signed: FileRows, cast: Log) -> list[str]:
+    """A member who has deleted all of their marks leaves the same row as in an older export."""
+    cast = cast[as_said(cast["value"]) != ""]
+    own = among(signed["key"] + signed["member"].astype("str"), cast["key"] + cast["annotator"].fillna(""))
+    ids = [*edited.loc[among(edited["key"], cast["key"]), "id"], *signed.loc[own, "id"]]
+    if not ids:
+        return []
+    return [
+        f"Kept the earlier answers for {count(len(ids), 'text')} with nothing marked in doccano (id "
+        f'{listing(ids, 3)}). If the marks were deleted, write "{NONE}" for `[]` and `alloop add` the file.'
+    ]
+
+
+def withdrawn_blanks(rows: FileRows, log: Log) -> list[Entry]:
+    """Takes back the empty lists of an earlier file, where a member has marked the text."""
+    if "member" not in rows:
+        return []
+    marked = rows[rows["member"].notna() & ~rows["exported"] & (as_said(rows["value"]).fillna("") != "")]
+    entries = latest_entries(log[among(log["id"], marked["id"])])
+    unsigned = (entries["source"] == Source.IMPORT) & entries["annotator"].isna()
+    blanks = entries[unsigned & entries["answered_at"].isna() & (as_said(entries["value"]) == "")]
+    taken_back = blanks[["key", "id", "ref"]].to_numpy()
+    return [Entry(key, name, 0, Event.DELETE, Source.IMPORT, ref) for key, name, ref in taken_back]
