@@ -285,9 +285,10 @@ class Project:
     ) -> results.Watched:
         """Pull, retrain and send batches until the budget, the target or the stopping advice is reached.
 
+        A batch has more than `k` items where annotators would otherwise run dry, unless `ready` is 1.
         With `target_recall` it screens by relevance, until the lower bound on recall is that high.
         """
-        from alloop.loop.rounds.watch import Orders, Watch
+        from alloop.loop.watching.watch import Orders, Watch
 
         with using(self._hardware):
             return Watch(

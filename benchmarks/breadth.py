@@ -44,7 +44,7 @@ def languages(options, name):
     }
 
 
-def two_texts(options, name):
+def two_texts(options, name, size=1400):
     """Made from the sets' own labels: does the sentence answer the question, or is the intent the same?"""
     random, rows = np.random.default_rng(0), read(options, name, "train").sample(3000, random_state=0)
     if name == "banking77":
@@ -54,14 +54,14 @@ def two_texts(options, name):
         )
         seconds = [random.choice(alike[each]) for each in others]
         made = rows.assign(text_pair=seconds, label=np.where(others == rows["label"], "yes", "no"))
-        return made.loc[made["text"] != made["text_pair"], ["text", "text_pair", "label"]].head(1400)
+        return made.loc[made["text"] != made["text_pair"], ["text", "text_pair", "label"]].head(size)
     made = []
     for question, context, answers in rows[["question", "context", "answers"]].to_numpy():
         sentences, at = context.split(". "), context[: answers["answer_start"][0]].count(". ")
         if others := sentences[:at] + sentences[at + 1 :]:
             hit = random.random() < 0.5
             made.append((question, sentences[at] if hit else random.choice(others), "yes" if hit else "no"))
-    return pd.DataFrame(made[:1400], columns=["text", "text_pair", "label"]).map(str)
+    return pd.DataFrame(made[:size], columns=["text", "text_pair", "label"]).map(str)
 
 
 def pairs(options, name):

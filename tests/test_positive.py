@@ -292,6 +292,6 @@ def test_watch_stops_on_recall(start, studio, monkeypatch):
             if not task["annotations"]:
                 studio.annotate(task, choice(truth[task["data"]["text"]]))
 
-    monkeypatch.setattr("alloop.loop.rounds.watch.sleep", annotate)
-    watched = project.watch(25, target_recall=0.7)
+    monkeypatch.setattr("alloop.loop.watching.watch.sleep", annotate)
+    watched = project.watch(25, target_recall=0.7, ready=1)
     assert watched.reason == "recall" and watched.status.screening.recall >= 0.7 and watched.status.unlabeled

@@ -83,7 +83,8 @@ def test_no_folder_is_a_pile():
 
 def test_only_a_verb_takes_the_workspace():
     takers = {(path.stem, f.name) for path, f in functions() if "Workspace" in annotations(f).values()}
-    drivers = {("watch", "_act"), ("watch", "_retrain"), ("watch", "_send"), ("simulate", "_run")}
+    steps = ("_act", "_extend_curve", "_forecast", "_refill", "_send", "_train")
+    drivers = {("simulate", "_run"), *(("watch", name) for name in steps)}
     assert {taker for taker in takers if not hasattr(Project, taker[1])} == {
         ("project", "_channel"),
         *drivers,

@@ -11,7 +11,7 @@ from helpers import choice, configure, labels
 from alloop import Project, UsageError
 from alloop.annotation.label_studio import LabelStudioChannel
 from alloop.files.exports.studio_annotations import is_copied
-from alloop.loop.rounds import watch
+from alloop.loop.watching import watch
 from alloop.studio.client import Client
 
 ACCEPT = "`alloop pull --accept-deletions`"
@@ -113,7 +113,7 @@ def test_watch_holds_deletions_that_it_sees_a_few_at_a_time(studio, answered, mo
     monkeypatch.setattr(watch, "sleep", sleep)
     monkeypatch.setattr(watch, "PULL_SHARE", 1)
     with pytest.raises(KeyboardInterrupt):
-        project.watch(5, say=lines.append)
+        project.watch(5, ready=1, say=lines.append)
     assert sizes == [8, 6, 8, 8] and labels(project) == before
     assert "Dropped 2 labels" in lines[0]
     assert "Kept 5 labels" in lines[-1] and ACCEPT in lines[-1]

@@ -11,9 +11,13 @@ from helpers import choice, labels, use_server
 from proxy import busy, fault_proxy, page
 
 from alloop import AlloopError, UsageError
-from alloop.loop.rounds import watch
+from alloop.loop.store import Store
+from alloop.loop.watching import queue, watch
+from alloop.loop.watching.team import Team
 from alloop.results import Outlook
+from alloop.store.folder import Folder
 from alloop.studio import connection
+from alloop.studio.client import LOCAL, Client, local_server
 from alloop.studio.local import LocalStudio
 
 
@@ -26,6 +30,8 @@ def watching(studio, monkeypatch):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(watch, "sleep", sleep)
+    # A script answers faster than any person, and its pace would depend on the machine.
+    monkeypatch.setattr(watch, "team_of", lambda *_, **__: Team(1, 1e-6, known=True))
     with ThreadPoolExecutor(1) as thread:
         yield lambda project, **options: (
             thread.submit(project.watch, interval=0.2, say=said.append, **options),
@@ -86,6 +92,46 @@ def test_it_runs_to_its_budget_through_a_restart(studio, local, trained, message
     assert len(labels(trained)) == start + 25 and not watched.status.model_is_stale
 
 
+def test_a_fast_team_gets_a_deeper_queue_within_the_budget(studio, trained, messages, monkeypatch):
+    start, said, shown, waits = len(labels(trained)), [], [], []
+    trained.acquire(10)
+    answer(studio, trained, messages, 3)
+    studio.annotate(studio.tasks(trained)[3], [], was_cancelled=True)
+
+    def team_of(answered_at, logins):
+        shown.append(list(map(len, answered_at.values())))
+        return Team(2, 0.2, known=True)
+
+    def sleep(seconds):
+        waits.append(seconds)
+        if len(waits) == 2:
+            raise KeyboardInterrupt
+        answer(studio, trained, messages, 3)
+
+    monkeypatch.setattr(watch, "team_of", team_of)
+    monkeypatch.setattr(watch, "monotonic", lambda: 0.0)
+    monkeypatch.setattr(watch, "pass_seconds", lambda *_: (150.0, 0.0))
+    monkeypatch.setattr(watch, "sleep", sleep)
+    with pytest.raises(KeyboardInterrupt):
+        trained.watch(10, budget=start + 55, say=said.append)
+    store = Store(Folder(trained.folder))
+    batches = store.snapshot.batches.groupby("round")["picked_by"]
+    # Six tasks are too few for a training that was never timed, so 32 more go out first. The next turn
+    # trains, and finds that the pool is yet to be encoded. It draws what is left of the budget at random.
+    assert batches.size().tolist() == [10, 32, 14] and shown == [[4], [7]]
+    assert [bool(set(each) - {"control", "test"}) for _, each in batches] == [True, False, False]
+    words = [line.split()[0] for line in said if not line.startswith(("Note", "Estimated"))]
+    assert words == ["Pulled", "Round", "They", "That", "Pulled", "Trained", "Round", "They", "That"]
+    assert "2 annotators can answer 12 a minute" in said[-1] and waits == [15, 15]
+
+    client = Client(local_server())
+    assert (queue.queued(store.snapshot, LOCAL), queue.answer_count(client, store.state)) == (49, 7)
+    for round_ in store.state.rounds:
+        round_.review = True
+    assert queue.queued(store.snapshot, LOCAL) == queue.answer_count(client, store.state) == 0
+    assert queue.answer_times(store.snapshot, LOCAL) == {}
+
+
 def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monkeypatch):
     messages[:40].to_csv("test.csv", index=False)
     trained = make_project(
@@ -122,7 +168,7 @@ def test_it_outlasts_failed_requests_but_not_a_bad_token(studio, make_project, m
     with fault_proxy(studio.url, fault) as url:
         use_server(monkeypatch, url, studio.login.token)
         with pytest.raises(AlloopError, match="refused the token"):
-            project.watch(k=6, say=said.append)
+            project.watch(k=6, ready=1, say=said.append)
     assert looks == [] and said.count("Carrying on.") == 3
     assert len(studio.tasks(project)) == project.status().out == 6
 

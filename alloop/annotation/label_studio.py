@@ -120,10 +120,6 @@ class LabelStudioChannel(Channel):
             if listed:
                 state.listed[_link_name(link)] = listed
 
-    def answer_count(self, state: State) -> int:
-        """A cheap sign of progress: how many annotations and skips the server holds."""
-        return sum(self.client.answer_count(link) or 0 for link in self._links(state))
-
     def _links(self, state: State) -> list[StudioLink]:
         links = [round_.studio for round_ in state.rounds if round_.studio]
         return [link for link in dict.fromkeys(links) if link.server == self.client.server.name]

@@ -11,7 +11,12 @@ from alloop.report.console import say
 
 def watch(
     call: Call,
-    k: Annotated[int, typer.Option("--k", "-k", metavar="N", help="Items in each batch.")] = 250,
+    k: Annotated[
+        int,
+        typer.Option(
+            "--k", "-k", metavar="N", help="Items in each batch, or more if annotators would run dry."
+        ),
+    ] = 250,
     budget: Annotated[
         int | None, typer.Option(metavar="N", help="Stop at this many labels in all, test labels included.")
     ] = None,
@@ -24,9 +29,14 @@ def watch(
     ] = None,
     no_advice: Annotated[bool, typer.Option("--no-advice", help="Go on past the stopping advice.")] = False,
     ready: Annotated[
-        float, typer.Option(metavar="SHARE", help="Retrain once this share of a batch is answered.")
+        float,
+        typer.Option(
+            metavar="SHARE", help="Retrain by the time this share of a batch is answered; 1 waits for all."
+        ),
     ] = 0.8,
-    interval: Annotated[float, typer.Option(metavar="SECONDS", help="Between looks at the server.")] = 15,
+    interval: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The longest wait between looks at the server.")
+    ] = 15,
 ) -> None:
     """Pull, retrain and send the next batch, unattended, before annotators run dry.
 

@@ -7,6 +7,7 @@ from time import monotonic, sleep
 from alloop.acquisition.registry import strategy_for
 from alloop.errors import AlloopError, PassingError, UsageError
 from alloop.evaluation.rare_classes import FEWEST_TESTED
+from alloop.loop.forecast import pass_seconds
 from alloop.loop.holdout import due_and_reserve
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import pull, studio_channel
@@ -15,24 +16,29 @@ from alloop.loop.screening import screening
 from alloop.loop.status import current_outlook, status
 from alloop.loop.store import Store
 from alloop.loop.training.retrain import retrain
+from alloop.loop.watching.plan import LOOK_SECONDS, Plan, Step
+from alloop.loop.watching.queue import answer_count, answer_times, queued, queued_rounds
+from alloop.loop.watching.team import team_of
 from alloop.loop.workspace import Workspace
-from alloop.models.base import Model
 from alloop.results import Watched
 from alloop.settings import Settings
 from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
-from alloop.store.names import Lane, PickedBy, Source
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import Lane, PickedBy
+from alloop.store.snapshot import ItemState
 from alloop.studio.failures import AGAIN, AddressError, TokenError
-from alloop.wording import count, metric_name
+from alloop.wording import count, duration, metric_name
 
 PULL_SHARE = 0.1  # of the time, the most that pulls take while no batch is due
-HEAD_START = 2.0  # the next batch is begun this many of its own durations before annotators would run dry
 LONGEST_WAIT = 300  # seconds between tries while the server is away
 REFUSALS = 10  # of the token, with no success in between, show that it is really no longer good
 FIRST_REFUSALS = 3  # are enough while the token and the address have never worked
 NEARLY_SETTLED = 0.04  # the share of predictions that a batch changed
 FEWEST_TEST_LABELS = 100  # a score on fewer reaches a target by luck
+AS_PLANNED = (
+    "is still open",
+    "for better picks",
+)  # cautions of `acquire` about what the plan does on purpose
 
 
 @dataclass(frozen=True)
@@ -65,11 +71,13 @@ class Watch:
         self._noted: set[str] = set()
         self._trouble: str | None = None
         self._refusals, self._has_worked = 0, False
+        self._plan = Plan(orders.k, orders.ready, orders.interval)
         self._answers: int | None = None  # on the server, at the last pull
-        self._first: tuple[float, int] | None = None  # a time and the answers then, for the annotators' pace
-        self._next_pull, self._server = 0.0, ""
-        self._turn_seconds = 0.0  # what retraining and picking took last time
-        self._waiting = self._due_at = 0
+        self._next_pull = self._lap_start = 0.0
+        self._waiting = 0  # the queue, by the project's own records
+        self._queue = 0  # the same, less the answers that the last look found since that pull
+        self._has_room = True
+        self._forecast_for = 0  # the pool's size when a pass over it was last forecast
 
     def run(self) -> Watched:
         wait, store = self._orders.interval, Store(self._folder)
@@ -82,7 +90,8 @@ class Watch:
                     return Watched(reason, self._batches, status(Store(self._folder)))
                 if self._trouble:
                     self._say("Carrying on.")
-                self._trouble, wait = None, self._orders.interval
+                self._trouble = None
+                wait = self._plan.wait(self._queue) if self._has_room else self._orders.interval
                 self._refusals = 0
             except (PassingError, TokenError, AddressError) as error:
                 if self._gives_up(error):
@@ -90,7 +99,8 @@ class Watch:
                 if str(error) != self._trouble:
                     self._say(f"Waiting, and will try again. {str(error).replace(f' {AGAIN}', '')}")
                 self._trouble, self._answers = str(error), None
-                wait = min(1.5 * wait, max(LONGEST_WAIT, self._orders.interval), 10 * self._orders.interval)
+                wait = 1.5 * max(wait, min(self._orders.interval, LOOK_SECONDS))
+                wait = min(wait, max(LONGEST_WAIT, self._orders.interval), 10 * self._orders.interval)
             sleep(wait)
 
     def _settings(self, store: Store) -> Settings:
@@ -98,9 +108,12 @@ class Watch:
             {"acquire.strategy": PickedBy.RELEVANCE if self._orders.recall else None}
         )
 
+    def _screens(self, store: Store) -> bool:
+        return self._settings(store).acquire.strategy == PickedBy.RELEVANCE
+
     def _left(self, store: Store) -> int:
         """How many items are worth sending. The test lane's reserve is not, unless all are screened."""
-        if self._settings(store).acquire.strategy == PickedBy.RELEVANCE:
+        if self._screens(store):
             return int((store.snapshot.pooled["state"] == ItemState.UNLABELED).sum())
         return len(store.snapshot.having(ItemState.UNLABELED, Lane.TRAIN))
 
@@ -114,58 +127,112 @@ class Watch:
     def _step(self) -> str | None:
         """Why it is time to stop, if it is."""
         store = Store(self._folder)
-        channel = studio_channel(store)
         if not self._has_worked:
-            channel.client.check()
+            studio_channel(store).client.check()
             self._refusals, self._has_worked = 0, True
-        answers, self._server = channel.answer_count(store.state), channel.client.server.name
-        self._first = self._first or (monotonic(), answers)
-        if self._answers is not None:
-            # A deleted task changes no count of answers, so it takes the occasional pull to notice.
-            due = answers != self._answers and self._waiting - (answers - self._answers) <= self._due_at
-            if not due and monotonic() < self._next_pull:
-                return None
+        self._lap()
+        answers = self._look(store)
+        # A deleted task changes no count of answers, so it takes the occasional pull to notice.
+        if self._answers is not None and not self._is_due() and monotonic() < self._next_pull:
+            return None
         with self._folder.writing():
             workspace = Workspace(self._folder)
             self._pull(workspace, answers)
-            return self._act(workspace, answers)
+            return self._act(workspace)
+
+    def _look(self, store: Store) -> int:
+        """Brings the queue's length up to date without a pull, and returns the server's count of answers."""
+        answers = answer_count(studio_channel(store).client, store.state)
+        # A second answer to a task shortens no queue, so this errs on the safe side until the next pull.
+        self._queue = max(0, self._waiting - (0 if self._answers is None else answers - self._answers))
+        return answers
+
+    def _is_due(self) -> bool:
+        # With nothing more to send, there is no hurry: the last model should have every label.
+        return self._queue <= (self._plan.due_at if self._has_room else 0)
+
+    def _lap(self) -> float:
+        """Seconds since the last call. Timed so, the steps include all the small work between them."""
+        before, self._lap_start = self._lap_start, monotonic()
+        return self._lap_start - before
 
     def _pull(self, store: Store, answers: int) -> None:
-        started = monotonic()
+        started, channel = monotonic(), studio_channel(store)
         if store.state.studio_rounds:
-            pulled = pull(store, studio_channel(store))
+            pulled = pull(store, channel)
             if pulled.new or pulled.changed or pulled.skipped or pulled.no_class:
                 changed = f", {pulled.changed:,} changed" if pulled.changed else ""
                 self._say(f"Pulled {count(pulled.new, 'new label')}{changed}, {pulled.out:,} still out.")
             self._notes(pulled.notes)
+        times = answer_times(store.snapshot, channel.client.server.name)
+        self._plan.team = team_of(times, logins=len(channel.client.user_names()))
         self._answers = answers
+        self._plan.took(Step.PULL, self._lap())
         self._next_pull = started + (monotonic() - started) / PULL_SHARE
 
-    def _act(self, workspace: Workspace, answers: int) -> str | None:
+    def _act(self, workspace: Workspace) -> str | None:
+        plan = self._plan
         if cut_off_round(workspace.snapshot):
-            self._send(workspace, self._orders.k)
-        room = self._room(workspace)
-        self._measure(workspace.snapshot, answers, room)
-        if self._waiting > self._due_at:
+            self._send(workspace, self._settings(workspace), self._orders.k)
+            self._lap()
+        self._measure(workspace)
+        if not self._is_due():
             return None
-        started, snapshot, model = monotonic(), workspace.snapshot, workspace.state.model
+        snapshot, model = workspace.snapshot, workspace.state.model
         stale = snapshot.model_is_stale or bool(model and model.test_items != len(snapshot.test_items))
-        # Annotators need only the model. The curve comes first only where its advice may be to stop.
-        near_the_end = model and model.changed is not None and model.changed < NEARLY_SETTLED
-        curve_waits = stale and not (self._orders.heed_advice and near_the_end)
-        if curve_waits:
-            retrain(workspace, None, [], arms=False)
-        elif stale:
-            self._retrain(workspace)
-        if not (reason := self._reason_to_stop(workspace, room)):
-            self._send(workspace, min(room, self._orders.k))
-            self._turn_seconds = monotonic() - started
-        if curve_waits:
-            self._retrain(workspace, workspace.model())
-        if reason:
-            return reason
-        self._measure(workspace.snapshot, answers, self._room(workspace))
-        return None
+        curve_first = plan.curve_first
+        if stale and (self._reason_to_stop(workspace) or not plan.puts_off_training(self._queue)):
+            self._train(workspace)
+            if curve_first:
+                self._extend_curve(workspace)
+        if not (reason := self._reason_to_stop(workspace)) and self._refill(workspace):
+            self._extend_curve(workspace)
+            # There was no time to ask for the advice before the batch went out.
+            reason = self._reason_to_stop(workspace) if plan.may_stop and not curve_first else None
+        if reason and plan.owes_curve:
+            self._extend_curve(workspace)
+        if not reason:
+            self._measure(workspace)
+            self._look(workspace)
+        return reason
+
+    def _refill(self, workspace: Workspace) -> bool:
+        """Sends the next batch, and says whether it leaves time for the curve."""
+        plan, settings, pool = self._plan, self._settings(workspace), len(workspace.snapshot.items)
+        has_model = workspace.state.model is not None or workspace.learner.starting_model() is not None
+        self._look(workspace)
+        if has_model and self._forecast_for != pool and not plan.is_short(self._queue, Step.PICK):
+            self._forecast(workspace)
+            self._look(workspace)
+        picking = Step.PICK if has_model else Step.COLD_START
+        # A random batch would break the order that screening's bound on recall rests on.
+        draws = plan.is_short(self._queue, picking) and not self._screens(workspace)
+        step = Step.DRAW if draws else picking
+        refill = plan.refill(self._queue, step)
+        size = min(self._room(workspace), refill.size)
+        self._send(workspace, settings.changed({"acquire.control": 1.0}) if draws else settings, size)
+        plan.took(step, self._lap())
+        if draws:
+            self._say("They are drawn at random, since the queue would not have outlasted the picking.")
+        if size > self._orders.k:
+            pace = f"{count(plan.team.people, 'annotator')} can answer {60 * plan.team.pace:,.0f} a minute"
+            self._say(
+                f"That is more than `--k`, to keep the queue filled: {pace}, and a turn may take "
+                f"{duration(plan.lead)}."
+                if plan.team.known
+                else "That is more than `--k`, to keep the queue filled until the annotators' pace is known."
+            )
+        return refill.then_curve
+
+    def _forecast(self, workspace: Workspace) -> None:
+        """The first pick encodes the pool, which may take far longer than any step so far."""
+        snapshot, sample = workspace.snapshot, workspace.settings.acquire.sample
+        free = snapshot.having(ItemState.UNLABELED, Lane.TRAIN)
+        candidates = free.nsmallest(sample * (len(workspace.state.rounds) + 1), "order") if sample else free
+        if model := workspace.model():
+            self._plan.expect_picks(*pass_seconds(snapshot, candidates, model.predict_all))
+        self._forecast_for = len(snapshot.items)
+        self._lap()
 
     def _room(self, store: Store) -> int:
         """How many more items may be sent."""
@@ -174,34 +241,37 @@ class Watch:
         spent = int(store.snapshot.items["state"].isin(paid).sum())
         return left if budget is None else max(0, min(left, budget - spent))
 
-    def _measure(self, snapshot: Snapshot, answers: int, room: int) -> None:
-        """How many tasks are left to answer, and at how many the next step is due."""
-        here = [
-            round_.number
-            for round_ in snapshot.state.rounds
-            if round_.to == Source.LABEL_STUDIO and round_.studio and round_.studio.server == self._server
-        ]
-        rounds = snapshot.waiting["round"]
-        self._waiting = int(rounds.isin(here).sum())
+    def _measure(self, store: Store) -> None:
+        """Takes what the plan needs from the project."""
+        server, model = studio_channel(store).client.server.name, store.state.model
+        self._queue = self._waiting = queued(store.snapshot, server)
+        self._has_room = self._room(store) > 0
+        reviews = {round_.number for round_ in store.state.rounds if round_.review}
+        here = {round_.number for round_ in queued_rounds(store.state, server)}
         self._notes(
             [
                 f"Round {number} is out elsewhere. It counts towards the budget, and is not waited for."
-                for number in sorted(set(rounds) - set(here))
+                for number in sorted(set(store.snapshot.waiting["round"]) - here - reviews)
             ]
         )
-        assert self._first is not None
-        pace = (answers - self._first[1]) / max(monotonic() - self._first[0], 1e-9)
-        by_pace = min(HEAD_START * self._turn_seconds * pace, self._orders.k / 2)
-        by_share = (1 - self._orders.ready) * self._orders.k
-        # With nothing more to send, there is no hurry: the last model should have every label.
-        self._due_at = int(max(by_share, by_pace if self._orders.ready < 1 else 0) + 1e-9) if room else 0
+        self._plan.labels = len(store.snapshot.training_items)
+        if model and model.changed is not None:  # which only a curve measures
+            self._plan.may_stop = self._orders.heed_advice and model.changed < NEARLY_SETTLED
 
-    def _retrain(self, workspace: Workspace, fitted: Model | None = None) -> None:
-        result, metric = retrain(workspace, None, [], fitted=fitted), workspace.task.metric.name
+    def _train(self, workspace: Workspace) -> None:
+        result, metric = retrain(workspace, None, [], arms=False), workspace.task.metric.name
+        self._plan.took(Step.TRAIN, self._lap())
         score = f", test {metric_name(metric)} {result.metrics[metric]:.1%}" if result.metrics else ""
         self._say(f"Trained on {count(result.labels, 'label')}{score}.")
         if result.screening:
             self._say(result.screening.statement.partition(" It takes")[0])
+        self._notes(result.notes)
+
+    def _extend_curve(self, workspace: Workspace) -> None:
+        # A stored model is reused only if it has seen these very labels.
+        fitted = None if workspace.snapshot.model_is_stale else workspace.model()
+        result = retrain(workspace, None, [], fitted=fitted)
+        self._plan.took(Step.CURVE, self._lap())
         if gain := result.estimate:
             self._say(
                 f"Estimated gain over random: {100 * gain.gain:+.1f} points "
@@ -209,7 +279,7 @@ class Watch:
             )
         self._notes(result.notes)
 
-    def _reason_to_stop(self, store: Store, room: int) -> str | None:
+    def _reason_to_stop(self, store: Store) -> str | None:
         model, orders = store.state.model, self._orders
         enough = FEWEST_TEST_LABELS if _test_is_open(store) else 1
         score = model.metrics.get(store.task.metric.name, 0) if model and model.test_items >= enough else 0
@@ -220,18 +290,18 @@ class Watch:
         found = screening(store.snapshot, store.task) if orders.recall else None
         if found and (found.recall or 0) >= (orders.recall or 0):
             return "recall"
-        if not room:
+        if not self._has_room:
             return "budget" if self._left(store) else "pool"
         outlook = current_outlook(store.snapshot, store.task)
         # The advice is about the model, and screening goes on until the positives are found.
-        heeded = orders.heed_advice and self._settings(store).acquire.strategy != PickedBy.RELEVANCE
+        heeded = orders.heed_advice and not self._screens(store)
         return "advice" if heeded and outlook and outlook.stop else None
 
-    def _send(self, workspace: Workspace, k: int) -> None:
-        sent = acquire(workspace, self._settings(workspace), k, studio_channel(workspace, workspace.model))
+    def _send(self, workspace: Workspace, settings: Settings, k: int) -> None:
+        sent = acquire(workspace, settings, k, studio_channel(workspace, workspace.model))
         self._batches += 1
         self._say(f"Round {sent.round}: {count(sent.count, 'item')} sent to {sent.sent_to}")
-        self._notes([note for note in sent.notes if "is still open" not in note])  # as is the plan here
+        self._notes([note for note in sent.notes if not any(words in note for words in AS_PLANNED)])
         for note in unsettled_notes(workspace.snapshot.log):  # with every batch, until the user has decided
             self._say(f"Note: {note}")
 

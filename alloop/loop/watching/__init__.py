@@ -1,0 +1,1 @@
+"""The unattended loop, and the plan that keeps its annotators supplied."""
