@@ -47,7 +47,7 @@ def test_a_campaign_with_no_file(messages, tmp_path):
 def test_a_frames_mistakes_are_named(messages):
     for frame, cause in [
         (messages.rename(columns={"text": "body"}), "data frame has no column 'text'"),
-        (pd.concat([messages, messages["text"]], axis=1), "several columns called 'text'"),
+        (pd.concat([messages, messages["text"]], axis=1), "two columns named 'text'"),
         (pd.DataFrame(), "empty"),
     ]:
         with pytest.raises(AlloopError, match=cause):

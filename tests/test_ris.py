@@ -70,9 +70,9 @@ def test_any_text_goes_out_as_text(make_project):
 
 
 def test_another_format_under_its_name():
-    Path("pubmed.ris").write_text("PMID- 1\nTI  - A title\n")
+    Path("table.ris").write_text("title,year\nA title,2021\n")
     with pytest.raises(AlloopError, match="no RIS record"):
-        Project("project").init("pubmed.ris")
+        Project("project").init("table.ris")
 
 
 def test_records_as_other_programs_save_them():

@@ -1,7 +1,8 @@
 """A column of classes as other programs write it: in lists, joined into one word, or with -1 for none."""
 
 import re
-from collections.abc import Callable, Iterable
+import shlex
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -9,12 +10,65 @@ import pyarrow as pa
 from alloop.errors import AlloopError
 from alloop.files.formulas import unprotect
 from alloop.files.kinds import TEXTS_ONLY, AnswerKind, OtherKindError
-from alloop.files.nested import is_span, unpacked
+from alloop.files.nested import OPENINGS, is_span, unpacked
 from alloop.files.table import Table, as_text
 from alloop.wording import count, fold, listing
 
-_JOINT = re.compile(r"[#;|,]")  # doccano joins with #
+_JOINT = re.compile(r"[#;|,\r\n]")  # doccano joins with #
 _MINUS_ONE = ("-1", "-1.0")
+
+
+def name_classes(
+    table: Table, column: str, numbering: Sequence[str], is_class: Callable[[str], bool], *, first: bool
+) -> None:
+    """Turn a column of classes' numbers into what the project calls those classes.
+
+    Two files may number their classes differently, so a file's own names count. `numbering` has the names in
+    the project's first such file. They tell what a number means in a file with no names, and as a class's
+    name. `first` says that the project has no classes yet.
+    """
+    if pa.types.is_nested(kind := table.columns[column].type):
+        return
+    if pa.types.is_integer(kind) and (names := table.class_names.get(column)):
+        if unlabeled := table.values(column).count(-1):
+            table.notes.append(
+                f"Took {count(unlabeled, 'row')} of {table.path} with the label -1 as unlabeled."
+            )
+        numbered = any(is_class(str(n)) and str(n) not in names for n in range(len(names)))
+        if numbered and not all(map(is_class, names)):
+            table.class_names[column] = _as_numbered(table, names, numbering, is_class)
+        table.name_numbers(column)
+        return
+    meant = {
+        spelled: name
+        for number, name in enumerate(numbering)
+        if (first or is_class(name)) and not (is_class(str(number)) or name.isdigit())
+        for spelled in (str(number), f"{number}.0")
+    }
+    if meant and (given := [cell for cell in table.texts(column).unique() if cell in meant]):
+        table.put(
+            column, pa.array([meant.get(cell, cell) for cell in table.strings(column)], pa.large_string())
+        )
+        table.notes.append(
+            f"Read the numbers in {table.path} as the project's Parquet file names them: {given[0]} is "
+            f"{meant[given[0]]!r}."
+        )
+
+
+def _as_numbered(
+    table: Table, names: list[str], numbering: Sequence[str], is_class: Callable[[str], bool]
+) -> list[str]:
+    """A file's names for a project whose classes are called 0, 1 and so on."""
+    if not numbering:
+        raise AlloopError(
+            f"{table.path} names its classes {listing(names)}, but the project's are numbers, and nothing "
+            "says which is which. Give each its name, as in `alloop classes rename 0 "
+            f"{shlex.quote(names[0])}` if that is what 0 means in the project, and add the file again."
+        )
+    numbers = {fold(name): str(number) for number, name in enumerate(numbering)}
+    return [
+        name if is_class(name) and not name.isdigit() else numbers.get(fold(name), name) for name in names
+    ]
 
 
 def one_class_each(
@@ -77,7 +131,9 @@ def _unlisted(
     else:
         cells = table.strings(column)
         spelled = {
-            cell: unpacked(cell) for cell in set(cells) if cell.lstrip()[:1] in "[{" and not is_class(cell)
+            cell: unpacked(cell)
+            for cell in set(cells)
+            if cell.lstrip().startswith(OPENINGS) and not is_class(cell)
         }
         cells = [spelled.get(cell, cell) for cell in cells]
     names, several = [], []

@@ -9,6 +9,8 @@ from typing import Any
 from alloop.files.records import column_of, storable
 from alloop.files.table import Table
 
+_EMPTY = ("set()", "character(0)")  # as Python and R print a list of nothing
+OPENINGS = ("[", "{", "(", "c(", *_EMPTY)  # of a text that may spell a list or an object
 # NumPy prints a list with no commas, and Python would read `'a' 'b'` as one word.
 _NUMPY_LIST = re.compile(r"\[\s*(?:(?:'[^'\\]*'|-?\d+)\s+)+(?:'[^'\\]*'|-?\d+)\s*\]")
 
@@ -42,9 +44,13 @@ def _at(value: Any, path: str) -> Any:
 
 
 def unpacked(cell: Any) -> Any:
-    """The list or object that a text spells, as JSON, Python or NumPy would. Any other cell is itself."""
-    if not isinstance(cell, str) or not (text := cell.strip()).startswith(("[", "{")):
+    """The list or object that a text spells, as JSON, Python, NumPy or R would. Any other is itself."""
+    if not isinstance(cell, str) or not (text := cell.strip()).startswith(OPENINGS):
         return cell
+    if text in _EMPTY:
+        return []
+    if text.startswith("c("):
+        text = f"[{text[2:].removesuffix(')')}]"
     if _NUMPY_LIST.fullmatch(text):
         return [word.strip("'") for word in re.findall(r"'[^']*'|-?\d+", text)]
     for read in (json.loads, python_literal):
@@ -52,6 +58,9 @@ def unpacked(cell: Any) -> Any:
             value = read(text)
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             continue
+        if not isinstance(value, list | tuple | set | dict):  # brackets around one word or number
+            return cell
+        value = list(value) if isinstance(value, tuple) else value
         return storable(sorted(value, key=str) if isinstance(value, set) else value, "A cell")
     return cell
 

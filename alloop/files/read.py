@@ -18,10 +18,10 @@ from alloop.files.formats.data_frame import read_data_frame
 from alloop.files.formats.delimited import read_delimited
 from alloop.files.formats.json_file import read_json, read_json_lines
 from alloop.files.formats.plain_text import read_plain_text
-from alloop.files.formats.ris import is_ris, read_ris
 from alloop.files.formats.text_folder import read_text_folder
 from alloop.files.limits import MAX_NESTING, check_columns, too_deep
 from alloop.files.raw import read_bytes
+from alloop.files.references.tagged import ENDINGS, read_references, reader_of
 from alloop.files.table import Table
 from alloop.wording import count
 
@@ -82,10 +82,10 @@ def read_table(
             return _read_parquet(path)
         case _ if path.is_dir():
             return read_storage(path) if is_storage(path) else read_text_folder(path, encoding)
+        case ending if ending in ENDINGS or (ending == ".txt" and reader_of(path, encoding)):
+            return read_references(path, encoding)
         case ending if ending in CONLL or (ending in (".txt", ".tsv") and is_conll(path, encoding)):
             return read_conll(path, encoding)
-        case ending if ending == ".ris" or (ending == ".txt" and is_ris(path, encoding)):
-            return read_ris(path, encoding)
         case ".csv" | ".tsv":
             return read_delimited(path, encoding, expected, own=own)
         case ".txt":
@@ -104,7 +104,7 @@ def read_table(
             raise AlloopError(f"alloop cannot read {path}. Unpack it first.")
     raise AlloopError(
         f"alloop cannot read {path}. It goes by the ending: .csv, .tsv, .txt, .xlsx, .json, .jsonl, "
-        ".parquet, .conll or .ris, with .gz after it if the file is packed."
+        ".parquet, .conll, .ris, .nbib or .ciw, with .gz after it if the file is packed."
     )
 
 
@@ -120,18 +120,21 @@ def _read_parquet(path: Path) -> Table:
             raise too_deep(f"{path}: the column {column.name!r}")
     # pandas stores a shuffled frame's row numbers under this name.
     columns = columns.select([name for name in columns.column_names if name != "__index_level_0__"])
-    names = _class_names((columns.schema.metadata or {}).get(b"huggingface", b"{}"))
+    names, parts = class_names(columns.schema), pq.ParquetDataset(path).fragments if path.is_dir() else []
+    if any(class_names(part.physical_schema) != names for part in parts):
+        raise AlloopError(f"The parts of {path} number their classes differently. Name each part as a file.")
     return Table(path, columns.replace_schema_metadata(), range(1, len(columns) + 1), class_names=names)
 
 
-def _class_names(described: bytes) -> dict[str, list[str]]:
-    """What Hugging Face's `datasets` says the numbers in a column of lists stand for."""
+def class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """What Hugging Face's `datasets` says the numbers in a column, or in its lists, stand for."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
-        features = json.loads(described)["info"]["features"].items()
+        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"].items()
         inner = {
-            name: kind[0] if isinstance(kind, list) else kind.get("feature", {}) for name, kind in features
+            name: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for name, kind in features
         }
-        return {name: [*map(str, kind["names"])] for name, kind in inner.items() if "names" in kind}
+        named = {name: kind.get("names") for name, kind in inner.items()}
+        return {name: [*map(str, names)] for name, names in named.items() if isinstance(names, list)}
     return {}
 
 

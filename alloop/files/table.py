@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,8 @@ class Table:
         default_factory=dict
     )  # for a column's numbers, if the file says
 
+    repeated: set[str] = field(default_factory=set)  # folded names that several columns had in the file
+
     def __len__(self) -> int:
         return len(self.row_numbers)
 
@@ -39,6 +42,8 @@ class Table:
     def find(self, name: str) -> str | None:
         """The column meant by `name`, whatever its case and spacing."""
         names: list[str] = self.columns.column_names
+        if self.repeated and fold(name) in self.repeated:
+            raise AlloopError(f"{self.path} has two columns named {name!r}. Rename one.")
         if name in names:
             return name
         matches = [column for column in names if fold(column) == fold(name)]
@@ -114,19 +119,32 @@ class Table:
         self.used.add("picked_by")
 
     def name_numbers(self, column: str) -> None:
-        """In a column of lists, put each class's name for its number."""
-        if (names := dict(enumerate(self.class_names.pop(column, [])))) and pa.types.is_nested(
-            self.columns[column].type
-        ):
-            self.put(
-                column,
-                pa.array([cell and [names.get(n, str(n)) for n in cell] for cell in self.values(column)]),
-            )
+        """Put each class's name for its number. Outside a list, -1 means that the row has no label."""
+        if not (names := dict(enumerate(self.class_names.pop(column, [])))):
+            return
+        kind, cells = self.columns[column].type, self.values(column)
+        if pa.types.is_nested(kind):
+            self.put(column, pa.array([cell and [names.get(n, str(n)) for n in cell] for cell in cells]))
+        elif pa.types.is_integer(kind):
+            named = ["" if cell == -1 else names.get(cell, as_text(cell)) for cell in cells]
+            self.put(column, pa.array(named, pa.large_string()))
 
     def others(self) -> pa.Table:
         return self.columns.select(
             [n for n, name in enumerate(self.columns.column_names) if name not in self.used]
         )
+
+
+def numbered_names(names: Sequence[str]) -> tuple[list[str], set[str]]:
+    """The names with `_2` after a second one, and those that were `repeated`, which alloop must not read."""
+    unique, repeated, taken = dict[str, None](), set[str](), set(names)
+    for name in names:
+        if name in unique:
+            repeated.add(fold(name))
+            name = next(each for number in count(2) if (each := f"{name}_{number}") not in taken)
+            taken.add(name)
+        unique[name] = None
+    return list(unique), repeated
 
 
 def leaves(column: pa.Field) -> Iterator[tuple[str, pa.DataType]]:

@@ -22,6 +22,7 @@ ROUNDS = "rounds"
 MODELS = "models"
 REPORT = "report.html"
 ADOPTED = "label-studio-{}.json"  # what `init --from-studio` downloaded
+MERGED = ".alloop/merged-{}.csv"  # lists the records that a command took for the same paper
 SIMULATION = "simulation.json"
 OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, ROUNDS, MODELS, STATE)
 

@@ -75,6 +75,11 @@ class Task(ABC):
         """The id of the class that matters, if one is set."""
         return self.classes.positive(self.settings.positive) if self.settings.positive else None
 
+    @property
+    def takes_papers(self) -> bool:
+        """Whether one record of a paper can stand for another, as it cannot where answers point into it."""
+        return len(self.content_columns) == 1 and not self.labels.quotes_text
+
     def candidates(self) -> list[dict[str, Any]]:
         """Changes to the settings that may give a stronger model."""
         encoder = self.settings.model.encoder

@@ -1,6 +1,5 @@
 """A pandas data frame, read as a file would be."""
 
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,22 +8,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from alloop.errors import AlloopError
 from alloop.files.limits import check_columns
 from alloop.files.records import column_of, storable
-from alloop.files.table import Table, as_text
+from alloop.files.table import Table, as_text, numbered_names
 
 
 def read_data_frame(name: Path, frame: pd.DataFrame) -> Table:
     """A named index is a column too."""
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
-    names = [storable(as_text(column), "") for column in frame.columns]
-    if repeated := [each for each, times in Counter(names).items() if times > 1]:
-        raise AlloopError(f"The data frame has several columns called {repeated[0]!r}. Rename or drop one.")
+    names, repeated = numbered_names([storable(as_text(column), "") for column in frame.columns])
     check_columns(name, len(names))
     columns = pa.table([_column(cells) for _, cells in frame.items()], names)
-    return Table(name, columns, range(len(frame)), "position")
+    return Table(name, columns, range(len(frame)), "position", repeated=repeated)
 
 
 def _column(cells: "pd.Series[Any]") -> pa.Array:

@@ -56,7 +56,9 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own:
         )
 
     def widths() -> set[int]:
-        return {line.count("\t") + 1 for line in islice(lines(), layout.header_row, None) if line.strip()}
+        # Web of Science ends each row, but not the header, with one more tab.
+        filled = (line for line in islice(lines(), layout.header_row, None) if line.strip())
+        return {max(line.rstrip().count("\t"), min(line.count("\t"), width - 1)) + 1 for line in filled}
 
     def lone_quotes() -> bool:
         # A quoted header, or a cell that plainly has line breaks, shows a program that quotes.

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from alloop.errors import AlloopError
 from alloop.files.limits import check_columns
-from alloop.files.table import Table
+from alloop.files.table import Table, numbered_names
 from alloop.wording import count, fold
 
 MAX_TITLE_ROWS = 30
@@ -63,13 +63,13 @@ def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
                 rows = []
     blocks.append(_packed(rows, len(header)))
 
-    columns: dict[str, pa.ChunkedArray] = {}
+    names, columns = list[str](), list[pa.ChunkedArray]()
     for position, name in enumerate(map(str.strip, header)):
         cells = pa.chunked_array([block[position] for block in blocks])
-        if name in columns:
-            raise AlloopError(f"{path} has two columns named {name!r}. Rename one.")
         if name or any(cells.to_pylist()):
-            columns[name or f"column_{position + 1}"] = cells
+            names.append(name or f"column_{position + 1}")
+            columns.append(cells)
+    names, repeated = numbered_names(names)
     left_out = {
         "above the header": titles,
         "with nothing in any cell": [number for number in empty if numbers and number < numbers[-1]],
@@ -80,7 +80,7 @@ def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
         for reason, which in left_out.items()
         if which
     ]
-    return Table(path, pa.table(columns), numbers, notes=notes)
+    return Table(path, pa.table(columns, names), numbers, notes=notes, repeated=repeated)
 
 
 def _packed(rows: list[Row], width: int) -> list[pa.Array]:

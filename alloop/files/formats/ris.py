@@ -14,23 +14,26 @@ from pydantic import TypeAdapter, ValidationError
 from alloop.errors import AlloopError
 from alloop.files.nested import unpacked
 from alloop.files.raw import read_lines
+from alloop.files.references.columns import RECORD, real_abstract
+from alloop.files.references.reference import Reference, text_of
 from alloop.files.table import Table, as_text
 from alloop.wording import count, fold, listing
 
-RECORD = "ris"  # the column that keeps a record's other fields, to write them back
+Record = dict[str, list[str]]  # the values of each tag
+
 OWN_COLUMNS = ("id", "label", "split", "picked_by", "labeled_by")  # which an export puts in a note
 NOTE, KEYWORD = "alloop ", "alloop: "
 _KEYWORD = re.compile(r"\s*alloop\s*:\s*(.*\S)\s*", re.IGNORECASE)
 # For a note that has no `split`, as the earlier exports' do not.
 _SPLITS = {"test": "test", "weighted test": "test", "audit": "audit"}
 LONGEST_TITLE = 300
-FEWEST_WORDS = 6  # for a title alone to tell one record from another
 _TITLES, _ABSTRACTS = ("TI", "T1", "CT", "BT"), ("AB", "N2")
-_ASREVIEW = {"ASReview_relevant": "relevant", "ASReview_irrelevant": "irrelevant"}
+# Reference managers put markup around the word, and people write beside it.
+_ASREVIEW = re.compile(r"\bASReview_(relevant|irrelevant|not_seen)\b")
 # Every field under its own tag and as a list, or rispy would keep only the first of some.
 _TAGS = {tag: tag for tag in map("".join, product(ascii_uppercase, ascii_uppercase + digits))}
-_AS_THEY_ARE: dict[str, Any] = {"mapping": _TAGS, "list_tags": [*_TAGS], "delimiter_tags_mapping": {}}
-_FIELDS = TypeAdapter(dict[str, list[str]])
+AS_THEY_ARE: dict[str, Any] = {"mapping": _TAGS, "list_tags": {*_TAGS}, "delimiter_tags_mapping": {}}
+_FIELDS = TypeAdapter(Record)
 # A word processor or a web page brings its own spaces and dashes.
 _LOOSE_TAG = re.compile(r"^\ufeff?\s*([A-Z][A-Z0-9])(\s+)[-\u2013](\s|$)")
 
@@ -58,18 +61,23 @@ def read_ris(path: Path, encoding: str) -> Table:
         raise AlloopError(
             f"{path} has no RIS record, each of which begins with `TY  - `. Export it again as RIS."
         )
-    # One by one and with an end, since rispy drops a record that lacks it.
-    records = [
-        rispy.RisParser(**_AS_THEY_ARE).parse_lines(iter([*_unwrapped(lines[start:end]), "ER  - "]))[0]
-        for start, end in pairwise([*starts, len(lines)])
-    ]
-    rows = [_row(record, f"{path}, line {start + 1}") for record, start in zip(records, starts, strict=True)]
+    records, parser = {}, rispy.RisParser(**AS_THEY_ARE)
+    for start, end in pairwise([*starts, len(lines)]):
+        # One by one and with an end, since rispy drops a record that lacks it.
+        record = parser.parse_lines(iter([*_unwrapped(lines[start:end]), "ER  - "]))[0]
+        records[start + 1] = record | {"TY": [record["TY"]]}
+    return table_of_references(path, records)
+
+
+def table_of_references(path: Path, records: dict[int, Record]) -> Table:
+    """The records go by the number of their first line."""
+    rows = [_row(record, f"{path}, line {number}") for number, record in records.items()]
     names = dict.fromkeys(name for row in rows for name in row)
     columns = pa.table({name: pa.array([row.get(name) for row in rows], pa.large_string()) for name in names})
     notes = []
     if bare := sum(not row["abstract"] for row in rows if row["title"]):
         notes.append(f"{count(bare, 'record')} of {path} had no abstract, so the title is all of the text.")
-    return Table(path, columns, [start + 1 for start in starts], "line", headerless=True, notes=notes)
+    return Table(path, columns, [*records], "line", headerless=True, notes=notes)
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
@@ -85,40 +93,42 @@ def _unwrapped(lines: list[str]) -> list[str]:
     return joined
 
 
-def _row(record: dict[str, Any], where: str) -> dict[str, str]:
+def _row(record: Record, where: str) -> dict[str, str]:
     def first(*tags: str) -> str:
         return next((" ".join(record[tag]).strip() for tag in tags if any(record.get(tag, []))), "")
 
-    record["TY"] = [record["TY"]]
-    title, abstract, notes = (
-        first(*_TITLES),
-        first(*_ABSTRACTS),
-        [re.sub(r"^<p>|</p>$", "", note) for note in record.get("N1", [])],
-    )  # as Zotero wraps them
-    row = {"text": "\n\n".join(filter(None, [title, abstract])), "title": title, "abstract": abstract}
-    row |= {
+    notes = [re.sub(r"^<p>|</p>$", "", note) for note in record.get("N1", [])]  # as Zotero wraps them
+    row = {
+        "title": first(*_TITLES),
+        "abstract": real_abstract(first(*_ABSTRACTS)),
         "authors": "; ".join(record.get("AU") or record.get("A1", [])),
         "year": first("PY", "Y1")[:4],
-        "doi": first("DO"),
+        "doi": first("DO", "DI"),
     }
-    if not abstract and len(title.split()) < FEWEST_WORDS:  # or every "Editorial" would be one item
-        row["text"] = "\n\n".join(
-            filter(None, [title, row["doi"] or f"{row['authors']} {row['year']}".strip()])
-        )
+    row = {"text": text_of(Reference(**row))} | row
     for note in notes:
         if note.startswith(NOTE) and isinstance(own := unpacked(note.removeprefix(NOTE)), dict):
             row |= {name: as_text(own[name]) for name in OWN_COLUMNS if name in own}
             row.setdefault("split", _SPLITS.get(row.get("picked_by", ""), ""))
     row |= _label(record.get("KW", []), notes, row.get("label"), where)
-    record["N1"] = [note for note in notes if not note.startswith(NOTE + "{") and note not in _ASREVIEW]
+    record["N1"] = [*filter(None, (_undecided(note) for note in notes if not note.startswith(NOTE + "{")))]
     record["KW"] = [word for word in record.get("KW", []) if not _KEYWORD.fullmatch(word)]
     return row | {RECORD: json.dumps({tag: each for tag, each in record.items() if each}, ensure_ascii=False)}
+
+
+def _undecided(note: str) -> str:
+    """A note without ASReview's decision, which would contradict a later label in an export."""
+    if not _ASREVIEW.search(note):
+        return note
+    rest = _ASREVIEW.sub("", note).strip(" .,;|")
+    return rest if re.sub(r"<[^<>]*>", "", rest).strip() else ""
 
 
 def _label(keywords: list[str], notes: list[str], exported: str | None, where: str) -> dict[str, str]:
     """A keyword, or ASReview's note, that differs from the label as it was `exported` is a person's edit."""
     said = [match[1] for match in map(_KEYWORD.fullmatch, keywords) if match]
-    said += [_ASREVIEW[note] for note in notes if note in _ASREVIEW][-1:]
+    decided = [word for note in notes if not note.startswith(NOTE + "{") for word in _ASREVIEW.findall(note)]
+    said += [word for word in decided if word != "not_seen"][-1:]
     edits = {fold(name): name for name in said if exported is None or fold(name) != fold(exported)}
     if len(edits) > 1:
         raise AlloopError(f"{where}: the record has the labels {listing(edits.values())}. Keep one.")
@@ -143,11 +153,11 @@ def write_ris(table: pa.Table, path: Path) -> None:
         # On one line each, so that no text can pass for a tag.
         lines = {tag.lower(): [" ".join(value.split()) for value in each] for tag, each in record.items()}
         records.append(lines | {"ty": next(iter(lines.get("ty", [])), "JOUR")})
-    writer = _Writer(**_AS_THEY_ARE | {"mapping": {tag: tag.lower() for tag in _TAGS}})
+    writer = _Writer(**AS_THEY_ARE | {"mapping": {tag: tag.lower() for tag in _TAGS}})
     path.write_text(writer.formats(records), encoding="utf-8")
 
 
-def _record(row: dict[str, Any]) -> dict[str, list[str]]:
+def _record(row: dict[str, Any]) -> Record:
     """The one that the row came as, or else one made of its text."""
     try:
         return _FIELDS.validate_json(as_text(row.get(RECORD)))

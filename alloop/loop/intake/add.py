@@ -11,6 +11,9 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from alloop.errors import AlloopError, UsageError
+from alloop.files.exports.studio_export import StudioExport
+from alloop.files.kinds import AnswerKind
+from alloop.files.label_cells import name_classes
 from alloop.files.read import Input, inputs
 from alloop.frames import FileRows, Log, Pooled, among, places
 from alloop.loop.holdout import held_out_notes
@@ -19,8 +22,9 @@ from alloop.loop.intake.answers.annotations import label_entries
 from alloop.loop.intake.answers.members import with_members
 from alloop.loop.intake.classes import usable_name
 from alloop.loop.intake.language import suited_encoder
-from alloop.loop.intake.originals import remember_originals
+from alloop.loop.intake.originals import first_class_names, remember_originals
 from alloop.loop.intake.placement import marks_by_item, moved_lanes, place
+from alloop.loop.intake.screening.papers import Merges, merge_papers
 from alloop.loop.intake.suggestions import ANSWER_COLUMNS, stage_suggestions, take_suggestions, without_echoes
 from alloop.loop.intake.user_files import UserFile, open_file, stage_rows, with_labels
 from alloop.loop.store import Store, stage_labeled
@@ -88,7 +92,7 @@ def initialise(
         _beside(root, name) for name in [*data.files, *filter(None, [None if test_frame else data.test_file])]
     ]
     named = [*frames, *inputs(paths, data.encoding, sheet), *filter(None, [test_frame])]
-    files = [open_file(each, task) for each in named]
+    files, merges = open_files(named, task)
     test = files.pop() if has_test else None
     for setting in ("id_column", "label_column", "group_column"):
         column = getattr(data, setting)
@@ -99,6 +103,7 @@ def initialise(
     if test and test.blank.all():
         raise AlloopError(f"{test.table.path} has no row with text, so the test set would be empty.")
     intake = _Intake(task, state, read_frame([], POOL_SCHEMA), read_frame([], LOG_SCHEMA), files, test)
+    intake.result.notes.extend(merges.notes(root))
     if settings.positive:
         task.classes.positive(settings.positive)
     changes = {**changes, **suited_encoder(task, intake.new_items, intake.result.notes)}
@@ -107,6 +112,7 @@ def initialise(
         _require_unused(folder)  # again, now that no other command can be making it
         change.stage(SETTINGS_FILE).write_text(settings_text(root, changes), encoding="utf-8")
         intake.stage(change)
+        merges.stage(change)
         write_state(change, state)
         after = stage_labeled(change, task)
         _require_training_items(after)
@@ -140,8 +146,8 @@ def _cut_off(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
 def add(store: Store, named: Sequence[Input], source: str | None = None) -> Added:
     """With a `source`, the files' labels are its suggestions."""
     snapshot, task = store.snapshot, store.task
-    files = [open_file(each, task, snapshot, ANSWER_COLUMNS if source else ()) for each in named]
-    notes: list[str] = []
+    files, merges = open_files(named, task, snapshot, ANSWER_COLUMNS if source else ())
+    notes = merges.notes(snapshot.root)
     taken = [take_suggestions(task, file, notes) for file in files] if source else []
     files = [file for file, _ in taken] or files
     suggested = without_echoes(snapshot, pd.concat(each for _, each in taken), notes) if source else None
@@ -154,10 +160,11 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     moved = moved_lanes(intake.marks, snapshot.items)
     paths = [each.path for each in named if each.frame is None and each.path not in dict(batches)]
     remember_originals(snapshot.root, paths)
-    if result.rows or intake.has_entries or source or moved:
+    if result.rows or intake.has_entries or source or moved or merges.rows:
         with store.change(labels=True) as change:
             change_lanes(change, moved)
             intake.stage(change)
+            merges.stage(change)
             if suited:
                 change.stage(SETTINGS_FILE).write_text(settings_text(change.root, suited), encoding="utf-8")
             if source and suggested is not None:
@@ -165,6 +172,29 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
         if (held_out := held_out_notes(store.snapshot)) != held_out_notes(snapshot):
             result.notes.extend(held_out)
     return pull_batches(store, batches, result)
+
+
+def open_files(
+    named: Sequence[Input], task: Task, snapshot: Snapshot | None = None, answers: Sequence[str] = ()
+) -> tuple[list[UserFile], Merges]:
+    """Open files that belong together, so that they agree on what a class's number means, and on papers."""
+    files = [open_file(each, task, snapshot, answers) for each in named]
+    labels, data = task.labels, task.settings.data
+    if labels.kind.control == AnswerKind.CHOICES:
+        tables = [file.table for file in files if not isinstance(file.table, StudioExport)]
+        columns = [
+            (table, column)
+            for table in tables
+            for column in dict.fromkeys(filter(None, [labels.column_in(table), *map(table.find, answers)]))
+        ]
+        if snapshot:
+            numbering = first_class_names(snapshot.root, data, data.label_column or "label")
+        else:
+            numbering = next(filter(None, (table.class_names.get(name) for table, name in columns)), [])
+        first = not task.classes.names
+        for table, column in columns:
+            name_classes(table, column, numbering, lambda name: bool(task.classes.find(name)), first=first)
+    return merge_papers(files, task, snapshot.pool if snapshot else None)
 
 
 def _beside(root: Path, name: str) -> Path:
@@ -231,8 +261,11 @@ class _Intake:
         self.marks = marks_by_item(rows)
         rows["marked"] = rows["key"].map(self.marks)  # one marked row speaks for its copies
         had_id = among(rows["id"], known["id"])
-        is_new = ~had_id & ~rows["id"].duplicated()
+        is_new = ~had_id & ~rows["merged"] & ~rows["id"].mask(rows["merged"]).duplicated()
         self._new = rows[is_new]
+        if rows["merged"].any():  # a label counts for the draw, whichever record of a paper has it
+            values = rows.groupby("key")["value"].first()
+            self._new = self._new.assign(value=self._new["key"].map(values).astype("str"))
         if is_new.any():
             self._require_groups(self._new[~among(self._new["key"], known["key"])])
             placed = place(self._new, known, state, task.settings, notes)
@@ -247,7 +280,7 @@ class _Intake:
             rows=len(self._new),
             items=len(self.new_items),
             labels=sum(entry.event == Event.LABEL for entry in self._entries),
-            known_rows=int((~is_new).sum()),
+            known_rows=int((~is_new & ~rows["merged"]).sum()),
             blank_rows=sum(int(file.blank.sum()) for file in self._files),
             notes=notes,
         )

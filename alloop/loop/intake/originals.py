@@ -1,14 +1,19 @@
-"""The files that no output may replace: the project's own, and those that it was made from."""
+"""The files that a project was made from, which no output may replace, any more than the project's own."""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from alloop.errors import UsageError
+from alloop.files.read import class_names
 from alloop.hashing import digest
 from alloop.settings import DataSettings
 from alloop.store.schema import OWN_NAMES
+from alloop.wording import fold
 
 ORIGINALS = ".alloop/given"  # a small file for each path, so that commands at once lose none
 
@@ -22,6 +27,19 @@ def remember_originals(root: Path, paths: Iterable[Path]) -> None:
         name = os.fsencode(path.relative_to(root) if path.is_relative_to(root) else path)
         if name not in known:
             (root / ORIGINALS / digest(name)).write_bytes(name)
+
+
+def first_class_names(root: Path, data: DataSettings, column: str) -> list[str]:
+    """What a Parquet file that was given to `init` calls its classes' numbers, if one is still there."""
+    for name in filter(None, [*data.files, data.test_file]):
+        if (path := root / Path(name).expanduser()).suffix.lower() == ".parquet":
+            with suppress(OSError, pa.ArrowException):
+                named = {
+                    fold(each): names for each, names in class_names(pq.ParquetDataset(path).schema).items()
+                }
+                if names := named.get(fold(column)):
+                    return names
+    return []
 
 
 def _recorded(root: Path) -> list[bytes]:

@@ -41,6 +41,7 @@ def marked_lanes(table: Table) -> "pd.Series[str]":
     kind = table.columns[column].type if column else None
     if column is None or column in table.used or pa.types.is_nested(kind) or pa.types.is_binary(kind):
         return pd.Series(index=range(len(table)), dtype="str")
+    table.name_numbers(column)
     cells = table.texts(column)
     lanes = cells.map({cell: _lane_named(cell) for cell in cells.unique()}).astype("str")
     if "picked_by" in table.columns.column_names:

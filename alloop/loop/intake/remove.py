@@ -28,6 +28,7 @@ from alloop.store.schema import (
     FRAME,
     FRAME_SCHEMA,
     LOG,
+    MERGED,
     MODELS,
     POOL,
     REPORT,
@@ -132,6 +133,9 @@ def _delete_derived_files(store: Store) -> list[str]:
     if (root / REPORT).exists():
         notes.append(f"Deleted {REPORT}, which may show the items. `alloop report` writes it again.")
     paths = [root / REPORT, root / f"{Path(REPORT).stem}-curve.png"]
+    if merged := [*root.glob(MERGED.format("*"))]:
+        paths += merged
+        notes.append("Deleted the lists of merged records, which may show the items.")
     for name in fnmatch.filter(store.settings.data.files, ADOPTED.format("[0-9]*")):
         if (root / name).is_file() and Path(name).name == name:
             paths.append(root / name)

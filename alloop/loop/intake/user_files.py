@@ -21,6 +21,7 @@ from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import expose
 from alloop.files.offsets import Span
 from alloop.files.read import Input, read_table
+from alloop.files.references.columns import name_paper_columns
 from alloop.files.table import Table
 from alloop.frames import Content, FileRows, Pooled, among
 from alloop.hashing import digest
@@ -28,6 +29,7 @@ from alloop.loop.intake.answers.annotations import read_votes
 from alloop.loop.intake.answers.corrections import blank_skips, provenance
 from alloop.loop.intake.known import as_known_content, as_known_ids, with_stored_texts
 from alloop.loop.intake.placement import marked_lanes
+from alloop.loop.intake.screening.decisions import rayyan_notes, with_asreview_labels, with_rayyan_votes
 from alloop.loop.store import labeled_table
 from alloop.store.folder import Change
 from alloop.store.names import LabeledBy
@@ -45,7 +47,7 @@ OTHER_LABEL_COLUMNS = ("labels", "cats", "accept", "annotation")  # as annotatio
 @dataclass(frozen=True)
 class UserFile:
     table: Table
-    rows: FileRows  # `id`, `has_id`, `labels_only`, `key` and the content, indexed by the table's rows
+    rows: FileRows  # `id`, `has_id`, `labels_only`, `merged`, `key` and the content, by the table's rows
     blank: "pd.Series[bool]"
 
 
@@ -78,6 +80,8 @@ def open_file(
     if table.find("tokens") and table.find("ner_tags") and not has_text:
         raise OtherKindError(f"{table.path} has tokens and their entity tags.", AnswerKind.ENTITIES, "")
     _recognise_own_layout(table, task)
+    if task.takes_papers:
+        name_paper_columns(table, task.source_columns())
     if answers and not any(map(table.find, task.source_columns())):
         table.own_names = table.own_names or (bool(table.find("id")) and not table.find(data.id_column or ""))
         if not (task.labels.are_in(table) or any(map(table.find, [*answers, task.labels.column]))):
@@ -127,7 +131,7 @@ def open_file(
         known = keys[~has_id].map(pool.rows.drop_duplicates("key").set_index("key")["id"]).dropna()
         ids[known.index] = known
     blank = content.apply(lambda column: (column == "") | column.str.isspace()).any(axis=1)
-    return UserFile(table, rows.assign(id=ids), blank)
+    return UserFile(table, rows.assign(id=ids, merged=False), blank)
 
 
 def _known_spans(keys: "pd.Series[str]", snapshot: Snapshot | None, task: Task) -> dict[int, set[Span]]:
@@ -194,9 +198,12 @@ def with_labels(file: UserFile, task: Task, notes: list[str], *, labeled: bool =
             align_spans(table, file.rows[task.content_columns[-1]].tolist(), notes)
         rows = file.rows.join(read_votes(table, file.rows[~file.blank], task, notes))
     else:
-        task.labels.tidy(table, notes)
-        blank_skips(table, task, notes)
-        rows = file.rows.assign(value=pd.array(task.labels.read(table, file.rows, notes), dtype="str"))
+        decisions, answers = rayyan_notes(table, task), with_asreview_labels(table, task, notes)
+        task.labels.tidy(answers, notes)
+        blank_skips(answers, task, notes)
+        rows = file.rows.assign(value=pd.array(task.labels.read(answers, file.rows, notes), dtype="str"))
+        if decisions := {row: note for row, note in decisions.items() if not file.blank[row]}:
+            rows = with_rayyan_votes(table, rows, decisions, task, notes)
         if rows["value"].isna().all():
             _note_unread_labels(table, task, notes)
         rows["value"] = rows["value"].mask(_labeled_by_model(table, notes))

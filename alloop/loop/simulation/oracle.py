@@ -8,12 +8,12 @@ import pandas as pd
 
 from alloop.annotation.simulated import SimulatedChannel
 from alloop.errors import AlloopError
-from alloop.files.read import Input, inputs
+from alloop.files.read import inputs
 from alloop.files.write import write_table
 from alloop.frames import FileRows, among
 from alloop.hashing import digest
-from alloop.loop.intake.add import initialise
-from alloop.loop.intake.user_files import open_file, with_labels
+from alloop.loop.intake.add import initialise, open_files
+from alloop.loop.intake.user_files import UserFile, with_labels
 from alloop.loop.rounds.pull import record
 from alloop.loop.workspace import Workspace
 from alloop.settings import Settings, flattened
@@ -40,9 +40,10 @@ class Oracle:
     def read(cls, settings: Settings, *paths: Path, sheet: str | Sequence[str] | None = None) -> "Oracle":
         """The pool's file, and perhaps a test set's."""
         task, notes = task_class(settings.task)(settings, {}), list[str]()
-        pool, *test = (
-            _labeled_rows(task, each, notes) for each in inputs(paths, settings.data.encoding, sheet)
-        )
+        named = inputs(paths, settings.data.encoding, sheet)
+        files, merges = open_files(named, task)
+        pool, *test = (_labeled_rows(task, file, notes) for file in files)
+        notes += merges.notes()
         if (marked := among(pool["key"], pool.loc[pool["marked"].notna(), "key"])).any():
             notes.append(
                 f"Left out {count(int(marked.sum()), 'row')} of {paths[0]} whose `split` is not train."
@@ -108,8 +109,8 @@ class Oracle:
         initialise(folder, settings | files | {"labels": list(self.task.classes.names.values())} | changes)
 
 
-def _labeled_rows(task: Task, file: Input, notes: list[str]) -> FileRows:
-    rows, path = with_labels(open_file(file, task), task, notes), file.path
+def _labeled_rows(task: Task, file: UserFile, notes: list[str]) -> FileRows:
+    rows, path = with_labels(file, task, notes), file.table.path
     labeled = rows.dropna(subset="value")
     if labeled["key"].nunique() < FEWEST_ITEMS:
         raise AlloopError(

@@ -17,10 +17,16 @@ from alloop.tasks.labels import Rearrange
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import parts_of
 from alloop.tasks.sets import NONE, NOT_ASKED, SetLabels, names_in_cell
-from alloop.wording import fold, listing
+from alloop.wording import count, fold, listing
 
 FLAGS = YES_OR_NO | {"x": True}
 _SEPARATOR = re.compile(r"[|,]|(?<=\w)#(?=\w)")  # besides `;`. doccano joins with #
+
+_UNQUOTED_LIST = re.compile(r"\[.*\]|\{[^:]*\}|\([^(),]*,[^()]*\)")
+_BULLET = re.compile(r"^\s*[-*•]\s+")
+_BLANK = ("", "[]")
+_BITS = {"0": False, "1": True, "false": False, "true": True}
+_NAMES_NO_CLASS = "A list of 0s and 1s does not name its classes. Give each a column."
 
 
 def as_columns(table: pa.Table, classes: list[str]) -> pa.Table:
@@ -47,6 +53,8 @@ class LabelSets(SetLabels):
 
     def column_in(self, table: Table) -> str | None:
         column = super().column_in(table)
+        if column and self.settings.data.label_column is None and self._gives_way(table, column):
+            return None
         if not self._is_guess(column):
             return column
         names = [name for name in table.columns.column_names if self.classes.find(name)]
@@ -54,13 +62,42 @@ class LabelSets(SetLabels):
         blank = [name for name in _plain_columns(own) if not any(_folded(own, name))]  # not answered yet
         return None if len(_flag_columns(own) + blank) > 1 else column
 
+    def _gives_way(self, table: Table, column: str) -> bool:
+        """Whether the classes' own columns hold the labels, beside one that is blank or only repeats them."""
+        # In a batch, the blank column is the one to fill in, whatever is shown beside it.
+        if table.own_names or table.find("round"):
+            return False
+        opening = replace(table, columns=table.columns.slice(0, 1))
+        if any(cell.strip() not in _BLANK and not _bits(cell) for cell in self.cells(opening, column)):
+            return False  # as for most files, at little cost
+        cells = self.cells(table, column).tolist()
+        others = replace(table, used=table.used | {column})
+        if all(cell.strip() in _BLANK for cell in cells):
+            return any(True in flags for flags in self._flags(others).values())
+        if not (self._is_multi_hot(cells) and (flags := self._flags(others))):
+            return False
+        ticks = [row.count(True) for row in zip(*flags.values(), strict=True)]
+        return bool(self.classes.names) or ticks == [sum(_bits(cell)) for cell in cells]
+
+    def _is_multi_hot(self, cells: list[str]) -> bool:
+        """Whether each cell has a 0 or a 1 for every class, and so names none."""
+        if self.classes.find("0") and self.classes.find("1"):
+            return False
+        widths = {len(_bits(cell)) for cell in set(cells) if cell.strip()}
+        return len(widths) == 1 and min(widths) > 1
+
     def _is_guess(self, column: str | None) -> bool:
         """Many a file has `tags` that are no answers."""
         return fold(column or "") == "tags" and self.settings.data.label_column is None
 
     def tidy(self, table: Table, notes: list[str]) -> None:
-        if column := self.column_in(table):
-            table.name_numbers(column)
+        if (column := self.column_in(table)) and column in table.class_names:
+            cells = self.cells(table, column).tolist()
+            # No list of classes has one twice, but a list of 0s and 1s does.
+            if not (
+                self._is_multi_hot(cells) and any(len({*bits}) < len(bits) for bits in map(_bits, cells))
+            ):
+                table.name_numbers(column)
 
     def are_in(self, table: Table) -> bool:
         return super().are_in(table) or bool(self._flags(table))
@@ -75,9 +112,13 @@ class LabelSets(SetLabels):
                 f"{table.path}: the labels could be in {column!r}, or in the 0/1 columns {listing(rivals)}. "
                 f"Use `--label-column {column}`, or name the columns that are classes in `--labels`."
             )
+        if column:
+            self._check_cells(table, column, notes)
         if column or self.settings.data.label_column == "" or not (flags := self._flags(table)):
             return super().read(table, content, notes)
         table.used.update(flags)
+        if (idle := super().column_in(table)) and not self._is_guess(idle):
+            table.used.add(idle)
         if unread := [name for name in _flag_columns(table) if name not in flags]:
             notes.append(
                 f"Did not read {listing(unread)} as classes. For that, first use `alloop classes add`."
@@ -100,6 +141,21 @@ class LabelSets(SetLabels):
         self.classes.read([*flags], replace(table, row_numbers=[1] * len(flags)), "", notes, closed=False)
         return self.values(found, silent, table, "", notes)
 
+    def _check_cells(self, table: Table, column: str, notes: list[str]) -> None:
+        cells = self.cells(table, column).tolist()
+        if self._is_multi_hot(cells):
+            row = next(row for row, cell in enumerate(cells) if cell.strip())
+            raise AlloopError(f"{table.where(row)}: {_NAMES_NO_CLASS}")
+        own = [name for name in _plain_columns(table) if name != column and self.classes.find(name)]
+        if own and not table.find("round"):
+            ticked = {row for name in own for row, cell in enumerate(_folded(table, name)) if FLAGS.get(cell)}
+            if unread := sorted(row for row in ticked if not cells[row].strip()):
+                notes.append(
+                    f"Took {count(len(unread), 'row')} with nothing in {column!r} as unlabeled. The first is "
+                    f"{table.where(unread[0])}. To read the columns {listing(own)} instead, delete "
+                    f"{column!r} and `alloop add` the file."
+                )
+
     def _flags(self, table: Table) -> dict[str, list[bool | None]]:
         """The columns of the known classes or, while there are none, two or more of only 0 and 1."""
         if self.classes.names:
@@ -108,7 +164,7 @@ class LabelSets(SetLabels):
             names = found if len(found := _flag_columns(table)) > 1 else []
         flags = {}
         for name in names:
-            cells = _folded(table, name)
+            cells = _folded(table, table.require(name, ""))  # which refuses a name that is repeated
             for row in (row for row, cell in enumerate(cells) if cell and cell not in FLAGS):
                 raise AlloopError(
                     f"{table.where(row)}: the class {name!r} has {cells[row]!r}. Make it 0 or 1, or name "
@@ -127,12 +183,14 @@ class LabelSets(SetLabels):
             if any(isinstance(each, list | dict) for each in listed):
                 raise InvalidAnswerError(f"{cell[:60]!r} is no list of classes. Write it as `a; b`.")
             if len(set(names := [*map(as_text, listed)])) < len(names) and set(names) <= {"0", "1"}:
-                raise InvalidAnswerError("A list of 0s and 1s does not name its classes. Give each a column.")
+                raise InvalidAnswerError(_NAMES_NO_CLASS)
             return [("", name) for name in names_in_cell(cell)]
+        if len(lines := cell.strip().splitlines()) > 1 and not self.classes.find(cell):
+            return [part for line in lines for part in self.parts(_BULLET.sub("", line), item)]
         # A semicolon shows which separator is meant, and a class's own name is never split.
         if ";" in cell or self.classes.find(cell):
             return [("", name) for name in names_in_cell(cell)]
-        bare = re.sub(r"^\s*\[(.*)\]\s*$", r"\1", cell)  # a list typed with no quotation marks
+        bare = cell.strip()[1:-1] if _UNQUOTED_LIST.fullmatch(cell.strip()) else cell
         return [("", name) for name in names_in_cell(_SEPARATOR.sub(";", bare))]
 
     def display(self, value: str, item: Item) -> str:
@@ -144,6 +202,12 @@ class LabelSets(SetLabels):
 
     def choices(self) -> list[str]:
         return [*super().choices(), NONE]
+
+
+def _bits(cell: str) -> list[bool]:
+    """The values of a list of 0s and 1s, however it is written. Empty for any other cell."""
+    words = [word.rstrip(".").removesuffix(".0") for word in re.findall(r"[^\s,;|\[\]()\"']+", cell.lower())]
+    return [_BITS[word] for word in words] if set(words) <= _BITS.keys() else []
 
 
 def _plain_columns(table: Table) -> list[str]:

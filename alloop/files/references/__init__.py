@@ -1,0 +1,1 @@
+"""Records of papers, as literature databases and screening programs export them."""

@@ -1,0 +1,113 @@
+"""A paper's record, and its fields in the forms in which two databases' records can be compared."""
+
+import html
+import json
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import unquote
+
+import regex
+
+FEWEST_WORDS = 6  # for a title alone to tell one record from another
+
+_DOI = re.compile(r"10\.\d[\d.]*/\S+")
+_MARKUP = re.compile(r"</?[a-zA-Z][\w:]*(\s[^<>]*=[^<>]*)?/?>")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_ASCII_WORD = re.compile(r"[a-z]+|[0-9]+")
+# In scripts that have no spaces, each character counts as a word.
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}]+|\p{N}+")
+_GREEK = {code: unicodedata.name(chr(code)).split()[-1].lower() for code in range(ord("α"), ord("ω") + 1)}
+# Databases end a title with its language, its kind or its translation: `[German]`, `[Review] [45 refs]`.
+_REMARKS = re.compile(r"(?<=[^\s\[])[.;]?(\s+\[[^\[\]]*\]\.?)+$")
+_NUMBER = re.compile(r"\d+")
+_NO_NAMES = {"and", "et", "al", "anon", "anonymous", "no", "author", "authors", "name", "available", "listed"}
+
+
+@dataclass(frozen=True)
+class Reference:
+    title: str
+    abstract: str
+    doi: str = ""
+    authors: str = ""
+    year: str = ""
+    volume: str = ""
+    pages: str = ""
+    record: str = ""  # all of its RIS fields, as JSON
+
+    @cached_property
+    def bare_doi(self) -> str:
+        """Without `https://doi.org/` and the like. Case never matters in a DOI."""
+        return found[0].rstrip(".,;").lower() if (found := _DOI.search(unquote(self.doi))) else ""
+
+    @cached_property
+    def title_words(self) -> list[str]:
+        return words(_REMARKS.sub("", self.title) if "[" in self.title else self.title)
+
+    @cached_property
+    def title_letters(self) -> str:
+        """Without spaces too, since databases differ on `e-mail`, `e mail` and `email`."""
+        return "".join(self.title_words)
+
+    @property
+    def has_long_title(self) -> bool:
+        return len(self.title_words) >= FEWEST_WORDS and len(self.title_letters.encode()) >= 4 * FEWEST_WORDS
+
+    @cached_property
+    def surnames(self) -> set[str]:
+        """Given names may be among them, since a name comes in either order. Initials are not."""
+        names = self.authors if self.authors.isupper() else re.sub(r"\b[A-Z]{1,3}\b", " ", self.authors)
+        return {name for name in words(names) if len(name) > 1 and not name.isdigit()} - _NO_NAMES
+
+    @cached_property
+    def numbers(self) -> tuple[int | None, int | None, int | None]:
+        """The year, the volume and the first page."""
+        volume, pages = self.volume or " ".join(self.tagged("VL")), self.pages or " ".join(self.tagged("SP"))
+        year = re.search(r"(?<!\d)\d{4}(?!\d)", self.year)
+        return int(year[0]) if year else None, _first_number(volume), _first_number(pages)
+
+    def tagged(self, tag: str) -> list[str]:
+        """A field of the RIS record."""
+        if f'"{tag}"' in self.record:
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                return [*map(str, json.loads(self.record)[tag])]
+        return []
+
+    @property
+    def citation(self) -> str:
+        """What tells it from other papers of the same title."""
+        _, volume, page = self.numbers
+        place = ":".join(str(number) for number in (volume, page) if number is not None)
+        return self.doi or " ".join(filter(None, [self.authors, self.year, place]))
+
+    @property
+    def fullness(self) -> tuple[bool, bool, bool, int]:
+        """A snippet that a search engine cut short counts for less than a whole abstract."""
+        is_whole = bool(self.abstract) and not self.abstract.endswith(("…", "..."))
+        return is_whole, bool(self.abstract), bool(self.bare_doi), len(self.abstract) + len(self.record) // 20
+
+
+def text_of(reference: Reference) -> str:
+    """The title and abstract. A short title alone gets more, or every "Editorial" would be one item."""
+    rest = reference.abstract
+    if not rest and len(reference.title.split()) < FEWEST_WORDS:
+        rest = reference.doi or f"{reference.authors} {reference.year}".strip()
+    return "\n\n".join(filter(None, [reference.title, rest]))
+
+
+def words(text: str) -> list[str]:
+    """Without case, accents, punctuation and markup, and with Greek letters spelled out."""
+    text = html.unescape(text) if "&" in text else text
+    text = (_MARKUP.sub("", text) if "<" in text else text).replace("&", " and ")
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", re.sub("[®™]", "", text)).casefold()
+        text = re.sub("[α-ω]", lambda letter: _GREEK[ord(letter[0])], _ACCENTS.sub("", text))
+        text = re.sub("[©±×°–—‐‑−‘’“”…≤≥·]", " ", text)  # so that most texts take the quicker pattern
+    found: list[str] = _ASCII_WORD.findall(text.lower()) if text.isascii() else _WORD.findall(text)
+    return found
+
+
+def _first_number(text: str) -> int | None:
+    return int(found[0][:12]) if (found := _NUMBER.search(text)) else None

@@ -1,0 +1,1 @@
+"""What `init` and `add` do with records of papers: each paper becomes one item, with its decisions."""

@@ -1,0 +1,191 @@
+"""The decisions that ASReview and Rayyan export, as labels and as each reader's votes."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.files.exports.studio_annotations import Annotation, read_annotation, result_of
+from alloop.files.exports.studio_export import with_annotations
+from alloop.files.kinds import AnswerKind
+from alloop.files.references.columns import RECORD, reference_columns
+from alloop.files.references.reference import Reference
+from alloop.files.table import Table, as_text
+from alloop.frames import FileRows
+from alloop.loop.intake.annotations import read_votes
+from alloop.tasks.base import Task
+from alloop.tasks.classes import spelling
+from alloop.wording import count, fold, listing
+
+RELEVANT, IRRELEVANT = "relevant", "irrelevant"
+# What projects call the two classes. ASReview's own 1 is relevant.
+_SYNONYMS = {
+    RELEVANT: (RELEVANT, "included", "include", "1", "yes", "true"),
+    IRRELEVANT: (IRRELEVANT, "excluded", "exclude", "not relevant", "0", "no", "false"),
+}
+_ASREVIEW_COLUMNS = ("asreview_label", "included", "final_included", "label_included")
+_ASREVIEW_CELLS = {"1": RELEVANT, "0": IRRELEVANT, "-1": "", "": ""}
+_RAYYAN_COLUMNS = (RECORD, "notes", "note", "n1")
+_RAYYAN_DECISIONS = ("maybe", "excluded", "included")
+_INCLUSION = re.compile(r"RAYYAN-INCLUSION:\s*\{([^{}]*)\}")
+_READER = re.compile(r'["“]((?:[^"“”\\]|\\.)*)["”]\s*(?:=>|=&gt;|:)\s*["“](\w+)["”]')
+_AS_DUPLICATE = re.compile(r"RAYYAN-EXCLUSION-REASONS:\s*duplicat\w*\s*(\||$)", re.IGNORECASE | re.MULTILINE)
+
+
+def _class_names(task: Task) -> dict[str, str] | None:
+    """The project's name for each decision. None if its classes are about something else."""
+    if task.labels.kind != AnswerKind.CHOICES:
+        return None
+    found = {side: next(filter(task.classes.find, names), None) for side, names in _SYNONYMS.items()}
+    if task.classes.names and not any(found.values()):
+        return None
+    return {side: name or side for side, name in found.items()}
+
+
+def _unread(table: Table, program: str, task: Task) -> str:
+    way_out = (
+        f"The project has no classes {listing(_SYNONYMS)}: name them with `alloop classes rename` or "
+        "`alloop classes add`, and `alloop add` the file."
+        if task.labels.kind == AnswerKind.CHOICES
+        else "They are read in a project that gives each text one class."
+    )
+    return f"{program}'s decisions in {table.path} were not read. {way_out}"
+
+
+def with_asreview_labels(table: Table, task: Task, notes: list[str]) -> Table:
+    """The table with ASReview's decisions as its labels, in the project's own words for them."""
+    if not reference_columns(table.columns.schema) or task.settings.data.label_column == "":
+        return table
+    own, names = task.labels.column_in(table), _class_names(task)
+    if RECORD in table.columns.column_names and table.headerless:  # the reader has made labels of its notes
+        if own and names:
+            _put_names(table, own, names)
+        return table
+    if own and fold(own) not in _ASREVIEW_COLUMNS:
+        if (other := table.find(_ASREVIEW_COLUMNS[0])) and not table.own_names:
+            notes.append(
+                f"The labels of {table.path} are those in {own!r}. For ASReview's decisions, make the "
+                f"project with `--label-column {other}`."
+            )
+        return table
+    if own and (not task.classes.names or task.classes.find("1")):  # its cells are the classes' names
+        return table
+    column = own or next(filter(None, map(table.find, _ASREVIEW_COLUMNS)), None)
+    if not column or table.own_names or pa.types.is_nested(table.columns[column].type):
+        return table
+    if not set(map(spelling, table.texts(column).unique())) <= set(_ASREVIEW_CELLS):
+        return table
+    if names is None:
+        notes += [] if own else [_unread(table, "ASReview", task)]
+        return table
+    # A copy, so that the pool keeps the user's column as it came.
+    labeled = replace(table, columns=pa.table({task.labels.column: table.columns[column]}), own_names=True)
+    _put_names(
+        labeled, task.labels.column, {cell: names.get(side, "") for cell, side in _ASREVIEW_CELLS.items()}
+    )
+    table.used.add(column)
+    notes.append(
+        f"Read {column!r} in {table.path} as ASReview's decisions: 1 is {names[RELEVANT]!r}, and 0 is "
+        f"{names[IRRELEVANT]!r}."
+    )
+    return labeled
+
+
+def _put_names(table: Table, column: str, names: dict[str, str]) -> None:
+    cells = [names.get(spelling(cell), cell) for cell in table.strings(column)]
+    table.put(column, pa.array(cells, pa.large_string()))
+
+
+def rayyan_notes(table: Table, task: Task) -> dict[int, str]:
+    """By row, the notes that hold Rayyan's decisions. Such a column is never one of classes."""
+    found: dict[int, str] = {}
+    for column in table.columns.column_names if task.settings.data.label_column != "" else []:
+        if fold(column) in _RAYYAN_COLUMNS:
+            cells = enumerate(map(as_text, table.values(column))) if _is_text(table, column) else ()
+            own = {row: cell for row, cell in cells if "RAYYAN-INCLUSION" in cell}
+            if column == RECORD:
+                own = {
+                    row: "\n".join(Reference("", "", record=cell).tagged("N1")) for row, cell in own.items()
+                }
+            elif own and column == task.labels.column_in(table):
+                table.put(column, pa.array([""] * len(table), pa.large_string()))
+            found |= own
+    return found
+
+
+def _is_text(table: Table, column: str) -> bool:
+    return table.columns[column].type in (pa.string(), pa.large_string())
+
+
+def with_rayyan_votes(
+    table: Table, rows: FileRows, said: dict[int, str], task: Task, notes: list[str]
+) -> FileRows:
+    """The rows with `votes`, and the majority's `value`. A row that has a label of its own keeps that."""
+    unlabeled = set(rows.index[rows["value"].isna()])
+    if (labeled := len(said.keys() - unlabeled)) and not table.own_names:
+        notes.append(
+            f"Kept the own label of {count(labeled, 'row')} of {table.path}, and not Rayyan's decisions."
+        )
+    if not (said := {row: note for row, note in said.items() if row in unlabeled}):
+        return rows
+    if (names := _class_names(task)) is None:
+        notes.append(_unread(table, "Rayyan", task))
+        return rows
+
+    annotations: list[list[Annotation]] = [[] for _ in range(len(table))]
+    decisions = _decisions(table, said, rows["key"].tolist(), notes)
+    for row, own in decisions.items():
+        for reader, decision in own.items():
+            name = names[RELEVANT if decision == "included" else IRRELEVANT]
+            record = {"id": "rayyan", "completed_by": reader, "result": result_of(task.labels.column, name)}
+            # As a skip, `Maybe` also takes back what the reader decided in an earlier export.
+            annotations[row].append(
+                read_annotation(record | {"skipped": decision == "maybe"}, 0, table.where(row))
+            )
+    readers = dict.fromkeys(reader for own in decisions.values() for reader in own)
+    notes.append(
+        f"Read the decisions of {listing(readers)} in {table.path} as their votes. `Maybe` counts as a skip."
+    )
+    export = with_annotations(replace(table, columns=table.columns.select([]), used=set()), annotations)
+    voted = read_votes(export, rows.loc[list(decisions)], task, notes)
+    values = rows["value"].fillna(voted["value"]).astype("str")
+    return rows.assign(value=values, votes=pd.Series(voted["votes"], rows.index, object))
+
+
+def _decisions(
+    table: Table, said: dict[int, str], keys: list[str], notes: list[str]
+) -> dict[int, dict[str, str]]:
+    """Each reader's decision on each paper, under the first of its rows."""
+    decisions: dict[int, dict[str, str]] = defaultdict(dict)
+    first: dict[str, int] = {}
+    duplicates, unread = 0, []
+    for row, note in said.items():
+        found = [
+            (reader, fold(word))
+            for each in _INCLUSION.findall(note)
+            for reader, word in _READER.findall(each)
+        ]
+        if not (found or re.search(r"INCLUSION:\s*\{\s*\}", note)) or {w for _, w in found} - {
+            *_RAYYAN_DECISIONS
+        }:
+            unread.append(row)
+        for reader, decision in found:
+            if decision == "excluded" and _AS_DUPLICATE.search(note):
+                duplicates += 1
+            elif decision in _RAYYAN_DECISIONS:
+                # A reader who meets a paper twice includes one record, and excludes the other.
+                own = decisions[first.setdefault(keys[row], row)]
+                own[reader] = max(own.get(reader, decision), decision, key=_RAYYAN_DECISIONS.index)
+    if duplicates:
+        notes.append(
+            f"Left out {count(duplicates, 'exclusion')} in {table.path} whose reason is that the record is a "
+            "duplicate, which says nothing about the paper."
+        )
+    if unread:
+        notes.append(
+            f"Could not read all of Rayyan's decisions in {count(len(unread), 'row')}. The first is "
+            f'{table.where(unread[0])}. Write each as `"Name"=>"Included"`, and `alloop add` the file.'
+        )
+    return decisions

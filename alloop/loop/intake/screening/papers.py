@@ -1,0 +1,205 @@
+"""Makes the records of one paper one item, within the files that come in and against the pool."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from alloop.files.references.columns import field_of, is_whole_paper, reference_columns, references_in
+from alloop.files.references.matching import blocks_of, same_papers
+from alloop.files.references.reference import Reference
+from alloop.files.write import write_table
+from alloop.frames import among
+from alloop.hashing import digest
+from alloop.loop.intake.user_files import UserFile
+from alloop.store.folder import Change
+from alloop.store.pool import Pool
+from alloop.store.schema import MERGED
+from alloop.tasks.base import Task
+from alloop.wording import count
+
+IN_POOL = -1
+
+
+@dataclass(eq=False)
+class _Record:
+    reference: Reference
+    id: str
+    key: str
+    text: str
+    file: int = IN_POOL
+    row: int = 0
+    has_id: bool = True
+
+
+@dataclass(frozen=True)
+class Merges:
+    """For each record that was merged, a row that says with which and why."""
+
+    rows: list[dict[str, str]] = field(default_factory=list)
+    known: int = 0  # how many of them are papers that the project had
+
+    @property
+    def _name(self) -> str:
+        # After its content, so that no list replaces another, and a file that is added again adds none.
+        return MERGED.format(digest(self.rows)[:8])
+
+    def notes(self, root: Path | None = None) -> list[str]:
+        if not self.rows:
+            return []
+        reasons = Counter(row["matched_by"] for row in self.rows).most_common()
+        note = f"Merged {count(len(self.rows), 'record')} with another of the same paper ("
+        note += ", ".join(f"{number:,} by {reason}" for reason, number in reasons) + ")."
+        if self.known:
+            note += f" For {self.known:,} the project had the paper, and keeps its own record."
+        if self.known < len(self.rows):
+            note += " Each new paper has its fullest record."
+        return [f"{note} {root / self._name} lists them." if root else note]
+
+    def stage(self, change: Change) -> None:
+        if self.rows:
+            write_table(pa.Table.from_pylist(self.rows), change.stage(self._name))
+
+
+def merge_papers(
+    files: list[UserFile], task: Task, pool: Pool | None = None
+) -> tuple[list[UserFile], Merges]:
+    """The files, in which each paper's rows have one key and one text.
+
+    A row with an id of its own stays in the pool as a copy. Any other takes the id of the record that is
+    kept, and is marked as `merged`, so that only its label is taken.
+    """
+    new = [record for number, file in enumerate(files) for record in _file_records(number, file, task, pool)]
+    if not new:
+        return files, Merges()
+    records = [*_pool_records(pool, new, task), *new]
+    papers = [[records[n] for n in paper] for paper in same_papers([each.reference for each in records])]
+    kept = _kept_records(papers, task)
+
+    changes: dict[int, dict[int, tuple[str, str, str, bool]]] = defaultdict(dict)
+    listed, known = [], 0
+    for record in new:
+        keeper = kept[record]
+        is_merged = keeper is not record and not (keeper.file == IN_POOL and keeper.id == record.id)
+        own_id = record.id if record.has_id else keeper.id
+        changes[record.file][record.row] = (own_id, keeper.key, keeper.text, is_merged and not record.has_id)
+        if is_merged:
+            listed.append(_listed(record, keeper, files))
+            known += keeper.file == IN_POOL
+    return [_changed(file, changes[number]) for number, file in enumerate(files)], Merges(listed, known)
+
+
+def _file_records(number: int, file: UserFile, task: Task, pool: Pool | None) -> list[_Record]:
+    names, rows, sources = reference_columns(file.table.columns.schema), file.rows, task.source_columns()
+    if not names or not task.takes_papers:
+        return []
+    wanted = ~file.blank & ~rows["labels_only"]
+    if pool:  # a row that is an item already, as those of an export are, stays that item
+        wanted &= (
+            ~among(rows["id"] + "/" + rows["key"], pool.rows["id"] + "/" + pool.rows["key"]) | ~rows["has_id"]
+        )
+    references, rows = references_in(file.table.columns.select(names).filter(wanted.to_numpy())), rows[wanted]
+    cells = zip(
+        references,
+        rows.index,
+        *(rows[name].tolist() for name in ("id", "key", "text", "has_id")),
+        strict=True,
+    )
+    return [
+        _Record(reference, name, key, text, number, row, has_id)
+        for reference, row, name, key, text, has_id in cells
+        if is_whole_paper(reference, text, sources)
+    ]
+
+
+def _pool_records(pool: Pool | None, new: Sequence[_Record], task: Task) -> list[_Record]:
+    """Those that may match a new record. They are read from the columns that came with each item."""
+    if pool is None:
+        return []
+    sources, schema = task.source_columns(), pool.schema
+    # A text that was read from a single column has taken that column's place.
+    text_as = [f"{sources[0]}_"] if len(sources) == 1 and field_of(sources[0]) else []
+    if not (names := reference_columns(pa.schema([*schema, *((name, pa.string()) for name in text_as)]))):
+        return []
+    wanted = {block for record in new for block in blocks_of(record.reference)}
+    stored, found, whole = [name for name in names if name in schema.names], [], set()
+    for part in pool.scan(np.arange(len(pool.rows)), ["id", "key", "text", *stored]):
+        ids, keys, texts = (part[name].to_pylist() for name in ("id", "key", "text"))
+        columns = part.select(stored)
+        for name in text_as:
+            bare = [text.partition("\n\n")[0] for text in texts] if field_of(name) == "title" else texts
+            columns = columns.append_column(name, pa.array(bare, pa.large_string()))
+        for reference, name, key, text in zip(references_in(columns), ids, keys, texts, strict=True):
+            if (reference.title or reference.abstract) and is_whole_paper(reference, text, sources):
+                whole.add(key)  # which speaks for its copies, whose text is that of the record that was kept
+            if not wanted.isdisjoint(blocks_of(reference)):
+                found.append(_Record(reference, name, key, text))
+    return [record for record in found if record.key in whole]
+
+
+def _kept_records(papers: list[list[_Record]], task: Task) -> dict[_Record, _Record]:
+    """For each new record, the one whose item it is: the project's, or else the fullest of its paper."""
+    kept: dict[_Record, _Record] = {}
+    by_key: dict[str, list[_Record]] = defaultdict(list)
+    for paper in papers:
+        stored = [record for record in paper if record.file == IN_POOL]
+        keepers = stored or [max(paper, key=lambda record: record.reference.fullness)]
+        # A pool from before records were merged may have a paper twice, and each takes its own record.
+        own = {each.key: each for each in reversed(stored)} | {each.id: each for each in stored}
+        for record in paper[len(stored) :]:
+            kept[record] = own.get(record.id) or own.get(record.key) or keepers[0]
+        for keeper in keepers:
+            by_key[keeper.key].append(keeper)
+    for sharing in by_key.values():
+        _name_items(sharing, task)
+    return kept
+
+
+def _name_items(sharing: list[_Record], task: Task) -> None:
+    """Give an id to each new one of these different papers that have one text, and a text of its own.
+
+    Otherwise they would be copies, and share an answer. That is only right where the text is a long title and
+    an abstract, as that of a preprint and its paper may be.
+    """
+    abstracts = {each.reference.abstract for each in sharing}
+    are_copies = len(abstracts) == 1 and all(abstracts) and sharing[0].reference.has_long_title
+    for position, record in enumerate(sorted(sharing, key=lambda each: each.file)):
+        if record.file == IN_POOL:
+            continue
+        citation, suffix = record.reference.citation, ""
+        if len(sharing) > 1 and not are_copies and not record.text.endswith(citation):
+            record.text += f"\n\n{citation}"
+            record.key = task.keys(pd.DataFrame({"text": [record.text]}, dtype="str"))[0]
+        elif position:
+            suffix = f"-{digest(citation, record.reference.abstract)[:6]}"
+        record.id = record.id if record.has_id else record.key + suffix
+
+
+def _listed(record: _Record, keeper: _Record, files: list[UserFile]) -> dict[str, str]:
+    one, other = record.reference, keeper.reference
+    return {
+        "record": files[record.file].table.where(record.row),
+        "title": one.title,
+        "doi": one.doi,
+        "matched_by": "DOI" if one.bare_doi and one.bare_doi == other.bare_doi else "title",
+        "kept_id": keeper.id,
+        "kept_record": "the project's"
+        if keeper.file == IN_POOL
+        else files[keeper.file].table.where(keeper.row),
+        "kept_title": other.title,
+        "kept_doi": other.doi,
+    }
+
+
+def _changed(file: UserFile, changes: dict[int, tuple[str, str, str, bool]]) -> UserFile:
+    if not changes:
+        return file
+    new = pd.DataFrame(changes.values(), pd.Index(changes), ["id", "key", "text", "merged"])
+    rows = file.rows.copy()
+    for name in new.columns:
+        rows.loc[new.index, name] = new[name]
+    return replace(file, rows=rows)
