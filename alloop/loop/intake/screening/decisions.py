@@ -14,7 +14,7 @@ from alloop.files.references.columns import RECORD, reference_columns
 from alloop.files.references.reference import Reference
 from alloop.files.table import Table, as_text
 from alloop.frames import FileRows
-from alloop.loop.intake.annotations import read_votes
+from alloop.loop.intake.answers.annotations import read_votes
 from alloop.tasks.base import Task
 from alloop.tasks.classes import spelling
 from alloop.wording import count, fold, listing
