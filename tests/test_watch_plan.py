@@ -1,6 +1,7 @@
 """`watch`'s plan, on the simulated clock that benchmarks/watch_queue.py uses too."""
 
 import runpy
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from statistics import median
@@ -48,7 +49,7 @@ def test_the_simulated_team_does_run_dry_on_whole_batches():
 @pytest.mark.parametrize(("people", "k"), [(1, 20), (3, 60)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_slow_team_gets_batches_of_k_each_from_a_new_model(people, k, seed):
-    campaign = Campaign(QUICK, people, seed, seconds=30, erratic=2, k=k).run(20)
+    campaign = Campaign(replace(QUICK, pull=6), people, seed, seconds=30, erratic=2, k=k).run(20)
     assert set(campaign.sizes) == {k} and campaign.empty == campaign.drawn == 0
     assert campaign.curves == campaign.trainings == 19
 

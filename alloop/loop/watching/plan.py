@@ -110,8 +110,11 @@ class Plan:
     @property
     def lead(self) -> float:
         """Seconds from the moment that a turn is due until its batch is on the server."""
-        # An assumed pace is no reason for a deep queue. That can wait until a pull has shown the real one.
-        return self._look + self._seconds(Step.PULL, *(self._turn if self.team.known else [Step.DRAW]))
+        if self.team.known:
+            return self._look + self._seconds(Step.PULL, *self._turn)
+        # An assumed pace is no reason for a deep queue, which can wait until a pull has shown the real one.
+        # The level is fixed, since a slow pull would otherwise bring a slow team a needless second batch.
+        return self._look + GUESSES[Step.PULL] + GUESSES[Step.DRAW]
 
     @property
     def due_at(self) -> int:
