@@ -391,15 +391,23 @@ class Project:
         return rows
 
     def export(
-        self, out: FilePath | None = None, *, finished: bool = False, layout: str | None = None
+        self,
+        out: FilePath | None = None,
+        *,
+        finished: bool = False,
+        layout: str | None = None,
+        annotators: bool = False,
     ) -> Output:
         """The labeled set, with every id and the user's other columns.
 
         With `finished`, also the items that `route` left to the model, and `labeled_by` to tell them apart.
         A `layout` is another way to arrange the task's answers, such as `columns` or `tokens`.
+        With `annotators`, a column of that name says who gave each label.
         """
         store = Store(self._folder)
-        return export(store.snapshot, store.task, out, finished=finished, layout=layout)
+        return export(
+            store.snapshot, store.task, out, finished=finished, layout=layout, annotators=annotators
+        )
 
     def export_model(self, folder: FilePath) -> None:
         """Save the trained model where `alloop.Predictor` can load it without the project."""

@@ -2,6 +2,7 @@
 
 import pkgutil
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -185,6 +186,45 @@ class Deferral:
     risk_coverage: list[RiskPoint]
 
 
+class Concern(StrEnum):
+    """Why an annotator stands out."""
+
+    MODELS = "models"  # their answers fit models of other people's answers badly
+    COLLEAGUES = "colleagues"  # they disagree with those who answered the same items
+    SUGGESTIONS = "suggestions"  # they keep nearly every suggestion
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """An annotator beside models that never saw their labels."""
+
+    labels: int  # that were judged
+    match: float  # the share of them that match the models' answers; for sets, the mean F1
+    expected: float  # what their colleagues reach on items as hard
+    concern: Concern | None
+
+
+@dataclass(frozen=True)
+class Annotator:
+    name: str
+    labels: int
+    skipped: int
+    median_seconds: float | None
+    accepted: float | None  # the share of the offered answers that they submitted unchanged
+    agreement: float | None  # with others who answered the same items
+    judged: Judgement | None = None  # at the last `retrain`
+    stands_out: Concern | None = None
+    colleagues_agree: float | None = None  # with each other, if this person stands out from that
+    excluded: bool = False
+
+
+@dataclass(frozen=True)
+class Agreement:
+    items: int  # that several people answered
+    share: float  # of pairs of their answers that match; for sets, their mean F1
+    alpha: float | None  # Krippendorff's, for classes
+
+
 @dataclass(frozen=True)
 class Retrained(Result):
     pulled: Pulled | None
@@ -201,6 +241,8 @@ class Retrained(Result):
     screening: Screening | None = None
     sources: list[SourceScore] = field(default_factory=list)
     audits: list[AuditFinding] = field(default_factory=list)
+    annotators: list[Annotator] = field(default_factory=list)
+    agreement: Agreement | None = None
 
 
 @dataclass(frozen=True)
@@ -211,23 +253,6 @@ class OpenBatch:
     count: int
     answered: int
     review: bool
-
-
-@dataclass(frozen=True)
-class Annotator:
-    name: str
-    labels: int
-    skipped: int
-    median_seconds: float | None
-    accepted: float | None  # the share of the offered answers that they submitted unchanged
-    agreement: float | None  # with others who answered the same items
-
-
-@dataclass(frozen=True)
-class Agreement:
-    items: int  # that several people answered
-    share: float  # of pairs of their answers that match; for sets, their mean F1
-    alpha: float | None  # Krippendorff's, for classes
 
 
 @dataclass(frozen=True)
@@ -265,6 +290,8 @@ class Status(Result):
     figures_from: str | None = None  # the date of that `retrain`, which made the scores, curve and estimate
     figures_are_current: bool = True  # false once training or test labels have changed since then
     audits: list[AuditFinding] = field(default_factory=list)
+    to_send_again: int = 0  # of the unlabeled items, those that only excluded annotators have answered
+    missing_second_answers: int = 0  # items that went to several people, of whom not all have answered
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from alloop.defaults import DEFAULT_TASK
 from alloop.errors import AlloopError, UsageError
-from alloop.wording import nearest
+from alloop.wording import fold, nearest
 
 SETTINGS_FILE = "alloop.toml"
 
@@ -184,6 +184,16 @@ class AnnotationSettings(_Section):
     show_columns: Names = _setting([], "Your other columns that annotators see. No others leave the project.")
     overlap: float = _setting(0.0, "The share of items that several people answer.", ge=0, le=1)
     overlap_annotators: int = _setting(2, "How many people answer each of those.", ge=2, le=50)
+    excluded: Names = _setting(
+        [],
+        "Annotators whose answers count for nothing, by their names in `alloop status`. `acquire` sends "
+        "their items again. Taking a name out brings the answers back.",
+    )
+
+    @property
+    def excluded_names(self) -> list[str]:
+        """Folded, since the case and spacing of a typed name vary."""
+        return sorted(set(map(fold, self.excluded)))
 
 
 class RouteSettings(_Section):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
-from alloop.evaluation.team import team
+from alloop.evaluation.team.figures import team
 from alloop.store.log import resolve
 from alloop.tasks.qa.labels import SpanLabels
 
@@ -21,6 +21,7 @@ def log_of(answers):
     log = pd.DataFrame(answers, columns=["key", "annotator", "value"], dtype="str")
     moments = range(len(log))
     constant = {"source": "s", "event": "label", "review": False, "seconds": 1.0, "suggestion": None}
+    constant["excluded"] = False
     return log.assign(ref=list(map(str, moments)), answered_at=moments, recorded_at=moments, **constant)
 
 
@@ -46,7 +47,7 @@ def test_spans_vote_by_overlap(ballot, winner, disputed):
 @given(st.lists(st.lists(st.sampled_from("xyz"), min_size=1, max_size=4), min_size=1, max_size=8))
 def test_alpha_matches_the_coincidence_matrix(units):
     log = log_of([(f"i{i}", f"p{p}", value) for i, unit in enumerate(units) for p, value in enumerate(unit)])
-    agreement = team(log, str.__eq__, classes=True)[1]
+    agreement = team(log, str.__eq__, {}, classes=True)[1]
     units = [unit for unit in units if len(unit) > 1]
     values = [value for unit in units for value in unit]
     if len(set(values)) < 2:

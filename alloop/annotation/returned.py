@@ -143,7 +143,7 @@ class ReturnedRows:
                     f"the id {self._ids[index]!r} is under review, and the row does not say whether it "
                     f"answers that. If it does, give it {max(reviews)} in a column `round`.",
                 )
-        return int(item["round"])
+        return int(item["asked_in"])
 
     @cached_property
     def _waiting(self) -> set[str]:

@@ -155,17 +155,20 @@ def export(
             help="For several labels: columns. For entities: tokens, label-studio, doccano or prodigy.",
         ),
     ] = None,
+    annotators: Annotated[
+        bool, typer.Option("--annotators", help="Add a column with the names of those who gave each label.")
+    ] = False,
     model: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the model, for `alloop.Predictor` to load.")
     ] = None,
 ) -> None:
     """Write the labeled set with your other columns, or a model that stands alone."""
 
-    if not out and (finished or layout or not model):
+    if not out and (finished or layout or annotators or not model):
         raise UsageError("Name what to write: `--out FILE` for the labels, or `--model DIR` for the model.")
     written, lines = dict[str, Any](), []
     if out:
-        rows = call.project.export(out, finished=finished, layout=layout)
+        rows = call.project.export(out, finished=finished, layout=layout, annotators=annotators)
         written |= {"rows": len(rows), "out": str(out), "notes": rows.attrs["notes"]}
         lines.append(f"Wrote {count(len(rows), 'labeled row')} to {out}.")
         if finished and "labeled_by" in rows:

@@ -1,7 +1,6 @@
 """`status`: read from the folder alone, with no model and no server."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -10,13 +9,13 @@ from alloop.evaluation.gain.verdict import verdict
 from alloop.evaluation.rare_classes import reason_to_go_on, score_hides
 from alloop.evaluation.sources import scores_on, tested
 from alloop.evaluation.stopping import outlook
-from alloop.evaluation.team import team
 from alloop.frames import Curve
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.holdout import held_out_notes, weights_of_tests
 from alloop.loop.screening import screening
 from alloop.loop.store import Store
+from alloop.loop.team.standing import annotators_of, missing_second_answers, misspelt_exclusions
 from alloop.results import Baseline, CurveMark, CurvePoint, OpenBatch, Outlook, Screening, SourceScore, Status
 from alloop.store.deletions import unsettled_notes
 from alloop.store.names import Arm, Lane, Source
@@ -27,7 +26,7 @@ from alloop.tasks.base import Task
 
 def status(store: Store) -> Status:
     snapshot, state, task = store.snapshot, store.state, store.task
-    items, out = snapshot.items, snapshot.having(ItemState.OUT)
+    items, again = snapshot.items, len(snapshot.to_send_again)
     sizes, waiting = snapshot.batches["round"].value_counts(), snapshot.waiting["round"].value_counts()
     answered = sizes.sub(waiting, fill_value=0)
     open_batches = [
@@ -37,11 +36,9 @@ def status(store: Store) -> Status:
         for r in state.rounds
         if r.number in waiting or not r.sent
     ]
-    unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()), snapshot.model_is_stale
+    unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()) + again, snapshot.model_is_stale
     tied = len(snapshot.having(ItemState.TIED))
-    annotators, agreement = team(
-        snapshot.log, task.labels.likeness, classes=task.has_classes and not task.labels.is_set
-    )
+    annotators, agreement = annotators_of(snapshot, task)
     model = state.model
     gain = model.gain if model else None
     return Status(
@@ -55,7 +52,7 @@ def status(store: Store) -> Status:
         - len(snapshot.training_items)
         - len(snapshot.test_items),
         unlabeled=unlabeled,
-        out=len(out),
+        out=len(snapshot.having(ItemState.OUT)) - again,
         skipped=len(snapshot.having(ItemState.SKIPPED)),
         tied=tied,
         disputed=int(items["disputed"].sum()),
@@ -74,9 +71,9 @@ def status(store: Store) -> Status:
         screening=(found := screening(snapshot, task)),
         sources=sources(snapshot, task),
         no_class=len(snapshot.having(ItemState.NO_CLASS)),
-        next_step=_next_step(
-            open_batches, stale, unlabeled, tied, _routed(snapshot), _way_to_pick(snapshot, found)
-        ),
+        next_step=_next_step(snapshot, open_batches, unlabeled, tied, found),
+        to_send_again=again,
+        missing_second_answers=missing_second_answers(snapshot),
         estimate=gain.estimate if gain else None,
         audits=audit_findings(snapshot, task),
         no_estimate=gain.obstacle if gain else None,
@@ -84,7 +81,8 @@ def status(store: Store) -> Status:
         figures_are_current=_figures_are_current(snapshot),
         notes=[f"{CURVE} is damaged. `alloop retrain` makes it again."] * snapshot.curve_is_damaged
         + unsettled_notes(snapshot.log)
-        + held_out_notes(snapshot),
+        + held_out_notes(snapshot)
+        + misspelt_exclusions(snapshot, task),
     )
 
 
@@ -164,40 +162,36 @@ def _routed(snapshot: Snapshot) -> bool:
     return snapshot.state.routing is not None and list(snapshot.batches["arm"].tail(1)) == [Arm.ROUTE]
 
 
-def _way_to_pick(snapshot: Snapshot, found: Screening | None) -> Callable[[int], str]:
-    """Words for the next batch, given how many items are left."""
+def _way_to_pick(snapshot: Snapshot, found: Screening | None, left: int) -> str:
     if found and not found.found:
-        return lambda left: (
-            f"Find a first {found.positive!r}: `alloop search 'what they say' --send`, or `--to FILE`."
-        )
+        return f"Find a first {found.positive!r}: `alloop search 'what they say' --send`, or `--to FILE`."
     if found and any(round_.screened for round_ in snapshot.state.rounds[-1:]):
-        return lambda left: f"Read on: `alloop acquire --k {min(50, left)} --strategy relevance`."
+        return f"Read on: `alloop acquire --k {min(50, left)} --strategy relevance`."
     screen = " To read only the likeliest positives, add `--strategy relevance`." if found else ""
-    return lambda left: f"Pick a batch: `alloop acquire --k {min(50 if found else 250, left)}`.{screen}"
+    return f"Pick a batch: `alloop acquire --k {min(50 if found else 250, left)}`.{screen}"
 
 
 def _next_step(
-    open_batches: list[OpenBatch],
-    stale: bool,
-    unlabeled: int,
-    tied: int,
-    routed: bool,
-    way_to_pick: Callable[[int], str],
+    snapshot: Snapshot, open_batches: list[OpenBatch], unlabeled: int, tied: int, found: Screening | None
 ) -> str:
     if open_batches and not open_batches[-1].sent:
         return (
             f"Finish sending round {open_batches[-1].round}: `alloop acquire --k {open_batches[-1].count}`."
         )
+    if again := len(snapshot.to_send_again):
+        return f"Send the excluded annotators' items again: `alloop acquire --k {again}`."
     if open_batches and open_batches[-1].to == Source.FILE:
         return "Fill in the batch's file, then run `alloop pull --from FILE` and `alloop retrain`."
+    if open_batches and all(batch.review for batch in open_batches):
+        return "Answer the reviews in their own Label Studio project, then run `alloop retrain`."
     if open_batches:
         return "Annotate in Label Studio, then run `alloop retrain`."
-    if routed:
+    if _routed(snapshot):
         return "Write the finished data set: `alloop export --finished --out all.csv`."
-    if stale:
+    if snapshot.model_is_stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
-        return way_to_pick(unlabeled)
+        return _way_to_pick(snapshot, found, unlabeled)
     if tied:
         return "Settle the tied labels: `alloop review`."
     return "The pool is done. Take the labels with `alloop export --out labels.csv`, or `alloop add` more."

@@ -70,6 +70,7 @@ class Store:
                 f"This project's task is {self.state.task!r} and cannot change. "
                 f"Set it back in {SETTINGS_FILE}."
             )
+        self.state.excluded = self.settings.annotation.excluded_names
         self.task = task_class(self.state.task)(self.settings, self.state.classes, self.state.class_history)
 
     @contextmanager
@@ -78,6 +79,7 @@ class Store:
 
         `declared` says that the user named any new class, as they also do in the setting `labels`.
         """
+        labels = labels or self.state.excluded != self.snapshot.stored_excluded
         begun = datetime.now(UTC)  # so that the labels which bring a class are not older than it
         with self.folder.writing():
             with self.folder.change() as change:

@@ -8,6 +8,7 @@ from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE
 from alloop.report.audits import finding_in_words
 from alloop.report.content import Details
 from alloop.report.saving import annotators_time, saving
+from alloop.report.team import missing_answers, noisy_labels, standing_out
 from alloop.results import Status
 from alloop.wording import count, listing, metric_name
 
@@ -26,12 +27,13 @@ class Answer:
     details: list[str]
 
 
-def answers(status: Status, details: Details) -> list[Answer]:
+def answers(status: Status, details: Details, *, named: bool) -> list[Answer]:
+    """Unless annotators are `named`, the `status` has numbers in place of their names."""
     return [
         Answer("How good is the model?", *_quality(status, details)),
         Answer("What did the picks save?", *saving(status, details)),
         Answer("Should we go on?", *_advice(status, details)),
-        Answer("What needs your attention?", *_attention(status, details)),
+        Answer("What needs your attention?", *_attention(status, details, named=named)),
     ]
 
 
@@ -64,11 +66,14 @@ def _test_score(status: Status, details: Details) -> tuple[str, list[str]]:
     (low, high), score = details.interval, details.metrics[details.metric]
     meaning = _PLAIN["accuracy" if details.metric == "accuracy" else "f1"]
     words = [f"{meaning} The true figure is probably from {low:.0%} to {high:.0%}."]
+    if noise := noisy_labels(status.annotators, status.agreement):
+        words = [f"{noise} Against such labels, it probably scores from {low:.0%} to {high:.0%}."]
     if status.test_labels < FEW_TEST_ITEMS:
         words.append(f"With only {count(status.test_labels, 'test label')}, it is rough.")
     if status.baseline and (easy := status.baseline.metrics.get(details.metric, 0)) >= score / 2 and easy:
         words.append(f"Always answering {status.baseline.answer!r} scores {easy:.0%}.")
-    return f"{score:.1%} {'right' if details.metric == 'accuracy' else metric_name(details.metric)}", words
+    unit = metric_name(details.metric) if details.metric != "accuracy" else "agreement" if noise else "right"
+    return f"{score:.1%} {unit}", words
 
 
 def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
@@ -93,13 +98,15 @@ def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
     return "You can stop" if outlook.stop else "Go on", [words]
 
 
-def _attention(status: Status, details: Details) -> tuple[str, list[str]]:
+def _attention(status: Status, details: Details, *, named: bool) -> tuple[str, list[str]]:
     unpredicted = [each.name for each in details.classes if each.is_unpredicted]
     weak = [each.name for each in details.classes if each.is_weak]
     unknown = sum(not (each.is_known or each.is_unpredicted) for each in details.classes)
     agreed = status.agreement.share if status.agreement else 1.0
     answered = status.train_labels + status.test_labels + status.skipped
+    people = standing_out(status.annotators)
     concerns: dict[str, object] = {
+        " ".join([*people, *["`alloop status` shows the names."] * (not named)]): people,
         **dict.fromkeys(_worse_in_audits(status, details), True),
         **dict.fromkeys(_no_better_than_baseline(status, details), True),
         "The model is older than the labels: run `alloop retrain`.": status.model_is_stale
@@ -111,6 +118,9 @@ def _attention(status: Status, details: Details) -> tuple[str, list[str]]:
         f"On the items that several answered, annotators agree only {agreed:.0%} of the time.": (
             agreed < LOW_AGREEMENT
         ),
+        missing_answers(status.missing_second_answers): status.missing_second_answers,
+        f"Excluding annotators left {count(status.to_send_again, 'item')} with no answer: run `alloop "
+        "acquire`.": status.to_send_again,
         f"No class fits {count(status.no_class, 'item')}. One may be missing.": status.no_class,
         f"Annotators skipped {count(status.skipped, 'item')}.": status.skipped > MANY_SKIPS * answered,
         f"Annotators have {count(status.out, 'item')} to answer.": status.out,

@@ -3,8 +3,6 @@
 from alloop.evaluation.by_class import ClassResult
 from alloop.evaluation.gain.verdict import says_nothing
 from alloop.results import (
-    Agreement,
-    Annotator,
     Baseline,
     Compared,
     CurvePoint,
@@ -72,30 +70,6 @@ def deferral_listing(deferral: Deferral, meaning_of_right: str = "") -> Listing:
     return Listing(
         "If the most uncertain go to people", columns, rows, caption=f"{caption} {meaning_of_right}".strip()
     )
-
-
-def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnamed: int = 0) -> Listing:
-    columns = ["annotator", "labels", "skipped", "median time", "took suggestion", "agrees"]
-    rows: list[list[Cell]] = [
-        [
-            a.name,
-            a.labels,
-            a.skipped,
-            None if a.median_seconds is None else f"{a.median_seconds:.1f} s",
-            None if a.accepted is None else f"{a.accepted:.1%}",  # no bar, since more is not better
-            a.agreement,
-        ]
-        for a in annotators
-    ]
-    rows += [["(no name)", unnamed, None, None, None, None]] if unnamed and rows else []
-    if not agreement:
-        caption = "No two answered the same item, so this does not say who is right. "
-        caption += "A careful annotator often turns the suggestion down."
-        return Listing("Annotators", columns[:-1], [row[:-1] for row in rows], caption=caption)
-    alpha = "" if agreement.alpha is None else f" (Krippendorff's alpha {agreement.alpha:.2f})"
-    items = count(agreement.items, "item")
-    caption = f"Agreement: {agreement.share:.1%} on the {items} that several people answered{alpha}."
-    return Listing("Annotators", columns, rows, caption=caption)
 
 
 def classes_listing(classes: list[ClassResult], source: str) -> Listing:

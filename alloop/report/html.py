@@ -12,6 +12,7 @@ from alloop.atomic import replacing
 from alloop.report import figures, plots
 from alloop.report.answers import answers, dated
 from alloop.report.content import Details
+from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
 from alloop.tasks.listing import Cell, Listing, Passage
 from alloop.wording import count
@@ -38,7 +39,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
     found = status.screening if status.screening and status.screening.read else None
     page = {
         "title": title,
-        "answers": answers(status, details),
+        "answers": answers(status, details, named=text),
         "dated": dated(status) if status.curve and not status.figures_are_current else None,
         "verdicts": status.verdict.split("\n\n") if status.verdict else [],
         "screening": found and found.statement,
@@ -53,7 +54,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         ],
         "sources": figures.sources_listing(status.sources, status.model_labels, status.test_labels),
         "states": figures.states_listing(details.states),
-        "team": figures.team_listing(status.annotators, status.agreement, details.unnamed),
+        "team": team_listing(status.annotators, status.agreement, details.unnamed),
         "method": method,
         "summary": None,
         "curve_table": Listing("The curve in figures", ["labels", "alloop's picks", "random", "gain"], rows),

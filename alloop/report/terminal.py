@@ -22,9 +22,9 @@ from alloop.report.figures import (
     simulated_verdicts,
     sources_listing,
     summary_listing,
-    team_listing,
 )
 from alloop.report.screening import show_screening
+from alloop.report.team import missing_answers, noisy_labels, standing_out, team_listing
 from alloop.store.names import PickedBy
 from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count, listing
@@ -38,6 +38,7 @@ _REASONS: dict[str, str] = {
     PickedBy.ROUTE: "that the model is not sure enough of",
     PickedBy.SEARCH: "from a search",
     PickedBy.AUDIT: "at random, for the audit",
+    PickedBy.AGAIN: "again, in place of excluded answers",
 }
 _STOPS = {
     "budget": "the label budget is spent",
@@ -147,12 +148,22 @@ def _show_retrained(retrained: results.Retrained) -> None:
     say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
     if retrained.baseline:
         say(baseline_in_words(retrained.baseline))
+    if retrained.metrics and (noise := noisy_labels(retrained.annotators, retrained.agreement)):
+        console().print(noise)
     _show_audits(retrained.audits)
     show_screening(retrained.screening)
     show_curve(retrained)
     _show_sources(retrained.sources, retrained.labels, retrained.test_items)
     if retrained.deferral:
         _show_deferral(retrained.deferral)
+    _show_standing_out(retrained.annotators)
+
+
+def _show_standing_out(annotators: list[results.Annotator]) -> None:
+    if sentences := standing_out(annotators):
+        say()
+    for sentence in sentences:
+        say(sentence, "yellow")
 
 
 def _show_audits(findings: list[results.AuditFinding]) -> None:
@@ -286,6 +297,10 @@ def _show_status(status: results.Status) -> None:
         done = "reviewed" if batch.review else "answered"
         progress = f"{batch.answered:,} of {batch.count:,} {done} at the last pull ({batch.to})"
         lines[f"Round {batch.round}"] = progress if batch.sent else "cut off while being sent"
+    if status.to_send_again:
+        lines["Excluded"] = f"{count(status.to_send_again, 'item')} lost their only answer, and go out first"
+    if status.missing_second_answers:
+        lines["Overlap"] = missing_answers(status.missing_second_answers)
     lines["Model"] = "not trained yet"
     if status.model_labels is not None:
         scores = f", test {scores_in_words(status.metrics)}" if status.metrics else ""
@@ -295,6 +310,8 @@ def _show_status(status: results.Status) -> None:
             else ""
         )
         lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
+    if status.metrics and (noise := noisy_labels(status.annotators, status.agreement)):
+        lines["Noise"] = noise
     if status.baseline:
         lines["Baseline"] = baseline_in_words(status.baseline)
     for name, line in lines.items():
@@ -304,6 +321,7 @@ def _show_status(status: results.Status) -> None:
     if status.annotators:
         say()
         _show_listing(team_listing(status.annotators, status.agreement))
+        _show_standing_out(status.annotators)
     show_screening(status.screening)
     if status.curve and not status.figures_are_current:
         say()

@@ -4,7 +4,7 @@ docs/team.md states the rule, under "Which answer stands".
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -20,6 +20,7 @@ from alloop.store.folder import Change
 from alloop.store.names import Source
 from alloop.store.schema import LOG, LOG_SCHEMA, Mark
 from alloop.store.tables import to_arrow, write_parquet
+from alloop.wording import fold
 
 NO_CLASS = "-"  # the value of an answer that no class fits. It is voted on like any other
 UNKNOWN = "?"  # in a value that is a set: the classes after it are those that it says nothing about
@@ -127,10 +128,16 @@ def _marked(log: Log, column: str) -> NDArray[np.bool_]:
     return log[column].to_numpy(bool, na_value=False) if column in log else np.zeros(len(log), bool)
 
 
+def excluding(log: Log, names: Collection[str]) -> Log:
+    """The log with a column `excluded`, which marks the entries of the annotators with these folded names."""
+    spellings = [name for name in log["annotator"].dropna().unique() if fold(name) in names] if names else []
+    return log.assign(excluded=among(log["annotator"], spellings))
+
+
 def votes(log: Log) -> Log:
     """Each voter's latest label for each item, oldest first, and when it was given (`at`).
 
-    Corrections and reviews are `final`.
+    Corrections and reviews are `final`. An `excluded` annotator has no vote.
     """
     rows, ranks = _cast(log)
     cast = log.iloc[rows]
@@ -141,7 +148,7 @@ def votes(log: Log) -> Log:
 def _cast(log: Log) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The positions of `votes` in the log, and their ranks. Every command needs them, so it uses arrays."""
     items, people, rows = _codes(log, "key"), _codes(log, "annotator"), latest_rows(log)
-    rows = rows[among(log["event"], [Event.LABEL])[rows]]
+    rows = rows[(among(log["event"], [Event.LABEL]) & ~_marked(log, "excluded"))[rows]]
     # Clocks differ: nothing was logged before the entry above it, or answered after it was logged.
     recorded = np.maximum.accumulate(_instants(log["recorded_at"]))
     answered = _instants(log["answered_at"])
@@ -238,6 +245,8 @@ def former_labels(log: Log, vote: Vote) -> set[tuple[str, str]]:
     # A merge can turn a vote, so the votes are also counted as they were cast.
     merged = dict(log.loc[log["unmerged"] != log["value"], ["unmerged", "value"]].dropna().to_numpy())
     readings = [pasts, pasts.assign(value=pasts["unmerged"])] if merged else [pasts]
+    if _marked(log, "excluded").any():  # an older copy was made while their answers still counted
+        readings += [excluding(reading, ()) for reading in readings]
     return {
         (str(past).partition("/")[2], merged.get(value, value))
         for reading in readings

@@ -21,6 +21,7 @@ class Arm(StrEnum):
     REVIEW = "review"
     SEARCH = "search"
     AUDIT = "audit"
+    AGAIN = "again"  # in place of an excluded annotator's answer. The item stays in its first arm
 
 
 class PickedBy(StrEnum):
@@ -36,6 +37,7 @@ class PickedBy(StrEnum):
     SEARCH = "search"
     WEIGHTED_TEST = "weighted test"  # drawn ahead of its turn in the random order, for being likely positive
     RELEVANCE = "relevance"
+    AGAIN = "again"  # only in a batch: the item itself keeps the reason for which it was first sent
     DISPUTED = "disputed"  # this and the rest are for a review
     UNUSABLE = "unusable"
     DOUBTFUL = "doubtful"

@@ -6,7 +6,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from alloop.hashing import digest
-from alloop.results import Baseline, GainEstimate
+from alloop.results import Baseline, GainEstimate, Judgement
 from alloop.store.names import Source
 
 FORMAT_VERSION = 1
@@ -255,6 +255,9 @@ class State(BaseModel):
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
     routing_classes: list[str] | None = None  # the `known_classes` of the model that made it
+    routing_excluded: list[str] = []  # who was `excluded` when it was made
+    excluded: list[str] = []  # the setting, folded, as `labeled.parquet` last followed it
+    judged: dict[str, Judgement] = {}  # by annotator, as the last `retrain` found
     suggested: str = ""  # a digest of the suggestions, if there are any
     audits: list[Audit] = []
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed

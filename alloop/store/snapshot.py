@@ -24,13 +24,14 @@ from alloop.store.log import (
     PASSED_OVER,
     Event,
     Vote,
+    excluding,
     former_labels,
     latest_entries,
     latest_rows,
     resolve,
     unknown_classes,
 )
-from alloop.store.names import Lane, PickedBy
+from alloop.store.names import Arm, Lane, PickedBy
 from alloop.store.pool import Pool
 from alloop.store.schema import (
     BATCH_SCHEMA,
@@ -82,6 +83,7 @@ class Snapshot:
     def __init__(self, view: View, rules_of: Callable[[str], Rules]) -> None:
         self.root, self.state = view.root, _read_state(view.path(STATE))
         self.stored_classes = set(self.state.classes)
+        self.stored_excluded = self.state.excluded
         self.rules = rules_of(self.state.task)
         self.pool = Pool(view)
         self._curve_files = [view.keep(path) for path in [view.path(CURVE)] if path.exists()]
@@ -117,8 +119,8 @@ class Snapshot:
 
     @cached_property
     def log(self) -> Log:
-        """With `unmerged`, the value as it was stored, and for sets the classes that are `unknown` to it."""
-        log = read_frame(self._log_parts, LOG_SCHEMA)
+        """With `excluded`, the value as it was stored (`unmerged`), and for sets its `unknown` classes."""
+        log = excluding(read_frame(self._log_parts, LOG_SCHEMA), self.state.excluded)
         log = self.with_merges(log.assign(unmerged=log["value"]), "value", "suggestion")
         if not self.rules.is_set:
             return log
@@ -177,7 +179,11 @@ class Snapshot:
     def items(self) -> Items:
         """One row for each distinct item, indexed by the position of its first copy in the pool.
 
-        To the pool's own columns it adds `state`, `value`, `disputed`, `round` and `picked_by`.
+        To the pool's own columns it adds `state`, `value`, `disputed`, and the `round` that picked the item
+        and why (`picked_by`).
+
+        An item that only excluded annotators have answered is `OUT`, so that it keeps its place in every
+        random draw. It is marked `again` until it is sent again, in the round `asked_in`.
         """
         log, batches, rows = self.log, self.batches, self.pool.rows
         # Every command needs this, and in a small project a join costs far more than arrays do. They have
@@ -193,14 +199,17 @@ class Snapshot:
         log_rounds, entries, events = log["round"].to_numpy(), latest_rows(log), log["event"]
         entries = entries[~np.isin(log_rounds[entries], self._review_rounds)]
 
-        def latest_round(kinds: list[Event]) -> NDArray[np.int64]:
-            chosen = entries[among(events, kinds)[entries]]
+        def latest_round(kinds: list[Event], *, excluded: bool = False) -> NDArray[np.int64]:
+            chosen = entries[(among(events, kinds) & (log["excluded"].to_numpy() == excluded))[entries]]
             return highest(log_slots[chosen], log_rounds[chosen])
 
         batch_rounds = batches["round"].to_numpy()
         sendings = np.flatnonzero(~np.isin(batch_rounds, self._review_rounds))
-        sending = highest(batch_slots[sendings], sendings)
-        sent_in, withdrawn = np.append(batch_rounds, -1)[sending], latest_round([Event.WITHDRAW])
+        picks = sendings[~among(batches["arm"], [Arm.AGAIN])[sendings]]
+        sending, picking = (highest(batch_slots[each], each) for each in (sendings, picks))
+        sent_in, picked_in = (np.append(batch_rounds, -1)[each] for each in (sending, picking))
+        withdrawn, void = latest_round([Event.WITHDRAW]), latest_round(list(Event), excluded=True)
+        again = (void >= sent_in) & (void > withdrawn)
         labels = resolve(log, self.rules.vote)
         if self.rules.is_set:  # in the one spelling, whichever unknown classes were put after it
             labels["value"] = (
@@ -212,8 +221,8 @@ class Snapshot:
             ItemState.NO_CLASS: fits_none,
             ItemState.LABELED: np.append(~pd.isna(values), False)[label],
             ItemState.TIED: label >= 0,
-            ItemState.SKIPPED: latest_round(PASSED_OVER) > withdrawn,
-            ItemState.OUT: sent_in > withdrawn,
+            ItemState.SKIPPED: latest_round(PASSED_OVER) > np.maximum(withdrawn, void),
+            ItemState.OUT: (sent_in > withdrawn) | again,
         }
         codes = np.select(list(states.values()), range(len(states)), len(states))
 
@@ -221,9 +230,11 @@ class Snapshot:
         every = rows if len(firsts) == len(rows) else rows.take(firsts)
         slots = places(every["key"], history)
         columns = {name: every[name].array for name in every.columns.tolist() if name not in _PLACING} | {
-            "round": sent_in.clip(0).astype(np.int32)[slots],
+            "round": picked_in.clip(0).astype(np.int32)[slots],
+            "asked_in": sent_in.clip(0).astype(np.int32)[slots],
+            "again": (again & (codes == list(states).index(ItemState.OUT)))[slots],
             "picked_by": batches["picked_by"].array.take(
-                sending[slots], allow_fill=True, fill_value=PickedBy.IMPORT
+                picking[slots], allow_fill=True, fill_value=PickedBy.IMPORT
             ),
             "value": values.take(np.where(fits_none, -1, label)[slots], allow_fill=True),
             "disputed": np.append(labels["disputed"].to_numpy(), False)[label][slots],
@@ -261,14 +272,22 @@ class Snapshot:
     @cached_property
     def waiting(self) -> Items:
         """The rows of `items` that wait for an answer, a first or a review's, with the `round` that asked."""
+        out = self.having(ItemState.OUT).loc[lambda items: ~items["again"]]
+        out = out.assign(round=out["asked_in"])
         asked = self.batches.loc[self.batches["round"].isin(self._review_rounds), ["key", "round"]]
         if asked.empty:
-            return self.having(ItemState.OUT)
+            return out
         entries = latest_entries(self.log).loc[lambda log: log["event"] != Event.DELETE]
         asked = asked[~key_and_round(asked).isin(key_and_round(entries))]
         under_review = self.items[among(self.items["key"], asked["key"])].drop(columns="round")
         under_review = under_review.join(asked.set_index("key"), on="key", how="inner")
-        return pd.concat([self.having(ItemState.OUT), under_review])
+        return pd.concat([out, under_review])
+
+    @cached_property
+    def to_send_again(self) -> Items:
+        """The items that only excluded annotators have answered. Test items lead, as scores wait for them."""
+        items = self.items[self.items["again"]]
+        return items.iloc[np.lexsort((items["order"], items["lane"] == Lane.TRAIN))]
 
     @cached_property
     def test_lane(self) -> Items:

@@ -78,7 +78,10 @@ class Audits:
             return finish_cut_off(store, round_, channel)
         if number := self.open_round:
             raise AlloopError(
-                f"The audit of round {number} is still open. Pull its answers and route again without "
+                f"The audit of round {number} has lost excluded answers. `alloop acquire` sends those items "
+                "again. Pull them, and route without `--audit`."
+                if number not in store.snapshot.waiting["round"].to_numpy()
+                else f"The audit of round {number} is still open. Pull its answers and route again without "
                 f"`--audit`, or take it back with `alloop withdraw {number}`."
             )
         seed, size, frame, keys = self._resume(settings)

@@ -89,10 +89,13 @@ def _states(snapshot: Snapshot) -> dict[str, int]:
         len(snapshot.training_items),
         len(snapshot.test_items),
     )
+    again = len(snapshot.to_send_again)
+    sizes[ItemState.OUT] -= again
     return {
         "labelled for training": train,
         "labelled for testing": test,
         "labelled, and in neither": int(sizes.get(ItemState.LABELED, 0)) - train - test,
+        "answered only by excluded annotators": again,
     } | {words: int(sizes.get(state, 0)) for state, words in _STATES.items()}
 
 

@@ -1,6 +1,7 @@
 """`export`: the labeled set, in the layout and the format that was asked for."""
 
 import os
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -15,6 +16,8 @@ from alloop.frames import Output, among
 from alloop.loop.delivery.outputs import safe_path
 from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
 from alloop.loop.store import labeled_table
+from alloop.loop.team.standing import misspelt_exclusions
+from alloop.store.log import votes
 from alloop.store.names import LabeledBy, Lane, PickedBy, Route
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
 from alloop.store.snapshot import ItemState, Snapshot
@@ -22,9 +25,17 @@ from alloop.tasks.base import Task
 from alloop.tasks.sets import NOT_ASKED
 from alloop.wording import count, listing
 
+ANNOTATORS = "annotators"
+
 
 def export(
-    snapshot: Snapshot, task: Task, out: str | os.PathLike[str] | None, *, finished: bool, layout: str | None
+    snapshot: Snapshot,
+    task: Task,
+    out: str | os.PathLike[str] | None,
+    *,
+    finished: bool,
+    layout: str | None,
+    annotators: bool,
 ) -> Output:
     labels, formats = task.labels, [*FORMATS]
     if layout is not None and layout not in labels.layouts:
@@ -38,7 +49,12 @@ def export(
         formats.append(".ris")
     path = safe_path(snapshot, task, out, formats=formats) if out else None
     ending = path.suffix.lower() if path else ""
-    table, notes = _labeled(snapshot, task, finished=finished)
+    if annotators and (layout in PROGRAMS or ending in (".conll", ".ris") or _is_squad(task, ending)):
+        raise UsageError(
+            f"{layout or ending} has no place for `--annotators`. Export a table, such as a .csv, for that."
+        )
+    labeled_as = partial(_labeled, snapshot, task, finished=finished, annotators=annotators)
+    table, notes = labeled_as()
     notes += _losses(table, layout or ending)
     if layout in PROGRAMS or ending == ".conll":
         table = _with_hard_tests_held_out(table)
@@ -46,7 +62,7 @@ def export(
         table = labels.layouts[layout](table, list(task.classes.names.values()))
     if path:
         as_text = labels.is_set and not layout and ending in SHEETS
-        write_table(_labeled(snapshot, task, finished=finished, sheet=True)[0] if as_text else table, path)
+        write_table(labeled_as(sheet=True)[0] if as_text else table, path)
     labeled: pd.DataFrame = table.to_pandas()
     if labels.is_set and labels.column in labeled:  # as lists, and not as arrays
         labeled[labels.column] = pd.Series(table[labels.column].to_pylist(), dtype=object)
@@ -79,11 +95,13 @@ def _losses(table: pa.Table, form: str) -> list[str]:
 
 
 def _labeled(
-    snapshot: Snapshot, task: Task, *, finished: bool, sheet: bool = False
+    snapshot: Snapshot, task: Task, *, finished: bool, annotators: bool, sheet: bool = False
 ) -> tuple[pa.Table, list[str]]:
     """With `finished`, the items that the last routing left to the model are there too, marked as its own."""
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
-    notes = []
+    notes = misspelt_exclusions(snapshot, task)
+    if again := len(snapshot.to_send_again):
+        notes.append(f"Left out the {count(again, 'item')} that only excluded annotators have answered.")
     if misfits := len(snapshot.having(ItemState.NO_CLASS)):
         notes.append(
             f"Left out the {count(misfits, 'item')} that no class fits. `alloop report --text` shows them."
@@ -117,7 +135,29 @@ def _labeled(
     if names := [name for name in snapshot.pool.schema.names if name not in own]:
         others = snapshot.pool.take(rows.index, names)
         table = pa.table(table.columns + others.columns, names=table.column_names + names)
+    if annotators:
+        # The user's own column of this name, as from an earlier export, gives way.
+        table = table.rename_columns([f"user_{n}" if n == ANNOTATORS else n for n in table.column_names])
+        authors = rows["key"].map(_authors(snapshot, task))
+        table = table.append_column(ANNOTATORS, pa.array(authors, pa.large_string(), from_pandas=True))
     return table, notes
+
+
+def _authors(snapshot: Snapshot, task: Task) -> "pd.Series[str]":
+    """By key, the names of those whose answers the label stands on. A decision stands on its author alone."""
+    cast = votes(snapshot.log)
+    decisions = cast[cast["final"]].drop_duplicates("key", keep="last")
+    cast = pd.concat([decisions, cast[~cast["key"].isin(decisions["key"])]]).dropna(subset="annotator")
+    cast = cast.join(
+        snapshot.having(ItemState.LABELED).set_index("key")["value"].rename("label_"), "key", "inner"
+    )
+    # A set is voted on part by part, so anyone who gave some of its parts has a share in it.
+    backs = [*map(bool, map(task.labels.likeness, cast["value"], cast["label_"]))]
+    return cast.loc[backs].drop_duplicates(["key", "annotator"]).groupby("key")["annotator"].agg("; ".join)
+
+
+def _is_squad(task: Task, ending: str) -> bool:
+    return ending == ".json" and task.labels.kind == AnswerKind.SPAN
 
 
 def _automatic(snapshot: Snapshot) -> pd.DataFrame:
@@ -126,6 +166,11 @@ def _automatic(snapshot: Snapshot) -> pd.DataFrame:
         raise AlloopError(
             "The pool has not been routed, or no routing has met its target. First run `alloop route` with "
             "a `--target-accuracy` that it can certify, or with `--human-share`."
+        )
+    if set(snapshot.state.excluded) - set(snapshot.state.routing_excluded) and snapshot.log["excluded"].any():
+        raise AlloopError(
+            "The pool was routed on answers that are now `excluded`. Have their items answered again. Then "
+            "run `alloop retrain` and `alloop route`."
         )
     routing = snapshot.routing
     unanswered = snapshot.items.loc[snapshot.items["state"].isin([ItemState.UNLABELED, ItemState.OUT]), "key"]

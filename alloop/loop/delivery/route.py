@@ -283,8 +283,11 @@ def _counted_against(evidence: Evidence, *, of_recall: bool) -> list[str]:
         notes.append(f"Counted {count(int(misfits.sum()), evidence.noun)} that no class fits as wrong.")
     states = states[~misfits]
     if len(states):
+        again = " `alloop acquire` sends those of excluded annotators." * bool(
+            evidence.unanswered["again"].any()
+        )
         ways = {
-            ItemState.OUT: " Pull the answers to those that are out.",
+            ItemState.OUT: again or " Pull the answers to those that are out.",
             ItemState.UNLABELED: f" {'`--audit`' if evidence.basis == Basis.AUDIT else '`alloop acquire`'} "
             "sends those that were withdrawn or added later.",
             ItemState.TIED: " `alloop review` settles ties.",
@@ -322,6 +325,7 @@ def _keep(store: Store, answers: Scored, statement: str, *, failed: bool) -> lis
     with store.change() as change:
         store.state.routing = statement
         store.state.routing_classes = store.state.model.known_classes if store.state.model else None
+        store.state.routing_excluded = store.state.excluded
         write_parquet(
             to_arrow(answers.assign(value=answers["predicted"]), ROUTING_SCHEMA), change.stage(ROUTING)
         )

@@ -80,6 +80,7 @@ def initialise(
     for name in settings.labels:
         usable_name(name)
     state = State(uid=secrets.token_hex(8), task=settings.task, own_test=has_test, paced_test=True)
+    state.excluded = settings.annotation.excluded_names
     task = task_class(settings.task)(settings, state.classes)
     if not data.files and not frames:
         if folder.holds(SETTINGS_FILE):

@@ -51,7 +51,7 @@ def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel |
     def stage(change: Change) -> None:
         round_ = state.rounds[-1]
         round_.weighted = batch.chances is not None
-        if screens:
+        if screens and (batch.items["arm"] != Arm.AGAIN).any():
             waiting = sorted(workspace.snapshot.having(ItemState.OUT)["round"].unique().tolist())
             classes = sought(state, workspace.task.positive or "")
             round_.screened = Screened(classes=classes, parts=len(change.parts(POOL)), open_rounds=waiting)
@@ -91,9 +91,10 @@ def _cautions(snapshot: Snapshot, settings: Settings) -> list[str]:
     if snapshot.model_is_stale:
         age = "No model has seen" if snapshot.state.model is None else "The model is older than"
         notes.append(f"{age} the labels. Run `alloop retrain` before `acquire` for better picks.")
+    out = snapshot.waiting.loc[lambda items: items["state"] == ItemState.OUT]
     return notes + [
         f"Round {number} is still open: {count(len(items), 'item')} unanswered at the last pull."
-        for number, items in snapshot.having(ItemState.OUT).groupby("round")
+        for number, items in out.groupby("round")
     ]
 
 

@@ -51,6 +51,33 @@ def compose(
     load_model: Callable[[], Model | None],
     k: int,
 ) -> Composed:
+    """A batch of k. The items that excluded annotators answered come before any new pick."""
+    number, again = len(snapshot.state.rounds) + 1, snapshot.to_send_again.head(k)
+    if again.empty:
+        return _new_items(snapshot, task, settings, learner, load_model, k)
+    # They get no suggestion, since the model may have learned the very answer that was excluded.
+    again = snapshot.with_content(again[["key", "id"]]).assign(
+        arm=Arm.AGAIN, picked_by=PickedBy.AGAIN, rank=np.arange(1, len(again) + 1), round=number
+    )
+    again = again.assign(score=np.nan, prediction=None, suggestion=None)
+    new = Composed(again[:0], None, [])
+    if len(again) < k and (snapshot.pooled["state"] == ItemState.UNLABELED).any():
+        new = _new_items(snapshot, task, settings, learner, load_model, k - len(again))
+    return replace(new, items=_shuffled(pd.concat([again, new.items]), _round_seed(settings, number)))
+
+
+def _round_seed(settings: Settings, number: int) -> int:
+    return derive_seed(settings.seed, "round", number)
+
+
+def _new_items(
+    snapshot: Snapshot,
+    task: Task,
+    settings: Settings,
+    learner: Learner,
+    load_model: Callable[[], Model | None],
+    k: int,
+) -> Composed:
     name, number = settings.acquire.strategy or task.default_strategy, len(snapshot.state.rounds) + 1
     strategy = strategy_for(task, name)
     if current_hardware().ray:
@@ -84,7 +111,7 @@ def compose(
     if size + len(tests) < k:
         notes.append(f"The pool has run out: only {count(size + len(tests), 'item')} left to send.")
 
-    seed = derive_seed(settings.seed, "round", number)
+    seed = _round_seed(settings, number)
     wanted = size if screens else size - round(settings.acquire.control * size)
     model = load_model() if size and (wanted or settings.annotation.preannotate) else None
     select, picks, suggested = None, free[:0], most_trusted(snapshot, task)
@@ -183,4 +210,8 @@ def disguised(items: Batch, settings: Settings, seed: int) -> Batch:
     # A suggestion on a test item would inflate the score. Others go without too, so that none stands out.
     blind = uniform(settings.seed, "blind", items["key"]) < settings.annotation.blind_share
     items = items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))
+    return _shuffled(items, seed)
+
+
+def _shuffled(items: Batch, seed: int) -> Batch:
     return items.iloc[np.argsort(uniform(seed, "shuffle", items["key"]))]

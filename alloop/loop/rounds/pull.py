@@ -13,10 +13,10 @@ from alloop.loop.store import Store
 from alloop.models.base import Model
 from alloop.results import Pulled
 from alloop.store.deletions import correction_notes, decision_notes, guard_labels, unsettled_notes
-from alloop.store.log import Deletion, append_entries, as_said, unrecorded
+from alloop.store.log import Deletion, Event, append_entries, as_said, unrecorded
 from alloop.store.names import Source
 from alloop.store.snapshot import ItemState
-from alloop.wording import count
+from alloop.wording import count, fold
 
 if TYPE_CHECKING:
     from alloop.annotation.label_studio import LabelStudioChannel
@@ -72,6 +72,10 @@ def record(store: Store, collected: Collected, decision: Deletion | None = None)
     misfits = (after["state"] == ItemState.NO_CLASS) & (before["state"] != ItemState.NO_CLASS)
     answers = [entry for entry in entries if not entry.deletion]
     notes = collected.notes + overruled_notes(store.task, answers, store.snapshot.log)
+    if void := sum(
+        fold(e.annotator or "") in store.state.excluded for e in answers if e.event == Event.LABEL
+    ):
+        notes.append(f"Left out {count(void, 'answer')} from annotators who are `excluded`.")
     lost = set(after.loc[had & ~has, "key"])
     notes += correction_notes([entry for entry in entries if entry.key in lost])
     notes += decision_notes(entries, decision) + unsettled_notes(store.snapshot.log)

@@ -19,7 +19,8 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
     rounds = [round_ for round_ in state.rounds if number in (None, round_.number)]
 
     def chosen() -> Items:
-        items = store.snapshot.having(ItemState.SKIPPED) if skipped else store.snapshot.waiting
+        passed_over = store.snapshot.having(ItemState.SKIPPED).assign(round=lambda each: each["asked_in"])
+        items = passed_over if skipped else store.snapshot.waiting
         return items if number is None else items[items["round"] == number]
 
     channel = pulled = None

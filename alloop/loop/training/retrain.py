@@ -31,6 +31,8 @@ from alloop.loop.status import (
     sources,
     status,
 )
+from alloop.loop.team.judging import judge_annotators
+from alloop.loop.team.standing import annotators_of, misspelt_exclusions
 from alloop.loop.training.calibrate import calibrate
 from alloop.loop.training.gain import live_gain
 from alloop.loop.trials import Trials
@@ -76,6 +78,7 @@ def retrain(
     confidence_map = state.model.confidence_map if state.model else {}
     if arms:
         confidence_map = calibrate(trials, model)._asdict()
+        state.judged = judge_annotators(trials)
     metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
     unfound, beside_sources = list[str](), {}
     if trials.can_score:
@@ -99,6 +102,7 @@ def retrain(
     if not trials.can_score and len(trials.test):
         curve = curve[curve["segment"] < len(state.segments)]
     notes = notes + _test_notes(trials) + workspace.learner.training_notes(training)
+    notes += misspelt_exclusions(workspace.snapshot, task)
     if workspace.snapshot.curve_is_damaged:
         lost = " Its earlier segments cannot be measured again." if len(state.segments) > 1 else ""
         notes.append(f"{CURVE} was damaged, and has been made anew.{lost}")
@@ -138,7 +142,10 @@ def retrain(
         )
         if previous:
             change.removals.append(previous.folder)
+    annotators, agreement = annotators_of(workspace.snapshot, task)
     return Retrained(
+        annotators=annotators,
+        agreement=agreement,
         pulled=pulled,
         labels=len(training),
         test_items=len(trials.test),
@@ -184,11 +191,13 @@ def _blocked_arm(snapshot: Snapshot) -> list[str]:
     """Name an unanswered item that keeps labels already paid for out of the random arm."""
     items, out = snapshot.training_items, snapshot.having(ItemState.OUT, Lane.TRAIN)
     first = out.nsmallest(1, "order").to_dict("records")
+    if first and first[0]["again"]:
+        return ["The random arm stops at the first excluded answer, until its item is answered again."]
     if first and (
         behind := ((items["picked_by"] == PickedBy.CONTROL) & (items["order"] > first[0]["order"])).sum()
     ):
         return [
-            f"The random arm stops at id {first[0]['id']!r} of round {first[0]['round']}, which is "
+            f"The random arm stops at id {first[0]['id']!r} of round {first[0]['asked_in']}, which is "
             f"unanswered. Answer or skip such items, and it can use {count(int(behind), 'more label')}."
         ]
     return []

@@ -16,7 +16,7 @@ from alloop.files.table import Table
 from alloop.frames import FileRows, Log
 from alloop.hashing import digest
 from alloop.loop.intake.answers.members import member_columns
-from alloop.store.log import Entry, Event, as_said, former_labels, latest_entries, resolve, votes
+from alloop.store.log import Entry, Event, as_said, excluding, former_labels, latest_entries, resolve, votes
 from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.tasks.labels import Labels
@@ -137,7 +137,7 @@ def _signed(task: Task, rows: FileRows, log: Log) -> FileRows:
     spellings = {name: names.setdefault(fold(name), name) for name in rows["annotator"].unique()}
     rows = rows.assign(annotator=rows["annotator"].map(spellings))
     rows = rows.drop_duplicates(["file", "key", "annotator"], keep="last")
-    old, cast = _among(rows, log, "key", "annotator", "value"), votes(log)
+    old, cast = _among(rows, log, "key", "annotator", "value"), votes(excluding(log, ()))
     own = dict(
         zip(
             zip(cast["key"], cast["annotator"], strict=True),

@@ -1,14 +1,15 @@
 """What each annotator has done, and how well they agree."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from random import Random
 
 import numpy as np
 import pandas as pd
 
+from alloop.evaluation.team.standing_out import at_odds_with_colleagues
 from alloop.frames import Keyed, Log
-from alloop.results import Agreement, Annotator
+from alloop.results import Agreement, Annotator, Concern, Judgement
 from alloop.store.log import Event, latest_entries, votes
 
 # Where an item has more different answers than this, a sample of so many votes gives their partial overlap.
@@ -16,7 +17,7 @@ MOST_COMPARED = 50
 
 
 def team(
-    log: Log, likeness: Callable[[str, str], float], *, classes: bool
+    log: Log, likeness: Callable[[str, str], float], judged: Mapping[str, Judgement], *, classes: bool
 ) -> tuple[list[Annotator], Agreement | None]:
     log = log[log["annotator"].notna()]
     if log.empty:
@@ -39,6 +40,11 @@ def team(
             "agreement": totals["matches"] / totals["others"],
         }
     )
+    excluded = set(entries.loc[entries["excluded"], "annotator"])
+    judged = {name: judgement for name, judgement in judged.items() if name not in excluded}
+    at_odds = dict(filter(None, [at_odds_with_colleagues(shared) if len(shared) else None]))
+    concerns = dict.fromkeys(at_odds, Concern.COLLEAGUES)
+    concerns |= {name: judgement.concern for name, judgement in judged.items() if judgement.concern}
     annotators = [
         Annotator(
             name=str(name),
@@ -47,6 +53,10 @@ def team(
             median_seconds=_known(own["seconds"]),
             accepted=_known(own["accepted"]),
             agreement=_known(own["agreement"]),
+            judged=judged.get(str(name)),
+            stands_out=concerns.get(str(name)),
+            colleagues_agree=at_odds.get(str(name)),
+            excluded=name in excluded,
         )
         for name, own in table.to_dict("index").items()
     ]

@@ -1,0 +1,1 @@
+"""The annotators: what each has done, and whether one stands out."""

@@ -1,0 +1,1 @@
+"""The steps that concern annotators: judging them, and leaving some out."""

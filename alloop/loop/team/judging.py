@@ -1,0 +1,78 @@
+"""Scores each annotator's answers with judge models, which are trained on other people's answers alone.
+
+The judges are then thrown away, so they may learn from test labels too.
+"""
+
+import numpy as np
+import pandas as pd
+
+from alloop.evaluation.team.standing_out import FEWEST_VOTES, judgements
+from alloop.evaluation.team.support import supported
+from alloop.files.kinds import AnswerKind
+from alloop.frames import Items, Keyed, places
+from alloop.hashing import uniform
+from alloop.loop.training.folds import folds_of
+from alloop.loop.trials import Trials
+from alloop.models.base import Likeliest
+from alloop.progress import progress
+from alloop.results import Judgement
+from alloop.store.log import NO_CLASS, votes
+from alloop.store.names import Arm
+
+PANELS = 3  # groups of people who share their judges, so that a large team needs no more fits
+FOLDS = 2  # colleagues are scored by the same judges, and so on items that those did not learn from
+MOST_VOTES, LEAST_OF_EACH = 3000, 200  # a larger campaign is sampled
+FEWEST_LABELS, MOST_LABELS = 10, 1000  # for a judge to learn from
+
+
+def judge_annotators(trials: Trials) -> dict[str, Judgement]:
+    return judgements(judged_votes(trials, _first_opinions(trials)))
+
+
+def _first_opinions(trials: Trials) -> Items:
+    """A row of `items` for each vote, in a random order. Reviews are no first opinions."""
+    snapshot = trials.snapshot
+    cast = votes(snapshot.log).loc[lambda each: ~each["final"]]
+    items = snapshot.items.iloc[places(cast["key"], snapshot.items["key"])]
+    picks = snapshot.batches.loc[snapshot.batches["arm"].isin([Arm.ACTIVE, Arm.ROUTE]), "key"]
+    items = items.assign(
+        value=(cast["value"] + cast.get("unknown", "")).array,
+        annotator=cast["annotator"].array,
+        suggestion=cast["suggestion"].array,
+        picked=items["key"].isin(picks),
+    )
+    return items.iloc[np.argsort(uniform(trials.seed, "judge", items["key"]), kind="stable")]
+
+
+def judged_votes(trials: Trials, opinions: Items) -> dict[str, Keyed]:
+    """For each person with enough votes: the whole team's votes, as that person's judges score them."""
+    sizes = opinions["annotator"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    people = sizes.index[sizes >= FEWEST_VOTES].tolist()
+    if len(sizes) < 2 or not people or sizes.iloc[1:].sum() < FEWEST_VOTES:
+        return {}
+    opinions = opinions.assign(fold=folds_of(opinions, FOLDS, trials.seed))
+    named = opinions.groupby("annotator").head(max(LEAST_OF_EACH, MOST_VOTES // len(sizes)))
+    named = named[named["annotator"].notna()]
+    panels = [people[first::PANELS] for first in range(min(PANELS, len(people)))]
+    found: dict[str, Keyed] = {}
+    with progress("Comparing the annotators", len(panels) * FOLDS) as advance:
+        for panel in panels:
+            others = opinions[~opinions["annotator"].isin(panel) & (opinions["value"] != NO_CLASS)]
+            parts = []
+            for fold in range(FOLDS):
+                training = others[others["fold"] != fold].drop_duplicates("key").head(MOST_LABELS)
+                if len(training) >= FEWEST_LABELS and len(held := named[named["fold"] == fold]):
+                    parts.append(_scored(trials, training, held))
+                advance(1)
+            found |= dict.fromkeys(panel, pd.concat(parts, ignore_index=True)) if parts else {}
+    return found
+
+
+def _scored(trials: Trials, training: Items, held: Items) -> Keyed:
+    labels, items = trials.task.labels, held.drop_duplicates("key").sort_index()
+    values, probs = trials.fit(training).likeliest(trials.snapshot.with_content(items))
+    rows = places(held["key"], items["key"])
+    held = held[["key", "annotator", "value", "suggestion", "picked"]].reset_index(drop=True)
+    return supported(
+        held, Likeliest(values[rows], probs[rows]), labels.likeness, classes=labels.kind == AnswerKind.CHOICES
+    )

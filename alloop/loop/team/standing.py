@@ -1,0 +1,38 @@
+"""How the team stands, from the log and the last `retrain`'s judgements. It needs no model."""
+
+from alloop.evaluation.team.figures import team
+from alloop.results import Agreement, Annotator
+from alloop.store.log import Event, latest_entries, votes
+from alloop.store.snapshot import Snapshot, key_and_round
+from alloop.tasks.base import Task
+from alloop.wording import fold, listing, nearest
+
+
+def annotators_of(snapshot: Snapshot, task: Task) -> tuple[list[Annotator], Agreement | None]:
+    classes = task.has_classes and not task.labels.is_set
+    return team(snapshot.log, task.labels.likeness, snapshot.state.judged, classes=classes)
+
+
+def missing_second_answers(snapshot: Snapshot) -> int:
+    """How many items went to several people, have an answer, and still wait for another."""
+    asked = snapshot.batches[snapshot.batches["annotators"] > 1]
+    if asked.empty:
+        return 0
+    entries = latest_entries(snapshot.log).loc[lambda log: log["event"] == Event.LABEL]
+    given = entries.groupby("key")["annotator"].nunique(dropna=False)
+    cast = votes(snapshot.log)
+    undecided = cast.loc[~cast["final"].groupby(cast["key"]).transform("any"), "key"]
+    asked = asked[asked["key"].isin(undecided) & key_and_round(asked).isin(key_and_round(entries))]
+    return asked.loc[asked["key"].map(given) < asked["annotators"], "key"].nunique()
+
+
+def misspelt_exclusions(snapshot: Snapshot, task: Task) -> list[str]:
+    """It is no error, since someone may be excluded before any answer of theirs is pulled."""
+    if not (names := task.settings.annotation.excluded):
+        return []
+    known = snapshot.log["annotator"].dropna().unique().tolist()
+    unknown = [name for name in names if fold(name) not in map(fold, known)]
+    if not unknown:
+        return []
+    guess = f" The nearest name is {nearest(unknown[0], known)!r}." if known else ""
+    return [f"`excluded` has {listing(unknown)}, but no answer has that name, so none is left out.{guess}"]
