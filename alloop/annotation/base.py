@@ -40,7 +40,7 @@ class Channel(ABC):
     def check(self, snapshot: Snapshot) -> None:
         """Raise `AlloopError` now if a batch could not be sent. Changes nothing anywhere."""
 
-    def open(self, state: State) -> StudioLink | None:
+    def open(self, state: State, *, review: bool) -> StudioLink | None:
         """Make a place for a batch. What is returned is stored with the intent to send it."""
         return None
 
@@ -49,6 +49,7 @@ class Channel(ABC):
         """Deliver these items, in this order, and say where they are.
 
         They have `key`, `id`, the content, `suggestion`, `annotators`, and what else is `shown`, by name.
+        In a review they also have their `ballot`, the values of the answers so far.
 
         With `again`, an earlier attempt was cut off, and some may have arrived already.
         """

@@ -11,7 +11,8 @@ import numpy as np
 
 from alloop.annotation import witnesses
 from alloop.annotation.base import Channel, Collected
-from alloop.annotation.studio_form import replace_form, stamped
+from alloop.annotation.second_look import SO_FAR, as_page
+from alloop.annotation.studio_form import form_for, replace_form, stamped
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.exports.studio_annotations import (
     COPIED,
@@ -65,7 +66,7 @@ class LabelStudioChannel(Channel):
         """With `load_model`, a form that shows more than the suggestion gets the next likeliest too."""
         super().__init__(task)
         self._load_model = load_model
-        self._title = title[:50].strip().ljust(3, "_")
+        self._title = title
         self.client = client
         self._collected: dict[StudioLink, _Reading] = {}
         self.begun: set[tuple[str, int]] = set()  # key and round of withdrawn tasks that a draft has kept
@@ -74,27 +75,33 @@ class LabelStudioChannel(Channel):
         self.task.form.config("", [])
         self.client.check()
 
-    def open(self, state: State) -> StudioLink:
-        links = self._links(state)
-        link = links[-1] if links and self.client.exists(links[-1]) else None
+    def open(self, state: State, *, review: bool) -> StudioLink:
+        """Reviews have a project of their own, or whoever is next in the queue would settle a dispute."""
+        link = self._latest_link(state, review=review)
+        link = link if link and self.client.exists(link) else None
         # A run that was cut off may have made the project without recording it.
-        marker = f"Managed by alloop ({state.uid})."
+        marker = f"{'Reviews for the lead, sent' if review else 'Managed'} by alloop ({state.uid})."
         if not (link := link or self.client.find_project(marker)):
-            form, instructions = self._shown()
-            link = self.client.create_project(self._title, marker, stamped(form, self.task), instructions)
-            state.form = digest(form, instructions, link)
+            form, instructions = self._shown(review=review)
+            title = (f"Reviews: {self._title}" if review else self._title)[:50].strip().ljust(3, "_")
+            link = self.client.create_project(title, marker, stamped(form, self.task), instructions)
+            _note_form(state, digest(form, instructions, link), review=review)
+        if review and link not in state.review_links:
+            state.review_links.append(link)
         self._update_form(link, state)
         self._erase(state)  # before an item that was removed and added again gets a new task
         return link
 
-    def _shown(self) -> tuple[str, str]:
+    def _shown(self, *, review: bool) -> tuple[str, str]:
         """The form and the instructions."""
-        return self.task.form.config("", []), self.task.settings.annotation.instructions.strip()
+        return form_for(self.task, "", [], review=review), self.task.settings.annotation.instructions.strip()
 
     def _update_form(self, link: StudioLink, state: State) -> None:
-        if state.form != (wanted := digest(*self._shown(), link)) and self.client.exists(link):
-            self.notes += replace_form(self.client, link, self.task, self._shown()[1], state.form)
-            state.form = wanted
+        review = link in state.review_links
+        (form, instructions), sent = self._shown(review=review), state.review_form if review else state.form
+        if sent != (wanted := digest(form, instructions, link)) and self.client.exists(link):
+            self.notes += replace_form(self.client, link, self.task, instructions, sent, review=review)
+            _note_form(state, wanted, review=review)
 
     def _erase(self, state: State) -> None:
         keys = set(state.erasing.get(self.client.server.name, []))
@@ -104,8 +111,8 @@ class LabelStudioChannel(Channel):
         state.erasing.pop(self.client.server.name, None)
 
     def follow(self, state: State, snapshot: Snapshot) -> None:
-        if links := self._links(state):
-            self._update_form(links[-1], state)
+        for link in filter(None, (self._latest_link(state, review=review) for review in (False, True))):
+            self._update_form(link, state)
         self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
         # The server offers a task again once its annotation is deleted, which a kept label makes needless.
@@ -124,12 +131,16 @@ class LabelStudioChannel(Channel):
         links = [round_.studio for round_ in state.rounds if round_.studio]
         return [link for link in dict.fromkeys(links) if link.server == self.client.server.name]
 
+    def _latest_link(self, state: State, *, review: bool) -> StudioLink | None:
+        links = [link for link in self._links(state) if (link in state.review_links) == review]
+        return links[-1] if links else None
+
     # Sending
 
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         link = round_.studio
         assert link is not None
-        names = ["key", "shown", *self.task.content_columns]
+        names = ["key", "shown", *self.task.content_columns, *["ballot"] * round_.review]
         rows = zip(self._likeliest(items), *(items[name].tolist() for name in names), strict=True)
         tasks = [
             self._task(dict(zip(names, row, strict=True)), values, round_.number) for values, *row in rows
@@ -144,7 +155,7 @@ class LabelStudioChannel(Channel):
                 if (wanted := int(several.get(task["data"]["key"], 0))) > task["overlap"]:
                     self.client.set_overlap(task["id"], wanted)
         unsent = items["key"].isin([task["data"]["key"] for task in too_large])
-        if items.loc[~unsent, "suggestion"].notna().any():
+        if any("predictions" in task for task in tasks if task not in too_large):
             self.client.show_predictions(link, MODEL_VERSION)
         if too_large:
             raise TooLargeError(
@@ -175,6 +186,12 @@ class LabelStudioChannel(Channel):
             offer = self.task.form.offer(likeliest, content)
             task["data"] |= offer.data
             task["predictions"] = [{"model_version": MODEL_VERSION, "result": offer.result}]
+        if "ballot" in item:
+            labels, text = self.task.labels, content[self.task.content_columns[-1]]
+            task["data"][SO_FAR] = as_page(labels, item["ballot"], content, text)
+            if common := labels.common(item["ballot"]):
+                result = self.task.form.to_result(common, content)
+                task["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]
         return task
 
     def _import(self, link: StudioLink, tasks: list[Record]) -> list[Record]:
@@ -394,6 +411,13 @@ class LabelStudioChannel(Channel):
         for key, ref in zip(logged["key"], logged["ref"], strict=True):
             if task := tasks.get(ref.rpartition("/")[0]):
                 yield self.entry(_as_sent(items[key], task), Event.DELETE, ref)
+
+
+def _note_form(state: State, sent: str, *, review: bool) -> None:
+    if review:
+        state.review_form = sent
+    else:
+        state.form = sent
 
 
 def _identity(task: Record) -> tuple[str, int]:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from alloop.annotation.second_look import with_answers_shown
 from alloop.errors import InvalidAnswerError
 from alloop.files.exports.studio_annotations import STAMP
 from alloop.hashing import digest
@@ -14,11 +15,18 @@ from alloop.tasks.base import Task
 STYLED = 'className="alloop'  # in every form but those of the first release
 
 
-def replace_form(client: Client, link: StudioLink, task: Task, instructions: str, sent: str) -> list[str]:
+def form_for(task: Task, last: str, notes: list[str], *, review: bool) -> str:
+    form = task.form.config(last, notes)
+    return with_answers_shown(form) if review else form
+
+
+def replace_form(
+    client: Client, link: StudioLink, task: Task, instructions: str, sent: str, *, review: bool
+) -> list[str]:
     """`sent` is the digest of the form last sent. Returns notes. No annotation or draft is rewritten."""
     notes: list[str] = []
     last = client.form(link)
-    form = stamped(task.form.config(last, notes), task, last)
+    form = stamped(form_for(task, last, notes, review=review), task, last)
     if STYLED not in last and digest(last, instructions, link) != sent:
         # It is alloop that has changed, so the user had no cause to keep a copy.
         form += f"\n<!-- The form before:\n{last.replace('--', '&#45;&#45;')}\n-->"
@@ -27,7 +35,8 @@ def replace_form(client: Client, link: StudioLink, task: Task, instructions: str
             "a comment at the end of the new one, under Settings, Labeling Interface."
         )
     client.update_form(link, form, instructions)
-    _renew_offers(client, link, task)
+    if not review:  # whose predictions are people's answers, and no offers
+        _renew_offers(client, link, task)
     return notes
 
 

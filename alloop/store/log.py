@@ -145,6 +145,13 @@ def votes(log: Log) -> Log:
     return cast.assign(at=answered.where(answered <= recorded, recorded), final=ranks == _DECISION)
 
 
+def deciding_votes(log: Log) -> Log:
+    """Of `votes`, the newest decision on each item that has one, and all votes on the others."""
+    cast = votes(log)
+    decisions = cast[cast["final"]].drop_duplicates("key", keep="last")
+    return pd.concat([decisions, cast[~among(cast["key"], decisions["key"])]])
+
+
 def _cast(log: Log) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The positions of `votes` in the log, and their ranks. Every command needs them, so it uses arrays."""
     items, people, rows = _codes(log, "key"), _codes(log, "annotator"), latest_rows(log)

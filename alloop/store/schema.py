@@ -252,6 +252,8 @@ class State(BaseModel):
     segments: list[Segment] = []
     rounds: list[Round] = []
     form: str = ""  # digest of the form last sent, so that the user's own edits to it are left alone
+    review_links: list[StudioLink] = []  # the Label Studio projects that hold only reviews
+    review_form: str = ""  # as `form`, for those
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
     routing_classes: list[str] | None = None  # the `known_classes` of the model that made it

@@ -5,7 +5,7 @@ answers. Any string will do, the empty one included. Only None is no answer.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import ClassVar
 
 import pandas as pd
@@ -83,6 +83,16 @@ class Labels(TaskPart, ABC):
     @staticmethod
     def classes_of(value: str) -> list[str]:
         return [value]
+
+    @staticmethod
+    def pieces(value: str) -> list[str]:
+        """What people can agree on one by one. Each is a value too."""
+        return [value]
+
+    @staticmethod
+    def common(ballot: Sequence[str]) -> str | None:
+        """The pieces that all these answers have, for a reviewer to start from. One piece is chosen afresh."""
+        return None
 
     @staticmethod
     def spans_of(value: str) -> list[Span]:

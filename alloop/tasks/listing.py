@@ -45,7 +45,7 @@ class Listing:
         return Listing(self.title, columns, rows, caption=self.caption) if len(kept) > 1 else None
 
 
-def _excerpt(context: str, span: Span) -> Span:
+def excerpt(context: str, span: Span) -> Span:
     """Up to `AROUND` characters on each side, less any word that this would cut."""
     start, end = max(0, span[0] - AROUND), min(len(context), span[1] + AROUND)
     if start and (gap := context.find(" ", start - 1, span[0])) >= 0:
@@ -57,7 +57,7 @@ def _excerpt(context: str, span: Span) -> Span:
 
 def marked(context: str, right: list[Span], said: list[Span]) -> Passage:
     """The stretches of the context around these spans."""
-    near = [_excerpt(context, span) for span in right + said]
+    near = [excerpt(context, span) for span in right + said]
     borders = sorted({0, len(context), *(at for span in right + said + near for at in span)})
     pieces: list[tuple[str, Mark]] = []
     for start, end in pairwise(borders):

@@ -131,6 +131,12 @@ class SetLabels(Labels):
     def classes_of(value: str) -> list[str]:
         return [*map(class_of, parts_of(value))]
 
+    pieces = staticmethod(parts_of)
+
+    @staticmethod
+    def common(ballot: Sequence[str]) -> str | None:
+        return joined(set.intersection(*(set(parts_of(value)) for value in ballot))) if ballot else None
+
     @staticmethod
     def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:
         parts = [part for part in parts_of(value) if class_of(part) in kept]

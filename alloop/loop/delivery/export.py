@@ -17,7 +17,7 @@ from alloop.loop.delivery.outputs import safe_path
 from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
 from alloop.loop.store import labeled_table
 from alloop.loop.team.standing import misspelt_exclusions
-from alloop.store.log import votes
+from alloop.store.log import deciding_votes
 from alloop.store.names import LabeledBy, Lane, PickedBy, Route
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
 from alloop.store.snapshot import ItemState, Snapshot
@@ -145,9 +145,7 @@ def _labeled(
 
 def _authors(snapshot: Snapshot, task: Task) -> "pd.Series[str]":
     """By key, the names of those whose answers the label stands on. A decision stands on its author alone."""
-    cast = votes(snapshot.log)
-    decisions = cast[cast["final"]].drop_duplicates("key", keep="last")
-    cast = pd.concat([decisions, cast[~cast["key"].isin(decisions["key"])]]).dropna(subset="annotator")
+    cast = deciding_votes(snapshot.log).dropna(subset="annotator")
     cast = cast.join(
         snapshot.having(ItemState.LABELED).set_index("key")["value"].rename("label_"), "key", "inner"
     )

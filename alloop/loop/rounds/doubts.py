@@ -58,6 +58,9 @@ def find_doubts(trials: Trials, resources: Resources, k: int | None, marks: list
             doubtful if k else doubtful[doubtful["missed"]].head(round(USUAL_SHARE * len(training)) or 1)
         )
     doubts = pd.concat(found).drop_duplicates("key")
+    # A skipped review is offered again, but last, so that it keeps no other item waiting.
+    skipped = entries.loc[entries["review"].eq(True) & (entries["event"] == Event.SKIP), "key"]
+    doubts = doubts.iloc[np.argsort(doubts["key"].isin(skipped).to_numpy(), kind="stable")]
     return doubts.reindex(columns=["key", "id", "reason", "prediction"])
 
 
@@ -113,17 +116,10 @@ def _silent_on(snapshot: Snapshot, entries: Log, mark: Mark) -> NDArray[np.bool_
 
 
 def _reviewable(snapshot: Snapshot) -> Items:
-    """The items that are not under review, and have had none since the latest new class."""
-    entries = latest_entries(snapshot.log)
-    done = pd.concat(
-        [
-            votes(snapshot.log).loc[lambda cast: cast["final"]],
-            entries[entries["review"].eq(True) & (entries["event"] == Event.SKIP)],
-        ]
-    )
+    """The items that are not under review, and have had no decision since the latest new class."""
+    done = votes(snapshot.log).loc[lambda cast: cast["final"]]
     if added := [mark for mark in snapshot.state.marks if mark.added]:
-        silent = (done["event"] == Event.LABEL) & _silent_on(snapshot, done, added[-1])
-        done = done[(done["recorded_at"] > added[-1].at) & ~silent]
+        done = done[(done["recorded_at"] > added[-1].at) & ~_silent_on(snapshot, done, added[-1])]
     return snapshot.items[~snapshot.items["key"].isin([*done["key"], *snapshot.waiting["key"]])]
 
 

@@ -75,10 +75,8 @@ def _described(snapshot: Snapshot, task: Task, items: Content) -> list[Doubt]:
             id=item["id"],
             text=item[task.content_columns[0]],
             reason=item["reason"],
-            answers=answers,
+            answers=[task.labels.display(value, item) for value in dict.fromkeys(ballot)],
             prediction=None if pd.isna(item["prediction"]) else task.labels.display(item["prediction"], item),
         )
-        for item, answers in zip(
-            items.to_dict("records"), sending.earlier_answers(snapshot, task, items), strict=True
-        )
+        for item, ballot in zip(items.to_dict("records"), sending.ballots(snapshot, items), strict=True)
     ]

@@ -10,11 +10,11 @@ import pandas as pd
 from alloop.annotation.base import Channel
 from alloop.annotation.files import FrameChannel
 from alloop.errors import AlloopError
-from alloop.frames import Batch, Content, Output, among
+from alloop.frames import Batch, Keyed, Output, among
 from alloop.hashing import uniform
 from alloop.loop.store import Store
 from alloop.store.folder import Change
-from alloop.store.log import votes
+from alloop.store.log import as_said, deciding_votes
 from alloop.store.names import Source
 from alloop.store.schema import BATCH_SCHEMA, POOL_SCHEMA, Round, round_file
 from alloop.store.snapshot import Snapshot
@@ -53,7 +53,8 @@ def send_new(
     items = items.assign(
         round=number, annotators=np.where(several, settings.annotation.overlap_annotators, 1)
     )
-    round_ = Round(number=number, to=channel.name, sent=False, studio=channel.open(state), review=review)
+    studio = channel.open(state, review=review)
+    round_ = Round(number=number, to=channel.name, sent=False, studio=studio, review=review)
     with store.change() as change:
         state.rounds.append(round_)
         stage(change)
@@ -72,7 +73,10 @@ def finish(store: Store, channel: Channel | None, round_: Round) -> tuple[Batch,
         return items, None
     with store.change():
         # Tasks that did reach Label Studio are still pulled if the batch now goes to a file.
-        round_.to, round_.studio = channel.name, channel.open(store.state) or round_.studio
+        round_.to, round_.studio = (
+            channel.name,
+            channel.open(store.state, review=round_.review) or round_.studio,
+        )
     return items, _send(store, channel, round_, items, again=True)
 
 
@@ -97,14 +101,11 @@ def cut_off_note(round_: Round) -> str:
     return f"Round {round_.number} was cut off while being sent, so this is that batch and not a new one."
 
 
-def earlier_answers(snapshot: Snapshot, task: Task, items: Content) -> list[list[str]]:
-    """For each item, with its content, what people have answered so far."""
-    cast = votes(snapshot.log).loc[lambda log: log["key"].isin(items["key"])]
-    values = cast.groupby("key")["value"].agg(lambda each: list(dict.fromkeys(each)))
-    return [
-        [task.labels.display(value, item) for value in values.get(item["key"], [])]
-        for item in items.to_dict("records")
-    ]
+def ballots(snapshot: Snapshot, items: Keyed) -> list[list[str]]:
+    """For each item, the values that people have given so far, or the decision that has replaced them."""
+    cast = deciding_votes(snapshot.log[among(snapshot.log["key"], items["key"])])
+    values = as_said(cast["value"]).groupby(cast["key"]).agg(list)
+    return [values.get(key, []) for key in items["key"]]
 
 
 def _send(store: Store, channel: Channel, round_: Round, items: Batch, *, again: bool) -> str:
@@ -125,8 +126,7 @@ def _for_annotators(snapshot: Snapshot, task: Task, items: Batch, round_: Round)
     cells = snapshot.pool.take(items.index, list(columns.values())) if columns else None
     shown = cells.rename_columns(list(columns)).to_pylist() if cells else [{} for _ in range(len(items))]
     if round_.review:
-        for extras, answers in zip(shown, earlier_answers(snapshot, task, items), strict=True):
-            extras["second look"] = f"so far {' or '.join(answers)}" if answers else "no usable answer so far"
+        items = items.assign(ballot=pd.Series(ballots(snapshot, items), items.index, object))
     return items.assign(shown=shown)
 
 

@@ -1,0 +1,101 @@
+"""What a reviewer is shown of an item's earlier answers, as HTML for Label Studio and as cells for a file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from itertools import pairwise
+
+from alloop.files.offsets import Span
+from alloop.tasks.form import DETAILS, as_html
+from alloop.tasks.labels import Labels
+from alloop.tasks.listing import excerpt
+from alloop.tasks.part import Item
+from alloop.wording import count
+
+SO_FAR = "so_far"  # the field of a review's task that holds the HTML
+NO_ANSWER_YET = "no usable answer so far"
+
+
+def with_answers_shown(form: str) -> str:
+    """A task's form, with the earlier answers above the item."""
+    style = files(__package__).joinpath("second_look.css").read_text(encoding="utf-8")
+    answers = f'<HyperText name="{SO_FAR}" value="${SO_FAR}" inline="true" selectionEnabled="false"/>'
+    return form.replace(
+        DETAILS, f'<Style>\n{style}</Style><View className="so-far">{answers}</View>{DETAILS}'
+    )
+
+
+def as_cells(labels: Labels, ballot: Sequence[str], item: Item) -> dict[str, str]:
+    """For a set, what all agree on stands apart, so that it can be copied into the answer."""
+    answers = " or ".join(labels.display(value, item) for value in dict.fromkeys(ballot))
+    cells = {"second look": f"so far {answers}" if ballot else NO_ANSWER_YET}
+    if labels.is_set:
+        common, disputed = labels.common(ballot), _disputed(labels, ballot)
+        cells["all agree on"] = labels.display(common, item) if common else ""
+        cells["disputed"] = "; ".join(labels.display(piece, item) for piece in disputed)
+    return cells
+
+
+def as_page(labels: Labels, ballot: Sequence[str], item: Item, text: str) -> str:
+    """Each different answer, with its spans drawn on the `text`. It names nobody, so that none is deferred to."""
+    if not ballot:
+        return f"<p>Second look: {NO_ANSWER_YET}.</p>"
+    disputed = _disputed(labels, ballot)
+    words = "Second look. Amber marks where the answers differ." if disputed else "Second look."
+    if labels.common(ballot):
+        words += f" You start from {'what all agree on' if disputed else 'this answer'}."
+    # Every answer shows the same stretches of the text, so that they can be compared line by line.
+    pieces = disputed or labels.pieces(ballot[0])
+    focus = [span for piece in pieces for span in labels.spans_of(piece)]
+    rows = [
+        f'<div class="answer"><div class="people">{count(people, "person", "people")}</div>'
+        f'<div class="given" dir="auto">{_drawn(labels, value, item, text, disputed, focus)}</div></div>'
+        for value, people in Counter(ballot).most_common()
+    ]
+    return f"<p>{words} Your answer replaces all earlier ones.</p>{''.join(rows)}"
+
+
+def _disputed(labels: Labels, ballot: Sequence[str]) -> list[str]:
+    """The pieces that some answer has and another lacks."""
+    givers = Counter(piece for value in ballot for piece in labels.pieces(value))
+    return [piece for piece, people in givers.items() if people < len(ballot)]
+
+
+def _drawn(labels: Labels, value: str, item: Item, text: str, disputed: list[str], focus: list[Span]) -> str:
+    pieces = {piece: "differs" if piece in disputed else "agreed" for piece in labels.pieces(value)}
+    named = [
+        f'<span class="{kind}">{as_html(labels.display(piece, item))}</span>'
+        for piece, kind in (pieces or {value: "differs" if disputed else "agreed"}).items()
+        if not labels.spans_of(piece)
+    ]
+    marks = [
+        (span, kind, labels.classes.names.get(labels.classes_of(piece)[0], ""))
+        for piece, kind in pieces.items()
+        for span in labels.spans_of(piece)
+    ]
+    return " ".join([*named, _passage(text, marks, focus)] if focus else named)
+
+
+def _passage(text: str, marks: list[tuple[Span, str, str]], focus: list[Span]) -> str:
+    """The text around the spans in `focus`. Those that this answer has not marked are underlined."""
+    near = [excerpt(text, span) for span in focus]
+    marks = [mark for mark in marks if any(first < mark[0][1] and mark[0][0] < last for first, last in near)]
+    spans = [span for span, _, _ in marks]
+    borders = sorted({0, len(text), *(at for span in [*near, *focus, *spans] for at in span)})
+    html = []
+    for start, end in pairwise(borders):
+        if not any(first <= start < last for first, last in [*near, *spans]):
+            html.append(" … ")
+            continue
+        kinds = {kind for (first, last), kind, _ in marks if first <= start < last}
+        if not kinds and any(first <= start < last for first, last in focus):
+            kinds = {"unmarked"}
+        # On one line, since a form has little height to spare.
+        words = as_html(" ".join(f"|{text[start:end]}|".split())[1:-1]).replace("&nbsp;", " ")
+        html.append(f'<span class="{" ".join(sorted(kinds))}">{words}</span>' if kinds else words)
+        html += [
+            f'<span class="name {kind}">{as_html(name)}</span>'
+            for (_, last), kind, name in marks
+            if last == end and name
+        ]
+    return "".join(html)
