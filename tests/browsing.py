@@ -38,7 +38,7 @@ def submit(page):
 
 
 def drag(page, first_word, last_word):
-    start, end = page.locator(".lsf-htx-richtext").evaluate(BOXES, [first_word, last_word])
+    start, end = page.locator(".lsf-htx-richtext").last.evaluate(BOXES, [first_word, last_word])
     page.mouse.move(start["left"] + 1, start["top"] + start["height"] / 2)
     page.mouse.down()
     page.mouse.move(end["right"] - 1, end["top"] + end["height"] / 2, steps=5)

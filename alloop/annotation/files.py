@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from alloop.annotation.base import Channel, Collected, older_copy_note
 from alloop.annotation.returned import ReturnedRows
-from alloop.annotation.second_look import as_cells
+from alloop.annotation.second_look import COLUMNS, as_cells
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.read import Input, read_table
 from alloop.files.table import Table
@@ -86,7 +86,7 @@ class FileChannel(Channel):
         rows = pd.concat([items[["id", *self.task.content_columns]], self._shown_columns(items)], axis=1)
         if round_.review:
             so_far = [as_cells(self.task.labels, item["ballot"], item) for item in items.to_dict("records")]
-            rows = rows.join(pd.DataFrame(so_far, items.index), lsuffix=" (yours)")
+            rows = pd.concat([rows, pd.DataFrame(so_far, items.index)], axis=1)
         rows["round"] = round_.number  # an item can be sent twice, and a review's answer wins
         if (items["annotators"] > 1).any():
             rows[WANTED], rows["annotator"] = items["annotators"], ""
@@ -108,6 +108,7 @@ class FileChannel(Channel):
             "annotator",
             "round",
             WANTED,
+            *(COLUMNS if "ballot" in items else ()),
             self.task.labels.column,
         }
         titles = []

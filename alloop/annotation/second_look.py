@@ -13,6 +13,7 @@ from alloop.tasks.part import Item
 from alloop.wording import count
 
 SO_FAR = "so_far"  # the field of a review's task that holds the HTML
+COLUMNS = ("second look", "all agree on", "disputed")  # of a review's file
 NO_ANSWER_YET = "no usable answer so far"
 
 
@@ -28,16 +29,15 @@ def with_answers_shown(form: str) -> str:
 def as_cells(labels: Labels, ballot: Sequence[str], item: Item) -> dict[str, str]:
     """For a set, what all agree on stands apart, so that it can be copied into the answer."""
     answers = " or ".join(labels.display(value, item) for value in dict.fromkeys(ballot))
-    cells = {"second look": f"so far {answers}" if ballot else NO_ANSWER_YET}
+    cells = [f"so far {answers}" if ballot else NO_ANSWER_YET]
     if labels.is_set:
-        common, disputed = labels.common(ballot), _disputed(labels, ballot)
-        cells["all agree on"] = labels.display(common, item) if common else ""
-        cells["disputed"] = "; ".join(labels.display(piece, item) for piece in disputed)
-    return cells
+        cells.append(labels.display(common, item) if (common := labels.common(ballot)) else "")
+        cells.append("; ".join(labels.display(piece, item) for piece in _disputed(labels, ballot)))
+    return dict(zip(COLUMNS, cells, strict=False))
 
 
 def as_page(labels: Labels, ballot: Sequence[str], item: Item, text: str) -> str:
-    """Each different answer, with its spans drawn on the `text`. It names nobody, so that none is deferred to."""
+    """Each different answer, with its spans drawn on the `text`. It names nobody, lest rank decide."""
     if not ballot:
         return f"<p>Second look: {NO_ANSWER_YET}.</p>"
     disputed = _disputed(labels, ballot)

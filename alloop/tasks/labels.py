@@ -91,7 +91,7 @@ class Labels(TaskPart, ABC):
 
     @staticmethod
     def common(ballot: Sequence[str]) -> str | None:
-        """The pieces that all these answers have, for a reviewer to start from. One piece is chosen afresh."""
+        """Where an answer has several pieces: those that all of these have, for a reviewer to start from."""
         return None
 
     @staticmethod

@@ -48,7 +48,7 @@ def tidy(store: Store, channel: Channel) -> None:
     """Make a channel follow the project: its form, and no tasks of items that are removed or withdrawn."""
     before = store.state.model_copy(deep=True)
     channel.follow(store.state, store.snapshot)
-    if store.state != before:
+    if store.state != before or store.state.excluded != store.snapshot.stored_excluded:
         with store.change():
             pass
 
