@@ -12,6 +12,7 @@ from calibration import rows_of
 from common import arguments, fresh, once, parse, read, show
 
 from alloop.annotation.base import Collected
+from alloop.hashing import derive_seed
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import record
 from alloop.loop.simulation.oracle import Oracle
@@ -95,7 +96,7 @@ def answers(workspace, channel, truth, team, rival, random):
 def campaign(options, name, team, seed):
     """After each round, who is named."""
     (workspace, channel, truth), named = opened(options, name, seed, team), []
-    random, items = np.random.default_rng(seed), workspace.snapshot.items
+    random, items = np.random.default_rng(derive_seed(seed, name, team)), workspace.snapshot.items
     rival = None
     if team == "near misses":
         rival = workspace.trials().fit(items[:1000].assign(value=items["key"].map(truth)))

@@ -26,7 +26,9 @@ def _concern(person: Annotator) -> str:
         )
     assert person.judged is not None
     if person.judged.match >= person.judged.expected:
-        return "their answers depend on the item far less than their colleagues' do"
+        return (
+            "models trained on other people's answers find theirs far less plausible than their colleagues'"
+        )
     return (
         f"their answers match models trained on other people's {person.judged.match:.0%} of the time, where "
         f"their colleagues' match {person.judged.expected:.0%} on items as hard"

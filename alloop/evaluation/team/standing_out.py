@@ -14,37 +14,36 @@ from alloop.frames import Keyed
 from alloop.results import Concern, Judgement
 
 FEWEST_VOTES = 20
-# The chance for one test at one look, over the whole team. A campaign has several tests and many looks.
-FALSE_ALARM = 0.004
-# The share of their colleagues' skill that someone must lack, since with many labels any gap is significant.
+# The chance of naming someone in an even team, at one look. The judges' test gets most of a campaign's 5%.
+FALSE_ALARM, RARE_FALSE_ALARM = 0.014, 0.002
+TELLING_VOTES = 100  # fewer say little, and many more come with many looks, so both must show more
+# How much of their colleagues' lead over chance someone must lack, since with many labels any gap is real.
 LEAST_SHORTFALL = 0.15
-NEARLY_ALL = 0.95  # of the suggestions that a judge model disagrees with
+NEARLY_ALL = 0.95  # of the suggestions that a judge disagrees with
 
 Floats = NDArray[np.float64]
 
 
-def critical_z(people: int) -> float:
-    return -NormalDist().inv_cdf(FALSE_ALARM / people)
+def critical_z(false_alarm: float, people: int, votes: int) -> float:
+    return -NormalDist().inv_cdf(false_alarm / people * min(votes / TELLING_VOTES, TELLING_VOTES / votes))
 
 
 def judgements(by_person: Mapping[str, Keyed]) -> dict[str, Judgement]:
-    """For each person, from everyone's votes as `supported` by judge models that never saw that person's."""
-    if not by_person:
-        return {}
-    limit = critical_z(len(by_person))
+    """For each person, from everyone's votes as `supported` by judges that never saw that person's."""
+    people = len(by_person)
     # Whoever nods suggestions through agrees with models too well, and would make colleagues look careless.
-    nodding = [name for name, votes in by_person.items() if _keeps_suggestions(votes, name, limit)]
+    nodding = [name for name, votes in by_person.items() if _keeps_suggestions(votes, name, people)]
     fair = {
         name: votes[~(votes["annotator"].isin({*nodding} - {name}) & votes["suggestion"].notna())]
         for name, votes in by_person.items()
     }
     fair = {name: votes for name, votes in fair.items() if _both_have_enough(votes["annotator"] == name)}
-    careless = [name for name, votes in fair.items() if _lacks_skill(votes, name, limit)]
+    careless = [name for name, votes in fair.items() if _lacks_support(votes, name, people)]
     concerns = dict.fromkeys(careless, Concern.MODELS)
     # Likewise, beside a careless colleague anyone seems to keep many suggestions.
     for name in nodding:
         votes = by_person[name]
-        if _keeps_suggestions(votes[~votes["annotator"].isin({*careless} - {name})], name, limit):
+        if _keeps_suggestions(votes[~votes["annotator"].isin({*careless} - {name})], name, people):
             concerns[name] = Concern.SUGGESTIONS
     return {name: _judgement(votes, name, concerns.get(name)) for name, votes in fair.items()}
 
@@ -54,50 +53,52 @@ def _both_have_enough(own: "pd.Series[bool]") -> bool:
 
 
 def _judgement(votes: Keyed, name: str, concern: Concern | None) -> Judgement:
-    own, match = (votes["annotator"] == name).to_numpy(), votes["match"].to_numpy()
-    expected = _expected(match, _difficulty(votes), own)[own].mean()
-    return Judgement(int(own.sum()), float(match[own].mean()), float(expected.clip(0, 1)), concern)
+    own = votes["annotator"] == name
+    match, (gap, _) = float(votes.loc[own, "match"].mean()), _gap(votes["match"], own, _difficulty(votes))
+    return Judgement(int(own.sum()), match, min(1.0, max(0.0, match + gap)), concern)
 
 
-def _lacks_skill(votes: Keyed, name: str, limit: float) -> bool:
-    own, skill = (votes["annotator"] == name).to_numpy(), votes["skill"].to_numpy()
-    if skill[~own].mean() * np.sqrt((~own).sum()) <= limit * skill[~own].std():
-        return False  # the judges have learned nothing that the colleagues agree with
-    difficulty = _difficulty(votes)
-    attainable = np.c_[np.ones(len(votes)), difficulty * votes[["most_skill"]].to_numpy()]
-    expected = _expected(skill, attainable, own).clip(0)
-    shortfall, z_of_skill = _shortfall(skill, attainable, own * expected)
-    # Where one answer is rare, skill shows only on a few items, but stray answers show on all of them.
-    _, z_of_support = _shortfall(votes["support"].to_numpy(), difficulty, own.astype(np.float64))
-    return shortfall >= LEAST_SHORTFALL and max(z_of_skill, z_of_support) > limit
+def _lacks_support(votes: Keyed, name: str, people: int) -> bool:
+    own, difficulty = votes["annotator"] == name, _difficulty(votes)
+    limit, lead = (
+        critical_z(FALSE_ALARM, people, own.sum()),
+        (votes["support"] - votes["chance"])[~own].mean(),
+    )
+    gap, z = _gap(votes["support"], own, difficulty)
+    if z <= limit or gap < LEAST_SHORTFALL * lead:
+        return False
+    # A judge knows little of classes that only this person was given, or that a lazy colleague never uses.
+    # So much of the gap must remain among answers of the same kind.
+    kinds = votes["kinds"].str.get_dummies(" ").to_numpy(np.float64)
+    empty = (votes["kinds"] == "").to_numpy(np.float64)
+    return _gap(votes["support"], own, np.column_stack([difficulty, kinds, empty]))[1] > min(z / 2, limit)
 
 
 def _difficulty(votes: Keyed) -> Floats:
-    """(votes, 3): what makes an item hard whoever answers it. An item that a model picked is a hard one."""
+    """What makes an item hard whoever answers it: the judge's doubt, and that a model picked it."""
     return np.column_stack([np.ones(len(votes)), votes[["confidence", "picked"]].to_numpy(np.float64)])
 
 
-def _expected(scores: Floats, covariates: Floats, own: NDArray[np.bool_]) -> Floats:
-    """What the colleagues would score on each item, by least squares."""
-    return np.asarray(covariates @ np.linalg.lstsq(covariates[~own], scores[~own])[0])
-
-
-def _shortfall(scores: Floats, covariates: Floats, exposure: Floats) -> tuple[float, float]:
-    """How far the scores fall for each unit of `exposure`, and the z of that, with White's standard error."""
-    both = np.c_[exposure, scores]
-    exposure, scores = (both - covariates @ np.linalg.lstsq(covariates, both)[0]).T
-    if (error := np.sqrt(np.square(exposure * scores).sum())) < 1e-9:
+def _gap(scores: "pd.Series[float]", own: "pd.Series[bool]", covariates: Floats) -> tuple[float, float]:
+    """How far one person's scores are below the others', all else equal, and its t. By least squares."""
+    both = np.column_stack([own, scores]).astype(np.float64)
+    weights, _, rank, _ = np.linalg.lstsq(covariates, both)
+    person, score = (both - covariates @ weights).T
+    if min(person @ person, score @ score) < 1e-9 or rank >= len(both):
         return 0.0, 0.0
-    return float(-exposure @ scores / (exposure @ exposure)), float(-exposure @ scores / error)
+    gap = -(person @ score) / (person @ person)
+    # The spread is that of all scores, as it is in an even team. So this approximates a permutation test.
+    return float(gap), float(gap * np.sqrt((person @ person) * (len(both) - rank) / (score @ score)))
 
 
-def _keeps_suggestions(votes: Keyed, name: str, limit: float) -> bool:
+def _keeps_suggestions(votes: Keyed, name: str, people: int) -> bool:
     """Where two models disagree, a person who reads the item sides with each of them at times."""
     contested = votes[votes["contested"]]
     kept, own = contested["value"] == contested["suggestion"], contested["annotator"] == name
     if own.all() or not own.any() or kept[own].mean() < NEARLY_ALL:
         return False
-    return bool(z_of_shares(kept[own].mean(), own.sum(), kept[~own].mean(), (~own).sum()) > limit)
+    z = z_of_shares(kept[own].mean(), own.sum(), kept[~own].mean(), (~own).sum())
+    return bool(z > critical_z(RARE_FALSE_ALARM, people, TELLING_VOTES))
 
 
 def z_of_shares(higher: ArrayLike, higher_size: ArrayLike, lower: ArrayLike, lower_size: ArrayLike) -> Floats:
@@ -133,5 +134,8 @@ def at_odds_with_colleagues(shared: Keyed) -> tuple[str, float] | None:
     name, worst = next(table.nlargest(1, "z").iterrows())
     # Of two people who only share items with each other, either may be the careless one.
     partners = shared.loc[shared["key"].isin(people.get_group(name)["key"]), "annotator"].nunique() - 1
-    clear = worst["z"] > critical_z(len(table)) and worst["own"] <= (1 - LEAST_SHORTFALL) * worst["theirs"]
+    clear = (
+        worst["z"] > critical_z(RARE_FALSE_ALARM, len(table), TELLING_VOTES)
+        and worst["own"] <= (1 - LEAST_SHORTFALL) * worst["theirs"]
+    )
     return (str(name), float(worst["theirs"])) if clear and partners > 1 else None

@@ -8,7 +8,6 @@ import pandas as pd
 
 from alloop.evaluation.team.standing_out import FEWEST_VOTES, judgements
 from alloop.evaluation.team.support import supported
-from alloop.files.kinds import AnswerKind
 from alloop.frames import Items, Keyed, places
 from alloop.hashing import uniform
 from alloop.loop.training.folds import folds_of
@@ -20,7 +19,9 @@ from alloop.store.log import NO_CLASS, votes
 from alloop.store.names import Arm
 
 PANELS = 3  # groups of people who share their judges, so that a large team needs no more fits
-FOLDS = 2  # colleagues are scored by the same judges, and so on items that those did not learn from
+# Colleagues are scored by the same judges, and so on folds that those did not learn from. More folds make
+# better judges, which matters while labels are few.
+FOLDS, QUICK_FOLDS = 2, 4
 MOST_VOTES, LEAST_OF_EACH = 3000, 200  # a larger campaign is sampled
 FEWEST_LABELS, MOST_LABELS = 10, 1000  # for a judge to learn from
 
@@ -50,16 +51,17 @@ def judged_votes(trials: Trials, opinions: Items) -> dict[str, Keyed]:
     people = sizes.index[sizes >= FEWEST_VOTES].tolist()
     if len(sizes) < 2 or not people or sizes.iloc[1:].sum() < FEWEST_VOTES:
         return {}
-    opinions = opinions.assign(fold=folds_of(opinions, FOLDS, trials.seed))
+    folds = QUICK_FOLDS if trials.learner.fits_in_seconds and len(opinions) < MOST_LABELS else FOLDS
+    opinions = opinions.assign(fold=folds_of(opinions, folds, trials.seed))
     named = opinions.groupby("annotator").head(max(LEAST_OF_EACH, MOST_VOTES // len(sizes)))
     named = named[named["annotator"].notna()]
     panels = [people[first::PANELS] for first in range(min(PANELS, len(people)))]
     found: dict[str, Keyed] = {}
-    with progress("Comparing the annotators", len(panels) * FOLDS) as advance:
+    with progress("Comparing the annotators", len(panels) * folds) as advance:
         for panel in panels:
             others = opinions[~opinions["annotator"].isin(panel) & (opinions["value"] != NO_CLASS)]
             parts = []
-            for fold in range(FOLDS):
+            for fold in range(folds):
                 training = others[others["fold"] != fold].drop_duplicates("key").head(MOST_LABELS)
                 if len(training) >= FEWEST_LABELS and len(held := named[named["fold"] == fold]):
                     parts.append(_scored(trials, training, held))
@@ -69,10 +71,8 @@ def judged_votes(trials: Trials, opinions: Items) -> dict[str, Keyed]:
 
 
 def _scored(trials: Trials, training: Items, held: Items) -> Keyed:
-    labels, items = trials.task.labels, held.drop_duplicates("key").sort_index()
+    items = held.drop_duplicates("key").sort_index()
     values, probs = trials.fit(training).likeliest(trials.snapshot.with_content(items))
     rows = places(held["key"], items["key"])
     held = held[["key", "annotator", "value", "suggestion", "picked"]].reset_index(drop=True)
-    return supported(
-        held, Likeliest(values[rows], probs[rows]), labels.likeness, classes=labels.kind == AnswerKind.CHOICES
-    )
+    return supported(held, Likeliest(values[rows], probs[rows]), trials.task.labels)
