@@ -12,18 +12,22 @@ from alloop.models.base import Likeliest
 from alloop.tasks.classification.labels import ClassLabels
 
 CLASSES = np.array(list("123456"), object)
+SHARES = [0.5, *[0.1] * 5]
 
 
 def named(seed, answer=None, deal=None, people="abc", each=100):
     """`answer` changes the first person's answers, and `deal` sorts the items before they are shared out."""
     random, size = np.random.default_rng(seed), each * len(people)
-    truth, ease = random.choice(6, size, p=[0.5, *[0.1] * 5]), random.uniform(0.5, 4.5, size)
+    truth, ease = random.choice(6, size, p=SHARES), random.uniform(1, 3, size)
     if deal:
         order = np.argsort(deal(truth, ease), kind="stable")
         truth, ease = truth[order], ease[order]
 
     def model():
-        odds = np.exp(random.normal(size=(size, 6)) + ease[:, None] * np.eye(6)[truth])
+        """It sees each item through noise, and its probabilities are true ones."""
+        odds = SHARES * np.exp(
+            ease[:, None] * (random.normal(size=(size, 6)) + ease[:, None] * np.eye(6)[truth])
+        )
         return odds / odds.sum(1, keepdims=True)
 
     def slipping(right):

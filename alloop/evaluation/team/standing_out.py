@@ -76,7 +76,8 @@ def _lacks_support(votes: Keyed, name: str, people: int) -> bool:
 
 def _difficulty(votes: Keyed) -> Floats:
     """What makes an item hard whoever answers it: the judge's doubt, and that a model picked it."""
-    return np.column_stack([np.ones(len(votes)), votes[["confidence", "picked"]].to_numpy(np.float64)])
+    confidence, picked = votes[["confidence", "picked"]].to_numpy(np.float64).T
+    return np.column_stack([np.ones(len(votes)), confidence, confidence**2, picked])
 
 
 def _gap(scores: "pd.Series[float]", own: "pd.Series[bool]", covariates: Floats) -> tuple[float, float]:

@@ -20,11 +20,12 @@ from alloop.loop.watching.plan import LOOK_SECONDS, Plan, Step
 from alloop.loop.watching.queue import answer_count, answer_times, queued, queued_rounds
 from alloop.loop.watching.team import team_of
 from alloop.loop.workspace import Workspace
+from alloop.report.team import standing_out
 from alloop.results import Watched
 from alloop.settings import Settings
 from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
-from alloop.store.names import Lane, PickedBy
+from alloop.store.names import Arm, Lane, PickedBy
 from alloop.store.snapshot import ItemState
 from alloop.studio.failures import AGAIN, AddressError, TokenError
 from alloop.wording import count, duration, metric_name
@@ -113,9 +114,10 @@ class Watch:
 
     def _left(self, store: Store) -> int:
         """How many items are worth sending. The test lane's reserve is not, unless all are screened."""
+        again = len(store.snapshot.to_send_again)
         if self._screens(store):
-            return int((store.snapshot.pooled["state"] == ItemState.UNLABELED).sum())
-        return len(store.snapshot.having(ItemState.UNLABELED, Lane.TRAIN))
+            return again + int((store.snapshot.pooled["state"] == ItemState.UNLABELED).sum())
+        return again + len(store.snapshot.having(ItemState.UNLABELED, Lane.TRAIN))
 
     def _gives_up(self, error: AlloopError) -> bool:
         # An address that has worked is right: what answers there now is a proxy whose server is away.
@@ -239,6 +241,7 @@ class Watch:
         budget, left = self._orders.budget, self._left(store)
         paid = [ItemState.LABELED, ItemState.NO_CLASS, ItemState.TIED, ItemState.OUT]
         spent = int(store.snapshot.items["state"].isin(paid).sum())
+        spent += int((store.snapshot.batches["arm"] == Arm.AGAIN).sum())  # excluded answers were paid for too
         return left if budget is None else max(0, min(left, budget - spent))
 
     def _measure(self, store: Store) -> None:
@@ -277,6 +280,7 @@ class Watch:
                 f"Estimated gain over random: {100 * gain.gain:+.1f} points "
                 f"(95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})."
             )
+        self._notes(standing_out(result.annotators))
         self._notes(result.notes)
 
     def _reason_to_stop(self, store: Store) -> str | None:
