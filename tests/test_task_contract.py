@@ -13,7 +13,10 @@ from alloop.acquisition import Strategy, registry
 from alloop.acquisition.registry import strategy_for, strategy_names
 from alloop.files.write import write_table
 from alloop.loop.simulation.oracle import Oracle
+from alloop.loop.team.judging import judge_annotators
+from alloop.loop.workspace import Workspace
 from alloop.settings import Settings
+from alloop.store.folder import Folder
 from alloop.store.tables import to_arrow
 
 NAMES = [*tasks.task_names(), "topics"]
@@ -115,6 +118,20 @@ def test_the_whole_loop(campaign):
         again.init("labels.csv", task=campaign.task.settings.task)
         assert again.export().set_index("id")[campaign.column].to_dict() == campaign.labels()
     assert len(checked) > 100
+
+
+def test_annotators_are_compared_and_one_is_excluded(campaign):
+    project, first = campaign.project, campaign.rows.drop_duplicates("key").index[:50]
+    project.add(
+        pd.DataFrame({campaign.column: campaign.typed[first], "annotator": ["ana", "ben"] * 25}).reset_index()
+    )
+    judged = judge_annotators(Workspace(Folder(project.folder)).trials())
+    assert {name: (each.labels, each.concern) for name, each in judged.items()} == dict.fromkeys(
+        ["ana", "ben"], (25, None)
+    )
+    configure(project, "annotation", excluded=["ben"])
+    assert set(project.export(annotators=True)["annotators"]) == {"ana"}
+    assert campaign.round(25).new == 25 and set(first) <= set(campaign.labels())
 
 
 def test_through_label_studio(campaign, studio):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
 from alloop.evaluation.team.figures import team
-from alloop.store.log import resolve
+from alloop.store.log import excluding, resolve
 from alloop.tasks.qa.labels import SpanLabels
 
 
@@ -56,6 +56,14 @@ def test_alpha_matches_the_coincidence_matrix(units):
     observed = sum(sum(a != b for a in unit for b in unit) / (len(unit) - 1) for unit in units)
     expected = sum(a != b for a in values for b in values) / (len(values) - 1)
     assert (agreement.items, agreement.alpha) == (len(units), pytest.approx(1 - observed / expected))
+
+
+@given(
+    st.lists(st.tuples(*map(st.sampled_from, ("ijk", ["ana", "Ben", "cy"], "xyz"))), min_size=1, max_size=12)
+)
+def test_excluding_someone_gives_the_labels_of_a_log_without_them(answers):
+    others = resolve(log_of([answer for answer in answers if answer[1] != "Ben"] + [("l", "cy", "x")]))
+    assert resolve(excluding(log_of([*answers, ("l", "cy", "x")]), ["ben"])).equals(others)
 
 
 @pytest.fixture
@@ -161,7 +169,9 @@ def test_two_people_in_their_browsers(studio, log_in, make_project, messages, cl
 
     project.review(1)
     again = studio.tasks(project)[-1]
-    assert again["data"]["details"].endswith(f"so far {offered} or {other}") and not again["predictions"]
+    assert (
+        offered in again["data"]["so_far"] and other in again["data"]["so_far"] and not again["predictions"]
+    )
     studio.annotate(again, choice(other))
     assert project.pull().out == 0
     assert labels(project)[task["data"]["text"]] == other
