@@ -14,13 +14,13 @@ def truth(messages):
 
 @pytest.fixture
 def spoiled(make_project, truth):
-    """A project in which Ben gave a third of the labels, all of them `billing`, and the ids of those."""
+    """A project in which Ben gave a third of the labels, each for another item, and the ids of those."""
     project = make_project()
     project.acquire(150, to="batch.csv")
     ids = pd.read_csv("batch.csv", dtype=str)["id"]
     names = ["ana", "Ben", "cy"] * 50
-    bens = set(ids[1::3])
-    fill_in("batch.csv", lambda each: "billing" if each in bens else truth[each], annotator=names)
+    bens, instead = set(ids[1::3]), dict(zip(ids[1::3], ids[::3], strict=True))
+    fill_in("batch.csv", lambda each: truth[instead.get(each, each)], annotator=names)
     project.pull("batch.csv")
     return project, bens
 

@@ -27,7 +27,7 @@ class Answer:
     details: list[str]
 
 
-def answers(status: Status, details: Details, *, named: bool) -> list[Answer]:
+def answers(status: Status, details: Details, *, named: bool = False) -> list[Answer]:
     """Unless annotators are `named`, the `status` has numbers in place of their names."""
     return [
         Answer("How good is the model?", *_quality(status, details)),
