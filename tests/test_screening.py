@@ -60,7 +60,10 @@ DIFFERENT = [
     (paper("Editorial", "", doi="10.5555/a"), paper("Editorial", "", doi="10.5555/b")),
     (paper("Editorial", "", doi="10.5555/a", year="2021"), paper("Editorial", "", year="2021")),
     (paper("Editorial", "", **PLACE), paper("Editorial", "", **PLACE | {"pages": "301"})),
-    (paper("Reply to the letter to the editor", "", year="2021"), paper("Reply to the Letter to the Editor")),
+    (
+        paper("Reply to the letter to the editor", "", **PLACE),
+        paper("Reply to the Letter to the Editor", authors="Li, B."),
+    ),
     (paper("Introduction", doi="10.5555/book"), paper("Introduction", TAPE, doi="10.5555/book")),
     (paper("Soil", "", doi="10.5555/book"), paper("Soil under paving slabs", doi="10.5555/book")),
     (paper("Soil", doi="10.5555/book"), paper("Water", doi="10.5555/book")),  # with the book's abstract
@@ -147,6 +150,19 @@ def test_a_record_with_an_id_of_its_own_is_exported_under_it():
         [name, f"{MULCH}.\n\n{STRAW}"] for name in "ab"
     ]
     assert project.add("search.csv").known_rows == project.add("out.csv").known_rows == 2
+
+
+def test_a_record_that_matched_by_way_of_another_is_no_new_item_later():
+    rows = {"title": [MULCH, MULCH, f"{MULCH}: a trial"], "abstract": ["", "", STRAW], "authors": "Li, B."}
+    search = pd.DataFrame(rows | {"doi": ["", "10.5555/a", "10.5555/a"]})
+    search.to_csv("search.csv", index=False)
+    search[:1].assign(label="relevant").to_csv("decided.csv", index=False)
+    project, added = start("search.csv")
+    assert added.items == 1 and project.add("decided.csv").known_rows == 1
+    assert labels(project) == {"Mulch": "relevant"}
+    # This is how the docs say to undo a merge.
+    search[:1].assign(doi="10.5555/b").to_csv("apart.csv", index=False)
+    assert project.add("apart.csv").items == 1
 
 
 def test_the_sentences_of_a_paper_are_not_merged():

@@ -53,14 +53,28 @@ def same_papers(references: Sequence[Reference]) -> list[list[int]]:
 
     def likeness(position: int) -> tuple[str, ...]:
         each = references[position]
-        return each.title_letters, each.authors[:4].lower(), each.year, each.abstract[:40], each.citation
+        return (
+            each.title_letters,
+            each.authors[:4].lower(),
+            str(each.numbers),
+            each.abstract[:40],
+            each.bare_doi,
+        )
 
-    for block in sorted(blocks, key=lambda block: block[0] != "doi"):
+    def distance(pair: tuple[int, int]) -> int:
+        one, other = references[pair[0]], references[pair[1]]
+        return 0 if one.bare_doi and other.bare_doi else 1 + sum(gap != 0 for gap in _gaps(one, other))
+
+    pairs: dict[tuple[int, int], None] = {}
+    for block in blocks.values():
         # In a large block, such as that of every "Editorial", sorting puts a paper's records side by side.
-        members = sorted(blocks[block], key=likeness) if len(blocks[block]) > NEIGHBOURS else blocks[block]
-        for index, position in enumerate(members):
-            for neighbour in reversed(members[max(0, index - NEIGHBOURS) : index]):
-                join(position, neighbour)
+        members = sorted(block, key=likeness) if len(block) > NEIGHBOURS else block
+        for index, one in enumerate(members):
+            for other in reversed(members[max(0, index - NEIGHBOURS) : index]):
+                pairs[min(one, other), max(one, other)] = None
+    # The surest come first, so that a record that resembles two papers joins the nearer.
+    for pair in sorted(pairs, key=distance):
+        join(*pair)
     return [sorted(paper) for position, paper in enumerate(papers) if paper[0] == position]
 
 
@@ -90,7 +104,7 @@ def is_same(one: Reference, other: Reference) -> bool | None:
     return (equal and one.has_long_title and (bool(authors) or telling)) or None
 
 
-def _is_same_under_one_doi(one: Reference, other: Reference) -> bool:
+def _is_same_under_one_doi(one: Reference, other: Reference) -> bool | None:
     """The chapters of a book, or the abstracts of a meeting, often share a DOI."""
     equal = one.title_letters == other.title_letters
     if equal and one.has_long_title:
@@ -104,9 +118,14 @@ def _is_same_under_one_doi(one: Reference, other: Reference) -> bool:
     is_part = short.title_letters in long.title_letters and not _is_numbered_sequel(short, long)
     if is_part and (short.has_long_title or both_abstracts):
         return True
+    pages = _gaps(one, other)[2]
+    is_main_title = "".join(words(long.title.partition(":")[0])) == short.title_letters
+    if authors and not pages and is_main_title and len(short.title_words) > 2:
+        return True
     # A title may be translated, or cut to a few words. Page 1 may be that of the whole book.
-    same_page = _gaps(one, other)[2] == 0 and one.numbers[2] != 1
-    return bool(authors) and same_page and (is_part or (both_abstracts and _overlap(one, other) >= EQUAL))
+    if authors and pages == 0 and one.numbers[2] != 1:
+        return is_part or (both_abstracts and _overlap(one, other) >= EQUAL)
+    return None if is_part else False
 
 
 def _titles_alike(one: Reference, other: Reference, *, cut: bool = True) -> bool:

@@ -23,6 +23,12 @@ _GREEK = {code: unicodedata.name(chr(code)).split()[-1].lower() for code in rang
 # Databases end a title with its language, its kind or its translation: `[German]`, `[Review] [45 refs]`.
 _REMARKS = re.compile(r"(?<=[^\s\[])[.;]?(\s+\[[^\[\]]*\]\.?)+$")
 _NUMBER = re.compile(r"\d+")
+_STOCK_WORDS = frozenset(
+    """a an and by for from in of on s the this to with abstracts annual article author authors chair
+    chairs comment comments commentary conference correction editor editorial editors erratum general guest
+    introduction issue letter letters meeting message note preface proceedings program reply response
+    section special welcome workshop""".split()  # noqa: SIM905
+)
 _NO_NAMES = {"and", "et", "al", "anon", "anonymous", "no", "author", "authors", "name", "available", "listed"}
 
 
@@ -51,9 +57,13 @@ class Reference:
         """Without spaces too, since databases differ on `e-mail`, `e mail` and `email`."""
         return "".join(self.title_words)
 
-    @property
+    @cached_property
     def has_long_title(self) -> bool:
-        return len(self.title_words) >= FEWEST_WORDS and len(self.title_letters.encode()) >= 4 * FEWEST_WORDS
+        """Whether two papers are unlikely to share it, as they do `Reply to the letter to the editor`."""
+        is_long = (
+            len(self.title_words) >= FEWEST_WORDS and len(self.title_letters.encode()) >= 4 * FEWEST_WORDS
+        )
+        return is_long and sum(word not in _STOCK_WORDS for word in self.title_words) >= FEWEST_WORDS // 2
 
     @cached_property
     def surnames(self) -> set[str]:

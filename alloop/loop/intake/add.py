@@ -195,7 +195,7 @@ def open_files(
         first = not task.classes.names
         for table, column in columns:
             name_classes(table, column, numbering, lambda name: bool(task.classes.find(name)), first=first)
-    return merge_papers(files, task, snapshot.pool if snapshot else None)
+    return merge_papers(files, task, snapshot)
 
 
 def _beside(root: Path, name: str) -> Path:

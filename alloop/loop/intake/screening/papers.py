@@ -2,23 +2,28 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from alloop.errors import AlloopError
+from alloop.files.read import Input, read_table
 from alloop.files.references.columns import field_of, is_whole_paper, reference_columns, references_in
 from alloop.files.references.matching import blocks_of, same_papers
 from alloop.files.references.reference import Reference
 from alloop.files.write import write_table
-from alloop.frames import among
-from alloop.hashing import digest
+from alloop.frames import among, places
+from alloop.hashing import content_key, digest
 from alloop.loop.intake.user_files import UserFile
 from alloop.store.folder import Change
 from alloop.store.pool import Pool
 from alloop.store.schema import MERGED
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import count
 
@@ -66,21 +71,27 @@ class Merges:
 
 
 def merge_papers(
-    files: list[UserFile], task: Task, pool: Pool | None = None
+    files: list[UserFile], task: Task, snapshot: Snapshot | None = None
 ) -> tuple[list[UserFile], Merges]:
     """The files, in which each paper's rows have one key and one text.
 
     A row with an id of its own stays in the pool as a copy. Any other takes the id of the record that is
     kept, and is marked as `merged`, so that only its label is taken.
     """
+    pool = snapshot.pool if snapshot else None
     new = [record for number, file in enumerate(files) for record in _file_records(number, file, task, pool)]
     if not new:
         return files, Merges()
+    before = _merged_before(snapshot, new) if snapshot else {}
+    new = [record for record in new if record not in before]
     records = [*_pool_records(pool, new, task), *new]
     papers = [[records[n] for n in paper] for paper in same_papers([each.reference for each in records])]
     kept = _kept_records(papers, task)
 
     changes: dict[int, dict[int, tuple[str, str, str, bool]]] = defaultdict(dict)
+    for record, item in before.items():
+        own_id = record.id if record.has_id else item.id
+        changes[record.file][record.row] = (own_id, item.key, item.text, False)
     listed, known = [], 0
     for record in new:
         keeper = kept[record]
@@ -116,9 +127,32 @@ def _file_records(number: int, file: UserFile, task: Task, pool: Pool | None) ->
     ]
 
 
+def _merged_before(snapshot: Snapshot, new: Sequence[_Record]) -> dict[_Record, _Record]:
+    """The item of each record that an earlier command listed.
+
+    It may have matched by way of a record that was not kept, and so would not match the pool again.
+    """
+    listed: dict[str, str] = {}
+    for path in sorted(snapshot.root.glob(MERGED.format("*"))):
+        with suppress(AlloopError):  # the lists are for people, who may have edited one
+            table = read_table(Input(path), ["checksum", "kept_id"], own=True)
+            columns = (table.strings(table.require(name, "")) for name in ("checksum", "kept_id"))
+            listed.update(zip(*columns, strict=True))
+    ids = pd.Series([listed.get(_checksum(record), "") for record in new] if listed else [], dtype="str")
+    positions = places(ids, snapshot.pool.rows["id"])
+    items = snapshot.pool.take(positions[positions >= 0], ["id", "key", "text"]).to_pylist()
+    found = compress(new, positions >= 0)
+    return {record: _Record(record.reference, **item) for record, item in zip(found, items, strict=True)}
+
+
+def _checksum(record: _Record) -> str:
+    each = record.reference
+    return content_key(repr((each.title, each.abstract, each.doi, each.authors, each.numbers)))
+
+
 def _pool_records(pool: Pool | None, new: Sequence[_Record], task: Task) -> list[_Record]:
     """Those that may match a new record. They are read from the columns that came with each item."""
-    if pool is None:
+    if pool is None or not new:
         return []
     sources, schema = task.source_columns(), pool.schema
     # A text that was read from a single column has taken that column's place.
@@ -192,6 +226,7 @@ def _listed(record: _Record, keeper: _Record, files: list[UserFile]) -> dict[str
         else files[keeper.file].table.where(keeper.row),
         "kept_title": other.title,
         "kept_doi": other.doi,
+        "checksum": _checksum(record),
     }
 
 
