@@ -94,8 +94,8 @@ def test_only_a_verb_takes_the_workspace():
 def test_only_a_task_knows_its_name():
     for path in (ROOT / "alloop").rglob("*.py"):
         if not path.is_relative_to(ROOT / "alloop/tasks") and path.name != "defaults.py":
-            # Prodigy and CoNLL tables have a word "ner" of their own.
-            names = set(task_names()) - ({"ner"} if path.name in ("prodigy.py", "conll.py") else set())
+            # Prodigy and tables of tokens have a word "ner" of their own.
+            names = set(task_names()) - ({"ner"} if path.name in ("prodigy.py", "token_table.py") else set())
             names = {f'"{name}"' if name == "pairs" else rf"\b{name}\b" for name in names}  # a common word
             assert not re.search(rf"(?i){'|'.join(names)}", path.read_text()), path
 

@@ -364,8 +364,6 @@ def test_an_export_says_what_it_cannot_hold():
 
 def test_odd_tokens():
     assert made("a.conll", "Ann\tB-P\n\u00a0\tO\nleft\tO\n", "ner").export()["text"][0] == "Ann \u00a0 left"
-    with pytest.raises(AlloopError, match="numbers its tokens"):
-        made("b.conll", "1 Ann B-P\n2 left O\n", "ner", "other")
 
 
 def test_one_odd_cell_does_not_lose_its_class():

@@ -102,6 +102,11 @@ def read_table(
             raise AlloopError(f"alloop cannot read {path}. Open it, and save it as .xlsx or .csv.")
         case ".zip" | ".tar" | ".tgz" | ".bz2" | ".xz" | ".zst" | ".7z":
             raise AlloopError(f"alloop cannot read {path}. Unpack it first.")
+    is_corpus = False
+    with suppress(AlloopError):  # corpora have endings such as .train and .testa
+        is_corpus = is_conll(path, encoding)
+    if is_corpus:
+        return read_conll(path, encoding)
     raise AlloopError(
         f"alloop cannot read {path}. It goes by the ending: .csv, .tsv, .txt, .xlsx, .json, .jsonl, "
         ".parquet, .conll, .ris, .nbib or .ciw, with .gz after it if the file is packed."

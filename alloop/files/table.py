@@ -24,9 +24,9 @@ class Table:
     used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
     headerless: bool = False  # the reader named the columns, so the settings' names don't apply either
     notes: list[str] = field(default_factory=list)  # what was left out, and why
-    tokenised: bool = False  # the reader made the texts by putting spaces between tokens
+    tokenised: bool = False  # the reader made the texts from tokens
     member: str | None = None  # in doccano's export: whose answers these are, or "" if it does not say
-    tags: str | None = None  # the column of tags that the answers were made from
+    tags: str | None = None  # the column of answers that were made from tags
     class_names: dict[str, list[str]] = field(
         default_factory=dict
     )  # for a column's numbers, if the file says

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: objects, SQuAD's nested layout, or Label Studio's tasks."""
+"""JSON and JSON Lines: objects, spaCy's pairs, SQuAD's nested layout, or Label Studio's tasks."""
 
 import json
 from collections.abc import Iterator
@@ -38,6 +38,9 @@ def read_json(path: Path, encoding: str) -> Table:
     records = document.get("data", [document]) if isinstance(document, dict) else document
     if isinstance(records, dict) and isinstance(records.get("dialogues"), list):  # Molweni's variant
         records = [{"paragraphs": records["dialogues"]}]
+    elif isinstance(document, dict) and {"classes", "annotations"} <= set(document):  # a spaCy annotator's
+        records = document["annotations"]
+        records = [*filter(None, records)] if isinstance(records, list) else records  # null if skipped
     elif is_task(document):
         records = [document]
     if not isinstance(records, list):
@@ -79,4 +82,12 @@ def _table(path: Path, numbered: Iterator[tuple[int, Any]], row_word: str) -> Ta
         return table_of_records(
             path, enumerate(questions(path, [record for _, record in every]), 1), "question"
         )
-    return table_of_records(path, every, row_word)
+    return table_of_records(path, ((number, _as_object(record)) for number, record in every), row_word)
+
+
+def _as_object(record: Any) -> Any:
+    """spaCy's examples are pairs of a text and its annotations."""
+    match record:
+        case [str(text), dict(annotations)]:
+            return annotations | {"text": text}
+    return record

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from alloop.errors import AlloopError, UsageError
+from alloop.files.entities.tokens import within_words
 from alloop.files.exports.layouts import PROGRAMS
 from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import without_overlaps
@@ -89,6 +90,8 @@ def _losses(table: pa.Table, form: str) -> list[str]:
         every = [[tuple(each.values()) for each in row] for row in table["entities"].to_pylist()]
         if lost := sum(len(spans) - len(without_overlaps(spans)) for spans in every):
             losses.append(f"the {count(lost, 'entity', 'entities')} that a longer one overlaps")
+        if cut := sum(map(within_words, every, table["text"].to_pylist())):
+            losses.append(f"that {count(cut, 'entity', 'entities')} began or ended within a word")
         if form == ".conll" and any(" " in name for spans in every for *_, name in spans):
             losses.append("the spaces in classes' names, which are `_`")
     return [f"Other programs will not see in this export {'; nor '.join(losses)}."] if losses else []

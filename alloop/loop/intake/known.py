@@ -14,10 +14,11 @@ import pyarrow as pa
 from alloop.annotation.returned import copies_of
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.copies import RETURNED, Copy
+from alloop.files.entities.tokens import shows
 from alloop.files.exports.studio_export import StudioExport
-from alloop.files.formats.conll import tagged, underscored
 from alloop.files.formulas import unprotect
 from alloop.files.kinds import AnswerKind
+from alloop.files.nested import unpacked
 from alloop.files.table import Table, as_text
 from alloop.frames import Content, FileRows, among, places
 from alloop.store.names import LabeledBy, Route
@@ -90,7 +91,7 @@ def with_stored_texts(
 
 
 def _without_spaces(text: str) -> str:
-    return tidied("".join(text.split()))
+    return tidied("".join(text.replace("\ufeff", "").split()))
 
 
 def _identities(content: Content, task: Task, form: Callable[[str], str]) -> "pd.Series[str]":
@@ -150,8 +151,11 @@ def _has_tags(table: Table, index: int, text: str, value: str, task: Task) -> bo
     shaped = task.labels.shaped([value])
     if shaped is None or table.tags is None:
         return False
-    tags: list[str] | None = table.columns[table.tags][index].as_py()
-    return tags == [*map(underscored, tagged(text, shaped[0].as_py())[1])]
+    if (cell := table.columns[table.tags][index].as_py()) is None:
+        return False
+    copy = Copy(text, table.columns[table.require("text", "")][index].as_py(), certain=True)
+    tagged = [(*(copy.meant((start, end)) or (0, 0)), name) for start, end, name in unpacked(cell)]
+    return shows(tagged, [(each["start"], each["end"], each["label"]) for each in shaped[0].as_py()], text)
 
 
 def _as_own_export(

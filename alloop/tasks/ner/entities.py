@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from alloop.errors import InvalidAnswerError
 from alloop.files.copies import Copy
-from alloop.files.offsets import Span, occurrences, trimmed, without_overlaps
+from alloop.files.entities.tokens import on_tokens, shows, token_spans
+from alloop.files.offsets import Span, occurrences, without_overlaps
 from alloop.tasks.set_values import joined, parts_of, unknown_of
 
 _PLACED = re.compile(r"(.*)@(\d{1,9})(?::(\d{1,9}))?", re.DOTALL)
@@ -78,17 +79,18 @@ def _within_longer(spans: set[Span]) -> set[Span]:
 def with_untagged(value: str, copy: Copy) -> str:
     """A value that was read from tags, with what they could not show of the item's label.
 
-    Tags hold no entity that a longer one overlaps, and no space at an entity's edge.
+    Tags hold no entity that a longer one overlaps, no space at an entity's edge, and no part of a word.
     """
-
-    def as_tags(entities: list[Entity]) -> set[Entity]:
-        return {Entity(*trimmed(each[:2], copy.stored), each.class_id) for each in without_overlaps(entities)}
-
-    tagged, earlier = entities_of(value), [*map(entities_of, copy.earlier)]
-    whole = next((entities for entities in earlier if as_tags(entities) == {*tagged}), None)
+    tagged, earlier, tokens = entities_of(value), [*map(entities_of, copy.earlier)], token_spans(copy.stored)
+    whole = next((each for each in earlier if shows(tagged, each, copy.stored)), None)
     if whole is None:  # it was edited, so only those stay that are still overlapped
-        hidden = sorted({*earlier[0]} - {*without_overlaps(earlier[0])}) if earlier else []
-        whole = [*tagged, *({*hidden} - {*without_overlaps([*tagged, *hidden])})]
+        standing = earlier[0] if earlier else []
+        exact = {wide: each for each in without_overlaps(standing) for wide in on_tokens([each], tokens)}
+        hidden = sorted({*standing} - {*without_overlaps(standing)})
+        whole = [
+            *(exact.get(each, each) for each in tagged),
+            *({*hidden} - {*without_overlaps([*tagged, *hidden])}),
+        ]
     return value_of(whole, value)
 
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from alloop.errors import InvalidAnswerError
 from alloop.files.copies import RETURNED, Copy, copy_in
+from alloop.files.entities.tags import underscored
+from alloop.files.entities.token_table import from_tokens, with_tokens
 from alloop.files.exports import layouts
-from alloop.files.formats.conll import from_tokens, underscored, with_tokens
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import unpacked
 from alloop.files.offsets import Span, covers, meant_by, places_of, trimmed, without_overlaps
