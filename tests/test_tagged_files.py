@@ -122,6 +122,8 @@ def test_corpora(name, content):
         ("李0\tB-PER.NAM\n明1\tI-PER.NAM\n来0\tO\n10\tO\n", "[李明 PER.NAM]来1"),
         ("ไป\tO\n \tO\nเชียง\tB-LOC\nใหม่\tI-LOC\n", "ไป [เชียงใหม่ LOC]"),
         ("## 1\t<서울:LC>에 간다\n서\tB-LC\n울\tI-LC\n에\tO\n \tO\n간\tO\n다\tO\n", "[서울 LC]에 간다"),
+        ('""""\tO\nOslo\tB-LOC\n', '" [Oslo LOC]'),
+        ("<doc>\n\n1 To O\n2 Oslo B-LOC\nx or O\n4 not O\n", "To [Oslo LOC] or not"),
         ("Sore B\nthroat I\nagain O\n", "[Sore throat entity] again"),
         ("# O\n#oslo LOC\n#a=b O\nto O\n", "# [#oslo LOC] #a=b to"),
         ("1 O\n2 B-DAY\n", "1 [2 DAY]"),
@@ -159,6 +161,8 @@ def test_rival_columns_of_tags_are_named_and_either_can_be_read():
     [
         ("a.txt", trip("{word} {tag}") * 2 + "To O\nOslo X-LOC\n", "line 18: 'X-LOC' is no tag"),
         ("a.conll", "Ana B-PER\nleft O\nOslo B-LOC B-CITY\n", "line 3 has 3 fields, where the others have 2"),
+        ("a.conll", "Ana\tLima\tB-PER\nleft\tO\nus\tO\n", "line 1 has 3 fields"),
+        ("a.txt", "Two trips\n\n" + trip("{word} {tag}") * 2, "line 1: 'trips' is no tag"),
         ("a.conll", "Ana B-PER\nleft\n", "line 2 needs a token and then its tag"),
         ("a.conll", "Ana NNP\nleft VBD\n", "line 1: 'NNP' is no tag"),
     ],
@@ -170,7 +174,8 @@ def test_a_refusal_names_the_line(name, content, message):
 
 def test_texts_and_tables_are_not_taken_for_tokens():
     assert read("a.txt", "My blood is type O\nMine is type A\nHers is O\n")[0] == "My blood is type O"
-    assert read("a.tsv", "text\tkind\nIt rains\tO\nIt is wet\tB-claim\n") == ["It rains", "It is wet"]
+    rows = "".join(f"{n}\tS-{n}\tIt rains\t{'O' if n else 'B-claim'}\n\t\t\t\n" for n in range(12))
+    assert read("a.tsv", "id\tticket\ttext\tkind\n" + rows) == ["It rains"] * 12
 
 
 def test_tokens_are_the_same_whatever_the_entities():

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import regex
 
 from alloop.errors import AlloopError
-from alloop.files.entities.tags import OUTSIDE, is_tag, meanings_of
-from alloop.wording import UNSPACED
+from alloop.files.entities.tags import is_tag, meanings_of
+from alloop.wording import UNSPACED, count
 
 FEWEST_LINES = 0.05  # the share of lines that makes a number of fields the file's own, and no slip
 MOSTLY = 0.9
+MOSTLY_NUMBERS = 0.75
 
 # The phrases of CoNLL's chunks in English and German, and the clauses of LST20.
 _CHUNKS = {"NP", "VP", "PP", "AP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
@@ -49,7 +50,13 @@ def tokens_and_tags(path: Path, sentences: list[Sentence], notes: list[str]) -> 
         )
     if not lines:
         return sentences
-    width = _width(lines)
+    if strays := [each for each in sentences if len(each) == 1 == len(each[0].fields)]:
+        notes.append(
+            f"Left out {count(len(strays), 'line')} of {path} with neither a tag nor a sentence around it, "
+            f"first line {strays[0][0].number}."
+        )
+        sentences = [each for each in sentences if len(each) > 1 or len(each[0].fields) > 1]
+    width, widths = _width(lines), Counter(len(line.fields) for line in lines)
     layers = tag_columns(lines) or [-1]
     if _has_tags_first(lines):
         return tokens_and_tags(path, [[_tag_last(line) for line in each] for each in sentences], notes)
@@ -63,10 +70,11 @@ def tokens_and_tags(path: Path, sentences: list[Sentence], notes: list[str]) -> 
         if len(fields) == 1:
             return line
         further = fields[place + 1 : place + 1 + len(fields) - width]
-        if len(fields) + layers[0] <= place or any(map(is_tag, further)):
+        has_stray_tab = further and line.tabbed and widths[len(fields)] < max(2, FEWEST_LINES * len(lines))
+        if len(fields) + layers[0] <= place or any(map(is_tag, further)) or has_stray_tab:
             raise AlloopError(
                 f"{path}, line {line.number} has {len(fields)} fields, where the others have {width}. Give "
-                "every token as many tags, with O for none, and put tabs between the fields."
+                "every token as many tags, with O for none, and put tabs only between the fields."
             )
         token = " ".join([fields[place], *([] if line.tabbed else further)])
         return line._replace(fields=[token, *(fields[layer] for layer in layers)])
@@ -79,7 +87,7 @@ def tokens_and_tags(path: Path, sentences: list[Sentence], notes: list[str]) -> 
 
 def _width(lines: Sequence[Line]) -> int:
     widths = Counter(len(line.fields) for line in lines)
-    usual = (width for width, number in widths.items() if number >= FEWEST_LINES * len(lines))
+    usual = (width for width, number in widths.items() if number >= max(2, FEWEST_LINES * len(lines)))
     return min(usual, default=min(widths))
 
 
@@ -129,7 +137,8 @@ def _token_column(sentences: list[Sentence], before_tags: int) -> int:
     for place in range(before_tags):
         cells = [[line.fields[place] for line in each if len(line.fields) > place] for each in sentences]
         is_name = any(len(each) > 1 for each in cells) and all(len(set(each)) == 1 for each in cells)
-        if not (is_name or all(map(_NUMBER.fullmatch, chain(*cells)))):
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in chain(*cells))
+        if not is_name and numbers < MOSTLY_NUMBERS * sum(map(len, cells)):
             return place
     return 0
 
@@ -180,10 +189,13 @@ def look_tagged(sentences: list[Sentence]) -> bool:
     columns = [0] if _has_tags_first(lines) else tag_columns(lines)
     tags = [line.fields[columns[0]] for line in lines if len(line.fields) > -columns[0]] if columns else []
     meanings = meanings_of(tags)
-    if not tags or tags[0] not in meanings:  # a table's header
+    # A first line with no tag is a table's header, unless it stands above runs of single words.
+    unspaced = sum(" " not in "".join(line.fields) for line in lines)
+    are_words = len(sentences) > 1 and unspaced >= MOSTLY * len(lines)
+    if not tags or not (tags[0] in meanings or are_words):
         return False
     if any(map(is_tag, set(tags) - {"O"})):
-        return len(sentences) > 1 or None in meanings.values()
+        return None in meanings.values()
     # Other tags could be a table's classes, but a table has no empty lines between runs of single words.
-    outside = sum(tag in OUTSIDE or (tag in meanings and meanings[tag] is None) for tag in tags)
-    return 1 < len(sentences) <= len(lines) / 2 and 3 * outside >= len(tags)
+    outside = sum(tag in meanings and meanings[tag] is None for tag in tags)
+    return tags[0] in meanings and 1 < len(sentences) <= len(lines) / 2 and 3 * outside >= len(tags)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import regex
 
-from alloop.files.exports.doccano import is_for_doccano
+from alloop.files.exports.doccano import OFFSETS, is_for_doccano
 from alloop.files.nested import unpacked
 from alloop.files.offsets import Span, trimmed
 from alloop.files.table import Table, as_text
@@ -38,6 +38,8 @@ def in_utf16(offset: int, text: str) -> int:
 def recount(table: Table, column: str, texts: Sequence[str], known: KnownSpans) -> None:
     """Makes the offsets in a column of entities count characters, where they count UTF-16 units."""
     certain, from_doccano = is_for_doccano(table), table.member is not None
+    if certain:
+        table.used.add(OFFSETS)  # kept as a column, it would be wrong in the next export
     if table.tags or (table.own_names and not (certain or from_doccano)):
         return
     rows = [row for row, text in enumerate(texts) if _DOUBLE.search(text)]

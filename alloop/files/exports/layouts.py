@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from alloop.files.entities.utf16 import in_utf16
-from alloop.files.exports.doccano import OFFSETS, UTF16, is_for_doccano
+from alloop.files.exports.doccano import OFFSETS, UTF16
 from alloop.files.exports.prodigy import ACCEPT, is_prodigy
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.formats.conll import MARKS
@@ -97,8 +97,6 @@ def as_export(table: Table) -> Table | None:
         return None
     columns = table.columns.select([name for name in names if name not in read])
     export = Table(table.path, columns, table.row_numbers, table.row_word, member=table.member)
-    if is_for_doccano(table):
-        export.used.add(OFFSETS)
     export.put("entities", column_of(entities))
     export.mark_as_export()
     return export

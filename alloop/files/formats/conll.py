@@ -30,6 +30,7 @@ _HEADING = "-DOCSTART- alloop "
 
 _NO_TOKEN = re.compile(r"[-#]DOCSTART\b.*|#(begin|end) document\b.*|# [\w.]+( \w+)? = .*")
 _COMMENT = re.compile(r"#+(\s.*|.*=.*)")  # unless it has a tag
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _HEADERS = ("token", "tokens", "word", "words", "form")
 
 
@@ -72,6 +73,7 @@ def _sentences(text: Iterable[str]) -> tuple[list[Sentence], dict[int, str]]:
     written = [*text]
     headings = {n: bare for n, line in enumerate(written, 1) if (bare := _bare(line)).startswith(_HEADING)}
     lines = [_split(n, line) for n, line in enumerate(written, 1) if not _NO_TOKEN.fullmatch(_bare(line))]
+    lines = _unquoted(lines)
     last_fields = {line.fields[-1] for line in lines if len(line.fields) > 1 and line.fields[0][0] != "#"}
 
     def is_token(line: Line) -> bool:
@@ -102,10 +104,20 @@ def _split(number: int, line: str) -> Line:
     return Line(number, fields, tabbed)
 
 
+def _unquoted(lines: list[Line]) -> list[Line]:
+    """A spreadsheet, or pandas, puts quotation marks around every field, or around those that hold one."""
+    fields = [field for line in lines for field in line.fields if '"' in field]
+    is_quoted = any(field == '"' * 4 or field == '"O"' for field in fields)
+    if not (is_quoted and all(map(_QUOTED.fullmatch, fields))):
+        return lines
+    bare = {field: field[1:-1].replace('""', '"') or " " for field in fields}
+    return [line._replace(fields=[bare.get(field, field) for field in line.fields]) for line in lines]
+
+
 def _is_header(line: Line) -> bool:
     """Such as `word pos tag`, and not the token `word` with a class."""
     names = [*map(fold, line.fields)]
-    names_tags = any(re.search(r"tag|label|^ner?\b|^bio|^iob|^entity", name) for name in names[1:])
+    names_tags = any(re.search(r"tag|label|^(ne[r_-]|ne$|bio$|iob|entity)", name) for name in names[1:])
     return names_tags and any(name in _HEADERS for name in names) and not any(map(is_tag, line.fields))
 
 
