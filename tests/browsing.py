@@ -52,7 +52,28 @@ def refused(page):
     page.get_by_text("Choose a class first.").wait_for(state="hidden")
 
 
-def settle(page):
-    """The form takes the focus out of its search box with a brief animation."""
-    ended = "box => Promise.all(box.getAnimations().map(animation => animation.finished))"
-    page.get_by_placeholder("search the classes").evaluate(ended)
+def search(page, typed, then="Enter"):
+    """Searches the classes, and leaves the box with a key."""
+    page.keyboard.type(f"/{typed}")
+    expect(page.locator(".boxes :focus")).to_have_value(typed)
+    if then:
+        leave_search(page, then)
+
+
+def leave_search(page, key):
+    page.keyboard.press(key)
+    page.wait_for_function("document.activeElement === document.body")
+
+
+def framed(page):
+    outlined = "labels => labels.filter(label => getComputedStyle(label).outlineStyle == 'solid')"
+    return page.locator(".classes label:visible").evaluate_all(f"{outlined}.map(label => label.innerText)")
+
+
+def reopen(page, studio, project, task):
+    page.goto(f"/projects/{studio.project_id(project)}/data?task={task['id']}", wait_until="networkidle")
+
+
+def update(page):
+    with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "PATCH"):
+        page.click("[data-testid=bottombar-update-button]")

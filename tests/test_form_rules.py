@@ -1,14 +1,16 @@
 """What the forms are built on, without a browser."""
 
+from itertools import permutations
+
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from alloop import AlloopError
 from alloop.errors import InvalidAnswerError
 from alloop.settings import Settings
 from alloop.tasks.classification.form import hotkeys
-from alloop.tasks.classification.form.search import tiers
+from alloop.tasks.classification.form.search import APART, tiers
 from alloop.tasks.classification.task import Classification
 from alloop.tasks.hints import spaced
 from alloop.tasks.qa import form
@@ -18,19 +20,48 @@ from alloop.tasks.qa.task import QuestionAnswering
 words = st.lists(st.sampled_from(["a", "b", "ab", "ba", "c1", "c10"]), min_size=1, max_size=4).map("_".join)
 
 
-@settings(max_examples=200)
+def searched(names, typed):
+    """The names that the search box leaves, and the one that Enter ticks, as the editor works them out."""
+    order = [pair for tier in tiers(tuple(names)) for pair in [(None, tier.guard), *tier.values.items()]]
+    left = [index if index is None else names[index] for index, value in order if typed in value]
+    return set(left) - {None}, next(iter(left), None)
+
+
 @given(st.lists(words, min_size=2, max_size=12, unique=True))
-@example(["exchange_rate", "card_wrong_exchange_rate", "wrong_exchange_rate_for_cash", "rate", "C", "C++"])
-def test_enter_ticks_a_class_only_for_its_name_or_a_part_that_no_other_has(names):
-    order = [pair for tier in tiers(names) for pair in [(None, tier.guard), *tier.values.items()]]
-    spellings = [{f" {name.lower()} ", f" {spaced(name).lower()} "} for name in names]
-    every = {text[i:j] for own in spellings for text in own for j in range(len(text) + 1) for i in range(j)}
-    for typed in every:
-        named = [i for i, own in enumerate(spellings) if typed.strip() in map(str.strip, own)]
-        holding = [i for i, own in enumerate(spellings) if any(typed in text for text in own)]
-        meant = named or holding
-        ticked = next(index for index, value in order if typed in value)
+@example(["exchange_rate", "card_wrong_exchange_rate", "rate_exchange", "rate", "C", "C++"])
+def test_enter_ticks_a_class_only_for_its_name_or_a_text_that_finds_no_other(names):
+    texts = {
+        text for tier in tiers(tuple(names)) for value in tier.values.values() for text in value.split(APART)
+    }
+    for typed in {text[i:j] for text in texts for j in range(len(text) + 1) for i in range(j)}:
+        found, ticked = searched(names, typed)
+        meant = [name for name in names if typed.strip() in (name.lower(), spaced(name).lower())] or [*found]
         assert ticked == (meant[0] if len(meant) == 1 else None), typed
+
+
+def test_a_name_is_found_by_its_words_in_any_order_and_with_words_left_out():
+    long = "balance_not_updated_after_cheque_or_cash_deposit"
+    names = ["lost_or_stolen_card", "lost_or_stolen_phone", "Fees (card, abroad)?", "topUpFailed", long]
+    for typed in permutations(long.split("_"), 3):
+        assert searched(names, " ".join(typed)) == ({long}, long)
+    assert searched(names, "balance not updated cash deposit")[1] == long
+    assert searched(names, "card stolen or lo")[1] == "lost_or_stolen_card"
+    assert searched(names, "abroad card fees")[1] == "Fees (card, abroad)?"
+    assert searched(names, "failed top")[1] == "topUpFailed"
+    assert searched(names, "stolen lost") == ({"lost_or_stolen_card", "lost_or_stolen_phone"}, None)
+
+
+def test_many_long_names_keep_the_form_small_and_are_found_by_any_two_words():
+    names = [f"claim_{n}_was_refused_by_insurer" for n in range(200)]
+    assert (
+        len(
+            Classification(Settings(), dict(zip(map(str, range(1, 201)), names, strict=True))).form.config(
+                "", []
+            )
+        )
+        < 300_000
+    )
+    assert searched(names, "insurer 150")[1] == names[150]
 
 
 def keys_of(task, shown):

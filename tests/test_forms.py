@@ -4,7 +4,7 @@ from itertools import product
 
 import httpx
 import pandas as pd
-from browsing import as_released, refused, settle, stream, submit
+from browsing import as_released, framed, leave_search, refused, reopen, search, stream, submit, update
 from helpers import choice, configure, labels
 from playwright.sync_api import expect
 
@@ -42,8 +42,9 @@ def test_77_classes_by_keyboard(studio, page, make_project):
         "blocked",
         "help",
     ]
-    names = [f"{thing}_{trouble}" for thing, trouble in product(things, troubles)]
+    names = [f"{thing}_{trouble}" for thing, trouble in product(things, troubles)][1:]
     names += [
+        "lost_or_stolen_card",
         "card_payment_wrong_exchange_rate",
         "exchange_rate",
         "wrong_exchange_rate_for_cash",
@@ -63,67 +64,83 @@ def test_77_classes_by_keyboard(studio, page, make_project):
     configure(project, "annotation", blind_share=1)
     project.acquire(1)
     tasks, keys = studio.tasks(project), page.keyboard
-    box, offered = page.get_by_placeholder("search the classes"), page.locator(".suggested .name")
+    offered, listed = page.locator(".suggested .name"), page.locator(".classes .name:visible")
     page.goto(stream(studio, project))
 
     arrive(page, tasks[0])
     expect(offered).to_have_count(5)
     assert offered.first.inner_text() == tasks[0]["predictions"][0]["result"][0]["value"]["choices"][0]
-    expect(page.locator(".classes .name:visible")).to_have_count(77)
+    expect(listed).to_have_count(77)
     expect(page.locator(".classes .name", has_text="$5")).to_be_in_viewport()
     keys.type("exchange rate 1\n")  # outside the box
     refused(page)
-    keys.type("/\nexchange\n")  # Enter in an empty box, and then with three matches
-    expect(page.locator(".classes .name:visible")).to_have_count(3)
+    search(page, "")
+    search(page, "exchange", then="Control+Enter")
+    expect(listed).to_have_count(3)
     expect(page.get_by_text("How <b>rates</b> are set").first).to_be_visible()
-    keys.press("Control+Enter")
+    assert framed(page) == []
     ticked(page)
-    keys.type("_rate\n")
+    search(page, "exchange_rate")
     ticked(page, "exchange_rate")
-    expect(box).not_to_be_focused()
+    search(page, "card lost", then=None)  # a change of mind, with words left out and in another order
+    assert framed(page) == ["lost_or_stolen_card"]
+    leave_search(page, "Control+Enter")
+    ticked(page, "lost_or_stolen_card")
     submit(page)
 
     arrive(page, tasks[1])
-    keys.type("/wrong exchange rate\n")  # which holds one class's name, and is in two others
-    box.blur()
+    search(page, "wrong exchange rate")  # which holds one class's name, and is in two others
     refused(page)
-    box.fill("Exchange rate ")
-    keys.press("Control+Enter")
+    search(page, "pin", then="Escape")
+    page.locator(".classes").get_by_text("pin_help").click()
+    search(page, "fee", then=None)
+    keys.press("Tab")
+    leave_search(page, "Space")
+    ticked(page, "pin_fee")
+    search(page, "Exchange rate ")
     ticked(page, "exchange_rate")
-    expect(box).not_to_be_focused()
+    page.locator(".classes label:has(:checked)").click()  # which must not take the keyboard
+    page.wait_for_function("document.activeElement === document.body")
     submit(page)
 
     arrive(page, tasks[2])
     second = offered.nth(1).inner_text()
     keys.press("Shift+2")
-    keys.press("/")
-    keys.press("Control+Enter")  # in the empty box
-    keys.type("no such class\n")
+    search(page, "", then="Control+Enter")
+    search(page, "no class")  # which finds no class, and must not tick "No class fits" unframed
     ticked(page, second)
     expect(offered.nth(1)).to_be_in_viewport()
-    box.blur()
     submit(page)
 
     arrive(page, tasks[3])
-    page.locator(".classes").get_by_text("exchange_rate", exact=True).click()
-    settle(page)
-    box.press_sequentially("exchange rate", delay=20)  # a change of mind, on the way to another name
-    settle(page)
-    expect(box).to_be_focused()
-    box.fill("payment w")  # in one name only
-    keys.press("Enter")
-    expect(box).not_to_be_focused()
+    for key in ("Enter", "Control+Enter", "Escape"):
+        search(page, "mortgage", then=None)
+        expect(listed).to_have_count(0)
+        expect(page.get_by_text("No class matches")).to_be_visible()
+        expect(page.get_by_text("No class fits")).to_be_in_viewport(ratio=1)
+        leave_search(page, key)
+        expect(listed).to_have_count(77)
+    keys.press("Shift+0")
     submit(page)
 
     arrive(page, tasks[4])
     expect(offered).to_have_count(0)
-    keys.type("/true\n")
-    expect(box).not_to_be_focused()
+    search(page, "true")
     submit(page)
 
-    assert project.pull().new == 5
-    meant = ["exchange_rate", "exchange_rate", second, "card_payment_wrong_exchange_rate", "true"]
-    assert [labels(project)[task["data"]["text"]] for task in tasks] == meant
+    # A suggested class opens ticked in both its places, and one other tick replaces both.
+    reopen(page, studio, project, tasks[2])
+    ticked(page, second, second)
+    search(page, "cash wrong rate")
+    ticked(page, "wrong_exchange_rate_for_cash")
+    update(page)
+
+    pulled = project.pull()
+    assert (pulled.new, pulled.no_class) == (4, 1)
+    meant = ["lost_or_stolen_card", "exchange_rate", "wrong_exchange_rate_for_cash", "(no class)", "true"]
+    stored = [task["annotations"][0]["result"][0]["value"]["choices"] for task in studio.tasks(project)]
+    assert stored == [[name] for name in meant]
+    assert [labels(project)[task["data"]["text"]] for task in tasks[:3]] == meant[:3]
     # The form's other controls leave nothing in an annotation, so its exports can be read too.
     results = [one["result"] for task in studio.tasks(project) for one in task["annotations"]]
     assert [[part["from_name"] for part in result] for result in results] == [["label"]] * 5
@@ -207,7 +224,7 @@ def test_a_released_project_goes_on_through_a_merge_and_a_fifteenth_class(
 
     def load(task):
         # Not by a click on its row, after which the editor starts over and drops the first keys.
-        page.goto(f"/projects/{studio.project_id(project)}/data?task={task['id']}", wait_until="networkidle")
+        reopen(page, studio, project, task)
         arrive(page, task)
 
     def open_task(task):
@@ -232,9 +249,8 @@ def test_a_released_project_goes_on_through_a_merge_and_a_fifteenth_class(
         ticked(page, name)
     submit(page)
     open_task(later)
-    page.keyboard.type("/praise\n")
+    search(page, "praise")
     ticked(page, "praise")
-    expect(page.get_by_placeholder("search the classes")).not_to_be_focused()
     submit(page)
 
     assert project.pull().new == 4

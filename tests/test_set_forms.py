@@ -1,12 +1,16 @@
 """The form for several labels, in a real browser."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
-from browsing import refused, settle, stream, submit
+from browsing import refused, reopen, search, stream, submit, update
 from helpers import configure
 from playwright.sync_api import expect
 
+from alloop import Project
 from alloop.annotation.label_studio import LabelStudioChannel
+from alloop.tasks.form import choices_result
 
 
 @pytest.fixture
@@ -39,12 +43,6 @@ def ticked(page, *names):
     expect(page.locator(".classes label:has(:checked) :is(.name, .former)")).to_have_text(list(names))
 
 
-def search(page, typed):
-    settle(page)
-    page.keyboard.type(f"/{typed}")
-    expect(page.get_by_placeholder("search the classes")).not_to_be_focused()
-
-
 def test_several_labels_by_keyboard(studio, page, make_project, send):
     names = [
         "billing",
@@ -64,9 +62,10 @@ def test_several_labels_by_keyboard(studio, page, make_project, send):
     refused(page)  # a suggestion is never an answer by itself
     keys.press("Shift+2")
     keys.type("exchange rate\n")  # outside the box
-    search(page, "exchange\n")  # with two matches
+    search(page, "exchange")  # with two matches
     ticked(page)
-    search(page, "exchange rate\ntopic t\n\n")
+    search(page, "exchange rate")
+    search(page, "t topic")
     submit(page)
 
     arrive(page, tasks[1])
@@ -76,14 +75,12 @@ def test_several_labels_by_keyboard(studio, page, make_project, send):
     submit(page)
 
     arrive(page, tasks[2])
-    page.locator(".classes .name", has_text="topic a").click()
-    page.locator(".classes .name", has_text="billing").click()
-    settle(page)
-    keys.type("/wrong")
-    keys.press("Control+Enter")  # in the box it ticks the one match, and submits nothing
+    search(page, "topic", then=None)
+    page.locator(".classes .name", has_text="topic a").click()  # which leaves the text in the box
+    search(page, "billing")
+    search(page, "mortgage")
+    search(page, "wrong", then="Control+Enter")  # in the box it ticks the one match, and submits nothing
     ticked(page, "topic a", "billing", "wrong_exchange_rate")
-    keys.press("Control+Enter")
-    expect(page.get_by_placeholder("search the classes")).not_to_be_focused()
     submit(page)
 
     arrive(page, tasks[3])
@@ -96,23 +93,62 @@ def test_several_labels_by_keyboard(studio, page, make_project, send):
     expect(page.locator("label:has(:checked) .former")).to_have_text(["delivery (was topic a)"])
 
 
-def test_a_few_labels_have_keys(studio, page, make_project, send):
-    project = make_project(
-        pd.DataFrame({"text": ["first text", "other text"]}),
-        task="multilabel",
-        labels=["a", "b", "c"],
-        test_size=0,
-    )
-    tasks = send(project, "2", "2")
+def test_a_suggested_label_is_ticked_once_and_one_untick_takes_it_out(studio, page, make_project, send):
+    rows = pd.DataFrame({"text": ["first text", "other text", "third text", "final text"]})
+    project = make_project(rows, task="multilabel", labels=["a", "b", "c"], test_size=0)
+    tasks, keys = send(project, "2", "2", "2", "2"), page.keyboard
+    answered, _, drafted, older = tasks
+    ticks = page.locator("label:has(:checked) .name")
+    suggested, listed = page.locator("label:has(.suggested)"), page.locator(".classes label", has_text="b")
     page.goto(stream(studio, project))
-    arrive(page, tasks[0])
-    page.keyboard.press("Shift+1")
-    page.keyboard.press("3")
+    arrive(page, answered)
+    keys.press("Shift+1")
+    keys.press("3")
     submit(page)
     arrive(page, tasks[1])
     for key in ("Shift+1", "1", "Shift+1"):
-        page.keyboard.press(key)
-    expect(page.locator("label:has(:checked) .name")).to_have_text(["a"])
+        keys.press(key)
+    expect(ticks).to_have_text(["a"])
+    keys.press("Shift+1")
     submit(page)
+    arrive(page, drafted)
+    keys.press("1")
+    with page.expect_response(lambda r: "/drafts" in r.url and '"b' in (r.request.post_data or "")):
+        keys.press("Shift+1")
+
+    reopen(page, studio, project, drafted)
+    expect(ticks).to_have_text(["a", "b"])
+    keys.press("Shift+1")
+    expect(ticks).to_have_text(["a"])
+    submit(page)
+
+    reopen(page, studio, project, answered)
+    expect(ticks).to_have_text(["c", "b"])
+    expect(listed.locator(".ant-checkbox-inner")).to_be_hidden()
+    suggested.click()
+    expect(ticks).to_have_text(["c"])
+    listed.click()
+    expect(suggested.locator(".ant-checkbox-inner")).to_be_hidden()
+    listed.click()
+    update(page)
+
+    # As release 0.2.0 stored a task, and an answer that took its suggestion.
+    data = {name: value for name, value in older["data"].items() if name != "suggested_labels"}
+    data["suggested"] = [{"alias": "b", "hotkey": "shift+1", "html": '<span class="name">b</span>'}]
+    studio.call("PATCH", f"tasks/{older['id']}/", json={"data": data})
+    studio.annotate(older, choices_result("labels", ["a", "b"]))
+    reopen(page, studio, project, older)
+    expect(ticks).to_have_text(["a", "b"])
+    keys.press("2")
+    expect(ticks).to_have_text(["a"])
+    update(page)
+
     project.pull()
-    assert answers(project, tasks, "labels") == [["b", "c"], ["a"]]
+    meant = [["c"], ["a", "b"], ["a"], ["a"]]
+    assert answers(project, tasks, "labels") == meant
+    for kind in ("JSON", "CSV"):
+        export = studio.api.get(f"/api/projects/{studio.project_id(project)}/export?exportType={kind}")
+        (path := Path(f"export.{kind.lower()}")).write_bytes(export.content)
+        (again := Project(kind)).init(path, task="multilabel", encoder="ngram", test_size=0)
+        assert answers(again, tasks, "labels") == meant
+        assert again.status().classes == ["a", "b", "c"]

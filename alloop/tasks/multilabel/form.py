@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
-from alloop.tasks.classification.form.choices import PREDICTION, SUGGESTED, suggested_choices
+from alloop.tasks.classification.form.choices import PREDICTION, SUGGESTED_LABELS, suggested_labels
 from alloop.tasks.classification.form.form import ChoiceForm
 from alloop.tasks.form import Offer, Result, choices_result, says_none, values_from
 from alloop.tasks.part import Item
@@ -23,8 +23,8 @@ class TickForm(ChoiceForm):
     def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
         names = {self.classes.stored_name(each): self.classes.names[each] for each in parts_of(likeliest[0])}
         shown = dict(islice(names.items(), MOST_SUGGESTED))
-        choices = suggested_choices(shown, self.classes.described(self.settings.annotation.descriptions))
-        return Offer({SUGGESTED: choices}, choices_result(PREDICTION, [*names]) if names else [])
+        choices = suggested_labels(shown, self.classes.described(self.settings.annotation.descriptions))
+        return Offer({SUGGESTED_LABELS: choices}, choices_result(PREDICTION, [*names]) if names else [])
 
     def offered(self, prediction: Result, data: Item) -> list[str]:
         return [joined(super().offered(prediction, data))]

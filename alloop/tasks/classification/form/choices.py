@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 from xml.sax.saxutils import quoteattr
 
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
+from alloop.hashing import digest
 from alloop.tasks.classes import NO_CLASS_NAME
 from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX, Hotkeys, assign
-from alloop.tasks.classification.form.search import APART, held_by_others, tiers
+from alloop.tasks.classification.form.search import APART, tiers
 from alloop.tasks.form import DETAILS, NONE_TICK, as_html
 
 SUGGESTED = "suggested"  # the field of a task's data
+# Several labels have another field, since older tasks' `suggested` would tick two boxes for one label.
+SUGGESTED_LABELS = "suggested_labels"
 PREDICTION = "prediction"  # the unseen control that takes a task's prediction, so that it ticks no class
 COLUMNS = 4
 # A control that waits for a choice in one that does not exist is neither shown nor submitted.
@@ -21,6 +24,22 @@ MULTIPLE = 'choice="multiple" '
 UNLESS_NONE = f'{MULTIPLE}visibleWhen="choice-unselected" whenTagName="{NO_ANSWER_CONTROL}" '
 UNLESS_NONE += f'whenChoiceValue="{NOTHING_FITS}"'
 GUARD = "&lt;span class='guard'/&gt;"
+HOW = "Type until a class is framed. Enter ticks it, then Ctrl+Enter submits."
+NO_MATCH = "No class matches. Enter or Esc leaves the box."
+# What `:--searching` stands for in form.css: there is a search, and it has matches or is still being typed.
+SEARCHING = (
+    ":has(.unsearched .lsf-choice_hidden)"
+    ":has(.classes .lsf-choice:not(.lsf-choice_hidden), .boxes :focus:not(:placeholder-shown))"
+)
+# The form cannot empty a search box that was left with text in it, so the search key goes to a spare one.
+SEARCH_BOXES = 12
+# In a search box the editor runs no hotkey but a Shortcut, and that only if its TextArea has the box's name,
+# which is empty. The Shortcut moves the focus to the TextArea, which the CSS then hides, so that the other
+# hotkeys work again. With no name the TextArea is no control, and adds nothing to an annotation.
+WAY_OUT = (
+    '<View className="way-out"><TextArea name="" toName="">'
+    '<Shortcut value="" hotkey="enter,ctrl+enter,command+enter,escape"/></TextArea></View>'
+)
 
 
 @dataclass(frozen=True)
@@ -47,27 +66,29 @@ def choice_form(
     """
     descriptions, former = descriptions or {}, former or {}
     hotkeys = hotkeys or assign(list(names), former, "")
-    entries = [
-        _Entry(stored, name, shown(name, descriptions.get(stored, "")), hotkeys.held.get(stored, ()))
-        for stored, name in names.items()
-    ]
+    entries = []
+    for stored, name in names.items():
+        html = shown(name, descriptions.get(stored, ""))
+        html = f'<span class="{_mark(stored)}">{html}</span>' if several else html
+        entries.append(_Entry(stored, name, html, hotkeys.held.get(stored, ())))
     # An annotation or a draft from before a merge ticks one of these, which only then is shown.
     entries += [
         _Entry(old, old, f'<span class="former">{as_html(f"{names[stored]} (was {old})")}</span>')
         for old, stored in former.items()
     ]
-    # Beside the classes and not among them, so that a search for a class never comes to it.
+    # Its value is one that no search finds, or Enter could tick it while it is not framed.
     other = _Entry(NO_CLASS_NAME, html='<span class="no-class">No class fits</span>', keys=["shift+0"])
-    beside = [f'<View className="beside">{_choice(other, NO_CLASS_NAME)}</View>'] * no_class
+    beside = [f'<View className="beside">{_choice(other, APART * 2)}</View>'] * no_class
     if hotkeys.needs_search:
         classes = _searched(entries, hotkeys.held[SEARCH_BOX], len(names), several, beside)
     else:
         choices = [_choice(entry, no_variables(entry.searched)) for entry in entries]
         classes = _label(['<View className="classes">', *choices, "</View>", *beside], several)
+    css = files(__package__).joinpath("form.css").read_text(encoding="utf-8")
     return "\n".join(
         [
             f'<View className="alloop {"many" if hotkeys.needs_search else "few"}{" several" * several}">',
-            f"<Style>\n{files(__package__).joinpath('form.css').read_text(encoding='utf-8')}</Style>",
+            f"<Style>\n{css.replace(':--searching', SEARCHING)}</Style>",
             DETAILS,
             *_texts(titles),
             *[NONE_TICK] * several,
@@ -92,6 +113,28 @@ def suggested_choices(likeliest: Mapping[str, str], descriptions: Mapping[str, s
     ]
 
 
+def suggested_labels(likeliest: Mapping[str, str], descriptions: Mapping[str, str]) -> list[dict[str, str]]:
+    """As `suggested_choices`, for a form in which one tick does not undo another.
+
+    Opening an answer ticks every box that stores one of its names, and a click unticks only one. So a
+    suggestion stores its name with a space after it, which is dropped on reading. While one of a class's two
+    boxes is ticked, the other only points to it.
+    """
+    choices = suggested_choices(likeliest, descriptions)
+    for choice in choices:
+        mark = _mark(choice["alias"])
+        other = f".alloop:has(.ant-checkbox-wrapper-checked .{mark}) label:has(.{mark}):not(:has(:checked))"
+        style = other + " { --box: hidden; --arrow: visible; pointer-events: none; }"
+        choice["html"] = f'<span class="{mark}">{choice["html"]}</span><style>{style}</style>'
+        choice["alias"] += " "
+    return choices
+
+
+def _mark(stored: str) -> str:
+    """A CSS class for the boxes of one class."""
+    return f"of-{digest(stored)[:8]}"
+
+
 def _texts(titles: Mapping[str, str] | None) -> list[str]:
     if titles is None:
         return ['<View className="item"><Text name="text" value="$text"/></View>']
@@ -105,9 +148,10 @@ def _texts(titles: Mapping[str, str] | None) -> list[str]:
 
 def _label(inside: list[str], several: bool) -> list[str]:
     name, how = ("labels", UNLESS_NONE) if several else ("label", 'choice="single-radio"')
+    suggested = SUGGESTED_LABELS if several else SUGGESTED
     # With a capital V the editor reads the field, and the server does not demand it of every task.
     return [
-        f'<Choices name="{name}" toName="text" {how} Value="${SUGGESTED}" required="true"',
+        f'<Choices name="{name}" toName="text" {how} Value="${suggested}" required="true"',
         '  requiredMessage="Choose a class first.">',
         *inside,
         "</Choices>",
@@ -120,9 +164,7 @@ def _searched(
     """The classes, with a search box. `search` explains the guards."""
     # A class called `true` keeps that as its value, and so must be searched for as that too.
     names = [no_variables(e.stored if is_boolean(e.stored) else e.searched) for e in entries]
-    found, choices = tiers(names), []
-    for place in held_by_others(found):
-        entries[place] = replace(entries[place], html=f'<span class="held">{entries[place].html}</span>')
+    found, choices = tiers(tuple(names)), []
     guards = [f'<Choice value={quoteattr(tier.guard)} hotkey="{NO_KEY}" html="{GUARD}"/>' for tier in found]
     for number, tier in enumerate(found):
         if number:
@@ -130,12 +172,14 @@ def _searched(
             choices += [f'<Choice value="{APART}" hotkey="{NO_KEY}" html="{GUARD}">', guards[number]]
             choices += ["</Choice>", guards[number]]
         choices += [_choice(entries[place], value, place) for place, value in tier.values.items()]
-    then = ". A second Enter leaves the box, and" if several else ", then"
+    box = f'toName="searched" minlength="1" hotkey="{",".join(box_keys)}" cleanup="{str(several).lower()}"'
+    box += ' placeholder="Press / to search the classes"'
     inside = [
-        '<View className="search">',
-        f'<Filter name="filter" toName="searched" minlength="1" hotkey="{",".join(box_keys)}"',
-        f'  cleanup="{str(several).lower()}" placeholder="Press / to search the classes"/>',
-        f'<Header size="6" value="Type until a class is framed. Enter ticks it{then} Ctrl+Enter submits."/>',
+        f'<View className="search">{WAY_OUT}<View className="boxes">',
+        *(f'<Filter name="filter{number}" {box}/>' for number in range(SEARCH_BOXES)),
+        "</View>",
+        f'<View className="how"><Header size="6" value="{HOW}"/></View>',
+        f'<View className="no-match"><Header size="6" value="{NO_MATCH}"/></View>',
         "</View>",
         f'<View className="classes" style="grid-template-rows: repeat({-(-classes // COLUMNS)}, auto)">',
         *choices,
@@ -148,6 +192,8 @@ def _searched(
         f'<View className="first-guard"><Choices name="guard" toName="text" {UNSEEN}>',
         f"<View>{guards[0]}</View></Choices></View>",
         *_label(inside, several),
+        # Any search hides this, which tells the CSS that there is one.
+        f'<View className="unsearched"><Choice value="{APART}" hotkey="{NO_KEY}" html="{GUARD}"/></View>',
         "</View></Choices>",
     ]
 

@@ -1,60 +1,96 @@
-"""What makes the form's search box safe.
+"""What the form's search box finds, and what makes it safe.
 
-The box hides each choice whose value lacks the typed text, and Enter ticks the first one left, even when
-nothing is typed. So the choices are ordered, and unseen guards that cannot be ticked are put among them, such
-that the first one left is a class only if the text is that class's name, or is in no other class's name.
+The box hides each choice whose value lacks the typed text. So a class's value lists its name and the phrases
+that its words make in other orders.
+
+Enter ticks the first choice left. So the choices are ordered, and unseen guards that cannot be ticked are put
+among them, such that the first one left is a class only if the text is its name, or finds no other class.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import lru_cache
+from itertools import combinations, groupby, permutations
+from math import perm
 from os.path import commonprefix
 
 from alloop.tasks.hints import spaced
 
 APART = "\u241f"  # nobody types it, so no match runs across it
+# How many phrases one name may have. The first limit that keeps the form small enough is used.
+PHRASE_LIMITS = (400, 150, 70, 30, 12, 6, 2, 0)
+MOST_CHARACTERS = 100_000  # in the phrases of all the names
+_WORD = re.compile(r'[^\s,;:!?()"]+')
 
 
 @dataclass
 class Tier:
-    """Names of which none holds another, behind a guard that holds all their ambiguous parts."""
+    """Classes of which none is found by another's name, behind a guard that holds their ambiguous parts."""
 
     guard: str = APART
     values: dict[int, str] = field(default_factory=dict)  # what the box searches, by the name's position
 
 
-def tiers(names: Sequence[str]) -> list[Tier]:
-    """A name that is part of another comes in an earlier tier, and so is the first match for itself."""
+@lru_cache(maxsize=2)  # every pull builds the form again
+def tiers(names: tuple[str, ...]) -> list[Tier]:
+    """A name that also finds another class comes in an earlier tier, and so is the first match for itself."""
     spellings = [list(dict.fromkeys(filter(None, [n.lower(), spaced(n).lower()]))) for n in names]
     holders = Counter(spelling for own in spellings for spelling in own)
-    shared = _shared_lengths(spellings)
+    order = sorted(range(len(names)), key=lambda i: (sum(map(str.isalnum, names[i])), len(names[i])))
+    texts = [own + more for own, more in zip(spellings, _phrases(spellings, order), strict=True)]
+    shared = _shared_lengths(texts)
     found: list[Tier] = [Tier()]
     in_tier: list[str] = []
-    for index in sorted(range(len(names)), key=lambda i: (sum(map(str.isalnum, names[i])), len(names[i]))):
-        value = APART.join(map(_padded, spellings[index]))
+    guarded: set[str] = set()
+    for index in order:
+        value = APART.join(map(_padded, texts[index]))
         if any(spelling in value for spelling in in_tier):
             found.append(Tier())
             in_tier.clear()
         in_tier += spellings[index]
         tier = found[-1]
         tier.values[index] = value
-        for spelling in spellings[index]:
-            for part in _ambiguous_parts(spelling, shared[index], decisive=holders[spelling] == 1):
-                if part not in tier.guard:
+        for text in texts[index]:
+            decisive = text in spellings[index] and holders[text] == 1
+            for part in _ambiguous_parts(text, shared[index], decisive=decisive):
+                if part not in guarded and part not in tier.guard:
                     tier.guard += part + APART
+                guarded.add(part)
     return found
 
 
-def held_by_others(found: Sequence[Tier]) -> set[int]:
-    """The positions of the names that one may type on the way to another."""
-    every = APART.join(value for tier in found for value in tier.values.values())
-    return {
-        index
-        for tier in found[:-1]
-        for index, value in tier.values.items()
-        if any(every.count(name) > value.count(name) for name in map(str.strip, value.split(APART)))
-    }
+def _phrases(spellings: list[list[str]], order: list[int]) -> list[list[str]]:
+    """What else finds each class. None of it holds a later class's name, which must find that class first."""
+    words = [_WORD.findall(own[-1]) if own else [] for own in spellings]
+    for limit in PHRASE_LIMITS:
+        phrases, room = [], MOST_CHARACTERS
+        for own in words:
+            phrases.append(_rearranged(own, limit))
+            if (room := room - sum(map(len, phrases[-1]))) < 0:
+                break
+        else:
+            break
+    later: list[str] = []
+    for index in reversed(order):
+        later += spellings[index]
+        every = APART.join(phrases[index])
+        held = [name for name in later if name in every]
+        phrases[index] = [phrase for phrase in phrases[index] if not any(name in phrase for name in held)]
+    return phrases
+
+
+def _rearranged(words: list[str], limit: int) -> list[str]:
+    """Up to `limit` phrases: as many words as fit in every order, and then the name with words left out."""
+    size = max(size for size in range(len(words) + 1) if size == 0 or perm(len(words), size) <= limit)
+    phrases = [*permutations(words, size)] if size > 1 else []
+    inner = words[1:-1]
+    if inner and size < len(words) and len(phrases) + 2 ** len(inner) <= limit:
+        # A match may start and end anywhere, so the first and last words need never be left out.
+        kept = (some for count in range(len(inner) + 1) for some in combinations(inner, count))
+        phrases += [(words[0], *some, words[-1]) for some in kept]
+    return list(dict.fromkeys(map(" ".join, phrases)))
 
 
 def _padded(spelling: str) -> str:
