@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from itertools import compress, product
+from itertools import accumulate, compress, product
 from typing import Any, TypeVar
 
 import regex
@@ -19,6 +19,7 @@ _MISCOUNTED = [
     (re.compile(r"\r(?=\n)|\0"), -1),
     (re.compile("[\U00010000-\U0010ffff]"), 1),  # JavaScript counts an emoji as two
 ]
+_EMOJI_ENDINGS = "\ufe0e\ufe0f\u20e3"  # the variation selectors and the keycap
 _SAME = ["'‘’", '"“”', "-–—"]  # what editors and spreadsheets swap as one types
 _GAP = r"(?:\s|\\[nr])+"  # Label Studio writes a line break in a span's text as backslash and n
 
@@ -64,6 +65,23 @@ def trimmed(span: Span, context: str) -> Span:
     text = context[span[0] : span[1]]
     start = span[0] + len(text) - len(text.lstrip())
     return start, start + len(text.strip())
+
+
+def whole_characters(span: Span, text: str) -> Span:
+    """A model's span, made to cut no grapheme cluster, such as a flag or a letter with its accent."""
+    start, end = span
+    if text.isascii() or start == end:
+        return trimmed(span, text)
+    # A word after an emoji may begin with the emoji's invisible last part. The emoji is not meant then.
+    if rest := text[start:end].lstrip(_EMOJI_ENDINGS):
+        start = end - len(rest)
+    edges = _cluster_edges(text)
+    return trimmed((edges[bisect_right(edges, start) - 1], edges[bisect_left(edges, end)]), text)
+
+
+@lru_cache(4)
+def _cluster_edges(text: str) -> list[int]:
+    return [0, *accumulate(map(len, regex.findall(r"\X", text)))]
 
 
 @lru_cache(REMEMBERED)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu, linear, pad
 
-from alloop.files.offsets import without_overlaps
+from alloop.files.offsets import whole_characters, without_overlaps
 from alloop.frames import Items
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.training import Recipe
@@ -129,7 +129,15 @@ class EntityModel(WordModel[Tagger]):
                 found.append([start, end, tag // 2])
             elif tag:
                 found[-1][1] = end
-        return joined(f"{start}:{end}:{self.classes[column]}" for start, end, column in found if start < end)
+        # An emoji can be several words. Entities that share an emoji are joined, with the first one's class.
+        whole: list[list[int]] = []
+        for start, end, column in (each for each in found if each[0] < each[1]):
+            start, end = whole_characters((start, end), words.text)
+            if whole and start < whole[-1][1]:
+                whole[-1][1] = end
+            else:
+                whole.append([start, end, column])
+        return joined(f"{start}:{end}:{self.classes[column]}" for start, end, column in whole)
 
     def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
         features, sizes = self.network(texts), [*map(len, texts)]

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from alloop.files.offsets import trimmed
+from alloop.files.offsets import whole_characters
 from alloop.frames import Content, Predictions
 from alloop.hashing import derive_seed
 from alloop.models.base import Likeliest, Model, Sampler, Samples
@@ -137,6 +137,5 @@ def _value(context: str, passage: Passage, columns: list[int]) -> str:
     first, last = columns
     if not first:
         return UNANSWERABLE
-    return to_value(
-        [trimmed((int(passage.offsets[first - 1, 0]), int(passage.offsets[last - 1, 1])), context)]
-    )
+    span = int(passage.offsets[first - 1, 0]), int(passage.offsets[last - 1, 1])
+    return to_value([whole_characters(span, context)])
