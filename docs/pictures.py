@@ -16,7 +16,7 @@ from alloop import Project
 from alloop.studio.local import LocalStudio
 
 HERE = Path(__file__).resolve().parent
-FORMS = {"classification": "form.png", "multilabel": "multilabel.png"}
+FORMS = {"classification": "form.png", "multilabel": "multilabel.png", "ner": "ner.png"}
 
 
 def alloop(folder, *words):
@@ -42,7 +42,7 @@ def form(page, address, name):
     page.goto(f"{address}?labeling=1")
     while True:
         page.locator(".lsf-htx-richtext").wait_for()
-        if page.locator(".suggested").count():
+        if page.locator(".suggested:visible").count():
             break
         text = page.locator(".lsf-htx-richtext").inner_text()
         page.get_by_role("button", name="Skip").click()

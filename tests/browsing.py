@@ -37,11 +37,12 @@ def submit(page):
         page.keyboard.press("Control+Enter")
 
 
-def drag(page, first_word, last_word):
+def drag(page, first_word, last_word, beyond=(0, 0)):
+    """It ends `beyond` the last word by so many pixels to the right and down."""
     start, end = page.locator(".lsf-htx-richtext").last.evaluate(BOXES, [first_word, last_word])
     page.mouse.move(start["left"] + 1, start["top"] + start["height"] / 2)
     page.mouse.down()
-    page.mouse.move(end["right"] - 1, end["top"] + end["height"] / 2, steps=5)
+    page.mouse.move(end["right"] - 1 + beyond[0], end["top"] + end["height"] / 2 + beyond[1], steps=5)
     page.mouse.up()
 
 

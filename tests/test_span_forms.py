@@ -1,7 +1,10 @@
 """The forms for entities and for answers, in a real browser on a laptop's screen."""
 
+import json
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from browsing import SUBMIT, as_released, drag, stream, submit
@@ -10,9 +13,29 @@ from playwright.sync_api import expect
 
 from alloop import Project
 from alloop.annotation.label_studio import LabelStudioChannel
+from alloop.errors import InvalidAnswerError
+from alloop.files.offsets import whole_characters
+from alloop.models.text.ngrams import TOKEN
+from alloop.settings import Settings
+from alloop.tasks import task_class
+from alloop.tasks.ner.entities import entities_of
+from alloop.tasks.ner.learner import EntityModel
 from alloop.tasks.qa.form import SpanForm
+from alloop.tasks.qa.learner import reader
+from alloop.tasks.qa.spans import to_spans
 
 AMBER = "rgb(217, 138, 31)"
+# The words of each span that has a colour, with its tag if it shows one. A span may have several elements.
+MARKED = """elements => {
+    const spans = new Map();
+    for (const element of elements) {
+        if (getComputedStyle(element).backgroundColor == "rgba(0, 0, 0, 0)") continue;
+        const tagged = element.dataset.label && getComputedStyle(element, "::after").display != "none";
+        const tag = tagged ? element.dataset.label.replace(/^\\d+:/, " = ") : "";
+        spans.set(element.classList[1], (spans.get(element.classList[1]) ?? "") + element.textContent + tag);
+    }
+    return [...spans.values()];
+}"""
 
 
 @pytest.fixture
@@ -30,6 +53,18 @@ def send(studio, monkeypatch):
         return studio.tasks(project)
 
     return run
+
+
+def marked(page):
+    return page.locator(".htx-highlight").evaluate_all(MARKED)
+
+
+def exported(studio, project, task):
+    """A new project's labels, read from the server's own export."""
+    export = studio.api.get(f"/api/projects/{studio.project_id(project)}/export?exportType=JSON")
+    Path("export.json").write_bytes(export.content)
+    Project("again").init("export.json", task=task, test_size=0)
+    return Project("again").export()
 
 
 def arrive(page, task):
@@ -100,7 +135,22 @@ def test_the_persons_answer_wins_over_the_suggestion(studio, page, make_project,
     drag(page, "Patient", "Patient")
     assert page.evaluate("String(getSelection())") == ""  # nothing looks drawn that is not
     page.keyboard.press("1")
-    drag(page, "both", "today")
+    drag(page, "pain", "today")  # over two lines, and partly over the first
+    assert marked(page) == ["painin   both knees today"]
+    page.keyboard.press("1")
+    drag(page, "Nurse", "Nurse", beyond=(0, -40))  # above the first line
+    assert marked(page) == ["Nurse"]
+    page.keyboard.press("Control+z")
+    assert marked(page) == ["painin   both knees today"]
+    for _ in range(10):  # more than one digit can tell apart
+        page.keyboard.press("1")
+        drag(page, "Patient", "Patient")
+    page.keyboard.press("1")
+    drag(page, "both", "today", beyond=(1000, 0))  # over the side panel
+    page.keyboard.press("1")
+    drag(page, "knees", "knees")  # narrower
+    assert marked(page) == ["knees"]
+    expect(page.locator(".lsf-outliner-item:visible")).to_have_count(0)
     submit(page)
 
     read(both)
@@ -109,7 +159,7 @@ def test_the_persons_answer_wins_over_the_suggestion(studio, page, make_project,
     expect(page.locator(".htx-highlight")).to_have_css("background-color", unseen)
     submit(page)
 
-    meant = ["No answer", "pain", drawn, drawn, "Lima", "No answer", "both knees today", "No answer"]
+    meant = ["No answer", "pain", drawn, drawn, "Lima", "No answer", "knees", "No answer"]
     asked = [task["data"]["question"] for task in studio.tasks(project)]
     assert project.pull().notes == []
     labeled = project.export().set_index("question")
@@ -117,17 +167,26 @@ def test_the_persons_answer_wins_over_the_suggestion(studio, page, make_project,
     assert labeled["answer_start"][asked[2]] == context.index(drawn)
 
     # The same annotations, read from the server's own export.
-    export = studio.api.get(
-        f"/api/projects/{studio.project_id(project)}/export", params={"exportType": "JSON"}
-    )
-    Path("export.json").write_bytes(export.content)
-    Project("again").init("export.json", task="qa", test_size=0)
-    assert Project("again").export().set_index("question")["answer"].to_dict() == labeled["answer"].to_dict()
+    again = exported(studio, project, "qa").set_index("question")
+    assert again["answer"].to_dict() == labeled["answer"].to_dict()
+
+    # Reopened, an answer shows what counts: every span of the released form, and the last of today's.
+    wider = span | {"id": "wider", "value": span["value"] | {"start": context.index("sharp")}}
+    other = span | {
+        "id": "other",
+        "value": span["value"] | {"start": len(context) - 5, "end": len(context) - 1},
+    }
+    [annotation] = studio.tasks(project)[0]["annotations"]
+    studio.call("PATCH", f"annotations/{annotation['id']}/", json={"result": [wider, other]})
+    for task, shown in [(done[0], ["sharp 🙂  pain", "Lima"]), (redrawn, ["knees"])]:
+        page.goto(f"/projects/{studio.project_id(project)}/data?task={task['id']}", wait_until="networkidle")
+        page.locator(".htx-highlight").first.wait_for()
+        assert marked(page) == shown
 
 
-def test_entities_are_drawn_relabelled_and_deleted(studio, page, make_project, send):
+def test_entities_are_stored_as_they_are_shown(studio, page, make_project, send):
     start = "👨‍👩‍👧 <b>Hi</b>\0 𝒜\r\n\r\nZoë 🙂  van\r\nDam flew from Lima to Oslo on Monday"
-    rows = pd.DataFrame({"text": [f"{start}, trip {n}." for n in range(4)]})
+    rows = pd.DataFrame({"text": [f"{start}, trip {n}." for n in range(5)]})
     project = make_project(rows, task="ner", labels=["PERSON", "PLACE", 'DAY "$5"'], test_size=0)
     configure(project, "annotation", descriptions={"PLACE": "A town or a <i>country</i>"})
 
@@ -135,8 +194,9 @@ def test_entities_are_drawn_relabelled_and_deleted(studio, page, make_project, s
         return f"{start.index(words)}:{start.index(words) + len(words)}:{class_id}"
 
     suggested = " ".join([at("flew", 2), at("Lima", 1), at("Oslo", 2)])
-    tasks, keys = send(project, suggested, suggested, "", None), page.keyboard
-    spans = page.locator(".lsf-htx-richtext .htx-highlight")
+    misplaced = " ".join([at("𝒜", 1), at("van\r\nDam", 2), at("from Lima", 2), at("slo", 1), at("Monday", 1)])
+    tasks, keys = send(project, suggested, misplaced, suggested, "", None), page.keyboard
+    spans, escape = page.locator(".lsf-htx-richtext .htx-highlight"), page.get_by_text("Press Esc before")
     page.goto(stream(studio, project))
 
     arrive(page, tasks[0])
@@ -145,41 +205,135 @@ def test_entities_are_drawn_relabelled_and_deleted(studio, page, make_project, s
     expect(spans.first).to_have_css("border-bottom-color", AMBER)
     keys.press("1")
     drag(page, "Zoë", "Dam")
-    keys.press("3")
-    drag(page, "Monday", "Monday")
-    expect(spans.last).not_to_have_css("border-bottom-color", AMBER)
+    expect(spans.first).not_to_have_css("border-bottom-color", AMBER)
     spans.get_by_text("flew").click()
     keys.press("Backspace")
     spans.get_by_text("Lima").click()
-    keys.press("2")
+    keys.type("23")  # the second is meant for the next entity, but the editor gives it to this one too
+    drag(page, "Monday", "Monday")
+    expect(escape).to_be_visible()
+    assert marked(page)[1:] == ["Lima = DAY ”＄5”", "Oslo = PLACE"]  # so the form draws nothing more
+    keys.press("Control+z")
+    keys.press("Escape")
+    expect(escape).to_be_hidden()
+    keys.press("3")
+    drag(page, "Monday", "Monday", beyond=(0, 40))  # below the last line
+    keys.press("1")
+    drag(page, " <b>", " <b>", beyond=(-27, 0))  # a slip over a space
+    assert marked(page)[:4] == ["  = PERSON", "Zoë 🙂  vanDam = PERSON", "Lima = PLACE", "Oslo = PLACE"]
     submit(page)
 
     arrive(page, tasks[1])
+    expect(spans).to_have_count(6)
+    keys.press("1")
+    drag(page, "Dam", "Dam")  # one of a suggestion's two lines
+    keys.press("2")
+    drag(page, "Lima", "Lima")  # narrower
+    drag(page, "to", "to")  # with no class
+    keys.press("2")
+    drag(page, "O", "slo")  # wider
+    keys.press("2")
+    drag(page, "Mon", "Mon")
+    spans.get_by_text("Mon", exact=True).click()  # the very next click is not lost
+    keys.press("Backspace")  # which brings the suggestion back
+    keys.press("1")
+    drag(page, "Hi", "Hi", beyond=(0, -40))  # above the first line
+    keys.press("1")
+    drag(page, "Zoë", "Zoë", beyond=(-2000, 0))  # back, and out of the window
+    fixed = ["Hi = PERSON", "𝒜 = PERSON", "Dam = PERSON", "Lima = PLACE", "Oslo = PLACE", "Monday = PERSON"]
+    assert marked(page) == fixed
+    expect(page.locator(".lsf-outliner-item:visible")).to_have_count(0)
+    submit(page)
+
+    arrive(page, tasks[2])
+    expect(spans).to_have_count(3)
     keys.press("Shift+0")
     expect(spans.first).to_have_css("background-color", "rgba(0, 0, 0, 0)")
     submit(page)
 
-    arrive(page, tasks[2])
+    arrive(page, tasks[3])
     expect(page.get_by_text("The model suggests none")).to_be_visible()
     expect(page.locator(SUBMIT)).to_be_disabled()
     keys.press("Shift+0")
     submit(page)
 
-    arrive(page, tasks[3])
-    assert project.pull().new == 3
-    found = project.export().set_index("text")["entities"]
-    drawn, *others = (found[task["data"]["text"].replace("\ufffd", "\0")] for task in tasks[:3])
-    expected = [
-        ("Zoë 🙂  van\r\nDam", "PERSON"),
-        ("Lima", "PLACE"),
-        ("Oslo", "PLACE"),
-        ("Monday", 'DAY "$5"'),
-    ]
-    assert [(start[each["start"] : each["end"]], each["label"]) for each in drawn] == expected
-    assert others == [[], []]
+    arrive(page, tasks[4])
+    assert project.pull().new == 4
+    drawn = ["Zoë 🙂  van\r\nDam = PERSON", "Lima = PLACE", "Oslo = PLACE", 'Monday = DAY "$5"']
+    for rows in (project.export(), exported(studio, project, "ner")):
+        found = rows.set_index(rows["text"].str[-8:])["entities"]
+        stored = [
+            [
+                f"{start[each['start'] : each['end']]} = {each['label']}"
+                for each in found[task["data"]["text"][-8:]]
+            ]
+            for task in tasks[:4]
+        ]
+        assert stored == [drawn, fixed, [], []]
 
+    more = {
+        f"KIND_{n}": f"Anything of kind {n}, real or made up, but not a part of such a thing"
+        for n in range(16)
+    }
+    project.add_classes(*more)
+    configure(project, "annotation", descriptions=more)
     project.merge_classes("PERSON", into="PLACE")
-    page.goto(f"/projects/{studio.project_id(project)}/data?task={tasks[0]['id']}")
-    expect(page.get_by_text("PLACE (was PERSON)").first).to_be_attached()
-    expect(spans.get_by_text("Zoë")).to_be_visible()
-    expect(page.locator(".lsf-label:visible")).to_have_count(2)
+    page.goto(f"/projects/{studio.project_id(project)}/data?task={tasks[1]['id']}", wait_until="networkidle")
+    expect(spans.get_by_text("Hi")).to_be_visible()
+    assert marked(page) == [each.replace("PERSON", "PLACE (was PERSON)") for each in fixed]
+    expect(page.locator(".lsf-label:visible")).to_have_count(18)
+    assert page.locator(".controls").bounding_box()["height"] < 300  # in this view's narrow pane
+    expect(page.locator(".description:visible")).to_have_count(0)
+    page.get_by_text("KIND_3").first.click()
+    page.mouse.move(0, 0)
+    expect(page.locator(".description:visible")).to_have_text([more["KIND_3"]])
+
+
+def entity(start, end, name):
+    value = {"start": start, "end": end, "labels": ["PLACE"]}
+    return {"id": name, "from_name": "entities", "to_name": "text", "origin": "manual", "value": value}
+
+
+@pytest.mark.parametrize(
+    ("name", "revision", "kept"),
+    [
+        ("suggestion_0", 2, [(0, 8)]),
+        ("suggestion0", 1, [(0, 3), (0, 8)]),  # made with the earlier form, which showed both
+        ("suggestion0", 2, [(0, 3), (0, 8)]),  # a draft from it
+        ("suggestion_0", 1, [(0, 3), (0, 8)]),  # a page that still has it
+    ],
+)
+def test_a_suggestion_is_replaced_only_where_the_form_hid_it(name, revision, kept):
+    stamp = {"from_name": "alloop_form_1", "to_name": "text", "value": {"number": revision}}
+    result, item = (
+        [entity(0, 3, name), entity(0, 8, "own"), entity(8, 9, "slip"), stamp],
+        {"text": "New York is"},
+    )
+    form = task_class("ner")(Settings(task="ner"), {"1": "PLACE"}).form
+    assert [each[:2] for each in entities_of(form.from_result(result, item))] == kept
+    with pytest.raises(InvalidAnswerError, match="only spaces"):
+        form.from_result(result[2:], item)
+
+    Path("export.json").write_text(json.dumps([{"data": item, "annotations": [{"result": result}]}]))
+    Project("again").init("export.json", task="ner", encoder="ngram", test_size=0)
+    assert [(each["start"], each["end"]) for each in Project("again").export()["entities"][0]] == kept
+
+
+@pytest.mark.parametrize("cluster", ["👨‍👩‍👧", "👍🏽", "🇳🇴", "❤️", "1️⃣", "e\u0301", "कि"])
+def test_no_model_cuts_a_grapheme_cluster(cluster):
+    text = f"𝒜 🇵🇪{cluster}Oslo"
+    whole = 4, 4 + len(cluster)
+    pieces = np.array([(n, n + 1) for n in range(*whole)])
+    tagger, words = SimpleNamespace(classes=["1", "2"]), SimpleNamespace(text=text, spans=pieces)
+    for piece in range(len(pieces)):
+        answer = reader._value(text, SimpleNamespace(offsets=pieces), [piece + 1] * 2)
+        tagged = EntityModel._value(tagger, words, [int(n == piece) for n in range(len(pieces))])
+        assert to_spans(answer) == [whole]
+        assert entities_of(tagged) == [(*whole, "1")]
+    assert entities_of(EntityModel._value(tagger, words, [1, *[3] * len(pieces)])) == [(*whole, "1")]
+
+
+def test_a_word_after_an_emoji_does_not_take_it_along():
+    text = "I ❤️Oslo"
+    start, end = whole_characters([*TOKEN.finditer(text)][-1].span(), text)
+    assert text[start:end] == "Oslo"

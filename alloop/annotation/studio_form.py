@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from alloop.annotation.second_look import with_answers_shown
 from alloop.errors import InvalidAnswerError
-from alloop.files.exports.studio_annotations import STAMP
+from alloop.files.exports.replaced import REVISION, STAMP
 from alloop.hashing import digest
 from alloop.progress import progress
 from alloop.store.schema import StudioLink
@@ -51,7 +51,7 @@ def stamped(form: str, task: Task, last: str = "") -> str:
     # The server refuses a form that lacks a control which some annotation has used.
     older = [name for name in re.findall(rf'<Number name="({STAMP}\d+)"', last) if name != newest]
     numbers = [f'<Number name="{name}" toName="text"/>' for name in older]
-    numbers.append(f'<Number name="{newest}" toName="text" defaultValue="1"/>')
+    numbers.append(f'<Number name="{newest}" toName="text" defaultValue="{REVISION}"/>')
     inside, end, _ = form.rpartition("</View>")
     return f'{inside}<View style="display: none">{"".join(numbers)}</View>\n{end}'
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from importlib.resources import files
 from typing import Any
 
 from alloop.errors import InvalidAnswerError
@@ -79,6 +80,23 @@ def says_none(result: Result) -> bool:
 
 def choices_result(control: str, choices: list[str]) -> Result:
     return [{"from_name": control, "to_name": "text", "type": "choices", "value": {"choices": choices}}]
+
+
+def span_style(task: str, replaced: Sequence[str]) -> str:
+    """The style of a form for marking spans. It hides those that the `replaced` CSS selectors match."""
+    folder = files(__package__)
+    sheets = [
+        sheet.read_text(encoding="utf-8") for sheet in (folder / "spans.css", folder / task / "form.css")
+    ]
+    spans = ",\n".join(replaced)
+    return f"""<Style>
+{"".join(sheets)}
+/* The id, which no element has, lets this rule win over all others. */
+.htx-highlight:not(#replaced):is({spans}) {{
+  background-color: transparent !important; color: inherit !important; border: none;
+  outline: none; pointer-events: none; --tag: none;
+}}
+</Style>"""
 
 
 def drawn_span(value: dict[str, Any], text: str, what: str) -> Span:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from alloop.errors import AlloopError
+from alloop.files.exports.replaced import STAMP, without_replaced
 from alloop.files.kinds import AnswerKind
 from alloop.files.table import as_text
 
@@ -14,7 +15,6 @@ NO_ANSWER_CONTROL = "no_answer"  # in alloop's own forms
 NOTHING_FITS = "None of these"  # its choice, where an answer is a set
 REJECTED = "A reviewer rejected it."
 COPIED = "Label Studio copied it from a prediction or another annotation, and nobody has updated it."
-STAMP = "alloop_form_"  # and the highest class id: an unseen control, which tells what form an answer is from
 _STAMPED = re.compile(rf"{STAMP}(\d{{1,9}})")
 _ONE_WRITE = timedelta(milliseconds=10)  # a new annotation's two times are microseconds apart
 _AFTER_REJECTION = ("updated", "accepted", "fixed_and_accepted", "deleted_review")
@@ -86,7 +86,7 @@ def read_annotation(
         seconds=_seconds(record.get("lead_time")),
         answered_at=_last_change(record),
         skipped=bool(record.get("was_cancelled") or record.get("skipped")),
-        parts=[] if copied else [_part(part) for part in result if not _stamp(part)],
+        parts=[] if copied else [_part(part) for part in without_replaced(result) if not _stamp(part)],
         id=number,
         rejected=is_rejected(record),
         ground_truth=is_ground_truth(record),

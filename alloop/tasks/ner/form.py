@@ -1,10 +1,11 @@
 """The Label Studio form for marking entities. See docs/ner.md."""
 
 from collections.abc import Sequence
-from importlib.resources import files
+from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.files.exports.replaced import FIRST_REVISION, REPLACEABLE, STAMP, without_replaced
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.classification.form.choices import is_boolean, no_variables, shown
@@ -17,6 +18,7 @@ from alloop.tasks.form import (
     choices_result,
     drawn_span,
     says_none,
+    span_style,
     values_from,
 )
 from alloop.tasks.ner.entities import entities_of
@@ -26,9 +28,15 @@ from alloop.wording import count
 
 COLOURS = ["#1f63b5", "#0f8a6a", "#b0388f", "#c23b31", "#7a5bd0", "#8a7a10", "#1aa0c4", "#6b7280"]
 HINT = (
-    "Press a class's key, and drag over the words. Click an entity, and then a key changes its class and "
-    "Backspace deletes it."
+    "Press a class's key, and drag over the words. That replaces any suggestion there. "
+    "To change or delete an entity, click it."
 )
+EDITING = (
+    "Press Esc before you mark the next entity. Until then, class keys change this one (Ctrl+Z undoes that), "
+    "and Backspace deletes it."
+)
+FEW_CLASSES = 6  # two rows of them, with their descriptions
+NAMED_SUGGESTIONS = 40  # how many have a CSS selector of their own
 
 
 class EntityForm(Form):
@@ -57,22 +65,27 @@ class EntityForm(Form):
         return "\n".join(
             [
                 '<View className="alloop">',
-                f"<Style>\n{files(__package__).joinpath('form.css').read_text(encoding='utf-8')}</Style>",
-                '<View className="controls"><Labels name="entities" toName="text">',
+                span_style("ner", _drawn_over()),
+                f'<View className="controls{" many" if len(names) > FEW_CLASSES else ""}">',
+                '<Labels name="entities" toName="text">',
                 *labels,
                 f'</Labels><View className="beside">{NONE_TICK}',
                 '<View className="suggested"><Header size="6" value="$suggested"/></View></View>',
-                f'<View className="hint"><Header size="6" value="{HINT}"/></View></View>',
+                f'<View className="hints"><View className="hint"><Header size="6" value="{HINT}"/></View>',
+                f'<View className="hint editing"><Header size="6" value="{EDITING}"/></View></View></View>',
                 DETAILS,
-                '<View className="item"><Text name="text" value="$text" showLabels="true"/></View>',
+                '<View className="item drawn-on"><Text name="text" value="$text" showLabels="true"/></View>',
                 "</View>",
             ]
         )
 
     def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
         """Entities are drawn, to be kept. "None" is only named: a tick would look like the annotator's."""
-        # The id becomes part of the span's CSS class.
-        spans = [part | {"id": f"suggestion{n}"} for n, part in enumerate(self._spans(likeliest[0], item))]
+        # The id becomes part of the span's CSS class. Those that cross lines need the low numbers.
+        parts = sorted(
+            self._spans(likeliest[0], item), key=lambda p: {"\n", "\r"}.isdisjoint(p["value"]["text"])
+        )
+        spans = [part | {"id": f"{REPLACEABLE}{number}"} for number, part in enumerate(parts)]
         words = f"{count(len(spans), 'entity', 'entities')}, dashed below" if spans else "none"
         return Offer({"suggested": f"The model suggests {words}"}, spans)
 
@@ -82,8 +95,9 @@ class EntityForm(Form):
     def from_result(self, result: Result, item: Item) -> str | None:
         if says_none(result):
             return ""
-        parts = []
-        for value in values_from(result, "entities"):
+        parts, values = [], values_from(without_replaced(result), "entities")
+        # A slip over a space marks no words. Only if there is nothing else is the answer refused for it.
+        for value in [each for each in values if not _is_blank(each, item["text"])] or values:
             start, end = drawn_span(value, item["text"], "text")
             if not (names := value.get("labels")):
                 raise InvalidAnswerError("One of its spans has no class. Choose one, or delete the span.")
@@ -103,6 +117,27 @@ class EntityForm(Form):
         return [
             {"from_name": "entities", "to_name": "text", "type": "labels", "value": value} for value in values
         ]
+
+
+def _is_blank(value: dict[str, Any], text: str) -> bool:
+    match value:
+        case {"start": int(start), "end": int(end)} if 0 <= start < end <= len(text):
+            return text[start:end].isspace()
+    return False
+
+
+def _drawn_over() -> list[str]:
+    """CSS selectors for the suggestions that `without_replaced` leaves out.
+
+    The editor nests the elements of spans that overlap. A span that crosses lines has an element on each,
+    and only a selector that names it can reach them all.
+    """
+    form = f'.alloop:not(:has([name^="{STAMP}"][value="{FIRST_REVISION}"]))'
+    any_one = f'[class*="highlight-{REPLACEABLE}"]'
+    own = f".htx-highlight:not({any_one})"
+    named = (f'[class*="{REPLACEABLE}{number}-"]' for number in range(NAMED_SUGGESTIONS))
+    selectors = [f"{form} {own} {any_one}", f"{form} {any_one}:has({own})"]
+    return selectors + [f"{form}:has({own} {one}, {one} {own}) {one}" for one in named]
 
 
 def _label(stored: str, name: str, html: str, keys: Sequence[str] | None, colour: str) -> str:

@@ -1,26 +1,41 @@
 """The Label Studio form for highlighting an answer, and what it sends and receives."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 
 from alloop.errors import InvalidAnswerError
-from alloop.tasks.form import DETAILS, Form, Offer, Result, drawn_span
+from alloop.tasks.classification.form.hotkeys import NO_KEY
+from alloop.tasks.form import DETAILS, Form, Offer, Result, drawn_span, span_style
 from alloop.tasks.part import Item
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans, to_value
 
 # The label that this form's spans are stored with. In other forms, several spans are several right answers.
 LAST_DRAWN = "Answer (last drawn)"
 
+
+def _drawn_earlier() -> list[str]:
+    """CSS selectors for every span but the one drawn last, where that one alone counts.
+
+    The editor numbers the spans. For each it adds a style to the page's head, whose id ends in that number,
+    as does a class of each of the span's elements. Numbers have no limit, so the last two digits are matched.
+    """
+    endings = [f"-{digit}" for digit in range(10)] + [f"{number:02}" for number in range(100)]
+    return [
+        f'head:has([id$="{ending}"]:nth-last-child(1 of [id^=highlight-])) + body '
+        f'.context:has([class*="{ending} "]):has([data-label$="drawn)"]) :not([class*="{ending} "])'
+        for ending in endings
+    ]
+
+
 # The choice and the suggestion stay above the context, so that nobody scrolls through a paper to see them.
 FORM = f"""\
 <View className="alloop">
-  <Style>
-{files(__package__).joinpath("form.css").read_text(encoding="utf-8")}  </Style>
+  {span_style("qa", _drawn_earlier())}
   <View className="question">
     <Header value="$question" size="3"/>
     <View className="controls">
       <Labels name="answer" toName="context">
-        <Label value="Answer" alias="{LAST_DRAWN}" selected="true" hotkey="1" background="#2e9e5b"/>
+        <Label value="{LAST_DRAWN}" html="Answer" selected="true" hotkey="1" background="#2e9e5b"/>
+        <Label value="Answer" html="&lt;span class='former'/&gt;" hotkey="{NO_KEY}" background="#2e9e5b"/>
       </Labels>
       <Choices name="no_answer" toName="context" choice="single">
         <Choice value="{NO_ANSWER}" hotkey="2"/>
@@ -38,7 +53,7 @@ FORM = f"""\
     </View>
   </View>
   {DETAILS}
-  <View className="context"><Text name="context" value="$context"/></View>
+  <View className="context drawn-on"><Text name="context" value="$context" showLabels="false"/></View>
 </View>"""
 
 
