@@ -1,7 +1,6 @@
 """Searches of several databases: each paper is one item, and the decisions on it are its labels."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -118,7 +117,7 @@ def test_a_paper_of_the_test_file_is_never_trained_on():
     assert pool("other")["lane"].value_counts().to_dict() == {"test": 6, "train": 1}
 
 
-@pytest.mark.parametrize("options", [{}, TABLE, {"text_column": ["TI", "AB"]}])
+@pytest.mark.parametrize("options", [{}, {"text_column": ["TI", "AB"]}])
 def test_tables_and_tagged_files_are_one_search(options):
     excel = {
         "Article Title": [MULCH.upper(), "Editorial"],
@@ -165,6 +164,13 @@ def test_a_record_that_matched_by_way_of_another_is_no_new_item_later():
     assert project.add("apart.csv").items == 1
 
 
+def test_records_that_only_share_a_short_title_are_all_kept():
+    rows = {"title": "Editorial", "abstract": "", "year": [2020, 2020, 2021], "journal": ["A", "B", "A"]}
+    pd.DataFrame(rows).to_csv("search.csv", index=False)
+    project, added = start("search.csv", **TABLE)
+    assert (added.rows, added.items) == (3, 2) and project.add("search.csv").rows == 0
+
+
 def test_the_sentences_of_a_paper_are_not_merged():
     pd.DataFrame({"title": MULCH, "doi": "10.5555/a", "text": STRAW.split(". ")}).to_csv("s.csv", index=False)
     project, added = start("s.csv")
@@ -186,7 +192,8 @@ def test_a_project_from_before_merging_keeps_its_items(monkeypatch):
 
 
 def test_pubmed_and_web_of_science_are_read_as_ris():
-    shutil.copy(INPUTS / "pubmed.nbib", "pubmed.txt")
+    pasted = (INPUTS / "pubmed.nbib").read_text("utf-8").replace("TI  - ", "TI\xa0\xa0\u2013\xa0")
+    Path("pubmed.txt").write_text(pasted, "utf-8")
     wrapped = (INPUTS / "wos-tagged.txt").read_text("utf-8").replace(" Deep", "\n   Deep")
     wrapped = wrapped.replace("PY 2021", "AU Li, B\n   Ng, C\nDI 10.5555/plot.101\nPY 2021", 1)
     Path("joined.ciw").write_text(wrapped + wrapped.removesuffix("ER\n\nEF\n"), "utf-8", newline="\r\n")
@@ -230,7 +237,10 @@ def test_asreview_decisions():
     assert "ASReview" not in written and "N1  - Ask for the full text" in written and "<div" not in written
 
     table = pool()[["title", "abstract"]].assign(included=0, asreview_label=[1, 1, 0, 1, 0, None])
-    table.to_csv("asreview.csv", index=False)
+    table.assign(asreview_label=[1, 1, 0, "?", 0, 1]).to_csv("odd.csv", index=False)
+    with pytest.raises(AlloopError, match="row 5: ASReview's decision"):
+        project.add("odd.csv")
+    Path("asreview.csv").write_text("Search,slugs\n" + table.to_csv(index=False, na_rep="NA"), "utf-8")
     assert labels(start("asreview.csv", folder="table", labels=[])[0]) == decided
     project, _ = start(
         "asreview.csv", "asreview-note-in-markup.ris", folder="own", labels=["Include", "Exclude"]

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from alloop.errors import AlloopError
 from alloop.files.limits import check_columns
+from alloop.files.references.columns import are_of_papers
 from alloop.files.table import Table, numbered_names
 from alloop.wording import count, fold
 
@@ -23,6 +24,8 @@ def names_in(row: Row, expected: Collection[str]) -> int:
 def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
     """The first row with the most expected names. With none, the first that does not look like a title."""
     found = [names_in(row, expected) for row in rows]
+    if not any(found):
+        found = [*map(are_of_papers, rows)]  # some databases say what was searched for above the header
     if any(found):
         return found.index(max(found))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]

@@ -1,7 +1,7 @@
 """Finds a paper's title, abstract and other fields in a table, under the names that databases give them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
@@ -42,8 +42,12 @@ def field_of(column: str) -> str | None:
 def reference_columns(schema: pa.Schema) -> list[str]:
     """The columns that hold a paper's fields, or none if the table is no list of papers."""
     names = [column.name for column in schema if field_of(column.name) and _is_readable(column)]
+    return names if are_of_papers(names) else []
+
+
+def are_of_papers(names: Iterable[str]) -> bool:
     fields = set(map(field_of, names))
-    return names if "title" in fields and fields & {"abstract", "doi"} else []
+    return "title" in fields and bool(fields & {"abstract", "doi"})
 
 
 def _is_readable(column: pa.Field) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
 
+import pyarrow as pa
 import rispy
 
 from alloop.errors import AlloopError
@@ -16,9 +17,10 @@ from alloop.files.table import Table
 ENDINGS = (".ris", ".nbib", ".ciw", ".bib", ".enw")
 OPENING_LINES = 200
 
-_PUBMED_START = re.compile(r"PMID- ?\d+\s*$")
-_PUBMED_FIELD = re.compile(r"(?=[A-Z ]{4}-)([A-Z]{2,4}) *-(?: |$)(.*)")
-_WOS_START = re.compile(r"PT [A-Z]\s*$")
+# A word processor or a web page brings its own spaces and dashes.
+_PUBMED_START = re.compile(r"PMID[-\u2013]\s?\d+\s*$")
+_PUBMED_FIELD = re.compile(r"(?=.{4}[-\u2013])([A-Z]{2,4})\s*[-\u2013]\s?(.*)")
+_WOS_START = re.compile(r"PT[ \xa0][A-Z]\s*$")
 # Each database's tags, by the RIS tag that they become. The first that a record has is taken.
 _PUBMED_TAGS = {
     **{"TI": "TI BTI TT", "AB": "AB OAB", "AU": "FAU AU CN", "PY": "DP", "T2": "JT TA", "VL": "VI"},
@@ -60,6 +62,8 @@ def reader_of(path: Path, encoding: str) -> Callable[[Path, str], Table] | None:
 
 
 def read_references(path: Path, encoding: str) -> Table:
+    if not any(map(str.strip, read_lines(path, encoding))):
+        return Table(path, pa.table({}), [])
     return (reader_of(path, encoding) or read_ris)(path, encoding)
 
 

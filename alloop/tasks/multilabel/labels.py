@@ -76,8 +76,11 @@ class LabelSets(SetLabels):
             return any(True in flags for flags in self._flags(others).values())
         if not (self._is_multi_hot(cells) and (flags := self._flags(others))):
             return False
-        ticks = [row.count(True) for row in zip(*flags.values(), strict=True)]
-        return bool(self.classes.names) or ticks == [sum(_bits(cell)) for cell in cells]
+        rows = zip(zip(*flags.values(), strict=True), map(_bits, cells), strict=True)
+        # Until there are classes, only the number of 1s shows that the columns are not about something else.
+        return bool(self.classes.names) or all(
+            None in row or row.count(True) == sum(bits) for row, bits in rows
+        )
 
     def _is_multi_hot(self, cells: list[str]) -> bool:
         """Whether each cell has a 0 or a 1 for every class, and so names none."""

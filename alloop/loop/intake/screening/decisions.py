@@ -7,9 +7,10 @@ from dataclasses import replace
 import pandas as pd
 import pyarrow as pa
 
+from alloop.errors import AlloopError
 from alloop.files.exports.studio_annotations import Annotation, read_annotation, result_of
 from alloop.files.exports.studio_export import with_annotations
-from alloop.files.kinds import AnswerKind
+from alloop.files.kinds import TEXTS_ONLY, AnswerKind
 from alloop.files.references.columns import RECORD, reference_columns
 from alloop.files.references.reference import Reference
 from alloop.files.table import Table, as_text
@@ -26,7 +27,11 @@ _SYNONYMS = {
     IRRELEVANT: (IRRELEVANT, "excluded", "exclude", "not relevant", "0", "no", "false"),
 }
 _ASREVIEW_COLUMNS = ("asreview_label", "included", "final_included", "label_included")
-_ASREVIEW_CELLS = {"1": RELEVANT, "0": IRRELEVANT, "-1": "", "": ""}
+_ASREVIEW_CELLS = {
+    "1": RELEVANT,
+    "0": IRRELEVANT,
+    **dict.fromkeys(["-1", "", "na", "n/a", "nan", "<na>"], ""),
+}
 _RAYYAN_COLUMNS = (RECORD, "notes", "note", "n1")
 _RAYYAN_DECISIONS = ("maybe", "excluded", "included")
 _INCLUSION = re.compile(r"RAYYAN-INCLUSION:\s*\{([^{}]*)\}")
@@ -72,11 +77,23 @@ def with_asreview_labels(table: Table, task: Task, notes: list[str]) -> Table:
         return table
     if own and (not task.classes.names or task.classes.find("1")):  # its cells are the classes' names
         return table
-    column = own or next(filter(None, map(table.find, _ASREVIEW_COLUMNS)), None)
+    columns = {fold(name).replace(" ", "_"): name for name in table.columns.column_names}
+    column = own or next(filter(None, map(columns.get, _ASREVIEW_COLUMNS)), None)
     if not column or table.own_names or pa.types.is_nested(table.columns[column].type):
         return table
-    if not set(map(spelling, table.texts(column).unique())) <= set(_ASREVIEW_CELLS):
+    cells = [*map(spelling, table.strings(table.require(column, "")))]
+    odd = [row for row, cell in enumerate(cells) if cell not in _ASREVIEW_CELLS]
+    if len(odd) > cells.count("0") + cells.count("1"):  # a column of the user's own
+        if not own:
+            notes.append(
+                f"If {column!r} in {table.path} holds the labels, name it: `--label-column` at init."
+            )
         return table
+    if odd and names:
+        raise AlloopError(
+            f"{table.where(odd[0])}: ASReview's decision in {column!r} is {cells[odd[0]]!r}. Make it 1, 0 or "
+            f"empty. {TEXTS_ONLY}"
+        )
     if names is None:
         notes += [] if own else [_unread(table, "ASReview", task)]
         return table

@@ -95,6 +95,11 @@ def merge_papers(
     listed, known = [], 0
     for record in new:
         keeper = kept[record]
+        if keeper is not record and keeper.file == record.file and _says_little(record.reference):
+            # These may well be different papers, so each stays in the pool, as the copies of any text do.
+            own_id = record.id if record.has_id else f"{keeper.id}-{record.row + 1}"
+            changes[record.file][record.row] = (own_id, keeper.key, keeper.text, False)
+            continue
         is_merged = keeper is not record and not (keeper.file == IN_POOL and keeper.id == record.id)
         own_id = record.id if record.has_id else keeper.id
         changes[record.file][record.row] = (own_id, keeper.key, keeper.text, is_merged and not record.has_id)
@@ -102,6 +107,10 @@ def merge_papers(
             listed.append(_listed(record, keeper, files))
             known += keeper.file == IN_POOL
     return [_changed(file, changes[number]) for number, file in enumerate(files)], Merges(listed, known)
+
+
+def _says_little(reference: Reference) -> bool:
+    return not (reference.has_long_title or reference.abstract or reference.bare_doi or reference.numbers[2])
 
 
 def _file_records(number: int, file: UserFile, task: Task, pool: Pool | None) -> list[_Record]:
