@@ -20,6 +20,7 @@ from alloop.loop.intake.add import open_files
 from alloop.settings import Settings
 from alloop.tasks import task_class
 
+REVIEWS = ("screening_nagtegaal", "screening_bannach_brown", "screening_kitchenham")
 COVERAGE = 0.45  # the chance that a database has a paper
 NAMES = [
     first + last for first in ("Al", "Bé", "Cor", "Dun", "Fal", "Mü") for last in ("den", "ler", "ton", "ris")
@@ -129,9 +130,7 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=100_000, help="for the timing; 0 leaves it out")
     options = parser.parse_args()
     rng = random.Random(options.seed)
-    texts = pd.concat(
-        pd.read_parquet(path)["text"] for path in sorted(options.data.glob("screening_*/*.parquet"))
-    )
+    texts = pd.concat(pd.read_parquet(options.data / name / "train.parquet")["text"] for name in REVIEWS)
     # The reviews hold a few papers twice, which would count as false merges.
     texts = texts[
         ~texts.str.partition("\n")[0].str.lower().str.replace(r"\W", "", regex=True).duplicated()

@@ -66,9 +66,9 @@ def same_papers(references: Sequence[Reference]) -> list[list[int]]:
         return 0 if one.bare_doi and other.bare_doi else 1 + sum(gap != 0 for gap in _gaps(one, other))
 
     pairs: dict[tuple[int, int], None] = {}
-    for block in blocks.values():
+    for sharing in blocks.values():
         # In a large block, such as that of every "Editorial", sorting puts a paper's records side by side.
-        members = sorted(block, key=likeness) if len(block) > NEIGHBOURS else block
+        members = sorted(sharing, key=likeness) if len(sharing) > NEIGHBOURS else sharing
         for index, one in enumerate(members):
             for other in reversed(members[max(0, index - NEIGHBOURS) : index]):
                 pairs[min(one, other), max(one, other)] = None
