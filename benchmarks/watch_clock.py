@@ -11,6 +11,7 @@ from alloop.loop.watching.watch import PULL_SHARE
 
 BREAK_EVERY, BREAK_SECONDS = 120, (10, 40)  # each person's own breaks, on average and as a range
 LUNCH_EVERY, LUNCH_SECONDS = 240, 30  # everyone stops, and comes back in the same second
+GAIN_LABELS = 240
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Times:
     cold_start: float
     loading: float = 0  # added to the first training
     encoding: float = 0  # added to the first pick by a model
+    gain: float = 0  # added to the curve, once there are labels enough to estimate the gain
 
 
 @dataclass(eq=False)
@@ -131,5 +133,16 @@ class Campaign:
         self.sizes.append(size)
         self.queue += size
         if then_curve:
-            plan.took(Step.CURVE, self._spend(self.times.curve))
-            self.curves += 1
+            self._extend_curve(plan)
+
+    def _extend_curve(self, plan):
+        """In fits as long as a training. Unlike the real one, it keeps none when it is broken off."""
+        work, started = self.times.curve + self.times.gain * (plan.labels >= GAIN_LABELS), self.now
+        while work > 0:
+            if plan.breaks_off_curve(self.queue):
+                plan.broke_off_curve(self.now - started)
+                return
+            self._spend(min(work, self.times.train))
+            work -= self.times.train
+        plan.took(Step.CURVE, self.now - started)
+        self.curves += 1

@@ -34,6 +34,7 @@ from alloop.studio.invite import invite, reset_password
 from alloop.studio.local import LocalStudio
 
 K, BATCHES, SECONDS, POOL = 20, 20, 2.0, 3000
+GAIN_FITS = 16  # about what the estimated gain adds to a curve, which a short run may never finish
 SETS = {
     "classification": "banking77",
     "pairs": "banking77",
@@ -185,12 +186,22 @@ def summary(run):
 
 
 def times_of(run):
-    """Each step's median, and what the first training and the slowest pick took beyond theirs."""
+    """Medians, the quickest curve, and what the first training and the slowest pick took besides."""
     seconds = pd.DataFrame(run["steps"]).groupby("step")["seconds"].agg(list)
     pull, train, pick = (median(seconds[step]) for step in ("PULL", "TRAIN", "PICK"))
-    curve, draw = median(seconds.get("CURVE", [10 * train])), median(seconds.get("DRAW", [pick]))
+    curve, draw = min(seconds.get("CURVE", [3 * train])), median(seconds.get("DRAW", [pick]))
     loading, encoding = max(0, seconds["TRAIN"][0] - train), max(seconds["PICK"]) - pick
-    return Times(pull, train, curve, pick, draw, seconds.get("COLD_START", [pick])[0], loading, encoding)
+    return Times(
+        pull,
+        train,
+        curve,
+        pick,
+        draw,
+        seconds.get("COLD_START", [pick])[0],
+        loading,
+        encoding,
+        GAIN_FITS * train,
+    )
 
 
 def on_the_clock(times, people, seconds, erratic, seeds):

@@ -12,6 +12,7 @@ from proxy import busy, fault_proxy, page
 
 from alloop import AlloopError, UsageError
 from alloop.loop.store import Store
+from alloop.loop.trials import Trials
 from alloop.loop.watching import queue, watch
 from alloop.loop.watching.team import Team
 from alloop.results import Outlook
@@ -130,6 +131,33 @@ def test_a_fast_team_gets_a_deeper_queue_within_the_budget(studio, trained, mess
         round_.review = True
     assert queue.queued(store.snapshot, LOCAL) == queue.answer_count(client, store.state) == 0
     assert queue.answer_times(store.snapshot, LOCAL) == {}
+
+
+def test_the_curve_is_broken_off_for_a_turn_and_finished_at_the_stop(studio, trained, messages, monkeypatch):
+    trained.acquire(5)
+    answer(studio, trained, messages, 5)
+    budget, fit, fits = len(labels(trained)) + 13, Trials._fit, []
+
+    def answering(trials, items):
+        model = fit(trials, items)
+        fits.append(len(items))
+        if len(fits) == 2:  # the curve's first, during which the new batch is answered
+            answer(studio, trained, messages, 5)
+        return model
+
+    def sleep(seconds):
+        stood.append((seconds, len(fits), Store(Folder(trained.folder)).state.model.gain))
+        if len(stood) == 2:
+            answer(studio, trained, messages, 3)
+
+    stood = []
+    monkeypatch.setattr(Trials, "_fit", answering)
+    monkeypatch.setattr(watch, "team_of", lambda *_, **__: Team(1, 1e-6, known=True))
+    monkeypatch.setattr(watch, "sleep", sleep)
+    assert trained.watch(5, budget=budget, advice=False).batches == 2
+    store = Store(Folder(trained.folder))
+    assert stood[0] == (0, 2, None)
+    assert store.snapshot.curve["labels"].max() == len(store.snapshot.training_items)
 
 
 def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monkeypatch):

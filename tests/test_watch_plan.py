@@ -20,8 +20,8 @@ CLOCK = runpy.run_path(Path(__file__).parents[1] / "benchmarks/watch_clock.py")
 Campaign, Times = CLOCK["Campaign"], CLOCK["Times"]
 
 QUICK = Times(pull=0.7, train=1.5, curve=6, pick=1.5, draw=0.7, cold_start=90, loading=3)
-# Every step outlasts a batch of 20 for five people, and the first pick takes minutes.
-SLOW = Times(pull=2, train=15, curve=50, pick=10, draw=3, cold_start=3, loading=20, encoding=150)
+# A turn outlasts a batch of 20, the first pick takes minutes, and the curve's time leaps.
+SLOW = Times(pull=2, train=15, curve=50, pick=10, draw=3, cold_start=3, loading=20, encoding=150, gain=700)
 
 
 @settings(max_examples=20)

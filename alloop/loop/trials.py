@@ -1,6 +1,7 @@
 """Trains on a set of labels and scores the model, once for each set."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
@@ -33,6 +34,7 @@ class Trials:
         self.snapshot, self.task, self.learner, self._cache = snapshot, task, learner, cache
         self.test, self.seed = snapshot.with_content(snapshot.test_items), task.settings.seed
         self._latest: dict[Path, Model] = {}  # the curve's last random model is often the estimate's first
+        self.before_fit: Callable[[], None] = lambda: None
 
     @cached_property
     def _conditions(self) -> str:
@@ -56,6 +58,7 @@ class Trials:
         return self._latest[path]
 
     def _fit(self, items: Examples) -> Model:
+        self.before_fit()
         return self.learner.fit(items, items["value"].tolist(), derive_seed(self.seed, "train"))
 
     def predictions(self, items: Items, model: Model | None = None) -> list[str]:

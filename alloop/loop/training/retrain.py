@@ -1,6 +1,7 @@
 """`retrain`: a model from fresh weights, its test scores, the curve, and the gain over random."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -57,10 +58,12 @@ def retrain(
     *,
     arms: bool = True,
     fitted: Model | None = None,
+    before_fit: Callable[[], None] = lambda: None,
 ) -> Retrained:
     """Without `arms`, only the model itself is fitted and scored, and the curve is left as it is.
 
-    To catch up with that later, pass the model as `fitted`.
+    To catch up with that later, pass the model as `fitted`. `before_fit` may raise to break off, which
+    commits nothing, and keeps the answers of the curve's finished fits for the next call.
     """
     state, training = workspace.state, workspace.snapshot.training_items
     if training.empty:
@@ -70,6 +73,7 @@ def retrain(
         raise AlloopError(f"There are no training labels yet. {step}")
 
     trials, task, score = workspace.trials(), workspace.task, workspace.settings.route.score
+    trials.before_fit = before_fit
     if score and len(trials.test):
         strategy_for(task, score)
     with progress(f"Training on {count(len(training), 'label')}"):

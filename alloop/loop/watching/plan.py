@@ -73,6 +73,10 @@ class Plan:
         elif step is Step.CURVE:
             self.owes_curve, self._labels_in_curve = False, self.labels
 
+    def broke_off_curve(self, seconds: float) -> None:
+        """The next try gets more time, so that a curve of any length is finished in the end."""
+        self._timed[Step.CURVE].append(MARGIN * seconds)
+
     def expect_picks(self, first: float, later: float) -> None:
         """Replaces the picks' times with a forecast of the next pass over the pool, and of later ones."""
         self._timed[Step.PICK].clear()
@@ -136,6 +140,10 @@ class Plan:
         spare = queue - self.team.people
         return self._ready < 1 and 0 < spare < LEAST_MARGIN * self.team.pace * self._seconds(*steps)
 
+    def breaks_off_curve(self, queue: int) -> bool:
+        """Asked between the curve's fits, whose number leaps once there are labels enough for the gain."""
+        return self._ready < 1 and queue <= self.due_at
+
     def puts_off_training(self, queue: int) -> bool:
         """Whether this turn sends its batch without training first. No two turns in a row do."""
         self._put_off = not self._put_off and self.is_short(queue, *self._turn)
@@ -155,10 +163,7 @@ class Plan:
 
         encoded_by_then = self._encoding if sending is Step.PICK and team.known else 0
         for_turn = self._lasting(self.lead - encoded_by_then)
-        # After a curve that takes as long as expected there is time for a turn, and else for a draw.
-        for_curve = max(
-            for_turn + team.pace * curve, self._lasting(curve + self._seconds(Step.PULL, Step.DRAW))
-        )
+        for_curve = for_turn + LEAST_MARGIN * team.pace * curve
         overdue = CURVE_SHARE * (self.labels - self._labels_in_curve) >= team.pace * max(
             self._timed[Step.CURVE], default=curve
         )

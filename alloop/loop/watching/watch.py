@@ -65,6 +65,10 @@ class Orders:
             raise UsageError("`--interval` is a number of seconds, above 0 and up to a day's.")
 
 
+class _TurnIsDueError(Exception):
+    """Breaks off the curve, which annotators do not need."""
+
+
 class Watch:
     def __init__(self, folder: Folder, orders: Orders, say: Callable[[str], None]) -> None:
         self._folder, self._orders, self._say = folder, orders, say
@@ -188,7 +192,11 @@ class Watch:
             if curve_first:
                 self._extend_curve(workspace)
         if not (reason := self._reason_to_stop(workspace)) and self._refill(workspace):
-            self._extend_curve(workspace)
+            self._measure(workspace)
+            try:
+                self._extend_curve(workspace, lambda: self._mind_the_queue(workspace))
+            except _TurnIsDueError:
+                plan.broke_off_curve(self._lap())
             # There was no time to ask for the advice before the batch went out.
             reason = self._reason_to_stop(workspace) if plan.may_stop and not curve_first else None
         if reason and plan.owes_curve:
@@ -270,10 +278,15 @@ class Watch:
             self._say(result.screening.statement.partition(" It takes")[0])
         self._notes(result.notes)
 
-    def _extend_curve(self, workspace: Workspace) -> None:
+    def _mind_the_queue(self, store: Store) -> None:
+        self._look(store)
+        if self._has_room and self._plan.breaks_off_curve(self._queue):
+            raise _TurnIsDueError
+
+    def _extend_curve(self, workspace: Workspace, before_fit: Callable[[], None] = lambda: None) -> None:
         # A stored model is reused only if it has seen these very labels.
         fitted = None if workspace.snapshot.model_is_stale else workspace.model()
-        result = retrain(workspace, None, [], fitted=fitted)
+        result = retrain(workspace, None, [], fitted=fitted, before_fit=before_fit)
         self._plan.took(Step.CURVE, self._lap())
         if gain := result.estimate:
             self._say(
