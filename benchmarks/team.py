@@ -1,7 +1,7 @@
 """How often `status` names a careless annotator, and how often an innocent one. Resumable.
 
-Simulated teams of three answer real items in the real loop, and `status` is read after every round. The pool
-is cut from the training file, and no test file is read.
+Simulated teams of three answer real items in the real loop, and `status` says who stands out. The pool is
+cut from the training file, and no test file is read.
 """
 
 import re
@@ -94,17 +94,19 @@ def answers(workspace, channel, truth, team, rival, random):
 
 
 def campaign(options, name, team, seed):
-    """After each round, who is named."""
+    """Who is named: in an innocent team after each round, and otherwise at 99 labels each."""
     (workspace, channel, truth), named = opened(options, name, seed, team), []
     random, items = np.random.default_rng(derive_seed(seed, name, team)), workspace.snapshot.items
     rival = None
     if team == "near misses":
         rival = workspace.trials().fit(items[:1000].assign(value=items["key"].map(truth)))
     with workspace.folder.writing():
-        for _ in range(options.looks if team in INNOCENT else 3):
+        for number in range(1, 1 + (options.looks if team in INNOCENT else 3)):
             acquire(workspace, workspace.settings, BATCH, channel)
             record(workspace, Collected([*answers(workspace, channel, truth, team, rival, random)]))
             retrain(workspace, None, [], arms=False)  # the curve plays no part in this
+            if team not in INNOCENT and number < 3:
+                continue
             workspace.state.judged = judge_annotators(workspace.trials())
             named.append(
                 {each.name: each.stands_out for each in status(workspace).annotators if each.stands_out}

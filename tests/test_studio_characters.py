@@ -26,15 +26,17 @@ def test_no_nul_reaches_the_server(studio):
     project.retrain()
     project.acquire(2)
     project.rename_class(names[1], "c\0")
+    queue = studio.project_id(project)
+    tasks = studio.tasks(project)
     project.review(1)
 
-    tasks = studio.tasks(project)
-    held = json.dumps([studio.call("GET", f"projects/{studio.project_id(project)}/"), tasks])
+    forms = [studio.call("GET", f"projects/{each}/") for each in (queue, studio.project_id(project))]
+    held = json.dumps([forms, tasks, studio.tasks(project)])
     assert "\\u0000" not in held
-    assert "no\ufffdte: cell\ufffd" in tasks[0]["data"]["details"] and "second look" in held
+    assert "no\ufffdte: cell\ufffd" in tasks[0]["data"]["details"] and "Second look" in held
 
     for task, stored in zip(tasks, ["a␀b", "a␁b"], strict=False):
-        assert stored in studio.call("GET", f"projects/{studio.project_id(project)}/")["label_config"]
+        assert stored in forms[0]["label_config"]
         studio.annotate(task, choice(stored))
     assert project.pull().new == 2
     assert project.classes().classes == {names[0]: 13, "c\0": 13}
