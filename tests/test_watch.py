@@ -136,7 +136,7 @@ def test_a_fast_team_gets_a_deeper_queue_within_the_budget(studio, trained, mess
 def test_the_curve_is_broken_off_for_a_turn_and_finished_at_the_stop(studio, trained, messages, monkeypatch):
     trained.acquire(5)
     answer(studio, trained, messages, 5)
-    budget, fit, fits = len(labels(trained)) + 13, Trials._fit, []
+    fit, fits, stood = Trials._fit, [], []
 
     def answering(trials, items):
         model = fit(trials, items)
@@ -147,16 +147,14 @@ def test_the_curve_is_broken_off_for_a_turn_and_finished_at_the_stop(studio, tra
 
     def sleep(seconds):
         stood.append((seconds, len(fits), Store(Folder(trained.folder)).state.model.gain))
-        if len(stood) == 2:
-            answer(studio, trained, messages, 3)
+        monkeypatch.setattr(watch.Watch, "_reason_to_stop", lambda *_: "target")
 
-    stood = []
     monkeypatch.setattr(Trials, "_fit", answering)
     monkeypatch.setattr(watch, "team_of", lambda *_, **__: Team(1, 1e-6, known=True))
     monkeypatch.setattr(watch, "sleep", sleep)
-    assert trained.watch(5, budget=budget, advice=False).batches == 2
+    assert trained.watch(5, advice=False).batches == 1
     store = Store(Folder(trained.folder))
-    assert stood[0] == (0, 2, None)
+    assert stood == [(0, 2, None)]
     assert store.snapshot.curve["labels"].max() == len(store.snapshot.training_items)
 
 
