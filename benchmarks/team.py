@@ -107,7 +107,7 @@ def campaign(options, name, team, seed):
             retrain(workspace, None, [], arms=False)  # the curve plays no part in this
             if team not in INNOCENT and number < 3:
                 continue
-            workspace.state.judged = judge_annotators(workspace.trials())
+            judge_annotators(workspace.trials())
             named.append(
                 {each.name: each.stands_out for each in status(workspace).annotators if each.stands_out}
             )

@@ -51,8 +51,9 @@ def test_their_answers_leave_and_come_back(spoiled, cli):
     assert status.model_is_stale and not status.open_batches and "acquire --k 50" in status.next_step
     assert [(each.name, each.stands_out) for each in status.annotators if each.excluded] == [("Ben", None)]
     # Neither an older export nor the batch's file brings them back.
-    project.add("before.csv")
-    project.pull("batch.csv")
+    pd.read_csv("batch.csv", dtype=str).drop(columns="annotator").to_csv("nameless.csv", index=False)
+    for added in (project.add("before.csv"), project.pull("batch.csv"), project.pull("nameless.csv")):
+        assert added.notes == ["Left out 50 answers that came from annotators who are `excluded`."]
     assert not bens & set(project.export()["id"])
     assert project.retrain().labels == status.train_labels and len(labels(project)) == 100
 
@@ -105,6 +106,7 @@ def test_labels_that_came_in_a_file_are_excluded_too(make_project, messages, tru
     fill_in("again.csv", truth)
     project.pull("again.csv")
     exported = project.export(annotators=True)
+    assert set(exported["annotator"].dropna()) == {"ana"}
     assert set(exported["picked_by"]) == {"given"} and exported["annotators"].count() == 15
 
 
@@ -117,6 +119,13 @@ def test_a_routing_that_rested_on_their_answers_is_not_exported(spoiled):
     configure(project, "annotation", excluded=["ben"])
     with pytest.raises(AlloopError, match="routed on answers that are now `excluded`"):
         project.export(finished=True)
+    for deliver in (
+        project.predict,
+        lambda: project.route(human_share=0.5),
+        lambda: project.export_model("m"),
+    ):
+        with pytest.raises(AlloopError, match="has learned from answers that are now `excluded`"):
+            deliver()
 
 
 def test_an_export_names_those_who_gave_the_label_that_stands(make_project):
@@ -126,6 +135,7 @@ def test_an_export_names_those_who_gave_the_label_that_stands(make_project):
     fill_in("review.csv", {"b": "x"}, annotator="lead")
     project.pull("review.csv")
     assert "annotators" not in project.export()
+    assert make_project(name="unlabeled").export(annotators=True).empty
     assert project.export("who.csv", annotators=True)["annotators"].tolist() == ["p; q", "lead"]
     assert project.add("who.csv").labels == 0
     with pytest.raises(UsageError, match="no place for `--annotators`"):

@@ -109,6 +109,8 @@ def test_reviews_stay_out_of_the_annotators_queue(studio, make_project):
     studio.annotate(studio.tasks(project)[-1], choice("praise"))
     project.pull()
     assert labels(project)[text] == "praise"
+    project.add(project.export()[["id"]].assign(label="referral"))  # so that every item is decided
+    assert project.status().missing_second_answers == 0
 
     project.remove(item)
     assert not studio.call("GET", "tasks/", params={"project": reviews})["tasks"]
@@ -127,6 +129,7 @@ def test_status_says_when_second_answers_are_missing(make_project, cli):
     project = make_project(test_size=0)
     configure(project, "annotation", overlap=1)
     project.acquire(3, to="batch.csv")
+    assert project.status().missing_second_answers == 0
     for name, missing in [("ana", True), ("ana", True), ("ben", False)]:
         fill_in("batch.csv", lambda _: "billing", annotator=name)
         project.pull("batch.csv")

@@ -125,7 +125,8 @@ def test_annotators_are_compared_and_one_is_excluded(campaign):
     project.add(
         pd.DataFrame({campaign.column: campaign.typed[first], "annotator": ["ana", "ben"] * 25}).reset_index()
     )
-    judged = judge_annotators(Workspace(Folder(project.folder)).trials())
+    judge_annotators(trials := Workspace(Folder(project.folder)).trials())
+    judged = trials.snapshot.state.judged
     assert {name: (each.labels, each.concern) for name, each in judged.items()} == dict.fromkeys(
         ["ana", "ben"], (25, None)
     )

@@ -7,7 +7,7 @@ from threading import Event
 
 import httpx
 import pytest
-from helpers import choice, labels, use_server
+from helpers import choice, configure, labels, use_server
 from proxy import busy, fault_proxy, page
 
 from alloop import AlloopError, UsageError
@@ -233,3 +233,16 @@ def test_it_leaves_the_server_alone_for_as_long_as_it_asks(make_project, monkeyp
 def test_wrong_calls(make_project, options):
     with pytest.raises(UsageError):
         make_project().watch(**options)
+
+
+def test_it_names_a_careless_annotator_and_sends_their_items_again(studio, make_project, messages, watching):
+    rows = messages.drop_duplicates("text")[:180].assign(annotator=["ana", "ben", "cy"] * 60)
+    rows["label"] = rows["label"].mask(rows["annotator"] == "ben", rows["label"].shift())
+    project = make_project(rows, test_size=0)
+    running, said = watching(project, k=10)
+    assert running.result(300).reason == "pool" and any("ben stands out" in line for line in said)
+
+    configure(project, "annotation", excluded=["ben"])
+    running, said = watching(project, k=10, budget=185)  # of which the excluded answers have spent 60
+    wait_for(lambda: any(line.startswith("Round 1: 5 items") for line in said), running)
+    assert project.status().to_send_again == 55

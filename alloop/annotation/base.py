@@ -29,6 +29,10 @@ def older_copy_note(task: Task, ids: Sequence[str]) -> str:
     )
 
 
+def excluded_note(answers: int) -> str:
+    return f"Left out {count(answers, 'answer')} that came from annotators who are `excluded`."
+
+
 class Channel(ABC):
     name: ClassVar[Source]
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from alloop.annotation.base import Channel, Collected, older_copy_note
+from alloop.annotation.base import Channel, Collected, excluded_note, older_copy_note
 from alloop.annotation.returned import ReturnedRows
 from alloop.annotation.second_look import COLUMNS, as_cells
 from alloop.errors import AlloopError, InvalidAnswerError
@@ -11,7 +11,7 @@ from alloop.files.read import Input, read_table
 from alloop.files.table import Table
 from alloop.files.write import SHEETS, check_writable, write_to_fill_in
 from alloop.frames import Batch, Output
-from alloop.store.log import Entry, Event, latest_entries, never_recorded, unrecorded
+from alloop.store.log import Entry, Event, excluded_entries, latest_entries, never_recorded, unrecorded
 from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
@@ -21,6 +21,7 @@ from alloop.wording import count, fold
 
 SKIP = "(skip)"
 WANTED = "people wanted"
+_AUTHORSHIP = ["key", "round", "value", "annotator"]
 _WAY_OUT = "Return the file that `alloop acquire --to` wrote, with its columns' names unchanged."
 
 
@@ -134,6 +135,8 @@ class FileChannel(Channel):
                 f"{self._path} has {count(blank, 'row')} with no {self.task.labels.column} yet. "
                 f"To pass one over, type {SKIP}."
             )
+        if void := sum(fold(entry.annotator or "") in snapshot.state.excluded for entry in entries):
+            notes.append(excluded_note(void))
         new = never_recorded(entries, snapshot.log)
         if replaced := set(unrecorded(entries, snapshot.log)) - set(new):
             notes.append(older_copy_note(self.task, [entry.id for entry in entries if entry in replaced]))
@@ -150,6 +153,9 @@ class FileChannel(Channel):
         logged = latest_entries(snapshot.log)
         earlier = dict(logged.loc[logged["source"] == self.name, ["ref", "value"]].dropna().to_numpy())
         names = {fold(name): name for name in logged["annotator"].dropna().unique()}
+        # An old batch that has lost its column of names must not bring excluded answers back.
+        void = excluded_entries(snapshot.log).dropna(subset="value")
+        authors = {(key, int(n), value): name for key, n, value, name in void[_AUTHORSHIP].to_numpy()}
 
         entries: dict[str, Entry] = {}
         for index in (index for index, answer in enumerate(typed) if answer.strip()):
@@ -159,6 +165,7 @@ class FileChannel(Channel):
                 value = None if fold(typed[index]) == SKIP else self.task.labels.parse(typed[index], item)
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
+            annotator = annotator or authors.get((item["key"], item["round"], value), "")
             ref = f"{item['round']}/{ids[index]}/{annotator}"
             if item["annotators"] > 1 and not annotator and earlier.get(ref, value) != value:
                 raise AlloopError(

@@ -37,7 +37,8 @@ class Trials:
         self.before_fit: Callable[[], None] = lambda: None
 
     @cached_property
-    def _conditions(self) -> str:
+    def conditions(self) -> str:
+        """All that a fit depends on, besides its labels."""
         return digest(version("alloop"), self.learner.recipe, self.seed, self.snapshot.state.suggested)
 
     @cached_property
@@ -118,7 +119,7 @@ class Trials:
 
     def _path(self, items: Items, *scored: str) -> Path:
         imported = (items["picked_by"] == PickedBy.IMPORT).sum()  # a learner may treat those otherwise
-        name = digest(self._conditions, labels_digest(items), imported, *scored)
+        name = digest(self.conditions, labels_digest(items), imported, *scored)
         return trials_folder(self._cache, self.snapshot.state) / f"{name}.json"
 
 

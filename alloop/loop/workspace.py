@@ -56,6 +56,15 @@ class Workspace(Store):
             raise AlloopError("There is no model yet. Once there are labels, run `alloop retrain`.")
         return model
 
+    def model_to_deliver(self) -> Model:
+        """For predictions that leave the loop, which must owe nothing to an excluded annotator."""
+        trained, snapshot = self.state.model, self.snapshot
+        if trained and snapshot.has_excluded_since(trained.excluded) and snapshot.model_is_stale:
+            raise AlloopError(
+                "The model has learned from answers that are now `excluded`. Run `alloop retrain`."
+            )
+        return self.require_model()
+
     def _load(self, folder: Path) -> Model:
         try:
             return self.learner.load(folder)

@@ -31,7 +31,7 @@ def _concern(person: Annotator) -> str:
         )
     return (
         f"their answers match models trained on other people's {person.judged.match:.0%} of the time, where "
-        f"their colleagues' match {person.judged.expected:.0%} on items as hard"
+        f"their colleagues would match about {person.judged.expected:.0%} with the same models and items"
     )
 
 
@@ -73,7 +73,8 @@ def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnam
         cells["expected"] = [each.judged.expected if each.judged else None for each in annotators]
         captions.append(
             "At the last `retrain`, each person was compared with models that never saw their labels. "
-            "Expected is what colleagues reach on items as hard. Neither is how often the person is right."
+            "Expected is what colleagues reach on items as hard. Neither is how often the person is right. "
+            "Each has other models, so compare along a row."
         )
     if agreement:
         cells["agrees"] = [each.agreement for each in annotators]

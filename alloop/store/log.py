@@ -134,6 +134,10 @@ def excluding(log: Log, names: Collection[str]) -> Log:
     return log.assign(excluded=among(log["annotator"], spellings))
 
 
+def excluded_entries(log: Log) -> Log:
+    return log[_marked(log, "excluded")]
+
+
 def votes(log: Log) -> Log:
     """Each voter's latest label for each item, oldest first, and when it was given (`at`).
 

@@ -223,6 +223,7 @@ class TrainedModel(BaseModel):
     suggested: str = ""  # as the project's was
     beside_sources: dict[str, dict[str, float]] = {}  # its scores on the test items that each one answers
     confidence_map: dict[str, float] = {}  # the fields of its `ConfidenceMap`, if it has one
+    excluded: list[str] = []  # as the project's was
     unpredicted: list[str] = []  # classes, by id. Looked for once predictions have settled
 
     @property
@@ -260,6 +261,7 @@ class State(BaseModel):
     routing_excluded: list[str] = []  # who was `excluded` when it was made
     excluded: list[str] = []  # the setting, folded, as `labeled.parquet` last followed it
     judged: dict[str, Judgement] = {}  # by annotator, as the last `retrain` found
+    judged_basis: str = ""  # a digest of the votes and the model's settings that it holds for
     suggested: str = ""  # a digest of the suggestions, if there are any
     audits: list[Audit] = []
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed

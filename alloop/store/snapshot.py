@@ -372,6 +372,10 @@ class Snapshot:
             return not training.empty
         return (model.labels_digest, model.suggested) != (labels_digest(training), self.state.suggested)
 
+    def has_excluded_since(self, earlier: Sequence[str]) -> bool:
+        """Whether some answer is excluded whose author was not among the `earlier` names."""
+        return bool(excluding(self.log, {*self.state.excluded} - {*earlier})["excluded"].any())
+
     def with_content(self, items: Keyed) -> Content:
         """These rows, which are indexed by their position in the pool, with the content beside them."""
         content = self.pool.take(items.index, self.rules.content_columns).to_pandas().set_axis(items.index)

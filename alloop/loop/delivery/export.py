@@ -12,6 +12,7 @@ from alloop.files.entities.tokens import within_words
 from alloop.files.exports.layouts import PROGRAMS
 from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import without_overlaps
+from alloop.files.table import as_text
 from alloop.files.write import FORMATS, SHEETS, write_table
 from alloop.frames import Output, among
 from alloop.loop.delivery.outputs import safe_path
@@ -24,7 +25,7 @@ from alloop.store.schema import LABELED_BY, POOL_SCHEMA
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.sets import NOT_ASKED
-from alloop.wording import count, listing
+from alloop.wording import count, fold, listing
 
 ANNOTATORS = "annotators"
 
@@ -103,7 +104,7 @@ def _labeled(
     """With `finished`, the items that the last routing left to the model are there too, marked as its own."""
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
     notes = misspelt_exclusions(snapshot, task)
-    if again := len(snapshot.to_send_again):
+    if not finished and (again := len(snapshot.to_send_again)):
         notes.append(f"Left out the {count(again, 'item')} that only excluded annotators have answered.")
     if misfits := len(snapshot.having(ItemState.NO_CLASS)):
         notes.append(
@@ -136,7 +137,7 @@ def _labeled(
         table = table.append_column(LABELED_BY, pa.array(rows["by"], pa.large_string()))
     own = {*POOL_SCHEMA.names, *task.content_columns}
     if names := [name for name in snapshot.pool.schema.names if name not in own]:
-        others = snapshot.pool.take(rows.index, names)
+        others = _without_excluded_names(snapshot.pool.take(rows.index, names), snapshot.state.excluded)
         table = pa.table(table.columns + others.columns, names=table.column_names + names)
     if annotators:
         # The user's own column of this name, as from an earlier export, gives way.
@@ -146,14 +147,23 @@ def _labeled(
     return table, notes
 
 
+def _without_excluded_names(others: pa.Table, excluded: list[str]) -> pa.Table:
+    """An imported file's column `annotator` would credit an excluded person with someone else's label."""
+    for place, name in enumerate(others.column_names):
+        if excluded and fold(name) == "annotator" and not pa.types.is_nested(others[name].type):
+            cells = (fold(as_text(cell)) for cell in others[name].to_pylist())
+            void = pa.array([cell in excluded or f"user {cell}" in excluded for cell in cells], pa.bool_())
+            others = others.set_column(place, name, pc.if_else(void, None, others[name]))
+    return others
+
+
 def _authors(snapshot: Snapshot, task: Task) -> "pd.Series[str]":
     """By key, the names of those whose answers the label stands on. A decision stands on its author alone."""
     cast = deciding_votes(snapshot.log).dropna(subset="annotator")
-    cast = cast.join(
-        snapshot.having(ItemState.LABELED).set_index("key")["value"].rename("label_"), "key", "inner"
-    )
+    standing = snapshot.having(ItemState.LABELED).set_index("key")["value"]
+    cast = cast[among(cast["key"], standing.index)]
     # A set is voted on part by part, so anyone who gave some of its parts has a share in it.
-    backs = [*map(bool, map(task.labels.likeness, cast["value"], cast["label_"]))]
+    backs = [*map(bool, map(task.labels.likeness, cast["value"], standing[cast["key"]]))]
     return cast.loc[backs].drop_duplicates(["key", "annotator"]).groupby("key")["annotator"].agg("; ".join)
 
 
@@ -168,7 +178,7 @@ def _automatic(snapshot: Snapshot) -> pd.DataFrame:
             "The pool has not been routed, or no routing has met its target. First run `alloop route` with "
             "a `--target-accuracy` that it can certify, or with `--human-share`."
         )
-    if set(snapshot.state.excluded) - set(snapshot.state.routing_excluded) and snapshot.log["excluded"].any():
+    if snapshot.has_excluded_since(snapshot.state.routing_excluded):
         raise AlloopError(
             "The pool was routed on answers that are now `excluded`. Have their items answered again. Then "
             "run `alloop retrain` and `alloop route`."

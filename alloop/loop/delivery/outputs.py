@@ -48,7 +48,7 @@ def predict(
     snapshot, task, notes = workspace.snapshot, workspace.task, []
     if probabilities:
         require_classes(task)
-    file, model = open_file(named, task) if named else None, workspace.require_model()
+    file, model = open_file(named, task) if named else None, workspace.model_to_deliver()
     rows, answers = answer_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
     if probabilities and len(answers):
         items = file.rows.loc[answers.index] if file else None

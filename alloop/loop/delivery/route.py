@@ -61,7 +61,7 @@ def route(
     snapshot, task = workspace.snapshot, workspace.task
     sending.check(snapshot, channel)
     file = open_file(named, task) if named else None
-    model, audits = workspace.require_model(), Audits(workspace, file)
+    model, audits = workspace.model_to_deliver(), Audits(workspace, file)
     score = positive_scorer(model, task) if goal.recall else scorer(model, task, settings.route.score)
     grounds = None if audit else find_grounds(snapshot, task, file, audits.evidence(), score, goal.trust)
     if (

@@ -57,7 +57,7 @@ def export_model(workspace: Workspace, folder: Path) -> None:
         raise AlloopError(f"There is no folder {folder.parent}. Create it, or write somewhere else.")
     if folder.exists() and not (folder.is_dir() and _is_replaceable(folder)):
         raise AlloopError(f"{folder} exists, and is not an exported model. Name a new or an empty folder.")
-    model = workspace.require_model()
+    model = workspace.model_to_deliver()
     manifest = Manifest(
         settings=Settings(task=state.task, model=settings.model, training=settings.training),
         classes=state.classes,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from alloop.annotation.base import Channel, Collected
+from alloop.annotation.base import Channel, Collected, excluded_note
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.intake.answers.annotations import imported_twins
@@ -72,10 +72,9 @@ def record(store: Store, collected: Collected, decision: Deletion | None = None)
     misfits = (after["state"] == ItemState.NO_CLASS) & (before["state"] != ItemState.NO_CLASS)
     answers = [entry for entry in entries if not entry.deletion]
     notes = collected.notes + overruled_notes(store.task, answers, store.snapshot.log)
-    if void := sum(
-        fold(e.annotator or "") in store.state.excluded for e in answers if e.event == Event.LABEL
-    ):
-        notes.append(f"Left out {count(void, 'answer')} from annotators who are `excluded`.")
+    pulled = [e for e in answers if e.source == Source.LABEL_STUDIO and e.event == Event.LABEL]
+    if void := sum(fold(entry.annotator or "") in store.state.excluded for entry in pulled):
+        notes.append(excluded_note(void))
     lost = set(after.loc[had & ~has, "key"])
     notes += correction_notes([entry for entry in entries if entry.key in lost])
     notes += decision_notes(entries, decision) + unsettled_notes(store.snapshot.log)

@@ -9,12 +9,11 @@ import pandas as pd
 from alloop.evaluation.team.standing_out import FEWEST_VOTES, judgements
 from alloop.evaluation.team.support import supported
 from alloop.frames import Items, Keyed, places
-from alloop.hashing import uniform
+from alloop.hashing import digest, uniform
 from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
 from alloop.models.base import Likeliest
 from alloop.progress import progress
-from alloop.results import Judgement
 from alloop.store.log import NO_CLASS, votes
 from alloop.store.names import Arm
 
@@ -26,8 +25,15 @@ MOST_VOTES, LEAST_OF_EACH = 3000, 200  # a larger campaign is sampled
 FEWEST_LABELS, MOST_LABELS = 10, 1000  # for a judge to learn from
 
 
-def judge_annotators(trials: Trials) -> dict[str, Judgement]:
-    return judgements(judged_votes(trials, _first_opinions(trials)))
+def judge_annotators(trials: Trials) -> None:
+    """Brings the state's `judged` up to date, for the caller to commit."""
+    state, opinions = trials.snapshot.state, _first_opinions(trials)
+    if opinions["annotator"].nunique() < 2:
+        state.judged, state.judged_basis = {}, ""
+        return
+    said = (opinions["key"] + opinions["value"] + "/" + opinions["annotator"].fillna("")).tolist()
+    if (basis := digest(trials.conditions, *said)) != state.judged_basis:
+        state.judged, state.judged_basis = judgements(_judged_votes(trials, opinions)), basis
 
 
 def _first_opinions(trials: Trials) -> Items:
@@ -45,11 +51,11 @@ def _first_opinions(trials: Trials) -> Items:
     return items.iloc[np.argsort(uniform(trials.seed, "judge", items["key"]), kind="stable")]
 
 
-def judged_votes(trials: Trials, opinions: Items) -> dict[str, Keyed]:
+def _judged_votes(trials: Trials, opinions: Items) -> dict[str, Keyed]:
     """For each person with enough votes: the whole team's votes, as that person's judges score them."""
     sizes = opinions["annotator"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     people = sizes.index[sizes >= FEWEST_VOTES].tolist()
-    if len(sizes) < 2 or not people or sizes.iloc[1:].sum() < FEWEST_VOTES:
+    if not people or sizes.iloc[1:].sum() < FEWEST_VOTES:
         return {}
     folds = QUICK_FOLDS if trials.learner.fits_in_seconds and len(opinions) < MOST_LABELS else FOLDS
     opinions = opinions.assign(fold=folds_of(opinions, folds, trials.seed))

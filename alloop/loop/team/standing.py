@@ -1,6 +1,7 @@
 """How the team stands, from the log and the last `retrain`'s judgements. It needs no model."""
 
 from alloop.evaluation.team.figures import team
+from alloop.frames import among
 from alloop.results import Agreement, Annotator
 from alloop.store.log import Event, latest_entries, votes
 from alloop.store.snapshot import Snapshot, key_and_round
@@ -18,12 +19,13 @@ def missing_second_answers(snapshot: Snapshot) -> int:
     asked = snapshot.batches[snapshot.batches["annotators"] > 1]
     if asked.empty:
         return 0
-    entries = latest_entries(snapshot.log).loc[lambda log: log["event"] == Event.LABEL]
-    given = entries.groupby("key")["annotator"].nunique(dropna=False)
+    answers = latest_entries(snapshot.log).loc[lambda log: log["event"] == Event.LABEL]
     cast = votes(snapshot.log)
-    undecided = cast.loc[~cast["final"].groupby(cast["key"]).transform("any"), "key"]
-    asked = asked[asked["key"].isin(undecided) & key_and_round(asked).isin(key_and_round(entries))]
-    return asked.loc[asked["key"].map(given) < asked["annotators"], "key"].nunique()
+    is_open = among(asked["key"], cast["key"]) & ~among(asked["key"], cast.loc[cast["final"], "key"])
+    asked = asked[is_open & key_and_round(asked).isin(key_and_round(answers))]
+    # An excluded person's answer counts here, since Label Studio has closed their task.
+    given = answers.groupby("key")["annotator"].nunique(dropna=False).reindex(asked["key"])
+    return asked.loc[given.to_numpy() < asked["annotators"].to_numpy(), "key"].nunique()
 
 
 def misspelt_exclusions(snapshot: Snapshot, task: Task) -> list[str]:

@@ -82,7 +82,7 @@ def retrain(
     confidence_map = state.model.confidence_map if state.model else {}
     if arms:
         confidence_map = calibrate(trials, model)._asdict()
-        state.judged = judge_annotators(trials)
+        judge_annotators(trials)
     metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
     unfound, beside_sources = list[str](), {}
     if trials.can_score:
@@ -127,6 +127,7 @@ def retrain(
         gain=gain,
         baseline=baseline(task, trials.test, trials.weights) if metrics else None,
         suggested=state.suggested,
+        excluded=state.excluded,
         beside_sources=beside_sources,
         confidence_map=confidence_map,
         unpredicted=unfound,

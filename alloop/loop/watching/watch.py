@@ -15,6 +15,8 @@ from alloop.loop.rounds.sending import cut_off_round
 from alloop.loop.screening import screening
 from alloop.loop.status import current_outlook, status
 from alloop.loop.store import Store
+from alloop.loop.team.judging import judge_annotators
+from alloop.loop.team.standing import annotators_of
 from alloop.loop.training.retrain import retrain
 from alloop.loop.watching.plan import LOOK_SECONDS, Plan, Step
 from alloop.loop.watching.queue import answer_count, answer_times, queued, queued_rounds
@@ -284,6 +286,13 @@ class Watch:
             raise _TurnIsDueError
 
     def _extend_curve(self, workspace: Workspace, before_fit: Callable[[], None] = lambda: None) -> None:
+        # First, and committed by itself, since a fast team's curve is often broken off.
+        trials = workspace.trials()
+        trials.before_fit = before_fit
+        judge_annotators(trials)
+        with workspace.change():
+            pass
+        self._notes(standing_out(annotators_of(workspace.snapshot, workspace.task)[0]))
         # A stored model is reused only if it has seen these very labels.
         fitted = None if workspace.snapshot.model_is_stale else workspace.model()
         result = retrain(workspace, None, [], fitted=fitted, before_fit=before_fit)
@@ -293,7 +302,6 @@ class Watch:
                 f"Estimated gain over random: {100 * gain.gain:+.1f} points "
                 f"(95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})."
             )
-        self._notes(standing_out(result.annotators))
         self._notes(result.notes)
 
     def _reason_to_stop(self, store: Store) -> str | None:

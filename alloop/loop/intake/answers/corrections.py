@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from alloop.annotation.base import older_copy_note
+from alloop.annotation.base import excluded_note, older_copy_note
 from alloop.annotation.files import SKIP
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.kinds import AnswerKind
@@ -16,7 +16,17 @@ from alloop.files.table import Table
 from alloop.frames import FileRows, Log
 from alloop.hashing import digest
 from alloop.loop.intake.answers.members import member_columns
-from alloop.store.log import Entry, Event, as_said, excluding, former_labels, latest_entries, resolve, votes
+from alloop.store.log import (
+    Entry,
+    Event,
+    as_said,
+    excluded_entries,
+    excluding,
+    former_labels,
+    latest_entries,
+    resolve,
+    votes,
+)
 from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.tasks.labels import Labels
@@ -77,7 +87,9 @@ def row_entries(task: Task, rows: FileRows, log: Log, notes: list[str]) -> list[
     corrections = rows[rows["counts_as"] == Source.CORRECTION].drop_duplicates("key")
     cast = rows[rows["counts_as"] == Source.IMPORT].drop_duplicates("ref", keep="last")
     replaced = rows[rows["replaced"] & ~rows["key"].isin(corrections["key"])]
-    if len(replaced):
+    if (void := _among(replaced, excluded_entries(log), "key", "value")).any():
+        notes.append(excluded_note(int(void.sum())))
+    if len(replaced := replaced[~void]):
         notes.append(older_copy_note(task, replaced.drop_duplicates("key")["id"].tolist()))
     notes += _dispute_notes(cast, log)
     return [
