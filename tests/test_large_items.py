@@ -6,9 +6,9 @@ from itertools import permutations
 import pandas as pd
 import pytest
 
-from alloop.evaluation.team import team
+from alloop.evaluation.team.figures import team
 from alloop.settings import Settings
-from alloop.store.log import Entry, Event, entries_table
+from alloop.store.log import Entry, Event, entries_table, excluding
 from alloop.store.names import Source
 from alloop.tasks.ner.task import Entities
 from alloop.tasks.qa.spans import overlapping, to_value
@@ -46,7 +46,7 @@ def votes(values):
         for key, ballot in values.items()
         for n, value in enumerate(ballot)
     ]
-    return entries_table(entries).to_pandas()
+    return excluding(entries_table(entries).to_pandas(), ())
 
 
 @pytest.mark.parametrize("answers", [3, 2000])
@@ -58,7 +58,7 @@ def test_one_items_annotators_are_not_compared_in_pairs(answers):
         return float(first == second)
 
     annotators, agreement = team(
-        votes({"x": [str(n % answers) for n in range(2000)]}), likeness, classes=True
+        votes({"x": [str(n % answers) for n in range(2000)]}), likeness, {}, classes=True
     )
     assert len(annotators) == 2000 and len(compared) <= 50 * answers
     assert agreement.share == pytest.approx((2000 / answers - 1) / 1999, abs=1e-6)
@@ -71,7 +71,7 @@ def test_agreement_is_the_mean_over_all_pairs():
         for ballot in ballots.values()
         for (n, first), (_, second) in permutations(enumerate(ballot), 2)
     )
-    annotators, agreement = team(votes(ballots), SetLabels.likeness, classes=False)
+    annotators, agreement = team(votes(ballots), SetLabels.likeness, {}, classes=False)
     assert agreement.share == pytest.approx(pairs[1].mean())
     assert {each.name: each.agreement for each in annotators} == pytest.approx(
         pairs.groupby(0)[1].mean().to_dict()

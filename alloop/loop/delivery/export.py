@@ -37,7 +37,7 @@ def export(
     *,
     finished: bool,
     layout: str | None,
-    annotators: bool,
+    annotators: bool = False,
 ) -> Output:
     labels, formats = task.labels, [*FORMATS]
     if layout is not None and layout not in labels.layouts:
