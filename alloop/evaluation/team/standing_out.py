@@ -71,7 +71,8 @@ def _lacks_support(votes: Keyed, name: str, people: int) -> bool:
     # So much of the gap must remain among answers of the same kind.
     kinds = votes["kinds"].str.get_dummies(" ").to_numpy(np.float64)
     empty = (votes["kinds"] == "").to_numpy(np.float64)
-    return _gap(votes["support"], own, np.column_stack([difficulty, kinds, empty]))[1] > min(z / 2, limit)
+    own_kind_gap, own_kind_z = _gap(votes["support"], own, np.column_stack([difficulty, kinds, empty]))
+    return own_kind_gap >= gap / 4 and own_kind_z > min(z / 2, limit)
 
 
 def _difficulty(votes: Keyed) -> Floats:
