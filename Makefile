@@ -22,7 +22,9 @@ test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 quick: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q $(addprefix tests/test_,store.py counts.py scores.py gain_maths.py read_write.py interface.py)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q $(addprefix tests/,store/test_pool_and_log.py \
+		evaluation/test_metric_intervals.py evaluation/test_estimated_gain.py acquisition/test_scores.py \
+		files/test_read_write.py test_interface.py)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,22 +1,17 @@
 import gc
 import json
-import shutil
-import socket
-from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
 import pandas as pd
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from tidy_messages import patient_messages
 from typer.testing import CliRunner
 
 from alloop import Project
 from alloop.cli import app
 from alloop.hashing import digest
-from alloop.studio.local import LocalStudio
+from tests.support.tidy_messages import patient_messages
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -154,103 +149,9 @@ def tiny(tmp_path_factory):
     return make
 
 
-@dataclass
-class Server:
-    url: str
-    home: str
-    login: object
-    api: httpx.Client
-
-    def call(self, method, path, **options):
-        response = self.api.request(method, f"/api/{path}", **options)
-        assert response.is_success, response.text
-        return response.json() if response.content else None
-
-    def project_id(self, project):
-        return json.loads((project.folder / "project.json").read_text())["rounds"][-1]["studio"]["project_id"]
-
-    def tasks(self, project):
-        query = {"project": self.project_id(project), "page_size": 5000, "fields": "all"}
-        return sorted(self.call("GET", "tasks/", params=query)["tasks"], key=lambda task: task["id"])
-
-    def annotate(self, task, result, **fields):
-        return self.call("POST", f"tasks/{task['id']}/annotations/", json={"result": result, **fields})
-
-
-@pytest.fixture(scope="session")
-def running_server(request):
-    # Its database takes over a minute to create, so it is kept between runs.
-    home = request.config.cache.mkdir("label-studio")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ALLOOP_HOME", str(home))
-        local = LocalStudio()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    local.stop()
-    try:
-        url, login = local.start(port), local.login()
-        headers = {"Authorization": f"Token {login.token}"}
-        with httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as api:
-            yield Server(url, str(home), login, api)
-    finally:
-        local.stop()
-
-
-@pytest.fixture
-def studio(running_server, monkeypatch):
-    """A real Label Studio on loopback, which alloop finds as the local one."""
-    monkeypatch.setenv("ALLOOP_HOME", running_server.home)
-    return running_server
-
-
-@pytest.fixture(scope="session")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        yield chromium
-        chromium.close()
-
-
-@pytest.fixture
-def log_in(browser, studio):
-    """Opens a browser page, logged in to Label Studio."""
-    contexts = []
-
-    def open_page(username, password):
-        contexts.append(browser.new_context(base_url=studio.url, viewport={"width": 1366, "height": 768}))
-        contexts[-1].set_default_timeout(90_000)
-        page = contexts[-1].new_page()
-        page.goto("/user/login/")
-        page.fill("#email", username)
-        page.fill("#password", password)
-        with page.expect_navigation():
-            page.click("button[type=submit]")
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-
-
-@pytest.fixture
-def annotator(log_in, studio):
-    return log_in(studio.login.username, studio.login.password)
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "running_server" in item.fixturenames:
             item.add_marker(pytest.mark.studio)
             item.add_marker(pytest.mark.xdist_group("studio"))  # one server, and so one worker
-
-
-@pytest.fixture
-def page(annotator):
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=60_000)
-    return annotator

@@ -1,72 +1,89 @@
-"""What a release offers, every later one does. fixtures/interface.txt lists it, and only ever grows."""
+"""Everything that the user docs promise is still on offer.
+
+Each line of fixtures/interface.txt is a subject, a colon, and the names that are promised for it.
+alloop may offer more than the file lists, and whatever the file does not list is free to change.
+"""
 
 import dataclasses
 import inspect
-import pkgutil
-from pathlib import Path
+from typing import get_args, get_type_hints
 
 from typer.main import get_command
 
-import alloop
-import alloop.acquisition
-from alloop import results
-from alloop.acquisition.registry import strategy_names
+from alloop import AlloopError, Predictor, Project, UsageError
+from alloop.acquisition import Samples, Shortlist, Strategy
+from alloop.acquisition.registry import load_strategy, strategy_names
 from alloop.cli import app
-from alloop.models.base import Labeled
+from alloop.results import Routed
 from alloop.settings import Settings, flattened
+from alloop.tasks import task_names
 from alloop.tasks.qa.dialogues import clinical_dialogues
+from tests.support.paths import FIXTURES
 
 
-def parameters(name, function):
-    yield f"{name}()"
-    for place, given in enumerate(inspect.signature(function).parameters.values()):
-        if given.name != "self":
-            where = "" if given.kind == given.KEYWORD_ONLY else f"{place}: "
-            yield f"{name}({where}{given.name}{'' if given.default is given.empty else '='})"
+def arguments(function):
+    """Every way to pass each argument: `k` by name, `1:k` in first place, and `k=` if it may be left out."""
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    for place, parameter in enumerate(parameters, 1):
+        places = [""] if parameter.kind == parameter.KEYWORD_ONLY else ["", f"{place}:"]
+        endings = [""] if parameter.default is parameter.empty else ["", "="]
+        yield from (start + parameter.name + ending for start in places for ending in endings)
 
 
 def members(kind):
-    yield kind.__name__
     fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    for name in {*vars(kind), *fields}:
-        if inspect.isfunction(member := getattr(kind, name, None)) and not name.startswith("_"):
-            yield from parameters(f"{kind.__name__}.{name}", member)
-        elif not name.startswith("_"):
-            yield f"{kind.__name__}.{name}"
+    yield kind.__name__, [*dir(kind), *fields]
+    for name, method in inspect.getmembers(kind, inspect.isfunction):
+        yield f"{kind.__name__}.{name}()", arguments(method)
+
+
+def result_fields(path, kind):
+    """The fields that `--json` prints, by their path from the method. Their classes are private."""
+    if dataclasses.is_dataclass(kind):
+        names, types = [field.name for field in dataclasses.fields(kind)], get_type_hints(kind)
+        yield f"result {path}", names
+        for name in names:
+            yield from result_fields(f"{path}.{name}", types[name])
+    for inner in get_args(kind):
+        yield from result_fields(path, inner)
 
 
 def flags(name, command):
-    for parameter in command.params:
-        yield from (f"{name} {flag}" for flag in parameter.opts + parameter.secondary_opts if flag[0] == "-")
+    yield name, [flag for parameter in command.params for flag in parameter.opts + parameter.secondary_opts]
     for word, inner in getattr(command, "commands", {}).items():
         yield from flags(f"{name} {word}", inner)
 
 
 def offered():
-    exported = [getattr(module, name) for module in (alloop, alloop.acquisition) for name in module.__all__]
-    returned = [kind for kind in vars(results).values() if dataclasses.is_dataclass(kind)]
-    for kind in [*exported, *returned, Labeled]:
-        yield from members(kind)
-    for made in (alloop.Project, alloop.Predictor, clinical_dialogues):
-        yield from parameters(made.__name__, made)
     yield from flags("alloop", get_command(app))
-    yield from (f"setting {name}" for name in flattened(Settings()))
-    yield from (f"strategy {name}" for name in strategy_names())
+    for name in flattened(Settings()):
+        section, _, setting = name.rpartition(".")
+        yield f"settings {section}".strip(), [setting]
+    yield "tasks", task_names()
+    yield "strategies", strategy_names()
+    for name in strategy_names():
+        yield f"strategy {name}", arguments(type(load_strategy(name)))
+    for function in (Project, Predictor, clinical_dialogues):
+        yield f"{function.__name__}()", arguments(function)
+    for kind in (Project, Predictor, Strategy, Samples, Shortlist):
+        yield from members(kind)
+    for name, method in inspect.getmembers(Project, inspect.isfunction):
+        if not name.startswith("_"):
+            # `route` returns a data frame, which has these fields in its `attrs`.
+            yield from result_fields(name, Routed if name == "route" else get_type_hints(method)["return"])
 
 
-def test_the_interface_is_the_listed_one():
-    listed, found = (
-        set((Path(__file__).parent / "fixtures/interface.txt").read_text().splitlines()),
-        set(offered()),
-    )
-    assert sorted(listed - found) == [], "programs rely on these"
-    assert sorted(found - listed) == [], "list these if they can be kept for good, and otherwise hide them"
+def test_every_promised_name_is_on_offer():
+    lines = [line.split(": ") for line in (FIXTURES / "interface.txt").read_text().splitlines() if line]
+    promised = {(subject, name) for subject, names in lines for name in names.split()}
+    assert sorted(promised - {(subject, name) for subject, names in offered() for name in names}) == []
 
 
-def test_the_import_paths_that_the_docs_have_named_still_work():
-    offered = (
-        "alloop:Project alloop.acquisition:Strategy alloop.cli:app alloop.cli:main alloop.results:Status"
-    )
-    offered += " alloop.settings:settings_text alloop.tasks.qa.dialogues:clinical_dialogues"
-    offered += " alloop.acquisition.strategies:McVariance alloop.acquisition.baselines:Softmax"
-    assert all(map(callable, map(pkgutil.resolve_name, offered.split())))
+def test_a_wrong_call_can_be_caught_as_any_failure():
+    assert issubclass(UsageError, AlloopError)
+
+
+def test_commands_that_write_a_table_print_the_promised_fields(trained, cli):
+    for command in ("export", "predict"):
+        printed = cli(command, "--out", f"{command}.csv", "--json", "-C", trained.folder).json
+        assert printed.keys() >= {"rows", "out", "notes"}

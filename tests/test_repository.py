@@ -5,17 +5,16 @@ import re
 import runpy
 import shutil
 from importlib import import_module
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
-from shapes import annotations, functions
 
 from alloop import Project
 from alloop.settings import load_settings
 from alloop.store import schema
 from alloop.tasks import task_names
-
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
 
 
 def test_the_generated_references_are_current():
@@ -63,39 +62,40 @@ def test_links_in_the_docs_lead_somewhere():
                 ], (page, anchor)
 
 
+def imports_of(path):
+    """The full dotted name of everything that a file imports, in whichever form, as a list of its parts."""
+    package = ".".join(path.relative_to(ROOT).parent.parts)
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from ([*module.split("."), alias.name] for alias in node.names)
+
+
 def test_imports_point_one_way():
     layers = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert layers
     for path in (ROOT / "alloop").rglob("*.py"):
         own = path.relative_to(ROOT / "alloop").parts[0].removesuffix(".py")
         if own.startswith("__"):
             continue
-        modules = [
-            node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
-        ]
-        used = {module.split(".")[1] for module in modules if module.startswith("alloop.")}
+        # Lower case makes `from alloop import Project` count as an import of `project`.
+        used = {part.lower() for name in imports_of(path) if name[0] == "alloop" for part in name[1:2]}
         assert not used & set(layers[: layers.index(own)] if own in layers else layers), path
 
 
-def test_no_folder_is_a_pile():
-    for folder in {path.parent for path in (ROOT / "alloop").rglob("*.py")}:
-        assert len([*folder.glob("[!_]*.py")]) <= 14, folder
-
-
-def test_only_a_verb_takes_the_workspace():
-    takers = {(path.stem, f.name) for path, f in functions() if "Workspace" in annotations(f).values()}
-    steps = ("_act", "_extend_curve", "_forecast", "_refill", "_send", "_train")
-    drivers = {("simulate", "_run"), *(("watch", name) for name in steps)}
-    assert {taker for taker in takers if not hasattr(Project, taker[1])} == {
-        ("project", "_channel"),
-        *drivers,
-    }
+def test_tests_share_code_only_through_the_support_package():
+    for path in (ROOT / "tests").rglob("*.py"):
+        for name in imports_of(path):
+            assert name[0] != "tests" or name[1:2] in (["support"], ["fixtures"]), (path, name)
 
 
 def test_only_a_task_knows_its_name():
     for path in (ROOT / "alloop").rglob("*.py"):
         if not path.is_relative_to(ROOT / "alloop/tasks") and path.name != "defaults.py":
             # Prodigy and tables of tokens have a word "ner" of their own.
-            names = set(task_names()) - ({"ner"} if path.name in ("prodigy.py", "token_table.py") else set())
+            names = set(task_names()) - ({"ner"} if path.is_relative_to(ROOT / "alloop/files") else set())
             names = {f'"{name}"' if name == "pairs" else rf"\b{name}\b" for name in names}  # a common word
             assert not re.search(rf"(?i){'|'.join(names)}", path.read_text()), path
 

@@ -1,0 +1,46 @@
+"""What `watch` does about wrong calls, and about a server that refuses it."""
+
+import httpx
+import pytest
+
+from alloop import AlloopError, UsageError
+from alloop.loop.watching import watch
+from alloop.studio import connection
+from tests.support.helpers import use_server
+from tests.support.proxy import busy, fault_proxy, page
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"), [(page(404), "does not answer like"), (httpx.Response(401), "refused the token")]
+)
+def test_an_address_or_a_token_that_has_never_worked_ends_it_soon(make_project, monkeypatch, answer, message):
+    waits = []
+    monkeypatch.setattr(watch, "sleep", waits.append)
+    with fault_proxy("", lambda method, path: (False, answer)) as url:
+        use_server(monkeypatch, url, "f" * 40)
+        with pytest.raises(AlloopError, match=message):
+            make_project().watch()
+    assert len(waits) == watch.FIRST_REFUSALS - 1
+
+
+def test_it_leaves_the_server_alone_for_as_long_as_it_asks(make_project, monkeypatch):
+    asked, said, waits = [], [], []
+
+    def sleep(seconds):
+        waits.append(seconds)
+        if len(waits) == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(watch, "sleep", sleep)
+    monkeypatch.setattr(connection, "_not_before", {})
+    with fault_proxy("", lambda method, path: asked.append(path) or (False, busy(503, 3000))) as url:
+        use_server(monkeypatch, url, "f" * 40)
+        with pytest.raises(KeyboardInterrupt):
+            make_project().watch(say=said.append)
+    assert len(asked) == len(said) == 1 and "left alone until" in said[0]
+
+
+@pytest.mark.parametrize("options", [{"k": 0}, {"target": 90}, {"ready": 0}, {"interval": 0}, {"budget": 0}])
+def test_wrong_calls(make_project, options):
+    with pytest.raises(UsageError):
+        make_project().watch(**options)

@@ -1,0 +1,3 @@
+"""The tests in this folder need a real Label Studio."""
+
+from tests.support.server import running_server, studio  # noqa: F401

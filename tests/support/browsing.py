@@ -1,0 +1,82 @@
+"""Working in Label Studio's editor as an annotator does."""
+
+from playwright.sync_api import expect
+
+from alloop.tasks.form import Form
+from tests.support.paths import FIXTURES
+
+SUBMIT = "[data-testid=bottombar-submit-button]"
+
+BOXES = """(element, [first, last]) => {
+    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), nodes = [];
+    while (walker.nextNode()) nodes.push(walker.currentNode);
+    return [first, last].map(word => {
+        const node = nodes.find(node => node.data.includes(word)), range = document.createRange();
+        range.setStart(node, node.data.indexOf(word));
+        range.setEnd(node, node.data.indexOf(word) + word.length);
+        return range.getBoundingClientRect().toJSON();
+    });
+}"""
+
+
+def as_released(patch, kind, form):
+    """Batches go out as the first release sent them: with its form, and the suggestion ticked."""
+    patch.setattr(kind, "config", lambda *_: (FIXTURES / form).read_text().strip())
+    patch.setattr(kind, "offer", Form.offer)
+
+
+def stream(studio, project):
+    return f"/projects/{studio.project_id(project)}/data?labeling=1"
+
+
+def submit(page):
+    expect(page.locator(SUBMIT)).to_be_enabled()
+    with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
+        page.keyboard.press("Control+Enter")
+
+
+def drag(page, first_word, last_word, beyond=(0, 0)):
+    """It ends `beyond` the last word by so many pixels to the right and down."""
+    start, end = page.locator(".lsf-htx-richtext").last.evaluate(BOXES, [first_word, last_word])
+    page.mouse.move(start["left"] + 1, start["top"] + start["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(end["right"] - 1 + beyond[0], end["top"] + end["height"] / 2 + beyond[1], steps=5)
+    page.mouse.up()
+
+
+def refused(page):
+    page.keyboard.press("Control+Enter")
+    page.get_by_text("Choose a class first.").wait_for()
+    page.get_by_role("button", name="OK").click()
+    page.get_by_text("Choose a class first.").wait_for(state="hidden")
+
+
+def search(page, typed, then="Enter"):
+    """Searches the classes, and leaves the box with a key."""
+    page.keyboard.type(f"/{typed}")
+    expect(page.locator(".boxes :focus")).to_have_value(typed)
+    if then:
+        leave_search(page, then)
+
+
+def leave_search(page, key):
+    page.keyboard.press(key)
+    page.wait_for_function("document.activeElement === document.body")
+
+
+def framed(page):
+    outlined = "labels => labels.filter(label => getComputedStyle(label).outlineStyle == 'solid')"
+    return page.locator(".classes label:visible").evaluate_all(f"{outlined}.map(label => label.innerText)")
+
+
+def reopen(page, studio, project, task):
+    page.goto(f"/projects/{studio.project_id(project)}/data?task={task['id']}", wait_until="networkidle")
+
+
+def update(page):
+    with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "PATCH"):
+        page.click("[data-testid=bottombar-update-button]")
+
+
+def arrive(page, task):
+    expect(page.locator(".lsf-htx-richtext")).to_contain_text(task["data"]["text"][-8:])
