@@ -1,6 +1,6 @@
-"""Builds DATA, the folder that the benchmarks read, from public copies on GitHub at fixed commits.
+"""Builds the folder that the benchmarks take as `--data`, from public copies on GitHub at fixed commits.
 
-Each set keeps its makers' licence: read it at the source before you pass the files on.
+Each set keeps its makers' licence, so read that at the source before you pass the files on.
 """
 
 import argparse
@@ -74,7 +74,7 @@ def lines(source, path, encoding="utf-8"):
 
 
 def folders(source, place, encoding):
-    """For each split, the files at `place`/FOLDER/NAME, as texts with their folder for a label."""
+    """For each split, yield the files at `place`/FOLDER/NAME as texts, with their folder as the label."""
     archive = zipfile.ZipFile(download(f"https://github.com/{'/archive/'.join(source)}.zip"))
     for split in SPLITS:
         names = sorted(name for name in archive.namelist() if Path(name).match(f"{place.format(split)}/*/*"))
@@ -235,7 +235,7 @@ def friendsqa():
 
 
 def covid_passages():
-    """Of the papers under CC BY, the paragraph that holds each answer."""
+    """Keep the papers under CC BY, and cut each question's context to the paragraph with its answer."""
     rows = []
     for row in next(squad_files(COVID, "data/question-answering/200423_covidQA.json")).itertuples():
         answer, start = row.answers["text"][0].strip(), row.answers["answer_start"][0]

@@ -1,25 +1,24 @@
-"""How true `confidence` is on new items, with labels that the real loop picked. Resumable.
+"""Measures how well `confidence` matches the share of new items that are right, for every task.
 
-The pool and the new items are both cut from the training file, and no test file is read.
+The real loop picks the labels, and the confidence is judged before and after it is calibrated. The pool and
+the new items are both cut from the training file, so no test file is read. The figures are in
+docs/confidence.md.
 """
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from breadth import two_texts
-from common import arguments, fresh, once, parse, read, show
+from lib.campaigns import NO_PREANNOTATION, Campaign, read_oracle
+from lib.data import training_rows
+from lib.options import arguments, parse, sized
+from lib.projects import fresh, saved
+from lib.results import once, show
 
 from alloop.evaluation.calibration import calibration_error
-from alloop.hashing import uniform
-from alloop.loop.rounds.acquire import acquire
-from alloop.loop.rounds.pull import pull
-from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.training.calibrate import calibrate
-from alloop.loop.training.retrain import retrain
-from alloop.settings import Settings
 
-# Each one's data, task, and numbers of items in the pool and of new items.
+# For each case: its set, its task, the size of its pool, and the number of new items.
 SETS = {
     "bc5cdr": ("bc5cdr", "ner", 1500, 800),
     "wnut17": ("wnut17", "ner", 1500, 800),
@@ -34,34 +33,26 @@ SETS = {
     "banking77_positive": ("banking77", "classification", 3000, 1500),
     "bannach_brown_positive": ("screening_bannach_brown", "classification", 1200, 790),
 }
-ROUND_ENDS = (125, 250, 425, 600)  # training labels
+USUAL_SETS = sized(
+    list(SETS), ["bc5cdr", "nlupp_banking", "restaurant8k_qa", "pairs", "bannach_brown_positive"]
+)
+ROUND_ENDS = sized((125, 250, 425, 600), (40,))  # the number of training labels after each round
 SURE, FEWEST_SURE = 0.9, 30
 
 
-def rows_of(options, name):
-    data, task, *_ = SETS[name]
-    if task == "pairs":
-        return two_texts(options, data)
-    rows = read(options, data, "train")
-    if task == "qa":  # a context's questions stay together
-        return rows.iloc[uniform(0, "benchmark", rows["context"]).argsort(kind="stable")]
-    return rows.drop_duplicates("text").sample(frac=1, random_state=0)
-
-
 def opened(options, name, encoder, seed):
-    """A project without a test set, its simulated annotator, and the new items with their labels."""
-    (_, task, size, new), rows = SETS[name], rows_of(options, name)
-    (folder := fresh(options, "confidence-project")).mkdir()
-    rows[:size].to_parquet(folder / "pool.parquet")
-    rows[size : size + new].to_parquet(folder / "new.parquet")
-    settings = Settings().changed({"task": task, "model.cache": str(options.cache), "model.encoder": encoder})
-    oracle = Oracle.read(settings, folder / "pool.parquet", folder / "new.parquet")
-    changes = {"seed": seed, "data.test_size": 0, "annotation.preannotate": False}
+    """Return a campaign without a test set, and the new items with their labels."""
+    data, task, size, new = SETS[name]
+    size, new = sized(size), sized(new)
+    rows, folder = training_rows(options, data, task), fresh(options, "confidence-project")
+    files = saved(rows[:size], folder / "pool.parquet"), saved(rows[size:][:new], folder / "new.parquet")
+    oracle = read_oracle(options, {"task": task, "model.encoder": encoder}, *files)
+    changes = {"seed": seed, "data.test_size": 0} | NO_PREANNOTATION
     if name.endswith("positive"):
         counts = rows["label"].value_counts()
         changes["positive"] = counts.index[0 if len(counts) > 2 else 1]
     items = oracle.test[~oracle.test["key"].isin(oracle.pool["key"])].drop_duplicates("key")
-    return *replace(oracle, test=None).open(folder / "project", changes), items
+    return Campaign.of_oracle(replace(oracle, test=None), folder / "project", changes), items
 
 
 def measured(workspace, items):
@@ -76,23 +67,20 @@ def measured(workspace, items):
     }
 
 
-def campaign(options, name, encoder, seed):
-    (workspace, annotator, items), found = opened(options, name, encoder, seed), {}
-    with workspace.folder.writing():
-        for labels in (end for end in ROUND_ENDS if end <= max(options.labels)):
-            acquire(workspace, workspace.settings, labels - len(workspace.snapshot.training_items), annotator)
-            pull(workspace, annotator)
-            retrain(workspace, None, [], arms=False)
-            if labels in options.labels:
-                found[labels] = measured(workspace, items)
+def run(options, name, encoder, seed):
+    (campaign, items), found = opened(options, name, encoder, seed), {}
+    for labels in (end for end in ROUND_ENDS if end <= max(options.labels)):
+        campaign.round(labels - len(campaign.workspace.snapshot.training_items))
+        if labels in options.labels:
+            found[labels] = measured(campaign.workspace, items)
     return found
 
 
 def figures(confidence, right):
-    """In points. A gap is the mean confidence less the share that is right."""
+    """Return figures in points. A gap is the mean confidence less the share of items that are right."""
     confidence, right = np.array(confidence), np.array(right)
     gaps = 100 * (confidence - right)
-    # What the error would be, on so few items, if every confidence were true.
+    # These draws show what the error would be, on so few items, if every confidence were true.
     draws = np.random.default_rng(0).random((200, len(right))) < confidence
     return {
         "error": 100 * calibration_error(confidence, right),
@@ -104,19 +92,19 @@ def figures(confidence, right):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
-    parser.add_argument("--encoders", nargs="+", default=["auto", "ngram"])
-    parser.add_argument("--labels", nargs="+", type=int, choices=ROUND_ENDS, default=[250, 600])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--sets", nargs="+", choices=list(SETS), default=USUAL_SETS)
+    parser.add_argument("--encoders", nargs="+", default=sized(["auto", "ngram"], ["auto"]))
+    parser.add_argument("--labels", nargs="+", type=int, choices=ROUND_ENDS, default=sized([250, 600], [40]))
+    parser.add_argument("--seeds", type=int, default=sized(3))
     options, rows = parse(parser), []
     for name in options.sets:
         for encoder in (each for each in options.encoders if (SETS[name][1], each) != ("qa", "ngram")):
             for seed in range(options.seeds):
                 path = options.work / "confidence" / f"{name}-{encoder}-{seed}.json"
-                for labels, run in once(path, campaign, options, name, encoder, seed).items():
+                for labels, found in once(path, run, options, name, encoder, seed).items():
                     about = {"set": name, "encoder": encoder, "labels": int(labels)}
                     rows += [
-                        about | {"when": when} | figures(run[when], run["right"])
+                        about | {"when": when} | figures(found[when], found["right"])
                         for when in ("before", "after")
                     ]
     table = pd.DataFrame(rows).groupby(["set", "encoder", "labels", "when"], sort=False).mean()

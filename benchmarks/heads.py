@@ -1,6 +1,7 @@
-"""The ridge head beside the dropout head, and each sampled score beside the plain margin. Resumable.
+"""Compares the ridge head with the dropout head, and each sampled score with the plain margin.
 
-Everything is scored on rows of the training files that are in no pool.
+A run has 200 random labels, and then one batch of 200 that a score picks. Models are scored on rows of the
+training files that are in no pool. The figures are in docs/results.md.
 """
 
 import time
@@ -8,7 +9,9 @@ from functools import cache
 from itertools import product
 
 import pandas as pd
-from common import arguments, once, parse, read, show
+from lib.data import read, shuffled, with_text
+from lib.options import arguments, parse, sized
+from lib.results import once, show
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
@@ -20,24 +23,23 @@ from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from alloop.tasks.classification.learner.frozen_weights import Weights
 
-SETS = ("trec6", "banking77", "ag_news", "mts_dialog")
+SETS = sized(("trec6", "banking77", "ag_news", "mts_dialog"), ("trec6",))
 PLAIN = "plain-margin"
 SCORES = (PLAIN, "margin", "least-confidence", "entropy", "dropout-entropy", "mc-variance", "bald")
 DEFAULT = "dropout-entropy:representative"
-# `top` shows a score alone. The dropout head is slow to fit, so it gets fewer.
+# The selection `top` shows the effect of a score alone. The dropout head is slow to fit, so it gets fewer.
 WAYS = {
     "ridge": [*(f"{name}:top" for name in SCORES), f"{PLAIN}:representative", DEFAULT],
     "dropout": [*(f"{name}:top" for name in SCORES if name not in ("least-confidence", "entropy")), DEFAULT],
 }
-POOL, VALIDATION, LABELS, SAMPLES = 4000, 1500, 200, 100
+POOL, VALIDATION, LABELS, SAMPLES = sized(4000, 60), sized(1500), sized(200), sized(100)
 
 
 class Trial:
-    """`LABELS` random labels, and then one batch of as many."""
+    """One head on one set and seed. It starts from `LABELS` random labels, and adds one batch of as many."""
 
     def __init__(self, options, name, head, seed):
-        rows = read(options, name, "train").loc[lambda rows: rows["text"].str.strip() != ""]
-        rows = rows.drop_duplicates("text").sample(frac=1, random_state=0).assign(key=lambda rows: rows["id"])
+        rows = shuffled(with_text(read(options, name, "train"))).assign(key=lambda rows: rows["id"])
         held = min(VALIDATION, len(rows) // 3)
         self.validation, self.pool = rows[:held], rows[held : held + POOL].sample(frac=1, random_state=seed)
         resources = Resources(options.work, options.cache, self.pool.head)
@@ -71,7 +73,8 @@ class Trial:
         model = self.fit(self.pool[: 2 * LABELS])
         found = {"seconds": time.process_time() - started, "first": first, "random": self.accuracy(model)}
         aurocs = {"predicts": self.aurocs(model)}
-        # Only the head from the labels alone is sampled. When it predicts too, sampling is all that differs.
+        # The head that is sampled has not seen the pool's guesses, unlike the one that predicts. Letting it
+        # predict too leaves sampling as the only difference between the scores.
         picking = model._weights.picking
         model._weights = Weights(PredictingHead(picking.expansion, picking.head), picking=picking)
         return found | {"unguessed": self.accuracy(model)}, aurocs | {"sampled": self.aurocs(model)}
@@ -90,7 +93,7 @@ class Trial:
 
 
 def paired(differences, digits):
-    """The mean over sets and seeds, with its 95% interval."""
+    """Format the mean difference over sets and seeds, with its 95% interval."""
     if (differences := differences.dropna()).std() > 0:
         low, high = stats.ttest_1samp(differences, 0).confidence_interval()
         return f"{differences.mean():+.{digits}f} ({low:+.{digits}f}, {high:+.{digits}f})"

@@ -1,73 +1,63 @@
-"""Whether a live project's 95% interval for its measured gain holds the true gain. Resumable.
+"""Measures how often a live project's 95% interval for its measured gain holds the true gain.
 
-Each run is a real project on n-grams. The truth is its active model's accuracy on a large held-out set, less
-the mean accuracy of many random draws of as many labels. Its test set is a fresh sample of that held-out set.
+Each run is a real project on n-grams. The true gain is its model's accuracy on a large held-out set, less the
+mean accuracy of many random draws of as many labels. Each run's test set is a fresh sample of that held-out
+set. The figures are in docs/results-gain.md.
 """
 
-import json
-import shutil
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import arguments, parse, read
+from lib.campaigns import NO_PREANNOTATION, Campaign, read_oracle
+from lib.data import read, shuffled
+from lib.options import arguments, parse, sized
+from lib.projects import fresh, saved
+from lib.results import once, show
 
 from alloop.evaluation.gain.arms import Arms
 from alloop.evaluation.gain.curve import compare_arms, draw_luck
 from alloop.evaluation.intervals import Resampler
-from alloop.loop.rounds.acquire import acquire
-from alloop.loop.rounds.pull import pull
-from alloop.loop.simulation.oracle import Oracle
-from alloop.loop.training.retrain import retrain
-from alloop.settings import Settings
 from alloop.store.names import Arm
 
-# Pool size, batch size and the labels at which the arms are compared. With half of each batch as control,
-# three batches take the random arm that far. The active arm there holds a cold start and a model's picks.
-SETS = {"trec6": (600, 60, 90), "banking77": (600, 100, 150)}
-TEST_SIZES = (300, 3000)
-HELD_OUT = 4000
-ROUNDS = 3
+# For each set: the pool's size, the batch's size, and the number of labels at which the arms are compared.
+# Half of each batch is control, so three batches take the random arm that far. By then the active arm holds
+# a cold start and a model's picks.
+SETS = sized({"trec6": (600, 60, 90), "banking77": (600, 100, 150)}, {"trec6": (100, 20, 30)})
+STRATEGIES = ("dropout-entropy", "random")
+TEST_SIZES, HELD_OUT, ROUNDS = sized((300, 3000), (50,)), sized(4000), 3
 
 
 class Population:
+    """A pool that all of a set's runs share, and the held-out items."""
+
     def __init__(self, options, name):
         size, self.k, self.labels = SETS[name]
-        rows = read(options, name, "train").drop_duplicates("text").sample(frac=1, random_state=0)
-        self.folder = options.work / f"coverage-{name}"
-        self.folder.mkdir(exist_ok=True)
-        rows[:size].to_parquet(self.folder / "pool.parquet")
-        settings = Settings().changed({"model.encoder": "ngram", "acquire.control": 0.5, "data.test_size": 0})
-        self.oracle = Oracle.read(settings, self.folder / "pool.parquet")
+        rows = shuffled(read(options, name, "train"))
+        changes = {"model.encoder": "ngram", "acquire.control": 0.5, "data.test_size": 0}
+        self.oracle = read_oracle(options, changes, saved(rows[:size], options.work / f"{name}.parquet"))
         self.held_out = rows[size : size + HELD_OUT]
-        self._learner = None
+        self._options, self._learner = options, None
 
     def scores(self, workspace, items):
-        """Right or wrong on the whole held-out set. The runs share a pool, and so one learner."""
+        """Return 1 for each held-out item that a model of these items gets right, and 0 for the others."""
+        # The runs share a pool, and so they can share one learner.
         self._learner = self._learner or workspace.learner
         items = workspace.snapshot.with_content(items.sort_values("key"))
         predicted = self._learner.fit(items, items["value"].tolist(), 0).predict_all(self.held_out)["value"]
         return (predicted.map(workspace.task.classes.names) == self.held_out["label"]).to_numpy(float)
 
     def run(self, strategy, seed):
-        shutil.rmtree(self.folder / "run", ignore_errors=True)
-        changes = {
-            "seed": seed,
-            "acquire.strategy": strategy,
-            "data.test_size": 0,
-            "annotation.preannotate": False,
-        }
-        workspace, annotator = self.oracle.open(self.folder / "run", changes)
+        changes = {"seed": seed, "acquire.strategy": strategy, "data.test_size": 0} | NO_PREANNOTATION
+        campaign = Campaign.of_oracle(self.oracle, fresh(self._options, "coverage-project"), changes)
         for number in range(1, ROUNDS + 1):
             # The last batch only has to lengthen the random arm: no active pick in it is compared.
             at_random = number == ROUNDS or strategy == "random"
-            settings = workspace.settings.changed(
-                {"acquire.strategy": "random"} if at_random else {"acquire.select": "diverse"}
-            )
-            acquire(workspace, settings, self.k, annotator)
-            pull(workspace, annotator)
+            campaign.send(self.k, **{"strategy": "random"} if at_random else {"select": "diverse"})
+            campaign.pull()
             if number == 1 and strategy != "random":
-                retrain(workspace, None, [], arms=False)
+                campaign.train()
+        workspace = campaign.workspace
         arms, known = Arms.of(workspace.snapshot.items, 1, seed), {}
         assert arms.random_end >= self.labels
 
@@ -92,23 +82,15 @@ class Population:
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--runs", type=int, default=50, help="for each set and strategy")
+    parser.add_argument("--runs", type=int, default=sized(50, 1), help="for each set and strategy")
     options = parse(parser)
     rows = []
     for name in SETS:
         population = Population(options, name)
-        log = population.folder / "runs.jsonl"
-        log.touch()
-        plan = [
-            (strategy, 2 * n + offset)
-            for n in range(options.runs)
-            for offset, strategy in enumerate(["dropout-entropy", "random"])
+        runs = [
+            once(options.work / f"{name}-{seed}.json", population.run, STRATEGIES[seed % 2], seed)
+            for seed in range(2 * options.runs)
         ]
-        for strategy, seed in plan[len(log.read_text().splitlines()) :]:
-            record = population.run(strategy, seed)
-            with log.open("a") as file:
-                print(json.dumps(record), file=file)
-        runs = [json.loads(line) for line in log.read_text().splitlines()][: len(plan)]
         mean_random = np.mean([run["random"] for run in runs])
         for run in runs:
             gain = run["active"] - mean_random
@@ -121,7 +103,7 @@ def main():
         rows, columns=["strategy", "test items", "set", "true gain", "covered", "claims a gain", "half width"]
     )
     for by in (["strategy", "test items", "set"], ["strategy", "test items"]):
-        print((100 * table.groupby(by).mean(numeric_only=True)).round(1).to_string(), end="\n\n")
+        show(f"By {', '.join(by)}, in points and %", 100 * table.groupby(by).mean(numeric_only=True))
 
 
 if __name__ == "__main__":

@@ -1,56 +1,52 @@
-"""A campaign on the local Label Studio, with its commands killed at random moments and then run again."""
+"""Kills the commands of small campaigns at random moments, runs them again, and counts what was lost.
 
+The campaigns use synthetic messages and a local Label Studio. The figures are in docs/results-routing.md.
+"""
+
+import io
 import multiprocessing
-import os
 import random
-import shutil
 import time
 from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
 
 import pandas as pd
-from common import arguments, parse
+from lib.options import arguments, parse, sized
+from lib.projects import fresh, workspace_in
+from lib.results import show
+from lib.studio import add_studio_option, choice, local_studio
 
 from alloop import Project
 from alloop.cli import app
-from alloop.store.schema import State
-from alloop.studio.client import Client, local_server
 from alloop.tasks.classification.synthetic.inbox import clinic_inbox
 
-# Forked with everything imported, so that kills fall on the work and not on Python's start.
+# Each command is forked from a process that has imported the slow modules, so that the kills fall on the
+# command's work and not on its imports.
 FORKS = multiprocessing.get_context("forkserver")
-WARM = (
-    "loop.intake",
-    "loop.batch",
-    "loop.retrain",
-    "tasks.classification.learners",
-    "annotation.label_studio",
-)
-FORKS.set_forkserver_preload(["__main__", "sklearn.metrics", *(f"alloop.{name}" for name in WARM)])
-K = 10
+WARM = ("loop.intake.add", "loop.rounds.batch", "loop.training.retrain", "annotation.label_studio")
+K, MESSAGES = 10, sized(300, 100)
 
 
 def quietly(words):
-    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):  # noqa: PTH123
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         app(words)
 
 
 class Campaign:
-    def __init__(self, folder, seed, seconds, kills):
+    def __init__(self, client, folder, seed, seconds, kills):
+        """`seconds` has each command's usual time, and `kills` counts its kills. Campaigns share both."""
         self.project, self.random = Project(folder / "project"), random.Random(seed)
-        self.seconds, self.kills = seconds, kills
-        self.client = Client(local_server())
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        self.rows = clinic_inbox(300, seed).drop_duplicates("text")
+        self.client, self.seconds, self.kills = client, seconds, kills
+        self.rows = clinic_inbox(MESSAGES, seed).drop_duplicates("text")
         self.files = folder / "items.csv", folder / "more.csv"
         known = self.rows.assign(label=self.rows["label"].where(self.rows.index % 5 == 0))
-        for path, rows in zip(self.files, (known[:150], known[150:]), strict=True):
+        for path, rows in zip(self.files, (known[: MESSAGES // 2], known[MESSAGES // 2 :]), strict=True):
             rows.to_csv(path, index=False)
         self.given = dict(known.dropna()[["text", "label"]].to_numpy())
 
     def run(self, *words, done=lambda: False):
-        """Kill the command until it gets through, or has done its job."""
+        """Start the command and kill it, again and again, until it ends by itself or its job is `done`."""
         while True:
             process = FORKS.Process(target=quietly, args=([*words, "-C", str(self.project.folder)],))
             process.start()
@@ -72,17 +68,10 @@ class Campaign:
 
     def rounds(self):
         self.project.status()  # finishes a commit that was cut off
-        return State.model_validate_json((self.project.folder / "project.json").read_bytes()).rounds
+        return workspace_in(self.project.folder).state.rounds
 
     def play(self):
-        options = (
-            "--encoder",
-            "ngram",
-            "--test-size",
-            "10",
-            "--labels",
-            ",".join(self.rows["label"].unique()),
-        )
+        options = "--encoder=ngram", "--test-size=10", f"--labels={','.join(self.rows['label'].unique())}"
         self.run("init", str(self.files[0]), *options, done=self.exists)
         self.run("add", str(self.files[1]))
         truth = dict(self.rows[["text", "label"]].to_numpy())
@@ -93,34 +82,37 @@ class Campaign:
             for step, part in (("pull", tasks[: K // 2]), ("retrain", tasks[K // 2 :])):
                 for task in part:
                     name = self.given[task["data"]["text"]] = truth[task["data"]["text"]]
-                    choice = {"from_name": "label", "to_name": "text", "type": "choices"}
-                    self.client.annotate(task["id"], [choice | {"value": {"choices": [name]}}])
+                    self.client.annotate(task["id"], choice(name))
                 self.run(step)
         keys = [task["data"]["key"] for task in self.client.tasks(link)]
         self.client.sdk.projects.delete(link.project_id)
         labeled = dict(pd.read_parquet(self.project.folder / "labeled.parquet")[["text", "label"]].to_numpy())
         status = self.project.status()
-        return Counter(
-            {
-                "labels": len(self.given),
-                "labels lost or wrong": len(set(self.given.items()) ^ set(labeled.items())),
-                "tasks": len(keys),
-                "tasks doubled": len(keys) - len(set(keys)),
-                "tasks missing": 2 * K - len(set(keys)),
-                "campaigns unfinished": bool(status.open_batches or status.model_is_stale),
-            }
-        )
+        return {
+            "labels": len(self.given),
+            "labels lost or wrong": len(set(self.given.items()) ^ set(labeled.items())),
+            "tasks": len(keys),
+            "tasks doubled": len(keys) - len(set(keys)),
+            "tasks missing": 2 * K - len(set(keys)),
+            "campaigns unfinished": int(bool(status.open_batches or status.model_is_stale)),
+        }
 
 
 def main():
     parser = arguments(__doc__, data=False)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=sized(200, 1))
+    add_studio_option(parser)
     options = parse(parser)
-    seconds, kills, totals, seed = {}, Counter(), Counter(), 0
-    while kills.total() < options.kills:
-        totals.update(Campaign(options.work / "kills", seed, seconds, kills).play())
-        seed += 1
-        print(f"{seed} campaigns, {kills.total()} kills {dict(kills)}: {dict(totals)}", flush=True)
+    # A fork server ignores a module that it cannot import, so a wrong name must fail here.
+    warm = [import_module(f"alloop.{name}").__name__ for name in WARM]
+    FORKS.set_forkserver_preload(["__main__", "sklearn.metrics", *warm])
+    seconds, kills, campaigns = {}, Counter(), []
+    with local_studio(options) as client:
+        while kills.total() < options.kills:
+            campaigns.append(Campaign(client, fresh(options, "kills"), len(campaigns), seconds, kills).play())
+            print(f"{len(campaigns)} campaigns, {kills.total()} kills", flush=True)
+    show("Kills of each command", pd.Series(kills))
+    show(f"In all {len(campaigns)} campaigns", pd.DataFrame(campaigns).sum())
 
 
 if __name__ == "__main__":

@@ -1,18 +1,24 @@
-"""The default strategy against random, and against small-text on the same encoder. Resumable."""
+"""Measures the default classifier's label curves against random picks, and against small-text.
 
-import json
+`curves` runs `simulate` on the five sets that the defaults were chosen on, and small-text on the same frozen
+encoder. `set-aside` runs it on two sets that no default was chosen on. `all-labels` gives the accuracy of a
+model that has every label. The figures are in docs/results.md.
+"""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import arguments, parse, read, write_settings
+from lib.data import read, with_text
+from lib.options import arguments, run_parts, sized
+from lib.peers import installed, logistic_regression, small_text_curve
+from lib.projects import default_encoder, fresh, new_project, simulate
+from lib.results import curves, once, show
+from sklearn.model_selection import KFold, cross_val_score
 
-from alloop import Project
 from alloop.evaluation.stopping import likely_gain
-from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
-from alloop.report.figures import with_interval
-from alloop.settings import ModelSettings
 
-# Batch size and rounds.
+# For each set: the size of a batch, and the number of rounds.
 SETS = {
     "banking77": (250, 10),
     "trec6": (100, 10),
@@ -20,101 +26,101 @@ SETS = {
     "ag_news": (200, 5),
     "mts_dialog": (100, 8),
 }
+SETS = sized(SETS, {"mts_dialog": (15, 4)})
+# For each set: the sizes of the pool and of the test set. They are small, since the texts are slow to encode.
+SET_ASIDE = sized({"germeval18": (1500, 1000), "medical_abstracts": (700, 400)}, {"germeval18": (60, 30)})
 PEER_STRATEGIES = ("BreakingTies", "LeastConfidence", "PredictionEntropy")
 PEER_PENALTIES = (3, 10, 30, 100)
 
 
-def with_text(options, name, split):
-    return read(options, name, split).loc[lambda rows: rows["text"].str.strip() != ""]
-
-
-def small_text_curves(options, name, test, k, rounds):
-    """Accuracy by strategy, seed and round, for logistic regression on the same frozen encoder."""
-    import small_text
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import KFold, cross_val_score
-
-    spec = EncoderSpec.of(ModelSettings(precision="float32"))
-    encoder = FrozenEncoder(spec, options.work, options.cache).transformer
-    train = with_text(options, name, "train").drop_duplicates("text")
+def small_text_curves(options, train, test, k, rounds, seeds):
+    """Return small-text's mean accuracy in % after each round, for each of its strategies."""
+    encoder, train = (
+        default_encoder(options.cache, precision="float32").transformer,
+        train.drop_duplicates("text"),
+    )
     x, test_x = (encoder.encode(rows["text"].tolist()).numpy() for rows in (train, test))
     y, names = pd.factorize(train["label"])
-    # Its penalty is tuned for each set on extra labels, a favour that alloop does not get.
+    # Its penalty is tuned for each set on extra labels, which is a favour that alloop does not get.
     sample = np.random.default_rng(0).permutation(len(y))[: k * rounds]
     penalty = max(
         PEER_PENALTIES,
-        key=lambda c: cross_val_score(
-            LogisticRegression(C=c, max_iter=300), x[sample], y[sample], cv=KFold(4)
-        ).mean(),
+        key=lambda c: cross_val_score(logistic_regression(c), x[sample], y[sample], cv=KFold(4)).mean(),
     )
-    factory = small_text.SklearnClassifierFactory(LogisticRegression(C=penalty, max_iter=300), len(names))
-    curves = {}
+    data, found = ((x, y), (test_x, names.get_indexer(test["label"]))), {}
     for strategy in PEER_STRATEGIES:
-        for seed in range(options.seeds):
-            data = small_text.SklearnDataset(x, y, target_labels=np.arange(len(names)))
-            learner = small_text.PoolBasedActiveLearner(factory, getattr(small_text, strategy)(), data)
-            first = np.random.default_rng(seed).permutation(len(y))[:k]
-            learner.initialize_data(first, y[first])
-            scores = []
-            for number in range(rounds):
-                if number:
-                    learner.update(y[learner.query(k)])
-                scores.append(
-                    float((names[learner.classifier.model.predict(test_x)] == test["label"]).mean())
-                )
-            curves.setdefault(strategy, []).append(scores)
-    return curves
+        runs = [small_text_curve(strategy, penalty, *data, k, rounds, seed) for seed in range(seeds)]
+        found[strategy] = (100 * np.mean(runs, axis=0)).round(1).tolist()
+    return found
 
 
-def advice(folder, k):
-    """What the stopping advice expected of each run's next batch, and what the mean curve gained."""
-    runs = pd.read_parquet(folder / "simulation" / "runs.parquet").query("strategy != 'random'")
+def advice(simulated, k):
+    """Compare what the stopping advice expected of each run's next batch with what the mean curve gained."""
+    runs = pd.read_parquet(Path(simulated.folder, "runs.parquet")).query("strategy != 'random'")
     gains, rows = runs.groupby("round")["score"].mean().diff().shift(-1).dropna(), []
     for _, run in runs.groupby("seed"):
         for number, gained in gains.items():
             so_far = run[run["round"] <= number]
             rows.append((likely_gain(so_far["labels"].tolist(), so_far["score"].tolist(), k), gained))
-    expected, gained = 100 * pd.DataFrame(rows, dtype=float).dropna().to_numpy().T
-    error = abs(expected - gained).mean()
-    return f"expected {expected.mean():.2f} points, gained {gained.mean():.2f}, off by {error:.2f}"
+    points = 100 * pd.DataFrame(rows, columns=["expected", "gained"], dtype=float).dropna()
+    return points.assign(error=(points["expected"] - points["gained"]).abs()).mean()
+
+
+def label_curves(options):
+    seeds, has_peer = options.seeds or sized(5), installed("small_text")
+    for name in options.sets:
+        train, test, (k, rounds) = (
+            read(options, name, "train"),
+            with_text(read(options, name, "test")),
+            SETS[name],
+        )
+        if len(test) > options.test_items:
+            test = test.sample(options.test_items, random_state=0)
+        simulated = simulate(options, f"efficiency-{name}", train, test, k=k, rounds=rounds, seeds=seeds)
+        table = curves(simulated)
+        if has_peer:
+            path = options.work / f"small-text-{name}-{seeds}.json"
+            table = table.assign(
+                **once(path, small_text_curves, options, with_text(train), test, k, rounds, seeds)
+            )
+        show(f"{name}, batches of {k}, {seeds} seeds", table)
+        show("Points from the next batch", advice(simulated, k))
+        needed = {strategy.name: str(strategy.labels_to_match_random) for strategy in simulated.strategies}
+        show("Labels to reach random's best score", pd.Series(needed))
+
+
+def set_aside(options):
+    plan = {"k": sized(100, 20), "rounds": sized(3), "seeds": options.seeds or sized(3)}
+    for head in options.heads:
+        for name, (pool_size, test_size) in SET_ASIDE.items():
+            pool = read(options, name, "train").sample(pool_size, random_state=0)
+            test = read(options, name, "test").sample(test_size, random_state=0)
+            simulated = simulate(
+                options, f"set-aside-{name}-{head}", pool, test, {"model.head": head}, **plan
+            )
+            commonest = test["label"].value_counts(normalize=True).max()
+            show(f"{name}, {head}; the commonest class has {commonest:.1%}", curves(simulated))
+
+
+def all_labels(options):
+    rows = {}
+    for name in sized(("banking77", "trec6"), ("mts_dialog",)):
+        train, test = read(options, name, "train"), options.data / name / "test.parquet"
+        trained = new_project(options, fresh(options, "all-labels"), train, test=test).retrain()
+        rows[name] = {"labels": trained.labels, "accuracy in %": 100 * trained.metrics["accuracy"]}
+    show("With all labels", pd.DataFrame(rows).T)
+
+
+PARTS = {"curves": label_curves, "set-aside": set_aside, "all-labels": all_labels}
 
 
 def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--test-items", type=int, default=10_000, help="a larger test set is sampled")
-    parser.add_argument("--no-peer", action="store_true", help="leave small-text out")
-    options = parse(parser)
-    for name in options.sets:
-        folder, (k, rounds) = options.work / f"efficiency-{name}", SETS[name]
-        write_settings(options, folder)
-        test = with_text(options, name, "test")
-        if len(test) > options.test_items:
-            test = test.sample(options.test_items, random_state=0)
-        test.to_parquet(folder / "test.parquet")
-        files = options.data / name / "train.parquet", folder / "test.parquet"
-        ours, random = Project(folder).simulate(*files, k=k, rounds=rounds, seeds=options.seeds).strategies
-        table = pd.DataFrame(
-            {
-                "labels": [point.labels for point in ours.curve],
-                "alloop": [with_interval(point.score) for point in ours.curve],
-                "random": [with_interval(point.score) for point in random.curve],
-                "gain": [with_interval(point.gain, signed=True) for point in ours.curve],
-            }
-        )
-        if not options.no_peer:
-            stored = folder / f"small-text-{options.seeds}-{len(test)}.json"
-            if not stored.exists():
-                stored.write_text(json.dumps(small_text_curves(options, name, test, k, rounds)))
-            for strategy, curves in json.loads(stored.read_text()).items():
-                table[strategy] = (100 * np.mean(curves, axis=0)).round(1)
-        print(f"\n{name}, batches of {k}, {options.seeds} seeds\n{table.to_string(index=False)}")
-        print(f"The next batch: {advice(folder, k)}")
-        print(
-            f"Random's best score: alloop at {ours.labels_to_match_random}, "
-            f"random at {random.labels_to_match_random}"
-        )
+    parser = arguments(__doc__, PARTS)
+    parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS, help="for `curves`")
+    parser.add_argument("--test-items", type=int, default=10_000, help="`curves` samples a larger test set")
+    parser.add_argument("--heads", nargs="+", default=["ridge"], help="for `set-aside`")
+    parser.add_argument("--seeds", type=int, help="by default 5 for `curves`, and 3 for `set-aside`")
+    run_parts(parser, PARTS)
 
 
 if __name__ == "__main__":

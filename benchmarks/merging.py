@@ -1,18 +1,21 @@
-"""Missed and false merges in a synthetic search of five databases, and the time that merging takes.
+"""Counts missed and false merges in a synthetic search of five databases, and times the merging.
 
 The titles and abstracts are those of real reviews. Their authors, numbers and DOIs are generated, as are
-the ways in which each database changes a record, so that the right merges are known.
+the ways in which each database changes a record, so that the right merges are known. The figures are in
+docs/papers.md.
 """
 
-import argparse
 import random
 import re
-import tempfile
 import textwrap
 import time
 from pathlib import Path
 
 import pandas as pd
+from lib.data import REVIEWS, read
+from lib.options import arguments, parse, sized
+from lib.projects import fresh
+from lib.results import show
 
 from alloop import Project
 from alloop.files.read import Input
@@ -20,7 +23,6 @@ from alloop.loop.intake.add import open_files
 from alloop.settings import Settings
 from alloop.tasks import task_class
 
-REVIEWS = ("screening_nagtegaal", "screening_bannach_brown", "screening_kitchenham")
 COVERAGE = 0.45  # the chance that a database has a paper
 NAMES = [
     first + last for first in ("Al", "Bé", "Cor", "Dun", "Fal", "Mü") for last in ("den", "ler", "ton", "ris")
@@ -32,7 +34,7 @@ Paper = dict[str, str]
 
 
 def papers_of(texts: list[str], rng: random.Random) -> list[Paper]:
-    """The real papers, and beside a tenth of them something that is easily taken for one of the others."""
+    """Return the real papers. A tenth of them get a companion, or a DOI, that invites a false merge."""
     papers: list[Paper] = []
 
     def add(title: str, abstract: str, **fields: str) -> Paper:
@@ -114,7 +116,7 @@ def write(records: list[Paper], database: int, folder: Path) -> Path:
 
 
 def search(papers: list[Paper], folder: Path, rng: random.Random) -> tuple[list[Path], list[int]]:
-    """A file from each database, and which paper each of their records is."""
+    """Write a file for each database. Return their paths, and which paper each of their records is."""
     paths, truth = [], []
     for database in range(5):
         listed = [number for number in range(len(papers)) if rng.random() < COVERAGE]
@@ -123,50 +125,57 @@ def search(papers: list[Paper], folder: Path, rng: random.Random) -> tuple[list[
     return paths, truth
 
 
+def count_merges(texts: list[str], folder: Path, rng: random.Random) -> None:
+    papers = papers_of(texts, rng)
+    paths, truth = search(papers, folder, rng)
+    files, _ = open_files([*map(Input, paths)], TASK)
+    found = pd.DataFrame({"paper": truth, "key": pd.concat(file.rows["key"] for file in files).array})
+    pairs, distinct = found.drop_duplicates(), found["paper"].nunique()
+    counts = {
+        "records": len(found),
+        "papers": distinct,
+        "items": found["key"].nunique(),
+        "right merges to find": len(found) - distinct,
+        "missed merges": len(pairs) - distinct,
+        "false merges": pairs["key"].duplicated().sum(),
+    }
+    show("Merges", pd.Series(counts))
+    for _, together in pairs[pairs["key"].duplicated(keep=False)].groupby("key"):
+        titles = (f"{papers[n]['title'][-70:]} ({papers[n]['volume']})" for n in together["paper"])
+        print("Falsely merged:", " | ".join(titles))
+
+
+def time_merging(texts: list[str], records: int, folder: Path, rng: random.Random) -> None:
+    words = " ".join(texts[:2000]).split()
+    many = [
+        " ".join(rng.choices(words, k=12)) + "\n" + rng.choice(texts).partition("\n")[2]
+        for _ in range(int(records / (5 * COVERAGE * 1.075)))
+    ]
+    paths, truth = search(papers_of(many, rng), folder, rng)
+    project, started = Project(folder / "project"), time.process_time()
+    project.init(paths, labels=["relevant", "irrelevant"], encoder="ngram")
+    made = time.process_time()
+    again = project.add(paths[3])
+    seconds = {
+        f"init of {len(truth):,} records": made - started,
+        f"add of one file again, with {again.items} new items": time.process_time() - made,
+    }
+    show("Seconds of processor time", pd.Series(seconds))
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = arguments(__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--records", type=int, default=100_000, help="for the timing; 0 leaves it out")
-    options = parser.parse_args()
+    parser.add_argument("--records", type=int, default=sized(100_000, 200), help="to time; 0 times nothing")
+    options = parse(parser)
     rng = random.Random(options.seed)
-    texts = pd.concat(pd.read_parquet(options.data / name / "train.parquet")["text"] for name in REVIEWS)
+    texts = pd.concat(read(options, name, "train")["text"] for name in REVIEWS)
     # The reviews hold a few papers twice, which would count as false merges.
-    texts = texts[
-        ~texts.str.partition("\n")[0].str.lower().str.replace(r"\W", "", regex=True).duplicated()
-    ].tolist()
-
-    with tempfile.TemporaryDirectory() as name:
-        papers = papers_of(texts, rng)
-        paths, truth = search(papers, Path(name), rng)
-        files, _ = open_files([*map(Input, paths)], TASK)
-        found = pd.DataFrame({"paper": truth, "key": pd.concat(file.rows["key"] for file in files).array})
-        pairs, distinct = found.drop_duplicates(), found["paper"].nunique()
-        print(f"{len(found):,} records of {distinct:,} papers became {found['key'].nunique():,} items.")
-        print(f"Missed merges: {len(pairs) - distinct:,} of {len(found) - distinct:,}.")
-        print(f"False merges: {pairs['key'].duplicated().sum():,}.")
-        for _, together in pairs[pairs["key"].duplicated(keep=False)].groupby("key"):
-            print(
-                "   ",
-                " | ".join(f"{papers[n]['title'][-70:]} ({papers[n]['volume']})" for n in together["paper"]),
-            )
-
-        if options.records:
-            words = " ".join(texts[:2000]).split()
-            many = [
-                " ".join(rng.choices(words, k=12)) + "\n" + rng.choice(texts).partition("\n")[2]
-                for _ in range(int(options.records / (5 * COVERAGE * 1.075)))
-            ]
-            paths, truth = search(papers_of(many, rng), Path(name), rng)
-            project = Project(Path(name) / "project")
-            started = time.process_time()
-            project.init(paths, labels=["relevant", "irrelevant"], encoder="ngram")
-            print(f"init of {len(truth):,} records: {time.process_time() - started:.0f} s of processor time.")
-            started = time.process_time()
-            again = project.add(paths[3])
-            print(
-                f"add of one file again: {time.process_time() - started:.0f} s, and {again.items} new items."
-            )
+    titles = texts.str.partition("\n")[0].str.lower().str.replace(r"\W", "", regex=True)
+    texts = texts[~titles.duplicated()].tolist()
+    count_merges(texts, fresh(options, "merging"), rng)
+    if options.records:
+        time_merging(texts, options.records, fresh(options, "merging"), rng)
 
 
 if __name__ == "__main__":

@@ -1,30 +1,27 @@
-"""The report's weak classes and the gain that `compare` shows, against held-out items. Resumable.
+"""Checks the weak classes that the report names, and the gain that `compare` shows, on held-out items.
 
-Each seed splits rows of a training file anew into a pool and held-out items, and runs the real loop on the
-pool for some rounds. No test file is read. The constants of the table of classes were chosen on seeds under
-100, so these start there.
+Each seed splits a training file anew into a pool and held-out items, and runs the real loop on the pool for
+some rounds. No test file is read. The figures are in docs/new-items.md.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from common import arguments, fresh, once, parse, read, show
+from lib.campaigns import NO_PREANNOTATION, Campaign, read_oracle
+from lib.data import read, shuffled, with_one_label
+from lib.options import arguments, parse, sized
+from lib.projects import fresh, saved
+from lib.results import once, show
 
 from alloop.evaluation.by_class import class_results
 from alloop.loop.delivery.class_table import class_table
-from alloop.loop.rounds.acquire import acquire
-from alloop.loop.rounds.pull import pull
-from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.training.compare import compare
-from alloop.loop.training.retrain import retrain
 from alloop.loop.trials import Trials
-from alloop.loop.workspace import Workspace
-from alloop.settings import Settings
-from alloop.store.folder import Folder
 
-FIRST_SEED = 100
-FEWEST_HELD_OUT = 15  # of a class, for the error of its F1 to be counted
+FIRST_SEED = 100  # The constants of the table of classes were chosen on lower seeds.
+ENCODERS = sized(["ngram", "auto"], ["ngram"])
+FEWEST_HELD_OUT = 15  # The error of a class's F1 counts only if the class has this many held-out items.
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Case:
     pool: int
     held_out: int
     batch: int
-    rounds: tuple[int, ...]  # the seeds take these in turn
+    rounds: tuple[int, ...]  # The seeds take these numbers of rounds in turn.
     task: str = "classification"
     positive: str | None = None
     compares: bool = True
@@ -47,37 +44,30 @@ CASES = {
     "nlupp_banking": Case("nlupp_banking", 850, 700, 200, (2,), "multilabel"),
     "wnut17": Case("wnut17", 1700, 1600, 400, (2,), "ner", compares=False),
 }
+TINY_CASES = {
+    "trec6": Case("trec6", 200, 100, 110, (1,)),
+    "goemotions-single": Case("goemotions", 50, 30, 15, (2,), compares=False),
+    "wnut17": Case("wnut17", 60, 40, 30, (1,), "ner", compares=False),
+}
+CASES = sized(CASES, TINY_CASES)
 
 
-def campaign(options, case, encoder, seed):
-    """A project whose model has yet to see the last batch, and the held-out items."""
+def labelled(options, case, encoder, seed):
+    """Return a project whose model has yet to see the last batch, and the held-out items."""
     rows, folder = read(options, case.data, "train"), fresh(options, "new-items-project")
-    if case.task == "classification" and "labels" in rows:  # the rows that have one label
-        rows = rows[rows["labels"].str.len() == 1]
-        rows = rows.assign(label=rows["labels"].str[0]).drop(columns="labels")
-    rows = rows.drop_duplicates("text").sample(frac=1, random_state=0).head(case.pool + case.held_out)
-    rows, files = rows.sample(frac=1, random_state=seed), [folder / "pool.parquet", folder / "held.parquet"]
-    folder.mkdir()
-    rows[: case.pool].to_parquet(files[0])
-    rows[case.pool :].to_parquet(files[1])
-    changes = {"task": case.task, "model.encoder": encoder, "model.cache": str(options.cache)}
-    oracle = Oracle.read(Settings().changed(changes), *files)
-    held_out, oracle = oracle.test, replace(oracle, test=None)
-    oracle.create(
-        Folder(folder / "project"), {"seed": seed, "positive": case.positive, "annotation.preannotate": False}
-    )
-    workspace = Workspace(Folder(folder / "project"))
-    annotator = oracle.annotator(workspace.task)
-    for number in range(case.rounds[seed % len(case.rounds)]):
-        if number:
-            retrain(workspace, None, [], arms=False)
-        acquire(workspace, workspace.settings, case.batch, annotator)
-        pull(workspace, annotator)
-    return workspace, held_out
+    rows = shuffled(with_one_label(rows) if case.task == "classification" else rows)
+    rows = rows.head(case.pool + case.held_out).sample(frac=1, random_state=seed)
+    pool, held = rows[: case.pool], rows[case.pool :]
+    files = saved(pool, folder / "pool.parquet"), saved(held, folder / "held.parquet")
+    oracle = read_oracle(options, {"task": case.task, "model.encoder": encoder}, *files)
+    changes = {"seed": seed, "positive": case.positive} | NO_PREANNOTATION
+    campaign = Campaign.of_oracle(replace(oracle, test=None), folder / "project", changes)
+    campaign.label(case.batch, case.rounds[seed % len(case.rounds)])
+    return campaign.workspace, oracle.test
 
 
 def run(options, case, encoder, seed):
-    workspace, held_out = campaign(options, case, encoder, seed)
+    workspace, held_out = labelled(options, case, encoder, seed)
     trials, task, training = workspace.trials(), workspace.task, workspace.snapshot.training_items
     model = trials.fit(training)
     said = model.predict_all(held_out)["value"].tolist()
@@ -144,24 +134,14 @@ def of_compare(runs):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--encoders", nargs="+", choices=["ngram", "auto"], default=["ngram", "auto"])
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--encoders", nargs="+", choices=["ngram", "auto"], default=ENCODERS)
+    parser.add_argument("--seeds", type=int, default=sized(8))
     options = parse(parser)
-    runs = {
-        (name, encoder): [
-            once(
-                options.work / "new-items" / f"{name}-{encoder}-{seed}.json",
-                run,
-                options,
-                CASES[name],
-                encoder,
-                seed,
-            )
-            for seed in range(FIRST_SEED, FIRST_SEED + options.seeds)
-        ]
-        for name in options.sets
-        for encoder in options.encoders
-    }
+    runs = {(name, encoder): [] for name in options.sets for encoder in options.encoders}
+    for (name, encoder), own in runs.items():
+        for seed in range(FIRST_SEED, FIRST_SEED + options.seeds):
+            path = options.work / "new-items" / f"{name}-{encoder}-{seed}.json"
+            own.append(once(path, run, options, CASES[name], encoder, seed))
     show("Classes", pd.DataFrame({key: of_classes(each) for key, each in runs.items()}).T)
     compared = {key: of_compare(each) for key, each in runs.items() if CASES[key[0]].compares}
     show("The other encoder, by `compare`", pd.DataFrame(compared).T)

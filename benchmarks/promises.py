@@ -1,16 +1,20 @@
-"""Whether `route` keeps its promises where the test set is no random draw of what is routed. Resumable.
+"""Checks whether `route` keeps its promises where the test set is not a random draw of what is routed.
 
-`projects` runs each kind of campaign once, as a user would. `draws` repeats each many times without training:
-it borrows the model of such a project, and draws fresh pools from items that this model has never seen.
+`projects` runs each kind of campaign once, as a user would. `draws` repeats each kind many times without
+training: it borrows the model of such a project, and draws fresh pools from items that this model has never
+seen. All items are from AG News. The figures are in docs/results-routing.md.
 """
 
-import shutil
 from functools import cache
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from common import arguments, new_project, once, parse, read, show
+from lib.campaigns import train
+from lib.data import read
+from lib.options import arguments, run_parts, sized
+from lib.projects import fresh, new_project, saved, workspace_in
+from lib.results import once, show
 
 from alloop import Project
 from alloop.evaluation.routing import likeness
@@ -19,10 +23,7 @@ from alloop.evaluation.routing.evidence import Evidence
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
 from alloop.loop.intake.placement import place
-from alloop.loop.training.retrain import retrain
-from alloop.loop.workspace import Workspace
 from alloop.settings import Settings
-from alloop.store.folder import Folder
 from alloop.store.schema import POOL_SCHEMA, State
 from alloop.store.tables import read_frame
 
@@ -33,9 +34,13 @@ KEYWORDS = {
     "Sci/Tech": "microsoft|software|nasa",
 }
 UNSEEN = "Sci/Tech"
-FOR_PROJECTS = 7000  # the other items are for the draws
+FOR_PROJECTS = sized(7000)  # So many items are for the projects, and the others are for the draws.
+POOL, SKIPPING_POOL, TESTS, FILE = sized(4000), sized(3000), sized(500), sized(1000)
+# A project with a test file has a pool of which most is labelled, and gets as many items of the unseen class.
+KNOWN, KNOWN_LABELS = sized(1500), sized(1250)
+FIRST_BATCH, SECOND_BATCH = sized(750), sized(500)
 SHARE = Goal(None, 0.3, 0.95)
-# Each kind's target, and the project whose model its draws borrow.
+# For each kind of campaign: its target accuracy, and the project whose model its draws borrow.
 KINDS = {
     "init": (0.95, "init"),
     "add": (0.95, "init"),
@@ -47,7 +52,7 @@ KINDS = {
     "file, 20% unseen": (0.9, "skips"),
     "file, 10% unseen": (0.9, "skips"),
 }
-MAIN_KINDS = list(KINDS)[:6]  # the others test the check's limits, and have no project of their own
+MAIN_KINDS = list(KINDS)[:6]  # The others test the check's limits, and have no project of their own.
 
 
 def news(options):
@@ -56,7 +61,7 @@ def news(options):
 
 
 def found_by_keywords(rows):
-    """The items that someone would label who searched for examples of each class."""
+    """Mark the items that someone would label who searched for examples of each class."""
     hits = [
         (rows["label"] == name) & rows["text"].str.contains(rf"(?i)\b(?:{words})\b")
         for name, words in KEYWORDS.items()
@@ -72,16 +77,10 @@ def mixed(rows, size, unseen):
 
 
 def real_project(options, kind):
-    """Route, and if an audit is offered, answer it and route again."""
-    folder, rows = options.work / "promises" / kind, news(options)[:FOR_PROJECTS]
+    """Build a project of this kind and route it. If an audit is offered, answer it and route again."""
+    folder, rows = fresh(options, f"promises/{kind}"), news(options)[:FOR_PROJECTS]
     truth, known = rows.set_index("id")["label"], rows[rows["label"] != UNSEEN]
-    picked = rows[:4000].loc[found_by_keywords]
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-
-    def saved(part, name):
-        part.to_parquet(folder / name)
-        return folder / name
+    picked = rows[:POOL].loc[found_by_keywords]
 
     def start(pool, given, classes, **init):
         pool = pool.assign(label=pool["label"].where(pool.index.isin(given.index)))
@@ -96,34 +95,32 @@ def real_project(options, kind):
         )
         project.pull(path)
 
-    def train():
-        retrain(Workspace(Folder(folder)), None, [], arms=False)
-
     def outcome():
         routed = project.route(file, target_accuracy=KINDS[kind][0])
         auto = routed[routed["route"] == "auto"]
         wrong = int((auto["prediction"] != auto["id"].map(truth)).sum())
         return routed.attrs | {"routed": len(routed), "wrong": wrong}
 
-    file, test = None, saved(known[3000:3500], "test.parquet")
+    file, test = None, saved(known[SKIPPING_POOL:][:TESTS], folder / "test.parquet")
     if kind in ("init", "add"):
-        project = start(rows[:4000], picked if kind == "init" else picked[:0], rows)
-        project.add(saved(picked, "picked.parquet"))
+        project = start(rows[:POOL], picked if kind == "init" else picked[:0], rows)
+        project.add(saved(picked, folder / "picked.parquet"))
     elif kind in ("skips", "ordinary"):
-        size, classes = (3000, known) if kind == "skips" else (4000, rows)
-        project = start(rows[:size], rows[:0], classes, test_size=500)
-        for k, control in [(750, 1), (500, 0.2)]:
+        size, classes = (SKIPPING_POOL, known) if kind == "skips" else (POOL, rows)
+        project = start(rows[:size], rows[:0], classes, test_size=TESTS)
+        for k, control in [(FIRST_BATCH, 1), (SECOND_BATCH, 0.2)]:
             project.acquire(k, to=folder / "batch.csv", control=control)
             answer(folder / "batch.csv")
             if control == 1:
-                train()
+                train(workspace_in(folder))
     else:
-        project = start(known[:1500], known[:1250], known, test=test)
+        project = start(known[:KNOWN], known[:KNOWN_LABELS], known, test=test)
         if kind == "test file":
-            project.add(saved(rows[rows["label"] == UNSEEN][:1500].drop(columns="label"), "later.parquet"))
+            later = rows[rows["label"] == UNSEEN][:KNOWN].drop(columns="label")
+            project.add(saved(later, folder / "later.parquet"))
         else:
-            file = saved(mixed(rows, 1000, 0.4).drop(columns="label"), "new.parquet")
-    train()
+            file = saved(mixed(rows, FILE, 0.4).drop(columns="label"), folder / "new.parquet")
+    train(workspace_in(folder))
     outcomes = {"at once": outcome()}
     if outcomes["at once"]["audit_items"]:
         project.route(file, target_accuracy=KINDS[kind][0], audit=True, to=folder / "audit.csv")
@@ -145,13 +142,12 @@ def projects(options):
 
 
 def scored(options, kind):
-    """The items that no project has seen, as the model of this kind answers them."""
+    """Return the items that no project has seen, with the answers of this kind's model."""
     rows, folder = news(options)[FOR_PROJECTS:], options.work / "promises" / kind
 
     def predict():
         project_result(options, kind)
-        rows.to_parquet(folder / "unseen.parquet")
-        return Project(folder).predict(folder / "unseen.parquet").to_dict("list")
+        return Project(folder).predict(saved(rows, folder / "unseen.parquet")).to_dict("list")
 
     answers = once(options.work / "promises" / f"{kind}-answers.json", predict)
     columns = {"predicted": answers["prediction"], "score": answers["uncertainty"], "label": rows["label"]}
@@ -168,7 +164,7 @@ def keys(size):
 
 
 def placed(size, given=None):
-    """Lanes and orders for so many keys. Each campaign deals its items to those keys at random."""
+    """Return lanes and orders for so many keys. Each campaign deals its items to those keys at random."""
     new = pd.DataFrame(dict.fromkeys(["key", "own_group", "tie"], keys(size))).assign(
         value=given, own_test=False
     )
@@ -179,16 +175,16 @@ placed_unlabeled = cache(placed)
 
 
 def drawn_pool(kind, rows, seed):
-    """A pool's items after a campaign with a test lane."""
-    pool = rows[: 3000 if kind == "skips" else 4000]
+    """Return a pool's items as they are after a campaign with a test lane."""
+    pool = rows[: SKIPPING_POOL if kind == "skips" else POOL]
     given = pool["picked"] & (kind in ("init", "add"))
     lanes = placed(len(pool), pool["label"].where(given)) if kind == "init" else placed_unlabeled(len(pool))
     pool = pool.assign(**lanes)
     lane = pool["lane"] == "test"
     # With labels picked by hand, every other campaign routes before it has sent any test item.
-    wanted = 500 - (given & lane).sum() if not given.any() else 200 * (seed % 2)
+    wanted = TESTS - (given & lane).sum() if not given.any() else sized(200) * (seed % 2)
     tests = pool.index.isin(pool[lane & ~given].nsmallest(wanted, "order").index)
-    hard = pool.index.isin(pool[~lane].nlargest(0 if given.any() else 750, "score").index)
+    hard = pool.index.isin(pool[~lane].nlargest(0 if given.any() else FIRST_BATCH, "score").index)
     skipped = (tests | hard) & (pool["label"] == UNSEEN) & (kind == "skips")
     state = np.select([skipped, given | tests | hard], ["skipped", "labeled"], "unlabeled")
     picked_by = np.select([tests, hard], ["test", "hard"], "given")
@@ -198,23 +194,24 @@ def drawn_pool(kind, rows, seed):
 
 
 def drawn_with_test_file(kind, rows):
-    """A test file and the items to route, with the pool's labeled items if those are the pool's."""
+    """Return a test file and the items to route. If those are a pool's, its labeled items come too."""
     known = rows if kind == "ordinary file" else rows[rows["label"] != UNSEEN]
-    test = known[:500].assign(lane="test", state="labeled")
+    test = known[:TESTS].assign(lane="test", state="labeled")
     if kind == "test file":
-        later = rows[rows["label"] == UNSEEN][:1500]
-        others = [known[500:1750].assign(state="labeled"), known[1750:2000], later]
+        later = rows[rows["label"] == UNSEEN][:KNOWN]
+        pool = known[TESTS:][:KNOWN]
+        others = [pool[:KNOWN_LABELS].assign(state="labeled"), pool[KNOWN_LABELS:], later]
     elif kind == "ordinary file":
-        others = [rows[500:1500]]
+        others = [rows[TESTS:][:FILE]]
     else:
-        others = [mixed(rows, 1000, int(kind.split()[1].rstrip("%")) / 100)]
+        others = [mixed(rows, FILE, int(kind.split()[1].rstrip("%")) / 100)]
     items = pd.concat([test, *others]).fillna({"state": "unlabeled", "lane": "train"})
     value = items["label"].where(items["state"] == "labeled")
     return items.assign(value=value, picked_by="given", round=0, order=0.0, segment=1)
 
 
 def judged(routed, calibration, goal, pool):
-    """How many items are automatic, whether that is promised, and whether the promise is broken."""
+    """Return how many items are automatic, whether there is a promise, and whether it is broken."""
     decision = decide(routed, calibration, len(calibration), goal, pool)
     right = routed["right"][decision.auto]
     if not decision.promises or right.empty:
@@ -225,12 +222,12 @@ def judged(routed, calibration, goal, pool):
     return [len(right), True, bool(right.mean() < least)]
 
 
-# To save time: advice after a failure is not judged, and a text is split into words once.
+# These patches only save time. The advice after a failure is not judged, and a text is split into words once.
 @patch.object(Calibration, "best_target", lambda *_: None)
 @patch.object(Calibration, "items_needed", lambda *_: None)
 @patch.object(likeness, "_words", cache(likeness._words))
 def draw(kind, rows, seed):
-    """One campaign. It is audited once, unless its own test lane certifies the target at once."""
+    """Simulate one campaign. It is audited once, unless its own test lane certifies the target at once."""
     rows, goal = rows.sample(frac=1, random_state=seed, ignore_index=True), Goal(KINDS[kind][0], None, 0.95)
     rows = rows.assign(key=keys(len(rows)), group=keys(len(rows)))
     on_word, of_file = "file" in kind, "file" in kind and kind != "test file"
@@ -298,15 +295,14 @@ def draws(options):
     show("Campaigns drawn afresh", pd.DataFrame(table))
 
 
+PARTS = {"projects": projects, "draws": draws}
+
+
 def main():
-    parts = {part.__name__: part for part in (projects, draws)}
-    parser = arguments(__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--runs", type=int, default=200, help="campaigns of each kind, for `draws`")
+    parser = arguments(__doc__, PARTS)
+    parser.add_argument("--runs", type=int, default=sized(200, 1), help="campaigns of each kind, for `draws`")
     parser.add_argument("--encoder", default="ngram")
-    options = parse(parser)
-    for part in options.parts:
-        parts[part](options)
+    run_parts(parser, PARTS)
 
 
 if __name__ == "__main__":

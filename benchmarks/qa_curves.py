@@ -1,17 +1,22 @@
-"""Real questions through the real loop, with the defaults: each strategy's curve beside random's."""
+"""Runs the real loop on real questions, and gives each strategy's curve beside that of random picks.
+
+The figures are in docs/results-qa.md.
+"""
 
 import json
+from pathlib import Path
 
 import pandas as pd
-from common import arguments, once, parse, show, write_settings
-from qa_data import SETS, TASK, fit, new_learner, scores, splits, users_file
+from lib.options import arguments, parse, sized
+from lib.projects import simulate
+from lib.qa import SETS, TASK, as_users_rows, fit, new_learner, scores, splits
+from lib.results import once, show
 
-from alloop import Project
 from alloop.report.terminal import show as show_simulated
 
 
 def every_round(folder):
-    """All that each run scored, of which a simulation sums up only F1."""
+    """Yield every score of every run and round. A simulation's own summary has only F1."""
     for path in folder.glob("runs/*/*/rounds/*/metrics.json"):
         trained = json.loads(path.read_text())
         acquire = trained["settings"]["acquire"]
@@ -20,7 +25,7 @@ def every_round(folder):
 
 
 def ceiling(options, data):
-    """The most that picking can reach: the model trained on the whole pool."""
+    """Score the model that is trained on the whole pool, which is the most that picking can reach."""
     learner = new_learner(options, {"model.train_layers": options.train_layers})
     items = getattr(data, options.split)
     return scores(fit(learner, data.pool, 0).predict_all(items), items)
@@ -34,28 +39,29 @@ def main():
         "--strategies", nargs="+", default=[TASK.default_strategy], help="NAME or NAME:SELECT"
     )
     parser.add_argument("--train-layers", type=int, default=0)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=sized(5))
     parser.add_argument("--ceiling", action="store_true", help="train on each whole pool too")
     options = parse(parser)
     for name in options.sets:
-        folder = options.work / "qa-curves" / f"{name}-{options.split}-{options.train_layers}"
-        write_settings(options, folder, {"task": "qa", "model.train_layers": options.train_layers})
-        data, scale = splits(options.data, name), SETS[name]
-        simulated = Project(folder).simulate(
-            users_file(data.pool, folder / "pool.parquet"),
-            users_file(getattr(data, options.split), folder / "scored.parquet"),
+        data, scale = splits(options, name), SETS[name]
+        simulated = simulate(
+            options,
+            f"qa-curves-{name}",
+            as_users_rows(data.pool),
+            as_users_rows(getattr(data, options.split)),
+            {"task": "qa", "model.train_layers": options.train_layers},
             k=scale.k,
             rounds=scale.rounds,
             strategies=options.strategies,
             seeds=options.seeds,
-            out=folder / "simulation",
         )
         print(f"\n{name}: a pool of {len(data.pool):,}, scored on {options.split}")
         show_simulated(simulated)
-        rounds = pd.DataFrame(every_round(folder / "simulation"))
+        rounds = pd.DataFrame(every_round(Path(simulated.folder)))
         show("The mean of every run in the folder", 100 * rounds.groupby(["strategy", "labels"]).mean())
         if options.ceiling:
-            print("With every label of the pool:", once(folder / "ceiling.json", ceiling, options, data))
+            found = once(options.work / f"ceiling-{name}.json", ceiling, options, data)
+            show("With every label of the pool", pd.Series(found))
 
 
 if __name__ == "__main__":

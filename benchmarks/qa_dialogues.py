@@ -1,4 +1,9 @@
-"""Tables 1 and 2 of Liu et al., on the synthetic dialogues."""
+"""Repeats Tables 1 and 2 of Liu et al. (2020) on synthetic dialogues.
+
+`table1` scores the base model beside its pure and FAB versions, and `times` measures a training step and a
+test pass of each. `table2` compares ways of picking more labels. `symptoms` checks whether the model reads
+which symptom a question asks about. The figures are in docs/results-qa.md.
+"""
 
 import time
 from functools import cache, partial
@@ -7,18 +12,24 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from common import arguments, once, parse, show
-from qa_data import TASK, fit, new_learner, pick, read, scores
+import torch
+from lib.options import arguments, parse, sized
+from lib.projects import saved
+from lib.qa import TASK, fit, new_learner, pick, read_questions, scores
+from lib.results import once, show
+from lib.timing import by_turns, timed
 
 from alloop.acquisition.scores import mc_variance
+from alloop.models.neural.training import train
 from alloop.tasks.qa.dialogues import clinical_dialogues
 from alloop.tasks.qa.spans import UNANSWERABLE
 from alloop.tasks.qa.synthetic.phrases import ATTRIBUTES, SYMPTOMS
 
-SAMPLES = 100
+SAMPLES = sized(100, 2)
 CORPUS_SEEDS = {"train": 1, "test": 2, "validation": 3}
-RIVALS_CORPUS = 3000  # questions, of which a fifth have a rival: the same attribute of another symptom
-# Longer steps than the default, since the network is narrow and the epochs are few.
+# Of these questions a fifth have a rival, which is the same attribute of another symptom in the same call.
+RIVALS_CORPUS = sized(3000, 60)
+# These rates are higher than the default, since the network is narrow and the epochs are few.
 SMALL_NETWORK = {"training.feature_rate": 0.01, "training.head_rate": 0.01}
 TOPICS = {
     question.format(symptom.names[0]): (symptom.names[0], name)
@@ -26,7 +37,7 @@ TOPICS = {
     for question in attribute.questions
     for symptom in SYMPTOMS
 }
-# The paper's EM and F1.
+# The paper's exact match and F1 in Table 1, and its F1 in Table 2.
 TABLE_1 = {
     "base": (77.45, 79.55),
     "pure backprop": (78.86, 80.90),
@@ -35,12 +46,14 @@ TABLE_1 = {
     "FAB dropout": (79.04, 81.35),
 }
 TABLE_2 = {"half": 56.87, "random": 65.38, "mc-variance": 70.64, "all": 81.35}
+# For each encoder that is timed: the questions in a batch, and how often the quicker tests are repeated.
+TIMED = sized({"auto": (2, 15), "bidaf": (64, 7)}, {"auto": (2, 1), "bidaf": (2, 1)})
+PUBLISHED = {"plain_bidaf": True, "paper_head": True}
 
 
 def corpus(questions, seed):
     with TemporaryDirectory() as scratch:
-        clinical_dialogues(questions, seed).to_parquet(Path(scratch, "synthetic.parquet"))
-        return read(Path(scratch, "synthetic.parquet"))
+        return read_questions(saved(clinical_dialogues(questions, seed), Path(scratch, "synthetic.parquet")))
 
 
 def variant_settings(variant, epochs):
@@ -56,11 +69,7 @@ class Experiment:
         self.options = options
         self.train = corpus(options.train, CORPUS_SEEDS["train"])
         self.test = corpus(options.test, CORPUS_SEEDS[options.split])
-        self.result = f"{options.split}-{options.test}.json"
-        scale = f"{options.train}-{options.hidden_size}-{options.epochs}-{options.dropout}"
-        scale += "-plain" * options.plain
-        source = options.vectors or "learned" if options.encoder == "bidaf" else options.encoder
-        self.folder = options.work / "qa-dialogues" / f"{scale}-{Path(source).name}"
+        self.folder = options.work / "qa-dialogues"
         self.learner = cache(self._learner)
 
     def _learner(self, variant):
@@ -75,7 +84,7 @@ class Experiment:
         return new_learner(options, changes, plain_bidaf=options.plain)
 
     def model(self, variant, name, seed, items):
-        """`items` gives the training set, and is called only if the model is not saved yet."""
+        """Return a model and its folder. `items` is called for the training set only if none is saved."""
         learner, folder = self.learner(variant), self.folder / f"{variant}-{name}-{seed}"
         once(folder / "trained.json", lambda: fit(learner, items(), seed).save(folder))
         return learner.load(folder), folder
@@ -112,14 +121,11 @@ class Experiment:
             return pd.concat([half, pick(learner, model, rest, len(self.train) // 6, arm, "top", seed)])
 
         model, folder = self.model("FAB dropout", arm, seed, labeled)
-        return once(folder / self.result, self.score, model)
+        return once(folder / "scores.json", self.score, model)
 
 
 def table_1(experiment):
-    rows = {
-        name: once(experiment.folder / f"{name}-{experiment.result}", experiment.table_1_row, name)
-        for name in TABLE_1
-    }
+    rows = {name: once(experiment.folder / f"{name}.json", experiment.table_1_row, name) for name in TABLE_1}
     doubts = {name: np.argsort(row.pop("variance"))[::-1] for name, row in rows.items()}
     table = pd.DataFrame(rows).T.join(pd.DataFrame(TABLE_1, ["paper EM", "paper F1"]).T)
     show("Table 1", table)
@@ -141,7 +147,7 @@ def table_2(experiment):
 
 
 def symptoms(experiment):
-    """Does the model read which symptom is asked about? One that does not gets half of these at best."""
+    """Score the questions that have a rival. A model that ignores the symptom gets half of them at best."""
     model, _ = experiment.model("FAB dropout", "all", 0, lambda: experiment.train)
     rows = corpus(RIVALS_CORPUS, CORPUS_SEEDS[experiment.options.split])
     rows = rows[rows["value"] != UNANSWERABLE]
@@ -154,25 +160,68 @@ def symptoms(experiment):
         "Exact match where the call gives the attribute for two symptoms, by how it names the one asked",
         table,
     )
-    print(
-        "On all questions:", {name: round(float(score), 1) for name, score in experiment.score(model).items()}
-    )
+    show("On all questions", pd.Series(experiment.score(model)))
+
+
+def step_seconds(learner, items, steps=2):
+    """Time from one training step to the next, so that setting up is left out."""
+    reader = learner.untrained(items)
+    examples, _ = learner.examples(reader.cutter, items, items["value"], 0)
+    network, moments = reader.network, []
+
+    def losses(batch):
+        moments.append(time.perf_counter())
+        return network.losses(batch)
+
+    train(network, network.head, losses, examples * (steps + 1), [], learner.training_recipe, lambda _: 0)
+    return float(pd.Series(moments).diff().min())
+
+
+def times(experiment):
+    """Time the networks as the paper describes them, whatever `--encoder` and its other options say."""
+    options, items = experiment.options, corpus(128, seed=2)
+    for encoder, (size, repeats) in TIMED.items():
+        steps, tests = {}, {}
+        for variant in TABLE_1:
+            # With no cache, every pass runs the whole encoder. A pure model can only run in float32.
+            changes = {"model.encoder": encoder, "model.hidden_size": 32, "model.cache_gb": 0}
+            changes |= {
+                "model.precision": "float32",
+                "training.batch_size": size,
+                "training.warmup_epochs": 0,
+            }
+            changes |= variant_settings(variant, epochs=1)
+            # All layers train, as in the paper.
+            learner = new_learner(options, changes | {"model.train_layers": 1000}, **PUBLISHED)
+            steps[variant] = step_seconds(learner, items[:size])
+            reader = new_learner(options, changes, **PUBLISHED).untrained(items)
+            decoder = reader.decoder(SAMPLES * (variant != "base"), 0)
+            tests[variant] = partial(reader.answers, items[:size], decoder)
+        slow = {variant: tests.pop(variant) for variant in TABLE_1 if variant.startswith("pure")}
+        seconds = dict(by_turns(tests, repeats)) | {variant: timed(test)[0] for variant, test in slow.items()}
+        table = pd.DataFrame({"train s": steps, "test s": seconds})
+        table["test / base"] = table["test s"] / table["test s"]["base"]
+        show(f"Times of {encoder}: {size} questions, T = {SAMPLES}, {torch.get_num_threads()} threads", table)
+
+
+PARTS = {"table1": table_1, "times": times, "table2": table_2, "symptoms": symptoms}
 
 
 def main():
-    parser = arguments(__doc__, data=False)
-    tables = {"1": table_1, "2": table_2, "symptoms": symptoms}
-    parser.add_argument("--tables", nargs="+", choices=list(tables), default=list(tables))
+    parser = arguments(__doc__, PARTS, data=False)
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     parser.add_argument("--plain", action="store_true", help="BiDAF exactly as published")
     parser.add_argument("--dropout", type=float, default=0.1)
     parser.add_argument("--encoder", default="bidaf")
     parser.add_argument("--vectors", help="a file in GloVe's format; without one, they are learned")
-    for name, default in {"train": 1800, "test": 1000, "hidden-size": 16, "epochs": 10, "seeds": 3}.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--train", type=int, default=sized(1800, 18), help="questions")
+    parser.add_argument("--test", type=int, default=sized(1000, 9), help="questions")
+    parser.add_argument("--hidden-size", type=int, default=16)
+    parser.add_argument("--epochs", type=int, default=sized(10))
+    parser.add_argument("--seeds", type=int, default=sized(3))
     experiment = Experiment(parse(parser))
-    for name in experiment.options.tables:
-        tables[name](experiment)
+    for name in experiment.options.parts:
+        PARTS[name](experiment)
 
 
 if __name__ == "__main__":

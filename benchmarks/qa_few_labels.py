@@ -1,14 +1,19 @@
-"""Whether a few labels leave the model worse than it began, also where all of them have an answer."""
+"""Checks whether a few labels leave the question-answering model worse than it began.
+
+One case has only labels with an answer, from a pool in which most questions have none. The figures are in
+docs/results-qa.md.
+"""
 
 import pandas as pd
-from common import arguments, once, parse, show
-from qa_data import fit, new_learner, read, scores, splits
+from lib.options import arguments, parse, sized
+from lib.qa import fit, new_learner, read_questions, scores, splits
+from lib.results import once, show
 
 from alloop.store.names import PickedBy
 from alloop.tasks.qa.spans import UNANSWERABLE
 
-SQUAD_POOL, SQUAD_SCORED = 130, 200
-SIZES = (10, 30, 100)
+SQUAD_POOL, SQUAD_SCORED = sized(130, 20), sized(200)
+SIZES = sized((10, 30, 100), (5,))
 
 
 def result(model, items):
@@ -29,14 +34,14 @@ def trained(learner, labels, items, seed):
     return result(fit(learner, labels.assign(picked_by=PickedBy.IMPORT), seed), items)
 
 
-def cases(data):
-    """The pool, the part of it that labels are drawn from, and the questions to score."""
-    # The default model was trained on SQuAD's training file.
-    squad = read(data / "squad" / "test.parquet").head(SQUAD_POOL + SQUAD_SCORED)
+def cases(options):
+    """Yield each case's name, its pool, the part that labels are drawn from, and the questions to score."""
+    # The default model was trained on SQuAD's training file, so only the other file is new to it.
+    squad = read_questions(options.data / "squad" / "test.parquet").head(SQUAD_POOL + SQUAD_SCORED)
     scored = squad.tail(SQUAD_SCORED)
     pool = squad[~squad["context"].isin(scored["context"])]
     yield "squad", pool, pool, scored
-    bookings = splits(data, "restaurant8k_qa")
+    bookings = splits(options, "restaurant8k_qa")
     pool, scored = bookings.pool, bookings.validation.head(1000)
     yield "restaurant8k_qa", pool, pool, scored
     yield "restaurant8k_qa, only answers", pool, pool[pool["value"] != UNANSWERABLE], scored
@@ -44,10 +49,10 @@ def cases(data):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=sized(3))
     options = parse(parser)
     rows = []
-    for name, pool, offered, scored in cases(options.data):
+    for name, pool, offered, scored in cases(options):
         learner, folder = new_learner(options, {}, pool), options.work / "qa-few-labels" / name
         start = once(folder / "start.json", result, learner.starting_model(), scored)
         forced = once(folder / "forced.json", made_to_answer, learner, scored)

@@ -1,17 +1,23 @@
-"""Whether what alloop prints about a positive class holds, over many simulated campaigns.
+"""Checks whether what alloop prints about a positive class holds, over many simulated campaigns.
 
-`bound`, `route` and `intervals` use the real model and the real statistics, on features worked out once.
-`misfits` runs real projects.
+`bound` checks the bound on recall, `intervals` the interval of F1 from weighted test items, and `route` the
+promise of `--target-recall`. They use the real model and the real statistics, on features that are worked out
+once. `misfits` runs real projects, and counts the picks that fit no class. The figures are in
+docs/results-rare.md.
 """
 
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import torch
-from common import arguments, once, parse, read, show
-from rare import RECALL, REVIEWS, Campaign
+from lib.campaigns import Campaign
+from lib.data import REVIEWS, read
+from lib.options import arguments, parse, sized
+from lib.projects import default_encoder
+from lib.results import once, show
 from sklearn.metrics import f1_score
 
 from alloop.evaluation.intervals import Resampler
@@ -19,20 +25,18 @@ from alloop.evaluation.recall import most_missed
 from alloop.evaluation.routing.recall import Positives, audit_size
 from alloop.evaluation.weighted_tests import raised_chances, unseen_misses
 from alloop.loop.rounds import batch
-from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
 from alloop.models.linear.expansion import Expansion
 from alloop.models.linear.one_vs_rest import Kernel, Topics, fit_one_vs_rest
 from alloop.models.text.ngrams import inverse_frequencies, tf_idf
-from alloop.settings import ModelSettings
 from alloop.tasks.metric import Counts
 
-SURE = 0.95
+RECALL, SURE = 0.95, 0.95
 
 
 @cache
 def kernel(data, cache_folder, name):
-    """The model's own, over a whole set."""
-    encoder = FrozenEncoder(EncoderSpec.of(ModelSettings()), data, cache_folder)
+    """Return the model's kernel matrix over a whole set."""
+    encoder = default_encoder(cache_folder)
     encoded = encoder.encode(pd.read_parquet(data / name / "train.parquet")["text"].tolist())
     idf = inverse_frequencies(encoded.counts)
     expansion, topics = (
@@ -44,6 +48,7 @@ def kernel(data, cache_folder, name):
 
 
 def probabilities(options, name, positive, labeled, presumed):
+    """Fit on the `labeled` rows and some `presumed` negatives. Return all probabilities and the threshold."""
     rows, whole = np.r_[labeled, presumed[:100]].astype(int), kernel(options.data, options.cache, name)
     fitted = fit_one_vs_rest(whole[rows][:, rows], torch.tensor(positive[labeled]))
     odds = fitted.dual @ whole[rows] + fitted.intercept
@@ -57,7 +62,7 @@ def labels_of(options, name, random):
 
 
 def screened(options, kind, seed):
-    """A random half of a review, from one record of each kind, in batches of 25."""
+    """Screen a random half of a review in batches of 25, from one record of each kind, until the stop."""
     name, random = REVIEWS[seed % 3], np.random.default_rng(seed)
     positive = labels_of(options, name, random)
     pool = random.permutation(len(positive))[::2]
@@ -84,7 +89,7 @@ def screened(options, kind, seed):
 
 
 def campaign_of(options, seed):
-    """Each round's probabilities, with a fifth as the test lane, and the last threshold and labels."""
+    """Run six rounds with a fifth of the items as the test lane, and keep each round's probabilities."""
     name, random = ("banking77", *REVIEWS)[max(0, seed % 6 - 2)], np.random.default_rng(seed)
     positive = labels_of(options, name, random)
     lane, pool = np.split(random.permutation(len(positive)), [len(positive) // 5])
@@ -98,7 +103,7 @@ def campaign_of(options, seed):
 
 
 def interval(options, kind, seed):
-    """Against the F1 on the whole lane. A plain draw of as many labels is there to compare with."""
+    """Compare the interval from weighted test items, or from a plain draw, with the whole lane's F1."""
     name, positive, lane, rounds, threshold, _, random = campaign_of(options, seed)
     order, chances = random.random(len(lane)), np.zeros(len(lane))
     for scores in rounds[:-1]:
@@ -123,7 +128,7 @@ def interval(options, kind, seed):
 
 
 def routed(options, kind, seed):
-    """An audit of the size that `route` offers, of what a campaign has left."""
+    """Audit what a campaign has left unlabeled, with as many items as `route` would ask for."""
     name, positive, _, rounds, threshold, seen, random = campaign_of(options, seed)
     scores, outcomes = rounds[-1] + (rounds[-1] >= threshold), {"set": name}
     left, found = random.permutation(np.setdiff1d(np.arange(len(positive)), seen)), int(positive[seen].sum())
@@ -146,35 +151,32 @@ def routed(options, kind, seed):
 
 
 def misfits(options, kind, seed):
-    """The share of the model's picks that fit no class, where a tenth of the pool is general questions."""
+    """Find the share of the picks that fit no class, where a tenth of the pool is general questions."""
     bank = read(options, "banking77", "train")
     bank = bank[bank["label"].isin(sorted(set(bank["label"]))[seed::4])]
     odd = read(options, "trec6", "train").sample(len(bank) // 9, random_state=seed).assign(label="(no class)")
     rows = pd.concat([bank, odd], ignore_index=True)[["text", "label"]]
-    campaign = Campaign(
-        options, "misfits", rows[["text"]], rows["label"], labels=sorted(set(bank["label"])), test_size=0
-    )
-    usual = batch.without_more_misfits
-    batch.without_more_misfits = usual if kind == "avoided" else lambda snapshot, learner, find, k: find
-    for _ in range(4):
-        campaign.round(100)
-    batch.without_more_misfits = usual
+    init = {"labels": sorted(set(bank["label"])), "test_size": 0}
+    campaign = Campaign.of_rows(options, rows[["text"]], rows["label"], **init)
+    steering = batch.without_more_misfits if kind == "avoided" else lambda snapshot, learner, find, k: find
+    with patch.object(batch, "without_more_misfits", steering):
+        for _ in range(sized(4, 2)):
+            campaign.round(sized(100, 30))
     picks = campaign.workspace.snapshot.items.query("picked_by == 'dropout-entropy'")
     return {"misfits among the picks": float((picks["state"] == "no class").mean())}
 
 
+# For each part: one campaign, the kinds of campaign, and how many there are of each kind.
 PARTS = {
-    "bound": (screened, ["the model", "a tenth look irrelevant", "ranked by chance"], 200),
-    "intervals": (interval, ["weighted", "plain"], 200),
-    "route": (routed, ["all answered", "hard positives are skipped"], 200),
-    "misfits": (misfits, ["avoided", "not avoided"], 3),
+    "bound": (screened, ["the model", "a tenth look irrelevant", "ranked by chance"], sized(200, 1)),
+    "intervals": (interval, ["weighted", "plain"], sized(200, 1)),
+    "route": (routed, ["all answered", "hard positives are skipped"], sized(200, 1)),
+    "misfits": (misfits, ["avoided", "not avoided"], sized(3)),
 }
 
 
 def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
-    options = parse(parser)
+    options = parse(arguments(__doc__, PARTS))
     for part in options.parts:
         run, kinds, campaigns = PARTS[part]
         table = pd.DataFrame(

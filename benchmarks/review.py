@@ -1,40 +1,46 @@
-"""Whether `review` finds labels that were flipped at random."""
+"""Flips a twentieth of the labels at random, and measures how many of those `review` ranks most doubtful.
 
-import shutil
+The figures are in docs/results-routing.md.
+"""
+
+from itertools import product
 
 import numpy as np
-from common import arguments, new_project, once, parse, read
+import pandas as pd
+from lib.data import read, shuffled
+from lib.options import arguments, parse, sized
+from lib.projects import fresh, new_project
+from lib.results import once, show
 
 SHARE = 0.05
 
 
 def found(options, name, size, seed):
-    rows = read(options, name, "train").drop_duplicates("text").sample(frac=1, random_state=seed)[:size]
+    rows = shuffled(read(options, name, "train"), seed)[:size]
     generator, names = np.random.default_rng(seed), sorted(set(rows["label"]))
     flips = rows.index[: round(SHARE * len(rows))]
     rows.loc[flips, "label"] = [
         generator.choice([n for n in names if n != own]) for own in rows["label"][flips]
     ]
-    folder = options.work / "review" / "project"
-    shutil.rmtree(folder, ignore_errors=True)
-    doubts = new_project(options, folder, rows, test_size=0).review(len(flips), dry_run=True).doubts
+    project = new_project(options, fresh(options, "review-project"), rows, test_size=0)
+    doubts = project.review(len(flips), dry_run=True).doubts
     return float(rows["id"][flips].isin([doubt.id for doubt in doubts]).mean())
 
 
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", default=["banking77"])
-    parser.add_argument("--labels", type=int, nargs="+", default=[2000, 100_000], help="at most")
+    parser.add_argument(
+        "--labels", type=int, nargs="+", default=sized([2000, 100_000], [100]), help="at most"
+    )
     parser.add_argument("--seeds", type=int, default=1)
     options = parse(parser)
-    for name in options.sets:
-        for size in options.labels:
-            for seed in range(options.seeds):
-                path = options.work / "review" / f"{name}-{size}-{seed}.json"
-                share = once(path, found, options, name, size, seed)
-                print(
-                    f"{name}, up to {size:,} labels, seed {seed}: {share:.1%} of the flips are in the top 5%"
-                )
+    shares = {
+        run: once(options.work / "review" / f"{'-'.join(map(str, run))}.json", found, options, *run)
+        for run in product(options.sets, options.labels, range(options.seeds))
+    }
+    table = 100 * pd.Series(shares).rename_axis(["set", "most labels", "seed"])
+    show(f"The % of the flipped labels that are in the most doubtful {SHARE:.0%}", table)
 
 
 if __name__ == "__main__":

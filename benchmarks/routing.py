@@ -1,36 +1,39 @@
-"""The default model's deferral table, and whether `route` keeps its promises. Resumable."""
+"""Measures the default model's deferral table, and checks whether `route` keeps its promises.
 
-import shutil
+`deferral` gives the accuracy on what is kept as more items go to people. `splits` routes parts of a test set
+as new files, and `pools` routes what real campaigns have left of their pools. The figures are in
+docs/results-routing.md.
+"""
 
 import numpy as np
 import pandas as pd
-from common import arguments, new_project, once, parse, read, show
+from lib.campaigns import Campaign, read_oracle
+from lib.data import read, with_text
+from lib.options import arguments, run_parts, sized
+from lib.projects import fresh, new_project, saved
+from lib.results import once, show
 
 from alloop import Project
 from alloop.evaluation.routing.decision import Goal, decide
 from alloop.evaluation.routing.guarantee import Calibration
-from alloop.loop.rounds.acquire import acquire
-from alloop.loop.rounds.pull import pull
-from alloop.loop.simulation.oracle import Oracle
-from alloop.loop.training.retrain import retrain
-from alloop.settings import Settings
 
-ENCODERS = {"banking77": "auto", "20newsgroups": "auto", "imdb": "ngram"}
+ENCODERS = sized({"banking77": "auto", "20newsgroups": "auto", "imdb": "ngram"}, {"imdb": "ngram"})
+POOLS = sized(("trec6", "ag_news", "banking77"), ("trec6",))
 TARGETS = (0.9, 0.95, 0.97, 0.99)
-SPLITS = 200
+SPLITS, AUDIT_SIZES = sized(200, 2), sized((500, 1500), (50,))
+POOL, K = sized(2000), sized(200)
 
 
 def trained_on_all(options, name):
-    """The deferral table, and each test item's uncertainty and whether it is right."""
+    """Train on all labels. Return the deferral table, and each test item's uncertainty and outcome."""
 
     def measure():
-        folder, test = options.work / "routing" / name, options.data / name / "test.parquet"
-        shutil.rmtree(folder, ignore_errors=True)
+        folder, test = fresh(options, "routing-project"), options.data / name / "test.parquet"
         rows = read(options, name, "train")
         project = new_project(options, folder, rows, test=test, encoder=ENCODERS[name], id_column="")
         table = project.retrain().deferral.rows
         truth = read(options, name, "test").assign(**project.predict(test).drop(columns="id"))
-        truth = truth[truth["text"].str.strip() != ""]
+        truth = with_text(truth)
         return {
             "table": {f"{row.share:.0%}": row.kept | {"overall": row.overall["accuracy"]} for row in table},
             "score": truth["uncertainty"].tolist(),
@@ -50,7 +53,7 @@ def splits(options):
     rows = {}
     for name in options.sets:
         items = pd.DataFrame({column: trained_on_all(options, name)[column] for column in ("score", "right")})
-        for size in (500, 1500):
+        for size in AUDIT_SIZES:
             for target in TARGETS:
                 generator, runs = np.random.default_rng(0), []
                 for _ in range(SPLITS):
@@ -70,18 +73,14 @@ def splits(options):
 
 
 def pool_run(options, name, seed):
-    """A campaign of two rounds by uncertainty, then the rest of its pool routed."""
-    folder, truth = options.work / "routing" / "pool", read(options, name, "train").drop_duplicates("text")
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    truth.sample(2000, random_state=seed).to_parquet(folder / "truth.parquet")
-    settings = Settings().changed({"model.encoder": "ngram", "model.samples": 20, "seed": seed})
-    workspace, annotator = Oracle.read(settings, folder / "truth.parquet").open(folder, {}, start=200)
+    """Run a campaign of two rounds by uncertainty, and then route the rest of its pool."""
+    folder, truth = fresh(options, "routing-project"), read(options, name, "train").drop_duplicates("text")
+    file = saved(truth.sample(POOL, random_state=seed), folder / "truth.parquet")
+    oracle = read_oracle(options, {"model.encoder": "ngram", "model.samples": 20, "seed": seed}, file)
+    campaign = Campaign(*oracle.open(folder, {}, start=K))
+    campaign.train()
     for _ in range(2):
-        retrain(workspace, None, [], arms=False)
-        acquire(workspace, workspace.settings, 200, annotator)
-        pull(workspace, annotator)
-    retrain(workspace, None, [], arms=False)
+        campaign.round(K)
     results = {}
     for goal in ({"target_accuracy": 0.9}, {"target_accuracy": 0.95}, {"human_share": 0.3}):
         routed = Project(folder).route(**goal)
@@ -98,22 +97,21 @@ def pool_run(options, name, seed):
 
 
 def pools(options):
-    for name in ("trec6", "ag_news", "banking77"):
+    for name in POOLS:
         paths = {seed: options.work / "routing" / f"pool-{name}-{seed}.json" for seed in range(options.runs)}
         runs = pd.concat(pd.DataFrame(once(p, pool_run, options, name, seed)).T for seed, p in paths.items())
         summary = {"automatic": "mean", "errors": "mean", "bound": "mean", "over": "sum"}
         show(f"{name}, {options.runs} campaigns", runs.astype(float).groupby(level=0).agg(summary))
 
 
+PARTS = {"deferral": deferral, "splits": splits, "pools": pools}
+
+
 def main():
-    parts = {part.__name__: part for part in (deferral, splits, pools)}
-    parser = arguments(__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
+    parser = arguments(__doc__, PARTS)
     parser.add_argument("--sets", nargs="+", default=list(ENCODERS), choices=ENCODERS)
-    parser.add_argument("--runs", type=int, default=20, help="campaigns on each set, for `pools`")
-    options = parse(parser)
-    for part in options.parts:
-        parts[part](options)
+    parser.add_argument("--runs", type=int, default=sized(20), help="campaigns on each set, for `pools`")
+    run_parts(parser, PARTS)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,32 @@
-"""What a source of suggestions adds to 300 labels, through the real loop. Resumable.
+"""Measures what a source of suggestions adds to 300 labels, through the real loop.
 
-`confused` is synthetic: right three times in four, and otherwise wrong in one of two ways for each class.
-`zero-shot` is model-labelled, by Flan-T5's likelihood of each class's name.
+`none` has no source. `confused` is synthetic: it is right three times in four, and otherwise wrong in one of
+two ways for each class. `shuffled` is synthetic too, and tells nothing. `zero-shot` is model-labelled, by
+Flan-T5's likelihood of each class's name, and runs only when `--parts` names it. The figures are in
+docs/results-starting.md.
 """
 
 import numpy as np
 import pandas as pd
 import torch
-from common import arguments, once, parse, read, show
-from rare import Campaign
+from lib.campaigns import Campaign
+from lib.data import at_most, read, shuffled
+from lib.options import arguments, parse, sized
+from lib.projects import accuracy, workspace_in
+from lib.results import once, show
 
-from alloop.loop.workspace import Workspace
-from alloop.store.folder import Folder
+from alloop import Project
 
-SETS, POOL, SCORED = ("banking77", "trec6", "ag_news"), 4000, 1400
+SETS = sized(("banking77", "trec6", "ag_news"), ("trec6",))
+POOL, SCORED, K, ROUNDS = sized(4000, 60), sized(1400, 30), sized(100, 20), sized(3)
 ZERO_SHOT = "google/flan-t5-small"
 PROMPTS = {"ag_news": "{}\nIs this news about {}?", "trec6": "{}\nWhat does this question ask for: {}?"}
 
 
 def splits(options, name):
-    rows = read(options, name, "train").drop_duplicates("text").sample(frac=1, random_state=0)
+    rows = shuffled(read(options, name, "train"))
     scored = read(options, name, "test") if options.split == "test" else rows[POOL:]
-    return rows[:POOL], scored.sample(min(SCORED, len(scored)), random_state=0)
+    return rows[:POOL], at_most(scored, SCORED)
 
 
 @torch.no_grad()
@@ -65,26 +70,23 @@ def suggested(options, name, rows, kind, seed):
 def run(options, name, kind, seed):
     pool, scored = splits(options, name)
     init = {"labels": sorted(set(pool["label"])), "test_size": 0, "seed": seed}
-    campaign, scores = Campaign(options, "suggested", pool[["id", "text"]], pool["label"], **init), {}
+    campaign, scores = Campaign.of_rows(options, pool[["id", "text"]], pool["label"], **init), {}
     if kind != "none":
         said = suggested(options, name, pd.concat([pool, scored], ignore_index=True), kind, seed)
         scores["source"] = 100 * float(np.mean(said["label"][POOL:].to_numpy() == scored["label"].to_numpy()))
-        campaign.project.add(said[:POOL], suggestions=kind)
-        campaign.workspace = Workspace(Folder(campaign.project.folder))
-    for _ in range(3):
-        campaign.round(100)
-    predicted = (
-        campaign.workspace.model().predict_all(scored)["value"].map(campaign.workspace.task.classes.names)
-    )
-    return scores | {"model": 100 * float((predicted == scored["label"]).mean())}
+        Project(folder := campaign.workspace.folder.root).add(said[:POOL], suggestions=kind)
+        campaign.workspace = workspace_in(folder)
+    for _ in range(ROUNDS):
+        campaign.round(K)
+    return scores | {"model": 100 * accuracy(campaign.workspace.model(), campaign.workspace.task, scored)}
 
 
 def main():
-    parser = arguments(__doc__)
+    parser = arguments(__doc__, ["none", "confused", "shuffled", "zero-shot"])
+    parser.set_defaults(parts=["none", "confused", "shuffled"])
     parser.add_argument("--sets", nargs="+", default=list(SETS))
-    parser.add_argument("--parts", nargs="+", default=["none", "confused", "shuffled"], help="or zero-shot")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=sized(3))
     options = parse(parser)
     for name in options.sets:
         table = pd.DataFrame(

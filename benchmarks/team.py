@@ -1,31 +1,29 @@
-"""How often `status` names a careless annotator, and how often an innocent one. Resumable.
+"""Measures how often `status` names a careless annotator, and how often it names an innocent one.
 
-Simulated teams of three answer real items in the real loop, and `status` says who stands out. The pool is
-cut from the training file, and no test file is read.
+Simulated teams of three answer real items in the real loop, and `status` says who stands out. Each part is
+one kind of team. The pool is cut from the training file, so no test file is read. The figures are in
+docs/annotators.md.
 """
 
 import re
 
 import numpy as np
 import pandas as pd
-from calibration import rows_of
-from common import arguments, fresh, once, parse, read, show
+from lib.campaigns import Campaign, read_oracle
+from lib.data import training_rows
+from lib.options import arguments, parse, sized
+from lib.projects import fresh, saved
+from lib.results import once, show
 
 from alloop.annotation.base import Collected
 from alloop.hashing import derive_seed
-from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import record
-from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.status import status
 from alloop.loop.team.judging import judge_annotators
-from alloop.loop.training.retrain import retrain
-from alloop.loop.workspace import Workspace
-from alloop.settings import Settings
-from alloop.store.folder import Folder
 from alloop.store.log import Event
 
 TASKS = {"bc5cdr": "ner", "nlupp_banking": "multilabel", "restaurant8k_qa": "qa", "pairs": "pairs"}
-POOL, BATCH = 1500, 99
+POOL, BATCH, ROUNDS = sized(1500, 60), sized(99, 18), sized(3)
 CAREFUL, CARELESS = 0.95, 0.7
 PEOPLE = ["first", "second", "third"]
 # What is special about the first person. In the last three, nobody should be named.
@@ -42,23 +40,18 @@ INNOCENT = ("even", "hard items", "other topics")
 
 
 def opened(options, name, seed, team):
-    rows = rows_of(options, name) if name in TASKS else read(options, name, "train").drop_duplicates("text")
-    (folder := fresh(options, "team-project")).mkdir()
-    (rows if name in TASKS else rows.sample(frac=1, random_state=0))[:POOL].to_parquet(
-        folder / "pool.parquet"
-    )
-    settings = {"task": TASKS.get(name, "classification"), "model.cache": str(options.cache)}
-    oracle = Oracle.read(Settings().changed(settings), folder / "pool.parquet")
+    """Return a campaign with no labels, and each item's true label."""
+    task, folder = TASKS.get(name, "classification"), fresh(options, "team-project")
+    rows = training_rows(options, "banking77" if name == "pairs" else name, task)
+    oracle = read_oracle(options, {"task": task}, saved(rows[:POOL], folder / "pool.parquet"))
     changes = {"seed": seed, "annotation.overlap": 0.2 * (team == "even")}
     if name.startswith("screening"):
         changes["positive"] = rows["label"].value_counts().index[-1]
-    oracle.create(project := Folder(folder / "project"), changes)
-    workspace = Workspace(project)
-    return workspace, oracle.annotator(workspace.task), oracle.pool.groupby("key")["value"].last()
+    return Campaign.of_oracle(oracle, folder / "project", changes), oracle.pool.groupby("key")["value"].last()
 
 
 def slip(task, item, truth, random):
-    """Another item's answer, or where answers are stretches of the text, some word of this one."""
+    """Return a wrong answer: another item's, or some word of this item where answers quote the text."""
     if not task.labels.quotes_text:
         return random.choice([value for value in truth.unique() if value != truth[item["key"]]])
     words = [*re.finditer(r"\S+", item[task.content_columns[-1]])]
@@ -93,41 +86,37 @@ def answers(workspace, channel, truth, team, rival, random):
             yield channel.entry(item, Event.LABEL, ref, value, annotator=PEOPLE[person])
 
 
-def campaign(options, name, team, seed):
-    """Who is named: in an innocent team after each round, and otherwise at 99 labels each."""
-    (workspace, channel, truth), named = opened(options, name, seed, team), []
-    random, items = np.random.default_rng(derive_seed(seed, name, team)), workspace.snapshot.items
-    rival = None
+def run(options, name, team, seed):
+    """Return who is named after each round in an innocent team, and in the others at 99 labels each."""
+    (campaign, truth), named, rival = opened(options, name, seed, team), [], None
+    workspace, random = campaign.workspace, np.random.default_rng(derive_seed(seed, name, team))
     if team == "near misses":
+        items = workspace.snapshot.items
         rival = workspace.trials().fit(items[:1000].assign(value=items["key"].map(truth)))
-    with workspace.folder.writing():
-        for number in range(1, 1 + (options.looks if team in INNOCENT else 3)):
-            acquire(workspace, workspace.settings, BATCH, channel)
-            record(workspace, Collected([*answers(workspace, channel, truth, team, rival, random)]))
-            retrain(workspace, None, [], arms=False)  # the curve plays no part in this
-            if team not in INNOCENT and number < 3:
-                continue
+    for number in range(1, 1 + (options.looks if team in INNOCENT else ROUNDS)):
+        campaign.send(BATCH)
+        record(workspace, Collected([*answers(workspace, campaign.annotator, truth, team, rival, random)]))
+        campaign.train()
+        if team in INNOCENT or number == ROUNDS:
             judge_annotators(workspace.trials())
-            named.append(
-                {each.name: each.stands_out for each in status(workspace).annotators if each.stands_out}
-            )
+            people = status(workspace).annotators
+            named.append({each.name: each.stands_out for each in people if each.stands_out})
     return named
 
 
 def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=["trec6", "banking77", "ag_news"])
-    parser.add_argument("--parts", nargs="+", choices=list(TEAMS), default=list(TEAMS))
+    parser = arguments(__doc__, TEAMS)
+    parser.add_argument("--sets", nargs="+", default=sized(["trec6", "banking77", "ag_news"], ["trec6"]))
     parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[0, 20], help="the first, and one past the last"
+        "--seeds", type=int, nargs=2, default=[0, sized(20)], help="the first, and one past the last"
     )
-    parser.add_argument("--looks", type=int, default=6, help="rounds for a team in which nobody is careless")
+    parser.add_argument("--looks", type=int, default=sized(6), help="rounds for an innocent team")
     options, rows = parse(parser), []
     for seed in range(*options.seeds):
         for team in options.parts:
             for name in options.sets:
                 path = options.work / "team" / f"{name}-{team}-{seed}.json"
-                looks = once(path, campaign, options, name, team, seed)
+                looks = once(path, run, options, name, team, seed)
                 careless = set() if team in INNOCENT else {PEOPLE[0]}
                 found = {"careless named": bool(careless & set(looks[-1]))}
                 found["innocent named"] = any(set(look) - careless for look in looks)

@@ -1,7 +1,8 @@
-"""How often annotators find the queue empty under `watch --k 20`, and what the deeper queue costs.
+"""Measures how often annotators find the queue empty under `watch --k 20`, and what a deeper queue costs.
 
-`real` runs `watch` against the local Label Studio, with simulated annotators in its labeling stream.
-`clock` repeats that on a simulated clock, with the steps' measured times, for more teams and seeds.
+`real` runs `watch` against a local Label Studio, with simulated annotators in its labeling stream. `clock`
+repeats that on a simulated clock for more teams and seeds, with the times that `real` measured for each step.
+Without `real`, it takes synthetic times. The figures are in docs/team.md.
 """
 
 import json
@@ -19,22 +20,24 @@ from unittest import mock
 import httpx
 import numpy as np
 import pandas as pd
-from breadth import two_texts
-from common import arguments, fresh, once, parse, read, show
-from watch_clock import Campaign, Times, next_start
+from lib.campaigns import read_oracle
+from lib.data import at_most, read, text_pairs
+from lib.options import arguments, parse, sized
+from lib.projects import fresh, saved, workspace_in
+from lib.results import once, show
+from lib.studio import add_studio_option, local_studio
+from lib.watch_clock import Campaign, Times, next_start
 
 from alloop import Project
-from alloop.loop.simulation.oracle import Oracle
-from alloop.loop.store import Store
 from alloop.loop.watching.plan import Plan
-from alloop.settings import Settings
 from alloop.store.folder import Folder
-from alloop.studio.client import Client, local_server
 from alloop.studio.invite import invite, reset_password
 from alloop.studio.local import LocalStudio
 
-K, BATCHES, SECONDS, POOL = 20, 20, 2.0, 3000
-GAIN_FITS = 16  # about what the estimated gain adds to a curve, which a short run may never finish
+K, BATCHES, SECONDS, POOL = 20, sized(20, 3), sized(2.0, 0.5), sized(3000, 500)
+# The estimated gain adds about so many fits to a curve. A short run may never get far enough to time them.
+GAIN_FITS = 16
+SYNTHETIC_TIMES = Times(pull=0.7, train=1.5, curve=6, pick=1.5, draw=0.7, cold_start=30, loading=3, gain=24)
 SETS = {
     "classification": "banking77",
     "pairs": "banking77",
@@ -42,31 +45,26 @@ SETS = {
     "ner": "bc5cdr",
     "qa": "restaurant8k_qa",
 }
+SETS = sized(SETS, {"classification": "banking77"})
 
 
 @contextmanager
 def team(options):
-    """A running server, and a logged-in session for each annotator."""
-    home = options.cache / f"studio-for-{options.people}"
-    with mock.patch.dict(os.environ, ALLOOP_HOME=str(home), LABEL_STUDIO_URL="", LABEL_STUDIO_API_KEY=""):
-        studio = LocalStudio()
-        try:
-            url, sessions = studio.start(), []
-            known = Client(local_server()).user_names().values()
-            for name in (f"annotator{number}@example.com" for number in range(options.people)):
-                login = (reset_password if name in known else invite)(studio, name)
-                sessions.append(http := httpx.Client(base_url=url, trust_env=False, timeout=120))
-                http.get("/user/login/")
-                form = {"email": name, "password": login.password}
-                http.post("/user/login/", data=form | {"csrfmiddlewaretoken": http.cookies["csrftoken"]})
-            yield sessions
-        finally:
-            studio.stop()
+    """Start the server, and yield a logged-in session for each annotator."""
+    # `watch` plans for as many people as have a login, so each size of team has a server of its own.
+    with local_studio(options, f"studio-for-{options.people}") as client:
+        studio, known, sessions = LocalStudio(), client.user_names().values(), []
+        for name in (f"annotator{number}@example.com" for number in range(options.people)):
+            login = (reset_password if name in known else invite)(studio, name)
+            sessions.append(http := httpx.Client(base_url=studio.url(), trust_env=False, timeout=120))
+            http.get("/user/login/")
+            form = {"email": name, "password": login.password}
+            http.post("/user/login/", data=form | {"csrfmiddlewaretoken": http.cookies["csrftoken"]})
+        yield sessions
 
 
 def watching(folder):
-    """`watch` itself, in a process of its own. Each step that ends is written down."""
-
+    """Run `watch`, and write down each step as it ends. This runs in a process of its own."""
     took = Plan.took
 
     def noted(plan, step, seconds):
@@ -79,7 +77,7 @@ def watching(folder):
 
 
 def annotate(http, project_id, result_for, seed, start, over):
-    """Makes the labeling stream's two requests. Returns the answers, and how often the queue was empty."""
+    """Answer as the labeling stream's page does. Return the answers, and how often the queue was empty."""
     random_source, answers, empty = random.Random(seed), [], 0
     while not over.is_set():
         asked = time.time()
@@ -93,20 +91,20 @@ def annotate(http, project_id, result_for, seed, start, over):
         # The wait for the server is part of the item's seconds.
         done = next_start(asked - start, random_source, SECONDS) + SECONDS * random_source.uniform(0.5, 1.5)
         over.wait(start + done - time.time() - (answers[-1]["saving"] if answers else 0))
-        saved, answer = time.time(), {"result": result_for(task["data"]), "lead_time": time.time() - asked}
+        saving, answer = time.time(), {"result": result_for(task["data"]), "lead_time": time.time() - asked}
         http.post(f"/api/tasks/{task['id']}/annotations/", json=answer).raise_for_status()
-        answers.append({"at": time.time(), "round": task["data"]["round"], "saving": time.time() - saved})
+        answers.append({"at": time.time(), "round": task["data"]["round"], "saving": time.time() - saving})
     return answers, empty
 
 
 def new_campaign(options, name):
-    """A project with default settings, no label and an empty cache, and its items' true results."""
-    (folder := fresh(options, name)).mkdir()
-    rows = two_texts(options, SETS[name], POOL) if name == "pairs" else read(options, SETS[name], "train")
-    rows.sample(min(POOL, len(rows)), random_state=0).to_parquet(folder / "truth.parquet")
-    oracle = Oracle.read(Settings().changed({"task": name}), folder / "truth.parquet")
+    """Make a project with no label and an empty cache. Return it, and a function for its true results."""
+    folder = fresh(options, name)
+    rows = text_pairs(options, SETS[name], POOL) if name == "pairs" else read(options, SETS[name], "train")
+    file = saved(at_most(rows, POOL), folder / "truth.parquet")
+    oracle = read_oracle(options, {"task": name, "model.cache": "cache"}, file)
     oracle.create(Folder(folder), {})
-    truth, form = dict(oracle.pool[["key", "value"]].to_numpy()), Store(Folder(folder)).task.form
+    truth, form = dict(oracle.pool[["key", "value"]].to_numpy()), workspace_in(folder).task.form
     return folder, lambda data: form.to_result(truth[data["key"]], data)
 
 
@@ -122,10 +120,10 @@ def real(options, name, sessions):
         assert watch.is_alive(), "watch has ended"
         loads.append(os.getloadavg()[0])
         time.sleep(1)
-        return [round_ for round_ in Store(Folder(folder)).state.rounds if round_.sent]
+        return [round_ for round_ in workspace_in(folder).state.rounds if round_.sent]
 
     def has_items():
-        return len(Store(Folder(folder)).snapshot.having("unlabeled")) > 0
+        return len(workspace_in(folder).snapshot.having("unlabeled")) > 0
 
     watch.start()
     with ThreadPoolExecutor(len(sessions)) as threads:
@@ -137,7 +135,7 @@ def real(options, name, sessions):
                 threads.submit(annotate, http, project_id, result_for, seed, start, over)
                 for seed, http in enumerate(sessions)
             ]
-            # The twentieth batch has lasted once the next is there.
+            # The last batch has been enough once the one after it has arrived.
             while len(sent()) <= BATCHES and time.time() < start + 60 * options.minutes and has_items():
                 time.sleep(4)
         finally:
@@ -149,14 +147,14 @@ def real(options, name, sessions):
         "answers": answers,
         "empty": sum(empty),
         "minutes": (time.time() - start) / 60,
-        "sizes": Store(Folder(folder)).snapshot.batches.groupby("round").size().tolist(),
+        "sizes": workspace_in(folder).snapshot.batches.groupby("round").size().tolist(),
         "steps": [json.loads(line) for line in (folder / "steps.jsonl").read_text().splitlines()],
         "loads": loads,
     }
 
 
 def summary(run):
-    """`unseen` is how many answers came between the picking model's labels and an item's own answer."""
+    """Sum a run up. `unseen` counts the answers between an item's own and the last that its picker had."""
     answers = sorted((answer for each in run["answers"] for answer in each), key=lambda answer: answer["at"])
     moments, seen, sendings = [answer["at"] for answer in answers], 0, []
     for step in run["steps"]:
@@ -186,7 +184,7 @@ def summary(run):
 
 
 def times_of(run):
-    """Medians, the quickest curve, and what the first training and the slowest pick took besides."""
+    """Take each step's median time, but the quickest curve, and the extra of the first fit and pick."""
     seconds = pd.DataFrame(run["steps"]).groupby("step")["seconds"].agg(list)
     pull, train, pick = (median(seconds[step]) for step in ("PULL", "TRAIN", "PICK"))
     curve, draw = min(seconds.get("CURVE", [3 * train])), median(seconds.get("DRAW", [pick]))
@@ -218,22 +216,29 @@ def on_the_clock(times, people, seconds, erratic, seeds):
     }
 
 
-def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS)
-    parser.add_argument("--parts", nargs="+", default=["real", "clock"], choices=["real", "clock"])
-    parser.add_argument("--people", type=int, default=5, help="in the real runs")
-    parser.add_argument("--minutes", type=float, default=120, help="a real run ends early after so many")
-    parser.add_argument("--seeds", type=int, default=20)
-    options = parse(parser)
+def real_times(options):
+    """Do the real runs that are not stored yet, print them all, and return their steps' times."""
     paths = {name: options.work / f"{name}.json" for name in options.sets}
     if not all(path.exists() for path in paths.values()):
         with team(options) as sessions:
             for name, path in paths.items():
                 print(name, summary(once(path, real, options, name, sessions)), flush=True)
     runs = {name: json.loads(path.read_text()) for name, path in paths.items()}
-    times = {name: times_of(run) for name, run in runs.items()}
     show("Real runs", pd.DataFrame({name: summary(run) for name, run in runs.items()}))
+    return {name: times_of(run) for name, run in runs.items()}
+
+
+def main():
+    parser = arguments(__doc__, ["real", "clock"])
+    parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS)
+    parser.add_argument("--people", type=int, default=sized(5), help="in the real runs")
+    parser.add_argument(
+        "--minutes", type=float, default=sized(120, 1), help="the longest that a real run takes"
+    )
+    parser.add_argument("--seeds", type=int, default=sized(20))
+    add_studio_option(parser)
+    options = parse(parser)
+    times = real_times(options) if "real" in options.parts else {"synthetic": SYNTHETIC_TIMES}
     show("The steps' seconds", pd.DataFrame({name: vars(each) for name, each in times.items()}))
     teams = [(people, SECONDS) for people in range(1, 6)] + [(1, 30), (3, 30)]
     for erratic in (2, 4) if "clock" in options.parts else ():
@@ -243,7 +248,7 @@ def main():
                 on_the_clock,
                 *(times[name], *each, erratic, options.seeds),
             )
-            for name in runs
+            for name in times
             for each in teams
         }
         show(f"On the clock, with steps up to {erratic} times as slow", pd.DataFrame(table).T)

@@ -1,7 +1,13 @@
-"""The networks' defaults and their alternatives, on rows of the training files that are not trained on."""
+"""Compares the networks' default settings with their alternatives.
 
-from common import parse
-from zhang_runs import Run, accuracy, kept, print_table, result, zhang_arguments
+Each cell has the accuracy on all items, and on the 70% that dropout-entropy is surest of. The items are rows
+of the training files that are not trained on. The figures are in docs/results-deferral.md.
+"""
+
+import pandas as pd
+from lib.options import parse, sized
+from lib.results import show
+from lib.zhang_runs import Run, accuracy, kept, result, zhang_arguments
 
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 
@@ -11,6 +17,7 @@ def rate(features, head):
 
 
 TOP_LAYERS = {"model.encoder": "auto", "model.train_layers": 2}
+# For each study: its sets with their numbers of labels, and the settings that it compares.
 STUDIES = {
     "metric": (
         {"trec6": 2000, "amazon_instruments": 2000, "20newsgroups": 2000},
@@ -40,18 +47,16 @@ STUDIES = {
 
 
 def main():
-    parser = zhang_arguments(__doc__)
-    parser.add_argument("studies", nargs="+", choices=STUDIES)
-    options = parse(parser)
-    for sets, variants in map(STUDIES.get, options.studies):
-        rows = []
-        for name, changes in variants.items():
-            rows.append([name])
-            for data, size in sets.items():
+    options = parse(zhang_arguments(__doc__, STUDIES))
+    for study in options.parts:
+        (sets, variants), table = STUDIES[study], {}
+        for data, size in list(sets.items())[: sized(None, 1)]:
+            column = table[f"{data}, {size:,}"] = {}
+            for name, changes in variants.items():
                 scored = result(options, Run(data, size, changes=changes, validation=True))
                 surest = kept(scored, "dropout-entropy", 0.3)
-                rows[-1].append(f"{100 * accuracy(scored):.1f} / {100 * accuracy(surest):.1f}")
-        print_table(["", *(f"{data}, {size:,}" for data, size in sets.items())], rows)
+                column[name] = f"{100 * accuracy(scored):.1f} / {100 * accuracy(surest):.1f}"
+        show(f"{study}: accuracy in %", pd.DataFrame(table))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,18 @@
-"""Zhang et al.'s Tables 1 to 5, the margin sweep and the t-SNE pictures, with the paper's figures."""
+"""Repeats Tables 1 to 5 of Zhang et al. (2019), their sweep of the margin, and their t-SNE pictures.
+
+The most uncertain test items are handed to people, and the network is scored on the rest. The paper's own
+figure follows each of ours in brackets. The figures are in docs/results-deferral.md.
+"""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import zhang_paper as paper
-from common import parse
-from zhang_runs import (
+import pandas as pd
+from lib import zhang_paper as paper
+from lib.options import run_parts
+from lib.results import show
+from lib.zhang_runs import (
     RATIOS,
     Run,
     accuracy,
@@ -13,7 +20,6 @@ from zhang_runs import (
     kept,
     macro_f1,
     positive_f1,
-    print_table,
     result,
     zhang_arguments,
 )
@@ -21,10 +27,11 @@ from zhang_runs import (
 METRIC = {"training.metric_weight": 0.1, "training.metric_margin": 0.5}
 MARGINS = (0.5, 10, 800)
 PICTURED_ITEMS = 1500
+SHARES = [f"{ratio:.0%}" for ratio in RATIOS]
 
 NEWSGROUPS = Run("20newsgroups")
 SOME_NEWSGROUPS = Run("20newsgroups", train=3000, test=2000)
-# Each table's training, and its measures with the paper's figures for them.
+# For each table: its training, and its measures with the paper's figures for them.
 TABLES = {
     "table1": (NEWSGROUPS, {accuracy: paper.TABLE_1_MICRO_F1, macro_f1: paper.TABLE_1_MACRO_F1}),
     "table2": (
@@ -43,21 +50,21 @@ def scaled(options, run):
     return replace(run, train=None, test=None) if options.full else run
 
 
-def cells(options, run, row, measure, theirs, seeds=1):
-    """Our mean over the seeds at each ratio, and then the paper's figure."""
+def cells(options, run, row, measure, theirs):
+    """Return a cell for each ratio, with our mean over the seeds and then the paper's figure."""
     method, metric = paper.ROWS[row]
     run = scaled(options, run.changed(METRIC) if metric else run)
-    results = [result(options, replace(run, seed=seed)) for seed in range(seeds)]
+    results = [result(options, replace(run, seed=seed)) for seed in range(options.seeds)]
     ours = [np.mean([measure(kept(scored, method, ratio)) for scored in results]) for ratio in RATIOS]
     return [f"{value:.3f}" + (f" ({theirs[at]:.3f})" if theirs else "") for at, value in enumerate(ours)]
 
 
-def table(options, name):
+def table(name, options):
     run, measures = TABLES[name]
     for measure, figures in measures.items():
         names = [row for row in paper.ROWS if row in figures or row.startswith("Softmax")]
-        rows = [[row, *cells(options, run, row, measure, figures.get(row), options.seeds)] for row in names]
-        print_table([f"{name}: {measure.__name__}", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
+        rows = [cells(options, run, row, measure, figures.get(row)) for row in names]
+        show(f"{name}: {measure.__name__}", pd.DataFrame(rows, names, SHARES))
 
 
 def table4(options):
@@ -65,12 +72,12 @@ def table4(options):
         "Random": (SOME_NEWSGROUPS.changed({"model.vectors": None}), paper.TABLE_4_RANDOM),
         "GloVe": (SOME_NEWSGROUPS, paper.TABLE_1_MICRO_F1),
     }
-    rows = [
-        [f"{start}, {row}", *cells(options, run, row, accuracy, figures[row], options.seeds)]
+    rows = {
+        f"{start}, {row}": cells(options, run, row, accuracy, figures[row])
         for start, (run, figures) in starts.items()
         for row in paper.TABLE_4_RANDOM
-    ]
-    print_table(["table4: accuracy", *(f"{ratio:.0%}" for ratio in RATIOS)], rows)
+    }
+    show("table4: accuracy", pd.DataFrame(rows, SHARES).T)
 
 
 def with_margin(options, margin):
@@ -79,13 +86,12 @@ def with_margin(options, margin):
 
 
 def margins(options):
-    rows = []
+    rows = {}
     for margin in (None, *MARGINS):
         scored = result(options, with_margin(options, margin))
         surest = kept(scored, "dropout-entropy", 0.2)
-        figures = (accuracy(scored), accuracy(surest), macro_f1(surest))
-        rows.append([margin or "No metric loss", *(f"{figure:.3f}" for figure in figures)])
-    print_table(["Margin", "Micro-F1, 0%", "Micro-F1, 20%", "Macro-F1, 20%"], rows)
+        rows[margin or "No metric loss"] = accuracy(scored), accuracy(surest), macro_f1(surest)
+    show("By margin", pd.DataFrame(rows, ["Micro-F1, 0%", "Micro-F1, 20%", "Macro-F1, 20%"]).T)
 
 
 def pictures(options):
@@ -107,18 +113,18 @@ def pictures(options):
     path = options.work / "zhang-tsne.png"
     figure.savefig(path, dpi=90)
     Image.open(path).convert("RGB").quantize(96).save(path, optimize=True)
-    print(f"The pictures are in {path}")
+    print(f"\nThe pictures are in {path}")
+
+
+PARTS = dict(sorted({"table4": table4, **{name: partial(table, name) for name in TABLES}}.items()))
+PARTS |= {"margins": margins, "pictures": pictures}
 
 
 def main():
-    others = {"table4": table4, "margins": margins, "pictures": pictures}
-    parser = zhang_arguments(__doc__)
-    parser.add_argument("parts", nargs="+", choices=[*TABLES, *others])
+    parser = zhang_arguments(__doc__, PARTS)
     parser.add_argument("--seeds", type=int, default=1, help="trainings that each table is the mean of")
     parser.add_argument("--full", action="store_true", help="use all of every data set")
-    options = parse(parser)
-    for part in options.parts:
-        others[part](options) if part in others else table(options, part)
+    run_parts(parser, PARTS)
 
 
 if __name__ == "__main__":

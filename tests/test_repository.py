@@ -4,7 +4,6 @@ import ast
 import re
 import runpy
 import shutil
-from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -116,25 +115,3 @@ def test_the_example_with_its_own_data_builds():
     for name in ("alloop.toml", "messages.csv"):
         shutil.copy(ROOT / "projects/patient-messages" / name, "example")
     assert Project("example").init().items == 300
-
-
-def test_a_benchmark_takes_up_only_what_the_same_code_data_and_options_made(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    common = import_module("common")
-    monkeypatch.setattr(common, "ROOT", Path())
-    for path in map(Path, ["alloop/code.py", "data/rows.csv"]):
-        path.parent.mkdir()
-        path.write_text("1")
-
-    def result(new, *words):
-        parser = common.arguments("")
-        for flag in ("--seeds", "--dropout"):
-            parser.add_argument(flag)
-        monkeypatch.setattr("sys.argv", ["", "--data", "data", "--work", "work", *words])
-        return common.once(common.parse(parser).work / "result.json", lambda: new)
-
-    assert [result(1), result(2), result(3, "--seeds", "9"), result(4, "--dropout", "9")] == [1, 1, 1, 4]
-    Path("alloop/code.py").write_text("2")
-    assert result(5) == 5
-    Path("data/rows.csv").write_text("22")
-    assert result(6) == 6

@@ -1,6 +1,5 @@
 """`watch`'s plan, on the simulated clock that benchmarks/watch_queue.py uses too."""
 
-import runpy
 from dataclasses import replace
 from itertools import accumulate
 from statistics import median
@@ -14,10 +13,7 @@ from alloop.loop.store import Store
 from alloop.loop.watching.plan import Plan, Step
 from alloop.loop.watching.team import Team, team_of
 from alloop.store.folder import Folder
-from tests.support.paths import ROOT
-
-CLOCK = runpy.run_path(ROOT / "benchmarks/watch_clock.py")
-Campaign, Times = CLOCK["Campaign"], CLOCK["Times"]
+from benchmarks.lib.watch_clock import Campaign, Times
 
 QUICK = Times(pull=0.7, train=1.5, curve=6, pick=1.5, draw=0.7, cold_start=90, loading=3)
 # A turn outlasts a batch of 20, the first pick takes minutes, and the curve's time leaps.

@@ -1,25 +1,29 @@
-"""Scoring with T = 100, from cached features and from raw text, beside baal."""
+"""Times scoring with 100 samples, from cached features and from raw text, beside baal."""
 
 import numpy as np
 import pandas as pd
 import torch
-from common import by_turns, fresh, new_project, read, timed
 from torch import nn
 
 from alloop.acquisition.search import Search
 from alloop.acquisition.strategies import DropoutEntropy
-from alloop.loop.workspace import Workspace
 from alloop.models.device import seeded
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.linear.head import Features, LinearHead
 from alloop.models.products import dense_product
 from alloop.models.text.ngrams import Rows
-from alloop.store.folder import Folder
 from alloop.tasks.classification.learner.classifier import Classifier
+from lib.data import read
+from lib.options import sized
+from lib.peers import installed
+from lib.projects import fresh, new_project, workspace_in
+from lib.timing import by_turns, timed
 
-SAMPLES, DROPOUT, ITEMS = 100, 0.3, 10_003
-HEADS = ((384, 20), (1077, 77))  # MiniLM's own width; and the default head on 1,000 Banking77 labels
-RAW_ITEMS, PEER_RAW_ITEMS = 4000, 32
+SAMPLES, DROPOUT, ITEMS = 100, 0.3, sized(10_003, 100)
+# Each head's width and classes. The first has MiniLM's width, and the second is the default head after 1,000
+# labels of Banking77.
+HEADS = ((384, 20), (1077, 77))
+POOL, LABELS, RAW_ITEMS, PEER_RAW_ITEMS = sized(3000), sized(1000), sized(4000), sized(32)
 
 
 class HeadAlone(Classifier):
@@ -63,11 +67,12 @@ def baal_scores(network, items, batch_size, collate=None):
 
 
 def cached(options):
-    return [row for width, classes in HEADS for row in _cached(width, classes)]
+    has_peer = installed("baal")
+    return [row for width, classes in HEADS for row in _cached(width, classes, has_peer)]
 
 
-def _cached(width, classes):
-    """Synthetic features and weights, which the times do not depend on."""
+def _cached(width, classes, has_peer):
+    """The features and weights are synthetic, since the times do not depend on their values."""
     torch.manual_seed(0)
     features, layer = torch.randn(ITEMS, width), nn.Linear(width, classes).requires_grad_(False)
     model = HeadAlone(LinearHead(layer.weight.T, torch.empty(0, classes), layer.bias), features)
@@ -84,10 +89,14 @@ def _cached(width, classes):
         for chunk in features.split(model.chunk_size):
             dense_product(chunk, turned)
 
-    ours = by_turns({"alloop": lambda: shortlist(model, items), "product": product, "own": own_product}, 15)
-    rows = torch.utils.data.TensorDataset(features)
-    baal_scores(network, torch.utils.data.TensorDataset(features[:64]), 32)  # its imports
-    theirs = min(timed(baal_scores, network, rows, size)[0] for size in (32, 256))
+    calls = {"alloop": lambda: shortlist(model, items), "product": product, "own": own_product}
+    ours, theirs = by_turns(calls, sized(15)), np.nan
+    if has_peer:
+        rows = torch.utils.data.TensorDataset(features)
+        baal_scores(
+            network, torch.utils.data.TensorDataset(features[:64]), 32
+        )  # so its imports are not timed
+        theirs = min(timed(baal_scores, network, rows, size)[0] for size in (32, 256))
     work = f"Cached features: {ITEMS:,} × {width}, {classes} classes"
     return [
         (work, ours["alloop"], "baal", theirs, "the faster of batches of 32 and 256"),
@@ -111,26 +120,28 @@ class WholeTransformer(nn.Module):
 
 
 def raw(options):
-    """Banking77 texts that are in no cache, under a model of 1,000 labels. Both sides have loaded theirs."""
-    from transformers import AutoTokenizer
-
+    """Score texts that are in no cache, under a model of 1,000 labels. Both sides have loaded their model."""
     train = read(options, "banking77", "train").sample(frac=1, random_state=0)
-    folder = fresh(options, "raw")
-    new_project(
-        options,
-        folder,
-        train[:3000].assign(label=train["label"][:1000]),
-        {"model.cache": "cache"},
-        test_size=0,
-    ).retrain()
-    model = Workspace(Folder(folder)).model()
-    items = train[3000:].rename(columns={"id": "key"})
+    pool, items = (
+        train[:POOL].assign(label=train["label"][:LABELS]),
+        train[POOL:].rename(columns={"id": "key"}),
+    )
+    project = new_project(options, fresh(options, "raw"), pool, {"model.cache": "cache"}, test_size=0)
+    project.retrain()
+    model = workspace_in(project.folder).model()
     shortlist(model, items[-8:])
     ours = timed(shortlist, model, items[:RAW_ITEMS])[0]
+    theirs = _baal_on_texts(items["text"][:RAW_ITEMS]) if installed("baal") else np.nan
+    note = f"extrapolated from {PEER_RAW_ITEMS} texts"
+    return [(f"Raw text: {RAW_ITEMS:,} of Banking77", ours, "baal, whole transformer", theirs, note)]
 
-    # Texts of every length, in batches of like length, which favours baal.
+
+def _baal_on_texts(texts):
+    """Extrapolate baal's seconds from a few texts of every length. None is padded, which favours baal."""
+    from transformers import AutoTokenizer
+
     tokenizer, network = AutoTokenizer.from_pretrained(DEFAULT_TRANSFORMER), WholeTransformer(77)
-    texts = sorted(items["text"][:RAW_ITEMS], key=lambda text: len(tokenizer.encode(text)))
+    texts = sorted(texts, key=lambda text: len(tokenizer.encode(text)))
     texts = [
         texts[row] for row in ((np.arange(PEER_RAW_ITEMS) + 0.5) * RAW_ITEMS / PEER_RAW_ITEMS).astype(int)
     ]
@@ -139,6 +150,4 @@ def raw(options):
         return tokenizer(batch, padding=True, return_tensors="pt")["input_ids"], None
 
     baal_scores(network, texts[:1], 1, collate)
-    theirs = timed(baal_scores, network, texts, 1, collate)[0] * RAW_ITEMS / PEER_RAW_ITEMS
-    note = f"extrapolated from {PEER_RAW_ITEMS} texts"
-    return [(f"Raw text: {RAW_ITEMS:,} of Banking77", ours, "baal, whole transformer", theirs, note)]
+    return timed(baal_scores, network, texts, 1, collate)[0] * RAW_ITEMS / PEER_RAW_ITEMS

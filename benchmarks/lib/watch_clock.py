@@ -1,4 +1,4 @@
-"""`watch`'s plan on a simulated clock, with a queue that behaves like Label Studio's labeling stream."""
+"""Runs `watch`'s plan on a simulated clock, with a queue that behaves like Label Studio's labeling stream."""
 
 import heapq
 import random
@@ -16,7 +16,7 @@ GAIN_LABELS = 240
 
 @dataclass(frozen=True)
 class Times:
-    """A task's seconds for each step."""
+    """The seconds that each step of `watch` takes for one task."""
 
     pull: float
     train: float
@@ -31,15 +31,15 @@ class Times:
 
 @dataclass(eq=False)
 class Task:
-    wanted: int  # people
-    labels_seen: int  # by the model that picked it
+    wanted: int  # how many people should answer it
+    labels_seen: int  # how many labels the model had that picked it
     done_by: set = field(default_factory=set)
     answers: int = 0
     locks: int = 0
 
 
 def next_start(moment, random_source, seconds):
-    """When someone who finished an item at this moment asks for the next one."""
+    """Return the time at which someone who finished an item at this moment asks for the next one."""
     if random_source.random() < seconds / BREAK_EVERY:
         moment += random_source.uniform(*BREAK_SECONDS)
     back = moment - moment % LUNCH_EVERY + LUNCH_EVERY
@@ -69,7 +69,7 @@ class Campaign:
         self.now = end
 
     def _act(self, person):
-        """Returns when this person acts next. A task is locked from the moment that the last is saved."""
+        """Save this person's answer and lock their next task. Return the time at which they act again."""
         if task := self.holds.pop(person, None):
             skips = self.random.random() < self.skips
             task.locks, task.answers = task.locks - 1, task.answers + (not skips)
@@ -96,7 +96,7 @@ class Campaign:
         return seconds
 
     def run(self, batches):
-        """A second call is a restart of `watch`, which keeps only the project."""
+        """Send so many batches. A second call stands for a restart of `watch`, which forgets its plan."""
         plan, next_pull, loading, forecast = Plan(**self.orders), 0.0, self.times.loading, False
         end = len(self.sizes) + batches
         while len(self.sizes) < end:
@@ -136,7 +136,7 @@ class Campaign:
             self._extend_curve(plan)
 
     def _extend_curve(self, plan):
-        """In fits as long as a training. Unlike the real one, it keeps none when it is broken off."""
+        """Work in fits as long as a training. Unlike the real curve, it keeps none if it is broken off."""
         work, started = self.times.curve + self.times.gain * (plan.labels >= GAIN_LABELS), self.now
         while work > 0:
             if plan.breaks_off_curve(self.queue):

@@ -1,4 +1,4 @@
-"""One training of a network, scored by every method and kept in the work folder."""
+"""Trains one of the networks of Zhang et al., scores its test items by every method, and keeps the result."""
 
 import json
 import sys
@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from common import arguments, read
 from sklearn.metrics import f1_score
 
 from alloop.acquisition.registry import load_strategy
@@ -15,33 +14,36 @@ from alloop.hashing import digest
 from alloop.models.base import Resources
 from alloop.settings import Settings
 from alloop.tasks.classification.learner.either import EitherLearner
+from lib.data import GLOVE, read
+from lib.options import arguments, sized
+from lib.projects import QUICK
 
 RATIOS = (0, 0.1, 0.2, 0.3, 0.4)
 METHODS = ("pl-variance", "distance", "nngp", "dropout-variance", "dropout-entropy", "softmax")
-VALIDATION_ITEMS = 1500
+VALIDATION_ITEMS = sized(1500, 40)
 
 
 @dataclass(frozen=True)
 class Run:
     data: str
-    train: int | None = None  # a random sample of this many, or all
+    train: int | None = None  # The size of a random sample of the split, or None for all of it.
     test: int | None = None
-    changes: dict = field(default_factory=dict)  # to the settings of a `cnn` on GloVe
+    changes: dict = field(default_factory=dict)  # These change the settings of a `cnn` on GloVe.
     seed: int = 0
-    validation: bool = False  # score rows of the training file that are not trained on
+    validation: bool = False  # If true, rows of the training file that are not trained on are scored.
 
     def changed(self, changes):
         return replace(self, changes=self.changes | changes)
 
 
-def zhang_arguments(description):
-    parser = arguments(description)
-    parser.add_argument("--vectors", default="glove.6B.50d.top100k.txt.gz", help="a file in the data folder")
+def zhang_arguments(description, parts):
+    parser = arguments(description, parts)
+    parser.add_argument("--vectors", default=GLOVE, help="a file in the data folder")
     return parser
 
 
 def result(options, run):
-    """A row for each test item: `label`, `prediction` and each method's score. Its features are beside it."""
+    """Return a row for each test item, with its `label`, its `prediction` and each method's score."""
     path = _path(options, run)
     if not path.exists():
         _measure(options, run, path)
@@ -54,12 +56,12 @@ def features(options, run):
 
 
 def kept(scored, method, ratio):
-    """The rows that are left once the most uncertain share has gone to people."""
+    """Return the rows that are left once the most uncertain share has gone to people."""
     return scored.nsmallest(len(scored) - round(ratio * len(scored)), method)
 
 
 def accuracy(rows):
-    """Which is also micro-F1, as each item has one label."""
+    """Accuracy equals the paper's micro-F1, since each item has one label."""
     return (rows["label"] == rows["prediction"]).mean()
 
 
@@ -69,12 +71,6 @@ def macro_f1(rows):
 
 def positive_f1(rows):
     return f1_score(rows["label"], rows["prediction"], pos_label="positive")
-
-
-def print_table(header, rows):
-    for cells in [header, ["---"] + ["--:"] * (len(header) - 1), *rows]:
-        print("| " + " | ".join(map(str, cells)) + " |")
-    print(flush=True)
 
 
 def _path(options, run):
@@ -89,8 +85,9 @@ def _measure(options, run, path):
         test, train = train[:VALIDATION_ITEMS], train[VALIDATION_ITEMS:]
     else:
         test = read(options, run.data, "test").sample(frac=1, random_state=0)
-    train, test = train[: run.train], test[: run.test]
-    settings = Settings().changed({"model.encoder": "cnn", "model.vectors": options.vectors} | run.changes)
+    train, test = train[: sized(run.train, 40)], test[: sized(run.test, 40)]
+    changes = {"model.encoder": "cnn", "model.vectors": options.vectors} | QUICK | run.changes
+    settings = Settings().changed(changes)
     # With no table of classes, their names are not used as examples: the paper has nothing like that.
     learner = EitherLearner(settings, Resources(options.data, options.cache, train[:0].head), {})
     model = learner.fit(train, train["label"].tolist(), run.seed)
@@ -107,7 +104,6 @@ def _measure(options, run, path):
         frames.append(items[["label"]].assign(prediction=prediction, **scores))
         vectors.append(samples.features().half().numpy())
     scored = pd.concat(frames)
-    scored.attrs["seconds"] = trained - started
     path.parent.mkdir(exist_ok=True)
     np.save(path.with_suffix(".npy"), np.concatenate(vectors))
     scored.to_parquet(path.with_suffix(".part"))

@@ -1,4 +1,4 @@
-"""What the question-answering benchmarks share: the splits and the learners."""
+"""The splits, the learners and the scores that the benchmarks of question answering share."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,26 +15,34 @@ from alloop.settings import Settings
 from alloop.tasks.qa.learner.recipes import span_design
 from alloop.tasks.qa.learner.span_learner import SpanLearner
 from alloop.tasks.qa.task import QuestionAnswering
+from lib.data import at_most, shuffled_by_context
+from lib.options import sized
+from lib.projects import usual_changes
 
 
 @dataclass(frozen=True)
 class Scale:
-    pool: int  # questions, from `train` like those for validation
+    """How many questions each split of a set has, and the batches of a campaign on it."""
+
+    pool: int  # The pool and the validation split are both cut from the training file.
     validation: int
     test: int
     k: int
     rounds: int
-    longest: int = 10**9  # characters of a context: longer ones are left out, to save encoding
+    longest: int = 10**9  # Contexts with more characters are left out, because they are slow to encode.
 
 
-SETS = {
-    "restaurant8k_qa": Scale(6000, 2000, 2000, k=150, rounds=4),
-    "molweni": Scale(1000, 300, 400, k=100, rounds=2),
-    "policyqa": Scale(1000, 300, 400, k=100, rounds=2),
-    # Set aside: nothing was chosen on these.
-    "covid_qa_ccby_passages": Scale(400, 0, 200, k=40, rounds=2, longest=1200),
-    "friendsqa": Scale(400, 0, 200, k=40, rounds=2, longest=1200),
-}
+SETS = sized(
+    {
+        "restaurant8k_qa": Scale(6000, 2000, 2000, k=150, rounds=4),
+        "molweni": Scale(1000, 300, 400, k=100, rounds=2),
+        "policyqa": Scale(1000, 300, 400, k=100, rounds=2),
+        # The last two were set aside: no default was chosen on them.
+        "covid_qa_ccby_passages": Scale(400, 0, 200, k=40, rounds=2, longest=1200),
+        "friendsqa": Scale(400, 0, 200, k=40, rounds=2, longest=1200),
+    },
+    {"restaurant8k_qa": Scale(80, 40, 20, k=10, rounds=2)},
+)
 TASK = QuestionAnswering(Settings(task="qa"), {})
 
 
@@ -45,36 +53,30 @@ class Splits:
     test: pd.DataFrame
 
 
-def read(path: Path) -> pd.DataFrame:
-    """A file's labelled questions as alloop reads them, shuffled context by context."""
+def read_questions(path):
+    """Read a file's labelled questions as alloop does, and shuffle them context by context."""
     rows = with_labels(open_file(Input(path), TASK), TASK, []).dropna(subset="value").drop_duplicates("key")
-    return shuffled(rows)
+    return shuffled_by_context(rows)
 
 
-def shuffled(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.iloc[uniform(0, "benchmark", rows["context"]).argsort(kind="stable")].reset_index(drop=True)
-
-
-def splits(data: Path, name: str) -> Splits:
+def splits(options, name):
     scale = SETS[name]
-    files = (read(data / name / f"{split}.parquet") for split in ("train", "test"))
+    files = (read_questions(options.data / name / f"{split}.parquet") for split in ("train", "test"))
     train, test = (rows[rows["context"].str.len() <= scale.longest] for rows in files)
     pool, rest = train[: scale.pool], train[scale.pool : scale.pool + scale.validation]
     return Splits(pool, rest[~rest["context"].isin(pool["context"])], test.head(scale.test))
 
 
-def users_file(items: pd.DataFrame, path: Path) -> Path:
+def as_users_rows(items):
+    """Turn questions that alloop has read back into the columns of a user's file."""
     answers = TASK.labels.columns(items)["answers"].to_pylist()
-    items[["question", "context"]].assign(answers=answers).to_parquet(path, index=False)
-    return path
+    return items[["question", "context"]].assign(answers=answers).reset_index(drop=True)
 
 
 def new_learner(options, changes, pool=None, **design):
-    """With these `changes` to the default settings, and to the parts of the `design` that are no settings."""
-    settings = Settings(task="qa").changed(changes)
-    resources = Resources(
-        Path.cwd(), options.cache, lambda size: pool.sample(min(size, len(pool)), random_state=0)
-    )
+    """Make a learner with these `changes` to the settings, and to the parts of `design` that have none."""
+    settings = Settings(task="qa").changed(usual_changes(options) | changes)
+    resources = Resources(Path.cwd(), Path(settings.model.cache), lambda size: at_most(pool, size))
     return SpanLearner(settings, resources, span_design(settings).model_copy(update=design))
 
 
@@ -84,7 +86,7 @@ def fit(learner, items, seed):
 
 
 def pick(learner, model, pool, k, strategy, select, seed):
-    """k of the pool, through the same picker as `alloop acquire`."""
+    """Pick k of the pool, with the same picker as `alloop acquire`."""
     if strategy == "random":
         return pool.iloc[uniform(seed, "order", pool["key"]).argsort()[:k]]
     picker = Picker(learner, model, model.samples, seed)
@@ -97,6 +99,7 @@ def pick(learner, model, pool, k, strategy, select, seed):
 
 
 def scores(predicted, items):
+    """Return the exact match and the F1 of the predictions, in %."""
     counts = TASK.metric.all_counts(predicted["value"].tolist(), items)
     each = {name: part.each() for name, part in counts.items()}
     return {"EM": 100 * each["exact_match"].mean(), "F1": 100 * each["f1"].mean()}

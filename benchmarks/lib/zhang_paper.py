@@ -1,4 +1,4 @@
-"""The figures in Zhang et al. (2019), with 0, 10, 20, 30 and 40% handed to people."""
+"""The figures that Zhang et al. (2019) report, with 0, 10, 20, 30 and 40% of the items handed to people."""
 
 # Each of the paper's rows is a strategy here, on a network trained without or with the metric loss.
 # Distance needs features trained for it, and its accuracy in the paper is that of the network with the loss.

@@ -1,58 +1,61 @@
-"""The first pass of the encoder: beside sentence-transformers, and for QA beside a plain forward pass."""
+"""Times the encoder's first pass, beside sentence-transformers, and for questions beside a plain pass."""
 
-from argparse import Namespace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
-from common import fresh, read, timed
-from qa_data import new_learner, scores, splits
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from alloop.files.offsets import trimmed
 from alloop.models.batching import length_batches, padded
-from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER, EncoderSpec, FrozenEncoder
-from alloop.settings import ModelSettings
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.tasks.qa.learner.network import windows_of
 from alloop.tasks.qa.learner.recipes import DEFAULT_TRANSFORMER as QA_TRANSFORMER
 from alloop.tasks.qa.spans import UNANSWERABLE, to_value
+from lib.data import read
+from lib.options import sized
+from lib.peers import installed, logistic_regression
+from lib.projects import default_encoder, fresh
+from lib.qa import new_learner, scores, splits
+from lib.timing import timed
 
-TEXTS = {"banking77": 10_003, "imdb": 2000}
-TURNS = 4
-QUESTIONS = 854
+TEXTS = sized({"banking77": 10_003, "imdb": 2000}, {"imdb": 60})
+QUESTIONS = sized("molweni", "restaurant8k_qa")
+TURNS = sized(4)  # The two sides take turns, so that a slow moment affects both alike.
 
 
 def accuracy(vectors, labels):
-    """Of logistic regression, over 4 × 5 folds, so that every text is tested on."""
-    folds = [StratifiedKFold(5, shuffle=True, random_state=seed) for seed in range(4)]
-    classifier = LogisticRegression(C=10, max_iter=300)
-    return 100 * np.mean([cross_val_score(classifier, vectors, labels, cv=each) for each in folds])
+    """Return the accuracy of logistic regression over four repeats of five folds, in %."""
+    folds = [StratifiedKFold(5, shuffle=True, random_state=seed) for seed in range(sized(4))]
+    return 100 * np.mean(
+        [cross_val_score(logistic_regression(10), vectors, labels, cv=each) for each in folds]
+    )
 
 
 def encoding(options):
     """sentence-transformers cuts a text after 256 tokens, so alloop reads one window here, and not two."""
-    from sentence_transformers import SentenceTransformer
+    peer, loading, rows = None, np.nan, []
+    if installed("sentence_transformers"):
+        from sentence_transformers import SentenceTransformer
 
-    spec, folder = EncoderSpec.of(ModelSettings(max_windows=1)), fresh(options, "encoding")
-    loading, peer = timed(SentenceTransformer, DEFAULT_TRANSFORMER)
-    converting, encoder = timed(FrozenEncoder, spec, folder, folder)
+        loading, peer = timed(SentenceTransformer, DEFAULT_TRANSFORMER)
+    converting, encoder = timed(partial(default_encoder, fresh(options, "encoding"), max_windows=1))
     converting += timed(encoder.transformer.encode, ["Ready."])[0]
-    rows = []
+    sides = [encoder.transformer, peer] if peer else [encoder.transformer]
     for name, size in TEXTS.items():
         sample = read(options, name, "train").sample(size, random_state=0)
         parts = [part.tolist() for part in np.array_split(sample["text"].to_numpy(), TURNS)]
-        turns = [(timed(encoder.transformer.encode, part), timed(peer.encode, part)) for part in parts]
-        (ours, our_vectors), (theirs, their_vectors) = (
-            (sum(seconds for seconds, _ in side), np.vstack([vectors for _, vectors in side]))
-            for side in zip(*turns, strict=True)
+        by_side = list(zip(*([timed(side.encode, part) for side in sides] for part in parts), strict=True))
+        seconds = [sum(each for each, _ in turns) for turns in by_side]
+        vectors = [np.vstack([each for _, each in turns]) for turns in by_side]
+        note = "accuracy " + " and ".join(f"{accuracy(each, sample['label']):.2f}" for each in vectors)
+        if peer:
+            note += f"; cosine {(vectors[0] * vectors[1]).sum(1).mean():.4f}"
+        theirs = seconds[1] if peer else np.nan
+        rows.append(
+            (f"First encoding: {size:,} of {name}", seconds[0], "sentence-transformers", theirs, note)
         )
-        note = (
-            f"accuracy {accuracy(our_vectors, sample['label']):.2f} and "
-            f"{accuracy(their_vectors, sample['label']):.2f}; "
-            f"cosine {(our_vectors * their_vectors).sum(1).mean():.4f}"
-        )
-        rows.append((f"First encoding: {size:,} of {name}", ours, "sentence-transformers", theirs, note))
     return [*rows, ("Loading, with the one conversion", converting, "sentence-transformers", loading, "")]
 
 
@@ -61,16 +64,15 @@ def qa(options):
     """Only alloop's time includes tokenising, writing the cache, 100 samples and decoding."""
     from transformers import AutoModelForQuestionAnswering
 
-    items, folder = splits(options.data, "molweni").test[:QUESTIONS], fresh(options, "qa")
-    own = Namespace(cache=folder)
-    reader = new_learner(own, {}).starting_model()
+    items = splits(options, QUESTIONS).test
+    reader = new_learner(options, {"model.cache": str(fresh(options, "qa"))}).starting_model()
     plain = AutoModelForQuestionAnswering.from_pretrained(QA_TRANSFORMER).eval()
     reader.predict(items[:1].assign(question="Ready?"))
 
     longest, cutter = reader.description.longest_answer, reader.cutter
 
     def forward(windows):
-        """Each window's start and end logits, from batches of like length."""
+        """Return each window's start and end logits, which are computed in batches of like length."""
         logits = {}
         for batch in length_batches([len(window.tokens) for window in windows], 1024):
             outputs = plain(*padded([windows[row].tokens for row in batch], plain.config.pad_token_id))
@@ -91,11 +93,11 @@ def qa(options):
         ]
     f1 = [scores(pd.DataFrame({"value": answers}), items)["F1"] for answers in (our_answers, their_answers)]
     note = f"F1 {f1[0]:.2f} and {f1[1]:.2f}"
-    return [(f"QA scoring: {len(items)} of Molweni", ours, "a plain forward pass", theirs, note)]
+    return [(f"QA scoring: {len(items)} of {QUESTIONS}", ours, "a plain forward pass", theirs, note)]
 
 
 def best_answer(passage, logits, context, longest):
-    """The usual decoding: the best pair of a start and an end, unless "no answer" is likelier."""
+    """Decode in the usual way: take the best pair of a start and an end, unless "no answer" is likelier."""
     own = [logits[window] for window in passage.windows]
     starts, ends = torch.cat([rows[1:] for rows in own]).T
     places = torch.arange(len(starts))

@@ -1,26 +1,27 @@
-"""How much of the shortlist a large pool's sieve keeps. The pools are small, so the shortlists are too."""
-
-from common import fresh, new_project, read, timed
+"""Measures how much of the shortlist the sieve for large pools keeps, on pools of up to 10,000 items."""
 
 from alloop.acquisition import sieve
 from alloop.acquisition.registry import strategy_for
 from alloop.acquisition.search import Search
-from alloop.loop.workspace import Workspace
-from alloop.store.folder import Folder
+from lib.data import read
+from lib.options import sized
+from lib.projects import fresh, new_project, workspace_in
+from lib.timing import timed
 
-SAMPLES, LABELS = 100, 1000
+SETS = sized(("banking77", "ag_news", "trec6", "germeval18"), ("trec6",))
+SAMPLES, LABELS, POOL = 100, sized(1000), sized(10_000, 150)
 
 
 def sifted(options):
-    return [_sifted(options, name) for name in ("banking77", "ag_news", "trec6", "germeval18")]
+    return [_sifted(options, name) for name in SETS]
 
 
 def _sifted(options, name):
-    rows = read(options, name, "train")[["text", "label"]].head(10_000)
+    rows = read(options, name, "train")[["text", "label"]].head(POOL)
     rows["label"] = rows["label"].sample(LABELS, random_state=0)
     project = new_project(options, fresh(options, "sieve"), rows, encoder="auto", test_size=0)
     project.retrain()
-    workspace = Workspace(Folder(project.folder))
+    workspace = workspace_in(project.folder)
     snapshot, model = workspace.snapshot, workspace.model()
     pool, strategy = snapshot.having("unlabeled"), strategy_for(workspace.task, sieve.SIFTED_STRATEGY)
 
