@@ -19,8 +19,8 @@ from alloop.frames import Examples, Items, Scored
 from alloop.hashing import derive_seed, digest
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
 from alloop.loop.leftovers import trials_folder
-from alloop.loop.training.teaching import taught
-from alloop.models.base import Learner, Model
+from alloop.loop.training.teaching import fit_with_suggestions
+from alloop.models.base import Evidence, Learner, Model
 from alloop.store.names import Lane, PickedBy
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
 from alloop.tasks.base import Task
@@ -48,8 +48,10 @@ class Trials:
     def fit(self, items: Items) -> Model:
         # In the order of their keys, so that a model depends on which labels it has and on nothing else.
         items = self.snapshot.with_content(items.sort_values("key"))
-        if self.snapshot.state.suggested and not self.learner.weighs_suggestions(len(items)):
-            items = pd.concat([items, taught(self.snapshot, self.task, items, self._fit)])
+        if self.snapshot.state.suggested:
+            return fit_with_suggestions(
+                self.snapshot, self.task, items, self._fit, self.learner.takes_evidence
+            )
         return self._fit(items)
 
     def _trial(self, items: Items) -> Model:
@@ -58,9 +60,12 @@ class Trials:
             self._latest[path] = self.fit(items)
         return self._latest[path]
 
-    def _fit(self, items: Examples) -> Model:
+    def _fit(self, items: Examples, evidence: Evidence | None = None) -> Model:
         self.before_fit()
-        return self.learner.fit(items, items["value"].tolist(), derive_seed(self.seed, "train"))
+        values, seed = items["value"].tolist(), derive_seed(self.seed, "train")
+        if evidence:
+            return self.learner.fit_with_evidence(items, values, seed, evidence)
+        return self.learner.fit(items, values, seed)
 
     def predictions(self, items: Items, model: Model | None = None) -> list[str]:
         """The test set as a model trained on these items answers it. Pass that model if it is at hand."""

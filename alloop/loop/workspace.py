@@ -23,14 +23,7 @@ class Workspace(Store):
     @property
     def resources(self) -> Resources:
         model = self.folder.root / self.state.model.folder if self.state.model else None
-        return Resources(
-            self.folder.root,
-            self.cache,
-            lambda size: self.snapshot.pool_sample(size),
-            model,
-            self.snapshot.suggestions if self.state.suggested else None,
-            lambda size: self.snapshot.suggested_sample(size),
-        )
+        return Resources(self.folder.root, self.cache, lambda size: self.snapshot.pool_sample(size), model)
 
     @cached_property
     def learner(self) -> Learner:

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
-from alloop.frames import Content, Examples, Items, Predictions, Suggestions
+from alloop.frames import Content, Examples, Items, Predictions
 from alloop.models.confidence import ConfidenceMap
 from alloop.progress import progress
 
@@ -126,9 +126,34 @@ class Resources:
     cache: Path
     pool_sample: Callable[[int], Content]  # the first n training items of the random order
     model: Path | None = None  # the folder of the project's current model
-    suggestions: Suggestions | None = None
-    # As `pool_sample`, of the items that have any.
-    suggested_sample: Callable[[int], Content] = lambda size: pd.DataFrame()
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """What a classifier makes of its labelled items, and then of some unlabeled ones. All is on the CPU."""
+
+    keys: list[str]
+    classes: list[str]
+
+    logits: Tensor
+    """(items, classes). A labelled item's logits come from a fit without it."""
+
+    targets: Tensor
+    """(labelled items,): the column of each one's class."""
+
+    unbiased: int
+    """How many of the first items were chosen without regard to whether there is evidence about them."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Knowledge about some items from outside the model, which can improve a classifier's guesses."""
+
+    sample: Callable[[int], Content]
+    """As `Resources.pool_sample`, of the items that it knows something about."""
+
+    revise: Callable[[Guesses], Tensor]
+    """Gives better logits for the unlabeled items among the guesses."""
 
 
 class Likeliest(NamedTuple):
@@ -223,7 +248,18 @@ class Model(ABC):
         self.save(folder)
 
 
-class Learner(ABC):
+class Loader(ABC):
+    """Loads saved models, and holds the encoders that they read through. It imports no code that trains."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> Model: ...
+
+    def notes(self) -> list[str]:
+        """What the user should know about the items read since the last call."""
+        return []
+
+
+class Learner(Loader):
     """Makes models, and holds the features that outlive them."""
 
     content_columns: tuple[str, ...] = ("text",)
@@ -242,8 +278,15 @@ class Learner(ABC):
     def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
         """Train from fresh weights. Where there is a starting model, no items give that."""
 
-    @abstractmethod
-    def load(self, folder: Path) -> Model: ...
+    def takes_evidence(self, labels: int) -> bool:
+        """Whether, with so many labels, it trains on guesses of its own that `Evidence` can revise."""
+        return False
+
+    def fit_with_evidence(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence
+    ) -> Model:
+        """As `fit`, for a learner that `takes_evidence`."""
+        raise NotImplementedError
 
     @abstractmethod
     def embed(self, items: Content) -> Tensor:
@@ -253,14 +296,6 @@ class Learner(ABC):
         """The model to use before the first training, if there is one."""
         return None
 
-    def weighs_suggestions(self, labels: int) -> bool:
-        """Whether `fit` reads the resources' suggestions. Otherwise the trusted ones come among its items."""
-        return False
-
     def training_notes(self, training: Items) -> list[str]:
         """What the user should know about the labels that a model was trained on."""
-        return []
-
-    def notes(self) -> list[str]:
-        """What the user should know about the items read since the last call."""
         return []

@@ -148,7 +148,7 @@ def test_every_item_is_in_one_state_and_no_test_item_is_trained_on(messages, mon
     seen, fit = set(), FrozenLearner.fit
 
     def noting(learner, items, values, seed):
-        seen.update(items["key"], learner._pool_sample["key"])
+        seen.update(items["key"], learner._head.pool.items["key"])
         return fit(learner, items, values, seed)
 
     monkeypatch.setattr(FrozenLearner, "fit", noting)

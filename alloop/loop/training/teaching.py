@@ -1,13 +1,19 @@
-"""Suggestions as further examples, for a learner that cannot weigh them itself."""
+"""The one step in which a model learns from suggestions. No learner knows what a source is.
+
+A classifier that trains on its own guesses has those guesses revised by what the sources say. That needs a
+probability for each class, and each label's prediction from a fit without it. Every other model gets the
+suggestions that are worth having as further examples.
+"""
 
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 
 from alloop.evaluation.sources import answered, rates
 from alloop.frames import Examples, among
 from alloop.hashing import uniform
-from alloop.models.base import Model
+from alloop.models.base import Evidence, Model
 from alloop.store.names import PickedBy
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
@@ -17,8 +23,28 @@ HELD_OUT = 1 / 3
 MOST_TAUGHT = 1000
 
 
+def fit_with_suggestions(
+    snapshot: Snapshot,
+    task: Task,
+    labeled: Examples,
+    fit: Callable[[Examples, Evidence | None], Model],
+    takes_evidence: Callable[[int], bool],
+) -> Model:
+    """Train on the `labeled` items and the project's suggestions. The last two arguments are a learner's."""
+    from alloop.loop.training.dawid_skene import revised  # loads torch
+
+    evidence = Evidence(snapshot.suggested_sample, partial(revised, snapshot.suggestions))
+
+    def best_fit(items: Examples) -> Model:
+        return fit(items, evidence if takes_evidence(len(items)) else None)
+
+    if not takes_evidence(len(labeled)):
+        labeled = pd.concat([labeled, taught(snapshot, task, labeled, best_fit)])
+    return best_fit(labeled)
+
+
 def taught(snapshot: Snapshot, task: Task, labeled: Examples, fit: Callable[[Examples], Model]) -> Examples:
-    """A source teaches the classes on which it is more often right than a model on people's labels alone."""
+    """A source teaches the classes on which it is more often right than a model that was not taught."""
     pool = snapshot.suggested_sample(MOST_TAUGHT + len(labeled))
     pool = pool[~among(pool["key"], labeled["key"])].head(MOST_TAUGHT)
     held = uniform(task.settings.seed, "teaching", labeled["group"]) < HELD_OUT

@@ -79,6 +79,10 @@ class Expansion:
     def with_first(self, landmarks: int) -> "Expansion":
         return replace(self, landmarks=self.landmarks[:landmarks])
 
+    def with_ngrams(self, buckets: NDArray[np.int64]) -> "Expansion":
+        """With these n-grams besides its own."""
+        return replace(self, ngrams=torch.from_numpy(np.union1d(self.ngrams.numpy(), buckets)))
+
     def whitening(self) -> tuple[Tensor, Tensor]:
         return whitening(self.similarities(self.landmarks))
 

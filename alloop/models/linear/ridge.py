@@ -68,18 +68,13 @@ class Ridge:
         """Each labelled row's logits from a fit without it."""
         return self._scale * self._left_out
 
-    def self_trained(
-        self, teacher: LinearHead, withheld: Rows, logits: Tensor | None = None
-    ) -> tuple[LinearHead, Tensor]:
-        """The head fitted again with the teacher's guesses for the unlabeled rows, or with better `logits`.
+    def refit(self, logits: Tensor, withheld: Rows) -> tuple[LinearHead, Tensor]:
+        """Fit the head again, with guesses from these `logits` for the unlabeled rows.
 
-        The guesses pull class borders into the gaps between the pool's clusters. Also returns, for the rows
-        whose guesses it used, what leaving that one row out would take from its logits.
-
-        The labelled rows lose their `withheld` entries, which no two of them share.
+        Also returns, for the rows whose guesses it used, what leaving that one row out would take from its
+        logits. The labelled rows lose their `withheld` entries, which no two of them share.
         """
         labeled = len(self._targets)
-        logits = teacher.logits(self._features)[labeled:] if logits is None else logits
         used = labeled + len(logits) - len(logits) // 10  # the rest set the temperature
         wanted = torch.cat([self._wanted, sharpened(logits[: used - labeled])])
         prior = wanted.mean(0)

@@ -13,8 +13,8 @@ from safetensors.torch import load_file
 from alloop import AlloopError, Predictor
 from alloop.models.base import Resources
 from alloop.models.encoders.frozen import Encoded
+from alloop.models.linear.distillation import GROUP_SIZE, distilled
 from alloop.models.linear.expansion import Expansion
-from alloop.models.linear.predicting import GROUP_SIZE, distilled
 from alloop.models.linear.ridge import Ridge
 from alloop.models.neural.training import seeding
 from alloop.models.sharing import SEVERAL

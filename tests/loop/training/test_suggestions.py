@@ -9,9 +9,9 @@ import torch
 
 from alloop import AlloopError, tasks
 from alloop.loop.intake.replies import read_reply
+from alloop.loop.training.dawid_skene import Said, with_sources
 from alloop.loop.training.teaching import taught
 from alloop.loop.workspace import Workspace
-from alloop.models.linear.sources import Said, with_sources
 from alloop.settings import Settings
 from alloop.store.folder import Folder
 from alloop.tasks.qa.spans import UNANSWERABLE

@@ -17,12 +17,12 @@ from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.encoders.hub import locate
 from alloop.models.linear import ridge
 from alloop.models.linear.calibration import calibrate, sharpened
+from alloop.models.linear.distillation import lone_ngrams
 from alloop.models.linear.head import Features, LinearHead, dropout_masks
-from alloop.models.linear.predicting import lone_ngrams
-from alloop.models.linear.variational import GaussianHead
 from alloop.models.products import dense_product
 from alloop.models.text.ngrams import count_ngrams, inverse_frequencies, tf_idf
 from alloop.models.text.topics import topics
+from alloop.papers.heads.backprop import GaussianHead
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 
@@ -298,7 +298,7 @@ def test_a_guessed_row_is_scored_as_if_it_had_been_left_out():
     features = Features(torch.empty(60, 0), rows)
     solver = ridge.Ridge(features, targets, 3, 0)
     teacher = solver.supervised()
-    head, echoes = solver.self_trained(teacher, withheld)
+    head, echoes = solver.refit(teacher.logits(features)[20:], withheld)
     used, row = 20 + len(echoes), 25
 
     wanted = torch.cat([torch.eye(3)[targets], sharpened(teacher.logits(features)[20:used])]).double()

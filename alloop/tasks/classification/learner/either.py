@@ -8,13 +8,12 @@ from torch import Tensor
 
 from alloop.errors import AlloopError
 from alloop.frames import Content, Items
-from alloop.models.base import Learner, Model, Resources
+from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.neural.design import ON_WORDS
 from alloop.models.saved import load_description
 from alloop.settings import ModelSettings, Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from alloop.tasks.classification.learner.network_learner import ClassNetworkLearner
-from alloop.tasks.classification.learner.positive_learner import PositiveLearner
 from alloop.wording import listing
 
 
@@ -34,8 +33,7 @@ class EitherLearner(Learner):
         columns: tuple[str, ...] = ("text",),
     ) -> None:
         self._settings, self._classes, self._positive = settings, classes, positive
-        frozen = (settings.model, resources, classes)
-        self._frozen = PositiveLearner(*frozen, positive) if positive else FrozenLearner(*frozen)
+        self._frozen = FrozenLearner(settings.model, resources, classes, positive)
         self._network = ClassNetworkLearner(settings, resources, classes)
         self.content_columns = self._frozen.content_columns = self._network.content_columns = columns
 
@@ -56,8 +54,13 @@ class EitherLearner(Learner):
     def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
         return self._chosen.fit(items, values, seed)
 
-    def weighs_suggestions(self, labels: int) -> bool:
-        return self._chosen.weighs_suggestions(labels)
+    def takes_evidence(self, labels: int) -> bool:
+        return self._chosen.takes_evidence(labels)
+
+    def fit_with_evidence(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence
+    ) -> Model:
+        return self._chosen.fit_with_evidence(items, values, seed, evidence)
 
     def load(self, folder: Path) -> Model:
         frozen = load_description(folder, _Stored).kind == "frozen"

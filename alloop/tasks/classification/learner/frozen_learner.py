@@ -3,51 +3,48 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from alloop.frames import Content, among, places
+from alloop.frames import Content, Items
 from alloop.hashing import digest
-from alloop.models.base import Labeled, Learner, Model, Resources
-from alloop.models.device import current_device
-from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
-from alloop.models.encoders.paired import SECOND, PairEncoder, texts_of
-from alloop.models.encoders.pinning import Pins
+from alloop.models.base import Evidence, Labeled, Learner, Model, Resources
+from alloop.models.encoders.frozen import EncoderSpec
+from alloop.models.encoders.paired import SECOND, texts_of
 from alloop.models.linear import ridge
-from alloop.models.linear.dropout_fit import GUESS_LANDMARKS, DropoutFit
+from alloop.models.linear.distillation import distilled, shared_ngrams
 from alloop.models.linear.expansion import Expansion
-from alloop.models.linear.predicting import distilled, lone_ngrams, shared_ngrams
-from alloop.models.linear.sources import Said, with_sources
-from alloop.models.linear.variational import fit_posterior
-from alloop.models.neural.training import seeding
-from alloop.models.saved import changed_since_training, load_model
-from alloop.models.sharing import SEVERAL
-from alloop.models.text.ngrams import inverse_frequencies
 from alloop.models.text.topics import topics
 from alloop.settings import ModelSettings
-from alloop.tasks.classification.learner.classifier import stored_labeled
-from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
+from alloop.tasks.classification.learner.frozen_loader import FrozenLoader
+from alloop.tasks.classification.learner.frozen_model import Description
 from alloop.tasks.classification.learner.frozen_weights import Picking, SelfInfluence, Weights
-from alloop.tasks.classification.learner.positive_model import PositiveClassifier
-from alloop.tasks.hints import name_hints
+from alloop.tasks.classification.learner.heads import (
+    POOL_SAMPLE,
+    Fit,
+    Head,
+    PoolSample,
+    TrainingRows,
+    head_class,
+)
+from alloop.tasks.classification.learner.self_training import self_trained, with_items_to_guess
 
-POOL_SAMPLE = 5000  # unlabeled texts that tell common n-grams from rare ones
-GUESSED_ITEMS = 2000  # of those, the ones that self-training guesses labels for
-FEWEST_GUESSED = 50
 KEPT_LABELED = 5000  # for the strategies that compare an item with the labelled ones
 
 
-class FrozenLearner(Learner):
-    def __init__(self, settings: ModelSettings, resources: Resources, classes: Mapping[str, str]) -> None:
-        self._settings, self._resources, self._classes = settings, resources, classes
-        self._encoders: dict[EncoderSpec, FrozenEncoder] = {}
-        self._pins = Pins(resources)
+class FrozenLearner(FrozenLoader, Learner):
+    def __init__(
+        self,
+        settings: ModelSettings,
+        resources: Resources,
+        classes: Mapping[str, str],
+        positive: str | None = None,
+    ) -> None:
+        super().__init__(settings, resources)
+        self._classes, self._positive = classes, positive
 
     @cached_property
     def _spec(self) -> EncoderSpec:
@@ -55,136 +52,57 @@ class FrozenLearner(Learner):
         pin = spec.transformer and self._pins.for_encoder(spec.transformer)
         return spec.model_copy(update={"pin": pin, "paired": SECOND in self.content_columns})
 
-    def _encoder(self, spec: EncoderSpec | None = None) -> FrozenEncoder:
-        spec = spec or self._spec
-        if spec not in self._encoders:
-            self._encoders[spec] = (PairEncoder if spec.paired else FrozenEncoder)(
-                spec, self._resources.project, self._resources.cache
-            )
-        return self._encoders[spec]
-
     @cached_property
-    def _pool_sample(self) -> Content:
-        return self._resources.pool_sample(POOL_SAMPLE)
-
-    @cached_property
-    def _idf(self) -> NDArray[np.float32] | None:
-        if not self._encoder().spec.ngrams:
-            return None
-        counts = self._encoder().count_ngrams(texts_of(self._pool_sample).tolist())
-        return inverse_frequencies(counts, SEVERAL)
-
-    @property
-    def _trained_dropout(self) -> float | None:
-        return self._settings.dropout if self._settings.head == "dropout" else None
+    def _head(self) -> Head:
+        pool = PoolSample(self._resources.pool_sample(POOL_SAMPLE), self._encoder(self._spec))
+        return head_class(self._settings, self._positive)(self._settings, self._classes, self._positive, pool)
 
     @property
     def recipe(self) -> str:
-        method = self._trained_dropout or self._settings.bayes
-        return digest(
-            method, self._encoder().fingerprint, self._spec.pin, self._classes, *self._pool_sample["key"]
-        )
+        head, pool = self._head, self._head.pool
+        method = type(head).__name__, head.dropout, head.positive
+        return digest(method, pool.encoder.fingerprint, self._spec.pin, self._classes, *pool.items["key"])
+
+    def takes_evidence(self, labels: int) -> bool:
+        return self._head.leaves_one_out and labels + len(self._classes) <= ridge.EXACT_ROWS
 
     def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
-        order = np.random.default_rng(seed).permutation(len(items))
-        hints = {} if self._spec.paired else name_hints(self._classes)  # a name is no example of two texts
-        texts = [*hints.values(), *texts_of(items).iloc[order]]
-        classes, targets = np.unique([*hints, *np.array(values)[order]], return_inverse=True)
-        backprop = self._settings.bayes == "backprop"
-        weighing = self._resources.suggestions is not None and self.weighs_suggestions(len(items))
-        guessed, at_random = self._unlabeled(texts, weighing)
-        unlabeled = [] if backprop or len(texts) > ridge.EXACT_ROWS else texts_of(guessed).tolist()
+        return self.fit_with_evidence(items, values, seed, None)
 
-        encoder = self._encoder()
-        encoded = encoder.encode(texts + unlabeled)
-        dropout = self._trained_dropout
-        from_pool = len(unlabeled[:GUESS_LANDMARKS] if dropout else unlabeled)
-        expansion = Expansion.fit(encoded, self._idf, min(len(texts), ridge.EXACT_ROWS) + from_pool)
-        features, wanted = expansion(encoded), torch.from_numpy(targets).to(current_device())
-        problem = (features, wanted, len(classes), len(hints))
-        solver = DropoutFit(*problem, dropout, seed) if dropout else ridge.Ridge(*problem)
-        rows = slice(len(hints), min(len(texts), len(hints) + KEPT_LABELED))
-        vectors, sparse = None if encoded.vectors is None else encoded.vectors[rows], features.sparse[rows]
-        fitted = head = solver.supervised()
-        sigma, own = None, None
-        if backprop:
-            with seeding(seed):
-                head, sigma = fit_posterior(features, wanted, head, expansion.whitening())
-            fitted = head
-        elif unlabeled:  # whose landmarks have no weight in the supervised head
-            lone = lone_ngrams(features.sparse, len(hints), len(texts))
-            if weighing and isinstance(solver, ridge.Ridge):
-                logits = torch.cat([solver.left_out()[len(hints) :], head.logits(features)[len(texts) :]])
-                sources = self._sources([*items["key"].iloc[order], *guessed["key"]], classes.tolist())
-                logits = with_sources(
-                    logits.cpu(), wanted[len(hints) :].cpu(), sources, len(items) + at_random
-                )
-                fitted, own = solver.self_trained(head, lone, logits.to(current_device()))
-            else:
-                fitted, own = solver.self_trained(head, lone)
-            head = replace(head, dense=head.dense[: len(texts)])
-            features = replace(features, sparse=features.sparse - lone)
-        kept = shared_ngrams(features.sparse, len(hints))
-        predicting, exported, fair = distilled(fitted, expansion, encoded.vectors, features, len(hints), kept)
-        influence = None
-        if own is not None:
-            exported, fair = exported[len(texts) :], fair[len(texts) :]
-            fair[: len(own)] -= own
-            influence = SelfInfluence.of(unlabeled, exported - _with_answers_of(exported, fair))
-        weights = Weights(predicting, influence, Picking(expansion.with_first(len(head.dense)), head, sigma))
+    def fit_with_evidence(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None
+    ) -> Model:
+        head, encoder = self._head, self._encoder(self._spec)
+        shuffled = items.assign(value=list(values)).iloc[np.random.default_rng(seed).permutation(len(items))]
+        rows = with_items_to_guess(head.rows(shuffled), head, evidence)
+
+        encoded = encoder.encode(rows.texts)
+        expansion = Expansion.fit(encoded, head.pool.idf, rows.landmarks).with_ngrams(rows.pool_ngrams)
+        features = expansion(encoded)
+
+        fit = self_trained(head.fit(rows, expansion, features, seed), rows, evidence)
+
         description = Description(
             encoder=encoder.spec,
             fingerprint=encoder.fingerprint,
-            values=classes.tolist(),
-            labeled_classes=len(set(values)),
-            dropout=dropout,
+            values=rows.classes,
+            labeled_classes=rows.labeled_classes,
+            dropout=head.dropout,
+            positive=head.positive,
+            threshold=fit.threshold or 0.5,
         )
+        kept = slice(len(rows.hints), min(len(rows.targets), len(rows.hints) + KEPT_LABELED))
+        vectors, sparse = None if encoded.vectors is None else encoded.vectors[kept], features.sparse[kept]
 
         def labeled() -> Labeled:  # only when asked, since a curve's many fits never are
-            return Labeled(expansion.compact(vectors, sparse), torch.from_numpy(targets[rows]))
+            return Labeled(expansion.compact(vectors, sparse), rows.targets[kept].cpu())
 
-        return FrozenClassifier(encoder, weights, description, self._settings, labeled)
-
-    def weighs_suggestions(self, labels: int) -> bool:
-        by_ridge = self._settings.bayes == "dropout" and not self._trained_dropout
-        return by_ridge and labels + len(self._classes) <= ridge.EXACT_ROWS
-
-    def _unlabeled(self, labeled: list[str], suggested: bool) -> tuple[Content, int]:
-        """The items to guess labels for, and how many of them come first as a random sample."""
-        pool = self._pool_sample
-        items = pool[~among(texts_of(pool), labeled)].head(GUESSED_ITEMS)
-        at_random = len(items)
-        if suggested:
-            more = self._resources.suggested_sample(POOL_SAMPLE)
-            more = more[~among(texts_of(more), labeled) & ~among(more["key"], items["key"])]
-            items = pd.concat([items, more.head(GUESSED_ITEMS)])
-        return (items if len(items) >= FEWEST_GUESSED else items[:0]), at_random
-
-    def _sources(self, keys: list[str], classes: list[str]) -> list[Said]:
-        assert self._resources.suggestions is not None
-        sources = []
-        for _, own in self._resources.suggestions.groupby("source"):
-            own = own.set_index("key").reindex(keys)
-            sureness = (own["confidence"].rank(pct=True) - 0.5).fillna(0)
-            columns = torch.tensor(places(own["value"], classes), dtype=torch.int64)
-            sources.append(Said(columns, torch.tensor(sureness.to_numpy(), dtype=torch.float32)))
-        return sources
-
-    def load(self, folder: Path) -> Model:
-        description, tensors = load_model(folder, Description)
-        spec, stored = description.encoder, description.fingerprint
-        if spec.pin is None:
-            pin = self._pins.searched(spec.transformer, lambda each: spec.plain_fingerprint(each) == stored)
-            description.encoder = spec.model_copy(update={"pin": pin})
-        encoder = self._encoder(description.encoder)
-        if encoder.fingerprint != stored:
-            raise changed_since_training(f"The encoder {description.encoder.transformer!r}")
-        labeled = stored_labeled(tensors, folder)
-        kind = PositiveClassifier if description.positive else FrozenClassifier
-        return kind(encoder, Weights.of(tensors), description, self._settings, labeled)
+        return self._classifier(
+            encoder, _weights(fit, rows, expansion, encoded.vectors), description, labeled
+        )
 
     def embed(self, items: Content) -> Tensor:
-        texts, encoder = texts_of(items).tolist(), self._encoder()
+        texts, encoder = texts_of(items).tolist(), self._encoder(self._spec)
         views = []
         if encoder.transformer:
             vectors = (
@@ -196,8 +114,25 @@ class FrozenLearner(Learner):
             views.append(topics(encoder.count_ngrams(texts)))
         return normalize(torch.hstack(views))
 
-    def notes(self) -> list[str]:
-        return [note for encoder in self._encoders.values() for note in encoder.notes()]
+    def training_notes(self, training: Items) -> list[str]:
+        return self._head.notes(training)
+
+
+def _weights(fit: Fit, rows: TrainingRows, expansion: Expansion, vectors: Tensor | None) -> Weights:
+    """Distil the head that predicts, and record what the unlabeled rows added to their own logits."""
+    hints, labeled = len(rows.hints), len(rows.targets)
+    kept = shared_ngrams(fit.features.sparse, hints) | np.isin(expansion.ngrams.numpy(), rows.pool_ngrams)
+    predicting, exported, fitted = distilled(fit.predicting, expansion, vectors, fit.features, hints, kept)
+    picking = Picking(expansion.with_first(len(fit.picking.dense)), fit.picking, fit.sigma)
+    if fit.predicting_influence is None or rows.unlabeled.empty:
+        return Weights(predicting, None, picking)
+    texts, exported, fair = rows.texts[labeled:], exported[labeled:], fitted[labeled:]
+    fair[: len(fit.predicting_influence)] -= fit.predicting_influence
+    if fit.threshold is None:  # so the highest logit decides the class
+        fair = _with_answers_of(exported, fair)
+    if fit.picking_influence is not None:
+        picking = replace(picking, influence=SelfInfluence.of(texts, fit.picking_influence))
+    return Weights(predicting, SelfInfluence.of(texts, exported - fair), picking)
 
 
 def _with_answers_of(exported: Tensor, fair: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Literal
 
 import torch
@@ -15,11 +16,13 @@ from alloop.models.device import seeded
 from alloop.models.encoders.frozen import Encoded, EncoderSpec, FrozenEncoder
 from alloop.models.encoders.paired import texts_of
 from alloop.models.linear.head import Features
-from alloop.models.linear.variational import GaussianHead
 from alloop.models.saved import save_model
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.classifier import Classifier, FindLabeled, labeled_tensors
 from alloop.tasks.classification.learner.frozen_weights import Picking, Weights
+
+# What samples a head that Bayes-by-Backprop trained. It is imported by name, and only for such a head.
+GAUSSIAN_HEAD = "alloop.papers.heads.backprop:GaussianHead"
 
 
 class Description(BaseModel):
@@ -46,6 +49,7 @@ class FrozenClassifier(Classifier):
         self._encoder, self._weights = encoder, weights
         self._description, self._settings = description, settings
         self.pretrained, self.pin = description.encoder.transformer, description.encoder.pin
+        self.positive = description.positive
 
     @property
     def _picking(self) -> Picking:
@@ -66,7 +70,7 @@ class FrozenClassifier(Classifier):
         basis = expansion.whitening()
         head: Callable[[Features], Tensor]
         if sigma:
-            head = GaussianHead.draw(mean, sigma, samples, seeded(seed), basis).logits
+            head = resolve_name(GAUSSIAN_HEAD).draw(mean, sigma, samples, seeded(seed), basis).logits
         else:
             rate = self._description.dropout or self._settings.dropout
             head = mean.with_dropout(rate, samples, seeded(seed), basis).likely_logits

@@ -10,26 +10,11 @@ from torch import Tensor
 
 from alloop.frames import Content, Predictions
 from alloop.models.base import Likeliest, Sampler, Samples
-from alloop.models.encoders.frozen import FrozenEncoder
 from alloop.models.encoders.paired import texts_of
-from alloop.settings import ModelSettings
-from alloop.tasks.classification.learner.classifier import FindLabeled
-from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
-from alloop.tasks.classification.learner.frozen_weights import Weights
+from alloop.tasks.classification.learner.frozen_model import FrozenClassifier
 
 
 class PositiveClassifier(FrozenClassifier):
-    def __init__(
-        self,
-        encoder: FrozenEncoder,
-        weights: Weights,
-        description: Description,
-        settings: ModelSettings,
-        labeled: FindLabeled,
-    ) -> None:
-        super().__init__(encoder, weights, description, settings, labeled)
-        self.positive, self._threshold = description.positive, description.threshold
-
     def logits(self, texts: list[str]) -> Tensor:
         return _nested(super().logits(texts))
 
@@ -39,7 +24,7 @@ class PositiveClassifier(FrozenClassifier):
         probs = self._probs(items)
         standing = probs.clone()
         standing[:, 0] = torch.where(
-            probs[:, 0] >= self._threshold, 2, probs[:, 0].minimum(_just_under(probs))
+            probs[:, 0] >= self._description.threshold, 2, probs[:, 0].minimum(_just_under(probs))
         )
         columns = standing.argsort(dim=1, descending=True, stable=True)
         return Likeliest(np.array(self.values, object)[columns.numpy()], probs.gather(1, columns).numpy())

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from alloop import Predictor, Project
 from alloop.models.device import seeded
-from alloop.models.linear import dropout_fit
-from alloop.models.linear.descent import Schedule, descend, dropped_out, gradients
 from alloop.models.linear.head import Features, LinearHead
+from alloop.papers.heads import dropout
+from alloop.papers.heads.descent import Schedule, descend, dropped_out, gradients
 from tests.support.helpers import CLASSIFIER_STRATEGIES, configure
 
 
@@ -60,7 +60,7 @@ def test_a_head_does_best_under_the_dropout_that_it_was_trained_with():
 def test_descent_settles_on_the_shares_of_rows_that_are_all_alike(classes):
     features = features_of(torch.full((500, 20), 0.2), torch.full((500, 25), 0.2))
     wanted = torch.eye(classes)[(torch.arange(500) % 5 == 0).long()]
-    head = descend(features, wanted, Schedule(dropout_fit.EPOCHS, dropout_fit.RATE, 0.3, 0.6), seed=0)
+    head = descend(features, wanted, Schedule(dropout.EPOCHS, dropout.RATE, 0.3, 0.6), seed=0)
     assert head.logits(features)[0].softmax(0)[:2].tolist() == pytest.approx([0.8, 0.2], abs=0.1)
 
 
@@ -68,8 +68,8 @@ def test_a_guessed_row_is_scored_by_a_head_that_never_saw_it():
     # Each unlabeled row has an n-gram of its own, which says nothing unless its guess was trained on.
     shared = torch.eye(2)[torch.arange(50) % 2]
     features = features_of(torch.empty(50, 0), torch.hstack([shared, torch.eye(50)]))
-    solver = dropout_fit.DropoutFit(features, torch.arange(20) % 2, 2, hints=0, dropout=0.3, seed=0)
-    head, echoes = solver.self_trained(solver.supervised(), 0 * features.sparse)
+    solver = dropout.DropoutFit(features, torch.arange(20) % 2, 2, hints=0, dropout=0.3, seed=0)
+    head, echoes = solver.refit(solver.supervised().logits(features)[20:], 0 * features.sparse)
     strangers = features_of(torch.empty(30, 0), torch.hstack([shared[20:], torch.zeros(30, 50)]))
 
     def lead(logits):
@@ -81,7 +81,7 @@ def test_a_guessed_row_is_scored_by_a_head_that_never_saw_it():
 
 
 def test_every_verb_from_one_label_to_an_exported_model(make_project, messages, label_round, monkeypatch):
-    monkeypatch.setattr(dropout_fit, "JUDGED_ROWS", 1)  # one fold, since the curve and review fit many heads
+    monkeypatch.setattr(dropout, "JUDGED_ROWS", 1)  # one fold, since the curve and review fit many heads
     rows = messages[:150]
     project = make_project(rows.drop(columns="label"), labels=sorted(set(messages["label"])), test_size=20)
     configure(project, "model", head="dropout", samples=10)

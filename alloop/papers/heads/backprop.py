@@ -6,14 +6,26 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
+from alloop.models.linear.expansion import Expansion
 from alloop.models.linear.head import Features, LinearHead, SampledHead
+from alloop.models.linear.ridge import Ridge
 from alloop.models.neural.bayes import PRIOR_SIGMAS, kl_divergence
+from alloop.models.neural.training import seeding
 from alloop.models.text.ngrams import Rows
 from alloop.progress import progress
+from alloop.tasks.classification.learner.heads import Fit, Head, TrainingRows
 
 STEPS = 60
 BATCH_ROWS = 512
 MEAN_RATE, RHO_RATE = 0.002, 0.05
+
+
+class BackpropHead(Head):
+    def fit(self, rows: TrainingRows, expansion: Expansion, features: Features, seed: int) -> Fit:
+        start = Ridge(features, rows.targets, len(rows.classes), len(rows.hints)).supervised()
+        with seeding(seed):
+            mean, sigma = fit_posterior(features, rows.targets, start, expansion.whitening())
+        return Fit(mean, mean, features, sigma)
 
 
 def fit_posterior(

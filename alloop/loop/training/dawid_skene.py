@@ -10,6 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
+from alloop.frames import Suggestions, places
+from alloop.models.base import Guesses
+
 PRIOR_ITEMS = 4.0  # a class's row starts as so many items of the source's overall habits
 STEPS = 8
 USUAL_WEIGHT, WEIGHT_SPREAD = 0.8, 0.5
@@ -21,6 +24,17 @@ class Said:
 
     classes_N: Tensor  # -1 where it is silent
     sureness_N: Tensor  # its confidence as a rank from -0.5 to 0.5, or 0
+
+
+def revised(suggestions: Suggestions, guesses: Guesses) -> Tensor:
+    """The logits of the unlabeled items among the `guesses`, given what every source says of them."""
+    sources = []
+    for _, own in suggestions.groupby("source"):
+        own = own.set_index("key").reindex(guesses.keys)
+        sureness = (own["confidence"].rank(pct=True) - 0.5).fillna(0)
+        columns = torch.tensor(places(own["value"], guesses.classes), dtype=torch.int64)
+        sources.append(Said(columns, torch.tensor(sureness.to_numpy(), dtype=torch.float32)))
+    return with_sources(guesses.logits, guesses.targets, sources, guesses.unbiased)
 
 
 def with_sources(logits_NC: Tensor, targets: Tensor, sources: list[Said], random_rows: int) -> Tensor:

@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from alloop.models.linear.calibration import calibrate, sharpened
-from alloop.models.linear.descent import Schedule, descend
-from alloop.models.linear.expansion import whitening
+from alloop.models.linear.expansion import Expansion, whitening
 from alloop.models.linear.head import Features, LinearHead
 from alloop.models.text.ngrams import Rows
+from alloop.papers.heads.descent import Schedule, descend
+from alloop.tasks.classification.learner.heads import Fit, Head, TrainingRows
 
 # These and the schedules were chosen on validation splits: see docs/results.md.
 EPOCHS, RATE = 20, 0.09
@@ -28,7 +29,20 @@ JUDGED_ROWS = 200  # folds are left out in turn until this many labels have been
 GUESS_EPOCHS, GUESS_RATE, GUESS_DROPOUT = 12, 0.14, 0.6
 GUESS_WEIGHT = 0.3
 GUESS_FOLDS = 3
-GUESS_LANDMARKS = 600  # of the unlabeled rows, since whitening takes time by the cube of their number
+
+
+class DropoutHead(Head):
+    self_trains = True
+    guessed_landmarks = 600  # since whitening takes time by the cube of the landmarks' number
+
+    @property
+    def dropout(self) -> float:
+        return self.settings.dropout
+
+    def fit(self, rows: TrainingRows, expansion: Expansion, features: Features, seed: int) -> Fit:
+        solver = DropoutFit(features, rows.targets, len(rows.classes), len(rows.hints), self.dropout, seed)
+        head = solver.supervised()
+        return Fit(head, head, features, refit=solver.refit)
 
 
 class DropoutFit:
@@ -58,15 +72,14 @@ class DropoutFit:
         dense[: len(self._basis)] = self._basis @ head.dense
         return replace(head, dense=dense).times(self._scale)
 
-    def self_trained(self, teacher: LinearHead, withheld: Rows) -> tuple[LinearHead, Tensor]:
-        """The mean of heads that are trained on the labels and on all but a fold of the teacher's guesses.
+    def refit(self, logits: Tensor, withheld: Rows) -> tuple[LinearHead, Tensor]:
+        """The mean of heads that are trained on the labels and on all but a fold of the `logits`' guesses.
 
         Also returns, for each unlabeled row, what to take from its logits to leave those of the head that
         never saw it. The labelled rows lose their `withheld` entries.
         """
         labeled, (features, basis) = len(self._targets), _whitened(self._features)
         features = replace(features, sparse=features.sparse - withheld)
-        logits = teacher.logits(self._features)[labeled:]
         wanted = torch.cat([self._wanted, GUESS_WEIGHT * sharpened(logits)])
         schedule = replace(self._schedule, epochs=GUESS_EPOCHS, rate=GUESS_RATE, dropout=GUESS_DROPOUT)
         rows, heads, unseen = np.arange(len(wanted)), [], torch.empty_like(logits)

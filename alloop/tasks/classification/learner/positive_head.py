@@ -1,0 +1,109 @@
+"""The head for a `positive` class: one column has its log odds, and the others tell the rest apart."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+
+from alloop.frames import Examples, Items
+from alloop.models.encoders.paired import SECOND, texts_of
+from alloop.models.linear.distillation import shared_ngrams
+from alloop.models.linear.expansion import Expansion
+from alloop.models.linear.head import Features, LinearHead
+from alloop.models.linear.one_vs_rest import Kernel, Topics, fit_one_vs_rest
+from alloop.models.linear.ridge import Ridge
+from alloop.models.text.ngrams import tf_idf
+from alloop.tasks.classification.learner.heads import Fit, Head, TrainingRows
+from alloop.tasks.hints import name_hints
+
+PRESUMED_NEGATIVE = 100  # unlabeled items, which stand for the many that look nothing like a positive
+TOPIC_SAMPLE = 3000
+MOST_POSITIVES, MOST_NEGATIVES = 2000, 2500  # that an exact solution has time for
+
+
+class PositiveHead(Head):
+    positive: str
+
+    @cached_property
+    def _topics(self) -> Topics:
+        if self.pool.idf is None:
+            return Topics(np.zeros(0, np.int64), torch.zeros(0, 1))
+        texts = texts_of(self.pool.items).head(TOPIC_SAMPLE).tolist()
+        return Topics.of(tf_idf(self.pool.encoder.count_ngrams(texts), self.pool.idf))
+
+    def rows(self, labeled: Examples) -> TrainingRows:
+        """The negatives come before the positives, and the unlabeled rows are presumed to be negative."""
+        is_positive = labeled["value"] == self.positive
+        rest, found = labeled[~is_positive].head(MOST_NEGATIVES), labeled[is_positive].head(MOST_POSITIVES)
+        presumed = self.pool.without(texts_of(labeled).tolist()).head(PRESUMED_NEGATIVE)
+        others = {class_id: name for class_id, name in self.classes.items() if class_id != self.positive}
+        # A name such as "relevant" would mislead, so names only tell the other classes apart.
+        hints = name_hints(others) if len(others) > 1 and SECOND not in labeled else {}
+        has_both_sides = len(found) > 0 and len(rest) + len(presumed) > 0
+        return TrainingRows(
+            classes=[self.positive, *others],
+            hints=hints,
+            labeled=pd.concat([rest, found]),
+            unlabeled=presumed,
+            landmarks=len(hints) + len(rest) + len(found) + len(presumed),
+            labeled_classes=max(2, labeled["value"].nunique()) if has_both_sides else 1,
+            pool_ngrams=self._topics.buckets,
+        )
+
+    def fit(self, rows: TrainingRows, expansion: Expansion, features: Features, seed: int) -> Fit:
+        hints, columns, is_positive = len(rows.hints), len(rows.classes), rows.targets == 0
+        zeros = features.dense.new_zeros
+        head = LinearHead(
+            zeros(features.dense.shape[1], columns), zeros(features.sparse.shape[1], columns), zeros(columns)
+        )
+        threshold, influence = 0.5, zeros(len(rows.unlabeled), columns)
+        if rows.labeled_classes > 1:
+            kernel = Kernel(_part(features, slice(hints, None)), expansion.ngrams.numpy(), self._topics)
+            fitted = fit_one_vs_rest(kernel.matrix, is_positive[hints:])
+            _place(kernel.head(fitted), head, hints, slice(0, 1))
+            threshold, influence[:, 0] = fitted.threshold, fitted.influence
+        else:
+            head.bias[0] = 5 if is_positive.any() else -5
+        negatives = int((~is_positive).sum())
+        if columns > 2 and negatives:
+            others = Ridge(
+                _part(features, slice(negatives)), rows.targets[:negatives] - 1, columns - 1, hints
+            )
+            _place(others.supervised(), head, 0, slice(1, None))
+
+        # The other classes are fitted on the negatives alone, so an export has only their shared n-grams.
+        predicting = replace(head, sparse=head.sparse.clone())
+        predicting.sparse[torch.from_numpy(~shared_ngrams(features.sparse[:negatives], hints)), 1:] = 0
+        return Fit(
+            head,
+            predicting,
+            features,
+            threshold=threshold,
+            picking_influence=influence,
+            predicting_influence=influence,
+        )
+
+    def notes(self, training: Items) -> list[str]:
+        name, found = self.classes[self.positive], int((training["value"] == self.positive).sum())
+        if not found:
+            return [
+                f"No training label is {name!r} yet, so the model cannot look for it. `alloop search` can."
+            ]
+        if found > MOST_POSITIVES or len(training) - found > MOST_NEGATIVES:
+            return [
+                f"With a `positive` class, the model learns from a random {MOST_POSITIVES:,} labels of it "
+                f"and {MOST_NEGATIVES:,} others at most. Without that setting it learns from all."
+            ]
+        return []
+
+
+def _part(features: Features, rows: slice) -> Features:
+    """Some rows, with only those as landmarks."""
+    return Features(features.dense[rows, rows], features.sparse[rows])
+
+
+def _place(part: LinearHead, whole: LinearHead, first_landmark: int, columns: slice) -> None:
+    whole.dense[first_landmark : first_landmark + len(part.dense), columns] = part.dense
+    whole.sparse[:, columns], whole.bias[columns] = part.sparse, part.bias

@@ -1,0 +1,61 @@
+"""Self-training: a head guesses the classes of unlabeled items, and is fitted again with its guesses.
+
+The guesses pull the borders between classes into the gaps between the pool's clusters.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+import torch
+
+from alloop.frames import among
+from alloop.models.base import Evidence, Guesses
+from alloop.models.encoders.paired import texts_of
+from alloop.models.linear import ridge
+from alloop.models.linear.distillation import lone_ngrams
+from alloop.tasks.classification.learner.heads import POOL_SAMPLE, Fit, Head, TrainingRows
+
+GUESSED_ITEMS = 2000
+FEWEST_GUESSED = 50
+
+
+def with_items_to_guess(rows: TrainingRows, head: Head, evidence: Evidence | None) -> TrainingRows:
+    """Add a random sample of the pool, and then items that the `evidence` is about."""
+    if not head.self_trains or len(rows.texts) > ridge.EXACT_ROWS:
+        return rows
+    items = head.pool.without(rows.texts).head(GUESSED_ITEMS).assign(at_random=True)
+    if evidence:
+        more = evidence.sample(POOL_SAMPLE)
+        more = more[~among(texts_of(more), rows.texts) & ~among(more["key"], items["key"])]
+        items = pd.concat([items, more.head(GUESSED_ITEMS).assign(at_random=False)])
+    if len(items) < FEWEST_GUESSED:
+        return rows
+    return replace(rows, unlabeled=items, landmarks=rows.landmarks + len(items[: head.guessed_landmarks]))
+
+
+def self_trained(fit: Fit, rows: TrainingRows, evidence: Evidence | None) -> Fit:
+    """Fit the head that predicts again, with guesses for the unlabeled rows.
+
+    The head that picks stays as the labels alone made it, because a model's own guesses must settle no doubt.
+    """
+    if fit.refit is None or rows.unlabeled.empty:
+        return fit
+    features, hints, labeled = fit.features, len(rows.hints), len(rows.targets)
+    logits = fit.picking.logits(features)[labeled:]
+    if evidence and fit.left_out is not None:
+        guesses = Guesses(
+            keys=[*rows.labeled["key"], *rows.unlabeled["key"]],
+            classes=rows.classes,
+            logits=torch.cat([fit.left_out[hints:], logits]).cpu(),
+            targets=rows.targets[hints:].cpu(),
+            unbiased=len(rows.labeled) + int(rows.unlabeled["at_random"].sum()),
+        )
+        logits = evidence.revise(guesses).to(logits.device)
+    lone = lone_ngrams(features.sparse, hints, labeled)
+    predicting, influence = fit.refit(logits, lone)
+    return Fit(
+        replace(fit.picking, dense=fit.picking.dense[:labeled]),  # it gives unlabeled landmarks no weight
+        predicting,
+        replace(features, sparse=features.sparse - lone),
+        predicting_influence=influence,
+    )
