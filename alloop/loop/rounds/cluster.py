@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from importlib.util import find_spec
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,11 @@ LOCAL = "local"
 PIECES_PER_WORKER = 8  # so that none is left working alone at the end
 LARGEST_PIECE = 131_072  # items: the most that a lost worker's successor scores again
 CONNECT_SECONDS = 10
+# Ray reads this variable when it is imported. Despite its name, "0" keeps Ray on loopback on Linux too.
+ALLOW_CLUSTERS = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+# Ray has no switch for its API server, which looks for a cloud's metadata service even when the dashboard and
+# usage statistics are off. Given a port that does not exist, Ray logs an error and runs without that server.
+NO_PORT = 65_536
 
 
 def require_ray() -> None:
@@ -117,42 +122,54 @@ class _Worker:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
-    """A program that has joined a cluster itself keeps it."""
+    """Give the `ray` module, joined to a cluster. A program that has joined one itself keeps it."""
+    variables = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
     with ExitStack() as stack:
-        _set_variables(stack, {"RAY_BACKEND_LOG_LEVEL": "fatal"} | dict(os.environ))
+        _set_variables(stack, variables | ({ALLOW_CLUSTERS: "0"} if address == LOCAL else {}))
         stack.enter_context(redirect_stdout(sys.stderr))  # where Ray tells of a lost worker
         import ray.data
 
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
-            _join(ray, address)
+            if address == LOCAL:
+                _start(ray)
+            else:
+                _join(ray, address)
         context = ray.data.DataContext.get_current().copy()
         context.enable_progress_bars = context.print_on_execution_start = False
         context.raise_original_map_exception = True
         stack.enter_context(ray.data.DataContext.current(context))
-        _set(stack, logging.getLogger("ray.data"), "handlers", [logging.NullHandler()])
+        logger = logging.getLogger("ray.data")
+        stack.callback(setattr, logger, "handlers", logger.handlers)
+        logger.handlers = [logging.NullHandler()]
         try:
             yield ray
         except ray.exceptions.RayError as error:
             raise _explained(error) from None
 
 
+def _start(ray: Any) -> None:
+    """Start a cluster that only this machine can reach, and that contacts no other."""
+    if not ip_address(ray.util.get_node_ip_address()).is_loopback:
+        raise AlloopError(
+            "Ray was imported before alloop could keep it to this machine, so a local cluster would listen "
+            f"on the network. Set {ALLOW_CLUSTERS}=0 before Python starts, or call `ray.init()` yourself."
+        )
+    ray.init(
+        LOCAL,
+        include_dashboard=False,
+        dashboard_port=NO_PORT,
+        logging_level=logging.CRITICAL,
+        log_to_driver=False,
+    )
+
+
 def _join(ray: Any, address: str) -> None:
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
-    if address == LOCAL:
-        # On loopback, and without Ray's API server, which looks for a cloud's metadata service even when
-        # usage statistics are off.
-        with ExitStack() as stack:
-            _set_variables(stack, {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
-            _set(stack, import_module("ray._private.ray_constants"), "ENABLE_RAY_CLUSTER", False)
-            _set(stack, import_module("ray._private.node").Node, "start_api_server", lambda *_, **__: None)
-            ray.init(LOCAL, include_dashboard=False, **quiet)
-        return
     try:
         if address != "auto":  # Ray itself would go on trying for minutes
             host, _, port = address.rpartition(":")
             socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
-        ray.init(address, **quiet)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise PassingError(
             f"No Ray cluster can be joined at {address!r} ({gist(error)}). Run alloop on one of its "
@@ -160,12 +177,8 @@ def _join(ray: Any, address: str) -> None:
         ) from None
 
 
-def _set(stack: ExitStack, owner: object, name: str, value: object) -> None:
-    stack.callback(setattr, owner, name, getattr(owner, name))
-    setattr(owner, name, value)
-
-
 def _set_variables(stack: ExitStack, variables: dict[str, str]) -> None:
+    """Set environment variables until the stack is closed."""
     for name in variables.keys() - os.environ.keys():
         stack.callback(os.environ.pop, name, None)
     stack.callback(os.environ.update, {name: os.environ[name] for name in variables if name in os.environ})

@@ -1,6 +1,7 @@
 """Large pools: a growing sample, the warning before a long pass, and Ray."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -190,7 +192,39 @@ def test_the_sieve_puts_a_tie_of_three_before_a_closer_tie_of_two():
     assert (sieve.foretold_entropy(logits, temperature).diff() < 0).all()
 
 
+LOCAL_CLUSTER = """
+import json, psutil
+from alloop.loop.rounds import cluster
+with cluster._connected("local") as ray:
+    ray.get(ray.remote(lambda: 1).remote())
+    started = psutil.Process().children(recursive=True)
+    sockets = [each for process in [psutil.Process(), *started] for each in process.net_connections()]
+    found = {
+        "commands": [" ".join(process.cmdline()) for process in started],
+        "addresses": [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN],
+    }
+print(json.dumps(found))
+"""
+
+
+def test_a_local_cluster_listens_on_loopback_and_has_no_api_server(tmp_path):
+    # With this file in the home folder, the API server would ask no metadata service even if it did start.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    environment = os.environ | {"HOME": str(tmp_path)}
+    found = json.loads(subprocess.check_output([sys.executable, "-c", LOCAL_CLUSTER], env=environment))
+    assert any("gcs_server" in command for command in found["commands"])
+    assert not any("dashboard.py" in command for command in found["commands"])
+    assert {address.removeprefix("::ffff:") for address in found["addresses"]} - {"::1"} == {"127.0.0.1"}
+
+
+def test_a_local_cluster_that_would_listen_on_the_network_is_not_started():
+    imported_earlier = SimpleNamespace(util=SimpleNamespace(get_node_ip_address=lambda: "192.0.2.1"))
+    with pytest.raises(AlloopError, match="RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0"):
+        cluster._start(imported_earlier)
+
+
 def test_a_cluster_that_cannot_serve_is_named(trained, monkeypatch):
+    monkeypatch.setenv(cluster.ALLOW_CLUSTERS, "0")  # this imports Ray, and another test starts a local one
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(AlloopError, match="No Ray cluster can be joined"):
