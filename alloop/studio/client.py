@@ -13,9 +13,10 @@ from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
 from alloop.errors import AlloopError, PassingError
+from alloop.progress import progress
 from alloop.store.schema import StudioLink
 from alloop.studio.characters import sendable, sendable_form
-from alloop.studio.connection import Connection, telling_of_delay
+from alloop.studio.connection import Connection
 from alloop.studio.failures import AGAIN, NotFoundError, not_label_studio, token_refused
 from alloop.studio.server import LOCAL, Server, find_server, local_server
 from alloop.tasks.form import as_html
@@ -156,7 +157,7 @@ class Client:
         return (self._find(link.project_id) or {}).get("task_number") or 0
 
     def import_tasks(self, link: StudioLink, tasks: list[Record]) -> None:
-        """In one request, which is never repeated."""
+        """Send the tasks in one request. After a `BusyError`, they may have arrived all the same."""
         url = f"{self.server.url}/api/projects/{link.project_id}/import"
         answer = self._http.post(url, json=sendable(tasks), headers=self.sdk.get_auth_headers()).json()
         # Editions other than Community import in the background.
@@ -167,7 +168,7 @@ class Client:
 
     def _await_import(self, link: StudioLink, import_id: int) -> None:
         deadline = time.monotonic() + IMPORT_SECONDS
-        with telling_of_delay(f"{self.server} to finish its import"):
+        with progress("Waiting for Label Studio to finish its import"):
             while True:
                 status = self.sdk.tasks.create_many_status(link.project_id, import_id)
                 if status.status == "completed":

@@ -1,10 +1,13 @@
-"""How every request travels, the SDK's own among them: in bounded time, and never for long in silence."""
+"""Sends every request to Label Studio, the SDK's own among them, and sees that each one ends.
+
+The SDK's retries are switched off, because they repeat a POST after any server error. httpx retries only
+failed connections, and limits only silence, so it would wait for ever on an answer that trickles in.
+"""
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from threading import Event, Thread
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from time import sleep
 from typing import Any
 
@@ -17,7 +20,6 @@ from alloop.progress import announce
 from alloop.studio.failures import AGAIN, BusyError, judge
 from alloop.studio.server import LOCAL, Server
 
-NOTICE_SECONDS = 30.0
 ANSWER_SECONDS = 600.0  # for an answer that keeps trickling in, which no timeout on silence would end
 LONGEST_PAUSE = 60  # a command that is asked to wait longer ends, and so frees the project's lock
 LONGEST_ABSENCE = 6 * 3600  # a wrong date in `Retry-After` must not stop `watch` for good
@@ -54,13 +56,9 @@ class Connection(httpx.Client):
                 judge(response, self._server)
                 return response
             _not_before[self._server.url] = time.time() + pause
-            # Only its caller can tell whether an import's tasks arrived all the same.
-            if request.url.path.endswith("/import"):
-                raise BusyError(self._still_busy(response))
-        raise PassingError(self._still_busy(response))
-
-    def _still_busy(self, response: httpx.Response) -> str:
-        return f"{self._server} keeps asking alloop to wait ({response.status_code}). {AGAIN}"
+            if _may_have_been_carried_out(response):
+                raise BusyError(f"{self._server} is busy, and is asking alloop to wait (503). {AGAIN}")
+        raise PassingError(f"{self._server} keeps asking alloop to wait ({response.status_code}). {AGAIN}")
 
     def _wait_as_asked(self) -> None:
         until = _not_before.get(self._server.url, 0)
@@ -76,10 +74,7 @@ class Connection(httpx.Client):
     def _exchange(self, request: httpx.Request) -> httpx.Response:
         deadline, content = time.monotonic() + ANSWER_SECONDS, bytearray()
         try:
-            with (
-                telling_of_delay(f"{self._server} to answer"),
-                closing(super().send(request, stream=True)) as response,
-            ):
+            with closing(super().send(request, stream=True)) as response:
                 for piece in response.iter_raw():
                     content += piece
                     if time.monotonic() > deadline:
@@ -96,22 +91,15 @@ class Connection(httpx.Client):
             ) from None
 
 
-@contextmanager
-def telling_of_delay(awaited: str) -> Iterator[None]:
-    """While the block lasts, say now and then what it waits for. Progress bars need a terminal."""
-    over, started = Event(), time.monotonic()
+def _may_have_been_carried_out(response: httpx.Response) -> bool:
+    """Whether sending a request again could create something twice.
 
-    def tell() -> None:
-        while not over.wait(NOTICE_SECONDS):
-            announce(f"Waiting for {awaited} ({time.monotonic() - started:.0f} s so far). Ctrl-C is safe.")
-
-    teller = Thread(target=tell, daemon=True)
-    teller.start()
-    try:
-        yield
-    finally:
-        over.set()
-        teller.join()
+    A 429 turns a request away, but a proxy can answer 503 after it has passed the request on. Renewing a
+    token creates nothing.
+    """
+    request = response.request
+    creates = request.method == "POST" and not request.url.path.endswith("/token/refresh/")
+    return creates and response.status_code == 503
 
 
 def _retry_after(response: httpx.Response) -> float | None:

@@ -28,7 +28,7 @@ class NotFoundError(PassingError):
 
 
 class BusyError(PassingError):
-    """The request was put off for a short while, which the next one waits out."""
+    """The server asked alloop to wait, but may have carried out the request. The next request waits."""
 
 
 def judge(response: httpx.Response, server: Server) -> None:

@@ -5,7 +5,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from email.utils import formatdate
-from threading import Event
 
 import httpx
 import jwt
@@ -142,14 +141,36 @@ def test_retry_after_is_not_waited_out_for_ever(answered, pauses):
     assert pauses == []
 
 
-def test_a_stall_is_told_of(answered, monkeypatch):
-    said, told = [], Event()
-    monkeypatch.setattr(connection, "NOTICE_SECONDS", 0.01)
-    monkeypatch.setattr(connection, "announce", lambda text: said.append(text) or told.set())
-    studio, _ = answered(lambda: told.wait(10))
-    with pytest.raises(PassingError):
+def test_a_post_that_may_have_arrived_is_not_sent_again(answered, pauses):
+    for call in (
+        lambda studio: studio.import_tasks(LINK, [{"data": {}}]),
+        lambda studio: studio.create_project("title", "marker", "<View/>", ""),
+        lambda studio: studio.annotate(1, []),
+    ):
+        studio, asked = answered(busy(503, 1))
+        with pytest.raises(PassingError, match="asking alloop to wait"):
+            call(studio)
+        assert len(asked) == 1
+
+
+def test_a_post_that_is_safe_to_repeat_is_waited_out(answered, pauses):
+    access, imported = {"access": signed("access")}, {"task_count": 1}
+    answers = [
+        busy(503, 1),
+        httpx.Response(200, json=access),
+        busy(429, 1),
+        httpx.Response(201, json=imported),
+    ]
+    studio, asked = answered(*answers, token=signed("refresh"))
+    studio.import_tasks(LINK, [{"data": {}}])
+    assert [path.rstrip("/").rpartition("/")[2] for path in asked] == ["refresh"] * 2 + ["import"] * 2
+
+
+def test_a_dropped_connection_is_a_failure_that_passes(answered):
+    studio, asked = answered(lambda: None)
+    with pytest.raises(PassingError, match="cannot be reached"):
         studio.tasks(LINK)
-    assert f"Waiting for Label Studio at {studio.server.url} to answer" in said[0]
+    assert len(asked) == 1
 
 
 def test_an_answer_that_never_ends_is_given_up(monkeypatch):
