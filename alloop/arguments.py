@@ -1,14 +1,12 @@
-"""A wrong argument is an error that names it. pydantic checks each against its annotation."""
+"""Checks the arguments of `Project` and `Predictor` against their annotations, with pydantic."""
 
 import inspect
 import os
 import re
 import reprlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from io import IOBase
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
@@ -22,6 +20,7 @@ _NOT_UTF8 = re.compile("[\ud800-\udfff]")  # as Python holds the bytes that it c
 
 
 def checked_methods(kind: Kind) -> Kind:
+    """Apply `checked` to a class's constructor and to its public methods."""
     for name, member in list(vars(kind).items()):
         if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
             setattr(kind, name, checked(member))
@@ -29,27 +28,31 @@ def checked_methods(kind: Kind) -> Kind:
 
 
 def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Where any number of arguments are taken, a list of them will do too."""
+    """Make a wrong argument raise a `UsageError` that names it.
+
+    Where a method takes any number of arguments, as in `remove(*ids)`, a list of them will do too.
+    """
     from pydantic import ConfigDict, ValidationError, validate_call  # `--help` does without it
 
     validated: Callable[..., Returned] = validate_call(
         config=ConfigDict(coerce_numbers_to_str=True, defer_build=True, arbitrary_types_allowed=True)
     )(method)
     spec = inspect.getfullargspec(method)
-    take_frames = [name for name, kind in spec.annotations.items() if "DataFrame" in str(kind)]
+    take_files = [name for name, kind in spec.annotations.items() if "PathLike" in str(kind)]
 
     @wraps(method)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        # A missing or unknown one is Python's TypeError.
+        # A missing or unknown argument raises Python's own TypeError here.
         bound = inspect.signature(method).bind(*args, **kwargs).arguments
-        for taker in filter(bound.__contains__, take_frames):
-            _refuse_series(taker, bound[taker] if taker == spec.varargs else [bound[taker]])
+        for taker in filter(bound.__contains__, take_files):
+            for file in bound[taker] if taker == spec.varargs else [bound[taker]]:
+                _check_file(taker, file)
         instance, *given = args[0], *map(_plain, args[1:])
         given = _flattened(given) if spec.varargs else given
         named = {name: _plain(value) for name, value in kwargs.items()}
+        require_utf8([*given, *named.values(), getattr(instance, "folder", None)])
         try:
-            every = [*given, *named.values(), getattr(instance, "folder", None)]
-            with explaining_os_errors(), blaming_unencodable(every):
+            with explaining_os_errors():
                 return validated(instance, *given, **named)
         except ValidationError as error:
             if error.title != method.__qualname__:
@@ -63,9 +66,11 @@ def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Return
     return call
 
 
-def _refuse_series(name: str, values: Iterable[Any]) -> None:
-    """One column could hold texts, labels or paths."""
-    if any(getattr(value, "ndim", 0) == 1 and hasattr(value, "to_frame") for value in values):
+def _check_file(name: str, file: Any) -> None:
+    """Refuse what no file can be called, and a single column, which could hold texts, labels or paths."""
+    if isinstance(file, str | os.PathLike) and "\0" in str(file):
+        raise UsageError(f"{file!r} has a NUL character. Leave that out.")
+    if getattr(file, "ndim", 0) == 1 and hasattr(file, "to_frame"):
         raise UsageError(
             f"`{name}` takes a data frame or a path, not a single column. "
             'If it holds texts, pass `column.to_frame("text")`.'
@@ -73,7 +78,7 @@ def _refuse_series(name: str, values: Iterable[Any]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """Python's own type for a path, a UUID, a NumPy number, or any collection."""
+    """Turn a path, a UUID, a NumPy number or any collection into the built-in type that pydantic expects."""
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, UUID):
@@ -94,22 +99,10 @@ def _flattened(values: Iterable[Any]) -> list[Any]:
 
 
 def require_utf8(arguments: Iterable[Any]) -> None:
-    for text in _flattened(arguments):
-        if isinstance(text, str) and _NOT_UTF8.search(text):
+    """Refuse a text or a path that a project could not store, before any work is done."""
+    for text in (str(each) for each in _flattened(arguments) if isinstance(each, str | os.PathLike)):
+        if _NOT_UTF8.search(text):
             shown = _NOT_UTF8.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
             raise UsageError(
                 f"'{shown}' is not UTF-8. Rename it if it is a path, or type it again in a UTF-8 terminal."
-            ) from None
-
-
-@contextmanager
-def blaming_unencodable(arguments: Iterable[Any]) -> Iterator[None]:
-    """Only after a failure, since a file whose name is not UTF-8 can often be read and written."""
-    try:
-        yield
-    except ValueError:  # each library has its own, for text that it cannot encode
-        texts = [str(each) for each in [*_flattened(arguments), Path.cwd()] if isinstance(each, str | Path)]
-        require_utf8(texts)
-        if with_nul := [text for text in texts if "\0" in text]:
-            raise UsageError(f"{with_nul[0]!r} has a NUL character. Leave that out.") from None
-        raise
+            )

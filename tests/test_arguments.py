@@ -59,6 +59,7 @@ def test_an_argument_that_is_not_utf8_is_named(project, cli, stored):
     for arguments in [
         ["classes", "add", LATIN, "-C", "project"],
         ["remove", LATIN, "-C", "project"],
+        ["add", f"{LATIN}.csv", "-C", "project"],
         ["export", "--out", f"{LATIN}.parquet", "-C", "project"],
         ["init", "plain.csv", "--labels", f"a,{LATIN}", "-C", "new"],
         ["init", f"{LATIN}.csv", "-C", "new"],
@@ -67,7 +68,6 @@ def test_an_argument_that_is_not_utf8_is_named(project, cli, stored):
     ]:
         assert "caf\\xe9" in cli(*arguments, "--json", code=2).json["error"]
     assert stored(project) == before
-    assert cli("add", f"{LATIN}.csv", "-C", "project", "--json").json["rows"] == 1
 
 
 @pytest.mark.parametrize("typed", ["a,b,c d", " a, b ,c d", 'a,"b",c d'])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from alloop.arguments import blaming_unencodable, require_utf8
+from alloop.arguments import require_utf8
 from alloop.defaults import DEFAULT_TASK
 from alloop.errors import AlloopError, UsageError, explaining_os_errors
 from alloop.report.console import named_folder, say, say_next
@@ -150,7 +150,7 @@ def _explaining_errors(arguments: list[Any], as_json: bool) -> Iterator[None]:
         reconfigure(errors="replace")  # a narrow encoding must not fail a command whose work is done
     try:
         require_utf8(arguments)
-        with explaining_os_errors(), blaming_unencodable(arguments):
+        with explaining_os_errors():
             yield
     except KeyboardInterrupt:
         say("Stopped. Nothing is lost: run the command again to go on.", stderr=True)
