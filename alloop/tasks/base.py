@@ -19,6 +19,7 @@ from alloop.settings import Settings
 from alloop.store.schema import ClassHistory
 from alloop.store.snapshot import Rules
 from alloop.tasks.classes import Classes
+from alloop.tasks.combinations import Conflict, refuse
 from alloop.tasks.form import Form
 from alloop.tasks.labels import Labels
 from alloop.tasks.metric import Metric
@@ -36,6 +37,7 @@ class Task(ABC):
     default_strategy: str
     default_select: str
     provides: tuple[Need, ...] = ()  # to strategies, besides samples
+    conflicts: ClassVar[tuple[Conflict, ...]] = ()  # the settings that its model cannot work with
     takes_positive: ClassVar[bool] = False
     multilingual: ClassVar[Mapping[str, Any]] = {}  # the settings that replace `auto` for other languages
     # For `compare`: a larger encoder for English, and one for other languages.
@@ -108,6 +110,7 @@ class Task(ABC):
             )
         if columns > 1 and len(self.source_columns()) != columns:
             raise UsageError(f"{self.title} reads two columns. {self._how_to_name_columns()}")
+        refuse(self.conflicts, settings, UsageError, self.title)
 
     @classmethod
     def rules(cls) -> Rules:

@@ -12,13 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.copies import RETURNED
 from alloop.files.nested import unpacked
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
 from alloop.frames import Content, Examples
 from alloop.tasks.base import Task
+from alloop.tasks.combinations import WORD_MODEL
 from alloop.tasks.labels import Labels
 from alloop.tasks.metric import Counts, Metric
 from alloop.tasks.part import Item
@@ -235,27 +236,4 @@ class SetF1(Metric):
 
 class SetTask(Task):
     provides = ("words",)
-
-    def check(self) -> None:
-        super().check()
-        model, training = self.settings.model, self.settings.training
-        if model.encoder in ("cnn", "bilstm", "bidaf"):
-            raise UsageError(
-                f"{self.title} has no {model.encoder!r}. Choose `auto`, `ngram` or a transformer."
-            )
-        idle = {
-            "ngrams": model.ngrams,
-            "vectors": model.vectors,
-            "pure": model.pure,
-            "head": model.head == "ridge",
-            "train_layers": model.train_layers and model.encoder == "ngram",
-            "preset": training.preset,
-            "metric_weight": training.metric_weight,
-            "contrastive": training.contrastive,
-        }
-        for name in filter(idle.get, idle):
-            raise UsageError(
-                f"{self.title} trains a small network on each word's state and spelling, to which this "
-                f"`{name}` "
-                "does not apply. Remove it from alloop.toml."
-            )
+    conflicts = WORD_MODEL

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from alloop.errors import UsageError
 from alloop.frames import Output
 from alloop.models.base import Learner, Need, Resources
 from alloop.models.encoders.named import (
@@ -18,6 +17,7 @@ from alloop.tasks.classification.form.form import ChoiceForm
 from alloop.tasks.classification.labels import ClassLabels
 from alloop.tasks.classification.metric import Accuracy, PositiveF1
 from alloop.tasks.classification.synthetic.inbox import clinic_inbox
+from alloop.tasks.combinations import CLASSIFIER, Conflict
 from alloop.tasks.form import Form
 from alloop.tasks.labels import Labels
 from alloop.tasks.metric import Metric
@@ -29,6 +29,7 @@ class Classification(Task):
     default_strategy = "dropout-entropy"
     default_select = "representative"
     reads_whole_texts = True
+    conflicts: ClassVar[tuple[Conflict, ...]] = CLASSIFIER
     takes_positive = True
     multilingual: ClassVar[Mapping[str, Any]] = {
         "model.encoder": MULTILINGUAL_SENTENCES,
@@ -45,21 +46,6 @@ class Classification(Task):
             self.metric = PositiveF1(settings, self.classes)
             self.default_strategy, self.default_select = "positive-margin", "top"
             self.provides = (*self.provides, "positive")
-
-    def check(self) -> None:
-        super().check()
-        if self.settings.model.encoder == "bidaf":  # which would otherwise be looked for on the hub
-            raise UsageError(
-                "The encoder 'bidaf' is not available for classification. "
-                "Choose `auto`, `ngram`, `cnn`, `bilstm`, a Hugging Face name or a folder."
-            )
-        model = self.settings.model
-        by_descent = model.encoder in ("cnn", "bilstm") or model.train_layers or model.head == "dropout"
-        if self.settings.positive and (by_descent or model.bayes == "backprop"):
-            raise UsageError(
-                "A `positive` class gets its threshold from ridge regression on frozen features. Leave out "
-                "either that, or `cnn`, `bilstm`, `train_layers`, `head` and `bayes`."
-            )
 
     def candidates(self) -> list[dict[str, Any]]:
         *larger, tuned = super().candidates()

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from alloop.errors import UsageError
 from alloop.frames import Content, Output
 from alloop.hashing import digest
 from alloop.tasks.classification.form.form import ChoiceForm
@@ -10,6 +9,7 @@ from alloop.tasks.classification.labels import ClassLabels
 from alloop.tasks.classification.metric import Accuracy
 from alloop.tasks.classification.synthetic.inbox import clinic_inbox
 from alloop.tasks.classification.task import Classification
+from alloop.tasks.combinations import PAIR_CLASSIFIER
 from alloop.wording import tidied
 
 
@@ -22,13 +22,7 @@ class Pairs(Classification):
     content_columns = ("text", "text_pair")
     parts = (ClassLabels, PairForm, Accuracy)
     reads_whole_texts = False
-
-    def check(self) -> None:
-        super().check()
-        if self.settings.model.pure and not self.settings.model.train_layers:
-            raise UsageError(
-                f"{self.title} samples a transformer only with `train_layers`. Leave out `pure`."
-            )
+    conflicts = PAIR_CLASSIFIER
 
     def groups(self, content: Content) -> list[str]:
         """The results of one query stay on one side of the test split."""

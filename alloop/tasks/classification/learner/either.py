@@ -11,9 +11,10 @@ from alloop.frames import Content, Items
 from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.neural.design import ON_WORDS
 from alloop.models.saved import load_description
-from alloop.settings import ModelSettings, Settings
+from alloop.settings import Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from alloop.tasks.classification.learner.network_learner import ClassNetworkLearner
+from alloop.tasks.combinations import CLASSIFIER_TRAINING, refuse, trains_features
 from alloop.wording import listing
 
 
@@ -39,7 +40,7 @@ class EitherLearner(Learner):
 
     @property
     def _chosen(self) -> Learner:
-        _check(self._settings)
+        refuse(CLASSIFIER_TRAINING, self._settings, AlloopError)
         return self._network if trains_features(self._settings.model) else self._frozen
 
     @property
@@ -83,47 +84,3 @@ class EitherLearner(Learner):
 
     def notes(self) -> list[str]:
         return self._frozen.notes() + self._network.notes()
-
-
-def _check(settings: Settings) -> None:
-    """Refuse to train with a setting that would do nothing, and so mislead a comparison."""
-    model, training, trains = settings.model, settings.training, trains_features(settings.model)
-    if model.train_layers and model.encoder in ON_WORDS:
-        raise AlloopError(
-            f"`train_layers` is for transformers, and the encoder is {model.encoder!r}. "
-            "Set it to 0 in alloop.toml, or choose another `encoder`."
-        )
-    if training.metric_weight and not trains:
-        raise AlloopError(
-            f"The metric loss shapes features as they train, and those of {model.encoder!r} are frozen. In "
-            "alloop.toml, set `metric_weight` to 0, or choose `cnn`, `bilstm` or a transformer with "
-            "`train_layers` above 0."
-        )
-    if model.ngrams and trains:
-        raise AlloopError(
-            "N-grams can only be joined to a frozen encoder. Set `ngrams` to false in alloop.toml."
-        )
-    if model.head == "ridge" and trains:
-        raise AlloopError(
-            f"Ridge regression needs frozen features, and those of {model.encoder!r} train with the head. In "
-            'alloop.toml, set `head` to "auto", or choose a frozen encoder with `train_layers` at 0.'
-        )
-    if model.head == "dropout" and model.bayes == "backprop":
-        raise AlloopError(
-            'Bayes-by-Backprop has no dropout to train the head with. In alloop.toml, set `head` to "auto", '
-            'or `bayes` to "dropout".'
-        )
-    if training.contrastive and (
-        not model.train_layers or training.metric_weight or model.bayes != "dropout"
-    ):
-        raise AlloopError(
-            "Contrastive tuning is for a transformer's top layers, in place of any other loss. In "
-            "alloop.toml, "
-            "set `train_layers` above 0, and leave out `metric_weight` and `bayes`."
-        )
-    if training.preset and trains:
-        raise AlloopError(f"The preset {training.preset!r} is for QA. Remove `preset` from alloop.toml.")
-
-
-def trains_features(settings: ModelSettings) -> bool:
-    return settings.encoder != "ngram" and (settings.encoder in ON_WORDS or settings.train_layers > 0)
