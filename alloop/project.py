@@ -25,6 +25,7 @@ from alloop.hardware import Hardware, using
 from alloop.loop import status
 from alloop.loop.delivery import outputs
 from alloop.loop.delivery.export import export
+from alloop.loop.goals import goal_of
 from alloop.loop.intake import classes
 from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.rounds import acquire
@@ -35,7 +36,6 @@ from alloop.loop.workspace import Workspace
 from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
-from alloop.store.names import PickedBy
 from alloop.store.schema import REPORT
 
 FilePath = str | os.PathLike[str]
@@ -191,8 +191,7 @@ class Project:
         with self._writing() as workspace:
             changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
             settings = workspace.settings.changed(changes)
-            if control and settings.acquire.strategy == PickedBy.RELEVANCE:
-                raise UsageError("Screening spends no label on a random arm. Leave out `--control`.")
+            goal_of(workspace.task, settings).check_control(control)
             acquired = acquire.acquire(workspace, settings, k, None if dry_run else _channel(workspace, to))
             return _with_frame(acquired, workspace, to)
 
@@ -288,7 +287,8 @@ class Project:
         A batch has more than `k` items where annotators would otherwise run dry, unless `ready` is 1.
         With `target_recall` it screens by relevance, until the lower bound on recall is that high.
         """
-        from alloop.loop.watching.watch import Orders, Watch
+        from alloop.loop.watching.orders import Orders
+        from alloop.loop.watching.watch import Watch
 
         with using(self._hardware):
             return Watch(

@@ -225,24 +225,30 @@ class Agreement:
     alpha: float | None  # Krippendorff's, for classes
 
 
-@dataclass(frozen=True)
-class Retrained(Result):
-    pulled: Pulled | None
-    labels: int
-    test_items: int
+@dataclass(frozen=True, kw_only=True)
+class Measurements:
+    """What both `retrain` and `status` say of the model, the annotators and the project's goal."""
+
     metrics: dict[str, float]
     curve: list[CurvePoint]
     marks: list[CurveMark]
     verdict: str | None
     outlook: Outlook | None
+    estimate: GainEstimate | None
+    baseline: Baseline | None
+    sources: list[SourceScore]
+    audits: list[AuditFinding]
+    annotators: list[Annotator]
+    agreement: Agreement | None
+    screening: Screening | None = None  # under the goal of finding a rare class
+
+
+@dataclass(frozen=True)
+class Retrained(Result, Measurements):
+    pulled: Pulled | None
+    labels: int
+    test_items: int
     deferral: Deferral | None
-    estimate: GainEstimate | None = None
-    baseline: Baseline | None = None
-    screening: Screening | None = None
-    sources: list[SourceScore] = field(default_factory=list)
-    audits: list[AuditFinding] = field(default_factory=list)
-    annotators: list[Annotator] = field(default_factory=list)
-    agreement: Agreement | None = None
 
 
 @dataclass(frozen=True)
@@ -256,7 +262,7 @@ class OpenBatch:
 
 
 @dataclass(frozen=True)
-class Status(Result):
+class Status(Result, Measurements):
     task: str
     classes: list[str]
     rows: int
@@ -272,24 +278,12 @@ class Status(Result):
     open_batches: list[OpenBatch]
     model_labels: int | None  # None until a model is trained
     model_is_stale: bool
-    metrics: dict[str, float]
-    curve: list[CurvePoint]
-    marks: list[CurveMark]
-    verdict: str | None
-    outlook: Outlook | None
-    annotators: list[Annotator]
-    agreement: Agreement | None
     next_step: str
-    estimate: GainEstimate | None = None
-    baseline: Baseline | None = None
-    screening: Screening | None = None
     no_class: int = 0  # items that fit none of the classes
-    sources: list[SourceScore] = field(default_factory=list)
     other_labels: int = 0  # neither trained nor tested on, such as an audit's
     no_estimate: str | None = None  # why the last `retrain` gave no `estimate`
     figures_from: str | None = None  # the date of that `retrain`, which made the scores, curve and estimate
     figures_are_current: bool = True  # false once training or test labels have changed since then
-    audits: list[AuditFinding] = field(default_factory=list)
     to_send_again: int = 0  # of the unlabeled items, those that only excluded annotators have answered
     missing_second_answers: int = 0  # items that went to several people, of whom not all have answered
 

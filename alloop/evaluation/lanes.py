@@ -6,18 +6,11 @@ import pandas as pd
 from alloop.hashing import uniform
 
 DEFAULT_TEST_SIZE = 500
-WIDEST_LANE = 10_000
-FEW_LABELS = 100  # that came with a pool. For a rare class, none of those can be spared for testing
 DEFAULT_TEST_SHARE = 0.2  # of a pool too small for the default size
 
 
 def default_quota(pool_size: int) -> int:
     return min(DEFAULT_TEST_SIZE, int(DEFAULT_TEST_SHARE * pool_size))
-
-
-def lane_size(pool_size: int, quota: int, *, weighted: bool) -> int:
-    """A weighted draw needs a wide lane, to have positives to choose from."""
-    return max(quota, min(WIDEST_LANE, int(DEFAULT_TEST_SHARE * pool_size))) if weighted and quota else quota
 
 
 def draw_test_lane(items: pd.DataFrame, quota: int, seed: int) -> pd.Series:

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import pandas as pd
-
 from alloop.frames import Examples, Labeled, Scored
 from alloop.results import Baseline
 from alloop.store.schema import TrainedModel
@@ -13,7 +11,6 @@ from alloop.tasks.metric import Scores
 from alloop.wording import count, listing
 
 FEWEST_SEEN = 10  # training labels, under which a class has hardly been seen
-FEWEST_TESTED = 20  # positives, for a score of that class to show a trend
 FEWEST_MISSED = 3  # test items that are all missed, for that to be no luck
 RARE, OF_AN_EVEN_SHARE = 0.1, 0.25  # a rare class is under both
 HIGH_BASELINE = 0.85
@@ -24,8 +21,8 @@ def baseline(task: Task, test: Examples, weights: Scores) -> Baseline | None:
     """The scores of always giving one answer, which a model must beat. None where that scores nothing."""
     if task.labels.quotes_text:  # the only answer that fits every text is that there is none
         value = task.labels.parse(task.labels.typed_nothing, dict.fromkeys(task.content_columns, ""))
-    else:  # the F1 of a positive class is 0 for any other answer
-        value = task.positive or str(pd.Series(weights).groupby(test["value"].to_numpy()).sum().idxmax())
+    else:
+        value = task.metric.constant_answer(test, weights)
     scores = task.metric.scores([value] * len(test), test, weights)
     return Baseline(value, scores) if any(scores.values()) else None
 
@@ -51,14 +48,8 @@ def unpredicted(task: Task, test: Scored, elsewhere: Iterable[str]) -> list[str]
 
 def score_hides(task: Task, model: TrainedModel) -> str | None:
     """Why a flat curve may say nothing of a rare class."""
-    if task.positive and (model.positives or 0) < FEWEST_TESTED:
-        return (
-            f"But under {FEWEST_TESTED} test labels are positive, too few to show a trend, and a small "
-            "pool may "
-            "have no more. Go by how many positives each batch still finds."
-        )
     name = task.metric.name
-    if task.positive or not (model.baseline and name in model.metrics):
+    if not (model.baseline and name in model.metrics):
         return None
     easy = model.baseline.metrics[name]
     if easy >= HIGH_BASELINE and 1 - model.metrics[name] > (1 - easy) / 2:
@@ -67,9 +58,11 @@ def score_hides(task: Task, model: TrainedModel) -> str | None:
     return None
 
 
-def reason_to_go_on(task: Task, training: Labeled, unpredicted: Iterable[str]) -> str | None:
-    names, seen = task.classes.names, items_with(task, training["value"])
-    names = {task.positive: names[task.positive]} if task.positive else names
+def reason_to_go_on(
+    task: Task, classes: Iterable[str], training: Labeled, unpredicted: Iterable[str]
+) -> str | None:
+    """Says which of the `classes` have too few training labels, or are never found."""
+    names, seen = {each: task.classes.names[each] for each in classes}, items_with(task, training["value"])
     scarce = [name for each, name in names.items() if seen[each] < FEWEST_SEEN]
     absent = [names[each] for each in unpredicted if each in names and names[each] not in scarce]
     reasons = [f"there are under {FEWEST_SEEN} training labels of {listing(scarce, NAMED)}"] * bool(scarce)

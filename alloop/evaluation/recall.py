@@ -4,6 +4,7 @@ The last items read are taken for a random sample of those that were unread befo
 better than chance makes them richer than that, and so the bound safe.
 """
 
+import math
 from bisect import bisect_left
 
 import numpy as np
@@ -27,3 +28,8 @@ def most_missed(positive: NDArray[np.bool_], unread: int, confidence: float) -> 
         return bool(np.any(chances <= levels))
 
     return bisect_left(range(1, unread + 1), True, key=ruled_out)
+
+
+def percent_down(recall: float) -> str:
+    """A lower bound in whole percent. It is rounded down, so that it stays a bound."""
+    return f"{math.floor(100 * recall + 1e-9)}%"

@@ -50,8 +50,7 @@ def tested(task: Task, suggestions: Suggestions, test: Examples, weights: Scores
     test, found = test.assign(weight=weights), {}
     for name, own in suggestions.groupby("source"):
         items = answered(test, own)
-        # A list of hits says no to all else, and would otherwise have a perfect recall.
-        only_hits = (own["value"] == task.positive).all()
+        only_hits = task.metric.lists_only_hits(own["value"])
         found[str(name)] = (
             test.assign(predicted=items["predicted"]).fillna({"predicted": NO_CLASS}) if only_hits else items
         )
@@ -60,6 +59,6 @@ def tested(task: Task, suggestions: Suggestions, test: Examples, weights: Scores
 
 def scores_on(task: Task, predicted: "pd.Series[str]", items: Scored) -> dict[str, float]:
     """Of the `predicted` answers for these of `tested`'s items. None, if they cannot show any."""
-    if items.empty or (task.positive and not (items["value"] == task.positive).any()):
+    if not task.metric.support(items):
         return {}
     return task.metric.scores(predicted[items.index].tolist(), items, items["weight"].to_numpy())

@@ -1,5 +1,6 @@
 """Stopping advice: what another batch is likely to bring, and whether predictions have settled."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,12 +8,23 @@ import numpy as np
 from alloop.frames import Curve
 from alloop.results import Outlook
 from alloop.store.names import Arm
+from alloop.store.snapshot import Snapshot
 
 SETTLED = 0.02  # the share of predictions that a batch may still change
 NEGLIGIBLE = 0.003  # a gain that is not worth a batch
 FEW_TEST_ITEMS = 100
 RECENT = 0.4  # points with at least this share of today's labels show today's slope
 WIDEST_INTERVAL = 0.25  # of a score whose trend is carried on. Any 100 test items of equal weight do better
+
+
+def last_batch_size(snapshot: Snapshot, up_to: float = math.inf) -> int:
+    """The training items of the latest round, `up_to` that one, that has any labels."""
+    batches, rounds = snapshot.batches, snapshot.training_items["round"]
+    return int(((batches["round"] == rounds[rounds <= up_to].max()) & (batches["arm"] != Arm.TEST)).sum())
+
+
+def in_points(gain: float) -> str:
+    return f"about {100 * gain:.1f} points" if gain >= 0.001 else "under 0.1 points"
 
 
 def likely_gain(labels: Sequence[float], scores: Sequence[float], batch: int) -> float | None:
@@ -47,8 +59,7 @@ def outlook(curve: Curve, batch: int, changed: float | None, objection: str | No
     stop = stop and bool(active["test_items"].iloc[-1] >= FEW_TEST_ITEMS) and not objection
     words = [no_forecast] if no_forecast else []
     if gain is not None:
-        points = f"about {100 * gain:.1f}" if gain >= 0.001 else "under 0.1"
-        words = [f"Another {batch:,} labels would bring {points} points, estimated from the curve's trend."]
+        words = [f"Another {batch:,} labels would bring {in_points(gain)}, estimated from the curve's trend."]
     if changed is not None:
         state = "have settled" if settled else "have not settled"
         words.append(f"Predictions {state}: the last batch changed {changed:.1%} of them.")

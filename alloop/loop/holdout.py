@@ -68,11 +68,6 @@ def due_and_reserve(snapshot: Snapshot, test_size: int | None) -> tuple[Items, I
     return queue[free & due], queue[free & ~due]
 
 
-def is_weighted(snapshot: Snapshot, positive: str | None) -> bool:
-    """Whether test items are drawn with unequal chances. Once begun, that goes on."""
-    return not snapshot.state.own_test and bool(positive or snapshot.draws)
-
-
 def drawn_so_far(snapshot: Snapshot) -> "pd.Series[float]":
     """For every item of the lane, its chance if it has been drawn, and otherwise 0."""
     lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]

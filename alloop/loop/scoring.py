@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from alloop.errors import AlloopError, UsageError
+from alloop.errors import UsageError
 from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed
 from alloop.models.base import Model, sliced
@@ -38,10 +38,3 @@ def scorer(model: Model, task: Task, name: str | None) -> Scorer:
 
 def beside(items: Content, scored: Scored) -> Scored:
     return pd.concat([items, scored.drop(columns="key")], axis=1)
-
-
-def require_its_positive(task: Task, model: Model | None) -> None:
-    if model and task.positive and model.positive != task.positive:
-        raise AlloopError(
-            f"The model was not trained to find {task.settings.positive!r}. Run `alloop retrain`."
-        )

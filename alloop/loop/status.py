@@ -1,24 +1,21 @@
 """`status`: read from the folder alone, with no model and no server."""
 
-import math
 from typing import Any
 
 import pandas as pd
 
 from alloop.evaluation.gain.verdict import verdict
-from alloop.evaluation.rare_classes import reason_to_go_on, score_hides
 from alloop.evaluation.sources import scores_on, tested
-from alloop.evaluation.stopping import outlook
 from alloop.frames import Curve
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
+from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_notes, weights_of_tests
-from alloop.loop.screening import screening
 from alloop.loop.store import Store
 from alloop.loop.team.standing import annotators_of, missing_second_answers, misspelt_exclusions
-from alloop.results import Baseline, CurveMark, CurvePoint, OpenBatch, Outlook, Screening, SourceScore, Status
+from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, SourceScore, Status
 from alloop.store.deletions import unsettled_notes
-from alloop.store.names import Arm, Lane, Source
+from alloop.store.names import Arm, Source
 from alloop.store.schema import CURVE
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
 from alloop.tasks.base import Task
@@ -37,11 +34,11 @@ def status(store: Store) -> Status:
         if r.number in waiting or not r.sent
     ]
     unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()) + again, snapshot.model_is_stale
-    tied = len(snapshot.having(ItemState.TIED))
-    annotators, agreement = annotators_of(snapshot, task)
+    measured = measurements(snapshot, task)
     model = state.model
     gain = model.gain if model else None
     return Status(
+        **vars(measured),
         task=state.task,
         classes=list(state.classes.values()),
         rows=len(snapshot.pool.rows),
@@ -54,28 +51,16 @@ def status(store: Store) -> Status:
         unlabeled=unlabeled,
         out=len(snapshot.having(ItemState.OUT)) - again,
         skipped=len(snapshot.having(ItemState.SKIPPED)),
-        tied=tied,
+        tied=len(snapshot.having(ItemState.TIED)),
         disputed=int(items["disputed"].sum()),
         rounds=len(state.rounds),
         open_batches=open_batches,
         model_labels=state.model.labels if state.model else None,
         model_is_stale=stale,
-        metrics=state.model.metrics if state.model else {},
-        curve=curve_points(snapshot.curve),
-        marks=curve_marks(snapshot),
-        annotators=annotators,
-        agreement=agreement,
-        verdict=verdict(snapshot.curve, gain) if state.rounds else None,
-        outlook=current_outlook(snapshot, task),
-        baseline=current_baseline(snapshot, task),
-        screening=(found := screening(snapshot, task)),
-        sources=sources(snapshot, task),
         no_class=len(snapshot.having(ItemState.NO_CLASS)),
-        next_step=_next_step(snapshot, open_batches, unlabeled, tied, found),
+        next_step=_next_step(snapshot, task, measured, open_batches, unlabeled),
         to_send_again=again,
         missing_second_answers=missing_second_answers(snapshot),
-        estimate=gain.estimate if gain else None,
-        audits=audit_findings(snapshot, task),
         no_estimate=gain.obstacle if gain else None,
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=_figures_are_current(snapshot),
@@ -86,7 +71,27 @@ def status(store: Store) -> Status:
     )
 
 
-def sources(snapshot: Snapshot, task: Task) -> list[SourceScore]:
+def measurements(snapshot: Snapshot, task: Task) -> Measurements:
+    goal, model = goal_of(task), snapshot.state.model
+    gain = model.gain if model else None
+    annotators, agreement = annotators_of(snapshot, task)
+    measured = Measurements(
+        metrics=model.metrics if model else {},
+        curve=_curve_points(snapshot.curve),
+        marks=[CurveMark(mark.labels, mark.words) for mark in snapshot.state.marks],
+        verdict=verdict(snapshot.curve, gain) if snapshot.state.rounds else None,
+        outlook=goal.outlook(snapshot),
+        estimate=gain.estimate if gain else None,
+        baseline=_baseline(snapshot, task),
+        sources=_sources(snapshot, task),
+        audits=audit_findings(snapshot, task),
+        annotators=annotators,
+        agreement=agreement,
+    )
+    return goal.with_progress(snapshot, measured)
+
+
+def _sources(snapshot: Snapshot, task: Task) -> list[SourceScore]:
     if not snapshot.state.suggested:
         return []
     model, sizes = snapshot.state.model, snapshot.suggestions["source"].value_counts()
@@ -121,31 +126,14 @@ def _figures_are_current(snapshot: Snapshot) -> bool:
     return model.gain is None or model.gain.basis == gain_basis(snapshot)
 
 
-def last_batch_size(snapshot: Snapshot, up_to: float = math.inf) -> int:
-    """The training items of the latest round, `up_to` that one, that has any labels."""
-    batches, rounds = snapshot.batches, snapshot.training_items["round"]
-    return int(((batches["round"] == rounds[rounds <= up_to].max()) & (batches["arm"] != Arm.TEST)).sum())
-
-
-def current_baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
+def _baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
     if not (stored := snapshot.state.model and snapshot.state.model.baseline):
         return None
     value = task.labels.merge(stored.answer, snapshot.state.class_history.merged)
     return Baseline(task.labels.display(value, dict.fromkeys(task.content_columns, "")), stored.metrics)
 
 
-def current_outlook(snapshot: Snapshot, task: Task) -> Outlook | None:
-    model, items = snapshot.state.model, snapshot.items
-    left = int(
-        (items["state"].isin([ItemState.UNLABELED, ItemState.OUT]) & (items["lane"] == Lane.TRAIN)).sum()
-    )
-    objection = reason_to_go_on(task, snapshot.training_items, model.unpredicted if model else [])
-    objection = objection or (score_hides(task, model) if model else None)
-    batch = min(left, last_batch_size(snapshot, model.round if model else math.inf))
-    return outlook(snapshot.curve, batch, model.changed if model else None, objection)
-
-
-def curve_points(curve: Curve) -> list[CurvePoint]:
+def _curve_points(curve: Curve) -> list[CurvePoint]:
     rows: list[Any] = curve.to_dict("records")
     return [
         CurvePoint(**row | {"words": int(row["words"]) if pd.notna(row.get("words")) else None})
@@ -153,26 +141,13 @@ def curve_points(curve: Curve) -> list[CurvePoint]:
     ]
 
 
-def curve_marks(snapshot: Snapshot) -> list[CurveMark]:
-    return [CurveMark(mark.labels, mark.words) for mark in snapshot.state.marks]
-
-
 def _routed(snapshot: Snapshot) -> bool:
     """Whether the last batch was the human share of a routing."""
     return snapshot.state.routing is not None and list(snapshot.batches["arm"].tail(1)) == [Arm.ROUTE]
 
 
-def _way_to_pick(snapshot: Snapshot, found: Screening | None, left: int) -> str:
-    if found and not found.found:
-        return f"Find a first {found.positive!r}: `alloop search 'what they say' --send`, or `--to FILE`."
-    if found and any(round_.screened for round_ in snapshot.state.rounds[-1:]):
-        return f"Read on: `alloop acquire --k {min(50, left)} --strategy relevance`."
-    screen = " To read only the likeliest positives, add `--strategy relevance`." if found else ""
-    return f"Pick a batch: `alloop acquire --k {min(50 if found else 250, left)}`.{screen}"
-
-
 def _next_step(
-    snapshot: Snapshot, open_batches: list[OpenBatch], unlabeled: int, tied: int, found: Screening | None
+    snapshot: Snapshot, task: Task, measured: Measurements, open_batches: list[OpenBatch], unlabeled: int
 ) -> str:
     if open_batches and not open_batches[-1].sent:
         return (
@@ -191,7 +166,7 @@ def _next_step(
     if snapshot.model_is_stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
-        return _way_to_pick(snapshot, found, unlabeled)
-    if tied:
+        return goal_of(task).next_step(snapshot, measured, unlabeled)
+    if len(snapshot.having(ItemState.TIED)):
         return "Settle the tied labels: `alloop review`."
     return "The pool is done. Take the labels with `alloop export --out labels.csv`, or `alloop add` more."

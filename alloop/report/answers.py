@@ -1,10 +1,9 @@
 """The report's first screen: four questions, answered for someone who knows no statistics."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE
+from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE, in_points
 from alloop.report.audits import finding_in_words
 from alloop.report.content import Details
 from alloop.report.saving import annotators_time, saving
@@ -13,7 +12,6 @@ from alloop.results import Status
 from alloop.wording import count, listing, metric_name
 
 LOW_AGREEMENT, MANY_SKIPS = 0.8, 0.1
-USUAL_RECALL = 0.95
 _PLAIN = {
     "accuracy": "It gives people's answer that often, on items that it has not seen.",
     "f1": "That is F1, which falls both for what it misses and for what it wrongly finds.",
@@ -56,13 +54,7 @@ def _test_score(status: Status, details: Details) -> tuple[str, list[str]]:
     if not details.metrics or not details.interval:
         if status.model_labels is None:
             return "No model yet", ["One is trained once the first labels are in."]
-        screened = status.screening and status.screening.recall is not None
-        why = (
-            "Screening reads the pool, and sets nothing aside to test on."
-            if screened
-            else "It has too few test labels for a score."
-        )
-        return "Not known", [why]
+        return "Not known", ["It has too few test labels for a score."]
     (low, high), score = details.interval, details.metrics[details.metric]
     meaning = _PLAIN["accuracy" if details.metric == "accuracy" else "f1"]
     words = [f"{meaning} The true figure is probably from {low:.0%} to {high:.0%}."]
@@ -79,19 +71,11 @@ def _test_score(status: Status, details: Details) -> tuple[str, list[str]]:
 def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
     if not status.unlabeled + status.out:
         return "Nothing is left", ["People have seen every item."]
-    if (found := status.screening) and found.recall is not None:
-        least = math.floor(100 * found.recall)
-        words = f"At least {least}% of the {found.positive!r} items are found, with {found.unread:,} unread."
-        return "You can stop" if found.recall >= USUAL_RECALL else "Go on", [
-            f"{words} A usual target is {USUAL_RECALL:.0%}."
-        ]
     if not (outlook := status.outlook) or outlook.likely_gain is None:
         unscored = "There is no curve of test scores yet to show what more labels would bring."
         return "Go on", [outlook.no_forecast or unscored if outlook else unscored]
-    gain = f"about {100 * outlook.likely_gain:.1f}" if outlook.likely_gain >= 0.001 else "under 0.1"
-    words = (
-        f"Another {outlook.batch:,} labels{annotators_time(outlook.batch, details)} would add {gain} points."
-    )
+    time, gain = annotators_time(outlook.batch, details), in_points(outlook.likely_gain)
+    words = f"Another {outlook.batch:,} labels{time} would add {gain}."
     if not outlook.stop and outlook.likely_gain < NEGLIGIBLE:
         unsettled = "But the last batch still changed many answers, or the test set is small."
         words += f" {outlook.objection or unsettled}"
@@ -108,7 +92,7 @@ def _attention(status: Status, details: Details, *, named: bool) -> tuple[str, l
     concerns: dict[str, object] = {
         " ".join([*people, *["`alloop status` shows the names."] * (not named)]): people,
         **dict.fromkeys(_worse_in_audits(status, details), True),
-        **dict.fromkeys(_no_better_than_baseline(status, details), True),
+        **dict.fromkeys(_no_better_than_baseline(status), True),
         "The model is older than the labels: run `alloop retrain`.": status.model_is_stale
         and status.model_labels,
         f"The model almost never predicts {listing(unpredicted, len(unpredicted))}.": unpredicted,
@@ -141,11 +125,9 @@ def _worse_in_audits(status: Status, details: Details) -> Iterator[str]:
             )
 
 
-def _no_better_than_baseline(status: Status, details: Details) -> Iterator[str]:
-    """For a positive class only its F1 counts, since always giving that class has perfect recall."""
+def _no_better_than_baseline(status: Status) -> Iterator[str]:
     for name, easy in status.baseline.metrics.items() if status.baseline else ():
-        judged = name == details.metric or not status.screening
-        if status.baseline and judged and easy and (own := status.metrics.get(name, 1)) <= easy:
+        if status.baseline and easy and (own := status.metrics.get(name, 1)) <= easy:
             yield (
                 f"The model is no better than always answering {status.baseline.answer!r}: its "
                 f"{metric_name(name)} is {own:.1%} against {easy:.1%}."

@@ -1,5 +1,6 @@
 """The report: one HTML file that needs no network and runs no script, and its curve as PNG."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -10,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from alloop.atomic import replacing
 from alloop.report import figures, plots
-from alloop.report.answers import answers, dated
+from alloop.report.answers import Answer, dated
 from alloop.report.content import Details
 from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
@@ -18,7 +19,16 @@ from alloop.tasks.listing import Cell, Listing, Passage
 from alloop.wording import count
 
 
-def project_report(title: str, status: Status, details: Details, out: Path, *, text: bool) -> Reported:
+def project_report(
+    title: str,
+    status: Status,
+    details: Details,
+    answers: Callable[[Status, Details, bool], list[Answer]],
+    out: Path,
+    *,
+    text: bool,
+) -> Reported:
+    """The project's goal gives the `answers` of the first screen."""
     if not text:
         numbered = [replace(each, name=f"Annotator {n}") for n, each in enumerate(status.annotators, 1)]
         status = replace(status, annotators=numbered)
@@ -39,7 +49,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
     found = status.screening if status.screening and status.screening.read else None
     page = {
         "title": title,
-        "answers": answers(status, details, named=text),
+        "answers": answers(status, details, text),
         "dated": dated(status) if status.curve and not status.figures_are_current else None,
         "verdicts": status.verdict.split("\n\n") if status.verdict else [],
         "screening": found and found.statement,

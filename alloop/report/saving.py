@@ -1,17 +1,13 @@
 """What the picks saved against random ones, for the report's first screen."""
 
-import math
-
-from alloop.evaluation.gain.verdict import rounded_down, saved_range, saving_in_words
+from alloop.evaluation.gain.verdict import saved_range, saving_in_words
 from alloop.report.content import Details
-from alloop.results import GainEstimate, Screening, Status
+from alloop.results import GainEstimate, Status
 from alloop.wording import count, duration
 
 
 def saving(status: Status, details: Details) -> tuple[str, list[str]]:
     """The card's headline and sentences. A headline with a figure gives the cautious end of its range."""
-    if status.screening:
-        return _by_screening(status.screening, details)
     if status.estimate:
         return _by_picks(status.estimate, details)
     return "Not estimated", [_why_no_estimate(status)]
@@ -21,7 +17,7 @@ def annotators_time(labels: int, details: Details) -> str:
     return f" ({duration(labels * details.seconds)} of annotators' time)" if details.seconds else ""
 
 
-def _at_least(saved: int, details: Details) -> str:
+def at_least(saved: int, details: Details) -> str:
     return f"At least {count(saved, 'label')}{annotators_time(saved, details)}"
 
 
@@ -32,7 +28,7 @@ def _by_picks(estimate: GainEstimate, details: Details) -> tuple[str, list[str]]
     low, high = saved
     if low > 0:
         untimed = [] if details.seconds else ["No times were recorded, so it is not given in hours."]
-        return _at_least(low, details), words + untimed
+        return at_least(low, details), words + untimed
     return "Nothing" if high is not None and high <= 0 else "Not shown yet", words
 
 
@@ -45,25 +41,6 @@ def _gain_in_words(estimate: GainEstimate) -> str:
     else:
         gain = f"between {low} points worse and {high} points better"
     return f"At {estimate.labels:,} labels, the model is {gain} than with random picks."
-
-
-def _by_screening(found: Screening, details: Details) -> tuple[str, list[str]]:
-    items = found.read + found.unread
-    if not found.unread:
-        return "Nothing", ["Every item was read, so their order saved no reading."]
-    if not found.found:
-        return "Not estimated", [f"No {found.positive!r} item has been found yet."]
-    if found.recall is None:
-        return "Not estimated", [
-            f"For one class such as {found.positive!r}, a saving is known only from batches that put its "
-            "likeliest items first (`--strategy relevance`). None has been sent."
-        ]
-    # In a random order, finding a share of the positives takes the same share of the reading.
-    least = math.floor(100 * found.recall + 1e-9)
-    words = f"Reading {found.read / items:.0%} of the items found at least {least}% of those sought."
-    if (saved := math.floor(found.recall * items) - found.read) > 0:
-        return _at_least(rounded_down(saved), details), [f"{words} A random order takes that many more."]
-    return "Not shown yet", [f"{words} A random order would find that many too."]
 
 
 def _why_no_estimate(status: Status) -> str:

@@ -1,10 +1,19 @@
-"""The positives found against the items read, in the terminal."""
+"""How far the search for a rare class has come, in the terminal and on the report's first screen."""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
+from alloop.evaluation.gain.verdict import rounded_down
+from alloop.evaluation.recall import percent_down
+from alloop.report.answers import Answer, answers
 from alloop.report.console import console, plain, say
-from alloop.results import Screening
+from alloop.report.content import Details
+from alloop.report.saving import at_least
+from alloop.results import Screening, Status
 
+USUAL_RECALL = 0.95
 HEIGHT, WIDTH = 6, 60
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
@@ -26,3 +35,43 @@ def show_screening(screening: Screening | None) -> None:
         blocks = "".join(_BLOCKS[each] for each in (eighths.round().astype(int) - 8 * row).clip(0, 8))
         say(f"{f'{screening.found:,}' if row == HEIGHT - 1 else '':>{margin}} │{blocks}", "cyan")
     say(f"{0:>{margin}} └{f' {screening.read:,} read':─>{width}}", "cyan")
+
+
+def screening_answers(status: Status, details: Details, *, named: bool) -> list[Answer]:
+    """The usual answers, but with the saving and the advice judged by the positives that were found."""
+    if baseline := status.baseline:
+        # Only the F1 is compared, since always answering the positive class has a perfect recall.
+        main = {name: score for name, score in baseline.metrics.items() if name == details.metric}
+        status = replace(status, baseline=replace(baseline, metrics=main))
+    quality, saving, advice, attention = answers(status, details, named=named)
+    found = status.screening
+    assert found is not None
+    if found.recall is not None and status.model_labels is not None and not details.interval:
+        why = "Screening reads the pool, and sets nothing aside to test on."
+        quality = replace(quality, details=[why, *quality.details[1:]])
+    if found.recall is not None and status.unlabeled + status.out:
+        words = (
+            f"At least {percent_down(found.recall)} of the {found.positive!r} items are found, with "
+            f"{found.unread:,} unread. A usual target is {USUAL_RECALL:.0%}."
+        )
+        advice = Answer(advice.question, "You can stop" if found.recall >= USUAL_RECALL else "Go on", [words])
+    return [quality, Answer(saving.question, *screening_saving(found, details)), advice, attention]
+
+
+def screening_saving(found: Screening, details: Details) -> tuple[str, list[str]]:
+    items = found.read + found.unread
+    if not found.unread:
+        return "Nothing", ["Every item was read, so their order saved no reading."]
+    if not found.found:
+        return "Not estimated", [f"No {found.positive!r} item has been found yet."]
+    if found.recall is None:
+        return "Not estimated", [
+            f"For one class such as {found.positive!r}, a saving is known only from batches that put its "
+            "likeliest items first (`--strategy relevance`). None has been sent."
+        ]
+    # In a random order, finding a share of the positives takes the same share of the reading.
+    least = percent_down(found.recall)
+    words = f"Reading {found.read / items:.0%} of the items found at least {least} of those sought."
+    if (saved := math.floor(found.recall * items) - found.read) > 0:
+        return at_least(rounded_down(saved), details), [f"{words} A random order takes that many more."]
+    return "Not shown yet", [f"{words} A random order would find that many too."]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from alloop.frames import Examples
@@ -67,6 +68,22 @@ class Metric(TaskPart, ABC):
 
     def scores(self, predicted: Sequence[str], items: Examples, weights: Scores) -> dict[str, float]:
         return {name: counts.value(weights) for name, counts in self.all_counts(predicted, items).items()}
+
+    def support(self, items: Examples) -> int:
+        """How many of these labeled items the score rests on. With none, there is no score."""
+        return len(items)
+
+    def labels_needed(self, labels: int, support: int) -> str:
+        """Words for a sample that has this many `labels`, and at least this `support`."""
+        return f"{labels} labels"
+
+    def constant_answer(self, items: Examples, weights: Scores) -> str:
+        """The answer that scores best when it is given to every item: the commonest."""
+        return str(pd.Series(weights).groupby(items["value"].to_numpy()).sum().idxmax())
+
+    def lists_only_hits(self, suggested: "pd.Series[str]") -> bool:
+        """Whether a source with these answers is taken to say no to every item that it leaves out."""
+        return False
 
     def for_deferral(self, scores: dict[str, float]) -> dict[str, float]:
         """The deferral table's columns for what the model keeps."""

@@ -53,9 +53,9 @@ def test_what_stands_in_the_way_of_stopping():
     assert unpredicted(task, test, []) == ["2", "3"]  # the first is predicted, but never rightly
     assert unpredicted(task, test[:5], ["3"]) == []
     training = pd.DataFrame({"value": [*"123"] * 10})
-    assert reason_to_go_on(task, training, []) is None
-    assert "does not find 'b'" in reason_to_go_on(task, training, ["2"])
-    assert "under 10 training labels of 'a'" in reason_to_go_on(task, training[1:], [])
+    assert reason_to_go_on(task, task.classes.names, training, []) is None
+    assert "does not find 'b'" in reason_to_go_on(task, task.classes.names, training, ["2"])
+    assert "under 10 training labels of 'a'" in reason_to_go_on(task, task.classes.names, training[1:], [])
 
 
 @pytest.mark.parametrize(("accuracy", "objects"), [(0.97, True), (0.99, False)])

@@ -8,6 +8,7 @@ import pytest
 from alloop.evaluation.gain.verdict import saving_in_words, verdict
 from alloop.report.content import Details
 from alloop.report.saving import saving
+from alloop.report.screening import screening_saving
 from alloop.results import GainEstimate, Screening
 from alloop.store.schema import Gain
 
@@ -78,10 +79,10 @@ def test_the_card_gives_the_true_reason_for_having_no_figure(untrained):
         assert words in reason
 
 
-def test_a_screening_says_what_it_saved_or_why_it_saved_nothing(untrained):
+def test_a_screening_says_what_it_saved_or_why_it_saved_nothing():
     def card(found, read, unread, recall):
         screening = Screening("relevant", found, read, unread, recall, 0.95, [], "")
-        headline, [words] = saving(replace(untrained, screening=screening), Details(None, None))
+        headline, [words] = screening_saving(screening, Details(None, None))
         return f"{headline}: {words}"
 
     assert card(90, 645, 1355, 0.95).startswith("At least 1,200 labels: Reading 32% of the items found at")

@@ -8,9 +8,11 @@ from threading import Event
 import pytest
 
 from alloop import AlloopError
+from alloop.loop.goals.base import Goal
 from alloop.loop.store import Store
 from alloop.loop.trials import Trials
 from alloop.loop.watching import queue, watch
+from alloop.loop.watching.orders import Orders
 from alloop.loop.watching.team import Team
 from alloop.results import Outlook
 from alloop.store.folder import Folder
@@ -145,7 +147,7 @@ def test_the_curve_is_broken_off_for_a_turn_and_finished_at_the_stop(studio, tra
 
     def sleep(seconds):
         stood.append((seconds, len(fits), Store(Folder(trained.folder)).state.model.gain))
-        monkeypatch.setattr(watch.Watch, "_reason_to_stop", lambda *_: "target")
+        monkeypatch.setattr(Orders, "reason_to_stop", lambda *_: "target")
 
     monkeypatch.setattr(Trials, "_fit", answering)
     monkeypatch.setattr(watch, "team_of", lambda *_, **__: Team(1, 1e-6, known=True))
@@ -164,7 +166,7 @@ def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monke
     score = trained.retrain().metrics["accuracy"]
     monkeypatch.setattr(watch, "sleep", lambda seconds: pytest.fail("it went on"))
     assert trained.watch(target=score).reason == "target"
-    monkeypatch.setattr(watch, "current_outlook", lambda *_: Outlook(10, 0.0, 0.0, True, True, ""))
+    monkeypatch.setattr(Goal, "outlook", lambda *_: Outlook(10, 0.0, 0.0, True, True, ""))
     assert trained.watch(target=1).reason == "advice"
     assert trained.watch(advice=False, budget=1).reason == "budget"
     assert trained.status().rounds == 0

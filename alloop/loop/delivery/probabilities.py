@@ -7,6 +7,7 @@ from alloop.errors import UsageError
 from alloop.evaluation.calibration import calibration_error
 from alloop.evaluation.stopping import FEW_TEST_ITEMS
 from alloop.frames import Content
+from alloop.loop.goals import goal_of
 from alloop.loop.holdout import weights_of_tests
 from alloop.models.base import Model
 from alloop.store.snapshot import Snapshot
@@ -46,8 +47,8 @@ def calibration_note(snapshot: Snapshot, model: Model, task: Task) -> str:
         [[each in task.labels.classes_of(value) for each in task.classes.names] for value in test["value"]]
     )
     judged, what = found == found.max(1, keepdims=True), "the likeliest class's probability is"
-    if task.labels.is_set or task.positive:
-        columns = np.array([each == (task.positive or each) for each in task.classes.names])
+    if classes := goal_of(task).yes_or_no_classes():
+        columns = np.array([each in classes for each in task.classes.names])
         judged, what = (found >= LEAST_LIKELY) & columns, f"probabilities from {LEAST_LIKELY:.0%} are"
         # An answer from before a class was added does not deny that class.
         judged &= [[each not in unknown_of(value) for each in task.classes.names] for value in test["value"]]

@@ -7,7 +7,8 @@ from alloop.evaluation.routing.recall import Positives
 from alloop.frames import Content, Scored
 from alloop.loop.delivery.grounds import Grounds
 from alloop.loop.delivery.rule import positive_scores
-from alloop.loop.scoring import Scorer, require_its_positive, scorer
+from alloop.loop.goals import goal_of
+from alloop.loop.scoring import Scorer, scorer
 from alloop.models.base import Model
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
@@ -20,7 +21,7 @@ def positive_scorer(model: Model, task: Task) -> Scorer:
             "`--target-recall` is for a positive class, where each item has one class. Set `positive` in "
             "alloop.toml, and run `alloop retrain`."
         )
-    require_its_positive(task, model)
+    goal_of(task).check_model(model)
     plain = scorer(model, task, None)
 
     def score(items: Content) -> Scored:

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from alloop.errors import AlloopError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.delivery.details import gather
+from alloop.loop.goals import goal_of
 from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.status import status
 from alloop.loop.workspace import Workspace
@@ -34,4 +35,5 @@ def report(folder: Folder, out: Path, *, text: bool) -> Reported:
     with clearing_afterwards(workspace):
         model = workspace.model()
         current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
-        return project_report(title, current, gather(workspace.trials(), model), out, text=text)
+        details, answers = gather(workspace.trials(), model), goal_of(workspace.task).report_answers
+        return project_report(title, current, details, answers, out, text=text)

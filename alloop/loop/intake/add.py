@@ -16,6 +16,7 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.label_cells import name_classes
 from alloop.files.read import Input, inputs
 from alloop.frames import FileRows, Log, Pooled, among, places
+from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_notes
 from alloop.loop.intake.added_batches import pull_batches, take_batches
 from alloop.loop.intake.answers.annotations import label_entries
@@ -269,7 +270,7 @@ class _Intake:
             self._new = self._new.assign(value=self._new["key"].map(values).astype("str"))
         if is_new.any():
             self._require_groups(self._new[~among(self._new["key"], known["key"])])
-            placed = place(self._new, known, state, task.settings, notes)
+            placed = place(self._new, known, state, goal_of(task), notes)
             self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
         named = rows["has_id"] & had_id
         self._entries = label_entries(task, rows.assign(named=named), log, notes)

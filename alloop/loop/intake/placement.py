@@ -7,17 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from alloop.errors import UsageError
-from alloop.evaluation.lanes import (
-    DEFAULT_TEST_SIZE,
-    FEW_LABELS,
-    default_quota,
-    draw_test_lane,
-    joins_test_lane,
-    lane_size,
-)
+from alloop.evaluation.lanes import DEFAULT_TEST_SIZE, default_quota, joins_test_lane
 from alloop.files.table import Table, as_text
 from alloop.frames import FileRows, Items, Keyed, Pooled
 from alloop.hashing import uniform
+from alloop.loop.goals.base import Goal
 from alloop.settings import Settings
 from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import Segment, State
@@ -67,11 +61,12 @@ def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
     return dict(zip(moved.index, moved, strict=True))
 
 
-def place(new: FileRows, known: Pooled, state: State, settings: Settings, notes: list[str]) -> pd.DataFrame:
+def place(new: FileRows, known: Pooled, state: State, goal: Goal, notes: list[str]) -> pd.DataFrame:
     """`group`, `order`, `lane` and `segment` for rows with `key`, `own_group`, `tie`, `value`, `own_test`.
 
     An item that is `marked` for a lane goes there, and takes no part in the draw.
     """
+    settings = goal.settings
     marks = marks_by_item(new.reindex(columns=["key", "marked", "own_test"]))
     new = new.assign(group=_groups(new, known), labeled=new["value"].notna())
     items = new.groupby("key").agg(
@@ -92,12 +87,7 @@ def place(new: FileRows, known: Pooled, state: State, settings: Settings, notes:
     else:
         quota = _quota(len(items), state, settings) if new_segment else 0
         if new_segment:
-            size = lane_size(len(items), quota, weighted=bool(settings.positive))
-            drawn = draw_test_lane(free, size, settings.seed)
-            if settings.positive and free["labeled"].sum() < FEW_LABELS:
-                state.spares_labels |= not state.segments
-                drawn &= ~free["group"].isin(free.loc[free["labeled"], "group"])
-                quota = min(quota, max(int(drawn.sum()), quota - int(free["labeled"].sum())))
+            drawn, quota = goal.set_aside_tests(free, len(items), quota, state)
             # Small additions join this segment, and its lane is a random draw only if they join at its rate.
             overall = (int(drawn.sum()) + int((placed["lane"] == Lane.TEST).sum())) / max(1, pool_size)
             state.lane_share = float(drawn.mean()) if drawn.any() else overall

@@ -4,24 +4,15 @@ import pandas as pd
 
 from alloop.annotation.base import Channel
 from alloop.frames import Batch
+from alloop.loop.goals import goal_of
 from alloop.loop.rounds import sending
-from alloop.loop.screening import sought
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.results import Acquired, Pick
 from alloop.settings import Settings
 from alloop.store.folder import Change
-from alloop.store.names import Arm, Lane, PickedBy
-from alloop.store.schema import (
-    CHANCES,
-    CHANCES_SCHEMA,
-    CURVE,
-    CURVE_SCHEMA,
-    POOL,
-    Round,
-    Screened,
-    round_file,
-)
+from alloop.store.names import Arm
+from alloop.store.schema import CHANCES, CHANCES_SCHEMA, Round, round_file
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import to_arrow, write_parquet
 from alloop.tasks.base import Task
@@ -38,26 +29,13 @@ def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel |
 
     from alloop.loop.rounds.batch import compose  # loads torch, which the checks above need not wait for
 
-    notes = _cautions(workspace.snapshot, settings)
-    screens, state = settings.acquire.strategy == PickedBy.RELEVANCE, workspace.state
-    if takes_lane := screens and _lane_is_unused(workspace.snapshot):
-        state.screening = True
-        workspace.snapshot.forget_items()
-        notes.append(
-            "Screening reads the whole pool and learns from all of it, so it has no test set or curve."
-        )
-    batch = compose(workspace.snapshot, workspace.task, settings, workspace.learner, workspace.model, k)
+    notes, goal = _cautions(workspace.snapshot, settings), goal_of(workspace.task, settings)
+    batch = compose(workspace.snapshot, goal, workspace.learner, workspace.model, k)
 
     def stage(change: Change) -> None:
-        round_ = state.rounds[-1]
+        round_ = workspace.state.rounds[-1]
         round_.weighted = batch.chances is not None
-        if screens and (batch.items["arm"] != Arm.AGAIN).any():
-            waiting = sorted(workspace.snapshot.having(ItemState.OUT)["round"].unique().tolist())
-            classes = sought(state, workspace.task.positive or "")
-            round_.screened = Screened(classes=classes, parts=len(change.parts(POOL)), open_rounds=waiting)
-        if takes_lane and (model := state.model):  # whose test labels now train
-            state.model = model.without_scores()
-            write_parquet(CURVE_SCHEMA.empty_table(), change.stage(CURVE))
+        batch.stage(change)
         if batch.chances is not None:
             chances = workspace.snapshot.items.loc[batch.chances.index].assign(chance=batch.chances)
             write_parquet(to_arrow(chances, CHANCES_SCHEMA), change.stage(round_file(round_.number, CHANCES)))
@@ -72,16 +50,6 @@ def finish_cut_off(store: Store, round_: Round, channel: Channel | None) -> Acqu
     items, sent_to = sending.finish(store, channel, round_)
     items = items.assign(prediction=items["suggestion"])
     return acquired(store.task, items, None, sent_to, [sending.cut_off_note(round_)])
-
-
-def _lane_is_unused(snapshot: Snapshot) -> bool:
-    lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]
-    return (
-        not snapshot.state.own_test
-        and len(lane) > 0
-        and not (lane["picked_by"] == PickedBy.TEST).any()
-        and not snapshot.draws
-    )
 
 
 def _cautions(snapshot: Snapshot, settings: Settings) -> list[str]:

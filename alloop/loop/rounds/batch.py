@@ -18,14 +18,13 @@ from alloop.frames import Batch, Keyed, Ranked
 from alloop.hardware import current_hardware
 from alloop.hashing import derive_seed, uniform
 from alloop.loop.forecast import forecast
-from alloop.loop.holdout import is_weighted
+from alloop.loop.goals.base import Goal, LoadModel
 from alloop.loop.rounds.cluster import require_ray, search_on_cluster
-from alloop.loop.rounds.draws import Draw, plain_draw, screened_draw, weighted_draw
 from alloop.loop.rounds.misfits import without_more_misfits
 from alloop.loop.rounds.suggested import DISPUTED_SHARE, disputed, most_trusted, to_offer
-from alloop.loop.scoring import require_its_positive
 from alloop.models.base import Learner, Model
 from alloop.settings import Settings
+from alloop.store.folder import Change
 from alloop.store.names import Arm, Lane, PickedBy
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
@@ -41,20 +40,14 @@ class Composed:
     select: str | None
     notes: list[str]
     chances: "pd.Series[float] | None" = None  # of the test items so far, if it drew them with unequal ones
+    stage: Callable[[Change], None] = lambda change: None  # adds what the goal commits with the batch
 
 
-def compose(
-    snapshot: Snapshot,
-    task: Task,
-    settings: Settings,
-    learner: Learner,
-    load_model: Callable[[], Model | None],
-    k: int,
-) -> Composed:
+def compose(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: LoadModel, k: int) -> Composed:
     """A batch of k. The items that excluded annotators answered come before any new pick."""
     number, again = len(snapshot.state.rounds) + 1, snapshot.to_send_again.head(k)
     if again.empty:
-        return _new_items(snapshot, task, settings, learner, load_model, k)
+        return _new_items(snapshot, goal, learner, load_model, k)
     # They get no suggestion, since the model may have learned the very answer that was excluded.
     again = snapshot.with_content(again[["key", "id"]]).assign(
         arm=Arm.AGAIN, picked_by=PickedBy.AGAIN, rank=np.arange(1, len(again) + 1), round=number
@@ -62,47 +55,29 @@ def compose(
     again = again.assign(score=np.nan, prediction=None, suggestion=None)
     new = Composed(again[:0], None, [])
     if len(again) < k and (snapshot.pooled["state"] == ItemState.UNLABELED).any():
-        new = _new_items(snapshot, task, settings, learner, load_model, k - len(again))
-    return replace(new, items=_shuffled(pd.concat([again, new.items]), _round_seed(settings, number)))
+        new = _new_items(snapshot, goal, learner, load_model, k - len(again))
+    return replace(new, items=_shuffled(pd.concat([again, new.items]), _round_seed(goal.settings, number)))
 
 
 def _round_seed(settings: Settings, number: int) -> int:
     return derive_seed(settings.seed, "round", number)
 
 
-def _new_items(
-    snapshot: Snapshot,
-    task: Task,
-    settings: Settings,
-    learner: Learner,
-    load_model: Callable[[], Model | None],
-    k: int,
-) -> Composed:
-    name, number = settings.acquire.strategy or task.default_strategy, len(snapshot.state.rounds) + 1
+def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: LoadModel, k: int) -> Composed:
+    task, settings, name, number = goal.task, goal.settings, goal.strategy, len(snapshot.state.rounds) + 1
     strategy = strategy_for(task, name)
     if current_hardware().ray:
         require_ray()
     if selects(strategy) and settings.acquire.select:
         raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `select`.")
-    free = snapshot.having(ItemState.UNLABELED, Lane.TRAIN)[["key", "id", "order"]].sort_values("order")
-    load_model, screens = cache(partial(_able_model, task, load_model)), name == PickedBy.RELEVANCE
-    if screens:
-        if settings.acquire.select not in (None, "top"):
-            raise UsageError("Screening reads the likeliest positives first. Leave out `select`.")
-        free = snapshot.pooled.loc[lambda items: items["state"] == ItemState.UNLABELED, free.columns]
-        free = free.sort_values("order")
-        # A test item goes out by its rank like any other, or would never be found.
-        free = free if load_model() else free[snapshot.items["lane"][free.index] != Lane.TEST]
-        draw = Draw(snapshot.items[:0])
-    elif is_weighted(snapshot, task.positive):
-        draw = weighted_draw(snapshot, settings.data.test_size, k, len(free), load_model())
-    else:
-        draw = plain_draw(snapshot, settings.data.test_size, k, len(free))
-    tests, chances = draw.items, draw.chances
+    load_model = cache(partial(_able_model, goal, load_model))
+    plan = goal.plan_batch(snapshot, k, load_model)
+    free = plan.candidates[["key", "id", "order"]].sort_values("order")
+    draw, tests = plan.tests, plan.tests.items
     size = min(k - len(tests), len(free))
     if not size + len(tests):
         raise AlloopError("No unlabeled item is left to send. Add more with `alloop add FILE`.")
-    notes = []
+    notes = list(plan.notes)
     lane, test_size = int((snapshot.items["lane"] == Lane.TEST).sum()), settings.data.test_size or 0
     if test_size > lane:
         notes.append(
@@ -112,7 +87,7 @@ def _new_items(
         notes.append(f"The pool has run out: only {count(size + len(tests), 'item')} left to send.")
 
     seed = _round_seed(settings, number)
-    wanted = size if screens else size - round(settings.acquire.control * size)
+    wanted = size - round(plan.control * size)
     model = load_model() if size and (wanted or settings.annotation.preannotate) else None
     select, picks, suggested = None, free[:0], most_trusted(snapshot, task)
     # The start of the random order, so that each round's sample holds the last one's, already encoded.
@@ -121,15 +96,14 @@ def _new_items(
         notes.append(f"Picked from a random {len(candidates):,} of {len(free):,} items, as `sample` asks.")
     if wanted and model:
         select = name if selects(strategy) else settings.acquire.select or task.default_select
-        steered = name not in (PickedBy.RANDOM, PickedBy.RELEVANCE)
         picker, how = Picker(learner, model, settings.model.samples, seed), select
 
         def pick(items: Keyed, size: int) -> Ranked:
             find: Find = partial(_search, snapshot, task, name, picker.model, items)
-            find = without_more_misfits(snapshot, learner, find, size) if steered else find
+            find = without_more_misfits(snapshot, learner, find, size) if plan.steered else find
             return picker.pick(strategy, how, find, size)
 
-        contested = disputed(snapshot, task, model, suggested, candidates) if steered else free[:0]
+        contested = disputed(snapshot, task, model, suggested, candidates) if plan.steered else free[:0]
         if share := min(len(contested), int(DISPUTED_SHARE * wanted)):
             first = pick(contested, share)
             scored = pd.concat([first, pick(candidates.drop(first.index), wanted - share)])
@@ -137,7 +111,7 @@ def _new_items(
         else:
             scored = pick(candidates, wanted)
         picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
-        chances = screened_draw(snapshot, picks, model) if screens else chances
+        draw = goal.tests_after_picks(snapshot, draw, picks, model)
     elif wanted and strategy.cold_start:
         picks = _cold_start(snapshot, learner, candidates, wanted, seed)
         if size > LARGE_COLD_START:
@@ -165,7 +139,7 @@ def _new_items(
         settings,
         seed,
     )
-    return Composed(items, select, notes + learner.notes(), chances)
+    return Composed(items, select, notes + learner.notes(), draw.chances, plan.stage)
 
 
 def _search(
@@ -190,9 +164,9 @@ def _scan(
     return search.shortlist(map(score, snapshot.chunks(items.index, model.chunk_size, "Scoring")))
 
 
-def _able_model(task: Task, load_model: Callable[[], Model | None]) -> Model | None:
-    model = load_model()
-    require_its_positive(task, model)
+def _able_model(goal: Goal, load_model: LoadModel) -> Model | None:
+    if model := load_model():
+        goal.check_model(model)
     return model if model and model.can_pick else None
 
 

@@ -124,15 +124,15 @@ def _drawn_at_random(snapshot: Snapshot) -> "pd.Series[bool]":
 
 def _resampler(task: Task, items: Examples, weights: Scores | None) -> Resampler | None:
     """For scores on these items. None if they are too few."""
-    positives = int((items["value"] == task.positive).sum()) if task.positive else None
-    if len(items) < FEWEST_SCORED or (positives is not None and positives < FEWEST_POSITIVES):
+    support = task.metric.support(items)
+    if len(items) < FEWEST_SCORED or support < FEWEST_POSITIVES:
         return None
     weights = np.ones(len(items)) if weights is None else weights
-    return Resampler(items["group"], weights, task.settings.seed, positives)
+    return Resampler(items["group"], weights, task.settings.seed, support)
 
 
 def _fewest(task: Task) -> str:
-    return f"{FEWEST_SCORED} labels" + f", {FEWEST_POSITIVES} of them positive," * bool(task.positive)
+    return task.metric.labels_needed(FEWEST_SCORED, FEWEST_POSITIVES)
 
 
 def _try(trials: Trials, changes: dict[str, Any], validation: Examples | None, on_test: bool) -> _Tried:

@@ -10,6 +10,7 @@ from alloop.evaluation.gain.random_sample import RandomSample, mean_size
 from alloop.evaluation.gain.verdict import says_nothing
 from alloop.evaluation.intervals import Resampler
 from alloop.hashing import derive_seed
+from alloop.loop.goals import goal_of
 from alloop.loop.status import gain_basis
 from alloop.loop.trials import Trials
 from alloop.progress import progress
@@ -90,9 +91,8 @@ def _drawable(trials: Trials, arms: Arms) -> int:
 
 
 def _require_something_to_compare(trials: Trials, arms: Arms) -> None:
-    if trials.task.positive or trials.snapshot.draws:
-        # Carried on from a handful of positives, it was wrong by 30 points of F1 on average.
-        raise NoEstimateError("a few random labels hold too few of one class to show where its curve goes.")
+    if obstacle := goal_of(trials.task).obstacle_to_gain(trials.snapshot):
+        raise NoEstimateError(obstacle)
     if arms.active.empty:
         since = " since the pool grew" if len(trials.snapshot.state.segments) > 1 else ""
         raise NoEstimateError(f"no training label has come from a batch{since}.")

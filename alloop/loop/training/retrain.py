@@ -12,28 +12,19 @@ from alloop.errors import AlloopError
 from alloop.evaluation.gain.arms import Arms
 from alloop.evaluation.gain.curve import measure_curve
 from alloop.evaluation.gain.near_ties import Outcomes
-from alloop.evaluation.gain.verdict import verdict
 from alloop.evaluation.intervals import Resampler
-from alloop.evaluation.rare_classes import FEWEST_TESTED, baseline, unpredicted
+from alloop.evaluation.rare_classes import baseline, unpredicted
 from alloop.evaluation.routing.deferral import deferral
 from alloop.evaluation.sources import scores_on, tested
-from alloop.evaluation.stopping import FEW_TEST_ITEMS, SETTLED
+from alloop.evaluation.stopping import SETTLED, last_batch_size
 from alloop.frames import Curve, Items
-from alloop.loop.audit_findings import audit_findings, stage_predictions
+from alloop.loop.audit_findings import stage_predictions
+from alloop.loop.goals import goal_of
 from alloop.loop.late_classes import known_classes
 from alloop.loop.scoring import beside, scorer
-from alloop.loop.screening import screening
-from alloop.loop.status import (
-    current_baseline,
-    current_outlook,
-    curve_marks,
-    curve_points,
-    last_batch_size,
-    sources,
-    status,
-)
+from alloop.loop.status import measurements, status
 from alloop.loop.team.judging import judge_annotators
-from alloop.loop.team.standing import annotators_of, misspelt_exclusions
+from alloop.loop.team.standing import misspelt_exclusions
 from alloop.loop.training.calibrate import calibrate
 from alloop.loop.training.gain import live_gain
 from alloop.loop.trials import Trials
@@ -73,7 +64,7 @@ def retrain(
         raise AlloopError(f"There are no training labels yet. {step}")
 
     trials, task, score = workspace.trials(), workspace.task, workspace.settings.route.score
-    trials.before_fit = before_fit
+    trials.before_fit, goal = before_fit, goal_of(task)
     if score and len(trials.test):
         strategy_for(task, score)
     with progress(f"Training on {count(len(training), 'label')}"):
@@ -105,7 +96,7 @@ def retrain(
         notes = notes + _blocked_arm(workspace.snapshot)
     if not trials.can_score and len(trials.test):
         curve = curve[curve["segment"] < len(state.segments)]
-    notes = notes + _test_notes(trials) + workspace.learner.training_notes(training)
+    notes = notes + goal.score_notes(workspace.snapshot) + workspace.learner.training_notes(training)
     notes += misspelt_exclusions(workspace.snapshot, task)
     if workspace.snapshot.curve_is_damaged:
         lost = " Its earlier segments cannot be measured again." if len(state.segments) > 1 else ""
@@ -131,7 +122,7 @@ def retrain(
         beside_sources=beside_sources,
         confidence_map=confidence_map,
         unpredicted=unfound,
-        positives=trials.positives,
+        positives=goal.count_positives(trials.test),
         words=int(_words(workspace.snapshot, training).sum()) if task.paid_by_word else None,
     )
     with workspace.change(labels=True) as change:
@@ -147,24 +138,12 @@ def retrain(
         )
         if previous:
             change.removals.append(previous.folder)
-    annotators, agreement = annotators_of(workspace.snapshot, task)
     return Retrained(
-        annotators=annotators,
-        agreement=agreement,
+        **vars(measurements(workspace.snapshot, task)),
         pulled=pulled,
         labels=len(training),
         test_items=len(trials.test),
-        metrics=metrics,
-        curve=curve_points(curve),
-        marks=curve_marks(workspace.snapshot),
         deferral=deferred,
-        verdict=verdict(curve, gain) if state.rounds else None,
-        outlook=current_outlook(workspace.snapshot, task),
-        baseline=current_baseline(workspace.snapshot, task),
-        sources=sources(workspace.snapshot, task),
-        audits=audit_findings(workspace.snapshot, task),
-        screening=screening(workspace.snapshot, task),
-        estimate=gain.estimate if gain else None,
         notes=notes + workspace.learner.notes(),
     )
 
@@ -218,20 +197,3 @@ def _changed(trials: Trials) -> float | None:
     return trials.task.metric.changed(
         trials.predictions(earlier), trials.predictions(training), trials.weights
     )
-
-
-def _test_notes(trials: Trials) -> list[str]:
-    test_items = len(trials.test)
-    if not test_items:
-        return (
-            []
-            if trials.snapshot.state.screening
-            else ["No test item has a label yet, so the model has no score."]
-        )
-    if trials.positives == 0:
-        return [f"None of the {count(test_items, 'test label')} is positive yet, so the model has no score."]
-    if trials.positives is not None and trials.positives < FEWEST_TESTED:
-        return [f"With only {count(trials.positives, 'positive test label')}, the scores are rough."]
-    if test_items < FEW_TEST_ITEMS and not trials.positives:
-        return [f"With only {count(test_items, 'test label')}, the scores are rough."]
-    return []

@@ -1,23 +1,19 @@
 """`watch`: the loop with nobody at the keyboard. It holds the project's lock only while it works."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from time import monotonic, sleep
 
-from alloop.acquisition.registry import strategy_for
-from alloop.errors import AlloopError, PassingError, UsageError
-from alloop.evaluation.rare_classes import FEWEST_TESTED
+from alloop.errors import AlloopError, PassingError
 from alloop.loop.forecast import pass_seconds
-from alloop.loop.holdout import due_and_reserve
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import pull, studio_channel
 from alloop.loop.rounds.sending import cut_off_round
-from alloop.loop.screening import screening
-from alloop.loop.status import current_outlook, status
+from alloop.loop.status import status
 from alloop.loop.store import Store
 from alloop.loop.team.judging import judge_annotators
 from alloop.loop.team.standing import annotators_of
 from alloop.loop.training.retrain import retrain
+from alloop.loop.watching.orders import Orders
 from alloop.loop.watching.plan import LOOK_SECONDS, Plan, Step
 from alloop.loop.watching.queue import answer_count, answer_times, queued, queued_rounds
 from alloop.loop.watching.team import team_of
@@ -27,7 +23,7 @@ from alloop.results import Watched
 from alloop.settings import Settings
 from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
-from alloop.store.names import Arm, Lane, PickedBy
+from alloop.store.names import Lane
 from alloop.store.snapshot import ItemState
 from alloop.studio.failures import AGAIN, AddressError, TokenError
 from alloop.wording import count, duration, metric_name
@@ -37,34 +33,10 @@ LONGEST_WAIT = 300  # seconds between tries while the server is away
 REFUSALS = 10  # of the token, with no success in between, show that it is really no longer good
 FIRST_REFUSALS = 3  # are enough while the token and the address have never worked
 NEARLY_SETTLED = 0.04  # the share of predictions that a batch changed
-FEWEST_TEST_LABELS = 100  # a score on fewer reaches a target by luck
 AS_PLANNED = (
     "is still open",
     "for better picks",
 )  # cautions of `acquire` about what the plan does on purpose
-
-
-@dataclass(frozen=True)
-class Orders:
-    k: int
-    budget: int | None
-    target: float | None
-    heed_advice: bool
-    ready: float
-    interval: float
-    recall: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.k < 1 or (self.budget is not None and self.budget < 1):
-            raise UsageError("`--k` and `--budget` must each be at least 1.")
-        if not (0 < self.ready <= 1 and (self.target is None or 0 < self.target <= 1)):
-            raise UsageError(
-                "`--ready` and `--target` are shares above 0 and at most 1, such as 0.9 for 90%."
-            )
-        if self.recall is not None and not 0 < self.recall <= 1:
-            raise UsageError("`--target-recall` is a share above 0 and at most 1, such as 0.95 for 95%.")
-        if not 0 < self.interval <= 86_400:
-            raise UsageError("`--interval` is a number of seconds, above 0 and up to a day's.")
 
 
 class _TurnIsDueError(Exception):
@@ -87,10 +59,8 @@ class Watch:
         self._forecast_for = 0  # the pool's size when a pass over it was last forecast
 
     def run(self) -> Watched:
-        wait, store = self._orders.interval, Store(self._folder)
-        strategy_for(store.task, self._settings(store).acquire.strategy or store.task.default_strategy)
-        if self._orders.target and not (len(store.snapshot.test_items) or _test_is_open(store)):
-            raise UsageError("`--target` needs a test set, and this project has none. Use `--budget`.")
+        self._orders.check(Store(self._folder))
+        wait = self._orders.interval
         while True:
             try:
                 if reason := self._step():
@@ -109,21 +79,6 @@ class Watch:
                 wait = 1.5 * max(wait, min(self._orders.interval, LOOK_SECONDS))
                 wait = min(wait, max(LONGEST_WAIT, self._orders.interval), 10 * self._orders.interval)
             sleep(wait)
-
-    def _settings(self, store: Store) -> Settings:
-        return store.settings.changed(
-            {"acquire.strategy": PickedBy.RELEVANCE if self._orders.recall else None}
-        )
-
-    def _screens(self, store: Store) -> bool:
-        return self._settings(store).acquire.strategy == PickedBy.RELEVANCE
-
-    def _left(self, store: Store) -> int:
-        """How many items are worth sending. The test lane's reserve is not, unless all are screened."""
-        again = len(store.snapshot.to_send_again)
-        if self._screens(store):
-            return again + int((store.snapshot.pooled["state"] == ItemState.UNLABELED).sum())
-        return again + len(store.snapshot.having(ItemState.UNLABELED, Lane.TRAIN))
 
     def _gives_up(self, error: AlloopError) -> bool:
         # An address that has worked is right: what answers there now is a proxy whose server is away.
@@ -181,7 +136,7 @@ class Watch:
     def _act(self, workspace: Workspace) -> str | None:
         plan = self._plan
         if cut_off_round(workspace.snapshot):
-            self._send(workspace, self._settings(workspace), self._orders.k)
+            self._send(workspace, self._orders.goal(workspace).settings, self._orders.k)
             self._lap()
         self._measure(workspace)
         if not self._is_due():
@@ -189,18 +144,18 @@ class Watch:
         snapshot, model = workspace.snapshot, workspace.state.model
         stale = snapshot.model_is_stale or bool(model and model.test_items != len(snapshot.test_items))
         curve_first = plan.curve_first
-        if stale and (self._reason_to_stop(workspace) or not plan.puts_off_training(self._queue)):
+        if stale and (self._orders.reason_to_stop(workspace) or not plan.puts_off_training(self._queue)):
             self._train(workspace)
             if curve_first:
                 self._extend_curve(workspace)
-        if not (reason := self._reason_to_stop(workspace)) and self._refill(workspace):
+        if not (reason := self._orders.reason_to_stop(workspace)) and self._refill(workspace):
             self._measure(workspace)
             try:
                 self._extend_curve(workspace, lambda: self._mind_the_queue(workspace))
             except _TurnIsDueError:
                 plan.broke_off_curve(self._lap())
             # There was no time to ask for the advice before the batch went out.
-            reason = self._reason_to_stop(workspace) if plan.may_stop and not curve_first else None
+            reason = self._orders.reason_to_stop(workspace) if plan.may_stop and not curve_first else None
         if reason and plan.owes_curve:
             self._extend_curve(workspace)
         if not reason:
@@ -210,21 +165,20 @@ class Watch:
 
     def _refill(self, workspace: Workspace) -> bool:
         """Sends the next batch, and says whether it leaves time for the curve."""
-        plan, settings, pool = self._plan, self._settings(workspace), len(workspace.snapshot.items)
+        plan, goal, pool = self._plan, self._orders.goal(workspace), len(workspace.snapshot.items)
         has_model = workspace.state.model is not None or workspace.learner.starting_model() is not None
         self._look(workspace)
         if has_model and self._forecast_for != pool and not plan.is_short(self._queue, Step.PICK):
             self._forecast(workspace)
             self._look(workspace)
         picking = Step.PICK if has_model else Step.COLD_START
-        # A random batch would break the order that screening's bound on recall rests on.
-        draws = plan.is_short(self._queue, picking) and not self._screens(workspace)
-        step = Step.DRAW if draws else picking
+        at_random = goal.random_batch_settings() if plan.is_short(self._queue, picking) else None
+        step = Step.DRAW if at_random else picking
         refill = plan.refill(self._queue, step)
-        size = min(self._room(workspace), refill.size)
-        self._send(workspace, settings.changed({"acquire.control": 1.0}) if draws else settings, size)
+        size = min(self._orders.room(workspace), refill.size)
+        self._send(workspace, at_random or goal.settings, size)
         plan.took(step, self._lap())
-        if draws:
+        if at_random:
             self._say("They are drawn at random, since the queue would not have outlasted the picking.")
         if size > self._orders.k:
             pace = f"{count(plan.team.people, 'annotator')} can answer {60 * plan.team.pace:,.0f} a minute"
@@ -246,19 +200,11 @@ class Watch:
         self._forecast_for = len(snapshot.items)
         self._lap()
 
-    def _room(self, store: Store) -> int:
-        """How many more items may be sent."""
-        budget, left = self._orders.budget, self._left(store)
-        paid = [ItemState.LABELED, ItemState.NO_CLASS, ItemState.TIED, ItemState.OUT]
-        spent = int(store.snapshot.items["state"].isin(paid).sum())
-        spent += int((store.snapshot.batches["arm"] == Arm.AGAIN).sum())  # excluded answers were paid for too
-        return left if budget is None else max(0, min(left, budget - spent))
-
     def _measure(self, store: Store) -> None:
         """Takes what the plan needs from the project."""
         server, model = studio_channel(store).client.server.name, store.state.model
         self._queue = self._waiting = queued(store.snapshot, server)
-        self._has_room = self._room(store) > 0
+        self._has_room = self._orders.room(store) > 0
         reviews = {round_.number for round_ in store.state.rounds if round_.review}
         here = {round_.number for round_ in queued_rounds(store.state, server)}
         self._notes(
@@ -276,8 +222,8 @@ class Watch:
         self._plan.took(Step.TRAIN, self._lap())
         score = f", test {metric_name(metric)} {result.metrics[metric]:.1%}" if result.metrics else ""
         self._say(f"Trained on {count(result.labels, 'label')}{score}.")
-        if result.screening:
-            self._say(result.screening.statement.partition(" It takes")[0])
+        for line in self._orders.goal(workspace).progress_lines(workspace.snapshot):
+            self._say(line)
         self._notes(result.notes)
 
     def _mind_the_queue(self, store: Store) -> None:
@@ -304,24 +250,6 @@ class Watch:
             )
         self._notes(result.notes)
 
-    def _reason_to_stop(self, store: Store) -> str | None:
-        model, orders = store.state.model, self._orders
-        enough = FEWEST_TEST_LABELS if _test_is_open(store) else 1
-        score = model.metrics.get(store.task.metric.name, 0) if model and model.test_items >= enough else 0
-        if model and model.positives is not None and model.positives < FEWEST_TESTED:
-            score = 0
-        if orders.target and score >= orders.target:
-            return "target"
-        found = screening(store.snapshot, store.task) if orders.recall else None
-        if found and (found.recall or 0) >= (orders.recall or 0):
-            return "recall"
-        if not self._has_room:
-            return "budget" if self._left(store) else "pool"
-        outlook = current_outlook(store.snapshot, store.task)
-        # The advice is about the model, and screening goes on until the positives are found.
-        heeded = orders.heed_advice and not self._screens(store)
-        return "advice" if heeded and outlook and outlook.stop else None
-
     def _send(self, workspace: Workspace, settings: Settings, k: int) -> None:
         sent = acquire(workspace, settings, k, studio_channel(workspace, workspace.model))
         self._batches += 1
@@ -335,9 +263,3 @@ class Watch:
             if note not in self._noted:
                 self._noted.add(note)
                 self._say(f"Note: {note}")
-
-
-def _test_is_open(store: Store) -> bool:
-    """Whether more test labels are on their way."""
-    due, _ = due_and_reserve(store.snapshot, store.settings.data.test_size)
-    return bool(len(due) or len(store.snapshot.having(ItemState.OUT, Lane.TEST)))

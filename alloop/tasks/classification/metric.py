@@ -62,6 +62,20 @@ class PositiveF1(Accuracy):
             name: Counts.of(said & gold, chances) for name, chances in shares.items() if chances.any()
         }
 
+    def support(self, items: Examples) -> int:
+        return int(self._positives(items["value"].tolist()).sum())
+
+    def labels_needed(self, labels: int, support: int) -> str:
+        return f"{labels} labels, {support} of them positive,"
+
+    def constant_answer(self, items: Examples, weights: Scores) -> str:
+        """Any other answer has an F1 of 0."""
+        return self.classes.positive(self.settings.positive or "")
+
+    def lists_only_hits(self, suggested: "pd.Series[str]") -> bool:
+        """Scored on its own items alone, a list of positives would have a perfect recall."""
+        return bool(self._positives(suggested.tolist()).all())
+
     def matches(self, predicted: Sequence[str], items: Examples) -> Scores:
         return super().counts(predicted, items).each()
 

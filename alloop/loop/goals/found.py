@@ -1,28 +1,28 @@
 """How far the search for a `positive` class has come."""
 
-import math
 from collections import defaultdict
 
 import numpy as np
 
 from alloop.defaults import USUAL_CONFIDENCE
-from alloop.evaluation.recall import most_missed
+from alloop.evaluation.recall import most_missed, percent_down
 from alloop.frames import Items, among
 from alloop.results import Found, Screening
 from alloop.store.names import PickedBy
 from alloop.store.schema import State
 from alloop.store.snapshot import ItemState, Snapshot
-from alloop.tasks.base import Task
 from alloop.wording import count, percent
 
 PLOTTED_POINTS = 60
+RANKING_CAVEAT = (
+    "It takes the model to rank those no worse than chance, which can fail for a kind that is unlike all "
+    "found so far: `alloop search` for any that you expect."
+)
 _UNREAD = [ItemState.UNLABELED, ItemState.OUT]
 _UNDECIDED = [ItemState.SKIPPED, ItemState.TIED]
 
 
-def screening(snapshot: Snapshot, task: Task) -> Screening | None:
-    if (positive := task.positive) is None:
-        return None
+def found_so_far(snapshot: Snapshot, positive: str) -> Screening:
     items, ranks = snapshot.pooled, snapshot.batches.set_index(["key", "round"])["rank"]
     unread = items["state"].isin(_UNREAD)
     sent = items[~unread | (items["round"] > 0)]
@@ -30,7 +30,7 @@ def screening(snapshot: Snapshot, task: Task) -> Screening | None:
     hits = (sent.loc[~sent["state"].isin(_UNREAD), "value"] == positive).to_numpy().cumsum()
     found, undecided = int(hits[-1]) if len(hits) else 0, int(items["state"].isin(_UNDECIDED).sum())
     places = np.unique(np.linspace(1, len(hits), min(len(hits), PLOTTED_POINTS)).round().astype(int))
-    name, recall = task.classes.names[positive], None
+    name, recall = snapshot.state.classes[positive], None
     words = [
         f"Found {found:,} {name!r} in {count(len(hits), 'item')} read, with {int(unread.sum()):,} unread."
     ]
@@ -41,15 +41,13 @@ def screening(snapshot: Snapshot, task: Task) -> Screening | None:
         missed = _most_missed(snapshot, picks, items[unread], positive)
         recall = found / (found + missed + undecided)
         words.append(
-            f"With {percent(USUAL_CONFIDENCE)} confidence, that is at least "
-            f"{math.floor(100 * recall + 1e-9)}% "
-            f"of them: at most {missed + undecided:,} missed."
+            f"With {percent(USUAL_CONFIDENCE)} confidence, that is at least {percent_down(recall)} of them: "
+            f"at most {missed + undecided:,} missed."
         )
         if undecided:
             words.append(
-                f"That counts {count(undecided, 'skipped or tied item')} as missed. `alloop withdraw "
-                "--skipped` "
-                "and `alloop review` ask again."
+                f"That counts {count(undecided, 'skipped or tied item')} as missed. "
+                "`alloop withdraw --skipped` and `alloop review` ask again."
             )
         if passed := len(items[(items["state"] == ItemState.OUT) & (items["round"] < picks["round"].max())]):
             words.append(
@@ -57,10 +55,7 @@ def screening(snapshot: Snapshot, task: Task) -> Screening | None:
                 "answered."
             )
         if missed < unread.sum():
-            words.append(
-                "It takes the model to rank those no worse than chance, which can fail for a kind that is "
-                "unlike all found so far: `alloop search` for any that you expect."
-            )
+            words.append(RANKING_CAVEAT)
     points = [Found(int(read), int(hits[read - 1])) for read in places]
     return Screening(
         name, found, len(hits), int(unread.sum()), recall, USUAL_CONFIDENCE, points, " ".join(words)

@@ -1,0 +1,74 @@
+"""What the user has told `watch` to do, and so how much it may send and when it stops."""
+
+from dataclasses import dataclass
+
+from alloop.acquisition.registry import strategy_for
+from alloop.errors import UsageError
+from alloop.evaluation.stopping import FEW_TEST_ITEMS
+from alloop.loop.goals import goal_of
+from alloop.loop.goals.base import Goal
+from alloop.loop.holdout import due_and_reserve
+from alloop.loop.store import Store
+from alloop.store.names import Arm, Lane
+from alloop.store.snapshot import ItemState
+
+_PAID_FOR = [ItemState.LABELED, ItemState.NO_CLASS, ItemState.TIED, ItemState.OUT]
+
+
+@dataclass(frozen=True)
+class Orders:
+    k: int
+    budget: int | None
+    target: float | None
+    heed_advice: bool
+    ready: float
+    interval: float
+    recall: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.k < 1 or (self.budget is not None and self.budget < 1):
+            raise UsageError("`--k` and `--budget` must each be at least 1.")
+        if not (0 < self.ready <= 1 and (self.target is None or 0 < self.target <= 1)):
+            raise UsageError(
+                "`--ready` and `--target` are shares above 0 and at most 1, such as 0.9 for 90%."
+            )
+        if self.recall is not None and not 0 < self.recall <= 1:
+            raise UsageError("`--target-recall` is a share above 0 and at most 1, such as 0.95 for 95%.")
+        if not 0 < self.interval <= 86_400:
+            raise UsageError("`--interval` is a number of seconds, above 0 and up to a day's.")
+
+    def goal(self, store: Store) -> Goal:
+        """It is chosen anew on each call, since the user may change the settings while `watch` runs."""
+        return goal_of(store.task, target_recall=self.recall)
+
+    def check(self, store: Store) -> None:
+        """Refuse orders that this project cannot carry out, before anything is sent."""
+        strategy_for(store.task, self.goal(store).strategy)
+        if self.target and not (len(store.snapshot.test_items) or _test_is_open(store)):
+            raise UsageError("`--target` needs a test set, and this project has none. Use `--budget`.")
+
+    def room(self, store: Store) -> int:
+        """How many more items may be sent."""
+        spent = int(store.snapshot.items["state"].isin(_PAID_FOR).sum())
+        spent += int((store.snapshot.batches["arm"] == Arm.AGAIN).sum())  # excluded answers were paid for too
+        left = self._left(store)
+        return left if self.budget is None else max(0, min(left, self.budget - spent))
+
+    def _left(self, store: Store) -> int:
+        return len(store.snapshot.to_send_again) + len(self.goal(store).candidates(store.snapshot))
+
+    def reason_to_stop(self, store: Store) -> str | None:
+        goal, model = self.goal(store), store.state.model
+        # A score on few test labels reaches a target by chance, so it waits for those that are on their way.
+        tested = model and model.test_items >= (FEW_TEST_ITEMS if _test_is_open(store) else 1)
+        if reason := goal.reached(store.snapshot, self.target if tested else None):
+            return reason
+        if not self.room(store):
+            return "budget" if self._left(store) else "pool"
+        return "advice" if self.heed_advice and goal.advises_stopping(store.snapshot) else None
+
+
+def _test_is_open(store: Store) -> bool:
+    """Whether more test labels are on their way."""
+    due, _ = due_and_reserve(store.snapshot, store.settings.data.test_size)
+    return bool(len(due) or len(store.snapshot.having(ItemState.OUT, Lane.TEST)))
