@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from alloop.evaluation.folds import split_groups
 from alloop.evaluation.gain.arms import Arms, in_steps
 from alloop.frames import Items
-from alloop.hashing import uniform
 from alloop.store.names import Lane, PickedBy
 from alloop.store.snapshot import ItemState
 from alloop.tasks.metric import Scores
@@ -47,7 +47,7 @@ class RandomSample:
         """The user's test file may be unlike the pool, so it is never trained on or mixed with the pool's."""
         control, every, weights = _control(items, arms), np.ones(len(test), bool), np.ones(len(test))
         # Halves, since quarters of so few labels would say little about where the curve goes.
-        half = _folds(control["key"], 2, seed)
+        half = split_groups(control["key"], 2, seed, "estimate")
         small = [Fit(control[half == number], every) for number in range(2)]
         return cls(test, weights, weights, [Fit(control, every)], small)
 
@@ -60,7 +60,7 @@ class RandomSample:
         most = len(arms.active) * FOLDS // (FOLDS - 1)
         drawn = pd.concat([control, _trainable_tests(items, arms, test)]).head(most)
         evaluation = pd.concat([test, _like_the_test(control, items, arms, test)])
-        folds = _folds(pd.concat([drawn["group"], evaluation["group"]]), FOLDS, seed)
+        folds = split_groups(pd.concat([drawn["group"], evaluation["group"]]), FOLDS, seed, "estimate")
         drawn_in, scored_in = folds[: len(drawn)], folds[len(drawn) :]
         evaluated = drawn["group"].isin(evaluation["group"]).to_numpy()
         # Each segment keeps the weight that it has in the test score.
@@ -127,8 +127,3 @@ def _like_the_test(control: Items, items: Items, arms: Arms, test: Items) -> Ite
     whole = ~control["segment"].isin(taken.index[taken > MOST_TAKEN])
     unseen = ~control["group"].isin(arms.start["group"])
     return control[whole & unseen & control["segment"].isin(test["segment"])]
-
-
-def _folds(groups: "pd.Series[str]", count: int, seed: int) -> NDArray[np.intp]:
-    """Whole groups, dealt out in a seeded order."""
-    return np.unique(uniform(seed, "estimate", groups), return_inverse=True)[1] % count

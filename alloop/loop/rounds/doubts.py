@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from alloop.evaluation.folds import folds_of
 from alloop.frames import Items, Keyed, Log
 from alloop.loop.rounds.likeness import scored_by_likeness
-from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
 from alloop.models.base import Resources
 from alloop.progress import progress

@@ -6,11 +6,11 @@ The judges are then thrown away, so they may learn from test labels too.
 import numpy as np
 import pandas as pd
 
+from alloop.evaluation.folds import folds_of
 from alloop.evaluation.team.standing_out import FEWEST_VOTES, judgements
 from alloop.evaluation.team.support import supported
 from alloop.frames import Items, Keyed, places
 from alloop.hashing import digest, uniform
-from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
 from alloop.models.base import Likeliest
 from alloop.progress import progress

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from alloop.evaluation.calibration import fit_confidence_map
+from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.arms import Arms
 from alloop.frames import Examples
-from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
 from alloop.models.base import Model
 from alloop.models.confidence import ConfidenceMap

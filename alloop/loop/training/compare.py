@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from alloop.errors import AlloopError
+from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.random_sample import answered_prefix
 from alloop.evaluation.intervals import NO_VARIANCE, Resampler
 from alloop.frames import Examples
-from alloop.loop.training.folds import folds_of
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model

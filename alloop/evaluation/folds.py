@@ -1,5 +1,7 @@
 """Splits labels into folds, for judging each one by a model that was trained without it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,12 @@ from alloop.frames import Items
 from alloop.hashing import uniform
 
 
+def split_groups(groups: Iterable[str], folds: int, seed: int, purpose: str) -> NDArray[np.intp]:
+    """Each row's fold. Whole groups are dealt out in turn, in an order that the seed and the purpose fix."""
+    return np.unique(uniform(seed, purpose, groups), return_inverse=True)[1] % folds
+
+
 def folds_of(items: Items, folds: int, seed: int) -> NDArray[np.intp]:
     """Each item's fold. A group stays in one fold, unless there are fewer groups than folds."""
     units = items["group"] if items["group"].nunique() >= folds else items["key"]
-    return np.unique(uniform(seed, "fold", units), return_inverse=True)[1] % folds
+    return split_groups(units, folds, seed, "fold")
