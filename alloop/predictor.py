@@ -16,13 +16,13 @@ from alloop.errors import UsageError, explaining_os_errors
 from alloop.files.records import storable
 from alloop.frames import Content
 from alloop.hardware import Hardware, using
-from alloop.loop.delivery.probabilities import class_columns, require_classes
-from alloop.loop.delivery.rule import read_rule, routes
-from alloop.loop.delivery.standalone import MODEL, read_manifest
 from alloop.models.base import Resources
 from alloop.models.cache.checked import ENCODERS
 from alloop.models.cache.vector_cache import VECTORS
 from alloop.models.confidence import ConfidenceMap
+from alloop.serving.manifest import MODEL, read_manifest
+from alloop.serving.probabilities import class_columns, require_classes
+from alloop.serving.rule import read_rule, routes
 from alloop.tasks import task_class
 
 
@@ -45,8 +45,9 @@ class Predictor:
                 root / ENCODERS, Path(self._scratch.name, ENCODERS), copy_function=shutil.copyfile
             )
         with using(self._hardware):
-            self._learner = self._task.learner(Resources(root, Path(self._scratch.name), _no_pool))
-            self._model = self._learner.load(root / MODEL)
+            resources = Resources(root, Path(self._scratch.name), _no_pool)
+            self._loader = self._task.loader(resources, root / MODEL)
+            self._model = self._loader.load(root / MODEL)
         self._model.merge_classes(manifest.merged)
         self._model.confidence_map = ConfidenceMap(**manifest.confidence_map)
         self._identity = manifest.identity
@@ -81,7 +82,7 @@ class Predictor:
                 each = each.assign(route=routes(rule, self._model, own, predicted))
             # A service may run for months, so no text's vector is kept.
             shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)
-            notes = self._learner.notes()
+            notes = self._loader.notes()
         labels, values = self._task.labels, predicted["value"]
         shaped = labels.shaped(values)
         shown = (

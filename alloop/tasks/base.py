@@ -1,11 +1,12 @@
 """A task: what its items hold, and its labels, form, metric and learner. See docs/architecture.md.
 
-Importing a task loads nothing heavy; only `learner` does.
+Importing a task loads nothing heavy; only `learner` and `loader` do.
 """
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -14,7 +15,7 @@ from alloop.errors import AlloopError, UsageError
 from alloop.files.table import Table
 from alloop.frames import Content, Output
 from alloop.hashing import content_key, digest
-from alloop.models.base import Learner, Need, Resources
+from alloop.models.base import Learner, Loader, Need, Resources
 from alloop.settings import Settings
 from alloop.store.schema import ClassHistory
 from alloop.store.snapshot import Rules
@@ -66,6 +67,10 @@ class Task(ABC):
 
     @abstractmethod
     def learner(self, resources: Resources) -> Learner: ...
+
+    def loader(self, resources: Resources, folder: Path) -> Loader:
+        """What loads the model in `folder`. Override it to predict without importing the learner."""
+        return self.learner(resources)
 
     @staticmethod
     @abstractmethod

@@ -13,13 +13,14 @@ from alloop.errors import AlloopError
 from alloop.files.read import Input
 from alloop.files.write import FORMATS, SHEETS, check_writable, write_table
 from alloop.frames import Keyed, Output, Scored, among, places
-from alloop.loop.delivery.probabilities import PREFIX, calibration_note, class_columns, require_classes
+from alloop.loop.delivery.probabilities import calibration_note
 from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.intake.user_files import UserFile, open_file
 from alloop.loop.scoring import Scorer, scorer
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Learner, sliced
+from alloop.serving.probabilities import PREFIX, class_columns, require_classes
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task

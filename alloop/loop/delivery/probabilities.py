@@ -1,41 +1,19 @@
-"""Each class's probability as a column, and how far the test labels bear those out."""
+"""How far the test labels bear out each class's probability."""
 
 import numpy as np
-import pandas as pd
 
-from alloop.errors import UsageError
 from alloop.evaluation.calibration import calibration_error
 from alloop.evaluation.stopping import FEW_TEST_ITEMS
-from alloop.frames import Content
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import weights_of_tests
 from alloop.models.base import Model
+from alloop.serving.probabilities import class_columns
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.set_values import unknown_of
 from alloop.wording import count
 
-PREFIX = "p_"
 LEAST_LIKELY = 0.05  # most labels of a set are plainly absent, and would hide any error in the rest
-
-
-def require_classes(task: Task) -> None:
-    if not task.has_classes or task.labels.quotes_text:
-        raise UsageError(
-            f"{task.title} answers with spans, so an item has no probability for each class. `confidence` is "
-            "that of its whole answer."
-        )
-
-
-def class_columns(model: Model, task: Task, items: Content) -> pd.DataFrame:
-    names = task.classes.names
-    found = model.every_probability(items, list(names)) if len(items) else np.zeros((0, len(names)))
-    if found is None:
-        raise UsageError(f"{task.title} gives no probability for each class.")
-    if not task.labels.is_set:  # so that the likeliest class has the prediction's `confidence`
-        mapped = np.array([each != model.positive for each in names])
-        found[:, mapped] = model.confidence_map.distribution(found[:, mapped])
-    return pd.DataFrame(found, items.index, [PREFIX + name for name in names.values()])
 
 
 def calibration_note(snapshot: Snapshot, model: Model, task: Task) -> str:

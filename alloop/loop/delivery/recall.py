@@ -6,10 +6,10 @@ from alloop.errors import UsageError
 from alloop.evaluation.routing.recall import Positives
 from alloop.frames import Content, Scored
 from alloop.loop.delivery.grounds import Grounds
-from alloop.loop.delivery.rule import positive_scores
 from alloop.loop.goals import goal_of
 from alloop.loop.scoring import Scorer, scorer
 from alloop.models.base import Model
+from alloop.serving.rule import positive_scores
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
 

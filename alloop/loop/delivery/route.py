@@ -23,7 +23,6 @@ from alloop.loop.delivery.audit import Audits
 from alloop.loop.delivery.grounds import Grounds, find_grounds
 from alloop.loop.delivery.outputs import answer_items, for_every_id, model_notes
 from alloop.loop.delivery.recall import positive_scorer, shown_positives
-from alloop.loop.delivery.rule import POSITIVE, UNCERTAINTY, rule_of
 from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
 from alloop.loop.intake.user_files import UserFile, open_file
 from alloop.loop.rounds import sending
@@ -33,6 +32,7 @@ from alloop.loop.scoring import scorer
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.results import Acquired, Routed
+from alloop.serving.rule import POSITIVE, UNCERTAINTY, rule_of
 from alloop.settings import Settings
 from alloop.store.names import Arm, Lane, PickedBy, Route
 from alloop.store.schema import ROUTING, ROUTING_SCHEMA

@@ -5,8 +5,6 @@ import secrets
 import shutil
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.loop.intake.originals import refuse_kept
@@ -14,25 +12,11 @@ from alloop.loop.workspace import Workspace
 from alloop.models.cache.checked import ENCODERS, file_checksum
 from alloop.models.encoders.folders import MANIFEST
 from alloop.models.sharing import SEVERAL
+from alloop.serving.manifest import MODEL, Manifest
 from alloop.settings import Settings
-from alloop.store.schema import FORMAT_VERSION
-from alloop.store.tables import damaged
 
-MODEL = "model"
 WEIGHT_ENDINGS = (".safetensors", ".bin")
 PATH_SETTINGS = {"encoder", "vectors", "cache"}  # the model's own description names what it loads
-
-
-class Manifest(BaseModel):
-    format: int = FORMAT_VERSION
-    settings: Settings
-    classes: dict[str, str]
-    merged: dict[str, str]
-    labels: int
-    metrics: dict[str, float]
-    confidence_map: dict[str, float] = {}  # as in `TrainedModel`
-    identity: str | None = None  # of the project's model, which a routing's rule names
-    checksums: dict[str, str] = {}  # of the files with weights, by path; the first release wrote none
 
 
 def export_model(workspace: Workspace, folder: Path) -> None:
@@ -110,28 +94,6 @@ def _forget_path(path: str, folder: Path) -> None:
 
         described = json.loads(file.read_bytes(), object_hook=renamed)
         file.write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
-
-
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise AlloopError(f"{folder} holds no exported model. Write one with `alloop export --model DIR`.")
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT_VERSION:
-            raise AlloopError(
-                f"The model in {folder} has format {stored['format']}. Upgrade alloop to read it."
-            )
-        manifest = Manifest.model_validate(stored)
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(path, str(error).splitlines()[0]) from None
-    for name, expected in manifest.checksums.items():
-        if not (folder / name).is_file() or file_checksum(folder / name) != expected:
-            raise AlloopError(
-                f"{folder / name} is damaged or missing. Copy the model again, or write it again with "
-                "`alloop export --model DIR`."
-            )
-    return manifest
 
 
 def _is_replaceable(folder: Path) -> bool:

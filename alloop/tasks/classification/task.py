@@ -1,10 +1,11 @@
 """One class for each document."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from alloop.frames import Output
-from alloop.models.base import Learner, Need, Resources
+from alloop.models.base import Learner, Loader, Need, Resources
 from alloop.models.encoders.named import (
     LARGER_MULTILINGUAL_SENTENCES,
     LARGER_SENTENCES,
@@ -59,6 +60,11 @@ class Classification(Task):
         return EitherLearner(
             self.settings, resources, self.classes.names, self.positive, self.content_columns
         )
+
+    def loader(self, resources: Resources, folder: Path) -> Loader:
+        from alloop.tasks.classification.learner.frozen_loader import FrozenLoader, is_frozen
+
+        return FrozenLoader(self.settings.model, resources) if is_frozen(folder) else self.learner(resources)
 
     @staticmethod
     def synthetic_data(seed: int) -> Output:

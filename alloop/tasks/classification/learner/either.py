@@ -3,23 +3,18 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel
 from torch import Tensor
 
 from alloop.errors import AlloopError
 from alloop.frames import Content, Items
 from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.neural.design import ON_WORDS
-from alloop.models.saved import load_description
 from alloop.settings import Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
+from alloop.tasks.classification.learner.frozen_loader import is_frozen
 from alloop.tasks.classification.learner.network_learner import ClassNetworkLearner
 from alloop.tasks.combinations import CLASSIFIER_TRAINING, refuse, trains_features
 from alloop.wording import listing
-
-
-class _Stored(BaseModel):
-    kind: str
 
 
 class EitherLearner(Learner):
@@ -64,8 +59,7 @@ class EitherLearner(Learner):
         return self._chosen.fit_with_evidence(items, values, seed, evidence)
 
     def load(self, folder: Path) -> Model:
-        frozen = load_description(folder, _Stored).kind == "frozen"
-        return (self._frozen if frozen else self._network).load(folder)
+        return (self._frozen if is_frozen(folder) else self._network).load(folder)
 
     def embed(self, items: Content) -> Tensor:
         # A transformer that is yet to be fine-tuned already knows which texts are alike.

@@ -2,16 +2,27 @@
 
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from alloop.models.base import Loader, Model, Resources
 from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
 from alloop.models.encoders.paired import PairEncoder
 from alloop.models.encoders.pinning import Pins
-from alloop.models.saved import changed_since_training, load_model
+from alloop.models.saved import changed_since_training, load_description, load_model
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.classifier import FindLabeled, stored_labeled
 from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
 from alloop.tasks.classification.learner.frozen_weights import Weights
 from alloop.tasks.classification.learner.positive_model import PositiveClassifier
+
+
+class _Stored(BaseModel):
+    kind: str
+
+
+def is_frozen(folder: Path) -> bool:
+    """Whether the classifier in this folder is on frozen features, and not a network that trained whole."""
+    return load_description(folder, _Stored).kind == "frozen"
 
 
 class FrozenLoader(Loader):

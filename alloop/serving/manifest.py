@@ -1,0 +1,49 @@
+"""The file that describes an exported model's folder."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from alloop.errors import AlloopError
+from alloop.models.cache.checked import file_checksum
+from alloop.models.encoders.folders import MANIFEST
+from alloop.settings import Settings
+from alloop.store.schema import FORMAT_VERSION
+from alloop.store.tables import damaged
+
+MODEL = "model"  # the folder with the model's own description and weights
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT_VERSION
+    settings: Settings
+    classes: dict[str, str]
+    merged: dict[str, str]
+    labels: int
+    metrics: dict[str, float]
+    confidence_map: dict[str, float] = {}  # as in `TrainedModel`
+    identity: str | None = None  # of the project's model, which a routing's rule names
+    checksums: dict[str, str] = {}  # of the files with weights, by path; the first release wrote none
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise AlloopError(f"{folder} holds no exported model. Write one with `alloop export --model DIR`.")
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT_VERSION:
+            raise AlloopError(
+                f"The model in {folder} has format {stored['format']}. Upgrade alloop to read it."
+            )
+        manifest = Manifest.model_validate(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(path, str(error).splitlines()[0]) from None
+    for name, expected in manifest.checksums.items():
+        if not (folder / name).is_file() or file_checksum(folder / name) != expected:
+            raise AlloopError(
+                f"{folder / name} is damaged or missing. Copy the model again, or write it again with "
+                "`alloop export --model DIR`."
+            )
+    return manifest

@@ -1,0 +1,30 @@
+"""Each class's probability as a column."""
+
+import numpy as np
+import pandas as pd
+
+from alloop.errors import UsageError
+from alloop.frames import Content
+from alloop.models.base import Model
+from alloop.tasks.base import Task
+
+PREFIX = "p_"
+
+
+def require_classes(task: Task) -> None:
+    if not task.has_classes or task.labels.quotes_text:
+        raise UsageError(
+            f"{task.title} answers with spans, so an item has no probability for each class. `confidence` is "
+            "that of its whole answer."
+        )
+
+
+def class_columns(model: Model, task: Task, items: Content) -> pd.DataFrame:
+    names = task.classes.names
+    found = model.every_probability(items, list(names)) if len(items) else np.zeros((0, len(names)))
+    if found is None:
+        raise UsageError(f"{task.title} gives no probability for each class.")
+    if not task.labels.is_set:  # so that the likeliest class has the prediction's `confidence`
+        mapped = np.array([each != model.positive for each in names])
+        found[:, mapped] = model.confidence_map.distribution(found[:, mapped])
+    return pd.DataFrame(found, items.index, [PREFIX + name for name in names.values()])
