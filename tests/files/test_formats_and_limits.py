@@ -229,7 +229,7 @@ def deep_parquet():
 
 REFUSED = [
     ("a.xls", lambda: b"\xd0\xcf\x11\xe0", r"save it as \.xlsx"),
-    ("a.xlsx", lambda: b"\xd0\xcf\x11\xe0", r"old \.xls workbook, or one with a password"),
+    ("a.xlsx", lambda: b"\xd0\xcf\x11\xe0", r"save it again as \.xlsx with no password"),
     ("a.xlsx", lambda: CSV, "renamed CSV"),
     ("a.xlsx", lambda: "", "is empty"),
     ("a.xlsx", lambda: workbook(items=[HEADER])[:2000], "not a readable Excel workbook"),
@@ -237,8 +237,9 @@ REFUSED = [
     ("a.xlsx", lambda: workbook(items=[["Title"], ["n", "body"]]), "Its columns are 'n', 'body'"),
     ("a.xlsx", lambda: workbook(a=[["body"]], b=[["body"]]), "None of the sheets 'a', 'b'.*--text-column"),
     ("a.csv", lambda: "Title\n\nn;body\n1;x\n", "Its columns are 'n', 'body'"),
-    ("a.csv", lambda: workbook(items=[HEADER]), r"End a workbook's name with \.xlsx"),
-    ("a.csv", lambda: gzip.compress(CSV.encode()), r"Add \.gz"),
+    ("a.csv", lambda: workbook(items=[HEADER]), r"If it is a workbook.*end its name with \.xlsx"),
+    ("a.csv", lambda: gzip.compress(CSV.encode()), r"a packed file, end its name with .*\.gz"),
+    ("a.txt", lambda: pd.DataFrame(RECORDS).to_parquet(), r"a Parquet file .*end its name with .*\.parquet"),
     ("a.csv.gz", lambda: CSV, r"take \.gz off"),
     ("a.csv.gz", lambda: gzip.compress(CSV.encode())[:-9], "cannot be unpacked"),
     ("a.tar.gz", lambda: "", "Unpack it first"),

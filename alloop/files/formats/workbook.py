@@ -16,7 +16,7 @@ from alloop.errors import AlloopError
 from alloop.files.formats.grid import MAX_TITLE_ROWS, Row, find_header, names_in, table_of_grid
 from alloop.files.formats.workbook_cells import MAX_SHEET_ROWS, as_typed
 from alloop.files.limits import check_columns, unpacking_limit
-from alloop.files.raw import read_bytes, refuse_misnamed
+from alloop.files.raw import read_bytes
 from alloop.files.table import Table
 from alloop.wording import count, fold, listing
 
@@ -40,11 +40,6 @@ def read_workbook(
     content = read_bytes(path)
     if not content:
         return table_of_grid(path, [], 0)
-    if not content.startswith(b"PK"):
-        refuse_misnamed(path, content)
-        raise AlloopError(
-            f"{path} is not an Excel workbook. If it is a renamed CSV file, end its name with .csv."
-        )
     notes: list[str] = []
     try:
         _check_size(path, content)
@@ -54,7 +49,8 @@ def read_workbook(
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file
         raise AlloopError(
-            f"{path} is not a readable Excel workbook ({error}). Open it, and save it again as .xlsx."
+            f"{path} is not a readable Excel workbook ({error}). Open it, and save it again as .xlsx with no "
+            "password. If it is a renamed CSV file, end its name with .csv."
         ) from None
 
     header_row = sheet.header_row(expected)
