@@ -10,7 +10,7 @@ import pyarrow as pa
 from alloop.errors import AlloopError
 from alloop.files.formulas import unprotect
 from alloop.files.kinds import TEXTS_ONLY, AnswerKind, OtherKindError
-from alloop.files.nested import OPENINGS, is_span, unpacked
+from alloop.files.nested import is_span, unpacked
 from alloop.files.table import Table, as_text
 from alloop.wording import count, fold, listing
 
@@ -130,11 +130,7 @@ def _unlisted(
         cells = table.values(column)
     else:
         cells = table.strings(column)
-        spelled = {
-            cell: unpacked(cell)
-            for cell in set(cells)
-            if cell.lstrip().startswith(OPENINGS) and not is_class(cell)
-        }
+        spelled = {cell: unpacked(cell) for cell in set(cells) if not is_class(cell)}
         cells = [spelled.get(cell, cell) for cell in cells]
     names, several = [], []
     for index, cell in enumerate(cells):

@@ -4,15 +4,18 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from alloop.files.records import column_of, storable
 from alloop.files.table import Table
 
-_EMPTY = ("set()", "character(0)")  # as Python and R print a list of nothing
-OPENINGS = ("[", "{", "(", "c(", *_EMPTY)  # of a text that may spell a list or an object
-# NumPy prints a list with no commas, and Python would read `'a' 'b'` as one word.
-_NUMPY_LIST = re.compile(r"\[\s*(?:(?:'[^'\\]*'|-?\d+)\s+)+(?:'[^'\\]*'|-?\d+)\s*\]")
+_OPENINGS = ("[", "{", "(", "c(", "set()", "character(0)")  # of a text that may spell a list or an object
+# NumPy prints a list with no commas, and Python would read `'a' 'b'` as one word. This matches a whole string
+# or the end of any other value, and then the gap if another value follows.
+_VALUE_AND_GAP = re.compile(
+    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d)\]}])(\s+(?=['"\[{]|-?\d|array\())?"""
+)
 
 
 def expose(table: Table, name: str) -> None:
@@ -44,36 +47,40 @@ def _at(value: Any, path: str) -> Any:
 
 
 def unpacked(cell: Any) -> Any:
-    """The list or object that a text spells, as JSON, Python, NumPy or R would. Any other is itself."""
-    if not isinstance(cell, str) or not (text := cell.strip()).startswith(OPENINGS):
+    """Return the list or object that a cell spells out as text, or else the cell as it is."""
+    if not isinstance(cell, str) or not (text := cell.strip()).startswith(_OPENINGS):
         return cell
-    if text in _EMPTY:
-        return []
-    if text.startswith("c("):
-        text = f"[{text[2:].removesuffix(')')}]"
-    if _NUMPY_LIST.fullmatch(text):
-        return [word.strip("'") for word in re.findall(r"'[^']*'|-?\d+", text)]
-    for read in (json.loads, python_literal):
-        try:
-            value = read(text)
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            continue
-        if not isinstance(value, list | tuple | set | dict):  # brackets around one word or number
-            return cell
-        value = list(value) if isinstance(value, tuple) else value
-        return storable(sorted(value, key=str) if isinstance(value, set) else value, "A cell")
-    return cell
+    try:
+        value = literal(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return cell
+    if not isinstance(value, list | tuple | set | dict):  # brackets around one word or number
+        return cell
+    return storable(sorted(value, key=str) if isinstance(value, set) else value, "A cell")
 
 
-def python_literal(text: str) -> Any:
-    """pandas writes `array(['a'], dtype=object)`. The list inside is read, and nothing is run."""
+def literal(text: str) -> Any:
+    """Parse JSON, or a value as pandas and R print it into a CSV file. Nothing in the text is run."""
+    with suppress(json.JSONDecodeError):
+        return json.loads(text)
+    if text.startswith(("[", "{")):
+        text = _VALUE_AND_GAP.sub(lambda match: match[1] + ("," if match[2] else ""), text)
     with warnings.catch_warnings(action="ignore"):  # about the text as Python code
-        return ast.literal_eval(_WithoutArrays().visit(ast.parse(text, mode="eval")))
+        return ast.literal_eval(_CallsAsLists().visit(ast.parse(text, mode="eval")))
 
 
-class _WithoutArrays(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        return node.args[0] if node.args and ast.unparse(node.func) == "array" else node
+class _CallsAsLists(ast.NodeTransformer):
+    """Reads NumPy's `array(['a'], dtype=object)`, and R's `c("a", "b")` and `character(0)`, as lists."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        match node:
+            case ast.Call(ast.Name("array"), [values, *_]):
+                return self.visit(values)
+            case ast.Call(ast.Name("c"), values, []):
+                return ast.List(values)
+            case ast.Call(ast.Name("character")):
+                return ast.List([])
+        return node
 
 
 def is_span(value: Any) -> bool:

@@ -4,13 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from alloop import AlloopError, Project
-from alloop.files.read import Input
+from alloop.files.nested import unpacked
+from alloop.files.read import Input, read_table
 from alloop.loop.intake.add import open_files
 from alloop.loop.intake.user_files import with_labels
 from alloop.settings import Settings
@@ -95,11 +97,21 @@ def test_a_split_that_is_numbered_is_held_out():
     assert project.export()["split"].tolist() == ["train", "train", "test"]
 
 
+@pytest.mark.parametrize(
+    "values",
+    [["it's", "b c", 'a "b"', "1 2", "\\"], ["word"] * 40, [1, -2, 30], [{"end": 1}, {"end": 2}], []],
+)
+def test_lists_that_pandas_wrote_into_a_csv_file(values):
+    pd.DataFrame({"list": [values], "array": [np.array(values)]}).to_csv("a.csv", index=False)
+    table = read_table(Input(Path("a.csv")), ["list", "array"])
+    assert [unpacked(table.strings(name)[0]) for name in ("list", "array")] == [values, values]
+
+
 def test_several_labels_as_a_tuple_or_on_lines():
     both = ["('billing', 'urgent')", "(billing, urgent)", "{billing,urgent}", 'c("billing", "urgent")']
     both += ["billing\nurgent", "billing;\r\nurgent\r\n", "- billing\n- urgent", "billing, urgent\n"]
-    cells = [*both, "('urgent',)", "()", "set()", "(none)"]
-    expected = ["billing; urgent"] * len(both) + ["urgent"] + ["(none)"] * 3
+    cells = [*both, "('urgent',)", "()", "set()", "character(0)", "(none)"]
+    expected = ["billing; urgent"] * len(both) + ["urgent"] + ["(none)"] * 4
     for labels in ([], CLASSES):
         assert read({"text": "a", "labels": cells}, labels=labels)[0] == expected
     cells = ["('billing',)", "urgent", "('billing', 'urgent')", "billing\nurgent", "(1)"]

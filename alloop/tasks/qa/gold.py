@@ -1,6 +1,5 @@
 """The answers that come in a user's file, in any of its layouts, checked against their contexts."""
 
-import json
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -10,7 +9,7 @@ from typing import Any
 
 from alloop.errors import AlloopError
 from alloop.files.copies import Copy, copy_in
-from alloop.files.nested import is_span, python_literal
+from alloop.files.nested import is_span, literal
 from alloop.files.offsets import Span, meant_by, occurrences, trimmed
 from alloop.files.table import Table, as_text
 from alloop.tasks.part import Item
@@ -162,10 +161,7 @@ def _unpacked(cell: Any, lists_expected: bool) -> Any:
         return cell
     if not lists_expected and "answer_start" not in cell and not _OFFSETS.match(cell):
         return cell
-    try:
-        return json.loads(cell)
-    except ValueError:
-        return python_literal(cell)
+    return literal(cell)
 
 
 def _without_words(category: Any, text: Any) -> list[Answer] | None:
