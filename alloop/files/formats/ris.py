@@ -2,7 +2,8 @@
 
 import json
 import re
-from itertools import islice, pairwise, product
+from collections.abc import Iterator
+from itertools import pairwise, product
 from pathlib import Path
 from string import ascii_uppercase, digits
 from typing import Any
@@ -34,39 +35,54 @@ _ASREVIEW = re.compile(r"\bASReview_(relevant|irrelevant|not_seen)\b")
 _TAGS = {tag: tag for tag in map("".join, product(ascii_uppercase, ascii_uppercase + digits))}
 AS_THEY_ARE: dict[str, Any] = {"mapping": _TAGS, "list_tags": {*_TAGS}, "delimiter_tags_mapping": {}}
 _FIELDS = TypeAdapter(Record)
-# A word processor or a web page brings its own spaces and dashes.
-_LOOSE_TAG = re.compile(r"^\ufeff?\s*([A-Z][A-Z0-9])(\s+)[-\u2013](\s|$)")
+# A word processor or a web page brings its own spaces and dashes, and some sites write one space for two.
+_DASH = r"(?:[-\u2013](?:\s|$)|(?<=  )-)"
+_FIELD = re.compile(rf"\s*([A-Z][A-Z0-9])(\s+){_DASH}(.*)")
+_START = re.compile(rf"\s*TY\s+{_DASH}")
 
 
-def is_ris(path: Path, encoding: str) -> bool:
-    """Some databases end the file's name with .txt."""
-    return any(re.match(r"TY +- \w+\s*$", line) for line in islice(read_lines(path, encoding), 20))
+def split_records(path: Path, encoding: str, start: re.Pattern[str]) -> Iterator[dict[int, str]]:
+    """Yield each record's lines by their numbers, from one that matches `start` up to the next that does.
+
+    rispy is given one record at a time. Given a whole file, it would drop or join records that have no end
+    tag without saying so, and no message could name a line.
+    """
+    # Files that were joined have a byte-order mark each.
+    lines = [line.lstrip("\ufeff").rstrip() for line in read_lines(path, encoding)]
+    starts = [index for index, line in enumerate(lines) if start.match(line)]
+    for first, end in pairwise([*starts, len(lines)]):
+        yield {index + 1: lines[index] for index in range(first, end) if lines[index]}
 
 
 def read_ris(path: Path, encoding: str) -> Table:
-    lines, loose, is_open = list[str](), False, False
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        tag = match[1] if (match := _LOOSE_TAG.match(line := line.rstrip("\r\n"))) else None
-        loose = not line.lstrip("\ufeff").startswith("TY  -") if tag == "TY" else loose
-        if not is_open and tag in (*_TITLES, *_ABSTRACTS) and "ER  - " in lines:
-            raise AlloopError(
-                f"{path}, line {number} is outside any record. Put `TY  - JOUR` before its record."
-            )
-        is_open = tag == "TY" or (is_open and tag != "ER")
-        # In a record that keeps to the format, a line such as `UK - wide` only goes on with the last.
-        is_tag = match and (loose or tag in ("TY", "ER") or len(match[2]) == 2)
-        lines.append(_LOOSE_TAG.sub(r"\1  - ", line) if is_tag else line)
-    starts = [number for number, line in enumerate(lines) if line.startswith("TY  - ")]
-    if not starts:
+    records, parser = {}, rispy.RisParser(**AS_THEY_ARE)
+    for lines in split_records(path, encoding, _START):
+        [record] = parser.parse_lines(iter([*_unwrapped(path, lines), "ER  - "]))
+        records[min(lines)] = record | {"TY": [record["TY"]]}
+    if not records:
         raise AlloopError(
             f"{path} has no RIS record, each of which begins with `TY  - `. Export it again as RIS."
         )
-    records, parser = {}, rispy.RisParser(**AS_THEY_ARE)
-    for start, end in pairwise([*starts, len(lines)]):
-        # One by one and with an end, since rispy drops a record that lacks it.
-        record = parser.parse_lines(iter([*_unwrapped(lines[start:end]), "ER  - "]))[0]
-        records[start + 1] = record | {"TY": [record["TY"]]}
     return table_of_references(path, records)
+
+
+def _unwrapped(path: Path, lines: dict[int, str]) -> list[str]:
+    """Put each of a record's fields on one line, or rispy would take a wrapped line for another value."""
+    fields, is_strict = list[str](), lines[min(lines)].startswith("TY  -")
+    for number, line in lines.items():
+        field = _FIELD.match(line)
+        # In a record that keeps to the format, a line such as `UK - wide` continues the field before it.
+        if field and (not is_strict or field[1] == "ER" or len(field[2]) == 2):
+            fields.append(f"{field[1]}  - {field[3]}")
+        elif fields[-1].startswith("KW"):  # EndNote gives each keyword a line, and only the first a tag
+            fields.append(f"KW  - {line.strip()}")
+        else:
+            fields[-1] += f" {line.strip()}"
+        if field and field[1] in (*_TITLES, *_ABSTRACTS) and any(each[:2] == "ER" for each in fields):
+            raise AlloopError(
+                f"{path}, line {number} is outside any record. Put `TY  - JOUR` before its record."
+            )
+    return fields
 
 
 def table_of_references(path: Path, records: dict[int, Record]) -> Table:
@@ -78,19 +94,6 @@ def table_of_references(path: Path, records: dict[int, Record]) -> Table:
     if bare := sum(not row["abstract"] for row in rows if row["title"]):
         notes.append(f"{count(bare, 'record')} of {path} had no abstract, so the title is all of the text.")
     return Table(path, columns, [*records], "line", headerless=True, notes=notes)
-
-
-def _unwrapped(lines: list[str]) -> list[str]:
-    """A line with no tag goes on with the last. EndNote lists keywords so, one on each."""
-    joined: list[str] = []
-    for line in filter(str.strip, lines):
-        if line[:2] in _TAGS and line[2:5] == "  -":
-            joined.append(line)
-        elif joined[-1].startswith("KW"):
-            joined.append(f"KW  - {line.strip()}")
-        else:
-            joined[-1] += f" {line.strip()}"
-    return joined
 
 
 def _row(record: Record, where: str) -> dict[str, str]:

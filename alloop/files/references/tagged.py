@@ -1,8 +1,8 @@
 """The tagged text of PubMed and of Web of Science, read as the RIS records that it stands for."""
 
 import re
-from collections.abc import Callable, Iterator
-from itertools import islice, pairwise
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,13 +10,14 @@ import rispy
 
 from alloop.errors import AlloopError
 from alloop.files.formats.delimited import read_delimited
-from alloop.files.formats.ris import AS_THEY_ARE, Record, is_ris, read_ris, table_of_references
+from alloop.files.formats.ris import AS_THEY_ARE, Record, read_ris, split_records, table_of_references
 from alloop.files.raw import read_lines
 from alloop.files.table import Table
 
 ENDINGS = (".ris", ".nbib", ".ciw", ".bib", ".enw")
 OPENING_LINES = 200
 
+_RIS_START = re.compile(r"TY +- \w+\s*$")
 # A word processor or a web page brings its own spaces and dashes.
 _PUBMED_START = re.compile(r"PMID[-\u2013]\s?\d+\s*$")
 _PUBMED_FIELD = re.compile(r"(?=.{4}[-\u2013])([A-Z]{2,4})\s*[-\u2013]\s?(.*)")
@@ -37,26 +38,26 @@ _UNREAD = {
     r"@[a-zA-Z]+\{[^\s,]*,": f"BibTeX. {_THROUGH_ZOTERO}",
     r"%0 [A-Z]\w+": f"EndNote's tagged text. {_THROUGH_ZOTERO}",
     r"RT (Journal|Book|Conference|Dissertation)": f"RefWorks' tagged text. {_THROUGH_ZOTERO}",
-    r"PMID: \d+( +\[.*\])?\s*$": 'a list from PubMed. Save the search there in the format "PubMed".',
+    # PubMed numbers its records, and names the id at the end of each.
+    r"(?m)1\. [\s\S]*^PMID: \d+( +\[.*\])?\s*$": (
+        'a list from PubMed. Save the search there in the format "PubMed".'
+    ),
 }
 
 
 def reader_of(path: Path, encoding: str) -> Callable[[Path, str], Table] | None:
-    """Most databases end the file's name with .txt, so its first lines tell the format."""
-    opening = [*islice(read_lines(path, encoding), OPENING_LINES)]
-    filled = [line for line in opening if line.strip()]
-    if is_ris(path, encoding):
+    """Tell the format from the first lines, since most databases end the file's name with .txt."""
+    lines = [line for line in islice(read_lines(path, encoding), OPENING_LINES) if line.strip()]
+    if any(map(_RIS_START.match, lines[:20])):
         return read_ris
-    if any(map(_PUBMED_START.match, filled[:5])):
+    if any(map(_PUBMED_START.match, lines[:5])):
         return read_pubmed
-    if any(map(_WOS_START.match, filled[:5])) and any(line.startswith("TI ") for line in filled):
+    if any(map(_WOS_START.match, lines[:5])) and any(line.startswith("TI ") for line in lines):
         return read_web_of_science
-    if filled and {"PT", "TI"} <= set(filled[0].strip().split("\t")):
+    if lines and {"PT", "TI"} <= set(lines[0].strip().split("\t")):
         return lambda path, encoding: read_delimited(path, encoding, ["PT", "TI"])
     for mark, what in _UNREAD.items():
-        # PubMed numbers its records, and names the id at the end of each.
-        lines = filled[:5] if "PMID" not in mark else filled * "".join(filled[:1]).startswith("1. ")
-        if any(re.match(mark, line) for line in lines):
+        if any(re.match(mark, line) for line in ["".join(lines), *lines[:5]]):
             raise AlloopError(f"alloop cannot read {path}, which is {what}")
     return None
 
@@ -67,34 +68,27 @@ def read_references(path: Path, encoding: str) -> Table:
     return (reader_of(path, encoding) or read_ris)(path, encoding)
 
 
-def _records(path: Path, encoding: str, start: re.Pattern[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each record's first line number, and its lines. Files that were joined have a byte-order mark each."""
-    lines = [line.lstrip("\ufeff").rstrip() for line in read_lines(path, encoding)]
-    starts = [number for number, line in enumerate(lines) if start.match(line)]
-    for first, end in pairwise([*starts, len(lines)]):
-        yield first + 1, [*filter(None, lines[first:end])]
-
-
 def _as_ris(fields: Record, tags: dict[str, str]) -> Record:
     found = {tag: next(filter(None, map(fields.get, own.split())), []) for tag, own in tags.items()}
     return found | {"PY": [year[:4] for year in found["PY"]]}
 
 
 def read_pubmed(path: Path, encoding: str) -> Table:
+    """rispy has no parser for PubMed's format, whose tags have up to four letters."""
     records = {}
-    for number, lines in _records(path, encoding, _PUBMED_START):
+    for lines in split_records(path, encoding, _PUBMED_START):
         fields: Record = {}
         values: list[str] = []
-        for line in lines:
+        for line in lines.values():
             if field := _PUBMED_FIELD.match(line):
                 values = fields.setdefault(field[1], [])
                 values.append(field[2].strip())
             else:
                 values[-1] += f" {line.strip()}"
         if len(fields.get("TI", [])) > 1:
-            raise _two_titles(path, number, "PMID- 1")
+            raise _two_titles(path, min(lines), "PMID- 1")
         ids = [*fields.get("LID", []), *fields.get("AID", [])]
-        records[number] = _as_ris(fields, _PUBMED_TAGS) | {
+        records[min(lines)] = _as_ris(fields, _PUBMED_TAGS) | {
             "TY": ["CHAP" if "BTI" in fields else "JOUR"],
             "DO": [each.removesuffix("[doi]").strip() for each in ids if each.endswith("[doi]")][:1],
             "KW": [*fields.get("MH", []), *fields.get("OT", [])],
@@ -104,15 +98,15 @@ def read_pubmed(path: Path, encoding: str) -> Table:
 
 def read_web_of_science(path: Path, encoding: str) -> Table:
     records, parser = {}, rispy.WokParser(**AS_THEY_ARE)
-    for number, lines in _records(path, encoding, _WOS_START):
-        if sum(line.startswith("TI ") for line in lines) > 1:
-            raise _two_titles(path, number, "PT J")
+    for lines in split_records(path, encoding, _WOS_START):
+        if sum(line.startswith("TI ") for line in lines.values()) > 1:
+            raise _two_titles(path, min(lines), "PT J")
         # With an end, since rispy drops a record that lacks it. Each line of a field becomes a value.
-        fields = parser.parse_lines(iter([*lines, "ER"]))[0]
+        fields = parser.parse_lines(iter([*lines.values(), "ER"]))[0]
         record = _as_ris(fields, _WOS_TAGS)
         record |= {tag: [" ".join(record[tag])] for tag in ("TI", "AB", "T2") if record[tag]}
         keywords = [word.strip() for tag in ("DE", "ID") for word in " ".join(fields.get(tag, [])).split(";")]
-        records[number] = record | {
+        records[min(lines)] = record | {
             "TY": [_WOS_KINDS.get(fields["PT"], "JOUR")],
             "KW": [*filter(None, keywords)],
         }
