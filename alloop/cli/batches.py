@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from alloop.cli.common import Call, DryRunOption, EncodingOption, SheetOption, ToOption
-from alloop.report.console import say_next
 
 
 def acquire(
@@ -49,8 +48,8 @@ def search(
 
     searched = call.project.search(query, regex=regex, like=like, k=k, to=to, send=send)
     call.report(searched, next_step=bool(searched.sent_to))
-    if searched.items and not (searched.sent_to or call.as_json):
-        say_next("To have them labelled, add `--send` or `--to FILE`.")
+    if searched.items and not searched.sent_to:
+        call.advise("To have them labelled, add `--send` or `--to FILE`.")
 
 
 def pull(
@@ -74,8 +73,8 @@ def pull(
         file, encoding=encoding, sheet=sheet, accept_deletions=accept_deletions, keep_deleted=keep_deleted
     )
     call.report(pulled, next_step=not pulled.audits)
-    if pulled.audits and not call.as_json:
-        say_next("Route again without `--audit` once all of it is answered, to see what it certifies.")
+    if pulled.audits:
+        call.advise("Route again without `--audit` once all of it is answered, to see what it certifies.")
 
 
 def withdraw(

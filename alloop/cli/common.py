@@ -115,7 +115,12 @@ class Call:
         for note in document.get("notes", []):
             say(f"Note: {note}", "yellow", stderr=True)
         if next_step:
-            say_next(self.project.status().next_step)
+            self.advise(self.project.status().next_step)
+
+    def advise(self, step: str) -> None:
+        """Say what to do next, unless the output must be one JSON document."""
+        if not self.as_json:
+            say_next(step)
 
 
 def add_commands(app: typer.Typer, *commands: Callable[..., None], hardware: Sequence[str] = ()) -> None:

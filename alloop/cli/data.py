@@ -18,7 +18,7 @@ from alloop.cli.common import (
 )
 from alloop.defaults import DEFAULT_TASK
 from alloop.errors import UsageError
-from alloop.report.console import say, say_next
+from alloop.report.console import say
 from alloop.tasks import task_class
 from alloop.wording import count
 
@@ -92,12 +92,9 @@ def init(
     )
     if added is None:
         step = f"Name your data under `files` in {SETTINGS_FILE}, then run `alloop init` again."
-
-        def show_settings() -> None:
-            say(f"Wrote the settings to {settings}.")
-            say_next(step)
-
-        call.report({"settings": str(settings), "next_step": step}, show_settings)
+        written = {"settings": str(settings), "next_step": step}
+        call.report(written, lambda: say(f"Wrote the settings to {settings}."))
+        call.advise(step)
         return
 
     def show() -> None:

@@ -8,7 +8,7 @@ import typer
 
 from alloop.cli.common import Call, EncodingOption, OutOption, SheetOption
 from alloop.defaults import USUAL_CONFIDENCE
-from alloop.report.console import say, say_next
+from alloop.report.console import say
 from alloop.wording import count
 
 
@@ -42,8 +42,7 @@ def check(call: Call) -> None:
 def status(call: Call) -> None:
     """Show counts, the open batch, the curve and the next step."""
     call.report(current := call.project.status())
-    if not call.as_json:
-        say_next(current.next_step)
+    call.advise(current.next_step)
 
 
 def predict(
@@ -125,8 +124,6 @@ def route(
     )
     routed = TypeAdapter(Routed).validate_python(rows.attrs)
     call.report(routed, lambda: show_routed(routed, out))
-    if call.as_json:
-        return
     options = {
         "--target-accuracy": target_accuracy,
         "--target-recall": target_recall,
@@ -140,13 +137,15 @@ def route(
     again = shlex.join(["alloop", "route", *([str(file)] if file else []), *given])
     if audit and routed.batch:
         pull = shlex.join(["alloop", "pull", *(["--from", str(to)] if to else [])])
-        say_next(f"Once people have answered, run `{pull}`, and then `{again}`.")
+        call.advise(f"Once people have answered, run `{pull}`, and then `{again}`.")
     elif routed.audit_items:
-        say_next(f"Draw the audit: `{again} --audit --to audit.csv`, or with `--send` for Label Studio.")
+        call.advise(f"Draw the audit: `{again} --audit --to audit.csv`, or with `--send` for Label Studio.")
     elif not file and routed.auto:
         first = (
             "Once people have answered, pull"
             if routed.batch
             else "Add `--send` to have people label their share"
         )
-        say_next(f"{first + ', then run' if routed.human else 'Run'} `alloop export --finished --out FILE`.")
+        call.advise(
+            f"{first + ', then run' if routed.human else 'Run'} `alloop export --finished --out FILE`."
+        )

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from alloop.cli.common import Call, add_commands
-from alloop.report.console import say, say_next
+from alloop.report.console import say
 
 app = typer.Typer(help="Run a local Label Studio, shared by all your projects.", no_args_is_help=True)
 
@@ -56,8 +56,7 @@ def start(
 
     LocalStudio().start(port, host)
     call.report(facts := describe(with_password=True), lambda: show(facts))
-    if not call.as_json:
-        say_next("In a project, send a batch there: `alloop acquire --k 250`.")
+    call.advise("In a project, send a batch there: `alloop acquire --k 250`.")
 
 
 def stop(call: Call) -> None:
