@@ -54,9 +54,8 @@ def unpacked(cell: Any) -> Any:
         value = literal(text)
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return cell
-    if not isinstance(value, list | tuple | set | dict):  # brackets around one word or number
-        return cell
-    return storable(sorted(value, key=str) if isinstance(value, set) else value, "A cell")
+    # Brackets around one word or number make no list.
+    return storable(value, "A cell") if isinstance(value, list | tuple | set | dict) else cell
 
 
 def literal(text: str) -> Any:

@@ -1,6 +1,5 @@
 """The one way in for users' files."""
 
-import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,8 +7,6 @@ from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from alloop.errors import AlloopError, UsageError
 from alloop.files.exports.studio_storage import is_storage, read_storage
@@ -17,10 +14,9 @@ from alloop.files.formats.conll import CONLL, is_conll, read_conll
 from alloop.files.formats.data_frame import read_data_frame
 from alloop.files.formats.delimited import read_delimited
 from alloop.files.formats.json_file import read_json, read_json_lines
+from alloop.files.formats.parquet import read_parquet
 from alloop.files.formats.plain_text import read_plain_text
 from alloop.files.formats.text_folder import read_text_folder
-from alloop.files.limits import MAX_NESTING, check_columns, too_deep
-from alloop.files.raw import read_bytes
 from alloop.files.references.tagged import ENDINGS, read_references, reader_of
 from alloop.files.table import Table
 from alloop.wording import count
@@ -79,7 +75,7 @@ def read_table(
         raise AlloopError(f"There is no file {path}. Check the path.")
     match _ending(path):
         case ".parquet":
-            return _read_parquet(path)
+            return read_parquet(path)
         case _ if path.is_dir():
             return read_storage(path) if is_storage(path) else read_text_folder(path, encoding)
         case ending if ending in ENDINGS or (ending == ".txt" and reader_of(path, encoding)):
@@ -111,37 +107,3 @@ def read_table(
         f"alloop cannot read {path}. It goes by the ending: .csv, .tsv, .txt, .xlsx, .json, .jsonl, "
         ".parquet, .conll, .ris, .nbib or .ciw, with .gz after it if the file is packed."
     )
-
-
-def _read_parquet(path: Path) -> Table:
-    source = pa.BufferReader(read_bytes(path)) if path.suffix.lower() == ".gz" else path
-    try:
-        columns = pq.read_table(source)
-    except (pa.ArrowException, OSError) as error:
-        raise AlloopError(f"{path} is not a readable Parquet file ({error}). Write it again.") from None
-    check_columns(path, columns.num_columns)
-    for column in columns.schema:
-        if _depth(column.type) > MAX_NESTING:
-            raise too_deep(f"{path}: the column {column.name!r}")
-    # pandas stores a shuffled frame's row numbers under this name.
-    columns = columns.select([name for name in columns.column_names if name != "__index_level_0__"])
-    names, parts = class_names(columns.schema), pq.ParquetDataset(path).fragments if path.is_dir() else []
-    if any(class_names(part.physical_schema) != names for part in parts):
-        raise AlloopError(f"The parts of {path} number their classes differently. Name each part as a file.")
-    return Table(path, columns.replace_schema_metadata(), range(1, len(columns) + 1), class_names=names)
-
-
-def class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """What Hugging Face's `datasets` says the numbers in a column, or in its lists, stand for."""
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
-        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"].items()
-        inner = {
-            name: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for name, kind in features
-        }
-        named = {name: kind.get("names") for name, kind in inner.items()}
-        return {name: [*map(str, names)] for name, names in named.items() if isinstance(names, list)}
-    return {}
-
-
-def _depth(kind: pa.DataType) -> int:
-    return max((1 + _depth(kind.field(index).type) for index in range(kind.num_fields)), default=0)

@@ -96,6 +96,8 @@ def storable(value: Any, where: str, depth: int = 0) -> Any:
             return _SURROGATE.sub("\ufffd", value)
         case list() | dict() if depth > MAX_NESTING:
             raise too_deep(where)
+        case set():
+            return storable(sorted(value, key=str), where, depth)
         case list() | tuple():
             return [storable(item, where, depth + 1) for item in value]
         case dict():

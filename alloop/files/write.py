@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from alloop.atomic import replacing
 from alloop.errors import AlloopError, UsageError
 from alloop.files.formats.conll import write_conll
+from alloop.files.formats.ris import write_ris
 from alloop.files.formats.squad import fits_squad, squad_document
 from alloop.files.formulas import protect
 from alloop.files.values import as_json, rows_of
@@ -52,8 +53,6 @@ def _write(table: pa.Table, path: Path, choices: Sequence[str] | None) -> None:
             case ".conll":
                 write_conll(table, partial)
             case ".ris":
-                from alloop.files.formats.ris import write_ris
-
                 write_ris(table, partial)
             case ".xlsx":
                 from alloop.files.formats.workbook_writer import write_workbook  # openpyxl is slow to import

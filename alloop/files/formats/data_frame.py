@@ -29,7 +29,6 @@ def _column(cells: "pd.Series[Any]") -> pa.Array:
             return pa.array(cells)
     gaps = cells.isna().tolist()
     values = [each.tolist() if isinstance(each, np.ndarray | np.generic) else each for each in cells]
-    values = [sorted(each, key=str) if isinstance(each, set) else each for each in values]
     return column_of(
         [None if gap else storable(each, "A cell") for each, gap in zip(values, gaps, strict=True)]
     )

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alloop.errors import UsageError
-from alloop.files.read import class_names
+from alloop.files.formats.parquet import class_names
 from alloop.hashing import digest
 from alloop.settings import DataSettings
 from alloop.store.schema import OWN_NAMES
