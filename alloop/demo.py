@@ -57,7 +57,7 @@ def run_demo(
     channel: Channel = simulated
     if studio:
         # Always the local server: a demonstration has no business on the user's own.
-        from alloop.annotation.label_studio import LabelStudioChannel
+        from alloop.annotation.label_studio.channel import LabelStudioChannel
         from alloop.studio.client import Client, local_server
 
         client = Client(local_server())

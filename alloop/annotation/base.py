@@ -1,7 +1,6 @@
 """The way out to annotators, and back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -12,25 +11,12 @@ from alloop.store.schema import Round, State, StudioLink
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
-from alloop.wording import count, listing
 
 
 @dataclass
 class Collected:
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-def older_copy_note(task: Task, ids: Sequence[str]) -> str:
-    return (
-        f"Kept the corrections and later answers for {count(len(ids), 'item')} (id {listing(ids, 3)}): the "
-        "file has what they replaced, as an older copy would. To go back to that, `alloop add` a file of "
-        f"just those rows' `id` and `{task.labels.column}`."
-    )
-
-
-def excluded_note(answers: int) -> str:
-    return f"Left out {count(answers, 'answer')} that came from annotators who are `excluded`."
 
 
 class Channel(ABC):

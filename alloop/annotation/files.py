@@ -3,15 +3,16 @@
 import pandas as pd
 import pyarrow as pa
 
-from alloop.annotation.base import Channel, Collected, excluded_note, older_copy_note
+from alloop.annotation.base import Channel, Collected
 from alloop.annotation.returned import ReturnedRows
 from alloop.annotation.second_look import COLUMNS, as_cells
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.read import Input, read_table
+from alloop.files.stamps import is_batch
 from alloop.files.table import Table
 from alloop.files.write import SHEETS, check_writable, write_to_fill_in
 from alloop.frames import Batch, Output
-from alloop.store.log import Entry, Event, excluded_entries, latest_entries, never_recorded, unrecorded
+from alloop.store.log import Entry, Event, excluded_entries, latest_entries, never_recorded
 from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
@@ -53,9 +54,7 @@ class FileChannel(Channel):
                 ) from None
             return False
         try:
-            return bool(
-                table.find("suggestion") and never_recorded(self._entries(table, snapshot), snapshot.log)
-            )
+            return is_batch(table) and bool(never_recorded(self._entries(table, snapshot), snapshot.log))
         except AlloopError:  # answers that need mending first
             return True
 
@@ -66,7 +65,7 @@ class FileChannel(Channel):
             entries = self._entries(table, snapshot)
         except AlloopError:
             return False
-        if table.find("suggestion") is None or never_recorded(entries, snapshot.log):
+        if not is_batch(table) or never_recorded(entries, snapshot.log):
             return False
         unsent = [round_.number for round_ in snapshot.state.rounds if not round_.sent]
         resending = snapshot.batches.loc[snapshot.batches["round"].isin(unsent), "id"]
@@ -127,7 +126,7 @@ class FileChannel(Channel):
         return read_table(self._file, ["id", self.task.labels.column], own=True)
 
     def answers(self, table: Table, snapshot: Snapshot) -> Collected:
-        """What a returned batch says, less the answers that a later copy of it has replaced."""
+        """Read all that a returned batch says, whether or not it has been pulled before."""
         entries = self._entries(table, snapshot)
         notes = list(table.notes)
         if blank := sum(not cell.strip() for cell in self._typed(table)):
@@ -135,12 +134,7 @@ class FileChannel(Channel):
                 f"{self._path} has {count(blank, 'row')} with no {self.task.labels.column} yet. "
                 f"To pass one over, type {SKIP}."
             )
-        if void := sum(fold(entry.annotator or "") in snapshot.state.excluded for entry in entries):
-            notes.append(excluded_note(void))
-        new = never_recorded(entries, snapshot.log)
-        if replaced := set(unrecorded(entries, snapshot.log)) - set(new):
-            notes.append(older_copy_note(self.task, [entry.id for entry in entries if entry in replaced]))
-        return Collected([entry for entry in entries if entry not in replaced], notes)
+        return Collected(entries, notes)
 
     def _typed(self, table: Table) -> list[str]:
         return self.task.labels.cells(table, table.require(self.task.labels.column, _WAY_OUT)).tolist()
@@ -149,7 +143,7 @@ class FileChannel(Channel):
         ids = [name.strip() for name in table.strings(table.require("id", _WAY_OUT))]
         typed = self._typed(table)
         annotators = table.strings(column) if (column := table.find("annotator")) else [""] * len(table)
-        returned = ReturnedRows(table, ids, self.task, snapshot, self._file.encoding)
+        returned = ReturnedRows(table, ids, self.task, snapshot)
         logged = latest_entries(snapshot.log)
         earlier = dict(logged.loc[logged["source"] == self.name, ["ref", "value"]].dropna().to_numpy())
         names = {fold(name): name for name in logged["annotator"].dropna().unique()}

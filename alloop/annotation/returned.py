@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from functools import cached_property
-from itertools import chain
 
 import pandas as pd
 
 from alloop.errors import AlloopError
 from alloop.files.copies import RETURNED, Copy, plain, same_character
 from alloop.files.formulas import protect
+from alloop.files.stamps import is_batch, is_review
 from alloop.files.table import Table
 from alloop.frames import Content
 from alloop.store.snapshot import Snapshot
@@ -45,8 +45,8 @@ def copies_of(
 
 
 class ReturnedRows:
-    def __init__(self, table: Table, ids: list[str], task: Task, snapshot: Snapshot, encoding: str) -> None:
-        self._table, self._ids, self._snapshot, self._encoding = table, ids, snapshot, encoding
+    def __init__(self, table: Table, ids: list[str], task: Task, snapshot: Snapshot) -> None:
+        self._table, self._ids, self._snapshot = table, ids, snapshot
         blank = [""] * len(table)
         self._cells = {
             name: table.strings(column) if (column := table.find(name)) else blank
@@ -94,13 +94,14 @@ class ReturnedRows:
 
     def _check_text(self, index: int, item: Item) -> None:
         if self._text_keys[index] in self._pool_texts or not all(
-            _survives_as(item[name], self._cells[name][index], self._encoding) for name in self._content
+            _survives_as(item[name], self._cells[name][index]) for name in self._content
         ):
             raise self._refusal(
                 index,
                 f"the id {self._ids[index]!r} stands for another text in this project. Is it another "
                 "project's file, was one column sorted alone, or did a spreadsheet change the id (007 to 7)? "
-                "If only the text was changed, empty its cell.",
+                "If the text is garbled, as when é becomes Ã©, a program read the file in another encoding "
+                "than UTF-8. If only the text was changed, empty its cell or delete its column.",
             )
 
     def _check_id(self, index: int, item: Item, number: int | None) -> None:
@@ -135,9 +136,9 @@ class ReturnedRows:
     def _likely_round(self, index: int, item: Item) -> int:
         """For a row that does not name a round which sent its item."""
         if reviews := self._reviews & set(self._sent[item["key"]]):
-            if self._table.find("second look"):
+            if is_review(self._table):
                 return max(reviews)
-            if not self._table.find("suggestion") and item["key"] in self._waiting:
+            if not is_batch(self._table) and item["key"] in self._waiting:
                 raise self._refusal(
                     index,
                     f"the id {self._ids[index]!r} is under review, and the row does not say whether it "
@@ -160,17 +161,16 @@ def _as_number(cell: str) -> float | None:
     return float(cell[:15].ljust(len(cell), "0") if cell.isdigit() and cell[0] != "0" else cell)
 
 
-def _survives_as(sent: str, returned: str, encoding: str) -> bool:
-    """Whether a spreadsheet, or saving in another encoding, can make `returned` of `sent`.
+def _survives_as(sent: str, returned: str) -> bool:
+    """Whether a spreadsheet, or an encoding that lacks some characters, can make `returned` of `sent`.
 
     Texts that are merely alike never pass: one word or one digit is all that tells many items apart.
     """
     if not returned.strip() or (_as_number(sent) is not None and _as_number(sent) == _as_number(returned)):
         return True
     came = plain(returned)
-    misread = (sent.encode().decode(wrong, "ignore") for wrong in ("cp1252", "latin-1", encoding))
     # Windows writes two question marks for an emoji that an encoding lacks.
-    for text in chain([sent, _ASTRAL.sub("??", sent)], misread):
+    for text in (sent, _ASTRAL.sub("??", sent)):
         went = plain(text)[: len(came) if len(returned) >= FULL_CELL else None]
         if len(went) == len(came) and all(map(same_character, went, came)):
             return True

@@ -6,6 +6,7 @@ from importlib.resources import files
 from itertools import pairwise
 
 from alloop.files.offsets import Span
+from alloop.files.stamps import SECOND_LOOK
 from alloop.tasks.form import DETAILS, as_html
 from alloop.tasks.labels import Labels
 from alloop.tasks.listing import excerpt
@@ -13,7 +14,7 @@ from alloop.tasks.part import Item
 from alloop.wording import count
 
 SO_FAR = "so_far"  # the field of a review's task that holds the HTML
-COLUMNS = ("second look", "all agree on", "disputed")  # of a review's file
+COLUMNS = (SECOND_LOOK, "all agree on", "disputed")  # of a review's file
 NO_ANSWER_YET = "no usable answer so far"
 
 

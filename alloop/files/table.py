@@ -113,11 +113,6 @@ class Table:
         else:
             self.columns = self.columns.set_column(position, column, cells)
 
-    def mark_as_export(self) -> None:
-        """An export is known by its column `picked_by`, which some layouts leave out."""
-        self.put("picked_by", pa.nulls(len(self)))
-        self.used.add("picked_by")
-
     def name_numbers(self, column: str) -> None:
         """Put each class's name for its number. Outside a list, -1 means that the row has no label."""
         if not (names := dict(enumerate(self.class_names.pop(column, [])))):

@@ -95,10 +95,19 @@ def test_a_cut_text_keeps_its_marks_and_a_garbled_one_is_refused():
         {"id": f"t{n}", "text": text, "entities": MARKS["offsets"](text.index("Paris"))}
         for n, text in enumerate([cut, garbled])
     ]
-    with pytest.raises(AlloopError, match="line 2: The text has changed"):
+    with pytest.raises(AlloopError, match=r"line 2: .* in another encoding than UTF-8"):
         project.pull(write_jsonl(rows))
-    project.pull(write_jsonl([rows[0], rows[1] | {"entities": "Paris = PLACE"}]))
+    project.pull(write_jsonl([rows[0], rows[1] | {"text": "", "entities": "Paris = PLACE"}]))
     assert spans(project) == [[(800, 805)], [(10, 15)]]
+
+
+def test_a_mark_on_a_character_that_the_stored_text_lacks_is_refused():
+    project = tagger("- from Paris today")
+    project.acquire(1, to="batch.jsonl")
+    with pytest.raises(AlloopError, match="line 1: The text has changed"):
+        project.pull(
+            write_jsonl([{"id": "t0", "text": "'- from Paris today", "entities": [[0, 1, "PLACE"]]}])
+        )
 
 
 @pytest.mark.parametrize("program", ["plain", "prodigy", "suggestions"])

@@ -8,7 +8,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from alloop.annotation.label_studio import LabelStudioChannel
+from alloop.annotation.label_studio.channel import LabelStudioChannel
 from tests.support.helpers import configure
 from tests.support.server import running_server, studio  # noqa: F401
 

@@ -6,7 +6,7 @@ import httpx
 import pandas as pd
 from playwright.sync_api import expect
 
-from alloop.annotation.label_studio import LabelStudioChannel
+from alloop.annotation.label_studio.channel import LabelStudioChannel
 from alloop.tasks.classification.form.form import ChoiceForm
 from tests.support.browsing import (
     as_released,

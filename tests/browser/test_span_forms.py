@@ -6,7 +6,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from alloop import Project
-from alloop.annotation.label_studio import LabelStudioChannel
+from alloop.annotation.label_studio.channel import LabelStudioChannel
 from alloop.tasks.qa.form import SpanForm
 from tests.support.browsing import SUBMIT, arrive, as_released, drag, stream, submit
 from tests.support.helpers import configure

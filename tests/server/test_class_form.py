@@ -6,19 +6,19 @@ from alloop.tasks.classification.form.form import ChoiceForm
 from tests.support.browsing import as_released
 
 
-def test_changes_to_a_released_form_are_not_lost(studio, make_project, monkeypatch):
+def test_a_released_form_is_replaced_once_and_later_edits_are_left_alone(studio, make_project, monkeypatch):
     project = make_project(labels=[f"topic {letter}" for letter in "abcdefghijkl"])
     with monkeypatch.context() as patch:
         as_released(patch, ChoiceForm, "released-choice-form.xml")
         project.acquire(1)
     path = f"projects/{studio.project_id(project)}/"
-    edited = studio.call("GET", path)["label_config"].replace(
-        "<View>", '<View><Header value="Ward 4 -- ours"/>'
-    )
+    project.pull()
+    form = studio.call("GET", path)["label_config"]
+    assert 'className="alloop' in form
+    edited = form.replace("</View>", '<Header value="Ward 4"/></View>', 1)
     studio.call("PATCH", path, json={"label_config": edited})
-    assert "kept as a comment" in " ".join(project.pull().notes)
-    assert "Ward 4 &#45;&#45; ours" in studio.call("GET", path)["label_config"]
     assert project.pull().notes == []
+    assert "Ward 4" in studio.call("GET", path)["label_config"]
 
 
 def test_only_items_with_a_suggestion_carry_the_likeliest(studio, make_project):

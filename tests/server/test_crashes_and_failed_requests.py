@@ -23,7 +23,7 @@ def small(messages):
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr("alloop.annotation.label_studio.SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr("alloop.annotation.label_studio.sending.SETTLE_SECONDS", 0.05)
 
 
 @pytest.fixture

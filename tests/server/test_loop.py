@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from alloop import AlloopError, Project
-from alloop.annotation import label_studio
+from alloop.annotation.label_studio import sending
 from alloop.studio.client import Client
 from tests.support.helpers import choice, labels, said, use_server
 from tests.support.proxy import fault_proxy
@@ -146,8 +146,8 @@ def test_a_deleted_project_loses_no_label(studio, make_project):
     [("POST /api/projects/?", 1, True), ("/import", 2, True), ("/import", 2, False), ("PATCH", 1, False)],
 )
 def test_a_push_cut_off_leaves_exactly_k_tasks(studio, trained, monkeypatch, step, nth, reaches_server):
-    monkeypatch.setattr(label_studio, "IMPORT_TASKS", 10)
-    monkeypatch.setattr(label_studio, "SETTLE_SECONDS", 0.1)
+    monkeypatch.setattr(sending, "IMPORT_TASKS", 10)
+    monkeypatch.setattr(sending, "SETTLE_SECONDS", 0.1)
     projects_before = studio.call("GET", "projects/")["count"]
     seen = []
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from alloop import AlloopError
-from alloop.annotation import label_studio
+from alloop.annotation.label_studio import sending
 from alloop.studio import connection
 from tests.support.helpers import configure, use_server
 from tests.support.proxy import busy, fault_proxy, page
@@ -14,7 +14,7 @@ from tests.support.proxy import busy, fault_proxy, page
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
     seconds = []
-    monkeypatch.setattr(label_studio, "SETTLE_SECONDS", 0.01)
+    monkeypatch.setattr(sending, "SETTLE_SECONDS", 0.01)
     monkeypatch.setattr(connection, "sleep", seconds.append)
     monkeypatch.setattr(connection, "_not_before", {})
     return seconds
@@ -60,7 +60,7 @@ def test_an_item_that_is_too_large_alone_is_named_and_holds_up_no_other(studio, 
 
 
 def test_an_import_that_is_put_off_arrives_once(studio, make_project, monkeypatch, pauses):
-    monkeypatch.setattr(label_studio, "IMPORT_TASKS", 2)
+    monkeypatch.setattr(sending, "IMPORT_TASKS", 2)
     project, faults = make_project(), [(False, busy(429, 30)), (True, busy(503, 30))]
     with fault_proxy(
         studio.url, lambda method, path: faults.pop(0) if "/import" in path and faults else None

@@ -173,7 +173,7 @@ def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monke
 
 
 def test_it_outlasts_failed_requests_but_not_a_bad_token(studio, make_project, monkeypatch):
-    monkeypatch.setattr("alloop.annotation.label_studio.SETTLE_SECONDS", 0.1)
+    monkeypatch.setattr("alloop.annotation.label_studio.sending.SETTLE_SECONDS", 0.1)
     monkeypatch.setattr(watch, "REFUSALS", 3)
     project, said = make_project(), []
     faults = {"/import": [(True, 504), (False, 429)], "whoami": [(False, lambda: None), (False, page(404))]}

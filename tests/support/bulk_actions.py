@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from alloop.annotation.label_studio import LabelStudioChannel
+from alloop.annotation.label_studio.channel import LabelStudioChannel
 from tests.support.helpers import configure
 
 

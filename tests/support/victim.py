@@ -14,7 +14,7 @@ FORKS.set_forkserver_preload(
     [
         *("alloop.cli", "alloop.project", "alloop.loop.intake.add", "alloop.loop.rounds.batch"),
         *("alloop.loop.training.retrain", "alloop.tasks.classification.learner.either"),
-        *("alloop.annotation.label_studio", "alloop.report.terminal"),
+        *("alloop.annotation.label_studio.channel", "alloop.report.terminal"),
         *("label_studio_sdk.projects.client", "label_studio_sdk.projects.exports.client"),
         *("label_studio_sdk.users.client", "label_studio_sdk.tasks.client", "tests.support.victim"),
     ]
@@ -47,7 +47,7 @@ class Victim:
 def _run(words, environment, folder, at_write, by, room, sender):
     import pyarrow.parquet as pq
 
-    from alloop.annotation import label_studio
+    from alloop.annotation.label_studio import sending
     from alloop.cli import app
 
     gc.disable()  # a search for cycles would copy every page that was inherited
@@ -55,7 +55,7 @@ def _run(words, environment, folder, at_write, by, room, sender):
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
-    label_studio.SETTLE_SECONDS = 0.05
+    sending.SETTLE_SECONDS = 0.05
     writes, write_table = [], pq.write_table
 
     def count(event, arguments):

@@ -10,6 +10,7 @@ from itertools import groupby
 import pyarrow as pa
 
 from alloop.files.kinds import AnswerKind
+from alloop.files.stamps import is_export
 from alloop.files.table import Table
 
 SHARED = "all"  # the file's name where a project's members edit one set of answers
@@ -40,7 +41,7 @@ def _answers(table: Table, kind: AnswerKind, chosen: str | None) -> str | None:
     if not {"id", "text", "Comments"} <= set(names) or pa.types.is_nested(table.columns["id"].type):
         return None
     ends_with_label = names[0] == "id" and names[-2:] == ["label", "Comments"]
-    if "picked_by" in names:  # an export of alloop's, which may or may not have been through doccano
+    if is_export(table):  # which may or may not have been through doccano
         return "label" if ends_with_label and chosen is None else None
     if not (ends_with_label or pa.types.is_list(table.columns["Comments"].type)):
         return None

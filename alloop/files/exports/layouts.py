@@ -10,6 +10,7 @@ from alloop.files.exports.prodigy import ACCEPT, is_prodigy
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.formats.conll import MARKS
 from alloop.files.records import column_of
+from alloop.files.stamps import mark_as_export
 from alloop.files.table import Table
 from alloop.files.values import rows_of
 
@@ -98,7 +99,7 @@ def as_export(table: Table) -> Table | None:
     columns = table.columns.select([name for name in names if name not in read])
     export = Table(table.path, columns, table.row_numbers, table.row_word, member=table.member)
     export.put("entities", column_of(entities))
-    export.mark_as_export()
+    mark_as_export(export)
     return export
 
 

@@ -1,4 +1,4 @@
-"""An annotation in a Label Studio export, from a project with any form."""
+"""An annotation from Label Studio's server or from an export, made with any form."""
 
 import math
 import re
@@ -67,7 +67,8 @@ class Annotation:
     rejected: bool = False
     ground_truth: bool = False
     copied: bool = False  # in which case it has no `parts`
-    form: int | None = None  # see `form_of`
+    form: int | None = None  # see `_form_of`
+    own_task: bool = False  # whether alloop sent its task, so that it was made with alloop's form
 
 
 def read_annotation(
@@ -89,9 +90,10 @@ def read_annotation(
         parts=[] if copied else [_part(part) for part in without_replaced(result) if not _stamp(part)],
         id=number,
         rejected=is_rejected(record),
-        ground_truth=is_ground_truth(record),
+        ground_truth=as_text(record.get("ground_truth")).lower() == "true",
         copied=copied,
-        form=form_of(result) or None,
+        form=_form_of(result, own_task=own_task),
+        own_task=own_task,
     )
 
 
@@ -116,20 +118,19 @@ def _is_suggestion(part: dict[str, Any] | None) -> bool:
     return part.get("from_name") == "prediction" or as_text(part.get("id")).startswith("suggestion")
 
 
-def form_of(result: list[dict[str, Any]]) -> int | None:
-    """The highest class id on the page that gave it: 0 for a form with no stamp, and None for no page."""
+def _form_of(result: list[dict[str, Any]], *, own_task: bool) -> int | None:
+    """Return the highest class id on the page that gave this answer.
+
+    It is 0 for a form of alloop's that had no stamp, and None for a script's answer or another form's.
+    """
     # The editor gives every part an `origin`.
-    from_page = any("origin" in part for part in result)
-    return max(map(_stamp, result), default=0) or (0 if from_page else None)
+    from_own_page = own_task and any("origin" in part for part in result)
+    return max(map(_stamp, result), default=0) or (0 if from_own_page else None)
 
 
 def _stamp(part: dict[str, Any]) -> int:
     found = _STAMPED.fullmatch(as_text(part.get("from_name")))
     return int(found[1]) if found else 0
-
-
-def is_ground_truth(record: dict[str, Any]) -> bool:
-    return as_text(record.get("ground_truth")).lower() == "true"
 
 
 def is_rejected(record: dict[str, Any]) -> bool:

@@ -25,6 +25,7 @@ from alloop.files.table import Table, as_text, leaves
 from alloop.wording import count, fold, listing
 
 TASK_ID = "task_id"
+_OWN_FIELDS = {"key", "round", "details"}  # in the data of every task that alloop sends
 _IMPORTED_FIELDS = {"id", "data", "predictions", "meta"}
 # JSON-MIN and CSV exports have a row for each annotation, with these beside the data and the answers.
 _FLAT_MARKS = ("annotation_id", "annotator", "lead_time")
@@ -144,7 +145,7 @@ def read_tasks(path: Path, tasks: list[Any]) -> Table:
     for index, task in enumerate(tasks):
         where, name = table.where(index), "annotations" if "annotations" in task else "completions"
         records = objects({name: storable(task.get(name), where)}, name, where)
-        own = {"key", "round", "details"} <= set(task["data"])  # as the tasks that alloop sends have
+        own = _OWN_FIELDS.issubset(task["data"])
         export.annotations.append(
             [read_annotation(one, n, where, own_task=own) for n, one in enumerate(records)]
         )
@@ -169,11 +170,14 @@ def unflatten(table: Table, answer_column: str | None) -> Table:
     controls = list(filter(None, [answer_column, table.find(NO_ANSWER_CONTROL)]))
     fields = [name for name in _FLAT_FIELDS if name in table.columns.column_names]
     export.used |= {*controls, *fields}
+    own = _OWN_FIELDS.issubset(table.columns.column_names)
     for index, row in enumerate(table.columns.select(controls + fields).to_pylist()):
         result = [{"from_name": name, "value": value} for name in controls for value in _unpacked(row[name])]
         record = {_FLAT_FIELDS[name]: row[name] for name in fields} | {"result": result}
         annotated = result or as_text(row["annotation_id"])
-        export.annotations.append([read_annotation(record, index, table.where(index))] if annotated else [])
+        export.annotations.append(
+            [read_annotation(record, index, table.where(index), own_task=own)] if annotated else []
+        )
     return export
 
 

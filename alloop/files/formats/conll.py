@@ -16,6 +16,7 @@ from alloop.files.entities.token_table import TAGS, TOKENS, TokenLines, tagged_r
 from alloop.files.nested import unpacked
 from alloop.files.raw import read_lines
 from alloop.files.records import column_of
+from alloop.files.stamps import mark_as_export
 from alloop.files.table import Table
 from alloop.files.values import as_json
 from alloop.wording import fold, listing
@@ -64,7 +65,7 @@ def read_conll(path: Path, encoding: str) -> Table:
     for name in (name for name in MARKS if any(name in each for each in marks)):
         table.put(name, column_of([each.get(name) for each in marks]))
     if any(marks):
-        table.mark_as_export()
+        mark_as_export(table)
     return table
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from alloop.errors import AlloopError
 from alloop.files.formats.grid import MAX_TITLE_ROWS, Row, find_header, names_in, table_of_grid
-from alloop.files.formulas import is_own_header, unprotect
+from alloop.files.formulas import unprotect
 from alloop.files.raw import read_lines
+from alloop.files.stamps import is_own_header
 from alloop.files.table import Table
 
 LAYOUT_CHARACTERS = 100_000

@@ -18,8 +18,8 @@ from alloop.files.read import Input, inputs
 from alloop.frames import FileRows, Log, Pooled, among, places
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_notes
-from alloop.loop.intake.added_batches import pull_batches, take_batches
-from alloop.loop.intake.answers.annotations import label_entries
+from alloop.loop.intake.added_batches import log_after, pull_batches, take_batches
+from alloop.loop.intake.answers.added import label_entries
 from alloop.loop.intake.answers.members import with_members
 from alloop.loop.intake.classes import usable_name
 from alloop.loop.intake.language import suited_encoder
@@ -33,7 +33,7 @@ from alloop.models.encoders.folders import refuse_exported
 from alloop.results import Added
 from alloop.settings import SETTINGS_FILE, Settings, load_settings, settings_text
 from alloop.store.folder import Change, Folder
-from alloop.store.log import Event, append_entries, with_entries
+from alloop.store.log import Event, append_entries
 from alloop.store.names import Lane
 from alloop.store.pool import change_lanes
 from alloop.store.schema import (
@@ -154,7 +154,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     files = [file for file, _ in taken] or files
     suggested = without_echoes(snapshot, pd.concat(each for _, each in taken), notes) if source else None
     batches = [] if source else take_batches(snapshot, task, files)
-    log = with_entries(snapshot.log, [entry for _, collected in batches for entry in collected.entries])
+    log = log_after(snapshot, task, batches)
     intake = _Intake(task, store.state, snapshot.pool.rows, log, files, None, labeled=not source)
     result = intake.result
     result.notes.extend(notes)

@@ -12,12 +12,14 @@ from alloop.annotation.files import SKIP, FileChannel
 from alloop.annotation.returned import round_number
 from alloop.errors import AlloopError
 from alloop.files.read import Input
+from alloop.files.stamps import is_batch
 from alloop.files.table import Table
+from alloop.frames import Log
 from alloop.loop.intake.user_files import UserFile
-from alloop.loop.rounds.pull import record
+from alloop.loop.rounds.pull import new_entries, record
 from alloop.loop.store import Store
 from alloop.results import Added
-from alloop.store.log import Event, unrecorded
+from alloop.store.log import Event, with_entries
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import count, fold
@@ -49,13 +51,11 @@ def take_batches(snapshot: Snapshot, task: Task, files: list[UserFile]) -> Batch
 def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Series[bool] | None":
     """None unless it has a batch's columns, and a row that was sent in the round that it names."""
     names = {fold(name): name for name in table.columns.column_names}
-    if "picked_by" in names or not {"id", "round", answer_column} <= set(names):
+    if not is_batch(table) or not {"id", "round", answer_column} <= set(names):
         return None
     ids, rounds = (table.texts(names[name]).str.strip() for name in ("id", "round"))
     sent = set(zip(snapshot.batches["id"], snapshot.batches["round"], strict=True))
-    if not names.keys() & {"suggestion", "second look"} or sent.isdisjoint(
-        zip(ids, map(round_number, rounds), strict=True)
-    ):
+    if sent.isdisjoint(zip(ids, map(round_number, rounds), strict=True)):
         return None
     if (changed := (new := ~ids.isin(snapshot.pool.rows["id"])) & (rounds != "")).any():
         raise AlloopError(
@@ -65,11 +65,17 @@ def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Ser
     return new
 
 
+def log_after(snapshot: Snapshot, task: Task, batches: Batches) -> Log:
+    """Return the log as it will be once the batches are pulled, for the other files to be compared with."""
+    entries = [entry for _, collected in batches for entry in collected.entries]
+    return with_entries(snapshot.log, new_entries(snapshot, task, entries, []))
+
+
 def pull_batches(store: Store, batches: Batches, added: Added) -> Added:
     """Returns `added`, with what the batches brought."""
     labels, notes = added.labels, list(added.notes)
     for path, collected in batches:
-        new = unrecorded(collected.entries, store.snapshot.log)
+        new = new_entries(store.snapshot, store.task, collected.entries, [])
         labels += sum(entry.event == Event.LABEL for entry in new)
         pulled = record(store, collected)
         skipped = f", with {count(pulled.skipped, 'item')} skipped" if pulled.skipped else ""

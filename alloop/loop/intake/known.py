@@ -19,6 +19,7 @@ from alloop.files.exports.studio_export import StudioExport
 from alloop.files.formulas import unprotect
 from alloop.files.kinds import AnswerKind
 from alloop.files.nested import unpacked
+from alloop.files.stamps import mark_as_export
 from alloop.files.table import Table, as_text
 from alloop.frames import Content, FileRows, among, places
 from alloop.store.names import LabeledBy, Route
@@ -169,7 +170,7 @@ def _as_own_export(
         return rows
     if not table.own_names and snapshot.state.routing:
         _mark_routed(table, found, snapshot, task)
-    table.mark_as_export()
+    mark_as_export(table)
     return rows.assign(has_id=positions >= 0)
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from alloop.errors import UsageError
 from alloop.evaluation.lanes import DEFAULT_TEST_SIZE, default_quota, joins_test_lane
+from alloop.files.stamps import PICKED_BY
 from alloop.files.table import Table, as_text
 from alloop.frames import FileRows, Items, Keyed, Pooled
 from alloop.hashing import uniform
@@ -38,8 +39,8 @@ def marked_lanes(table: Table) -> "pd.Series[str]":
     table.name_numbers(column)
     cells = table.texts(column)
     lanes = cells.map({cell: _lane_named(cell) for cell in cells.unique()}).astype("str")
-    if "picked_by" in table.columns.column_names:
-        skewed = [as_text(reason) in _NOT_AT_RANDOM for reason in table.values("picked_by")]
+    if reasons := table.find(PICKED_BY):
+        skewed = [as_text(reason) in _NOT_AT_RANDOM for reason in table.values(reasons)]
         lanes = lanes.mask((lanes == Lane.TEST) & np.array(skewed, bool), Lane.HELD_OUT)
     return lanes
 

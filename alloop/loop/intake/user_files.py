@@ -22,11 +22,12 @@ from alloop.files.nested import expose
 from alloop.files.offsets import Span
 from alloop.files.read import Input, read_table
 from alloop.files.references.columns import name_paper_columns
+from alloop.files.stamps import PICKED_BY, is_export
 from alloop.files.table import Table
 from alloop.frames import Content, FileRows, Pooled, among
 from alloop.hashing import digest
 from alloop.loop.intake.answers.annotations import read_votes
-from alloop.loop.intake.answers.corrections import blank_skips, provenance
+from alloop.loop.intake.answers.rows import blank_skips, provenance
 from alloop.loop.intake.known import as_known_content, as_known_ids, with_stored_texts
 from alloop.loop.intake.placement import marked_lanes
 from alloop.loop.intake.screening.decisions import rayyan_notes, with_asreview_labels, with_rayyan_votes
@@ -67,7 +68,7 @@ def open_file(
     """With a `snapshot`, a file of known ids and their labels, or other `answers`, needs no content."""
     data, pool = task.settings.data, snapshot.pool if snapshot else None
     named = [data.id_column or "id", data.label_column or task.labels.column, *task.source_columns()]
-    table = read_table(source, [*named, "picked_by"], task.source_columns())
+    table = read_table(source, [*named, PICKED_BY], task.source_columns())
     if not table.columns.column_names:
         raise AlloopError(f"{table.path} is empty. It needs a row for each item.")
     recognise_doccano(table, task.labels.kind, task.labels.column, data.label_column)
@@ -157,7 +158,7 @@ def _with_annotations(table: Table, task: Task) -> Table:
 def _recognise_own_layout(table: Table, task: Task) -> None:
     """An export, or a file of just ids and labels, has alloop's column names and not the settings'."""
     names = table.columns.column_names
-    table.own_names = "picked_by" in names or set(map(fold, names)) == {"id", task.labels.column}
+    table.own_names = is_export(table) or set(map(fold, names)) == {"id", task.labels.column}
     both = len(task.content_columns) > 1 and set(task.content_columns) <= set(names)
     if (table.own_names or table.headerless or both) and len(task.source_columns()) == len(
         task.content_columns

@@ -4,22 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from alloop.annotation.base import Channel, Collected, excluded_note
+from alloop.annotation.base import Channel, Collected
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.audit_findings import audit_findings
-from alloop.loop.intake.answers.annotations import imported_twins
-from alloop.loop.intake.answers.corrections import overruled_notes
+from alloop.loop.intake.answers.authored import imported_twins, pulled_answers
+from alloop.loop.intake.answers.rule import admit, overruled_notes
 from alloop.loop.store import Store
 from alloop.models.base import Model
 from alloop.results import Pulled
 from alloop.store.deletions import correction_notes, decision_notes, guard_labels, unsettled_notes
-from alloop.store.log import Deletion, Event, append_entries, as_said, unrecorded
+from alloop.store.log import Deletion, Entry, append_entries, as_said
 from alloop.store.names import Source
-from alloop.store.snapshot import ItemState
-from alloop.wording import count, fold
+from alloop.store.snapshot import ItemState, Snapshot
+from alloop.tasks.base import Task
+from alloop.wording import count
 
 if TYPE_CHECKING:
-    from alloop.annotation.label_studio import LabelStudioChannel
+    from alloop.annotation.label_studio.channel import LabelStudioChannel
 
 
 def pull(
@@ -53,17 +54,18 @@ def tidy(store: Store, channel: Channel) -> None:
             pass
 
 
+def new_entries(snapshot: Snapshot, task: Task, collected: list[Entry], notes: list[str]) -> list[Entry]:
+    """Return the collected entries that say something new, with what their rounds had suggested and asked."""
+    if not (entries := admit(task, pulled_answers(collected, snapshot.log), snapshot.log, notes)):
+        return []
+    offered = snapshot.batches.dropna(subset="suggestion").set_index(["key", "round"])["suggestion"].to_dict()
+    reviews = {round_.number for round_ in snapshot.state.rounds if round_.review}
+    return [replace(e, suggestion=offered.get((e.key, e.round)), review=e.round in reviews) for e in entries]
+
+
 def record(store: Store, collected: Collected, decision: Deletion | None = None) -> Pulled:
-    snapshot = store.snapshot
-    before = snapshot.items
-    if entries := unrecorded(collected.entries, snapshot.log):
-        offered = (
-            snapshot.batches.dropna(subset="suggestion").set_index(["key", "round"])["suggestion"].to_dict()
-        )
-        reviews = {round_.number for round_ in store.state.rounds if round_.review}
-        entries = [
-            replace(e, suggestion=offered.get((e.key, e.round)), review=e.round in reviews) for e in entries
-        ]
+    snapshot, notes = store.snapshot, list(collected.notes)
+    before, entries = snapshot.items, new_entries(snapshot, store.task, collected.entries, notes)
     if entries := guard_labels(entries, snapshot.log, decision):
         with store.change(labels=True) as change:
             append_entries(change, entries + imported_twins(entries, snapshot.log))
@@ -71,10 +73,7 @@ def record(store: Store, collected: Collected, decision: Deletion | None = None)
     had, has = before["value"].notna(), after["value"].notna()
     misfits = (after["state"] == ItemState.NO_CLASS) & (before["state"] != ItemState.NO_CLASS)
     answers = [entry for entry in entries if not entry.deletion]
-    notes = collected.notes + overruled_notes(store.task, answers, store.snapshot.log)
-    pulled = [e for e in answers if e.source == Source.LABEL_STUDIO and e.event == Event.LABEL]
-    if void := sum(fold(entry.annotator or "") in store.state.excluded for entry in pulled):
-        notes.append(excluded_note(void))
+    notes += overruled_notes(store.task, answers, store.snapshot.log)
     lost = set(after.loc[had & ~has, "key"])
     notes += correction_notes([entry for entry in entries if entry.key in lost])
     notes += decision_notes(entries, decision) + unsettled_notes(store.snapshot.log)
@@ -98,7 +97,7 @@ def studio_channel(
     store: Store, load_model: Callable[[], Model | None] | None = None
 ) -> "LabelStudioChannel":
     # Imported here, because the SDK takes seconds to load.
-    from alloop.annotation.label_studio import LabelStudioChannel
+    from alloop.annotation.label_studio.channel import LabelStudioChannel
     from alloop.studio.client import Client, find_server
 
     title = store.settings.annotation.title or f"alloop: {store.folder.root.resolve().name}"

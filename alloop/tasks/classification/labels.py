@@ -4,6 +4,7 @@ import pandas as pd
 
 from alloop.files.kinds import AnswerKind
 from alloop.files.label_cells import one_class_each
+from alloop.files.stamps import is_export
 from alloop.files.table import Table
 from alloop.frames import Content
 from alloop.store.log import NO_CLASS
@@ -22,7 +23,7 @@ class ClassLabels(Labels):
     def tidy(self, table: Table, notes: list[str]) -> None:
         column, classes = self.column_in(table), self.classes
         # A folder's names are classes, and so are the labels of an export that starts a new project.
-        if column and not table.headerless and (classes.names or not table.find("picked_by")):
+        if column and not table.headerless and (classes.names or not is_export(table)):
             closed = bool(self.settings.labels)
             one_class_each(
                 table,

@@ -5,7 +5,7 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from alloop.errors import AlloopError, InvalidAnswerError
-from alloop.files.exports.replaced import FIRST_REVISION, REPLACEABLE, STAMP, without_replaced
+from alloop.files.exports.replaced import FIRST_REVISION, REPLACEABLE, STAMP
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.classification.form.choices import is_boolean, no_variables, shown
@@ -95,7 +95,7 @@ class EntityForm(Form):
     def from_result(self, result: Result, item: Item) -> str | None:
         if says_none(result):
             return ""
-        parts, values = [], values_from(without_replaced(result), "entities")
+        parts, values = [], values_from(result, "entities")
         # A slip over a space marks no words. Only if there is nothing else is the answer refused for it.
         for value in [each for each in values if not _is_blank(each, item["text"])] or values:
             start, end = drawn_span(value, item["text"], "text")

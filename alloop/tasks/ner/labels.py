@@ -13,6 +13,7 @@ from alloop.files.exports import layouts
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import unpacked
 from alloop.files.offsets import Span, covers, meant_by, places_of, trimmed, without_overlaps
+from alloop.files.stamps import is_export
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
 from alloop.tasks.labels import Rearrange
@@ -36,8 +37,8 @@ class EntityLabels(SetLabels):
     }
 
     def prepare(self, table: Table) -> None:
-        exported = "picked_by" in table.columns.column_names  # whose columns have alloop's names
-        from_tokens(table, None if exported else self.settings.data.label_column, self._named_as)
+        # An export's columns have alloop's names, whatever the settings say.
+        from_tokens(table, None if is_export(table) else self.settings.data.label_column, self._named_as)
 
     def _named_as(self, tag: str) -> str:
         """A tag has underscores for the spaces in its class's name."""

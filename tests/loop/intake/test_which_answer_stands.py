@@ -15,7 +15,7 @@ from alloop.loop.rounds.pull import record
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
 from alloop.store.log import Entry, Event
-from tests.support.helpers import choice, said
+from tests.support.helpers import choice, configure, said
 from tests.support.paths import INPUTS
 
 MARCH, APRIL, MAY = (f"2024-0{month}-01T10:00:00Z" for month in (3, 4, 5))
@@ -144,7 +144,7 @@ def test_one_question_about_two_contexts_is_told_apart():
         ("It’s “late” – again…", 'It\'s "late" - again...', True),
         ("=1+1", "'=1+1", True),
         ("café 😀 Łódź", "cafe ?? ?ódz", True),
-        ("délai", "dÃ©lai", True),
+        ("délai", "dÃ©lai", False),
         ("0012.50", "12.5", True),
         ("long " * 7000, ("long " * 7000)[:32767], True),
         ("same " * 70 + "yes", "same " * 70 + "no", False),
@@ -156,7 +156,7 @@ def test_one_question_about_two_contexts_is_told_apart():
     ids=range(11),
 )
 def test_what_a_spreadsheet_may_do_to_a_text(sent, came, same):
-    assert _survives_as(sent, came, "utf-8") is same
+    assert _survives_as(sent, came) is same
 
 
 def test_a_round_as_spreadsheets_save_it():
@@ -299,3 +299,59 @@ def test_a_correction_wins_beside_any_file_before_it(numbered, first):
     Path("mend.csv").write_text(f"id,label\n{name},c\n")
     numbered.add(first, "mend.csv")
     assert numbered.export().set_index("id")["label"][name] == "c"
+
+
+def test_a_batch_that_excel_saved_in_its_own_encoding_is_pulled():
+    project = start("id,text\n1,“Café” in Łódź… 😀\n", labels=list("ab"))
+    rows = batch(project, 1).assign(label="a")
+    rows.to_csv("returned.csv", sep=";", index=False, encoding="cp1252", errors="replace")
+    assert project.pull("returned.csv", encoding="cp1252").new == 1
+
+
+def test_an_older_batch_undoes_nothing_when_it_is_added_with_a_newer_one():
+    project = start("id,text\n1,one\n", labels=list("ab"))
+    rows = batch(project, 1)
+    project.pull(returned(rows.assign(label="a"), "older.csv"))
+    added = project.add(returned(rows.assign(label="b"), "newer.csv"), "older.csv")
+    assert labels(project) == {"1": "b"} and "older copy" in said(added)
+
+
+def test_a_review_that_is_added_again_hides_no_correction_beside_it():
+    project = start("id,text,label\n1,one,a\n1,one,a\n1,one,b\n", labels=list("abc"))
+    project.review(to="review.csv")
+    project.pull(returned(pd.read_csv("review.csv", dtype=str).assign(label="c")))
+    project.add("returned.csv", save("id,label\n1,a\n"))
+    assert labels(project) == {"1": "a"}
+
+
+def test_an_annotators_older_file_undoes_nothing_though_it_lacks_a_class():
+    project = start("id,text\n1,one\n", task="multilabel", labels=list("abc"))
+    project.add(save("id,annotator,labels\n1,ana,c\n"))
+    project.add(save("id,annotator,a,b\n1,ana,1,0\n", "older.csv"))
+    project.add(save("id,annotator,a,b\n1,ana,0,1\n", "newer.csv"))
+    assert "older copy" in said(project.add("older.csv"))
+    assert project.export()["labels"].tolist() == [["b", "c"]]
+
+
+def test_an_older_studio_export_and_an_excluded_annotators_file_get_their_notes():
+    project = start("id,text\none,one\n", labels=list("ab"))
+    project.add(export("newer.json", one=[by(1, "b", updated_at=MAY)]))
+    assert "older copy" in said(project.add(export("older.json", one=[by(1, "a")])))
+    assert "older copy" not in said(project.add("newer.json"))
+    configure(project, "annotation", excluded=["ben"])
+    assert "who are `excluded`" in said(project.add(save("id,annotator,label\none,Ben,a\n")))
+    assert labels(project) == {"one": "b"}
+
+
+@pytest.mark.parametrize(("fields", "read"), [({}, [[]]), ({"key": "k", "round": 1, "details": ""}, [])])
+def test_an_empty_annotation_means_none_only_on_a_form_that_has_no_tick_for_it(fields, read):
+    project = start("id,text\n1,one\n", task="multilabel", labels=list("ab"))
+    tasks = [{"data": {"text": "one", **fields}, "annotations": [by(1, "a", result=[])]}]
+    project.add(save(json.dumps(tasks), "export.json"))
+    assert project.export()["labels"].tolist() == read
+
+
+def test_an_export_is_known_whatever_the_case_of_its_headers():
+    project = start("id,text,label,annotator\n1,one,a,ana\n2,two,a,ana\n", labels=list("ab"))
+    added = project.add(returned(project.export().assign(label=["b", "a"]).rename(columns=str.upper)))
+    assert "Corrected 1 label" in said(added)

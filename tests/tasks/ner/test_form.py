@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 from alloop import Project
+from alloop.annotation.label_studio.entries import annotation_entry
 from alloop.errors import InvalidAnswerError
+from alloop.files.exports.studio_annotations import read_annotation
 from alloop.settings import Settings
+from alloop.store.names import Source
 from alloop.tasks import task_class
 from alloop.tasks.ner.entities import entities_of
 
@@ -32,10 +35,15 @@ def test_a_suggestion_is_replaced_only_where_the_form_hid_it(name, revision, kep
         [entity(0, 3, name), entity(0, 8, "own"), entity(8, 9, "slip"), stamp],
         {"text": "New York is"},
     )
-    form = task_class("ner")(Settings(task="ner"), {"1": "PLACE"}).form
-    assert [each[:2] for each in entities_of(form.from_result(result, item))] == kept
+    task = task_class("ner")(Settings(task="ner"), {"1": "PLACE"})
+    annotation, sent = (
+        read_annotation({"result": result}, 0, "", own_task=True),
+        {"key": "k", "id": "1", "round": 1},
+    )
+    pulled = annotation_entry(task, annotation, "entities", item | sent, Source.LABEL_STUDIO, "ref")
+    assert [each[:2] for each in entities_of(pulled.value)] == kept
     with pytest.raises(InvalidAnswerError, match="only spaces"):
-        form.from_result(result[2:], item)
+        task.form.from_result(result[2:], item)
 
     Path("export.json").write_text(json.dumps([{"data": item, "annotations": [{"result": result}]}]))
     Project("again").init("export.json", task="ner", encoder="ngram", test_size=0)

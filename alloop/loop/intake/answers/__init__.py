@@ -1,1 +1,1 @@
-"""What the labels in a user's file add to the log: votes, corrections, or nothing."""
+"""What an answer that comes in adds to the log: a vote, a correction, or nothing. Start at `rule.py`."""

@@ -1,4 +1,4 @@
-"""Changing the form of a Label Studio project in which people are at work."""
+"""Gives a Label Studio project its form, and changes that form while people are at work."""
 
 import re
 from contextlib import suppress
@@ -8,39 +8,55 @@ from alloop.errors import InvalidAnswerError
 from alloop.files.exports.replaced import REVISION, STAMP
 from alloop.hashing import digest
 from alloop.progress import progress
-from alloop.store.schema import StudioLink
+from alloop.store.schema import State, StudioLink
 from alloop.studio.client import Client, Record
 from alloop.tasks.base import Task
 
-STYLED = 'className="alloop'  # in every form but those of the first release
+
+def create_project(
+    client: Client, task: Task, state: State, title: str, marker: str, *, review: bool
+) -> StudioLink:
+    form, instructions = _form_for(task, "", [], review=review), _instructions(task)
+    link = client.create_project(title, marker, _stamped(form, task), instructions)
+    _remember(state, digest(form, instructions, link), review=review)
+    return link
 
 
-def form_for(task: Task, last: str, notes: list[str], *, review: bool) -> str:
+def update_form(client: Client, task: Task, state: State, link: StudioLink) -> list[str]:
+    """Replace the form if alloop's has changed since it was sent, and return notes for the user.
+
+    Until then the user's own edits to it are left alone. No annotation or draft is rewritten.
+    """
+    review, instructions, notes = link in state.review_links, _instructions(task), list[str]()
+    wanted = digest(_form_for(task, "", [], review=review), instructions, link)
+    if wanted != (state.review_form if review else state.form) and client.exists(link):
+        last = client.form(link)
+        client.update_form(
+            link, _stamped(_form_for(task, last, notes, review=review), task, last), instructions
+        )
+        if not review:  # A review's predictions are people's answers, and no offers.
+            _renew_offers(client, link, task)
+        _remember(state, wanted, review=review)
+    return notes
+
+
+def _form_for(task: Task, last: str, notes: list[str], *, review: bool) -> str:
     form = task.form.config(last, notes)
     return with_answers_shown(form) if review else form
 
 
-def replace_form(
-    client: Client, link: StudioLink, task: Task, instructions: str, sent: str, *, review: bool
-) -> list[str]:
-    """`sent` is the digest of the form last sent. Returns notes. No annotation or draft is rewritten."""
-    notes: list[str] = []
-    last = client.form(link)
-    form = stamped(form_for(task, last, notes, review=review), task, last)
-    if STYLED not in last and digest(last, instructions, link) != sent:
-        # It is alloop that has changed, so the user had no cause to keep a copy.
-        form += f"\n<!-- The form before:\n{last.replace('--', '&#45;&#45;')}\n-->"
-        notes.append(
-            "alloop has a new form for Label Studio. The old one may hold changes of yours, so it is kept as "
-            "a comment at the end of the new one, under Settings, Labeling Interface."
-        )
-    client.update_form(link, form, instructions)
-    if not review:  # whose predictions are people's answers, and no offers
-        _renew_offers(client, link, task)
-    return notes
+def _instructions(task: Task) -> str:
+    return task.settings.annotation.instructions.strip()
 
 
-def stamped(form: str, task: Task, last: str = "") -> str:
+def _remember(state: State, sent: str, *, review: bool) -> None:
+    if review:
+        state.review_form = sent
+    else:
+        state.form = sent
+
+
+def _stamped(form: str, task: Task, last: str = "") -> str:
     """A set's form with an unseen number, which the editor adds to every answer that it submits or updates.
 
     A page keeps its form until it is reloaded, so only this tells which classes the annotator was offered.

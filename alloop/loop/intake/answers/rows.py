@@ -1,0 +1,109 @@
+"""The labels in a file's rows, made ready for the rule: who gave each, and which value it means."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from alloop.annotation.files import SKIP
+from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.files.kinds import AnswerKind
+from alloop.files.offsets import Span
+from alloop.files.stamps import is_export
+from alloop.files.table import Table
+from alloop.frames import FileRows, Log
+from alloop.loop.intake.answers.authored import signed_answers
+from alloop.loop.intake.answers.members import member_columns
+from alloop.loop.intake.answers.rule import Answer
+from alloop.loop.intake.answers.unsigned import unsigned_answers
+from alloop.store.log import former_labels
+from alloop.tasks.base import Task
+from alloop.tasks.labels import Labels
+from alloop.wording import count, fold
+
+
+def blank_skips(table: Table, task: Task, notes: list[str]) -> None:
+    """`(skip)` is no label in any file."""
+    column = table.optional(task.settings.data.label_column, task.labels.column)
+    if column is None or pa.types.is_nested(table.columns[column].type):
+        return
+    cells = table.texts(column)
+    if (skipped := cells.str.strip().str.lower() == SKIP).any():
+        table.put(column, pa.array(cells.mask(skipped)))
+        notes.append(f"Took {count(int(skipped.sum()), 'row')} of {table.path} with {SKIP} as unlabeled.")
+
+
+def provenance(table: Table, labels: Labels) -> dict[str, Any]:
+    """For each row: whether it is from an `export`, its `annotator`, and whether it `rules_out` classes.
+
+    An export may have each answer twice. `retyped` is the plain one, which `value` was not read from.
+    """
+    exported, column = is_export(table), table.find("annotator")
+    names = pd.Series(index=range(len(table)), dtype="str")
+    # In an export it is only one of the user's columns, and need not be whose label stands.
+    if column and not (exported or column in table.used or pa.types.is_nested(table.columns[column].type)):
+        names = table.texts(column).str.strip()
+        names = names.mask(names.str.isdigit(), "user " + names).mask(names == "")  # as in Label Studio
+    found = {"exported": exported, "annotator": names, "rules_out": labels.rule_out(table)}
+    if exported and labels.whole_column:
+        plain, whole = table.find(labels.column), table.find(labels.whole_column)
+        if plain and {plain, whole} <= table.used:
+            found["retyped"] = table.texts(plain)
+    return found | member_columns(table, labels)
+
+
+def row_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
+    """Yield an answer for each row that has a label.
+
+    `rows` are indexed by `file` and row. Besides `id`, `key`, `value`, the content and their `provenance`,
+    they say whether the user named an id that the project had (`named`), and whether the file holds no
+    content (`labels_only`).
+    """
+    rows = rows[rows["value"].notna()].reset_index("file").reset_index(drop=True)
+    if rows.empty:
+        return
+    log = log[log["key"].isin(rows["key"])]
+    if task.labels.kind == AnswerKind.ENTITIES:
+        rows = _trimmed(task, rows, log)
+    if "retyped" in rows:
+        rows = _with_retyped(task, rows, log)
+    if (signed := rows["annotator"].notna()).any():
+        yield from signed_answers(task, rows[signed], log)
+    if not signed.all():
+        yield from unsigned_answers(task, rows[~signed], log)
+
+
+def _trimmed(task: Task, rows: FileRows, log: Log) -> FileRows:
+    """A span that the project holds with a space at its end keeps it, so that a file can be added again."""
+    held: dict[str, set[Span]] = defaultdict(set)
+    for key, value in log[["key", "value"]].dropna().to_numpy():
+        held[key].update(task.labels.spans_of(value))
+    cells = zip(*(rows[name].tolist() for name in ("value", "text", "key")), strict=True)
+    values = [task.labels.trimmed(value, text, held.get(key, ())) for value, text, key in cells]
+    return rows.assign(value=pd.array(values, dtype="str"))
+
+
+def _with_retyped(task: Task, rows: FileRows, log: Log) -> FileRows:
+    """Where an export's two forms of an answer differ, the one that alloop never wrote is the edit."""
+    typed = rows["retyped"].fillna("").map(fold)
+    unlike = rows[(typed != "") & (typed != task.labels.display_all(rows["value"], rows).map(fold))]
+    if not (history := log["key"].isin(unlike["key"])).any():
+        return rows
+    former: dict[str, list[str]] = defaultdict(list)
+    for key, value in sorted(former_labels(log[history], task.labels.vote)):
+        former[key].append(value)
+    values = rows["value"].copy()
+    for index, row in zip(unlike.index, unlike.to_dict("records"), strict=True):
+        if row["value"] in former[row["key"]]:
+            written = {fold(task.labels.display(value, row)): value for value in former[row["key"]]}
+            try:
+                values[index] = (
+                    written[typed[index]]
+                    if typed[index] in written
+                    else task.labels.parse(row["retyped"], row)
+                )
+            except InvalidAnswerError as error:
+                raise AlloopError(f"The id {row['id']!r}: {error} Nothing was added.") from None
+    return rows.assign(value=values)

@@ -1,0 +1,122 @@
+"""The one rule for what an answer adds to the log, by whichever command it comes in.
+
+The first case that fits decides:
+
+    The answer                                                      It is
+    is old, and is what stands now                                  a repeat, and adds nothing
+    is old, and something else stands now                           an older copy: it adds only a note
+    has no author, and gives another label to a known, labeled id   a correction, which outranks all votes
+    is counted in the log already                                   a repeat, and adds nothing
+    is anything else                                                a vote
+
+What "stands now" is the author's latest answer or, for an answer with no author, the item's label. Whether an
+answer is old depends on what is known about it:
+
+    The answer                          Is old if                                           Found in
+    comes from Label Studio's server    never, since the server has only the present        authored.py
+    is in a returned batch              its author gave it in that round before             authored.py
+    is a row that names an annotator    that person gave it for the item before             authored.py
+    is an annotation in an export       the log has a later version of the annotation       authored.py
+    is a row with no annotator          the item has had that label, and the file is an     unsigned.py
+                                        export or a copy of one that was added before
+
+A model's own label in a finished export is no answer: it is left out as the file is read. How the logged
+votes and corrections then make a label is in `store/log.py`, and docs/team.md says both for users.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from alloop.frames import Log
+from alloop.store.log import Entry, Event, excluded_entries, votes
+from alloop.store.names import Source
+from alloop.tasks.base import Task
+from alloop.wording import count, fold, listing
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """An answer as the log would hold it if it were a vote, and the facts that the rule asks about."""
+
+    entry: Entry
+    differs: bool  # from what stands now
+    is_old: bool = False
+    can_correct: bool = False  # it has no author, and is the only new label for a known, labeled id
+    is_counted: bool = False
+
+
+class Verdict(Enum):
+    REPEAT = auto()
+    OLDER_COPY = auto()
+    CORRECTION = auto()
+    VOTE = auto()
+
+
+def verdict(answer: Answer) -> Verdict:
+    if answer.is_old:
+        return Verdict.OLDER_COPY if answer.differs else Verdict.REPEAT
+    if answer.can_correct and answer.differs:
+        return Verdict.CORRECTION
+    return Verdict.REPEAT if answer.is_counted else Verdict.VOTE
+
+
+def admit(task: Task, answers: Iterable[Answer], log: Log, notes: list[str]) -> list[Entry]:
+    """Return the entries that these answers add to the log, and note those that count for nothing."""
+    found: dict[Verdict, list[Entry]] = defaultdict(list)
+    for answer in answers:
+        found[verdict(answer)].append(answer.entry)
+    # Of several votes with one ref the last counts, and of several corrections of one item the first.
+    last = {entry.ref: place for place, entry in enumerate(found[Verdict.VOTE])}
+    cast = [found[Verdict.VOTE][place] for place in sorted(last.values())]
+    corrections: dict[str, Entry] = {}
+    for entry in found[Verdict.CORRECTION]:
+        corrections.setdefault(entry.key, replace(entry, source=Source.CORRECTION, ref=entry.key))
+    older = [entry for entry in found[Verdict.OLDER_COPY] if entry.key not in corrections]
+    notes += _left_out_notes(task, older, cast + found[Verdict.REPEAT], log)
+    return [*cast, *corrections.values()]
+
+
+def _left_out_notes(task: Task, older: list[Entry], others: list[Entry], log: Log) -> list[str]:
+    names, notes = set(task.settings.annotation.excluded_names), []
+    # An export has no names, so an excluded person's answer is known there by its value.
+    theirs = set(map(tuple, excluded_entries(log)[["key", "value"]].to_numpy()))
+
+    def is_signed_by_excluded(entry: Entry) -> bool:
+        return bool(names) and entry.event == Event.LABEL and fold(entry.annotator or "") in names
+
+    replaced = [
+        entry
+        for entry in older
+        if not (is_signed_by_excluded(entry) if entry.annotator else (entry.key, entry.value) in theirs)
+    ]
+    if excluded := len(older) - len(replaced) + sum(map(is_signed_by_excluded, others)):
+        notes.append(f"Left out {count(excluded, 'answer')} that came from annotators who are `excluded`.")
+    if ids := [*{entry.key: entry.id for entry in replaced}.values()]:
+        notes.append(
+            f"Kept the corrections and later answers for {count(len(ids), 'item')} (id {listing(ids, 3)}): "
+            "the file has what they replaced, as an older copy would. To go back to that, `alloop add` a "
+            f"file of just those rows' `id` and `{task.labels.column}`."
+        )
+    return notes
+
+
+def overruled_notes(task: Task, entries: Sequence[Entry], log: Log) -> list[str]:
+    """Say which new answers change no label, because a correction or a review outranks them."""
+    answers = [entry for entry in entries if entry.event == Event.LABEL and entry.source != Source.CORRECTION]
+    decided = log.loc[(log["source"] == Source.CORRECTION) | log["review"].eq(True), "key"]
+    if not answers or decided.empty:
+        return []
+    cast = votes(log[log["key"].isin(decided)])
+    decisions = dict(cast.loc[cast["final"], ["key", "value"]].to_numpy())
+    overruled = (
+        e for e in answers if e.key in decisions and not task.labels.agree(decisions[e.key], e.value or "")
+    )
+    ids = list(dict.fromkeys(entry.id for entry in overruled))
+    if not ids:
+        return []
+    return [
+        f"A correction or a review stands over the new answers for {count(len(ids), 'item')} "
+        f"(id {listing(ids, 3)}). To change it, `alloop add` a file of just `id` and `{task.labels.column}`."
+    ]

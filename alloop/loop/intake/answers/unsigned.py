@@ -1,0 +1,139 @@
+"""The facts that the rule needs about a row that names no annotator.
+
+Such a row has no time and no author, and so is compared with the labels that its item has had. A label that
+the item has had before may be left over in an older copy, or be the user's wish to go back to it. Only the
+file as a whole tells which.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from alloop.frames import FileRows, Log, among
+from alloop.hashing import digest
+from alloop.loop.intake.answers.rule import Answer
+from alloop.store.log import UNKNOWN, Entry, Event, former_labels, latest_entries, resolve
+from alloop.store.names import Source
+from alloop.tasks.base import Task
+from alloop.tasks.part import Item
+
+
+@dataclass(slots=True)
+class _Row:
+    cells: Item  # the row's columns, which `row_answers` lists
+    vote: Entry
+    is_ballot: bool  # the file has other labels for this id too, so each row is somebody's vote
+    is_imported: bool  # an earlier file brought this very vote
+    differs: bool  # from the item's label, or the item has none
+    is_left_over: bool = False
+
+
+class _History:
+    """What the log says about the items of these rows."""
+
+    def __init__(self, task: Task, log: Log) -> None:
+        standing = resolve(log, task.labels.vote)["value"]
+        self.answered = set(standing.index)  # which includes the items whose votes tie
+        self.labels = dict(zip(standing.dropna().index, standing.dropna(), strict=True))
+        self.corrections = set(
+            map(tuple, log.loc[log["source"] == Source.CORRECTION, ["key", "value"]].to_numpy())
+        )
+        latest = latest_entries(log)
+        imports = latest[
+            (latest["source"] == Source.IMPORT) & latest["annotator"].isna() & latest["answered_at"].isna()
+        ]
+        # These go by value and not by ref, since a ref holds a class's id from before any merge.
+        self.imports = Counter(zip(imports["id"], imports["value"], strict=True))
+        self.imports_by_command = [
+            set(zip(each["id"], each["value"], strict=True)) for _, each in imports.groupby("recorded_at")
+        ]
+
+
+def unsigned_answers(task: Task, file_rows: FileRows, log: Log) -> Iterator[Answer]:
+    history = _History(task, log)
+    files = [[*_distinct_rows(task, file, history)] for _, file in file_rows.groupby("file")]
+    rows = [row for file in files for row in file]
+    if len(log):
+        changed = [row.vote.key for row in rows if row.differs and row.cells["named"]]
+        former = (
+            former_labels(past, task.labels.vote) if len(past := log[among(log["key"], changed)]) else set()
+        )
+        for file in files:
+            _mark_left_over(file, history, former)
+
+    # Copies of a text share a key. In an export, an edit to one of them speaks for the unedited ones.
+    given: dict[str, set[str | None]] = defaultdict(set)
+    for row in rows:
+        if not (row.is_left_over and row.cells["exported"]):
+            given[row.vote.key].add(row.vote.value)
+    for row in rows:
+        yield _answer(task, row, history, is_undivided=len(given[row.vote.key]) <= 1)
+
+
+def _distinct_rows(task: Task, file: FileRows, history: _History) -> Iterator[_Row]:
+    """Yield a file's rows. Where all rows of an id agree, they are one row that was repeated."""
+    ballots = file.groupby("id")["value"].transform("nunique") > 1
+    numbers = file.groupby(["id", "value"]).cumcount() + 1
+    for cells, is_ballot, number in zip(
+        file.to_dict("records"), ballots.tolist(), numbers.tolist(), strict=True
+    ):
+        if number > 1 and not is_ballot:
+            continue
+        key, name, value = cells["key"], cells["id"], cells["value"]
+        ref = f"{name}/{digest(value)}" + (f"/{number}" if number > 1 else "")
+        vote = Entry(key, name, 0, Event.LABEL, Source.IMPORT, ref, value, task.labels.display(value, cells))
+        label = history.labels.get(key)
+        differs = label is None or _said(task.labels.completed(value, label)) != _said(label)
+        yield _Row(cells, vote, is_ballot, number <= history.imports[name, value], differs)
+
+
+def _mark_left_over(file: list[_Row], history: _History, former: set[tuple[str, str]]) -> None:
+    """Mark the rows of one file that only show what an item's label is or was."""
+
+    def has_stood(row: _Row) -> bool:
+        was_label = not row.differs or (row.vote.key, _said(row.cells["value"])) in former
+        return row.cells["named"] and not row.is_ballot and was_label
+
+    # A row is added again if the file has all that an earlier command imported for the file's items.
+    imported = {(row.vote.id, row.vote.value) for row in file if row.is_imported}
+    whole = {pair for brought in history.imports_by_command if brought <= imported for pair in brought}
+    again = [row for row in file if row.is_imported and (row.vote.id, row.vote.value) in whole]
+    # A list of corrections has neither such rows, nor labels that stood without having been corrections.
+    is_copy = bool(again) or any(
+        has_stood(row) and (row.vote.key, row.vote.value) not in history.corrections for row in file
+    )
+    for row in file:
+        if row.cells["exported"] or (is_copy and not row.cells["labels_only"]):
+            row.is_left_over = row.is_imported or has_stood(row)
+    # A file of just ids and labels is the way to go back to a label. So it is an older copy only if it also
+    # repeats an imported label that still stands, which nobody would put in a list of corrections.
+    if not all(row.differs for row in again):
+        for row in again:
+            row.is_left_over = True
+
+
+def _answer(task: Task, row: _Row, history: _History, *, is_undivided: bool) -> Answer:
+    """`is_undivided` says whether the files give this row's item a single label."""
+    vote, value, label = row.vote, row.cells["value"], history.labels.get(row.vote.key)
+    revisits = row.cells["named"] and vote.key in history.answered
+    can_correct, fills_in = revisits and is_undivided, False
+    if can_correct and label is not None:
+        # A correction keeps what the label said about the classes that the row says nothing about.
+        whole = task.labels.completed(value, label)
+        # A 0 in the column of a class that came after the label is news, though the same classes stand.
+        fills_in = row.cells["rules_out"] and not row.differs and whole != task.labels.completed(label, label)
+        if whole != value and (row.differs or fills_in):
+            vote = replace(vote, value=whole, label=task.labels.display(whole, row.cells))
+    only_confirms = revisits and not (row.is_ballot or row.differs)
+    return Answer(
+        vote,
+        differs=row.differs or fills_in,
+        is_old=row.is_left_over and is_undivided and not fills_in,
+        can_correct=can_correct,
+        is_counted=row.is_left_over or row.is_imported or only_confirms,
+    )
+
+
+def _said(value: str) -> str:
+    """Strip the suffix that lists the classes which a set says nothing about."""
+    return value.partition(UNKNOWN)[0]
