@@ -361,15 +361,10 @@ class Project:
         a random draw from the pool or the file goes instead, on which later calls base their promise.
         A file is certified only by its audit. With `trust`, it is assumed to be like the test set instead.
         """
-        from alloop.evaluation.routing.decision import Goal
-        from alloop.loop.delivery.route import route
+        from alloop.loop.delivery.route import Router, target_of
 
         named = _input(file, encoding, sheet)
-        goal = Goal(target_accuracy, human_share, confidence, target_recall, trust)
-        if target_recall and score:
-            raise UsageError(
-                "`--target-recall` ranks by the positive class's probability. Leave out `--score`."
-            )
+        target = target_of(target_accuracy, target_recall, human_share, confidence, score, trust=trust)
         if audit and trust:
             raise UsageError("`--audit` checks what `--trust` assumes. Choose one of them.")
         if audit and not (send or to):
@@ -385,7 +380,8 @@ class Project:
             path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
             channel = _channel(workspace, to, named) if send or to else None
             settings = workspace.settings.changed({"route.score": score})
-            rows, routed = route(workspace, settings, goal, named, channel, audit=audit)
+            router = Router(workspace, settings, target, named, channel)
+            rows, routed = router.send_audit() if audit else router.route()
         rows = _indexed_like(file, outputs.delivered(rows, workspace.task.labels, path))
         rows.attrs.update(asdict(routed))
         return rows

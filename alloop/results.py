@@ -298,15 +298,15 @@ class Rule:
     model: str | None  # identifies the trained model that it holds for
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Routed(Result):
     auto: int  # rows, copies included
     human: int
-    target: float | None
+    target: float | None = None
     confidence: float
     certified: bool | None  # None where no target was set
     threshold: float | None  # the highest score of an automatic item. None under a target of recall
-    test_items: int  # independent ones, which the guarantee rests on
+    test_items: int = 0  # independent ones, which the guarantee rests on
     most_errors: int | None  # for the pool: wrong labels in the finished data set
     certifiable: float | None  # after a failure: a lower target that passes
     more_test_labels: int | None  # after a failure: about how many would help

@@ -14,9 +14,9 @@ import pandas as pd
 from alloop.atomic import replacing
 from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.evaluation.intervals import Resampler
-from alloop.evaluation.weighted_tests import unseen_misses
 from alloop.frames import Examples, Items, Scored
 from alloop.hashing import derive_seed, digest
+from alloop.loop.goals import goal_of
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
 from alloop.loop.leftovers import trials_folder
 from alloop.loop.training.teaching import fit_with_suggestions
@@ -95,23 +95,14 @@ class Trials:
         return self.task.metric.counts(self.predictions(items), self.test).contributions(self.weights)
 
     @property
-    def positives(self) -> int | None:
-        """How many test labels are of the `positive` class, if one is set."""
-        return int((self.test["value"] == self.task.positive).sum()) if self.task.positive else None
-
-    @property
     def can_score(self) -> bool:
-        return len(self.test) > 0 and self.positives != 0
+        return self.task.metric.support(self.test) > 0
 
     def resampler(self, model: Model, test: Scored) -> Resampler:
         """For intervals on the `test` items, which have the model's answers as `predicted`."""
-        unseen, positive = 0.0, self.task.positive
-        if positive and (probabilities := model.class_probabilities(test, positive)) is not None:
-            said, gold = ((test[column] == positive).to_numpy() for column in ("predicted", "value"))
-            unseen = unseen_misses(self.weights, probabilities, said, gold)
-        return Resampler(
-            test["group"], self.weights, derive_seed(self.seed, "resample"), self.positives, unseen
-        )
+        unseen = goal_of(self.task).unseen_variance(model, test, self.weights)
+        seed, support = derive_seed(self.seed, "resample"), self.task.metric.support(test)
+        return Resampler(test["group"], self.weights, seed, support, unseen)
 
     def outcomes(self, items: Items, scored: Examples) -> Outcomes:
         """How a model trained on `items` does on the labeled items `scored`."""

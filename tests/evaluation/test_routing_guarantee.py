@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from alloop.evaluation.routing.decision import Goal, Population, decide, independent
+from alloop.evaluation.routing.decision import Population, decide_accuracy, decide_share, independent
 from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration
 
 GRID = np.linspace(0, 1, 2001)
@@ -85,8 +85,15 @@ def test_the_errors_left_in_a_finite_pool_stay_within_their_bound():
     assert np.median(errors) > 8
 
 
-@pytest.mark.parametrize("goal", [Goal(0.9, None, 0.9), Goal(None, 0.5, 0.9)], ids=["target", "share"])
-def test_an_audit_of_one_pool_breaks_its_bound_as_seldom_as_it_says(goal):
+@pytest.mark.parametrize(
+    "decide",
+    [
+        lambda items, calibration, pool: decide_accuracy(items, calibration, 100, 0.9, 0.9, pool),
+        lambda items, calibration, pool: decide_share(items, calibration, 0.5, 0.9, pool),
+    ],
+    ids=["target", "share"],
+)
+def test_an_audit_of_one_pool_breaks_its_bound_as_seldom_as_it_says(decide):
     generator, broken = np.random.default_rng(2), 0
     pool = pd.DataFrame({"key": np.arange(300).astype(str), "score": generator.random(300)})
     pool["right"] = generator.random(300) > 0.4
@@ -94,7 +101,7 @@ def test_an_audit_of_one_pool_breaks_its_bound_as_seldom_as_it_says(goal):
         pool = pool.sample(frac=1, random_state=generator)
         audit, rest = pool[:100], pool[100:]
         calibration = Calibration.of(audit["score"].to_numpy(), audit["right"].to_numpy())
-        decision = decide(rest, calibration, 100, goal, Population(300, 200, 300, audited=True))
+        decision = decide(rest, calibration, Population(300, 200, 300, audited=True))
         broken += (~rest["right"][decision.auto]).sum() > (decision.most_errors or 0)
     assert broken > 0 and binomtest(broken, 200, 0.1, alternative="greater").pvalue > 0.05
 
@@ -104,7 +111,7 @@ def test_an_audit_automates_no_stretch_that_is_mostly_wrong(verdicts, kept):
     scores = np.arange(len(verdicts), dtype=float)
     items, audit = pd.DataFrame({"key": "k", "score": scores}), np.array(list(verdicts)) == "+"
     pool = Population(1000, len(items), 1000, audited=True)  # the target alone would allow them all
-    decision = decide(items, Calibration.of(scores, audit), len(audit), Goal(0.9, None, 0.95), pool)
+    decision = decide_accuracy(items, Calibration.of(scores, audit), len(audit), 0.9, 0.95, pool)
     assert decision.auto.sum() == kept and decision.met == bool(kept)
 
 

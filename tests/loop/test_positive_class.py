@@ -52,7 +52,7 @@ def test_a_campaign_finds_the_class_and_scores_it(start, turn, cli):
     assert trained.estimate is None and "too few of one class" in trained.verdict
     assert list(trained.metrics) == ["f1", "precision", "recall"] and trained.baseline.answer == "fraud"
     trials = opened(project).trials()
-    assert trials.positives > 2 * len(trials.test) / 15 and len(trials.test) == 80
+    assert trials.task.metric.support(trials.test) > 2 * len(trials.test) / 15 and len(trials.test) == 80
     assert trials.weights.sum() == pytest.approx(1500, rel=0.35)
     assert (batch.set_index("id")["suggestion"].reindex(trials.test["id"]).dropna() == "").all()
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alloop.errors import UsageError
 from alloop.evaluation.routing.deferral import surest_first
 from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration
 from alloop.frames import Keyed, Scored
@@ -16,36 +15,6 @@ from alloop.tasks.metric import Scores
 from alloop.wording import count, percent
 
 AUDITED_MISTAKES = 25  # an audit is large enough for the target to allow this many
-USUAL_TARGET = 0.95
-
-
-@dataclass(frozen=True)
-class Goal:
-    target: float | None
-    human_share: float | None
-    confidence: float
-    recall: float | None = None
-    trust: bool = False  # whether to take the user's word that the items are like the test set
-
-    def __post_init__(self) -> None:
-        if [self.target, self.human_share, self.recall].count(None) != 2:
-            raise UsageError(
-                "Give either `--target-accuracy` or `--target-recall`, such as 0.95, or `--human-share`, "
-                "such as 0.3."
-            )
-        if self.recall is not None and not 0 < self.recall < 1:
-            raise UsageError("`--target-recall` is a share above 0 and below 1, such as 0.95 for 95%.")
-        if self.target is not None and not 0 < self.target < 1:
-            raise UsageError("`--target-accuracy` is a share above 0 and below 1, such as 0.95 for 95%.")
-        if self.human_share is not None and not 0 <= self.human_share <= 1:
-            raise UsageError("`--human-share` is a share from 0 to 1, such as 0.3 for 30%.")
-        if not 0.5 <= self.confidence < 1:
-            raise UsageError("`--confidence` is a share from 0.5 to below 1, such as 0.95 for 95%.")
-
-    def audit_size(self, items: int) -> int:
-        """How many of these to draw. Not over half, unless so few could certify little."""
-        wanted = round(AUDITED_MISTAKES / (1 - (self.target or USUAL_TARGET)))
-        return min(wanted, max(items // 2, wanted // 4), items)
 
 
 @dataclass(frozen=True)
@@ -70,6 +39,16 @@ class Decision:
     certifiable: float | None = None
     more_test_labels: int | None = None
 
+    @classmethod
+    def all_to_people(cls, items: int, sentences: list[str], met: bool | None) -> "Decision":
+        return cls(np.zeros(items, bool), NOTHING, sentences, met=met)
+
+
+def audit_size(items: int, target: float) -> int:
+    """How many of these items to draw for a target accuracy. Not over half, unless so few certify little."""
+    wanted = round(AUDITED_MISTAKES / (1 - target))
+    return min(wanted, max(items // 2, wanted // 4), items)
+
 
 def independent(test: Keyed, weights: Scores, seed: int) -> NDArray[np.bool_]:
     """One item of each group, thinned so that each part of the pool counts by its size."""
@@ -78,45 +57,33 @@ def independent(test: Keyed, weights: Scores, seed: int) -> NDArray[np.bool_]:
     return np.asarray(first & (uniform(seed, "thinning", test["group"]) * weights.max(initial=0) < weights))
 
 
-def decide(
+def decide_accuracy(
     items: Scored,
     calibration: Calibration,
     test_labels: int,
-    goal: Goal,
+    target: float,
+    confidence: float,
     pool: Population | None,
     noun: str = "test item",
     verb: str = "certified",
 ) -> Decision:
     """With a `pool`, the items are what is left of it. `verb` says what a target that is met would be."""
-    if items.empty:
-        return Decision(np.zeros(0, bool), NOTHING, [])
-    if goal.target is None:
-        return _by_share(items, calibration, goal, pool, noun)
-    threshold = calibration.threshold(goal.target, goal.confidence)
+    threshold = calibration.threshold(target, confidence)
     if pool:
-        allowed = (1 - goal.target) * pool.groups
-        finishing = calibration.finishing_threshold(allowed, pool.untested_groups, goal.confidence)
+        allowed = (1 - target) * pool.groups
+        finishing = calibration.finishing_threshold(allowed, pool.untested_groups, confidence)
         # That bound is exact only for an audit. Elsewhere the lower of the two thresholds gives it room.
         # Alone, it would spend the mistakes that are allowed even on items that are nearly all wrong.
         threshold = calibration.useful_threshold(finishing) if pool.audited else min(threshold, finishing)
     decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
     if not decision.met:
-        return _failure(decision, calibration, test_labels, goal.target, goal, noun, verb)
-    return _promise(decision, goal.target, calibration, goal, pool, noun)
+        return _failure(decision, calibration, test_labels, target, confidence, noun, verb)
+    return _promise(decision, target, calibration, confidence, pool, noun, target)
 
 
-def without_promise(items: Scored, goal: Goal, obstacle: str) -> Decision:
-    """A share can still be kept, but no target is met."""
-    if items.empty:
-        return Decision(np.zeros(0, bool), NOTHING, [])
-    if goal.human_share is not None:
-        return replace(_share(items, goal), sentences=[obstacle, "So the accuracy is not known."])
-    sentences = [obstacle, "So everything goes to people."]
-    return Decision(np.zeros(len(items), bool), NOTHING, sentences, met=False)
-
-
-def _share(items: Scored, goal: Goal) -> Decision:
-    kept = len(items) - round((goal.human_share or 0) * len(items))
+def keep_share(items: Scored, human_share: float) -> Decision:
+    """Gives that share of the items to people, the least sure ones, and promises nothing."""
+    kept = len(items) - round(human_share * len(items))
     auto = np.zeros(len(items), bool)
     auto[surest_first(items)[:kept]] = True
     if not kept:
@@ -124,10 +91,16 @@ def _share(items: Scored, goal: Goal) -> Decision:
     return Decision(auto, EVERYTHING if auto.all() else float(items["score"][auto].max()), [])
 
 
-def _by_share(
-    items: Scored, calibration: Calibration, goal: Goal, pool: Population | None, noun: str
+def decide_share(
+    items: Scored,
+    calibration: Calibration,
+    human_share: float,
+    confidence: float,
+    pool: Population | None,
+    noun: str = "test item",
 ) -> Decision:
-    decision = _share(items, goal)
+    """Keeps the share, and says how accurate that leaves the result."""
+    decision = keep_share(items, human_share)
     if not decision.auto.any():
         return decision
     tested, wrong = calibration.tally(decision.threshold)
@@ -136,14 +109,20 @@ def _by_share(
             decision, sentences=[f"No {noun} is as sure as the automatic ones, so the accuracy is not known."]
         )
     if pool:
-        right = 1 - calibration.most_errors(wrong, pool.untested_groups, goal.confidence) / pool.groups
+        right = 1 - calibration.most_errors(wrong, pool.untested_groups, confidence) / pool.groups
     else:
-        right = calibration.lowest_accuracy(decision.threshold, goal.confidence)
-    return _promise(decision, right, calibration, goal, pool, noun)
+        right = calibration.lowest_accuracy(decision.threshold, confidence)
+    return _promise(decision, right, calibration, confidence, pool, noun)
 
 
 def _promise(
-    decision: Decision, right: float, calibration: Calibration, goal: Goal, pool: Population | None, noun: str
+    decision: Decision,
+    right: float,
+    calibration: Calibration,
+    confidence: float,
+    pool: Population | None,
+    noun: str,
+    target: float | None = None,
 ) -> Decision:
     """`right` is the share that is promised: of the automatic items, or with a `pool`, of all of it."""
     errors = None
@@ -151,7 +130,7 @@ def _promise(
         errors = min(int(decision.auto.sum()), math.floor((1 - right) * pool.items + 1e-6))
         right = 1 - errors / pool.items
     right = max(0.0, right)
-    least = percent(right if right == goal.target else math.floor(1000 * right + 1e-6) / 1000)
+    least = percent(right if right == target else math.floor(1000 * right + 1e-6) / 1000)
     claim = f"an automatic item is right at least {least} of the time."
     if pool:
         claim = f"at least {least} of the finished data set is right, with people's labels counted right"
@@ -164,7 +143,7 @@ def _promise(
         claim += " Nothing is promised of the automatic ones alone."
     kept, wrong = calibration.tally(decision.threshold)
     sentences = [
-        f"With {percent(goal.confidence)} confidence, {claim}",
+        f"With {percent(confidence)} confidence, {claim}",
         f"Of {count(len(calibration), noun)}, {kept:,} would be automatic, {wrong:,} of them wrong.",
     ]
     return replace(decision, sentences=sentences, most_errors=errors, promises=True)
@@ -175,21 +154,21 @@ def _failure(
     calibration: Calibration,
     test_labels: int,
     target: float,
-    goal: Goal,
+    confidence: float,
     noun: str,
     verb: str,
 ) -> Decision:
     sentences = [
-        f"{percent(target)} cannot be {verb} with {percent(goal.confidence)} confidence from "
+        f"{percent(target)} cannot be {verb} with {percent(confidence)} confidence from "
         f"{count(len(calibration), noun)}, so everything goes to people."
     ]
-    best = calibration.best_target(target, goal.confidence)
+    best = calibration.best_target(target, confidence)
     sentences.append(
         f"A target of {percent(best[0])} can be, for about {best[1]:.0%} of the items."
         if best
         else "Nor can any lower target down to 50%."
     )
-    needed = calibration.items_needed(target, goal.confidence)
+    needed = calibration.items_needed(target, confidence)
     more = None
     if needed:
         # Groups and thinning make an independent item cost more than one label.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr
 
-from alloop.evaluation.routing.decision import Decision, Goal
+from alloop.evaluation.routing.decision import Decision
 from alloop.evaluation.routing.guarantee import LOWEST_TARGET, NOTHING, SUREST, Calibration
 from alloop.frames import Scored
 from alloop.tasks.metric import Scores
@@ -75,12 +75,16 @@ class Positives:
 
 
 def decide_recall(
-    items: Scored, positives: Positives, goal: Goal, name: str, noun: str, verb: str = "certified"
+    items: Scored,
+    positives: Positives,
+    target: float,
+    confidence: float,
+    name: str,
+    noun: str,
+    verb: str = "certified",
 ) -> Decision:
-    if items.empty:
-        return Decision(np.zeros(0, bool), NOTHING, [])
-    target, sure = goal.recall or 0, f"{percent(goal.confidence)} confidence"
-    threshold, drawn = positives.threshold(target, goal.confidence), int(positives.positive.sum())
+    sure = f"{percent(confidence)} confidence"
+    threshold, drawn = positives.threshold(target, confidence), int(positives.positive.sum())
     threshold = min(threshold, 1)
     decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
     sample = (
@@ -91,7 +95,7 @@ def decide_recall(
             each / 100
             for each in range(math.ceil(100 * target - 1e-9) - 1, round(100 * LOWEST_TARGET) - 1, -1)
         )
-        best = next((each for each in lower if positives.threshold(each, goal.confidence) != NOTHING), None)
+        best = next((each for each in lower if positives.threshold(each, confidence) != NOTHING), None)
         sentences = [
             f"A recall of {percent(target)} cannot be {verb} with {sure} from {sample}. So everything "
             "goes to people.",
@@ -108,7 +112,7 @@ def decide_recall(
     total = (
         ""
         if positives.others is None
-        else f" The pool holds at least {positives.least_total(goal.confidence):,}, with those found so far."
+        else f" The pool holds at least {positives.least_total(confidence):,}, with those found so far."
     )
     sentences = [
         f"With {sure}, {claim} No automatic item is called {name!r}.",
