@@ -1,24 +1,18 @@
 """The verbs of the loop, on one object. The commands are thin over it."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-import pandas as pd
-from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from pydantic import StrictInt
 
 from alloop import results
-from alloop.annotation.base import Channel
-from alloop.annotation.files import FileChannel, FrameChannel
+from alloop.annotation.files import FileChannel
 from alloop.arguments import checked_methods
 from alloop.defaults import USUAL_CONFIDENCE
 from alloop.errors import AlloopError, UsageError
-from alloop.files.read import Input, inputs
+from alloop.files.read import FileOrFrame, FilePath, inputs, optional_input
 from alloop.files.write import check_writable
 from alloop.frames import Output
 from alloop.hardware import Hardware, using
@@ -29,19 +23,15 @@ from alloop.loop.goals import goal_of
 from alloop.loop.intake import classes
 from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.rounds import acquire
+from alloop.loop.rounds.destination import channel_to, with_frame
 from alloop.loop.rounds.pull import pull, pull_before_training, studio_channel
 from alloop.loop.rounds.sending import open_batch
-from alloop.loop.store import Store, require_project
+from alloop.loop.store import Store, require_project, settings_or_defaults
 from alloop.loop.workspace import Workspace
-from alloop.settings import SETTINGS_FILE, Settings, load_settings
+from alloop.settings import encoder_setting
 from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
 from alloop.store.schema import REPORT
-
-FilePath = str | os.PathLike[str]
-FileOrFrame = FilePath | pd.DataFrame
-Sent = TypeVar("Sent", results.Acquired, results.Searched, results.Reviewed)
-FRAME = "frame"  # in place of a batch's file
 
 
 @checked_methods
@@ -101,22 +91,15 @@ class Project:
             "labels": labels,
             "positive": positive,
             "seed": seed,
-            "data.files": [self._from_folder(file) for file in files if not isinstance(file, pd.DataFrame)]
-            if files
-            else None,
-            "data.test_file": None if isinstance(test, pd.DataFrame) else test and self._from_folder(test),
             "data.test_size": test_size,
             "data.text_column": text_column,
             "data.label_column": label_column,
             "data.id_column": id_column,
             "data.group_column": group_column,
             "data.encoding": encoding,
-            "model.encoder": self._encoder(encoder),
+            "model.encoder": encoder_setting(self.folder, encoder),
         }
-        frames = [Input.of(file) for file in files if isinstance(file, pd.DataFrame)]
-        return initialise(
-            self._folder, changes, sheet, frames, Input.of(test) if isinstance(test, pd.DataFrame) else None
-        )
+        return initialise(self._folder, changes, files, test, sheet)
 
     def add(
         self,
@@ -135,10 +118,7 @@ class Project:
             raise UsageError("Name a file to add.")
         if suggestions is not None and not suggestions.strip():
             raise UsageError("`--suggestions` takes a name for their source, such as `old-model`.")
-        paths = iter(
-            inputs([Path(file) for file in files if not isinstance(file, pd.DataFrame)], encoding, sheet)
-        )
-        named = [Input.of(file) if isinstance(file, pd.DataFrame) else next(paths) for file in files]
+        named = inputs(files, encoding, sheet)
         with self._writing() as workspace:
             return add(workspace, named, suggestions)
 
@@ -192,8 +172,8 @@ class Project:
             changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
             settings = workspace.settings.changed(changes)
             goal_of(workspace.task, settings).check_control(control)
-            acquired = acquire.acquire(workspace, settings, k, None if dry_run else _channel(workspace, to))
-            return _with_frame(acquired, workspace, to)
+            acquired = acquire.acquire(workspace, settings, k, None if dry_run else channel_to(workspace, to))
+            return with_frame(acquired, workspace, to)
 
     def search(
         self,
@@ -214,7 +194,7 @@ class Project:
         sought = Query(query, regex, like, k)
         if send or to:
             with self._writing() as workspace:
-                return _with_frame(search(workspace, sought, _channel(workspace, to)), workspace, to)
+                return with_frame(search(workspace, sought, channel_to(workspace, to)), workspace, to)
         with self._reading() as workspace:
             return search(workspace, sought, None)
 
@@ -237,7 +217,7 @@ class Project:
         When many annotations are deleted there, their labels are held. `accept_deletions` drops those labels.
         `keep_deleted` keeps them for good, and deletes their emptied tasks so that nobody answers them again.
         """
-        named = _input(file, encoding, sheet)
+        named = optional_input(file, encoding, sheet)
         decision = {"accept_deletions": accept_deletions, "keep_deleted": keep_deleted}
         with self._writing() as workspace:
             if named:
@@ -267,8 +247,8 @@ class Project:
         if k is not None and (k < 1 or test):
             raise UsageError("`--k` must be at least 1, and does not go with `--test`, which sends all.")
         with self._writing() as workspace:
-            reviewed = review(workspace, k, None if dry_run else _channel(workspace, to), test=test)
-            return _with_frame(reviewed, workspace, to)
+            reviewed = review(workspace, k, None if dry_run else channel_to(workspace, to), test=test)
+            return with_frame(reviewed, workspace, to)
 
     def watch(
         self,
@@ -310,7 +290,7 @@ class Project:
         from alloop.loop.training.compare import compare
 
         with self._reading() as workspace:
-            return compare(workspace, [self._encoder(name) or name for name in encoders])
+            return compare(workspace, [encoder_setting(self.folder, name) or name for name in encoders])
 
     def status(self) -> results.Status:
         """Counts, open batches, the curve and the next step. It works while another command runs."""
@@ -330,11 +310,11 @@ class Project:
         `probabilities` adds `p_CLASS` for each class. The frame's `attrs["notes"]` lists anything worth
         knowing about them. A data frame's index is kept.
         """
-        named = _input(file, encoding, sheet)
+        named = optional_input(file, encoding, sheet)
         with self._reading() as workspace:
             path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
             predictions, notes = outputs.predict(workspace, named, probabilities=probabilities)
-        predictions = _indexed_like(file, outputs.delivered(predictions, workspace.task.labels, path))
+        predictions = outputs.delivered(predictions, workspace.task.labels, path, named)
         predictions.attrs["notes"] = notes
         return predictions
 
@@ -361,28 +341,18 @@ class Project:
         a random draw from the pool or the file goes instead, on which later calls base their promise.
         A file is certified only by its audit. With `trust`, it is assumed to be like the test set instead.
         """
-        from alloop.loop.delivery.route import Router, target_of
+        from alloop.loop.delivery.route import Router, check_destinations, target_of
 
-        named = _input(file, encoding, sheet)
+        named = optional_input(file, encoding, sheet)
         target = target_of(target_accuracy, target_recall, human_share, confidence, score, trust=trust)
-        if audit and trust:
-            raise UsageError("`--audit` checks what `--trust` assumes. Choose one of them.")
-        if audit and not (send or to):
-            raise UsageError("Say where the audit goes: `--to FILE`, or `--send` for Label Studio.")
-        if named and (send or to) and not audit:
-            raise UsageError(
-                "Of a file, only an `--audit` can be sent. To send its human share, `alloop add` the file, "
-                "then route the pool."
-            )
-        if out and to and Path(out).resolve() == Path(to).resolve():
-            raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
+        check_destinations(named, out, to, send=send, audit=audit, trust=trust)
         with self._reading() if named and not audit else self._writing() as workspace:
             path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
-            channel = _channel(workspace, to, named) if send or to else None
+            channel = channel_to(workspace, to, named) if send or to else None
             settings = workspace.settings.changed({"route.score": score})
             router = Router(workspace, settings, target, named, channel)
             rows, routed = router.send_audit() if audit else router.route()
-        rows = _indexed_like(file, outputs.delivered(rows, workspace.task.labels, path))
+        rows = outputs.delivered(rows, workspace.task.labels, path, named)
         rows.attrs.update(asdict(routed))
         return rows
 
@@ -429,7 +399,7 @@ class Project:
         """The device and precision used here, whether they agree with a CPU, and how fast they encode."""
         from alloop.loop.machine import check_machine
 
-        settings = load_settings(self.folder) if self._folder.holds(SETTINGS_FILE) else Settings()
+        settings = settings_or_defaults(self._folder)
         with using(self._hardware):
             return check_machine(settings.model, self.folder)
 
@@ -455,32 +425,21 @@ class Project:
 
         It leaves the folder's own project alone, and goes on where an earlier call stopped.
         """
-        from alloop.loop.simulation.simulate import Plan, simulate
+        from alloop.loop.simulation.simulate import Plan, seed_numbers, settings_for_runs, simulate
 
-        settings = load_settings(self.folder) if self._folder.holds(SETTINGS_FILE) else Settings()
-        model = self.folder / (self._encoder(encoder) or settings.model.encoder)
         changes = {
             "task": task,
             "data.text_column": text_column,
             "data.label_column": label_column,
             "data.encoding": encoding or "utf-8",  # the setting is about `init`'s files
-            # Each run is a project in a folder of its own, from which relative paths would lead nowhere.
-            "model.encoder": str(model) if model.is_dir() else encoder,
-            "model.cache": str(self.folder / Path(settings.model.cache).expanduser()),
         }
-        if (vectors := settings.model.vectors) and (
-            path := self.folder / Path(vectors).expanduser()
-        ).exists():
-            changes["model.vectors"] = str(path)
-        numbers = (
-            range(settings.seed, settings.seed + seeds)
-            if isinstance(seeds, int)
-            else list(dict.fromkeys(seeds))
+        settings = settings_for_runs(
+            settings_or_defaults(self._folder).changed(changes), self.folder, encoder
         )
-        plan = Plan(k, rounds, strategies, numbers, start)
+        plan = Plan(k, rounds, strategies, seed_numbers(seeds, settings.seed), start)
         where = Path(out).absolute() if out else self.folder / "simulation"
         with using(self._hardware):
-            return simulate(settings.changed(changes), Path(train), Path(test), plan, where, sheet)
+            return simulate(settings, Path(train), Path(test), plan, where, sheet)
 
     @contextmanager
     def _writing(self) -> Iterator[Workspace]:
@@ -494,52 +453,3 @@ class Project:
         workspace = Workspace(self._folder)
         with using(self._hardware), clearing_afterwards(workspace):
             yield workspace
-
-    def _from_folder(self, file: FilePath) -> str:
-        """A path as the settings hold it: relative to the project if it is inside, so that it can move."""
-        path, folder = Path(file).resolve(), self.folder.resolve()
-        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
-
-    def _encoder(self, name: str | None) -> str | None:
-        return self._from_folder(name) if name and Path(name).is_dir() else name
-
-
-def _input(file: FileOrFrame | None, encoding: str | None, sheet: str | None) -> Input | None:
-    if isinstance(file, pd.DataFrame):
-        return Input.of(file)
-    if sheet is not None and not file:
-        raise UsageError("`--sheet` names a sheet of a workbook. Name the file too.")
-    return inputs([Path(file)], encoding, sheet)[0] if file else None
-
-
-def _indexed_like(file: FileOrFrame | None, rows: Output) -> Output:
-    """With a data frame's own index and ids, and with its labels' type where those are numbers."""
-    if not isinstance(file, pd.DataFrame) or len(file) != len(rows):
-        return rows
-    rows = rows.set_axis(file.index)
-    if "id" in file and file["id"].notna().all():
-        rows["id"] = file["id"].array
-    if "label" in file and is_numeric_dtype(file["label"]) and file["label"].notna().any():
-        kind = (
-            {"true": True, "false": False}.get
-            if is_bool_dtype(file["label"])
-            else partial(pd.to_numeric, errors="coerce")
-        )
-        if (cast := rows["prediction"].astype("str").map(kind)).notna().all():
-            rows["prediction"] = cast
-    return rows
-
-
-def _with_frame(result: Sent, store: Store, to: FilePath | None) -> Sent:
-    if to == FRAME:
-        # Past the dataclass, since it is no part of what `--json` prints.
-        vars(result)["frame"] = open_batch(store.snapshot, store.task, result.round if result.sent_to else 0)
-    return result
-
-
-def _channel(workspace: Workspace, to: FilePath | None, read: Input | None = None) -> Channel:
-    if not to:
-        return studio_channel(workspace, workspace.model)
-    if to == FRAME:
-        return FrameChannel(workspace.task)
-    return FileChannel(workspace.task, Input(outputs.safe_path(workspace.snapshot, workspace.task, to, read)))

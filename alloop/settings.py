@@ -262,6 +262,17 @@ def load_settings(folder: Path) -> Settings:
         raise AlloopError(f"{path}: {_explain(error)}") from None
 
 
+def path_setting(folder: Path, path: Path) -> str:
+    """Spell a path for the settings: relative to the project if it is inside, so that both can move."""
+    path, folder = path.resolve(), folder.resolve()
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def encoder_setting(folder: Path, name: str | None) -> str | None:
+    """Spell an encoder for the settings. It is a path only if it names a folder."""
+    return path_setting(folder, Path(name)) if name and Path(name).is_dir() else name
+
+
 def settings_text(folder: Path, changes: Mapping[str, Any]) -> str:
     """The folder's settings file with `changes` made and its comments kept, or a new commented one."""
     path = folder / SETTINGS_FILE

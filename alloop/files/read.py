@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import cycle
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
@@ -20,6 +21,9 @@ from alloop.files.formats.text_folder import read_text_folder
 from alloop.files.references.tagged import ENDINGS, read_references, reader_of
 from alloop.files.table import Table
 from alloop.wording import count
+
+FilePath = str | PathLike[str]
+FileOrFrame = FilePath | pd.DataFrame
 
 WORKBOOKS = (".xlsx", ".xlsm")
 
@@ -38,10 +42,16 @@ class Input:
         return cls(Path("the data frame"), frame=frame)
 
 
-def inputs(paths: Sequence[Path], encoding: str | None, sheets: str | Sequence[str] | None) -> list[Input]:
-    """`sheets` has one name for all the workbooks among them, or a name for each in turn."""
+def inputs(
+    files: Sequence[FileOrFrame], encoding: str | None, sheets: str | Sequence[str] | None
+) -> list[Input]:
+    """Say how to read each file. `sheets` has one name for all the workbooks, or a name for each in turn."""
+    given = [
+        Input.of(file) if isinstance(file, pd.DataFrame) else Input(Path(file), encoding or "utf-8")
+        for file in files
+    ]
     names = [sheets] if isinstance(sheets, str) else list(sheets or [])
-    workbooks = [index for index, path in enumerate(paths) if _ending(path) in WORKBOOKS]
+    workbooks = [index for index, file in enumerate(given) if _ending(file.path) in WORKBOOKS]
     if names and not workbooks:
         raise UsageError(
             "`--sheet` names a sheet of an .xlsx workbook, and none is being read. Leave it out."
@@ -52,7 +62,16 @@ def inputs(paths: Sequence[Path], encoding: str | None, sheets: str | Sequence[s
             "once for all, or once for each. To read two sheets of one workbook, name the file twice."
         )
     named = dict(zip(workbooks, cycle(names), strict=False))
-    return [Input(path, encoding or "utf-8", named.get(index)) for index, path in enumerate(paths)]
+    return [replace(file, sheet=named.get(index)) for index, file in enumerate(given)]
+
+
+def optional_input(file: FileOrFrame | None, encoding: str | None, sheet: str | None) -> Input | None:
+    """Say how to read the file of a command that also works without one."""
+    if isinstance(file, pd.DataFrame):
+        return Input.of(file)
+    if sheet is not None and not file:
+        raise UsageError("`--sheet` names a sheet of a workbook. Name the file too.")
+    return inputs([file], encoding, sheet)[0] if file else None
 
 
 def _ending(path: Path) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from alloop.errors import AlloopError
 from alloop.frames import Examples
-from alloop.settings import SETTINGS_FILE, load_settings
+from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.folder import Change, Folder
 from alloop.store.schema import LABELED, STATE, Mark
 from alloop.store.snapshot import ItemState, Snapshot, write_state
@@ -39,6 +39,11 @@ def stage_labeled(change: Change, task: Task) -> Snapshot:
     items = after.with_content(after.having(ItemState.LABELED))
     write_parquet(labeled_table(task, items), change.stage(LABELED))
     return after
+
+
+def settings_or_defaults(folder: Folder) -> Settings:
+    """Load the folder's settings, for a command that also works where there are none."""
+    return load_settings(folder.root) if folder.holds(SETTINGS_FILE) else Settings()
 
 
 def require_project(folder: Folder) -> None:

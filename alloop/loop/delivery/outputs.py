@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError
@@ -102,17 +104,32 @@ def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> Outp
     return table
 
 
-def delivered(table: Output, labels: Labels, path: Path | None) -> Output:
-    """With each `prediction` in the answer's shape, and written to any `path`. A sheet gets it as text."""
+def delivered(table: Output, labels: Labels, path: Path | None, named: Input | None) -> Output:
+    """Give each `prediction` the answer's shape, and write the table to any `path`. A sheet gets text."""
     shaped, written = labels.shaped(table.pop("predicted")), to_arrow(table) if path else None
     if path and written is not None:
         as_lists = shaped is not None and path.suffix.lower() not in SHEETS
         write_table(written.set_column(1, "prediction", shaped) if as_lists else written, path)
-    return (
-        table
-        if shaped is None
-        else table.assign(prediction=pd.Series(shaped.to_pylist(), table.index, object))
-    )
+    if shaped is not None:
+        table = table.assign(prediction=pd.Series(shaped.to_pylist(), table.index, object))
+    frame = named.frame if named else None
+    return table if frame is None or len(frame) != len(table) else _indexed_like(frame, table)
+
+
+def _indexed_like(frame: pd.DataFrame, rows: Output) -> Output:
+    """Give the rows a data frame's own index and ids, and its labels' type where those are numbers."""
+    rows = rows.set_axis(frame.index)
+    if "id" in frame and frame["id"].notna().all():
+        rows["id"] = frame["id"].array
+    if "label" in frame and is_numeric_dtype(frame["label"]) and frame["label"].notna().any():
+        kind = (
+            {"true": True, "false": False}.get
+            if is_bool_dtype(frame["label"])
+            else partial(pd.to_numeric, errors="coerce")
+        )
+        if (cast := rows["prediction"].astype("str").map(kind)).notna().all():
+            rows["prediction"] = cast
+    return rows
 
 
 def model_notes(snapshot: Snapshot, learner: Learner, file: UserFile | None) -> list[str]:

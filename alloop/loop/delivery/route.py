@@ -3,12 +3,13 @@
 import math
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from alloop.annotation.base import Channel
 from alloop.errors import UsageError
 from alloop.evaluation.routing.decision import Decision
 from alloop.evaluation.routing.evidence import Basis, Evidence
-from alloop.files.read import Input
+from alloop.files.read import FilePath, Input
 from alloop.frames import Keyed, Output, Scored, among
 from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.delivery.audit import Audits
@@ -50,6 +51,23 @@ def target_of(
     if recall and score:
         raise UsageError("`--target-recall` ranks by the positive class's probability. Leave out `--score`.")
     return next(kind(value, confidence, trust) for kind, value in given.items() if value is not None)
+
+
+def check_destinations(
+    named: Input | None, out: FilePath | None, to: FilePath | None, *, send: bool, audit: bool, trust: bool
+) -> None:
+    """Refuse the arguments of `route` that contradict each other about what is sent, and where."""
+    if audit and trust:
+        raise UsageError("`--audit` checks what `--trust` assumes. Choose one of them.")
+    if audit and not (send or to):
+        raise UsageError("Say where the audit goes: `--to FILE`, or `--send` for Label Studio.")
+    if named and (send or to) and not audit:
+        raise UsageError(
+            "Of a file, only an `--audit` can be sent. To send its human share, `alloop add` the file, "
+            "then route the pool."
+        )
+    if out and to and Path(out).resolve() == Path(to).resolve():
+        raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
 
 
 class Router:

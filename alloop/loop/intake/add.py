@@ -14,7 +14,7 @@ from alloop.errors import AlloopError, UsageError
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.kinds import AnswerKind
 from alloop.files.label_cells import name_classes
-from alloop.files.read import Input, inputs
+from alloop.files.read import FileOrFrame, Input, inputs
 from alloop.frames import FileRows, Log, Pooled, among, places
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_notes
@@ -28,10 +28,10 @@ from alloop.loop.intake.placement import marks_by_item, moved_lanes, place
 from alloop.loop.intake.screening.papers import Merges, merge_papers
 from alloop.loop.intake.suggestions import ANSWER_COLUMNS, stage_suggestions, take_suggestions, without_echoes
 from alloop.loop.intake.user_files import UserFile, open_file, stage_rows, with_labels
-from alloop.loop.store import Store, stage_labeled
+from alloop.loop.store import Store, settings_or_defaults, stage_labeled
 from alloop.models.encoders.folders import refuse_exported
 from alloop.results import Added
-from alloop.settings import SETTINGS_FILE, Settings, load_settings, settings_text
+from alloop.settings import SETTINGS_FILE, path_setting, settings_text
 from alloop.store.folder import Change, Folder
 from alloop.store.log import Event, append_entries
 from alloop.store.names import Lane
@@ -60,19 +60,26 @@ _UNREPORTED = ".alloop/init.json"
 def initialise(
     folder: Folder,
     changes: Mapping[str, Any],
+    sources: Sequence[FileOrFrame] = (),
+    test_source: FileOrFrame | None = None,
     sheet: str | Sequence[str] | None = None,
-    frames: Sequence[Input] = (),
-    test_frame: Input | None = None,
 ) -> Added | None:
     """Build a project from the folder's settings, if any, with `changes` laid over them.
 
-    Data frames take the place of the files that the settings name.
+    The `sources` and the `test_source` take the place of the files that the settings name. Those that are
+    paths are saved there.
     """
+    root = folder.root
+    frames = [Input.of(each) for each in sources if isinstance(each, pd.DataFrame)]
+    test_frame = Input.of(test_source) if isinstance(test_source, pd.DataFrame) else None
+    saved = [path_setting(root, Path(each)) for each in sources if not isinstance(each, pd.DataFrame)]
+    changes = {**changes, "data.files": saved} if sources else changes
+    if not isinstance(test_source, pd.DataFrame) and test_source is not None:
+        changes = {**changes, "data.test_file": test_source and path_setting(root, Path(test_source))}
     if folder.holds(STATE) and folder.holds(_UNREPORTED) and (result := _cut_off(folder, changes)):
         return result
     _require_unused(folder)
-    root = folder.root
-    settings = (load_settings(root) if folder.holds(SETTINGS_FILE) else Settings()).changed(changes)
+    settings = settings_or_defaults(folder).changed(changes)
     refuse_exported(settings.model.encoder, root)
     data = settings.data
     has_test = bool(data.test_file or test_frame)

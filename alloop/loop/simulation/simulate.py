@@ -27,7 +27,7 @@ from alloop.loop.training.retrain import retrain
 from alloop.loop.workspace import Workspace
 from alloop.progress import progress
 from alloop.results import Simulated
-from alloop.settings import Settings
+from alloop.settings import Settings, encoder_setting
 from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import SIMULATION, round_file
 from alloop.store.snapshot import ItemState
@@ -49,6 +49,26 @@ class Plan:
     def __post_init__(self) -> None:
         if min(self.k, self.rounds, len(self.seeds)) < 1 or self.start < 0:
             raise UsageError("`k`, `rounds` and `seeds` must each be at least 1, and `start` at least 0.")
+
+
+def settings_for_runs(settings: Settings, folder: Path, encoder: str | None) -> Settings:
+    """Set any `encoder`, and make the paths in the settings of a `folder` absolute.
+
+    Each run is a project in a folder of its own, from which relative paths would lead nowhere.
+    """
+    model = folder / (encoder_setting(folder, encoder) or settings.model.encoder)
+    paths = {
+        "model.encoder": str(model) if model.is_dir() else encoder,
+        "model.cache": str(folder / Path(settings.model.cache).expanduser()),
+    }
+    if (vectors := settings.model.vectors) and (path := folder / Path(vectors).expanduser()).exists():
+        paths["model.vectors"] = str(path)
+    return settings.changed(paths)
+
+
+def seed_numbers(seeds: int | Sequence[int], first: int) -> Sequence[int]:
+    """List the seeds, which are given either as a count from the `first`, or one by one."""
+    return range(first, first + seeds) if isinstance(seeds, int) else list(dict.fromkeys(seeds))
 
 
 def simulate(
