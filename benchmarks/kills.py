@@ -3,13 +3,16 @@
 The campaigns use synthetic messages and a local Label Studio. The figures are in docs/results-routing.md.
 """
 
+import gc
 import io
+import math
 import multiprocessing
 import random
 import time
 from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
+from itertools import count
 
 import pandas as pd
 from lib.options import arguments, parse, sized
@@ -24,11 +27,18 @@ from alloop.tasks.classification.synthetic.inbox import clinic_inbox
 # Each command is forked from a process that has imported the slow modules, so that the kills fall on the
 # command's work and not on its imports.
 FORKS = multiprocessing.get_context("forkserver")
-WARM = ("loop.intake.add", "loop.rounds.batch", "loop.training.retrain", "annotation.label_studio")
+WARM = [
+    *("alloop.cli", "alloop.project", "alloop.loop.intake.add", "alloop.loop.rounds.batch"),
+    *("alloop.loop.training.retrain", "alloop.tasks.classification.learner.either"),
+    *("alloop.annotation.label_studio", "alloop.report.terminal"),
+    *(f"label_studio_sdk.{name}.client" for name in ("projects", "tasks", "users")),
+]
 K, MESSAGES = 10, sized(300, 100)
+MOST_KILLS = sized(math.inf, 1)  # of one command in a row
 
 
 def quietly(words):
+    gc.disable()  # A search for cycles would copy every page of memory that was inherited.
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         app(words)
 
@@ -47,11 +57,11 @@ class Campaign:
 
     def run(self, *words, done=lambda: False):
         """Start the command and kill it, again and again, until it ends by itself or its job is `done`."""
-        while True:
+        for kills in count():
             process = FORKS.Process(target=quietly, args=([*words, "-C", str(self.project.folder)],))
             process.start()
             started, usual = time.monotonic(), self.seconds.get(words[0])
-            process.join(self.random.uniform(0, 1.1 * usual) if usual else None)
+            process.join(self.random.uniform(0, 1.1 * usual) if usual and kills < MOST_KILLS else None)
             if process.exitcode is not None:
                 assert process.exitcode == 0, words
                 self.seconds[words[0]] = max(time.monotonic() - started, 0.9 * (usual or 0))
@@ -104,8 +114,7 @@ def main():
     add_studio_option(parser)
     options = parse(parser)
     # A fork server ignores a module that it cannot import, so a wrong name must fail here.
-    warm = [import_module(f"alloop.{name}").__name__ for name in WARM]
-    FORKS.set_forkserver_preload(["__main__", "sklearn.metrics", *warm])
+    FORKS.set_forkserver_preload([import_module(name).__name__ for name in WARM])
     seconds, kills, campaigns = {}, Counter(), []
     with local_studio(options) as client:
         while kills.total() < options.kills:

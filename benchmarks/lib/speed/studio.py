@@ -94,7 +94,7 @@ def in_watch(options):
         project.retrain()
         project.acquire(K)
         link = workspace_in(project.folder).state.rounds[-1].studio
-        words = ["-C", project.folder, "watch", "--ready", "1", "--interval", "0.25", "--no-advice"]
+        words = ["-C", project.folder, "watch", f"--k={K}", "--ready=1", "--interval=0.25", "--no-advice"]
         with subprocess.Popen([sys.executable, "-m", "alloop", *words], stdout=subprocess.DEVNULL) as watch:
             try:
                 for number in (3, 4):
