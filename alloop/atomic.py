@@ -19,12 +19,16 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a place to write to, which becomes `path` only if the block ends well."""
+def replacing(path: Path, *, flushed: bool = True) -> Iterator[Path]:
+    """Yield a place to write to, which becomes `path` only if the block ends well.
+
+    A file that is not `flushed` is written faster, but a power cut can leave it torn.
+    """
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         yield partial
-        flush(partial)
+        if flushed:
+            flush(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,7 +1,8 @@
 """Hashes that are the same on every machine and in every version: stored projects depend on them."""
 
 from collections.abc import Iterable
-from hashlib import blake2b
+from hashlib import blake2b, file_digest
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,11 @@ def digests(texts: Iterable[str]) -> NDArray[np.uint64]:
     """Each text's `digest`, as a number."""
     joined = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts])
     return np.frombuffer(joined, ">u8").astype(np.uint64)
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
 
 
 def content_key(identity: str) -> str:

@@ -17,10 +17,9 @@ from alloop.files.records import storable
 from alloop.frames import Content
 from alloop.hardware import Hardware, using
 from alloop.models.base import Resources
-from alloop.models.cache.checked import ENCODERS
-from alloop.models.cache.vector_cache import VECTORS
+from alloop.models.cache.layout import Cache
 from alloop.models.confidence import ConfidenceMap
-from alloop.serving.manifest import MODEL, read_manifest
+from alloop.serving.manifest import GRAPHS, MODEL, read_manifest
 from alloop.serving.probabilities import class_columns, require_classes
 from alloop.serving.rule import read_rule, routes
 from alloop.tasks import task_class
@@ -40,10 +39,9 @@ class Predictor:
         self._task = task_class(settings.task)(settings, manifest.classes)
         self._scratch = TemporaryDirectory(prefix="alloop-")
         self._turn = threading.Lock()  # calls share the scratch folder, and each uses every core anyway
-        if (root / ENCODERS).is_dir():
-            shutil.copytree(
-                root / ENCODERS, Path(self._scratch.name, ENCODERS), copy_function=shutil.copyfile
-            )
+        self._cache = Cache(Path(self._scratch.name))
+        if (root / GRAPHS).is_dir():
+            shutil.copytree(root / GRAPHS, self._cache.encoders.folder, copy_function=shutil.copyfile)
         with using(self._hardware):
             resources = Resources(root, Path(self._scratch.name), _no_pool)
             self._loader = self._task.loader(resources, root / MODEL)
@@ -81,7 +79,7 @@ class Predictor:
                 own = content[list(self._task.content_columns)]
                 each = each.assign(route=routes(rule, self._model, own, predicted))
             # A service may run for months, so no text's vector is kept.
-            shutil.rmtree(Path(self._scratch.name, VECTORS), ignore_errors=True)
+            shutil.rmtree(self._cache.vectors_folder, ignore_errors=True)
             notes = self._loader.notes()
         labels, values = self._task.labels, predicted["value"]
         shaped = labels.shaped(values)

@@ -5,22 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
-
 from alloop.errors import AlloopError
 from alloop.frames import Content, among
-from alloop.hashing import digest
 from alloop.loop.store import Store
-from alloop.models.cache.token_cache import erase_states, source_of
-from alloop.models.cache.vector_cache import erase_vectors
+from alloop.models.cache.layout import Cache
 from alloop.settings import ModelSettings
-from alloop.store.schema import ROUNDS, State
+from alloop.store.schema import ROUNDS
 from alloop.store.snapshot import Snapshot
-
-
-def trials_folder(cache: Path, state: State) -> Path:
-    """Each project has its own, so that a removal can delete them and leave those of the others."""
-    return cache / "trials" / digest(state.uid)
 
 
 def content_of(snapshot: Snapshot, keys: Sequence[str]) -> Content:
@@ -40,11 +31,7 @@ def clear_caches(store: Store, content: Content) -> list[str]:
     notes = []
     for cache in _caches(store):
         try:
-            # Two removals that rewrote one shard at once would each put the other's item back.
-            with FileLock(cache / "erase.lock"):
-                erase_vectors(cache, texts)
-            erase_states(cache, map(source_of, texts))
-            _erase_trials(trials_folder(cache, store.state))
+            Cache(cache).erase(texts, store.state.uid)
         except OSError as error:
             fault = f"The cache {cache} cannot be cleared of the removed items ({error.strerror})."
             if cache.is_relative_to(store.folder.root.resolve()):
@@ -74,10 +61,3 @@ def _caches(store: Store) -> list[Path]:
             record = json.loads(path.read_bytes())
             names.add(str(record.get("settings", record)["model"]["cache"]))
     return sorted(filter(Path.is_dir, {(root / Path(name).expanduser()).resolve() for name in names}))
-
-
-def _erase_trials(folder: Path) -> None:
-    """This project's, and those from before each project had a folder. Partial files match too."""
-    pattern = "*" + "[0-9a-f]" * 16 + ".json*"
-    for path in [*folder.glob(pattern), *folder.parent.glob(pattern)]:
-        path.unlink(missing_ok=True)

@@ -12,9 +12,11 @@ from alloop.defaults import DEFAULT_TASK
 from alloop.frames import Output
 from alloop.hardware import current_hardware, using
 from alloop.models.base import Resources
+from alloop.models.cache.layout import Cache
 from alloop.models.device import encoding_device
-from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
-from alloop.models.neural.design import ON_WORDS
+from alloop.models.encoders.frozen import frozen_spec
+from alloop.models.encoders.spec import ON_WORDS, EncoderSpec
+from alloop.models.encoders.transformer import FrozenTransformer
 from alloop.results import Checked
 from alloop.settings import ModelSettings, Settings
 from alloop.tasks import task_class
@@ -41,7 +43,7 @@ def check_machine(settings: ModelSettings, root: Path) -> Checked:
     return Checked(
         device=f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device),
         threads=torch.get_num_threads(),
-        encoder=str(here.spec.transformer),
+        encoder=str(here.spec.pretrained),
         precision=here.spec.precision,
         texts_per_second=here.pace,
         cpu_texts_per_second=usual.pace,
@@ -63,11 +65,13 @@ class _Run:
 def _run(settings: ModelSettings, root: Path, rows: Output) -> _Run:
     """With a cache of its own, so that everything is computed."""
     with TemporaryDirectory(prefix="alloop-") as cache:
-        encoder, texts = FrozenEncoder(EncoderSpec.of(settings), root, Path(cache)), rows["text"].tolist()
-        assert encoder.transformer is not None
-        encoder.transformer.encode(["Loads the encoder."])
+        encoder, texts = (
+            FrozenTransformer(frozen_spec(settings), root, Cache(Path(cache))),
+            rows["text"].tolist(),
+        )
+        encoder.encode(["Loads the encoder."])
         started = perf_counter()
-        vectors = encoder.transformer.encode(texts)
+        vectors = encoder.encode(texts)
         pace = len(set(texts)) / (perf_counter() - started)
         task = task_class(DEFAULT_TASK)(Settings(model=settings, labels=sorted(set(rows["label"]))), {})
         items = rows.assign(key=task.keys(rows), value=rows["label"].map(task.classes.require))

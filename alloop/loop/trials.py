@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -11,16 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alloop.atomic import replacing
 from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.evaluation.intervals import Resampler
 from alloop.frames import Examples, Items, Scored
 from alloop.hashing import derive_seed, digest
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
-from alloop.loop.leftovers import trials_folder
 from alloop.loop.training.teaching import fit_with_suggestions
 from alloop.models.base import Evidence, Learner, Model
+from alloop.models.cache.files import entry_name
+from alloop.models.cache.layout import Cache
 from alloop.store.names import Lane, PickedBy
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
 from alloop.tasks.base import Task
@@ -31,9 +30,10 @@ MOST_AHEAD = 500
 
 class Trials:
     def __init__(self, snapshot: Snapshot, task: Task, learner: Learner, cache: Path) -> None:
-        self.snapshot, self.task, self.learner, self._cache = snapshot, task, learner, cache
+        self.snapshot, self.task, self.learner = snapshot, task, learner
+        self._files = Cache(cache).trials(snapshot.state.uid)
         self.test, self.seed = snapshot.with_content(snapshot.test_items), task.settings.seed
-        self._latest: dict[Path, Model] = {}  # the curve's last random model is often the estimate's first
+        self._latest: dict[str, Model] = {}  # the curve's last random model is often the estimate's first
         self.before_fit: Callable[[], None] = lambda: None
 
     @cached_property
@@ -55,10 +55,10 @@ class Trials:
         return self._fit(items)
 
     def _trial(self, items: Items) -> Model:
-        if (path := self._path(items)) not in self._latest:
+        if (name := self._name(items)) not in self._latest:
             self._latest.clear()
-            self._latest[path] = self.fit(items)
-        return self._latest[path]
+            self._latest[name] = self.fit(items)
+        return self._latest[name]
 
     def _fit(self, items: Examples, evidence: Evidence | None = None) -> Model:
         self.before_fit()
@@ -69,7 +69,7 @@ class Trials:
 
     def predictions(self, items: Items, model: Model | None = None) -> list[str]:
         """The test set as a model trained on these items answers it. Pass that model if it is at hand."""
-        known = {} if model else _read(self._path(items))
+        known = {} if model else self._read(self._name(items))
         keys = self.test["key"].tolist()
         if not all(key in known for key in keys):
             model = model or self._trial(items)
@@ -80,7 +80,7 @@ class Trials:
         """Keep its `values` for the test set, and those for the test items to come, which spares a refit."""
         ahead = model.predict_all(self._ahead)["value"]
         known = dict(zip([*self.test["key"], *self._ahead["key"]], [*values, *ahead], strict=True))
-        _write(self._path(items), known)
+        self._write(self._name(items), known)
         return known
 
     @cached_property
@@ -106,29 +106,19 @@ class Trials:
 
     def outcomes(self, items: Items, scored: Examples) -> Outcomes:
         """How a model trained on `items` does on the labeled items `scored`."""
-        path = self._path(items, "outcomes", *(scored["key"] + scored["value"]))
-        if stored := _read(path):
-            return Outcomes(**{name: np.array(values, np.float64) for name, values in stored.items()})
+        name = self._name(items, "outcomes", *(scored["key"] + scored["value"]))
+        if stored := self._read(name):
+            return Outcomes(**{field: np.array(values, np.float64) for field, values in stored.items()})
         outcomes = Outcomes.of(self.task.metric, scored, self._trial(items).likeliest(scored))
-        _write(path, {name: values.tolist() for name, values in vars(outcomes).items()})
+        self._write(name, {field: values.tolist() for field, values in vars(outcomes).items()})
         return outcomes
 
-    def _path(self, items: Items, *scored: str) -> Path:
+    def _name(self, items: Items, *scored: str) -> str:
         imported = (items["picked_by"] == PickedBy.IMPORT).sum()  # a learner may treat those otherwise
-        name = digest(self.conditions, labels_digest(items), imported, *scored)
-        return trials_folder(self._cache, self.snapshot.state) / f"{name}.json"
+        return entry_name(self.conditions, labels_digest(items), imported, *scored) + ".trial"
 
+    def _read(self, name: str) -> dict[str, Any]:
+        return dict(json.loads(self._files.read(name) or "{}"))
 
-def _read(path: Path) -> dict[str, Any]:
-    """Empty, if it is missing or damaged."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads(path.read_bytes())
-        if stored["checksum"] == digest(json.dumps(stored["values"])):
-            return dict(stored["values"])
-    return {}
-
-
-def _write(path: Path, values: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_text(json.dumps({"checksum": digest(json.dumps(values)), "values": values}))
+    def _write(self, name: str, values: dict[str, Any]) -> None:
+        self._files.write(name, json.dumps(values).encode())

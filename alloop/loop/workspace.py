@@ -22,8 +22,7 @@ class Workspace(Store):
 
     @property
     def resources(self) -> Resources:
-        model = self.folder.root / self.state.model.folder if self.state.model else None
-        return Resources(self.folder.root, self.cache, lambda size: self.snapshot.pool_sample(size), model)
+        return Resources(self.folder.root, self.cache, lambda size: self.snapshot.pool_sample(size))
 
     @cached_property
     def learner(self) -> Learner:

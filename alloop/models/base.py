@@ -21,7 +21,7 @@ from alloop.progress import progress
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from alloop.models.encoders.pin import Pin
+    from alloop.models.encoders.spec import EncoderSpec
 
 # The methods of `Samples` that not every model has.
 Need = Literal["logits", "features", "labeled", "words", "positive"]
@@ -125,7 +125,6 @@ class Resources:
     project: Path
     cache: Path
     pool_sample: Callable[[int], Content]  # the first n training items of the random order
-    model: Path | None = None  # the folder of the project's current model
 
 
 @dataclass(frozen=True)
@@ -181,10 +180,9 @@ class Model(ABC):
     can_pick: bool = True
     """False while the model has seen too little for its doubts to mean anything."""
 
-    pretrained: str | None = None
-    """The encoder or word vectors that it loads, but does not save."""
+    encoder_spec: EncoderSpec | None = None
+    """Its encoder, whose pretrained part it loads but does not save."""
 
-    pin: Pin | None = None
     positive: str | None = None
     """The class that it was trained to find, if any."""
 

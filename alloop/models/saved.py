@@ -1,23 +1,25 @@
 """A model on disk: a JSON description and safetensors weights. Nothing is pickled."""
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
 from alloop.errors import AlloopError
-from alloop.models.cache.checked import file_checksum
+from alloop.hashing import file_checksum
 
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 CHECKSUM = "weights.sha256"  # which the first release did not write
 
 Description = TypeVar("Description", bound=BaseModel)
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]  # from an earlier release's description to today's
 
 
 def save_model(folder: Path, description: BaseModel, tensors: Mapping[str, Tensor]) -> None:
@@ -29,26 +31,24 @@ def save_model(folder: Path, description: BaseModel, tensors: Mapping[str, Tenso
     (folder / CHECKSUM).write_bytes(hashlib.sha256(weights).hexdigest().encode())
 
 
-def load_description(folder: Path, kind: type[Description]) -> Description:
+def load_description(folder: Path, kind: type[Description], upgrade: Upgrade = dict) -> Description:
     try:
-        return kind.model_validate_json((folder / DESCRIPTION).read_bytes())
-    except (OSError, ValidationError):
+        return kind.model_validate(upgrade(json.loads((folder / DESCRIPTION).read_bytes())))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise damaged(folder) from None
 
 
-def load_model(folder: Path, kind: type[Description]) -> tuple[Description, dict[str, Tensor]]:
+def load_model(
+    folder: Path, kind: type[Description], upgrade: Upgrade = dict
+) -> tuple[Description, dict[str, Tensor]]:
     try:
         expected = (folder / CHECKSUM).read_bytes().strip() if (folder / CHECKSUM).exists() else None
         if expected not in (None, file_checksum(folder / WEIGHTS).encode()):
             raise damaged(folder)
-        return load_description(folder, kind), load_file(folder / WEIGHTS)
+        return load_description(folder, kind, upgrade), load_file(folder / WEIGHTS)
     except (OSError, SafetensorError):
         raise damaged(folder) from None
 
 
 def damaged(folder: Path) -> AlloopError:
     return AlloopError(f"The model in {folder} is damaged or missing. Run `alloop retrain`.")
-
-
-def changed_since_training(what: str) -> AlloopError:
-    return AlloopError(f"{what} has changed since the model was trained. Run `alloop retrain`.")

@@ -6,13 +6,14 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from alloop.errors import AlloopError
-from alloop.models.cache.checked import file_checksum
+from alloop.hashing import file_checksum
 from alloop.models.encoders.folders import MANIFEST
 from alloop.settings import Settings
 from alloop.store.schema import FORMAT_VERSION
 from alloop.store.tables import damaged
 
 MODEL = "model"  # the folder with the model's own description and weights
+GRAPHS = "encoders"  # the folder of the encoder's int8 graphs
 
 
 class Manifest(BaseModel):

@@ -1,4 +1,4 @@
-"""Frozen encoders: int8, the other precisions, the hardware, and the cache of vectors."""
+"""Frozen encoders: int8, the other precisions, the hardware, and what they cache."""
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -14,29 +14,38 @@ from hypothesis import strategies as st
 from alloop import AlloopError, Predictor, Project, UsageError
 from alloop.hardware import Hardware, using
 from alloop.models.batching import Sequences, unpadded_batches
-from alloop.models.cache.vector_cache import VectorCache
+from alloop.models.cache.layout import Cache
+from alloop.models.cache.vectors import VectorCache
 from alloop.models.encoders import transformer
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.encoders.hub import locate
 from alloop.models.encoders.networks import load_encoder
+from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.encoders.transformer import FrozenTransformer
 from alloop.models.inference import engines, int8
 from tests.support.helpers import configure
 
 
+def opened(cache, precision="int8", name=DEFAULT_TRANSFORMER, window=256, windows=2):
+    spec = EncoderSpec(
+        kind="transformer", pretrained=name, window=window, max_windows=windows, precision=precision
+    )
+    return FrozenTransformer(spec, Path(), Cache(cache))
+
+
 @pytest.fixture(scope="module")
 def converted(tmp_path_factory):
     cache = tmp_path_factory.mktemp("converted")
-    FrozenTransformer(locate(DEFAULT_TRANSFORMER, cache), 256, 2, "int8", cache).encode(["Ready."])
+    opened(cache).encode(["Ready."])
     return cache / "encoders"
 
 
 @pytest.fixture
-def encoder(tmp_path, converted):
+def encoder(converted):
     def make(precision="int8", name=DEFAULT_TRANSFORMER, window=256, windows=2, cache="cache"):
         if name == DEFAULT_TRANSFORMER and not Path(cache).exists():
             shutil.copytree(converted, Path(cache, "encoders"))
-        return FrozenTransformer(locate(name, tmp_path), window, windows, precision, Path(cache))
+        return opened(Path(cache), precision, name, window, windows)
 
     return make
 
@@ -49,12 +58,12 @@ def texts(messages):
 @pytest.fixture
 def encoded(monkeypatch):
     """The texts that reach an encoder."""
-    seen, compute = [], FrozenTransformer._compute
+    seen, compute = [], FrozenTransformer.compute
 
     def recording(self, shards, advance):
         return compute(self, (seen.extend(shard) or shard for shard in shards), advance)
 
-    monkeypatch.setattr(FrozenTransformer, "_compute", recording)
+    monkeypatch.setattr(FrozenTransformer, "compute", recording)
     return seen
 
 
@@ -63,7 +72,7 @@ def test_int8_is_close_to_float32_and_cached_apart(encoder, texts, encoded):
     cosines = (quick.encode(texts) * exact.encode(texts)).sum(1)
     assert 0.99 < cosines.min() < 0.9995
     assert len(encoded) == 2 * len(texts)
-    assert quick.fingerprint != exact.fingerprint
+    assert quick.spec != exact.spec
     assert quick.notes() == []
 
 
@@ -89,7 +98,7 @@ def test_an_encoder_that_int8_would_harm_runs_in_float32(encoder, tiny, texts, m
     assert "does not work in int8" in unfit.notes()[0]
     assert torch.equal(unfit.encode(texts), encoder("float32", folder, cache="other").encode(texts))
     monkeypatch.delattr(int8, "convert")  # it is tried only once
-    assert encoder(name=folder).fingerprint == encoder("float32", folder).fingerprint
+    assert encoder(name=folder).spec == encoder("float32", folder).spec
 
 
 def test_long_texts_are_pooled_and_nothing_is_encoded_twice(tmp_path, encoder, encoded):
@@ -131,8 +140,8 @@ def test_a_damaged_graph_and_tokenizer_are_made_again(encoder, tiny, texts):
     folder = tiny(kind="AutoModel")
     before = encoder(name=folder).encode(texts)
     shutil.rmtree("cache/vectors")
-    files = list(Path("cache/encoders").iterdir())
-    assert len(files) == 3
+    files = list(Path("cache/encoders").glob("*/*"))
+    assert len(files) == 2
     for path in files:
         path.write_bytes(path.read_bytes()[:-100])
     assert torch.equal(encoder(name=folder).encode(texts), before)
@@ -246,51 +255,3 @@ def test_unpadded_batches_hold_each_sequence_once(lengths, budget):
     for batch in batches:
         [length] = {lengths[row] for row in batch}
         assert len(batch) == 1 or len(batch) * length <= budget
-
-
-def put(cache, keys):
-    keys = np.array(keys, np.uint64)
-    cache.add(keys, np.tile((keys % 100)[:, None], 3).astype(np.float32), keys % 2 == 1)
-
-
-def held(cache, keys):
-    return {
-        keys[row]: (vector.tolist(), cut)
-        for found in cache.get(np.array(keys, np.uint64))
-        for row, vector, cut in zip(*found, strict=True)
-    }
-
-
-KEYS = st.lists(st.integers(0, 30) | st.integers(2**64 - 5, 2**64 - 1), min_size=1, max_size=12)
-
-
-@given(st.lists(KEYS, max_size=8), KEYS)
-def test_the_cache_is_a_dictionary(tmp_path_factory, shards, asked):
-    folder = tmp_path_factory.mktemp("vectors")
-    cache = VectorCache(folder)
-    for keys in shards:
-        put(cache, keys)
-    expected = {key: ([key % 100] * 3, key % 2 == 1) for keys in shards for key in keys if key in asked}
-    assert held(cache, asked) == held(VectorCache(folder), asked) == expected
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [lambda data: data[:-3], lambda data: data[:-1] + b"\x55", lambda data: data[:9], lambda data: b""],
-)
-def test_a_damaged_shard_is_dropped(tmp_path, damage):
-    put(VectorCache(tmp_path), [1, 2])
-    [shard] = tmp_path.glob("*.shard")
-    put(VectorCache(tmp_path), [3])
-    shard.write_bytes(damage(shard.read_bytes()))
-    cache = VectorCache(tmp_path)
-    assert held(cache, [1, 2, 3]) == {3: ([3.0] * 3, True)}
-    put(cache, [1, 2])
-    assert set(held(cache, [1, 2, 3])) == {1, 2, 3}
-
-
-def test_a_cache_that_is_deleted_while_in_use_is_empty(tmp_path):
-    cache = VectorCache(tmp_path / "vectors")
-    put(cache, [1, 2])
-    shutil.rmtree(tmp_path / "vectors")
-    assert held(cache, [1, 2]) == {}

@@ -19,18 +19,20 @@ from torch.nn.functional import layer_norm, normalize
 
 from alloop import AlloopError, Predictor, Project
 from alloop.hashing import digest
+from alloop.models import by_name
 from alloop.models.base import Resources
-from alloop.models.encoders import hub, networks, transformer
+from alloop.models.cache import files, layout
+from alloop.models.encoders import hub, networks
 from alloop.models.encoders.declared import declared_readout
-from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER, EncoderSpec, FrozenEncoder
+from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER, FrozenEncoder, frozen_spec
 from alloop.models.encoders.hub import locate
-from alloop.models.encoders.pin import PLAIN
-from alloop.models.encoders.pinning import KNOWN_PLAIN, Pins
+from alloop.models.encoders.opening import OpenEncoders
+from alloop.models.encoders.pinning import KNOWN_PLAIN, pinned
+from alloop.models.encoders.readout import PLAIN
 from alloop.models.neural.training import seeding
 from alloop.models.text import windows
 from alloop.settings import ModelSettings, Settings
 from alloop.tasks import task_class
-from alloop.tasks.classification.learner.features import document_reader, fresh_features
 from alloop.tasks.qa.spans import to_value
 from tests.support.helpers import configure
 from tests.support.paths import INPUTS
@@ -104,27 +106,30 @@ def expected(network, pool, texts=TEXTS):
 
 
 def vectors(precision="float32", texts=TEXTS, **settings):
-    spec = EncoderSpec.of(ModelSettings(encoder="encoder", precision=precision, **settings))
-    pin = Pins(Resources(Path(), Path("cache"), None)).for_encoder("encoder")
-    return FrozenEncoder(spec.model_copy(update={"pin": pin}), Path(), Path("cache")).encode(texts).vectors
+    spec = frozen_spec(ModelSettings(encoder="encoder", precision=precision, **settings))
+    return (
+        OpenEncoders(Resources(Path(), Path("cache"), None), FrozenEncoder).latest(spec).encode(texts).vectors
+    )
 
 
-def learner(use="frozen", name="encoder", current=None):
+def learner(use="frozen", name="encoder"):
     changes = {key: name if value == "{}" else value for key, value in USES[use].items()}
     settings = Settings().changed(changes | {"model.precision": "float32", "training.epochs": 1})
     task = task_class(settings.task)(settings, {})
-    return task.learner(Resources(Path(), Path("cache"), ITEMS.head, current))
+    return task.learner(Resources(Path(), Path("cache"), ITEMS.head))
 
 
-def fit(use="frozen", name="encoder", current=None):
+def fit(use="frozen", name="encoder"):
     values = [to_value([(0, 2)])] * 4 if "qa" in use else ["a", "b", "a", "b"]
-    return learner(use, name, current).fit(ITEMS, values, 0)
+    return learner(use, name).fit(ITEMS, values, 0)
 
 
-def stored(use, name="encoder"):
+def stored(use, name="encoder", first_release=False):
     """Trains and saves a model, and gives a check that it still loads to give the same answers."""
     model = fit(use, name)
     model.save(Path("model"))
+    if first_release:
+        describe_as_first_released(Path("model"))
     before = model.predict(ITEMS)
 
     def still_predicts():
@@ -134,19 +139,36 @@ def stored(use, name="encoder"):
     return still_predicts
 
 
+def describe_as_first_released(folder):
+    """Rewrite a description with no revision and no readout, and with a fingerprint in their place."""
+    described = json.loads((folder / "model.json").read_text())
+    spec = described.pop("encoder")
+    name, revision = spec["pretrained"], spec["revision"]
+    if Path(name).is_dir():  # whose revision came from all its entries
+        entries = sorted(Path(name).iterdir())
+        revision = digest(
+            *(hashlib.sha256(p.read_bytes()).hexdigest() if p.is_file() else "" for p in entries)
+        )
+    old = {field: spec[field] for field in ("window", "max_windows", "precision")}
+    if sampling := described.pop("sampling", None):
+        old |= {field: spec[field] for field in ("train_layers", "hidden_size", "tune_vectors")}
+        old |= {"bayes": sampling["method"], "pure": sampling["pure"], "dropout": sampling["dropout"]}
+        on_words = spec["kind"] != "transformer"
+        old |= {"encoder": spec["kind"], "vectors": name} if on_words else {"encoder": name, "vectors": None}
+        described.pop("as_published", None)
+        described |= {"design": old, "fingerprint": revision}
+    else:
+        fingerprint = digest(revision, spec["window"], spec["max_windows"], "mean", "float32") + "+False"
+        described |= {"encoder": old | {"transformer": name, "ngrams": False}, "fingerprint": fingerprint}
+    write(folder / "model.json", described)
+
+
 @contextmanager
 def as_first_released():
-    """No pin, no checks, and a folder's revision from all its entries."""
-
-    def revision(folder):
-        entries = sorted(folder.iterdir())
-        return digest(*(hashlib.sha256(p.read_bytes()).hexdigest() if p.is_file() else "" for p in entries))
-
+    """An encoder is loaded without checks, and the cache has the names of an earlier version."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hub, "folder_revision", revision)
-        patch.setattr(Pins, "for_encoder", lambda *_, **__: None)
-        patch.setattr(Pins, "for_vectors", lambda *_: None)
-        patch.setattr(transformer, "vet", lambda *_: None)
+        for module in (files, layout):
+            patch.setattr(module, "VERSION", 1)
         patch.setattr(hub.Pretrained, "tokenizer", property(lambda self: self.load("AutoTokenizer")))
         patch.setattr(
             networks, "load_whole", lambda pretrained, kind, part: part(pretrained.load(kind).eval())
@@ -175,6 +197,14 @@ def publish(tmp_path, monkeypatch):
 def rewrite_weights(change):
     weights = {name: each.clone() for name, each in load_file("encoder/model.safetensors").items()}
     save_file(change(weights), "encoder/model.safetensors", {"format": "pt"})
+
+
+@pytest.mark.parametrize("use", ["frozen", "top layers", "qa"])
+def test_a_transformer_needs_none_of_the_papers_parts(use, monkeypatch):
+    save()
+    monkeypatch.setattr(by_name, "PAPERS_PARTS", {})
+    stored(use)()
+    assert learner(use).load(Path("model")).sampler(2, 0)(ITEMS).probs.shape[:2] == (len(ITEMS), 2)
 
 
 # Broken encoders
@@ -228,7 +258,7 @@ def test_cached_vectors_of_random_weights_are_not_used():
     rewrite_weights(lambda weights: {name: each for name, each in weights.items() if "layer.1" not in name})
     with as_first_released():
         fit().save(Path("model"))
-    for step in (fit, lambda: learner().load(Path("model"))):
+    for step in (fit, lambda: learner().load(Path("model")).predict(ITEMS)):
         with pytest.raises(AlloopError, match="drawn at random"):
             step()
 
@@ -249,13 +279,8 @@ def test_vectors_that_were_made_blind_are_made_again(publish, fault):
         else:
             for path in snapshot.glob("tokenizer*"):
                 path.unlink()
-        fit(name="makers/tiny").save(Path("model"))
+        assert not torch.equal(fit(name="makers/tiny").features(TEXTS), right)
     publish(FIRST)
-    for _ in range(2):
-        with pytest.raises(AlloopError, match=r"could not read the texts' words.*retrain"):
-            learner(name="makers/tiny").load(Path("model"))
-        assert torch.equal(fit(name="makers/tiny").features(TEXTS), right)
-    shutil.rmtree("cache/encoders")
     assert torch.equal(fit(name="makers/tiny").features(TEXTS), right)
 
 
@@ -327,9 +352,8 @@ def test_prompt_lower_casing_and_layers_in_every_way_of_running():
     assert torch.allclose(vectors(), right, atol=2e-3)
     assert 0 < (vectors("int8") - vectors()).abs().max() < 0.05
 
-    trainer = learner("top layers")._network
-    backbone = trainer.backbone()
-    untrained = fresh_features(backbone, None).eval()(document_reader(backbone, None, set())(TEXTS))
+    encoder = learner("top layers")._network.encoder
+    untrained = encoder.features(None).eval()(encoder.reader(None)(TEXTS))
     assert torch.allclose(normalize(untrained), right, atol=5e-3)
 
 
@@ -387,11 +411,11 @@ def test_the_default_encoders_declare_only_what_is_plain():
 @pytest.mark.parametrize("tokens_only", [False, True])
 def test_nothing_trains_until_the_hub_has_said_what_an_encoder_declares(publish, tokens_only):
     snapshot = publish(FIRST, asked=False)
-    pins = Pins(Resources(Path(), Path("cache"), None))
+    spec, cache = frozen_spec(ModelSettings(encoder="makers/tiny")), layout.Cache(Path("cache"))
     with pytest.raises(AlloopError, match="could not be asked"):
-        pins.for_encoder("makers/tiny", tokens_only=tokens_only)
+        pinned(spec, Path(), cache, tokens_only=tokens_only)
     declare(folder=snapshot, pooling={"pooling_mode": "cls"})
-    pooling = pins.for_encoder("makers/tiny", tokens_only=tokens_only).readout.pooling
+    pooling = pinned(spec, Path(), cache, tokens_only=tokens_only).readout.pooling
     assert pooling == (("mean",) if tokens_only else ("cls",))
 
 
@@ -413,14 +437,17 @@ def test_a_stored_model_keeps_its_readout_and_names_a_changed_layer(use):
 
 def test_a_project_that_began_with_the_mean_keeps_it_until_it_retrains(make_project, messages):
     save()
-    declare(pooling={"pooling_mode": "cls"})
     rows = pd.DataFrame({"text": [*TEXTS, "my bill"], "label": ["a", "b", "a", "b", None]})
-    old, new = (make_project(rows, name, encoder="encoder", test_size=0) for name in ("old", "new"))
+    old, new = (
+        make_project(rows, name, encoder=str(Path("encoder").absolute()), test_size=0)
+        for name in ("old", "new")
+    )
     for project in (old, new):
         configure(project, "model", precision="float32")
-    with as_first_released():
-        old.retrain()
-        before = old.predict()
+    old.retrain()
+    before = old.predict()
+    declare(pooling={"pooling_mode": "cls"})
+    describe_as_first_released(old.folder / "models/0001")
     assert old.predict().equals(before)
     old.retrain()
     new.retrain()
@@ -431,20 +458,21 @@ def test_a_project_that_began_with_the_mean_keeps_it_until_it_retrains(make_proj
 @pytest.mark.parametrize("released", [False, True])
 def test_a_stored_model_loads_its_own_commit(publish, use, released):
     publish(FIRST)
-    if released:
-        with as_first_released():
-            still_predicts = stored(use, "makers/tiny")
-    else:
-        still_predicts = stored(use, "makers/tiny")
+    still_predicts = stored(use, "makers/tiny", released)
     publish(SECOND)
     still_predicts()
-    assert fit(use, "makers/tiny", Path("model")).pin.revision == SECOND
+    assert fit(use, "makers/tiny").encoder_spec.revision == SECOND
 
 
 def test_commits_are_found_in_a_process_that_has_not_used_the_hub_yet(publish, tmp_path, monkeypatch):
     publish(FIRST)
+    stored("frozen", "makers/tiny", first_release=True)
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
-    program = "from alloop.models.encoders import hub; print(*hub.known_revisions('makers/tiny', hub.Path()))"
+    program = (
+        "import json, pathlib; from alloop.migration.models import upgrade_description; "
+        "stored = json.load(open('model/model.json')); "
+        "print(upgrade_description(stored, None, pathlib.Path('none'))['encoder']['revision'])"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [FIRST]
 
 
@@ -453,11 +481,7 @@ def test_commits_are_found_in_a_process_that_has_not_used_the_hub_yet(publish, t
 def test_other_files_in_the_folder_are_no_new_model(use, released):
     save()
     Path("encoder/LICENSE").write_text("Free.")
-    if released:
-        with as_first_released():
-            still_predicts = stored(use)
-    else:
-        still_predicts = stored(use)
+    still_predicts = stored(use, first_release=released)
     for name in ("README.md", ".DS_Store", "eval_results.json", "onnx/model.onnx"):
         write(f"encoder/{name}", "Added later.")
     still_predicts()

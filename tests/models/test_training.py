@@ -1,6 +1,5 @@
-"""The Bayesian layers, the training loop, the token cache and word vectors."""
+"""The Bayesian layers and the training loop."""
 
-import gzip
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +11,11 @@ from scipy import integrate, stats
 from torch import nn
 
 from alloop import AlloopError
-from alloop.models.cache.token_cache import TokenCache
 from alloop.models.device import seeded
-from alloop.models.neural.bayes import BayesianLinear, Sampled, kl_divergence
+from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.training import Recipe, seeding, train, validation_split
-from alloop.models.text.word_vectors import UNKNOWN, learned_vectors, load_vectors, vocabulary
+from alloop.papers.networks.backprop import kl_divergence
+from alloop.papers.networks.pure import Sampled
 
 METHODS = ["dropout", "backprop"]
 
@@ -144,73 +143,3 @@ def test_validation_takes_whole_groups(sizes, seed):
 
 def test_one_large_group_still_gives_a_validation_split():
     assert validation_split(["one"] * 100, 0).sum() == 10
-
-
-def states(number):
-    return np.full((10, 50), number, np.float16)  # 1,004 bytes on disk
-
-
-def test_the_cache_keeps_to_its_budget_and_prefers_what_is_read_again(tmp_path):
-    def kept():
-        return sorted(path.stem for path in tmp_path.glob("tokens/*"))
-
-    cache = TokenCache(tmp_path, 3500)
-    for number, key in enumerate("abcde"):
-        cache.put(key, states(number))
-    assert (kept(), cache.turned_away) == (["a", "b", "c"], {"d", "e"})
-    assert np.array_equal(cache.get("a", 10), states(0))
-    cache.put("e", states(4))
-    assert kept() == ["a", "c", "e"]
-    assert np.array_equal(TokenCache(tmp_path, 3500).get("e", 10), states(4))
-    TokenCache(tmp_path, 1500).put("f", states(5))
-    assert len(kept()) == 1
-
-
-@pytest.mark.parametrize("damage", [lambda data: data[:500], lambda data: data[:-1] + b"x", lambda _: b""])
-def test_a_damaged_window_is_a_miss(tmp_path, damage):
-    TokenCache(tmp_path, 9000).put("a", states(1))
-    (path,) = tmp_path.glob("tokens/*")
-    path.write_bytes(damage(path.read_bytes()))
-    assert TokenCache(tmp_path, 9000).get("a", 10) is None
-    assert not path.exists()
-
-
-GLOVE = "did 1 0\nn't 0 1\n. . . 2 2\ncough -1 0.5\n"
-
-
-@pytest.mark.parametrize("name", ["glove.txt", "glove.txt.gz", "fasttext.vec"])
-def test_vectors_from_a_file(tmp_path, name):
-    content = (("4 2\n" + GLOVE.replace("\n", " \r\n")) if name.endswith("vec") else GLOVE).encode()
-    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
-    vectors = load_vectors(name, tmp_path)
-    tokens = vectors.tokenise("Didn’t  COUGH 咳嗽")
-    assert tokens.offsets.tolist() == [[0, 3], [3, 6], [8, 13], [14, 15], [15, 16]]
-    assert tokens.ids[3:] == [UNKNOWN] * 2
-    layer = vectors.embedding()
-    did, nt, cough = layer(torch.tensor(tokens.ids[:3]))
-    assert ((did - cough) / (did - nt)).tolist() == pytest.approx([2, 0.5])
-    assert not layer.weight.requires_grad
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [(b"a 1 2\nb 1\n", "line 2"), (b"a 1 nan", "line 1"), (b"\xff\xfe", "not UTF-8"), (b"", "holds no word")],
-)
-def test_a_bad_vector_file(tmp_path, content, message):
-    with pytest.raises(AlloopError, match="There is no file"):
-        load_vectors("vectors.txt", tmp_path)
-    (tmp_path / "vectors.txt").write_bytes(content)
-    with pytest.raises(AlloopError, match=message):
-        load_vectors("vectors.txt", tmp_path)
-
-
-def test_vectors_from_a_hub_model(tmp_path):
-    vectors = load_vectors("sentence-transformers/all-MiniLM-L6-v2", tmp_path)
-    king, queen, carrot = vectors.embedding()(torch.tensor(vectors.tokenise("king queen carrot").ids))
-    assert torch.cosine_similarity(king, queen, 0) > torch.cosine_similarity(king, carrot, 0) + 0.2
-
-
-def test_learned_vectors_cover_the_words_that_several_texts_have():
-    words = vocabulary(["A dry cough.", "Cough, a lot", "A cough: dry, dry, dry"])
-    assert words == ["a", "cough"]
-    assert learned_vectors(words).embedding().weight.requires_grad

@@ -65,7 +65,7 @@ def test_a_damaged_cache_is_rebuilt(make_project, messages, label_round):
     label_round(project, 30)
     before = project.retrain().curve, project.predict()
     files = [path for path in project.folder.glob("cache/**/*") if path.is_file()]
-    assert {path.suffix for path in files} == {".shard", ".int8", ".tokenizer", ".vetted", ".json"}
+    assert {path.suffix for path in files} == {".shard", ".int8", ".tokenizer", ".trial"}
     for number, path in enumerate(files):
         content = path.read_bytes()
         path.write_bytes([b"", content[:-9], content[:-9] + b"123456789"][number % 3])

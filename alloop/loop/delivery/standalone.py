@@ -6,13 +6,13 @@ import shutil
 from pathlib import Path
 
 from alloop.errors import AlloopError
-from alloop.hashing import digest
+from alloop.hashing import digest, file_checksum
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.workspace import Workspace
-from alloop.models.cache.checked import ENCODERS, file_checksum
+from alloop.models.cache.layout import GRAPH, Cache
 from alloop.models.encoders.folders import MANIFEST
 from alloop.models.sharing import SEVERAL
-from alloop.serving.manifest import MODEL, Manifest
+from alloop.serving.manifest import GRAPHS, MODEL, Manifest
 from alloop.settings import Settings
 
 WEIGHT_ENDINGS = (".safetensors", ".bin")
@@ -21,7 +21,6 @@ PATH_SETTINGS = {"encoder", "vectors", "cache"}  # the model's own description n
 
 def export_model(workspace: Workspace, folder: Path) -> None:
     from alloop.models.encoders.hub import bundle, local_path
-    from alloop.models.encoders.vetting import made_from
 
     state, settings = workspace.state, workspace.settings
     if state.model is None:
@@ -55,15 +54,15 @@ def export_model(workspace: Workspace, folder: Path) -> None:
     partial = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.partial")
     try:
         model.export(partial / MODEL)
-        if model.pretrained and (
-            pretrained := bundle(model.pretrained, workspace.folder.root, partial, model.pin)
-        ):
+        if (spec := model.encoder_spec) and spec.pretrained:
+            bundle(spec, workspace.folder.root, partial)
             # Another machine, or later libraries, might not convert it the same way.
-            for file in made_from(pretrained, workspace.cache):
-                (partial / ENCODERS).mkdir(exist_ok=True)
-                shutil.copyfile(file, partial / ENCODERS / file.name)
-        if model.pretrained and local_path(model.pretrained, workspace.folder.root).exists():
-            _forget_path(model.pretrained, partial)
+            cached = Cache(workspace.cache).encoders
+            for name in cached.names(f"{spec.revision}*{GRAPH}"):
+                (partial / GRAPHS).mkdir(exist_ok=True)
+                shutil.copyfile(cached.folder / name, partial / GRAPHS / name)
+            if local_path(spec.pretrained, workspace.folder.root).exists():
+                _forget_path(spec.pretrained, partial)
         manifest.checksums = {
             path.relative_to(partial).as_posix(): file_checksum(path)
             for path in sorted(partial.rglob("*"))
@@ -85,19 +84,14 @@ def _forget_path(path: str, folder: Path) -> None:
 
     name = f"./{Path(path).name}"
     (folder / BUNDLED / digest(path)).rename(folder / BUNDLED / digest(name))
-    if (file := folder / MODEL / DESCRIPTION).is_file():
-
-        def renamed(fields: dict[str, object]) -> dict[str, object]:
-            return fields | {
-                key: name for key in ("transformer", "encoder", "vectors") if fields.get(key) == path
-            }
-
-        described = json.loads(file.read_bytes(), object_hook=renamed)
-        file.write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
+    file = folder / MODEL / DESCRIPTION
+    described = json.loads(file.read_bytes())
+    described["encoder"]["pretrained"] = name
+    file.write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
 
 
 def _is_replaceable(folder: Path) -> bool:
     from alloop.models.encoders.hub import BUNDLED
 
     names = {path.name for path in folder.iterdir()}
-    return not names or (MANIFEST in names and names <= {MANIFEST, MODEL, BUNDLED, ENCODERS})
+    return not names or (MANIFEST in names and names <= {MANIFEST, MODEL, BUNDLED, GRAPHS})

@@ -9,7 +9,7 @@ from torch import nn
 from alloop.errors import AlloopError
 from alloop.models.encoders.folders import remembered_checksum
 from alloop.models.encoders.hub import Pretrained, unusable
-from alloop.models.encoders.pin import PLAIN, Layer, Readout
+from alloop.models.encoders.readout import PLAIN, Layer, Readout
 from alloop.wording import gist
 
 MODULES = "modules.json"

@@ -1,17 +1,13 @@
 """A pretrained model in a folder: which of its files are the model, and the revision that they make."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, combinations, islice
 from pathlib import Path
 
 from alloop.errors import AlloopError
-from alloop.hashing import digest
-from alloop.models.cache.checked import file_checksum
+from alloop.hashing import digest, file_checksum
 
 MANIFEST = "alloop-model.json"  # of an exported model
-MOST_FORMER_REVISIONS = 4096
 
 # All that transformers reads for a configuration, weights or a tokenizer.
 _MODEL_FILE = re.compile(
@@ -38,20 +34,12 @@ def is_exported(path: Path) -> bool:
     return is_licence or _is_model_file(path)
 
 
+def model_files(folder: Path) -> list[Path]:
+    return list(filter(_is_model_file, sorted(folder.iterdir())))
+
+
 def folder_revision(folder: Path) -> str:
-    return digest(*map(_entry_checksum, filter(_is_model_file, sorted(folder.iterdir()))))
-
-
-def former_revisions(folder: Path) -> Iterator[str]:
-    """What a stored model may call this same model, since revisions once covered every entry of a folder.
-
-    Any of the other entries, such as a README, may have come after the training.
-    """
-    checksums = {path: _entry_checksum(path) for path in sorted(folder.iterdir())}
-    others = [path for path in checksums if not _is_model_file(path)]
-    later = chain.from_iterable(combinations(others, size) for size in range(len(others) + 1))
-    for added in islice(later, MOST_FORMER_REVISIONS):
-        yield digest(*(checksum for path, checksum in checksums.items() if path not in added))
+    return digest(*map(remembered_checksum, model_files(folder)))
 
 
 def remembered_checksum(path: Path) -> str:
@@ -63,10 +51,6 @@ def remembered_checksum(path: Path) -> str:
 def _checksum(path: Path, state: tuple[int, int, int]) -> str:
     """One command looks at a folder several times, and weights run to gigabytes."""
     return file_checksum(path)
-
-
-def _entry_checksum(path: Path) -> str:
-    return remembered_checksum(path) if path.is_file() and not path.name.startswith(".") else ""
 
 
 def _is_model_file(path: Path) -> bool:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from pydantic import BaseModel
 
-from alloop.models.device import Precision, chosen_precision
-from alloop.models.encoders.hub import locate
+from alloop.models.cache.layout import Cache
 from alloop.models.encoders.named import SENTENCES
-from alloop.models.encoders.pin import PLAIN, Pin, readout_of, revision_of
-from alloop.models.encoders.transformer import FrozenTransformer, fingerprint
+from alloop.models.encoders.opening import Encoder
+from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.encoders.transformer import FrozenTransformer
 from alloop.models.text.ngrams import MAX_CHARACTERS, NgramCounter, Rows
 from alloop.settings import ModelSettings
 from alloop.wording import count
@@ -19,31 +18,10 @@ from alloop.wording import count
 DEFAULT_TRANSFORMER = SENTENCES
 
 
-class EncoderSpec(BaseModel, frozen=True):
-    """Stored with a model, which can only read the features that it was trained on."""
-
-    transformer: str | None
-    ngrams: bool
-    window: int
-    max_windows: int
-    precision: Precision
-    pin: Pin | None = None
-    paired: bool = False
-
-    @classmethod
-    def of(cls, settings: ModelSettings) -> "EncoderSpec":
-        return cls(
-            transformer={"auto": DEFAULT_TRANSFORMER, "ngram": None}.get(settings.encoder, settings.encoder),
-            ngrams=settings.ngrams or settings.encoder in ("auto", "ngram"),
-            window=settings.window,
-            max_windows=settings.max_windows,
-            precision=chosen_precision(settings.precision),
-        )
-
-    def plain_fingerprint(self, revision: str) -> str:
-        """What `FrozenEncoder.fingerprint` is at this revision, with the plain readout."""
-        vectors = fingerprint(revision, self.window, self.max_windows, PLAIN.name, self.precision)
-        return f"{vectors}+{self.ngrams}"
+def frozen_spec(settings: ModelSettings, *, paired: bool = False) -> EncoderSpec:
+    """The encoder that the settings ask for, with none of its layers trained."""
+    ngrams = settings.ngrams or settings.encoder in ("auto", "ngram")
+    return EncoderSpec.of(settings, DEFAULT_TRANSFORMER).changed(train_layers=0, ngrams=ngrams, paired=paired)
 
 
 @dataclass(frozen=True)
@@ -52,17 +30,10 @@ class Encoded:
     counts: Rows | None
 
 
-class FrozenEncoder:
-    def __init__(self, spec: EncoderSpec, project: Path, cache: Path) -> None:
-        self.spec = spec
-        self.transformer = None
-        if spec.transformer is not None:
-            pretrained = locate(spec.transformer, project, revision_of(spec.pin))
-            self.transformer = FrozenTransformer(
-                pretrained, spec.window, spec.max_windows, spec.precision, cache, readout_of(spec.pin)
-            )
-            self.spec = spec.model_copy(update={"precision": self.transformer.precision})
-        self.fingerprint = f"{self.transformer.fingerprint if self.transformer else ''}+{spec.ngrams}"
+class FrozenEncoder(Encoder):
+    def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
+        self.transformer = FrozenTransformer(spec, project, cache) if spec.pretrained else None
+        super().__init__(self.transformer.spec if self.transformer else spec)
         self._counter = NgramCounter()
         self._too_long: set[int] = set()
 

@@ -2,20 +2,18 @@
 
 import re
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-from huggingface_hub import constants
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
-from alloop.models.encoders.folders import folder_revision, former_revisions, is_exported, refuse_exported
-from alloop.models.encoders.pin import Pin, readout_of, revision_of
+from alloop.models.encoders.folders import folder_revision, is_exported, model_files, refuse_exported
+from alloop.models.encoders.spec import EncoderSpec
 from alloop.progress import progress
 from alloop.wording import gist
 
@@ -40,6 +38,10 @@ class Pretrained:
     name: str
     revision: str  # the hub's commit, or a digest of a folder's model files
     local: bool
+
+    @property
+    def model_files(self) -> list[Path]:
+        return model_files(Path(self.name)) if self.local else []
 
     def load(self, auto_class: str, **options: Any) -> Any:
         """Load with a transformers class such as `AutoModel`. No code that comes with a model is run."""
@@ -70,7 +72,7 @@ class Pretrained:
         added = tokenizer.get_added_vocab()
         own = {token: row for token, row in tokenizer.get_vocab().items() if token not in added}
         # Without its files, transformers makes a tokenizer of the special tokens alone.
-        if not any(map(is_wordlike, own)):
+        if not any(map(_is_wordlike, own)):
             raise unusable(
                 self.name,
                 "it has no tokenizer files, so every word would be unknown",
@@ -101,7 +103,7 @@ class Pretrained:
             raise UnavailableError(self.name, error) from None
 
 
-def is_wordlike(token: str) -> bool:
+def _is_wordlike(token: str) -> bool:
     return any(map(str.isalnum, token)) and token[0] + token[-1] not in ("<>", "[]")
 
 
@@ -112,37 +114,41 @@ def unusable(name: str, reason: str, remedy: str = "Give it whole, as its makers
     )
 
 
+def changed_since_training(what: str) -> AlloopError:
+    return AlloopError(f"{what} has changed since the model was trained. Run `alloop retrain`.")
+
+
 def local_path(name: str, project: Path) -> Path:
     """Where the file or folder of this name is, if it is one. An exported model has its own copy."""
     return next((project / BUNDLED / digest(name)).glob("[!.]*"), project / Path(name).expanduser())
 
 
-def bundle(name: str, project: Path, into: Path, pin: Pin | None = None) -> Pretrained | None:
+def bundle(spec: EncoderSpec, project: Path, into: Path) -> None:
     """Copy a file of word vectors, or a model under its revision, to where `local_path` finds it."""
+    name = str(spec.pretrained)
     source, place = local_path(name, project), into / BUNDLED / digest(name)
     place.mkdir(parents=True)
     if source.is_file():
         shutil.copyfile(source, place / source.name)
-        return None
-    pretrained = locate(name, project, revision_of(pin))
+        return
+    pretrained = locate(name, project, spec.revision)
     if not pretrained.local:  # cached features can be used with neither of these downloaded
         _ = pretrained.tokenizer, pretrained.load("AutoModel")
         source = Path(str(pretrained.file("config.json"))).parent
-    layers = [layer.weights for layer in readout_of(pin).layers if layer.weights]
+    layers = [layer.weights for layer in spec.readout.layers if layer.weights]
     for file in [*(path.name for path in source.iterdir() if is_exported(path)), *layers]:
         copy = place / pretrained.revision / file
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(pretrained.file(file) or source / file, copy)
-    return pretrained
 
 
 def locate(name: str, project: Path, revision: str | None = None) -> Pretrained:
-    """At `revision` where that can be had, and otherwise as the model is now.
+    """The model at `revision`, or without one, as it is now.
 
     Cheap, and offline once the model is downloaded: cached features can be used without loading it.
     """
     folder = local_path(name, project)
-    if _is_bundled(folder, project):
+    if folder.is_dir() and folder.parent.parent == project / BUNDLED:
         return Pretrained(str(folder), folder.name, local=True)
     if folder.is_dir():
         refuse_exported(name, project)
@@ -153,8 +159,8 @@ def locate(name: str, project: Path, revision: str | None = None) -> Pretrained:
                 "Name the folder that `save_pretrained` wrote",
             )
         now = folder_revision(folder)
-        if revision and revision != now and revision in former_revisions(folder):
-            return Pretrained(str(folder), revision, local=True)
+        if revision not in (None, now):
+            raise changed_since_training(f"The encoder {name!r}")
         return Pretrained(str(folder), now, local=True)
     if revision and _COMMIT.fullmatch(revision):
         return Pretrained(name, revision, local=False)
@@ -167,22 +173,6 @@ def locate(name: str, project: Path, revision: str | None = None) -> Pretrained:
     except Exception as error:  # as in `Pretrained.file`
         raise UnavailableError(name, error) from None
     return Pretrained(name, Path(config).parent.name, local=False)
-
-
-def known_revisions(name: str, project: Path) -> Iterator[str]:
-    """Those that this machine has a trace of."""
-    folder = local_path(name, project)
-    if _is_bundled(folder, project):
-        yield folder.name
-    elif folder.is_dir():
-        yield from former_revisions(folder)
-    else:
-        stored = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
-        yield from (path.name for path in stored.glob("snapshots/*"))
-
-
-def _is_bundled(folder: Path, project: Path) -> bool:
-    return folder.is_dir() and folder.parent.parent == project / BUNDLED
 
 
 def _says_absent(error: BaseException) -> bool:

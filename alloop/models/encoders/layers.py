@@ -6,6 +6,7 @@ Both parts run through the model's own `forward`, so masks and position terms ar
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from alloop.errors import AlloopError
 from alloop.models.batching import Sequences, length_batches
-from alloop.models.cache.checked import ENCODERS
-from alloop.models.cache.token_cache import TokenCache, window_keys
-from alloop.models.device import Precision, current_device, encoding_device
-from alloop.models.encoders.hub import Pretrained
-from alloop.models.inference.engines import (
-    Frozen,
-    Inputs,
-    open_engine,
-    precision_notes,
-    to_inputs,
-    usable_precision,
-)
+from alloop.models.cache.layout import Cache, state_names
+from alloop.models.device import current_device, encoding_device
+from alloop.models.encoders.networks import load_encoder
+from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.encoders.transformer import Transformer
+from alloop.models.inference.engines import Frozen, Inputs, to_inputs
 
 TOP_BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
 LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -37,36 +32,29 @@ class _Reached(Exception):
     """Stops a forward pass at the first layer that trains."""
 
 
-class SplitEncoder:
-    def __init__(
-        self, pretrained: Pretrained, network: Any, train_layers: int, precision: Precision, cache: TokenCache
-    ) -> None:
-        """With as many `train_layers` as `network` has, or more, its embeddings train too."""
-        self._pretrained, self._cache = pretrained, cache
-        self._network = network.to(current_device()).eval().requires_grad_(False)
+class SplitEncoder(Transformer):
+    def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
+        """With as many `train_layers` as the network has, or more, none of its layers is frozen."""
+        super().__init__(spec, project, cache)
+        self._network = network = self._load_network().to(current_device()).eval().requires_grad_(False)
         self.layers: int = network.config.num_hidden_layers
-        self.depth = max(0, self.layers - train_layers)  # how many layers are frozen
+        self.depth = max(0, self.layers - spec.train_layers)  # how many layers are frozen
         # The last layer of a fine-tuned model keeps little but its old task, so a head that has to learn
         # a new one alone also reads a layer two thirds of the way up.
-        self._taps = [self.depth] if train_layers else [2 * self.layers // 3, self.layers]
+        self._taps = [self.depth] if spec.train_layers else [2 * self.layers // 3, self.layers]
         self.layer_width: int = network.config.hidden_size
         self.width = len(self._taps) * self.layer_width
-        wanted: Precision = precision if self.depth else "float32"
-        stem = cache.root / ENCODERS / "-".join(map(str, [pretrained.revision, *self._taps]))
-        self._engine = open_engine(pretrained, self._frozen, wanted, stem, pooled=False)
-        self.precision = usable_precision(precision, self._engine) if self.depth else precision
-        self._notes = precision_notes(wanted, self._engine)
-        # States are stored in half precision, so a model from a GPU can read float32's on a CPU.
-        self.fingerprint = pretrained.revision + ("-int8" if self._engine.precision == "int8" else "")
+        if self.depth:
+            name = "-".join(map(str, [self.pretrained.revision, *self._taps]))
+            self._engine = self._open_engine(self._frozen, name, pooled=False)
+
+    def _load_network(self) -> Any:
+        return load_encoder(self.pretrained)
 
     def _frozen(self) -> Frozen:
         # The engine moves it, and the layers that train must stay where they are.
         network = self._network if encoding_device() == current_device() else deepcopy(self._network)
         return Frozen(network, partial(self._tapped, network))
-
-    def notes(self) -> list[str]:
-        notes, self._notes = self._notes, []
-        return notes
 
     @cached_property
     def _stack_name(self) -> str:
@@ -77,20 +65,23 @@ class SplitEncoder:
 
     def _indivisible(self) -> AlloopError:
         return AlloopError(
-            f"The layers of {self._pretrained.name!r} cannot be trained apart. "
+            f"The layers of {self.pretrained.name!r} cannot be trained apart. "
             f"Set `train_layers` in alloop.toml to 0 (none) or {self.layers} (all)."
         )
 
     def _frozen_states(self, sequences: Sequences) -> list[Tensor]:
         """(tokens, width) for each sequence, at the top of the frozen part."""
-        made_by = (self._pretrained.revision, self._engine.precision, self._taps)
-        keys = window_keys(made_by, sequences.tokens, sequences.sources)
-        found = {key: self._cache.get(key, size) for key, size in zip(keys, sequences.lengths, strict=True)}
-        missing = {key: row for row, key in enumerate(keys) if found[key] is None}
-        for key, states in zip(missing, self._compute(sequences.take(list(missing.values()))), strict=True):
-            found[key] = states
-            self._cache.put(key, states)
-        return [torch.from_numpy(found[key]).to(current_device()) for key in keys]
+        made_by = (self.pretrained.revision, self._engine.precision, self._taps)
+        names = state_names(made_by, sequences.tokens, sequences.sources)
+        found = {name: self.cache.states.read(name) or b"" for name in names}
+        missing = {name: row for row, name in enumerate(names) if not found[name]}
+        for name, states in zip(missing, self._compute(sequences.take(list(missing.values()))), strict=True):
+            found[name] = states.astype("<f2").tobytes()
+            self.cache.states.write(name, found[name])
+        return [
+            torch.from_numpy(np.frombuffer(found[name], "<f2").reshape(size, -1).copy()).to(current_device())
+            for name, size in zip(names, sequences.lengths, strict=True)
+        ]
 
     def _compute(self, sequences: Sequences) -> list[NDArray[np.float16]]:
         """In the cache's precision, so that a result is the same cached or not."""

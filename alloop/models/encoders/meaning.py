@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alloop.models.base import Resources
-from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
+from alloop.models.encoders.frozen import frozen_spec
 from alloop.models.encoders.named import MULTILINGUAL_SENTENCES
-from alloop.models.encoders.pinning import Pins
+from alloop.models.encoders.opening import OpenEncoders
+from alloop.models.encoders.transformer import FrozenTransformer
 from alloop.settings import ModelSettings
 
 
@@ -20,8 +21,5 @@ def sentence_encoder(
     if not own or settings.encoder in ("cnn", "bilstm"):
         encoder = MULTILINGUAL_SENTENCES if re.search("multilingual|xlm", settings.encoder) else "auto"
         settings = ModelSettings(encoder=encoder, precision=settings.precision)
-    spec = EncoderSpec.of(settings)
-    spec = spec.model_copy(update={"pin": Pins(resources).for_encoder(str(spec.transformer))})
-    transformer = FrozenEncoder(spec, resources.project, resources.cache).transformer
-    assert transformer is not None
+    transformer = OpenEncoders(resources, FrozenTransformer).latest(frozen_spec(settings))
     return lambda texts: transformer.encode(texts).numpy()

@@ -1,13 +1,16 @@
 """Frozen features for two texts together: what each says, and how they relate."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 import torch
 from torch.nn.functional import normalize
 
 from alloop.frames import Content
+from alloop.models.cache.layout import Cache
 from alloop.models.encoders.frozen import Encoded, FrozenEncoder
+from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.text.ngrams import BUCKETS, MAX_CHARACTERS, TOKEN, Rows
 
 SECOND = "text_pair"  # the column, beside `text`
@@ -49,6 +52,10 @@ class PairEncoder(FrozenEncoder):
         angles = (torch.hstack(measures)[..., None] * torch.tensor(WAVES)).flatten(1)
         views.append(closeness * normalize(torch.hstack([angles.cos(), angles.sin()])))
         return Encoded(torch.hstack(views), self.count_ngrams(texts) if self.spec.ngrams else None)
+
+
+def open_frozen(spec: EncoderSpec, project: Path, cache: Cache) -> FrozenEncoder:
+    return (PairEncoder if spec.paired else FrozenEncoder)(spec, project, cache)
 
 
 def _sides(texts: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -1,17 +1,15 @@
-"""Chooses the revision and the readout for a model about to be trained, and finds a stored model's."""
+"""Pins an encoder for a model that is about to be trained: to its present revision, and to its readout."""
 
-from collections.abc import Callable
-from itertools import chain
+from pathlib import Path
 
 from alloop.errors import AlloopError
-from alloop.models.base import Resources
-from alloop.models.cache.checked import ENCODERS, read_checked, write_checked
+from alloop.models.by_name import from_papers
+from alloop.models.cache.layout import Cache
 from alloop.models.encoders.declared import MODULES, declared_readout
-from alloop.models.encoders.hub import Pretrained, UnavailableError, known_revisions, locate
+from alloop.models.encoders.hub import Pretrained, UnavailableError, locate
 from alloop.models.encoders.named import MULTILINGUAL_WORDS, SENTENCES
-from alloop.models.encoders.pin import PLAIN, Pin, Readout
-from alloop.models.encoders.vetting import is_spoiled
-from alloop.models.text.word_vectors import is_file_of_vectors
+from alloop.models.encoders.readout import PLAIN, Readout
+from alloop.models.encoders.spec import EncoderSpec
 
 # The tasks' defaults declare nothing else, so they need no connection to ask.
 KNOWN_PLAIN = (
@@ -22,56 +20,33 @@ KNOWN_PLAIN = (
 )
 
 
-class Pins:
-    def __init__(self, resources: Resources) -> None:
-        self._project, self._cache = resources.project, resources.cache
+def pinned(spec: EncoderSpec, project: Path, cache: Cache, *, tokens_only: bool = False) -> EncoderSpec:
+    """With `tokens_only`, the readout has just what matters to a reader of each token's state."""
+    if spec.pretrained is None:
+        return spec
+    if spec.kind != "transformer":
+        return spec.changed(revision=from_papers("vectors")(spec.pretrained, project))
+    pretrained = locate(spec.pretrained, project)
+    return spec.changed(revision=pretrained.revision, readout=_declared(pretrained, cache, tokens_only))
 
-    def for_encoder(self, name: str, *, tokens_only: bool = False) -> Pin:
-        pretrained = locate(name, self._project)
-        return Pin(revision=pretrained.revision, readout=self._declared(pretrained, tokens_only))
 
-    def for_vectors(self, name: str | None) -> Pin | None:
-        if name is None or is_file_of_vectors(name, self._project):
-            return None
-        return Pin(revision=locate(name, self._project).revision)
-
-    def named(self, name: str | None, fingerprint: str) -> Pin | None:
-        """For a model that was stored with no pin, and whose fingerprint starts with its revision."""
-        if name is None or is_file_of_vectors(name, self._project):
-            return None
-        pretrained = locate(name, self._project, revision := fingerprint.partition("-")[0])
-        if is_spoiled(pretrained, self._cache):
-            raise AlloopError(
-                f"The model was trained while the encoder {name!r} could not read the texts' words. "
-                "Run `alloop retrain`."
-            )
-        return Pin(revision=revision)
-
-    def searched(self, name: str | None, fits: Callable[[str], bool]) -> Pin | None:
-        """For one whose fingerprint can only tell whether a revision `fits`."""
-        if name is None:
-            return None
-        cached = (path.stem for path in (self._cache / ENCODERS).glob("*"))
-        revision = next(filter(fits, chain(known_revisions(name, self._project), cached)), None)
-        return self.named(name, revision) if revision else None
-
-    def _declared(self, pretrained: Pretrained, tokens_only: bool) -> Readout:
-        if pretrained.local:
-            return declared_readout(pretrained, tokens_only=tokens_only)
-        if pretrained.name in KNOWN_PLAIN:
-            return PLAIN
-        # Kept, since the hub's own cache does not always record which files a model lacks.
-        record = self._cache / ENCODERS / f"{pretrained.revision}.{'tokens' if tokens_only else 'readout'}"
-        if stored := read_checked(record):
-            return Readout.model_validate_json(stored)
-        try:
-            pretrained.file(MODULES)
-        except UnavailableError:
-            raise AlloopError(
-                f"The hub could not be asked whether the encoder {pretrained.name!r} declares a pooling, a "
-                "prompt or lower-casing, without which its features may be wrong. Run this once with a "
-                "connection, or set `encoder` in alloop.toml to a folder that holds the whole model."
-            ) from None
-        readout = declared_readout(pretrained, tokens_only=tokens_only)
-        write_checked(record, readout.model_dump_json().encode())
-        return readout
+def _declared(pretrained: Pretrained, cache: Cache, tokens_only: bool) -> Readout:
+    if pretrained.local:
+        return declared_readout(pretrained, tokens_only=tokens_only)
+    if pretrained.name in KNOWN_PLAIN:
+        return PLAIN
+    # It is cached, since the hub's own cache does not always record which files a model lacks.
+    name = f"{pretrained.revision}.{'tokens' if tokens_only else 'readout'}"
+    if stored := cache.encoders.read(name):
+        return Readout.model_validate_json(stored)
+    try:
+        pretrained.file(MODULES)
+    except UnavailableError:
+        raise AlloopError(
+            f"The hub could not be asked whether the encoder {pretrained.name!r} declares a pooling, a "
+            "prompt or lower-casing, without which its features may be wrong. Run this once with a "
+            "connection, or set `encoder` in alloop.toml to a folder that holds the whole model."
+        ) from None
+    readout = declared_readout(pretrained, tokens_only=tokens_only)
+    cache.encoders.write(name, readout.model_dump_json().encode())
+    return readout

@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm, linear, normalize
 
 from alloop.models.encoders.folders import remembered_checksum
-from alloop.models.encoders.hub import Pretrained, unusable
-from alloop.models.encoders.pin import Layer, Pooling, Readout
-from alloop.models.saved import changed_since_training
+from alloop.models.encoders.hub import Pretrained, changed_since_training, unusable
+from alloop.models.encoders.readout import Layer, Pooling, Readout
 from alloop.wording import gist
 
 

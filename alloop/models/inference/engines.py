@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import cached_property
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,14 +18,13 @@ from alloop.errors import AlloopError
 from alloop.hardware import is_out_of_memory
 from alloop.hashing import digest
 from alloop.models.batching import Sequences, length_batches, padded, unpadded_batches
-from alloop.models.cache.checked import read_checked, write_checked
+from alloop.models.cache.files import CachedFiles
+from alloop.models.cache.layout import GRAPH
 from alloop.models.device import Precision, encoding_device
 from alloop.models.encoders.hub import Pretrained
 
 # On a CPU, a batch's states should stay in the processor's cache.
 BATCH_TOKENS = {"int8": 512, "cpu": 1024, "cuda": 32_768, "mps": 8192}
-
-INT8 = ".int8"
 
 States = NDArray[np.float32]
 Inputs = dict[str, Tensor]
@@ -162,42 +160,37 @@ class Int8Engine(Engine):
 
 
 def open_engine(
-    pretrained: Pretrained, load: Callable[[], Frozen], precision: Precision, stem: Path, *, pooled: bool
+    pretrained: Pretrained,
+    load: Callable[[], Frozen],
+    precision: Precision,
+    files: CachedFiles,
+    name: str,
+    *,
+    pooled: bool,
 ) -> Engine:
-    """The network is converted to int8 once, and kept at `stem`. One that int8 would harm runs in float32."""
+    """The network is converted to int8 once, and cached by `name`. One that int8 harms runs in float32."""
     # Other versions of the libraries get a try of their own.
-    unfit = stem.with_suffix(f".{digest(*map(version, ['torch', 'transformers', 'onnxruntime']))}.unfit")
-    converted = stem.with_suffix(INT8)
+    unfit = f"{name}.{digest(*map(version, ['torch', 'transformers', 'onnxruntime']))}.unfit"
+    converted = name + GRAPH
 
     def graph() -> bytes | None:
         from alloop.models.inference.int8 import convert
 
-        if found := read_checked(converted):
+        if found := files.read(converted):
             return found
         frozen = load()
         found = convert(frozen.network, frozen.read, pretrained.tokenizer)
-        write_checked(converted if found else unfit, found or b"")
+        files.write(converted if found else unfit, found or b"")
         return found
 
     def required() -> bytes:
         if found := graph():
             return found
-        converted.unlink(missing_ok=True)
         raise AlloopError("The encoder can no longer be converted to int8. Run `alloop retrain`.")
 
-    if precision == "int8" and (converted.exists() or (not unfit.exists() and graph())):
+    if precision == "int8" and (files.names(converted) or (not files.names(unfit) and graph())):
         return Int8Engine(required, pooled)
     return TorchEngine(load, precision, pooled)
-
-
-def usable_precision(wanted: Precision, engine: Engine) -> Precision:
-    """What a model records, so that it loads the same on a machine where int8 would work."""
-    return engine.precision if wanted == "int8" else wanted
-
-
-def precision_notes(wanted: Precision, engine: Engine) -> list[str]:
-    note = 'This encoder does not work in int8, so it runs as with `precision = "float32"`, which is slower.'
-    return [note] if usable_precision(wanted, engine) != wanted else []
 
 
 def to_inputs(network: Any, sequences: Sequences, device: torch.device) -> Inputs:

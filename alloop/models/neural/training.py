@@ -49,18 +49,6 @@ class Recipe:
         return replace(self, **chosen, fewest_steps=0 if settings.epochs else self.fewest_steps)
 
 
-# Table 3 and its text. The paper gives no number of epochs, patience or L2 weight.
-PAPER = Recipe(
-    epochs=30,
-    batch_size=128,
-    feature_rate=1e-4,
-    head_rate=1e-3,
-    warmup_epochs=2,
-    warmup_rate=2e-5,
-    kl_weight=1,
-)
-
-
 @contextmanager
 def seeding(seed: int) -> Iterator[None]:
     """Seed torch's own generator, which initial weights and dropout use, and then put it back."""

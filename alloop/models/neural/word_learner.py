@@ -5,7 +5,7 @@ N counts texts, T samples and D decisions.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -19,8 +19,9 @@ from alloop.frames import Content, Examples, Predictions
 from alloop.hashing import digest
 from alloop.models.base import Model, Resources, Sampler, Samples
 from alloop.models.device import current_device, seeded
+from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.neural.bayes import BayesianLinear
-from alloop.models.neural.design import Design, NetworkDescription
+from alloop.models.neural.description import NetworkDescription, Sampling
 from alloop.models.neural.learner import NetworkLearner
 from alloop.models.neural.training import Recipe, restore, seeding, train, trainable
 from alloop.models.neural.word_states import SPELLING_BUCKETS, WordReader, Words
@@ -107,7 +108,7 @@ class WordModel(Model, Generic[Network]):
 
     def __init__(self, network: Network, description: WordDescription) -> None:
         self.network, self.description, self.classes = network.eval(), description, description.classes
-        self.pretrained, self.pin = description.design.pretrained, description.design.pin
+        self.encoder_spec = description.encoder
 
     @abstractmethod
     def target(self, words: Words, value: str) -> Tensor:
@@ -168,14 +169,16 @@ class WordModel(Model, Generic[Network]):
         save_model(folder, self.description, self.network.weights())
 
 
-class WordLearner(NetworkLearner):
+class WordLearner(NetworkLearner[WordReader]):
     tokens_only = True
     default_encoder: ClassVar[str]
     usual_recipe: ClassVar[Recipe]
 
     def __init__(self, settings: Settings, resources: Resources, classes: Mapping[str, str]) -> None:
-        super().__init__(settings, resources, Design.of(settings.model, self.default_encoder))
-        self.classes, self.reader = classes, cache(WordReader)
+        super().__init__(
+            settings, resources, EncoderSpec.of(settings.model, self.default_encoder), WordReader
+        )
+        self.classes, self._sampling = classes, Sampling.of(settings.model)
 
     @abstractmethod
     def fresh(self, reader: WordReader, description: WordDescription) -> WordModel[Any]: ...
@@ -183,15 +186,12 @@ class WordLearner(NetworkLearner):
     @property
     def recipe(self) -> str:
         return digest(
-            self.design, self.backbone().fingerprint, self.usual_recipe, self.settings.training, self.classes
+            self.encoder.spec, self._sampling, self.usual_recipe, self.settings.training, self.classes
         )
 
     def fit(self, items: Content, values: Sequence[str], seed: int) -> WordModel[Any]:
-        backbone, recipe = self.backbone(), self.usual_recipe.changed(self.settings.training)
-        reader = self.reader(backbone)
-        description = WordDescription(
-            design=backbone.design, fingerprint=backbone.fingerprint, classes=[*self.classes]
-        )
+        reader, recipe = self.encoder, self.usual_recipe.changed(self.settings.training)
+        description = WordDescription(encoder=reader.spec, sampling=self._sampling, classes=[*self.classes])
         texts = reader.remember(items["text"].tolist())
         with seeding(seed):
             model = self.fresh(reader, description)
@@ -207,9 +207,9 @@ class WordLearner(NetworkLearner):
         return model
 
     def load(self, folder: Path) -> WordModel[Any]:
-        description, tensors, backbone = self.stored(folder, WordDescription)
+        description, tensors, reader = self.encoders.load(folder, WordDescription)
         with seeding(0):
-            model = self.fresh(self.reader(backbone), description)
+            model = self.fresh(reader, description)
         restore(model.network.to(current_device()).weights(), tensors, folder)
         return model
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 from zlib import crc32
 
@@ -15,8 +16,11 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from alloop.models.batching import Sequences, length_batches
+from alloop.models.cache.layout import Cache
 from alloop.models.device import current_device
-from alloop.models.neural.backbone import Backbone, TransformerBackbone
+from alloop.models.encoders.layers import SplitEncoder
+from alloop.models.encoders.opening import Encoder
+from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.text.ngrams import TOKEN
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Layout, Passage
 from alloop.models.text.tokens import load_tokenizer, subwords
@@ -42,21 +46,22 @@ class Words:
         return len(self.spans)
 
 
-class WordReader:
+class WordReader(Encoder):
     """With no transformer, a word is only its spelling."""
 
-    def __init__(self, backbone: Backbone) -> None:
-        self.encoder, self._cutter, self.width = None, None, 0
+    def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
+        self.encoder = encoder = SplitEncoder(spec, project, cache) if spec.pretrained else None
+        super().__init__(encoder.spec if encoder else spec)
+        self._cutter, self.width = None, 0
         self._known: dict[str, Words] = {}
         self._room = REMEMBERED_BYTES
-        if isinstance(backbone, TransformerBackbone):
-            tokenizer, ends = (
-                load_tokenizer(backbone.pretrained, backbone.readout.lower_case),
-                backbone.splitter,
-            )
-            layout, size = Layout(ends.opening, [], ends.closing), min(backbone.design.window, ends.longest)
-            self._cutter, self.encoder = Cutter(subwords(tokenizer), layout, size), backbone.encoder
-            self.width = backbone.encoder.width
+        if encoder:
+            tokenizer, ends = load_tokenizer(encoder.pretrained, spec.readout.lower_case), encoder.splitter
+            layout, size = Layout(ends.opening, [], ends.closing), min(spec.window, ends.longest)
+            self._cutter, self.width = Cutter(subwords(tokenizer), layout, size), encoder.width
+
+    def notes(self) -> list[str]:
+        return self.encoder.notes() if self.encoder else []
 
     def read(self, text: str) -> Words:
         if known := self._known.get(text):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alloop.models.cache.token_cache import source_of
+from alloop.models.cache.layout import source_of
 from alloop.models.text.tokens import Tokenise
 
 OVERLAP = 0.25  # of a window

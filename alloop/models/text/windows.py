@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from pathlib import Path
 from typing import Any, TypedDict
 
 from tokenizers import Tokenizer
 
 from alloop.errors import AlloopError
-from alloop.models.cache.checked import ENCODERS, read_checked, write_checked
-from alloop.models.encoders.hub import Pretrained, is_wordlike
-from alloop.models.encoders.pin import PLAIN, Readout
+from alloop.models.cache.files import CachedFiles
+from alloop.models.encoders.hub import Pretrained
+from alloop.models.encoders.readout import Readout
 from alloop.models.text.tokens import lower_first
 
 LONGEST_TOKEN = 40  # characters: tokenising the rest of a book would be wasted
@@ -79,11 +78,12 @@ class Splitter:
         return [*self.opening, *self.prompt_tokens[: len(self.prompt_tokens) - joined]], tokens[shared:]
 
 
-def load_splitter(pretrained: Pretrained, cache: Path, readout: Readout = PLAIN) -> Splitter:
+def load_splitter(pretrained: Pretrained, files: CachedFiles, readout: Readout) -> Splitter:
     """The tokenizer is kept in the cache, since importing transformers takes longer than many a batch."""
-    stored = _stored(pretrained, cache)
-    if stored and not _is_blind(*stored):
-        return _fast_splitter(*stored, readout)
+    name = f"{pretrained.revision}.tokenizer"
+    if content := files.read(name):
+        stored = json.loads(content)
+        return _fast_splitter(Tokenizer.from_str(stored.pop("tokenizer")), stored, readout)
     tokenizer = pretrained.tokenizer
     probe = tokenizer("a", return_special_tokens_mask=True)
     text = [index for index, special in enumerate(probe["special_tokens_mask"]) if not special]
@@ -94,7 +94,7 @@ def load_splitter(pretrained: Pretrained, cache: Path, readout: Readout = PLAIN)
     )
     if tokenizer.is_fast:
         described = tokenizer.backend_tokenizer.to_str()
-        write_checked(_path(pretrained, cache), json.dumps({**layout, "tokenizer": described}).encode())
+        files.write(name, json.dumps({**layout, "tokenizer": described}).encode())
         return _fast_splitter(Tokenizer.from_str(described), layout, readout)
 
     def tokenise(text: str, as_text: bool = True) -> list[int]:
@@ -104,33 +104,10 @@ def load_splitter(pretrained: Pretrained, cache: Path, readout: Readout = PLAIN)
     return _splitter(tokenise, layout, readout, tokenise(readout.prompt, as_text=False))
 
 
-def holds_blind_splitter(pretrained: Pretrained, cache: Path) -> bool:
-    """Whether the cache has a tokenizer that knows no word, or a limit that leaves room for none."""
-    stored = _stored(pretrained, cache)
-    return stored is not None and _is_blind(*stored)
-
-
 def longest_window(tokenizer: Any, config: Any) -> int:
     positions = getattr(config, "max_position_embeddings", None) or 0
     limits = [tokenizer.model_max_length, positions - 2]  # RoBERTa reserves two
     return int(min([2**31 - 2, *(limit for limit in limits if limit > 0)]))  # XLNet's -1 means no limit
-
-
-def _path(pretrained: Pretrained, cache: Path) -> Path:
-    return cache / ENCODERS / f"{pretrained.revision}.tokenizer"
-
-
-def _stored(pretrained: Pretrained, cache: Path) -> tuple[Tokenizer, _Layout] | None:
-    if not (payload := read_checked(_path(pretrained, cache))):
-        return None
-    layout = json.loads(payload)
-    return Tokenizer.from_str(layout.pop("tokenizer")), layout
-
-
-def _is_blind(tokenizer: Tokenizer, layout: _Layout) -> bool:
-    added = tokenizer.get_added_tokens_decoder()
-    own = (tokenizer.id_to_token(row) or "" for row in range(tokenizer.get_vocab_size()) if row not in added)
-    return layout["longest"] <= 0 or not any(map(is_wordlike, own))
 
 
 def _fast_splitter(tokenizer: Tokenizer, layout: _Layout, readout: Readout) -> Splitter:

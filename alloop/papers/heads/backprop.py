@@ -9,9 +9,9 @@ from torch.nn.functional import cross_entropy, softplus
 from alloop.models.linear.expansion import Expansion
 from alloop.models.linear.head import Features, LinearHead, SampledHead
 from alloop.models.linear.ridge import Ridge
-from alloop.models.neural.bayes import PRIOR_SIGMAS, kl_divergence
 from alloop.models.neural.training import seeding
 from alloop.models.text.ngrams import Rows
+from alloop.papers.networks.backprop import PRIOR_SIGMAS, kl_divergence
 from alloop.progress import progress
 from alloop.tasks.classification.learner.heads import Fit, Head, TrainingRows
 

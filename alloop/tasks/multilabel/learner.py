@@ -57,8 +57,8 @@ FEWEST_LABELS = 20  # all with a class, before the model always gives one
 class LabelNetwork(WordNetwork):
     def __init__(self, reader: WordReader, description: WordDescription) -> None:
         super().__init__(reader)
-        design, width = description.design, reader.width + SPELLING_WIDTH
-        self.head = BayesianLinear(width, len(description.classes), design.bayes, design.dropout)
+        sampling, width = description.sampling, reader.width + SPELLING_WIDTH
+        self.head = BayesianLinear(width, len(description.classes), sampling.method, sampling.dropout)
         self.head.weight.data[:, : reader.width] = 0
         self.emphasis_C = torch.ones(len(description.classes))
 
@@ -192,7 +192,7 @@ class LabelLearner(WordLearner):
 
     def embed(self, items: Content) -> Tensor:
         """By meaning, since the classes are about the whole text."""
-        reader = self.reader(self.backbone())
+        reader = self.encoder
         if reader.encoder is None or not reader.encoder.depth:  # no frozen layer to read
             return super().embed(items)
 

@@ -51,8 +51,8 @@ class Tagger(WordNetwork):
         super().__init__(reader)
         self.words = nn.Linear(reader.width + SPELLING_WIDTH, HIDDEN)
         self.neighbours = nn.Linear(3 * HIDDEN, HIDDEN)
-        design, tags = description.design, 1 + 2 * len(description.classes)
-        self.head = BayesianLinear(2 * HIDDEN, tags, design.bayes, design.dropout)
+        sampling, tags = description.sampling, 1 + 2 * len(description.classes)
+        self.head = BayesianLinear(2 * HIDDEN, tags, sampling.method, sampling.dropout)
         self.head.bias.data[0] = 3  # most words are in no entity
 
     def forward(self, texts: Sequence[Words]) -> Tensor:

@@ -12,11 +12,11 @@ import pytest
 from alloop import AlloopError, Project
 from alloop.files.write import write_table
 from alloop.hashing import digest, digests, uniform
-from alloop.loop import leftovers
 from alloop.loop.delivery import outputs
 from alloop.loop.intake.remove import redrawn
 from alloop.loop.training import retrain
-from alloop.models.cache.vector_cache import VectorCache, erase_vectors
+from alloop.models.cache.layout import Cache
+from alloop.models.cache.vectors import VectorCache
 from alloop.store.folder import Folder
 from alloop.store.tables import to_arrow
 from alloop.tasks import task_class
@@ -312,10 +312,10 @@ def test_a_command_that_was_running_leaves_nothing_in_the_cache(project, monkeyp
 
 
 def test_a_cache_that_cannot_be_changed_is_named(project, monkeypatch):
-    def refuse(cache, texts):
+    def refuse(cache, texts, project):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr(leftovers, "erase_vectors", refuse)
+    monkeypatch.setattr(Cache, "erase", refuse)
     with pytest.raises(AlloopError, match="cache cannot be cleared"):
         project.remove("gone")
     shutil.move("project/cache", "shared")
@@ -327,7 +327,7 @@ def test_another_process_goes_on_reading_a_shard_that_was_rewritten():
     folder, keys = Path("vectors/any"), digests(["a", "b", "c"])
     reader = VectorCache(folder)
     reader.add(keys, np.eye(3, dtype="f4"), np.array([False, False, True]))
-    erase_vectors(Path(), ["b"])
+    Cache(Path()).erase(["b"], "project")
     assert reader.get(keys) == []
     [found] = reader.get(keys)
     assert (found.places.tolist(), found.cut.tolist()) == ([0, 2], [False, True])

@@ -14,9 +14,9 @@ from alloop import AlloopError, Predictor, Project
 from alloop.acquisition.registry import load_strategy
 from alloop.models.base import Resources
 from alloop.models.device import seeded
-from alloop.models.neural.metric_loss import metric_loss
-from alloop.models.neural.text_features import PooledKernel
-from alloop.models.text.word_vectors import vocabulary
+from alloop.papers.networks.classifiers import PooledKernel
+from alloop.papers.networks.metric_loss import metric_loss
+from alloop.papers.networks.word_vectors import vocabulary
 from alloop.settings import SETTINGS_FILE, Settings, settings_text
 from alloop.tasks.classification.learner.either import EitherLearner
 
@@ -119,7 +119,7 @@ def test_a_network_samples_and_loads_under_other_settings(
     assert loaded.predict(items).equals(model.predict(items))
     assert torch.equal(again.probs, whole.probs)
     assert torch.equal(*map(load_strategy("distance").score, (whole, again)))
-    assert loaded.pretrained == (changes["model.encoder"] if kind == "transformer" else None)
+    assert loaded.encoder_spec.pretrained == (changes["model.encoder"] if kind == "transformer" else None)
 
 
 def test_only_a_pure_network_samples_its_features(learner, kinds, messages):
@@ -159,7 +159,7 @@ def test_only_the_vectors_that_several_texts_use_are_tuned_and_saved(learner, tm
     new, unknown, unused = model.features(["sloe", "quince", "fig"])
     assert torch.allclose(new, unknown) != tune
     assert not torch.allclose(unused, unknown)
-    assert model.pretrained == "words.txt"
+    assert model.encoder_spec.pretrained == "words.txt"
 
     (tmp_path / "words.txt").write_text("\n".join(lines[:2]))
     with pytest.raises(AlloopError, match=r"'words\.txt' has changed"):
@@ -237,7 +237,12 @@ def test_a_frozen_model_still_loads_once_the_settings_ask_for_a_network(make_pro
 def test_a_description_that_does_not_fit_the_weights(learner, kinds, messages, tmp_path):
     fit(learner(kinds["cnn"]), messages[:12]).save(tmp_path)
     description = json.loads((tmp_path / "model.json").read_text())
-    for damage in ({"values": ["a"]}, {"vocabulary": {"tuned_rows": [10**6]}}, {"design": None}):
+    for damage in (
+        {"values": ["a"]},
+        {"vocabulary": {"tuned_rows": [10**6]}},
+        {"encoder": None},
+        {"design": None, "fingerprint": ""},
+    ):
         (tmp_path / "model.json").write_text(json.dumps(description | damage))
         with pytest.raises(AlloopError, match="is damaged"):
             learner({}).load(tmp_path)

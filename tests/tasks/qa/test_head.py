@@ -20,7 +20,7 @@ from alloop.tasks.qa.learner.heads import TwoLayerHead
 from alloop.tasks.qa.learner.network import windows_of
 from alloop.tasks.qa.learner.question_head import QuestionHead
 from alloop.tasks.qa.learner.question_kinds import MOST_KINDS, QuestionKinds
-from alloop.tasks.qa.learner.recipes import span_design
+from alloop.tasks.qa.learner.recipes import wanted_reader
 from alloop.tasks.qa.learner.span_learner import SpanLearner
 from alloop.tasks.qa.task import QuestionAnswering
 from tests.support.qa import kinds, labeled, learner_for, logits_of
@@ -79,13 +79,22 @@ def test_the_question_chooses_the_weights(tmp_path, tiny):
 
 def test_a_model_stored_with_the_two_layer_head_keeps_it(tmp_path, tiny):
     settings, items = Settings(task="qa").changed({"model.encoder": tiny(), "model.samples": 8}), kinds(30, 0)
-    design = span_design(settings).model_copy(update={"paper_head": True})
-    model = SpanLearner(settings, Resources(tmp_path, tmp_path / "cache", None), design).fit(
+    wanted = wanted_reader(settings).model_copy(update={"as_published": True})
+    model = SpanLearner(settings, Resources(tmp_path, tmp_path / "cache", None), wanted).fit(
         items, items["value"], 0
     )
     model.save(tmp_path / "model")
     described = json.loads((tmp_path / "model/model.json").read_text())
-    del described["design"]["paper_head"], described["always_answers"]  # as format 1 first stored it
+    # As format 1 first stored it, when there was no other head to name.
+    spec, design = described["encoder"], {"vectors": None, "bayes": "dropout", "pure": False, "dropout": 0.3}
+    design |= {
+        "encoder": spec["pretrained"],
+        "train_layers": 0,
+        "window": 256,
+        "precision": spec["precision"],
+    }
+    longest = described["longest_answer"]
+    described = {"design": design, "fingerprint": spec["revision"], "words": [], "longest_answer": longest}
     (tmp_path / "model/model.json").write_text(json.dumps(described))
     loaded = learner_for(tmp_path).load(tmp_path / "model")
     assert isinstance(loaded.network.head, TwoLayerHead)

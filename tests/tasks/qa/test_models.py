@@ -16,10 +16,12 @@ from alloop.acquisition.scores import mc_variance
 from alloop.models.device import seeded
 from alloop.models.encoders import layers
 from alloop.models.neural import training
-from alloop.models.neural.training import PAPER, trainable
+from alloop.models.neural.training import trainable
 from alloop.models.text.passages import Cutter, spread
-from alloop.models.text.word_vectors import PADDING, learned_vectors
-from alloop.tasks.qa.learner import bidaf, decoding
+from alloop.papers.networks import bidaf
+from alloop.papers.networks.presets import LIU_2020
+from alloop.papers.networks.word_vectors import PADDING, learned_vectors
+from alloop.tasks.qa.learner import decoding
 from alloop.tasks.qa.learner.network import TRAINING_WINDOWS, Example
 from alloop.tasks.qa.learner.recipes import DEFAULT_TRANSFORMER
 from alloop.tasks.qa.spans import answers, to_value
@@ -197,7 +199,7 @@ def test_bidaf_finds_the_part_that_a_new_name_asks_about(tmp_path):
 
 def test_the_papers_values_are_a_preset(tmp_path):
     learner = learner_for(tmp_path, {"preset": "liu-2020"}, encoder="bidaf")
-    assert learner.training_recipe == PAPER
+    assert learner.training_recipe == LIU_2020.recipe
     model = learner.fit(kinds(0, 0), [], 0)
     assert model.network.features.ending.onward.hidden_size == model.cutter.size == 300
     assert model.network.head.start.posterior.rate == 0.5

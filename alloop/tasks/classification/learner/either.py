@@ -8,7 +8,7 @@ from torch import Tensor
 from alloop.errors import AlloopError
 from alloop.frames import Content, Items
 from alloop.models.base import Evidence, Learner, Model, Resources
-from alloop.models.neural.design import ON_WORDS
+from alloop.models.encoders.spec import ON_WORDS
 from alloop.settings import Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from alloop.tasks.classification.learner.frozen_loader import is_frozen

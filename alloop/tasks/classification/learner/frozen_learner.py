@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 from alloop.frames import Content, Items
 from alloop.hashing import digest
 from alloop.models.base import Evidence, Labeled, Learner, Model, Resources
-from alloop.models.encoders.frozen import EncoderSpec
+from alloop.models.encoders.frozen import FrozenEncoder, frozen_spec
 from alloop.models.encoders.paired import SECOND, texts_of
 from alloop.models.linear import ridge
 from alloop.models.linear.distillation import distilled, shared_ngrams
@@ -47,21 +47,19 @@ class FrozenLearner(FrozenLoader, Learner):
         self._classes, self._positive = classes, positive
 
     @cached_property
-    def _spec(self) -> EncoderSpec:
-        spec = EncoderSpec.of(self._settings)
-        pin = spec.transformer and self._pins.for_encoder(spec.transformer)
-        return spec.model_copy(update={"pin": pin, "paired": SECOND in self.content_columns})
+    def _encoder(self) -> FrozenEncoder:
+        return self._encoders.latest(frozen_spec(self._settings, paired=SECOND in self.content_columns))
 
     @cached_property
     def _head(self) -> Head:
-        pool = PoolSample(self._resources.pool_sample(POOL_SAMPLE), self._encoder(self._spec))
+        pool = PoolSample(self._resources.pool_sample(POOL_SAMPLE), self._encoder)
         return head_class(self._settings, self._positive)(self._settings, self._classes, self._positive, pool)
 
     @property
     def recipe(self) -> str:
         head, pool = self._head, self._head.pool
         method = type(head).__name__, head.dropout, head.positive
-        return digest(method, pool.encoder.fingerprint, self._spec.pin, self._classes, *pool.items["key"])
+        return digest(method, pool.encoder.spec, self._classes, *pool.items["key"])
 
     def takes_evidence(self, labels: int) -> bool:
         return self._head.leaves_one_out and labels + len(self._classes) <= ridge.EXACT_ROWS
@@ -72,7 +70,7 @@ class FrozenLearner(FrozenLoader, Learner):
     def fit_with_evidence(
         self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None
     ) -> Model:
-        head, encoder = self._head, self._encoder(self._spec)
+        head, encoder = self._head, self._encoder
         shuffled = items.assign(value=list(values)).iloc[np.random.default_rng(seed).permutation(len(items))]
         rows = with_items_to_guess(head.rows(shuffled), head, evidence)
 
@@ -84,7 +82,6 @@ class FrozenLearner(FrozenLoader, Learner):
 
         description = Description(
             encoder=encoder.spec,
-            fingerprint=encoder.fingerprint,
             values=rows.classes,
             labeled_classes=rows.labeled_classes,
             dropout=head.dropout,
@@ -102,11 +99,11 @@ class FrozenLearner(FrozenLoader, Learner):
         )
 
     def embed(self, items: Content) -> Tensor:
-        texts, encoder = texts_of(items).tolist(), self._encoder(self._spec)
+        texts, encoder = texts_of(items).tolist(), self._encoder
         views = []
         if encoder.transformer:
             vectors = (
-                encoder.encode(texts).vectors if self._spec.paired else encoder.transformer.encode(texts)
+                encoder.encode(texts).vectors if encoder.spec.paired else encoder.transformer.encode(texts)
             )
             assert vectors is not None
             views.append(normalize(vectors - vectors.mean(0)))  # some encoders put all texts in a narrow cone

@@ -2,33 +2,28 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Literal
 
 import torch
-from pydantic import BaseModel
 from torch import Tensor
 
 from alloop.frames import Content
 from alloop.hashing import derive_seed
 from alloop.models.base import Sampler, Samples
+from alloop.models.by_name import from_papers
 from alloop.models.device import seeded
-from alloop.models.encoders.frozen import Encoded, EncoderSpec, FrozenEncoder
+from alloop.models.encoders.frozen import Encoded, FrozenEncoder
 from alloop.models.encoders.paired import texts_of
+from alloop.models.encoders.spec import EncoderDescription
 from alloop.models.linear.head import Features
 from alloop.models.saved import save_model
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.classifier import Classifier, FindLabeled, labeled_tensors
 from alloop.tasks.classification.learner.frozen_weights import Picking, Weights
 
-# What samples a head that Bayes-by-Backprop trained. It is imported by name, and only for such a head.
-GAUSSIAN_HEAD = "alloop.papers.heads.backprop:GaussianHead"
 
-
-class Description(BaseModel):
+class Description(EncoderDescription):
     kind: Literal["frozen"] = "frozen"
-    encoder: EncoderSpec
-    fingerprint: str
     values: list[str]
     labeled_classes: int
     dropout: float | None = None  # the rate that it was trained with. Ridge has none, and takes the setting
@@ -48,7 +43,7 @@ class FrozenClassifier(Classifier):
         super().__init__(description.values, description.labeled_classes, settings.samples, labeled)
         self._encoder, self._weights = encoder, weights
         self._description, self._settings = description, settings
-        self.pretrained, self.pin = description.encoder.transformer, description.encoder.pin
+        self.encoder_spec = description.encoder
         self.positive = description.positive
 
     @property
@@ -70,17 +65,21 @@ class FrozenClassifier(Classifier):
         basis = expansion.whitening()
         head: Callable[[Features], Tensor]
         if sigma:
-            head = resolve_name(GAUSSIAN_HEAD).draw(mean, sigma, samples, seeded(seed), basis).logits
+            head = (
+                from_papers("bayes=backprop, frozen").draw(mean, sigma, samples, seeded(seed), basis).logits
+            )
         else:
             rate = self._description.dropout or self._settings.dropout
             head = mean.with_dropout(rate, samples, seeded(seed), basis).likely_logits
+        is_pure = self._settings.pure and transformer
+        sampled_vectors = from_papers("pure, frozen")(transformer, self._settings.bayes) if is_pure else None
 
         def sample(items: Content) -> Samples:
             texts = texts_of(items).tolist()
             encoded = self._encoder.encode(texts)
-            if self._settings.pure and transformer:
+            if sampled_vectors:
                 seeds = [derive_seed(seed, "pure", t) for t in range(samples)]
-                passes = enumerate(transformer.sample(texts, self._settings.bayes, seeds))
+                passes = enumerate(sampled_vectors(texts, seeds))
                 each = [head(expansion(Encoded(v, encoded.counts)))[:, t].clone() for t, v in passes]
                 logits = torch.stack(each, 1)
             else:

@@ -96,9 +96,6 @@ class Weights:
         if "supervised" in parts:
             sigma = head("sigma") if "sigma" in parts else None
             picking = Picking(Expansion(**parts["expansion"]), head("supervised"), sigma, influence("echoes"))
-        if picking and "predicting.head" not in parts:  # an earlier release's, whose fitted head predicts
-            fitted = head("self_trained") if "self_trained" in parts else picking.head
-            return cls(PredictingHead(picking.expansion, fitted), picking.influence, picking)
         linear = tensors[LINEAR].to(current_device()) if LINEAR in tensors else None
         expansion = Expansion(**parts["predicting.expansion"])
         predicting = PredictingHead(expansion, head("predicting.head"), linear)

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
 
-from alloop.models.neural.bayes import BayesianLinear, Sampled
-from alloop.models.neural.design import Design
-from alloop.models.neural.metric_loss import metric_loss
+from alloop.models.by_name import from_papers
+from alloop.models.neural.bayes import BayesianLinear
+from alloop.models.neural.description import Sampling
 from alloop.models.neural.text_features import Document, TextFeatures
 from alloop.settings import TrainingSettings
 
@@ -19,10 +19,10 @@ class Example(NamedTuple):
 
 
 class ClassNetwork(nn.Module):
-    def __init__(self, features: TextFeatures, classes: int, design: Design) -> None:
+    def __init__(self, features: TextFeatures, classes: int, sampling: Sampling) -> None:
         super().__init__()
-        self.features = Sampled(features, design.bayes, design.feature_dropout) if design.pure else features
-        self.head = BayesianLinear(features.width, classes, design.bayes, design.dropout)
+        self.features = sampling.applied_to(features)
+        self.head = BayesianLinear(features.width, classes, sampling.method, sampling.dropout)
 
     def losses(self, examples: list[Example], settings: TrainingSettings) -> Tensor:
         """For each example: cross-entropy and the batch's metric loss, or in validation the Brier score."""
@@ -33,5 +33,6 @@ class ClassNetwork(nn.Module):
             return (logits.softmax(1) - one_hot(targets, logits.shape[1])).square().sum(1)
         losses = cross_entropy(logits, targets, reduction="none")
         if settings.metric_weight:
-            return losses + settings.metric_weight * metric_loss(features, targets, settings.metric_margin)
+            metric = from_papers("metric_weight")(features, targets, settings.metric_margin)
+            losses = losses + settings.metric_weight * metric
         return losses

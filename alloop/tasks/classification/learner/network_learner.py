@@ -1,7 +1,6 @@
 """Trains, saves and loads the classifiers whose feature component trains too."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,8 +16,8 @@ from alloop.models.base import Labeled, Resources
 from alloop.models.device import current_device
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.encoders.paired import SECOND, texts_of
-from alloop.models.neural.backbone import Backbone
-from alloop.models.neural.design import Design
+from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.neural.description import Sampling
 from alloop.models.neural.learner import NetworkLearner
 from alloop.models.neural.text_features import tokens_in
 from alloop.models.neural.training import restore, seeding, train, trainable, validation_split
@@ -29,32 +28,32 @@ from alloop.progress import progress
 from alloop.settings import Settings
 from alloop.tasks.classification.learner.classifier import stored_labeled
 from alloop.tasks.classification.learner.contrastive import tune_contrastively
-from alloop.tasks.classification.learner.features import document_reader, fresh_features, vocabulary_of
+from alloop.tasks.classification.learner.features import TextEncoder, open_text_encoder
 from alloop.tasks.classification.learner.network import ClassNetwork, Example
 from alloop.tasks.classification.learner.network_model import ClassifierDescription, NetworkClassifier
 from alloop.tasks.classification.learner.recipes import choose_recipe
 from alloop.tasks.hints import name_hints
-from alloop.wording import count
 
 KEPT_LABELED = 25_000  # for the strategies that compare an item with the labelled ones
 
 
-class ClassNetworkLearner(NetworkLearner):
+class ClassNetworkLearner(NetworkLearner[TextEncoder]):
     def __init__(self, settings: Settings, resources: Resources, classes: Mapping[str, str]) -> None:
-        super().__init__(settings, resources, Design.of(settings.model, DEFAULT_TRANSFORMER))
-        self._classes, self._cut = classes, defaultdict[Design, set[int]](set)
+        wanted = EncoderSpec.of(settings.model, DEFAULT_TRANSFORMER)
+        super().__init__(settings, resources, wanted, open_text_encoder)
+        self._classes, self._sampling = classes, Sampling.of(settings.model)
 
     @property
     def recipe(self) -> str:
-        recipe = choose_recipe(self.backbone(), self.settings.training, sys.maxsize)
-        return digest(self.design, self.backbone().fingerprint, recipe, self.settings.training, self._classes)
+        recipe = choose_recipe(self.encoder.recipe(), self.settings.training, sys.maxsize)
+        return digest(self.encoder.spec, self._sampling, recipe, self.settings.training, self._classes)
 
-    def _fresh(self, backbone: Backbone, description: ClassifierDescription) -> ClassNetwork:
-        features = fresh_features(backbone, description.vocabulary)
-        return ClassNetwork(features, len(description.values), description.design).to(current_device())
+    def _fresh(self, encoder: TextEncoder, description: ClassifierDescription) -> ClassNetwork:
+        features = encoder.features(description.vocabulary)
+        return ClassNetwork(features, len(description.values), description.sampling).to(current_device())
 
     def fit(self, items: Content, values: Sequence[str], seed: int) -> NetworkClassifier:
-        backbone, hints = self.backbone(), name_hints(self._classes) if SECOND not in items else {}
+        encoder, hints = self.encoder, name_hints(self._classes) if SECOND not in items else {}
         order = np.random.default_rng(seed).permutation(len(items))
         texts = [*texts_of(items).iloc[order], *hints.values()]
         if not texts:
@@ -65,20 +64,20 @@ class ClassNetworkLearner(NetworkLearner):
         held[np.unique(targets, return_index=True)[1]] = False  # a rare class keeps a label to train on
 
         with progress("Reading the labelled texts"):
-            vocabulary = vocabulary_of(backbone, [texts[row] for row in np.flatnonzero(~held)])
-            read = document_reader(backbone, vocabulary, self._cut[backbone.design])
+            vocabulary = encoder.vocabulary([texts[row] for row in np.flatnonzero(~held)])
+            read = encoder.reader(vocabulary)
             examples = list(map(Example, read(texts), targets.tolist()))
         description = ClassifierDescription(
-            design=backbone.design,
-            fingerprint=backbone.fingerprint,
+            encoder=encoder.spec,
+            sampling=self._sampling,
             values=classes.tolist(),
             labeled_classes=len(set(values)),
             vocabulary=vocabulary,
         )
         with seeding(seed):
-            network = self._fresh(backbone, description)
+            network = self._fresh(encoder, description)
             training, validation = ([examples[row] for row in np.flatnonzero(part)] for part in (~held, held))
-            recipe = choose_recipe(backbone, self.settings.training, len(training))
+            recipe = choose_recipe(encoder.recipe(), self.settings.training, len(training))
             if self.settings.training.contrastive:
                 tune_contrastively(network, training, validation, recipe)
             else:
@@ -103,28 +102,17 @@ class ClassNetworkLearner(NetworkLearner):
         return NetworkClassifier(network, read, description, self.settings.model.samples, labeled)
 
     def load(self, folder: Path) -> NetworkClassifier:
-        description, tensors, backbone = self.stored(folder, ClassifierDescription)
+        description, tensors, encoder = self.encoders.load(folder, ClassifierDescription)
         labeled = stored_labeled(tensors, folder)
         try:
             with seeding(0):
-                network = self._fresh(backbone, description)
+                network = self._fresh(encoder, description)
         except IndexError:  # a tuned row that the table lacks
             raise damaged(folder) from None
         restore(trainable(network), tensors, folder)
-        read = document_reader(backbone, description.vocabulary, self._cut[backbone.design])
+        read = encoder.reader(description.vocabulary)
         return NetworkClassifier(network, read, description, self.settings.model.samples, labeled)
 
     def embed(self, items: Content) -> Tensor:
         """By wording, which needs no trained network."""
         return topics(count_ngrams(texts_of(items).tolist()))
-
-    def notes(self) -> list[str]:
-        notes = [
-            f"The network cut {count(len(cut), 'text')} after {count(design.max_windows, 'window')} of up to "
-            f"{design.window} tokens. Raise `max_windows` in alloop.toml to read more."
-            for design, cut in self._cut.items()
-            if cut
-        ]
-        for cut in self._cut.values():
-            cut.clear()
-        return notes + super().notes()

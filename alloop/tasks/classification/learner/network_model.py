@@ -11,7 +11,7 @@ from alloop.hashing import derive_seed
 from alloop.models.base import Sampler, Samples
 from alloop.models.device import seeded
 from alloop.models.encoders.paired import texts_of
-from alloop.models.neural.design import NetworkDescription
+from alloop.models.neural.description import NetworkDescription
 from alloop.models.neural.text_features import Document
 from alloop.models.neural.training import trainable
 from alloop.models.saved import save_model
@@ -39,7 +39,7 @@ class NetworkClassifier(Classifier):
     ) -> None:
         super().__init__(description.values, description.labeled_classes, samples, labeled)
         self.network, self._read, self._description = network.eval(), read, description
-        self.pretrained, self.pin = description.design.pretrained, description.design.pin
+        self.encoder_spec = description.encoder
 
     @torch.no_grad()
     def features(self, texts: list[str]) -> Tensor:
@@ -72,7 +72,7 @@ class NetworkClassifier(Classifier):
         @torch.no_grad()
         def sample(items: Content) -> Samples:
             texts = texts_of(items).tolist()
-            if self._description.design.pure:
+            if self._description.sampling.pure:
                 logits = pure_logits(self._read(texts))
                 return self._samples(logits, lambda: self.logits(texts), lambda: self.features(texts))
             features = self.features(texts)

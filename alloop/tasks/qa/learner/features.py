@@ -1,6 +1,9 @@
-"""How a span reader reads passages through a backbone, and the head that goes with each."""
+"""The encoders that a span reader reads passages through: their interface, and the transformer's."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,69 +13,94 @@ from torch import Tensor, nn
 
 from alloop.errors import AlloopError
 from alloop.models.batching import Sequences, length_batches
-from alloop.models.encoders.hub import Pretrained
+from alloop.models.by_name import from_papers
+from alloop.models.cache.layout import Cache
 from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.networks import load_encoder, load_whole
-from alloop.models.neural.backbone import TransformerBackbone, WordBackbone
+from alloop.models.encoders.opening import Encoder
+from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.neural.training import Recipe
 from alloop.models.neural.word_states import REMEMBERED_BYTES
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Layout, Window
 from alloop.models.text.tokens import load_tokenizer, subwords
 from alloop.models.text.windows import longest_window
-from alloop.models.text.word_vectors import learned_vectors
 from alloop.progress import progress
-from alloop.tasks.qa.learner import bidaf
-from alloop.tasks.qa.learner.heads import Head, PointerHead, TwoLayerHead
+from alloop.tasks.qa.learner import recipes
+from alloop.tasks.qa.learner.heads import Head, TwoLayerHead
 from alloop.tasks.qa.learner.question_head import QuestionHead
+from alloop.tasks.qa.learner.reader import ReaderDescription
 
 
-def load_reader(pretrained: Pretrained) -> tuple[Any, nn.Linear | None]:
-    """The encoder and, if it has been trained to answer, its output layer."""
-    config = pretrained.config
-    if config.is_encoder_decoder or not Layout.of(load_tokenizer(pretrained)).opening:
-        raise AlloopError(
-            f"{pretrained.name!r} is not an encoder like BERT, which question answering needs. "
-            'Set `encoder` in alloop.toml to one, or to "auto".'
-        )
-    if any(name.endswith("ForQuestionAnswering") for name in config.architectures or []):
+class SpanEncoder(Encoder, ABC):
+    output: nn.Linear | None = None
+    """Its own output layer, if it has already been trained to answer questions."""
+
+    def vocabulary(self, texts: Iterable[str]) -> list[str]:
+        """The words of the training texts that it learns vectors for."""
+        return []
+
+    @abstractmethod
+    def parts(self, description: ReaderDescription) -> tuple[Cutter, nn.Module, Head]:
+        """What cuts passages into windows, and a feature component and a head with fresh weights."""
+
+    @abstractmethod
+    def recipe(self, description: ReaderDescription) -> Recipe:
+        """How it is trained, unless the settings say otherwise."""
+
+    def prepare(self, windows: Sequence[Window]) -> None:
+        """Do the work on these training windows that every epoch shares."""
+
+
+class SpanTransformer(SplitEncoder, SpanEncoder):
+    def _load_network(self) -> Any:
+        pretrained, config = self.pretrained, self.pretrained.config
+        if config.is_encoder_decoder or not Layout.of(load_tokenizer(pretrained)).opening:
+            raise AlloopError(
+                f"{pretrained.name!r} is not an encoder like BERT, which question answering needs. "
+                'Set `encoder` in alloop.toml to one, or to "auto".'
+            )
+        if not any(name.endswith("ForQuestionAnswering") for name in config.architectures or []):
+            return load_encoder(pretrained)
         whole = load_whole(pretrained, "AutoModelForQuestionAnswering")
-        return whole.base_model, getattr(whole, "qa_outputs", None)
-    return load_encoder(pretrained), None
+        self.output = getattr(whole, "qa_outputs", None)
+        return whole.base_model
+
+    @cached_property
+    def _cutter(self) -> Cutter:
+        """All fits share it, since it remembers the passages that it has cut."""
+        tokenizer = load_tokenizer(self.pretrained, self.spec.readout.lower_case)
+        window = min(self.spec.window, longest_window(tokenizer, self.pretrained.config))
+        return Cutter(subwords(tokenizer), Layout.of(tokenizer), window)
+
+    def parts(self, description: ReaderDescription) -> tuple[Cutter, nn.Module, Head]:
+        method, rate = description.sampling.method, description.sampling.dropout
+        head = (
+            TwoLayerHead(self.width, self.layer_width, method, rate, self.output)
+            if self.output is None or description.as_published
+            else QuestionHead(self.width, method, rate, self.output)
+        )
+        return self._cutter, TokenStates(self, self._cutter.layout.context_type), head
+
+    def recipe(self, description: ReaderDescription) -> Recipe:
+        if self.spec.train_layers:
+            return recipes.TOP_LAYERS if self.depth else recipes.WHOLE_ENCODER
+        return recipes.HEAD_ONLY if self.output is None or description.as_published else recipes.CORRECTIONS
+
+    def prepare(self, windows: Sequence[Window]) -> None:
+        """Fill the cache. If the first epoch did that, its estimate of the time left would be too long."""
+        if not self.depth:
+            return
+        sequences = _sequences(windows, self._cutter.layout.context_type)
+        with progress("Encoding", sum(sequences.lengths)) as advance:
+            for batch in length_batches(sequences.lengths, GROUP_TOKENS):
+                if self.cache.states.turned_away:  # it is full, so each epoch has to encode the rest anyway
+                    return
+                advance(sum(map(len, self.states(None, sequences.take(batch)))))
 
 
-def subword_cutter(backbone: TransformerBackbone) -> Cutter:
-    tokenizer = load_tokenizer(backbone.pretrained, backbone.readout.lower_case)
-    window = min(backbone.design.window, longest_window(tokenizer, backbone.pretrained.config))
-    return Cutter(subwords(tokenizer), Layout.of(tokenizer), window)
-
-
-def on_words(backbone: WordBackbone, words: list[str]) -> tuple[Cutter, nn.Module, Head]:
-    design = backbone.design
-    vectors = backbone.vectors if design.vectors else learned_vectors(words)
-    return (
-        Cutter(bidaf.telling_unknowns_apart(vectors), bidaf.LAYOUT, design.window),
-        bidaf.Bidaf(vectors.embedding(), design.hidden_size, design.feature_dropout, design.plain_bidaf),
-        PointerHead(design.hidden_size, design.bayes, design.dropout),
-    )
-
-
-def on_transformer(backbone: TransformerBackbone, cutter: Cutter) -> tuple[Cutter, nn.Module, Head]:
-    design, encoder, output = backbone.design, backbone.encoder, backbone.output
-    head = (
-        TwoLayerHead(encoder.width, encoder.layer_width, design.bayes, design.dropout, output)
-        if output is None or design.paper_head
-        else QuestionHead(encoder.width, design.bayes, design.dropout, output)
-    )
-    return cutter, TokenStates(encoder, cutter.layout.context_type), head
-
-
-def fill_cache(backbone: TransformerBackbone, cutter: Cutter, windows: Sequence[Window]) -> None:
-    """Left to the first epoch, this would make the time left many times too long."""
-    sequences = _sequences(windows, cutter.layout.context_type)
-    with progress("Encoding", sum(sequences.lengths)) as advance:
-        for batch in length_batches(sequences.lengths, GROUP_TOKENS):
-            if backbone.cache.turned_away:  # it is full, so each epoch has to encode the rest anyway
-                return
-            advance(sum(map(len, backbone.encoder.states(None, sequences.take(batch)))))
+def open_span_encoder(spec: EncoderSpec, project: Path, cache: Cache) -> SpanEncoder:
+    kind = SpanTransformer if spec.kind == "transformer" else from_papers(f"encoder={spec.kind}")
+    return kind(spec, project, cache)
 
 
 class TokenStates(nn.Module):

@@ -34,7 +34,7 @@ class Head(nn.Module, ABC):
         return 0.0
 
 
-def _product(features: Tensor, weights: Tensor) -> Tensor:
+def sampled_product(features: Tensor, weights: Tensor) -> Tensor:
     """(passages, columns, samples, outputs): every sample of a layer in one matrix product."""
     return (features @ weights.flatten(0, 1).T).view(*features.shape[:2], *weights.shape[:2])
 
@@ -70,32 +70,8 @@ class TwoLayerHead(Head):
         first, second, direct = (layer.draw(samples, generator) for layer in layers)
 
         def logits(features: Tensor, passages: Sequence[Passage], which: slice) -> Tensor:
-            hidden = _product(features, first[which]).add_(self.first.bias).relu_()
-            straight = _product(features[..., -self._last :], direct[which])
+            hidden = sampled_product(features, first[which]).add_(self.first.bias).relu_()
+            straight = sampled_product(features[..., -self._last :], direct[which])
             return torch.einsum("nmth,toh->nmto", hidden, second[which]) + straight
-
-        return logits
-
-
-class PointerHead(Head):
-    """BiDAF's output layer. Of the features [M, G, M2], the start reads [M, G] and the end [G, M2]."""
-
-    def __init__(self, hidden: int, method: Method, rate: float) -> None:
-        super().__init__()
-        self._width = 10 * hidden
-        self.start = BayesianLinear(self._width, 1, method, rate, bias=False)
-        self.end = BayesianLinear(self._width, 1, method, rate, bias=False)
-
-    def forward(self, features: Tensor, passages: Sequence[Passage]) -> Tensor:
-        sizes = [passage.rows for passage in passages]
-        start, end = features[:, : self._width], features[:, -self._width :]
-        return torch.cat([self.start(start, sizes), self.end(end, sizes)], 1)
-
-    def draw(self, samples: int, generator: torch.Generator) -> Drawn:
-        start, end = self.start.draw(samples, generator), self.end.draw(samples, generator)
-
-        def logits(features: Tensor, passages: Sequence[Passage], which: slice) -> Tensor:
-            left, right = features[..., : self._width], features[..., -self._width :]
-            return torch.cat([_product(left, start[which]), _product(right, end[which])], 3)
 
         return logits

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
-from alloop.models.neural.bayes import BayesianLinear, Method
+from alloop.models.neural.bayes import BayesianLinear, DropoutPosterior, Method
 from alloop.models.products import dense_product
 from alloop.models.text.passages import Passage
 from alloop.tasks.qa.learner.heads import Drawn, Head
@@ -67,10 +67,10 @@ class QuestionHead(Head):
         posterior, corrections = self.corrections.posterior, self.corrections.weight
         # The layer's own mode, which the warm-up turns off.
         noisy, kinds_NK = self.corrections.training, self._kinds(passages)
-        if noisy and posterior.rho is not None:
+        if noisy and not isinstance(posterior, DropoutPosterior):
             corrections = posterior.draw(corrections, 1)[0]
         weights_N4D = self._weights(kinds_NK, corrections)
-        if noisy and posterior.rho is None:
+        if noisy and isinstance(posterior, DropoutPosterior):
             weights_N4D = weights_N4D * self._masks(len(passages))[:, None]
         runs = (features - self.centre_D).split([passage.rows for passage in passages])
         logits_R4 = torch.cat(
@@ -84,7 +84,7 @@ class QuestionHead(Head):
 
     def draw(self, samples: int, generator: torch.Generator) -> Drawn:
         # A mask is the same for every kind of question, which spares T copies of all the corrections.
-        dropout = self.corrections.posterior.rho is None
+        dropout = isinstance(self.corrections.posterior, DropoutPosterior)
         drawn = self._masks(samples, generator) if dropout else self.corrections.draw(samples, generator)
 
         def logits(features_NMD: Tensor, passages: Sequence[Passage], which: slice) -> Tensor:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from alloop.files.offsets import whole_characters
@@ -16,8 +17,7 @@ from alloop.hashing import derive_seed
 from alloop.models.base import Likeliest, Model, Sampler, Samples
 from alloop.models.batching import length_batches
 from alloop.models.device import seeded
-from alloop.models.neural.bayes import Sampled
-from alloop.models.neural.design import NetworkDescription
+from alloop.models.neural.description import NetworkDescription
 from alloop.models.saved import save_model
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Passage
 from alloop.progress import progress
@@ -27,13 +27,15 @@ from alloop.tasks.qa.spans import UNANSWERABLE, to_value
 
 SAMPLED_AT_ONCE = 2000  # passages times samples
 RIVALS = 6
+LONGEST_ANSWER = 30  # tokens, unless the training labels have longer ones
 
 Decoder = Callable[[list[Passage]], Candidates]
 
 
 class ReaderDescription(NetworkDescription):
-    words: list[str]  # those with learned vectors
-    longest_answer: int  # in tokens
+    as_published: bool  # whether BiDAF lacks its aids, and a transformer has the paper's two-layer head
+    words: list[str] = Field(default_factory=list)  # those with learned vectors
+    longest_answer: int = LONGEST_ANSWER
     always_answers: bool = False
 
 
@@ -46,7 +48,7 @@ class Reader(Model):
     chunk_size = 256
 
     def __post_init__(self) -> None:
-        self.pretrained, self.pin = self.description.design.pretrained, self.description.design.pin
+        self.encoder_spec = self.description.encoder
 
     def predict(self, items: Content) -> Predictions:
         return self.answers(items, self._usual_decoder)
@@ -104,7 +106,7 @@ class Reader(Model):
             if not samples:
                 return best_spans(log_probs_NM2.exp()[:, :, None], columns_NM, longest)
             rows = reading.rows_NL.gather(1, columns_NM)
-            if isinstance(network.features, Sampled):
+            if self.description.sampling.pure:
                 logits = pure_logits(passages, rows)
             else:
                 step = max(1, SAMPLED_AT_ONCE // samples)

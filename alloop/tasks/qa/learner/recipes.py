@@ -1,25 +1,17 @@
 """Which span reader the settings ask for, and how it is trained."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from alloop.models.neural.backbone import Backbone, WordBackbone
-from alloop.models.neural.design import Design
-from alloop.models.neural.training import PAPER, Recipe
-from alloop.settings import Settings, TrainingSettings
+from alloop.models.by_name import from_papers
+from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.neural.description import Sampling
+from alloop.models.neural.training import Recipe
+from alloop.settings import Settings
+from alloop.tasks.qa.learner.reader import ReaderDescription
 
 DEFAULT_TRANSFORMER = "deepset/tinyroberta-squad2"
 ALL_LAYERS = 1000
-
-# Table 3. The learning rates and the rest are in `training.PAPER`.
-PAPER_NETWORK = {
-    "window": 300,
-    "hidden_size": 300,
-    "dropout": 0.5,
-    "feature_dropout": 0.3,
-    "plain_bidaf": True,
-    "paper_head": True,
-}
 
 # Chosen on validation splits: see docs/results-qa.md.
 CORRECTIONS = Recipe(
@@ -36,23 +28,30 @@ CORRECTIONS = Recipe(
 HEAD_ONLY = Recipe(epochs=5, batch_size=16, feature_rate=0, head_rate=2e-3, patience=2, averaging=0.7)
 TOP_LAYERS = Recipe(epochs=3, batch_size=16, feature_rate=1e-4, head_rate=1e-3, patience=1, averaging=0.5)
 WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)
-FROM_SCRATCH = Recipe(epochs=20, batch_size=16, feature_rate=4e-3, head_rate=4e-3, patience=4, averaging=0.5)
 
 
-def span_design(settings: Settings) -> Design:
-    own: dict[str, object] = {"paper_head": False}
-    if settings.model.pure:  # nothing that is sampled can be cached
-        own["train_layers"] = ALL_LAYERS
-    return Design.of(
-        settings.model, DEFAULT_TRANSFORMER, **own | (PAPER_NETWORK if settings.training.preset else {})
+@dataclass(frozen=True)
+class Preset:
+    """A paper's values, which take the place of the usual ones."""
+
+    model: dict[str, float]  # settings of the model
+    feature_dropout: float
+    recipe: Recipe
+
+
+def preset_of(settings: Settings) -> Preset | None:
+    return from_papers(f"preset={settings.training.preset}") if settings.training.preset else None
+
+
+def wanted_reader(settings: Settings) -> ReaderDescription:
+    """The reader that the settings ask for, before its encoder is pinned and it is trained."""
+    preset = preset_of(settings)
+    model = settings.model.model_copy(update=preset.model if preset else {})
+    if model.pure:  # nothing that is sampled can be cached
+        model = model.model_copy(update={"train_layers": ALL_LAYERS})
+    sampling = Sampling.of(model).model_copy(
+        update={"feature_dropout": preset.feature_dropout} if preset else {}
     )
-
-
-def choose_recipe(backbone: Backbone, settings: TrainingSettings) -> Recipe:
-    if settings.preset or isinstance(backbone, WordBackbone):
-        usual = PAPER if settings.preset else FROM_SCRATCH
-    elif backbone.design.train_layers:
-        usual = TOP_LAYERS if backbone.encoder.depth else WHOLE_ENCODER
-    else:
-        usual = HEAD_ONLY if backbone.output is None or backbone.design.paper_head else CORRECTIONS
-    return usual.changed(settings)
+    return ReaderDescription(
+        encoder=EncoderSpec.of(model, DEFAULT_TRANSFORMER), sampling=sampling, as_published=bool(preset)
+    )

@@ -1,106 +1,93 @@
 """Trains, saves and loads span readers."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from alloop.frames import Content, Items, among
 from alloop.hashing import digest
 from alloop.models.base import Resources
 from alloop.models.device import current_device
-from alloop.models.encoders.hub import Pretrained
-from alloop.models.neural.backbone import Backbone, TransformerBackbone, WordBackbone
-from alloop.models.neural.bayes import Sampled
-from alloop.models.neural.design import Design
 from alloop.models.neural.learner import NetworkLearner
 from alloop.models.neural.training import Recipe, restore, seeding, train, validation_split
 from alloop.models.text.ngrams import count_ngrams
 from alloop.models.text.passages import Cutter
 from alloop.models.text.topics import topics
-from alloop.models.text.word_vectors import vocabulary
 from alloop.settings import Settings
 from alloop.tasks.qa.learner import no_answer
-from alloop.tasks.qa.learner.features import fill_cache, load_reader, on_transformer, on_words, subword_cutter
+from alloop.tasks.qa.learner.features import SpanEncoder, open_span_encoder
 from alloop.tasks.qa.learner.network import Example, SpanNetwork, windows_of
-from alloop.tasks.qa.learner.reader import Reader, ReaderDescription
-from alloop.tasks.qa.learner.recipes import choose_recipe, span_design
+from alloop.tasks.qa.learner.reader import LONGEST_ANSWER, Reader, ReaderDescription
+from alloop.tasks.qa.learner.recipes import preset_of, wanted_reader
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans
 from alloop.wording import count
 
-LONGEST_ANSWER = 30  # tokens, unless the training labels have longer ones
 CONTEXT_OPENING = 2000  # characters: enough to tell contexts apart
 
 
-class SpanLearner(NetworkLearner):
+class SpanLearner(NetworkLearner[SpanEncoder]):
     content_columns = ("question", "context")
     tokens_only = True
 
-    def __init__(self, settings: Settings, resources: Resources, design: Design | None = None) -> None:
-        """A `design` replaces the one that the settings ask for."""
-        super().__init__(settings, resources, design or span_design(settings))
-        self._cutter = cache(subword_cutter)  # which remembers passages from fit to fit
+    def __init__(
+        self, settings: Settings, resources: Resources, wanted: ReaderDescription | None = None
+    ) -> None:
+        """`wanted` replaces the reader that the settings ask for."""
+        self._description = wanted or wanted_reader(settings)
+        super().__init__(settings, resources, self._description.encoder, open_span_encoder)
         self._cut_questions: set[str] = set()
         self._tokenless: set[str] = set()
 
-    def load_network(self, pretrained: Pretrained) -> tuple[Any, nn.Linear | None]:
-        return load_reader(pretrained)
-
     @cached_property
     def training_recipe(self) -> Recipe:
-        return choose_recipe(self.backbone(), self.settings.training)
+        preset = preset_of(self.settings)
+        usual = preset.recipe if preset else self.encoder.recipe(self._description)
+        return usual.changed(self.settings.training)
 
     @property
     def recipe(self) -> str:
         pool, samples = self.resources.pool_sample(no_answer.POOL_SAMPLE)["key"], self.settings.model.samples
-        return digest(self.design, self.backbone().fingerprint, self.training_recipe, samples, *pool)
+        return digest(self._described([]), self.training_recipe, samples, *pool)
 
-    def _fresh(self, backbone: Backbone, words: list[str]) -> Reader:
-        design = backbone.design
-        if isinstance(backbone, WordBackbone):
-            cutter, features, head = on_words(backbone, words)
-        else:
-            cutter, features, head = on_transformer(backbone, self._cutter(backbone))
+    def _described(self, words: list[str]) -> ReaderDescription:
+        return self._description.model_copy(update={"encoder": self.encoder.spec, "words": words})
+
+    def _fresh(self, encoder: SpanEncoder, description: ReaderDescription) -> Reader:
+        cutter, features, head = encoder.parts(description)
         cutter.cut_questions = self._cut_questions
-        if design.pure:
-            features = Sampled(features, design.bayes, design.feature_dropout)
-        description = ReaderDescription(
-            design=design, fingerprint=backbone.fingerprint, words=words, longest_answer=LONGEST_ANSWER
-        )
-        network = SpanNetwork(features, head).to(current_device()).eval()
+        network = SpanNetwork(description.sampling.applied_to(features), head).to(current_device()).eval()
         return Reader(network, cutter, description, self.settings.model.samples)
 
     def starting_model(self) -> Reader | None:
-        if isinstance(backbone := self.backbone(), WordBackbone) or backbone.output is None:
+        if self.encoder.output is None:
             return None
         with seeding(0):
-            return self._fresh(backbone, [])
+            return self._fresh(self.encoder, self._described([]))
 
     def untrained(self, items: Content) -> Reader:
         """Fresh weights, and where word vectors are learned, the vocabulary of these items."""
         # A context and its questions count as one text, or a few questions would get its rare words listed.
         texts = (" ".join([str(context), *asked]) for context, asked in items.groupby("context")["question"])
-        return self._fresh(self.backbone(), [] if self.design.pretrained else vocabulary(texts))
+        return self._fresh(self.encoder, self._described(self.encoder.vocabulary(texts)))
 
     def fit(self, items: Content, values: Sequence[str], seed: int) -> Reader:
         if items.empty and (start := self.starting_model()):
             return start
         if len(guessed := self._unanswerable_in_pool(items, values)):
             items, values = pd.concat([items, guessed]), [*values, *[UNANSWERABLE] * len(guessed)]
-        backbone = self.backbone()  # before the seed is set, since loading may draw on it
+        encoder = self.encoder  # before the seed is set, since loading may draw on it
         with seeding(seed):
             reader = self.untrained(items)
             examples, contexts = self.examples(reader.cutter, items, values, seed)
             if not examples:
                 return reader
             network, passages = reader.network, [example.passage for example in examples]
-            if isinstance(backbone, TransformerBackbone) and backbone.encoder.depth:
-                fill_cache(backbone, reader.cutter, windows_of(passages))
+            encoder.prepare(windows_of(passages))
             network.adapt(passages)
             stops_early = self.training_recipe.patience is not None
             held = validation_split(contexts, seed) if stops_early else np.zeros(len(examples), bool)
@@ -146,11 +133,10 @@ class SpanLearner(NetworkLearner):
         return examples, contexts
 
     def load(self, folder: Path) -> Reader:
-        description, tensors, backbone = self.stored(folder, ReaderDescription)
+        description, tensors, encoder = self.encoders.load(folder, ReaderDescription)
         with seeding(0):
-            reader = self._fresh(backbone, description.words)
+            reader = self._fresh(encoder, description)
         restore(reader.network.weights(), tensors, folder)
-        reader.description = description
         return reader
 
     def embed(self, items: Content) -> Tensor:

@@ -12,9 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from alloop.errors import AlloopError
-from alloop.models.cache.checked import file_checksum
-from alloop.models.encoders.hub import local_path, locate
+from alloop.models.cache.layout import Cache
+from alloop.models.encoders.folders import remembered_checksum
+from alloop.models.encoders.hub import changed_since_training, local_path, locate
 from alloop.models.encoders.networks import load_embeddings
+from alloop.models.encoders.opening import Encoder
+from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.sharing import shared
 from alloop.models.text.tokens import Tokenise, Tokens, load_tokenizer, subwords
 from alloop.progress import progress
@@ -37,7 +40,6 @@ class WordVectors:
     tokenise: Tokenise
     size: int
     table: Tensor | None  # (size, width), or None where the vectors are learned
-    fingerprint: str
     words: Sequence[str] | None = None  # those after the reserved rows, or None where tokens are subwords
 
     def embedding(self) -> nn.Embedding:
@@ -46,6 +48,15 @@ class WordVectors:
             return nn.Embedding(self.size, LEARNED_WIDTH, padding_idx=PADDING)
         fixed: nn.Embedding = nn.Embedding.from_pretrained(self.table, padding_idx=PADDING)
         return fixed
+
+
+class WordVectorEncoder(Encoder):
+    """The base of the networks on word vectors. It loads pretrained vectors once for all their fits."""
+
+    def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
+        super().__init__(spec)
+        source = spec.pretrained
+        self.vectors = load_vectors(source, project, spec.revision) if source else learned_vectors([])
 
 
 def split_words(text: str) -> list[str]:
@@ -68,25 +79,22 @@ def word_rows(words: Sequence[str]) -> Callable[[Iterable[str]], list[int]]:
 
 
 def learned_vectors(words: Sequence[str]) -> WordVectors:
-    return WordVectors(_words(words), RESERVED + len(words), None, "learned", words)
+    return WordVectors(_words(words), RESERVED + len(words), None, words)
 
 
-def is_file_of_vectors(source: str, project: Path) -> bool:
-    """Whether it names a file, there or not, and so no model."""
-    path = local_path(source, project)
-    return path.is_file() or (path.suffix.lower() in FILE_ENDINGS and not path.is_dir())
+def vectors_revision(source: str, project: Path) -> str:
+    """The checksum of a file of vectors, or the revision of the model whose embeddings they are."""
+    path = _file_of_vectors(source, project)
+    return remembered_checksum(path) if path else locate(source, project).revision
 
 
 def load_vectors(source: str, project: Path, revision: str | None = None) -> WordVectors:
     """From a file in GloVe's format, or the input embeddings of a Hugging Face model."""
-    path = local_path(source, project)
-    if path.is_file():
+    if path := _file_of_vectors(source, project):
+        if revision not in (None, remembered_checksum(path)):
+            raise changed_since_training(repr(source))
         words, table = _read_file(path)
-        return WordVectors(
-            _words(words), RESERVED + len(words), _with_reserved(table), file_checksum(path), words
-        )
-    if is_file_of_vectors(source, project):
-        raise AlloopError(f"There is no file {path}. Correct `vectors` in alloop.toml.")
+        return WordVectors(_words(words), RESERVED + len(words), _with_reserved(table), words)
     pretrained = locate(source, project, revision)
     pieces = subwords(load_tokenizer(pretrained))
     table = load_embeddings(pretrained).weight.detach()
@@ -95,7 +103,15 @@ def load_vectors(source: str, project: Path, revision: str | None = None) -> Wor
         tokens = pieces(text)
         return Tokens([RESERVED + token for token in tokens.ids], tokens.offsets)
 
-    return WordVectors(tokenise, RESERVED + len(table), _with_reserved(table), pretrained.revision)
+    return WordVectors(tokenise, RESERVED + len(table), _with_reserved(table))
+
+
+def _file_of_vectors(source: str, project: Path) -> Path | None:
+    """The file that `source` names, or None if it names a model."""
+    path = local_path(source, project)
+    if path.suffix.lower() in FILE_ENDINGS and not path.exists():
+        raise AlloopError(f"There is no file {path}. Correct `vectors` in alloop.toml.")
+    return path if path.is_file() else None
 
 
 def _plain(word: str) -> str:

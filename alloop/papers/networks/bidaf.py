@@ -16,10 +16,10 @@ import torch
 from torch import Tensor, nn
 
 from alloop.models.batching import padded
-from alloop.models.neural import recurrent
 from alloop.models.text.passages import Layout, Window
 from alloop.models.text.tokens import Tokenise, Tokens
-from alloop.models.text.word_vectors import PADDING, SEPARATOR, UNKNOWN, WordVectors
+from alloop.papers.networks import recurrent
+from alloop.papers.networks.word_vectors import PADDING, SEPARATOR, UNKNOWN, WordVectors
 
 # The separator between question and context is read with the context, and stands for "no answer".
 LAYOUT = Layout([], [SEPARATOR], [])

@@ -1,0 +1,73 @@
+"""What a cache folder holds, and how everything that came from an item is erased from it.
+
+encoders/v2/     tokenizers, readouts and int8 graphs, which owe nothing to any item
+vectors/NAME/    a vector for each text, with a folder for each way of making them
+tokens/          the frozen token states of each window, within a budget
+trials/PROJECT/  the answers of the models that one project's curve has trained
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from alloop.hashing import digest, digests
+from alloop.models.cache.files import VERSION, BudgetedFiles, CachedFiles, entry_name
+from alloop.models.cache.vectors import VectorCache
+
+GIGABYTE = 10**9
+GRAPH = ".int8"  # how the name of a converted encoder ends
+_STATES = "*.f16"
+_SPACING = re.compile(r"\W+")
+
+
+class Cache:
+    def __init__(self, root: Path, budget_gb: float = 0) -> None:
+        """The budget is for token states, and covers every encoder and project that uses the folder."""
+        self._root, self.vectors_folder = root, root / "vectors"
+        self.encoders = CachedFiles(root / "encoders" / f"v{VERSION}")
+        self.states = BudgetedFiles(root / "tokens", _STATES, int(budget_gb * GIGABYTE))
+
+    def vectors(self, name: str) -> VectorCache:
+        return VectorCache(self.vectors_folder / name)
+
+    def trials(self, project: str) -> CachedFiles:
+        """Each project has its own, so that a removal can delete them and leave those of the others."""
+        return CachedFiles(self._root / "trials" / digest(project))
+
+    def erase(self, texts: Collection[str], project: str) -> None:
+        """Erase these texts' features, whichever encoder or version made them, and the project's trials."""
+        keys, sources = digests(texts), {*map(source_of, texts), ""}
+        # Two removals that rewrote one shard at once would each put the other's item back.
+        with FileLock(self._root / "erase.lock"):
+            for name in CachedFiles(self.vectors_folder).names("*"):
+                self.vectors(name).erase(keys)
+        # A file whose name does not say which item it came from could be of any.
+        self.states.erase(_STATES, lambda name: name.rpartition("-")[0] in sources)
+        self.trials(project).erase("*")
+        # The first release kept the trials of all projects in one folder.
+        CachedFiles(self._root / "trials").erase("[0-9a-f]" * 16 + ".json")
+
+    def notes(self) -> list[str]:
+        full = self.states.turned_away and self.states.budget
+        self.states.turned_away = set()
+        note = (
+            "The cache is full, so some items will be encoded again. "
+            f"Raise `cache_gb` in alloop.toml, now {self.states.budget / GIGABYTE:g}, to save that time."
+        )
+        return [note] if full else []
+
+
+def source_of(*texts: str) -> str:
+    """Names an item by its letters and digits, since tasks join its texts in different ways."""
+    return digest(_SPACING.sub("", "".join(texts)))
+
+
+def state_names(made_by: object, windows: Sequence[list[int]], sources: Sequence[str]) -> list[str]:
+    """The file of each window's token states. Its name starts with its item's source, for `erase` to find.
+
+    `made_by` says how the states are computed. `sources` is empty, or has one for each window.
+    """
+    named = zip(sources or [""] * len(windows), windows, strict=True)
+    return [f"{source}-{entry_name(made_by, *tokens)}.f16" for source, tokens in named]
