@@ -1,11 +1,10 @@
 """The curve in the terminal: both arms with their intervals, as figures and on a common scale."""
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
 from alloop.report.console import console, say
 from alloop.report.figures import by_budget, estimated_cells, estimated_random, measured_cells
+from alloop.report.tables import plain_table
 from alloop.results import CurveMark, CurvePoint, GainEstimate, Retrained, Status
 from alloop.store.names import Arm
 from alloop.wording import count, metric_name
@@ -52,7 +51,7 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
             cells[round((score - low) / (high - low) * (width - 1))] = mark
         return [Text.assemble(*cells)]
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table(collapse_padding=True)
     table.add_column("labels", justify="right", no_wrap=True)
     if words:
         table.add_column("words", justify="right", no_wrap=True)

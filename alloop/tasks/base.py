@@ -87,6 +87,12 @@ class Task(ABC):
         """Whether one record of a paper can stand for another, as it cannot where answers point into it."""
         return len(self.content_columns) == 1 and not self.labels.quotes_text
 
+    def class_settings(self) -> dict[str, Any]:
+        """The settings in use that name classes, with the names that the classes have now."""
+        names = self.classes.names
+        current = {"labels": [*names.values()], "positive": names.get(self.positive or "")}
+        return {setting: value for setting, value in current.items() if getattr(self.settings, setting)}
+
     def candidates(self) -> list[dict[str, Any]]:
         """Changes to the settings that may give a stronger model."""
         encoder = self.settings.model.encoder

@@ -11,7 +11,7 @@ from alloop import AlloopError
 from alloop.loop.goals.base import Goal
 from alloop.loop.store import Store
 from alloop.loop.trials import Trials
-from alloop.loop.watching import queue, watch
+from alloop.loop.watching import outages, queue, watch
 from alloop.loop.watching.orders import Orders
 from alloop.loop.watching.team import Team
 from alloop.results import Outlook
@@ -174,7 +174,7 @@ def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monke
 
 def test_it_outlasts_failed_requests_but_not_a_bad_token(studio, make_project, monkeypatch):
     monkeypatch.setattr("alloop.annotation.label_studio.sending.SETTLE_SECONDS", 0.1)
-    monkeypatch.setattr(watch, "REFUSALS", 3)
+    monkeypatch.setattr(outages, "REFUSALS", 3)
     project, said = make_project(), []
     faults = {"/import": [(True, 504), (False, 429)], "whoami": [(False, lambda: None), (False, page(404))]}
     # What the proxy answers at each look after the batch has gone out. None is the server's own answer.

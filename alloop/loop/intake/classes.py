@@ -90,12 +90,7 @@ def _require(table: Classes, name: str) -> str:
 
 def _commit(store: Store, notes: list[str]) -> ClassCounts:
     with store.change(labels=True, declared=True) as change:
-        if store.settings.labels or store.settings.positive:
-            names = store.state.classes
-            changes = {
-                "labels": [*names.values()] if store.settings.labels else None,
-                "positive": names.get(store.task.positive or ""),
-            }
+        if changes := store.task.class_settings():
             text = settings_text(change.root, changes)
             change.stage(SETTINGS_FILE).write_text(text, encoding="utf-8")
     if store.state.studio_rounds:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from time import monotonic, sleep
 
-from alloop.errors import AlloopError, PassingError
+from alloop.errors import PassingError
 from alloop.loop.forecast import pass_seconds
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import pull, studio_channel
@@ -14,7 +14,8 @@ from alloop.loop.team.judging import judge_annotators
 from alloop.loop.team.standing import annotators_of
 from alloop.loop.training.retrain import retrain
 from alloop.loop.watching.orders import Orders
-from alloop.loop.watching.plan import LOOK_SECONDS, Plan, Step
+from alloop.loop.watching.outages import Outages
+from alloop.loop.watching.plan import Plan, Step
 from alloop.loop.watching.queue import answer_count, answer_times, queued, queued_rounds
 from alloop.loop.watching.team import team_of
 from alloop.loop.workspace import Workspace
@@ -25,13 +26,10 @@ from alloop.store.deletions import unsettled_notes
 from alloop.store.folder import Folder
 from alloop.store.names import Lane
 from alloop.store.snapshot import ItemState
-from alloop.studio.failures import AGAIN, AddressError, TokenError
+from alloop.studio.failures import AddressError, TokenError
 from alloop.wording import count, duration, metric_name
 
 PULL_SHARE = 0.1  # of the time, the most that pulls take while no batch is due
-LONGEST_WAIT = 300  # seconds between tries while the server is away
-REFUSALS = 10  # of the token, with no success in between, show that it is really no longer good
-FIRST_REFUSALS = 3  # are enough while the token and the address have never worked
 NEARLY_SETTLED = 0.04  # the share of predictions that a batch changed
 AS_PLANNED = (
     "is still open",
@@ -48,8 +46,7 @@ class Watch:
         self._folder, self._orders, self._say = folder, orders, say
         self._batches = 0
         self._noted: set[str] = set()
-        self._trouble: str | None = None
-        self._refusals, self._has_worked = 0, False
+        self._outages = Outages(orders.interval, say)
         self._plan = Plan(orders.k, orders.ready, orders.interval)
         self._answers: int | None = None  # on the server, at the last pull
         self._next_pull = self._lap_start = 0.0
@@ -65,34 +62,16 @@ class Watch:
             try:
                 if reason := self._step():
                     return Watched(reason, self._batches, status(Store(self._folder)))
-                if self._trouble:
-                    self._say("Carrying on.")
-                self._trouble = None
+                self._outages.succeeded()
                 wait = self._plan.wait(self._queue) if self._has_room else self._orders.interval
-                self._refusals = 0
             except (PassingError, TokenError, AddressError) as error:
-                if self._gives_up(error):
-                    raise
-                if str(error) != self._trouble:
-                    self._say(f"Waiting, and will try again. {str(error).replace(f' {AGAIN}', '')}")
-                self._trouble, self._answers = str(error), None
-                wait = 1.5 * max(wait, min(self._orders.interval, LOOK_SECONDS))
-                wait = min(wait, max(LONGEST_WAIT, self._orders.interval), 10 * self._orders.interval)
+                wait, self._answers = self._outages.wait_after(error, wait), None
             sleep(wait)
-
-    def _gives_up(self, error: AlloopError) -> bool:
-        # An address that has worked is right: what answers there now is a proxy whose server is away.
-        if isinstance(error, PassingError) or (isinstance(error, AddressError) and self._has_worked):
-            return False
-        self._refusals += 1
-        return self._refusals >= (REFUSALS if self._has_worked else FIRST_REFUSALS)
 
     def _step(self) -> str | None:
         """Why it is time to stop, if it is."""
         store = Store(self._folder)
-        if not self._has_worked:
-            studio_channel(store).client.check()
-            self._refusals, self._has_worked = 0, True
+        self._outages.check_once(lambda: studio_channel(store).client.check())
         self._lap()
         answers = self._look(store)
         # A deleted task changes no count of answers, so it takes the occasional pull to notice.

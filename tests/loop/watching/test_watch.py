@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from alloop import AlloopError, UsageError
-from alloop.loop.watching import watch
+from alloop.loop.watching import outages, watch
 from alloop.studio import connection
 from tests.support.helpers import use_server
 from tests.support.proxy import busy, fault_proxy, page
@@ -20,7 +20,7 @@ def test_an_address_or_a_token_that_has_never_worked_ends_it_soon(make_project, 
         use_server(monkeypatch, url, "f" * 40)
         with pytest.raises(AlloopError, match=message):
             make_project().watch()
-    assert len(waits) == watch.FIRST_REFUSALS - 1
+    assert len(waits) == outages.FIRST_REFUSALS - 1
 
 
 def test_it_leaves_the_server_alone_for_as_long_as_it_asks(make_project, monkeypatch):

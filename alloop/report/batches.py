@@ -1,0 +1,98 @@
+"""A batch in the terminal: what `acquire`, `search` and `review` have picked."""
+
+from collections import Counter
+
+from alloop import results
+from alloop.report.console import console, one_line, say
+from alloop.report.tables import plain_table
+from alloop.store.names import PickedBy
+from alloop.wording import count
+
+_REASONS: dict[str, str] = {
+    PickedBy.COLD_START: "to cover the pool, as no model can pick yet",
+    PickedBy.CONTROL: "at random, to measure the gain against",
+    PickedBy.TEST: "for the test set",
+    PickedBy.WEIGHTED_TEST: "for the test set, where positives are likeliest",
+    PickedBy.RELEVANCE: "likeliest to be positive",
+    PickedBy.ROUTE: "that the model is not sure enough of",
+    PickedBy.SEARCH: "from a search",
+    PickedBy.AUDIT: "at random, for the audit",
+    PickedBy.AGAIN: "again, in place of excluded answers",
+}
+SHOWN_DOUBTS = 10
+SHOWN_FINDS, SHOWN_CHARACTERS = 50, 240
+_SELECTIONS = {
+    "representative": "standing for the most uncertain",
+    "diverse": "spread over the most uncertain",
+    "top": "the most uncertain",
+    "power": "drawn in proportion to the score",
+}
+
+
+def show_acquired(acquired: results.Acquired) -> None:
+    what = f"Round {acquired.round}: {count(acquired.count, 'item')}"
+    say(
+        f"{what} sent to {acquired.sent_to}" if acquired.sent_to else f"{what} would be sent (dry run)",
+        "bold",
+    )
+    for name, size in acquired.picked_by.items():
+        selection = f", {_SELECTIONS[acquired.select]}" if acquired.select in _SELECTIONS else ""
+        say(f"{size:>7,} {_REASONS.get(name, f'by {name}{selection}')}")
+    if not acquired.top:
+        return
+    scored = acquired.top[0].score is not None
+    table = plain_table(expand=True)
+    table.add_column("top picks" if scored else "some picks", no_wrap=True, ratio=1)
+    if scored:
+        table.add_column("model's guess", no_wrap=True, max_width=28)
+        table.add_column("score", justify="right")
+    for pick in acquired.top:
+        why = [one_line(pick.prediction or ""), one_line(f"{pick.score:.3g}")] if scored else []
+        table.add_row(one_line(pick.text), *why)
+    say()
+    console().print(table)
+
+
+def show_searched(searched: results.Searched) -> None:
+    if not searched.items:
+        say("No unlabeled item matches.")
+        return
+    table = plain_table(expand=True)
+    table.add_column("id", overflow="fold", max_width=20)
+    table.add_column("text", ratio=1, overflow="fold")
+    if scored := searched.matches is None:
+        table.add_column("score", justify="right")
+    for item in searched.items[:SHOWN_FINDS]:
+        text = item.text if len(item.text) <= SHOWN_CHARACTERS else item.text[:SHOWN_CHARACTERS] + "…"
+        table.add_row(one_line(item.id), one_line(text), *([f"{item.score:.2f}"] if scored else []))
+    console().print(table)
+    if (more := len(searched.items) - SHOWN_FINDS) > 0:
+        say(f"And {more:,} more, which `--json` lists.", "dim")
+    what = count(len(searched.items), "item")
+    if searched.matches is not None and searched.matches > len(searched.items):
+        what = f"a random {len(searched.items):,} of {searched.matches:,} matches"
+    say(
+        f"Round {searched.round}: {what} sent to {searched.sent_to}"
+        if searched.sent_to
+        else f"Found {what}.",
+        "bold",
+    )
+
+
+def show_reviewed(reviewed: results.Reviewed) -> None:
+    if not reviewed.doubts:
+        say("No label calls for a second look.")
+        return
+    what = count(len(reviewed.doubts), "item")
+    sent = f"Round {reviewed.round}: {what} sent to {reviewed.sent_to} for review"
+    say(sent if reviewed.sent_to else f"{what} would be sent for review (dry run)", "bold")
+    for reason, size in Counter(doubt.reason for doubt in reviewed.doubts).items():
+        say(f"{size:>7,} {reason}")
+    table = plain_table(expand=True)
+    table.add_column("most pressing", no_wrap=True, ratio=3)
+    table.add_column("so far", overflow="fold", ratio=2)
+    for doubt in reviewed.doubts[:SHOWN_DOUBTS]:
+        guess = f" (model: {doubt.prediction})" if doubt.prediction else ""
+        table.add_row(one_line(doubt.text), one_line(" or ".join(doubt.answers) + guess))
+    say()
+    console().print(table)

@@ -1,0 +1,131 @@
+"""How a project stands, in the terminal: the results of `pull`, `retrain` and `status`."""
+
+from dataclasses import replace
+
+from alloop import results
+from alloop.report.answers import dated
+from alloop.report.audits import finding_in_words
+from alloop.report.console import console, say
+from alloop.report.curve import show_curve
+from alloop.report.figures import (
+    baseline_in_words,
+    deferral_listing,
+    scores_in_words,
+    sources_listing,
+)
+from alloop.report.screening import show_screening
+from alloop.report.tables import show_listing
+from alloop.report.team import missing_answers, noisy_labels, standing_out, team_listing
+from alloop.wording import count, listing
+
+_BARS = " ▁▂▃▄▅▆▇█"
+
+
+def show_pulled(pulled: results.Pulled) -> None:
+    others = {
+        "changed": pulled.changed,
+        "taken back": pulled.removed,
+        "skipped": pulled.skipped,
+        "that no class fits": pulled.no_class,
+        "still out": pulled.out,
+    }
+    say(f"Pulled {count(pulled.new, 'new label')}{_besides(others)}.")
+    show_audits(pulled.audits)
+
+
+def show_retrained(retrained: results.Retrained) -> None:
+    if retrained.pulled:
+        show_pulled(replace(retrained.pulled, audits=[]))  # which follow, for the new model
+    scores = f" Test {scores_in_words(retrained.metrics)}." if retrained.metrics else ""
+    say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
+    if retrained.baseline:
+        say(baseline_in_words(retrained.baseline))
+    if retrained.metrics and (noise := noisy_labels(retrained.annotators, retrained.agreement)):
+        console().print(noise)
+    show_audits(retrained.audits)
+    show_screening(retrained.screening)
+    show_curve(retrained)
+    _show_sources(retrained.sources, retrained.labels, retrained.test_items)
+    if retrained.deferral:
+        _show_deferral(retrained.deferral)
+    _show_standing_out(retrained.annotators)
+
+
+def _show_standing_out(annotators: list[results.Annotator]) -> None:
+    if sentences := standing_out(annotators):
+        say()
+    for sentence in sentences:
+        say(sentence, "yellow")
+
+
+def show_audits(findings: list[results.AuditFinding]) -> None:
+    for finding in findings:
+        console().print(finding_in_words(finding))
+
+
+def _show_sources(sources: list[results.SourceScore], labels: int | None, tested: int) -> None:
+    if sources:
+        say()
+        show_listing(sources_listing(sources, labels, tested))
+
+
+def _show_deferral(deferral: results.Deferral) -> None:
+    say()
+    show_listing(deferral_listing(deferral))
+    risks = [point.risk for point in deferral.risk_coverage]
+    bars = "".join(2 * _BARS[round(8 * risk / max(*risks, 1e-9))] for risk in risks)
+    say(f"Error by coverage: {risks[0]:.1%} at 5% |{bars}| {risks[-1]:.1%} at 100%")
+
+
+def show_status(status: results.Status) -> None:
+    held = {
+        "in neither": status.other_labels,
+        "skipped": status.skipped,
+        "that no class fits": status.no_class,
+        "disputed": status.disputed,
+        "held back on a tie": status.tied,
+    }
+    lines = {"Task": status.task}
+    if status.classes:
+        lines["Classes"] = f"{len(status.classes):,}: {listing(status.classes, 3)}"
+    lines["Pool"] = count(status.items, "item") + _besides({"unlabeled": status.unlabeled, "out": status.out})
+    lines["Labels"] = f"{status.train_labels:,} train, {status.test_labels:,} test{_besides(held)}"
+    for batch in status.open_batches:
+        done = "reviewed" if batch.review else "answered"
+        progress = f"{batch.answered:,} of {batch.count:,} {done} at the last pull ({batch.to})"
+        lines[f"Round {batch.round}"] = progress if batch.sent else "cut off while being sent"
+    if status.to_send_again:
+        lines["Excluded"] = f"{count(status.to_send_again, 'item')} lost their only answer, and go out first"
+    if status.missing_second_answers:
+        lines["Overlap"] = missing_answers(status.missing_second_answers)
+    lines["Model"] = "not trained yet"
+    if status.model_labels is not None:
+        scores = f", test {scores_in_words(status.metrics)}" if status.metrics else ""
+        age = (
+            f" (older than the labels{' or the suggestions' * bool(status.sources)})"
+            if status.model_is_stale
+            else ""
+        )
+        lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
+    if status.metrics and (noise := noisy_labels(status.annotators, status.agreement)):
+        lines["Noise"] = noise
+    if status.baseline:
+        lines["Baseline"] = baseline_in_words(status.baseline)
+    for name, line in lines.items():
+        say(f"{name:<9}{line}")
+    for finding in status.audits:
+        say(f"{'Audit':<9}{finding_in_words(finding)}")
+    if status.annotators:
+        say()
+        show_listing(team_listing(status.annotators, status.agreement))
+        _show_standing_out(status.annotators)
+    show_screening(status.screening)
+    if status.curve and not status.figures_are_current:
+        say()
+        console().print(dated(status))
+    show_curve(status)
+    _show_sources(status.sources, status.model_labels, status.test_labels)
+
+
+def _besides(counts: dict[str, int]) -> str:
+    return "".join(f", {number:,} {name}" for name, number in counts.items() if number)
