@@ -53,22 +53,3 @@ def output_gradient(probs_NTC: Tensor) -> Tensor:
     """(N, C): the gradient of the loss at the logits, were the predicted answer right."""
     mean_NC = probs_NTC.mean(1)
     return mean_NC - torch.nn.functional.one_hot(mean_NC.argmax(1), mean_NC.shape[1])
-
-
-def softmax_doubt(logits_NC: Tensor) -> Tensor:
-    """1 less the best probability, as the sum of the others, which stays exact near certainty."""
-    return logits_NC.double().softmax(1).sort(dim=1).values[:, :-1].sum(1)
-
-
-def softmax_margin(logits_NC: Tensor) -> Tensor:
-    """1 less the winner's lead, as the others' sum and the runner-up, which stays exact near certainty."""
-    others_NC = logits_NC.double().softmax(1).sort(dim=1).values[:, :-1]
-    return others_NC.sum(1) + others_NC[:, -1:].sum(1)  # one class alone has no runner-up
-
-
-def dissent(distances_NK: Tensor, classes_NK: Tensor, predicted_N: Tensor) -> Tensor:
-    """1 less Mandelbaum and Weinshall's confidence, from an item's K nearest labelled neighbours.
-
-    It is the share that is not of the predicted class, when each counts exp(-distance).
-    """
-    return ((-distances_NK).softmax(1) * (classes_NK != predicted_N[:, None])).sum(1)

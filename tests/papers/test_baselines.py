@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from alloop import AlloopError
-from alloop.acquisition import Samples, Strategy, nngp
+from alloop.acquisition import Samples, Strategy
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
 from alloop.models.base import Labeled, PlainPass, Resources
@@ -15,6 +15,7 @@ from alloop.models.device import seeded
 from alloop.models.encoders.frozen import Encoded
 from alloop.models.linear.expansion import Expansion
 from alloop.models.text.ngrams import count_ngrams, inverse_frequencies
+from alloop.papers import nngp
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from tests.support.helpers import searching

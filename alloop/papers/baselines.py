@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from alloop.acquisition import Samples, Strategy, scores
-from alloop.acquisition.nngp import GaussianProcess
 from alloop.acquisition.strategies import TIE_BREAK
 from alloop.models.base import Labeled
+from alloop.papers.nngp import GaussianProcess
 
 COMPARED_AT_ONCE = 512  # items, each with every labelled one
 
@@ -15,7 +15,8 @@ class Softmax(Strategy):
     needs = ("logits",)
 
     def score(self, samples: Samples) -> Tensor:
-        return scores.softmax_doubt(samples.logits())
+        """1 less the best probability, as the sum of the others, which stays exact near certainty."""
+        return _other_probabilities(samples).sum(1)
 
 
 class PlainMargin(Strategy):
@@ -24,7 +25,9 @@ class PlainMargin(Strategy):
     needs = ("logits",)
 
     def score(self, samples: Samples) -> Tensor:
-        return scores.softmax_margin(samples.logits())
+        """1 less the winner's lead, which is the others' sum plus the runner-up."""
+        others = _other_probabilities(samples)
+        return others.sum(1) + others[:, -1:].sum(1)  # one class alone has no runner-up
 
 
 class PlVariance(Strategy):
@@ -44,6 +47,12 @@ class DropoutVariance(Strategy):
 
 
 class Distance(Strategy):
+    """1 less the confidence of Mandelbaum and Weinshall (2017).
+
+    It is the share of an item's nearest labelled neighbours that are not of the predicted class, when each
+    of them counts exp(-distance).
+    """
+
     needs = ("logits", "features", "labeled")
 
     def __init__(self, neighbours: int = 10) -> None:
@@ -55,7 +64,8 @@ class Distance(Strategy):
         for rows in torch.arange(len(predicted)).split(COMPARED_AT_ONCE):
             distances = torch.cdist(samples.features()[rows].double(), known)
             nearest = distances.topk(min(self._neighbours, len(known)), largest=False)
-            dissent = scores.dissent(nearest.values, labeled.classes[nearest.indices], predicted[rows])
+            differs = labeled.classes[nearest.indices] != predicted[rows, None]
+            dissent = ((-nearest.values).softmax(1) * differs).sum(1)
             # Neighbours are often unanimous, and then the further they are the less that says.
             each.append(dissent + TIE_BREAK * nearest.values.mean(1))
         return torch.cat(each)
@@ -74,6 +84,11 @@ class Nngp(Strategy):
         if self._fitted is None or self._fitted[0] is not labeled:
             self._fitted = labeled, GaussianProcess(labeled.features[: self._labels])
         return torch.cat([*map(self._fitted[1].variance, samples.features().split(COMPARED_AT_ONCE))])
+
+
+def _other_probabilities(samples: Samples) -> Tensor:
+    """(items, classes - 1): each item's probabilities in rising order, without the highest."""
+    return samples.logits().double().softmax(1).sort(dim=1).values[:, :-1]
 
 
 def _positive(name: str, value: object) -> int:
