@@ -6,6 +6,7 @@ answers. Any string will do, the empty one included. Only None is no answer.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import pandas as pd
@@ -54,6 +55,18 @@ class Labels(TaskPart, ABC):
     @abstractmethod
     def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
         """Each row's value. It may add classes."""
+
+    def class_ids(
+        self, named: Sequence[tuple[int, str]], table: Table, column: str, notes: list[str]
+    ) -> dict[str, str]:
+        """Return the id for each class's name, which comes with the index of a row that has it.
+
+        A new name becomes a class, unless the setting `labels` lists the classes.
+        """
+        places = replace(table, row_numbers=[table.row_numbers[row] for row, _ in named])
+        return self.classes.read(
+            [name for _, name in named], places, column, notes, closed=bool(self.settings.labels)
+        )
 
     @abstractmethod
     def parse(self, typed: str, item: Item) -> str:

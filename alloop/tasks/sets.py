@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -102,10 +101,7 @@ class SetLabels(Labels):
             if parts is not None
             for name in [*(name for _, name in parts), *silent[row]]
         ]
-        places = replace(table, row_numbers=[table.row_numbers[row] for row, _ in named])
-        ids = self.classes.read(
-            [name for _, name in named], places, column, notes, closed=bool(self.settings.labels)
-        )
+        ids = self.class_ids(named, table, column, notes)
         return [
             None
             if parts is None

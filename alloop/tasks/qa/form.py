@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from alloop.errors import InvalidAnswerError
+from alloop.migration.annotations import without_overruled_suggestion
 from alloop.tasks.classification.form.hotkeys import NO_KEY
 from alloop.tasks.form import DETAILS, Form, Offer, Result, drawn_span, span_style
 from alloop.tasks.part import Item
@@ -82,9 +83,7 @@ class SpanForm(Form):
     def from_result(self, result: Result, item: Item) -> str | None:
         drawn, ticks = ([p for p in result if p.get("from_name") == name] for name in ("answer", "no_answer"))
         ticks = [part for part in ticks if (part.get("value") or {}).get("choices")]
-        # The person's choice wins over a suggestion that was left in place.
-        if drawn and ticks and _suggested(drawn) != _suggested(ticks):
-            drawn, ticks = ([], ticks) if _suggested(drawn) else (drawn, [])
+        drawn, ticks = without_overruled_suggestion(drawn, ticks)
         values = [part.get("value") or {} for part in drawn]
         if any(value.get("labels") == [LAST_DRAWN] for value in values):
             values = [] if ticks else values[-1:]  # the form shows no span while the box is ticked
@@ -94,7 +93,3 @@ class SpanForm(Form):
                 f'It has both a span and "{NO_ANSWER}", and is held for review. Remove one, or use `review`.'
             )
         return to_value(spans) if spans or ticks else None
-
-
-def _suggested(parts: Result) -> bool:
-    return all(part.get("origin") == "prediction" for part in parts)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -31,14 +31,9 @@ def read_votes(export: StudioExport, rows: FileRows, task: Task, notes: list[str
     refs = _refs(export, rows["key"])
     votes: list[list[Entry]] = []
     left_out: dict[str, list[int | str]] = defaultdict(list)
-    for index, item in zip(rows.index, rows.to_dict("records"), strict=True):
-        item["round"] = 0
-        votes.append(
-            [
-                annotation_entry(task, annotation, control, item, Source.IMPORT, next(refs))
-                for annotation in export.annotations[index]
-            ]
-        )
+    for index, item in zip(rows.index, rows.assign(round=0).to_dict("records"), strict=True):
+        read = partial(annotation_entry, task, control=control, item=item, source=Source.IMPORT)
+        votes.append([read(annotation, ref=next(refs)) for annotation in export.annotations[index]])
         for vote in votes[-1]:
             if vote.event != Event.LABEL:
                 left_out[_why_left_out(vote, task)].append(export.row_numbers[index])
@@ -104,6 +99,4 @@ def _meet_classes(
         if part.control == control and not (annotation.skipped or annotation.rejected)
         for choice in part.choices + part.span_labels
     ]
-    rows_of_choices = replace(export, row_numbers=[export.row_numbers[index] for index, _ in chosen])
-    names, closed = [choice for _, choice in chosen], bool(task.settings.labels)
-    task.classes.read(names, rows_of_choices, task.labels.column, notes, closed=closed)
+    task.labels.class_ids(chosen, export, task.labels.column, notes)

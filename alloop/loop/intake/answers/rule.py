@@ -93,7 +93,8 @@ def _left_out_notes(task: Task, older: list[Entry], others: list[Entry], log: Lo
     ]
     if excluded := len(older) - len(replaced) + sum(map(is_signed_by_excluded, others)):
         notes.append(f"Left out {count(excluded, 'answer')} that came from annotators who are `excluded`.")
-    if ids := [*{entry.key: entry.id for entry in replaced}.values()]:
+    first_ids = {entry.key: entry.id for entry in reversed(replaced)}  # Copies of a text are named once.
+    if ids := [first_ids[key] for key in dict.fromkeys(entry.key for entry in replaced)]:
         notes.append(
             f"Kept the corrections and later answers for {count(len(ids), 'item')} (id {listing(ids, 3)}): "
             "the file has what they replaced, as an older copy would. To go back to that, `alloop add` a "

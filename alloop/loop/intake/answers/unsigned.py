@@ -35,13 +35,10 @@ class _History:
         standing = resolve(log, task.labels.vote)["value"]
         self.answered = set(standing.index)  # which includes the items whose votes tie
         self.labels = dict(zip(standing.dropna().index, standing.dropna(), strict=True))
-        self.corrections = set(
-            map(tuple, log.loc[log["source"] == Source.CORRECTION, ["key", "value"]].to_numpy())
-        )
-        latest = latest_entries(log)
-        imports = latest[
-            (latest["source"] == Source.IMPORT) & latest["annotator"].isna() & latest["answered_at"].isna()
-        ]
+        corrections = log[log["source"] == Source.CORRECTION]
+        self.corrections = set(zip(corrections["key"], corrections["value"], strict=True))
+        imports = latest_entries(log).loc[lambda entries: entries["source"] == Source.IMPORT]
+        imports = imports[imports["annotator"].isna() & imports["answered_at"].isna()]
         # These go by value and not by ref, since a ref holds a class's id from before any merge.
         self.imports = Counter(zip(imports["id"], imports["value"], strict=True))
         self.imports_by_command = [
@@ -54,10 +51,8 @@ def unsigned_answers(task: Task, file_rows: FileRows, log: Log) -> Iterator[Answ
     files = [[*_distinct_rows(task, file, history)] for _, file in file_rows.groupby("file")]
     rows = [row for file in files for row in file]
     if len(log):
-        changed = [row.vote.key for row in rows if row.differs and row.cells["named"]]
-        former = (
-            former_labels(past, task.labels.vote) if len(past := log[among(log["key"], changed)]) else set()
-        )
+        past = log[among(log["key"], [row.vote.key for row in rows if row.differs and row.cells["named"]])]
+        former = former_labels(past, task.labels.vote) if len(past) else set()
         for file in files:
             _mark_left_over(file, history, former)
 
@@ -72,11 +67,9 @@ def unsigned_answers(task: Task, file_rows: FileRows, log: Log) -> Iterator[Answ
 
 def _distinct_rows(task: Task, file: FileRows, history: _History) -> Iterator[_Row]:
     """Yield a file's rows. Where all rows of an id agree, they are one row that was repeated."""
-    ballots = file.groupby("id")["value"].transform("nunique") > 1
-    numbers = file.groupby(["id", "value"]).cumcount() + 1
-    for cells, is_ballot, number in zip(
-        file.to_dict("records"), ballots.tolist(), numbers.tolist(), strict=True
-    ):
+    ballots = (file.groupby("id")["value"].transform("nunique") > 1).tolist()
+    numbers = (file.groupby(["id", "value"]).cumcount() + 1).tolist()
+    for cells, is_ballot, number in zip(file.to_dict("records"), ballots, numbers, strict=True):
         if number > 1 and not is_ballot:
             continue
         key, name, value = cells["key"], cells["id"], cells["value"]
