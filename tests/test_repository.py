@@ -38,10 +38,9 @@ def test_every_stored_column_is_documented():
         "annotations": schema.LOG_SCHEMA,
         "batch": schema.BATCH_SCHEMA,
         "routing": schema.ROUTING_SCHEMA,
-        "frame": schema.FRAME_SCHEMA,
         "suggestions": schema.SUGGESTIONS_SCHEMA,
         "audited": schema.AUDITED_SCHEMA,
-        "chances": schema.CHANCES_SCHEMA,
+        "draws": schema.DRAWS_SCHEMA,
         "curve": schema.CURVE_SCHEMA,
     }
     for table, columns in tables.items():

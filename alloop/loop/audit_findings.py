@@ -3,6 +3,8 @@
 The model's answers for the audited items are kept beside it, so that `status` can tell without loading it.
 """
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from alloop.errors import AlloopError
@@ -10,21 +12,21 @@ from alloop.frames import Items, among
 from alloop.models.base import Model
 from alloop.results import AuditFinding
 from alloop.store.folder import Change
-from alloop.store.names import Lane, PickedBy
-from alloop.store.schema import AUDITED, AUDITED_SCHEMA
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import DrawKind, ItemState, Lane
+from alloop.store.schema import AUDITED, AUDITED_SCHEMA, Draw
+from alloop.store.snapshot import Snapshot
 from alloop.store.tables import path_of, read_frame, to_arrow, write_parquet
 from alloop.tasks.base import Task
 
 
 def audit_findings(snapshot: Snapshot, task: Task, model: Model | None = None) -> list[AuditFinding]:
     """One for each audit that has an answer. Without a `model`, its stored answers are used."""
-    if not snapshot.state.audits:
+    if not (audits := _audits(snapshot)):
         return []
     predictions = _predictions(snapshot, model) if model else _stored_predictions(snapshot)
-    predicted, items, findings = predictions.set_index("key")["value"], _audited_items(snapshot), []
-    for (file, _), rounds in _rounds_of_each_audit(snapshot).items():
-        asked = items[items["round"].isin(rounds)]
+    predicted, findings = predictions.set_index("key")["value"], []
+    for draws in audits:
+        asked, first = _audited_items(snapshot, draws), draws[0]
         answered = asked[asked["state"].isin([ItemState.LABELED, ItemState.NO_CLASS])]
         if answered.empty:
             continue
@@ -35,27 +37,35 @@ def audit_findings(snapshot: Snapshot, task: Task, model: Model | None = None) -
             right = int(task.metric.right(predicted[labeled["key"]].tolist(), labeled).sum())
             wrong = len(answered) - right
             low, high = _clopper_pearson(right, wrong)
-        of = "pool" if file is None else "file"
-        findings.append(AuditFinding(rounds[0], of, len(asked), len(answered), wrong, low, high))
+        of = "file" if first.file else "pool"
+        findings.append(AuditFinding(first.round or 0, of, len(asked), len(answered), wrong, low, high))
     return findings
 
 
 def stage_predictions(change: Change, snapshot: Snapshot, model: Model) -> None:
     """Keep the answers of the project's trained `model` for the audited items, in that model's folder."""
-    if snapshot.state.model and snapshot.state.audits:
+    if snapshot.state.model and _audits(snapshot):
         table = to_arrow(_predictions(snapshot, model), AUDITED_SCHEMA)
         write_parquet(table, change.stage(f"{snapshot.state.model.folder}/{AUDITED}"))
 
 
-def _audited_items(snapshot: Snapshot) -> Items:
-    """The items that an audit sent and that were not taken back. No model has trained on them."""
-    items = snapshot.items
-    sent = (items["picked_by"] == PickedBy.AUDIT) & (items["state"] != ItemState.UNLABELED)
-    return items[sent & (items["lane"] != Lane.TRAIN)]
+def _audits(snapshot: Snapshot) -> list[list[Draw]]:
+    """For each audit, those of its draws that sent items. Draws with one seed are one audit, extended."""
+    audits: dict[int, list[Draw]] = {}
+    for draw in snapshot.draws.of(DrawKind.AUDIT):
+        if draw.round:
+            audits.setdefault(draw.seed, []).append(draw)
+    return list(audits.values())
+
+
+def _audited_items(snapshot: Snapshot, draws: Iterable[Draw]) -> Items:
+    """The items that these draws sent and that were not taken back. No model has trained on them."""
+    items = pd.concat(map(snapshot.draws.sent, draws)).sort_index()
+    return items[(items["state"] != ItemState.UNLABELED) & (items["lane"] != Lane.TRAIN)]
 
 
 def _predictions(snapshot: Snapshot, model: Model) -> pd.DataFrame:
-    items = snapshot.with_content(_audited_items(snapshot))
+    items = snapshot.with_content(_audited_items(snapshot, snapshot.draws.of(DrawKind.AUDIT)))
     return items[["key"]].assign(value=model.predict_all(items)["value"])
 
 
@@ -66,15 +76,6 @@ def _stored_predictions(snapshot: Snapshot) -> pd.DataFrame:
         return snapshot.with_merges(read_frame(files, AUDITED_SCHEMA), "value")
     except AlloopError:
         return read_frame([], AUDITED_SCHEMA)
-
-
-def _rounds_of_each_audit(snapshot: Snapshot) -> dict[tuple[str | None, int], list[int]]:
-    """By file and seed, since draws that share those are one audit that was extended."""
-    rounds: dict[tuple[str | None, int], list[int]] = {}
-    for audit in snapshot.state.audits:
-        if audit.round:
-            rounds.setdefault((audit.file, audit.seed), []).append(audit.round)
-    return rounds
 
 
 def _clopper_pearson(right: int, wrong: int) -> tuple[float, float]:

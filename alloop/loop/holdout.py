@@ -1,13 +1,11 @@
 """Which items of the test lane are due to be labelled, and how many a batch may take."""
 
 import numpy as np
-import pandas as pd
 
-from alloop.evaluation.reach import within_reach
 from alloop.frames import Items
-from alloop.store.names import Lane, PickedBy
+from alloop.store.names import ItemState, Lane
 from alloop.store.schema import State
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.metric import Scores
 from alloop.wording import count
 
@@ -36,7 +34,7 @@ def can_grow(state: State) -> bool:
 
 def is_paced(state: State, test_size: int | None) -> bool:
     """Whether test labels are held to their share of all labels. A test set that the user chose is not."""
-    return state.paced_test and not state.own_test and test_size is None
+    return not state.own_test and test_size is None
 
 
 def room_for_tests(snapshot: Snapshot, test_size: int | None, k: int) -> int:
@@ -55,28 +53,17 @@ def due_and_reserve(snapshot: Snapshot, test_size: int | None) -> tuple[Items, I
     quotas = {n: segment.test_quota for n, segment in enumerate(snapshot.state.segments, 1)}
     if can_grow(snapshot.state) and test_size is not None:
         quotas[1] = test_size
-    taken = snapshot.test_lane[snapshot.test_lane["state"].isin(_TAKEN)]
+    holdout = snapshot.holdout
+    taken = holdout.in_turn[holdout.in_turn["state"].isin(_TAKEN)]
     short = {n: quota - int((taken["segment"] == n).sum()) for n, quota in quotas.items()}
     # An item that `route` sent ahead keeps its place in the queue, or easier ones would take it.
-    lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]
-    # A small addition leaves gaps in the stretch that was drawn, and each counts against a routing.
-    gaps, lane = within_reach(lane).drop(taken.index), lane.drop(taken.index)
+    lane = holdout.lane.drop(taken.index)
     queue = lane[lane["state"].isin([ItemState.UNLABELED, *_TAKEN])].sort_values("order")
     due = queue.groupby("segment").cumcount() < queue["segment"].map(short)
-    due |= gaps[queue.index]
+    # A small addition leaves gaps in the stretch that was drawn, and each counts against a routing.
+    due |= holdout.reached[queue.index]
     free = queue["state"] == ItemState.UNLABELED
     return queue[free & due], queue[free & ~due]
-
-
-def drawn_so_far(snapshot: Snapshot) -> "pd.Series[float]":
-    """For every item of the lane, its chance if it has been drawn, and otherwise 0."""
-    lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]
-    if snapshot.draws:
-        return snapshot.draws[-1].reindex(lane.index, fill_value=0.0)
-    reach = lane[lane["picked_by"] == PickedBy.TEST].groupby("segment")["order"].max()
-    chances = lane["segment"].map(reach).astype(float)
-    imported = (lane["picked_by"] == PickedBy.IMPORT) & (lane["state"] == ItemState.LABELED)
-    return chances.where(lane["order"] <= chances, 0.0).mask(imported, 1.0)
 
 
 def weighted_room(snapshot: Snapshot, test_size: int | None, k: int) -> int:
@@ -93,8 +80,8 @@ def weights_of_tests(snapshot: Snapshot) -> Scores:
     if snapshot.state.own_test:
         return np.ones(len(segments))
     sizes, answered = items["segment"].value_counts(), segments.value_counts()
-    if (chances := snapshot.chances) is not None:
-        lane_rate = items.loc[items["lane"] == Lane.TEST, "segment"].value_counts() / sizes
+    if (holdout := snapshot.holdout).weighted:
+        lane_rate, chances = holdout.lane["segment"].value_counts() / sizes, holdout.scored_chances
         return np.asarray(1 / (segments.map(lane_rate) * chances[segments.index]), np.float64)
     # A segment has its full weight only once its share is answered, or one label could carry the score.
     quotas = enumerate((segment.test_quota for segment in snapshot.state.segments), 1)

@@ -5,7 +5,6 @@ import pandas as pd
 from alloop.frames import Items
 from alloop.store.log import UNKNOWN
 from alloop.store.schema import State
-from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.set_values import unknown_of
 
@@ -16,16 +15,9 @@ def known_classes(state: State, task: Task, training: Items) -> list[str]:
     return [each for each in [*state.classes, *state.class_history.merged] if each not in silent]
 
 
-def unknown_to_routing(snapshot: Snapshot, task: Task) -> set[str]:
+def unknown_to_routing(state: State) -> set[str]:
     """The ids of the classes that the model of the stored routing never knew, as they are merged today."""
-    state = snapshot.state
     merged, known = state.class_history.merged, state.routing_classes
-    if known is None:
-        # Format 1 did not always record them. Of the late classes, it surely knew those that it gave.
-        given = {
-            each for value in snapshot.routing["value"].unique() for each in task.labels.classes_of(value)
-        }
-        return {merged.get(each, each) for mark in state.marks for each in mark.added} - given
     return {merged.get(each, each) for each in [*state.classes, *merged] if each not in known}
 
 

@@ -11,8 +11,10 @@ from alloop.errors import AlloopError
 from alloop.frames import Examples
 from alloop.settings import SETTINGS_FILE, Settings, load_settings
 from alloop.store.folder import Change, Folder
+from alloop.store.names import ItemState
 from alloop.store.schema import LABELED, STATE, Mark
-from alloop.store.snapshot import ItemState, Snapshot, write_state
+from alloop.store.snapshot import Snapshot
+from alloop.store.state import stage_upgrade, write_state
 from alloop.store.tables import write_parquet
 from alloop.tasks import task_class
 from alloop.tasks.base import Task
@@ -87,6 +89,10 @@ class Store:
         labels = labels or self.state.excluded != self.snapshot.stored_excluded
         begun = datetime.now(UTC)  # so that the labels which bring a class are not older than it
         with self.folder.writing():
+            # An upgrade has a commit of its own, so that the block finds only files of the present format.
+            if self.snapshot.upgrade:
+                with self.folder.change() as change:
+                    stage_upgrade(change, self.snapshot.upgrade)
             with self.folder.change() as change:
                 yield change
                 # A class can come from the settings or from a file, as well as from `alloop classes add`.

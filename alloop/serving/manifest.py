@@ -9,9 +9,9 @@ from alloop.errors import AlloopError
 from alloop.hashing import file_checksum
 from alloop.models.encoders.folders import MANIFEST
 from alloop.settings import Settings
-from alloop.store.schema import FORMAT_VERSION
 from alloop.store.tables import damaged
 
+FORMAT_VERSION = 1  # of an exported model, which is counted apart from a project's
 MODEL = "model"  # the folder with the model's own description and weights
 GRAPHS = "encoders"  # the folder of the encoder's int8 graphs
 

@@ -51,7 +51,7 @@ class Change(View):
     def __init__(self, root: Path, staged: Path, *, changing: bool = False) -> None:
         super().__init__(root, changing=changing)
         self._staged = View(staged)
-        self.removals: list[str] = []
+        self.removals: list[str] = []  # the files and folders to delete
 
     def path(self, name: str) -> Path:
         staged = self._staged.path(name)
@@ -169,4 +169,6 @@ class Folder:
             # The list is a file in a folder that may have come from someone else.
             if self.root.resolve() in (self.root / name).resolve().parents:
                 shutil.rmtree(self.root / name, ignore_errors=True)
+                with suppress(OSError):  # `rmtree` takes only folders, and this takes only files
+                    (self.root / name).unlink()
         shutil.rmtree(self._committed)

@@ -10,6 +10,31 @@ class Lane(StrEnum):
     HELD_OUT = "held out"  # neither trained nor tested on
 
 
+class ItemState(StrEnum):
+    UNLABELED = "unlabeled"
+    OUT = "out"  # sent, and not answered yet
+    LABELED = "labeled"
+    SKIPPED = "skipped"
+    NO_CLASS = "no class"  # answered, and none of the classes fits
+    TIED = "tied"  # its labels disagree with no majority, so it is held back
+
+
+UNANSWERED = [ItemState.UNLABELED, ItemState.OUT]
+SETTLED = [state for state in ItemState if state not in UNANSWERED]
+
+
+class DrawKind(StrEnum):
+    """What a random draw is for, and what it is drawn from."""
+
+    TEST = "test"  # the next items of the test lane in the random order
+    CONTROL = "control"  # the next items of the training lane in that order
+    WEIGHTED_TEST = "weighted test"  # from the test lane, with a higher chance for likely positives
+    AUDIT = "audit"  # from the pool's unlabeled items or from a file, with equal chances
+    # The test set can count an item in several draws, or in none if a file labelled it. So `remove` records
+    # the test items that it erases under this kind, once each.
+    TEST_LANE = "test lane"
+
+
 class Arm(StrEnum):
     """A part of a batch, or a line of the curve."""
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from alloop.hashing import digest
 from alloop.results import Baseline, GainEstimate, Judgement
-from alloop.store.names import Source
+from alloop.store.names import DrawKind, Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 STATE = "project.json"
 POOL = "pool.parquet"
@@ -19,6 +19,7 @@ CURVE = "curve.parquet"
 ROUTING = "routing.parquet"
 SUGGESTIONS = "suggestions.parquet"
 ROUNDS = "rounds"
+DRAWS = f"{ROUNDS}/draws.parquet"
 MODELS = "models"
 REPORT = "report.html"
 ADOPTED = "label-studio-{}.json"  # what `init --from-studio` downloaded
@@ -26,8 +27,6 @@ MERGED = ".alloop/merged-{}.csv"  # lists the records that a command took for th
 SIMULATION = "simulation.json"
 OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, ROUNDS, MODELS, STATE)
 
-CHANCES = "chances.parquet"  # in a round's folder
-FRAME = "frame.parquet"  # there too
 AUDITED = "audited.parquet"  # in the model's folder
 LABELED_BY = "labeled_by"  # a column of the finished data set
 
@@ -67,9 +66,6 @@ LOG_SCHEMA = pa.schema(
     }
 )
 
-# These are null in the parts that were written before they came.
-LATER_COLUMNS = {"ground_truth", "words", "deletion", "form"}
-
 BATCH_SCHEMA = pa.schema(
     {
         "key": pa.large_string(),
@@ -93,7 +89,7 @@ ROUTING_SCHEMA = pa.schema(
     }
 )
 
-FRAME_SCHEMA = pa.schema({"luck": pa.float64()})  # a row for each item that an audit of the pool could draw
+DRAWS_SCHEMA = pa.schema({"draw": pa.int32(), "key": pa.large_string(), "chance": pa.float64()})
 
 SUGGESTIONS_SCHEMA = pa.schema(
     {
@@ -104,7 +100,6 @@ SUGGESTIONS_SCHEMA = pa.schema(
     }
 )
 AUDITED_SCHEMA = pa.schema({"key": pa.large_string(), "value": pa.large_string()})
-CHANCES_SCHEMA = pa.schema({"order": pa.float64(), "chance": pa.float64()})
 CURVE_SCHEMA = pa.schema(
     {
         "segment": pa.int32(),
@@ -157,17 +152,20 @@ class Round(BaseModel):
     sent: bool  # false from the moment the batch is picked until all of it has arrived
     studio: StudioLink | None = None
     review: bool = False  # a second look at labelled items, whose answers win
-    weighted: bool = False  # whether it drew test items with unequal chances, which its folder holds
     screened: Screened | None = None
 
 
-class Audit(BaseModel):
-    """A random draw for `route`. One with the seed of an earlier one continues that draw."""
+class Draw(BaseModel, frozen=True):
+    """A random draw, whose items are in the table of draws. `store/draws.py` writes and reads both."""
 
-    file: str | None  # a digest of the keys of the file that was drawn from, or None for the pool
-    seed: int
-    size: int  # of the whole draw so far
-    round: int | None  # None if every item that it added had been sent or labelled before
+    number: int = 0  # from 1, as in the table's column `draw`
+    kind: DrawKind
+    round: int | None = None  # that sent its items. None if it had nothing to send
+    # A draw from a lane follows the pool's random order. Any other has a seed and a frame of its own.
+    seed: int = 0  # a draw with the seed of an earlier one extends that one
+    file: str | None = None  # a digest of the keys of the file that it was drawn from, or None for the pool
+    frame: int | None = None  # how many items it was drawn from
+    parts: int = 0  # how many the pool's table had, since later items had no chance to be drawn
 
 
 class ClassHistory(BaseModel):
@@ -212,7 +210,8 @@ class TrainedModel(BaseModel):
     labels: int
     labels_digest: str
     trained_at: datetime | None = None
-    known_classes: list[str] | None = None  # the ids that its training labels say anything about
+    reveals_texts: bool = False  # whether its weights hold rare words of its training texts
+    known_classes: list[str] = []  # the ids that its training labels say anything about
     metrics: dict[str, float] = {}
     test_items: int = 0
     changed: float | None = None  # the share of test predictions that the last batch changed
@@ -247,7 +246,6 @@ class State(BaseModel):
     marks: list[Mark] = []
     own_test: bool = False
     lane_share: float = 0.0
-    paced_test: bool = False  # whether test labels are held to a share of all labels; older projects lack it
     spares_labels: bool = False  # whether labels from files all train, as the few of a rare class must
     screening: bool = False  # whether screening began before any test item was sent, and so took the lane
     segments: list[Segment] = []
@@ -257,20 +255,19 @@ class State(BaseModel):
     review_form: str = ""  # as `form`, for those
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
-    routing_classes: list[str] | None = None  # the `known_classes` of the model that made it
+    routing_classes: list[str] = []  # the `known_classes` of the model that made it
     routing_excluded: list[str] = []  # who was `excluded` when it was made
     excluded: list[str] = []  # the setting, folded, as `labeled.parquet` last followed it
     judged: dict[str, Judgement] = {}  # by annotator, as the last `retrain` found
     judged_basis: str = ""  # a digest of the votes and the model's settings that it holds for
     suggested: str = ""  # a digest of the suggestions, if there are any
-    audits: list[Audit] = []
+    draws: list[Draw] = []
     parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
     listed: dict[str, Listed] = {}  # for each too
     # For each too: the digests of a few annotations, with their tasks' ids.
     witnesses: dict[str, dict[str, int]] = {}
     erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
-    removed_tests: int | None = None  # drawn test items that were erased. None until `remove` counts them
     removals: int = 0  # how many times `remove` has changed the project
     erased_model: int | None = None  # the version of a model that `remove` deleted, until another is trained
 

@@ -1,71 +1,47 @@
-"""A project at one moment, and the state of each of its items."""
+"""A project at one moment: its tables, and the selections of items that many steps need."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from enum import StrEnum
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from alloop.errors import AlloopError
-from alloop.frames import Batch, Content, Curve, Items, Keyed, Log, Suggestions, among, places
+from alloop.frames import Batch, Content, Curve, Items, Keyed, Log, Suggestions, among
 from alloop.hashing import digest
 from alloop.progress import progress
-from alloop.store.folder import Change, View
-from alloop.store.log import (
-    NO_CLASS,
-    PASSED_OVER,
-    Event,
-    Vote,
-    excluding,
-    former_labels,
-    latest_entries,
-    latest_rows,
-    resolve,
-    unknown_classes,
-)
-from alloop.store.names import Arm, Lane, PickedBy
+from alloop.store.draws import Draws, drawn_in_order
+from alloop.store.folder import View
+from alloop.store.holdout import Holdout
+from alloop.store.items import in_present_lanes, item_table
+from alloop.store.log import Event, Vote, excluding, former_labels, latest_entries, resolve, unknown_classes
+from alloop.store.names import ItemState as ItemState
+from alloop.store.names import Lane
 from alloop.store.pool import Pool
 from alloop.store.schema import (
     BATCH_SCHEMA,
-    CHANCES,
-    CHANCES_SCHEMA,
     CURVE,
     CURVE_SCHEMA,
-    FORMAT_VERSION,
+    DRAWS,
+    DRAWS_SCHEMA,
     LOG,
     LOG_SCHEMA,
     POOL,
     ROUTING,
     ROUTING_SCHEMA,
-    STATE,
     SUGGESTIONS,
     SUGGESTIONS_SCHEMA,
     Mark,
-    State,
     round_file,
 )
-from alloop.store.tables import damaged, path_of, read_frame
-
-
-class ItemState(StrEnum):
-    UNLABELED = "unlabeled"
-    OUT = "out"  # sent, and not answered yet
-    LABELED = "labeled"
-    SKIPPED = "skipped"
-    NO_CLASS = "no class"  # answered, and none of the classes fits
-    TIED = "tied"  # its labels disagree with no majority, so it is held back
-
-
-LEAST_ANSWERED = 0.8  # of a weighted draw, for it to count
-_PLACING = ("own_group", "tie")  # columns that only serve to keep groups on one side of the test split
+from alloop.store.state import read_state
+from alloop.store.tables import Stored, damaged, path_of, read_frame
 
 
 class Rules(NamedTuple):
@@ -78,27 +54,32 @@ class Rules(NamedTuple):
 
 
 class Snapshot:
-    """Its files are read when needed, and as they were when it was taken."""
+    """Its files are read when needed, and as they were when it was taken.
+
+    A project of an earlier format is seen in the present one. `upgrade` then holds what differs on disk.
+    """
 
     def __init__(self, view: View, rules_of: Callable[[str], Rules]) -> None:
-        self.root, self.state = view.root, _read_state(view.path(STATE))
+        self.root = view.root
+        self.state, self.upgrade = read_state(view)
+        upgraded = self.upgrade.tables if self.upgrade else {}
+
+        def keep(name: str) -> Stored | pa.Table:
+            return upgraded[name] if name in upgraded else view.keep(view.path(name))
+
         self.stored_classes = set(self.state.classes)
         self.stored_excluded = self.state.excluded
         self.rules = rules_of(self.state.task)
         self.pool = Pool(view)
-        self._curve_files = [view.keep(path) for path in [view.path(CURVE)] if path.exists()]
+        self._curve_files = [keep(CURVE)] if view.path(CURVE).exists() else []
         self._routing_file = view.keep(view.path(ROUTING))
-        self._suggestion_files = [view.keep(view.path(SUGGESTIONS))] if self.state.suggested else []
+        self._suggestion_files = [keep(SUGGESTIONS)] if self.state.suggested else []
         self.model_files = (
             list(map(view.keep, view.files(self.state.model.folder))) if self.state.model else []
         )
-        self._log_parts = list(map(view.keep, view.parts(LOG)))
-        self._batch_files = [
-            view.keep(view.path(round_file(round_.number, "batch.parquet"))) for round_ in self.state.rounds
-        ]
-        self._chance_files = [
-            view.keep(view.path(round_file(r.number, CHANCES))) for r in self.state.rounds if r.weighted
-        ]
+        self._log_parts = [keep(f"{LOG}/{part.name}") for part in view.parts(LOG)]
+        self._batch_files = [keep(round_file(round_.number, "batch.parquet")) for round_ in self.state.rounds]
+        self._draw_files, self._made = [keep(DRAWS)] if self.state.draws else [], list(self.state.draws)
         self._review_rounds = [round_.number for round_ in self.state.rounds if round_.review]
         for table in (POOL, LOG):
             first = 0 if table == POOL else 1
@@ -166,6 +147,10 @@ class Snapshot:
     def batches(self) -> Batch:
         return self.with_merges(read_frame(self._batch_files, BATCH_SCHEMA), "suggestion")
 
+    @cached_property
+    def _draw_rows(self) -> pd.DataFrame:
+        return read_frame(self._draw_files, DRAWS_SCHEMA)
+
     def with_merges(self, frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
         """Stored values as they read today: a merged class as the one that took it in."""
         if not (merged := self.state.class_history.merged):
@@ -180,94 +165,32 @@ class Snapshot:
         """One row for each distinct item, indexed by the position of its first copy in the pool.
 
         To the pool's own columns it adds `state`, `value`, `disputed`, and the `round` that picked the item
-        and why (`picked_by`).
+        and why (`picked_by`). `drawn` marks those that this round drew by their place in the random order.
 
         An item that only excluded annotators have answered is `OUT`, so that it keeps its place in every
         random draw. It is marked `again` until it is sent again, in the round `asked_in`.
         """
-        log, batches, rows = self.log, self.batches, self.pool.rows
-        # Every command needs this, and in a small project a join costs far more than arrays do. They have
-        # a slot for each key with a history. The last slot, -1, stands for all other items.
-        history = pd.concat([log["key"], batches["key"]], ignore_index=True)
-        log_slots, batch_slots = np.split(places(history, history), [len(log)])
-
-        def highest(slots: NDArray[np.int32], numbers: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
-            found = np.full(len(history) + 1, -1, np.int64)
-            np.maximum.at(found, slots, numbers)
-            return found
-
-        log_rounds, entries, events = log["round"].to_numpy(), latest_rows(log), log["event"]
-        entries = entries[~np.isin(log_rounds[entries], self._review_rounds)]
-
-        def latest_round(kinds: list[Event], *, excluded: bool = False) -> NDArray[np.int64]:
-            chosen = entries[(among(events, kinds) & (log["excluded"].to_numpy() == excluded))[entries]]
-            return highest(log_slots[chosen], log_rounds[chosen])
-
-        batch_rounds = batches["round"].to_numpy()
-        sendings = np.flatnonzero(~np.isin(batch_rounds, self._review_rounds))
-        picks = sendings[~among(batches["arm"], [Arm.AGAIN])[sendings]]
-        sending, picking = (highest(batch_slots[each], each) for each in (sendings, picks))
-        sent_in, picked_in = (np.append(batch_rounds, -1)[each] for each in (sending, picking))
-        withdrawn, void = latest_round([Event.WITHDRAW]), latest_round(list(Event), excluded=True)
-        again = (void >= sent_in) & (void > withdrawn)
-        labels = resolve(log, self.rules.vote)
+        labels = resolve(self.log, self.rules.vote)
         if self.rules.is_set:  # in the one spelling, whichever unknown classes were put after it
             labels["value"] = (
                 labels["value"].map(lambda value: self.rules.merge(value, {}), "ignore").astype("str")
             )
-        label, values = np.append(places(history, labels.index), -1), labels["value"].array
-        fits_none = np.append(np.asarray(values == NO_CLASS), False)[label]
-        states = {
-            ItemState.NO_CLASS: fits_none,
-            ItemState.LABELED: np.append(~pd.isna(values), False)[label],
-            ItemState.TIED: label >= 0,
-            ItemState.SKIPPED: latest_round(PASSED_OVER) > np.maximum(withdrawn, void),
-            ItemState.OUT: (sent_in > withdrawn) | again,
-        }
-        codes = np.select(list(states.values()), range(len(states)), len(states))
+        drawn = drawn_in_order(self._made, self._draw_rows)
+        items = item_table(self.pool.rows, self.log, labels, self.batches, drawn, self._review_rounds)
+        return in_present_lanes(items, self.pool.rows, self.state)
 
-        firsts = np.flatnonzero(~rows["key"].duplicated().to_numpy())
-        every = rows if len(firsts) == len(rows) else rows.take(firsts)
-        slots = places(every["key"], history)
-        columns = {name: every[name].array for name in every.columns.tolist() if name not in _PLACING} | {
-            "round": picked_in.clip(0).astype(np.int32)[slots],
-            "asked_in": sent_in.clip(0).astype(np.int32)[slots],
-            "again": (again & (codes == list(states).index(ItemState.OUT)))[slots],
-            "picked_by": batches["picked_by"].array.take(
-                picking[slots], allow_fill=True, fill_value=PickedBy.IMPORT
-            ),
-            "value": values.take(np.where(fits_none, -1, label)[slots], allow_fill=True),
-            "disputed": np.append(labels["disputed"].to_numpy(), False)[label][slots],
-            "state": pd.Categorical.from_codes(
-                codes[slots], pd.Index([*map(str, [*states, ItemState.UNLABELED])])
-            ),
-        }
-        items = pd.DataFrame(columns, every.index, copy=False)
-        if self.state.spares_labels:
-            imported = (items["picked_by"] == PickedBy.IMPORT) & (items["state"] == ItemState.LABELED)
-            alone = (items["lane"] == Lane.TEST) & ~items["group"].duplicated(keep=False)
-            items["lane"] = items["lane"].mask(imported & alone, Lane.TRAIN)
-        if self.state.screening:
-            items["lane"] = items["lane"].mask(items["lane"] == Lane.TEST, Lane.TRAIN)
-        if (related := self._related_to_tests(items)).any():
-            items["lane"] = items["lane"].mask(related, Lane.HELD_OUT)
-        # No model may train on what audits it, unless that was withdrawn.
-        audited = (
-            (items["picked_by"] == PickedBy.AUDIT)
-            & (codes[slots] < len(states))
-            & (items["lane"] == Lane.TRAIN)
-        )
-        return items.assign(lane=items["lane"].mask(audited, Lane.AUDIT)) if audited.any() else items
+    @cached_property
+    def draws(self) -> Draws:
+        return Draws(self._made, self._draw_rows, self.items, self.pool)
 
-    def _related_to_tests(self, items: Items) -> NDArray[np.bool_]:
-        """The training items that share a group or a context with a test item or a held-out one."""
-        rows = self.pool.rows
-        grouped = rows[(rows["own_group"] != rows["key"]) | (rows["tie"] != rows["key"])]
-        if grouped.empty:
-            return np.zeros(len(items), bool)
-        apart = among(grouped["key"], items["key"][among(items["lane"], [Lane.TEST, Lane.HELD_OUT])])
-        related = np.any([among(grouped[name], grouped[name][apart]) for name in _PLACING], axis=0)
-        return among(items["key"], grouped["key"][related]) & among(items["lane"], [Lane.TRAIN])
+    @cached_property
+    def holdout(self) -> Holdout:
+        return Holdout.of(self.items, self.draws)
+
+    @property
+    def test_items(self) -> Items:
+        """The labeled items that a model is scored on."""
+        return self.holdout.scored
 
     @cached_property
     def waiting(self) -> Items:
@@ -290,56 +213,10 @@ class Snapshot:
         return items.iloc[np.lexsort((items["order"], items["lane"] == Lane.TRAIN))]
 
     @cached_property
-    def test_lane(self) -> Items:
-        """The lane, less the hard items that `route` sent ahead of their turn in the random order."""
-        lane = self.items[self.items["lane"] == Lane.TEST]
-        reached = lane["segment"].map(
-            lane[lane["picked_by"] == PickedBy.TEST].groupby("segment")["order"].max()
-        )
-        ahead = (lane["picked_by"] == PickedBy.ROUTE) & (lane["state"] != ItemState.UNLABELED)
-        return lane[~ahead | (lane["order"] < reached)]
-
-    @cached_property
-    def draws(self) -> list["pd.Series[float]"]:
-        """After each weighted draw, the chance that each item drawn so far had of being drawn by then."""
-        order = self.items.loc[self.items["lane"] == Lane.TEST, "order"]
-        stored = (read_frame([file], CHANCES_SCHEMA).drop_duplicates("order") for file in self._chance_files)
-        return [order.map(each.set_index("order")["chance"]).dropna() for each in stored]
-
-    @cached_property
-    def chances(self) -> "pd.Series[float] | None":
-        """Of the last draw that is mostly answered. None while the test set is a plain random one."""
-        waiting = self.items["state"].isin([ItemState.UNLABELED, ItemState.OUT])
-        if not self.draws:
-            return None
-        # A draw lowers the weights of the earlier items, which is right only with its own beside them.
-        for number in reversed(range(len(self.draws))):
-            own = self.draws[number].index.difference(self.draws[number - 1].index if number else [])
-            if all(
-                (~waiting[part]).sum() >= LEAST_ANSWERED * len(part)
-                for part in (own, self.draws[number].index)
-            ):
-                return self.draws[number]
-        return self.draws[0][:0]
-
-    @cached_property
     def pooled(self) -> Items:
         """The items that are there to be labelled: no test file's, and none that a file's audit brought."""
         lanes = self.pool.rows["lane"][self.items.index]
         return self.items[(lanes != Lane.AUDIT) & ~((lanes == Lane.TEST) & self.state.own_test)]
-
-    @cached_property
-    def test_items(self) -> Items:
-        """The labeled ones. A hard item with no answer yet holds back the easier ones sent after it."""
-        lane = self.items[self.items["lane"] == Lane.TEST]
-        if self.chances is not None:
-            return lane[(lane["state"] == ItemState.LABELED) & lane.index.isin(self.chances.index)]
-        hard = lane[
-            (lane["picked_by"] == PickedBy.ROUTE) & lane["state"].isin([ItemState.OUT, ItemState.UNLABELED])
-        ]
-        test = self.test_lane[self.test_lane["state"] == ItemState.LABELED]
-        behind = test["order"] > test["segment"].map(hard.groupby("segment")["order"].min())
-        return test.drop(test.index[behind & (test["round"] >= hard["round"].min())])
 
     def earlier_values(self, keys: "pd.Series[str]") -> dict[str, list[str]]:
         """By key, every value that alloop may have written in a file. The label that stands is first."""
@@ -410,21 +287,3 @@ def key_and_round(frame: Keyed) -> pd.MultiIndex:
 
 def labels_digest(items: Keyed) -> str:
     return digest(*sorted((items["key"] + items["value"]).tolist()))
-
-
-def write_state(change: Change, state: State) -> None:
-    state.parts = {table: len(change.parts(table)) for table in (POOL, LOG)}
-    change.stage(STATE).write_text(state.model_dump_json(indent=2) + "\n", encoding="utf-8")
-
-
-def _read_state(path: Path) -> State:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT_VERSION:
-            raise AlloopError(
-                f"This project has format {stored['format']}, and this alloop reads up to "
-                f"{FORMAT_VERSION}. Upgrade alloop."
-            )
-        return State.model_validate(stored)
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(path, str(error).splitlines()[0]) from None

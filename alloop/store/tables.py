@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alloop.errors import AlloopError
-from alloop.store.schema import LATER_COLUMNS
 
 ROW_GROUP = 32_768
 SMALL_FILE = 2**18  # bytes
@@ -56,17 +55,20 @@ def damaged(path: Path, reason: object) -> AlloopError:
     )
 
 
-def read_frame(files: Sequence[Stored], schema: pa.Schema) -> pd.DataFrame:
+def read_table(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
+    """All of a file, or these columns of it."""
+    with opening(stored) as file:
+        if missing := set(columns or []) - set(file.schema_arrow.names):
+            raise damaged(path_of(stored), f"it has no column {min(missing)!r}")
+        return file.read(columns)
+
+
+def read_frame(files: Sequence[Stored | pa.Table], schema: pa.Schema) -> pd.DataFrame:
+    """The rows of these files, or of tables that stand in for them, with the schema's columns."""
     tables = [schema.empty_table()]
-    for stored in files:
-        with opening(stored) as file:
-            absent = set(schema.names) - set(file.schema_arrow.names)
-            if missing := absent - LATER_COLUMNS:
-                raise damaged(path_of(stored), f"it has no column {min(missing)!r}")
-            table = file.read([name for name in schema.names if name not in absent])
-            for name in absent:
-                table = table.append_column(name, pa.nulls(len(table)))
-            tables.append(table.select(schema.names).cast(schema))
+    for file in files:
+        table = file if isinstance(file, pa.Table) else read_table(file, schema.names)
+        tables.append(table.select(schema.names).cast(schema))
     frame: pd.DataFrame = pa.concat_tables(tables).to_pandas()
     return frame
 

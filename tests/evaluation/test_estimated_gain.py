@@ -187,7 +187,9 @@ def test_the_random_order_is_a_sample_as_far_as_it_is_nearly_all_answered(order,
     kinds = {"c": ("labeled", "control"), "p": ("labeled", "margin"), "o": ("out", "control")}
     kinds |= {"s": ("skipped", "control"), ".": ("unlabeled", "given")}
     items = pd.DataFrame([kinds[letter] for letter in order], columns=["state", "picked_by"])
-    assert len(answered_prefix(items.assign(order=items.index), "control")) == size
+    assert (
+        len(answered_prefix(items.assign(order=items.index, drawn=items["picked_by"] == "control"))) == size
+    )
 
 
 def campaign_items(group_size=1, segment=1):
@@ -205,6 +207,7 @@ def campaign_items(group_size=1, segment=1):
         "margin": train & (place > 2400),
     }
     items["picked_by"] = np.select(list(reasons.values()), list(reasons), "given")
+    items["drawn"] = items["picked_by"].isin(["control", "test"])
     return items.assign(state=np.where(items["picked_by"] == "given", "unlabeled", "labeled"))
 
 

@@ -82,6 +82,7 @@ def test_a_late_round_mostly_needs_no_new_random_model(lane):
             round=np.where(control, order // 50, (9500 - order) // 200) + 1,
             group=lambda rows: rows["key"],
             lane=np.where(tested, "test", "train"),
+            drawn=control | tested,
             picked_by=np.select([control, tested], ["control", "test"], "margin"),
             state=np.where(control | (order >= 9500 - labels * 4 // 5), "labeled", "unlabeled"),
         )

@@ -6,6 +6,7 @@ import pytest
 
 from alloop.evaluation.routing.evidence import Evidence
 from alloop.evaluation.routing.likeness import differences, to_compare
+from alloop.store.holdout import Holdout
 
 KINDS = {
     "T": ("labeled", "test", 1),
@@ -29,7 +30,12 @@ def lane(letters, groups=None):
         lane="test",
         segment=1,
         value=value,
+        drawn=items["picked_by"] == "test",
     )
+
+
+def evidence_of(items):
+    return Evidence.of_lane(items, Holdout(items).plain_sample, seed=0)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +51,7 @@ def lane(letters, groups=None):
     ],
 )
 def test_the_draw_is_the_start_of_the_lane_whatever_became_of_it(letters, drawn, against):
-    evidence = Evidence.of_lane(lane(letters), 0, seed=0)
+    evidence = evidence_of(lane(letters))
     assert list(evidence.sample.index) == list(range(drawn)) and len(evidence.unanswered) == against
     calibration = evidence.calibration(np.zeros(drawn), np.ones(drawn - against, bool))
     assert calibration.tally(0) == (drawn, against)
@@ -54,7 +60,7 @@ def test_the_draw_is_the_start_of_the_lane_whatever_became_of_it(letters, drawn,
 def test_large_groups_are_no_likelier_to_count_than_small_ones():
     groups = [f"one {n}" for n in range(1000)] + [f"ten {n // 10}" for n in range(10_000)]
     items = lane("T" * 2200 + "." * 8800, np.random.default_rng(0).permutation(groups))
-    sample = Evidence.of_lane(items, 0, seed=0).sample
+    sample = evidence_of(items).sample
     assert sample["group"].str.startswith("one").mean() == pytest.approx(0.5, abs=0.06)
 
 

@@ -1,4 +1,4 @@
-"""Projects as each format version stored them. Every later version must open them whole."""
+"""Projects as format 1 stored them. Every later version must open them whole."""
 
 import json
 import tarfile
@@ -8,14 +8,13 @@ import pandas as pd
 import pytest
 
 from alloop import Predictor, Project
-from alloop.store.schema import FORMAT_VERSION
 from tests.support.helpers import fill_in
 from tests.support.paths import FIXTURES
 
 
-@pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1), ids="format-{}".format)
-def unpacked(request, isolated):
-    with tarfile.open(FIXTURES / f"format-{request.param}.tar.xz") as archive:
+@pytest.fixture(autouse=True)
+def unpacked(isolated):
+    with tarfile.open(FIXTURES / "format-1.tar.xz") as archive:
         archive.extractall(filter="data")
 
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from alloop.evaluation.folds import split_groups
 from alloop.evaluation.gain.arms import Arms, in_steps
 from alloop.frames import Items
-from alloop.store.names import Lane, PickedBy
-from alloop.store.snapshot import ItemState
+from alloop.store.names import UNANSWERED, ItemState, Lane
 from alloop.tasks.metric import Scores
 
 FOLDS = 4
@@ -79,23 +78,23 @@ def mean_size(fits: list[Fit]) -> float:
     return float(np.mean([len(fit.drawn) for fit in fits]))
 
 
-def answered_prefix(items: Items, drawn_as: str) -> Items:
+def answered_prefix(items: Items) -> Items:
     """The labeled items at the start of the random order.
 
-    It runs to the first unanswered item, or on to the last one that was `drawn_as` random and is answered,
+    It runs to the first unanswered item, or on to the last one that was drawn at random and is answered,
     if few are missing by then: an item left unanswered would be missing from a random campaign too.
     """
     items = items.sort_values("order")
     labeled = (items["state"] == ItemState.LABELED).to_numpy()
-    missing = items["state"].isin([ItemState.UNLABELED, ItemState.OUT]).to_numpy().cumsum()
+    missing = items["state"].isin(UNANSWERED).to_numpy().cumsum()
     nearly_whole = missing <= MOST_UNANSWERED * np.arange(1, len(items) + 1)
-    ends = np.flatnonzero((missing == 0) | (nearly_whole & labeled & (items["picked_by"] == drawn_as)))
+    ends = np.flatnonzero((missing == 0) | (nearly_whole & labeled & items["drawn"]))
     size = ends[-1] + 1 if len(ends) else 0
     return items[:size][labeled[:size]]
 
 
 def _control(items: Items, arms: Arms) -> Items:
-    control = answered_prefix(_drawable(items, arms), PickedBy.CONTROL)
+    control = answered_prefix(_drawable(items, arms))
     return control.head(in_steps(len(control)))
 
 
@@ -107,7 +106,7 @@ def _drawable(items: Items, arms: Arms) -> Items:
 def _trainable_tests(items: Items, arms: Arms, test: Items) -> Items:
     """As many test items as look like a random campaign's draw, in the random order."""
     lane, left = items[items["lane"] == Lane.TEST], _drawable(items, arms)["segment"].value_counts()
-    parts = {number: answered_prefix(lane[lane["segment"] == number], Lane.TEST) for number in left.index}
+    parts = {number: answered_prefix(lane[lane["segment"] == number]) for number in left.index}
     parts = {number: part[part.index.isin(test.index)] for number, part in parts.items()}
     # Each segment in proportion to what is left of it. A small one with no test label holds up no other.
     shares = left / left.sum()

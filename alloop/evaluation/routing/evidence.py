@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alloop.evaluation.reach import SETTLED, within_reach
 from alloop.evaluation.routing.decision import Population, independent
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.frames import Items
-from alloop.store.names import Arm, Lane, PickedBy
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.draws import Sample
+from alloop.store.names import SETTLED, ItemState, Lane
 from alloop.tasks.metric import Scores
 
 _NEVER_LABELED = [ItemState.SKIPPED, ItemState.NO_CLASS]
@@ -34,67 +33,50 @@ class Evidence:
     population: Population
 
     @classmethod
-    def of_lane(cls, items: Items, removed: int, seed: int) -> "Evidence":
-        """The start of each segment's test lane in the random order, answered or not.
-
-        A label that came in a file counts only there, among the unlabeled items that it was drawn with.
-        """
-        lane = items[items["lane"] == Lane.TEST]
-        whole = lane["state"].isin(SETTLED).groupby(lane["segment"]).transform("all")
-        asked = lane[whole | within_reach(lane)]
+    def of_lane(cls, items: Items, drawn: Sample, seed: int) -> "Evidence":
+        """From the start of each segment's test lane in the random order: `Holdout.plain_sample`."""
+        lane, asked = items[items["lane"] == Lane.TEST], drawn.items
         # A held-out item had no chance to be drawn. Counting one that has a label only widens the bound.
         apart = (items["lane"] == Lane.AUDIT) | ((items["lane"] == Lane.HELD_OUT) & items["value"].isna())
         drawable = items[~apart & items["segment"].isin(asked["segment"])]
 
-        in_lane, segments = lane["segment"].value_counts(), asked["segment"]
-        lane_rate = segments.map(in_lane / drawable["segment"].value_counts())
-        reach = segments.map(segments.value_counts() / in_lane)
+        lane_rate = asked["segment"].map(lane["segment"].value_counts() / drawable["segment"].value_counts())
         # Each item of a group is a chance for that group to be reached, so large ones are thinned.
         tries = lane["group"].value_counts()[asked["group"]].to_numpy()
-        chance = lane_rate * (1 - (1 - reach) ** tries)
+        chance = lane_rate * (1 - (1 - asked["chance"]) ** tries)
         counted = independent(asked, 1 / chance.to_numpy(np.float64), seed)
-        return cls._by_group(Basis.DRAW, items, asked, counted, removed, drawable.index)
+        return cls._by_group(Basis.DRAW, items, drawn, counted, drawable.index)
 
     @classmethod
-    def of_test_set(cls, items: Items, test: Items, removed: int, seed: int, *, own: bool) -> "Evidence":
-        """The labeled `test` items, and those that were asked for in vain. The user's `own` is one sample."""
-        lane = items[items["lane"] == Lane.TEST]
-        waiting = (lane["picked_by"] != PickedBy.IMPORT) & within_reach(lane)
-        passed_over = lane["state"].isin(SETTLED) & (lane["picked_by"] != PickedBy.ROUTE)
-        asked = lane[lane.index.isin(test.index) | (lane["value"].isna() & (waiting | passed_over))]
+    def of_test_set(cls, items: Items, drawn: Sample, seed: int, *, own: bool) -> "Evidence":
+        """From `Holdout.trusted_sample`. The user's `own` test set is one sample, whatever the segments."""
+        asked = drawn.items
         sizes = items["segment"].value_counts() / asked["segment"].value_counts()
         weights = np.ones(len(asked)) if own else np.asarray(asked["segment"].map(sizes), np.float64)
         counted = independent(asked, weights, seed)
-        return cls._by_group(Basis.WORD, items, asked, counted, removed, items.index)
+        return cls._by_group(Basis.WORD, items, drawn, counted, items.index)
 
     @classmethod
-    def of_audit(cls, items: Items, asked: Items, size: int, frame: int, among: pd.Index) -> "Evidence":
-        """`size` items were drawn from `frame`. Of those, the project still has `asked` and `among`.
+    def of_audit(cls, items: Items, drawn: Sample, frame: int, among: pd.Index) -> "Evidence":
+        """From a draw among `frame` items, of which the project still has those in `among`.
 
         Items were drawn one by one, and not by group, so each counts whatever its group.
         """
-        finished = max(1, round(len(items) * _answerable(items, asked)))
-        population = Population(finished, frame - size, finished, finished < len(items), audited=True)
-        counted = np.ones(len(asked), bool)
-        return cls(Basis.AUDIT, asked, counted, size - len(asked), items.index.difference(among), population)
+        finished = max(1, round(len(items) * _answerable(items, drawn.items)))
+        population = Population(finished, frame - drawn.size, finished, finished < len(items), audited=True)
+        counted = np.ones(len(drawn.items), bool)
+        return cls(Basis.AUDIT, drawn.items, counted, drawn.erased, items.index.difference(among), population)
 
     @classmethod
     def _by_group(
-        cls,
-        basis: Basis,
-        items: Items,
-        asked: Items,
-        counted: NDArray[np.bool_],
-        removed: int,
-        among: pd.Index,
+        cls, basis: Basis, items: Items, drawn: Sample, counted: NDArray[np.bool_], among: pd.Index
     ) -> "Evidence":
+        asked, removed = drawn.items, drawn.erased if len(drawn.items) else 0
         sizes, others = items["group"].value_counts(), items["group"].loc[among].drop(asked.index)
         groups, finished = (max(1, round(len(every) * _answerable(items, asked))) for every in (sizes, items))
         even = sizes.nunique() == 1
         population = Population(groups, others.nunique(), finished if even else None, finished < len(items))
-        return cls(
-            basis, asked, counted, removed if len(asked) else 0, items.index.difference(among), population
-        )
+        return cls(basis, asked, counted, removed, items.index.difference(among), population)
 
     @property
     def sample(self) -> Items:
@@ -125,11 +107,3 @@ def _answerable(items: Items, asked: Items) -> float:
     skipping = asked["state"].isin(_NEVER_LABELED).sum() / max(1, len(asked))
     skipped, settled = items["state"].isin(_NEVER_LABELED).mean(), items["state"].isin(SETTLED).mean()
     return float(1 - skipped - skipping * (1 - settled))
-
-
-def removed_tests(snapshot: Snapshot) -> int:
-    """How many drawn test items `remove` has erased. Without a stored count, gaps in the ranks show them."""
-    if snapshot.state.removed_tests is not None:
-        return snapshot.state.removed_tests
-    ranks = snapshot.batches.loc[snapshot.batches["arm"] == Arm.TEST].groupby("round")["rank"]
-    return int((ranks.max() - ranks.size()).sum())

@@ -1,14 +1,13 @@
 """An audit: people label a random draw from the very items that are routed, and no model trains on it."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from alloop.annotation.base import Channel
 from alloop.errors import AlloopError
-from alloop.evaluation.reach import SETTLED
 from alloop.evaluation.routing.evidence import Evidence
 from alloop.frames import Items, among
 from alloop.hashing import derive_seed, digest, uniform
@@ -18,58 +17,54 @@ from alloop.loop.rounds.acquire import acquired, finish_cut_off
 from alloop.loop.store import Store
 from alloop.results import Acquired
 from alloop.settings import Settings
-from alloop.store import schema
+from alloop.store.draws import Sample, stage_draw
 from alloop.store.folder import Change
-from alloop.store.names import Arm, Lane, PickedBy
-from alloop.store.schema import FRAME, FRAME_SCHEMA, round_file
-from alloop.store.snapshot import ItemState
-from alloop.store.tables import read_frame, to_arrow, write_parquet
+from alloop.store.names import SETTLED, Arm, DrawKind, ItemState, Lane, PickedBy
+from alloop.store.schema import Draw
 
 
 class Audits:
-    """Those of one set of items: a file's, whatever their order and ids, or the pool's.
+    """The audits of one set of items: a file's, whatever their order and ids, or the pool's.
 
-    Each item of the set has a `luck`, from the audit's seed, and the audit is the `size` lowest. So a further
-    one with the same seed adds to it, and nothing that happens to an item can take it out.
+    An audit's seed puts the items in a random order, and the audit takes the first of them. A further draw
+    with the same seed takes the next ones, and nothing that happens to an item can take it out.
     """
 
     def __init__(self, store: Store, file: UserFile | None) -> None:
         self._store, self._file = store, file
         self._rows = file.rows[~file.blank].drop_duplicates("key") if file else None
-        self._digest = None if self._rows is None else digest(*sorted(self._rows["key"].tolist()))
+        self._keys = None if self._rows is None else self._rows["key"]
+        self._digest = None if self._keys is None else digest(*sorted(self._keys.tolist()))
         self.of_pool = file is None
-        self._made = [audit for audit in store.state.audits if audit.file == self._digest]
+        self._made = [draw for draw in store.snapshot.draws.of(DrawKind.AUDIT) if draw.file == self._digest]
 
     @property
     def drawable(self) -> int:
         """How many items an audit could still ask about."""
-        if self._rows is None:
+        if self._keys is None:
             return len(self._store.snapshot.having(ItemState.UNLABELED))
-        return len(self._rows) - (self._made[-1].size if self._made else 0)
+        return len(self._keys) - (self._sample(self._made[-1]).size if self._made else 0)
 
     @property
     def rounds(self) -> list[int]:
-        return [audit.round for audit in self._made if audit.round]
+        return [draw.round for draw in self._made if draw.round]
 
     @property
     def open_round(self) -> int | None:
-        out = self._store.snapshot.having(ItemState.OUT)["round"]
-        return next((number for number in self.rounds if (out == number).any()), None)
+        return next((draw.round for draw in self._made if self._has_sent(draw, [ItemState.OUT])), None)
 
     def evidence(self) -> Evidence | None:
         """From the latest audit that someone has begun to answer."""
-        items, audit = self._store.snapshot.items, self._last_begun()
-        if audit is None:
+        snapshot, draw = self._store.snapshot, self._last_begun()
+        if draw is None:
             return None
-        frame, keys = self._frame(audit.seed)
-        asked = items[among(items["key"], _lowest(keys, frame, audit.size))]
+        drawn, (size, keys) = self._sample(draw), self._frame(draw)
         # One that was withdrawn, and then picked for training, says nothing about the model that saw it.
-        batches = self._store.snapshot.batches
-        trained = (asked["lane"] == Lane.TRAIN) & among(
-            asked["key"], batches.loc[batches["arm"] == Arm.AUDIT, "key"]
-        )
-        asked = asked.assign(value=asked["value"].mask(trained))
-        return Evidence.of_audit(items, asked, audit.size, len(frame), items.index[among(items["key"], keys)])
+        sent = snapshot.batches.loc[snapshot.batches["arm"] == Arm.AUDIT, "key"]
+        trained = (drawn.items["lane"] == Lane.TRAIN) & among(drawn.items["key"], sent)
+        drawn = replace(drawn, items=drawn.items.assign(value=drawn.items["value"].mask(trained)))
+        in_frame = snapshot.items.index[among(snapshot.items["key"], keys)]
+        return Evidence.of_audit(snapshot.items, drawn, size, in_frame)
 
     def send(self, settings: Settings, channel: Channel, size_for: Callable[[int], int]) -> Acquired | None:
         """Send what was withdrawn of the last audit, or else draw more. None if all drawn have labels."""
@@ -84,20 +79,30 @@ class Audits:
                 else f"The audit of round {number} is still open. Pull its answers and route again without "
                 f"`--audit`, or take it back with `alloop withdraw {number}`."
             )
-        seed, size, frame, keys = self._resume(settings)
-        if self._unsent(_lowest(keys, frame, size)).empty:
-            if size == len(frame):
+        seed, drawn, frame_size, frame = self._resume(settings)
+        keys, size = drawn.items["key"], drawn.size
+        if self._unsent(keys).empty:
+            if size == frame_size:
                 raise AlloopError(
                     "An audit has nothing left to draw: people have been asked about every item. "
                     "`alloop withdraw` takes back those that are unanswered."
                 )
-            earlier, size = _lowest(keys, frame, size), min(len(frame), size + size_for(len(frame)))
-            self._add_to_project(_lowest(keys, frame, size).drop(earlier.index), settings)
+            size = min(frame_size, size + size_for(frame_size))
+            new = self._next(seed, drawn, frame_size, frame, size - drawn.size)
+            self._add_to_project(new, settings)
+            keys = pd.concat([keys, new])
 
-        items = self._unsent(_lowest(keys, frame, size))
-        number = len(store.state.rounds) + 1
-        audit = schema.Audit(file=self._digest, seed=seed, size=size, round=number if len(items) else None)
-        stage = partial(self._stage, audit, frame)
+        items, number = self._unsent(keys), len(store.state.rounds) + 1
+        sent_in = number if len(items) else None
+        draw = Draw(kind=DrawKind.AUDIT, round=sent_in, seed=seed, file=self._digest, frame=frame_size)
+        rows = keys.to_frame().assign(chance=size / frame_size)
+        if self.of_pool:
+            pool = store.snapshot.items[["key"]]
+            rows = pd.concat([rows, pool.drop(frame.index).assign(chance=0.0)])
+
+        def stage(change: Change) -> None:
+            stage_draw(change, store.state, draw, rows, erased=size - len(keys))
+
         if items.empty:
             with store.change() as change:
                 stage(change)
@@ -113,37 +118,47 @@ class Audits:
         sent_to = sending.send_new(store, channel, items, settings.model_dump(), stage=stage)
         return acquired(store.task, items, None, sent_to, [])
 
-    def _last_begun(self) -> schema.Audit | None:
-        items = self._store.snapshot.items
-        begun = {None, *items.loc[items["state"].isin(SETTLED), "round"].unique()}
-        return next((audit for audit in reversed(self._made) if audit.round in begun), None)
+    def _sample(self, draw: Draw) -> Sample:
+        return self._store.snapshot.draws.sample(draw, self._keys)
 
-    def _resume(self, settings: Settings) -> tuple[int, int, "pd.Series[float]", "pd.Series[str]"]:
-        """The seed, size and frame of the last audit, or of a new one if the pool has items that it lacks."""
-        free = self._store.snapshot.having(ItemState.UNLABELED)["key"]
+    def _frame(self, draw: Draw) -> tuple[int, "pd.Series[str]"]:
+        """How many items the draw was from, and the keys of those that have not been removed."""
+        if self._keys is not None:
+            return len(self._keys), self._keys
+        assert draw.frame is not None
+        return draw.frame, self._store.snapshot.items["key"][self._store.snapshot.draws.frame(draw)]
+
+    def _has_sent(self, draw: Draw, states: list[ItemState]) -> bool:
+        return bool(self._store.snapshot.draws.sent(draw)["state"].isin(states).any())
+
+    def _last_begun(self) -> Draw | None:
+        begun = (draw for draw in reversed(self._made) if not draw.round or self._has_sent(draw, SETTLED))
+        return next(begun, None)
+
+    def _resume(self, settings: Settings) -> tuple[int, Sample, int, "pd.Series[str]"]:
+        """The seed, sample and frame of the last audit, or of a new one if that lacks items of the pool."""
+        snapshot = self._store.snapshot
+        free = snapshot.having(ItemState.UNLABELED)["key"]
         if last := self._made[-1] if self._digest and self._made else self._last_begun():
-            frame, keys = self._frame(last.seed)
-            if self._digest or (len(free) and among(free, keys).all()):
-                return last.seed, last.size, frame, keys
-        seed = derive_seed(settings.seed, "audit", len(self._store.state.audits))
-        keys = _by_luck(seed, free if self._rows is None else self._rows["key"])
-        return seed, 0, keys.index.to_series(), keys
+            size, frame = self._frame(last)
+            if self._digest or (len(free) and free.index.isin(frame.index).all()):
+                return last.seed, self._sample(last), size, frame
+        seed = derive_seed(settings.seed, "audit", len(snapshot.draws.of(DrawKind.AUDIT)))
+        frame = free if self._keys is None else self._keys
+        return seed, Sample(snapshot.items[:0], 0), len(frame), frame
 
-    def _frame(self, seed: int) -> tuple["pd.Series[float]", "pd.Series[str]"]:
-        """The luck of each item that could be drawn, and by their luck the keys of those that remain."""
-        if self._rows is not None:
-            keys = _by_luck(seed, self._rows["key"])
-            return keys.index.to_series(), keys
-        number = next(audit.round for audit in self._made if audit.seed == seed and audit.round)
-        frame = read_frame([self._store.folder.root / round_file(number, FRAME)], FRAME_SCHEMA)["luck"]
-        keys = _by_luck(seed, self._store.snapshot.items["key"])
-        return frame, keys[keys.index.isin(frame)]
-
-    def _stage(self, audit: schema.Audit, frame: "pd.Series[float]", change: Change) -> None:
-        if audit.round and not self._digest and all(made.seed != audit.seed for made in self._made):
-            table = to_arrow(frame.to_frame("luck"), FRAME_SCHEMA)
-            write_parquet(table, change.stage(round_file(audit.round, FRAME)))
-        self._store.state.audits.append(audit)
+    def _next(
+        self, seed: int, drawn: Sample, frame_size: int, frame: "pd.Series[str]", count: int
+    ) -> "pd.Series[str]":
+        """The keys of the `count` items that follow those `drawn`, without any that have been removed."""
+        ordered = frame.iloc[np.argsort(uniform(seed, "audit", frame))]
+        if not self.of_pool:  # a file keeps the items that were removed from the project
+            return ordered.iloc[drawn.size : drawn.size + count]
+        rest = ordered.drop(drawn.items.index)
+        # Removed items are as likely to be drawn as the others, or removing could improve the promise.
+        # Their places in the order were erased with them, so only their number among the next is drawn.
+        generator = np.random.default_rng(derive_seed(seed, "removed", drawn.size))
+        return rest.head(generator.hypergeometric(len(rest), frame_size - drawn.size - len(rest), count))
 
     def _unsent(self, keys: "pd.Series[str]") -> Items:
         free = self._store.snapshot.having(ItemState.UNLABELED)
@@ -171,11 +186,3 @@ class Audits:
             file.table.used.add(column)
         with store.change() as change:
             stage_rows(change, task, file, rows)
-
-
-def _by_luck(seed: int, keys: "pd.Series[str]") -> "pd.Series[str]":
-    return keys.set_axis(uniform(seed, "audit", keys))
-
-
-def _lowest(keys: "pd.Series[str]", frame: "pd.Series[float]", size: int) -> "pd.Series[str]":
-    return keys[keys.index.isin(frame.nsmallest(size))]

@@ -111,7 +111,7 @@ def _labeled(
             f"Left out the {count(misfits, 'item')} that no class fits. `alloop report --text` shows them."
         )
     if finished:
-        automatic, late = _automatic(snapshot), unknown_to_routing(snapshot, task)
+        automatic, late = _automatic(snapshot), unknown_to_routing(snapshot.state)
         automatic = automatic.assign(
             value=saying_nothing_of(automatic["value"], late, task),
             round=0,

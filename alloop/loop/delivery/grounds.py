@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from alloop.evaluation.reach import within_reach
-from alloop.evaluation.routing.evidence import Basis, Evidence, removed_tests
+from alloop.evaluation.routing.evidence import Basis, Evidence
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
 from alloop.frames import Content, Scored
@@ -50,7 +49,7 @@ def find_grounds(
     if evidence.basis == Basis.WORD and not trust:
         drawn_from = "it was not drawn from this file" if file else "it came from a file of yours"
         obstacle = f"Only an audit can vouch for {what}. The test set cannot, since {drawn_from}."
-    elif sample.empty and snapshot.draws:
+    elif sample.empty and snapshot.holdout.weighted:
         obstacle = "The test labels so far were drawn for being likely positives, and none plainly at random."
     elif sample.empty:
         obstacle = (
@@ -87,11 +86,8 @@ def _evidence(snapshot: Snapshot, file: UserFile | None, audit: Evidence | None,
         if file or 2 * free.isin(audit.unspoken_for).sum() <= len(free):
             return audit
     if file or own:
-        test = snapshot.test_items
-        if snapshot.draws:  # only the start of a weighted draw is a plain one
-            test = test[within_reach(snapshot.items[snapshot.items["lane"] == Lane.TEST])[test.index]]
-        return Evidence.of_test_set(snapshot.items, test, removed_tests(snapshot), seed, own=own)
-    return Evidence.of_lane(snapshot.items, removed_tests(snapshot), seed)
+        return Evidence.of_test_set(snapshot.items, snapshot.holdout.trusted_sample, seed, own=own)
+    return Evidence.of_lane(snapshot.items, snapshot.holdout.plain_sample, seed)
 
 
 def _routed_samples(snapshot: Snapshot, task: Task, file: UserFile | None) -> dict[str, Content]:

@@ -24,7 +24,7 @@ def keep_routing(store: Store, answers: Scored, statement: str, *, failed: bool)
         return ["The earlier routing stays in place for `export --finished`."] if earlier else []
     with store.change() as change:
         store.state.routing = statement
-        store.state.routing_classes = store.state.model.known_classes if store.state.model else None
+        store.state.routing_classes = store.state.model.known_classes if store.state.model else []
         store.state.routing_excluded = store.state.excluded
         write_parquet(
             to_arrow(answers.assign(value=answers["predicted"]), ROUTING_SCHEMA), change.stage(ROUTING)

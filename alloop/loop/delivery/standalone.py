@@ -25,7 +25,7 @@ def export_model(workspace: Workspace, folder: Path) -> None:
     state, settings = workspace.state, workspace.settings
     if state.model is None:
         raise AlloopError("There is no trained model yet. Once there are labels, run `alloop retrain`.")
-    if state.model.trained_at is None:  # which the releases that kept items' rare words did not record
+    if state.model.reveals_texts:
         raise AlloopError(
             "This model was trained by an earlier release of alloop, and its weights can give its training "
             "texts back. Run `alloop retrain`, and then export again."

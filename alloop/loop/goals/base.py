@@ -10,7 +10,7 @@ from alloop.evaluation.lanes import draw_test_lane
 from alloop.evaluation.rare_classes import reason_to_go_on, score_hides
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, last_batch_size, outlook
 from alloop.frames import Items, Scored
-from alloop.loop.rounds.draws import Draw, plain_draw, weighted_draw
+from alloop.loop.rounds.draws import DueTests, plain_draw, weighted_draw
 from alloop.models.base import Model
 from alloop.report.answers import Answer, answers
 from alloop.report.content import Details
@@ -34,7 +34,7 @@ class BatchPlan:
     """What a goal decides about a batch, before the strategy picks."""
 
     candidates: Items  # the items that the strategy may pick, and the control share is drawn from
-    tests: Draw
+    tests: DueTests
     control: float  # the share of the other items that is drawn at random
     # Whether the picks favour items with disputed suggestions, and avoid the like of those that fit no class.
     steered: bool
@@ -76,12 +76,12 @@ class Goal:
         tests = self._draw_tests(snapshot, k, len(free), load_model)
         return BatchPlan(free, tests, self.settings.acquire.control, self.strategy != PickedBy.RANDOM)
 
-    def _draw_tests(self, snapshot: Snapshot, k: int, free: int, load_model: LoadModel) -> Draw:
-        if snapshot.draws:  # An earlier goal began to draw with unequal chances, and that has to go on.
+    def _draw_tests(self, snapshot: Snapshot, k: int, free: int, load_model: LoadModel) -> DueTests:
+        if snapshot.holdout.weighted:  # An earlier goal drew with unequal chances, and that has to go on.
             return weighted_draw(snapshot, self.settings.data.test_size, k, free, load_model())
         return plain_draw(snapshot, self.settings.data.test_size, k, free)
 
-    def tests_after_picks(self, snapshot: Snapshot, tests: Draw, picks: Scored, model: Model) -> Draw:
+    def tests_after_picks(self, snapshot: Snapshot, tests: DueTests, picks: Scored, model: Model) -> DueTests:
         """The batch's draw of `tests`, with any change that the `picks` make to the test items' chances."""
         return tests
 
@@ -105,7 +105,7 @@ class Goal:
 
     def obstacle_to_gain(self, snapshot: Snapshot) -> str | None:
         """Why the gain over random picks cannot be estimated, however many labels there are."""
-        return TOO_FEW_POSITIVES if snapshot.draws else None
+        return TOO_FEW_POSITIVES if snapshot.holdout.weighted else None
 
     def score_notes(self, snapshot: Snapshot) -> list[str]:
         """Says when the test labels are too few for a score, or for an exact one."""

@@ -10,7 +10,7 @@ from alloop.evaluation.weighted_tests import unseen_misses
 from alloop.frames import Items, Scored
 from alloop.loop.goals.base import TOO_FEW_POSITIVES, Goal, LoadModel
 from alloop.loop.goals.found import RANKING_CAVEAT, found_so_far
-from alloop.loop.rounds.draws import Draw, weighted_draw
+from alloop.loop.rounds.draws import DueTests, weighted_draw
 from alloop.models.base import Model
 from alloop.report.answers import Answer
 from alloop.report.content import Details
@@ -50,7 +50,7 @@ class RareClass(Goal):
         drawn &= ~free["group"].isin(free.loc[free["labeled"], "group"])
         return drawn, min(quota, max(int(drawn.sum()), quota - labels))
 
-    def _draw_tests(self, snapshot: Snapshot, k: int, free: int, load_model: LoadModel) -> Draw:
+    def _draw_tests(self, snapshot: Snapshot, k: int, free: int, load_model: LoadModel) -> DueTests:
         if snapshot.state.own_test:
             return super()._draw_tests(snapshot, k, free, load_model)
         return weighted_draw(snapshot, self.settings.data.test_size, k, free, load_model())

@@ -8,10 +8,10 @@ from alloop.frames import Items, Scored
 from alloop.loop.goals.base import BatchPlan, LoadModel
 from alloop.loop.goals.found import found_so_far, sought
 from alloop.loop.goals.rare_class import RareClass
-from alloop.loop.rounds.draws import Draw, screened_draw
+from alloop.loop.rounds.draws import DueTests, screened_draw
 from alloop.models.base import Model
 from alloop.store.folder import Change
-from alloop.store.names import Lane, PickedBy
+from alloop.store.names import Lane
 from alloop.store.schema import CURVE, CURVE_SCHEMA, POOL, Screened
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import write_parquet
@@ -43,7 +43,9 @@ class Screening(RareClass):
         if not load_model():  # Without a model there is no rank, so the test items wait.
             free = free[free["lane"] != Lane.TEST]
         stage = partial(self._stage, snapshot, takes_lane)
-        return BatchPlan(free, Draw(snapshot.items[:0]), control=0, steered=False, notes=notes, stage=stage)
+        return BatchPlan(
+            free, DueTests(snapshot.items[:0]), control=0, steered=False, notes=notes, stage=stage
+        )
 
     def _stage(self, snapshot: Snapshot, takes_lane: bool, change: Change) -> None:
         """Records which items the batch could pick, since the bound on recall speaks only for those."""
@@ -57,7 +59,7 @@ class Screening(RareClass):
             state.model = state.model.without_scores()
             write_parquet(CURVE_SCHEMA.empty_table(), change.stage(CURVE))
 
-    def tests_after_picks(self, snapshot: Snapshot, tests: Draw, picks: Scored, model: Model) -> Draw:
+    def tests_after_picks(self, snapshot: Snapshot, tests: DueTests, picks: Scored, model: Model) -> DueTests:
         return replace(tests, chances=screened_draw(snapshot, picks, model))
 
     def random_batch_settings(self) -> None:
@@ -74,6 +76,4 @@ class Screening(RareClass):
 
 
 def _lane_is_unused(snapshot: Snapshot) -> bool:
-    lane = snapshot.items[snapshot.items["lane"] == Lane.TEST]
-    was_drawn_from = (lane["picked_by"] == PickedBy.TEST).any() or snapshot.draws
-    return len(lane) > 0 and not (snapshot.state.own_test or was_drawn_from)
+    return len(snapshot.holdout.lane) > 0 and snapshot.holdout.is_unused and not snapshot.state.own_test

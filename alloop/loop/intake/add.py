@@ -48,7 +48,8 @@ from alloop.store.schema import (
     SUGGESTIONS,
     State,
 )
-from alloop.store.snapshot import Snapshot, write_state
+from alloop.store.snapshot import Snapshot
+from alloop.store.state import write_state
 from alloop.store.tables import read_frame
 from alloop.tasks import task_class
 from alloop.tasks.base import Task
@@ -87,7 +88,7 @@ def initialise(
         raise UsageError("Choose either a test file (`--test`) or a test size (`--test-size`).")
     for name in settings.labels:
         usable_name(name)
-    state = State(uid=secrets.token_hex(8), task=settings.task, own_test=has_test, paced_test=True)
+    state = State(uid=secrets.token_hex(8), task=settings.task, own_test=has_test)
     state.excluded = settings.annotation.excluded_names
     task = task_class(settings.task)(settings, state.classes)
     if not data.files and not frames:

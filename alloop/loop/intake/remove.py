@@ -14,19 +14,17 @@ from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
 from alloop.frames import Pooled, among
-from alloop.hashing import derive_seed, digest, uniform
+from alloop.hashing import digest
 from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.results import Removed
+from alloop.store.draws import erase_from_draws, stage_draw
 from alloop.store.folder import Change
-from alloop.store.names import Arm
+from alloop.store.names import Arm, DrawKind, ItemState
 from alloop.store.schema import (
     ADOPTED,
-    CHANCES,
-    FRAME,
-    FRAME_SCHEMA,
     LOG,
     MERGED,
     MODELS,
@@ -35,11 +33,11 @@ from alloop.store.schema import (
     ROUTING,
     ROUTING_SCHEMA,
     SUGGESTIONS,
-    State,
+    Draw,
     round_file,
 )
-from alloop.store.snapshot import ItemState, Snapshot
-from alloop.store.tables import opening, read_frame, write_parquet
+from alloop.store.snapshot import Snapshot
+from alloop.store.tables import opening, read_table, write_parquet
 from alloop.wording import count, listing
 
 # What commands that were cut off leave behind: a partial report or download, and `init`'s notes.
@@ -96,7 +94,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
     notes = _delete_derived_files(store)
     notes.append("Your own files, batch files, exports and exported models are as they were.")
     with store.change(labels=True) as change:
-        state.removals, state.removed_tests = state.removals + 1, _removed_tests_after(snapshot, keys)
+        state.removals += 1
         _drop_from_pool(change, snapshot.pool.rows, keys, state.removals)
         for path in [*change.parts(LOG), *[change.path(SUGGESTIONS)] * bool(state.suggested)]:
             _drop_rows(change, path, keys)
@@ -106,13 +104,11 @@ def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
             write_parquet(ROUTING_SCHEMA.empty_table(), change.stage(ROUTING))
             state.routing = None
             notes.append(f"{ROUTING} was damaged, and is now empty. `alloop route` makes it again.")
-        orders = snapshot.items.loc[among(snapshot.items["key"], keys), "order"].tolist()
         left = snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
         for round_ in state.rounds:
             _drop_rows(change, change.path(round_file(round_.number, "batch.parquet")), keys)
-            _drop_rows(change, change.path(round_file(round_.number, CHANCES)), orders, "order")
             round_.sent |= round_.number not in left  # nothing of it remains to send
-        _hide_in_audits(change, state, keys)
+        _erase_in_draws(change, snapshot, keys)
         for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
             state.erasing.setdefault(server, []).extend(keys)
         # A witness is a hash of one annotation. Without them, the next pull must list every task.
@@ -145,11 +141,6 @@ def _delete_derived_files(store: Store) -> list[str]:
     return notes
 
 
-def _read(path: Path) -> pa.Table:
-    with opening(path) as file:
-        return file.read()
-
-
 def _replace(change: Change, path: Path, table: pa.Table) -> None:
     write_parquet(table, change.stage(path.relative_to(change.root).as_posix()))
 
@@ -163,9 +154,9 @@ def _matches(path: Path, column: str, values: Sequence[object]) -> NDArray[np.bo
         return np.asarray(pc.is_in(cells, pa.array(values, cells.type)), bool)
 
 
-def _drop_rows(change: Change, path: Path, values: Sequence[object], column: str = "key") -> None:
-    if (dropped := _matches(path, column, values)).any():
-        _replace(change, path, _read(path).filter(~dropped))
+def _drop_rows(change: Change, path: Path, keys: list[str]) -> None:
+    if (dropped := _matches(path, "key", keys)).any():
+        _replace(change, path, read_table(path).filter(~dropped))
 
 
 def _drop_from_pool(change: Change, rows: Pooled, keys: list[str], removal: int) -> None:
@@ -178,43 +169,19 @@ def _drop_from_pool(change: Change, rows: Pooled, keys: list[str], removal: int)
     for path in change.parts(POOL):
         dropped = _matches(path, "key", keys)
         if dropped.any() or (renamed and _matches(path, "group", list(renamed)).any()):
-            table = _read(path).filter(~dropped)
+            table = read_table(path).filter(~dropped)
             groups = pa.array(table["group"].to_pandas().replace(renamed), table["group"].type)
             _replace(change, path, table.set_column(table.column_names.index("group"), "group", groups))
 
 
-def _removed_tests_after(snapshot: Snapshot, keys: list[str]) -> int:
-    """The test items that are gone once these are. A promise of `route` goes on counting them, as wrong."""
-    from alloop.evaluation.routing.evidence import Evidence, removed_tests  # loads scipy
-
-    asked = Evidence.of_lane(snapshot.items, 0, 0).asked["key"]
+def _erase_in_draws(change: Change, snapshot: Snapshot, keys: list[str]) -> None:
+    """The draws forget which items these were. A promise of `route` goes on counting them, as wrong."""
+    erase_from_draws(change, snapshot.state, keys)
     sent = snapshot.batches.loc[snapshot.batches["arm"] == Arm.TEST, "key"]
-    return removed_tests(snapshot) + len({*asked, *sent} & {*keys})
-
-
-def _hide_in_audits(change: Change, state: State, keys: list[str]) -> None:
-    """An audit's frame has a hash of each item. A removed item keeps its row, so that it still counts."""
-    for audit in state.audits:
-        if audit.round and (path := change.root / round_file(audit.round, FRAME)).exists():
-            luck = np.sort(read_frame([path], FRAME_SCHEMA)["luck"].to_numpy())
-            if (hidden := np.isin(luck, uniform(audit.seed, "audit", keys))).any():
-                sizes = [each.size for each in state.audits if each.seed == audit.seed]
-                luck = redrawn(luck, hidden, sizes, derive_seed(audit.seed, "removal", state.removals))
-                _replace(change, path, pa.table([np.sort(luck)], FRAME_SCHEMA))
-
-
-def redrawn(
-    luck: NDArray[np.float64], hidden: NDArray[np.bool_], sizes: list[int], seed: int
-) -> NDArray[np.float64]:
-    """Replace the `hidden` numbers with random ones that say only which draw, if any, took the item.
-
-    `luck` is sorted, and each draw took its first `size` numbers.
-    """
-    places, kept, random = np.arange(len(luck)), np.flatnonzero(~hidden), np.random.default_rng(seed)
-    # The borders between the draws come from the other items' numbers alone.
-    borders = np.interp(np.unique(sizes) - 0.5, [-1, *kept, len(luck)], [0, *luck[kept], 1])
-    draws, borders = np.unique(sizes).searchsorted(places, "right"), np.concatenate([[0], borders, [1]])
-    return np.where(hidden, random.uniform(borders[draws], borders[draws + 1]), luck)
+    if tests := {*snapshot.holdout.plain_sample.items["key"], *sent} & {*keys}:
+        stage_draw(
+            change, snapshot.state, Draw(kind=DrawKind.TEST_LANE), snapshot.items[:0], erased=len(tests)
+        )
 
 
 def _erase_on_server(store: Store, removed: int) -> AlloopError | None:

@@ -6,15 +6,15 @@ from alloop.annotation.base import Channel
 from alloop.frames import Batch
 from alloop.loop.goals import goal_of
 from alloop.loop.rounds import sending
+from alloop.loop.rounds.draws import record_draws
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.results import Acquired, Pick
 from alloop.settings import Settings
 from alloop.store.folder import Change
 from alloop.store.names import Arm
-from alloop.store.schema import CHANCES, CHANCES_SCHEMA, Round, round_file
+from alloop.store.schema import Round
 from alloop.store.snapshot import ItemState, Snapshot
-from alloop.store.tables import to_arrow, write_parquet
 from alloop.tasks.base import Task
 from alloop.wording import count
 
@@ -33,12 +33,8 @@ def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel |
     batch = compose(workspace.snapshot, goal, workspace.learner, workspace.model, k)
 
     def stage(change: Change) -> None:
-        round_ = workspace.state.rounds[-1]
-        round_.weighted = batch.chances is not None
         batch.stage(change)
-        if batch.chances is not None:
-            chances = workspace.snapshot.items.loc[batch.chances.index].assign(chance=batch.chances)
-            write_parquet(to_arrow(chances, CHANCES_SCHEMA), change.stage(round_file(round_.number, CHANCES)))
+        record_draws(change, workspace.snapshot, batch.items, batch.chances)
 
     used = settings.model_dump() | {"k": k}
     sent_to = sending.send_new(workspace, channel, batch.items, used, stage=stage) if channel else None

@@ -35,7 +35,7 @@ def held_out_answers(trials: Trials) -> pd.DataFrame:
     `picked_by` is `random` for every label of the random sample, which includes a few of the picks.
     """
     training, arms = trials.snapshot.training_items, Arms.of(trials.snapshot.items, 1, trials.seed)
-    at_random = training.index.isin(arms.random.index) | (training["picked_by"] == PickedBy.CONTROL)
+    at_random = training.index.isin(arms.random.index) | training["drawn"]
     origins = training["picked_by"].astype("str").mask(at_random, PickedBy.RANDOM)
     unpicked = origins.isin([PickedBy.RANDOM, PickedBy.IMPORT])
     folds, parts = folds_of(training, FOLDS, trials.seed), []

@@ -118,8 +118,8 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
 def _drawn_at_random(snapshot: Snapshot) -> "pd.Series[bool]":
     """Which training labels are a random draw, including any others that the draw would have reached."""
     training, lane = snapshot.training_items, snapshot.items[snapshot.items["lane"] == Lane.TRAIN]
-    reached = training.index.isin(answered_prefix(lane, PickedBy.CONTROL).index)
-    return training["picked_by"].isin([PickedBy.CONTROL, PickedBy.RANDOM]) | reached
+    reached = training.index.isin(answered_prefix(lane).index)
+    return training["drawn"] | (training["picked_by"] == PickedBy.RANDOM) | reached
 
 
 def _resampler(task: Task, items: Examples, weights: Scores | None) -> Resampler | None:

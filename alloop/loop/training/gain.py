@@ -31,7 +31,7 @@ class NoEstimateError(Exception):
 def live_gain(trials: Trials, arms: Arms, active: Outcomes) -> Gain:
     """`active` is how the user's model did on the test items."""
     basis = gain_basis(trials.snapshot)
-    if len(arms.active) and arms.active["picked_by"].isin([PickedBy.CONTROL, PickedBy.RANDOM]).all():
+    if len(arms.active) and (arms.active["drawn"] | (arms.active["picked_by"] == PickedBy.RANDOM)).all():
         return Gain(
             basis=basis, obstacle="the batches were all picked at random, so they cannot beat random picks."
         )

@@ -33,7 +33,7 @@ from alloop.models.base import Model
 from alloop.models.text.ngrams import count_words
 from alloop.progress import progress
 from alloop.results import Pulled, Retrained
-from alloop.store.names import Arm, Lane, PickedBy
+from alloop.store.names import Arm, Lane
 from alloop.store.schema import CURVE, CURVE_SCHEMA, TrainedModel, round_file
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
 from alloop.store.tables import to_arrow, write_parquet
@@ -177,9 +177,7 @@ def _blocked_arm(snapshot: Snapshot) -> list[str]:
     first = out.nsmallest(1, "order").to_dict("records")
     if first and first[0]["again"]:
         return ["The random arm stops at the first excluded answer, until its item is answered again."]
-    if first and (
-        behind := ((items["picked_by"] == PickedBy.CONTROL) & (items["order"] > first[0]["order"])).sum()
-    ):
+    if first and (behind := (items["drawn"] & (items["order"] > first[0]["order"])).sum()):
         return [
             f"The random arm stops at id {first[0]['id']!r} of round {first[0]['asked_in']}, which is "
             f"unanswered. Answer or skip such items, and it can use {count(int(behind), 'more label')}."

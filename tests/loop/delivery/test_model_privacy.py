@@ -1,6 +1,5 @@
 """An exported model lists no item's words."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -170,15 +169,7 @@ def test_the_folder_holds_only_what_predicts(make_project, messages, tiny, tmp_p
     assert list(alone["prediction"]) == list(pool["prediction"])
 
 
-def test_a_model_that_may_list_its_items_is_not_exported(trained, make_project, messages):
-    path = trained.folder / "project.json"
-    state = json.loads(path.read_text())
-    del state["model"]["trained_at"]  # as the first release stored it
-    path.write_text(json.dumps(state))
-    with pytest.raises(AlloopError, match=r"earlier release.*alloop retrain"):
-        trained.export_model("saved")
-    assert not Path("saved").exists()
-
+def test_a_model_of_a_few_labels_is_not_exported(make_project, messages):
     few = make_project(messages[: SEVERAL - 1], name="few", labels=sorted({*messages["label"]}), test_size=0)
     few.retrain()
     with pytest.raises(AlloopError, match="fewer than 3 labels"):

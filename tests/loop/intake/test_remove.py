@@ -13,7 +13,6 @@ from alloop import AlloopError, Project
 from alloop.files.write import write_table
 from alloop.hashing import digest, digests, uniform
 from alloop.loop.delivery import outputs
-from alloop.loop.intake.remove import redrawn
 from alloop.loop.training import retrain
 from alloop.models.cache.layout import Cache
 from alloop.models.cache.vectors import VectorCache
@@ -42,8 +41,8 @@ def holders(needles, *folders):
 def hashes(project, name):
     """An item's key, and the numbers that come from its key."""
     row = pd.read_parquet(project.folder / "pool.parquet").set_index("id").loc[name]
-    audits = json.loads((project.folder / "project.json").read_text())["audits"]
-    lucks = [uniform(audit["seed"], "audit", [row["key"]]).tobytes() for audit in audits]
+    draws = json.loads((project.folder / "project.json").read_text())["draws"]
+    lucks = [uniform(each["seed"], "audit", [row["key"]]).tobytes() for each in draws if each["frame"]]
     return [row["key"], np.float64(row["order"]).tobytes(), *lucks]
 
 
@@ -203,7 +202,7 @@ def test_rounds_audits_routing_and_the_report_lose_every_hash(make_project, mess
     (project.folder / "project.json").write_text(json.dumps(state))
     needles.append("hash-of-an-annotation")
     found = {path.name for path in holders(needles, project.folder)}
-    assert {"chances.parquet", "frame.parquet", "routing.parquet", "suggestions.parquet"} <= found
+    assert {"draws.parquet", "routing.parquet", "suggestions.parquet"} <= found
     assert holders(needles, project.folder / "cache/trials")
 
     project.remove(*names)
@@ -235,18 +234,6 @@ def test_the_last_test_item_of_a_batch_counts_against_the_promise_too(make_proje
     tests = pd.read_parquet(project.folder / "rounds/0001/batch.parquet").query("arm == 'test'")
     project.remove(*tests.nlargest(2, "rank")["id"])
     assert "Counted 2 removed test items as wrong." in project.route(human_share=0).attrs["notes"]
-
-
-def test_a_removed_items_luck_says_only_which_draw_took_it():
-    random, sizes = np.random.default_rng(0), [10, 25]
-    luck, hidden = np.sort(random.random(60)), np.isin(range(60), [0, 9, 10, 24, 40, 59])
-    draws = np.array([redrawn(luck, hidden, sizes, seed) for seed in range(200)])
-    assert (draws[:, ~hidden] == luck[~hidden]).all()
-    for size in sizes:
-        assert (draws[:, :size].max(1) < draws[:, size:].min(1)).all()
-    assert (draws[:, 40].min(), draws[:, 40].max()) == pytest.approx((luck[25], 1), abs=0.05)
-    other = np.where(hidden, random.random(60), luck)
-    assert (redrawn(other, hidden, sizes, 0) == draws[0]).all()
 
 
 @pytest.mark.parametrize(

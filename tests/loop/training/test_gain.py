@@ -1,6 +1,5 @@
 """The estimated gain and the pace of test labels, as a project shows them."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -221,13 +220,6 @@ def test_route_says_how_to_get_test_labels_sooner(large):
     assert "set `test_size = 500`" in _way_to_more(
         Store(Folder(large.folder)).snapshot, None, have=0, wanted=200
     )
-
-
-def test_an_older_project_keeps_its_pace(large):
-    state = json.loads((large.folder / "project.json").read_text())
-    del state["paced_test"]
-    (large.folder / "project.json").write_text(json.dumps(state))
-    assert sent_tests(large, [400, 400]) == [160, 160]
 
 
 def test_a_metric_may_be_missing_from_some_deferral_rows():

@@ -62,7 +62,7 @@ def test_they_teach_and_are_scored_but_are_never_labels(project, label_round, cl
 
     acquired = project.acquire(60, to="frame")
     assert "the model and the suggestions disagree" in " ".join(acquired.notes)
-    lane = Workspace(Folder(project.folder)).snapshot.test_lane["id"]
+    lane = Workspace(Folder(project.folder)).snapshot.holdout.lane["id"]
     assert set(acquired.frame.loc[acquired.frame["id"].isin(lane), "suggestion"]) == {""}
 
     project.merge_classes("c0", into="c1")

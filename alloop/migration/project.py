@@ -1,0 +1,198 @@
+"""Turns a project of format 1 into one of format 2. docs/format.md says what differs.
+
+This module spells out every stored name and column itself, so that it goes on describing those two formats
+whatever the store later calls them. It writes nothing: the store either commits the result or reads from it.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from alloop.errors import AlloopError
+from alloop.frames import among
+from alloop.hashing import uniform
+
+Json = dict[str, Any]
+Draw = tuple[Json, pd.DataFrame]  # its entry in `project.json`, and its rows' `key` and `chance`
+
+_DRAWS_SCHEMA = pa.schema({"draw": pa.int32(), "key": pa.large_string(), "chance": pa.float64()})
+_LOG_COLUMNS = {"ground_truth": pa.bool_(), "deletion": pa.large_string(), "form": pa.int32()}
+
+
+class Files(Protocol):
+    """The project's tables, by their paths within its folder."""
+
+    def parts(self, table: str) -> list[str]: ...
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        """Raises `AlloopError` if the file is damaged or missing."""
+
+
+@dataclass
+class Upgrade:
+    """All that differs between the stored project and the same project in the present format."""
+
+    state: Json  # the content of `project.json`
+    tables: dict[str, pa.Table] = field(default_factory=dict)  # new and replaced files, by path
+    obsolete: list[str] = field(default_factory=list)  # files to delete
+
+
+def upgrade_project(state: Json, files: Files) -> Upgrade:
+    """`state` is the content of a `project.json` of format 1, and is changed in place."""
+    upgrade = Upgrade(state)
+    _record_draws(upgrade, files)
+    _record_known_classes(state, files)
+    for name in files.parts("annotations.parquet"):
+        _add_columns(upgrade, name, files.read(name), _LOG_COLUMNS)
+    with suppress(AlloopError):  # `retrain` makes a missing or damaged curve again
+        _add_columns(upgrade, "curve.parquet", files.read("curve.parquet"), {"words": pa.int64()})
+    if model := state.get("model"):
+        # Version 0.1 kept rare words of the training texts in the model, and did not record the time.
+        model["reveals_texts"] = not model.get("trained_at")
+    state.pop("paced_test", None)
+    state["format"] = 2
+    return upgrade
+
+
+def drawn_from_file(
+    seed: int, size: int, file_keys: "pd.Series[str]", project_keys: "pd.Series[str]"
+) -> "pd.Series[float]":
+    """The chance of each of the project's items that a format 1 audit of this file drew.
+
+    Format 1 listed only the items that the audit sent. It may also have drawn items that the project had
+    labelled before, and those can be found only while the file is at hand.
+    """
+    drawn = file_keys.iloc[np.argsort(uniform(seed, "audit", file_keys))[:size]]
+    return pd.Series(size / len(file_keys), project_keys.index[among(project_keys, drawn)])
+
+
+def _add_columns(upgrade: Upgrade, name: str, table: pa.Table, columns: dict[str, pa.DataType]) -> None:
+    """Earlier releases wrote the table without some of these columns."""
+    for column, kind in columns.items():
+        if column not in table.column_names:
+            table = upgrade.tables[name] = table.append_column(column, pa.nulls(len(table), kind))
+
+
+def _record_known_classes(state: Json, files: Files) -> None:
+    """Version 0.1 recorded neither which classes the model knew, nor which its routing's model knew."""
+    model, merged = state.get("model"), state.get("class_history", {}).get("merged", {})
+    labels_before = {each: mark["labels"] for mark in state.get("marks", []) for each in mark["added"]}
+
+    def all_but(late: Sequence[str]) -> list[str]:
+        """A class that the routing gives to some item is known, however late it came."""
+        unknown = {merged.get(each, each) for each in late}
+        if unknown:
+            unknown -= {merged.get(each, each) for each in _routed_classes(files)}
+        return [each for each in [*state["classes"], *merged] if merged.get(each, each) not in unknown]
+
+    if state.get("routing_classes") is None:
+        state["routing_classes"] = [] if state.get("routing") is None else all_but([*labels_before])
+    if model and model.get("known_classes") is None:
+        # A model with more labels than there were when a class came was trained after that.
+        model["known_classes"] = all_but([each for each, n in labels_before.items() if n >= model["labels"]])
+
+
+def _routed_classes(files: Files) -> set[str]:
+    try:
+        values = files.read("routing.parquet", ["value"])["value"].drop_null().unique().to_pylist()
+    except AlloopError:  # `route` makes a missing or damaged routing again
+        return set()
+    return {part.rpartition(":")[2] for value in values for part in value.partition("?")[0].split()}
+
+
+def _record_draws(upgrade: Upgrade, files: Files) -> None:
+    """Gather the draws from the batches, the rounds' other tables and `project.json`."""
+    state, draws = upgrade.state, list[Draw]()
+    rounds, audits, removed = state["rounds"], state.pop("audits", []), state.pop("removed_tests", None)
+    batches = pd.DataFrame()
+    if rounds:
+        names = [_round_file(each["number"], "batch") for each in rounds]
+        batches = _joined(files, names, ["key", "round", "arm", "picked_by", "rank"])
+        pool = _joined(files, files.parts("pool.parquet"), ["key", "order", "lane"])
+        draws += _in_random_order(batches, pool)
+        draws += _weighted(upgrade, files, pool)
+        draws += _audits(upgrade, files, audits, batches, pool)
+        if removed is None:  # version 0.1 left nothing of a removed test item but a gap in its batch's ranks
+            ranks = batches[batches["arm"] == "test"].groupby("round")["rank"]
+            removed = int((ranks.max() - ranks.size()).sum())
+    else:
+        draws += [_file_audit(audit, []) for audit in audits]
+    if removed:
+        draws.append(({"kind": "test lane"}, _rows([], np.nan, removed)))
+    state["draws"] = [entry | {"number": number} for number, (entry, _) in enumerate(draws, 1)]
+    if draws:
+        rows = pd.concat(rows.assign(draw=number) for number, (_, rows) in enumerate(draws, 1))
+        table = pa.Table.from_pandas(rows, _DRAWS_SCHEMA, preserve_index=False)
+        upgrade.tables["rounds/draws.parquet"] = table.replace_schema_metadata()
+
+
+def _in_random_order(batches: pd.DataFrame, pool: pd.DataFrame) -> Iterator[Draw]:
+    """Each round's plain test items and control items."""
+    # Items that belong to no set were also sent as test items, to finish the pool. Nothing drew those.
+    in_lane = among(batches["key"], pool.loc[pool["lane"] == "test", "key"])
+    drawn = batches[((batches["picked_by"] == "test") & in_lane) | (batches["picked_by"] == "control")]
+    for _, sent in drawn.groupby(["round", "picked_by"]):
+        entry = {"kind": sent["picked_by"].iloc[0], "round": int(sent["round"].iloc[0])}
+        yield entry, _rows(sent["key"], np.nan)
+
+
+def _weighted(upgrade: Upgrade, files: Files, pool: pd.DataFrame) -> Iterator[Draw]:
+    """A weighted round's `chances.parquet` named each item by its place in the random order."""
+    for round_ in upgrade.state["rounds"]:
+        if round_.pop("weighted", False):
+            upgrade.obsolete.append(name := _round_file(round_["number"], "chances"))
+            chances = _joined(files, [name], ["order", "chance"]).drop_duplicates("order")
+            found = (
+                pool[pool["order"].isin(chances["order"])].drop_duplicates("key").merge(chances, on="order")
+            )
+            rows = _rows(found["key"], found["chance"].to_numpy(), len(chances) - len(found))
+            yield {"kind": "weighted test", "round": round_["number"]}, rows
+
+
+def _audits(
+    upgrade: Upgrade, files: Files, audits: list[Json], batches: pd.DataFrame, pool: pd.DataFrame
+) -> Iterator[Draw]:
+    """Audits with the same seed were one draw that was extended, and `size` counted all of it so far."""
+    for place, audit in enumerate(audits):
+        seed, size = audit["seed"], audit["size"]
+        rounds = [each["round"] for each in audits[: place + 1] if each["seed"] == seed and each["round"]]
+        if audit["file"]:
+            yield _file_audit(audit, batches.loc[batches["round"].isin(rounds), "key"].unique().tolist())
+            continue
+        # The first round's `frame.parquet` has a hash of each item that could be drawn. The lowest were.
+        upgrade.obsolete.append(name := _round_file(rounds[0], "frame"))
+        frame = np.sort(files.read(name, ["luck"])["luck"].to_numpy())
+        items = pool.drop_duplicates("key")
+        hashes = pd.Series(uniform(seed, "audit", items["key"].tolist()), items.index)
+        in_frame, drawn = hashes.isin(frame), items.loc[hashes.isin(frame[:size]), "key"]
+        parts = int(items.loc[in_frame, "file"].to_numpy().max(initial=0)) + 1
+        left_out = items.loc[~in_frame & (items["file"] < parts), "key"]
+        entry = {"kind": "audit", "round": audit["round"], "seed": seed, "frame": len(frame), "parts": parts}
+        yield entry, pd.concat([_rows(drawn, size / len(frame), size - len(drawn)), _rows(left_out, 0.0)])
+
+
+def _file_audit(audit: Json, sent: list[str]) -> Draw:
+    """It has no `frame`, which tells the store to complete it with `drawn_from_file`."""
+    entry = {"kind": "audit", "round": audit["round"], "seed": audit["seed"], "file": audit["file"]}
+    return entry, _rows(sent, np.nan, audit["size"] - len(sent))
+
+
+def _rows(keys: Any, chances: Any, erased: int = 0) -> pd.DataFrame:
+    """A row for each of these items, and an empty one for each that was removed."""
+    rows = pd.DataFrame({"key": pd.array(keys, "str")}).assign(chance=chances)
+    return rows.sort_values("key", ignore_index=True).reindex(range(len(rows) + erased))
+
+
+def _round_file(number: int, name: str) -> str:
+    return f"rounds/{number:04d}/{name}.parquet"
+
+
+def _joined(files: Files, names: list[str], columns: list[str]) -> pd.DataFrame:
+    """These files' rows, each with the place of its `file` among them."""
+    tables = [files.read(name, columns).to_pandas().assign(file=place) for place, name in enumerate(names)]
+    return pd.DataFrame(pd.concat(tables, ignore_index=True))

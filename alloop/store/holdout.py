@@ -1,0 +1,109 @@
+"""The test set, as the record of draws gives it. See docs/curve.md and docs/routing.md.
+
+A plain test draw takes the next items of the test lane in the pool's random order. So the random sample is a
+whole stretch at the start of that order, including any item that a file labelled or that was added later.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from alloop.frames import Items
+from alloop.store.draws import Draws, Sample
+from alloop.store.names import SETTLED, UNANSWERED, DrawKind, ItemState, Lane, PickedBy
+
+LEAST_ANSWERED = 0.8  # of a weighted draw, for it to count
+
+
+@dataclass(frozen=True)
+class Holdout:
+    lane: Items  # all items of the test lane
+    erased: int = 0  # test items that `remove` has erased
+    # For each weighted draw: the chance that each item drawn so far had of being drawn by then.
+    weighted: Sequence["pd.Series[float]"] = ()
+
+    @classmethod
+    def of(cls, items: Items, draws: Draws) -> "Holdout":
+        lane = items[items["lane"] == Lane.TEST]
+        erased = sum(draws.sample(draw).erased for draw in draws.of(DrawKind.TEST_LANE))
+        weighted = map(draws.chances, draws.of(DrawKind.WEIGHTED_TEST))
+        return cls(lane, erased, [chances[chances.index.isin(lane.index)] for chances in weighted])
+
+    @property
+    def is_unused(self) -> bool:
+        """Whether no test item has been drawn."""
+        return not (self.weighted or self.lane["drawn"].any())
+
+    @cached_property
+    def reached(self) -> "pd.Series[bool]":
+        """Which items of the lane lie in the stretch that people have been asked about.
+
+        A batch that nobody has begun does not count, since no item of it has been passed over.
+        """
+        sent = self.lane[self.lane["drawn"]]
+        begun = sent[sent["state"].isin(SETTLED).groupby(sent["round"]).transform("any")]
+        return self.lane["order"] <= self._furthest(begun)
+
+    @cached_property
+    def plain_sample(self) -> Sample:
+        """The stretch of each segment, answered or not, or all of a segment's lane once that is answered."""
+        segments = self.lane["segment"]
+        asked = self.reached | self.lane["state"].isin(SETTLED).groupby(segments).transform("all")
+        return Sample(self.lane.assign(chance=asked.groupby(segments).transform("mean"))[asked], self.erased)
+
+    @cached_property
+    def trusted_sample(self) -> Sample:
+        """For a promise on the user's word: the scored items, and those that were asked for in vain."""
+        lane = self.lane
+        scored = lane.index.isin(self.scored.index)
+        if self.weighted:  # only the start of a weighted draw is a plain one
+            scored &= self.reached.to_numpy()
+        waiting = (lane["picked_by"] != PickedBy.IMPORT) & self.reached
+        passed_over = lane["state"].isin(SETTLED) & (lane["picked_by"] != PickedBy.ROUTE)
+        return Sample(lane[scored | (lane["value"].isna() & (waiting | passed_over))], self.erased)
+
+    @cached_property
+    def in_turn(self) -> Items:
+        """The lane, without the hard items that `route` sent ahead of their turn in the random order."""
+        lane = self.lane
+        ahead = (lane["picked_by"] == PickedBy.ROUTE) & (lane["state"] != ItemState.UNLABELED)
+        return lane[~ahead | (lane["order"] < self._furthest(lane[lane["drawn"]]))]
+
+    @cached_property
+    def scored(self) -> Items:
+        """The labeled items that a model is scored on."""
+        if self.weighted:
+            chosen = self.lane.loc[self.scored_chances.index]
+            return chosen[chosen["state"] == ItemState.LABELED]
+        # A hard item with no answer yet holds back the easier ones that were sent after it.
+        hard = self.lane[(self.lane["picked_by"] == PickedBy.ROUTE) & self.lane["state"].isin(UNANSWERED)]
+        test = self.in_turn[self.in_turn["state"] == ItemState.LABELED]
+        behind = test["order"] > test["segment"].map(hard.groupby("segment")["order"].min())
+        return test.drop(test.index[behind & (test["round"] >= hard["round"].min())])
+
+    @cached_property
+    def scored_chances(self) -> "pd.Series[float]":
+        """The inclusion probabilities of the latest weighted draw that is mostly answered."""
+        answered = ~self.lane["state"].isin(UNANSWERED)
+        # A draw lowers the weights of the earlier items, which is right only if its own items count too.
+        for number, chances in reversed(list(enumerate(self.weighted))):
+            own = chances.index.difference(self.weighted[number - 1].index if number else [])
+            if all(answered[part].sum() >= LEAST_ANSWERED * len(part) for part in (own, chances.index)):
+                return chances
+        return self.weighted[0][:0]
+
+    def chances_so_far(self) -> "pd.Series[float]":
+        """For every item of the lane, its chance if it has been drawn, and otherwise 0."""
+        lane = self.lane
+        if self.weighted:
+            return self.weighted[-1].reindex(lane.index, fill_value=0.0)
+        # The order is uniform from 0 to 1, so the furthest place is also the chance of lying before it.
+        chances = self._furthest(lane[lane["drawn"]]).astype(float)
+        imported = (lane["picked_by"] == PickedBy.IMPORT) & (lane["state"] == ItemState.LABELED)
+        return chances.where(lane["order"] <= chances, 0.0).mask(imported, 1.0)
+
+    def _furthest(self, drawn: Items) -> "pd.Series[float]":
+        """For each item of the lane, the last place in the order that is `drawn` in its segment."""
+        return self.lane["segment"].map(drawn.groupby("segment")["order"].max())
