@@ -18,14 +18,16 @@ from lib.results import once, show
 
 from alloop import Project
 from alloop.evaluation.routing import likeness
-from alloop.evaluation.routing.decision import Goal, Population, decide
+from alloop.evaluation.routing.decision import Population, audit_size, decide_accuracy, decide_share
 from alloop.evaluation.routing.evidence import Evidence
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
+from alloop.loop.goals import goal_of
 from alloop.loop.intake.placement import place
 from alloop.settings import Settings
 from alloop.store.schema import POOL_SCHEMA, State
 from alloop.store.tables import read_frame
+from alloop.tasks import task_class
 
 KEYWORDS = {
     "Sports": "game|season|coach|league",
@@ -39,7 +41,7 @@ POOL, SKIPPING_POOL, TESTS, FILE = sized(4000), sized(3000), sized(500), sized(1
 # A project with a test file has a pool of which most is labelled, and gets as many items of the unseen class.
 KNOWN, KNOWN_LABELS = sized(1500), sized(1250)
 FIRST_BATCH, SECOND_BATCH = sized(750), sized(500)
-SHARE = Goal(None, 0.3, 0.95)
+HUMAN_SHARE, CONFIDENCE = 0.3, 0.95
 # For each kind of campaign: its target accuracy, and the project whose model its draws borrow.
 KINDS = {
     "init": (0.95, "init"),
@@ -168,7 +170,8 @@ def placed(size, given=None):
     new = pd.DataFrame(dict.fromkeys(["key", "own_group", "tie"], keys(size))).assign(
         value=given, own_test=False
     )
-    return place(new, read_frame([], POOL_SCHEMA), State(uid="", task=""), Settings(), [])
+    goal = goal_of(task_class("classification")(Settings(), {}))
+    return place(new, read_frame([], POOL_SCHEMA), State(uid="", task=""), goal, [])
 
 
 placed_unlabeled = cache(placed)
@@ -210,15 +213,21 @@ def drawn_with_test_file(kind, rows):
     return items.assign(value=value, picked_by="given", round=0, order=0.0, segment=1)
 
 
-def judged(routed, calibration, goal, pool):
-    """Return how many items are automatic, whether there is a promise, and whether it is broken."""
-    decision = decide(routed, calibration, len(calibration), goal, pool)
+def judged(routed, calibration, target, pool):
+    """Return how many items are automatic, whether there is a promise, and whether it is broken.
+
+    With no `target` accuracy, `HUMAN_SHARE` of the items go to people.
+    """
+    if target:
+        decision = decide_accuracy(routed, calibration, len(calibration), target, CONFIDENCE, pool)
+    else:
+        decision = decide_share(routed, calibration, HUMAN_SHARE, CONFIDENCE, pool)
     right = routed["right"][decision.auto]
     if not decision.promises or right.empty:
         return [len(right), False, False]
     if pool:
         return [len(right), True, bool((~right).sum() > decision.most_errors)]
-    least = goal.target or calibration.lowest_accuracy(decision.threshold, goal.confidence)
+    least = target or calibration.lowest_accuracy(decision.threshold, CONFIDENCE)
     return [len(right), True, bool(right.mean() < least)]
 
 
@@ -228,26 +237,25 @@ def judged(routed, calibration, goal, pool):
 @patch.object(likeness, "_words", cache(likeness._words))
 def draw(kind, rows, seed):
     """Simulate one campaign. It is audited once, unless its own test lane certifies the target at once."""
-    rows, goal = rows.sample(frac=1, random_state=seed, ignore_index=True), Goal(KINDS[kind][0], None, 0.95)
+    rows, target = rows.sample(frac=1, random_state=seed, ignore_index=True), KINDS[kind][0]
     rows = rows.assign(key=keys(len(rows)), group=keys(len(rows)))
     on_word, of_file = "file" in kind, "file" in kind and kind != "test file"
     items = drawn_with_test_file(kind, rows) if on_word else drawn_pool(kind, rows, seed)
     routed = items[items["state"] == "unlabeled"]
     test = items[(items["lane"] == "test") & (items["state"] == "labeled")]
 
-    def outcome(evidence, goal):
+    def outcome(evidence, target):
         sample = evidence.sample
         calibration = evidence.calibration(
             sample["score"].to_numpy(), sample["right"][sample["value"].notna()]
         )
         pool = None if of_file else evidence.population
-        return judged(
-            routed if of_file else routed.drop(evidence.asked.index, errors="ignore"), calibration, goal, pool
-        )
+        left = routed if of_file else routed.drop(evidence.asked.index, errors="ignore")
+        return judged(left, calibration, target, pool)
 
     everything = None if of_file else Population(len(items), len(items) - len(test), len(items))
     trusting = judged(
-        routed, Calibration.of(test["score"].to_numpy(), test["right"].to_numpy()), goal, everything
+        routed, Calibration.of(test["score"].to_numpy(), test["right"].to_numpy()), target, everything
     )
     if on_word:
         evidence = Evidence.of_test_set(items, test, 0, seed, own=True)
@@ -255,22 +263,22 @@ def draw(kind, rows, seed):
     else:
         evidence = Evidence.of_lane(items, 0, seed)
         refused = evidence.asked.empty
-    on_trust = [0, False, False] if refused else outcome(evidence, goal)
+    on_trust = [0, False, False] if refused else outcome(evidence, target)
     at_once = last = [0, False, False] if on_word else on_trust
     if not at_once[1]:
-        asked = routed.sample(goal.audit_size(len(routed)), random_state=seed)
+        asked = routed.sample(audit_size(len(routed), target), random_state=seed)
         skipped = (asked["label"] == UNSEEN) & (KINDS[kind][1] == "skips")
         asked = asked.assign(
             value=asked["label"].mask(skipped), state=np.where(skipped, "skipped", "labeled")
         )
         evidence = Evidence.of_audit(items, asked, len(asked), len(routed), routed.index)
-        last = outcome(evidence, goal)
+        last = outcome(evidence, target)
     results = {
         "unchecked": trusting,
         "--trust": on_trust,
         "at once": at_once,
         "in the end": last,
-        "share": outcome(evidence, SHARE),
+        "share": outcome(evidence, None),
     }
     return {"refused": refused} | {
         f"{name}: {what}": value

@@ -48,7 +48,6 @@ TABLE_1 = {
 TABLE_2 = {"half": 56.87, "random": 65.38, "mc-variance": 70.64, "all": 81.35}
 # For each encoder that is timed: the questions in a batch, and how often the quicker tests are repeated.
 TIMED = sized({"auto": (2, 15), "bidaf": (64, 7)}, {"auto": (2, 1), "bidaf": (2, 1)})
-PUBLISHED = {"plain_bidaf": True, "paper_head": True}
 
 
 def corpus(questions, seed):
@@ -81,7 +80,7 @@ class Experiment:
                 "model.hidden_size": options.hidden_size,
                 "model.vectors": options.vectors,
             }
-        return new_learner(options, changes, plain_bidaf=options.plain)
+        return new_learner(options, changes, as_published=options.plain)
 
     def model(self, variant, name, seed, items):
         """Return a model and its folder. `items` is called for the training set only if none is saved."""
@@ -192,9 +191,9 @@ def times(experiment):
             }
             changes |= variant_settings(variant, epochs=1)
             # All layers train, as in the paper.
-            learner = new_learner(options, changes | {"model.train_layers": 1000}, **PUBLISHED)
+            learner = new_learner(options, changes | {"model.train_layers": 1000}, as_published=True)
             steps[variant] = step_seconds(learner, items[:size])
-            reader = new_learner(options, changes, **PUBLISHED).untrained(items)
+            reader = new_learner(options, changes, as_published=True).untrained(items)
             decoder = reader.decoder(SAMPLES * (variant != "base"), 0)
             tests[variant] = partial(reader.answers, items[:size], decoder)
         slow = {variant: tests.pop(variant) for variant in TABLE_1 if variant.startswith("pure")}
@@ -210,7 +209,7 @@ PARTS = {"table1": table_1, "times": times, "table2": table_2, "symptoms": sympt
 def main():
     parser = arguments(__doc__, PARTS, data=False)
     parser.add_argument("--split", choices=["validation", "test"], default="test")
-    parser.add_argument("--plain", action="store_true", help="BiDAF exactly as published")
+    parser.add_argument("--plain", action="store_true", help="the network exactly as published")
     parser.add_argument("--dropout", type=float, default=0.1)
     parser.add_argument("--encoder", default="bidaf")
     parser.add_argument("--vectors", help="a file in GloVe's format; without one, they are learned")

@@ -18,8 +18,8 @@ from lib.peers import installed
 from lib.results import once, show
 from sklearn.metrics import f1_score
 
+from alloop.loop.goals.found import found_so_far
 from alloop.loop.rounds.search import Query, search
-from alloop.loop.screening import screening
 
 K, BUDGET, RECALL = 50, sized(300, 70), 0.95
 SCREENED = sized(REVIEWS, REVIEWS[:1])
@@ -42,7 +42,7 @@ print(json.dumps(run._results["label"].astype(int).tolist()))
 
 def progress(campaign):
     """Return how many items are read and how many positives are found, with the bound on recall."""
-    return screening(campaign.workspace.snapshot, campaign.workspace.task)
+    return found_so_far(campaign.workspace.snapshot, campaign.workspace.task.positive)
 
 
 def intent(options, name, seed):
@@ -112,7 +112,7 @@ def intents(options):
     show(f"At {BUDGET} labels", pd.concat([table, table.mean().to_frame("mean").T]))
 
 
-def own_screening(options):
+def screening(options):
     for name in SCREENED:
         runs = [kept(screen, options, name, seed) for seed in range(options.seeds)]
         show(f"{name}: the share read by alloop", pd.DataFrame(runs).agg(["mean", "min", "max"]))
@@ -127,7 +127,7 @@ def peer(options):
         show(f"{name}: the share read by asreview", pd.DataFrame(runs).agg(["mean", "min", "max"]))
 
 
-PARTS = {"intents": intents, "screening": own_screening, "peer": peer}
+PARTS = {"intents": intents, "screening": screening, "peer": peer}
 
 
 def main():

@@ -35,7 +35,7 @@ def fill_cache(options, cache, size):
         rows = slice(start, start + SHARD_ITEMS)
         vectors = real[pairs[rows]].sum(1) + noise.normal(0, 0.03, (len(pairs[rows]), real.shape[1]))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        transformer.cache.add(digests(texts[rows]), vectors, np.zeros(len(vectors), bool))
+        transformer.vectors.add(digests(texts[rows]), vectors, np.zeros(len(vectors), bool))
 
 
 def _sources(options):

@@ -4,7 +4,8 @@ import shutil
 
 from alloop import Project
 from alloop.loop.workspace import Workspace
-from alloop.models.encoders.frozen import EncoderSpec, FrozenEncoder
+from alloop.models.cache.layout import Cache
+from alloop.models.encoders.frozen import FrozenEncoder, frozen_spec
 from alloop.settings import SETTINGS_FILE, ModelSettings, settings_text
 from alloop.store.folder import Folder
 from lib.options import sized
@@ -57,7 +58,7 @@ def workspace_in(folder):
 
 def default_encoder(cache, **settings):
     """Open the classifier's default encoder, with its features in the folder `cache`."""
-    return FrozenEncoder(EncoderSpec.of(ModelSettings(**settings)), cache, cache)
+    return FrozenEncoder(frozen_spec(ModelSettings(**settings)), cache, Cache(cache))
 
 
 def accuracy(model, task, rows):

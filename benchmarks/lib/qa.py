@@ -12,7 +12,7 @@ from alloop.hashing import uniform
 from alloop.loop.intake.user_files import open_file, with_labels
 from alloop.models.base import Resources
 from alloop.settings import Settings
-from alloop.tasks.qa.learner.recipes import span_design
+from alloop.tasks.qa.learner.recipes import wanted_reader
 from alloop.tasks.qa.learner.span_learner import SpanLearner
 from alloop.tasks.qa.task import QuestionAnswering
 from lib.data import at_most, shuffled_by_context
@@ -73,11 +73,12 @@ def as_users_rows(items):
     return items[["question", "context"]].assign(answers=answers).reset_index(drop=True)
 
 
-def new_learner(options, changes, pool=None, **design):
-    """Make a learner with these `changes` to the settings, and to the parts of `design` that have none."""
+def new_learner(options, changes, pool=None, as_published=False):
+    """Make a learner with these `changes`. `as_published` leaves out what alloop adds to the network."""
     settings = Settings(task="qa").changed(usual_changes(options) | changes)
     resources = Resources(Path.cwd(), Path(settings.model.cache), lambda size: at_most(pool, size))
-    return SpanLearner(settings, resources, span_design(settings).model_copy(update=design))
+    wanted = wanted_reader(settings).model_copy(update={"as_published": as_published})
+    return SpanLearner(settings, resources, wanted)
 
 
 def fit(learner, items, seed):
