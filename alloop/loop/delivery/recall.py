@@ -1,6 +1,6 @@
 """`route --target-recall`: the model may call items negative, as long as it misses few enough positives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from alloop.errors import UsageError
 from alloop.evaluation.routing.decision import Decision
@@ -19,11 +19,8 @@ from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
 
 
-@dataclass(frozen=True)
 class Recall(Target):
-    def __post_init__(self) -> None:
-        if not 0 < self.value < 1:
-            raise UsageError("`--target-recall` is a share above 0 and below 1, such as 0.95 for 95%.")
+    option = "--target-recall"
 
     def ranking(self, model: Model, task: Task, strategy: str | None) -> Ranking:
         """Ranks items by how likely they are to be of the positive class, whatever the settings say."""

@@ -58,7 +58,12 @@ class Target(ABC):
     value: float
     confidence: float
     trust: bool  # whether to take the user's word that the items are like the test set
+    option: ClassVar[str]  # that gives the `value` on the command line
     unmet: ClassVar[bool | None] = False  # the decision's `met` while there is no evidence
+
+    def __post_init__(self) -> None:
+        if not 0 < self.value < 1:
+            raise UsageError(f"`{self.option}` is a share above 0 and below 1, such as 0.95 for 95%.")
 
     def ranking(self, model: Model, task: Task, strategy: str | None) -> Ranking:
         """Items are left to the model from the lowest score up."""
@@ -113,11 +118,8 @@ class Target(ABC):
         return routed
 
 
-@dataclass(frozen=True)
 class Accuracy(Target):
-    def __post_init__(self) -> None:
-        if not 0 < self.value < 1:
-            raise UsageError("`--target-accuracy` is a share above 0 and below 1, such as 0.95 for 95%.")
+    option = "--target-accuracy"
 
     def vetted(self, grounds: Grounds, snapshot: Snapshot, file: UserFile | None) -> Grounds:
         # A file, or a project that gave up its test lane for screening, is offered an audit instead.
@@ -150,13 +152,13 @@ class Accuracy(Target):
         return replace(routed, target=self.value)
 
 
-@dataclass(frozen=True)
 class HumanShare(Target):
+    option = "--human-share"
     unmet = None  # A share can always be kept, so it is never said to be met or missed.
 
     def __post_init__(self) -> None:
         if not 0 <= self.value <= 1:
-            raise UsageError("`--human-share` is a share from 0 to 1, such as 0.3 for 30%.")
+            raise UsageError(f"`{self.option}` is a share from 0 to 1, such as 0.3 for 30%.")
 
     def decide(self, routing: Routing, candidates: Scored, grounds: Grounds) -> Decision:
         pool, noun = routing.population(grounds.evidence), grounds.evidence.noun
