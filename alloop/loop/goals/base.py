@@ -55,6 +55,9 @@ class Goal:
     def strategy(self) -> str:
         return self.settings.acquire.strategy or self.task.default_strategy
 
+    def check_classes(self) -> None:
+        """Refuse to make a project whose classes do not suit this goal."""
+
     def check_control(self, control: float | None) -> None:
         """Refuse a `control` share that the user has asked for, if this goal would ignore it."""
 

@@ -32,6 +32,9 @@ class RareClass(Goal):
         """The id of the class. It is looked up on each use, since a file that is being read may bring it."""
         return self.task.classes.positive(self.settings.positive or "")
 
+    def check_classes(self) -> None:
+        self.task.classes.positive(self.settings.positive or "")
+
     def check_model(self, model: Model) -> None:
         if model.positive != self.positive:
             raise AlloopError(

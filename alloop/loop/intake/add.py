@@ -114,8 +114,7 @@ def initialise(
         raise AlloopError(f"{test.table.path} has no row with text, so the test set would be empty.")
     intake = _Intake(task, state, read_frame([], POOL_SCHEMA), read_frame([], LOG_SCHEMA), files, test)
     intake.result.notes.extend(merges.notes(root))
-    if settings.positive:
-        task.classes.positive(settings.positive)
+    goal_of(task).check_classes()
     changes = {**changes, **suited_encoder(task, intake.new_items, intake.result.notes)}
 
     with folder.change() as change:
