@@ -132,7 +132,7 @@ def tiny(tmp_path_factory):
     """Makes a folder with a three-layer model of some family, with random weights."""
     import transformers
 
-    from alloop.models.neural.training import seeding
+    from alloop.models.device import seeding
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
 

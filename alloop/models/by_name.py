@@ -13,6 +13,8 @@ PAPERS_PARTS = {
     "encoder=bidaf": "alloop.papers.networks.span_reader:BidafEncoder",
     "vectors": "alloop.papers.networks.word_vectors:vectors_revision",
     "metric_weight": "alloop.papers.networks.metric_loss:metric_loss",
+    "head=dropout": "alloop.papers.heads.dropout:DropoutHead",
+    "bayes=backprop, head": "alloop.papers.heads.backprop:BackpropHead",
     "bayes=backprop": "alloop.papers.networks.backprop:GaussianPosterior",
     "bayes=backprop, frozen": "alloop.papers.heads.backprop:GaussianHead",
     "pure": "alloop.papers.networks.pure:Sampled",

@@ -1,5 +1,7 @@
 """Where tensors live, and how exactly a frozen encoder computes there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import torch
@@ -31,3 +33,11 @@ def chosen_precision(setting: Precision | Literal["auto"]) -> Precision:
 def seeded(seed: int) -> torch.Generator:
     """Always on the CPU, so that a seed draws the same numbers with and without a GPU."""
     return torch.Generator().manual_seed(seed)
+
+
+@contextmanager
+def seeding(seed: int) -> Iterator[None]:
+    """Seed torch's own generator, which initial weights and dropout use, and then put it back."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield

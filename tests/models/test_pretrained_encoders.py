@@ -22,6 +22,7 @@ from alloop.hashing import digest
 from alloop.models import by_name
 from alloop.models.base import Resources
 from alloop.models.cache import files, layout
+from alloop.models.device import seeding
 from alloop.models.encoders import hub, networks
 from alloop.models.encoders.declared import declared_readout
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER, FrozenEncoder, frozen_spec
@@ -29,7 +30,6 @@ from alloop.models.encoders.hub import locate
 from alloop.models.encoders.opening import OpenEncoders
 from alloop.models.encoders.pinning import KNOWN_PLAIN, pinned
 from alloop.models.encoders.readout import PLAIN
-from alloop.models.neural.training import seeding
 from alloop.models.text import windows
 from alloop.settings import ModelSettings, Settings
 from alloop.tasks import task_class

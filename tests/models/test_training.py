@@ -11,9 +11,10 @@ from scipy import integrate, stats
 from torch import nn
 
 from alloop import AlloopError
-from alloop.models.device import seeded
+from alloop.models.device import seeded, seeding
 from alloop.models.neural.bayes import BayesianLinear
-from alloop.models.neural.training import Recipe, seeding, train, validation_split
+from alloop.models.neural.recipe import Recipe
+from alloop.models.neural.training import train, validation_split
 from alloop.papers.networks.backprop import kl_divergence
 from alloop.papers.networks.pure import Sampled
 

@@ -8,7 +8,7 @@ import pytest
 from alloop.files.offsets import whole_characters
 from alloop.models.text.ngrams import TOKEN
 from alloop.tasks.ner.entities import entities_of
-from alloop.tasks.ner.learner import EntityModel
+from alloop.tasks.ner.model import EntityModel
 from alloop.tasks.qa.learner import reader
 from alloop.tasks.qa.spans import to_spans
 

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Generic
 
 from alloop.models.base import Learner, Resources
-from alloop.models.encoders.opening import Opened, OpenEncoders, Opener
+from alloop.models.encoders.opening import Opened, OpenEncoders
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.settings import Settings
 
@@ -14,10 +14,10 @@ class NetworkLearner(Learner, Generic[Opened]):
     """Whether it reads each token's state, and so has no use for a pooling or a prompt."""
 
     def __init__(
-        self, settings: Settings, resources: Resources, wanted: EncoderSpec, opener: Opener[Opened]
+        self, settings: Settings, resources: Resources, wanted: EncoderSpec, encoders: OpenEncoders[Opened]
     ) -> None:
         self.settings, self.resources, self._wanted = settings, resources, wanted
-        self.encoders = OpenEncoders(resources, opener, settings.model.cache_gb)
+        self.encoders = encoders
 
     @cached_property
     def encoder(self) -> Opened:

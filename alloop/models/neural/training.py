@@ -1,10 +1,7 @@
 """Gradient training for any network with a feature component and a Bayesian head (Liu et al., appendix A)."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,9 +12,9 @@ from torch import Tensor, nn
 from alloop.errors import AlloopError
 from alloop.hashing import uniform
 from alloop.models.neural.bayes import bayesian_parts, use_mean_weights
-from alloop.models.saved import damaged
+from alloop.models.neural.recipe import Recipe
+from alloop.models.neural.weights import trainable
 from alloop.progress import progress
-from alloop.settings import TrainingSettings
 
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 3000
@@ -26,35 +23,6 @@ NOISY_VALIDATION = 25  # with fewer examples, chance alone often stops training 
 SORTED_BATCHES = 8  # this many batches' worth of examples are sorted by length together, to save padding
 
 Example = TypeVar("Example")
-
-
-@dataclass(frozen=True)
-class Recipe:
-    epochs: int  # at most, with the warm-up
-    batch_size: int
-    feature_rate: float
-    head_rate: float
-    warmup_epochs: int = 1  # with the mean weights, and nothing sampled
-    warmup_rate: float | None = None  # for all weights; None leaves each component its own
-    feature_l2: float = 1e-6
-    clip: float = 3.0
-    patience: int | None = 3  # epochs without a better validation loss; None needs no validation split
-    averaging: float = 0.0  # the epochs that a moving average of the weights looks back over; 0 for none
-    kl_weight: float = 0.01  # at 1, the narrow prior outweighs a few hundred labels
-    decays: bool = False  # the rates fall in a straight line, to nothing at the last epoch's end
-    fewest_steps: int = 0  # a few labels get more epochs, unless the user has set those
-
-    def changed(self, settings: TrainingSettings) -> "Recipe":
-        chosen = settings.model_dump(include=set(vars(self)), exclude_none=True)
-        return replace(self, **chosen, fewest_steps=0 if settings.epochs else self.fewest_steps)
-
-
-@contextmanager
-def seeding(seed: int) -> Iterator[None]:
-    """Seed torch's own generator, which initial weights and dropout use, and then put it back."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
-        yield
 
 
 def validation_split(groups: Sequence[str], seed: int) -> NDArray[np.bool_]:
@@ -70,25 +38,10 @@ def validation_split(groups: Sequence[str], seed: int) -> NDArray[np.bool_]:
     return held[codes]
 
 
-def trainable(network: nn.Module) -> dict[str, Tensor]:
-    return {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
-
-
 @torch.no_grad()
 def assign(network: nn.Module, weights: dict[str, Tensor]) -> None:
     for name, own in trainable(network).items():
         own.copy_(weights[name])
-
-
-@torch.no_grad()
-def restore(weights: dict[str, Tensor], stored: dict[str, Tensor], folder: Path) -> None:
-    """Overwrite a network's `weights` with those that were `stored` in `folder`."""
-    if {name: own.shape for name, own in weights.items()} != {
-        name: each.shape for name, each in stored.items()
-    }:
-        raise damaged(folder)
-    for name, own in weights.items():
-        own.copy_(stored[name])
 
 
 def train(

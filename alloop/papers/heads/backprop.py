@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
+from alloop.models.device import seeding
 from alloop.models.linear.expansion import Expansion
 from alloop.models.linear.head import Features, LinearHead, SampledHead
 from alloop.models.linear.ridge import Ridge
-from alloop.models.neural.training import seeding
 from alloop.models.text.ngrams import Rows
 from alloop.papers.networks.backprop import PRIOR_SIGMAS, kl_divergence
 from alloop.progress import progress

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool2d, pad
 
 from alloop.models.batching import padded
+from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.text_features import Document, TextFeatures
-from alloop.models.neural.training import Recipe
 from alloop.models.sharing import shared
 from alloop.models.text.windows import LONGEST_TOKEN
 from alloop.papers.networks.recurrent import BiLstm

@@ -1,6 +1,6 @@
 """The span reader's values in Liu et al. (2020), table 3 and its text."""
 
-from alloop.models.neural.training import Recipe
+from alloop.models.neural.recipe import Recipe
 from alloop.tasks.qa.learner.recipes import Preset
 
 LIU_2020 = Preset(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from alloop.models.neural.bayes import BayesianLinear, Method
-from alloop.models.neural.training import Recipe
+from alloop.models.neural.recipe import Recipe
 from alloop.models.text.passages import Cutter, Passage
 from alloop.papers.networks.bidaf import LAYOUT, Bidaf, telling_unknowns_apart
 from alloop.papers.networks.word_vectors import WordVectorEncoder, learned_vectors, vocabulary

@@ -1,10 +1,11 @@
 """Several labels for a text."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from alloop.frames import Output
-from alloop.models.base import Learner, Resources
+from alloop.models.base import Learner, Loader, Resources
 from alloop.models.encoders.named import (
     LARGER_MULTILINGUAL_SENTENCES,
     LARGER_SENTENCES,
@@ -32,6 +33,12 @@ class MultiLabel(SetTask):
         from alloop.tasks.multilabel.learner import LabelLearner
 
         return LabelLearner(self.settings, resources, self.classes.names)
+
+    def loader(self, resources: Resources, folder: Path) -> Loader:
+        from alloop.models.neural.word_model import WordLoader
+        from alloop.tasks.multilabel.model import LabelModel
+
+        return WordLoader(self.settings, resources, LabelModel)
 
     @staticmethod
     def synthetic_data(seed: int) -> Output:

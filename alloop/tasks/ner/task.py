@@ -1,10 +1,11 @@
 """Named entities."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from alloop.frames import Output
-from alloop.models.base import Learner, Resources
+from alloop.models.base import Learner, Loader, Resources
 from alloop.models.encoders.named import MULTILINGUAL_WORDS
 from alloop.tasks.ner.form import EntityForm
 from alloop.tasks.ner.labels import EntityLabels
@@ -26,6 +27,12 @@ class Entities(SetTask):
         from alloop.tasks.ner.learner import EntityLearner
 
         return EntityLearner(self.settings, resources, self.classes.names)
+
+    def loader(self, resources: Resources, folder: Path) -> Loader:
+        from alloop.models.neural.word_model import WordLoader
+        from alloop.tasks.ner.model import EntityModel
+
+        return WordLoader(self.settings, resources, EntityModel)
 
     @staticmethod
     def synthetic_data(seed: int) -> Output:

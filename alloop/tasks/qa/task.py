@@ -1,10 +1,11 @@
 """Extractive question answering."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from alloop.frames import Output
-from alloop.models.base import Learner, Resources
+from alloop.models.base import Learner, Loader, Resources
 from alloop.tasks.base import Task
 from alloop.tasks.combinations import SPAN_READER
 from alloop.tasks.qa.form import SpanForm
@@ -30,6 +31,11 @@ class QuestionAnswering(Task):
         from alloop.tasks.qa.learner.span_learner import SpanLearner
 
         return SpanLearner(self.settings, resources)
+
+    def loader(self, resources: Resources, folder: Path) -> Loader:
+        from alloop.tasks.qa.learner.span_loader import SpanLoader
+
+        return SpanLoader(self.settings, resources)
 
     @staticmethod
     def synthetic_data(seed: int) -> Output:

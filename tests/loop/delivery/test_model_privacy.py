@@ -11,11 +11,11 @@ from safetensors.torch import load_file
 
 from alloop import AlloopError, Predictor
 from alloop.models.base import Resources
+from alloop.models.device import seeding
 from alloop.models.encoders.frozen import Encoded
 from alloop.models.linear.distillation import GROUP_SIZE, distilled
 from alloop.models.linear.expansion import Expansion
 from alloop.models.linear.ridge import Ridge
-from alloop.models.neural.training import seeding
 from alloop.models.sharing import SEVERAL
 from alloop.settings import Settings
 from alloop.tasks import task_class

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.models.base import Resources
-from alloop.models.device import seeded
-from alloop.models.neural.training import seeding
+from alloop.models.device import seeded, seeding
 from alloop.models.sharing import SEVERAL
 from alloop.settings import Settings
 from alloop.tasks.qa.learner import no_answer

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from alloop.models.linear.calibration import calibrate
+from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.text_features import tokens_in
-from alloop.models.neural.training import Recipe, train
+from alloop.models.neural.training import train
 from alloop.tasks.classification.learner.network import ClassNetwork, Example
 
 TEMPERATURE = 0.1

@@ -12,8 +12,8 @@ from alloop.models.cache.layout import Cache
 from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.opening import Encoder
 from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.text_features import CachedDocument, Document, PooledTransformer, TextFeatures
-from alloop.models.neural.training import Recipe
 from alloop.tasks.classification.learner.recipes import TOP_LAYERS, WHOLE_ENCODER
 
 Read = Callable[[Sequence[str]], list[Document]]

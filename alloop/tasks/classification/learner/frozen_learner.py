@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch.nn.functional import normalize
 from alloop.frames import Content, Items
 from alloop.hashing import digest
 from alloop.models.base import Evidence, Labeled, Learner, Model, Resources
+from alloop.models.by_name import from_papers
 from alloop.models.encoders.frozen import FrozenEncoder, frozen_spec
 from alloop.models.encoders.paired import SECOND, texts_of
 from alloop.models.linear import ridge
@@ -27,9 +29,10 @@ from alloop.tasks.classification.learner.heads import (
     Fit,
     Head,
     PoolSample,
+    RidgeHead,
     TrainingRows,
-    head_class,
 )
+from alloop.tasks.classification.learner.positive_head import PositiveHead
 from alloop.tasks.classification.learner.self_training import self_trained, with_items_to_guess
 
 KEPT_LABELED = 5000  # for the strategies that compare an item with the labelled ones
@@ -53,7 +56,8 @@ class FrozenLearner(FrozenLoader, Learner):
     @cached_property
     def _head(self) -> Head:
         pool = PoolSample(self._resources.pool_sample(POOL_SAMPLE), self._encoder)
-        return head_class(self._settings, self._positive)(self._settings, self._classes, self._positive, pool)
+        kind = _head_class(self._settings, self._positive)
+        return kind(self._settings, self._classes, self._positive, pool)
 
     @property
     def recipe(self) -> str:
@@ -113,6 +117,14 @@ class FrozenLearner(FrozenLoader, Learner):
 
     def training_notes(self, training: Items) -> list[str]:
         return self._head.notes(training)
+
+
+def _head_class(settings: ModelSettings, positive: str | None) -> type[Head]:
+    if positive:
+        return PositiveHead
+    if settings.bayes == "backprop":
+        return cast("type[Head]", from_papers("bayes=backprop, head"))
+    return cast("type[Head]", from_papers("head=dropout")) if settings.head == "dropout" else RidgeHead
 
 
 def _weights(fit: Fit, rows: TrainingRows, expansion: Expansion, vectors: Tensor | None) -> Weights:

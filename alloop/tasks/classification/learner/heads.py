@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pkgutil import resolve_name
 from typing import ClassVar
 
 import numpy as np
@@ -28,14 +27,6 @@ from alloop.settings import ModelSettings
 from alloop.tasks.hints import name_hints
 
 POOL_SAMPLE = 5000
-
-# A head is imported by name when the settings ask for it, so the default never loads the papers' code.
-HEADS = {
-    "ridge": "alloop.tasks.classification.learner.heads:RidgeHead",
-    "positive": "alloop.tasks.classification.learner.positive_head:PositiveHead",
-    "dropout": "alloop.papers.heads.dropout:DropoutHead",
-    "backprop": "alloop.papers.heads.backprop:BackpropHead",
-}
 
 
 @dataclass(frozen=True)
@@ -143,15 +134,3 @@ class RidgeHead(Head):
         solver = ridge.Ridge(features, rows.targets, len(rows.classes), len(rows.hints))
         head = solver.supervised()
         return Fit(head, head, features, refit=solver.refit, left_out=solver.left_out())
-
-
-def head_class(settings: ModelSettings, positive: str | None) -> type[Head]:
-    """The head that the settings ask for."""
-    if positive:
-        name = "positive"
-    elif settings.bayes == "backprop":
-        name = "backprop"
-    else:
-        name = "ridge" if settings.head == "auto" else settings.head
-    head: type[Head] = resolve_name(HEADS[name])
-    return head

@@ -13,14 +13,16 @@ from alloop.errors import AlloopError
 from alloop.frames import Content
 from alloop.hashing import digest
 from alloop.models.base import Labeled, Resources
-from alloop.models.device import current_device
+from alloop.models.device import current_device, seeding
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
+from alloop.models.encoders.opening import OpenEncoders
 from alloop.models.encoders.paired import SECOND, texts_of
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.neural.description import Sampling
 from alloop.models.neural.learner import NetworkLearner
 from alloop.models.neural.text_features import tokens_in
-from alloop.models.neural.training import restore, seeding, train, trainable, validation_split
+from alloop.models.neural.training import train, validation_split
+from alloop.models.neural.weights import restore, trainable
 from alloop.models.saved import damaged
 from alloop.models.text.ngrams import count_ngrams
 from alloop.models.text.topics import topics
@@ -40,7 +42,8 @@ KEPT_LABELED = 25_000  # for the strategies that compare an item with the labell
 class ClassNetworkLearner(NetworkLearner[TextEncoder]):
     def __init__(self, settings: Settings, resources: Resources, classes: Mapping[str, str]) -> None:
         wanted = EncoderSpec.of(settings.model, DEFAULT_TRANSFORMER)
-        super().__init__(settings, resources, wanted, open_text_encoder)
+        encoders = OpenEncoders(resources, open_text_encoder, settings.model.cache_gb)
+        super().__init__(settings, resources, wanted, encoders)
         self._classes, self._sampling = classes, Sampling.of(settings.model)
 
     @property

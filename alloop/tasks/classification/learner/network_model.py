@@ -13,7 +13,7 @@ from alloop.models.device import seeded
 from alloop.models.encoders.paired import texts_of
 from alloop.models.neural.description import NetworkDescription
 from alloop.models.neural.text_features import Document
-from alloop.models.neural.training import trainable
+from alloop.models.neural.weights import trainable
 from alloop.models.saved import save_model
 from alloop.progress import progress
 from alloop.tasks.classification.learner.classifier import Classifier, FindLabeled, labeled_tensors

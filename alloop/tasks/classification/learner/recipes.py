@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from alloop.models.neural.training import Recipe
+from alloop.models.neural.recipe import Recipe
 from alloop.settings import TrainingSettings
 
 # Chosen on validation splits: see docs/results-deferral.md.

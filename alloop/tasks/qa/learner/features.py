@@ -19,7 +19,7 @@ from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.networks import load_encoder, load_whole
 from alloop.models.encoders.opening import Encoder
 from alloop.models.encoders.spec import EncoderSpec
-from alloop.models.neural.training import Recipe
+from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.word_states import REMEMBERED_BYTES
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Layout, Window
 from alloop.models.text.tokens import load_tokenizer, subwords

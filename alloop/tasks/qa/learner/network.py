@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from alloop.files.offsets import Span
 from alloop.models.batching import length_batches
-from alloop.models.neural.training import trainable
+from alloop.models.neural.weights import trainable
 from alloop.models.text.passages import GROUP_TOKENS, Passage, Window
 from alloop.tasks.qa.learner.heads import Head
 

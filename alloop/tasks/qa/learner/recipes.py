@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from alloop.models.by_name import from_papers
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.neural.description import Sampling
-from alloop.models.neural.training import Recipe
+from alloop.models.neural.recipe import Recipe
 from alloop.settings import Settings
 from alloop.tasks.qa.learner.reader import ReaderDescription
 

@@ -1,4 +1,4 @@
-"""Trains, saves and loads span readers."""
+"""Trains span readers."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,18 +12,20 @@ from torch import Tensor
 from alloop.frames import Content, Items, among
 from alloop.hashing import digest
 from alloop.models.base import Resources
-from alloop.models.device import current_device
+from alloop.models.device import seeding
 from alloop.models.neural.learner import NetworkLearner
-from alloop.models.neural.training import Recipe, restore, seeding, train, validation_split
+from alloop.models.neural.recipe import Recipe
+from alloop.models.neural.training import train, validation_split
 from alloop.models.text.ngrams import count_ngrams
 from alloop.models.text.passages import Cutter
 from alloop.models.text.topics import topics
 from alloop.settings import Settings
 from alloop.tasks.qa.learner import no_answer
-from alloop.tasks.qa.learner.features import SpanEncoder, open_span_encoder
-from alloop.tasks.qa.learner.network import Example, SpanNetwork, windows_of
+from alloop.tasks.qa.learner.features import SpanEncoder
+from alloop.tasks.qa.learner.network import Example, windows_of
 from alloop.tasks.qa.learner.reader import LONGEST_ANSWER, Reader, ReaderDescription
 from alloop.tasks.qa.learner.recipes import preset_of, wanted_reader
+from alloop.tasks.qa.learner.span_loader import SpanLoader
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans
 from alloop.wording import count
 
@@ -39,8 +41,8 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
     ) -> None:
         """`wanted` replaces the reader that the settings ask for."""
         self._description = wanted or wanted_reader(settings)
-        super().__init__(settings, resources, self._description.encoder, open_span_encoder)
-        self._cut_questions: set[str] = set()
+        self._loader = SpanLoader(settings, resources)
+        super().__init__(settings, resources, self._description.encoder, self._loader.encoders)
         self._tokenless: set[str] = set()
 
     @cached_property
@@ -57,23 +59,17 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
     def _described(self, words: list[str]) -> ReaderDescription:
         return self._description.model_copy(update={"encoder": self.encoder.spec, "words": words})
 
-    def _fresh(self, encoder: SpanEncoder, description: ReaderDescription) -> Reader:
-        cutter, features, head = encoder.parts(description)
-        cutter.cut_questions = self._cut_questions
-        network = SpanNetwork(description.sampling.applied_to(features), head).to(current_device()).eval()
-        return Reader(network, cutter, description, self.settings.model.samples)
-
     def starting_model(self) -> Reader | None:
         if self.encoder.output is None:
             return None
         with seeding(0):
-            return self._fresh(self.encoder, self._described([]))
+            return self._loader.fresh(self.encoder, self._described([]))
 
     def untrained(self, items: Content) -> Reader:
         """Fresh weights, and where word vectors are learned, the vocabulary of these items."""
         # A context and its questions count as one text, or a few questions would get its rare words listed.
         texts = (" ".join([str(context), *asked]) for context, asked in items.groupby("context")["question"])
-        return self._fresh(self.encoder, self._described(self.encoder.vocabulary(texts)))
+        return self._loader.fresh(self.encoder, self._described(self.encoder.vocabulary(texts)))
 
     def fit(self, items: Content, values: Sequence[str], seed: int) -> Reader:
         if items.empty and (start := self.starting_model()):
@@ -133,11 +129,7 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         return examples, contexts
 
     def load(self, folder: Path) -> Reader:
-        description, tensors, encoder = self.encoders.load(folder, ReaderDescription)
-        with seeding(0):
-            reader = self._fresh(encoder, description)
-        restore(reader.network.weights(), tensors, folder)
-        return reader
+        return self._loader.load(folder)
 
     def embed(self, items: Content) -> Tensor:
         """By wording, which costs no pass of the encoder. Question and context count alike."""
@@ -159,17 +151,11 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         return []
 
     def notes(self) -> list[str]:
-        notes = super().notes()
-        if self._cut_questions:
-            notes.append(
-                f"Cut {count(len(self._cut_questions), 'question')} that took over two fifths of a window. "
-                "Raise `window` in alloop.toml to read more."
-            )
+        notes = self._loader.notes()
         if self._tokenless:
             notes.append(
                 f"Did not train on {count(len(self._tokenless), 'answer')} made only of characters that the "
                 f"encoder ignores. One is to {min(self._tokenless)!r}."
             )
-        self._cut_questions.clear()
         self._tokenless.clear()
         return notes

@@ -1,0 +1,185 @@
+"""Networks over a text's words that make many decisions in each: one for each label, or for each word.
+
+N counts texts, T samples and D decisions.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from alloop.frames import Content, Examples, Predictions
+from alloop.models.base import Loader, Model, Resources, Sampler, Samples
+from alloop.models.device import current_device, seeded, seeding
+from alloop.models.encoders.opening import OpenEncoders
+from alloop.models.neural.bayes import BayesianLinear
+from alloop.models.neural.description import NetworkDescription
+from alloop.models.neural.weights import restore, trainable
+from alloop.models.neural.word_states import SPELLING_BUCKETS, WordReader, Words
+from alloop.models.saved import save_model
+from alloop.models.sharing import shared
+from alloop.models.text.ngrams import count_words
+from alloop.settings import Settings
+
+SPELLING_WIDTH, SPELLING_DROPOUT = 48, 0.3
+SMALLEST_SPREAD = 0.05  # so that a feature which hardly varies is not blown up
+MEASURED_TEXTS = 300
+DECISIONS, JOINT_DECISIONS = 24, 4  # the most doubtful ones: in `Samples.parts`, and in `Samples.probs`
+
+Example = tuple[Words, Tensor]  # with what its label allows
+
+
+class WordDescription(NetworkDescription):
+    classes: list[str]
+    threshold: float = 0.0  # on a label's logit
+    calibration: tuple[float, float] = (1.0, 0.0)  # a slope and an intercept, from that logit to log odds
+    always_answers: bool = False  # with at least one label
+    unseen: Sequence[str] = ()  # classes that no answer has ruled out yet, and that are never predicted
+
+
+class WordNetwork(nn.Module, ABC):
+    head: BayesianLinear
+    centre: Tensor
+    spread: Tensor
+    learned: Tensor  # 1 for each spelling whose vector trains
+
+    def __init__(self, reader: WordReader) -> None:
+        super().__init__()
+        self.reader, self.top = reader, reader.encoder.top() if reader.encoder else None
+        self.spelling = nn.Embedding(SPELLING_BUCKETS, SPELLING_WIDTH)
+        nn.init.zeros_(self.spelling.weight)  # so that a word which training never saw adds nothing
+        self.register_buffer("centre", torch.zeros(reader.width))
+        self.register_buffer("spread", torch.ones(reader.width))
+        self.register_buffer("learned", torch.ones(SPELLING_BUCKETS), persistent=False)
+
+    def learn_only_shared(self, texts: Sequence[Words], class_names: Iterable[str]) -> None:
+        """A spelling that few texts have keeps its vector of zeros, unless it is part of a class's name."""
+        names = set(map(_letters, class_names))
+        self.learned.zero_()
+        self.learned[shared(words.spelling.flatten().tolist() for words in texts)] = 1
+        for words in texts:
+            if _letters(words.text) in names:
+                self.learned[words.spelling.flatten()] = 1
+
+    @torch.no_grad()
+    def adapt(self, examples: Sequence[Example]) -> None:
+        """Before training: take what it needs from the examples."""
+        some = [words for words, _ in examples[:: 1 + len(examples) // MEASURED_TEXTS]]
+        states = torch.cat([self.reader.states([words], self.top)[:200] for words in some])
+        self.centre.copy_(states.mean(0))
+        self.spread.copy_((states - self.centre).square().mean(0).sqrt() + SMALLEST_SPREAD)
+
+    def inputs(self, texts: Sequence[Words]) -> tuple[Tensor, Tensor]:
+        """Each word's standardised state, and the vector of its spelling."""
+        hashes = torch.cat([words.spelling for words in texts]).to(self.centre.device)
+        kept = nn.functional.dropout(self.learned[hashes], SPELLING_DROPOUT, self.training)
+        spelling = nn.functional.embedding_bag(
+            hashes, self.spelling.weight, mode="sum", per_sample_weights=kept
+        )
+        return self.reader.states(texts, self.top).sub(self.centre).div_(self.spread), spelling
+
+    def weights(self) -> dict[str, Tensor]:
+        return trainable(self) | {"centre": self.centre, "spread": self.spread}
+
+    @abstractmethod
+    def losses(self, examples: list[Example]) -> Tensor: ...
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
+
+
+Network = TypeVar("Network", bound=WordNetwork)
+
+
+class WordModel(Model, Generic[Network]):
+    chunk_size = 512
+    answer_columns: ClassVar[tuple[str, ...]] = ("value", "confidence")
+    network_class: Callable[[WordReader, WordDescription], Network]
+
+    def __init__(self, reader: WordReader, description: WordDescription) -> None:
+        """The network starts with fresh weights."""
+        self.network = self.network_class(reader, description).eval()
+        self.description, self.classes = description, description.classes
+        self.encoder_spec = description.encoder
+
+    @abstractmethod
+    def target(self, words: Words, value: str) -> Tensor:
+        """What a label allows, as the network's `losses` takes it."""
+
+    @abstractmethod
+    def answers(self, texts: list[Words]) -> Sequence[tuple[str | float, ...]]:
+        """Each text's `answer_columns`, which begin with its value and that value's probability."""
+
+    @abstractmethod
+    def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
+        """(T, any number) for each text: each predicted decision's probability under the `drawn` heads."""
+
+    @abstractmethod
+    def presence(self, texts: list[Words], column: int) -> list[float]:
+        """The probability that each text has this one of the model's classes."""
+
+    def predict(self, items: Content) -> Predictions:
+        predicted = pd.DataFrame(self.each(items, self.answers), items.index, list(self.answer_columns))
+        return predicted.assign(uncertainty=1 - predicted["confidence"])
+
+    def probabilities(self, items: Examples) -> NDArray[np.float64]:
+        values = dict(zip(items["text"], items["value"], strict=True))
+        losses = self.each(
+            items,
+            lambda texts: self.network.losses([(w, self.target(w, values[w.text])) for w in texts]).tolist(),
+        )
+        return np.asarray(np.exp(-np.array(losses)))
+
+    def class_probabilities(self, items: Content, class_id: str) -> NDArray[np.float64] | None:
+        if class_id not in self.classes:
+            return None
+        return np.array(self.each(items, partial(self.presence, column=self.classes.index(class_id))))
+
+    @torch.no_grad()
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        decide = partial(self.decisions, drawn=self.network.head.draw(samples, seeded(seed)))
+
+        def sample(items: Content) -> Samples:
+            parts_NTD = torch.ones(len(items), samples, DECISIONS)
+            for row, own in enumerate(self.each(items, decide)):
+                doubtful = own.mean(0).argsort(stable=True)[:DECISIONS]
+                parts_NTD[row, :, : len(doubtful)] = own[:, doubtful].cpu()
+            probs = torch.ones(len(items), samples, 1)  # each way for those to go, with the prediction first
+            for part in parts_NTD[..., :JOINT_DECISIONS].split(1, 2):
+                probs = torch.cat([probs * part, probs * (1 - part)], 2)
+            return Samples(probs, parts_NTD, None, None, torch.tensor([*map(count_words, items["text"])]))
+
+        return sample
+
+    def each(self, items: Content, work: Callable[[list[Words]], Sequence[Any]]) -> list[Any]:
+        return self.network.reader.each(items["text"].tolist(), work)
+
+    def merge_classes(self, merged: Mapping[str, str]) -> None:
+        self.classes = [merged.get(class_id, class_id) for class_id in self.classes]
+
+    def save(self, folder: Path) -> None:
+        save_model(folder, self.description, self.network.weights())
+
+
+class WordLoader(Loader):
+    def __init__(self, settings: Settings, resources: Resources, model_class: type[WordModel[Any]]) -> None:
+        self.encoders = OpenEncoders(resources, WordReader, settings.model.cache_gb)
+        self._model_class = model_class
+
+    def load(self, folder: Path) -> WordModel[Any]:
+        description, tensors, reader = self.encoders.load(folder, WordDescription)
+        with seeding(0):
+            model = self._model_class(reader, description)
+        restore(model.network.to(current_device()).weights(), tensors, folder)
+        return model
+
+    def notes(self) -> list[str]:
+        return self.encoders.notes()

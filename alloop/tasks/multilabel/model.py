@@ -1,0 +1,141 @@
+"""Multiple-instance learning: each word gives evidence for each class, and a text takes the strongest.
+
+N counts texts, L words, C classes, F features and T samples.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
+from torch.nn.utils.rnn import pad_sequence
+
+from alloop.frames import Content, Predictions
+from alloop.models.confidence import ConfidenceMap
+from alloop.models.neural.bayes import BayesianLinear
+from alloop.models.neural.word_model import (
+    DECISIONS,
+    SPELLING_WIDTH,
+    Example,
+    WordDescription,
+    WordModel,
+    WordNetwork,
+)
+from alloop.models.neural.word_states import WordReader, Words
+from alloop.tasks.set_values import joined, parts_of, unknown_of
+
+# Chosen on validation splits: see docs/results-sets.md.
+SPELLING_ALONE = 5.0  # how much faster spellings learn where there is no encoder
+MOST_EMPHASIS = 10
+
+
+class LabelNetwork(WordNetwork):
+    def __init__(self, reader: WordReader, description: WordDescription) -> None:
+        super().__init__(reader)
+        sampling, width = description.sampling, reader.width + SPELLING_WIDTH
+        self.head = BayesianLinear(width, len(description.classes), sampling.method, sampling.dropout)
+        self.head.weight.data[:, : reader.width] = 0
+        self.emphasis_C = torch.ones(len(description.classes))
+
+    @torch.no_grad()
+    def adapt(self, examples: Sequence[Example]) -> None:
+        super().adapt(examples)
+        targets_NC = torch.stack([target for _, target in examples])
+        known_C = (~targets_NC.isnan()).sum(0)
+        # A class that came late has fewer answers, and must learn as much from them.
+        self.emphasis_C = (len(examples) / known_C).clamp(max=MOST_EMPHASIS)
+        shares_C = (targets_NC.nansum(0) + 0.5) / (known_C + 1)
+        self.head.bias.copy_(shares_C.logit() - np.log(np.mean([len(words) for words, _ in examples])))
+
+    def forward(self, texts: Sequence[Words]) -> tuple[Tensor, Tensor]:
+        """The words' features, and their logits as (N, L, C)."""
+        states, spelling = self.inputs(texts)
+        features = torch.cat([states, spelling], 1) if self.reader.width else SPELLING_ALONE * spelling
+        sizes = list(map(len, texts))
+        logits = self.head(features, sizes)
+        # Not `pad_sequence`, whose gradient is copied whole for each text.
+        present_NL = (torch.arange(max(sizes)) < torch.tensor(sizes)[:, None]).to(logits.device)
+        empty_NLC = logits.new_full((*present_NL.shape, logits.shape[1]), -torch.inf)
+        return features, empty_NLC.index_put_((present_NL,), logits)
+
+    def logits(self, texts: Sequence[Words]) -> Tensor:
+        return self.forward(texts)[1].logsumexp(1)
+
+    def losses(self, examples: list[Example]) -> Tensor:
+        logits_NC = self.logits([words for words, _ in examples])
+        targets_NC = torch.stack([target for _, target in examples]).to(logits_NC)
+        known_NC = ~targets_NC.isnan() * (self.emphasis_C.to(logits_NC) if self.training else 1.0)
+        return binary_cross_entropy_with_logits(
+            logits_NC, targets_NC.nan_to_num(), known_NC, reduction="none"
+        ).sum(1)
+
+
+class LabelModel(WordModel[LabelNetwork]):
+    network_class = LabelNetwork
+    answer_columns = ("value", "confidence", "ceiling")
+
+    def target(self, words: Words, value: str) -> Tensor:
+        said, silent = set(parts_of(value)), unknown_of(value)
+        return torch.tensor([math.nan if each in silent else float(each in said) for each in self.classes])
+
+    def chosen(self, logits_NC: Tensor, threshold: float) -> Tensor:
+        unseen_C = self._unseen(logits_NC)
+        logits_NC = logits_NC.masked_fill(unseen_C, -torch.inf)
+        best_NC = (logits_NC == logits_NC.amax(1, keepdim=True)) & ~unseen_C
+        return (logits_NC > threshold) | (best_NC & self.description.always_answers)
+
+    def answers(self, texts: list[Words]) -> list[tuple[str, float, float]]:
+        """The ceiling is the probability of the most doubtful class's decision, as `p_CLASS` shows it."""
+        logits_NC = self.network.logits(texts).double()
+        chosen_NC = self.chosen(logits_NC, self.description.threshold)
+        sure_N = logsigmoid(logits_NC.where(chosen_NC, -logits_NC)).sum(1).exp()
+        values = (joined(compress(self.classes, row)) for row in chosen_NC.tolist())
+        probs_NC = self._probabilities(logits_NC)
+        ceilings_N = probs_NC.where(chosen_NC, 1 - probs_NC).nan_to_num(1).amin(1)
+        return list(zip(values, sure_N.tolist(), ceilings_N.tolist(), strict=True))
+
+    def predict_all(self, items: Content) -> Predictions:
+        """A whole answer cannot be likelier than any part of it, so its calibrated confidence is capped."""
+        predicted = super().predict_all(items)
+        if len(items) and self.confidence_map != ConfidenceMap():
+            predicted["confidence"] = predicted["confidence"].clip(upper=predicted["ceiling"])
+        return predicted.drop(columns="ceiling", errors="ignore")
+
+    def _probabilities(self, logits_NC: Tensor) -> Tensor:
+        """Calibrated for each class alone. A class that the model never learned has NaN."""
+        slope, intercept = self.description.calibration
+        return (
+            (slope * logits_NC.double() + intercept).sigmoid().masked_fill(self._unseen(logits_NC), math.nan)
+        )
+
+    def _unseen(self, like: Tensor) -> Tensor:
+        description = self.description
+        return torch.tensor([each in description.unseen for each in description.classes], device=like.device)
+
+    def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
+        """A class's words keep the shares that the mean weights give them, so a sample is one product."""
+        features, logits_NLC = self.network.forward(texts)
+        logits_NC, threshold = logits_NLC.logsumexp(1), self.description.threshold
+        signs_NC = 2.0 * self.chosen(logits_NC, threshold) - 1
+        closest_ND = (signs_NC * (logits_NC - threshold)).argsort(dim=1, stable=True)[:, :DECISIONS]
+        shares_NLD = logits_NLC.take_along_dim(closest_ND[:, None], 2).softmax(1)
+        pooled_NDF = shares_NLD.mT @ pad_sequence(list(features.split(list(map(len, texts)))), True)
+        sampled_NDT = (logits_NC.gather(1, closest_ND) - threshold)[..., None].repeat(1, 1, len(drawn))
+        for column in closest_ND.unique():
+            here = closest_ND == column
+            sampled_NDT[here] += pooled_NDF[here] @ (drawn[:, column] - self.network.head.weight[column]).T
+        return (signs_NC.gather(1, closest_ND)[..., None] * sampled_NDT).sigmoid().mT.unbind()
+
+    def presence(self, texts: list[Words], column: int) -> list[float]:
+        return self.network.logits(texts)[:, column].double().sigmoid().tolist()
+
+    def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
+        logits_NC = torch.stack(self.each(items, lambda texts: self.network.logits(texts).unbind()))
+        probs_NC = self._probabilities(logits_NC.cpu()).numpy()
+        # A merged class is any of its parts, and a class that was added since training has none.
+        parts = (probs_NC[:, [own == each for own in self.classes]] for each in classes)
+        return np.column_stack([np.fmax.reduce(part, 1, initial=np.nan) for part in parts])
