@@ -25,6 +25,8 @@ from alloop.evaluation.routing.likeness import differences, to_compare
 from alloop.loop.goals import goal_of
 from alloop.loop.intake.placement import place
 from alloop.settings import Settings
+from alloop.store.draws import Sample
+from alloop.store.holdout import Holdout
 from alloop.store.schema import POOL_SCHEMA, State
 from alloop.store.tables import read_frame
 from alloop.tasks import task_class
@@ -192,7 +194,7 @@ def drawn_pool(kind, rows, seed):
     state = np.select([skipped, given | tests | hard], ["skipped", "labeled"], "unlabeled")
     picked_by = np.select([tests, hard], ["test", "hard"], "given")
     return pool.assign(
-        state=state, picked_by=picked_by, round=1, value=pool["label"].where(state == "labeled")
+        state=state, picked_by=picked_by, drawn=tests, round=1, value=pool["label"].where(state == "labeled")
     )
 
 
@@ -210,7 +212,7 @@ def drawn_with_test_file(kind, rows):
         others = [mixed(rows, FILE, int(kind.split()[1].rstrip("%")) / 100)]
     items = pd.concat([test, *others]).fillna({"state": "unlabeled", "lane": "train"})
     value = items["label"].where(items["state"] == "labeled")
-    return items.assign(value=value, picked_by="given", round=0, order=0.0, segment=1)
+    return items.assign(value=value, picked_by="given", drawn=False, round=0, order=0.0, segment=1)
 
 
 def judged(routed, calibration, target, pool):
@@ -242,7 +244,8 @@ def draw(kind, rows, seed):
     on_word, of_file = "file" in kind, "file" in kind and kind != "test file"
     items = drawn_with_test_file(kind, rows) if on_word else drawn_pool(kind, rows, seed)
     routed = items[items["state"] == "unlabeled"]
-    test = items[(items["lane"] == "test") & (items["state"] == "labeled")]
+    holdout = Holdout(items[items["lane"] == "test"])
+    test = holdout.lane[holdout.lane["state"] == "labeled"]
 
     def outcome(evidence, target):
         sample = evidence.sample
@@ -258,10 +261,10 @@ def draw(kind, rows, seed):
         routed, Calibration.of(test["score"].to_numpy(), test["right"].to_numpy()), target, everything
     )
     if on_word:
-        evidence = Evidence.of_test_set(items, test, 0, seed, own=True)
+        evidence = Evidence.of_test_set(items, holdout.trusted_sample, seed, own=True)
         refused = bool(differences(test, to_compare(items.drop(test.index), seed), seed, classes=True))
     else:
-        evidence = Evidence.of_lane(items, 0, seed)
+        evidence = Evidence.of_lane(items, holdout.plain_sample, seed)
         refused = evidence.asked.empty
     on_trust = [0, False, False] if refused else outcome(evidence, target)
     at_once = last = [0, False, False] if on_word else on_trust
@@ -271,7 +274,7 @@ def draw(kind, rows, seed):
         asked = asked.assign(
             value=asked["label"].mask(skipped), state=np.where(skipped, "skipped", "labeled")
         )
-        evidence = Evidence.of_audit(items, asked, len(asked), len(routed), routed.index)
+        evidence = Evidence.of_audit(items, Sample(asked, erased=0), len(routed), routed.index)
         last = outcome(evidence, target)
     results = {
         "unchecked": trusting,
