@@ -95,7 +95,10 @@ def test_only_a_task_knows_its_name():
             # Prodigy and tables of tokens have a word "ner" of their own.
             names = set(task_names()) - ({"ner"} if path.is_relative_to(ROOT / "alloop/files") else set())
             names = {f'"{name}"' if name == "pairs" else rf"\b{name}\b" for name in names}  # a common word
-            assert not re.search(rf"(?i){'|'.join(names)}", path.read_text()), path
+            text = path.read_text()
+            if path.is_relative_to(ROOT / "alloop/papers"):  # whose parts implement the tasks' interfaces
+                text = re.sub(r"from alloop\.tasks\.\S+ import", "", text)
+            assert not re.search(rf"(?i){'|'.join(names)}", text), path
 
 
 def test_the_product_uses_no_mocks():

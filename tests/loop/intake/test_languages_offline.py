@@ -1,6 +1,6 @@
 """A pool in another language gets a multilingual encoder, even by `add` or with the hub away."""
 
-import huggingface_hub
+import huggingface_hub.constants
 import pandas as pd
 import pytest
 
