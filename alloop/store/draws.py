@@ -25,7 +25,8 @@ class Sample:
     """The items that a draw took."""
 
     # Those that the project still has. Their `state` says whether they are answered, out, skipped, or
-    # unlabeled because they were withdrawn. `chance` is an item's inclusion probability.
+    # unlabeled because they were withdrawn. `chance` is an item's inclusion probability. The record stores
+    # none for a draw along the random order, so `Holdout.plain_sample` works out the test items'.
     items: Items
     erased: int  # how many more it took that `remove` has erased since
 

@@ -122,6 +122,18 @@ def test_a_model_of_version_0_1_is_exported_only_once_it_is_trained_again(audite
     assert Path("saved").is_dir()
 
 
+@pytest.mark.parametrize("trained_since", [False, True])
+def test_an_old_model_knows_a_late_class_only_if_it_has_later_labels(trained_since):
+    project = unpack("format-1-tasks", "multilabel")
+    state = state_of(project)
+    state["model"]["labels"] += trained_since
+    (project.folder / "project.json").write_text(json.dumps(state))
+    upgrade(project)
+    state, [late] = state_of(project), state["marks"][-1]["added"]
+    assert set(state["routing_classes"]) == set(state["classes"]) - {late}
+    assert (late in state["model"]["known_classes"]) == trained_since
+
+
 def test_a_damaged_table_stops_the_upgrade_unless_it_can_be_made_again(audited, stored):
     (audited.folder / "curve.parquet").write_bytes(b"damaged")
     frame = audited.folder / "rounds/0003/frame.parquet"
