@@ -30,7 +30,7 @@ FORKS = multiprocessing.get_context("forkserver")
 WARM = [
     *("alloop.cli", "alloop.project", "alloop.loop.intake.add", "alloop.loop.rounds.batch"),
     *("alloop.loop.training.retrain", "alloop.tasks.classification.learner.either"),
-    *("alloop.annotation.label_studio", "alloop.report.terminal"),
+    *("alloop.annotation.label_studio.channel", "alloop.report.terminal"),
     *(f"label_studio_sdk.{name}.client" for name in ("projects", "tasks", "users")),
 ]
 K, MESSAGES = 10, sized(300, 100)

@@ -3,6 +3,7 @@
 import io
 import json
 import runpy
+import shlex
 from pathlib import Path
 from urllib.error import URLError
 
@@ -17,8 +18,8 @@ from tests.support.benchmarks import FOLDER, assert_tables, tiny_benchmarks
 pytestmark = pytest.mark.xdist_group("benchmarks")
 
 SCRIPTS = sorted(path.stem for path in FOLDER.glob("*.py"))
-# build_data.py has a test of its own below, kills.py needs a server, and unchanged.py another checkout.
-NOT_HERE = ("build_data", "kills", "unchanged")
+# build_data.py has a test of its own below, and kills.py needs a server.
+NOT_HERE = ("build_data", "kills")
 # For each script, how the titles of the tables that it must print begin.
 TABLES = {
     "batchbald": ["8 picks", "Seconds", "trec6, with repeats"],
@@ -48,6 +49,7 @@ TABLES = {
     "stronger": ["banking77, picks", "banking77, random", "banking77, own"],
     "suggestions": ["trec6"],
     "team": ["Campaigns"],
+    "unchanged": ["This checkout against the other"],
     "watch_queue": ["On the clock, with steps up to 2", "On the clock, with steps up to 4"],
     "zhang_defaults": ["metric", "cnn", "bilstm", "transformer"],
     "zhang_tables": ["table1", "table2", "table3", "table4", "table5", "By margin"],
@@ -60,6 +62,7 @@ ARGUMENTS = {
     "speed": "--parts cached raw encoding rounds qa start sifted a_round late_round qa_round "
     "multilabel_round ner_round",
     "suggestions": "--parts none confused shuffled zero-shot",
+    "unchanged": f"--against {shlex.quote(str(FOLDER.parent))}",
     "watch_queue": "--parts clock",
 }
 
@@ -73,7 +76,7 @@ def run(tmp_path_factory):
 @pytest.mark.parametrize("script", [script for script in SCRIPTS if script not in NOT_HERE])
 def test_a_script_prints_its_tables(run, script):
     assert script in TABLES, "Add the titles of the script's tables to TABLES."
-    assert_tables(run(script, *ARGUMENTS.get(script, "").split()), TABLES[script])
+    assert_tables(run(script, *shlex.split(ARGUMENTS.get(script, ""))), TABLES[script])
 
 
 def test_a_peer_that_is_not_installed_is_left_out_with_a_line(run):

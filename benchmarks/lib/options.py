@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 SOURCES = ("alloop", "alloop_batchbald", "benchmarks")
 # These options say which results are wanted, or where they go. They do not change any result.
 ONLY_CHOOSE = {"parts", "sets", "sizes", "encoders", "heads", "strategies", "seeds", "runs", "campaigns"}
-ONLY_CHOOSE |= {"ceiling", "again", "side", "work", "cache", "data", "studio"}
+ONLY_CHOOSE |= {"ceiling", "again", "work", "cache", "data", "studio"}
 # This is read before the arguments are parsed, so that a script can state its sizes as constants.
 TINY = "--tiny" in sys.argv
 
