@@ -7,6 +7,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from io import IOBase
+from itertools import product
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
@@ -19,12 +20,16 @@ Kind = TypeVar("Kind", bound=type)
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")  # as Python holds the bytes that it could not decode
 
 
-def checked_methods(kind: Kind) -> Kind:
-    """Apply `checked` to a class's constructor and to its public methods."""
-    for name, member in list(vars(kind).items()):
-        if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
-            setattr(kind, name, checked(member))
-    return kind
+def on_each_method(*decorators: Callable[[Any], Any]) -> Callable[[Kind], Kind]:
+    """Apply the decorators, from the first outwards, to a class's constructor and to its public methods."""
+
+    def decorate(kind: Kind) -> Kind:
+        for decorator, name in product(decorators, list(vars(kind))):
+            if inspect.isfunction(member := vars(kind)[name]) and (name == "__init__" or name[0] != "_"):
+                setattr(kind, name, decorator(member))
+        return kind
+
+    return decorate
 
 
 def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:

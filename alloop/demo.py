@@ -15,6 +15,7 @@ from alloop.loop.rounds.pull import record
 from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.status import status
 from alloop.loop.training.retrain import retrain
+from alloop.notes import collecting, noted, told
 from alloop.results import Acquired, Result, Status
 from alloop.settings import Settings
 from alloop.store.names import Lane
@@ -47,7 +48,8 @@ def run_demo(
 ) -> Demonstrated:
     if folder.exists() and any(folder.iterdir()):
         raise AlloopError(f"{folder} is not empty. Name a new folder for the demonstration with `-C`.")
-    oracle = _oracle(settings, data, sheet)
+    with collecting():  # The result has the notes on the data, and none of the simulated rounds'.
+        oracle, about_data = _oracle(settings, data, sheet), told()
     if studio:
         LocalStudio().start()
     workspace, simulated = oracle.open(folder, {})
@@ -72,7 +74,7 @@ def run_demo(
             acquire(workspace, workspace.settings, min(k, max(left - OPEN_BATCH, left // 2, 1)), channel)
             if studio:
                 simulated.work_in_studio(client, workspace.snapshot)
-            result = retrain(workspace, record(workspace, channel.collect(workspace.snapshot)), [])
+            result = retrain(workspace, record(workspace, channel.collect(workspace.snapshot)))
             score = (
                 f", {metric_name(task.metric.name)} {result.metrics[task.metric.name]:.1%}"
                 if result.metrics
@@ -82,8 +84,8 @@ def run_demo(
         open_batch = None
         if len(workspace.snapshot.having(ItemState.UNLABELED)):
             yours = channel if studio else FileChannel(workspace.task, Input(folder / "batch.csv"))
-            open_batch = acquire(workspace, workspace.settings, OPEN_BATCH, yours)
-    return Demonstrated(str(folder), status(workspace), open_batch, notes=oracle.notes)
+            open_batch = noted(acquire)(workspace, workspace.settings, OPEN_BATCH, yours)
+    return Demonstrated(str(folder), noted(status)(workspace), open_batch, notes=about_data)
 
 
 def _oracle(settings: Settings, data: Path | None, sheet: str | None) -> Oracle:

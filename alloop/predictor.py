@@ -19,6 +19,7 @@ from alloop.hardware import Hardware, using
 from alloop.models.base import Resources
 from alloop.models.cache.layout import Cache
 from alloop.models.confidence import ConfidenceMap
+from alloop.notes import noted
 from alloop.serving.manifest import GRAPHS, MODEL, read_manifest
 from alloop.serving.probabilities import class_columns, require_classes
 from alloop.serving.rule import read_rule, routes
@@ -44,13 +45,13 @@ class Predictor:
             shutil.copytree(root / GRAPHS, self._cache.encoders.folder, copy_function=shutil.copyfile)
         with using(self._hardware):
             resources = Resources(root, Path(self._scratch.name), _no_pool)
-            self._loader = self._task.loader(resources, root / MODEL)
-            self._model = self._loader.load(root / MODEL)
+            self._model = self._task.loader(resources, root / MODEL).load(root / MODEL)
         self._model.merge_classes(manifest.merged)
         self._model.confidence_map = ConfidenceMap(**manifest.confidence_map)
         self._identity = manifest.identity
         self.classes = list(manifest.classes.values())
 
+    @noted
     def predict(
         self,
         items: str | Mapping[str, str] | Iterable[str | Mapping[str, str]] | pd.DataFrame,
@@ -80,7 +81,6 @@ class Predictor:
                 each = each.assign(route=routes(rule, self._model, own, predicted))
             # A service may run for months, so no text's vector is kept.
             shutil.rmtree(self._cache.vectors_folder, ignore_errors=True)
-            notes = self._loader.notes()
         labels, values = self._task.labels, predicted["value"]
         shaped = labels.shaped(values)
         shown = (
@@ -89,7 +89,6 @@ class Predictor:
             else pd.Series(shaped.to_pylist(), dtype=object)
         )
         answers = predicted.assign(prediction=shown).join(each).set_axis(frame.index)
-        answers.attrs["notes"] = notes
         return answers[["prediction", "confidence", "uncertainty", *each.columns]]
 
     def _frame(self, items: object) -> Content:

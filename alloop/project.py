@@ -9,7 +9,7 @@ from pydantic import StrictInt
 
 from alloop import results
 from alloop.annotation.files import FileChannel
-from alloop.arguments import checked_methods
+from alloop.arguments import checked, on_each_method
 from alloop.defaults import USUAL_CONFIDENCE
 from alloop.errors import AlloopError, UsageError
 from alloop.files.read import FileOrFrame, FilePath, inputs, optional_input
@@ -28,13 +28,14 @@ from alloop.loop.rounds.pull import pull, pull_before_training, studio_channel
 from alloop.loop.rounds.sending import open_batch
 from alloop.loop.store import Store, require_project, settings_or_defaults
 from alloop.loop.workspace import Workspace
+from alloop.notes import noted
 from alloop.settings import encoder_setting
-from alloop.store.deletions import unsettled_notes
+from alloop.store.deletions import tell_unsettled
 from alloop.store.folder import Folder
 from alloop.store.schema import REPORT
 
 
-@checked_methods
+@on_each_method(checked, noted)
 class Project:
     """A project's folder. It holds no state of its own: each call reads the folder afresh.
 
@@ -280,10 +281,9 @@ class Project:
         from alloop.loop.training.retrain import retrain
 
         with self._writing() as workspace:
-            pulled, notes = (
-                pull_before_training(workspace) if pull else (None, unsettled_notes(workspace.snapshot.log))
-            )
-            return retrain(workspace, pulled, notes)
+            if not pull:
+                tell_unsettled(workspace.snapshot.log)
+            return retrain(workspace, pull_before_training(workspace) if pull else None)
 
     def compare(self, *encoders: str) -> results.Compared:
         """Try stronger models, or these `encoders`, and say which to set. It changes nothing."""
@@ -313,10 +313,8 @@ class Project:
         named = optional_input(file, encoding, sheet)
         with self._reading() as workspace:
             path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
-            predictions, notes = outputs.predict(workspace, named, probabilities=probabilities)
-        predictions = outputs.delivered(predictions, workspace.task.labels, path, named)
-        predictions.attrs["notes"] = notes
-        return predictions
+            predictions = outputs.predict(workspace, named, probabilities=probabilities)
+        return outputs.delivered(predictions, workspace.task.labels, path, named)
 
     def route(
         self,

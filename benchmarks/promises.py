@@ -173,7 +173,7 @@ def placed(size, given=None):
         value=given, own_test=False
     )
     goal = goal_of(task_class("classification")(Settings(), {}))
-    return place(new, read_frame([], POOL_SCHEMA), State(uid="", task=""), goal, [])
+    return place(new, read_frame([], POOL_SCHEMA), State(uid="", task=""), goal)
 
 
 placed_unlabeled = cache(placed)

@@ -16,7 +16,6 @@ from alloop.tasks.part import Item
 @dataclass
 class Collected:
     entries: list[Entry] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 class Channel(ABC):
@@ -24,7 +23,6 @@ class Channel(ABC):
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.notes: list[str] = []  # what `open` and `follow` have to tell the user
 
     @abstractmethod
     def check(self, snapshot: Snapshot) -> None:

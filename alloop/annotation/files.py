@@ -12,13 +12,15 @@ from alloop.files.stamps import is_batch
 from alloop.files.table import Table
 from alloop.files.write import SHEETS, check_writable, write_to_fill_in
 from alloop.frames import Batch, Output
+from alloop.notes import collecting
+from alloop.notes.batches import BatchNote
 from alloop.store.log import Entry, Event, excluded_entries, latest_entries, never_recorded
 from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
-from alloop.wording import count, fold
+from alloop.wording import fold
 
 SKIP = "(skip)"
 WANTED = "people wanted"
@@ -41,6 +43,7 @@ class FileChannel(Channel):
                 f"file, or first run `alloop pull --from {self._path}` and delete it."
             )
 
+    @collecting()  # The file is only looked at, so the notes on reading it are not told.
     def holds_unpulled_answers(self, snapshot: Snapshot) -> bool:
         try:
             table = self._read()
@@ -58,6 +61,7 @@ class FileChannel(Channel):
         except AlloopError:  # answers that need mending first
             return True
 
+    @collecting()
     def _is_replaceable(self, snapshot: Snapshot) -> bool:
         """Whether the file is a batch that overwriting would cost nothing."""
         try:
@@ -128,13 +132,9 @@ class FileChannel(Channel):
     def answers(self, table: Table, snapshot: Snapshot) -> Collected:
         """Read all that a returned batch says, whether or not it has been pulled before."""
         entries = self._entries(table, snapshot)
-        notes = list(table.notes)
-        if blank := sum(not cell.strip() for cell in self._typed(table)):
-            notes.append(
-                f"{self._path} has {count(blank, 'row')} with no {self.task.labels.column} yet. "
-                f"To pass one over, type {SKIP}."
-            )
-        return Collected(entries, notes)
+        blank = sum(not cell.strip() for cell in self._typed(table))
+        BatchNote.UNANSWERED_ROWS.tell_if_any(blank, path=self._path, column=self.task.labels.column)
+        return Collected(entries)
 
     def _typed(self, table: Table) -> list[str]:
         return self.task.labels.cells(table, table.require(self.task.labels.column, _WAY_OUT)).tolist()

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from alloop.cli.common import Call, add_commands
+from alloop.notes.upkeep import UpkeepNote
 from alloop.report.console import say
 
 app = typer.Typer(help="Run a local Label Studio, shared by all your projects.", no_args_is_help=True)
@@ -84,12 +85,11 @@ def invite(
 
     studio = LocalStudio()
     login = (logins.reset_password if reset else logins.invite)(studio, email)
-    alone = "The server listens for this machine only. For a team, stop it and start it with `--host`."
     facts = {
         "url": studio.team_url() or studio.url(),
         "username": login.username,
         "password": login.password,
-        "notes": [] if studio.team_url() else [alone],
+        "notes": [] if studio.team_url() else [str(UpkeepNote.SERVER_IS_LOCAL.tell())],
     }
 
     def show_login() -> None:

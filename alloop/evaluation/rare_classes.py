@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from alloop.frames import Examples, Labeled, Scored
+from alloop.notes.delivery import DeliveryNote
 from alloop.results import Baseline
 from alloop.store.schema import TrainedModel
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
-from alloop.wording import count, listing
+from alloop.wording import listing
 
 FEWEST_SEEN = 10  # training labels, under which a class has hardly been seen
 FEWEST_MISSED = 3  # test items that are all missed, for that to be no luck
@@ -73,23 +74,20 @@ def reason_to_go_on(
     )
 
 
-def routing_notes(
+def tell_rare_classes(
     task: Task, drawn: Scored, threshold: float, automatic: Iterable[str], noun: str
-) -> list[str]:
-    """What a threshold does to each rare class among the `drawn` items. `automatic` are predictions."""
+) -> None:
+    """Tell what a threshold does to each rare class among the `drawn` items. `automatic` are predictions."""
     names, had = task.classes.names, items_with(task, drawn["value"])
     limit = len(drawn) * min(RARE, OF_AN_EVEN_SHARE / max(1, len(names)))
     if not (rare := [each for each in names if had[each] < limit]):
-        return []
+        return
     kept = drawn[drawn["score"] <= threshold]
     auto, lost, given = items_with(task, kept["value"]), missed(task, kept), items_with(task, automatic)
-    notes = ["All classes count together here, so a rare one can be lost whole."]
-    notes += [
-        f"Of {count(had[each], noun)} of {names[each]!r}, {auto[each]:,} would be automatic, and the model "
-        f"misses {lost[each]:,} of those. It gives that class to {count(given[each], 'automatic item')}."
-        for each in sorted(rare, key=lambda each: -lost[each])
-        if had[each]
-    ]
+    DeliveryNote.RARE_CLASSES.tell()
+    for each in sorted((each for each in rare if had[each]), key=lambda each: -lost[each]):
+        DeliveryNote.RARE_CLASS.tell(
+            n=had[each], noun=noun, name=names[each], auto=auto[each], lost=lost[each], given=given[each]
+        )
     if untested := [names[each] for each in rare if not had[each]]:
-        notes.append(f"No {noun} has {listing(untested, 50)}, so nothing is known of what happens to those.")
-    return notes
+        DeliveryNote.RARE_CLASSES_UNTESTED.tell(noun=noun, names=untested)

@@ -12,7 +12,8 @@ from alloop.files.formulas import unprotect
 from alloop.files.kinds import TEXTS_ONLY, AnswerKind, OtherKindError
 from alloop.files.nested import is_span, unpacked
 from alloop.files.table import Table, as_text
-from alloop.wording import count, fold, listing
+from alloop.notes.files import FileNote
+from alloop.wording import fold, listing
 
 _JOINT = re.compile(r"[#;|,\r\n]")  # doccano joins with #
 _MINUS_ONE = ("-1", "-1.0")
@@ -30,10 +31,7 @@ def name_classes(
     if pa.types.is_nested(kind := table.columns[column].type):
         return
     if pa.types.is_integer(kind) and (names := table.class_names.get(column)):
-        if unlabeled := table.values(column).count(-1):
-            table.notes.append(
-                f"Took {count(unlabeled, 'row')} of {table.path} with the label -1 as unlabeled."
-            )
+        FileNote.MINUS_ONE_UNLABELED.tell_if_any(table.values(column).count(-1), path=table.path)
         numbered = any(is_class(str(n)) and str(n) not in names for n in range(len(names)))
         if numbered and not all(map(is_class, names)):
             table.class_names[column] = _as_numbered(table, names, numbering, is_class)
@@ -49,10 +47,7 @@ def name_classes(
         table.put(
             column, pa.array([meant.get(cell, cell) for cell in table.strings(column)], pa.large_string())
         )
-        table.notes.append(
-            f"Read the numbers in {table.path} as the project's Parquet file names them: {given[0]} is "
-            f"{meant[given[0]]!r}."
-        )
+        FileNote.NUMBERS_NAMED.tell(path=table.path, number=given[0], name=meant[given[0]])
 
 
 def _as_numbered(
@@ -72,46 +67,33 @@ def _as_numbered(
 
 
 def one_class_each(
-    table: Table,
-    column: str,
-    is_class: Callable[[str], bool],
-    notes: list[str],
-    *,
-    closed: bool,
-    or_else: str,
+    table: Table, column: str, is_class: Callable[[str], bool], *, closed: bool, or_else: str
 ) -> None:
     """Leave a class or nothing in each cell. A name that `is_class` already is never read as anything else.
 
     Where the classes are `closed`, a file cannot add to them. `or_else` says what takes several labels.
     """
-    names = _unlisted(table, column, is_class, notes, or_else)
+    names = _unlisted(table, column, is_class, or_else)
     new = [name for name in dict.fromkeys(names) if name.strip() and not is_class(name)]
     # A spreadsheet keeps the apostrophe that alloop wrote before a class such as `+ve`.
     read_as = {name: unprotect(name) for name in new if is_class(unprotect(name))}
     if minus_one := [name for name in new if name.strip() in _MINUS_ONE]:
-        rows = count(sum(name in minus_one for name in names), "row")
+        rows = sum(name in minus_one for name in names)
         if closed or not _is_signed_scale(names, is_class):
             read_as |= dict.fromkeys(minus_one, "")
-            notes.append(f"Took {rows} of {table.path} with the label -1 as unlabeled, since it is no class.")
+            FileNote.MINUS_ONE_UNLABELED.tell(n=rows, path=table.path)
         elif is_class("0") or any(name.strip() in ("0", "0.0") for name in new):
-            notes.append(
-                f"Took -1 as a class, in {rows} of {table.path}. If it means that there is no label, make "
-                "the project again with the real classes in `--labels`."
-            )
+            FileNote.MINUS_ONE_AS_CLASS.tell(n=rows, path=table.path)
     if not closed:
         joined, doubtful = _joined(new, is_class)
         read_as |= dict.fromkeys(joined, "")
         if joined:
             rows_joined = [index for index, name in enumerate(names) if name in joined]
-            notes.append(
-                f"{_several(table, rows_joined)} They are {listing(joined, 3)}. If such a name is one class, "
-                f"add it with `alloop classes add`, and then `alloop add` the file. {or_else}"
+            FileNote.JOINED_LABELS.tell(
+                n=len(rows_joined), first=table.where(rows_joined[0]), names=joined, or_else=or_else
             )
         if doubtful:
-            notes.append(
-                f"Took each of {listing(doubtful, 3)} in {table.path} as one class, though it may be several "
-                "labels joined. An item has one class: `alloop classes merge` joins a class to another."
-            )
+            FileNote.MAY_BE_JOINED.tell(names=doubtful, path=table.path)
     table.put(column, pa.array([read_as.get(name, name) for name in names], pa.large_string()))
 
 
@@ -122,9 +104,7 @@ def _is_signed_scale(names: list[str], is_class: Callable[[str], bool]) -> bool:
     return minus_two or (one and not two)
 
 
-def _unlisted(
-    table: Table, column: str, is_class: Callable[[str], bool], notes: list[str], or_else: str
-) -> list[str]:
+def _unlisted(table: Table, column: str, is_class: Callable[[str], bool], or_else: str) -> list[str]:
     kind = table.columns.schema.field(column).type
     if pa.types.is_nested(kind) and not pa.types.is_struct(kind):
         cells = table.values(column)
@@ -148,7 +128,7 @@ def _unlisted(
             f"{or_else} {TEXTS_ONLY}"
         )
     if several:
-        notes.append(f"{_several(table, several)} Keep one in each, and `alloop add` the file. {or_else}")
+        FileNote.SEVERAL_LABELS.tell(n=len(several), first=table.where(several[0]), or_else=or_else)
     return names
 
 
@@ -183,10 +163,3 @@ def _joined(new: Iterable[str], is_class: Callable[[str], bool]) -> tuple[dict[s
         elif len(words) > 1 and any(known):
             doubtful.append(name)
     return joined, doubtful
-
-
-def _several(table: Table, rows: list[int]) -> str:
-    return (
-        f"Took {count(len(rows), 'row')} with several labels as unlabeled, since an item has one class. "
-        f"The first is {table.where(rows[0])}."
-    )

@@ -12,6 +12,7 @@ import pyarrow as pa
 from alloop.errors import AlloopError
 from alloop.files.limits import MAX_COLUMNS, MAX_NESTING, check_columns, too_deep
 from alloop.files.table import Table, as_text
+from alloop.notes.files import FileNote
 
 FEW_KEYS = 100
 LEAST_FILLED = 0.1  # the share of places with a value, where objects have more keys than that
@@ -35,18 +36,16 @@ def table_of_records(path: Path, numbered: Iterable[tuple[int, Any]], row_word: 
                 column += [None] * (len(numbers) - len(column))
             column.append(value)
         numbers.append(number)
-    columns, notes = {}, []
+    columns = {}
     for name in list(cells):
         values = cells.pop(name)
         values += [None] * (len(numbers) - len(values))
         if _has_too_many_keys(values):
-            notes.append(
-                f"Kept the field {name!r} of {path} as JSON text, since it has so many different keys."
-            )
+            FileNote.FIELD_AS_TEXT.tell(name=name, path=path)
             columns[name] = _as_text(values)
         else:
             columns[name] = column_of(values)
-    return Table(path, pa.table(columns), numbers, row_word, notes=notes)
+    return Table(path, pa.table(columns), numbers, row_word)
 
 
 def _has_too_many_keys(values: list[Any]) -> bool:

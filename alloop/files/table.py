@@ -23,7 +23,6 @@ class Table:
     own_names: bool = False  # laid out as alloop writes files, so the settings' column names don't apply
     used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
     headerless: bool = False  # the reader named the columns, so the settings' names don't apply either
-    notes: list[str] = field(default_factory=list)  # what was left out, and why
     tokenised: bool = False  # the reader made the texts from tokens
     member: str | None = None  # in doccano's export: whose answers these are, or "" if it does not say
     tags: str | None = None  # the column of answers that were made from tags

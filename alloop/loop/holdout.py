@@ -3,11 +3,11 @@
 import numpy as np
 
 from alloop.frames import Items
+from alloop.notes.intake import IntakeNote
 from alloop.store.names import ItemState, Lane
 from alloop.store.schema import State
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.metric import Scores
-from alloop.wording import count
 
 SHARE_OF_BATCH = 0.4
 SHARE_OF_LABELS = 0.25
@@ -15,16 +15,16 @@ EARLY_TESTS = 100  # these may run ahead of that share, since a score on fewer s
 _TAKEN = [ItemState.LABELED, ItemState.OUT]
 
 
-def held_out_notes(snapshot: Snapshot) -> list[str]:
-    """Says how many items are held out, and why."""
+def held_out_counts(snapshot: Snapshot) -> dict[IntakeNote, int]:
+    """How many items are held out of training and testing, for each reason."""
     held_out = snapshot.items[snapshot.items["lane"] == Lane.HELD_OUT]
     marked = int((snapshot.pool.rows["lane"][held_out.index] == Lane.HELD_OUT).sum())
-    reasons = {
-        "that a file's column `split` marks as test or validation data": marked,
-        "in the same group as a test item": len(held_out) - marked,
-    }
-    kinds = [f"{count(number, 'item')} {reason}" for reason, number in reasons.items() if number]
-    return [f"Held out of training and testing: {', and '.join(kinds)}."] if kinds else []
+    return {IntakeNote.HELD_OUT_BY_SPLIT: marked, IntakeNote.HELD_OUT_BY_GROUP: len(held_out) - marked}
+
+
+def tell_held_out(snapshot: Snapshot) -> None:
+    for reason, number in held_out_counts(snapshot).items():
+        reason.tell_if_any(number)
 
 
 def can_grow(state: State) -> bool:

@@ -9,6 +9,7 @@ from alloop.errors import AlloopError
 from alloop.frames import Content, among
 from alloop.loop.store import Store
 from alloop.models.cache.layout import Cache
+from alloop.notes.upkeep import UpkeepNote
 from alloop.settings import ModelSettings
 from alloop.store.schema import ROUNDS
 from alloop.store.snapshot import Snapshot
@@ -20,24 +21,21 @@ def content_of(snapshot: Snapshot, keys: Sequence[str]) -> Content:
     return snapshot.with_content(rows.loc[among(rows["key"], keys), ["key"]])
 
 
-def clear_caches(store: Store, content: Content) -> list[str]:
-    """Erase these items' features, and the results of models that may have learned from them.
-
-    Returns a note for each cache outside the project that could not be changed.
-    """
+def clear_caches(store: Store, content: Content) -> None:
+    """Erase these items' features, and the results of models that may have learned from them."""
     items = list(content[list(store.task.content_columns)].itertuples(index=False, name=None))
     # A pair's texts are encoded one by one, and `search` encodes an item's texts as lines of one.
     texts = {text for item in items for text in [*item, "\n".join(item)]}
-    notes = []
     for cache in _caches(store):
         try:
             Cache(cache).erase(texts, store.state.uid)
         except OSError as error:
-            fault = f"The cache {cache} cannot be cleared of the removed items ({error.strerror})."
             if cache.is_relative_to(store.folder.root.resolve()):
-                raise AlloopError(f"{fault} Delete that folder, and run the command again.") from None
-            notes.append(f"{fault} Have its owner delete that folder, which loses nothing but time.")
-    return notes
+                raise AlloopError(
+                    f"The cache {cache} cannot be cleared of the removed items ({error.strerror}). "
+                    "Delete that folder, and run the command again."
+                ) from None
+            UpkeepNote.CACHE_NOT_CLEARED.tell(cache=cache, cause=error.strerror)
 
 
 @contextmanager

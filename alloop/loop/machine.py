@@ -17,6 +17,8 @@ from alloop.models.device import encoding_device
 from alloop.models.encoders.frozen import frozen_spec
 from alloop.models.encoders.spec import ON_WORDS, EncoderSpec
 from alloop.models.encoders.transformer import FrozenTransformer
+from alloop.notes import collecting
+from alloop.notes.upkeep import UpkeepNote
 from alloop.results import Checked
 from alloop.settings import ModelSettings, Settings
 from alloop.tasks import task_class
@@ -37,9 +39,9 @@ def check_machine(settings: ModelSettings, root: Path) -> Checked:
         float((here.vectors * usual.vectors).sum(1).min()),
         float((here.answers == usual.answers).mean()),
     )
-    device, notes = encoding_device(), []
+    device = encoding_device()
     if device.type == "cpu" and current_hardware().device == "auto" and torch.backends.mps.is_available():
-        notes.append("This machine has an Apple GPU. To try it: `alloop check --device mps`.")
+        UpkeepNote.APPLE_GPU.tell()
     return Checked(
         device=f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device),
         threads=torch.get_num_threads(),
@@ -50,7 +52,6 @@ def check_machine(settings: ModelSettings, root: Path) -> Checked:
         least_cosine=cosine,
         same_predictions=same,
         agrees=cosine >= LEAST_COSINE and same >= LEAST_SAME,
-        notes=notes,
     )
 
 
@@ -62,6 +63,7 @@ class _Run:
     pace: float
 
 
+@collecting()  # The result's own fields say how the encoder ran.
 def _run(settings: ModelSettings, root: Path, rows: Output) -> _Run:
     """With a cache of its own, so that everything is computed."""
     with TemporaryDirectory(prefix="alloop-") as cache:

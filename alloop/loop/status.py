@@ -10,11 +10,12 @@ from alloop.frames import Curve
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.goals import goal_of
-from alloop.loop.holdout import held_out_notes, weights_of_tests
+from alloop.loop.holdout import tell_held_out, weights_of_tests
 from alloop.loop.store import Store
-from alloop.loop.team.standing import annotators_of, missing_second_answers, misspelt_exclusions
+from alloop.loop.team.standing import annotators_of, missing_second_answers, tell_unknown_exclusions
+from alloop.notes.training import TrainingNote
 from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, SourceScore, Status
-from alloop.store.deletions import unsettled_notes
+from alloop.store.deletions import tell_unsettled
 from alloop.store.names import Arm, Source
 from alloop.store.schema import CURVE
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
@@ -37,6 +38,11 @@ def status(store: Store) -> Status:
     measured = measurements(snapshot, task)
     model = state.model
     gain = model.gain if model else None
+    if snapshot.curve_is_damaged:
+        TrainingNote.CURVE_DAMAGED.tell(name=CURVE)
+    tell_unsettled(snapshot.log)
+    tell_held_out(snapshot)
+    tell_unknown_exclusions(snapshot, task)
     return Status(
         **vars(measured),
         task=state.task,
@@ -64,10 +70,6 @@ def status(store: Store) -> Status:
         no_estimate=gain.obstacle if gain else None,
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=_figures_are_current(snapshot),
-        notes=[f"{CURVE} is damaged. `alloop retrain` makes it again."] * snapshot.curve_is_damaged
-        + unsettled_notes(snapshot.log)
-        + held_out_notes(snapshot)
-        + misspelt_exclusions(snapshot, task),
     )
 
 

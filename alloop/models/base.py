@@ -252,10 +252,6 @@ class Loader(ABC):
     @abstractmethod
     def load(self, folder: Path) -> Model: ...
 
-    def notes(self) -> list[str]:
-        """What the user should know about the items read since the last call."""
-        return []
-
 
 class Learner(Loader):
     """Makes models, and holds the features that outlive them."""
@@ -294,6 +290,5 @@ class Learner(Loader):
         """The model to use before the first training, if there is one."""
         return None
 
-    def training_notes(self, training: Items) -> list[str]:
-        """What the user should know about the labels that a model was trained on."""
-        return []
+    def tell_about_labels(self, training: Items) -> None:
+        """Tell the user what a model cannot learn from these `training` labels."""

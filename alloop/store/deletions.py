@@ -14,9 +14,9 @@ import pandas as pd
 
 from alloop.files.exports.studio_annotations import REJECTED
 from alloop.frames import Log, among
+from alloop.notes.batches import BatchNote
 from alloop.store.log import Deletion, Entry, Event, latest_entries, with_entries
 from alloop.store.names import Source
-from alloop.wording import count, listing
 
 MOST_CORRECTIONS = 10
 # Deletions this close in time count together, since `watch` may see one accident over several pulls.
@@ -79,44 +79,25 @@ def guard_labels(entries: Sequence[Entry], log: Log, decision: Deletion | None =
     return list(result.values())
 
 
-def correction_notes(entries: Sequence[Entry]) -> list[str]:
+def tell_corrections(entries: Sequence[Entry]) -> None:
     """For entries that were just logged, about the items that they left with no label."""
-    if not (ids := [entry.id for entry in entries if entry.deletion == Deletion.CORRECTION]):
-        return []
-    return [
-        f"Dropped {count(len(ids), 'label')} (id {listing(ids, 3)}) whose annotation was deleted or made "
-        "unusable in Label Studio. If that was a mistake, run `alloop pull --keep-deleted` within a day."
-    ]
+    ids = [entry.id for entry in entries if entry.deletion == Deletion.CORRECTION]
+    BatchNote.LABELS_DROPPED.tell_if_any(len(ids), ids=ids)
 
 
-def decision_notes(entries: Sequence[Entry], decision: Deletion | None) -> list[str]:
-    if decision is None:
-        return []
-    if not (settled := sum(entry.deletion == decision for entry in entries)):
-        return ["No deleted annotation was waiting for a decision."]
-    if decision == Deletion.ACCEPTED:
-        return [f"Accepted the deletion of {count(settled, 'annotation')}."]
-    return [f"Kept the labels of {count(settled, 'deleted annotation')} for good."]
+def tell_decision(entries: Sequence[Entry], decision: Deletion | None) -> None:
+    if decision and (settled := sum(entry.deletion == decision for entry in entries)):
+        kind = BatchNote.DELETED_LABELS_KEPT if decision == Deletion.KEPT else BatchNote.DELETIONS_ACCEPTED
+        kind.tell(n=settled)
+    elif decision:
+        BatchNote.NOTHING_TO_DECIDE.tell()
 
 
-def unsettled_notes(log: Log) -> list[str]:
-    """The notes that recur until the user has decided."""
+def tell_unsettled(log: Log) -> None:
+    """Tell of the deletions that wait for the user's decision."""
     held, dropped = _unsettled(_deleted(log), log)
-    notes = []
-    if held:
-        notes.append(
-            f"Kept {count(len(held), 'label')} whose annotations were deleted or made unusable in Label "
-            "Studio, since so many at once may be an accident. To drop the labels, run `alloop pull "
-            "--accept-deletions`. To keep them, and take the emptied tasks out of the annotators' queue, run "
-            "`alloop pull --keep-deleted`."
-        )
-    if dropped:
-        notes.append(
-            f"An earlier pull dropped {count(len(dropped), 'label')} whose annotations were deleted or made "
-            "unusable in Label Studio. To bring them back, run `alloop pull --keep-deleted`. If they were "
-            "meant to go, run `alloop pull --accept-deletions`."
-        )
-    return notes
+    BatchNote.LABELS_HELD.tell_if_any(len(held))
+    BatchNote.LABELS_DROPPED_EARLIER.tell_if_any(len(dropped))
 
 
 def _unsettled(deleted: list[_Deleted], log: Log) -> tuple[list[_Deleted], list[_Deleted]]:

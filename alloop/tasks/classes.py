@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.table import Table
+from alloop.notes.files import FileNote
 from alloop.store.log import NO_CLASS
 from alloop.store.schema import ClassHistory
 from alloop.wording import fold, listing, nearest
@@ -70,9 +71,7 @@ class Classes:
             )
         return class_id
 
-    def read(
-        self, typed: list[str], table: Table, column: str, notes: list[str], *, closed: bool
-    ) -> dict[str, str]:
+    def read(self, typed: list[str], table: Table, column: str, *, closed: bool) -> dict[str, str]:
         """The id for each name in the table's rows. Unless `closed`, new ones join, as most often spelled."""
         spellings, new, ids = Counter(name for name in typed if name.strip()), dict[str, str](), {}
         for name, _ in spellings.most_common():
@@ -90,7 +89,7 @@ class Classes:
                 "or `alloop classes add`."
             )
         if new and self.names:
-            notes.append(f"{table.path} brought new classes: {listing(new.values())}.")
+            FileNote.NEW_CLASSES.tell(path=table.path, names=new.values())
         self.declare(new[name] for name in sorted(new))
         for name in spellings:
             try:

@@ -38,8 +38,8 @@ class Offer:
 
 class Form(TaskPart, ABC):
     @abstractmethod
-    def config(self, last: str, notes: list[str]) -> str:
-        """The labeling config, to follow the `last` one, if any. `notes` gets what annotators should be told.
+    def config(self, last: str) -> str:
+        """The labeling config, to follow the `last` one, if any.
 
         Raises `AlloopError` if they could not answer yet.
         """

@@ -49,23 +49,21 @@ class Labels(TaskPart, ABC):
         """A column of answers, as `parse` takes them."""
         return table.texts(column)
 
-    def tidy(self, table: Table, notes: list[str]) -> None:
+    def tidy(self, table: Table) -> None:
         """Rewrite cells that other programs write in ways of their own, before they are read."""
 
     @abstractmethod
-    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+    def read(self, table: Table, content: Content) -> list[str | None]:
         """Each row's value. It may add classes."""
 
-    def class_ids(
-        self, named: Sequence[tuple[int, str]], table: Table, column: str, notes: list[str]
-    ) -> dict[str, str]:
+    def class_ids(self, named: Sequence[tuple[int, str]], table: Table, column: str) -> dict[str, str]:
         """Return the id for each class's name, which comes with the index of a row that has it.
 
         A new name becomes a class, unless the setting `labels` lists the classes.
         """
         places = replace(table, row_numbers=[table.row_numbers[row] for row, _ in named])
         return self.classes.read(
-            [name for _, name in named], places, column, notes, closed=bool(self.settings.labels)
+            [name for _, name in named], places, column, closed=bool(self.settings.labels)
         )
 
     @abstractmethod

@@ -17,13 +17,14 @@ from alloop.files.nested import unpacked
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
 from alloop.frames import Content, Examples
+from alloop.notes.files import FileNote
 from alloop.tasks.base import Task
 from alloop.tasks.combinations import WORD_MODEL
 from alloop.tasks.labels import Labels
 from alloop.tasks.metric import Counts, Metric
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import class_of, joined, parts_of, unknown_of
-from alloop.wording import count, fold
+from alloop.wording import fold
 
 NONE = "(none)"
 NOT_ASKED = "not_asked"  # a column of exports, where an answer is older than a class
@@ -55,7 +56,7 @@ class SetLabels(Labels):
             ["" if cell is None else as_json(cell) for cell in table.values(column)], dtype="str"
         )
 
-    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+    def read(self, table: Table, content: Content) -> list[str | None]:
         if (column := self.column_in(table)) is None:
             return [None] * len(table)
         table.used.add(column)
@@ -70,21 +71,14 @@ class SetLabels(Labels):
         by_user = not (table.own_names or table.tags) and table.member is None
         if by_user and (unreached := _unreached(cells)):
             found[-unreached:] = [None] * unreached
-            notes.append(
-                f"Took the last {count(unreached, 'row')} of {table.path} as unlabeled, since none has "
-                f"anything marked. Where that is the answer, write {NONE} and `alloop add` the file."
-            )
+            FileNote.UNREACHED_ROWS.tell(n=unreached, path=table.path)
         elif by_user and 2 * (empty := cells.count("[]")) > len(cells):
-            notes.append(
-                f"Took the {count(empty, 'empty list')} of {table.path} as the answer {NONE}. If those "
-                "rows are "
-                'not labelled yet, write null there or use `--label-column ""`, in a new project.'
-            )
+            FileNote.EMPTY_LISTS.tell(n=empty, path=table.path)
         silent: list[list[str]] = [[]] * len(table)
         if other := table.find(NOT_ASKED):
             table.used.add(other)
             silent = [names_in_cell(cell) for cell in self.cells(table, other)]
-        return self.values(found, silent, table, column, notes)
+        return self.values(found, silent, table, column)
 
     def values(
         self,
@@ -92,7 +86,6 @@ class SetLabels(Labels):
         silent: Sequence[list[str]],
         table: Table,
         column: str,
-        notes: list[str],
     ) -> list[str | None]:
         """From each row's `parts`, and the names of the classes that it says nothing about."""
         named = [
@@ -101,7 +94,7 @@ class SetLabels(Labels):
             if parts is not None
             for name in [*(name for _, name in parts), *silent[row]]
         ]
-        ids = self.class_ids(named, table, column, notes)
+        ids = self.class_ids(named, table, column)
         return [
             None
             if parts is None

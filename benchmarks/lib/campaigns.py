@@ -23,7 +23,7 @@ def read_oracle(options, changes, *files):
 
 def train(workspace, curve=False):
     """Retrain the model. Without `curve`, leave out the further fits that the curve and the gain need."""
-    return retrain(workspace, None, [], arms=curve)
+    return retrain(workspace, arms=curve)
 
 
 @dataclass

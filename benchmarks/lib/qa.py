@@ -55,7 +55,7 @@ class Splits:
 
 def read_questions(path):
     """Read a file's labelled questions as alloop does, and shuffle them context by context."""
-    rows = with_labels(open_file(Input(path), TASK), TASK, []).dropna(subset="value").drop_duplicates("key")
+    rows = with_labels(open_file(Input(path), TASK), TASK).dropna(subset="value").drop_duplicates("key")
     return shuffled_by_context(rows)
 
 

@@ -13,6 +13,7 @@ import pytest
 from alloop import AlloopError, Project
 from alloop.files.read import Input, read_table
 from alloop.loop.simulation.oracle import Oracle
+from alloop.notes import collecting, told
 from alloop.settings import Settings
 from alloop.store import pool
 from tests.support.paths import INPUTS
@@ -24,8 +25,9 @@ def save(name, text, encoding="utf-8"):
 
 
 def texts(path):
-    table = read_table(Input(path), ["id", "text", "label"])
-    return table.strings("text"), " ".join(table.notes)
+    with collecting():
+        table = read_table(Input(path), ["id", "text", "label"])
+        return table.strings("text"), " ".join(told())
 
 
 def test_an_encoding_holds_for_one_command():
@@ -152,10 +154,11 @@ def test_the_pool_is_opened_no_more_often_for_more_columns(monkeypatch):
 def test_a_field_with_new_keys_in_every_row_is_kept_as_json():
     same = {f"k{n}": n for n in range(150)}
     records = [{"text": "a", "counts": {"of": [{f"w{n}": 1}]}, "same": same} for n in range(150)]
-    table = read_table(Input(save("a.json", json.dumps(records))), [])
+    with collecting() as notes:
+        table = read_table(Input(save("a.json", json.dumps(records))), [])
     assert list(map(json.loads, table.values("counts"))) == [record["counts"] for record in records]
     assert table.values("same")[0] == same
-    assert "'counts'" in table.notes[0]
+    assert "'counts'" in str(notes[0])
 
 
 def workbook(name, **sheets):

@@ -24,6 +24,7 @@ from alloop.files.read import Input, read_table
 from alloop.files.write import write_table
 from alloop.loop.intake.user_files import open_file, with_labels
 from alloop.loop.simulation.oracle import Oracle
+from alloop.notes import collecting, told
 from alloop.settings import Settings
 from alloop.tasks import task_class
 
@@ -65,8 +66,12 @@ def edited(content, old, new):
 
 def read(path, **data):
     """The id, text and label of each row, as every command reads them, and the notes."""
-    task, notes = task_class("classification")(Settings.model_validate({"data": data}), {}), []
-    rows = with_labels(open_file(Input(Path(path), task.settings.data.encoding), task), task, notes)
+    task = task_class("classification")(Settings.model_validate({"data": data}), {})
+    with collecting():
+        rows, notes = (
+            with_labels(open_file(Input(Path(path), task.settings.data.encoding), task), task),
+            told(),
+        )
     labels = [task.classes.names.get(value) for value in rows["value"]]
     return list(zip(rows["id"], rows["text"], labels, strict=True)), " ".join(notes)
 

@@ -15,6 +15,7 @@ from alloop.files.nested import unpacked
 from alloop.files.read import Input, read_table
 from alloop.loop.intake.add import open_files
 from alloop.loop.intake.user_files import with_labels
+from alloop.notes import collecting, told
 from alloop.settings import Settings
 from alloop.tasks import task_class
 from tests.support.paths import INPUTS
@@ -25,10 +26,11 @@ CLASSES = ["billing", "delivery", "urgent"]
 
 def read(*files, task="multilabel", labels=()):
     """Each row's label as it is shown, and the notes."""
-    reader, notes = task_class(task)(Settings().changed({"task": task, "labels": list(labels)}), {}), []
+    reader = task_class(task)(Settings().changed({"task": task, "labels": list(labels)}), {})
     named = [Input.of(pd.DataFrame(each)) if isinstance(each, dict) else Input(Path(each)) for each in files]
-    values = pd.concat(with_labels(file, reader, notes) for file in open_files(named, reader)[0])["value"]
-    return [None if pd.isna(value) else reader.labels.display(value, {}) for value in values], notes
+    with collecting():
+        values = pd.concat(with_labels(file, reader) for file in open_files(named, reader)[0])["value"]
+        return [None if pd.isna(value) else reader.labels.display(value, {}) for value in values], told()
 
 
 def save(path, columns, **features):

@@ -13,6 +13,7 @@ from alloop import AlloopError, Project
 from alloop.files.offsets import meant_by, places_of
 from alloop.files.read import Input
 from alloop.loop.intake.user_files import open_file, with_labels
+from alloop.notes import collecting, told
 from alloop.settings import Settings
 from alloop.tasks import task_class
 from alloop.tasks.qa.spans import to_spans
@@ -26,8 +27,9 @@ FIRST = "The invoice lists the same lamp twice"
 def read(path, task="classification", labels=(), **data):
     """The rows that `init` would take, each with its `shown` label, and the notes."""
     settings = Settings.model_validate({"task": task, "labels": labels, "data": data})
-    reader, notes = task_class(task)(settings, {}), []
-    rows = with_labels(open_file(Input(Path(path)), reader), reader, notes)
+    reader = task_class(task)(settings, {})
+    with collecting():
+        rows, notes = with_labels(open_file(Input(Path(path)), reader), reader), told()
     shown = [
         None if pd.isna(row["value"]) else reader.labels.display(row["value"], row)
         for row in rows.to_dict("records")

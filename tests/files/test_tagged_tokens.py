@@ -37,7 +37,7 @@ def read(path, content=None, **data):
         Path(path).write_text(content)
     task = Entities(Settings.model_validate({"task": "ner", "data": data}), {})
     file, shown = open_file(Input(Path(path)), task), []
-    for text, value in zip(file.rows["text"], task.labels.read(file.table, file.rows, []), strict=True):
+    for text, value in zip(file.rows["text"], task.labels.read(file.table, file.rows), strict=True):
         marks = [""] * (len(text) + 1)
         for start, end, class_id in entities_of(value or ""):
             marks[start] += "["

@@ -115,7 +115,7 @@ def test_a_class_that_is_never_predicted_leads_the_table(make_project, messages,
 
 def trained_accuracy(project):
     """As `retrain` would print it, without the fits for the curve."""
-    return retrain(Workspace(Folder(project.folder)), None, [], arms=False).metrics.get("accuracy")
+    return retrain(Workspace(Folder(project.folder)), arms=False).metrics.get("accuracy")
 
 
 @pytest.fixture(scope="module")

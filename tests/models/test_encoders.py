@@ -23,6 +23,7 @@ from alloop.models.encoders.networks import load_encoder
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.encoders.transformer import FrozenTransformer
 from alloop.models.inference import engines, int8
+from alloop.notes import collecting
 from tests.support.helpers import configure
 
 
@@ -68,12 +69,13 @@ def encoded(monkeypatch):
 
 
 def test_int8_is_close_to_float32_and_cached_apart(encoder, texts, encoded):
-    quick, exact = encoder(), encoder("float32")
-    cosines = (quick.encode(texts) * exact.encode(texts)).sum(1)
+    with collecting() as notes:
+        quick, exact = encoder(), encoder("float32")
+        cosines = (quick.encode(texts) * exact.encode(texts)).sum(1)
     assert 0.99 < cosines.min() < 0.9995
     assert len(encoded) == 2 * len(texts)
     assert quick.spec != exact.spec
-    assert quick.notes() == []
+    assert notes == []
 
 
 def test_an_int8_vector_is_the_same_in_any_batch_and_with_any_threads(encoder, texts):
@@ -86,16 +88,18 @@ def test_an_int8_vector_is_the_same_in_any_batch_and_with_any_threads(encoder, t
 @pytest.mark.parametrize("family", ["roberta", "distilbert", "mpnet", "deberta-v2", "albert"])
 def test_other_families_convert(encoder, tiny, texts, family):
     folder = tiny(family, "AutoModel")
-    quick = encoder(name=folder)
-    assert quick.notes() == []
+    with collecting() as notes:
+        quick = encoder(name=folder)
+    assert notes == []
     assert 0.99 < (quick.encode(texts) * encoder("float32", folder).encode(texts)).sum(1).mean() < 1.001
 
 
 def test_an_encoder_that_int8_would_harm_runs_in_float32(encoder, tiny, texts, monkeypatch):
     folder = tiny(kind="AutoModel")
     monkeypatch.setattr(int8, "LARGEST_ERROR", 1e-4)
-    unfit = encoder(name=folder)
-    assert "does not work in int8" in unfit.notes()[0]
+    with collecting() as notes:
+        unfit = encoder(name=folder)
+    assert "does not work in int8" in str(notes[0])
     assert torch.equal(unfit.encode(texts), encoder("float32", folder, cache="other").encode(texts))
     monkeypatch.delattr(int8, "convert")  # it is tried only once
     assert encoder(name=folder).spec == encoder("float32", folder).spec
@@ -104,10 +108,11 @@ def test_an_encoder_that_int8_would_harm_runs_in_float32(encoder, tiny, texts, m
 def test_long_texts_are_pooled_and_nothing_is_encoded_twice(tmp_path, encoder, encoded):
     texts = ["word " * 14 + ending for ending in ("cats sleep " * 5, "stocks fell " * 5)] + ["short", ""]
     one, two = (encoder("float32", window=16, windows=windows) for windows in (1, 2))
-    assert torch.allclose(*one.encode(texts)[:2], atol=1e-3)
-    vectors = two.encode(texts)
+    with collecting() as notes:
+        assert torch.allclose(*one.encode(texts)[:2], atol=1e-3)
+        vectors = two.encode(texts)
     assert vectors[0] @ vectors[1] < 0.9
-    assert (len(one.cut), len(two.cut)) == (2, 0)
+    assert len(notes) == 1 and "cut 2 texts after 1 window " in str(notes[0])
 
     pretrained = locate(DEFAULT_TRANSFORMER, tmp_path)
     tokens = pretrained.load("AutoTokenizer")("short", return_tensors="pt")

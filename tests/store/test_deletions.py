@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from alloop.files.exports.studio_annotations import REJECTED
-from alloop.store.deletions import guard_labels, unsettled_notes
+from alloop.notes import collecting, told
+from alloop.store.deletions import guard_labels, tell_unsettled
 from alloop.store.log import Deletion, Entry, Event, resolve, unrecorded, with_entries
 from alloop.store.names import Source
 from alloop.store.schema import LOG_SCHEMA
@@ -26,6 +27,12 @@ def deleted(entries):
 
 def pull(log, entries=(), decision=None):
     return with_entries(log, guard_labels(unrecorded(entries, log), log, decision))
+
+
+def unsettled_notes(log):
+    with collecting():
+        tell_unsettled(log)
+        return told()
 
 
 def standing(log):

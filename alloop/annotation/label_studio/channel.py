@@ -12,6 +12,7 @@ from alloop.annotation.label_studio.tasks import identity, is_touched, link_name
 from alloop.errors import AlloopError
 from alloop.frames import Batch
 from alloop.models.base import Model
+from alloop.notes.batches import BatchNote
 from alloop.store.log import Deletion, Event, latest_entries
 from alloop.store.names import Source
 from alloop.store.schema import Round, State, StudioLink
@@ -35,7 +36,7 @@ class LabelStudioChannel(Channel):
         self.begun: set[tuple[str, int]] = set()  # key and round of withdrawn tasks that a draft has kept
 
     def check(self, snapshot: Snapshot) -> None:
-        self.task.form.config("", [])
+        self.task.form.config("")
         self.client.check()
 
     def open(self, state: State, *, review: bool) -> StudioLink:
@@ -49,7 +50,7 @@ class LabelStudioChannel(Channel):
             link = create_project(self.client, self.task, state, title, marker, review=review)
         if review and link not in state.review_links:
             state.review_links.append(link)
-        self.notes += update_form(self.client, self.task, state, link)
+        update_form(self.client, self.task, state, link)
         self._erase(state)  # before an item that was removed and added again gets a new task
         return link
 
@@ -62,7 +63,7 @@ class LabelStudioChannel(Channel):
 
     def follow(self, state: State, snapshot: Snapshot) -> None:
         for link in filter(None, (self._latest_link(state, review=review) for review in (False, True))):
-            self.notes += update_form(self.client, self.task, state, link)
+            update_form(self.client, self.task, state, link)
         self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
         # The server offers a task again once its annotation is deleted, which a kept label makes needless.
@@ -107,14 +108,10 @@ class LabelStudioChannel(Channel):
         out = snapshot.waiting.loc[lambda items: items["round"].isin(here)]
         for round_ in snapshot.state.rounds:
             if round_.studio and round_.studio not in links and (out["round"] == round_.number).any():
-                problem = (
-                    f"Round {round_.number} is out on {_server_words(round_.studio.server)}, but alloop is "
-                    f"set to use {_server_words(self.client.server.name)}. Set or unset LABEL_STUDIO_URL "
-                    "and LABEL_STUDIO_API_KEY to pull it."
-                )
+                there, used = map(_server_words, (round_.studio.server, self.client.server.name))
+                note = BatchNote.ON_OTHER_SERVER.tell(round=round_.number, there=there, used=used)
                 if not links:
-                    raise AlloopError(problem)
-                collected.notes.append(problem)
+                    raise AlloopError(str(note))
         for link in links:
             sent = [
                 round_.number for round_ in snapshot.state.rounds if round_.studio == link and round_.sent

@@ -12,6 +12,7 @@ from alloop.annotation.label_studio.tasks import delete_twins, identity, link_na
 from alloop.files.exports.studio_annotations import read_annotation
 from alloop.frames import Items, among
 from alloop.hashing import digest
+from alloop.notes.batches import BatchNote
 from alloop.progress import progress
 from alloop.store.deletions import are_many
 from alloop.store.log import Entry, Event, latest_entries, unrecorded
@@ -21,7 +22,6 @@ from alloop.store.snapshot import Snapshot, key_and_round
 from alloop.studio.client import ANNOTATION_FIELDS, Client, Record
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
-from alloop.wording import count
 
 
 class Reading(NamedTuple):
@@ -46,18 +46,14 @@ class ProjectReader:
         """`out` has the items that wait for an answer in this project. What is found joins `collected`."""
         self._task, self._client, self._link = task, client, link
         self._snapshot, self._out = snapshot, out
-        self._entries, self._notes = collected.entries, collected.notes
+        self._entries = collected.entries
 
     def read(self) -> Reading | None:
         """Return None if the project is gone, or is as it was at the last pull."""
         client, link, state, name = self._client, self._link, self._snapshot.state, link_name(self._link)
         if (answer_count := client.answer_count(link)) is None:
             self._add_unanswered(self._out.to_dict("records"), Event.WITHDRAW)
-            if len(self._out):
-                self._notes.append(
-                    f"Project {link.project_id} is gone from Label Studio. The labels already pulled are "
-                    f"safe, and {count(len(self._out), 'unanswered item')} went back to the pool."
-                )
+            BatchNote.PROJECT_GONE.tell_if_any(len(self._out), project=link.project_id)
             return None
 
         # This is read before the tasks, so that an answer which comes meanwhile shows as a change next time.
@@ -102,8 +98,7 @@ class ProjectReader:
                 ref = f"{link_name(self._link)}/{task['id']}/{key}/{number}"
                 tasks[ref], items[ref] = task, {**by_key[key], "round": number}
         erasing = sum(key in snapshot.state.erasing.get(self._link.server, []) for key in keys)
-        if (strangers := len(listed) - len(tasks) - erasing) > 0:
-            self._notes.append(f"Left alone {count(strangers, 'task')} that alloop did not send.")
+        BatchNote.FOREIGN_TASKS.tell_if_any(max(0, len(listed) - len(tasks) - erasing))
 
         names = self._client.user_names()
         copies = set(snapshot.log.loc[snapshot.log["event"] == Event.COPY, "ref"])
@@ -114,10 +109,7 @@ class ProjectReader:
         ]
         self._entries += [*answers, *self._deletions(items, {entry.ref for entry in answers})]
         if invalid := [entry for entry in answers if entry.event == Event.INVALID]:
-            self._notes.append(
-                f"{count(len(invalid), 'annotation')} cannot be trained on. "
-                f"The first is for id {invalid[0].id!r}: {invalid[0].label}"
-            )
+            BatchNote.UNUSABLE_ANNOTATIONS.tell(n=len(invalid), id=invalid[0].id, reason=invalid[0].label)
         self._release_copied(answers)
         return list(tasks.values())
 
@@ -163,12 +155,7 @@ class ProjectReader:
         waiting = {*key_and_round(self._out), *((e.key, e.round) for e in new if e.ref in logged)} - answered
         stranded = {(e.key, e.round): vars(e) for e in copies if (e.key, e.round) in waiting}
         self._add_unanswered(stranded.values(), Event.WITHDRAW)
-        if new:
-            self._notes.append(
-                f"Left out {count(len(new), 'annotation')} that Label Studio copied from predictions or from "
-                f"other annotations, and returned {count(len(stranded), 'item')} to the pool. A copy counts "
-                "once a person opens and updates it."
-            )
+        BatchNote.COPIED_ANNOTATIONS.tell_if_any(len(new), returned=len(stranded))
 
     def _add_deleted_tasks(self, tasks: list[Record]) -> None:
         """Deleting a few open tasks passes them over. Deleting many says nothing about their items."""
@@ -176,8 +163,7 @@ class ProjectReader:
         if len(deleted):
             many = are_many(len(deleted), int(self._snapshot.batches["round"].isin(deleted["round"]).sum()))
             self._add_unanswered(deleted.to_dict("records"), Event.WITHDRAW if many else Event.DISCARD)
-            fate = "went back to the pool" if many else "will count as skipped"
-            self._notes.append(f"{count(len(deleted), 'task')} deleted unanswered {fate}.")
+            (BatchNote.MANY_TASKS_DELETED if many else BatchNote.FEW_TASKS_DELETED).tell(n=len(deleted))
 
     def _add_unanswered(self, items: Iterable[Item], event: Event) -> None:
         self._entries += [_without_answer(item, event, f"{item['round']}/{item['key']}") for item in items]

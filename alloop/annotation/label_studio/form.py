@@ -16,32 +16,29 @@ from alloop.tasks.base import Task
 def create_project(
     client: Client, task: Task, state: State, title: str, marker: str, *, review: bool
 ) -> StudioLink:
-    form, instructions = _form_for(task, "", [], review=review), _instructions(task)
+    form, instructions = _form_for(task, "", review=review), _instructions(task)
     link = client.create_project(title, marker, _stamped(form, task), instructions)
     _remember(state, digest(form, instructions, link), review=review)
     return link
 
 
-def update_form(client: Client, task: Task, state: State, link: StudioLink) -> list[str]:
-    """Replace the form if alloop's has changed since it was sent, and return notes for the user.
+def update_form(client: Client, task: Task, state: State, link: StudioLink) -> None:
+    """Replace the form if alloop's has changed since it was sent.
 
     Until then the user's own edits to it are left alone. No annotation or draft is rewritten.
     """
-    review, instructions, notes = link in state.review_links, _instructions(task), list[str]()
-    wanted = digest(_form_for(task, "", [], review=review), instructions, link)
+    review, instructions = link in state.review_links, _instructions(task)
+    wanted = digest(_form_for(task, "", review=review), instructions, link)
     if wanted != (state.review_form if review else state.form) and client.exists(link):
         last = client.form(link)
-        client.update_form(
-            link, _stamped(_form_for(task, last, notes, review=review), task, last), instructions
-        )
+        client.update_form(link, _stamped(_form_for(task, last, review=review), task, last), instructions)
         if not review:  # A review's predictions are people's answers, and no offers.
             _renew_offers(client, link, task)
         _remember(state, wanted, review=review)
-    return notes
 
 
-def _form_for(task: Task, last: str, notes: list[str], *, review: bool) -> str:
-    form = task.form.config(last, notes)
+def _form_for(task: Task, last: str, *, review: bool) -> str:
+    form = task.form.config(last)
     return with_answers_shown(form) if review else form
 
 

@@ -11,7 +11,8 @@ import regex
 
 from alloop.errors import AlloopError
 from alloop.files.entities.tags import is_tag, meanings_of
-from alloop.wording import UNSPACED, count
+from alloop.notes.files import FileNote
+from alloop.wording import UNSPACED
 
 FEWEST_LINES = 0.05  # the share of lines that makes a number of fields the file's own, and no slip
 MOSTLY = 0.9
@@ -38,7 +39,7 @@ class Line(NamedTuple):
 Sentence = list[Line]
 
 
-def tokens_and_tags(path: Path, sentences: list[Sentence], notes: list[str]) -> list[Sentence]:
+def tokens_and_tags(path: Path, sentences: list[Sentence]) -> list[Sentence]:
     """Each line as its token, and then its tag in each column of entities. An untagged sentence has none."""
     if _is_ontonotes([*chain(*sentences)]):
         return [*map(_from_brackets, sentences)]
@@ -51,15 +52,12 @@ def tokens_and_tags(path: Path, sentences: list[Sentence], notes: list[str]) -> 
     if not lines:
         return sentences
     if strays := [each for each in sentences if len(each) == 1 == len(each[0].fields)]:
-        notes.append(
-            f"Left out {count(len(strays), 'line')} of {path} with neither a tag nor a sentence around it, "
-            f"first line {strays[0][0].number}."
-        )
+        FileNote.STRAY_LINES.tell(n=len(strays), path=path, line=strays[0][0].number)
         sentences = [each for each in sentences if len(each) > 1 or len(each[0].fields) > 1]
     width, widths = _width(lines), Counter(len(line.fields) for line in lines)
     layers = tag_columns(lines) or [-1]
     if _has_tags_first(lines):
-        return tokens_and_tags(path, [[_tag_last(line) for line in each] for each in sentences], notes)
+        return tokens_and_tags(path, [[_tag_last(line) for line in each] for each in sentences])
     if width + layers[0] > 1 and len(lines) == sum(map(len, sentences)):
         with_tags = sentences = _split_by_name(sentences)
     place = _token_column(with_tags, max(1, width + layers[0]))
@@ -82,7 +80,7 @@ def tokens_and_tags(path: Path, sentences: list[Sentence], notes: list[str]) -> 
     def is_word(line: Line) -> bool:
         return not (place and _JOINED_WORDS.fullmatch(line.fields[0]) and line.fields[layers[0]] == "_")
 
-    return _bare_tokens(path, [[*map(read, filter(is_word, each))] for each in sentences], notes)
+    return _bare_tokens(path, [[*map(read, filter(is_word, each))] for each in sentences])
 
 
 def _width(lines: Sequence[Line]) -> int:
@@ -160,15 +158,15 @@ def _from_brackets(sentence: Sentence) -> Sentence:
     return lines
 
 
-def _bare_tokens(path: Path, sentences: list[Sentence], notes: list[str]) -> list[Sentence]:
+def _bare_tokens(path: Path, sentences: list[Sentence]) -> list[Sentence]:
     """WikiANN writes its language before every token, and Weibo a character's place in its word after it."""
     tokens = [line.fields[0] for line in chain(*sentences)]
     language = _LANGUAGE.match(tokens[0]) if len(set(tokens)) > 1 else None
     if language and all(token.startswith(language[0]) for token in tokens):
-        notes.append(f"Left out the {language[0]!r} before every token of {path}.")
+        FileNote.LANGUAGE_PREFIX.tell(prefix=language[0], path=path)
         bare = {token: token.removeprefix(language[0]) for token in tokens}
     elif all(map(_WITH_POSITION.fullmatch, tokens)) and any(map(_IS_UNSPACED.match, tokens)):
-        notes.append(f"Left out the number after every character of {path}, which is its place in a word.")
+        FileNote.POSITION_SUFFIX.tell(path=path)
         bare = {token: _WITH_POSITION.sub(r"\1", token, 1) for token in tokens}
     else:
         return sentences

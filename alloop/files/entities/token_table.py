@@ -16,6 +16,7 @@ from alloop.files.nested import unpacked
 from alloop.files.offsets import Span
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
+from alloop.notes.files import FileNote
 from alloop.wording import count, listing
 
 TOKENS, TAGS = "tokens", "ner_tags"
@@ -86,9 +87,7 @@ def _entities(table: Table, column: str, rows: list[list[str]]) -> Sentences:
         for place in (place for place, tag in enumerate(tags) if tag not in meanings):
             raise _no_tag(table, index, place, tags[place])
     if any(tag and not tag.letter for tag in meanings.values()):
-        table.notes.append(
-            f"The tags of {table.path} have no B- or I-, so neighbouring tokens of a class became one entity."
-        )
+        FileNote.PLAIN_TAGS.tell(path=table.path)
     return [[*entities_in(tags, meanings)] if tags else None for tags in every]
 
 
@@ -120,11 +119,7 @@ def _with_inner(table: Table, outer: Sentences, inner: list[Sentences]) -> Sente
             f"{table.path} has {len(names)} columns of tags, which are {listing(names)} from left to right. "
             f"Name the one to read: `--label-column {names[0]}` at init, or `label_column` in alloop.toml."
         )
-    if pairs:
-        table.notes.append(
-            f"Read the {count(len(pairs), 'entity', 'entities')} within others in {table.path} too. All are "
-            f"scored, and the model learns the longest. For the outer ones alone: `--label-column {TAGS}`."
-        )
+    FileNote.NESTED_ENTITIES.tell_if_any(len(pairs), path=table.path, column=TAGS)
     return [
         own and [*own, *chain(*(each or [] for each in more))]
         for own, *more in zip(outer, *inner, strict=True)

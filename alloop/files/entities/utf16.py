@@ -13,7 +13,8 @@ from alloop.files.nested import unpacked
 from alloop.files.offsets import Span, trimmed
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
-from alloop.wording import UNSPACED, count
+from alloop.notes.files import FileNote
+from alloop.wording import UNSPACED
 
 _DOUBLE = re.compile("[\U00010000-\U0010ffff]")
 _INSIDE_WORD = regex.compile(rf"(?<=[^\W{UNSPACED}])(?=[^\W{UNSPACED}])")
@@ -67,10 +68,7 @@ def recount(table: Table, column: str, texts: Sequence[str], known: KnownSpans) 
     as_strings = [cell if isinstance(cell, str | None) else as_json(cell) for cell in cells]
     table.put(column, pa.array(as_strings, pa.large_string()))
     if not (certain or from_doccano):
-        table.notes.append(
-            f"Moved {count(len(moved), 'entity', 'entities')}, first in {table.where(moved[0].row)}: the "
-            "offsets cut words, and fit them if an emoji counts as two, as it does in a browser."
-        )
+        FileNote.OFFSETS_RECOUNTED.tell(n=len(moved), first=table.where(moved[0].row))
 
 
 def _doubtful(row: int, entities: Any, text: str) -> Iterator[_Doubtful]:

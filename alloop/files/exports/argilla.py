@@ -10,7 +10,8 @@ from alloop.files.exports.studio_annotations import Annotation, read_annotation,
 from alloop.files.exports.studio_export import with_annotations
 from alloop.files.nested import unpacked
 from alloop.files.table import Table, as_text, leaves
-from alloop.wording import count, fold
+from alloop.notes.files import FileNote
+from alloop.wording import fold
 
 Responses = dict[str, list[dict[str, Any]]]  # a record's, by question
 
@@ -54,9 +55,9 @@ def read_argilla(table: Table, chosen: str | None) -> Table:
 
     records = _nested_responses(table) if nested else _flat_responses(table, questions)
     _drop_unfinished(table, records)
-    statuses = [response.get("status") for record in records for each in record.values() for response in each]
-    if unsubmitted := sum(status not in (None, "submitted") for status in statuses):
-        table.notes.append(f"Left out {count(unsubmitted, 'response')} in {table.path}: draft or discarded.")
+    responses = (response for record in records for each in record.values() for response in each)
+    unsubmitted = [response for response in responses if response.get("status") not in (None, "submitted")]
+    FileNote.ARGILLA_UNSUBMITTED.tell_if_any(len(unsubmitted), path=table.path)
     table.used |= set(filter(None, [column, *(["responses"] if nested else questions.values())]))
     export = with_annotations(
         table, [_annotations(record, chosen, table.where(index)) for index, record in enumerate(records)]
@@ -75,11 +76,7 @@ def _drop_unfinished(table: Table, records: list[Responses]) -> None:
             kept = {name: [one for one in given if one.get("status")] for name, given in record.items()}
             unfinished += kept != record
             record.update(kept)
-    if unfinished:
-        table.notes.append(
-            f"Took no label from {count(unfinished, 'record')} of {table.path}: not finished in Argilla, so "
-            "the responses may be drafts. `records.to_list(flatten=True)` says which were submitted."
-        )
+    FileNote.ARGILLA_UNFINISHED.tell_if_any(unfinished, path=table.path)
 
 
 def _nested_responses(table: Table) -> list[Responses]:

@@ -12,7 +12,7 @@ from alloop.files.exports.studio_export import with_annotations
 from alloop.files.kinds import TEXTS_ONLY
 from alloop.files.nested import is_span, unpacked
 from alloop.files.table import Table, as_text
-from alloop.wording import count
+from alloop.notes.files import FileNote
 
 ACCEPT, REJECT, IGNORE = VERDICTS = ("accept", "reject", "ignore")
 _ANSWERS = ("accept", "label", "spans")  # the first that a row has is what it asks about
@@ -35,7 +35,7 @@ def read_prodigy(table: Table, chosen: str | None, *, whole_sets: bool = False) 
     column = chosen and table.find(chosen)
     if column == "answer":
         verdicts = [None if verdict == IGNORE else verdict for verdict in table.values("answer")]
-        _note(table, verdicts.count(None), "neither accepted nor rejected")
+        FileNote.PRODIGY_UNDECIDED.tell_if_any(verdicts.count(None), path=table.path)
         table.put("answer", pa.array(verdicts, pa.large_string()))
     if column and column not in _ANSWERS:
         return table
@@ -54,10 +54,9 @@ def read_prodigy(table: Table, chosen: str | None, *, whole_sets: bool = False) 
             f"Export what `textcat.manual`, `ner.manual` or `ner.correct` made. {TEXTS_ONLY}"
         )
     counts = Counter(row["answer"] for row in rows)
-    hint = " For `accept` and `reject` as the classes: `--label-column answer`." * ("label" in answers)
-    _note(table, counts[REJECT], "rejected", hint)
-    _note(table, counts[IGNORE], "ignored")
-    _note(table, counts[None] + counts[""], "not answered")
+    FileNote.PRODIGY_REJECTED.tell_if_any(counts[REJECT], path=table.path, yes_or_no="label" in answers)
+    FileNote.PRODIGY_IGNORED.tell_if_any(counts[IGNORE], path=table.path)
+    FileNote.PRODIGY_UNANSWERED.tell_if_any(counts[None] + counts[""], path=table.path)
 
     records: list[list[Row]] = [[] for _ in rows]
     for index, row in enumerate(rows):
@@ -100,7 +99,7 @@ def _confirmed(table: Table, rows: list[Row]) -> dict[int, list[str]]:
             accepted[text, annotator].append(index)
         elif rows[index]["answer"] == ACCEPT:
             outvoted += 1
-    _note(table, outvoted, "accepted, but rejected by as many others")
+    FileNote.PRODIGY_OUTVOTED.tell_if_any(outvoted, path=table.path)
     return {max(indices): [rows[index]["label"] for index in indices] for indices in accepted.values()}
 
 
@@ -125,10 +124,3 @@ def _annotator(row: Row) -> str:
 def _listed(cell: Any) -> list[Any]:
     value = unpacked(cell)
     return value if isinstance(value, list) else [value] if as_text(value) else []
-
-
-def _note(table: Table, rows: int, verdict: str, hint: str = "") -> None:
-    if rows:
-        table.notes.append(
-            f"Took no label from {count(rows, 'row')} of {table.path}: {verdict} in Prodigy.{hint}"
-        )

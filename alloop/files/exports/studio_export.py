@@ -22,7 +22,8 @@ from alloop.files.exports.studio_annotations import (
 from alloop.files.kinds import TEXTS_ONLY, AnswerKind, OtherKindError
 from alloop.files.records import storable, table_of_records
 from alloop.files.table import Table, as_text, leaves
-from alloop.wording import count, fold, listing
+from alloop.notes.files import FileNote
+from alloop.wording import fold, listing
 
 TASK_ID = "task_id"
 _OWN_FIELDS = {"key", "round", "details"}  # in the data of every task that alloop sends
@@ -151,7 +152,7 @@ def read_tasks(path: Path, tasks: list[Any]) -> Table:
         )
     for name in ("draft", "prediction"):
         if unread := sum(len(found) for task in tasks if isinstance(found := task.get(f"{name}s"), list)):
-            export.notes.append(f"Left out {count(unread, name)} in {path}: only annotations are labels.")
+            FileNote.NOT_ANNOTATIONS.tell(n=unread, what=name, path=path)
     _add_controls(export)
     return export
 
@@ -161,10 +162,7 @@ def unflatten(table: Table, answer_column: str | None) -> Table:
     if isinstance(table, StudioExport) or not set(_FLAT_MARKS) <= set(table.columns.column_names):
         return table
     if answer_column is None:
-        table.notes.append(
-            f"No labels were read from {table.path}, which looks like a Label Studio export. Name the "
-            "column with the answers: `--label-column` at init, or `label_column` in alloop.toml."
-        )
+        FileNote.ANSWER_COLUMN_UNKNOWN.tell(path=table.path)
         return table
     export = StudioExport(**vars(table))
     controls = list(filter(None, [answer_column, table.find(NO_ANSWER_CONTROL)]))

@@ -8,6 +8,7 @@ import pyarrow as pa
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import expose
+from alloop.notes.files import FileNote
 from alloop.wording import fold
 
 
@@ -41,7 +42,8 @@ def name_content(export: StudioExport, wanted: Sequence[str]) -> None:
     for column in filter(None, found.values()):
         expose(export, column)
     names = {column: name for name, column in found.items() if column and column != export.find(name)}
-    export.notes += [f"Read the field {old!r} of {export.path} as {new!r}." for old, new in names.items()]
+    for old, new in names.items():
+        FileNote.FIELD_RENAMED.tell(old=old, path=export.path, new=new)
     names |= {taken: f"user_{taken}" for name in names.values() if (taken := export.find(name))}
     export.columns = export.columns.rename_columns([names.get(n, n) for n in export.columns.column_names])
 

@@ -8,16 +8,12 @@ from alloop.files.exports.studio_export import StudioExport
 from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import covers, meant_by, places_of
 from alloop.files.table import as_text
-from alloop.wording import count, listing
-
-MOVED = "Moved {spans} to the quoted words, which were not at the offsets"
-UNQUOTED = "Read {spans} by the offsets alone, since the quoted words are not in the context"
-LOST = "Left out {spans} whose quoted words are in the context several times, and never near the offsets"
+from alloop.notes.files import FileNote
 
 
-def align_spans(export: StudioExport, texts: Sequence[str], notes: list[str]) -> None:
+def align_spans(export: StudioExport, texts: Sequence[str]) -> None:
     """Older versions of Label Studio, and scripts that import spans, count offsets in other ways."""
-    findings: dict[str, list[int | str]] = defaultdict(list)
+    findings: dict[FileNote, list[int | str]] = defaultdict(list)
     for index, text in enumerate(texts):
         kept = []
         for annotation in export.annotations[index]:
@@ -29,15 +25,14 @@ def align_spans(export: StudioExport, texts: Sequence[str], notes: list[str]) ->
             found = [finding for span in spans if (finding := _align(span, text))]
             for finding in found:
                 findings[finding].append(export.row_numbers[index])
-            if LOST not in found:
+            if FileNote.SPANS_LOST not in found:
                 kept.append(annotation)
         export.annotations[index] = kept
     for finding, places in findings.items():
-        where = f"{export.path}, {export.row_word} {listing(dict.fromkeys(places))}"
-        notes.append(f"{finding.format(spans=count(len(places), 'span'))} ({where}).")
+        finding.tell(n=len(places), path=export.path, unit=export.row_word, rows=dict.fromkeys(places))
 
 
-def _align(span: dict[str, Any], text: str) -> str | None:
+def _align(span: dict[str, Any], text: str) -> FileNote | None:
     for edge in ("start", "end"):
         digits = as_text(span.get(edge))  # a script may write "7" or 7.0
         if digits.isdecimal() and len(digits) < 10:
@@ -48,9 +43,9 @@ def _align(span: dict[str, Any], text: str) -> str | None:
     if covers((start, end), quoted, text):
         return None
     if not (places := places_of(quoted, text)):
-        return UNQUOTED
+        return FileNote.SPANS_UNQUOTED
     place = places[0] if len(places) == 1 else meant_by(start, places, text)
     if place is None:
-        return LOST
+        return FileNote.SPANS_LOST
     span["start"], span["end"] = place
-    return MOVED
+    return FileNote.SPANS_MOVED

@@ -12,7 +12,7 @@ from alloop.files.exports.studio_export import is_task, read_tasks
 from alloop.files.formats.text_folder import is_about_the_folder, is_hidden
 from alloop.files.raw import read_bytes
 from alloop.files.table import Table, as_text
-from alloop.wording import count, listing
+from alloop.notes.files import FileNote
 
 TELLING_FILES = 10  # more than one, which may have been cut short
 
@@ -64,9 +64,7 @@ def read_storage(root: Path) -> Table:
         )
     table = read_tasks(root, as_tasks(records.values()))
     if others := [path.name for path in files if path not in records]:
-        table.notes.append(
-            f"Left out {count(len(others), 'file')} of the Label Studio storage {root}: {listing(others, 3)}."
-        )
+        FileNote.OTHER_STORED_FILES.tell(n=len(others), folder=root, names=others)
     return table
 
 

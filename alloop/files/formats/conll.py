@@ -42,8 +42,7 @@ def is_conll(path: Path, encoding: str) -> bool:
 def read_conll(path: Path, encoding: str) -> Table:
     """A file with no tags is unlabeled."""
     sentences, headings = _sentences(read_lines(path, encoding))
-    notes: list[str] = []
-    sentences = [*filter(None, tokens_and_tags(path, sentences, notes))]
+    sentences = [*filter(None, tokens_and_tags(path, sentences))]
     if not sentences:
         return Table(path, pa.table({}), [])
     most = max(len(each[0].fields) for each in sentences)
@@ -57,9 +56,7 @@ def read_conll(path: Path, encoding: str) -> Table:
     }
     lines = [[line.number for line in each] for each in sentences]
     numbers = [each[0] for each in lines]
-    table = TokenLines(
-        path, pa.table(columns), numbers, "line", headerless=True, notes=notes, lines=lines, layers=layers
-    )
+    table = TokenLines(path, pa.table(columns), numbers, "line", headerless=True, lines=lines, layers=layers)
     read = {number: _read_heading(line, f"{path}, line {number}") for number, line in headings.items()}
     marks = [read.get(max((at for at in read if at < number), default=0), {}) for number in numbers]
     for name in (name for name in MARKS if any(name in each for each in marks)):

@@ -14,6 +14,8 @@ from alloop.files.formulas import unprotect
 from alloop.files.raw import read_lines
 from alloop.files.stamps import is_own_header
 from alloop.files.table import Table
+from alloop.notes import collecting, retell
+from alloop.notes.files import FileNote
 
 LAYOUT_CHARACTERS = 100_000
 DELIMITERS = ",\t;|"
@@ -68,7 +70,8 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own:
 
     # Tab-separated files are often written with no quoting at all, so a quote is just a character.
     try:
-        table = read(quoted=True)
+        with collecting() as notes:  # They are told only if this reading is the one that is kept.
+            table = read(quoted=True)
     except csv.Error as error:
         if tabbed and (len(widths()) == 1 or lone_quotes()):
             return read(quoted=False)
@@ -80,16 +83,11 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own:
             raise
         return read(quoted=False)
     if lone_quotes():
-        table = read(quoted=False)
-        table.notes.append(
-            f"Read the quotation marks in {path} as text: as quoting, they would join rows, from row "
-            f"{runs[0].row} on. If that is meant, save the file as .csv or .xlsx."
-        )
-    elif not own and (run := next((run for run in runs if run.may_be_rows), None)):
-        table.notes.append(
-            f"{path}, row {run.row} has a quoted cell that runs over {run.lines:,} lines. "
-            f"If each line is a row, the marks are part of the texts. {_HOW_TO_QUOTE}"
-        )
+        FileNote.QUOTES_AS_TEXT.tell(path=path, row=runs[0].row)
+        return read(quoted=False)
+    retell(notes)
+    if not own and (run := next((run for run in runs if run.may_be_rows), None)):
+        FileNote.CELL_OVER_LINES.tell(path=path, row=run.row, lines=run.lines)
     return table
 
 

@@ -9,7 +9,8 @@ from alloop.errors import AlloopError
 from alloop.files.limits import check_columns
 from alloop.files.references.columns import are_of_papers
 from alloop.files.table import Table, numbered_names
-from alloop.wording import count, fold
+from alloop.notes.files import FileNote
+from alloop.wording import fold
 
 MAX_TITLE_ROWS = 30
 BLOCK_ROWS = 32_768
@@ -74,16 +75,13 @@ def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
             columns.append(cells)
     names, repeated = numbered_names(names)
     left_out = {
-        "above the header": titles,
-        "with nothing in any cell": [number for number in empty if numbers and number < numbers[-1]],
-        "repeating the header": repeats,
+        FileNote.TITLE_ROWS: titles,
+        FileNote.EMPTY_ROWS: [number for number in empty if numbers and number < numbers[-1]],
+        FileNote.REPEATED_HEADERS: repeats,
     }
-    notes = [
-        f"Left out {count(len(which), 'row')} {reason}. The first is {path}, row {which[0]}."
-        for reason, which in left_out.items()
-        if which
-    ]
-    return Table(path, pa.table(columns, names), numbers, notes=notes, repeated=repeated)
+    for kind, which in left_out.items():
+        kind.tell_if_any(len(which), path=path, row=min(which, default=0))
+    return Table(path, pa.table(columns, names), numbers, repeated=repeated)
 
 
 def _packed(rows: list[Row], width: int) -> list[pa.Array]:

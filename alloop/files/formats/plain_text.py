@@ -10,7 +10,7 @@ from alloop.files.formats.delimited import find_layout, read_delimited
 from alloop.files.formats.grid import names_in
 from alloop.files.raw import read_lines
 from alloop.files.table import Table
-from alloop.wording import count
+from alloop.notes.files import FileNote
 
 
 def read_plain_text(path: Path, encoding: str, expected: Collection[str], *, own: bool = False) -> Table:
@@ -41,8 +41,7 @@ def read_plain_text(path: Path, encoding: str, expected: Collection[str], *, own
             f"{path} has empty lines between groups of lines, so an item could be a line or a paragraph. "
             "Delete the empty lines, or put each item in a file of its own and name their folder."
         )
-    notes = [f"{path} has no header, so each line was read as one text."]
-    if empty := len(every) - len(lines):
-        notes.append(f"Left out {count(empty, 'empty line')} of {path}.")
+    FileNote.NO_HEADER.tell(path=path)
+    FileNote.EMPTY_LINES.tell_if_any(len(every) - len(lines), path=path)
     columns = pa.table({"text": pa.array(lines.values(), pa.large_string())})
-    return Table(path, columns, list(lines), "line", headerless=True, notes=notes)
+    return Table(path, columns, list(lines), "line", headerless=True)

@@ -18,7 +18,8 @@ from alloop.files.raw import read_lines
 from alloop.files.references.columns import RECORD, real_abstract
 from alloop.files.references.reference import Reference, text_of
 from alloop.files.table import Table, as_text
-from alloop.wording import count, fold, listing
+from alloop.notes.files import FileNote
+from alloop.wording import fold, listing
 
 Record = dict[str, list[str]]  # the values of each tag
 
@@ -90,10 +91,8 @@ def table_of_references(path: Path, records: dict[int, Record]) -> Table:
     rows = [_row(record, f"{path}, line {number}") for number, record in records.items()]
     names = dict.fromkeys(name for row in rows for name in row)
     columns = pa.table({name: pa.array([row.get(name) for row in rows], pa.large_string()) for name in names})
-    notes = []
-    if bare := sum(not row["abstract"] for row in rows if row["title"]):
-        notes.append(f"{count(bare, 'record')} of {path} had no abstract, so the title is all of the text.")
-    return Table(path, columns, [*records], "line", headerless=True, notes=notes)
+    FileNote.NO_ABSTRACT.tell_if_any(sum(not row["abstract"] for row in rows if row["title"]), path=path)
+    return Table(path, columns, [*records], "line", headerless=True)
 
 
 def _row(record: Record, where: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from alloop.errors import AlloopError
 from alloop.files.limits import MAX_TEXT
 from alloop.files.raw import read_text
 from alloop.files.table import Table
-from alloop.wording import count, listing
+from alloop.notes.files import FileNote
 
 TEXT_ENDINGS = (".txt", ".text", ".md", "")
 ABOUT_THE_FOLDER = ("readme", "license", "licence")
@@ -19,7 +19,7 @@ MAX_BYTES = 4 * MAX_TEXT + 4  # the most that a text within the limit takes, in 
 
 def read_text_folder(root: Path, encoding: str) -> Table:
     files: list[Path] = []
-    left_out: dict[str, list[str]] = defaultdict(list)
+    left_out: dict[FileNote, list[str]] = defaultdict(list)
     for entry in sorted(root.iterdir()):
         for path in sorted(entry.iterdir()) if entry.is_dir() and not is_hidden(entry) else [entry]:
             if reason := _reason_to_leave_out(path, root):
@@ -37,24 +37,22 @@ def read_text_folder(root: Path, encoding: str) -> Table:
         "text": [_text(path, encoding) for path in files],
         "label": [name.rpartition("/")[0] for name in names],
     }
-    notes = [
-        f"Left out {count(len(which), 'entry', 'entries')} of {root} ({reason}): {listing(which, 3)}."
-        for reason, which in left_out.items()
-    ]
-    return Table(root, pa.table(columns), names, "file", headerless=True, notes=notes)
+    for reason, which in left_out.items():
+        reason.tell(n=len(which), folder=root, names=which)
+    return Table(root, pa.table(columns), names, "file", headerless=True)
 
 
-def _reason_to_leave_out(path: Path, root: Path) -> str | None:
+def _reason_to_leave_out(path: Path, root: Path) -> FileNote | None:
     if is_hidden(path):
-        return "hidden"
+        return FileNote.HIDDEN_FILES
     if path.is_dir() and (deeper := next(filter(_is_text, path.rglob("*")), None)):
         raise AlloopError(
             f"{deeper} is more than one folder down, so its class is not clear. Name the folder whose "
             f"subfolders are the classes (perhaps {path.parent}), or move the files up."
         )
     if path.parent == root and is_about_the_folder(path):
-        return "about the folder"
-    return None if _is_text(path) else "not a text file"
+        return FileNote.FILES_ABOUT_FOLDER
+    return None if _is_text(path) else FileNote.OTHER_FILES
 
 
 def is_about_the_folder(path: Path) -> bool:

@@ -18,7 +18,8 @@ from alloop.files.formats.workbook_cells import MAX_SHEET_ROWS, as_typed
 from alloop.files.limits import check_columns, unpacking_limit
 from alloop.files.raw import read_bytes
 from alloop.files.table import Table
-from alloop.wording import count, fold, listing
+from alloop.notes.files import FileNote
+from alloop.wording import fold, listing
 
 Place = tuple[int, int]  # row and column, from 0
 
@@ -40,11 +41,10 @@ def read_workbook(
     content = read_bytes(path)
     if not content:
         return table_of_grid(path, [], 0)
-    notes: list[str] = []
     try:
         _check_size(path, content)
         with warnings.catch_warnings(action="ignore"):  # about features that openpyxl would not save again
-            sheet = _read_items(path, content, expected, required, named, notes)
+            sheet = _read_items(path, content, expected, required, named)
     except (AlloopError, MemoryError):
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file
@@ -60,15 +60,10 @@ def read_workbook(
                 f"{path}, cell {_address((row, column))} is a formula that was saved without its result. "
                 "Open the workbook in a spreadsheet and save it or, if the cell is text, save it as CSV."
             )
-    for places, what in [(sheet.errors, "an error such as #N/A"), (sheet.uncomputed, "no saved result")]:
+    for kind, places in [(FileNote.ERROR_CELLS, sheet.errors), (FileNote.UNCOMPUTED_CELLS, sheet.uncomputed)]:
         if places:
-            notes.append(
-                f"Read {count(len(places), 'cell')} with {what} as empty. "
-                f"The first is {path}, cell {_address(places[0])}."
-            )
-    table = table_of_grid(path, sheet.rows, header_row)
-    table.notes += notes
-    return table
+            kind.tell(n=len(places), path=path, cell=_address(places[0]))
+    return table_of_grid(path, sheet.rows, header_row)
 
 
 def _check_size(path: Path, content: bytes) -> None:
@@ -81,12 +76,7 @@ def _check_size(path: Path, content: bytes) -> None:
 
 
 def _read_items(
-    path: Path,
-    content: bytes,
-    expected: Collection[str],
-    required: Collection[str],
-    named: str | None,
-    notes: list[str],
+    path: Path, content: bytes, expected: Collection[str], required: Collection[str], named: str | None
 ) -> _Sheet:
     # openpyxl gives either formulas or their results, and only both tell a missing result from an empty cell.
     formulas, results = (
@@ -134,7 +124,7 @@ def _read_items(
             "Hide all but one, or name one with `--sheet`."
         )
     if others := [name for name in headers if name != fitting[0]]:
-        notes.append(f"Read the sheet {fitting[0]!r} of {path}, and not {listing(others)}.")
+        FileNote.SHEET_CHOSEN.tell(sheet=fitting[0], path=path, others=others)
     return read_whole(fitting[0])
 
 

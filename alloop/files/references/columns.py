@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from alloop.files.references.reference import Reference, text_of
 from alloop.files.table import Table, as_text
+from alloop.notes.files import FileNote
 
 RECORD = "ris"  # the column that keeps a record's other fields, to write them back
 
@@ -87,7 +88,7 @@ def name_paper_columns(table: Table, sources: Sequence[str]) -> None:
         texts = map(text_of, references_in(table.columns.select(names)))
         table.put("text", pa.array(texts, pa.large_string()))
         used = [name for name in names if field_of(name) in ("title", "abstract")]
-        table.notes.append(f"Read the text of {table.path} from {' and '.join(map(repr, used))}.")
+        FileNote.TEXT_OF_PAPER.tell(path=table.path, columns=used)
     for source in sources if names else []:
         if (field := field_of(source)) in ("title", "abstract"):
             own = sorted((name for name in names if field_of(name) == field), key=source.__ne__)

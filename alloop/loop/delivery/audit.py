@@ -116,7 +116,7 @@ class Audits:
         )
         items = items.assign(score=np.nan, prediction=None, suggestion=None)
         sent_to = sending.send_new(store, channel, items, settings.model_dump(), stage=stage)
-        return acquired(store.task, items, None, sent_to, [])
+        return acquired(store.task, items, None, sent_to)
 
     def _sample(self, draw: Draw) -> Sample:
         return self._store.snapshot.draws.sample(draw, self._keys)

@@ -18,14 +18,15 @@ from alloop.frames import Output, among
 from alloop.loop.delivery.outputs import safe_path
 from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
 from alloop.loop.store import labeled_table
-from alloop.loop.team.standing import misspelt_exclusions
+from alloop.loop.team.standing import tell_unknown_exclusions
+from alloop.notes.delivery import DeliveryNote
 from alloop.store.log import deciding_votes
 from alloop.store.names import LabeledBy, Lane, PickedBy, Route
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.sets import NOT_ASKED
-from alloop.wording import count, fold, listing
+from alloop.wording import fold, listing
 
 ANNOTATORS = "annotators"
 
@@ -56,19 +57,18 @@ def export(
             f"{layout or ending} has no place for `--annotators`. Export a table, such as a .csv, for that."
         )
     labeled_as = partial(_labeled, snapshot, task, finished=finished, annotators=annotators)
-    table, notes = labeled_as()
-    notes += _losses(table, layout or ending)
+    table = labeled_as()
+    _tell_losses(table, layout or ending)
     if layout in PROGRAMS or ending == ".conll":
         table = _with_hard_tests_held_out(table)
     if layout:
         table = labels.layouts[layout](table, list(task.classes.names.values()))
     if path:
         as_text = labels.is_set and not layout and ending in SHEETS
-        write_table(labeled_as(sheet=True)[0] if as_text else table, path)
+        write_table(labeled_as(sheet=True) if as_text else table, path)
     labeled: pd.DataFrame = table.to_pandas()
     if labels.is_set and labels.column in labeled:  # as lists, and not as arrays
         labeled[labels.column] = pd.Series(table[labels.column].to_pylist(), dtype=object)
-    labeled.attrs["notes"] = notes
     return labeled
 
 
@@ -79,37 +79,30 @@ def _with_hard_tests_held_out(table: pa.Table) -> pa.Table:
     return table.set_column(table.column_names.index("split"), "split", splits)
 
 
-def _losses(table: pa.Table, form: str) -> list[str]:
-    """What other programs miss in this layout or ending. Added back to the project, it loses nothing."""
-    losses = []
+def _tell_losses(table: pa.Table, form: str) -> None:
+    """Tell what other programs miss in this layout or ending. Added back to the project, it loses nothing."""
+    losses = dict.fromkeys(["older", "by_model", "overlapped", "cut", "spaced"], 0)
     if form in (*PROGRAMS, ".conll") and NOT_ASKED in table.column_names:
-        older = sum(map(bool, table[NOT_ASKED].to_pylist()))
-        losses.append(f"that {count(older, 'answer')} came before a class, and so may lack it")
-    if form == ".conll" and LABELED_BY in table.column_names:
-        losses.append("which labels are the model's")
+        losses["older"] = sum(map(bool, table[NOT_ASKED].to_pylist()))
+    losses["by_model"] = form == ".conll" and LABELED_BY in table.column_names
     if form in ("tokens", ".conll"):
         every = [[tuple(each.values()) for each in row] for row in table["entities"].to_pylist()]
-        if lost := sum(len(spans) - len(without_overlaps(spans)) for spans in every):
-            losses.append(f"the {count(lost, 'entity', 'entities')} that a longer one overlaps")
-        if cut := sum(map(within_words, every, table["text"].to_pylist())):
-            losses.append(f"that {count(cut, 'entity', 'entities')} began or ended within a word")
-        if form == ".conll" and any(" " in name for spans in every for *_, name in spans):
-            losses.append("the spaces in classes' names, which are `_`")
-    return [f"Other programs will not see in this export {'; nor '.join(losses)}."] if losses else []
+        losses["overlapped"] = sum(len(spans) - len(without_overlaps(spans)) for spans in every)
+        losses["cut"] = sum(map(within_words, every, table["text"].to_pylist()))
+        losses["spaced"] = form == ".conll" and any(" " in name for spans in every for *_, name in spans)
+    if any(losses.values()):
+        DeliveryNote.LOSSES.tell(**losses)
 
 
 def _labeled(
     snapshot: Snapshot, task: Task, *, finished: bool, annotators: bool, sheet: bool = False
-) -> tuple[pa.Table, list[str]]:
+) -> pa.Table:
     """With `finished`, the items that the last routing left to the model are there too, marked as its own."""
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
-    notes = misspelt_exclusions(snapshot, task)
+    tell_unknown_exclusions(snapshot, task)
     if not finished and (again := len(snapshot.to_send_again)):
-        notes.append(f"Left out the {count(again, 'item')} that only excluded annotators have answered.")
-    if misfits := len(snapshot.having(ItemState.NO_CLASS)):
-        notes.append(
-            f"Left out the {count(misfits, 'item')} that no class fits. `alloop report --text` shows them."
-        )
+        DeliveryNote.ONLY_EXCLUDED.tell(n=again)
+    DeliveryNote.MISFITS.tell_if_any(len(snapshot.having(ItemState.NO_CLASS)))
     if finished:
         automatic, late = _automatic(snapshot), unknown_to_routing(snapshot.state)
         automatic = automatic.assign(
@@ -120,16 +113,13 @@ def _labeled(
         )
         labels = pd.concat([labels.assign(by=LabeledBy.PERSON), automatic])
         if snapshot.state.routing:
-            notes.append(f"When the pool was routed: {snapshot.state.routing}")
+            DeliveryNote.ROUTING_STATEMENT.tell(statement=snapshot.state.routing)
         if late and len(automatic):
-            late_names = listing(name for each, name in task.classes.names.items() if each in late)
-            notes.append(
-                f"The model that routed the pool did not know {late_names}, so neither its labels nor the "
-                "promise say anything about that. Once it has labels, run `alloop retrain` and route again."
+            DeliveryNote.CLASSES_AFTER_ROUTING.tell(
+                names=[name for each, name in task.classes.names.items() if each in late]
             )
         answered = labels.index.union(snapshot.having(ItemState.NO_CLASS)["key"].tolist())
-        if missing := int((~among(snapshot.pool.rows["key"], answered)).sum()):
-            notes.append(f"Left out {count(missing, 'row')} that people have yet to label.")
+        DeliveryNote.YET_TO_LABEL.tell_if_any((~among(snapshot.pool.rows["key"], answered)).sum())
     # An item's lane knows of audits. The model's labels have none, as nothing is trained or tested on them.
     rows = snapshot.pool.rows.drop(columns="lane").join(labels, on="key", how="inner")
     table = labeled_table(task, snapshot.with_content(rows), sheet=sheet)
@@ -144,7 +134,7 @@ def _labeled(
         table = table.rename_columns([f"user_{n}" if n == ANNOTATORS else n for n in table.column_names])
         authors = rows["key"].map(_authors(snapshot, task))
         table = table.append_column(ANNOTATORS, pa.array(authors, pa.large_string(), from_pandas=True))
-    return table, notes
+    return table
 
 
 def _without_excluded_names(others: pa.Table, excluded: list[str]) -> pa.Table:

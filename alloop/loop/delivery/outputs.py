@@ -15,19 +15,19 @@ from alloop.errors import AlloopError
 from alloop.files.read import Input
 from alloop.files.write import FORMATS, SHEETS, check_writable, write_table
 from alloop.frames import Keyed, Output, Scored, among, places
-from alloop.loop.delivery.probabilities import calibration_note
+from alloop.loop.delivery.probabilities import tell_calibration
 from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.intake.user_files import UserFile, open_file
 from alloop.loop.scoring import Scorer, scorer
 from alloop.loop.workspace import Workspace
-from alloop.models.base import Learner, sliced
+from alloop.models.base import sliced
+from alloop.notes.delivery import DeliveryNote
 from alloop.serving.probabilities import PREFIX, class_columns, require_classes
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.tasks.labels import Labels
-from alloop.wording import count
 
 
 def safe_path(
@@ -45,10 +45,8 @@ def safe_path(
     return path
 
 
-def predict(
-    workspace: Workspace, named: Input | None, *, probabilities: bool = False
-) -> tuple[Output, list[str]]:
-    snapshot, task, notes = workspace.snapshot, workspace.task, []
+def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = False) -> Output:
+    snapshot, task = workspace.snapshot, workspace.task
     if probabilities:
         require_classes(task)
     file, model = open_file(named, task) if named else None, workspace.model_to_deliver()
@@ -59,17 +57,19 @@ def predict(
             [items] if items is not None else snapshot.chunks(answers.index, model.chunk_size, "Predicting")
         )
         answers = answers.join(pd.concat(class_columns(model, task, chunk) for chunk in chunks))
-        notes.append(calibration_note(snapshot, model, task))
+        tell_calibration(snapshot, model, task)
     table = for_every_id(rows, answers, [name for name in answers.columns if name.startswith(PREFIX)])
     if file and (blank := int(file.blank.sum())):
-        notes.append(f"Kept {count(blank, 'row')} with no text, whose prediction means nothing.")
-    return table, model_notes(snapshot, workspace.learner, file) + notes
+        DeliveryNote.BLANK_ROWS.tell(n=blank)
+    return table
 
 
 def answer_items(
     snapshot: Snapshot, task: Task, file: UserFile | None, score: Scorer, chunk_size: int
 ) -> tuple[Keyed, Scored]:
     """The rows of a file or of the unlabeled pool, and the scored answer for each distinct item of them."""
+    if snapshot.state.model and snapshot.model_is_stale:
+        DeliveryNote.MODEL_IS_STALE.tell()
     if file:
         rows, items = file.rows[["id", "key"]], file.rows.drop_duplicates("key")
         chunks: Iterable[pd.DataFrame] = sliced(items, chunk_size, "Predicting")
@@ -130,10 +130,3 @@ def _indexed_like(frame: pd.DataFrame, rows: Output) -> Output:
         if (cast := rows["prediction"].astype("str").map(kind)).notna().all():
             rows["prediction"] = cast
     return rows
-
-
-def model_notes(snapshot: Snapshot, learner: Learner, file: UserFile | None) -> list[str]:
-    notes = (file.table.notes if file else []) + learner.notes()
-    if snapshot.state.model and snapshot.model_is_stale:
-        notes.append("The model is older than the labels. `alloop retrain` brings it up to date.")
-    return notes

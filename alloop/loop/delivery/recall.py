@@ -66,9 +66,8 @@ class Recall(Target):
     def audit_offer(self, routing: Routing, decision: Decision, evidence: Evidence, size: int) -> str:
         return may_certify(size)
 
-    def notes(self, routing: Routing, decision: Decision, grounds: Grounds) -> list[str]:
+    def tell_caveats(self, routing: Routing, decision: Decision, grounds: Grounds) -> None:
         """The usual notes are about mistakes in other classes, which do not lower recall."""
-        return []
 
     def stated_in(self, routed: Routed) -> Routed:
         return replace(routed, target_recall=self.value, threshold=None)

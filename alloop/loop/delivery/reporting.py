@@ -12,12 +12,14 @@ from alloop.loop.goals import goal_of
 from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.status import status
 from alloop.loop.workspace import Workspace
+from alloop.notes import collecting
 from alloop.report.html import project_report, simulation_report
 from alloop.results import Reported, Simulated
 from alloop.store.folder import Folder
 from alloop.store.schema import SIMULATION, STATE
 
 
+@collecting()  # The page itself says what there is to know about the project and its model.
 def report(folder: Folder, out: Path, *, text: bool) -> Reported:
     if folder.holds(SIMULATION) and not folder.holds(STATE):
         try:

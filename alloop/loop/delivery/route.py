@@ -14,20 +14,21 @@ from alloop.frames import Keyed, Output, Scored, among
 from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.delivery.audit import Audits
 from alloop.loop.delivery.grounds import Grounds, find_grounds
-from alloop.loop.delivery.outputs import answer_items, for_every_id, model_notes
+from alloop.loop.delivery.outputs import answer_items, for_every_id
 from alloop.loop.delivery.recall import Recall
-from alloop.loop.delivery.route_advice import evidence_notes, with_advice
+from alloop.loop.delivery.route_advice import tell_about_evidence, with_advice
 from alloop.loop.delivery.routed_pool import keep_routing, send_human_share
 from alloop.loop.delivery.targets import Accuracy, HumanShare, Routing, Target
 from alloop.loop.intake.user_files import open_file
 from alloop.loop.rounds import sending
 from alloop.loop.workspace import Workspace
+from alloop.notes import noted
+from alloop.notes.delivery import DeliveryNote
 from alloop.results import Acquired, Routed
 from alloop.serving.rule import rule_of
 from alloop.settings import Settings
 from alloop.store.names import Route
 from alloop.store.snapshot import ItemState
-from alloop.wording import count
 
 
 def target_of(
@@ -93,25 +94,24 @@ class Router:
         snapshot, task = workspace.snapshot, workspace.task
         grounds = find_grounds(snapshot, task, file, audits.evidence(), self._ranking.score, target.trust)
         grounds = target.vetted(grounds, snapshot, file)
-        rows, routing, notes = self._predict()
-        decision = _mark_automatic(routing, target, grounds, notes)
+        rows, routing = self._predict()
+        decision = _mark_automatic(routing, target, grounds)
         decision, offer = with_advice(routing, target, decision, grounds, audits)
-        notes += [] if grounds.obstacle else target.notes(routing, decision, grounds)
-        notes += evidence_notes(grounds, audits)
+        if not grounds.obstacle:
+            target.tell_caveats(routing, decision, grounds)
+        tell_about_evidence(grounds, audits)
 
         assumed = grounds.evidence.basis == Basis.WORD and decision.promises
         word = f"Assumed, on your word that {'the file' if file else 'the pool'} is drawn like the test set."
         meaning = task.metric.meaning_of_right if decision.sentences else ""
         statement, batch = " ".join(filter(None, [word * assumed, *decision.sentences, meaning])), None
         if not file:
-            notes += keep_routing(workspace, routing.answers, statement, failed=decision.met is False)
+            keep_routing(workspace, routing.answers, statement, failed=decision.met is False)
             if self._channel:
-                batch = send_human_share(workspace, self._settings, self._channel, routing.answers, notes)
+                batch = noted(send_human_share)(workspace, self._settings, self._channel, routing.answers)
         if batch and decision.met is False:
-            notes.append(
-                f"To keep those for a later try, take them back with `alloop withdraw {batch.round}`."
-            )
-        table, routed = self._result(rows, routing, decision, statement, batch, notes)
+            DeliveryNote.SENT_AFTER_FAILURE.tell(round=batch.round)
+        table, routed = self._result(rows, routing, decision, statement, batch)
         return table, replace(
             routed,
             certified=decision.met and not assumed,
@@ -124,7 +124,7 @@ class Router:
     def send_audit(self) -> tuple[Output, Routed]:
         """The channel takes a random draw instead of the human share, and nothing is routed yet."""
         assert self._channel is not None
-        rows, routing, notes = self._predict()
+        rows, routing = self._predict()
         batch = self._audits.send(self._settings, self._channel, partial(self._target.audit_size, routing))
         with self._workspace.change() as change:
             stage_predictions(change, self._workspace.snapshot, self._model)
@@ -135,24 +135,17 @@ class Router:
         )
         statement = f"Nothing is routed yet. {step} route again without `--audit`."
         return self._result(
-            rows, routing, Decision.all_to_people(0, [], self._target.unmet), statement, batch, notes
+            rows, routing, Decision.all_to_people(0, [], self._target.unmet), statement, batch
         )
 
-    def _predict(self) -> tuple[Keyed, Routing, list[str]]:
-        """The rows, the model's answers with every item still left to people, and notes on the model."""
+    def _predict(self) -> tuple[Keyed, Routing]:
+        """The rows, and the model's answers with every item still left to people."""
         snapshot, task, file = self._workspace.snapshot, self._workspace.task, self._file
         rows, answers = answer_items(snapshot, task, file, self._ranking.score, self._model.chunk_size)
-        routing = Routing(snapshot, task, file, answers.assign(route=Route.HUMAN))
-        return rows, routing, model_notes(snapshot, self._workspace.learner, file)
+        return rows, Routing(snapshot, task, file, answers.assign(route=Route.HUMAN))
 
     def _result(
-        self,
-        rows: Keyed,
-        routing: Routing,
-        decision: Decision,
-        statement: str,
-        batch: Acquired | None,
-        notes: list[str],
+        self, rows: Keyed, routing: Routing, decision: Decision, statement: str, batch: Acquired | None
     ) -> tuple[Output, Routed]:
         snapshot, what = self._workspace.snapshot, "file" if self._file else "pool"
         table = for_every_id(rows, routing.answers, ["route", *self._ranking.columns])
@@ -170,14 +163,13 @@ class Router:
             batch=batch,
             rule=rule_of(what, self._ranking.name, decision.threshold, snapshot.state.model_identity),
             audits=[finding for finding in findings if finding.round in self._audits.rounds],
-            notes=notes,
         )
         return table, self._target.stated_in(routed)
 
 
-def _mark_automatic(routing: Routing, target: Target, grounds: Grounds, notes: list[str]) -> Decision:
+def _mark_automatic(routing: Routing, target: Target, grounds: Grounds) -> Decision:
     """Sets the `route` of the items that the target lets the model label."""
-    if (candidates := _candidates(routing, grounds, notes)).empty:
+    if (candidates := _candidates(routing, grounds)).empty:
         return Decision.all_to_people(0, [], None)
     if grounds.obstacle:
         decision = target.without_promise(candidates, grounds.obstacle)
@@ -185,11 +177,11 @@ def _mark_automatic(routing: Routing, target: Target, grounds: Grounds, notes: l
         decision = target.decide(routing, candidates, grounds)
     routing.answers.loc[candidates.index[decision.auto], "route"] = Route.AUTO
     if grounds.evidence.basis == Basis.AUDIT and routing.file:
-        _spare_known_mistakes(routing, grounds.evidence, notes)
+        _spare_known_mistakes(routing, grounds.evidence)
     return decision
 
 
-def _candidates(routing: Routing, grounds: Grounds, notes: list[str]) -> Scored:
+def _candidates(routing: Routing, grounds: Grounds) -> Scored:
     """The items that may be automatic."""
     items, file, evidence = routing.snapshot.items, routing.file, grounds.evidence
     if file:
@@ -205,21 +197,17 @@ def _candidates(routing: Routing, grounds: Grounds, notes: list[str]) -> Scored:
         reserved[f"unanswered {evidence.noun}"] = evidence.unanswered["key"]
         untested = items.loc[evidence.unspoken_for]
         reserved["untested item"] = untested["key"]
-        if unsent := int((untested["state"] == ItemState.UNLABELED).sum()):
-            way = "`alloop acquire` sends their test items. " if evidence.basis == Basis.DRAW else ""
-            notes.append(
-                f"No test label speaks for the {count(unsent, 'item')} that had no chance to be drawn, "
-                f"such as later additions. {way}A new `--audit` draws from them too."
-            )
+        unsent = (untested["state"] == ItemState.UNLABELED).sum()
+        DeliveryNote.NEVER_DRAWABLE.tell_if_any(unsent, can_acquire=evidence.basis == Basis.DRAW)
     candidates = routing.answers[["key", "score"]]
     for kind, keys in reserved.items():
-        if (held := among(candidates["key"], keys)).any():
-            notes.append(f"{count(int(held.sum()), kind)} went to people, whatever the model made of them.")
+        held = among(candidates["key"], keys)
+        DeliveryNote.ALWAYS_TO_PEOPLE.tell_if_any(held.sum(), what=kind)
         candidates = candidates[~held]
     return candidates
 
 
-def _spare_known_mistakes(routing: Routing, audit: Evidence, notes: list[str]) -> None:
+def _spare_known_mistakes(routing: Routing, audit: Evidence) -> None:
     """An item of a file is not left to the model once a person has answered otherwise, or has skipped it."""
     snapshot, metric, answers = routing.snapshot, routing.task.metric, routing.answers
     auto = answers.loc[answers["route"] == Route.AUTO].set_index("key")["predicted"]
@@ -228,7 +216,4 @@ def _spare_known_mistakes(routing: Routing, audit: Evidence, notes: list[str]) -
     right = metric.right(auto[answered["key"]].tolist(), answered)
     if len(wrong := asked["key"].drop(answered.index[right])):
         answers.loc[among(answers["key"], wrong), "route"] = Route.HUMAN
-        notes.append(
-            f"{count(len(wrong), 'audit item')} that counted as wrong went to people. `alloop export` has "
-            "the audit's labels."
-        )
+        DeliveryNote.KNOWN_MISTAKES.tell(n=len(wrong))

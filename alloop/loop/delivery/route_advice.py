@@ -1,15 +1,16 @@
 """What `route` says about its evidence, and about how to get a promise where it has none."""
 
+from collections import Counter
 from dataclasses import replace
 
 from alloop.evaluation.routing.decision import Decision
-from alloop.evaluation.routing.evidence import Basis, Evidence
+from alloop.evaluation.routing.evidence import Basis
 from alloop.loop.delivery.audit import Audits
 from alloop.loop.delivery.grounds import Grounds
 from alloop.loop.delivery.targets import Routing, Target, may_certify
 from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
+from alloop.notes.delivery import DeliveryNote
 from alloop.store.snapshot import ItemState, Snapshot
-from alloop.wording import count
 
 
 def with_advice(
@@ -37,39 +38,25 @@ def with_advice(
     return replace(decision, sentences=sentences), offer
 
 
-def evidence_notes(grounds: Grounds, audits: Audits) -> list[str]:
-    """Says which drawn items were counted as wrong for want of a usable answer."""
-    notes = [] if grounds.obstacle else _counted_against(grounds.evidence)
+def tell_about_evidence(grounds: Grounds, audits: Audits) -> None:
+    """Tell which drawn items were counted as wrong for want of a usable answer."""
     if number := audits.open_round:
-        notes.append(f"The audit of round {number} is still open. Pull its answers, and route again.")
-    if grounds.older and not grounds.obstacle:
-        notes.append(
-            f"Counted {count(grounds.older, grounds.evidence.noun)} from before a new class as wrong. "
-            "`alloop review --test` asks about test items again."
-        )
-    return notes
-
-
-def _counted_against(evidence: Evidence) -> list[str]:
-    notes, states = [], evidence.unanswered["state"].loc[lambda states: states != ItemState.NO_CLASS]
-    if len(states):
-        again = " `alloop acquire` sends those of excluded annotators." * bool(
-            evidence.unanswered["again"].any()
-        )
-        ways = {
-            ItemState.OUT: again or " Pull the answers to those that are out.",
-            ItemState.UNLABELED: f" {'`--audit`' if evidence.basis == Basis.AUDIT else '`alloop acquire`'} "
-            "sends those that were withdrawn or added later.",
-            ItemState.TIED: " `alloop review` settles ties.",
-        }
-        notes.append(
-            f"Counted {count(len(states), f'unanswered, skipped or tied {evidence.noun}')} as wrong, since "
-            "those may be the hard ones."
-            + "".join(way for state, way in ways.items() if (states == state).any())
-        )
-    if evidence.removed:
-        notes.append(f"Counted {count(evidence.removed, f'removed {evidence.noun}')} as wrong.")
-    return notes
+        DeliveryNote.AUDIT_OPEN.tell(round=number)
+    if grounds.obstacle:
+        return
+    evidence = grounds.evidence
+    states, excluded = Counter(evidence.unanswered["state"]), bool(evidence.unanswered["again"].any())
+    DeliveryNote.UNANSWERED_AS_WRONG.tell_if_any(
+        states.total() - states[ItemState.NO_CLASS],
+        noun=evidence.noun,
+        excluded=excluded and states[ItemState.OUT],
+        out=not excluded and states[ItemState.OUT],
+        unsent=states[ItemState.UNLABELED],
+        sender="--audit" if evidence.basis == Basis.AUDIT else "alloop acquire",
+        tied=states[ItemState.TIED],
+    )
+    DeliveryNote.REMOVED_AS_WRONG.tell_if_any(evidence.removed, noun=evidence.noun)
+    DeliveryNote.OLDER_AS_WRONG.tell_if_any(grounds.older, noun=evidence.noun)
 
 
 def _way_to_more(snapshot: Snapshot, test_size: int | None, have: int, wanted: int) -> str:

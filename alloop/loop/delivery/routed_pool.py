@@ -10,6 +10,7 @@ from alloop.loop.rounds import sending
 from alloop.loop.rounds.acquire import acquired, finish_cut_off
 from alloop.loop.rounds.batch import disguised
 from alloop.loop.store import Store
+from alloop.notes.delivery import DeliveryNote
 from alloop.results import Acquired
 from alloop.settings import Settings
 from alloop.store.names import Arm, Lane, PickedBy, Route
@@ -18,10 +19,11 @@ from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow, write_parquet
 
 
-def keep_routing(store: Store, answers: Scored, statement: str, *, failed: bool) -> list[str]:
-    earlier = store.state.routing is not None
+def keep_routing(store: Store, answers: Scored, statement: str, *, failed: bool) -> None:
+    if store.state.routing is not None:
+        (DeliveryNote.ROUTING_KEPT if failed else DeliveryNote.ROUTING_REPLACED).tell()
     if failed:
-        return ["The earlier routing stays in place for `export --finished`."] if earlier else []
+        return
     with store.change() as change:
         store.state.routing = statement
         store.state.routing_classes = store.state.model.known_classes if store.state.model else []
@@ -29,19 +31,15 @@ def keep_routing(store: Store, answers: Scored, statement: str, *, failed: bool)
         write_parquet(
             to_arrow(answers.assign(value=answers["predicted"]), ROUTING_SCHEMA), change.stage(ROUTING)
         )
-    return ["This replaces the earlier routing for `export --finished`."] if earlier else []
 
 
-def send_human_share(
-    store: Store, settings: Settings, channel: Channel, answers: Scored, notes: list[str]
-) -> Acquired | None:
+def send_human_share(store: Store, settings: Settings, channel: Channel, answers: Scored) -> Acquired | None:
     if round_ := sending.cut_off_round(store.snapshot):
-        notes.append(sending.cut_off_note(round_))
         return finish_cut_off(store, round_, channel)
     free, human = store.snapshot.having(ItemState.UNLABELED), answers[answers["route"] == Route.HUMAN]
     items = free[free.index.isin(human.index)][["key", "id", "lane"]].join(human[["predicted", "score"]])
     if items.empty:
-        notes.append("Nothing was sent, as no item of the human share is still unsent.")
+        DeliveryNote.NOTHING_TO_SEND.tell()
         return None
     number = len(store.state.rounds) + 1
     items = store.snapshot.with_content(items.iloc[surest_first(items)[::-1]]).assign(
@@ -52,6 +50,4 @@ def send_human_share(
         prediction=lambda items: items["predicted"].where(items["lane"] == Lane.TRAIN),
     )
     items = disguised(items, settings, derive_seed(settings.seed, "round", number))
-    return acquired(
-        store.task, items, None, sending.send_new(store, channel, items, settings.model_dump()), []
-    )
+    return acquired(store.task, items, None, sending.send_new(store, channel, items, settings.model_dump()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 from alloop.errors import AlloopError, UsageError
-from alloop.evaluation.rare_classes import routing_notes
+from alloop.evaluation.rare_classes import tell_rare_classes
 from alloop.evaluation.routing.decision import (
     Decision,
     Population,
@@ -20,6 +20,7 @@ from alloop.loop.delivery.grounds import Grounds
 from alloop.loop.intake.user_files import UserFile
 from alloop.loop.scoring import Scorer, scorer
 from alloop.models.base import Model
+from alloop.notes.delivery import DeliveryNote
 from alloop.results import Routed
 from alloop.serving.rule import UNCERTAINTY
 from alloop.store.names import Route
@@ -101,17 +102,14 @@ class Target(ABC):
             f"{count(size, 'item')} of the rest may still let the model label a part: {HOW_TO_AUDIT}."
         )
 
-    def notes(self, routing: Routing, decision: Decision, grounds: Grounds) -> list[str]:
+    def tell_caveats(self, routing: Routing, decision: Decision, grounds: Grounds) -> None:
         """Says what the promise hides about rare classes, and how items that fit no class were counted."""
-        notes, answers, evidence = [], routing.answers, grounds.evidence
+        answers, evidence = routing.answers, grounds.evidence
         if decision.auto.any():
             automatic = answers.loc[answers["route"] == Route.AUTO, "predicted"]
-            notes += routing_notes(
-                routing.task, grounds.answered, decision.threshold, automatic, evidence.noun
-            )
-        if misfits := int((evidence.unanswered["state"] == ItemState.NO_CLASS).sum()):
-            notes.append(f"Counted {count(misfits, evidence.noun)} that no class fits as wrong.")
-        return notes
+            tell_rare_classes(routing.task, grounds.answered, decision.threshold, automatic, evidence.noun)
+        misfits = (evidence.unanswered["state"] == ItemState.NO_CLASS).sum()
+        DeliveryNote.MISFITS_AS_WRONG.tell_if_any(misfits, noun=evidence.noun)
 
     def stated_in(self, routed: Routed) -> Routed:
         """The result, with the fields that describe this target."""

@@ -1,7 +1,7 @@
 """The usual goal, a better model, which also defines all that another goal can do differently."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,6 +12,7 @@ from alloop.evaluation.stopping import FEW_TEST_ITEMS, last_batch_size, outlook
 from alloop.frames import Items, Scored
 from alloop.loop.rounds.draws import DueTests, plain_draw, weighted_draw
 from alloop.models.base import Model
+from alloop.notes.training import TrainingNote
 from alloop.report.answers import Answer, answers
 from alloop.report.content import Details
 from alloop.results import Measurements, Outlook, Status
@@ -22,7 +23,6 @@ from alloop.store.schema import State, TrainedModel
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
-from alloop.wording import count
 
 LoadModel = Callable[[], Model | None]
 # Extrapolated from a handful of positives, the estimated gain was wrong by 30 points of F1 on average.
@@ -38,7 +38,6 @@ class BatchPlan:
     control: float  # the share of the other items that is drawn at random
     # Whether the picks favour items with disputed suggestions, and avoid the like of those that fit no class.
     steered: bool
-    notes: Sequence[str] = ()
     stage: Callable[[Change], None] = lambda change: None  # adds what must be committed with the batch
 
 
@@ -110,15 +109,12 @@ class Goal:
         """Why the gain over random picks cannot be estimated, however many labels there are."""
         return TOO_FEW_POSITIVES if snapshot.holdout.weighted else None
 
-    def score_notes(self, snapshot: Snapshot) -> list[str]:
-        """Says when the test labels are too few for a score, or for an exact one."""
-        if tested := len(snapshot.test_items):
-            rough = f"With only {count(tested, 'test label')}, the scores are rough."
-            return [rough] if tested < FEW_TEST_ITEMS else []
-        # A project whose test lane was given up for screening will never have test labels.
-        return (
-            [] if snapshot.state.screening else ["No test item has a label yet, so the model has no score."]
-        )
+    def tell_about_scores(self, snapshot: Snapshot) -> None:
+        """Tell the user if the test labels are too few for a score, or for an exact one."""
+        if 0 < (tested := len(snapshot.test_items)) < FEW_TEST_ITEMS:
+            TrainingNote.FEW_TEST_LABELS.tell(n=tested)
+        elif not tested and not snapshot.state.screening:  # Screening will never have test labels.
+            TrainingNote.NO_TEST_LABELS.tell()
 
     # When to stop
 

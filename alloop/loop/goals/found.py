@@ -22,7 +22,8 @@ _UNREAD = [ItemState.UNLABELED, ItemState.OUT]
 _UNDECIDED = [ItemState.SKIPPED, ItemState.TIED]
 
 
-def found_so_far(snapshot: Snapshot, positive: str) -> Screening:
+def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> Screening:
+    """A `brief` statement leaves out what the bound on recall assumes."""
     items, ranks = snapshot.pooled, snapshot.batches.set_index(["key", "round"])["rank"]
     unread = items["state"].isin(_UNREAD)
     sent = items[~unread | (items["round"] > 0)]
@@ -54,7 +55,7 @@ def found_so_far(snapshot: Snapshot, positive: str) -> Screening:
                 f"The {count(passed, 'open item')} of earlier rounds may hold it down until they are "
                 "answered."
             )
-        if missed < unread.sum():
+        if missed < unread.sum() and not brief:
             words.append(RANKING_CAVEAT)
     points = [Found(int(read), int(hits[read - 1])) for read in places]
     return Screening(

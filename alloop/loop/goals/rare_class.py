@@ -9,9 +9,10 @@ from alloop.evaluation.lanes import DEFAULT_TEST_SHARE, draw_test_lane
 from alloop.evaluation.weighted_tests import unseen_misses
 from alloop.frames import Items, Scored
 from alloop.loop.goals.base import TOO_FEW_POSITIVES, Goal, LoadModel
-from alloop.loop.goals.found import RANKING_CAVEAT, found_so_far
+from alloop.loop.goals.found import found_so_far
 from alloop.loop.rounds.draws import DueTests, weighted_draw
 from alloop.models.base import Model
+from alloop.notes.training import TrainingNote
 from alloop.report.answers import Answer
 from alloop.report.content import Details
 from alloop.report.screening import screening_answers
@@ -19,7 +20,6 @@ from alloop.results import Measurements, Status
 from alloop.store.schema import State, TrainedModel
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.metric import Scores
-from alloop.wording import count
 
 FEWEST_TESTED = 20  # positive test labels, for the class's score to show a trend
 WIDEST_LANE = 10_000
@@ -72,15 +72,13 @@ class RareClass(Goal):
     def obstacle_to_gain(self, snapshot: Snapshot) -> str:
         return TOO_FEW_POSITIVES
 
-    def score_notes(self, snapshot: Snapshot) -> list[str]:
+    def tell_about_scores(self, snapshot: Snapshot) -> None:
         if (test := snapshot.test_items).empty:
-            return super().score_notes(snapshot)
-        if not (positives := self.count_positives(test)):
-            return [
-                f"None of the {count(len(test), 'test label')} is positive yet, so the model has no score."
-            ]
-        rough = f"With only {count(positives, 'positive test label')}, the scores are rough."
-        return [rough] if positives < FEWEST_TESTED else []
+            super().tell_about_scores(snapshot)
+        elif not (positives := self.count_positives(test)):
+            TrainingNote.NO_POSITIVE_TESTS.tell(n=len(test))
+        elif positives < FEWEST_TESTED:
+            TrainingNote.FEW_POSITIVE_TESTS.tell(n=positives)
 
     def _classes_that_matter(self) -> list[str]:
         return [self.positive]
@@ -101,7 +99,7 @@ class RareClass(Goal):
         return replace(measured, screening=found_so_far(snapshot, self.positive))
 
     def progress_lines(self, snapshot: Snapshot) -> list[str]:
-        return [found_so_far(snapshot, self.positive).statement.removesuffix(f" {RANKING_CAVEAT}")]
+        return [found_so_far(snapshot, self.positive, brief=True).statement]
 
     def next_step(self, snapshot: Snapshot, measured: Measurements, unlabeled: int) -> str:
         acquire = f"alloop acquire --k {min(50, unlabeled)}"

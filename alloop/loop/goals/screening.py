@@ -10,6 +10,7 @@ from alloop.loop.goals.found import found_so_far, sought
 from alloop.loop.goals.rare_class import RareClass
 from alloop.loop.rounds.draws import DueTests, screened_draw
 from alloop.models.base import Model
+from alloop.notes.batches import BatchNote
 from alloop.store.folder import Change
 from alloop.store.names import Lane
 from alloop.store.schema import CURVE, CURVE_SCHEMA, POOL, Screened
@@ -32,20 +33,15 @@ class Screening(RareClass):
     def plan_batch(self, snapshot: Snapshot, k: int, load_model: LoadModel) -> BatchPlan:
         if self.settings.acquire.select not in (None, "top"):
             raise UsageError("Screening reads the likeliest positives first. Leave out `select`.")
-        notes = []
         if takes_lane := _lane_is_unused(snapshot):
             snapshot.state.screening = True
             snapshot.forget_items()
-            notes.append(
-                "Screening reads the whole pool and learns from all of it, so it has no test set or curve."
-            )
+            BatchNote.SCREENING_HAS_NO_TESTS.tell()
         free = self.candidates(snapshot)
         if not load_model():  # Without a model there is no rank, so the test items wait.
             free = free[free["lane"] != Lane.TEST]
         stage = partial(self._stage, snapshot, takes_lane)
-        return BatchPlan(
-            free, DueTests(snapshot.items[:0]), control=0, steered=False, notes=notes, stage=stage
-        )
+        return BatchPlan(free, DueTests(snapshot.items[:0]), control=0, steered=False, stage=stage)
 
     def _stage(self, snapshot: Snapshot, takes_lane: bool, change: Change) -> None:
         """Records which items the batch could pick, since the bound on recall speaks only for those."""

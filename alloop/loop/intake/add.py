@@ -17,7 +17,7 @@ from alloop.files.label_cells import name_classes
 from alloop.files.read import FileOrFrame, Input, inputs
 from alloop.frames import FileRows, Log, Pooled, among, places
 from alloop.loop.goals import goal_of
-from alloop.loop.holdout import held_out_notes
+from alloop.loop.holdout import held_out_counts, tell_held_out
 from alloop.loop.intake.added_batches import log_after, pull_batches, take_batches
 from alloop.loop.intake.answers.added import label_entries
 from alloop.loop.intake.answers.members import with_members
@@ -30,6 +30,8 @@ from alloop.loop.intake.suggestions import ANSWER_COLUMNS, stage_suggestions, ta
 from alloop.loop.intake.user_files import UserFile, open_file, stage_rows, with_labels
 from alloop.loop.store import Store, settings_or_defaults, stage_labeled
 from alloop.models.encoders.folders import refuse_exported
+from alloop.notes import told
+from alloop.notes.intake import IntakeNote
 from alloop.results import Added
 from alloop.settings import SETTINGS_FILE, path_setting, settings_text
 from alloop.store.folder import Change, Folder
@@ -113,9 +115,9 @@ def initialise(
     if test and test.blank.all():
         raise AlloopError(f"{test.table.path} has no row with text, so the test set would be empty.")
     intake = _Intake(task, state, read_frame([], POOL_SCHEMA), read_frame([], LOG_SCHEMA), files, test)
-    intake.result.notes.extend(merges.notes(root))
+    merges.tell(root)
     goal_of(task).check_classes()
-    changes = {**changes, **suited_encoder(task, intake.new_items, intake.result.notes)}
+    changes = {**changes, **suited_encoder(task, intake.new_items)}
 
     with folder.change() as change:
         _require_unused(folder)  # again, now that no other command can be making it
@@ -125,8 +127,10 @@ def initialise(
         write_state(change, state)
         after = stage_labeled(change, task)
         _require_training_items(after)
-        intake.result.notes.extend(held_out_notes(after))
-        change.stage(_UNREPORTED).write_bytes(TypeAdapter(Added).dump_json(intake.result))
+        tell_held_out(after)
+        change.stage(_UNREPORTED).write_bytes(
+            TypeAdapter(Added).dump_json(replace(intake.result, notes=told()))
+        )
     (root / _UNREPORTED).unlink(missing_ok=True)
     return intake.result
 
@@ -156,16 +160,15 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     """With a `source`, the files' labels are its suggestions."""
     snapshot, task = store.snapshot, store.task
     files, merges = open_files(named, task, snapshot, ANSWER_COLUMNS if source else ())
-    notes = merges.notes(snapshot.root)
-    taken = [take_suggestions(task, file, notes) for file in files] if source else []
+    merges.tell(snapshot.root)
+    taken = [take_suggestions(task, file) for file in files] if source else []
     files = [file for file, _ in taken] or files
-    suggested = without_echoes(snapshot, pd.concat(each for _, each in taken), notes) if source else None
+    suggested = without_echoes(snapshot, pd.concat(each for _, each in taken)) if source else None
     batches = [] if source else take_batches(snapshot, task, files)
     log = log_after(snapshot, task, batches)
     intake = _Intake(task, store.state, snapshot.pool.rows, log, files, None, labeled=not source)
     result = intake.result
-    result.notes.extend(notes)
-    suited = suited_encoder(task, intake.new_items, result.notes, snapshot)
+    suited = suited_encoder(task, intake.new_items, snapshot)
     moved = moved_lanes(intake.marks, snapshot.items)
     paths = [each.path for each in named if each.frame is None and each.path not in dict(batches)]
     remember_originals(snapshot.root, paths)
@@ -178,8 +181,8 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
                 change.stage(SETTINGS_FILE).write_text(settings_text(change.root, suited), encoding="utf-8")
             if source and suggested is not None:
                 result = replace(result, suggestions=stage_suggestions(change, snapshot, source, suggested))
-        if (held_out := held_out_notes(store.snapshot)) != held_out_notes(snapshot):
-            result.notes.extend(held_out)
+        if held_out_counts(store.snapshot) != held_out_counts(snapshot):
+            tell_held_out(store.snapshot)
     return pull_batches(store, batches, result)
 
 
@@ -226,15 +229,12 @@ def _require_unused(folder: Folder) -> None:
             )
 
 
-def _marked_as_test_set(rows: FileRows, notes: list[str]) -> "pd.Series[bool]":
+def _marked_as_test_set(rows: FileRows) -> "pd.Series[bool]":
     """Rows that are marked `test` stand for `--test FILE`, unless none of them has a label."""
     marked = rows["marked"] == Lane.TEST
     if rows.loc[marked, "value"].isna().all():
         return marked & False
-    notes.append(
-        f"The test set is the {count(rows.loc[marked, 'key'].nunique(), 'item')} whose `split` is test, as "
-        "if given with `--test`. To have alloop draw one instead, make the project with `--test-size`."
-    )
+    IntakeNote.TEST_SET_FROM_SPLIT.tell(n=rows.loc[marked, "key"].nunique())
     return marked
 
 
@@ -254,17 +254,15 @@ class _Intake:
     ) -> None:
         self._task, self._first = task, known.empty
         self._files = [*files, test] if test else files
-        notes: list[str] = []
         frames = [
-            with_labels(file, task, notes, labeled=labeled).assign(own_test=file is test)
-            for file in self._files
+            with_labels(file, task, labeled=labeled).assign(own_test=file is test) for file in self._files
         ]
         rows = pd.concat(frames, keys=range(len(frames)), names=["file", "row"])
         self._refuse_changed_ids(rows, known)
-        rows = with_members(rows, log, notes)
+        rows = with_members(rows, log)
 
         if self._first and test is None and task.settings.data.test_size is None:
-            rows["own_test"] = _marked_as_test_set(rows, notes)
+            rows["own_test"] = _marked_as_test_set(rows)
             state.own_test = bool(rows["own_test"].any())
         rows["own_test"] = among(rows["key"], rows.loc[rows["own_test"], "key"])
         self.marks = marks_by_item(rows)
@@ -277,13 +275,13 @@ class _Intake:
             self._new = self._new.assign(value=self._new["key"].map(values).astype("str"))
         if is_new.any():
             self._require_groups(self._new[~among(self._new["key"], known["key"])])
-            placed = place(self._new, known, state, goal_of(task), notes)
+            placed = place(self._new, known, state, goal_of(task))
             self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
         named = rows["has_id"] & had_id
-        self._entries = label_entries(task, rows.assign(named=named), log, notes)
+        self._entries = label_entries(task, rows.assign(named=named), log)
         self.has_entries = bool(self._entries)
         if test and rows.loc[rows["own_test"], "value"].isna().all():
-            notes.append(f"{test.table.path} has no labels, so its items will be sent to annotators.")
+            IntakeNote.TEST_FILE_UNLABELED.tell(path=test.table.path)
         self.new_items = self._new[~among(self._new["key"], known["key"])].drop_duplicates("key")
         self.result = Added(
             rows=len(self._new),
@@ -291,7 +289,6 @@ class _Intake:
             labels=sum(entry.event == Event.LABEL for entry in self._entries),
             known_rows=int((~is_new & ~rows["merged"]).sum()),
             blank_rows=sum(int(file.blank.sum()) for file in self._files),
-            notes=notes,
         )
 
     def _refuse_changed_ids(self, rows: FileRows, known: Pooled) -> None:

@@ -18,11 +18,13 @@ from alloop.frames import Log
 from alloop.loop.intake.user_files import UserFile
 from alloop.loop.rounds.pull import new_entries, record
 from alloop.loop.store import Store
+from alloop.notes import collecting
+from alloop.notes.intake import IntakeNote
 from alloop.results import Added
 from alloop.store.log import Event, with_entries
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
-from alloop.wording import count, fold
+from alloop.wording import fold
 
 Batches = list[tuple[Path, Collected]]  # a workbook may hold several
 
@@ -37,13 +39,10 @@ def take_batches(snapshot: Snapshot, task: Task, files: list[UserFile]) -> Batch
         typed = task.labels.cells(table, column := table.require(task.labels.column, ""))
         if task.has_classes:  # unlike `pull`, `add` may bring a class
             cells = pa.table({column: typed.mask(typed.map(fold) == SKIP, "")})
-            task.labels.read(
-                replace(table, columns=cells, own_names=True, used=set()), file.rows, table.notes
-            )
+            task.labels.read(replace(table, columns=cells, own_names=True, used=set()), file.rows)
         numbers = [*compress(table.row_numbers, ~added)]
         sent = replace(table, columns=table.columns.filter(pa.array(~added)), row_numbers=numbers)
         batches.append((table.path, FileChannel(task, Input(table.path)).answers(sent, snapshot)))
-        table.notes.clear()
         table.put(column, pa.array(typed.where(added)))
     return batches
 
@@ -65,19 +64,19 @@ def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Ser
     return new
 
 
+@collecting()  # The notes on these answers are told when they are pulled.
 def log_after(snapshot: Snapshot, task: Task, batches: Batches) -> Log:
     """Return the log as it will be once the batches are pulled, for the other files to be compared with."""
     entries = [entry for _, collected in batches for entry in collected.entries]
-    return with_entries(snapshot.log, new_entries(snapshot, task, entries, []))
+    return with_entries(snapshot.log, new_entries(snapshot, task, entries))
 
 
 def pull_batches(store: Store, batches: Batches, added: Added) -> Added:
     """Returns `added`, with what the batches brought."""
-    labels, notes = added.labels, list(added.notes)
+    labels = added.labels
     for path, collected in batches:
-        new = new_entries(store.snapshot, store.task, collected.entries, [])
+        new = new_entries(store.snapshot, store.task, collected.entries)
         labels += sum(entry.event == Event.LABEL for entry in new)
         pulled = record(store, collected)
-        skipped = f", with {count(pulled.skipped, 'item')} skipped" if pulled.skipped else ""
-        notes += [f"{path} is a batch of this project, so it was pulled{skipped}.", *pulled.notes]
-    return replace(added, labels=labels, notes=notes)
+        IntakeNote.BATCH_PULLED.tell(path=path, skipped=pulled.skipped)
+    return replace(added, labels=labels)

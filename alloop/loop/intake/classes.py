@@ -7,19 +7,20 @@ from alloop.annotation.files import SKIP
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.store import Store
+from alloop.notes.upkeep import UpkeepNote
 from alloop.results import ClassCounts
 from alloop.settings import SETTINGS_FILE, settings_text
 from alloop.store.snapshot import ItemState
 from alloop.tasks.base import Task
 from alloop.tasks.classes import Classes
-from alloop.wording import count, fold, listing
+from alloop.wording import fold, listing
 
 
-def counts(store: Store, notes: list[str] | None = None) -> ClassCounts:
+def counts(store: Store) -> ClassCounts:
     values = store.snapshot.having(ItemState.LABELED)["value"]
     labels = Counter(each for value in values for each in set(store.task.labels.classes_of(value)))
     names = _table(store.task).names
-    return ClassCounts({name: labels[class_id] for class_id, name in names.items()}, notes=notes or [])
+    return ClassCounts({name: labels[class_id] for class_id, name in names.items()})
 
 
 def add(store: Store, names: Sequence[str]) -> ClassCounts:
@@ -27,16 +28,13 @@ def add(store: Store, names: Sequence[str]) -> ClassCounts:
     before = len(table.names)
     for name in names:
         table.add(usable_name(name))
-    notes = []
     if len(table.names) == before:
-        notes.append("Nothing changed: the project has those classes already.")
+        UpkeepNote.CLASSES_EXIST.tell()
     elif len(store.snapshot.having(ItemState.LABELED)):
-        notes.append(
-            "Earlier labels could not use a new class. `alloop review` offers those that it may affect."
-        )
+        UpkeepNote.LABELS_BEFORE_CLASS.tell()
     if len(table.names) > before and (misfits := len(store.snapshot.having(ItemState.NO_CLASS))):
-        notes.append(f"`alloop review` asks again about the {count(misfits, 'item')} that no class fitted.")
-    return _commit(store, notes)
+        UpkeepNote.MISFITS_TO_REVIEW.tell(n=misfits)
+    return _commit(store)
 
 
 def rename(store: Store, old: str, new: str) -> ClassCounts:
@@ -46,7 +44,7 @@ def rename(store: Store, old: str, new: str) -> ClassCounts:
     table.rename(class_id, usable_name(new))
     if old != table.names[class_id]:
         store.mark(f"renamed {old!r} to {table.names[class_id]!r}")
-    return _commit(store, [])
+    return _commit(store)
 
 
 def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
@@ -56,7 +54,8 @@ def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
     ids = list(dict.fromkeys([*filter(None, [known]), *(_require(table, name) for name in names)]))
     if len(ids) < 2:
         if known and any(table.find(name) == known and name != table.names[known] for name in names):
-            return _commit(store, ["Those are one class already."])
+            UpkeepNote.ALREADY_MERGED.tell()
+            return _commit(store)
         raise UsageError("Merging takes two different classes, as in `alloop classes merge refund return`.")
     if len(ids) == len(table.names) and not store.task.labels.is_set:
         raise UsageError("That would leave one class, and nothing to choose between. Add another first.")
@@ -66,7 +65,7 @@ def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
     if not known:
         table.rename(ids[0], usable_name(into))
     store.mark(f"merged {joined} into {table.names[ids[0]]!r}")
-    return _commit(store, [])
+    return _commit(store)
 
 
 def _table(task: Task) -> Classes:
@@ -88,15 +87,14 @@ def _require(table: Classes, name: str) -> str:
         raise UsageError(str(error)) from None
 
 
-def _commit(store: Store, notes: list[str]) -> ClassCounts:
+def _commit(store: Store) -> ClassCounts:
     with store.change(labels=True, declared=True) as change:
         if changes := store.task.class_settings():
             text = settings_text(change.root, changes)
             change.stage(SETTINGS_FILE).write_text(text, encoding="utf-8")
     if store.state.studio_rounds:
         try:
-            tidy(store, channel := studio_channel(store))
-            notes += channel.notes
+            tidy(store, studio_channel(store))
         except AlloopError as error:
-            notes.append(f"The form in Label Studio will follow at the next `pull` or `acquire`. {error}")
-    return counts(store, notes)
+            UpkeepNote.FORM_NOT_UPDATED.tell(error=error)
+    return counts(store)

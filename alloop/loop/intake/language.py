@@ -6,14 +6,12 @@ import pandas as pd
 
 from alloop.frames import Content
 from alloop.models.text.languages import SAMPLE, foreign_languages
+from alloop.notes.intake import IntakeNote
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
-from alloop.wording import listing
 
 
-def suited_encoder(
-    task: Task, new: Content, notes: list[str], snapshot: Snapshot | None = None
-) -> dict[str, Any]:
+def suited_encoder(task: Task, new: Content, snapshot: Snapshot | None = None) -> dict[str, Any]:
     """Changes to the settings, for the pool as it will be with the `new` items.
 
     Nothing is fetched here. If the hub is away, the first command that needs the encoder says so.
@@ -25,16 +23,14 @@ def suited_encoder(
     codes = dict.fromkeys(code for name in task.content_columns for code in foreign_languages(sample[name]))
     if not codes:
         return {}
-    found = f"Many of the texts are not in English: their language codes are {listing(codes)}."
     if not task.multilingual:
-        notes.append(f"{found} This task names no multilingual encoder, so check `encoder` in alloop.toml.")
+        IntakeNote.NO_MULTILINGUAL_ENCODER.tell(codes=codes)
         return {}
     changes = dict(task.multilingual)
     if model.train_layers:  # n-grams can only be joined to a frozen encoder
         changes.pop("model.ngrams", None)
-    step = " Run `alloop retrain` to use it." if snapshot and snapshot.state.model else ""
-    name = changes["model.encoder"]
-    notes.append(f"{found} So `encoder` in alloop.toml is the multilingual {name!r}.{step}")
+    trained = bool(snapshot and snapshot.state.model)
+    IntakeNote.MULTILINGUAL_ENCODER.tell(codes=codes, name=changes["model.encoder"], trained=trained)
     return changes
 
 

@@ -13,6 +13,7 @@ from alloop.files.table import Table, as_text
 from alloop.frames import FileRows, Items, Keyed, Pooled
 from alloop.hashing import uniform
 from alloop.loop.goals.base import Goal
+from alloop.notes.intake import IntakeNote
 from alloop.settings import Settings
 from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import Segment, State
@@ -62,7 +63,7 @@ def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
     return dict(zip(moved.index, moved, strict=True))
 
 
-def place(new: FileRows, known: Pooled, state: State, goal: Goal, notes: list[str]) -> pd.DataFrame:
+def place(new: FileRows, known: Pooled, state: State, goal: Goal) -> pd.DataFrame:
     """`group`, `order`, `lane` and `segment` for rows with `key`, `own_group`, `tie`, `value`, `own_test`.
 
     An item that is `marked` for a lane goes there, and takes no part in the draw.
@@ -98,17 +99,12 @@ def place(new: FileRows, known: Pooled, state: State, goal: Goal, notes: list[st
             )
         in_test = items["group"].map(lanes).eq(Lane.TEST) | drawn.reindex(items.index, fill_value=False)
         if in_test.sum() < quota:
-            notes.append(
-                f"Only {count(int(in_test.sum()), 'item')} could be set aside for testing, not {quota:,}: "
-                "the groups are too large, or copies of one text join them."
-            )
+            IntakeNote.TEST_LANE_SHORT.tell(n=int(in_test.sum()), wanted=quota)
     if state.rounds and len(items) and not new_segment:
-        notes.append(
-            "New items join the random order, so the random arm is shorter until the next batches fill it in."
-        )
+        IntakeNote.RANDOM_ARM_SHORTER.tell()
     if new_segment:
         if state.rounds:
-            notes.append("The pool has grown by over a fifth, so the curve starts a new segment.")
+            IntakeNote.NEW_SEGMENT.tell()
         state.segments.append(
             Segment(first_round=len(state.rounds) + 1, pool_size=pool_size, test_quota=quota)
         )

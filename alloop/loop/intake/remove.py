@@ -19,6 +19,8 @@ from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
+from alloop.notes import collecting
+from alloop.notes.upkeep import UpkeepNote
 from alloop.results import Removed
 from alloop.store.draws import erase_from_draws, stage_draw
 from alloop.store.folder import Change
@@ -56,29 +58,28 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
     if len(gone) == len(rows):
         raise AlloopError("That would leave the pool empty. Delete the project's folder instead.")
     labels = int(workspace.snapshot.having(ItemState.LABELED)["key"].isin(keys).sum())
-    notes = [f"This project has no id {listing(unknown)}, so nothing more was removed."] if unknown else []
+    if unknown:
+        UpkeepNote.UNKNOWN_IDS.tell(ids=unknown)
     if copies := [name for name in gone if name not in wanted]:
-        notes.append(f"The same text was also under {listing(copies)}, which went with it.")
+        UpkeepNote.COPIES_REMOVED.tell(ids=copies)
     if keys:
-        notes += _erase_in_project(workspace, keys)
+        _erase_in_project(workspace, keys)
     # The server comes before the training, which can take long, but a server that is away does not stop it.
     failure = _erase_on_server(workspace, len(gone)) if state.erasing else None
     if _lacks_model(workspace):
         from alloop.loop.training.retrain import retrain  # loads torch
 
         try:
-            trained = retrain(workspace, None, [])
-            notes.append(f"Trained a new model on {count(trained.labels, 'label')}.")
+            with collecting():  # Notes on the training would distract from what was erased.
+                trained = retrain(workspace)
+            UpkeepNote.RETRAINED.tell(n=trained.labels)
         except (AlloopError, OSError) as error:
-            notes.append(f"No new model could be trained. {error} Once that is mended, run `alloop retrain`.")
+            UpkeepNote.NOT_RETRAINED.tell(error=str(error))
     if failure:
         raise failure
     for server in state.erasing:
-        notes.append(
-            f"Tasks remain on another Label Studio that this project has used ({server}). "
-            "Set or unset LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY for it, and run `alloop pull`."
-        )
-    return Removed(gone, labels, notes=notes)
+        UpkeepNote.TASKS_REMAIN.tell(server=server)
+    return Removed(gone, labels)
 
 
 def _lacks_model(store: Store) -> bool:
@@ -86,13 +87,13 @@ def _lacks_model(store: Store) -> bool:
     return store.state.erased_model is not None and not store.snapshot.training_items.empty
 
 
-def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
+def _erase_in_project(store: Store, keys: list[str]) -> None:
     """What can be made again goes before the commit, so that an interruption after it leaves nothing."""
     state, snapshot = store.state, store.snapshot
     content = content_of(snapshot, keys)
     clear_caches(store, content)
-    notes = _delete_derived_files(store)
-    notes.append("Your own files, batch files, exports and exported models are as they were.")
+    _delete_derived_files(store)
+    UpkeepNote.OWN_FILES_KEPT.tell()
     with store.change(labels=True) as change:
         state.removals += 1
         _drop_from_pool(change, snapshot.pool.rows, keys, state.removals)
@@ -103,7 +104,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
         except AlloopError:  # it is derived, and must neither block this nor keep the items
             write_parquet(ROUTING_SCHEMA.empty_table(), change.stage(ROUTING))
             state.routing = None
-            notes.append(f"{ROUTING} was damaged, and is now empty. `alloop route` makes it again.")
+            UpkeepNote.ROUTING_EMPTIED.tell(name=ROUTING)
         left = snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
         for round_ in state.rounds:
             _drop_rows(change, change.path(round_file(round_.number, "batch.parquet")), keys)
@@ -118,27 +119,26 @@ def _erase_in_project(store: Store, keys: list[str]) -> list[str]:
         if state.model:
             can_train = not among(snapshot.training_items["key"], keys).all()
             state.erased_model, state.model = state.model.version if can_train else None, None
-            notes.append("Deleted the model, which may have learned from what was removed.")
+            UpkeepNote.MODEL_DELETED.tell()
     for path in filter(Path.exists, map(store.folder.root.joinpath, change.removals)):
-        notes.append(f"The old model in {path} could not be deleted. alloop will not use it. Delete it.")
-    return notes + clear_caches(store, content)  # again, for what another command has cached meanwhile
+        UpkeepNote.MODEL_NOT_DELETED.tell(path=path)
+    clear_caches(store, content)  # again, for what another command has cached meanwhile
 
 
-def _delete_derived_files(store: Store) -> list[str]:
-    root, notes = store.folder.root, []
+def _delete_derived_files(store: Store) -> None:
+    root = store.folder.root
     if (root / REPORT).exists():
-        notes.append(f"Deleted {REPORT}, which may show the items. `alloop report` writes it again.")
+        UpkeepNote.REPORT_DELETED.tell(name=REPORT)
     paths = [root / REPORT, root / f"{Path(REPORT).stem}-curve.png"]
     if merged := [*root.glob(MERGED.format("*"))]:
         paths += merged
-        notes.append("Deleted the lists of merged records, which may show the items.")
+        UpkeepNote.MERGE_LISTS_DELETED.tell()
     for name in fnmatch.filter(store.settings.data.files, ADOPTED.format("[0-9]*")):
         if (root / name).is_file() and Path(name).name == name:
             paths.append(root / name)
-            notes.append(f"Deleted the download {name}. The project that it came from is as it was.")
+            UpkeepNote.DOWNLOAD_DELETED.tell(name=name)
     for path in filter(Path.is_file, [*paths, *(each for name in UNFINISHED for each in root.glob(name))]):
         path.unlink(missing_ok=True)
-    return notes
 
 
 def _replace(change: Change, path: Path, table: pa.Table) -> None:

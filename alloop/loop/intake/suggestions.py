@@ -13,6 +13,7 @@ from alloop.frames import Suggestions, among
 from alloop.hashing import digest
 from alloop.loop.intake.replies import read_reply
 from alloop.loop.intake.user_files import UserFile
+from alloop.notes.intake import IntakeNote
 from alloop.store.folder import Change
 from alloop.store.log import NO_CLASS, as_said
 from alloop.store.names import LabeledBy, PickedBy
@@ -29,7 +30,7 @@ FEWEST_ECHOES, ECHOING = 20, 0.98
 CONFIDENCE_COLUMNS = ("confidence", "probability", "score")
 
 
-def take_suggestions(task: Task, file: UserFile, notes: list[str]) -> tuple[UserFile, Suggestions]:
+def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, Suggestions]:
     """The file without its answers, so that they can never pass for labels, and those. A blank is null."""
     table, labels = file.table, task.labels
     if isinstance(table, StudioExport):
@@ -51,29 +52,26 @@ def take_suggestions(task: Task, file: UserFile, notes: list[str]) -> tuple[User
         renamed = table.columns.rename_columns([labels.column if name == column else name for name in names])
         table = replace(table, columns=renamed, own_names=True)
     used = set(table.used)
-    values = _values(task, replace(file, table=table), notes)
+    values = _values(task, replace(file, table=table))
     found = pd.DataFrame({"key": file.rows["key"], "value": values, "confidence": _confidences(table)})
     found = found.loc[values.index[~file.blank[values.index]]]
     if marks := table.find(LABELED_BY):
         found = found[table.take(marks).map(fold)[found.index] != LabeledBy.PERSON]
-        notes.append(f"Took only the model's rows of {table.path}, and none that a person labelled.")
-    if repeated := int((found.groupby("key")["value"].nunique() > 1).sum()):
-        notes.append(
-            f"{table.path} has several answers for {count(repeated, 'item')}. Kept the surest, or else the "
-            "last."
-        )
+        IntakeNote.ONLY_MODEL_ROWS.tell(path=table.path)
+    repeated = (found.groupby("key")["value"].nunique() > 1).sum()
+    IntakeNote.SEVERAL_SUGGESTIONS.tell_if_any(repeated, path=table.path)
     answers = (table.used - used) | {column}
     kept = file.table.columns.select([n for n, name in enumerate(names) if name not in answers])
     found["value"] = found["value"].mask(found["value"] == NO_CLASS)
     return replace(file, table=replace(file.table, columns=kept)), found
 
 
-def _values(task: Task, file: UserFile, notes: list[str]) -> "pd.Series[str]":
+def _values(task: Task, file: UserFile) -> "pd.Series[str]":
     """For the rows that can be read. A model's odd answer is passed over, where a person's is refused."""
     table, labels = file.table, task.labels
     column = labels.column_in(table)
     if column is None or (labels.whole_column and table.find(labels.whole_column)):
-        known, values = dict(task.classes.names), labels.read(table, file.rows, notes)
+        known, values = dict(task.classes.names), labels.read(table, file.rows)
         if task.classes.names != known:
             raise AlloopError(
                 f"{table.path} has classes that the project lacks. First `alloop classes add` them."
@@ -92,12 +90,14 @@ def _values(task: Task, file: UserFile, notes: list[str]) -> "pd.Series[str]":
         except InvalidAnswerError:
             unread[cell[:40]] += 1
     if unread:
-        what = f"{count(unread.total(), 'answer')} of {table.path} that cannot be read as a label, such as "
-        what += listing((cell for cell, _ in unread.most_common(3)))
+        examples = [cell for cell, _ in unread.most_common(3)]
         if not any(value is not None for value in found.values()):
             classes = f" The classes are {listing(task.classes.names.values())}." if task.has_classes else ""
-            raise AlloopError(f"There is no suggestion that can be read, but {what}.{classes}")
-        notes.append(f"Passed over {what}.")
+            raise AlloopError(
+                f"There is no suggestion that can be read, but {count(unread.total(), 'answer')} of "
+                f"{table.path} that cannot be read as a label, such as {listing(examples)}.{classes}"
+            )
+        IntakeNote.UNREADABLE_SUGGESTIONS.tell(n=unread.total(), path=table.path, examples=examples)
     return pd.Series(found, pd.Index(found, dtype="int64"), dtype="str")
 
 
@@ -118,17 +118,13 @@ def _confidences(table: Table) -> "pd.Series[float]":
     return numbers
 
 
-def without_echoes(snapshot: Snapshot, new: Suggestions, notes: list[str]) -> Suggestions:
+def without_echoes(snapshot: Snapshot, new: Suggestions) -> Suggestions:
     """A source that was trained on the labels from your files repeats them, and would look perfect."""
     imported = snapshot.having(ItemState.LABELED).loc[lambda items: items["picked_by"] == PickedBy.IMPORT]
     both = new.dropna(subset="value").merge(imported[["key", "value"]], on="key")
     if len(both) < FEWEST_ECHOES or (both["value_x"] == as_said(both["value_y"])).mean() < ECHOING:
         return new
-    notes.append(
-        f"The source repeats the {count(len(both), 'label')} from your files, as if it had been trained on "
-        "them. "
-        "So it is judged only on other labels."
-    )
+    IntakeNote.SOURCE_ECHOES.tell(n=len(both))
     return new.assign(value=new["value"].mask(among(new["key"], both["key"])))
 
 

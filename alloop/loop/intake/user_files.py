@@ -32,6 +32,7 @@ from alloop.loop.intake.known import as_known_content, as_known_ids, with_stored
 from alloop.loop.intake.placement import marked_lanes
 from alloop.loop.intake.screening.decisions import rayyan_notes, with_asreview_labels, with_rayyan_votes
 from alloop.loop.store import labeled_table
+from alloop.notes.files import FileNote
 from alloop.store.folder import Change
 from alloop.store.names import LabeledBy
 from alloop.store.pool import Pool, append_rows
@@ -40,7 +41,7 @@ from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks import task_class, task_names
 from alloop.tasks.base import Task
-from alloop.wording import count, fold, listing
+from alloop.wording import fold, listing
 
 OTHER_LABEL_COLUMNS = ("labels", "cats", "accept", "annotation")  # as annotation programs name theirs
 
@@ -184,30 +185,29 @@ def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) 
 
 
 @_naming_the_task()
-def with_labels(file: UserFile, task: Task, notes: list[str], *, labeled: bool = True) -> FileRows:
+def with_labels(file: UserFile, task: Task, *, labeled: bool = True) -> FileRows:
     """The rows that are not blank, with their `value`, `own_group`, and the task's own group as `tie`.
 
     `marked` is the lane that the file asks for. Those of a Label Studio export also have their `votes`, and
     the majority's as their `value`.
     """
     table, data = file.table, task.settings.data
-    notes += table.notes
     if not labeled:
         rows = file.rows.assign(value=pd.Series(dtype="str"))
     elif isinstance(table, StudioExport):
         if task.labels.quotes_text and data.label_column != "":
-            align_spans(table, file.rows[task.content_columns[-1]].tolist(), notes)
-        rows = file.rows.join(read_votes(table, file.rows[~file.blank], task, notes))
+            align_spans(table, file.rows[task.content_columns[-1]].tolist())
+        rows = file.rows.join(read_votes(table, file.rows[~file.blank], task))
     else:
-        decisions, answers = rayyan_notes(table, task), with_asreview_labels(table, task, notes)
-        task.labels.tidy(answers, notes)
-        blank_skips(answers, task, notes)
-        rows = file.rows.assign(value=pd.array(task.labels.read(answers, file.rows, notes), dtype="str"))
+        decisions, answers = rayyan_notes(table, task), with_asreview_labels(table, task)
+        task.labels.tidy(answers)
+        blank_skips(answers, task)
+        rows = file.rows.assign(value=pd.array(task.labels.read(answers, file.rows), dtype="str"))
         if decisions := {row: note for row, note in decisions.items() if not file.blank[row]}:
-            rows = with_rayyan_votes(table, rows, decisions, task, notes)
+            rows = with_rayyan_votes(table, rows, decisions, task)
         if rows["value"].isna().all():
-            _note_unread_labels(table, task, notes)
-        rows["value"] = rows["value"].mask(_labeled_by_model(table, notes))
+            _tell_unread_labels(table, task)
+        rows["value"] = rows["value"].mask(_labeled_by_model(table))
     groups = ties = task.groups(file.rows) or [""] * len(table)
     if data.group_column and table.find(data.group_column):
         named = table.strings(table.require(data.group_column, ""))
@@ -216,46 +216,32 @@ def with_labels(file: UserFile, task: Task, notes: list[str], *, labeled: bool =
         hashes = pd.Series([name and "g" + digest(name) for name in names], dtype="str")
         rows[column] = hashes.where(hashes != "", rows["key"])
     if file.blank.any():
-        first = table.where(int(file.blank.argmax()))
-        notes.append(f"Left out {count(int(file.blank.sum()), 'row')} with no text. The first is {first}.")
+        FileNote.BLANK_ROWS.tell(n=int(file.blank.sum()), first=table.where(int(file.blank.argmax())))
     return rows.assign(marked=marked_lanes(table), **provenance(table, task.labels))[~file.blank]
 
 
-def _labeled_by_model(table: Table, notes: list[str]) -> "pd.Series[bool]":
+def _labeled_by_model(table: Table) -> "pd.Series[bool]":
     """A finished data set that comes back must not teach a model its own guesses, or test it on them."""
     column = table.find(LABELED_BY)
     marks = table.values(column) if column else [None] * len(table)
     by_model = pd.Series(
         [isinstance(mark, str) and fold(mark) == LabeledBy.MODEL for mark in marks], dtype=bool
     )
-    if by_model.any():
-        notes.append(
-            f"Took {count(int(by_model.sum()), 'row')} of {table.path} as unlabeled, since a model "
-            f"labelled them. Where you have checked or corrected one, set its `{LABELED_BY}` to person. "
-            "To learn from the others, add the file with `--suggestions NAME`."
-        )
+    FileNote.LABELED_BY_MODEL.tell_if_any(by_model.sum(), path=table.path)
     return by_model
 
 
-def _note_unread_labels(table: Table, task: Task, notes: list[str]) -> None:
+def _tell_unread_labels(table: Table, task: Task) -> None:
     chosen = task.settings.data.label_column
     if chosen and not table.optional(chosen, task.labels.column) and table.find(task.labels.column):
-        notes.append(
-            f"No labels were read from {table.path}: they should be in {chosen!r}, not "
-            f"{task.labels.column!r}. Rename that column and `alloop add` the file."
-        )
+        FileNote.LABELS_IN_USUAL_COLUMN.tell(path=table.path, chosen=chosen, found=task.labels.column)
     elif chosen is None and task.has_classes and not task.labels.are_in(table):
         for name in task_names():
             other = task_class(name).parts[0]
             if other.is_set and (column := table.find(other.column)):
-                notes.append(
-                    f"If {column!r} holds a list for each text, make a project with `--task {name}`."
-                )
-        notes += [
-            f"No labels were read from {table.path}. If they are in {column!r}, name it: `--label-column` at "
-            "init, or `label_column` in alloop.toml."
-            for column in filter(None, map(table.find, OTHER_LABEL_COLUMNS))
-        ]
+                FileNote.MAY_HOLD_LISTS.tell(column=column, task=name)
+        for column in filter(None, map(table.find, OTHER_LABEL_COLUMNS)):
+            FileNote.LABELS_IN_OTHER_COLUMN.tell(path=table.path, column=column)
 
 
 def stage_rows(change: Change, task: Task, file: UserFile, rows: Pooled) -> None:

@@ -9,6 +9,7 @@ from alloop.loop.rounds import sending
 from alloop.loop.rounds.draws import record_draws
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
+from alloop.notes.batches import BatchNote
 from alloop.results import Acquired, Pick
 from alloop.settings import Settings
 from alloop.store.folder import Change
@@ -16,7 +17,6 @@ from alloop.store.names import Arm
 from alloop.store.schema import Round
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
-from alloop.wording import count
 
 SHOWN_PICKS = 5
 
@@ -29,7 +29,8 @@ def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel |
 
     from alloop.loop.rounds.batch import compose  # loads torch, which the checks above need not wait for
 
-    notes, goal = _cautions(workspace.snapshot, settings), goal_of(workspace.task, settings)
+    _tell_cautions(workspace.snapshot, settings)
+    goal = goal_of(workspace.task, settings)
     batch = compose(workspace.snapshot, goal, workspace.learner, workspace.model, k)
 
     def stage(change: Change) -> None:
@@ -38,31 +39,25 @@ def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel |
 
     used = settings.model_dump() | {"k": k}
     sent_to = sending.send_new(workspace, channel, batch.items, used, stage=stage) if channel else None
-    notes += channel.notes if channel else []
-    return acquired(workspace.task, batch.items, batch.select, sent_to, notes + batch.notes)
+    return acquired(workspace.task, batch.items, batch.select, sent_to)
 
 
 def finish_cut_off(store: Store, round_: Round, channel: Channel | None) -> Acquired:
     items, sent_to = sending.finish(store, channel, round_)
     items = items.assign(prediction=items["suggestion"])
-    return acquired(store.task, items, None, sent_to, [sending.cut_off_note(round_)])
+    return acquired(store.task, items, None, sent_to)
 
 
-def _cautions(snapshot: Snapshot, settings: Settings) -> list[str]:
-    notes = []
+def _tell_cautions(snapshot: Snapshot, settings: Settings) -> None:
     if settings.data.test_file and not snapshot.state.own_test:
-        notes.append("`test_file` has no effect after `alloop init`: this project draws its own test set.")
+        BatchNote.TEST_FILE_TOO_LATE.tell()
     if snapshot.model_is_stale:
-        age = "No model has seen" if snapshot.state.model is None else "The model is older than"
-        notes.append(f"{age} the labels. Run `alloop retrain` before `acquire` for better picks.")
-    out = snapshot.waiting.loc[lambda items: items["state"] == ItemState.OUT]
-    return notes + [
-        f"Round {number} is still open: {count(len(items), 'item')} unanswered at the last pull."
-        for number, items in out.groupby("round")
-    ]
+        (BatchNote.MODEL_IS_STALE if snapshot.state.model else BatchNote.NO_MODEL_YET).tell()
+    for number, items in snapshot.waiting.loc[lambda out: out["state"] == ItemState.OUT].groupby("round"):
+        BatchNote.ROUND_OPEN.tell(round=number, n=len(items))
 
 
-def acquired(task: Task, items: Batch, select: str | None, sent_to: str | None, notes: list[str]) -> Acquired:
+def acquired(task: Task, items: Batch, select: str | None, sent_to: str | None) -> Acquired:
     top = [
         Pick(
             id=item["id"],
@@ -81,5 +76,4 @@ def acquired(task: Task, items: Batch, select: str | None, sent_to: str | None, 
         select=select,
         top=top,
         sent_to=sent_to,
-        notes=notes,
     )

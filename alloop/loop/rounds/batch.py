@@ -23,12 +23,12 @@ from alloop.loop.rounds.cluster import require_ray, search_on_cluster
 from alloop.loop.rounds.misfits import without_more_misfits
 from alloop.loop.rounds.suggested import DISPUTED_SHARE, disputed, most_trusted, to_offer
 from alloop.models.base import Learner, Model
+from alloop.notes.batches import BatchNote
 from alloop.settings import Settings
 from alloop.store.folder import Change
 from alloop.store.names import Arm, Lane, PickedBy
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
-from alloop.wording import count
 
 COLD_START_CANDIDATES = 20_000
 LARGE_COLD_START = 1000
@@ -38,7 +38,6 @@ LARGE_COLD_START = 1000
 class Composed:
     items: Batch  # the batch table's columns, the content and `prediction`, in the order sent
     select: str | None
-    notes: list[str]
     chances: "pd.Series[float] | None" = None  # of the test items so far, if it drew them with unequal ones
     stage: Callable[[Change], None] = lambda change: None  # adds what the goal commits with the batch
 
@@ -53,7 +52,7 @@ def compose(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: LoadMo
         arm=Arm.AGAIN, picked_by=PickedBy.AGAIN, rank=np.arange(1, len(again) + 1), round=number
     )
     again = again.assign(score=np.nan, prediction=None, suggestion=None)
-    new = Composed(again[:0], None, [])
+    new = Composed(again[:0], None)
     if len(again) < k and (snapshot.pooled["state"] == ItemState.UNLABELED).any():
         new = _new_items(snapshot, goal, learner, load_model, k - len(again))
     return replace(new, items=_shuffled(pd.concat([again, new.items]), _round_seed(goal.settings, number)))
@@ -77,14 +76,11 @@ def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: Loa
     size = min(k - len(tests), len(free))
     if not size + len(tests):
         raise AlloopError("No unlabeled item is left to send. Add more with `alloop add FILE`.")
-    notes = list(plan.notes)
     lane, test_size = int((snapshot.items["lane"] == Lane.TEST).sum()), settings.data.test_size or 0
     if test_size > lane:
-        notes.append(
-            f"`test_size` is {test_size:,}, but only {count(lane, 'item')} were set aside for testing."
-        )
+        BatchNote.TEST_SIZE_TOO_LARGE.tell(size=test_size, n=lane)
     if size + len(tests) < k:
-        notes.append(f"The pool has run out: only {count(size + len(tests), 'item')} left to send.")
+        BatchNote.POOL_RAN_OUT.tell(n=size + len(tests))
 
     seed = _round_seed(settings, number)
     wanted = size - round(plan.control * size)
@@ -93,7 +89,7 @@ def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: Loa
     # The start of the random order, so that each round's sample holds the last one's, already encoded.
     candidates = free.head(max(settings.acquire.sample * number, size)) if settings.acquire.sample else free
     if wanted and len(candidates) < len(free) and (model or strategy.cold_start):
-        notes.append(f"Picked from a random {len(candidates):,} of {len(free):,} items, as `sample` asks.")
+        BatchNote.PICKED_FROM_SAMPLE.tell(n=len(candidates), free=len(free))
     if wanted and model:
         select = name if selects(strategy) else settings.acquire.select or task.default_select
         picker, how = Picker(learner, model, settings.model.samples, seed), select
@@ -107,7 +103,7 @@ def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: Loa
         if share := min(len(contested), int(DISPUTED_SHARE * wanted)):
             first = pick(contested, share)
             scored = pd.concat([first, pick(candidates.drop(first.index), wanted - share)])
-            notes.append(f"On {count(share, 'pick')}, the model and the suggestions disagree.")
+            BatchNote.DISPUTED_PICKS.tell(n=share)
         else:
             scored = pick(candidates, wanted)
         picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
@@ -115,10 +111,7 @@ def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: Loa
     elif wanted and strategy.cold_start:
         picks = _cold_start(snapshot, learner, candidates, wanted, seed)
         if size > LARGE_COLD_START:
-            notes.append(
-                f"No model picks these {size:,} items. A first batch of a few hundred, then "
-                "`alloop retrain`, gets more from each later label."
-            )
+            BatchNote.LARGE_COLD_START.tell(n=size)
     elif wanted:
         luck = uniform(seed, "luck", free["key"])
         picks = free.iloc[np.argsort(luck)[:wanted]].assign(picked_by=PickedBy.RANDOM)
@@ -139,7 +132,7 @@ def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: Loa
         settings,
         seed,
     )
-    return Composed(items, select, notes + learner.notes(), draw.chances, plan.stage)
+    return Composed(items, select, draw.chances, plan.stage)
 
 
 def _search(

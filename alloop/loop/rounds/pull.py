@@ -8,16 +8,17 @@ from alloop.annotation.base import Channel, Collected
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.intake.answers.authored import imported_twins, pulled_answers
-from alloop.loop.intake.answers.rule import admit, overruled_notes
+from alloop.loop.intake.answers.rule import admit, tell_overruled
 from alloop.loop.store import Store
 from alloop.models.base import Model
+from alloop.notes import noted
+from alloop.notes.batches import BatchNote
 from alloop.results import Pulled
-from alloop.store.deletions import correction_notes, decision_notes, guard_labels, unsettled_notes
+from alloop.store.deletions import guard_labels, tell_corrections, tell_decision, tell_unsettled
 from alloop.store.log import Deletion, Entry, append_entries, as_said
 from alloop.store.names import Source
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
-from alloop.wording import count
 
 if TYPE_CHECKING:
     from alloop.annotation.label_studio.channel import LabelStudioChannel
@@ -42,7 +43,7 @@ def pull(
     pulled = record(store, channel.collect(store.snapshot), decision)
     audits = [finding for finding in audit_findings(store.snapshot, store.task) if finding not in before]
     tidy(store, channel)
-    return replace(pulled, audits=audits, notes=pulled.notes + channel.notes)
+    return replace(pulled, audits=audits)
 
 
 def tidy(store: Store, channel: Channel) -> None:
@@ -54,9 +55,9 @@ def tidy(store: Store, channel: Channel) -> None:
             pass
 
 
-def new_entries(snapshot: Snapshot, task: Task, collected: list[Entry], notes: list[str]) -> list[Entry]:
+def new_entries(snapshot: Snapshot, task: Task, collected: list[Entry]) -> list[Entry]:
     """Return the collected entries that say something new, with what their rounds had suggested and asked."""
-    if not (entries := admit(task, pulled_answers(collected, snapshot.log), snapshot.log, notes)):
+    if not (entries := admit(task, pulled_answers(collected, snapshot.log), snapshot.log)):
         return []
     offered = snapshot.batches.dropna(subset="suggestion").set_index(["key", "round"])["suggestion"].to_dict()
     reviews = {round_.number for round_ in snapshot.state.rounds if round_.review}
@@ -64,8 +65,8 @@ def new_entries(snapshot: Snapshot, task: Task, collected: list[Entry], notes: l
 
 
 def record(store: Store, collected: Collected, decision: Deletion | None = None) -> Pulled:
-    snapshot, notes = store.snapshot, list(collected.notes)
-    before, entries = snapshot.items, new_entries(snapshot, store.task, collected.entries, notes)
+    snapshot = store.snapshot
+    before, entries = snapshot.items, new_entries(snapshot, store.task, collected.entries)
     if entries := guard_labels(entries, snapshot.log, decision):
         with store.change(labels=True) as change:
             append_entries(change, entries + imported_twins(entries, snapshot.log))
@@ -73,15 +74,14 @@ def record(store: Store, collected: Collected, decision: Deletion | None = None)
     had, has = before["value"].notna(), after["value"].notna()
     misfits = (after["state"] == ItemState.NO_CLASS) & (before["state"] != ItemState.NO_CLASS)
     answers = [entry for entry in entries if not entry.deletion]
-    notes += overruled_notes(store.task, answers, store.snapshot.log)
+    tell_overruled(store.task, answers, store.snapshot.log)
     lost = set(after.loc[had & ~has, "key"])
-    notes += correction_notes([entry for entry in entries if entry.key in lost])
-    notes += decision_notes(entries, decision) + unsettled_notes(store.snapshot.log)
-    if tied := int(((after["state"] == ItemState.TIED) & (before["state"] != ItemState.TIED)).sum()):
-        notes.append(
-            f"Labels now tie on {count(tied, 'item')}, held back until one has a majority. "
-            "`alloop review` sends them for a second look."
-        )
+    tell_corrections([entry for entry in entries if entry.key in lost])
+    tell_decision(entries, decision)
+    tell_unsettled(store.snapshot.log)
+    BatchNote.TIES.tell_if_any(
+        ((after["state"] == ItemState.TIED) & (before["state"] != ItemState.TIED)).sum()
+    )
     return Pulled(
         new=int((has & ~had).sum()),
         changed=int((has & had & (as_said(before["value"]) != as_said(after["value"]))).sum()),
@@ -89,7 +89,6 @@ def record(store: Store, collected: Collected, decision: Deletion | None = None)
         no_class=int(misfits.sum()),
         skipped=int(((after["state"] == ItemState.SKIPPED) & (before["state"] != ItemState.SKIPPED)).sum()),
         out=len(store.snapshot.waiting),
-        notes=notes,
     )
 
 
@@ -104,17 +103,17 @@ def studio_channel(
     return LabelStudioChannel(store.task, title, Client(find_server()), load_model)
 
 
-def pull_before_training(store: Store) -> tuple[Pulled | None, list[str]]:
+def pull_before_training(store: Store) -> Pulled | None:
     """Open tasks make the pull a must. Without any it only looks for late edits, and may fail."""
     rounds = store.state.studio_rounds
     if not rounds:
-        return None, []
+        return None
     try:
-        pulled = pull(store, studio_channel(store))
+        return noted(pull)(store, studio_channel(store))
     except AlloopError as error:
         in_studio = [round_.number for round_ in rounds if round_.to == Source.LABEL_STUDIO]
         if store.snapshot.waiting["round"].isin(in_studio).any():
             raise type(error)(f"{error} To train on the labels already here: `--no-pull`.") from None
-        away = f"No task is out, so training went on without a look for late edits. {error}"
-        return None, [away, *unsettled_notes(store.snapshot.log)]
-    return pulled, pulled.notes
+        BatchNote.PULL_FAILED.tell(error=error)
+        tell_unsettled(store.snapshot.log)
+        return None

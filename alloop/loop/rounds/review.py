@@ -10,11 +10,12 @@ from alloop.hashing import uniform
 from alloop.loop.rounds import sending
 from alloop.loop.rounds.doubts import find_doubts, older_test_labels
 from alloop.loop.workspace import Workspace
+from alloop.notes import collecting
+from alloop.notes.batches import BatchNote
 from alloop.results import Doubt, Reviewed
 from alloop.store.names import Arm, PickedBy
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
-from alloop.wording import count
 
 
 def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test: bool) -> Reviewed:
@@ -32,30 +33,27 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
             workspace.task,
             items.sort_values("rank").assign(reason=items["picked_by"], prediction=None),
         )
-        return Reviewed(doubts, round_.number, sent_to, notes=[sending.cut_off_note(round_)])
+        return Reviewed(doubts, round_.number, sent_to)
 
     additions = [mark for mark in state.marks if set(mark.added) & set(state.classes)]
     fresh = [mark for mark in additions if not mark.offered]
     older = older_test_labels(workspace.snapshot, additions[-1]) if additions else None
-    notes = []
     if test and older is None:
         raise AlloopError(
             "`--test` is for after a new class, and no class has been added since labelling began."
         )
-    found = (
-        older
-        if test and older is not None
-        else find_doubts(workspace.trials(), workspace.resources, k, fresh)
-    )
-    if not test and older is not None and len(older):
-        notes.append(
-            f"The new class may affect the {count(len(older), 'test label')} given before it. A model must "
-            "not choose among those, so `alloop review --test` sends them all."
+    with collecting():  # The models that look for doubtful labels are thrown away, and so are their notes.
+        found = (
+            older
+            if test and older is not None
+            else find_doubts(workspace.trials(), workspace.resources, k, fresh)
         )
+    if not test and older is not None and len(older):
+        BatchNote.OLDER_TEST_LABELS.tell(n=len(older))
     items = workspace.snapshot.with_content(found.head(k or len(found)))
     doubts = _described(workspace.snapshot, workspace.task, items)
     if channel is None or items.empty:
-        return Reviewed(doubts, None, None, notes=notes)
+        return Reviewed(doubts, None, None)
 
     if 0 < (items["reason"] == PickedBy.NEW_CLASS).sum() == (found["reason"] == PickedBy.NEW_CLASS).sum():
         for mark in fresh:
@@ -66,7 +64,7 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
     )
     items = items.iloc[np.argsort(uniform(workspace.settings.seed, "review", items["key"]))]
     sent_to = sending.send_new(workspace, channel, items, workspace.settings.model_dump(), review=True)
-    return Reviewed(doubts, len(state.rounds), sent_to, notes=notes + channel.notes)
+    return Reviewed(doubts, len(state.rounds), sent_to)
 
 
 def _described(snapshot: Snapshot, task: Task, items: Content) -> list[Doubt]:

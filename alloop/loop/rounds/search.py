@@ -14,6 +14,7 @@ from alloop.loop.rounds import sending
 from alloop.loop.rounds.likeness import CHUNK, joined_texts, scored_by_likeness
 from alloop.loop.workspace import Workspace
 from alloop.models.text import keywords
+from alloop.notes import collecting
 from alloop.results import Pick, Searched
 from alloop.store.names import Arm, Lane, PickedBy
 from alloop.store.snapshot import ItemState, Snapshot
@@ -50,7 +51,8 @@ def search(workspace: Workspace, query: Query, channel: Channel | None) -> Searc
         if query.like is not None:
             key, text = _item(snapshot, query.like)
             free = free[free["key"] != key]
-        found = scored_by_likeness(snapshot, workspace.task, workspace.resources, free, text)
+        with collecting():  # Notes on the encoder belong to the verbs that train and predict.
+            found = scored_by_likeness(snapshot, workspace.task, workspace.resources, free, text)
     # Ties go by a luck of their own. The random order would hand the random arm's next items to a search.
     found = found.assign(luck=uniform(settings.seed, "search", found["key"]))
     found = snapshot.with_content(found.sort_values(["score", "luck"], ascending=False).head(query.k))
@@ -73,7 +75,7 @@ def search(workspace: Workspace, query: Query, channel: Channel | None) -> Searc
         np.argsort(uniform(derive_seed(settings.seed, "round", number), "shuffle", batch["key"]))
     ]
     sent_to = sending.send_new(workspace, channel, batch, settings.model_dump())
-    return Searched(picks, matches, number, sent_to, notes=channel.notes)
+    return Searched(picks, matches, number, sent_to)
 
 
 def _item(snapshot: Snapshot, item_id: str) -> tuple[str, str]:

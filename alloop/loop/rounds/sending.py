@@ -13,6 +13,7 @@ from alloop.errors import AlloopError
 from alloop.frames import Batch, Keyed, Output, among
 from alloop.hashing import uniform
 from alloop.loop.store import Store
+from alloop.notes.batches import BatchNote
 from alloop.store.folder import Change
 from alloop.store.log import as_said, deciding_votes
 from alloop.store.names import Source
@@ -65,6 +66,7 @@ def send_new(
 
 def finish(store: Store, channel: Channel | None, round_: Round) -> tuple[Batch, str | None]:
     """Send what is missing of a batch that was cut off. Returns its items, and where they are."""
+    BatchNote.CUT_OFF.tell(round=round_.number)
     batches, known = store.snapshot.batches, store.snapshot.items
     positions = pd.Series(known.index, index=known["key"])
     items = batches[batches["round"] == round_.number]
@@ -95,10 +97,6 @@ def open_batch(snapshot: Snapshot, task: Task, number: int | None = None) -> Out
         else Round(number=0, to=Source.FILE, sent=True)
     )
     return FrameChannel(task).frame(_for_annotators(snapshot, task, items, round_), round_)
-
-
-def cut_off_note(round_: Round) -> str:
-    return f"Round {round_.number} was cut off while being sent, so this is that batch and not a new one."
 
 
 def ballots(snapshot: Snapshot, items: Keyed) -> list[list[str]]:

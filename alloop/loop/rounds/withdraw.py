@@ -4,6 +4,8 @@ from alloop.errors import AlloopError, UsageError
 from alloop.frames import Items
 from alloop.loop.rounds.pull import pull, studio_channel
 from alloop.loop.store import Store
+from alloop.notes import collecting, noted
+from alloop.notes.batches import BatchNote
 from alloop.results import Withdrawn
 from alloop.store.log import Entry, Event, append_entries
 from alloop.store.names import PickedBy, Source
@@ -27,12 +29,12 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
     if pull_first and not skipped and any(round_.studio for round_ in rounds):
         try:
             channel = studio_channel(store)
-            pulled = pull(store, channel)
+            pulled = noted(pull)(store, channel)
         except AlloopError as error:
             raise type(error)(f"{error} To withdraw without the server: `--no-pull`.") from None
-    items, notes = chosen(), list(pulled.notes) if pulled else []
+    items = chosen()
     if items.empty:
-        return Withdrawn(0, pulled, notes=notes)
+        return Withdrawn(0, pulled)
 
     # The log comes first. If the tasks' deletion is cut off, the next pull finishes it.
     entries = [
@@ -55,20 +57,17 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
             round_.sent = True  # nothing is left to send
     if channel:
         try:
-            pull(store, channel)  # which deletes the withdrawn tasks
+            with collecting():  # The first pull has told what there is to tell.
+                pull(store, channel)  # which deletes the withdrawn tasks
         except AlloopError as error:
             raise type(error)(
                 f"Took back {count(len(items), 'item')}, whose tasks may stay in Label Studio until the next "
                 f"`alloop pull`. {error}"
             ) from None
-        if begun := len(channel.begun & set(key_and_round(items))):
-            notes.append(
-                f"Left {count(begun, 'task')} that someone has begun in Label Studio. "
-                "An answer there still counts, once it is pulled."
-            )
+        BatchNote.TASKS_BEGUN.tell_if_any(len(channel.begun & set(key_and_round(items))))
     elif not skipped:
         ways = {round_.to for round_ in rounds if round_.number in set(items["round"])}
-        notes.append("An answer that comes in all the same still counts, once it is pulled.")
+        BatchNote.LATE_ANSWERS_COUNT.tell()
         if Source.LABEL_STUDIO in ways:
-            notes.append("The tasks stay in Label Studio until the next `alloop pull`.")
-    return Withdrawn(len(items), pulled, notes=notes)
+            BatchNote.TASKS_STAY.tell()
+    return Withdrawn(len(items), pulled)

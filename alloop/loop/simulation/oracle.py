@@ -16,6 +16,7 @@ from alloop.loop.intake.add import initialise, open_files
 from alloop.loop.intake.user_files import UserFile, with_labels
 from alloop.loop.rounds.pull import record
 from alloop.loop.workspace import Workspace
+from alloop.notes.intake import IntakeNote
 from alloop.settings import Settings, flattened
 from alloop.store.folder import Folder
 from alloop.store.names import Lane
@@ -34,25 +35,22 @@ class Oracle:
     task: Task
     pool: FileRows
     test: FileRows | None
-    notes: list[str]
 
     @classmethod
     def read(cls, settings: Settings, *paths: Path, sheet: str | Sequence[str] | None = None) -> "Oracle":
         """The pool's file, and perhaps a test set's."""
-        task, notes = task_class(settings.task)(settings, {}), list[str]()
+        task = task_class(settings.task)(settings, {})
         named = inputs(paths, settings.data.encoding, sheet)
         files, merges = open_files(named, task)
-        pool, *test = (_labeled_rows(task, file, notes) for file in files)
-        notes += merges.notes()
-        if (marked := among(pool["key"], pool.loc[pool["marked"].notna(), "key"])).any():
-            notes.append(
-                f"Left out {count(int(marked.sum()), 'row')} of {paths[0]} whose `split` is not train."
-            )
+        pool, *test = (_labeled_rows(task, file) for file in files)
+        merges.tell()
+        marked = among(pool["key"], pool.loc[pool["marked"].notna(), "key"])
+        IntakeNote.NOT_TRAINING_ROWS.tell_if_any(marked.sum(), path=paths[0])
         if marked.all():
             raise AlloopError(
                 f"No row of {paths[0]} is training data, by its column `split`. Delete that column."
             )
-        return cls(task, pool[~marked], test[0] if test else None, notes)
+        return cls(task, pool[~marked], test[0] if test else None)
 
     @property
     def fingerprint(self) -> str:
@@ -109,14 +107,13 @@ class Oracle:
         initialise(folder, settings | files | {"labels": list(self.task.classes.names.values())} | changes)
 
 
-def _labeled_rows(task: Task, file: UserFile, notes: list[str]) -> FileRows:
-    rows, path = with_labels(file, task, notes), file.table.path
+def _labeled_rows(task: Task, file: UserFile) -> FileRows:
+    rows, path = with_labels(file, task), file.table.path
     labeled = rows.dropna(subset="value")
     if labeled["key"].nunique() < FEWEST_ITEMS:
         raise AlloopError(
             f"{path} has {count(len(labeled), 'row')} with a label, and the simulated annotator needs at "
             f"least {FEWEST_ITEMS} different ones. If they are in another column, name it: `--label-column`."
         )
-    if unlabeled := len(rows) - len(labeled):
-        notes.append(f"Left out {count(unlabeled, 'row')} of {path} with no label.")
+    IntakeNote.UNLABELED_ROWS.tell_if_any(len(rows) - len(labeled), path=path)
     return labeled

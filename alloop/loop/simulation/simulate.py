@@ -5,7 +5,7 @@ Each run is an ordinary project, so an interrupted simulation goes on from its l
 
 import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -25,15 +25,16 @@ from alloop.loop.rounds.pull import pull
 from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.training.retrain import retrain
 from alloop.loop.workspace import Workspace
+from alloop.notes import collecting, noted, told
+from alloop.notes.intake import IntakeNote
 from alloop.progress import progress
-from alloop.results import Simulated
+from alloop.results import Retrained, Simulated
 from alloop.settings import Settings, encoder_setting
 from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import SIMULATION, round_file
 from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
-from alloop.wording import count
 
 Point = tuple[int, int, float, int | None]  # round, labels, score and words
 
@@ -87,21 +88,22 @@ def simulate(
     )
     runs = Path("runs", digest(oracle.fingerprint, plan.k, plan.start, shared, version("alloop")))
 
-    rows = []
+    rows, last = [], None
     names = {
         (name, seed): runs / f"{name.replace(':', '+')}-{_code_digest(name)}-seed-{seed}"
         for seed in plan.seeds
         for name in strategies
     }
-    notes = list(oracle.notes)
-    if begun := sum((out / run).exists() for run in names.values()):
-        notes.append(f"Took up {count(begun, 'earlier run')}. Delete {out / runs} to start afresh.")
-    read: list[str] = []
-    with progress("Simulating", len(names) * plan.rounds) as advance:
+    begun = sum((out / run).exists() for run in names.values())
+    IntakeNote.RUNS_RESUMED.tell_if_any(begun, folder=out / runs)
+    # Every run would repeat the same notes, so only those of the last training are kept.
+    with progress("Simulating", len(names) * plan.rounds) as advance, collecting():
         for (name, seed), run in names.items():
             workspace, annotator = oracle.open(out / run, strategies[name] | {"seed": seed}, plan.start)
             with workspace.folder.writing():
-                rows += [(name, seed, *point) for point in _run(workspace, annotator, plan, advance, read)]
+                measured, retrained = _run(workspace, annotator, plan, advance)
+            rows += [(name, seed, *point) for point in measured]
+            last = retrained or last
     points = pd.DataFrame(rows, columns=["strategy", "seed", "round", "labels", "score", "words"])
     if points.empty:
         raise UsageError(f"Every item of {train} is in the test file too, so there is nothing to pick from.")
@@ -111,7 +113,7 @@ def simulate(
         strategies=compare(points),
         folder=str(out),
         example=next(iter(names.values())).as_posix(),
-        notes=notes + read,
+        notes=told() + (last.notes if last else []),
     )
     write_table(to_arrow(points.dropna(axis=1, how="all")), out / "runs.parquet")
     with replacing(out / SIMULATION) as partial:
@@ -139,34 +141,31 @@ def _changes(strategy: str, task: Task, settings: Settings) -> dict[str, object]
 
 
 def _run(
-    workspace: Workspace,
-    annotator: SimulatedChannel,
-    plan: Plan,
-    advance: Callable[[float], None],
-    read: list[str],
-) -> Iterator[Point]:
-    """`read` gets the notes of the latest training, such as that long texts were cut."""
-    task = workspace.task
+    workspace: Workspace, annotator: SimulatedChannel, plan: Plan, advance: Callable[[float], None]
+) -> tuple[list[Point], Retrained | None]:
+    """Return the run's curve, and the result of its last training unless an earlier call made all of it."""
+    task, points, retrained = workspace.task, list[Point](), None
     if not plan.start and (untrained := workspace.learner.starting_model()):
         trials = workspace.trials()
         predicted = trials.predictions(trials.test[:0], untrained)
-        yield 0, 0, task.metric.scores(predicted, trials.test, trials.weights)[task.metric.name], None
+        score = task.metric.scores(predicted, trials.test, trials.weights)[task.metric.name]
+        points.append((0, 0, score, None))
     for number in range(0 if plan.start else 1, plan.rounds + 1):
         record = workspace.folder.root / round_file(number, "metrics.json")
         if not record.exists():
             if number and sum(round_.sent for round_ in workspace.state.rounds) < number:
                 unsent = len(workspace.state.rounds) == number
                 if not unsent and workspace.snapshot.having(ItemState.UNLABELED, Lane.TRAIN).empty:
-                    return
+                    break
                 acquire(workspace, workspace.settings, plan.k, annotator)
             pull(workspace, annotator)
             # The true random curve is run beside this one, so no arms are needed.
-            retrained = retrain(workspace, None, [], arms=False)
-            read[:] = retrained.notes
+            retrained = noted(retrain)(workspace, arms=False)
             if not retrained.metrics:
                 raise AlloopError(
                     f"The test file has no item of {task.settings.positive!r}. Choose another file."
                 )
         trained = json.loads(record.read_bytes())
-        yield number, trained["labels"], trained["metrics"][task.metric.name], trained.get("words")
+        points.append((number, trained["labels"], trained["metrics"][task.metric.name], trained.get("words")))
         advance(bool(number))
+    return points, retrained

@@ -2,11 +2,12 @@
 
 from alloop.evaluation.team.figures import team
 from alloop.frames import among
+from alloop.notes.training import TrainingNote
 from alloop.results import Agreement, Annotator
 from alloop.store.log import Event, latest_entries, votes
 from alloop.store.snapshot import Snapshot, key_and_round
 from alloop.tasks.base import Task
-from alloop.wording import fold, listing, nearest
+from alloop.wording import fold, nearest
 
 
 def annotators_of(snapshot: Snapshot, task: Task) -> tuple[list[Annotator], Agreement | None]:
@@ -28,13 +29,9 @@ def missing_second_answers(snapshot: Snapshot) -> int:
     return asked.loc[given.to_numpy() < asked["annotators"].to_numpy(), "key"].nunique()
 
 
-def misspelt_exclusions(snapshot: Snapshot, task: Task) -> list[str]:
+def tell_unknown_exclusions(snapshot: Snapshot, task: Task) -> None:
     """It is no error, since someone may be excluded before any answer of theirs is pulled."""
-    if not (names := task.settings.annotation.excluded):
-        return []
-    known = snapshot.log["annotator"].dropna().unique().tolist()
-    unknown = [name for name in names if fold(name) not in map(fold, known)]
-    if not unknown:
-        return []
-    guess = f" The nearest name is {nearest(unknown[0], known)!r}." if known else ""
-    return [f"`excluded` has {listing(unknown)}, but no answer has that name, so none is left out.{guess}"]
+    if names := task.settings.annotation.excluded:
+        known = snapshot.log["annotator"].dropna().unique().tolist()
+        if unknown := [name for name in names if fold(name) not in map(fold, known)]:
+            TrainingNote.UNKNOWN_EXCLUSIONS.tell(names=unknown, nearest=nearest(unknown[0], known))

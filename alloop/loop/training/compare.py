@@ -23,6 +23,8 @@ from alloop.frames import Examples
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
+from alloop.notes import collecting, told
+from alloop.notes.training import TrainingNote
 from alloop.progress import progress
 from alloop.results import Candidate, Compared, Estimate
 from alloop.settings import as_toml, flattened
@@ -72,7 +74,6 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
         alike = next((changes for changes in offered if "model.encoder" in changes), {})
         offered = [alike | {"model.encoder": name} for name in encoders]
     every = [{key: value for key, value in changes.items() if today[key] != value} for changes in offered]
-    notes: list[str] = []
     tried, failed = list[_Tried](), []
     with progress("Comparing", 1 + sum(map(bool, every))) as advance:
         for changes in [{}, *filter(None, every)]:
@@ -86,10 +87,10 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
                 if not changes:
                     raise
                 failed.append(Candidate(changes, None, None, None, None))
-                notes.append(f"Left out {as_toml(changes)}: {error}")
+                TrainingNote.CANDIDATE_FAILED.tell(settings=as_toml(changes), error=str(error))
             advance(1)
     if failed and len(tried) == 1:
-        raise AlloopError(f"There is nothing to compare with. {' '.join(notes)}")
+        raise AlloopError(f"There is nothing to compare with. {' '.join(told())}")
 
     # Held-out labels stand in for a test set only if all are random, since picks leave gaps around them.
     shown = on_test or (on_validation if drawn.all() else None)
@@ -111,7 +112,6 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
         best,
         _advice(task, best, len(validation) if on_validation else 0, bool(on_test)),
         len(own.test) if on_test else 0,
-        notes=notes,
     )
 
 
@@ -135,6 +135,7 @@ def _fewest(task: Task) -> str:
     return task.metric.labels_needed(FEWEST_SCORED, FEWEST_POSITIVES)
 
 
+@collecting()  # A candidate's model is thrown away, and so are the notes on it.
 def _try(trials: Trials, changes: dict[str, Any], validation: Examples | None, on_test: bool) -> _Tried:
     snapshot, metric = trials.snapshot, trials.task.metric
     validated = None if validation is None else _cross_validated(trials, validation)

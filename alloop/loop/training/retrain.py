@@ -24,13 +24,14 @@ from alloop.loop.late_classes import known_classes
 from alloop.loop.scoring import beside, scorer
 from alloop.loop.status import measurements, status
 from alloop.loop.team.judging import judge_annotators
-from alloop.loop.team.standing import misspelt_exclusions
+from alloop.loop.team.standing import tell_unknown_exclusions
 from alloop.loop.training.calibrate import calibrate
 from alloop.loop.training.gain import live_gain
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
 from alloop.models.text.ngrams import count_words
+from alloop.notes.training import TrainingNote
 from alloop.progress import progress
 from alloop.results import Pulled, Retrained
 from alloop.store.names import Arm, Lane
@@ -44,8 +45,7 @@ SOUGHT_AMONG = 2000  # items of the pool, for a class that is too rare to be pre
 
 def retrain(
     workspace: Workspace,
-    pulled: Pulled | None,
-    notes: list[str],
+    pulled: Pulled | None = None,
     *,
     arms: bool = True,
     fitted: Model | None = None,
@@ -93,14 +93,14 @@ def retrain(
         if changed is not None and changed < SETTLED and unpredicted(task, test, []):
             sample = workspace.snapshot.pool_sample(SOUGHT_AMONG)
             unfound = unpredicted(task, test, model.predict_all(sample)["value"])
-        notes = notes + _blocked_arm(workspace.snapshot)
+        _tell_blocked_arm(workspace.snapshot)
     if not trials.can_score and len(trials.test):
         curve = curve[curve["segment"] < len(state.segments)]
-    notes = notes + goal.score_notes(workspace.snapshot) + workspace.learner.training_notes(training)
-    notes += misspelt_exclusions(workspace.snapshot, task)
+    goal.tell_about_scores(workspace.snapshot)
+    workspace.learner.tell_about_labels(training)
+    tell_unknown_exclusions(workspace.snapshot, task)
     if workspace.snapshot.curve_is_damaged:
-        lost = " Its earlier segments cannot be measured again." if len(state.segments) > 1 else ""
-        notes.append(f"{CURVE} was damaged, and has been made anew.{lost}")
+        TrainingNote.CURVE_REMADE.tell(name=CURVE, lost=len(state.segments) > 1)
 
     previous = state.model
     # No number is used twice, since a command that is running may still be reading the earlier model.
@@ -144,7 +144,6 @@ def retrain(
         labels=len(training),
         test_items=len(trials.test),
         deferral=deferred,
-        notes=notes + workspace.learner.notes(),
     )
 
 
@@ -171,18 +170,14 @@ def _words(snapshot: Snapshot, items: Items) -> "pd.Series[int]":
     return snapshot.with_content(items)[snapshot.rules.content_columns[-1]].map(count_words)
 
 
-def _blocked_arm(snapshot: Snapshot) -> list[str]:
+def _tell_blocked_arm(snapshot: Snapshot) -> None:
     """Name an unanswered item that keeps labels already paid for out of the random arm."""
     items, out = snapshot.training_items, snapshot.having(ItemState.OUT, Lane.TRAIN)
     first = out.nsmallest(1, "order").to_dict("records")
     if first and first[0]["again"]:
-        return ["The random arm stops at the first excluded answer, until its item is answered again."]
-    if first and (behind := (items["drawn"] & (items["order"] > first[0]["order"])).sum()):
-        return [
-            f"The random arm stops at id {first[0]['id']!r} of round {first[0]['asked_in']}, which is "
-            f"unanswered. Answer or skip such items, and it can use {count(int(behind), 'more label')}."
-        ]
-    return []
+        TrainingNote.ARM_STOPS_AT_EXCLUDED.tell()
+    elif first and (behind := (items["drawn"] & (items["order"] > first[0]["order"])).sum()):
+        TrainingNote.ARM_STOPS_AT_OPEN_ITEM.tell(id=first[0]["id"], round=first[0]["asked_in"], n=int(behind))
 
 
 def _changed(trials: Trials) -> float | None:

@@ -19,10 +19,12 @@ from alloop.loop.watching.plan import Plan, Step
 from alloop.loop.watching.queue import answer_count, answer_times, queued, queued_rounds
 from alloop.loop.watching.team import team_of
 from alloop.loop.workspace import Workspace
+from alloop.notes import Note, collecting, noted
+from alloop.notes.batches import BatchNote
 from alloop.report.team import standing_out
 from alloop.results import Watched
 from alloop.settings import Settings
-from alloop.store.deletions import unsettled_notes
+from alloop.store.deletions import tell_unsettled
 from alloop.store.folder import Folder
 from alloop.store.names import Lane
 from alloop.store.snapshot import ItemState
@@ -31,10 +33,8 @@ from alloop.wording import count, duration, metric_name
 
 PULL_SHARE = 0.1  # of the time, the most that pulls take while no batch is due
 NEARLY_SETTLED = 0.04  # the share of predictions that a batch changed
-AS_PLANNED = (
-    "is still open",
-    "for better picks",
-)  # cautions of `acquire` about what the plan does on purpose
+# `acquire` warns of these, but `watch` sends a batch early, or before a training, on purpose.
+AS_PLANNED = {BatchNote.ROUND_OPEN, BatchNote.NO_MODEL_YET, BatchNote.MODEL_IS_STALE}
 
 
 class _TurnIsDueError(Exception):
@@ -45,7 +45,8 @@ class Watch:
     def __init__(self, folder: Folder, orders: Orders, say: Callable[[str], None]) -> None:
         self._folder, self._orders, self._say = folder, orders, say
         self._batches = 0
-        self._noted: set[str] = set()
+        self._said: set[str] = set()
+        self._notes: list[Note] = []  # those that the steps have told, and that are yet to be said
         self._outages = Outages(orders.interval, say)
         self._plan = Plan(orders.k, orders.ready, orders.interval)
         self._answers: int | None = None  # on the server, at the last pull
@@ -57,11 +58,16 @@ class Watch:
 
     def run(self) -> Watched:
         self._orders.check(Store(self._folder))
+        with collecting() as self._notes:
+            reason = self._until_done()
+            return Watched(reason, self._batches, noted(status)(Store(self._folder)))
+
+    def _until_done(self) -> str:
         wait = self._orders.interval
         while True:
             try:
                 if reason := self._step():
-                    return Watched(reason, self._batches, status(Store(self._folder)))
+                    return reason
                 self._outages.succeeded()
                 wait = self._plan.wait(self._queue) if self._has_room else self._orders.interval
             except (PassingError, TokenError, AddressError) as error:
@@ -105,7 +111,7 @@ class Watch:
             if pulled.new or pulled.changed or pulled.skipped or pulled.no_class:
                 changed = f", {pulled.changed:,} changed" if pulled.changed else ""
                 self._say(f"Pulled {count(pulled.new, 'new label')}{changed}, {pulled.out:,} still out.")
-            self._notes(pulled.notes)
+            self._say_notes()
         times = answer_times(store.snapshot, channel.client.server.name)
         self._plan.team = team_of(times, logins=len(channel.client.user_names()))
         self._answers = answers
@@ -186,24 +192,21 @@ class Watch:
         self._has_room = self._orders.room(store) > 0
         reviews = {round_.number for round_ in store.state.rounds if round_.review}
         here = {round_.number for round_ in queued_rounds(store.state, server)}
-        self._notes(
-            [
-                f"Round {number} is out elsewhere. It counts towards the budget, and is not waited for."
-                for number in sorted(set(store.snapshot.waiting["round"]) - here - reviews)
-            ]
-        )
+        for number in sorted(set(store.snapshot.waiting["round"]) - here - reviews):
+            BatchNote.OUT_ELSEWHERE.tell(round=number)
+        self._say_notes()
         self._plan.labels = len(store.snapshot.training_items)
         if model and model.changed is not None:  # which only a curve measures
             self._plan.may_stop = self._orders.heed_advice and model.changed < NEARLY_SETTLED
 
     def _train(self, workspace: Workspace) -> None:
-        result, metric = retrain(workspace, None, [], arms=False), workspace.task.metric.name
+        result, metric = retrain(workspace, arms=False), workspace.task.metric.name
         self._plan.took(Step.TRAIN, self._lap())
         score = f", test {metric_name(metric)} {result.metrics[metric]:.1%}" if result.metrics else ""
         self._say(f"Trained on {count(result.labels, 'label')}{score}.")
         for line in self._orders.goal(workspace).progress_lines(workspace.snapshot):
             self._say(line)
-        self._notes(result.notes)
+        self._say_notes()
 
     def _mind_the_queue(self, store: Store) -> None:
         self._look(store)
@@ -217,28 +220,32 @@ class Watch:
         judge_annotators(trials)
         with workspace.change():
             pass
-        self._notes(standing_out(annotators_of(workspace.snapshot, workspace.task)[0]))
+        self._say_notes(*standing_out(annotators_of(workspace.snapshot, workspace.task)[0]))
         # A stored model is reused only if it has seen these very labels.
         fitted = None if workspace.snapshot.model_is_stale else workspace.model()
-        result = retrain(workspace, None, [], fitted=fitted, before_fit=before_fit)
+        result = retrain(workspace, fitted=fitted, before_fit=before_fit)
         self._plan.took(Step.CURVE, self._lap())
         if gain := result.estimate:
             self._say(
                 f"Estimated gain over random: {100 * gain.gain:+.1f} points "
                 f"(95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})."
             )
-        self._notes(result.notes)
+        self._say_notes()
 
     def _send(self, workspace: Workspace, settings: Settings, k: int) -> None:
         sent = acquire(workspace, settings, k, studio_channel(workspace, workspace.model))
         self._batches += 1
         self._say(f"Round {sent.round}: {count(sent.count, 'item')} sent to {sent.sent_to}")
-        self._notes([note for note in sent.notes if not any(words in note for words in AS_PLANNED)])
-        for note in unsettled_notes(workspace.snapshot.log):  # with every batch, until the user has decided
+        self._say_notes()
+        with collecting() as unsettled:  # These are said with every batch, until the user has decided.
+            tell_unsettled(workspace.snapshot.log)
+        for note in unsettled:
             self._say(f"Note: {note}")
 
-    def _notes(self, notes: list[str]) -> None:
-        for note in notes:
-            if note not in self._noted:
-                self._noted.add(note)
-                self._say(f"Note: {note}")
+    def _say_notes(self, *more: str) -> None:
+        """Say the notes that have been told since the last call, and any `more`. None is said twice."""
+        for sentence in [*(str(note) for note in self._notes if note.kind not in AS_PLANNED), *more]:
+            if sentence not in self._said:
+                self._said.add(sentence)
+                self._say(f"Note: {sentence}")
+        self._notes.clear()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from alloop.atomic import replacing
 from alloop.hashing import digest
+from alloop.notes.training import TrainingNote
 
 VERSION = 2  # Raise it when anything cached is computed in another way, so that no older entry is read.
 CHECKSUM_BYTES = 4
@@ -103,7 +104,9 @@ class BudgetedFiles(CachedFiles):
         self.delete(name)
         self._shrink_to(self.budget)  # the user may have lowered it
         if size > self.budget or (self._used + size > self.budget and name not in self.turned_away):
-            self.turned_away.add(name)
+            if self.budget:
+                self.turned_away.add(name)
+                TrainingNote.CACHE_FULL.tell(gigabytes=self.budget / 1e9)
             return
         self._shrink_to(self.budget - size)
         super().write(name, content)

@@ -49,15 +49,6 @@ class Cache:
         # The first release kept the trials of all projects in one folder.
         CachedFiles(self._root / "trials").erase("[0-9a-f]" * 16 + ".json")
 
-    def notes(self) -> list[str]:
-        full = self.states.turned_away and self.states.budget
-        self.states.turned_away = set()
-        note = (
-            "The cache is full, so some items will be encoded again. "
-            f"Raise `cache_gb` in alloop.toml, now {self.states.budget / GIGABYTE:g}, to save that time."
-        )
-        return [note] if full else []
-
 
 def source_of(*texts: str) -> str:
     """Names an item by its letters and digits, since tasks join its texts in different ways."""

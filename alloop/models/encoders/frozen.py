@@ -12,8 +12,8 @@ from alloop.models.encoders.opening import Encoder
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.encoders.transformer import FrozenTransformer
 from alloop.models.text.ngrams import MAX_CHARACTERS, NgramCounter, Rows
+from alloop.notes.training import TrainingNote
 from alloop.settings import ModelSettings
-from alloop.wording import count
 
 DEFAULT_TRANSFORMER = SENTENCES
 
@@ -35,24 +35,14 @@ class FrozenEncoder(Encoder):
         self.transformer = FrozenTransformer(spec, project, cache) if spec.pretrained else None
         super().__init__(self.transformer.spec if self.transformer else spec)
         self._counter = NgramCounter()
-        self._too_long: set[int] = set()
 
     def count_ngrams(self, texts: Sequence[str]) -> Rows:
         return self._counter(texts)
 
     def encode(self, texts: Sequence[str]) -> Encoded:
-        self._too_long.update(hash(text) for text in texts if len(text) > MAX_CHARACTERS)
+        too_long = (hash(text) for text in texts if self.spec.ngrams and len(text) > MAX_CHARACTERS)
+        TrainingNote.NGRAMS_CUT.tally(too_long, limit=MAX_CHARACTERS)
         return Encoded(
             vectors=self.transformer.encode(texts) if self.transformer else None,
             counts=self.count_ngrams(texts) if self.spec.ngrams else None,
         )
-
-    def notes(self) -> list[str]:
-        notes = self.transformer.notes() if self.transformer else []
-        if self.spec.ngrams and self._too_long:
-            notes.append(
-                f"N-grams cover the first {MAX_CHARACTERS:,} characters of "
-                f"{count(len(self._too_long), 'longer text')}."
-            )
-        self._too_long.clear()
-        return notes

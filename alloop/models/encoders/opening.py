@@ -1,6 +1,6 @@
 """Opens the encoders that a learner needs: the one that the settings ask for, and those of stored models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -14,7 +14,7 @@ from alloop.models.encoders.hub import changed_since_training, locate
 from alloop.models.encoders.pinning import pinned
 from alloop.models.encoders.spec import EncoderDescription, EncoderSpec
 from alloop.models.saved import load_model
-from alloop.wording import count
+from alloop.notes.training import TrainingNote
 
 
 class Encoder:
@@ -22,18 +22,12 @@ class Encoder:
 
     def __init__(self, spec: EncoderSpec) -> None:
         self.spec = spec
-        self.cut: set[int] = set()  # a hash of each text that was too long to be read whole
 
-    def notes(self) -> list[str]:
-        """What the user should know about the texts read since the last call."""
-        spec, cut = self.spec, len(self.cut)
-        self.cut.clear()
-        note = (
-            f"The encoder cut {count(cut, 'text')} after {count(spec.max_windows, 'window')} of up to "
-            f"{spec.readout.within(spec.window).longest or spec.window} tokens. "
-            "Raise `max_windows` in alloop.toml to read more."
-        )
-        return [note] if cut else []
+    def tell_cut(self, hashes: Iterable[object]) -> None:
+        """Count the texts that were too long to be read whole. Each encoder has a count of its own."""
+        spec = self.spec
+        tokens = spec.readout.within(spec.window).longest or spec.window
+        TrainingNote.TEXTS_CUT.tally(hashes, windows=spec.max_windows, tokens=tokens, encoder=spec)
 
 
 Opened = TypeVar("Opened", bound=Encoder)
@@ -54,6 +48,8 @@ class OpenEncoders(Generic[Opened]):
 
     def load(self, folder: Path, kind: type[Stored]) -> tuple[Stored, dict[str, Tensor], Opened]:
         """A stored model's description and weights, and its encoder as it was in training."""
+        # A pass over the pool may follow, which the cache must not take for a second reading of its items.
+        self._cache.states.turned_away.clear()
         find = partial(locate, project=self._resources.project)
         upgrade = partial(upgrade_description, locate=find, cache=self._resources.cache)
         description, tensors = load_model(folder, kind, upgrade)
@@ -61,9 +57,6 @@ class OpenEncoders(Generic[Opened]):
         if encoder.spec != description.encoder:  # it was trained in int8, which does not work here
             raise changed_since_training(f"The encoder {encoder.spec.pretrained!r}")
         return description, tensors, encoder
-
-    def notes(self) -> list[str]:
-        return [note for encoder in self._opened.values() for note in encoder.notes()] + self._cache.notes()
 
     def _open(self, spec: EncoderSpec) -> Opened:
         if spec not in self._opened:

@@ -21,6 +21,7 @@ from alloop.models.encoders.pooling import Pooler
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.inference.engines import Engine, Frozen, States, open_engine
 from alloop.models.text.windows import Splitter, load_splitter
+from alloop.notes.training import TrainingNote
 from alloop.progress import progress
 
 SHARD_ITEMS = 1024  # the most work that an interruption can lose
@@ -32,7 +33,6 @@ class Transformer(Encoder):
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
         self.pretrained, self.cache = locate(str(spec.pretrained), project, spec.revision), cache
         super().__init__(spec.changed(revision=self.pretrained.revision))
-        self._notes: list[str] = []
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -42,10 +42,6 @@ class Transformer(Encoder):
     def pooler(self) -> Pooler:
         return Pooler(self.pretrained, self.spec.readout)
 
-    def notes(self) -> list[str]:
-        notes, self._notes = self._notes, []
-        return notes + super().notes()
-
     def _open_engine(self, load: Callable[[], Frozen], name: str, *, pooled: bool) -> Engine:
         """An engine for the frozen layers. `name` identifies those layers in the cache."""
         wanted = self.spec.precision
@@ -53,10 +49,7 @@ class Transformer(Encoder):
         if wanted == "int8" and engine.precision != wanted:
             # The model records this, so that it loads the same on a machine where int8 would work.
             self.spec = self.spec.changed(precision=engine.precision)
-            self._notes.append(
-                'This encoder does not work in int8, so it runs as with `precision = "float32"`, which is '
-                "slower."
-            )
+            TrainingNote.NO_INT8.tell()
         return engine
 
 
@@ -84,7 +77,7 @@ class FrozenTransformer(Transformer):
                     # Rounded as they are stored, so that results don't depend on what was cached.
                     found.append(Found(shard, vectors.astype(np.float16), cut))
         places, stored, cut = map(np.concatenate, zip(*found, strict=True))
-        self.cut.update(keys[places[cut]].tolist())
+        self.tell_cut(keys[places[cut]].tolist())
         return torch.from_numpy(stored[places.argsort()[copies]]).float()
 
     def _frozen(self) -> Frozen:

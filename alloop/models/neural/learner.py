@@ -22,6 +22,3 @@ class NetworkLearner(Learner, Generic[Opened]):
     @cached_property
     def encoder(self) -> Opened:
         return self.encoders.latest(self._wanted, tokens_only=self.tokens_only)
-
-    def notes(self) -> list[str]:
-        return self.encoders.notes()

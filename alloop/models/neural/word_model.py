@@ -180,6 +180,3 @@ class WordLoader(Loader):
             model = self._model_class(reader, description)
         restore(model.network.to(current_device()).weights(), tensors, folder)
         return model
-
-    def notes(self) -> list[str]:
-        return self.encoders.notes()

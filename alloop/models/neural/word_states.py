@@ -60,9 +60,6 @@ class WordReader(Encoder):
             layout, size = Layout(ends.opening, [], ends.closing), min(spec.window, ends.longest)
             self._cutter, self.width = Cutter(subwords(tokenizer), layout, size), encoder.width
 
-    def notes(self) -> list[str]:
-        return self.encoder.notes() if self.encoder else []
-
     def read(self, text: str) -> Words:
         if known := self._known.get(text):
             return known

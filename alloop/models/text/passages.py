@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from alloop.models.cache.layout import source_of
 from alloop.models.text.tokens import Tokenise
+from alloop.notes.training import TrainingNote
 
 OVERLAP = 0.25  # of a window
 QUESTION_SHARE = 0.4  # of a window, at most
@@ -77,13 +78,14 @@ class Cutter:
     def __init__(self, tokenise: Tokenise, layout: Layout, size: int) -> None:
         self._tokenise, self.layout, self.size = tokenise, layout, size
         self.longest_question = int(QUESTION_SHARE * size)
-        self.cut_questions: set[str] = set()
         # Questions and contexts both repeat, and each of the curve's fits reads the same items.
         self._question = lru_cache(1024)(lambda question: tokenise(" ".join(question.split())).ids)
         self._context = lru_cache(1024)(self._read_context)
         self._short_passage = lru_cache(4096)(self._passage)
 
     def passage(self, question: str, context: str) -> Passage:
+        if len(self._question(question)) > self.longest_question:
+            TrainingNote.QUESTIONS_CUT.tally([question])
         # Thousands of questions on whole papers would hold gigabytes of windows.
         return (self._short_passage if len(context) <= SHORT_CONTEXT else self._passage)(question, context)
 
@@ -94,8 +96,6 @@ class Cutter:
 
     def _passage(self, question: str, context: str) -> Passage:
         asked = self._question(question)
-        if len(asked) > self.longest_question:
-            self.cut_questions.add(question)
         layout = self.layout
         before = layout.opening + asked[: self.longest_question] + layout.middle
         ids, offsets, visible = self._context(context)

@@ -140,7 +140,7 @@ class WordTextEncoder(WordVectorEncoder, TextEncoder):
             # One word more than is read, to show that there are more.
             rows = look_up(_first_words(opening, limit + 1)) if look_up else vectors.tokenise(opening).ids
             if len(rows) > limit or len(opening) < len(text):
-                self.cut.add(hash(text))
+                self.tell_cut([hash(text)])
             return [rows[:limit]]
 
         return lambda texts: list(map(document, texts))

@@ -20,27 +20,20 @@ class ClassLabels(Labels):
     kind = AnswerKind.CHOICES
     can_fit_no_class = True
 
-    def tidy(self, table: Table, notes: list[str]) -> None:
+    def tidy(self, table: Table) -> None:
         column, classes = self.column_in(table), self.classes
         # A folder's names are classes, and so are the labels of an export that starts a new project.
         if column and not table.headerless and (classes.names or not is_export(table)):
             closed = bool(self.settings.labels)
             one_class_each(
-                table,
-                column,
-                lambda name: classes.find(name) is not None,
-                notes,
-                closed=closed,
-                or_else=SEVERAL,
+                table, column, lambda name: classes.find(name) is not None, closed=closed, or_else=SEVERAL
             )
 
-    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+    def read(self, table: Table, content: Content) -> list[str | None]:
         if (column := self.column_in(table)) is None:
             return [None] * len(table)
         typed = table.take(column).tolist()
-        return [
-            *map(self.classes.read(typed, table, column, notes, closed=bool(self.settings.labels)).get, typed)
-        ]
+        return [*map(self.classes.read(typed, table, column, closed=bool(self.settings.labels)).get, typed)]
 
     def parse(self, typed: str, item: Item) -> str:
         return self.classes.answer(typed)

@@ -12,12 +12,13 @@ from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import is_span, unpacked
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
+from alloop.notes.files import FileNote
 from alloop.tasks.classes import YES_OR_NO
 from alloop.tasks.labels import Rearrange
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import parts_of
 from alloop.tasks.sets import NONE, NOT_ASKED, SetLabels, names_in_cell
-from alloop.wording import count, fold, listing
+from alloop.wording import fold, listing
 
 FLAGS = YES_OR_NO | {"x": True}
 _SEPARATOR = re.compile(r"[|,]|(?<=\w)#(?=\w)")  # besides `;`. doccano joins with #
@@ -93,7 +94,7 @@ class LabelSets(SetLabels):
         """Many a file has `tags` that are no answers."""
         return fold(column or "") == "tags" and self.settings.data.label_column is None
 
-    def tidy(self, table: Table, notes: list[str]) -> None:
+    def tidy(self, table: Table) -> None:
         if (column := self.column_in(table)) and column in table.class_names:
             cells = self.cells(table, column).tolist()
             # No list of classes has one twice, but a list of 0s and 1s does.
@@ -108,7 +109,7 @@ class LabelSets(SetLabels):
     def rule_out(self, table: Table) -> bool:
         return self.column_in(table) is None
 
-    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+    def read(self, table: Table, content: Content) -> list[str | None]:
         column = self.column_in(table)
         if self._is_guess(column) and not self.classes.names and len(rivals := _flag_columns(table)) > 1:
             raise AlloopError(
@@ -116,24 +117,18 @@ class LabelSets(SetLabels):
                 f"Use `--label-column {column}`, or name the columns that are classes in `--labels`."
             )
         if column:
-            self._check_cells(table, column, notes)
+            self._check_cells(table, column)
         if column or self.settings.data.label_column == "" or not (flags := self._flags(table)):
-            return super().read(table, content, notes)
+            return super().read(table, content)
         table.used.update(flags)
         if (idle := super().column_in(table)) and not self._is_guess(idle):
             table.used.add(idle)
         if unread := [name for name in _flag_columns(table) if name not in flags]:
-            notes.append(
-                f"Did not read {listing(unread)} as classes. For that, first use `alloop classes add`."
-            )
-        notes.append(
-            f"Read the columns {listing(flags)} of {table.path} as classes. To choose them, use `--labels`."
-        )
+            FileNote.COLUMNS_NOT_CLASSES.tell(columns=unread)
+        FileNote.COLUMNS_AS_CLASSES.tell(columns=flags, path=table.path)
         absent = [name for name in self.classes.names.values() if not table.find(name)]
         if absent:
-            notes.append(
-                f"{table.path} has no column for {listing(absent)}, and so says nothing about those."
-            )
+            FileNote.CLASSES_WITHOUT_COLUMN.tell(path=table.path, names=absent)
         rows = [dict(zip(flags, cells, strict=True)) for cells in zip(*flags.values(), strict=True)]
         # People tick what applies and leave the rest empty. Beside a 0, an empty cell is no answer.
         ticks_only = not any(False in cells for cells in flags.values())
@@ -141,10 +136,10 @@ class LabelSets(SetLabels):
             [("", name) for name in row if row[name]] if set(row.values()) != {None} else None for row in rows
         ]
         silent = [absent + [name for name in row if row[name] is None and not ticks_only] for row in rows]
-        self.classes.read([*flags], replace(table, row_numbers=[1] * len(flags)), "", notes, closed=False)
-        return self.values(found, silent, table, "", notes)
+        self.classes.read([*flags], replace(table, row_numbers=[1] * len(flags)), "", closed=False)
+        return self.values(found, silent, table, "")
 
-    def _check_cells(self, table: Table, column: str, notes: list[str]) -> None:
+    def _check_cells(self, table: Table, column: str) -> None:
         cells = self.cells(table, column).tolist()
         if self._is_multi_hot(cells):
             row = next(row for row, cell in enumerate(cells) if cell.strip())
@@ -153,10 +148,8 @@ class LabelSets(SetLabels):
         if own and not table.find("round"):
             ticked = {row for name in own for row, cell in enumerate(_folded(table, name)) if FLAGS.get(cell)}
             if unread := sorted(row for row in ticked if not cells[row].strip()):
-                notes.append(
-                    f"Took {count(len(unread), 'row')} with nothing in {column!r} as unlabeled. The first is "
-                    f"{table.where(unread[0])}. To read the columns {listing(own)} instead, delete "
-                    f"{column!r} and `alloop add` the file."
+                FileNote.TICKS_UNREAD.tell(
+                    n=len(unread), column=column, first=table.where(unread[0]), others=own
                 )
 
     def _flags(self, table: Table) -> dict[str, list[bool | None]]:

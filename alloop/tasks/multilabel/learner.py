@@ -16,10 +16,10 @@ from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.word_learner import WordLearner
 from alloop.models.neural.word_model import WordDescription
 from alloop.models.neural.word_states import Words
+from alloop.notes.training import TrainingNote
 from alloop.tasks.hints import name_hints
 from alloop.tasks.multilabel.model import LabelModel
 from alloop.tasks.set_values import parts_of, unknown_of
-from alloop.wording import count
 
 # Chosen on validation splits: see docs/results-sets.md.
 RECIPE = Recipe(
@@ -77,13 +77,10 @@ class LabelLearner(WordLearner):
         means_NF = torch.stack(reader.each(items["text"].tolist(), means)).cpu()
         return normalize(means_NF - means_NF.mean(0))
 
-    def training_notes(self, training: Items) -> list[str]:
+    def tell_about_labels(self, training: Items) -> None:
         silent = Counter(each for value in training["value"] for each in unknown_of(value))
-        return [
-            f"{count(labels, 'label')} came before the class {self.classes[each]!r}, and teach nothing "
-            "about it."
-            for each, labels in silent.items()
-        ]
+        for each, labels in silent.items():
+            TrainingNote.LABELS_BEFORE_CLASS.tell(n=labels, name=self.classes[each])
 
 
 def _calibrate(description: WordDescription, model: LabelModel, held: Examples) -> None:

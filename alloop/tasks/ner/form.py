@@ -40,7 +40,7 @@ NAMED_SUGGESTIONS = 40  # how many have a CSS selector of their own
 
 
 class EntityForm(Form):
-    def config(self, last: str, notes: list[str]) -> str:
+    def config(self, last: str) -> str:
         names, former = self.classes.for_form()
         if not names:
             raise AlloopError(

@@ -16,6 +16,7 @@ from alloop.files.offsets import Span, covers, meant_by, places_of, trimmed, wit
 from alloop.files.stamps import is_export
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
+from alloop.notes.files import FileNote
 from alloop.tasks.labels import Rearrange
 from alloop.tasks.ner.entities import Entity, as_typed, entities_of, typed_spans, value_of, with_untagged
 from alloop.tasks.part import Item
@@ -47,8 +48,8 @@ class EntityLabels(SetLabels):
         names = [*self.classes.names.values(), *self.classes.history.former]
         return next((name for name in names if underscored(name) == tag), tag)
 
-    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
-        values = super().read(table, content, notes)
+    def read(self, table: Table, content: Content) -> list[str | None]:
+        values = super().read(table, content)
         if table.tags and RETURNED in content:
             values = [
                 with_untagged(value, copy) if value is not None and isinstance(copy, Copy) else value
@@ -57,10 +58,7 @@ class EntityLabels(SetLabels):
         every = [entities_of(value or "") for value in values]
         rows = [row for row, entities in enumerate(every) if len(without_overlaps(entities)) < len(entities)]
         if rows and not table.tags:
-            notes.append(
-                f"Entities overlap in {count(len(rows), 'row')}, first in {table.where(rows[0])}. All are "
-                "kept and scored, and the model learns the longest."
-            )
+            FileNote.ENTITIES_OVERLAP.tell(n=len(rows), first=table.where(rows[0]))
         return values
 
     def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:

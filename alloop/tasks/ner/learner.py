@@ -6,9 +6,9 @@ from alloop.files.offsets import without_overlaps
 from alloop.frames import Items
 from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.word_learner import WordLearner
+from alloop.notes.training import TrainingNote
 from alloop.tasks.ner.entities import entities_of
 from alloop.tasks.ner.model import EntityModel
-from alloop.wording import count, listing
 
 # Chosen on validation splits: see docs/results-sets.md.
 DEFAULT_TRANSFORMER = "distilbert/distilbert-base-uncased"
@@ -29,15 +29,11 @@ class EntityLearner(WordLearner):
     default_encoder, usual_recipe = DEFAULT_TRANSFORMER, RECIPE
     model_class = EntityModel
 
-    def training_notes(self, training: Items) -> list[str]:
+    def tell_about_labels(self, training: Items) -> None:
         every = [entities_of(value) for value in training["value"]]
         seen = {entity.class_id for entities in every for entity in entities}
-        absent = [name for class_id, name in self.classes.items() if class_id not in seen]
-        notes = (
-            [f"No training label has {listing(absent)} yet, so the model cannot find those."]
-            if absent
-            else []
+        if absent := [name for class_id, name in self.classes.items() if class_id not in seen]:
+            TrainingNote.ENTITIES_UNSEEN.tell(names=absent)
+        TrainingNote.ENTITIES_OVERLAP.tell_if_any(
+            sum(len(without_overlaps(each)) < len(each) for each in every)
         )
-        if overlapping := sum(len(without_overlaps(entities)) < len(entities) for entities in every):
-            notes.append(f"Entities overlap in {count(overlapping, 'label')}. The model learns the longest.")
-        return notes

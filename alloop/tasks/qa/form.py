@@ -59,7 +59,7 @@ FORM = f"""\
 
 
 class SpanForm(Form):
-    def config(self, last: str, notes: list[str]) -> str:
+    def config(self, last: str) -> str:
         return FORM
 
     def offer(self, likeliest: Sequence[str], item: Item) -> Offer:

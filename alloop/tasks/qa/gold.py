@@ -12,9 +12,10 @@ from alloop.files.copies import Copy, copy_in
 from alloop.files.nested import is_span, literal
 from alloop.files.offsets import Span, meant_by, occurrences, trimmed
 from alloop.files.table import Table, as_text
+from alloop.notes.files import FileNote
 from alloop.tasks.part import Item
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_value
-from alloop.wording import count, fold, listing
+from alloop.wording import fold
 
 START_COLUMNS = ("answer_start", "start")
 MISSING = ("na", "n/a", "nan", "null", "none")  # as statistics packages write a start that is not known
@@ -24,13 +25,6 @@ FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no":
 CATEGORY = "answer_category"  # Haystack's annotation tool says here what marks no words
 NOT_GIVEN, YES_OR_NO = "NOT_GIVEN", ("YES", "NO")
 
-REPAIRED = (
-    "Repaired {answers} whose start did not match the text, which is near it or in the context only once"
-)
-UNMARKED = "Left out {answers} of yes or no, for which no words are marked"
-ABSENT = "Left out {answers} whose text is not in the context"
-AMBIGUOUS = "Left out {answers} whose start does not match the text, which is in the context several times"
-CONTRADICTED = f"Left out {{answers}} to a question that `{FLAG_COLUMN}` marks as having none"
 
 _OFFSETS = re.compile(r"\[\[\d+, \d+, ")  # a list of spans as doccano writes it
 
@@ -42,19 +36,16 @@ class Answer:
     category: str = ""
 
 
-def read_gold(table: Table, chosen: str | None, items: Sequence[Item], notes: list[str]) -> list[str | None]:
+def read_gold(table: Table, chosen: str | None, items: Sequence[Item]) -> list[str | None]:
     """Each row's value. A row whose answers are all left out is unlabeled."""
     if chosen == "":
         return [None] * len(table)
     cells, flags = _cells(table, chosen), _flags(table)
     if cells and all(cell == [] for cell in cells) and all(flag is None for flag in flags):
-        notes.append(
-            f"No question in {table.path} has an answer, so all are taken as unlabeled. "
-            f"If they are unanswerable, say so in a column `{FLAG_COLUMN}`."
-        )
+        FileNote.NO_ANSWERS.tell(path=table.path)
         return [None] * len(table)
 
-    findings: dict[str, list[int]] = defaultdict(list)
+    findings: dict[FileNote, list[int]] = defaultdict(list)
     values: list[str | None] = []
     for row, (cell, flag, item) in enumerate(zip(cells, flags, items, strict=True)):
         if not cell or not item["context"].strip():
@@ -65,19 +56,24 @@ def read_gold(table: Table, chosen: str | None, items: Sequence[Item], notes: li
             continue
         spans = []
         for answer in given:
-            found, finding = ([], CONTRADICTED) if flag else place(answer, item["context"], copy_in(item))
+            found, finding = (
+                ([], FileNote.ANSWERS_CONTRADICTED) if flag else place(answer, item["context"], copy_in(item))
+            )
             spans += found
             if finding:
                 findings[finding].append(row)
         values.append(to_value(spans) if spans else None)
-    notes += [_note(table, finding, rows) for finding, rows in findings.items()]
+    for finding, rows in findings.items():
+        numbers = [table.row_numbers[row] for row in sorted(set(rows))]
+        ids = table.texts(column)[sorted(set(rows))].tolist() if (column := table.find("id")) else []
+        finding.tell(n=len(rows), path=table.path, unit=table.row_word, rows=numbers, ids=ids)
     return values
 
 
-def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[Span], str | None]:
+def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[Span], FileNote | None]:
     """The spans that an answer stands for, and anything to report. `copy` is the file's context."""
     if answer.category in YES_OR_NO:
-        return [], UNMARKED
+        return [], FileNote.ANSWERS_UNMARKED
     if answer.start is not None and answer.start >= 0:
         span = answer.start, answer.start + len(answer.text)
         if copy and (meant := copy.meant(span, answer.text)):
@@ -86,7 +82,7 @@ def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[
             return [trimmed(span, context)], None
     found = occurrences(answer.text, context) or (copy.occurrences(answer.text) if copy else [])
     if not found:
-        return [], ABSENT
+        return [], FileNote.ANSWERS_ABSENT
     if answer.start is None:
         return found, None  # the same words wherever they stand, so each is right
     if exact := found[bisect_left(found, (answer.start,)) : bisect_left(found, (answer.start + 1,))]:
@@ -94,17 +90,7 @@ def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[
     near = (
         found[0] if len(found) == 1 else meant_by(answer.start, found, context) if answer.start >= 0 else None
     )
-    return ([near], REPAIRED) if near else ([], AMBIGUOUS)
-
-
-def _note(table: Table, finding: str, rows: list[int]) -> str:
-    distinct = list(dict.fromkeys(rows))
-    places = f"{table.row_word} {listing(table.row_numbers[row] for row in distinct)}"
-    if column := table.find("id"):
-        ids = table.strings(column)
-        places += f"; id {listing((ids[row] for row in distinct), 3)}"
-    way_out = "" if finding == REPAIRED else " A question left with no answer is unlabeled until you add one."
-    return f"{finding.format(answers=count(len(rows), 'answer'))} ({table.path}, {places}).{way_out}"
+    return ([near], FileNote.ANSWERS_REPAIRED) if near else ([], FileNote.ANSWERS_AMBIGUOUS)
 
 
 def _find(table: Table, *names: str) -> str | None:

@@ -24,9 +24,9 @@ class SpanLabels(Labels):
     kind, typed_nothing = AnswerKind.SPAN, NO_ANSWER
     agree, spans_of = staticmethod(overlapping), staticmethod(to_spans)
 
-    def read(self, table: Table, content: Content, notes: list[str]) -> list[str | None]:
+    def read(self, table: Table, content: Content) -> list[str | None]:
         column = None if table.own_names else self.settings.data.label_column
-        return read_gold(table, column, content.filter(["context", RETURNED]).to_dict("records"), notes)
+        return read_gold(table, column, content.filter(["context", RETURNED]).to_dict("records"))
 
     def parse(self, typed: str, item: Item) -> str:
         if fold(typed) == fold(NO_ANSWER):

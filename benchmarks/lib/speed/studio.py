@@ -62,7 +62,7 @@ def _turn(options, train, client, sdk):
     tasks = [{"data": task["data"]} for task in client.tasks(link)]
 
     def bare_import():
-        made = sdk.projects.create(title="speed", label_config=workspace.task.form.config("", []))
+        made = sdk.projects.create(title="speed", label_config=workspace.task.form.config(""))
         sdk.projects.import_tasks(made.id, request=tasks)
         return made.id
 

@@ -38,7 +38,7 @@ def started(folder, rows, labeled=False, classes=TRUTH, **options):
 
 def train(project):
     """`retrain` without the curve's many fits."""
-    retrain(Workspace(Folder(project.folder)), None, [], arms=False)
+    retrain(Workspace(Folder(project.folder)), arms=False)
 
 
 def answer(project, path, answers=LABELS):

@@ -4,7 +4,9 @@ import httpx
 import pytest
 
 from alloop import AlloopError, UsageError
+from alloop.annotation.files import FrameChannel
 from alloop.loop.watching import outages, watch
+from alloop.loop.workspace import Workspace
 from alloop.studio import connection
 from tests.support.helpers import use_server
 from tests.support.proxy import busy, fault_proxy, page
@@ -44,3 +46,20 @@ def test_it_leaves_the_server_alone_for_as_long_as_it_asks(make_project, monkeyp
 def test_wrong_calls(make_project, options):
     with pytest.raises(UsageError):
         make_project().watch(**options)
+
+
+def test_it_says_a_batchs_notes_but_not_the_cautions_against_what_it_plans(make_project, monkeypatch):
+    project, said = make_project(), []
+    project.acquire(5, to="first.csv")
+    cautions = " ".join(project.acquire(100_000, dry_run=True).notes)
+    assert "Round 1 is still open" in cautions and "The pool has run out" in cautions
+
+    def send_the_rest(watcher):
+        workspace = Workspace(watcher._folder)
+        watcher._send(workspace, workspace.settings, 100_000)
+        return "pool"
+
+    monkeypatch.setattr(watch.Watch, "_step", send_the_rest)
+    monkeypatch.setattr(watch, "studio_channel", lambda store, model: FrameChannel(store.task))
+    assert project.watch(say=said.append).notes == []
+    assert "Note: The pool has run out" in " ".join(said) and "still open" not in " ".join(said)

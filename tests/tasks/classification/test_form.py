@@ -7,6 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from alloop import AlloopError
+from alloop.notes import collecting
 from alloop.settings import Settings
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.classification.form.search import APART, tiers
@@ -52,9 +53,7 @@ def test_many_long_names_keep_the_form_small_and_are_found_by_any_two_words():
     names = [f"claim_{n}_was_refused_by_insurer" for n in range(200)]
     assert (
         len(
-            Classification(Settings(), dict(zip(map(str, range(1, 201)), names, strict=True))).form.config(
-                "", []
-            )
+            Classification(Settings(), dict(zip(map(str, range(1, 201)), names, strict=True))).form.config("")
         )
         < 300_000
     )
@@ -71,9 +70,9 @@ def keys_of(task, shown):
 )
 def test_a_key_stays_with_its_class_through_any_changes(size, changes):
     task = Classification(Settings(), {str(n + 1): f"class {n}" for n in range(size)})
-    table, shown = task.classes, task.form.config("", [])
+    table, shown = task.classes, task.form.config("")
     for step, (change, pick) in enumerate(changes):
-        before, ids, notes = keys_of(task, shown), list(table.names), []
+        before, ids = keys_of(task, shown), list(table.names)
         chosen = ids[pick % len(ids)]
         if change == "add":
             table.add(f"new {step}")
@@ -82,7 +81,8 @@ def test_a_key_stays_with_its_class_through_any_changes(size, changes):
         elif len(ids) > 2:
             table.merge(chosen, into := ids[(pick + 1) % len(ids)])
             before = {key: into if held == chosen else held for key, held in before.items()}
-        shown = task.form.config(shown, notes)
+        with collecting() as notes:
+            shown = task.form.config(shown)
         after = keys_of(task, shown)
         assert before.items() <= after.items() and not notes
         assert all(key.isdigit() for key in after)
@@ -95,12 +95,13 @@ def test_a_class_that_is_a_digit_has_that_key():
 
 
 def test_the_released_search_box_keeps_its_key_and_the_classes_their_digits():
-    task, notes = Classification(Settings(), {str(n): f"c{n}" for n in range(1, 17)}), []
+    task = Classification(Settings(), {str(n): f"c{n}" for n in range(1, 17)})
     choices = "".join(f'<Choice value="{name}"/>' for name in task.classes.names.values())
-    shown = task.form.config(f'<View><Filter name="filter"/><Choices>{choices}</Choices></View>', notes)
+    with collecting() as notes:
+        shown = task.form.config(f'<View><Filter name="filter"/><Choices>{choices}</Choices></View>')
     assert keys_of(task, shown) == dict(zip("234567890", "123456789", strict=True))
     assert 'hotkey="1,/"' in shown
-    assert "'q', 'w', 'e', 't', 'a', 's', 'd' no longer tick" in notes[0]
+    assert "'q', 'w', 'e', 't', 'a', 's', 'd' no longer tick" in str(notes[0])
 
 
 def test_descriptions_follow_their_classes_and_a_typo_is_named():
@@ -112,6 +113,6 @@ def test_descriptions_follow_their_classes_and_a_typo_is_named():
     assert "both" in offered["html"] and "First\ufffd<br>Second" in offered["html"]
 
     with pytest.raises(AlloopError, match=r"'B', which is not a class. The nearest is 'b2'"):
-        Classification(described, {"1": "a", "2": "b2"}).form.config("", [])
+        Classification(described, {"1": "a", "2": "b2"}).form.config("")
     with pytest.raises(AlloopError, match="Question answering has no classes"):
         QuestionAnswering(described, {})

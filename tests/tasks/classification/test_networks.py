@@ -14,6 +14,7 @@ from alloop import AlloopError, Predictor, Project
 from alloop.acquisition.registry import load_strategy
 from alloop.models.base import Resources
 from alloop.models.device import seeded
+from alloop.notes import collecting
 from alloop.papers.networks.classifiers import PooledKernel
 from alloop.papers.networks.metric_loss import metric_loss
 from alloop.papers.networks.word_vectors import vocabulary
@@ -178,12 +179,13 @@ def test_a_transformers_input_embeddings_serve_as_vectors(learner, kinds, messag
 @pytest.mark.parametrize("kind", KINDS)
 def test_long_texts_are_cut_with_a_note(learner, kinds, messages, kind):
     trainer = learner(kinds[kind] | {"model.window": 16, "model.max_windows": 4})
-    model = fit(trainer, messages[:24])
-    assert trainer.notes() == []
-    read, unread = (model.features(["the " * n + word for word in ("my", "for")]) for n in (40, 70))
+    with collecting() as notes:
+        model = fit(trainer, messages[:24])
+        assert notes == []
+        read, unread = (model.features(["the " * n + word for word in ("my", "for")]) for n in (40, 70))
     assert not torch.allclose(*read)
     assert torch.allclose(*unread)
-    assert "cut 2 texts after 4 windows of up to 16 tokens" in trainer.notes()[0]
+    assert "cut 2 texts after 4 windows of up to 16 tokens" in str(notes[0])
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -18,6 +18,7 @@ from alloop.models.encoders import layers
 from alloop.models.neural import training
 from alloop.models.neural.weights import trainable
 from alloop.models.text.passages import Cutter, spread
+from alloop.notes import collecting, told
 from alloop.papers.networks import bidaf
 from alloop.papers.networks.presets import LIU_2020
 from alloop.papers.networks.word_vectors import PADDING, learned_vectors
@@ -104,7 +105,8 @@ def test_what_is_frozen_is_computed_once_and_the_budget_changes_no_result(tmp_pa
 
     def fit(place, **options):
         learner = learner_for(place, {"epochs": 2}, encoder=folder, **options)
-        return learner.fit(items, items["value"], 0).predict(items), learner.notes()
+        with collecting():
+            return learner.fit(items, items["value"], 0).predict(items), told()
 
     first, notes = fit(tmp_path)
     assert (len(computed), notes) == (12, [])
@@ -234,11 +236,12 @@ def test_the_default_model_reads_to_the_end_of_a_long_context(default):
     )
     questions = ["What is the vault's code word?", "Who won the election?", "Why? " * 200, "Who?"]
     items = pd.DataFrame({"question": questions, "context": [context, context, "Because.", "\u200b"]})
-    predicted = default.starting_model().predict(items)
+    with collecting() as notes:
+        predicted = default.starting_model().predict(items)
     assert answers(predicted["value"][0], context)[0].endswith("marzipan")
     assert predicted["value"][1] == "none"
     assert predicted[["confidence", "uncertainty"]].stack().between(0, 1).all()
-    assert default.notes()[0].startswith("Cut 1 question")
+    assert str(notes[0]).startswith("Cut 1 question")
 
 
 def test_sampling_the_likeliest_tokens_is_close_to_sampling_all(default, monkeypatch):

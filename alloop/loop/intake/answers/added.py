@@ -6,30 +6,31 @@ from alloop.frames import FileRows, Log, among
 from alloop.loop.intake.answers.authored import exported_answers
 from alloop.loop.intake.answers.members import withdrawn_blanks
 from alloop.loop.intake.answers.rows import row_answers
-from alloop.loop.intake.answers.rule import admit, overruled_notes
+from alloop.loop.intake.answers.rule import admit, tell_overruled
+from alloop.notes.intake import IntakeNote
 from alloop.store.log import Entry, Event, latest_entries, with_entries
 from alloop.store.names import Source
 from alloop.tasks.base import Task
-from alloop.wording import count
 
 
-def label_entries(task: Task, rows: FileRows, log: Log, notes: list[str]) -> list[Entry]:
+def label_entries(task: Task, rows: FileRows, log: Log) -> list[Entry]:
     """Return the entries that say something new. A file that revisits items counts as if added alone."""
     entries = withdrawn_blanks(rows, log)
     for _, part in rows.groupby("file") if rows["named"].any() else [(0, rows)]:
         so_far, annotations = with_entries(log, entries), part.reindex(columns=["votes"])["votes"]
-        from_rows = admit(task, row_answers(task, part[annotations.isna()], so_far), so_far, notes)
-        notes += _dispute_notes([entry for entry in from_rows if entry.source == Source.IMPORT], so_far)
+        from_rows = admit(task, row_answers(task, part[annotations.isna()], so_far), so_far)
+        _tell_disputes([entry for entry in from_rows if entry.source == Source.IMPORT], so_far)
         entries += from_rows
         if votes := [vote for each in annotations.dropna() for vote in each]:
-            entries += admit(task, exported_answers(votes, so_far), so_far, notes)
-    if corrected := {entry.key for entry in entries if entry.source == Source.CORRECTION}:
-        notes.append(f"Corrected {count(len(corrected), 'label')}. The log keeps the earlier ones.")
-    notes += overruled_notes(task, entries, log)
+            entries += admit(task, exported_answers(votes, so_far), so_far)
+    IntakeNote.CORRECTED.tell_if_any(
+        len({entry.key for entry in entries if entry.source == Source.CORRECTION})
+    )
+    tell_overruled(task, entries, log)
     return entries
 
 
-def _dispute_notes(cast: list[Entry], log: Log) -> list[str]:
+def _tell_disputes(cast: list[Entry], log: Log) -> None:
     values: dict[str, set[str | None]] = defaultdict(set)
     for entry in cast:
         values[entry.key].add(entry.value)
@@ -38,9 +39,4 @@ def _dispute_notes(cast: list[Entry], log: Log) -> list[str]:
     for key, annotator, value in earlier[["key", "annotator", "value"]].to_numpy():
         if (key, annotator) not in voters:  # or else the new vote replaces this one
             values[key].add(value)
-    if not (disputed := sum(len(each) > 1 for each in values.values())):
-        return []
-    return [
-        f"There are different labels for {count(disputed, 'text')}. All are kept and the majority counts; "
-        "a tie is held back from training and testing."
-    ]
+    IntakeNote.DISPUTED.tell_if_any(sum(len(each) > 1 for each in values.values()))

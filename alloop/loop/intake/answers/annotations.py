@@ -1,6 +1,5 @@
 """The annotations in an annotation program's export, read as entries for the log."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -12,21 +11,21 @@ from alloop.files.exports.studio_export import StudioExport
 from alloop.files.table import as_text
 from alloop.frames import FileRows
 from alloop.hashing import digest
+from alloop.notes.files import FileNote
 from alloop.store.log import Entry, Event, entries_table, resolve
 from alloop.store.names import Source
 from alloop.tasks.base import Task
-from alloop.wording import count, listing
 
 
-def read_votes(export: StudioExport, rows: FileRows, task: Task, notes: list[str]) -> pd.DataFrame:
+def read_votes(export: StudioExport, rows: FileRows, task: Task) -> pd.DataFrame:
     """For these rows of an export: `votes`, an entry for each annotation, and the majority's `value`."""
     chosen = task.settings.data.label_column
     if chosen == "":
         return pd.DataFrame({"value": pd.Series(index=rows.index, dtype="str")})
     control = export.answer_control(task.labels.kind, chosen)
-    _note_unread(export, control, chosen or task.labels.column, notes)
+    _tell_unread(export, control, chosen or task.labels.column)
     if task.has_classes:
-        _meet_classes(export, control, rows, task, notes)
+        _meet_classes(export, control, rows, task)
 
     refs = _refs(export, rows["key"])
     votes: list[list[Entry]] = []
@@ -38,15 +37,13 @@ def read_votes(export: StudioExport, rows: FileRows, task: Task, notes: list[str
             if vote.event != Event.LABEL:
                 left_out[_why_left_out(vote, task)].append(export.row_numbers[index])
     for reason, places in left_out.items():
-        where = f"{export.path}, {export.row_word} {listing(dict.fromkeys(places))}"
-        notes.append(f"Left out {count(len(places), 'annotation')} ({where}): {reason}")
+        FileNote.ANNOTATIONS_UNUSABLE.tell(
+            n=len(places), reason=reason, path=export.path, unit=export.row_word, rows=dict.fromkeys(places)
+        )
 
     outcome = resolve(entries_table([vote for row in votes for vote in row]).to_pandas(), task.labels.vote)
-    if disputed := int(outcome["disputed"].sum()):
-        notes.append(
-            f"Annotators disagree on {count(disputed, 'item')} of {export.path}. The majority counts, with "
-            f"{count(int(outcome['value'].isna().sum()), 'tie')} held back from training and testing."
-        )
+    ties = int(outcome["value"].isna().sum())
+    FileNote.ANNOTATORS_DISAGREE.tell_if_any(outcome["disputed"].sum(), path=export.path, ties=ties)
     values = rows["key"].map(outcome["value"]).astype("str")
     return pd.DataFrame({"value": values, "votes": pd.Series(votes, rows.index, object)})
 
@@ -56,8 +53,7 @@ def _why_left_out(vote: Entry, task: Task) -> str:
         return "The annotator skipped the task."
     if vote.event == Event.EMPTY:
         return f"It was submitted with no {task.labels.column}."
-    # Without its details in brackets, a reason is the same for all that share it.
-    return re.sub(r" \(.*\)", "", vote.label or "")
+    return vote.label or ""
 
 
 def _refs(export: StudioExport, keys: "pd.Series[str]") -> Iterator[str]:
@@ -77,19 +73,15 @@ def _refs(export: StudioExport, keys: "pd.Series[str]") -> Iterator[str]:
                 yield ref
 
 
-def _note_unread(export: StudioExport, control: str | None, label_column: str, notes: list[str]) -> None:
+def _tell_unread(export: StudioExport, control: str | None, label_column: str) -> None:
     others = [part.control for part in export.parts() if part.control != control and not part.says_no_answer]
     if others:
-        notes.append(f"Left out the answers to {listing(dict.fromkeys(others))} in {export.path}.")
+        FileNote.OTHER_CONTROLS.tell(controls=dict.fromkeys(others), path=export.path)
     if (column := export.find(label_column)) and column not in export.used:
-        notes.append(
-            f"The labels of {export.path} are its annotations. The field {column!r} is kept as a column."
-        )
+        FileNote.LABEL_FIELD_KEPT.tell(path=export.path, column=column)
 
 
-def _meet_classes(
-    export: StudioExport, control: str | None, rows: FileRows, task: Task, notes: list[str]
-) -> None:
+def _meet_classes(export: StudioExport, control: str | None, rows: FileRows, task: Task) -> None:
     """Add the new classes among the choices, or refuse them, as for a file's column of labels."""
     chosen = [
         (index, choice)
@@ -99,4 +91,4 @@ def _meet_classes(
         if part.control == control and not (annotation.skipped or annotation.rejected)
         for choice in part.choices + part.span_labels
     ]
-    task.labels.class_ids(chosen, export, task.labels.column, notes)
+    task.labels.class_ids(chosen, export, task.labels.column)

@@ -5,11 +5,11 @@ import numpy as np
 from alloop.files.exports.doccano import SHARED, is_for_doccano, passed_over
 from alloop.files.table import Table
 from alloop.frames import FileRows, Log, among
+from alloop.notes.files import FileNote
 from alloop.store.log import Entry, Event, as_said, latest_entries, votes
 from alloop.store.names import Source
 from alloop.tasks.labels import Labels
-from alloop.tasks.sets import NONE
-from alloop.wording import count, fold, listing
+from alloop.wording import fold
 
 MOST_EDITED = 0.1  # of the project's labels, in the file of the member who imported them
 
@@ -27,7 +27,7 @@ def member_columns(table: Table, labels: Labels) -> dict[str, object]:
     }
 
 
-def with_members(rows: FileRows, log: Log, notes: list[str]) -> FileRows:
+def with_members(rows: FileRows, log: Log) -> FileRows:
     """Each member's answers are signed, and so are votes. An empty list never counts against a mark."""
     if "member" not in rows:
         return rows
@@ -36,17 +36,16 @@ def with_members(rows: FileRows, log: Log, notes: list[str]) -> FileRows:
     edits = (member == SHARED) | (rows.index.get_level_values("file") == _importer(rows, log, cast))
     signed = member.notna() & (member != "") & ~edits
     if names := list(member[signed & rows["annotator"].isna()].unique()):
-        notes.append(
-            f"doccano names a file after its member, so these answers are the votes of {listing(names)}. "
-            f"If a file's answers should correct the project's, name it `{SHARED}`, with the same ending."
-        )
+        FileNote.DOCCANO_MEMBERS.tell(names=names, shared=SHARED)
 
     # Every row of alloop's own export had an answer, so there an empty list is one too.
     unmarked = rows["unmarked"].eq(True) & answered & ~(edits & rows["exported"])
     settled = among(rows["key"], rows.loc[answered & ~unmarked, "key"]) | among(rows["key"], cast["key"])
     none = unmarked & ~settled & rows["passed_over"].eq(True)
-    notes += _blank_notes(rows[none], rows[unmarked & ~settled & ~among(rows["key"], rows.loc[none, "key"])])
-    notes += _emptied_notes(rows[unmarked & edits], rows[unmarked & signed], cast)
+    unopened = unmarked & ~settled & ~among(rows["key"], rows.loc[none, "key"])
+    FileNote.DOCCANO_EMPTY_ANSWERS.tell_if_any(rows.loc[none, "key"].nunique())
+    FileNote.DOCCANO_UNOPENED.tell_if_any(rows.loc[unopened, "key"].nunique())
+    _tell_emptied(rows[unmarked & edits], rows[unmarked & signed], cast)
     return rows.assign(
         value=rows["value"].mask(unmarked & ~none),
         annotator=rows["annotator"].fillna(member.where(signed)).mask(none),
@@ -79,34 +78,12 @@ def _importer(rows: FileRows, log: Log, cast: Log) -> int:
     return best
 
 
-def _blank_notes(none: FileRows, unanswered: FileRows) -> list[str]:
-    notes = []
-    if len(none):
-        notes.append(
-            f"Took {count(none['key'].nunique(), 'text')} that nobody marked in doccano as the answer "
-            f"{NONE}, since a member marked those before and after. If they were skipped, export only the "
-            "approved documents, for a new project."
-        )
-    if len(unanswered):
-        notes.append(
-            f"Took {count(unanswered['key'].nunique(), 'text')} with nothing marked as unlabeled, since "
-            "doccano also writes `[]` for a text that nobody opened. Where there is nothing to mark, write "
-            f'"{NONE}" for `[]` and `alloop add` the file.'
-        )
-    return notes
-
-
-def _emptied_notes(edited: FileRows, signed: FileRows, cast: Log) -> list[str]:
+def _tell_emptied(edited: FileRows, signed: FileRows, cast: Log) -> None:
     """A member who has deleted all of their marks leaves the same row as in an older export."""
     cast = cast[as_said(cast["value"]) != ""]
     own = among(signed["key"] + signed["member"].astype("str"), cast["key"] + cast["annotator"].fillna(""))
     ids = [*edited.loc[among(edited["key"], cast["key"]), "id"], *signed.loc[own, "id"]]
-    if not ids:
-        return []
-    return [
-        f"Kept the earlier answers for {count(len(ids), 'text')} with nothing marked in doccano (id "
-        f'{listing(ids, 3)}). If the marks were deleted, write "{NONE}" for `[]` and `alloop add` the file.'
-    ]
+    FileNote.DOCCANO_EMPTIED.tell_if_any(len(ids), ids=ids)
 
 
 def withdrawn_blanks(rows: FileRows, log: Log) -> list[Entry]:

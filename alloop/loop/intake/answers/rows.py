@@ -18,13 +18,14 @@ from alloop.loop.intake.answers.authored import signed_answers
 from alloop.loop.intake.answers.members import member_columns
 from alloop.loop.intake.answers.rule import Answer
 from alloop.loop.intake.answers.unsigned import unsigned_answers
+from alloop.notes.files import FileNote
 from alloop.store.log import former_labels
 from alloop.tasks.base import Task
 from alloop.tasks.labels import Labels
-from alloop.wording import count, fold
+from alloop.wording import fold
 
 
-def blank_skips(table: Table, task: Task, notes: list[str]) -> None:
+def blank_skips(table: Table, task: Task) -> None:
     """`(skip)` is no label in any file."""
     column = table.optional(task.settings.data.label_column, task.labels.column)
     if column is None or pa.types.is_nested(table.columns[column].type):
@@ -32,7 +33,7 @@ def blank_skips(table: Table, task: Task, notes: list[str]) -> None:
     cells = table.texts(column)
     if (skipped := cells.str.strip().str.lower() == SKIP).any():
         table.put(column, pa.array(cells.mask(skipped)))
-        notes.append(f"Took {count(int(skipped.sum()), 'row')} of {table.path} with {SKIP} as unlabeled.")
+        FileNote.SKIPPED_ROWS.tell(n=int(skipped.sum()), path=table.path)
 
 
 def provenance(table: Table, labels: Labels) -> dict[str, Any]:

@@ -30,10 +30,11 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from alloop.frames import Log
+from alloop.notes.intake import IntakeNote
 from alloop.store.log import Entry, Event, excluded_entries, votes
 from alloop.store.names import Source
 from alloop.tasks.base import Task
-from alloop.wording import count, fold, listing
+from alloop.wording import fold
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,7 @@ def verdict(answer: Answer) -> Verdict:
     return Verdict.REPEAT if answer.is_counted else Verdict.VOTE
 
 
-def admit(task: Task, answers: Iterable[Answer], log: Log, notes: list[str]) -> list[Entry]:
+def admit(task: Task, answers: Iterable[Answer], log: Log) -> list[Entry]:
     """Return the entries that these answers add to the log, and note those that count for nothing."""
     found: dict[Verdict, list[Entry]] = defaultdict(list)
     for answer in answers:
@@ -74,12 +75,12 @@ def admit(task: Task, answers: Iterable[Answer], log: Log, notes: list[str]) -> 
     for entry in found[Verdict.CORRECTION]:
         corrections.setdefault(entry.key, replace(entry, source=Source.CORRECTION, ref=entry.key))
     older = [entry for entry in found[Verdict.OLDER_COPY] if entry.key not in corrections]
-    notes += _left_out_notes(task, older, cast + found[Verdict.REPEAT], log)
+    _tell_left_out(task, older, cast + found[Verdict.REPEAT], log)
     return [*cast, *corrections.values()]
 
 
-def _left_out_notes(task: Task, older: list[Entry], others: list[Entry], log: Log) -> list[str]:
-    names, notes = set(task.settings.annotation.excluded_names), []
+def _tell_left_out(task: Task, older: list[Entry], others: list[Entry], log: Log) -> None:
+    names = set(task.settings.annotation.excluded_names)
     # An export has no names, so an excluded person's answer is known there by its value.
     theirs = set(map(tuple, excluded_entries(log)[["key", "value"]].to_numpy()))
 
@@ -91,33 +92,24 @@ def _left_out_notes(task: Task, older: list[Entry], others: list[Entry], log: Lo
         for entry in older
         if not (is_signed_by_excluded(entry) if entry.annotator else (entry.key, entry.value) in theirs)
     ]
-    if excluded := len(older) - len(replaced) + sum(map(is_signed_by_excluded, others)):
-        notes.append(f"Left out {count(excluded, 'answer')} that came from annotators who are `excluded`.")
+    IntakeNote.EXCLUDED_ANSWERS.tell_if_any(
+        len(older) - len(replaced) + sum(map(is_signed_by_excluded, others))
+    )
     first_ids = {entry.key: entry.id for entry in reversed(replaced)}  # Copies of a text are named once.
     if ids := [first_ids[key] for key in dict.fromkeys(entry.key for entry in replaced)]:
-        notes.append(
-            f"Kept the corrections and later answers for {count(len(ids), 'item')} (id {listing(ids, 3)}): "
-            "the file has what they replaced, as an older copy would. To go back to that, `alloop add` a "
-            f"file of just those rows' `id` and `{task.labels.column}`."
-        )
-    return notes
+        IntakeNote.OLDER_COPY.tell(n=len(ids), ids=ids, column=task.labels.column)
 
 
-def overruled_notes(task: Task, entries: Sequence[Entry], log: Log) -> list[str]:
+def tell_overruled(task: Task, entries: Sequence[Entry], log: Log) -> None:
     """Say which new answers change no label, because a correction or a review outranks them."""
     answers = [entry for entry in entries if entry.event == Event.LABEL and entry.source != Source.CORRECTION]
     decided = log.loc[(log["source"] == Source.CORRECTION) | log["review"].eq(True), "key"]
     if not answers or decided.empty:
-        return []
+        return
     cast = votes(log[log["key"].isin(decided)])
     decisions = dict(cast.loc[cast["final"], ["key", "value"]].to_numpy())
     overruled = (
         e for e in answers if e.key in decisions and not task.labels.agree(decisions[e.key], e.value or "")
     )
     ids = list(dict.fromkeys(entry.id for entry in overruled))
-    if not ids:
-        return []
-    return [
-        f"A correction or a review stands over the new answers for {count(len(ids), 'item')} "
-        f"(id {listing(ids, 3)}). To change it, `alloop add` a file of just `id` and `{task.labels.column}`."
-    ]
+    IntakeNote.OVERRULED.tell_if_any(len(ids), ids=ids, column=task.labels.column)

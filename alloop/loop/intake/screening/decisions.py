@@ -16,9 +16,10 @@ from alloop.files.references.reference import Reference
 from alloop.files.table import Table, as_text
 from alloop.frames import FileRows
 from alloop.loop.intake.answers.annotations import read_votes
+from alloop.notes.files import FileNote
 from alloop.tasks.base import Task
 from alloop.tasks.classes import spelling
-from alloop.wording import count, fold, listing
+from alloop.wording import fold
 
 RELEVANT, IRRELEVANT = "relevant", "irrelevant"
 # What projects call the two classes. ASReview's own 1 is relevant.
@@ -49,17 +50,14 @@ def _class_names(task: Task) -> dict[str, str] | None:
     return {side: name or side for side, name in found.items()}
 
 
-def _unread(table: Table, program: str, task: Task) -> str:
-    way_out = (
-        f"The project has no classes {listing(_SYNONYMS)}: name them with `alloop classes rename` or "
-        "`alloop classes add`, and `alloop add` the file."
-        if task.labels.kind == AnswerKind.CHOICES
-        else "They are read in a project that gives each text one class."
-    )
-    return f"{program}'s decisions in {table.path} were not read. {way_out}"
+def _tell_unread(table: Table, program: str, task: Task) -> None:
+    if task.labels.kind == AnswerKind.CHOICES:
+        FileNote.DECISIONS_LACK_CLASSES.tell(program=program, path=table.path, names=_SYNONYMS)
+    else:
+        FileNote.DECISIONS_FOR_OTHER_TASK.tell(program=program, path=table.path)
 
 
-def with_asreview_labels(table: Table, task: Task, notes: list[str]) -> Table:
+def with_asreview_labels(table: Table, task: Task) -> Table:
     """The table with ASReview's decisions as its labels, in the project's own words for them."""
     if not reference_columns(table.columns.schema) or task.settings.data.label_column == "":
         return table
@@ -70,10 +68,7 @@ def with_asreview_labels(table: Table, task: Task, notes: list[str]) -> Table:
         return table
     if own and fold(own) not in _ASREVIEW_COLUMNS:
         if (other := table.find(_ASREVIEW_COLUMNS[0])) and not table.own_names:
-            notes.append(
-                f"The labels of {table.path} are those in {own!r}. For ASReview's decisions, make the "
-                f"project with `--label-column {other}`."
-            )
+            FileNote.ASREVIEW_PASSED_OVER.tell(path=table.path, column=own, other=other)
         return table
     if own and (not task.classes.names or task.classes.find("1")):  # its cells are the classes' names
         return table
@@ -85,9 +80,7 @@ def with_asreview_labels(table: Table, task: Task, notes: list[str]) -> Table:
     odd = [row for row, cell in enumerate(cells) if cell not in _ASREVIEW_CELLS]
     if len(odd) > cells.count("0") + cells.count("1"):  # a column of the user's own
         if not own:
-            notes.append(
-                f"If {column!r} in {table.path} holds the labels, name it: `--label-column` at init."
-            )
+            FileNote.MAY_HOLD_LABELS.tell(column=column, path=table.path)
         return table
     if odd and names:
         raise AlloopError(
@@ -95,7 +88,8 @@ def with_asreview_labels(table: Table, task: Task, notes: list[str]) -> Table:
             f"empty. {TEXTS_ONLY}"
         )
     if names is None:
-        notes += [] if own else [_unread(table, "ASReview", task)]
+        if not own:
+            _tell_unread(table, "ASReview", task)
         return table
     # A copy, so that the pool keeps the user's column as it came.
     labeled = replace(table, columns=pa.table({task.labels.column: table.columns[column]}), own_names=True)
@@ -103,10 +97,7 @@ def with_asreview_labels(table: Table, task: Task, notes: list[str]) -> Table:
         labeled, task.labels.column, {cell: names.get(side, "") for cell, side in _ASREVIEW_CELLS.items()}
     )
     table.used.add(column)
-    notes.append(
-        f"Read {column!r} in {table.path} as ASReview's decisions: 1 is {names[RELEVANT]!r}, and 0 is "
-        f"{names[IRRELEVANT]!r}."
-    )
+    FileNote.ASREVIEW_READ.tell(column=column, path=table.path, one=names[RELEVANT], zero=names[IRRELEVANT])
     return labeled
 
 
@@ -136,23 +127,19 @@ def _is_text(table: Table, column: str) -> bool:
     return table.columns[column].type in (pa.string(), pa.large_string())
 
 
-def with_rayyan_votes(
-    table: Table, rows: FileRows, said: dict[int, str], task: Task, notes: list[str]
-) -> FileRows:
+def with_rayyan_votes(table: Table, rows: FileRows, said: dict[int, str], task: Task) -> FileRows:
     """The rows with `votes`, and the majority's `value`. A row that has a label of its own keeps that."""
     unlabeled = set(rows.index[rows["value"].isna()])
     if (labeled := len(said.keys() - unlabeled)) and not table.own_names:
-        notes.append(
-            f"Kept the own label of {count(labeled, 'row')} of {table.path}, and not Rayyan's decisions."
-        )
+        FileNote.RAYYAN_PASSED_OVER.tell(n=labeled, path=table.path)
     if not (said := {row: note for row, note in said.items() if row in unlabeled}):
         return rows
     if (names := _class_names(task)) is None:
-        notes.append(_unread(table, "Rayyan", task))
+        _tell_unread(table, "Rayyan", task)
         return rows
 
     annotations: list[list[Annotation]] = [[] for _ in range(len(table))]
-    decisions = _decisions(table, said, rows["key"].tolist(), notes)
+    decisions = _decisions(table, said, rows["key"].tolist())
     for row, own in decisions.items():
         for reader, decision in own.items():
             name = names[RELEVANT if decision == "included" else IRRELEVANT]
@@ -162,18 +149,14 @@ def with_rayyan_votes(
                 read_annotation(record | {"skipped": decision == "maybe"}, 0, table.where(row))
             )
     readers = dict.fromkeys(reader for own in decisions.values() for reader in own)
-    notes.append(
-        f"Read the decisions of {listing(readers)} in {table.path} as their votes. `Maybe` counts as a skip."
-    )
+    FileNote.RAYYAN_READ.tell(readers=readers, path=table.path)
     export = with_annotations(replace(table, columns=table.columns.select([]), used=set()), annotations)
-    voted = read_votes(export, rows.loc[list(decisions)], task, notes)
+    voted = read_votes(export, rows.loc[list(decisions)], task)
     values = rows["value"].fillna(voted["value"]).astype("str")
     return rows.assign(value=values, votes=pd.Series(voted["votes"], rows.index, object))
 
 
-def _decisions(
-    table: Table, said: dict[int, str], keys: list[str], notes: list[str]
-) -> dict[int, dict[str, str]]:
+def _decisions(table: Table, said: dict[int, str], keys: list[str]) -> dict[int, dict[str, str]]:
     """Each reader's decision on each paper, under the first of its rows."""
     decisions: dict[int, dict[str, str]] = defaultdict(dict)
     first: dict[str, int] = {}
@@ -195,14 +178,7 @@ def _decisions(
                 # A reader who meets a paper twice includes one record, and excludes the other.
                 own = decisions[first.setdefault(keys[row], row)]
                 own[reader] = max(own.get(reader, decision), decision, key=_RAYYAN_DECISIONS.index)
-    if duplicates:
-        notes.append(
-            f"Left out {count(duplicates, 'exclusion')} in {table.path} whose reason is that the record is a "
-            "duplicate, which says nothing about the paper."
-        )
+    FileNote.RAYYAN_DUPLICATES.tell_if_any(duplicates, path=table.path)
     if unread:
-        notes.append(
-            f"Could not read all of Rayyan's decisions in {count(len(unread), 'row')}. The first is "
-            f'{table.where(unread[0])}. Write each as `"Name"=>"Included"`, and `alloop add` the file.'
-        )
+        FileNote.RAYYAN_UNREADABLE.tell(n=len(unread), first=table.where(unread[0]))
     return decisions

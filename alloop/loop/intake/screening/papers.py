@@ -1,6 +1,6 @@
 """Makes the records of one paper one item, within the files that come in and against the pool."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,12 +20,13 @@ from alloop.files.write import write_table
 from alloop.frames import among, places
 from alloop.hashing import content_key, digest
 from alloop.loop.intake.user_files import UserFile
+from alloop.notes import collecting
+from alloop.notes.files import FileNote
 from alloop.store.folder import Change
 from alloop.store.pool import Pool
 from alloop.store.schema import MERGED
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
-from alloop.wording import count
 
 IN_POOL = -1
 
@@ -53,17 +54,13 @@ class Merges:
         # After its content, so that no list replaces another, and a file that is added again adds none.
         return MERGED.format(digest(self.rows)[:8])
 
-    def notes(self, root: Path | None = None) -> list[str]:
-        if not self.rows:
-            return []
-        reasons = Counter(row["matched_by"] for row in self.rows).most_common()
-        note = f"Merged {count(len(self.rows), 'record')} with another of the same paper ("
-        note += ", ".join(f"{number:,} by {reason}" for reason, number in reasons) + ")."
-        if self.known:
-            note += f" For {self.known:,} the project had the paper, and keeps its own record."
-        if self.known < len(self.rows):
-            note += " Each new paper has its fullest record."
-        return [f"{note} {root / self._name} lists them." if root else note]
+    def tell(self, root: Path | None = None) -> None:
+        """`root` is the project's folder, if the list is written there."""
+        n, by_doi = len(self.rows), sum(row["matched_by"] == "DOI" for row in self.rows)
+        listed, new = root and root / self._name, n - self.known
+        FileNote.PAPERS_MERGED.tell_if_any(
+            n, by_doi=by_doi, by_title=n - by_doi, known=self.known, new=new, listed=listed
+        )
 
     def stage(self, change: Change) -> None:
         if self.rows:
@@ -143,7 +140,7 @@ def _merged_before(snapshot: Snapshot, new: Sequence[_Record]) -> dict[_Record, 
     """
     listed: dict[str, str] = {}
     for path in sorted(snapshot.root.glob(MERGED.format("*"))):
-        with suppress(AlloopError):  # the lists are for people, who may have edited one
+        with suppress(AlloopError), collecting():  # the lists are for people, who may have edited one
             table = read_table(Input(path), ["checksum", "kept_id"], own=True)
             columns = (table.strings(table.require(name, "")) for name in ("checksum", "kept_id"))
             listed.update(zip(*columns, strict=True))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from alloop.errors import AlloopError, InvalidAnswerError
+from alloop.notes.batches import BatchNote
 from alloop.store.log import NO_CLASS
 from alloop.tasks.classes import NO_CLASS_NAME
 from alloop.tasks.classification.form import hotkeys
@@ -11,7 +12,6 @@ from alloop.tasks.classification.form.choices import PREDICTION, SUGGESTED, choi
 from alloop.tasks.classification.labels import SEVERAL
 from alloop.tasks.form import Form, Offer, Result, choices_result, values_from
 from alloop.tasks.part import Item
-from alloop.wording import listing
 
 MANY_CLASSES = 11  # too many to take in at a glance, so that more than the likeliest one is offered
 LIKELIEST = 5
@@ -21,7 +21,7 @@ class ChoiceForm(Form):
     several: ClassVar[bool] = False
     texts: ClassVar[tuple[str, ...]] = ("text",)
 
-    def config(self, last: str, notes: list[str]) -> str:
+    def config(self, last: str) -> str:
         classes = self.classes
         if len(classes.names) < 2 - self.several:
             raise AlloopError(
@@ -31,10 +31,7 @@ class ChoiceForm(Form):
         names, former = classes.for_form()
         keys = hotkeys.assign(list(names), former, last)
         if keys.dropped:
-            notes.append(
-                f"The keys {listing(keys.dropped)} no longer tick a class, since letters are now for the "
-                "form's search box. Tell your annotators to press / and type a class's name."
-            )
+            BatchNote.HOTKEYS_DROPPED.tell(keys=keys.dropped)
         titles = self.settings.data.text_column or ["first text", "second text"]
         return choice_form(
             names,
@@ -71,5 +68,5 @@ class ChoiceForm(Form):
             str(choice) for part in values_from(result, "label") for choice in part.get("choices") or []
         ]
         if len(chosen) > 1:
-            raise InvalidAnswerError(f"It has several classes ({listing(chosen)}). Choose one. {SEVERAL}")
+            raise InvalidAnswerError(f"It has several classes. Choose one. {SEVERAL}")
         return self.classes.answer(chosen[0]) if chosen else None

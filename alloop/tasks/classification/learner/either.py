@@ -9,12 +9,12 @@ from alloop.errors import AlloopError
 from alloop.frames import Content, Items
 from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.encoders.spec import ON_WORDS
+from alloop.notes.training import TrainingNote
 from alloop.settings import Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from alloop.tasks.classification.learner.frozen_loader import is_frozen
 from alloop.tasks.classification.learner.network_learner import ClassNetworkLearner
 from alloop.tasks.combinations import CLASSIFIER_TRAINING, refuse, trains_features
-from alloop.wording import listing
 
 
 class EitherLearner(Learner):
@@ -68,13 +68,9 @@ class EitherLearner(Learner):
             self._network if trains_features(model) and model.encoder in ON_WORDS else self._frozen
         ).embed(items)
 
-    def training_notes(self, training: Items) -> list[str]:
-        if self._positive:
-            return self._frozen.training_notes(training)
+    def tell_about_labels(self, training: Items) -> None:
         seen = set(training["value"])
-        if absent := [name for class_id, name in self._classes.items() if class_id not in seen]:
-            return [f"No training label yet for {listing(absent)}: the model has only the name to go by."]
-        return []
-
-    def notes(self) -> list[str]:
-        return self._frozen.notes() + self._network.notes()
+        if self._positive:
+            self._frozen.tell_about_labels(training)
+        elif absent := [name for class_id, name in self._classes.items() if class_id not in seen]:
+            TrainingNote.CLASSES_BY_NAME_ONLY.tell(names=absent)

@@ -48,7 +48,7 @@ class TunedTransformer(SplitEncoder, TextEncoder):
     def reader(self, vocabulary: Vocabulary) -> Read:
         def read(texts: Sequence[str]) -> list[Document]:
             windows, longer = self.splitter(texts, self.spec.window, self.spec.max_windows)
-            self.cut.update(map(hash, compress(texts, longer)))
+            self.tell_cut(map(hash, compress(texts, longer)))
             return list(map(CachedDocument, windows, texts))
 
         return read

@@ -115,8 +115,8 @@ class FrozenLearner(FrozenLoader, Learner):
             views.append(topics(encoder.count_ngrams(texts)))
         return normalize(torch.hstack(views))
 
-    def training_notes(self, training: Items) -> list[str]:
-        return self._head.notes(training)
+    def tell_about_labels(self, training: Items) -> None:
+        self._head.tell_about_labels(training)
 
 
 def _head_class(settings: ModelSettings, positive: str | None) -> type[Head]:

@@ -41,6 +41,3 @@ class FrozenLoader(Loader):
         description, tensors, encoder = self._encoders.load(folder, Description)
         labeled = stored_labeled(tensors, folder)
         return self._classifier(encoder, Weights.of(upgrade_weights(tensors)), description, labeled)
-
-    def notes(self) -> list[str]:
-        return self._encoders.notes()

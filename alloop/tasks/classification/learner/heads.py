@@ -122,9 +122,8 @@ class Head(ABC):
     def fit(self, rows: TrainingRows, expansion: Expansion, features: Features, seed: int) -> Fit:
         """Fit the `rows`, whose `features` came from the `expansion`."""
 
-    def notes(self, training: Items) -> list[str]:
-        """What the user should know about how this head uses the `training` labels."""
-        return []
+    def tell_about_labels(self, training: Items) -> None:  # noqa: B027
+        """Tell the user what this head cannot learn from the `training` labels."""
 
 
 class RidgeHead(Head):

@@ -15,6 +15,7 @@ from alloop.models.linear.head import Features, LinearHead
 from alloop.models.linear.one_vs_rest import Kernel, Topics, fit_one_vs_rest
 from alloop.models.linear.ridge import Ridge
 from alloop.models.text.ngrams import tf_idf
+from alloop.notes.training import TrainingNote
 from alloop.tasks.classification.learner.heads import Fit, Head, TrainingRows
 from alloop.tasks.hints import name_hints
 
@@ -85,18 +86,11 @@ class PositiveHead(Head):
             predicting_influence=influence,
         )
 
-    def notes(self, training: Items) -> list[str]:
-        name, found = self.classes[self.positive], int((training["value"] == self.positive).sum())
-        if not found:
-            return [
-                f"No training label is {name!r} yet, so the model cannot look for it. `alloop search` can."
-            ]
-        if found > MOST_POSITIVES or len(training) - found > MOST_NEGATIVES:
-            return [
-                f"With a `positive` class, the model learns from a random {MOST_POSITIVES:,} labels of it "
-                f"and {MOST_NEGATIVES:,} others at most. Without that setting it learns from all."
-            ]
-        return []
+    def tell_about_labels(self, training: Items) -> None:
+        if not (found := int((training["value"] == self.positive).sum())):
+            TrainingNote.NO_POSITIVE_LABEL.tell(name=self.classes[self.positive])
+        elif found > MOST_POSITIVES or len(training) - found > MOST_NEGATIVES:
+            TrainingNote.LABELS_SAMPLED.tell(positives=MOST_POSITIVES, negatives=MOST_NEGATIVES)
 
 
 def _part(features: Features, rows: slice) -> Features:

@@ -93,8 +93,8 @@ class SpanTransformer(SplitEncoder, SpanEncoder):
         sequences = _sequences(windows, self._cutter.layout.context_type)
         with progress("Encoding", sum(sequences.lengths)) as advance:
             for batch in length_batches(sequences.lengths, GROUP_TOKENS):
-                if self.cache.states.turned_away:  # it is full, so each epoch has to encode the rest anyway
-                    return
+                if self.cache.states.turned_away or not self.cache.states.budget:
+                    return  # The cache has no room, so each epoch has to encode the rest anyway.
                 advance(sum(map(len, self.states(None, sequences.take(batch)))))
 
 

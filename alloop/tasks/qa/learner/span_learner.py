@@ -19,6 +19,7 @@ from alloop.models.neural.training import train, validation_split
 from alloop.models.text.ngrams import count_ngrams
 from alloop.models.text.passages import Cutter
 from alloop.models.text.topics import topics
+from alloop.notes.training import TrainingNote
 from alloop.settings import Settings
 from alloop.tasks.qa.learner import no_answer
 from alloop.tasks.qa.learner.features import SpanEncoder
@@ -26,8 +27,7 @@ from alloop.tasks.qa.learner.network import Example, windows_of
 from alloop.tasks.qa.learner.reader import LONGEST_ANSWER, Reader, ReaderDescription
 from alloop.tasks.qa.learner.recipes import preset_of, wanted_reader
 from alloop.tasks.qa.learner.span_loader import SpanLoader
-from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans
-from alloop.wording import count
+from alloop.tasks.qa.spans import UNANSWERABLE, to_spans
 
 CONTEXT_OPENING = 2000  # characters: enough to tell contexts apart
 
@@ -43,7 +43,6 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         self._description = wanted or wanted_reader(settings)
         self._loader = SpanLoader(settings, resources)
         super().__init__(settings, resources, self._description.encoder, self._loader.encoders)
-        self._tokenless: set[str] = set()
 
     @cached_property
     def training_recipe(self) -> Recipe:
@@ -125,7 +124,7 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
                 examples.append(example)
                 contexts.append(digest(context))
             else:
-                self._tokenless.add(question)
+                TrainingNote.ANSWERS_WITHOUT_TOKENS.tally([question])
         return examples, contexts
 
     def load(self, folder: Path) -> Reader:
@@ -139,23 +138,8 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
             parts.append(topics(count_ngrams(distinct.tolist()))[codes])
         return torch.hstack(parts) / 2**0.5
 
-    def training_notes(self, training: Items) -> list[str]:
+    def tell_about_labels(self, training: Items) -> None:
         if (training["value"] == UNANSWERABLE).all():
-            return [f'Every training label is "{NO_ANSWER}", so the model has no answer to learn from yet.']
-        if len(no_answer.answers_only_files(training)):
-            return [
-                f'No label in your files is "{NO_ANSWER}", so the model may never say that. If some of your '
-                f"questions have none, {no_answer.FEWEST_LABELS} or more labels from `alloop acquire` will "
-                "teach it."
-            ]
-        return []
-
-    def notes(self) -> list[str]:
-        notes = self._loader.notes()
-        if self._tokenless:
-            notes.append(
-                f"Did not train on {count(len(self._tokenless), 'answer')} made only of characters that the "
-                f"encoder ignores. One is to {min(self._tokenless)!r}."
-            )
-        self._tokenless.clear()
-        return notes
+            TrainingNote.ALL_UNANSWERABLE.tell()
+        elif len(no_answer.answers_only_files(training)):
+            TrainingNote.NONE_UNANSWERABLE.tell(fewest=no_answer.FEWEST_LABELS)

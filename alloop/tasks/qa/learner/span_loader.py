@@ -10,19 +10,16 @@ from alloop.settings import Settings
 from alloop.tasks.qa.learner.features import SpanEncoder, open_span_encoder
 from alloop.tasks.qa.learner.network import SpanNetwork
 from alloop.tasks.qa.learner.reader import Reader, ReaderDescription
-from alloop.wording import count
 
 
 class SpanLoader(Loader):
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self.encoders = OpenEncoders(resources, open_span_encoder, settings.model.cache_gb)
         self._samples = settings.model.samples
-        self._cut_questions: set[str] = set()
 
     def fresh(self, encoder: SpanEncoder, description: ReaderDescription) -> Reader:
         """A reader with untrained weights."""
         cutter, features, head = encoder.parts(description)
-        cutter.cut_questions = self._cut_questions
         network = SpanNetwork(description.sampling.applied_to(features), head).to(current_device()).eval()
         return Reader(network, cutter, description, self._samples)
 
@@ -32,13 +29,3 @@ class SpanLoader(Loader):
             reader = self.fresh(encoder, description)
         restore(reader.network.weights(), tensors, folder)
         return reader
-
-    def notes(self) -> list[str]:
-        notes = self.encoders.notes()
-        if self._cut_questions:
-            notes.append(
-                f"Cut {count(len(self._cut_questions), 'question')} that took over two fifths of a window. "
-                "Raise `window` in alloop.toml to read more."
-            )
-        self._cut_questions.clear()
-        return notes

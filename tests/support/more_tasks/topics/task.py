@@ -32,7 +32,7 @@ def split(cell):
 class TopicLabels(Labels):
     column, kind = "topics", AnswerKind.CHOICES
 
-    def read(self, table, content, notes):
+    def read(self, table, content):
         if (column := table.optional(self.settings.data.label_column, self.column)) is None:
             return [None] * len(table)
         cells = table.take(column).tolist()
@@ -57,7 +57,7 @@ class TopicLabels(Labels):
 
 
 class TopicForm(Form):
-    def config(self, last, notes):
+    def config(self, last):
         names = [*map(self.classes.stored_name, self.classes.names), NONE]
         choices = "".join(f'<Choice value="{name}"/>' for name in names)
         return f"""<View>{DETAILS}<Text name="text" value="$text"/>

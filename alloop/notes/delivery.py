@@ -1,0 +1,57 @@
+"""Notes on predictions, routings and exports."""
+
+from alloop.notes import Kind
+
+
+class DeliveryNote(Kind):
+    # Predictions
+    BLANK_ROWS = "Kept {n:# row} with no text, whose prediction means nothing."
+    MODEL_IS_STALE = "The model is older than the labels. `alloop retrain` brings it up to date."
+    TOO_FEW_TO_CALIBRATE = """With under {fewest} test labels, it is not measured how accurate the
+        probabilities are."""
+    NO_LIKELY_CLASS = "No test item is likely enough to have a class, so the probabilities are not measured."
+    TOP_CALIBRATION = """On {n:# test label}, the likeliest class's probability is off by {points:.1f} points
+        on average (the expected calibration error). Part of that is sampling error."""
+    CLASS_CALIBRATION = """On {n:# test label}, the probabilities of {least:.0%} or more are off by
+        {points:.1f} points on average (the expected calibration error). Part of that is sampling error."""
+
+    # Routing
+    SENT_AFTER_FAILURE = """The target was not met, so every item was sent to people. To keep those items for
+        a later try, take them back with `alloop withdraw {round}`."""
+    NEVER_DRAWABLE = """No test label speaks for the {n:# item} that had no chance to be drawn, such as later
+        additions.{can_acquire:? `alloop acquire` sends their test items.} A new `--audit` draws from them
+        too."""
+    ALWAYS_TO_PEOPLE = "{n:# {what}} went to people, whatever the model made of them."
+    KNOWN_MISTAKES = """{n:# audit item} that counted as wrong went to people. `alloop export` has the audit's
+        labels."""
+    ROUTING_KEPT = "The earlier routing stays in place for `export --finished`."
+    ROUTING_REPLACED = "This replaces the earlier routing for `export --finished`."
+    NOTHING_TO_SEND = "Nothing was sent, because every item of the human share has been sent before."
+    UNANSWERED_AS_WRONG = """Counted {n:# unanswered, skipped or tied {noun}} as wrong, since those may be the
+        hard ones.{excluded:? `alloop acquire` sends those of excluded annotators.}{out:? Pull the answers to
+        those that are out.}{unsent:? `{sender}` sends those that were withdrawn or added later.}{tied:?
+        `alloop review` settles ties.}"""
+    REMOVED_AS_WRONG = "Counted {n:# removed {noun}} as wrong."
+    OLDER_AS_WRONG = """Counted {n:# {noun}} from before a new class as wrong. `alloop review --test` asks
+        about test items again."""
+    AUDIT_OPEN = "The audit of round {round} is still open. Pull its answers, and route again."
+    MISFITS_AS_WRONG = "Counted {n:# {noun}} that no class fits as wrong."
+    RARE_CLASSES = """The accuracy counts all classes together, so the model can miss every item of a rare
+        class and still reach it."""
+    RARE_CLASS = """Of {n:# {noun}} of {name!r}, {auto:,} would be automatic, and the model misses {lost:,} of
+        those. It gives that class to {given:# automatic item}."""
+    RARE_CLASSES_UNTESTED = """No {noun} has {names:list 50}, so nothing is known of how the model does on
+        those classes."""
+
+    # Exports
+    ONLY_EXCLUDED = "Left out the {n:# item} that only excluded annotators have answered."
+    MISFITS = "Left out the {n:# item} that no class fits. `alloop report --text` shows them."
+    ROUTING_STATEMENT = "When the pool was routed: {statement}"
+    CLASSES_AFTER_ROUTING = """The model that routed the pool did not know {names:list}, so neither its labels
+        nor the promise say anything about that. Once it has labels, run `alloop retrain` and route again."""
+    YET_TO_LABEL = "Left out {n:# row} that people have yet to label."
+    LOSSES = """Other programs will not see all that this export says.{older:? They cannot tell that
+        {older:# answer} came before a class, and so may lack it.}{by_model:? They cannot tell which labels
+        are the model's.}{overlapped:? They miss the {overlapped:# entity/entities} that a longer one
+        overlaps.}{cut:? They cannot tell that {cut:# entity/entities} began or ended within a word.}{spaced:?
+        They see `_` for the spaces in classes' names.}"""
