@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from alloop import Project, notes
-from alloop.notes import Kind, collecting, noted, told
+from alloop.notes import Kind, Note, collecting, noted, told
 from alloop.results import Result
 from tests.support.paths import ROOT
 
@@ -19,14 +19,14 @@ from tests.support.paths import ROOT
 class Example(Kind):
     ROWS = "Left out {n:# row}."
     ENTRIES = """Skipped {n:# entry/entries}, such as
-        {names:list 2}.{left:? There are {left:# {noun}} left.}"""
+        {names:list 2}.{left:? There are {left:# file} left.}"""
     CUT = "Cut {n:# text} at {limit}, such as {example!r}."
 
 
 def test_facts_are_worded_and_are_never_read_as_a_template():
     with collecting():
-        Example.ENTRIES.tell(n=1200, names=iter(["{a}", "b  c", "d"]), left=2, noun="file")
-        Example.ENTRIES.tell(n=1, names=["a"], left=0, noun="file")
+        Example.ENTRIES.tell(n=1200, names=iter(["{a}", "b  c", "d"]), left=2)
+        Example.ENTRIES.tell(n=1, names=["a"], left=0)
         assert told() == [
             "Skipped 1,200 entries, such as '{a}', 'b  c' and 1 more. There are 2 files left.",
             "Skipped 1 entry, such as 'a'.",
@@ -95,6 +95,13 @@ def test_a_reading_that_is_thrown_away_leaves_no_note(tmp_path):
     assert added.items == 3 and empty.endswith("row 4.")
 
 
+class AnyFact(int):
+    """A number that can also be listed, and so suits every format."""
+
+    def __iter__(self):
+        return iter("ab")
+
+
 def fields_of(wording):
     for _, name, spec, _ in Formatter().parse(wording):
         yield from [name, *fields_of(spec)] if name else []
@@ -115,3 +122,5 @@ def test_every_kind_is_used_and_is_told_with_the_facts_that_it_words():
                 for name in {*map(ast.unparse, ast.walk(node.func))} & kinds.keys():
                     assert None in given or set(fields_of(kinds[name].value)) <= given, (path, name)
     assert kinds and not kinds.keys() - used
+    for kind in kinds.values():
+        assert "{" not in str(Note(kind, dict.fromkeys(fields_of(kind.value), AnyFact(2))))
