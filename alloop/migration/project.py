@@ -48,7 +48,8 @@ def upgrade_project(state: Json, files: Files) -> Upgrade:
     _record_draws(upgrade, files)
     _record_known_classes(state, files)
     for name in files.parts("annotations.parquet"):
-        _add_columns(upgrade, name, files.read(name), _LOG_COLUMNS)
+        _add_columns(upgrade, name, log := files.read(name), _LOG_COLUMNS)
+        _mark_rejections(upgrade, name, upgrade.tables.get(name, log))
     with suppress(AlloopError):  # `retrain` makes a missing or damaged curve again
         _add_columns(upgrade, "curve.parquet", files.read("curve.parquet"), {"words": pa.int64()})
     if model := state.get("model"):
@@ -76,6 +77,14 @@ def _add_columns(upgrade: Upgrade, name: str, table: pa.Table, columns: dict[str
     for column, kind in columns.items():
         if column not in table.column_names:
             table = upgrade.tables[name] = table.append_column(column, pa.nulls(len(table), kind))
+
+
+def _mark_rejections(upgrade: Upgrade, name: str, log: pa.Table) -> None:
+    """Format 1 logged a pulled rejection as `invalid`, and only its `label` told it from the others."""
+    events = log["event"].to_pandas()
+    if (rejected := (events == "invalid") & (log["label"].to_pandas() == "A reviewer rejected it.")).any():
+        marked = pa.array(events.mask(rejected, "reject"), log["event"].type)
+        upgrade.tables[name] = log.set_column(log.column_names.index("event"), "event", marked)
 
 
 def _record_known_classes(state: Json, files: Files) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 
 import pandas as pd
 
-from alloop.files.exports.studio_annotations import REJECTED
 from alloop.frames import Log, among
 from alloop.notes.batches import BatchNote
 from alloop.store.log import Deletion, Entry, Event, latest_entries, with_entries
@@ -22,6 +21,7 @@ MOST_CORRECTIONS = 10
 # Deletions this close in time count together, since `watch` may see one accident over several pulls.
 WINDOW = timedelta(days=1)
 
+# A reviewer rejects one annotation at a time, so a rejection is never an accident of this kind.
 _DROPPING = [Event.DELETE, Event.INVALID, Event.EMPTY]
 
 
@@ -124,9 +124,7 @@ def _deleted(log: Log) -> list[_Deleted]:
     if not touched.any():
         return []
     log = log[among(log["key"], log.loc[touched, "key"])]
-    before = log[
-        (log["source"] == Source.LABEL_STUDIO) & (~log["event"].isin(_DROPPING) | (log["label"] == REJECTED))
-    ]
+    before = log[(log["source"] == Source.LABEL_STUDIO) & ~log["event"].isin(_DROPPING)]
     pulled = latest_entries(before).loc[lambda entries: entries["event"] == Event.LABEL]
     last_labels = {entry.ref: entry for entry in _entries(pulled)}
     latest = latest_entries(log[among(log["ref"], pulled["ref"])])
@@ -150,8 +148,7 @@ def _deleted(log: Log) -> list[_Deleted]:
 
 
 def _drops_a_label(entry: Entry) -> bool:
-    """A reviewer rejects one annotation at a time, so a rejection is never an accident of this kind."""
-    return entry.source == Source.LABEL_STUDIO and entry.event in _DROPPING and entry.label != REJECTED
+    return entry.source == Source.LABEL_STUDIO and entry.event in _DROPPING
 
 
 def _dropped(deleted: _Deleted) -> Entry:

@@ -36,6 +36,7 @@ class Event(StrEnum):
     SKIP = "skip"
     EMPTY = "empty"  # submitted with nothing chosen
     INVALID = "invalid"  # no label of the task; kept as it came
+    REJECT = "reject"  # a reviewer rejected the annotation in Label Studio
     DELETE = "delete"  # the annotation with this ref was taken back, or rejected in an export
     DISCARD = "discard"  # the task was deleted unanswered
     WITHDRAW = "withdraw"  # the item went back to the pool unanswered
@@ -51,7 +52,7 @@ class Deletion(StrEnum):
     KEPT = "kept"  # the user kept the label
 
 
-PASSED_OVER = [Event.SKIP, Event.EMPTY, Event.INVALID, Event.DISCARD]
+PASSED_OVER = [Event.SKIP, Event.EMPTY, Event.INVALID, Event.REJECT, Event.DISCARD]
 
 
 @dataclass(frozen=True)

@@ -146,3 +146,13 @@ def test_a_damaged_table_stops_the_upgrade_unless_it_can_be_made_again(audited, 
     frame.write_bytes(whole)
     upgrade(audited)
     assert "curve.parquet is damaged" in " ".join(audited.status().notes)
+
+
+def test_a_rejection_that_format_1_logged_as_invalid_gets_its_own_event(audited):
+    part = min(audited.folder.glob("annotations.parquet/*"), key=lambda path: -path.stat().st_size)
+    log = pd.read_parquet(part)
+    log.loc[:1, ["event", "value"]] = "invalid", None
+    log.loc[:1, "label"] = ["A reviewer rejected it.", "It has several classes."]
+    log.to_parquet(part, schema=pq.read_schema(part))
+    upgrade(audited)
+    assert pd.read_parquet(part)["event"][:2].tolist() == ["reject", "invalid"]

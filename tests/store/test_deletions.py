@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import pytest
 
-from alloop.files.exports.studio_annotations import REJECTED
 from alloop.notes import collecting, told
 from alloop.store.deletions import guard_labels, tell_unsettled
 from alloop.store.log import Deletion, Entry, Event, resolve, unrecorded, with_entries
@@ -82,7 +81,7 @@ def test_a_held_review_still_wins_and_deleted_skips_and_rejections_are_not_held(
     skips = [replace(label(item), event=Event.SKIP, value=None) for item in range(20, 40)]
     log = pull(pull(log, reviews + skips), deleted(reviews + skips))
     assert [*standing(log).values()].count("2") == 12 and "Kept 12 labels" in unsettled_notes(log)[0]
-    rejected = [replace(e, event=Event.INVALID, value=None, label=REJECTED) for e in answers]
+    rejected = [replace(e, event=Event.REJECT, value=None) for e in answers]
     assert len(standing(pull(log, rejected))) == 12
 
 

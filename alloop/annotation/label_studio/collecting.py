@@ -108,7 +108,7 @@ class ProjectReader:
             for annotation in task["annotations"]
         ]
         self._entries += [*answers, *self._deletions(items, {entry.ref for entry in answers})]
-        if invalid := [entry for entry in answers if entry.event == Event.INVALID]:
+        if invalid := [entry for entry in answers if entry.event in (Event.INVALID, Event.REJECT)]:
             BatchNote.UNUSABLE_ANNOTATIONS.tell(n=len(invalid), id=invalid[0].id, reason=invalid[0].label)
         self._release_copied(answers)
         return list(tasks.values())
@@ -128,7 +128,7 @@ class ProjectReader:
         entry = annotation_entry(
             self._task, annotation, self._task.labels.column, item, Source.LABEL_STUDIO, ref
         )
-        if entry.event == Event.INVALID and not annotation.rejected:
+        if entry.event == Event.INVALID:
             # The server may hold the only copy of this answer, so the log keeps it as it came.
             return replace(entry, label=f"{entry.label} {json.dumps(record['result'] or [])}")
         return entry

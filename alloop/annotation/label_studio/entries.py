@@ -32,7 +32,7 @@ def annotation_entry(
         return entry(Event.COPY, label=COPIED)
     if annotation.rejected:
         # An item that alloop sent stays out, as after any unusable answer. An imported one can be sent.
-        return signed(Event.DELETE if source == Source.IMPORT else Event.INVALID, label=REJECTED)
+        return signed(Event.DELETE if source == Source.IMPORT else Event.REJECT, label=REJECTED)
     answered = partial(signed, form=annotation.form if task.labels.is_set else None)
     try:
         value = task.form.from_result(_as_own_result(annotation, control, task.labels.column), item)

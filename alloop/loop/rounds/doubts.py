@@ -32,7 +32,7 @@ def find_doubts(trials: Trials, resources: Resources, k: int | None, marks: list
     snapshot = trials.snapshot
     items = _reviewable(snapshot)
     entries = latest_entries(snapshot.log)
-    unusable = items["key"].isin(entries.loc[entries["event"] == Event.INVALID, "key"])
+    unusable = items["key"].isin(entries.loc[entries["event"].isin([Event.INVALID, Event.REJECT]), "key"])
     found = [
         items[items["state"] == ItemState.TIED].assign(reason=PickedBy.DISPUTED),
         items[unusable & (items["state"] == ItemState.SKIPPED)].assign(reason=PickedBy.UNUSABLE),
