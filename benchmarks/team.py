@@ -15,7 +15,6 @@ from lib.options import arguments, parse, sized
 from lib.projects import fresh, saved
 from lib.results import once, show
 
-from alloop.annotation.base import Collected
 from alloop.hashing import derive_seed
 from alloop.loop.rounds.pull import record
 from alloop.loop.status import status
@@ -95,7 +94,7 @@ def run(options, name, team, seed):
         rival = workspace.trials().fit(items[:1000].assign(value=items["key"].map(truth)))
     for number in range(1, 1 + (options.looks if team in INNOCENT else ROUNDS)):
         campaign.send(BATCH)
-        record(workspace, Collected([*answers(workspace, campaign.annotator, truth, team, rival, random)]))
+        record(workspace, [*answers(workspace, campaign.annotator, truth, team, rival, random)])
         campaign.train()
         if team in INNOCENT or number == ROUNDS:
             judge_annotators(workspace.trials())

@@ -1,7 +1,6 @@
 """The way out to annotators, and back."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from alloop.frames import Batch
@@ -11,11 +10,6 @@ from alloop.store.schema import Round, State, StudioLink
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
-
-
-@dataclass
-class Collected:
-    entries: list[Entry] = field(default_factory=list)
 
 
 class Channel(ABC):
@@ -43,7 +37,7 @@ class Channel(ABC):
         """
 
     @abstractmethod
-    def collect(self, snapshot: Snapshot) -> Collected:
+    def collect(self, snapshot: Snapshot) -> list[Entry]:
         """All that annotators have answered. What the log already holds may be repeated."""
 
     def follow(self, state: State, snapshot: Snapshot) -> None:

@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from alloop.annotation.base import Channel, Collected
+from alloop.annotation.base import Channel
 from alloop.annotation.returned import ReturnedRows
 from alloop.annotation.second_look import COLUMNS, as_cells
 from alloop.errors import AlloopError, InvalidAnswerError
@@ -123,18 +123,18 @@ class FileChannel(Channel):
             titles.append(title)
         return shown.set_axis(titles, axis=1)
 
-    def collect(self, snapshot: Snapshot) -> Collected:
+    def collect(self, snapshot: Snapshot) -> list[Entry]:
         return self.answers(self._read(), snapshot)
 
     def _read(self) -> Table:
         return read_table(self._file, ["id", self.task.labels.column], own=True)
 
-    def answers(self, table: Table, snapshot: Snapshot) -> Collected:
+    def answers(self, table: Table, snapshot: Snapshot) -> list[Entry]:
         """Read all that a returned batch says, whether or not it has been pulled before."""
         entries = self._entries(table, snapshot)
         blank = sum(not cell.strip() for cell in self._typed(table))
         BatchNote.UNANSWERED_ROWS.tell_if_any(blank, path=self._path, column=self.task.labels.column)
-        return Collected(entries)
+        return entries
 
     def _typed(self, table: Table) -> list[str]:
         return self.task.labels.cells(table, table.require(self.task.labels.column, _WAY_OUT)).tolist()

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from alloop.annotation.base import Channel, Collected
+from alloop.annotation.base import Channel
 from alloop.frames import Batch, Items
 from alloop.progress import progress
-from alloop.store.log import Event
+from alloop.store.log import Entry, Event
 from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
@@ -30,10 +30,10 @@ class SimulatedChannel(Channel):
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         return "the simulated annotator"
 
-    def collect(self, snapshot: Snapshot) -> Collected:
+    def collect(self, snapshot: Snapshot) -> list[Entry]:
         return self.answer(snapshot, snapshot.waiting)
 
-    def answer(self, snapshot: Snapshot, items: Items) -> Collected:
+    def answer(self, snapshot: Snapshot, items: Items) -> list[Entry]:
         entries = []
         for item in snapshot.with_content(items).to_dict("records"):
             value = self._truth.get(item["key"])
@@ -41,7 +41,7 @@ class SimulatedChannel(Channel):
             entries.append(
                 self.entry(item, event, f"{item['round']}/{item['key']}", value, annotator="simulated")
             )
-        return Collected(entries)
+        return entries
 
     def work_in_studio(self, client: "Client", snapshot: Snapshot) -> None:
         """Answer the latest round's tasks on the server, one by one, as a person would."""

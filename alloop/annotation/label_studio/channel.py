@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from alloop.annotation.base import Channel, Collected
+from alloop.annotation.base import Channel
 from alloop.annotation.label_studio.collecting import ProjectReader, Reading
 from alloop.annotation.label_studio.form import create_project, update_form
 from alloop.annotation.label_studio.sending import as_tasks, deliver
@@ -13,7 +13,7 @@ from alloop.errors import AlloopError
 from alloop.frames import Batch
 from alloop.models.base import Model
 from alloop.notes.batches import BatchNote
-from alloop.store.log import Deletion, Event, latest_entries
+from alloop.store.log import Deletion, Entry, Event, latest_entries
 from alloop.store.names import Source
 from alloop.store.schema import Round, State, StudioLink
 from alloop.store.snapshot import Snapshot, key_and_round
@@ -100,8 +100,8 @@ class LabelStudioChannel(Channel):
         offers = dict(zip(suggested["key"], ranked, strict=True))
         return [list(dict.fromkeys(offers.get(key, [])))[:most] for key in items["key"]]
 
-    def collect(self, snapshot: Snapshot) -> Collected:
-        collected = Collected()
+    def collect(self, snapshot: Snapshot) -> list[Entry]:
+        collected: list[Entry] = []
         links = self._links(snapshot.state)
         # A batch that was cut off here and finished elsewhere is waited for there.
         here = [round_.number for round_ in snapshot.state.rounds if round_.to == self.name]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from alloop.annotation.base import Collected
 from alloop.annotation.label_studio import witnesses
 from alloop.annotation.label_studio.entries import annotation_entry
 from alloop.annotation.label_studio.tasks import delete_twins, identity, link_name
@@ -41,12 +40,12 @@ class ProjectReader:
         link: StudioLink,
         snapshot: Snapshot,
         out: Items,
-        collected: Collected,
+        collected: list[Entry],
     ) -> None:
         """`out` has the items that wait for an answer in this project. What is found joins `collected`."""
         self._task, self._client, self._link = task, client, link
         self._snapshot, self._out = snapshot, out
-        self._entries = collected.entries
+        self._entries = collected
 
     def read(self) -> Reading | None:
         """Return None if the project is gone, or is as it was at the last pull."""

@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from alloop.annotation.base import Collected
 from alloop.annotation.files import SKIP, FileChannel
 from alloop.annotation.returned import round_number
 from alloop.errors import AlloopError
@@ -21,12 +20,12 @@ from alloop.loop.store import Store
 from alloop.notes import collecting
 from alloop.notes.intake import IntakeNote
 from alloop.results import Added
-from alloop.store.log import Event, with_entries
+from alloop.store.log import Entry, Event, with_entries
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import fold
 
-Batches = list[tuple[Path, Collected]]  # a workbook may hold several
+Batches = list[tuple[Path, list[Entry]]]  # a workbook may hold several
 
 
 def take_batches(snapshot: Snapshot, task: Task, files: list[UserFile]) -> Batches:
@@ -67,7 +66,7 @@ def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Ser
 @collecting()  # The notes on these answers are told when they are pulled.
 def log_after(snapshot: Snapshot, task: Task, batches: Batches) -> Log:
     """Return the log as it will be once the batches are pulled, for the other files to be compared with."""
-    entries = [entry for _, collected in batches for entry in collected.entries]
+    entries = [entry for _, collected in batches for entry in collected]
     return with_entries(snapshot.log, new_entries(snapshot, task, entries))
 
 
@@ -75,7 +74,7 @@ def pull_batches(store: Store, batches: Batches, added: Added) -> Added:
     """Returns `added`, with what the batches brought."""
     labels = added.labels
     for path, collected in batches:
-        new = new_entries(store.snapshot, store.task, collected.entries)
+        new = new_entries(store.snapshot, store.task, collected)
         labels += sum(entry.event == Event.LABEL for entry in new)
         pulled = record(store, collected)
         IntakeNote.BATCH_PULLED.tell(path=path, skipped=pulled.skipped)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from alloop.annotation.base import Channel, Collected
+from alloop.annotation.base import Channel
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.intake.answers.authored import imported_twins, pulled_answers
@@ -64,9 +64,9 @@ def new_entries(snapshot: Snapshot, task: Task, collected: list[Entry]) -> list[
     return [replace(e, suggestion=offered.get((e.key, e.round)), review=e.round in reviews) for e in entries]
 
 
-def record(store: Store, collected: Collected, decision: Deletion | None = None) -> Pulled:
+def record(store: Store, collected: list[Entry], decision: Deletion | None = None) -> Pulled:
     snapshot = store.snapshot
-    before, entries = snapshot.items, new_entries(snapshot, store.task, collected.entries)
+    before, entries = snapshot.items, new_entries(snapshot, store.task, collected)
     if entries := guard_labels(entries, snapshot.log, decision):
         with store.change(labels=True) as change:
             append_entries(change, entries + imported_twins(entries, snapshot.log))

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from alloop import AlloopError, Project
-from alloop.annotation.base import Collected
 from alloop.loop.rounds.pull import record
 from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.workspace import Workspace
@@ -113,7 +112,7 @@ def test_an_export_labels_the_items_of_a_project_made_from_another_file(make_pro
     workspace = Workspace(Folder(project.folder))
     key, at = workspace.snapshot.items["key"][1], datetime(2024, 4, 1, 10, tzinfo=UTC)
     pulled = Entry(key, "008", 0, Event.LABEL, "label-studio", "r", "2", annotator="a@b.c", answered_at=at)
-    record(workspace, Collected([pulled]))
+    record(workspace, [pulled])
     tasks = [task("one", by(1, choice("Good"))), task("two", by(1, choice("bad"), updated_at=APRIL))]
     added = project.add(save(tasks))
     assert (added.rows, added.labels) == (0, 1)

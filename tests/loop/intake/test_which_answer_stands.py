@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from alloop import AlloopError, Project, UsageError
-from alloop.annotation.base import Collected
 from alloop.annotation.returned import _survives_as, round_number
 from alloop.files.exports.studio_annotations import is_rejected
 from alloop.loop.rounds.pull import record
@@ -79,9 +78,7 @@ def test_a_review_from_a_server_whose_clock_is_ahead_can_be_corrected():
     project.review(to="review.csv")
     workspace, soon = Workspace(Folder(project.folder)), datetime.now(UTC) + timedelta(hours=2)
     key = workspace.snapshot.items["key"][0]
-    record(
-        workspace, Collected([Entry(key, "1", 1, Event.LABEL, "label-studio", "r", "2", answered_at=soon)])
-    )
+    record(workspace, [Entry(key, "1", 1, Event.LABEL, "label-studio", "r", "2", answered_at=soon)])
     project.add(save("id,label\n1,a\n"))
     assert labels(project) == {"1": "a"}
 
@@ -252,7 +249,7 @@ def test_an_annotation_counts_once_whether_it_was_pulled_or_exported():
     exported("a", MARCH)
     details = {"annotator": "ana@example.com", "answered_at": datetime.fromisoformat(APRIL)}
     pulled = Entry(key, "1", 1, Event.LABEL, "label-studio", f"link/9/{key}/1/5", "2", **details)
-    record(Workspace(Folder(project.folder)), Collected([pulled]))
+    record(Workspace(Folder(project.folder)), [pulled])
     assert exported("a", MARCH) == {"1": "b"}
     assert exported("c", MAY) == {"1": "c"}
 
