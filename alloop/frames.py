@@ -1,10 +1,9 @@
-"""The few shapes that a data frame has here, and work on its long columns of text.
+"""Names for the commonest kinds of data frame, and work on their long columns of text.
 
-A shape lists the columns that a function may count on. A frame can have more, and so have several shapes.
+The names only help a reader, and nothing checks them. A frame can have more columns than its name lists.
 """
 
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -12,23 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Keyed = Annotated[pd.DataFrame, "key"]  # any rows that stand for items
-Pooled = Annotated[Keyed, "id group order lane segment"]  # `Pool.rows`, copies included
-Items = Annotated[Pooled, "state value round picked_by"]  # rows of `Snapshot.items`
-Content = Annotated[pd.DataFrame, "CONTENT"]  # the task's own columns, such as `text`
-Labeled = Annotated[pd.DataFrame, "value"]
-Examples = Annotated[Content, "value"]
-FileRows = Annotated[Content, "key id"]
-Predictions = Annotated[pd.DataFrame, "value confidence uncertainty"]
-Scored = Annotated[Keyed, "score"]  # by a model, whose answer is `predicted`
-Ranked = Annotated[Scored, "priority luck doubt"]  # a strategy's candidates
-Batch = Annotated[Keyed, "id arm picked_by rank"]
-Log = Annotated[Keyed, "event value source ref annotator recorded_at"]
-Suggestions = Annotated[Keyed, "source value confidence"]  # by models and rules
-Curve = Annotated[pd.DataFrame, "labels arm value low high"]
-Runs = Annotated[pd.DataFrame, "strategy seed round labels score"]  # of a simulation
-Map = Annotated[pd.DataFrame, "x y kind"]
-Output = Annotated[pd.DataFrame, "id"]  # a row for each id, as in a user's file
+Keyed = pd.DataFrame  # Any rows that stand for items: `key`.
+# Rows of `Snapshot.items`: `key`, `id`, `group`, `order`, `lane`, `segment`, `state`, `value`, `round` and
+# `picked_by`.
+Items = pd.DataFrame
+Content = pd.DataFrame  # The task's own columns, such as `text`.
+Examples = pd.DataFrame  # Labelled items: `value`, and the content wherever a model reads them.
+FileRows = pd.DataFrame  # The rows of a user's file: `key`, `id` and the content.
+Predictions = pd.DataFrame  # A model's answers: `value`, `confidence` and `uncertainty`.
+# Items with a model's `score`, and its answer as `predicted`. A strategy's candidates also have `priority`,
+# `luck` and `doubt`.
+Scored = pd.DataFrame
+Batch = pd.DataFrame  # The items of a round: `key`, `id`, `arm`, `picked_by` and `rank`.
+Log = pd.DataFrame  # Rows of the log: `key`, `event`, `value`, `source`, `ref`, `annotator`, `recorded_at`.
 
 
 def places(

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+import pandas as pd
 from pydantic import StrictInt
 
 from alloop import results
@@ -14,7 +15,6 @@ from alloop.defaults import USUAL_CONFIDENCE
 from alloop.errors import AlloopError, UsageError
 from alloop.files.read import FileOrFrame, FilePath, inputs, optional_input
 from alloop.files.write import check_writable
-from alloop.frames import Output
 from alloop.hardware import Hardware, using
 from alloop.loop import status
 from alloop.loop.delivery import outputs
@@ -199,7 +199,7 @@ class Project:
         with self._reading() as workspace:
             return search(workspace, sought, None)
 
-    def batch(self, round: int | None = None) -> Output:
+    def batch(self, round: int | None = None) -> pd.DataFrame:
         """What is unanswered of a round, or of the last open one, as a data frame to fill in and `pull`."""
         store = Store(self._folder)
         return open_batch(store.snapshot, store.task, round)
@@ -304,7 +304,7 @@ class Project:
         encoding: str | None = None,
         sheet: str | None = None,
         probabilities: bool = False,
-    ) -> Output:
+    ) -> pd.DataFrame:
         """`id`, `prediction`, `confidence` and `uncertainty`, for a file or the unlabeled pool.
 
         `probabilities` adds `p_CLASS` for each class. The frame's `attrs["notes"]` lists anything worth
@@ -332,7 +332,7 @@ class Project:
         trust: bool = False,
         encoding: str | None = None,
         sheet: str | None = None,
-    ) -> Output:
+    ) -> pd.DataFrame:
         """`predict`'s columns and `route`, `auto` or `human`. The frame's `attrs` say what that promises.
 
         The pool's human share can go to annotators: `send` it to Label Studio, or `to` a file. With `audit`,
@@ -361,7 +361,7 @@ class Project:
         finished: bool = False,
         layout: str | None = None,
         annotators: bool = False,
-    ) -> Output:
+    ) -> pd.DataFrame:
         """The labeled set, with every id and the user's other columns.
 
         With `finished`, also the items that `route` left to the model, and `labeled_by` to tell them apart.

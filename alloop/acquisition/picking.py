@@ -15,7 +15,7 @@ from alloop.acquisition.search import Search
 from alloop.acquisition.selectors import spread, without_near_copies
 from alloop.acquisition.templates import Floods, first_of_template
 from alloop.errors import AlloopError
-from alloop.frames import Content, Ranked
+from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed
 from alloop.models.base import Learner, Model, Sampler, Samples, joined
 from alloop.progress import progress
@@ -24,7 +24,7 @@ FEWEST_CANDIDATES = 1500  # a small batch still has to speak for many doubtful i
 SPARE_CANDIDATES = 5000  # kept below the shortlist, to take the places of near-copies on it
 FURTHER_SEARCHES = 2  # when a few templates fill even those
 
-Find = Callable[[Search], Ranked]  # runs a search over the pool, here or on a cluster
+Find = Callable[[Search], Scored]  # runs a search over the pool, here or on a cluster
 
 
 def points_of(learner: Learner, items: Content) -> Tensor:
@@ -42,7 +42,7 @@ class Picker:
     samples: int
     seed: int
 
-    def pick(self, strategy: Strategy, select: str, find: Find, k: int) -> Ranked:
+    def pick(self, strategy: Strategy, select: str, find: Find, k: int) -> Scored:
         """Up to k of the items that `find` searches, best first, with their `score`."""
         size = max(k, strategy.shortlist_size(k))
         if selects(strategy):
@@ -63,7 +63,7 @@ class Picker:
             chosen = most_representative(points[rows], torch.tensor(items["doubt"].to_numpy())[rows], k)
         return items.iloc[rows[chosen].numpy()]
 
-    def _past_floods(self, find: Find, size: int, wanted: int) -> Ranked:
+    def _past_floods(self, find: Find, size: int, wanted: int) -> Scored:
         """The best items. While they hold fewer than `wanted` templates, copies give way to lower ones."""
         search, columns = Search(size, self.samples, self.seed), self.learner.content_columns
         items = find(search)
@@ -79,7 +79,7 @@ class Picker:
             items = pd.concat([items[is_first], lower, items[~is_first]]).head(size)
         return items
 
-    def _own_selection(self, strategy: Strategy, items: Ranked, k: int) -> Ranked:
+    def _own_selection(self, strategy: Strategy, items: Scored, k: int) -> Scored:
         if len(items) <= k:
             return items
         sampler = lru_cache(maxsize=1)(lambda seed: self.model.sampler(self.samples, seed))
@@ -94,7 +94,7 @@ class Picker:
 @dataclass(frozen=True)
 class _Shortlist:
     picker: Picker
-    items: Ranked
+    items: Scored
     sampler: Callable[[int], Sampler]
 
     @property

@@ -12,14 +12,14 @@ from alloop.acquisition.scores import margin
 from alloop.acquisition.sieve import foretold_entropy
 from alloop.acquisition.templates import Floods
 from alloop.errors import AlloopError
-from alloop.frames import Content, Ranked
+from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed, quick_uniform
 from alloop.models.base import Model
 
 ORDER = ["priority", "luck"]  # both descending
 SORTED_AT_ONCE = 16_384
 
-Score = Callable[[Content], Ranked]
+Score = Callable[[Content], Scored]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Search:
             )
         name, sample = type(strategy).__name__, model.sampler(self.samples, derive_seed(self.seed, "score"))
 
-        def score(items: Content) -> Ranked:
+        def score(items: Content) -> Scored:
             samples = sample(items)
             scores = strategy.score(samples).double().cpu().numpy()
             if scores.shape != (len(items),) or not np.isfinite(scores).all():
@@ -63,10 +63,10 @@ class Search:
             priority = np.where(self.last.hold(items), -np.inf, priority)
         return {"priority": priority, "luck": luck}
 
-    def shortlist(self, scored: Iterable[Ranked]) -> Ranked:
+    def shortlist(self, scored: Iterable[Scored]) -> Scored:
         """The best rows, best first."""
 
-        def best(frames: list[Ranked]) -> Ranked:
+        def best(frames: list[Scored]) -> Scored:
             return pd.concat(frames).sort_values(ORDER, ascending=False).head(self.size)
 
         kept: list[pd.DataFrame] = []

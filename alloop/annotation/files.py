@@ -11,7 +11,7 @@ from alloop.files.read import Input, read_table
 from alloop.files.stamps import is_batch
 from alloop.files.table import Table
 from alloop.files.write import SHEETS, check_writable, write_to_fill_in
-from alloop.frames import Batch, Output
+from alloop.frames import Batch
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
 from alloop.store.log import Entry, Event, excluded_entries, latest_entries, never_recorded
@@ -189,7 +189,7 @@ class FrameChannel(FileChannel):
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         return "a data frame"
 
-    def frame(self, items: Batch, round_: Round) -> Output:
+    def frame(self, items: Batch, round_: Round) -> pd.DataFrame:
         table = self.to_fill_in(items, round_, typed=False)
         frame = pd.DataFrame(table.to_pydict())
         return frame.assign(**{self.task.labels.column: pd.Series([None] * len(frame), dtype=object)})

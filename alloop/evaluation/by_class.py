@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.evaluation.rare_classes import FEWEST_MISSED, FEWEST_SEEN
-from alloop.frames import Labeled
+from alloop.frames import Examples
 from alloop.tasks.classes import Classes
 from alloop.tasks.metric import Scores
 from alloop.tasks.set_values import class_of, parts_of, unknown_of
@@ -53,7 +53,7 @@ class PoolEvidence:
 
     size: int  # items, with a label or not
     labels_C: Scores  # training labels
-    out_of_fold: Labeled | None  # those labels, with the answers of models that did not see them
+    out_of_fold: Examples | None  # those labels, with the answers of models that did not see them
     unlabeled: int
     sampled: list[str]  # the model's answers for a random sample of the unlabeled items
     expected: Scores | None  # that sample's counts, by the model's probabilities
@@ -71,7 +71,7 @@ def occurrences(classes: Classes, values: Iterable[str]) -> Scores:
 
 
 def class_results(
-    classes: Classes, test: Labeled, weights: Scores | None = None, pool: PoolEvidence | None = None
+    classes: Classes, test: Examples, weights: Scores | None = None, pool: PoolEvidence | None = None
 ) -> list[ClassResult]:
     """Every class: those that are not predicted, then the weakest, and last those with little evidence."""
     by_item = _counts(classes, test)
@@ -112,7 +112,7 @@ def _parts(value: str, predicted: str) -> tuple[set[str], set[str]]:
     return set(parts_of(value)), {part for part in parts_of(predicted) if class_of(part) not in silent}
 
 
-def _counts(classes: Classes, scored: Labeled) -> Scores:
+def _counts(classes: Classes, scored: Examples) -> Scores:
     """(3, items, C)."""
     pairs = list(map(_parts, scored["value"], scored["predicted"]))
     kinds: list[list[Collection[str]]] = [
@@ -181,7 +181,7 @@ def _unpredicted(classes: Classes, tested: Scores, pool: PoolEvidence | None) ->
     return np.asarray(hardly & ((gold >= FEWEST_MISSED) | unlearned))
 
 
-def _taken_for(classes: Classes, scored: Labeled) -> dict[str, str]:
+def _taken_for(classes: Classes, scored: Examples) -> dict[str, str]:
     """For each class that is ever missed, what the model most often says in its place."""
     instead: dict[str, Counter[str]] = defaultdict(Counter)
     for right, guessed in map(_parts, scored["value"], scored["predicted"]):

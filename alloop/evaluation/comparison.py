@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from alloop.frames import Runs
 from alloop.results import Estimate, SimulatedPoint, StrategyResult
 from alloop.store.names import PickedBy
 
 
-def compare(points: Runs) -> list[StrategyResult]:
+def compare(points: pd.DataFrame) -> list[StrategyResult]:
     by_round = {
         str(name): runs.pivot(index="round", columns="seed", values="score")
         for name, runs in points.groupby("strategy", sort=False)
@@ -42,7 +41,7 @@ def compare(points: Runs) -> list[StrategyResult]:
     return results
 
 
-def _gain_at_equal_words(own: Runs, random: Runs) -> Estimate | None:
+def _gain_at_equal_words(own: pd.DataFrame, random: pd.DataFrame) -> Estimate | None:
     """For each seed, where the shorter curve ends. None if the longer one begins after that."""
     gains = []
     for seed, run in own.groupby("seed"):

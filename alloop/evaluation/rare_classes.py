@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from alloop.frames import Examples, Labeled, Scored
+from alloop.frames import Examples, Scored
 from alloop.notes.delivery import DeliveryNote
 from alloop.results import Baseline
 from alloop.store.schema import TrainedModel
@@ -60,7 +60,7 @@ def score_hides(task: Task, model: TrainedModel) -> str | None:
 
 
 def reason_to_go_on(
-    task: Task, classes: Iterable[str], training: Labeled, unpredicted: Iterable[str]
+    task: Task, classes: Iterable[str], training: Examples, unpredicted: Iterable[str]
 ) -> str | None:
     """Says which of the `classes` have too few training labels, or are never found."""
     names, seen = {each: task.classes.names[each] for each in classes}, items_with(task, training["value"])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from alloop.frames import Examples, Keyed, Scored, Suggestions, places
+from alloop.frames import Examples, Keyed, Scored, places
 from alloop.store.log import NO_CLASS
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
@@ -14,7 +14,7 @@ PRIOR_ITEMS = 10  # a class starts with so many chances at the source's overall 
 UNTRIED = 0.6  # the rate of a source that no label has checked yet
 
 
-def answered(items: Keyed, own: Suggestions) -> Scored:
+def answered(items: Keyed, own: pd.DataFrame) -> Scored:
     """The items that one source answers, with its answer as `predicted`."""
     rows = places(items["key"], own["key"])
     return items[rows >= 0].assign(predicted=own["value"].array.take(rows[rows >= 0]))
@@ -29,7 +29,7 @@ def rates(tallies: Mapping[str, tuple[float, float]]) -> dict[str, float]:
     }
 
 
-def trusted(task: Task, suggestions: Suggestions, training: Examples) -> Suggestions:
+def trusted(task: Task, suggestions: pd.DataFrame, training: Examples) -> pd.DataFrame:
     """With `trust`, the chance that a suggestion is right, and only the most trusted one for each item."""
     parts, by_class = [], task.has_classes and not task.labels.is_set
     for _, own in suggestions.groupby("source"):
@@ -45,7 +45,7 @@ def trusted(task: Task, suggestions: Suggestions, training: Examples) -> Suggest
     return pd.concat(parts).sort_values("trust", ascending=False, kind="stable").drop_duplicates("key")
 
 
-def tested(task: Task, suggestions: Suggestions, test: Examples, weights: Scores) -> dict[str, Scored]:
+def tested(task: Task, suggestions: pd.DataFrame, test: Examples, weights: Scores) -> dict[str, Scored]:
     """For each source, the test items that it answers, with their `weight`."""
     test, found = test.assign(weight=weights), {}
     for name, own in suggestions.groupby("source"):

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from alloop.frames import Curve
 from alloop.results import Outlook
 from alloop.store.names import Arm
 from alloop.store.snapshot import Snapshot
@@ -37,7 +37,9 @@ def likely_gain(labels: Sequence[float], scores: Sequence[float], batch: int) ->
     return float(errors[-1] * (1 - (1 + batch / sizes[-1]) ** power))
 
 
-def outlook(curve: Curve, batch: int, changed: float | None, objection: str | None = None) -> Outlook | None:
+def outlook(
+    curve: pd.DataFrame, batch: int, changed: float | None, objection: str | None = None
+) -> Outlook | None:
     """`changed` is the share of test predictions that the last batch changed.
 
     An `objection` is a reason to go on that the score cannot show.

@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 
 from alloop.defaults import DEFAULT_TASK
-from alloop.frames import Output
 from alloop.hardware import current_hardware, using
 from alloop.models.base import Resources
 from alloop.models.cache.layout import Cache
@@ -64,7 +63,7 @@ class _Run:
 
 
 @collecting()  # The result's own fields say how the encoder ran.
-def _run(settings: ModelSettings, root: Path, rows: Output) -> _Run:
+def _run(settings: ModelSettings, root: Path, rows: pd.DataFrame) -> _Run:
     """With a cache of its own, so that everything is computed."""
     with TemporaryDirectory(prefix="alloop-") as cache:
         encoder, texts = (

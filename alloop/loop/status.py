@@ -6,7 +6,6 @@ import pandas as pd
 
 from alloop.evaluation.gain.verdict import verdict
 from alloop.evaluation.sources import scores_on, tested
-from alloop.frames import Curve
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.goals import goal_of
@@ -135,7 +134,7 @@ def _baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
     return Baseline(task.labels.display(value, dict.fromkeys(task.content_columns, "")), stored.metrics)
 
 
-def _curve_points(curve: Curve) -> list[CurvePoint]:
+def _curve_points(curve: pd.DataFrame) -> list[CurvePoint]:
     rows: list[Any] = curve.to_dict("records")
     return [
         CurvePoint(**row | {"words": int(row["words"]) if pd.notna(row.get("words")) else None})

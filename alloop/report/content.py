@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import pandas as pd
+
 from alloop.evaluation.by_class import ClassResult
-from alloop.frames import Map
 from alloop.results import Deferral
 from alloop.tasks.listing import Listing
 
@@ -11,7 +12,7 @@ from alloop.tasks.listing import Listing
 @dataclass
 class Details:
     effort: Listing | None
-    map: Map | None
+    map: pd.DataFrame | None
     seconds: float | None = None  # that a label takes an annotator
     states: dict[str, int] = field(default_factory=dict)  # every item, in words for where it stands
     unnamed: int = 0  # answers with no annotator's name

@@ -7,11 +7,11 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from alloop.frames import Map
 from alloop.report.figures import estimated_random
 from alloop.results import CurveMark, CurvePoint, Found, GainEstimate, RiskPoint, Screening, Simulated
 from alloop.store.names import Arm, PickedBy
@@ -126,7 +126,7 @@ def histogram(uncertainties: Sequence[float], figure: Figure) -> None:
     axes.minorticks_off()
 
 
-def feature_map(places: Map, figure: Figure) -> None:
+def feature_map(places: pd.DataFrame, figure: Figure) -> None:
     axes = _axes(figure, 5.5)
     for kind, (colour, marker) in MAP_STYLES.items():
         if len(here := places[places["kind"] == kind]):

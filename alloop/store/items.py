@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alloop.frames import Batch, Items, Keyed, Log, Pooled, among, places
+from alloop.frames import Batch, Items, Keyed, Log, among, places
 from alloop.store.log import NO_CLASS, PASSED_OVER, Event, latest_rows
 from alloop.store.names import Arm, ItemState, Lane, PickedBy
 from alloop.store.schema import State
@@ -16,7 +16,12 @@ _PLACING = ("own_group", "tie")  # columns that only serve to keep groups on one
 
 
 def item_table(
-    rows: Pooled, log: Log, labels: pd.DataFrame, batches: Batch, drawn: Keyed, review_rounds: Sequence[int]
+    rows: pd.DataFrame,
+    log: Log,
+    labels: pd.DataFrame,
+    batches: Batch,
+    drawn: Keyed,
+    review_rounds: Sequence[int],
 ) -> Items:
     """The table that `Snapshot.items` describes, with each item still in the lane that the pool stores.
 
@@ -79,7 +84,7 @@ def item_table(
     return pd.DataFrame(columns, every.index, copy=False)
 
 
-def in_present_lanes(items: Items, rows: Pooled, state: State) -> Items:
+def in_present_lanes(items: Items, rows: pd.DataFrame, state: State) -> Items:
     """The pool stores the lane that an item joined. What has happened since can move it to another."""
     if state.spares_labels:
         imported = (items["picked_by"] == PickedBy.IMPORT) & (items["state"] == ItemState.LABELED)
@@ -95,7 +100,7 @@ def in_present_lanes(items: Items, rows: Pooled, state: State) -> Items:
     return items.assign(lane=items["lane"].mask(audited, Lane.AUDIT)) if audited.any() else items
 
 
-def _related_to_tests(items: Items, rows: Pooled) -> NDArray[np.bool_]:
+def _related_to_tests(items: Items, rows: pd.DataFrame) -> NDArray[np.bool_]:
     """The training items that share a group or a context with a test item or a held-out one."""
     grouped = rows[(rows["own_group"] != rows["key"]) | (rows["tie"] != rows["key"])]
     if grouped.empty:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from alloop.frames import Pooled, among
+from alloop.frames import among
 from alloop.store.folder import Change, View
 from alloop.store.schema import POOL, POOL_SCHEMA
 from alloop.store.tables import opening, read_frame, write_parquet
@@ -27,7 +28,7 @@ class Pool:
                 self.schema = file.schema_arrow
 
     @cached_property
-    def rows(self) -> Pooled:
+    def rows(self) -> pd.DataFrame:
         """alloop's own columns for every row, copies included, without the text."""
         return read_frame(self._parts[1:], POOL_SCHEMA)
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from alloop.errors import AlloopError
-from alloop.frames import Batch, Content, Curve, Items, Keyed, Log, Suggestions, among
+from alloop.frames import Batch, Content, Items, Keyed, Log, among
 from alloop.hashing import digest
 from alloop.progress import progress
 from alloop.store.draws import Draws, drawn_in_order
@@ -114,7 +114,7 @@ class Snapshot:
         return log.assign(unknown=unknown_classes(log, marks, state.class_history.merged))
 
     @cached_property
-    def _stored_curve(self) -> Curve | None:
+    def _stored_curve(self) -> pd.DataFrame | None:
         try:
             return read_frame(self._curve_files, CURVE_SCHEMA)
         except AlloopError:
@@ -125,7 +125,7 @@ class Snapshot:
         return self._stored_curve is None
 
     @property
-    def curve(self) -> Curve:
+    def curve(self) -> pd.DataFrame:
         """It is derived from the labels, so a damaged one is an empty one and holds nothing up."""
         return read_frame([], CURVE_SCHEMA) if self._stored_curve is None else self._stored_curve
 
@@ -139,7 +139,7 @@ class Snapshot:
             ) from None
 
     @cached_property
-    def suggestions(self) -> Suggestions:
+    def suggestions(self) -> pd.DataFrame:
         """The answers of models and rules. They are kept apart from the log, and so are never labels."""
         return self.with_merges(read_frame(self._suggestion_files, SUGGESTIONS_SCHEMA), "value")
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from alloop.errors import AlloopError, UsageError
 from alloop.files.table import Table
-from alloop.frames import Content, Output
+from alloop.frames import Content
 from alloop.hashing import content_key, digest
 from alloop.models.base import Learner, Loader, Need, Resources
 from alloop.settings import Settings
@@ -74,7 +74,7 @@ class Task(ABC):
 
     @staticmethod
     @abstractmethod
-    def synthetic_data(seed: int) -> Output:
+    def synthetic_data(seed: int) -> pd.DataFrame:
         """Generated, labelled rows for `alloop demo`, laid out as a user's file would be."""
 
     @property

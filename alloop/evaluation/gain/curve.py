@@ -6,7 +6,7 @@ import pandas as pd
 
 from alloop.evaluation.gain.arms import Arms
 from alloop.evaluation.intervals import NO_VARIANCE, Resampler, Variance
-from alloop.frames import Curve, Items
+from alloop.frames import Items
 from alloop.hashing import uniform
 from alloop.progress import progress
 from alloop.store.names import Arm, PickedBy
@@ -22,7 +22,7 @@ def measure_curve(
     resampler: Resampler,
     seed: int,
     from_zero: bool = False,
-) -> Curve:
+) -> pd.DataFrame:
     """A row for each arm, and one for their gap, at each budget. `scores_of` trains on items and tests."""
     rows, luck, luck_of = [], NO_VARIANCE, 0
     budgets = [0, *arms.budgets()] if from_zero else arms.budgets()

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from alloop.frames import Curve
 from alloop.results import GainEstimate
 from alloop.store.names import Arm
 from alloop.store.schema import Gain
@@ -17,7 +16,7 @@ def says_nothing(low: float, high: float) -> bool:
     return low <= 0 <= high and high - low > WIDEST
 
 
-def verdict(curve: Curve, gain: Gain | None) -> str | None:
+def verdict(curve: pd.DataFrame, gain: Gain | None) -> str | None:
     """A paragraph on the estimated gain, and one on the measured. `gain` is None if none was worked out."""
     if curve.empty:
         return None
@@ -72,7 +71,7 @@ def _estimated(estimate: GainEstimate, latest: "pd.Series[float]") -> str:
     return text + ("" if latest["model_picks"] else " No model has picked any label yet.")
 
 
-def _measured(curve: Curve) -> str | None:
+def _measured(curve: pd.DataFrame) -> str | None:
     """Judged once: at the furthest point where the two arms stand apart."""
     gaps = curve[curve["arm"] == Arm.GAP]
     if gaps.empty:

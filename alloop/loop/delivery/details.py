@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from alloop.evaluation.routing.deferral import deferral
-from alloop.frames import Log, Map
+from alloop.frames import Log
 from alloop.hashing import derive_seed
 from alloop.loop.delivery.class_table import class_table
 from alloop.loop.delivery.misfits import misfit_groups
@@ -139,7 +139,7 @@ def _duration(seconds: float) -> str:
     return "not recorded" if np.isnan(seconds) else duration(seconds)
 
 
-def _map(snapshot: Snapshot, learner: Learner, seed: int) -> Map | None:
+def _map(snapshot: Snapshot, learner: Learner, seed: int) -> pd.DataFrame | None:
     """A random sample of the pool and of the picks."""
     from sklearn.manifold import TSNE
 

@@ -14,7 +14,7 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import without_overlaps
 from alloop.files.table import as_text
 from alloop.files.write import FORMATS, SHEETS, write_table
-from alloop.frames import Output, among
+from alloop.frames import among
 from alloop.loop.delivery.outputs import safe_path
 from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
 from alloop.loop.store import labeled_table
@@ -39,7 +39,7 @@ def export(
     finished: bool,
     layout: str | None,
     annotators: bool = False,
-) -> Output:
+) -> pd.DataFrame:
     labels, formats = task.labels, [*FORMATS]
     if layout is not None and layout not in labels.layouts:
         others = f"Choose from {listing(labels.layouts)}." if labels.layouts else "It has only one."

@@ -14,7 +14,7 @@ from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError
 from alloop.files.read import Input
 from alloop.files.write import FORMATS, SHEETS, check_writable, write_table
-from alloop.frames import Keyed, Output, Scored, among, places
+from alloop.frames import Keyed, Scored, among, places
 from alloop.loop.delivery.probabilities import tell_calibration
 from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
@@ -45,7 +45,7 @@ def safe_path(
     return path
 
 
-def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = False) -> Output:
+def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = False) -> pd.DataFrame:
     snapshot, task = workspace.snapshot, workspace.task
     if probabilities:
         require_classes(task)
@@ -97,14 +97,14 @@ def answer_items(
     )
 
 
-def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> Output:
+def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> pd.DataFrame:
     columns = ["prediction", "confidence", "uncertainty", *more, "predicted"]
     table = answers[columns].iloc[places(rows["key"], answers["key"])].reset_index(drop=True)
     table.insert(0, "id", rows["id"].array)
     return table
 
 
-def delivered(table: Output, labels: Labels, path: Path | None, named: Input | None) -> Output:
+def delivered(table: pd.DataFrame, labels: Labels, path: Path | None, named: Input | None) -> pd.DataFrame:
     """Give each `prediction` the answer's shape, and write the table to any `path`. A sheet gets text."""
     shaped, written = labels.shaped(table.pop("predicted")), to_arrow(table) if path else None
     if path and written is not None:
@@ -116,7 +116,7 @@ def delivered(table: Output, labels: Labels, path: Path | None, named: Input | N
     return table if frame is None or len(frame) != len(table) else _indexed_like(frame, table)
 
 
-def _indexed_like(frame: pd.DataFrame, rows: Output) -> Output:
+def _indexed_like(frame: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """Give the rows a data frame's own index and ids, and its labels' type where those are numbers."""
     rows = rows.set_axis(frame.index)
     if "id" in frame and frame["id"].notna().all():

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from alloop.annotation.base import Channel
 from alloop.errors import UsageError
 from alloop.evaluation.routing.decision import Decision
 from alloop.evaluation.routing.evidence import Basis, Evidence
 from alloop.files.read import FilePath, Input
-from alloop.frames import Keyed, Output, Scored, among
+from alloop.frames import Keyed, Scored, among
 from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.delivery.audit import Audits
 from alloop.loop.delivery.grounds import Grounds, find_grounds
@@ -88,7 +90,7 @@ class Router:
         self._model, self._audits = workspace.model_to_deliver(), Audits(workspace, self._file)
         self._ranking = target.ranking(self._model, workspace.task, settings.route.score)
 
-    def route(self) -> tuple[Output, Routed]:
+    def route(self) -> tuple[pd.DataFrame, Routed]:
         """The pool's routing is stored for `export` to finish, and any channel takes its human share."""
         workspace, target, file, audits = self._workspace, self._target, self._file, self._audits
         snapshot, task = workspace.snapshot, workspace.task
@@ -121,7 +123,7 @@ class Router:
             audit_items=offer,
         )
 
-    def send_audit(self) -> tuple[Output, Routed]:
+    def send_audit(self) -> tuple[pd.DataFrame, Routed]:
         """The channel takes a random draw instead of the human share, and nothing is routed yet."""
         assert self._channel is not None
         rows, routing = self._predict()
@@ -146,7 +148,7 @@ class Router:
 
     def _result(
         self, rows: Keyed, routing: Routing, decision: Decision, statement: str, batch: Acquired | None
-    ) -> tuple[Output, Routed]:
+    ) -> tuple[pd.DataFrame, Routed]:
         snapshot, what = self._workspace.snapshot, "file" if self._file else "pool"
         table = for_every_id(rows, routing.answers, ["route", *self._ranking.columns])
         findings = audit_findings(snapshot, routing.task, self._model)

@@ -15,7 +15,7 @@ from alloop.files.exports.studio_export import StudioExport
 from alloop.files.kinds import AnswerKind
 from alloop.files.label_cells import name_classes
 from alloop.files.read import FileOrFrame, Input, inputs
-from alloop.frames import FileRows, Log, Pooled, among, places
+from alloop.frames import FileRows, Log, among, places
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_counts, tell_held_out
 from alloop.loop.intake.added_batches import log_after, pull_batches, take_batches
@@ -245,7 +245,7 @@ class _Intake:
         self,
         task: Task,
         state: State,
-        known: Pooled,
+        known: pd.DataFrame,
         log: Log,
         files: list[UserFile],
         test: UserFile | None,
@@ -291,7 +291,7 @@ class _Intake:
             blank_rows=sum(int(file.blank.sum()) for file in self._files),
         )
 
-    def _refuse_changed_ids(self, rows: FileRows, known: Pooled) -> None:
+    def _refuse_changed_ids(self, rows: FileRows, known: pd.DataFrame) -> None:
         every = pd.concat([known[["id", "key"]], rows[["id", "key"]]], ignore_index=True)
         clashes = rows[every["key"].array.take(places(rows["id"], every["id"])) != rows["key"]]
         if len(clashes):

@@ -10,7 +10,7 @@ from alloop.errors import UsageError
 from alloop.evaluation.lanes import DEFAULT_TEST_SIZE, default_quota, joins_test_lane
 from alloop.files.stamps import PICKED_BY
 from alloop.files.table import Table, as_text
-from alloop.frames import FileRows, Items, Keyed, Pooled
+from alloop.frames import FileRows, Items, Keyed
 from alloop.hashing import uniform
 from alloop.loop.goals.base import Goal
 from alloop.notes.intake import IntakeNote
@@ -63,7 +63,7 @@ def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
     return dict(zip(moved.index, moved, strict=True))
 
 
-def place(new: FileRows, known: Pooled, state: State, goal: Goal) -> pd.DataFrame:
+def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.DataFrame:
     """`group`, `order`, `lane` and `segment` for rows with `key`, `own_group`, `tie`, `value`, `own_test`.
 
     An item that is `marked` for a lane goes there, and takes no part in the draw.
@@ -128,7 +128,7 @@ def _quota(new_items: int, state: State, settings: Settings) -> int:
     return default_quota(new_items) if chosen is None else chosen
 
 
-def _groups(new: FileRows, known: Pooled) -> "pd.Series[str]":
+def _groups(new: FileRows, known: pd.DataFrame) -> "pd.Series[str]":
     """Each new row's group. Groups that share a text or a context become one, and keep a name they had."""
     from scipy.sparse import coo_array  # slow to import, and the quick commands load this module
     from scipy.sparse.csgraph import connected_components

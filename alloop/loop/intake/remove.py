@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
-from alloop.frames import Pooled, among
+from alloop.frames import among
 from alloop.hashing import digest
 from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
@@ -159,7 +160,7 @@ def _drop_rows(change: Change, path: Path, keys: list[str]) -> None:
         _replace(change, path, read_table(path).filter(~dropped))
 
 
-def _drop_from_pool(change: Change, rows: Pooled, keys: list[str], removal: int) -> None:
+def _drop_from_pool(change: Change, rows: pd.DataFrame, keys: list[str], removal: int) -> None:
     """A group is named by a hash from its first row. If that row's hash goes, the group gets a new name."""
     gone, hashes = among(rows["key"], keys), ["key", "own_group", "tie"]
     names = set(rows.loc[gone, hashes].to_numpy().ravel())

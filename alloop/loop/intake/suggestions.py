@@ -9,7 +9,7 @@ import pandas as pd
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.table import Table
-from alloop.frames import Suggestions, among
+from alloop.frames import among
 from alloop.hashing import digest
 from alloop.loop.intake.replies import read_reply
 from alloop.loop.intake.user_files import UserFile
@@ -30,7 +30,7 @@ FEWEST_ECHOES, ECHOING = 20, 0.98
 CONFIDENCE_COLUMNS = ("confidence", "probability", "score")
 
 
-def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, Suggestions]:
+def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, pd.DataFrame]:
     """The file without its answers, so that they can never pass for labels, and those. A blank is null."""
     table, labels = file.table, task.labels
     if isinstance(table, StudioExport):
@@ -118,7 +118,7 @@ def _confidences(table: Table) -> "pd.Series[float]":
     return numbers
 
 
-def without_echoes(snapshot: Snapshot, new: Suggestions) -> Suggestions:
+def without_echoes(snapshot: Snapshot, new: pd.DataFrame) -> pd.DataFrame:
     """A source that was trained on the labels from your files repeats them, and would look perfect."""
     imported = snapshot.having(ItemState.LABELED).loc[lambda items: items["picked_by"] == PickedBy.IMPORT]
     both = new.dropna(subset="value").merge(imported[["key", "value"]], on="key")
@@ -128,7 +128,7 @@ def without_echoes(snapshot: Snapshot, new: Suggestions) -> Suggestions:
     return new.assign(value=new["value"].mask(among(new["key"], both["key"])))
 
 
-def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: Suggestions) -> int:
+def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: pd.DataFrame) -> int:
     """A source's later answer for an item replaces its earlier one, and a blank takes that back."""
     old, new = (
         snapshot.suggestions,

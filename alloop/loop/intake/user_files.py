@@ -24,7 +24,7 @@ from alloop.files.read import Input, read_table
 from alloop.files.references.columns import name_paper_columns
 from alloop.files.stamps import PICKED_BY, is_export
 from alloop.files.table import Table
-from alloop.frames import Content, FileRows, Pooled, among
+from alloop.frames import Content, FileRows, among
 from alloop.hashing import digest
 from alloop.loop.intake.answers.annotations import read_votes
 from alloop.loop.intake.answers.rows import blank_skips, provenance
@@ -244,7 +244,7 @@ def _tell_unread_labels(table: Table, task: Task) -> None:
             FileNote.LABELS_IN_OTHER_COLUMN.tell(path=table.path, column=column)
 
 
-def stage_rows(change: Change, task: Task, file: UserFile, rows: Pooled) -> None:
+def stage_rows(change: Change, task: Task, file: UserFile, rows: pd.DataFrame) -> None:
     """Some of a file's rows join the pool. Another column with a name of alloop's gets `user_` before it."""
     exported = labeled_table(task, rows[:0].assign(value="", round=0, picked_by="")).column_names
     own, others = {*POOL_SCHEMA.names, LABELED_BY, *exported}, file.table.others()

@@ -14,7 +14,7 @@ from alloop.acquisition.registry import strategy_for
 from alloop.acquisition.search import Search
 from alloop.acquisition.selectors import spread
 from alloop.errors import AlloopError, UsageError
-from alloop.frames import Batch, Keyed, Ranked
+from alloop.frames import Batch, Keyed, Scored
 from alloop.hardware import current_hardware
 from alloop.hashing import derive_seed, uniform
 from alloop.loop.forecast import forecast
@@ -94,7 +94,7 @@ def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: Loa
         select = name if selects(strategy) else settings.acquire.select or task.default_select
         picker, how = Picker(learner, model, settings.model.samples, seed), select
 
-        def pick(items: Keyed, size: int) -> Ranked:
+        def pick(items: Keyed, size: int) -> Scored:
             find: Find = partial(_search, snapshot, task, name, picker.model, items)
             find = without_more_misfits(snapshot, learner, find, size) if plan.steered else find
             return picker.pick(strategy, how, find, size)
@@ -137,7 +137,7 @@ def _new_items(snapshot: Snapshot, goal: Goal, learner: Learner, load_model: Loa
 
 def _search(
     snapshot: Snapshot, task: Task, strategy: str, model: Model, items: Keyed, search: Search
-) -> Ranked:
+) -> Scored:
     siftable = strategy == sieve.SIFTED_STRATEGY and not search.in_proportion and model.mean_logits()
     if siftable and (kept := sieve.kept_of(len(items), search.size)):
         probe = snapshot.with_content(items[["key"]].head(min(sieve.PROBED_ITEMS, model.chunk_size)))
@@ -149,7 +149,7 @@ def _search(
 
 def _scan(
     snapshot: Snapshot, task: Task, strategy: str, model: Model, items: Keyed, search: Search
-) -> Ranked:
+) -> Scored:
     if current_hardware().ray:
         return search_on_cluster(snapshot, strategy, search, items, model.chunk_size)
     score = search.scorer(model, strategy_for(task, strategy))

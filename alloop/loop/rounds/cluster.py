@@ -20,7 +20,7 @@ import torch
 from alloop.acquisition.registry import strategy_for
 from alloop.acquisition.search import ORDER, Score, Search
 from alloop.errors import AlloopError, PassingError
-from alloop.frames import Keyed, Ranked
+from alloop.frames import Keyed, Scored
 from alloop.hardware import Hardware, current_hardware, using
 from alloop.loop.workspace import Workspace
 from alloop.models.device import current_device
@@ -58,7 +58,7 @@ class _Job:
 
 def search_on_cluster(
     snapshot: Snapshot, strategy: str, search: Search, items: Keyed, chunk_size: int
-) -> Ranked:
+) -> Scored:
     """The shortlist of these items, as one process would find it."""
     hardware, gpus = current_hardware(), current_device().type == "cuda"
     assert hardware.ray is not None

@@ -6,7 +6,7 @@ import pandas as pd
 
 from alloop.acquisition.picking import Find
 from alloop.acquisition.search import Search
-from alloop.frames import Ranked
+from alloop.frames import Scored
 from alloop.loop.rounds.doubts import labeled_before
 from alloop.models.base import Learner
 from alloop.store.names import Lane
@@ -27,7 +27,7 @@ def without_more_misfits(snapshot: Snapshot, learner: Learner, find: Find, k: in
     known = [part.nsmallest(MOST_COMPARED, "order") for part in (misfits, snapshot.training_items)]
     content = snapshot.with_content(pd.concat(known)[["key"]])
 
-    def avoiding(search: Search) -> Ranked:
+    def avoiding(search: Search) -> Scored:
         items = find(replace(search, size=search.size + SPARE))
         points = learner.embed(pd.concat([content, items[content.columns]]))
         nearest = (points[len(content) :] @ points[: len(content)].T).argmax(1).numpy()

@@ -10,7 +10,7 @@ import pandas as pd
 from alloop.annotation.base import Channel
 from alloop.annotation.files import FrameChannel
 from alloop.errors import AlloopError
-from alloop.frames import Batch, Keyed, Output, among
+from alloop.frames import Batch, Keyed, among
 from alloop.hashing import uniform
 from alloop.loop.store import Store
 from alloop.notes.batches import BatchNote
@@ -82,7 +82,7 @@ def finish(store: Store, channel: Channel | None, round_: Round) -> tuple[Batch,
     return items, _send(store, channel, round_, items, again=True)
 
 
-def open_batch(snapshot: Snapshot, task: Task, number: int | None = None) -> Output:
+def open_batch(snapshot: Snapshot, task: Task, number: int | None = None) -> pd.DataFrame:
     """What waits for an answer in a round, by default the last that has any, as a batch's file has it."""
     waiting = snapshot.waiting
     number = waiting["round"].max() if number is None and len(waiting) else number

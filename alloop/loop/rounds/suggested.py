@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from alloop.evaluation.sources import answered, trusted
-from alloop.frames import Content, Keyed, Suggestions, among
+from alloop.frames import Content, Keyed, among
 from alloop.models.base import Model
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
@@ -14,14 +14,14 @@ LEAST_TRUST = 0.3  # under which a suggestion is neither a reason to ask nor wor
 MOST_COMPARED = 50_000
 
 
-def most_trusted(snapshot: Snapshot, task: Task) -> Suggestions:
+def most_trusted(snapshot: Snapshot, task: Task) -> pd.DataFrame:
     if snapshot.suggestions.empty:
         return snapshot.suggestions.assign(trust=0.0)
     best = trusted(task, snapshot.suggestions, snapshot.with_content(snapshot.training_items))
     return best[best["trust"] >= LEAST_TRUST]
 
 
-def disputed(snapshot: Snapshot, task: Task, model: Model, best: Suggestions, candidates: Keyed) -> Keyed:
+def disputed(snapshot: Snapshot, task: Task, model: Model, best: pd.DataFrame, candidates: Keyed) -> Keyed:
     """The candidates on which the model and a trusted source differ. One of them is wrong."""
     items = candidates[among(candidates["key"], best["key"])].head(MOST_COMPARED)
     if items.empty:
@@ -33,7 +33,7 @@ def disputed(snapshot: Snapshot, task: Task, model: Model, best: Suggestions, ca
     return candidates.loc[items.index[~agree]]
 
 
-def to_offer(items: Content, model: Model | None, best: Suggestions) -> "pd.Series[str]":
+def to_offer(items: Content, model: Model | None, best: pd.DataFrame) -> "pd.Series[str]":
     """For each item, the model's answer or a source's, whichever is likelier to be right."""
     own = (
         model.predict_all(items)

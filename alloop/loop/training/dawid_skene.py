@@ -6,11 +6,12 @@ people's labels and, for the rest of the pool, from the model's probabilities. N
 
 from dataclasses import dataclass
 
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from alloop.frames import Suggestions, places
+from alloop.frames import places
 from alloop.models.base import Guesses
 
 PRIOR_ITEMS = 4.0  # a class's row starts as so many items of the source's overall habits
@@ -26,7 +27,7 @@ class Said:
     sureness_N: Tensor  # its confidence as a rank from -0.5 to 0.5, or 0
 
 
-def revised(suggestions: Suggestions, guesses: Guesses) -> Tensor:
+def revised(suggestions: pd.DataFrame, guesses: Guesses) -> Tensor:
     """The logits of the unlabeled items among the `guesses`, given what every source says of them."""
     sources = []
     for _, own in suggestions.groupby("source"):

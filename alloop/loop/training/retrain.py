@@ -17,7 +17,7 @@ from alloop.evaluation.rare_classes import baseline, unpredicted
 from alloop.evaluation.routing.deferral import deferral
 from alloop.evaluation.sources import scores_on, tested
 from alloop.evaluation.stopping import SETTLED, last_batch_size
-from alloop.frames import Curve, Items
+from alloop.frames import Items
 from alloop.loop.audit_findings import stage_predictions
 from alloop.loop.goals import goal_of
 from alloop.loop.late_classes import known_classes
@@ -147,7 +147,7 @@ def retrain(
     )
 
 
-def _curve(trials: Trials, arms: Arms, resampler: Resampler) -> Curve:
+def _curve(trials: Trials, arms: Arms, resampler: Resampler) -> pd.DataFrame:
     """The present segment measured afresh, after the earlier ones as they were left."""
     state, seed, stored = trials.snapshot.state, trials.seed, trials.snapshot.curve
     pretrained = len(state.segments) == 1 and trials.learner.starting_model() is not None

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from alloop.frames import Output
+import pandas as pd
+
 from alloop.models.base import Learner, Loader, Need, Resources
 from alloop.models.encoders.named import (
     LARGER_MULTILINGUAL_SENTENCES,
@@ -67,7 +68,7 @@ class Classification(Task):
         return FrozenLoader(self.settings.model, resources) if is_frozen(folder) else self.learner(resources)
 
     @staticmethod
-    def synthetic_data(seed: int) -> Output:
+    def synthetic_data(seed: int) -> pd.DataFrame:
         return clinic_inbox(3000, seed)
 
 

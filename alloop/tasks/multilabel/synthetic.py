@@ -4,14 +4,13 @@ import random
 
 import pandas as pd
 
-from alloop.frames import Output
 from alloop.tasks.classification.synthetic.inbox import sentences_on
 from alloop.tasks.classification.synthetic.phrases import REQUESTS
 
 TOPICS = {0: 0.08, 1: 0.47, 2: 0.33, 3: 0.12}  # how many a message has, and how often
 
 
-def mixed_inbox(size: int, seed: int) -> Output:
+def mixed_inbox(size: int, seed: int) -> pd.DataFrame:
     draw, classes, messages = random.Random(seed), list(REQUESTS), dict[str, list[str]]()
     weights = [1 / rank**0.6 for rank in range(1, len(classes) + 1)]
     while len(messages) < size:

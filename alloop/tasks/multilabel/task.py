@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from alloop.frames import Output
+import pandas as pd
+
 from alloop.models.base import Learner, Loader, Resources
 from alloop.models.encoders.named import (
     LARGER_MULTILINGUAL_SENTENCES,
@@ -41,7 +42,7 @@ class MultiLabel(SetTask):
         return WordLoader(self.settings, resources, LabelModel)
 
     @staticmethod
-    def synthetic_data(seed: int) -> Output:
+    def synthetic_data(seed: int) -> pd.DataFrame:
         return mixed_inbox(3000, seed)
 
 

@@ -5,7 +5,6 @@ import re
 
 import pandas as pd
 
-from alloop.frames import Output
 from alloop.tasks.classification.synthetic.inbox import one_of, worded
 from alloop.tasks.classification.synthetic.phrases import ASIDES, REQUESTS, WORDS
 
@@ -17,7 +16,7 @@ _STEMS, _ENDINGS = (
 )
 
 
-def tagged_inbox(size: int, seed: int) -> Output:
+def tagged_inbox(size: int, seed: int) -> pd.DataFrame:
     draw, messages = random.Random(seed), dict[str, list[dict[str, object]]]()
     templates = [*ASIDES, *(template for each in REQUESTS.values() for template in each)]
     while len(messages) < size:

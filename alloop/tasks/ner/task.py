@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from alloop.frames import Output
+import pandas as pd
+
 from alloop.models.base import Learner, Loader, Resources
 from alloop.models.encoders.named import MULTILINGUAL_WORDS
 from alloop.tasks.ner.form import EntityForm
@@ -35,7 +36,7 @@ class Entities(SetTask):
         return WordLoader(self.settings, resources, EntityModel)
 
     @staticmethod
-    def synthetic_data(seed: int) -> Output:
+    def synthetic_data(seed: int) -> pd.DataFrame:
         return tagged_inbox(2000, seed)
 
 

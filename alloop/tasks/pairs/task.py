@@ -1,8 +1,9 @@
 """One class for two texts together, such as a query and a result."""
 
 import numpy as np
+import pandas as pd
 
-from alloop.frames import Content, Output
+from alloop.frames import Content
 from alloop.hashing import digest
 from alloop.tasks.classification.form.form import ChoiceForm
 from alloop.tasks.classification.labels import ClassLabels
@@ -29,7 +30,7 @@ class Pairs(Classification):
         return content["text"].map({text: digest(tidied(text)) for text in content["text"].unique()}).tolist()
 
     @staticmethod
-    def synthetic_data(seed: int) -> Output:
+    def synthetic_data(seed: int) -> pd.DataFrame:
         """Two messages, and whether they are about the same thing."""
         inbox, random = clinic_inbox(6000, seed), np.random.default_rng(seed)
         first, other = inbox[:3000].reset_index(drop=True), inbox[3000:].reset_index(drop=True)

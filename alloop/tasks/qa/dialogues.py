@@ -8,7 +8,6 @@ import random
 
 import pandas as pd
 
-from alloop.frames import Output
 from alloop.tasks.qa.synthetic import phrases
 from alloop.tasks.qa.synthetic.phrases import ATTRIBUTES, SYMPTOMS, Symptom
 from alloop.tasks.qa.synthetic.script import Script, Topic, attributes_of
@@ -17,7 +16,7 @@ QUESTIONS_PER_DIALOGUE = 3
 UNANSWERABLE_SHARE = 0.1
 
 
-def clinical_dialogues(questions: int, seed: int) -> Output:
+def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
     """In the Hugging Face layout. With the same seed, a longer corpus begins with the shorter one."""
     chance = random.Random(seed)
     rows: list[dict[str, object]] = []

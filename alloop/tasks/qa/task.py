@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from alloop.frames import Output
+import pandas as pd
+
 from alloop.models.base import Learner, Loader, Resources
 from alloop.tasks.base import Task
 from alloop.tasks.combinations import SPAN_READER
@@ -38,7 +39,7 @@ class QuestionAnswering(Task):
         return SpanLoader(self.settings, resources)
 
     @staticmethod
-    def synthetic_data(seed: int) -> Output:
+    def synthetic_data(seed: int) -> pd.DataFrame:
         return symptom_messages(DEMO_MESSAGES, seed)
 
 

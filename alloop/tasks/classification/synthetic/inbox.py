@@ -9,7 +9,6 @@ import re
 
 import pandas as pd
 
-from alloop.frames import Output
 from alloop.tasks.classification.synthetic.phrases import ASIDES, REQUESTS, WORDS
 
 SKEW = 0.6  # the commonest class is about five times the rarest
@@ -19,7 +18,7 @@ HURRIED, MISTYPED_WORDS = 0.3, 0.15
 SLIPS = 0.02
 
 
-def clinic_inbox(size: int, seed: int) -> Output:
+def clinic_inbox(size: int, seed: int) -> pd.DataFrame:
     """No two messages have the same sentences, so the pool is not padded with copies."""
     draw, classes = random.Random(seed), list(REQUESTS)
     weights = [1 / rank**SKEW for rank in range(1, len(classes) + 1)]
@@ -65,7 +64,7 @@ def filled(template: str, draw: random.Random) -> str:
     return re.sub(r"\ba (?=[aeiou]|X-|ECG|MRI)", "an ", text)
 
 
-def as_rows(labels_by_text: dict[str, str]) -> Output:
+def as_rows(labels_by_text: dict[str, str]) -> pd.DataFrame:
     ids = [f"synthetic-{number:05d}" for number in range(len(labels_by_text))]
     return pd.DataFrame({"id": ids, "text": list(labels_by_text), "label": list(labels_by_text.values())})
 

@@ -8,7 +8,6 @@ import random
 
 import pandas as pd
 
-from alloop.frames import Output
 from alloop.tasks.qa.synthetic import phrases
 from alloop.tasks.qa.synthetic.phrases import ATTRIBUTES, SYMPTOMS
 from alloop.tasks.qa.synthetic.script import Script, attributes_of
@@ -16,7 +15,7 @@ from alloop.tasks.qa.synthetic.script import Script, attributes_of
 QUESTIONS = {name: attribute.questions[0].format("symptom") for name, attribute in ATTRIBUTES.items()}
 
 
-def symptom_messages(messages: int, seed: int) -> Output:
+def symptom_messages(messages: int, seed: int) -> pd.DataFrame:
     """Distinct messages, with a row for each question on each, in the Hugging Face layout."""
     chance = random.Random(seed)
     written: dict[str, _Message] = {}
