@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 __all__ = ["AlloopError", "Predictor", "Project", "UsageError"]
 
-# Here, because every command, program and Ray worker runs this before alloop imports any library.
+# Every command, program and Ray worker runs this line before alloop imports any other library.
 telemetry.switch_off()
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `alloop --help` does not wait for pandas.
+    # These classes are imported on first use, so that `alloop --help` does not wait for pandas.
     if name == "Project":
         from alloop.project import Project
 

@@ -1,4 +1,4 @@
-"""The defaults that `--help` shows, which must load at once."""
+"""The defaults that `--help` shows. They are apart from the settings, which are slow to import."""
 
 DEFAULT_TASK = "classification"
 USUAL_CONFIDENCE = 0.95

@@ -1,4 +1,4 @@
-"""The whole loop in one call, with a simulated annotator who knows the hidden labels."""
+"""Runs the whole loop in one call, with a simulated annotator who knows the hidden labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,9 +46,10 @@ def run_demo(
     studio: bool,
     say: Callable[[str], None],
 ) -> Demonstrated:
+    """Make a project in `folder`, simulate some rounds, and leave one batch open for the user."""
     if folder.exists() and any(folder.iterdir()):
         raise AlloopError(f"{folder} is not empty. Name a new folder for the demonstration with `-C`.")
-    with collecting():  # The result has the notes on the data, and none of the simulated rounds'.
+    with collecting():  # The result keeps the notes about the data, but not those of the simulated rounds.
         oracle, about_data = _oracle(settings, data, sheet), told()
     if studio:
         LocalStudio().start()
@@ -58,7 +59,7 @@ def run_demo(
 
     channel: Channel = simulated
     if studio:
-        # Always the local server: a demonstration has no business on the user's own.
+        # A demonstration always uses the local server, so that it leaves nothing on the user's own.
         from alloop.annotation.label_studio.channel import LabelStudioChannel
         from alloop.studio.client import Client, local_server
 
@@ -89,6 +90,7 @@ def run_demo(
 
 
 def _oracle(settings: Settings, data: Path | None, sheet: str | None) -> Oracle:
+    """Read the labelled `data`, or else generate the task's synthetic data."""
     if data:
         return Oracle.read(settings, data, sheet=sheet)
     with TemporaryDirectory() as scratch:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class AlloopError(Exception):
-    """A failure that the user can mend. The command line prints it and exits with 1."""
+    """A failure that the user can fix. The command line prints it and exits with 1."""
 
 
 class UsageError(AlloopError):
@@ -13,21 +13,21 @@ class UsageError(AlloopError):
 
 
 class PassingError(AlloopError):
-    """A failure that may be gone at the next try, such as a server that is restarting."""
+    """A temporary failure that is worth retrying, such as a server that is restarting."""
 
 
 class InvalidAnswerError(AlloopError):
-    """An answer that is no label of the task, such as an unknown class."""
+    """An answer that is not a valid label for the task, such as an unknown class."""
 
 
 @contextmanager
 def explaining_os_errors() -> Iterator[None]:
-    """What the system refuses, such as room on a full disk, becomes an `AlloopError`."""
+    """Turn an error of the operating system, such as a full disk, into an `AlloopError`."""
     try:
         yield
-    except BrokenPipeError:  # whoever was reading the output has left, and needs no message
+    except BrokenPipeError:  # The reader of the output has quit, and needs no message.
         raise
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         cause = f"{error.strerror or error}{place}"
-        raise AlloopError(f"{cause}. Mend that, then run the command again.") from error
+        raise AlloopError(f"{cause}. Fix that, then run the command again.") from error

@@ -1,4 +1,4 @@
-"""A trained model that stands alone, as `alloop export --model DIR` writes it."""
+"""Predicts with a model that `alloop export --model DIR` has written, without its project."""
 
 import os
 import shutil
@@ -27,19 +27,39 @@ from alloop.tasks import task_class
 
 
 class Predictor:
-    """Needs neither the project nor a network, and threads can share it. A failure raises `AlloopError`."""
+    """An exported model, which needs neither its project nor a network.
+
+    Loading takes seconds, so make one `Predictor` and reuse it. Threads can share it. A call that fails
+    raises `AlloopError`.
+
+    Attributes:
+        classes: The names of the model's classes.
+
+    Example:
+        >>> predictor = Predictor("tickets-model")
+        >>> predictor.predict(["I was charged twice", "Where is my parcel?"])
+    """
 
     @checked
     def __init__(
         self, folder: str | os.PathLike[str], *, device: str = "auto", threads: StrictInt | None = None
     ) -> None:
+        """Load the model.
+
+        Args:
+            folder: A folder that `alloop export --model` or `Project.export_model` wrote.
+            device: Where the model runs: `cpu`, `mps`, `cuda` or `cuda:N`. `auto` takes a CUDA GPU if there
+                is one.
+            threads: The number of CPU threads to use. By default, all cores are used.
+        """
         self._hardware = Hardware(device, threads)
         root = Path(folder).absolute()
         manifest = read_manifest(root)
         settings = manifest.settings.changed({"model.cache_gb": 0})
         self._task = task_class(settings.task)(settings, manifest.classes)
         self._scratch = TemporaryDirectory(prefix="alloop-")
-        self._turn = threading.Lock()  # calls share the scratch folder, and each uses every core anyway
+        # Calls run one at a time, since they share the scratch folder and each uses every core anyway.
+        self._lock = threading.Lock()
         self._cache = Cache(Path(self._scratch.name))
         if (root / GRAPHS).is_dir():
             shutil.copytree(root / GRAPHS, self._cache.encoders.folder, copy_function=shutil.copyfile)
@@ -59,13 +79,19 @@ class Predictor:
         probabilities: bool = False,
         routing: Mapping[str, Any] | None = None,
     ) -> pd.DataFrame:
-        """`prediction`, `confidence` and `uncertainty` for each item, as `alloop predict` gives them.
+        """Predict each item's label, as `alloop predict` does.
 
-        An item is a text, or a mapping with the task's columns, such as `question` and `context`. A data
-        frame has those columns, or `text`, and its index is kept. `probabilities` adds each `p_CLASS`.
+        Args:
+            items: One item, several items, or a data frame with a row for each. An item is a text, or a
+                mapping with the task's columns, such as `question` and `context`. A data frame has those
+                columns, or `text`.
+            probabilities: Whether to add a column `p_CLASS` with the probability of each class.
+            routing: What `alloop route FILE --json` printed for this model, or the `attrs` of the result of
+                `Project.route`. It adds the column `route`, which is `auto` or `human`.
 
-        `routing` is what `alloop route FILE --json` printed for this model, or the `attrs` of
-        `Project.route`'s result. It adds `route`, which is `auto` or `human`.
+        Returns:
+            A data frame with the columns `prediction`, `confidence` and `uncertainty`. If `items` is a data
+            frame, its index is kept.
         """
         rule = None if routing is None else read_rule(routing, self._identity)
         if probabilities:
@@ -73,7 +99,7 @@ class Predictor:
         frame = self._frame(items)
         content = frame.reset_index(drop=True)
         content["key"] = self._task.keys(content)
-        with self._turn, using(self._hardware), explaining_os_errors():
+        with self._lock, using(self._hardware), explaining_os_errors():
             predicted = self._model.predict_all(content)
             each = class_columns(self._model, self._task, content) if probabilities else content[[]]
             if routing is not None:
@@ -92,6 +118,7 @@ class Predictor:
         return answers[["prediction", "confidence", "uncertainty", *each.columns]]
 
     def _frame(self, items: object) -> Content:
+        """Turn any accepted form of items into a data frame with the task's content columns."""
         columns = list(self._task.content_columns)
         if isinstance(items, pd.Series):
             items = items.to_frame(columns[0])

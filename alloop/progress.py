@@ -45,5 +45,5 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[[f
 
 
 def announce(text: str) -> None:
-    """For what cannot wait for a result's notes. It shows without a terminal too."""
+    """Print a message at once, if it cannot wait for a result's notes. It needs no terminal."""
     _display().console.print(text, style="yellow", markup=False, highlight=False, soft_wrap=True)

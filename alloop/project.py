@@ -1,4 +1,4 @@
-"""The verbs of the loop, on one object. The commands are thin over it."""
+"""The Python interface. Each command of the command line calls the method of the same name."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,9 +37,22 @@ from alloop.store.schema import REPORT
 
 @on_each_method(checked, noted)
 class Project:
-    """A project's folder. It holds no state of its own: each call reads the folder afresh.
+    """An annotation project, which is stored in a folder.
 
-    A call that fails raises `AlloopError`, and leaves the project whole.
+    The object holds no state of its own, since each call reads the folder afresh. A call that fails raises
+    `AlloopError`, and leaves the project intact. A wrong argument raises its subclass `UsageError`.
+
+    Every result has `notes`, a list of things worth knowing that did not stop the work. A method that returns
+    a data frame puts them in `attrs["notes"]`. docs/glossary.md explains the terms used here.
+
+    Example:
+        >>> project = Project("tickets")
+        >>> project.init("tickets.csv", text_column="body", labels=["billing", "delivery", "other"])
+        >>> batch = project.acquire(100, to="frame").frame
+        >>> batch["label"] = your_labels
+        >>> project.pull(batch)
+        >>> project.retrain()
+        >>> project.predict("new_tickets.csv")
     """
 
     def __init__(
@@ -50,7 +63,16 @@ class Project:
         threads: StrictInt | None = None,
         ray: str | None = None,
     ) -> None:
-        """Models run on this `device` with this many `threads`. With `ray`, that cluster scores the pool."""
+        """Name the project's folder, and the hardware to use. Nothing is read or written yet.
+
+        Args:
+            folder: The folder that holds the project, or in which `init` will make it.
+            device: Where models run: `cpu`, `mps`, `cuda` or `cuda:N`. `auto` takes a CUDA GPU if there is
+                one.
+            threads: The number of CPU threads to use. By default, all cores are used.
+            ray: A Ray cluster on which to score the pool: `auto`, `HOST:PORT` or `local`. By default, the
+                pool is scored in this process.
+        """
         self._hardware = Hardware(device, threads, ray)
         self.folder = Path(folder).absolute()
         self._folder = Folder(self.folder)
@@ -76,10 +98,38 @@ class Project:
         from_studio: int | None = None,
         positive: str | None = None,
     ) -> results.Added | None:
-        """Make the project. Arguments are laid over the folder's `alloop.toml`, if any, and saved in it.
+        """Make the project from files or data frames. Rows that have a label keep it.
 
-        With no files and no `alloop.toml`, it only writes the commented settings, and returns None.
-        `from_studio` is the number of a Label Studio project whose tasks and annotations to start from.
+        An argument that is left out takes its value from the folder's `alloop.toml`, if there is one. The
+        settings that you give here are saved in that file.
+
+        Args:
+            *files: The items: data frames, tables, folders of texts, or exports of an annotation tool.
+            task: The kind of annotation. `alloop init --help` lists the tasks. By default, each text gets
+                one class.
+            test: A labelled test set of your own. By default, alloop draws the test set from the pool.
+            test_size: The number of test items to draw. The default is 500, or a fifth of a smaller pool.
+            labels: The classes, as a list or as one string with commas. By default, they are the ones that
+                are found in the files.
+            encoder: What turns a text into features: `auto`, `ngram`, `cnn`, `bilstm`, `bidaf`, a Hugging
+                Face model's name, or a folder that holds such a model.
+            seed: The seed for the random order, the picks and training.
+            text_column: The column with the text, if it is not `text`. Give a list to join several columns,
+                or for a task that reads two.
+            label_column: The column with the labels, if it is not `label`. An empty string reads no labels.
+            id_column: The column with the ids, if it is not `id`. An empty string derives ids from the texts.
+            group_column: A column, such as a customer's id, whose equal values keep items on the same side of
+                the split between training and testing.
+            encoding: The encoding of the files, if it is not UTF-8.
+            sheet: The sheet to read from each workbook, or a list with one name for each workbook, in order.
+            from_studio: The number of a Label Studio project whose tasks and annotations to start from. That
+                project is only read.
+            positive: The one class that matters, such as a rare class to find. The model, the picks and the
+                scores then serve its precision and recall.
+
+        Returns:
+            The numbers of rows, items and labels that were added. With no files and no `alloop.toml`, the
+            method only writes a commented `alloop.toml` for you to fill in, and returns None.
         """
         from alloop.loop.intake.add import initialise
 
@@ -109,9 +159,17 @@ class Project:
         sheet: str | Sequence[str] | None = None,
         suggestions: str | None = None,
     ) -> results.Added:
-        """Add items or labels. Adding a file twice changes nothing.
+        """Add items or labels to the project. Adding the same file twice changes nothing.
 
-        With `suggestions`, the labels come from a model or a rule of that name, and are never people's.
+        Args:
+            *files: Data frames or files, which hold new items, or labels for the ids that the project has.
+            encoding: The encoding of the files, if it is not UTF-8.
+            sheet: The sheet to read from each workbook, or a list with one name for each workbook, in order.
+            suggestions: A name for the model or rule that the labels come from. They are then stored as
+                suggestions from that source, and never count as people's labels.
+
+        Returns:
+            The numbers of rows, items, labels and suggestions that were added.
         """
         from alloop.loop.intake.add import add
 
@@ -126,7 +184,13 @@ class Project:
     def remove(self, *ids: str) -> results.Removed:
         """Erase items, with their copies and labels, from the project and from Label Studio.
 
-        The model is deleted, since it may have learned from them, and a new one is trained.
+        The model is deleted too, since it may have learned from those items, and a new one is trained.
+
+        Args:
+            *ids: The ids of the items to erase.
+
+        Returns:
+            The ids that were erased, and the number of labels that were erased with them.
         """
         from alloop.loop.intake.remove import remove
 
@@ -136,20 +200,48 @@ class Project:
             return remove(workspace, list(ids))
 
     def classes(self) -> results.ClassCounts:
-        """Each class, with the number of items that have it as their label."""
+        """List the classes.
+
+        Returns:
+            Each class, with the number of items that have it as their label.
+        """
         return classes.counts(Store(self._folder))
 
     def add_classes(self, *names: str) -> results.ClassCounts:
+        """Add classes. `review` then offers the older labels that may belong to them.
+
+        Args:
+            *names: The names of the new classes.
+
+        Returns:
+            Each class, with the number of items that have it as their label.
+        """
         with self._writing() as workspace:
             return classes.add(workspace, names)
 
     def rename_class(self, old: str, new: str) -> results.ClassCounts:
-        """The old name stays valid in files and annotations."""
+        """Rename a class. Its old name stays valid in files and annotations.
+
+        Args:
+            old: The name that the class has.
+            new: The name to give it.
+
+        Returns:
+            Each class, with the number of items that have it as their label.
+        """
         with self._writing() as workspace:
             return classes.rename(workspace, old, new)
 
     def merge_classes(self, *names: str, into: str) -> results.ClassCounts:
-        """Join classes for good. `into` is one of the classes, or a new name."""
+        """Merge classes into one. This cannot be undone.
+
+        Args:
+            *names: The classes to merge.
+            into: The name of the merged class, which is an existing class or a new name.
+
+        Returns:
+            Each class, with the number of items that have it as their label.
+        """
         with self._writing() as workspace:
             return classes.merge(workspace, names, into)
 
@@ -163,9 +255,23 @@ class Project:
         control: float | None = None,
         dry_run: bool = False,
     ) -> results.Acquired:
-        """Pick k items and send them to Label Studio, or `to` a file.
+        """Pick the items whose labels would teach the model most, and send them to annotators as a batch.
 
-        With `to="frame"`, the result's `frame` is the batch, to fill in and `pull`.
+        `strategy`, `select` and `control` override the settings under `[acquire]`, for this call only.
+
+        Args:
+            k: The number of items in the batch, including any test items.
+            to: A file to write the batch to, instead of sending it to Label Studio. With `"frame"`, the batch
+                is the result's `frame`, a data frame to fill in and `pull`.
+            strategy: How items are scored, such as `margin`. docs/strategies.md lists the strategies.
+            select: How the batch is chosen among the high scores: `representative`, `diverse`, `top` or
+                `power`.
+            control: The share of the batch that is drawn at random, from 0 to 1. The gain of the picks is
+                measured against those items.
+            dry_run: Whether to only show the picks, and send nothing.
+
+        Returns:
+            The batch's round, the ways in which its items were picked, and its top picks.
         """
         if k < 1:
             raise UsageError(f"k is {k}, and must be at least 1, as in `alloop acquire --k 250`.")
@@ -186,9 +292,18 @@ class Project:
         to: FilePath | None = None,
         send: bool = False,
     ) -> results.Searched:
-        """Find k unlabeled items by meaning and words, by the pattern `query`, or `like` the item with an id.
+        """Find unlabeled items by their meaning and words, by a pattern, or by their likeness to one item.
 
-        They become a batch if you `send` them to Label Studio, or `to` a file.
+        Args:
+            query: What to look for, in your own words.
+            regex: Whether `query` is a regular expression, in RE2's syntax.
+            like: The id of an item, to find items like it instead of searching for a `query`.
+            k: The most items to return.
+            to: A file to write the items to, as a batch. With `"frame"`, the batch is the result's `frame`.
+            send: Whether to send the items to Label Studio as a batch.
+
+        Returns:
+            The items that were found, best first.
         """
         from alloop.loop.rounds.search import Query, search
 
@@ -200,7 +315,14 @@ class Project:
             return search(workspace, sought, None)
 
     def batch(self, round: int | None = None) -> pd.DataFrame:
-        """What is unanswered of a round, or of the last open one, as a data frame to fill in and `pull`."""
+        """Get the items of a batch that are still unanswered.
+
+        Args:
+            round: The number of the batch's round. The default is the last round that is still open.
+
+        Returns:
+            A data frame to fill in and `pull`.
+        """
         store = Store(self._folder)
         return open_batch(store.snapshot, store.task, round)
 
@@ -213,10 +335,23 @@ class Project:
         accept_deletions: bool = False,
         keep_deleted: bool = False,
     ) -> results.Pulled:
-        """Bring answers back from Label Studio, or from a batch's `file`.
+        """Bring annotators' answers back from Label Studio, or from a batch that was filled in.
 
-        When many annotations are deleted there, their labels are held. `accept_deletions` drops those labels.
-        `keep_deleted` keeps them for good, and deletes their emptied tasks so that nobody answers them again.
+        When many annotations are deleted in Label Studio at once, alloop keeps their labels until you decide
+        with `accept_deletions` or `keep_deleted`.
+
+        Args:
+            file: A batch's file or data frame, with answers filled in. By default, the answers come from
+                Label Studio.
+            encoding: The encoding of the file, if it is not UTF-8.
+            sheet: The sheet to read, if the file is a workbook in which several sheets could hold the items.
+            accept_deletions: Whether to drop the labels of those deleted annotations.
+            keep_deleted: Whether to keep those labels permanently. Their emptied tasks are then deleted, so
+                that nobody answers them again.
+
+        Returns:
+            The numbers of labels that are new, changed or removed, and of items that are skipped or still
+            out.
         """
         named = optional_input(file, encoding, sheet)
         decision = {"accept_deletions": accept_deletions, "keep_deleted": keep_deleted}
@@ -233,7 +368,17 @@ class Project:
     def withdraw(
         self, round: int | None = None, *, skipped: bool = False, pull: bool = True
     ) -> results.Withdrawn:
-        """Return the unanswered items of one round, or of all, to the pool. Or else the `skipped` ones."""
+        """Take back open batches. Their answers are kept, and their unanswered items return to the pool.
+
+        Args:
+            round: The number of the round to take back. By default, every open round is taken back.
+            skipped: Whether to return the skipped items to the pool, instead of the unanswered ones.
+            pull: Whether to pull from Label Studio first, and delete the withdrawn tasks there. Turn this off
+                if the server cannot be reached.
+
+        Returns:
+            The number of items that were taken back, and what was pulled.
+        """
         from alloop.loop.rounds.withdraw import withdraw
 
         with self._writing() as workspace:
@@ -242,7 +387,20 @@ class Project:
     def review(
         self, k: int | None = None, *, to: FilePath | None = None, test: bool = False, dry_run: bool = False
     ) -> results.Reviewed:
-        """Send disputed and probably wrong labels for a second look, whose answer wins."""
+        """Send disputed and suspect labels for review. The reviewer's answer becomes the label.
+
+        Args:
+            k: The most items to send. The default is all disputed items, and suspect labels up to 5% of the
+                training labels.
+            to: A file to write the batch to, instead of sending it to Label Studio. With `"frame"`, the batch
+                is the result's `frame`, a data frame to fill in and `pull`.
+            test: Whether to send, instead, all test labels that are older than the newest class. It cannot be
+                combined with `k`.
+            dry_run: Whether to only list the items, and send nothing.
+
+        Returns:
+            The items, most pressing first, each with its answers so far and the reason for its review.
+        """
         from alloop.loop.rounds.review import review
 
         if k is not None and (k < 1 or test):
@@ -263,10 +421,25 @@ class Project:
         say: Callable[[str], None] = lambda line: None,
         target_recall: float | None = None,
     ) -> results.Watched:
-        """Pull, retrain and send batches until the budget, the target or the stopping advice is reached.
+        """Run rounds unattended: pull from Label Studio, retrain, and send the next batch.
 
-        A batch has more than `k` items where annotators would otherwise run dry, unless `ready` is 1.
-        With `target_recall` it screens by relevance, until the lower bound on recall is that high.
+        It stops at the budget, at a target, on the stopping advice, or when no item is left to send.
+
+        Args:
+            k: The number of items in each batch. A batch is made larger if annotators would otherwise run out
+                of tasks, unless `ready` is 1.
+            budget: The total number of labels at which to stop, including test labels.
+            target: The test score at which to stop, such as 0.9.
+            advice: Whether to stop when the stopping advice says that another batch would add little.
+            ready: The share of a batch that is answered by the time the next round starts. With 1, each batch
+                is answered in full first, so annotators have to wait for the next one.
+            interval: The longest wait between two checks of the server, in seconds.
+            say: A function that is called with each line of progress, such as `print`.
+            target_recall: The share of the positive class to find, such as 0.95. The likeliest positives are
+                then sent first, until the lower bound on recall reaches that share.
+
+        Returns:
+            The reason for stopping, the number of batches that were sent, and the project's status.
         """
         from alloop.loop.watching.orders import Orders
         from alloop.loop.watching.watch import Watch
@@ -277,7 +450,14 @@ class Project:
             ).run()
 
     def retrain(self, *, pull: bool = True) -> results.Retrained:
-        """Pull from Label Studio if tasks are out there, train from scratch, and extend the curve."""
+        """Train a new model on all training labels, score it, and extend the curve.
+
+        Args:
+            pull: Whether to pull from Label Studio first, if any tasks are out there.
+
+        Returns:
+            The test scores, the curve, the gain over random picks and the stopping advice.
+        """
         from alloop.loop.training.retrain import retrain
 
         with self._writing() as workspace:
@@ -286,14 +466,27 @@ class Project:
             return retrain(workspace, pull_before_training(workspace) if pull else None)
 
     def compare(self, *encoders: str) -> results.Compared:
-        """Try stronger models, or these `encoders`, and say which to set. It changes nothing."""
+        """Train other models on the labels, and say which one to use. The project's model does not change.
+
+        Args:
+            *encoders: The encoders to try, as names or folders. By default, alloop tries its own candidates
+                for a stronger model.
+
+        Returns:
+            Each model's score and estimated times, and the settings that would select the best one.
+        """
         from alloop.loop.training.compare import compare
 
         with self._reading() as workspace:
             return compare(workspace, [encoder_setting(self.folder, name) or name for name in encoders])
 
     def status(self) -> results.Status:
-        """Counts, open batches, the curve and the next step. It works while another command runs."""
+        """Describe the project. This needs no model or server, and works while another command is running.
+
+        Returns:
+            The counts of items and labels, the open batches, the figures of the last `retrain`, and the next
+            step.
+        """
         return status.status(Store(self._folder))
 
     def predict(
@@ -305,10 +498,18 @@ class Project:
         sheet: str | None = None,
         probabilities: bool = False,
     ) -> pd.DataFrame:
-        """`id`, `prediction`, `confidence` and `uncertainty`, for a file or the unlabeled pool.
+        """Predict the labels of new items, or of the pool's unlabeled items.
 
-        `probabilities` adds `p_CLASS` for each class. The frame's `attrs["notes"]` lists anything worth
-        knowing about them. A data frame's index is kept.
+        Args:
+            file: A file or data frame with the items. The default is the unlabeled part of the pool.
+            out: A file to write the result to as well.
+            encoding: The encoding of the file, if it is not UTF-8.
+            sheet: The sheet to read, if the file is a workbook in which several sheets could hold the items.
+            probabilities: Whether to add a column `p_CLASS` with the probability of each class.
+
+        Returns:
+            A data frame with the columns `id`, `prediction`, `confidence` and `uncertainty`. If `file` is a
+            data frame, its index is kept.
         """
         named = optional_input(file, encoding, sheet)
         with self._reading() as workspace:
@@ -333,11 +534,33 @@ class Project:
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> pd.DataFrame:
-        """`predict`'s columns and `route`, `auto` or `human`. The frame's `attrs` say what that promises.
+        """Leave the items that the model is surest of to the model, and the others to people.
 
-        The pool's human share can go to annotators: `send` it to Label Studio, or `to` a file. With `audit`,
-        a random draw from the pool or the file goes instead, on which later calls base their promise.
-        A file is certified only by its audit. With `trust`, it is assumed to be like the test set instead.
+        Give exactly one of `target_accuracy`, `target_recall` and `human_share`. docs/routing.md explains
+        what is promised, and under which conditions. A promise about a file is certified only by an audit.
+
+        Args:
+            file: A file or data frame with the items. The default is the unlabeled part of the pool.
+            target_accuracy: The accuracy to promise, such as 0.95. For a file, it is that of the automatic
+                items. For the pool, it is that of the finished data set.
+            target_recall: The share of the positive class that must be found, such as 0.95.
+            human_share: The share of the items that goes to people, such as 0.3.
+            confidence: The confidence level of the promise, from 0.5 to below 1.
+            score: The name of a strategy whose score ranks the items. The default is the setting `score`
+                under `[route]`, or else the model's `uncertainty`.
+            out: A file to write the result to as well.
+            send: Whether to send people's share of the pool to Label Studio as a batch.
+            to: A file to write that batch to, instead of sending it to Label Studio.
+            audit: Whether to send a random sample of the items instead, with `send` or `to`. Once people have
+                labelled that audit, later calls base their promise on it.
+            trust: Whether to assume, without an audit, that the items are like the test set. The promise is
+                then called assumed, and never certified.
+            encoding: The encoding of the file, if it is not UTF-8.
+            sheet: The sheet to read, if the file is a workbook in which several sheets could hold the items.
+
+        Returns:
+            A data frame with the columns of `predict`, and `route`, which is `auto` or `human`. Its `attrs`
+            hold the promise, as `alloop route --json` prints it.
         """
         from alloop.loop.delivery.route import Router, check_destinations, target_of
 
@@ -362,11 +585,18 @@ class Project:
         layout: str | None = None,
         annotators: bool = False,
     ) -> pd.DataFrame:
-        """The labeled set, with every id and the user's other columns.
+        """Get the labelled data, with every id and with the other columns of your files.
 
-        With `finished`, also the items that `route` left to the model, and `labeled_by` to tell them apart.
-        A `layout` is another way to arrange the task's answers, such as `columns` or `tokens`.
-        With `annotators`, a column of that name says who gave each label.
+        Args:
+            out: A file to write the result to as well. Its ending decides the format.
+            finished: Whether to include the items that `route` left to the model. The column `labeled_by`
+                then says whether a person or the model gave each label.
+            layout: Another arrangement of the labels. For several labels, `columns` gives a 0/1 column for
+                each class. For entities, there are `tokens`, `label-studio`, `doccano` and `prodigy`.
+            annotators: Whether to add a column `annotators`, with the names of those who gave each label.
+
+        Returns:
+            A data frame with the labelled rows.
         """
         store = Store(self._folder)
         return export(
@@ -374,16 +604,28 @@ class Project:
         )
 
     def export_model(self, folder: FilePath) -> None:
-        """Save the trained model where `alloop.Predictor` can load it without the project."""
+        """Save the trained model, so that `alloop.Predictor` can load it without the project.
+
+        Args:
+            folder: A new or empty folder, or one that holds an exported model to replace.
+        """
         from alloop.loop.delivery.standalone import export_model
 
         with self._reading() as workspace:
             export_model(workspace, Path(folder))
 
     def report(self, out: FilePath | None = None, *, text: bool = False) -> results.Reported:
-        """Write the HTML report, and its curve as PNG beside it. The folder may be a simulation's.
+        """Write a self-contained HTML report, and its curve as a PNG file beside it.
 
-        Only with `text` does it hold any item's text or id, or any annotator's name.
+        This also works on the folder that `simulate` wrote.
+
+        Args:
+            out: The HTML file to write. The default is `report.html` in the project's folder.
+            text: Whether to include items' texts and ids, and annotators' names. Without them, the report is
+                safer to pass on.
+
+        Returns:
+            The paths of the files that were written.
         """
         from alloop.loop.delivery.reporting import report
 
@@ -394,7 +636,11 @@ class Project:
             return report(self._folder, path, text=text)
 
     def check(self) -> results.Checked:
-        """The device and precision used here, whether they agree with a CPU, and how fast they encode."""
+        """Measure this machine's speed, and test whether its results agree with a CPU's in float32.
+
+        Returns:
+            The device and precision, the texts encoded per second, and how closely the results agree.
+        """
         from alloop.loop.machine import check_machine
 
         settings = settings_or_defaults(self._folder)
@@ -419,9 +665,30 @@ class Project:
         encoding: str | None = None,
         sheet: str | Sequence[str] | None = None,
     ) -> results.Simulated:
-        """Replay the loop on labelled files, with this folder's settings if it has any, against random.
+        """Replay the loop on data that is already labelled, and compare strategies with random picks.
 
-        It leaves the folder's own project alone, and goes on where an earlier call stopped.
+        The runs use the settings of this folder, if it has any, and leave its project unchanged. A call
+        continues any runs that an earlier call left unfinished.
+
+        Args:
+            train: A labelled file to pick from.
+            test: A labelled file to score the models on.
+            k: The number of items in each round.
+            rounds: The number of rounds in each run.
+            strategies: The strategies to compare, each as `NAME` or `NAME:SELECT`, such as `margin:top`. The
+                default is the strategy that `acquire` would use. Random picks always run too.
+            seeds: The number of seeds to run each strategy with, or a list of the seeds themselves.
+            start: The number of random labels that every run starts with.
+            out: The folder for the runs and the results. The default is `simulation` in this folder.
+            task: The kind of annotation, as in `init`.
+            encoder: What turns a text into features, as in `init`.
+            text_column: The column or columns with the text, as in `init`.
+            label_column: The column with the labels, if it is not `label`.
+            encoding: The encoding of both files, if it is not UTF-8.
+            sheet: The sheet to read from each workbook, or a list with one name for each workbook, in order.
+
+        Returns:
+            Each strategy's curve and its gain over random picks, with intervals over the seeds.
         """
         from alloop.loop.simulation.simulate import Plan, seed_numbers, settings_for_runs, simulate
 
@@ -429,7 +696,7 @@ class Project:
             "task": task,
             "data.text_column": text_column,
             "data.label_column": label_column,
-            "data.encoding": encoding or "utf-8",  # the setting is about `init`'s files
+            "data.encoding": encoding or "utf-8",  # The setting applies only to `init`'s files.
         }
         settings = settings_for_runs(
             settings_or_defaults(self._folder).changed(changes), self.folder, encoder
@@ -441,13 +708,14 @@ class Project:
 
     @contextmanager
     def _writing(self) -> Iterator[Workspace]:
+        """Open the project for a method that changes it, and hold its lock meanwhile."""
         require_project(self._folder)
         with using(self._hardware), self._folder.writing():
             yield Workspace(self._folder)
 
     @contextmanager
     def _reading(self) -> Iterator[Workspace]:
-        """For a verb that runs a model without the lock."""
+        """Open the project for a method that runs a model but changes nothing, and so needs no lock."""
         workspace = Workspace(self._folder)
         with using(self._hardware), clearing_afterwards(workspace):
             yield workspace

@@ -1,4 +1,7 @@
-"""What the verbs return. `--json` prints these, field for field."""
+"""The results that the methods of `Project` return. `--json` prints them, field for field.
+
+Scores and shares are fractions from 0 to 1. `low` and `high` are the ends of a 95% interval.
+"""
 
 import pkgutil
 from dataclasses import dataclass, field
@@ -16,172 +19,206 @@ class Result:
     """Things worth knowing that did not stop the work."""
 
     def _repr_html_(self) -> str:
-        """For a notebook. What shows results depends on them, and so is looked up only now."""
+        """Show the result in a notebook. The code for that imports this module, so it is looked up late."""
         return str(pkgutil.resolve_name("alloop.report.notebook:as_html")(self))
 
 
 class _Batched:
     @cached_property
     def frame(self) -> "pd.DataFrame":
-        """The batch, to fill in and `pull`."""
+        """The batch as a data frame, to fill in and `pull`."""
         raise AttributeError(
-            'This batch was not asked for with `to="frame"`. `Project.batch()` gives any open one.'
+            'This batch was not asked for with `to="frame"`. Call `Project.batch()` to get it.'
         )
 
 
 @dataclass(frozen=True)
 class Added(Result):
-    rows: int  # new ids
-    items: int  # new distinct items; the other new rows are copies
+    """What `init` or `add` brought into the project."""
+
+    rows: int  # the rows with a new id
+    items: int  # the new distinct items. The other new rows are copies
     labels: int
-    known_rows: int
-    blank_rows: int
+    known_rows: int  # the rows whose id the project already had
+    blank_rows: int  # the rows with no text
     suggestions: int = 0
 
 
 @dataclass(frozen=True)
 class Pick:
+    """An item that `acquire` picked or `search` found."""
+
     id: str
     text: str
-    score: float | None
-    prediction: str | None
+    score: float | None  # the strategy's score, or how well the item matches a search
+    prediction: str | None  # the model's answer, if a model picked the item
 
 
 @dataclass(frozen=True)
 class Acquired(Result, _Batched):
+    """A batch that was picked."""
+
     round: int
-    count: int
-    picked_by: dict[str, int]
-    select: str | None  # how the strategy's picks were chosen from its scores
-    top: list[Pick]
-    sent_to: str | None  # None after a dry run
+    count: int  # the items in the batch
+    picked_by: dict[str, int]  # the number of items for each strategy or other reason
+    select: str | None  # the selection that chose among the strategy's high scores
+    top: list[Pick]  # the first few picks
+    sent_to: str | None  # a file or a Label Studio address. None after a dry run
 
 
 @dataclass(frozen=True)
 class Searched(Result, _Batched):
+    """The items that `search` found."""
+
     items: list[Pick]  # best first
-    matches: int | None  # of a pattern, among all that was searched
-    round: int | None
+    matches: int | None  # the number of items that match a pattern. None for another kind of search
+    round: int | None  # None unless the items were sent as a batch
     sent_to: str | None
 
 
 @dataclass(frozen=True)
 class AuditFinding:
-    round: int  # the audit's first
-    of: str  # `file` or `pool`
-    asked: int
+    """How the current model did on the answered items of an audit."""
+
+    round: int  # the round in which the audit was first sent
+    of: str  # what the audit was drawn from: a `file` or the `pool`
+    asked: int  # the items that were drawn
     answered: int
-    wrong: int | None  # of those, by the current model. None until a `retrain` has compared them
-    low: float | None  # a 95% interval for the share that is right
+    wrong: int | None  # the answered items that the model gets wrong. None until it was compared
+    low: float | None  # the interval for the share that the model gets right
     high: float | None
 
 
 @dataclass(frozen=True)
 class Pulled(Result):
-    new: int
-    changed: int
-    removed: int
+    """What `pull` changed. Each number counts items."""
+
+    new: int  # got their first label
+    changed: int  # got a different label
+    removed: int  # lost their label
     skipped: int
-    out: int  # still waiting for an answer
-    no_class: int = 0
-    audits: list[AuditFinding] = field(default_factory=list)  # those that these answers changed
+    out: int  # are still waiting for an answer
+    no_class: int = 0  # were found to fit none of the classes
+    audits: list[AuditFinding] = field(default_factory=list)  # the audits that these answers changed
 
 
 @dataclass(frozen=True)
 class CurvePoint:
-    segment: int
+    """The test score of one arm of the curve, at one number of training labels."""
+
+    segment: int  # a large addition to the pool starts a new segment
     labels: int
-    arm: str
+    arm: str  # `active`, `random`, or `gap` for their difference
     metric: str
     value: float
     low: float
     high: float
-    model_picks: int
-    cold_start_picks: int
-    overlap: float
+    model_picks: int  # how many of the active arm's labels a model picked
+    cold_start_picks: int  # how many of them were picked before there was a model
+    overlap: float  # the share of the active arm's own labels that the random arm has too
     test_items: int
-    words: int | None = None  # in this arm's labels, for a task that is paid by the word
+    words: int | None = None  # the words in this arm's items, for a task that is paid by the word
 
 
 @dataclass(frozen=True)
 class GainEstimate:
-    labels: int  # training labels at the `retrain` that made this estimate
-    gain: float  # over the mean random campaign of that size, in the curve's metric
-    low: float  # a 95% interval
+    """The gain over random picks at the full number of labels, by extrapolating the random arm."""
+
+    labels: int  # the training labels at the `retrain` that made this estimate
+    gain: float  # in the curve's metric, over the mean random campaign with as many labels
+    low: float
     high: float
-    random_labels: int | None  # a rough guess at what random needs for this score; None without a gain
-    test_labels: int | None = None  # spent from the pool on measuring; 0 with the user's own test set
-    # A 95% range for the labels saved: what random needs for this score, less `labels` and `test_labels`.
-    saved_low: int | None = None  # may be negative. None in an estimate that was stored without a range
-    saved_high: int | None = None  # None where the range has no upper end
+    random_labels: int | None  # a rough guess at what random picks need for this score. None without a gain
+    test_labels: int | None = None  # the test labels taken from the pool. 0 with the user's own test set
+    # A 95% range for the labels saved: those that random picks need, minus `labels` and `test_labels`.
+    saved_low: int | None = None  # negative for a loss. None if the estimate was stored without a range
+    saved_high: int | None = None  # None if the range has no upper end
 
 
 @dataclass(frozen=True)
 class Baseline:
-    answer: str  # the commonest among the test items, or the positive class
-    metrics: dict[str, float]  # of always giving it
+    """The test scores of always giving the same answer, which a model has to beat."""
+
+    answer: str  # the commonest answer among the test items, or the positive class
+    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Found:
+    """The number of positives that had been found after reading some number of items."""
+
     read: int
     found: int
 
 
 @dataclass(frozen=True)
 class Screening:
-    positive: str
+    """How far the search for the positive class has come."""
+
+    positive: str  # the name of the class
     found: int
     read: int
     unread: int
-    recall: float | None  # a lower bound, once batches are picked by relevance
-    confidence: float
-    progress: list[Found]
-    statement: str
+    recall: float | None  # a lower bound on the share found. None until batches are picked by relevance
+    confidence: float  # the confidence level of that bound
+    progress: list[Found]  # points for a plot
+    statement: str  # these figures in words
 
 
 @dataclass(frozen=True)
 class SourceScore:
+    """A source of suggestions beside the project's model, on the test items that the source answers."""
+
     name: str
-    items: int  # that it suggests an answer for
-    test_items: int  # of those, which both scores are on
-    metrics: dict[str, float]
-    model_metrics: dict[str, float]  # empty until `retrain`
+    items: int  # the items that the source suggests an answer for
+    test_items: int  # how many of those are test items
+    metrics: dict[str, float]  # the source's scores
+    model_metrics: dict[str, float]  # the model's scores on the same items. Empty until `retrain`
 
 
 @dataclass(frozen=True)
 class Outlook:
-    batch: int
-    likely_gain: float | None  # from another batch of that size; None where the curve cannot tell
-    changed: float | None  # the share of test predictions that the last batch changed
-    settled: bool
-    stop: bool
-    advice: str
-    objection: str | None = None  # a reason to go on that the score cannot show
+    """The stopping advice, and the figures behind it."""
+
+    batch: int  # the number of labels that the forecast assumes for the next batch
+    likely_gain: float | None  # what that batch should add to the score. None if there is no forecast
+    changed: float | None  # the share of the test predictions that the last batch changed
+    settled: bool  # whether that share is under 2%
+    stop: bool  # whether alloop advises stopping
+    advice: str  # the advice in words
+    objection: str | None = None  # a reason to go on that the test score does not show
     no_forecast: str | None = None  # why `likely_gain` is None
 
 
 @dataclass(frozen=True)
 class CurveMark:
-    labels: int
-    words: str
+    """A change of the classes, which is marked on the curve."""
+
+    labels: int  # the training labels at that time
+    words: str  # what changed
 
 
 @dataclass(frozen=True)
 class DeferralRow:
-    share: float  # of the test items, the most uncertain, that go to people
-    kept: dict[str, float]  # the metrics on the rest
-    overall: dict[str, float]  # on all, with people's answers counted right
+    """The test scores when a share of the test items, the most uncertain ones, goes to people."""
+
+    share: float
+    kept: dict[str, float]  # the scores on the items that the model keeps
+    overall: dict[str, float]  # the scores on all items, with people's answers counted as right
 
 
 @dataclass(frozen=True)
 class RiskPoint:
-    coverage: float
-    risk: float  # the share of the kept items that are wrong
+    """A point of the risk-coverage curve."""
+
+    coverage: float  # the share of the test items that the model keeps, surest first
+    risk: float  # the share of those that it gets wrong
 
 
 @dataclass(frozen=True)
 class Deferral:
+    """How the test scores rise as more of the most uncertain items go to people."""
+
     rows: list[DeferralRow]
     risk_coverage: list[RiskPoint]
 
@@ -196,43 +233,47 @@ class Concern(StrEnum):
 
 @dataclass(frozen=True)
 class Judgement:
-    """An annotator beside models that never saw their labels."""
+    """An annotator's answers, compared with models that were trained without them."""
 
-    labels: int  # that were judged
-    match: float  # the share of them that match the models' answers; for sets, the mean F1
-    expected: float  # what their colleagues reach on items as hard
+    labels: int  # the number of answers that were compared
+    match: float  # the share of them that match the models' answers. For sets, the mean F1
+    expected: float  # the share that colleagues would reach on equally hard items
     concern: Concern | None
 
 
 @dataclass(frozen=True)
 class Annotator:
+    """What one annotator has done."""
+
     name: str
     labels: int
     skipped: int
     median_seconds: float | None
-    accepted: float | None  # the share of the offered answers that they submitted unchanged
-    agreement: float | None  # with others who answered the same items
-    judged: Judgement | None = None  # at the last `retrain`
+    accepted: float | None  # the share of the suggestions shown to them that they submitted unchanged
+    agreement: float | None  # how often they agree with others who answered the same items
+    judged: Judgement | None = None  # the comparison with models at the last `retrain`
     stands_out: Concern | None = None
-    colleagues_agree: float | None = None  # with each other, if this person stands out from that
-    excluded: bool = False
+    colleagues_agree: float | None = None  # how often the others agree, if this person is far below that
+    excluded: bool = False  # whether the setting `excluded` names them
 
 
 @dataclass(frozen=True)
 class Agreement:
-    items: int  # that several people answered
-    share: float  # of pairs of their answers that match; for sets, their mean F1
-    alpha: float | None  # Krippendorff's, for classes
+    """How well annotators agree on the items that several of them answered."""
+
+    items: int
+    share: float  # the share of pairs of answers that match. For sets, their mean F1
+    alpha: float | None  # Krippendorff's alpha, if each item has one class
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measurements:
-    """What both `retrain` and `status` say of the model, the annotators and the project's goal."""
+    """The figures that both `retrain` and `status` return."""
 
-    metrics: dict[str, float]
+    metrics: dict[str, float]  # the model's test scores
     curve: list[CurvePoint]
     marks: list[CurveMark]
-    verdict: str | None
+    verdict: str | None  # the gain over random picks, in words
     outlook: Outlook | None
     estimate: GainEstimate | None
     baseline: Baseline | None
@@ -240,192 +281,229 @@ class Measurements:
     audits: list[AuditFinding]
     annotators: list[Annotator]
     agreement: Agreement | None
-    screening: Screening | None = None  # under the goal of finding a rare class
+    screening: Screening | None = None  # None unless the project has a positive class
 
 
 @dataclass(frozen=True)
 class Retrained(Result, Measurements):
-    pulled: Pulled | None
-    labels: int
+    """A new model's figures."""
+
+    pulled: Pulled | None  # what was pulled before training
+    labels: int  # the training labels
     test_items: int
     deferral: Deferral | None
 
 
 @dataclass(frozen=True)
 class OpenBatch:
+    """A batch that still has unanswered items."""
+
     round: int
-    to: str
-    sent: bool
+    to: str  # whether it went to Label Studio or to a file
+    sent: bool  # false if sending it was interrupted
     count: int
-    answered: int
-    review: bool
+    answered: int  # as of the last `pull`
+    review: bool  # whether `review` sent it
 
 
 @dataclass(frozen=True)
 class Status(Result, Measurements):
+    """The state of a project. The counts are of items, apart from `rows` and `rounds`."""
+
     task: str
     classes: list[str]
-    rows: int
+    rows: int  # the rows that were added, including copies
     items: int
     train_labels: int
     test_labels: int
     unlabeled: int
-    out: int
+    out: int  # sent to annotators, and not answered yet
     skipped: int
-    tied: int
-    disputed: int
+    tied: int  # held back from training and testing, because the votes are tied
+    disputed: int  # given different answers by annotators
     rounds: int
     open_batches: list[OpenBatch]
-    model_labels: int | None  # None until a model is trained
-    model_is_stale: bool
+    model_labels: int | None  # the labels that the model was trained on. None until there is a model
+    model_is_stale: bool  # whether the labels or suggestions have changed since it was trained
     next_step: str
-    no_class: int = 0  # items that fit none of the classes
-    other_labels: int = 0  # neither trained nor tested on, such as an audit's
+    no_class: int = 0  # found to fit none of the classes
+    other_labels: int = 0  # labelled, but used for neither training nor testing, such as an audit's
     no_estimate: str | None = None  # why the last `retrain` gave no `estimate`
     figures_from: str | None = None  # the date of that `retrain`, which made the scores, curve and estimate
-    figures_are_current: bool = True  # false once training or test labels have changed since then
-    to_send_again: int = 0  # of the unlabeled items, those that only excluded annotators have answered
-    missing_second_answers: int = 0  # items that went to several people, of whom not all have answered
+    figures_are_current: bool = True  # false if training or test labels have changed since then
+    to_send_again: int = 0  # unlabeled, because only excluded annotators have answered them
+    missing_second_answers: int = 0  # sent to several people, not all of whom have answered
 
 
 @dataclass(frozen=True)
 class Rule:
-    """How a routing parts items, for `Predictor.predict` to do the same."""
+    """The rule by which a routing divided the items, so that `Predictor.predict` can apply it too."""
 
     of: str  # what was routed: a `file` or the `pool`
-    score: str  # `uncertainty`, `positive` under a target of recall, or a strategy's name
+    score: str  # `uncertainty`, `positive` with a target of recall, or a strategy's name
     at_most: float | None  # the highest score of an automatic item. None if there is no limit
-    model: str | None  # identifies the trained model that it holds for
+    model: str | None  # identifies the trained model that the rule is valid for
 
 
 @dataclass(frozen=True, kw_only=True)
 class Routed(Result):
-    auto: int  # rows, copies included
-    human: int
-    target: float | None = None
-    confidence: float
-    certified: bool | None  # None where no target was set
-    threshold: float | None  # the highest score of an automatic item. None under a target of recall
-    test_items: int = 0  # independent ones, which the guarantee rests on
-    most_errors: int | None  # for the pool: wrong labels in the finished data set
-    certifiable: float | None  # after a failure: a lower target that passes
-    more_test_labels: int | None  # after a failure: about how many would help
-    statement: str
-    batch: Acquired | None
-    basis: str | None = None  # of the promise, if one is made: alloop's `draw`, your `word`, or an `audit`
-    audit_items: int | None = None  # about how many `--audit` would draw, where that is offered
-    target_recall: float | None = None  # in place of `target`. `most_errors` then counts missed positives
-    assumed: bool = False  # whether the statement rests on `trust`. It is then never `certified`
+    """What `route` decided, and what it promises."""
+
+    auto: int  # the rows that are left to the model, including copies
+    human: int  # the rows that go to people
+    target: float | None = None  # the target accuracy
+    confidence: float  # the confidence level of the promise
+    certified: bool | None  # whether a random draw supports the target. None if there is no target
+    threshold: float | None  # the highest score of an automatic item. None with a target of recall
+    test_items: int = 0  # the independent test or audit items that the promise rests on
+    most_errors: int | None  # for the pool, the most wrong labels in the finished data set
+    certifiable: float | None  # if the target was not met, a lower target that would be
+    more_test_labels: int | None  # if the target was not met, about how many more labels would help
+    statement: str  # the promise in words
+    batch: Acquired | None  # the batch that was sent, if any
+    basis: str | None = None  # what a promise rests on: alloop's `draw`, your `word`, or an `audit`
+    audit_items: int | None = None  # about how many items `--audit` would draw, if an audit is offered
+    target_recall: float | None = None  # replaces `target`. `most_errors` then counts missed positives
+    assumed: bool = False  # whether the promise rests on `trust`. It is then never `certified`
     rule: Rule | None = None  # None if no item is automatic
-    audits: list[AuditFinding] = field(default_factory=list)  # of what was routed
+    audits: list[AuditFinding] = field(default_factory=list)  # the audits of what was routed
 
 
 @dataclass(frozen=True)
 class Doubt:
+    """An item whose label needs a review."""
+
     id: str
     text: str
     reason: str
-    answers: list[str]
-    prediction: str | None
+    answers: list[str]  # the different answers that people have given
+    prediction: str | None  # the answer of a model that was trained without this label, if there is one
 
 
 @dataclass(frozen=True)
 class Reviewed(Result, _Batched):
-    doubts: list[Doubt]  # most doubtful first
-    round: int | None
+    """The items that `review` chose."""
+
+    doubts: list[Doubt]  # most pressing first
+    round: int | None  # None if nothing was sent
     sent_to: str | None
 
 
 @dataclass(frozen=True)
 class Withdrawn(Result):
-    items: int
-    pulled: Pulled | None
+    """What `withdraw` did."""
+
+    items: int  # the items that returned to the pool
+    pulled: Pulled | None  # what was pulled first
 
 
 @dataclass(frozen=True)
 class Removed(Result):
-    ids: list[str]  # with those of the copies
+    """What `remove` erased."""
+
+    ids: list[str]  # including the ids of copies
     labels: int
 
 
 @dataclass(frozen=True)
 class ClassCounts(Result):
-    classes: dict[str, int]  # each one's labeled items
+    """The project's classes."""
+
+    classes: dict[str, int]  # the number of labelled items of each class
 
 
 @dataclass(frozen=True)
 class Watched(Result):
-    reason: str  # why it stopped: budget, target, recall, advice or pool
-    batches: int
+    """How a run of `watch` ended."""
+
+    reason: str  # why it stopped: `budget`, `target`, `recall`, `advice`, or `pool` if no item is left
+    batches: int  # the batches that it sent
     status: Status
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its 95% interval. In a simulation, the interval is over the seeds."""
+
     value: float
-    low: float | None  # a 95% interval over the seeds; None with only one
+    low: float | None  # None if there is only one seed
     high: float | None
 
 
 @dataclass(frozen=True)
 class SimulatedPoint:
+    """A strategy's mean test score at one number of labels."""
+
     labels: int
     score: Estimate
-    gain: Estimate | None  # over random, paired by seed
-    words: int | None = None  # in those labels, for a task that is paid by the word
+    gain: Estimate | None  # over random picks with the same seed. None for random picks themselves
+    words: int | None = None  # the words in the labelled items, for a task that is paid by the word
 
 
 @dataclass(frozen=True)
 class StrategyResult:
+    """The simulated runs of one strategy."""
+
     name: str
     curve: list[SimulatedPoint]
-    area: Estimate
-    labels_to_match_random: int | None  # to reach its best score; None if never
-    gain_at_equal_words: Estimate | None = None  # at the most that both it and random had
+    area: Estimate  # the mean score along the curve
+    labels_to_match_random: int | None  # the labels needed for random's best score. None if never reached
+    # At the most words that both this strategy and random reached.
+    gain_at_equal_words: Estimate | None = None
 
 
 @dataclass(frozen=True)
 class Simulated(Result):
+    """The results of a simulation."""
+
     metric: str
     seeds: list[int]
     strategies: list[StrategyResult]
     folder: str
-    example: str  # the first run's project, within the folder
+    example: str  # the project folder of the first run, relative to `folder`
 
 
 @dataclass(frozen=True)
 class Candidate:
-    settings: dict[str, Any]  # to change, by their dotted names. Empty for today's model
-    score: float | None  # on new items. None if it cannot be used, or no labels can show that
-    gain: Estimate | None  # over today's model, paired on the items
-    training_seconds: float | None  # for one fit on all the labels
-    reading_seconds: float | None  # for the pool, the first time
+    """A model that `compare` tried."""
+
+    settings: dict[str, Any]  # the settings that select it, by dotted name. Empty for the current model
+    score: float | None  # on new items. None if the model failed, or no labels can show that score
+    gain: Estimate | None  # over the current model, on the same items
+    training_seconds: float | None  # the estimated time for one fit on all the labels
+    reading_seconds: float | None  # the estimated time to encode the pool, which is done once
 
 
 @dataclass(frozen=True)
 class Compared(Result):
+    """The models that `compare` tried, and its advice."""
+
     metric: str
-    labels: int
+    labels: int  # the training labels
     candidates: list[Candidate]
-    best: dict[str, Any]  # the settings to change
+    best: dict[str, Any]  # the settings to change, by dotted name. Empty if none should change
     advice: str
-    test_labels: int = 0  # that the scores are on. With 0, any scores are from cross-validation
+    test_labels: int = 0  # the test labels behind the scores. With 0, they are from cross-validation
 
 
 @dataclass(frozen=True)
 class Checked(Result):
+    """This machine's device and precision, compared with a CPU in float32."""
+
     device: str
     threads: int
     encoder: str
     precision: str
     texts_per_second: float
-    cpu_texts_per_second: float  # in float32, which the next three compare with
-    least_cosine: float
-    same_predictions: float
-    agrees: bool
+    cpu_texts_per_second: float  # the speed of a CPU in float32
+    least_cosine: float  # the lowest cosine similarity between a text's two vectors
+    same_predictions: float  # the share of the predictions that are the same
+    agrees: bool  # whether both figures are high enough
 
 
 @dataclass(frozen=True)
 class Reported(Result):
+    """The paths of the files that `report` wrote."""
+
     html: str
-    curve: str | None
+    curve: str | None  # the PNG file. None if there is no curve yet

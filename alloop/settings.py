@@ -1,4 +1,4 @@
-"""`alloop.toml`: what can be set, its checks, and the commented file."""
+"""Defines and checks the settings, and writes them as a commented `alloop.toml`."""
 
 import csv
 import textwrap
@@ -21,14 +21,14 @@ Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 
 
 def _class_names(value: object) -> object:
-    """One string is a row of CSV, so that a name with a comma can be quoted."""
+    """Split a string of class names as a row of CSV, so that a name with a comma can be quoted."""
     if not isinstance(value, str):
         return value
     return next(csv.reader([" ".join(value.split())], skipinitialspace=True))
 
 
 def _setting(default: Any, description: str, example: Any = None, **limits: Any) -> Any:
-    """A setting. One without a default shows `example`, commented out, in the file."""
+    """Declare a setting. If its default is None, the file shows the `example` as a comment."""
     return Field(default, description=description, examples=[example], **limits)
 
 
@@ -42,123 +42,130 @@ class DataSettings(_Section):
         None, "A test set of your own. Without one, alloop draws it from the pool.", "test.csv"
     )
     test_size: int | None = _setting(
-        None, "How many test items to draw. Unset: 500, or a fifth of a smaller pool.", 500, ge=0
+        None, "The number of test items to draw. Default: 500, or a fifth of a smaller pool.", 500, ge=0
     )
     text_column: Names = _setting(
         [],
-        "The column with the text, or several to join. Empty: `text`. For questions, the question's and then "
-        "the context's.",
+        "The column with the text, or several to join. An empty list means `text`. For questions, name the "
+        "question's column and then the context's.",
     )
     label_column: str | None = _setting(
-        None, 'The column with the labels. Unset: `label`, if there is one. "": read no labels.', "label"
+        None,
+        'The column with the labels. Default: `label`, if there is one. With "", no labels are read.',
+        "label",
     )
     id_column: str | None = _setting(
-        None, 'The column with the ids. Unset: `id`, if there is one. "": derive ids from the text.', "id"
+        None,
+        'The column with the ids. Default: `id`, if there is one. With "", ids are made from the texts.',
+        "id",
     )
     group_column: str | None = _setting(
-        None, "Items with the same value here never straddle train and test.", "customer"
+        None,
+        "Items with the same value in this column are never split between training and testing.",
+        "customer",
     )
     encoding: str = _setting(
         "utf-8",
-        "The encoding of `files` and `test_file`. A later file is UTF-8 unless `--encoding` names another.",
+        "The encoding of `files` and `test_file`. Files that come later are UTF-8, or need `--encoding`.",
     )
 
 
 class ModelSettings(_Section):
     encoder: str = _setting(
         "auto",
-        "`auto` (a small English transformer joined with n-grams), `ngram` (nothing to download, any "
-        "script), `cnn` or `bilstm` (trained on word vectors), a Hugging Face model's name, or a folder that "
-        "holds one. To answer questions, `auto` is a small English model trained for that, "
-        "and `bidaf` needs no download. For entities, it is DistilBERT. `alloop init` replaces `auto` for "
-        "a pool in another language.",
+        "What turns a text into features: `auto` (a small English transformer joined with n-grams), `ngram` "
+        "(any script, with nothing to download), `cnn` or `bilstm` (trained on word vectors), a Hugging Face "
+        "model's name, or a folder that holds one. For questions, `auto` is a small English model trained "
+        "to answer them, and `bidaf` needs no download. For entities, `auto` is DistilBERT. If the pool is "
+        "in another language, `alloop init` replaces `auto`.",
         min_length=1,
     )
     ngrams: bool = _setting(False, "Join n-grams to an encoder of your own choice, as `auto` does.")
-    window: int = _setting(256, "Tokens that a transformer reads at once.", ge=16)
+    window: int = _setting(256, "The number of tokens that a transformer reads at once.", ge=16)
     max_windows: int = _setting(
         2,
-        "A longer text is pooled over this many windows, then cut. `cnn` and `bilstm` read as many tokens in "
-        "one piece.",
+        "A longer text is read in up to this many windows, and the rest is cut off. `cnn` and `bilstm` read "
+        "the same number of tokens in one piece.",
         ge=1,
     )
     precision: Literal["auto", "int8", "float16", "float32"] = _setting(
         "auto",
-        "How a transformer's frozen layers compute: `int8`, `float16` or `float32`. `auto` is `int8` on a "
-        "CPU and `float16` on a GPU. A model keeps its own until `alloop retrain`.",
+        "The precision of a transformer's frozen layers: `int8`, `float16` or `float32`. `auto` is `int8` on "
+        "a CPU and `float16` on a GPU. A change takes effect at the next `alloop retrain`.",
     )
     train_layers: int = _setting(0, "How many of a transformer's top layers train with the head.", ge=0)
     vectors: str | None = _setting(
         None,
-        "For `cnn`, `bilstm` and `bidaf`: a file in GloVe's format, or a Hugging Face model whose input "
-        "embeddings to use. Unset: learned.",
+        "The word vectors of `cnn`, `bilstm` and `bidaf`: a file in GloVe's format, or a Hugging Face model "
+        "whose input embeddings to use. By default, they are learned from scratch.",
         "glove.6B.300d.txt",
         min_length=1,
     )
-    tune_vectors: bool = _setting(True, "For `cnn` and `bilstm`: go on training the pretrained `vectors`.")
-    hidden_size: int = _setting(64, "For `bilstm` and `bidaf`: the width of its layers.", ge=2, le=4096)
+    tune_vectors: bool = _setting(True, "Whether `cnn` and `bilstm` fine-tune the pretrained `vectors`.")
+    hidden_size: int = _setting(64, "The width of the layers of `bilstm` and `bidaf`.", ge=2, le=4096)
     head: Literal["auto", "ridge", "dropout"] = _setting(
         "auto",
-        "How the head is trained: `dropout` (by gradient descent, with its dropout) or `ridge` (in closed "
-        "form, for classes on frozen features). `auto` is `ridge` wherever that can be used.",
+        "How the head is trained: `dropout` (by gradient descent, with dropout) or `ridge` (in closed form, "
+        "for classes on frozen features). `auto` is `ridge` wherever that can be used.",
     )
     bayes: Literal["dropout", "backprop"] = _setting(
         "dropout", "How weights are sampled: `dropout` (MC dropout) or `backprop` (Bayes-by-Backprop)."
     )
-    pure: bool = _setting(False, "Sample the feature component as well as the head. Far slower.")
+    pure: bool = _setting(False, "Sample the encoder's weights as well as the head's. This is far slower.")
     dropout: float = _setting(0.3, "The head's dropout rate.", gt=0, lt=1)
-    samples: int = _setting(100, "How many times the head is sampled (T).", ge=2, le=10_000)
-    cache: str = _setting("cache", "The folder for features. Projects can share one.", min_length=1)
-    cache_gb: float = _setting(10.0, "The most disk space that cached token states may take.", ge=0)
+    samples: int = _setting(100, "How many times the head is sampled for uncertainty (T).", ge=2, le=10_000)
+    cache: str = _setting("cache", "The folder for cached features. Projects can share one.", min_length=1)
+    cache_gb: float = _setting(10.0, "The most disk space, in GB, for cached token states.", ge=0)
 
 
 class TrainingSettings(_Section):
     preset: Literal["liu-2020"] | None = _setting(
         None,
-        "This section is for every model that trains by gradient descent. For a span reader, `liu-2020` "
-        "takes the paper's values, in place of `window`, `hidden_size` and `dropout` too. Unset: values that "
-        "suit the encoder.",
+        "This section applies to every model that trains by gradient descent, and its defaults suit the "
+        "encoder. For questions, the preset `liu-2020` takes the values of Liu et al. instead, and also "
+        "overrides `window`, `hidden_size` and `dropout`.",
         "liu-2020",
     )
-    epochs: int | None = _setting(None, "The most epochs, with the warm-up.", 10, ge=1)
-    warmup_epochs: int | None = _setting(None, "The first epochs, in which nothing is sampled.", 1, ge=0)
-    batch_size: int | None = _setting(None, "Labels in each step.", 16, ge=1)
-    feature_rate: float | None = _setting(None, "The feature component's learning rate.", 0.0001, gt=0)
+    epochs: int | None = _setting(None, "The most epochs, including the warm-up.", 10, ge=1)
+    warmup_epochs: int | None = _setting(None, "The number of first epochs without sampling.", 1, ge=0)
+    batch_size: int | None = _setting(None, "The number of labels in each training step.", 16, ge=1)
+    feature_rate: float | None = _setting(None, "The encoder's learning rate.", 0.0001, gt=0)
     head_rate: float | None = _setting(None, "The head's learning rate.", 0.001, gt=0)
     metric_weight: float = _setting(
         0.0,
-        "The weight of the metric loss, which draws each class's features together. 0: none. "
+        "The weight of the metric loss, which pulls each class's features together. 0 turns it off, and "
         "Zhang et al. use 0.1.",
         ge=0,
     )
     contrastive: bool = _setting(
         False,
-        "For a classifier with `train_layers`: first draw each class's vectors together, as SetFit does, and "
-        "then fit the head on them.",
+        "In a classifier with `train_layers`, first tune those layers to pull each class's vectors together, "
+        "as SetFit does, and then fit the head.",
     )
     metric_margin: float = _setting(
-        0.5, "The mean squared difference that the metric loss wants between two classes' features.", ge=0
+        0.5, "The metric loss pushes two classes' features apart, up to this mean squared difference.", ge=0
     )
 
 
 class AcquireSettings(_Section):
     strategy: str | None = _setting(
-        None, "How items are scored. Unset: the task's default.", "dropout-entropy"
+        None, "How items are scored for picking. The default depends on the task.", "dropout-entropy"
     )
     select: Literal["representative", "diverse", "top", "power"] | None = _setting(
         None,
-        "Of the best-scored items, `representative` takes those that say most about the others, `diverse` "
-        "one of each cluster, and `top` the highest. `power` draws in proportion to the score. Unset: "
-        "the task's default.",
+        "How a batch is chosen among the high scores. `representative` takes the items that say most about "
+        "the others, `diverse` one item of each cluster, and `top` the highest scores. `power` draws in "
+        "proportion to the score. Default: `top` with a `positive` class, otherwise `representative` if each "
+        "item has one class, and `diverse` for the other tasks.",
         "diverse",
     )
     control: float = _setting(
-        0.2, "The share of each batch picked at random, to measure the gain against.", ge=0, le=1
+        0.2, "The share of each batch that is drawn at random, to compare the picks with.", ge=0, le=1
     )
     sample: int | None = _setting(
         None,
-        "For a pool that takes too long to encode: score only a random sample of it, which grows by this "
-        "many items with each round. Unset: all.",
+        "If the pool takes too long to encode, score only a random sample of it, which grows by this many "
+        "items in each round. By default, the whole pool is scored.",
         20_000,
         ge=1,
     )
@@ -169,42 +176,44 @@ class AcquireSettings(_Section):
 
 class AnnotationSettings(_Section):
     title: str | None = _setting(
-        None, "The project's title in Label Studio. Unset: after this folder.", "Support tickets"
+        None,
+        "The project's title in Label Studio. Default: one made from this folder's name.",
+        "Support tickets",
     )
-    preannotate: bool = _setting(True, "Offer annotators the model's answer.")
+    preannotate: bool = _setting(True, "Show annotators the model's answer as a suggestion.")
     blind_share: float = _setting(
-        0.2, "The share of training items sent without the model's answer, as test items are.", ge=0, le=1
+        0.2, "The share of training items that get no suggestion. Test items never get one.", ge=0, le=1
     )
     instructions: str = _setting("", "Plain text that annotators can open beside each item.")
     descriptions: dict[str, str] | None = _setting(
         None,
-        "For any of the classes, plain text that annotators see with its name in Label Studio.",
+        "Descriptions of classes, in plain text. Annotators see them with the names in Label Studio.",
         {"billing": "Invoices, charges and refunds"},
     )
-    show_columns: Names = _setting([], "Your other columns that annotators see. No others leave the project.")
+    show_columns: Names = _setting([], "Other columns to show to annotators. The rest are never sent.")
     overlap: float = _setting(0.0, "The share of items that several people answer.", ge=0, le=1)
     overlap_annotators: int = _setting(2, "How many people answer each of those.", ge=2, le=50)
     excluded: Names = _setting(
         [],
-        "Annotators whose answers count for nothing, by their names in `alloop status`. `acquire` sends "
-        "their items again. Taking a name out brings the answers back.",
+        "The annotators whose answers are ignored, by their names in `alloop status`. `acquire` sends their "
+        "items again. Removing a name from this list brings the answers back.",
     )
 
     @property
     def excluded_names(self) -> list[str]:
-        """Folded, since the case and spacing of a typed name vary."""
+        """The excluded names in a normal form, since the case and spacing of a typed name vary."""
         return sorted(set(map(fold, self.excluded)))
 
 
 class RouteSettings(_Section):
     score: str | None = _setting(
         None,
-        "The strategy whose score decides what goes to people. Unset: the model's own `uncertainty`.",
+        "The strategy whose score decides what goes to people. Default: the model's own `uncertainty`.",
         "dropout-entropy",
     )
     min_f1: float | None = _setting(
         None,
-        "A span or a set counts as right from this F1. Unset: only an exact match does.",
+        "A span or a set counts as right if it reaches this F1. By default, it must match exactly.",
         0.8,
         gt=0,
         le=1,
@@ -212,18 +221,18 @@ class RouteSettings(_Section):
 
 
 class Settings(_Section):
-    task: str = _setting(DEFAULT_TASK, "What is annotated. Fixed by `alloop init`.")
+    task: str = _setting(DEFAULT_TASK, "The kind of annotation. It is fixed by `alloop init`.")
     labels: Annotated[list[str], BeforeValidator(_class_names)] = _setting(
-        [], "The classes. Empty: those found in the files."
+        [], "The classes. If the list is empty, they are taken from the files."
     )
     positive: str | None = _setting(
         None,
-        "The class that matters, where each text has one. The model, the picks, the test set and the scores "
-        "then serve its precision and recall. Unset: all classes count alike.",
+        "The one class that matters, if each item has one class. The model, the picks, the test set and the "
+        "scores then focus on its precision and recall. By default, all classes count equally.",
         "fraud",
         min_length=1,
     )
-    seed: int = _setting(0, "Seeds the random order, the picks and training.")
+    seed: int = _setting(0, "The seed for the random order, the picks and training.")
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
@@ -232,7 +241,7 @@ class Settings(_Section):
     route: RouteSettings = RouteSettings()
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
-        """These settings with a call's arguments laid over them, as in `{"model.encoder": "ngram"}`."""
+        """Return a copy with `changes`, such as `{"model.encoder": "ngram"}`. None changes nothing."""
         values = self.model_dump()
         _assign(values, changes)
         try:
@@ -242,7 +251,7 @@ class Settings(_Section):
 
 
 def flattened(section: BaseModel, prefix: str = "") -> dict[str, Any]:
-    """Every setting by its dotted name."""
+    """Return the value of every setting, by its dotted name."""
     values: dict[str, Any] = {}
     for name, value in section:
         values |= flattened(value, f"{name}.") if isinstance(value, BaseModel) else {prefix + name: value}
@@ -250,7 +259,7 @@ def flattened(section: BaseModel, prefix: str = "") -> dict[str, Any]:
 
 
 def as_toml(changes: Mapping[str, Any]) -> str:
-    """For a message."""
+    """Write changes to the settings as a user would type them, for a message."""
     return ", ".join(f"`{name.rpartition('.')[2]} = {_inline(value)}`" for name, value in changes.items())
 
 
@@ -263,22 +272,22 @@ def load_settings(folder: Path) -> Settings:
 
 
 def path_setting(folder: Path, path: Path) -> str:
-    """Spell a path for the settings: relative to the project if it is inside, so that both can move."""
+    """Write a path for the settings. One inside the project is relative, so that the project can move."""
     path, folder = path.resolve(), folder.resolve()
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def encoder_setting(folder: Path, name: str | None) -> str | None:
-    """Spell an encoder for the settings. It is a path only if it names a folder."""
+    """Write an encoder's name for the settings. It is treated as a path only if it names a folder."""
     return path_setting(folder, Path(name)) if name and Path(name).is_dir() else name
 
 
 def settings_text(folder: Path, changes: Mapping[str, Any]) -> str:
-    """The folder's settings file with `changes` made and its comments kept, or a new commented one."""
+    """Return the folder's settings file with `changes` made and comments kept, or a new commented file."""
     path = folder / SETTINGS_FILE
     if not path.exists():
         return "\n".join(_commented(Settings().changed(changes))).lstrip() + "\n"
-    document = _parsed(path, tomlkit.parse)  # which keeps comments, and is many times slower
+    document = _parsed(path, tomlkit.parse)  # Unlike tomllib it keeps comments, but it is far slower.
     _assign(document, changes)
     return tomlkit.dumps(document)
 
@@ -289,7 +298,7 @@ def _parsed(path: Path, parse: Callable[[str], dict[str, Any]]) -> dict[str, Any
     except UnicodeError:
         raise AlloopError(f"{path} is not in UTF-8. Save it again as UTF-8.") from None
     except (TOMLKitError, tomllib.TOMLDecodeError) as error:
-        raise AlloopError(f"{path} is not valid TOML: {error}. Mend it, then try again.") from None
+        raise AlloopError(f"{path} is not valid TOML: {error}. Fix it, then try again.") from None
 
 
 def _assign(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
@@ -313,7 +322,7 @@ def _commented(section: _Section) -> list[str]:
 
 
 def _inline(value: Any) -> str:
-    holder = tomlkit.array()  # inside an array, tomlkit writes a table on one line
+    holder = tomlkit.array()  # Inside an array, tomlkit writes a table on one line.
     holder.append(value)
     return holder.as_string()[1:-1]
 

@@ -1,4 +1,4 @@
-"""Small pieces of English shared by notes and errors."""
+"""Small helpers for writing messages, and for comparing the names that people type."""
 
 import difflib
 import unicodedata
@@ -9,35 +9,36 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """`1 item`, `5,000 items`."""
+    """Write a number with its noun, as in `1 item` and `5,000 items`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def percent(share: float) -> str:
-    """`95%`, `99.5%`: as exact as it was given."""
+    """Write a share as a percentage with as many digits as it was given, as in `95%` and `99.5%`."""
     return f"{100 * share:.6g}%"
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
-    """The first few names, quoted, and how many more there are."""
+    """Quote the first few names, and say how many more there are."""
     every = [repr(name) for name in names]
     more = f" and {len(every) - limit:,} more" if len(every) > limit else ""
     return ", ".join(every[:limit]) + more
 
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:
-    """The choice most like a mistyped name."""
+    """Return the choice that is most like a mistyped name."""
     by_folded = {choice.casefold(): choice for choice in choices}
     matches = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
     return by_folded[matches[0]] if matches else None
 
 
 def tidied(text: str) -> str:
-    """Without the spacing, and the ways to write an accent, that people vary when they type."""
+    """Normalise the spacing and the Unicode form of accents, which vary when people type."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def fold(name: str) -> str:
+    """Normalise a typed name for comparison, ignoring its case as well as its spacing."""
     return tidied(name).casefold()
 
 
@@ -46,6 +47,7 @@ def metric_name(name: str) -> str:
 
 
 def gist(error: object) -> str:
+    """Return the first line of an error's message, without its full stop."""
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 

@@ -6,8 +6,10 @@ alloop may offer more than the file lists, and whatever the file does not list i
 
 import dataclasses
 import inspect
+import re
 from typing import get_args, get_type_hints
 
+import pytest
 from typer.main import get_command
 
 from alloop import AlloopError, Predictor, Project, UsageError
@@ -77,6 +79,18 @@ def test_every_promised_name_is_on_offer():
     lines = [line.split(": ") for line in (FIXTURES / "interface.txt").read_text().splitlines() if line]
     promised = {(subject, name) for subject, names in lines for name in names.split()}
     assert sorted(promised - {(subject, name) for subject, names in offered() for name in names}) == []
+
+
+@pytest.mark.parametrize("kind", [Project, Predictor])
+def test_every_argument_and_result_is_documented(kind):
+    assert "Example:" in kind.__doc__
+    for name, method in inspect.getmembers(kind, inspect.isfunction):
+        if name == "__init__" or not name.startswith("_"):
+            signature, docstring = inspect.signature(method), inspect.getdoc(method)
+            described = docstring.partition("Args:")[2].partition("Returns:")[0]
+            documented = re.findall(r"^    \*?(\w+): \S", described, re.MULTILINE)
+            assert documented == list(signature.parameters)[1:], name
+            assert ("Returns:" in docstring) == (signature.return_annotation is not None), name
 
 
 def test_a_wrong_call_can_be_caught_as_any_failure():
