@@ -18,7 +18,7 @@ from alloop.files.read import FileOrFrame, Input, inputs
 from alloop.frames import FileRows, Log, among, places
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_counts, tell_held_out
-from alloop.loop.intake.added_batches import log_after, pull_batches, take_batches
+from alloop.loop.intake.added_batches import log_after, pull_batches, review_corrections, take_batches
 from alloop.loop.intake.answers.added import label_entries
 from alloop.loop.intake.answers.members import with_members
 from alloop.loop.intake.classes import usable_name
@@ -167,12 +167,13 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     batches = [] if source else take_batches(snapshot, task, files)
     log = log_after(snapshot, task, batches)
     intake = _Intake(task, store.state, snapshot.pool.rows, log, files, None, labeled=not source)
-    result = intake.result
+    result, late = intake.result, review_corrections(intake.entries, log[len(snapshot.log) :])
+    intake.entries = [entry for entry in intake.entries if entry not in late]
     suited = suited_encoder(task, intake.new_items, snapshot)
     moved = moved_lanes(intake.marks, snapshot.items)
     paths = [each.path for each in named if each.frame is None and each.path not in dict(batches)]
     remember_originals(snapshot.root, paths)
-    if result.rows or intake.has_entries or source or moved or merges.rows:
+    if result.rows or intake.entries or source or moved or merges.rows:
         with store.change(labels=True) as change:
             change_lanes(change, moved)
             intake.stage(change)
@@ -183,7 +184,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
                 result = replace(result, suggestions=stage_suggestions(change, snapshot, source, suggested))
         if held_out_counts(store.snapshot) != held_out_counts(snapshot):
             tell_held_out(store.snapshot)
-    return pull_batches(store, batches, result)
+    return pull_batches(store, batches, late, result)
 
 
 def open_files(
@@ -278,15 +279,14 @@ class _Intake:
             placed = place(self._new, known, state, goal_of(task))
             self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
         named = rows["has_id"] & had_id
-        self._entries = label_entries(task, rows.assign(named=named), log)
-        self.has_entries = bool(self._entries)
+        self.entries = label_entries(task, rows.assign(named=named), log)
         if test and rows.loc[rows["own_test"], "value"].isna().all():
             IntakeNote.TEST_FILE_UNLABELED.tell(path=test.table.path)
         self.new_items = self._new[~among(self._new["key"], known["key"])].drop_duplicates("key")
         self.result = Added(
             rows=len(self._new),
             items=len(self.new_items),
-            labels=sum(entry.event == Event.LABEL for entry in self._entries),
+            labels=sum(entry.event == Event.LABEL for entry in self.entries),
             known_rows=int((~is_new & ~rows["merged"]).sum()),
             blank_rows=sum(int(file.blank.sum()) for file in self._files),
         )
@@ -315,5 +315,5 @@ class _Intake:
         for number in files.unique():
             rows = self._new.iloc[files.searchsorted(number) : files.searchsorted(number, "right")]
             stage_rows(change, self._task, self._files[number], rows.droplevel("file"))
-        if self._entries or self._first:
-            append_entries(change, self._entries)
+        if self.entries or self._first:
+            append_entries(change, self.entries)

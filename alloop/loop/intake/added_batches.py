@@ -20,7 +20,8 @@ from alloop.loop.store import Store
 from alloop.notes import collecting
 from alloop.notes.intake import IntakeNote
 from alloop.results import Added
-from alloop.store.log import Entry, Event, with_entries
+from alloop.store.log import Entry, Event, append_entries, with_entries
+from alloop.store.names import Source
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import fold
@@ -70,12 +71,24 @@ def log_after(snapshot: Snapshot, task: Task, batches: Batches) -> Log:
     return with_entries(snapshot.log, new_entries(snapshot, task, entries))
 
 
-def pull_batches(store: Store, batches: Batches, added: Added) -> Added:
-    """Returns `added`, with what the batches brought."""
+def review_corrections(entries: list[Entry], pulled: Log) -> list[Entry]:
+    """Return the entries that correct a review among the batches' `pulled` entries.
+
+    The newest decision wins, so these corrections have to be logged after the batches.
+    """
+    reviewed = set(pulled.loc[pulled["review"].eq(True), "key"])
+    return [entry for entry in entries if entry.source == Source.CORRECTION and entry.key in reviewed]
+
+
+def pull_batches(store: Store, batches: Batches, corrections: list[Entry], added: Added) -> Added:
+    """Pull the batches and then log the `corrections`. Return `added` with the batches' labels counted in."""
     labels = added.labels
     for path, collected in batches:
         new = new_entries(store.snapshot, store.task, collected)
         labels += sum(entry.event == Event.LABEL for entry in new)
         pulled = record(store, collected)
         IntakeNote.BATCH_PULLED.tell(path=path, skipped=pulled.skipped)
+    if corrections:
+        with store.change(labels=True) as change:
+            append_entries(change, corrections)
     return replace(added, labels=labels)

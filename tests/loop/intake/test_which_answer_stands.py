@@ -321,6 +321,19 @@ def test_a_review_that_is_added_again_hides_no_correction_beside_it():
     assert labels(project) == {"1": "a"}
 
 
+@pytest.mark.parametrize("files", [("returned.csv", "file.csv"), ("file.csv", "returned.csv")])
+def test_a_correction_beside_a_new_review_wins_and_adding_both_again_changes_nothing(files, stored):
+    project = start("id,text,label\n1,one,a\n1,one,a\n1,one,b\n", labels=list("abc"))
+    project.review(to="review.csv")
+    returned(pd.read_csv("review.csv", dtype=str).assign(label="c"))
+    save("id,label\n1,b\n")
+    assert project.add(*files).labels == 2
+    assert labels(project) == {"1": "b"}
+    before = stored(project)
+    assert project.add(*files).labels == 0
+    assert stored(project) == before
+
+
 def test_an_annotators_older_file_undoes_nothing_though_it_lacks_a_class():
     project = start("id,text\n1,one\n", task="multilabel", labels=list("abc"))
     project.add(save("id,annotator,labels\n1,ana,c\n"))
