@@ -10,7 +10,7 @@ from alloop.errors import UsageError
 from alloop.evaluation.lanes import DEFAULT_TEST_SIZE, default_quota, joins_test_lane
 from alloop.files.stamps import PICKED_BY
 from alloop.files.table import Table, as_text
-from alloop.frames import FileRows, Items, Keyed
+from alloop.frames import FileRows, Items, Keyed, among
 from alloop.hashing import uniform
 from alloop.loop.goals.base import Goal
 from alloop.notes.intake import IntakeNote
@@ -59,7 +59,7 @@ def marks_by_item(rows: Keyed) -> "pd.Series[str]":
 
 def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
     """By key, the new lane of each training item that a later file marks."""
-    moved = marks[marks.index.isin(items.loc[items["lane"] == Lane.TRAIN, "key"])]
+    moved = marks[among(marks.index, items.loc[items["lane"] == Lane.TRAIN, "key"])]
     return dict(zip(moved.index, moved, strict=True))
 
 

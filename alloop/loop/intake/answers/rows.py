@@ -13,7 +13,7 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import Span
 from alloop.files.stamps import is_export
 from alloop.files.table import Table
-from alloop.frames import FileRows, Log
+from alloop.frames import FileRows, Log, among
 from alloop.loop.intake.answers.authored import signed_answers
 from alloop.loop.intake.answers.members import member_columns
 from alloop.loop.intake.answers.rule import Answer
@@ -65,7 +65,7 @@ def row_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
     rows = rows[rows["value"].notna()].reset_index("file").reset_index(drop=True)
     if rows.empty:
         return
-    log = log[log["key"].isin(rows["key"])]
+    log = log[among(log["key"], rows["key"])]
     if task.labels.kind == AnswerKind.ENTITIES:
         rows = _trimmed(task, rows, log)
     if "retyped" in rows:

@@ -17,6 +17,8 @@ from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
 
+_FLAGS = ("named", "exported", "labels_only", "rules_out")
+
 
 @dataclass(slots=True)
 class _Row:
@@ -33,17 +35,20 @@ class _History:
 
     def __init__(self, task: Task, log: Log) -> None:
         standing = resolve(log, task.labels.vote)["value"]
-        self.answered = set(standing.index)  # which includes the items whose votes tie
-        self.labels = dict(zip(standing.dropna().index, standing.dropna(), strict=True))
+        self.answered = set(standing.index.tolist())  # which includes the items whose votes tie
+        self.labels = dict(_pairs(standing.dropna().reset_index(), "key"))
         corrections = log[log["source"] == Source.CORRECTION]
-        self.corrections = set(zip(corrections["key"], corrections["value"], strict=True))
+        self.corrections = set(_pairs(corrections, "key"))
         imports = latest_entries(log).loc[lambda entries: entries["source"] == Source.IMPORT]
         imports = imports[imports["annotator"].isna() & imports["answered_at"].isna()]
         # These go by value and not by ref, since a ref holds a class's id from before any merge.
-        self.imports = Counter(zip(imports["id"], imports["value"], strict=True))
-        self.imports_by_command = [
-            set(zip(each["id"], each["value"], strict=True)) for _, each in imports.groupby("recorded_at")
-        ]
+        self.imports = Counter(_pairs(imports, "id"))
+        self.imports_by_command = [set(_pairs(each, "id")) for _, each in imports.groupby("recorded_at")]
+
+
+def _pairs(rows: Log, column: str) -> Iterator[tuple[str, str]]:
+    """Pair each cell of a column with its row's value. Lists are much faster to iterate over than columns."""
+    return zip(rows[column].tolist(), rows["value"].tolist(), strict=True)
 
 
 def unsigned_answers(task: Task, file_rows: FileRows, log: Log) -> Iterator[Answer]:
@@ -69,7 +74,8 @@ def _distinct_rows(task: Task, file: FileRows, history: _History) -> Iterator[_R
     """Yield a file's rows. Where all rows of an id agree, they are one row that was repeated."""
     ballots = (file.groupby("id")["value"].transform("nunique") > 1).tolist()
     numbers = (file.groupby(["id", "value"]).cumcount() + 1).tolist()
-    for cells, is_ballot, number in zip(file.to_dict("records"), ballots, numbers, strict=True):
+    records = file[["key", "id", "value", *_FLAGS, *task.content_columns]].to_dict("records")
+    for cells, is_ballot, number in zip(records, ballots, numbers, strict=True):
         if number > 1 and not is_ballot:
             continue
         key, name, value = cells["key"], cells["id"], cells["value"]
