@@ -89,11 +89,8 @@ class Store:
         labels = labels or self.state.excluded != self.snapshot.stored_excluded
         begun = datetime.now(UTC)  # so that the labels which bring a class are not older than it
         with self.folder.writing():
-            # An upgrade has a commit of its own, so that the block finds only files of the present format.
-            if self.snapshot.upgrade:
-                with self.folder.change() as change:
-                    stage_upgrade(change, self.snapshot.upgrade)
             with self.folder.change() as change:
+                stage_upgrade(change, self.snapshot.upgraded)
                 yield change
                 # A class can come from the settings or from a file, as well as from `alloop classes add`.
                 if added := [each for each in self.state.classes if each not in self.snapshot.stored_classes]:
@@ -114,4 +111,4 @@ class Store:
             self.task.labels.is_set and (rounds or len(self.snapshot.log))
         ):
             details.setdefault("at", datetime.now(UTC))
-            self.state.marks.append(Mark(labels=labels, rounds=rounds, words=words, stamped=True, **details))
+            self.state.marks.append(Mark(labels=labels, rounds=rounds, words=words, **details))

@@ -6,7 +6,6 @@ whatever the store later calls them. It writes nothing: the store either commits
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,6 +18,8 @@ from alloop.hashing import uniform
 
 Json = dict[str, Any]
 Draw = tuple[Json, pd.DataFrame]  # its entry in `project.json`, and its rows' `key` and `chance`
+
+OBSOLETE_FILES = ("rounds/*/chances.parquet", "rounds/*/frame.parquet")
 
 _DRAWS_SCHEMA = pa.schema({"draw": pa.int32(), "key": pa.large_string(), "chance": pa.float64()})
 _LOG_COLUMNS = {"ground_truth": pa.bool_(), "deletion": pa.large_string(), "form": pa.int32()}
@@ -33,31 +34,34 @@ class Files(Protocol):
         """Raises `AlloopError` if the file is damaged or missing."""
 
 
-@dataclass
-class Upgrade:
-    """All that differs between the stored project and the same project in the present format."""
-
-    state: Json  # the content of `project.json`
-    tables: dict[str, pa.Table] = field(default_factory=dict)  # new and replaced files, by path
-    obsolete: list[str] = field(default_factory=list)  # files to delete
-
-
-def upgrade_project(state: Json, files: Files) -> Upgrade:
-    """`state` is the content of a `project.json` of format 1, and is changed in place."""
-    upgrade = Upgrade(state)
-    _record_draws(upgrade, files)
+def upgrade_project(state: Json, files: Files) -> dict[str, pa.Table]:
+    """Upgrade `state`, the content of `project.json`, in place. Return the new and changed tables by name."""
+    tables = _record_draws(state, files)
     _record_known_classes(state, files)
     for name in files.parts("annotations.parquet"):
-        _add_columns(upgrade, name, log := files.read(name), _LOG_COLUMNS)
-        _mark_rejections(upgrade, name, upgrade.tables.get(name, log))
+        stored = files.read(name)
+        if (log := _with_rejections(_with_columns(stored, _LOG_COLUMNS))) is not stored:
+            tables[name] = log
     with suppress(AlloopError):  # `retrain` makes a missing or damaged curve again
-        _add_columns(upgrade, "curve.parquet", files.read("curve.parquet"), {"words": pa.int64()})
+        tables["curve.parquet"] = _with_columns(files.read("curve.parquet"), {"words": pa.int64()})
     if model := state.get("model"):
         # Version 0.1 kept rare words of the training texts in the model, and did not record the time.
         model["reveals_texts"] = not model.get("trained_at")
+    for mark in state.get("marks", []):
+        mark.setdefault("stamped", False)  # The first forms did not say which classes they offered.
     state.pop("paced_test", None)
     state["format"] = 2
-    return upgrade
+    return tables
+
+
+def bytes_as_text(column: pa.ChunkedArray) -> pa.Array:
+    """Convert a column of the pool that Arrow cannot cast to text.
+
+    Version 0.1 turned a column into text even if an earlier file had put bytes in it. The pool is too large
+    to rewrite for that, so such a column is converted whenever it is read.
+    """
+    values = (v.decode(errors="backslashreplace") if isinstance(v, bytes) else v for v in column.to_pylist())
+    return pa.array([None if value is None else str(value) for value in values], pa.large_string())
 
 
 def drawn_from_file(
@@ -72,19 +76,22 @@ def drawn_from_file(
     return pd.Series(size / len(file_keys), project_keys.index[among(project_keys, drawn)])
 
 
-def _add_columns(upgrade: Upgrade, name: str, table: pa.Table, columns: dict[str, pa.DataType]) -> None:
-    """Earlier releases wrote the table without some of these columns."""
+def _with_columns(table: pa.Table, columns: dict[str, pa.DataType]) -> pa.Table:
+    """Add, as nulls, any of these columns that an earlier release did not write."""
     for column, kind in columns.items():
         if column not in table.column_names:
-            table = upgrade.tables[name] = table.append_column(column, pa.nulls(len(table), kind))
+            table = table.append_column(column, pa.nulls(len(table), kind))
+    return table
 
 
-def _mark_rejections(upgrade: Upgrade, name: str, log: pa.Table) -> None:
-    """Format 1 logged a pulled rejection as `invalid`, and only its `label` told it from the others."""
+def _with_rejections(log: pa.Table) -> pa.Table:
+    """Give rejected annotations the event `reject`. Format 1 logged them as `invalid`, with a set `label`."""
     events = log["event"].to_pandas()
-    if (rejected := (events == "invalid") & (log["label"].to_pandas() == "A reviewer rejected it.")).any():
-        marked = pa.array(events.mask(rejected, "reject"), log["event"].type)
-        upgrade.tables[name] = log.set_column(log.column_names.index("event"), "event", marked)
+    rejected = (events == "invalid") & (log["label"].to_pandas() == "A reviewer rejected it.")
+    if not rejected.any():
+        return log
+    marked = pa.array(events.mask(rejected, "reject"), log["event"].type)
+    return log.set_column(log.column_names.index("event"), "event", marked)
 
 
 def _record_known_classes(state: Json, files: Files) -> None:
@@ -114,18 +121,17 @@ def _routed_classes(files: Files) -> set[str]:
     return {part.rpartition(":")[2] for value in values for part in value.partition("?")[0].split()}
 
 
-def _record_draws(upgrade: Upgrade, files: Files) -> None:
+def _record_draws(state: Json, files: Files) -> dict[str, pa.Table]:
     """Gather the draws from the batches, the rounds' other tables and `project.json`."""
-    state, draws = upgrade.state, list[Draw]()
+    draws = list[Draw]()
     rounds, audits, removed = state["rounds"], state.pop("audits", []), state.pop("removed_tests", None)
-    batches = pd.DataFrame()
     if rounds:
         names = [_round_file(each["number"], "batch") for each in rounds]
         batches = _joined(files, names, ["key", "round", "arm", "picked_by", "rank"])
         pool = _joined(files, files.parts("pool.parquet"), ["key", "order", "lane"])
         draws += _in_random_order(batches, pool)
-        draws += _weighted(upgrade, files, pool)
-        draws += _audits(upgrade, files, audits, batches, pool)
+        draws += _weighted(rounds, files, pool)
+        draws += _audits(files, audits, batches, pool)
         if removed is None:  # version 0.1 left nothing of a removed test item but a gap in its batch's ranks
             ranks = batches[batches["arm"] == "test"].groupby("round")["rank"]
             removed = int((ranks.max() - ranks.size()).sum())
@@ -134,10 +140,11 @@ def _record_draws(upgrade: Upgrade, files: Files) -> None:
     if removed:
         draws.append(({"kind": "test lane"}, _rows([], np.nan, removed)))
     state["draws"] = [entry | {"number": number} for number, (entry, _) in enumerate(draws, 1)]
-    if draws:
-        rows = pd.concat(rows.assign(draw=number) for number, (_, rows) in enumerate(draws, 1))
-        table = pa.Table.from_pandas(rows, _DRAWS_SCHEMA, preserve_index=False)
-        upgrade.tables["rounds/draws.parquet"] = table.replace_schema_metadata()
+    if not draws:
+        return {}
+    rows = pd.concat(rows.assign(draw=number) for number, (_, rows) in enumerate(draws, 1))
+    table = pa.Table.from_pandas(rows, _DRAWS_SCHEMA, preserve_index=False)
+    return {"rounds/draws.parquet": table.replace_schema_metadata()}
 
 
 def _in_random_order(batches: pd.DataFrame, pool: pd.DataFrame) -> Iterator[Draw]:
@@ -150,11 +157,11 @@ def _in_random_order(batches: pd.DataFrame, pool: pd.DataFrame) -> Iterator[Draw
         yield entry, _rows(sent["key"], np.nan)
 
 
-def _weighted(upgrade: Upgrade, files: Files, pool: pd.DataFrame) -> Iterator[Draw]:
+def _weighted(rounds: list[Json], files: Files, pool: pd.DataFrame) -> Iterator[Draw]:
     """A weighted round's `chances.parquet` named each item by its place in the random order."""
-    for round_ in upgrade.state["rounds"]:
+    for round_ in rounds:
         if round_.pop("weighted", False):
-            upgrade.obsolete.append(name := _round_file(round_["number"], "chances"))
+            name = _round_file(round_["number"], "chances")
             chances = _joined(files, [name], ["order", "chance"]).drop_duplicates("order")
             found = (
                 pool[pool["order"].isin(chances["order"])].drop_duplicates("key").merge(chances, on="order")
@@ -163,9 +170,7 @@ def _weighted(upgrade: Upgrade, files: Files, pool: pd.DataFrame) -> Iterator[Dr
             yield {"kind": "weighted test", "round": round_["number"]}, rows
 
 
-def _audits(
-    upgrade: Upgrade, files: Files, audits: list[Json], batches: pd.DataFrame, pool: pd.DataFrame
-) -> Iterator[Draw]:
+def _audits(files: Files, audits: list[Json], batches: pd.DataFrame, pool: pd.DataFrame) -> Iterator[Draw]:
     """Audits with the same seed were one draw that was extended, and `size` counted all of it so far."""
     for place, audit in enumerate(audits):
         seed, size = audit["seed"], audit["size"]
@@ -174,8 +179,7 @@ def _audits(
             yield _file_audit(audit, batches.loc[batches["round"].isin(rounds), "key"].unique().tolist())
             continue
         # The first round's `frame.parquet` has a hash of each item that could be drawn. The lowest were.
-        upgrade.obsolete.append(name := _round_file(rounds[0], "frame"))
-        frame = np.sort(files.read(name, ["luck"])["luck"].to_numpy())
+        frame = np.sort(files.read(_round_file(rounds[0], "frame"), ["luck"])["luck"].to_numpy())
         items = pool.drop_duplicates("key")
         hashes = pd.Series(uniform(seed, "audit", items["key"].tolist()), items.index)
         in_frame, drawn = hashes.isin(frame), items.loc[hashes.isin(frame[:size]), "key"]

@@ -24,8 +24,8 @@ class UpkeepNote(Kind):
         still hold the items."""
     ROUTING_EMPTIED = "{name} was damaged, and is now empty. `alloop route` makes it again."
     MODEL_DELETED = "Deleted the model, which may have learned from what was removed."
-    MODEL_NOT_DELETED = """The old model in {path} could not be deleted. alloop will not use it. Delete it
-        yourself."""
+    NOT_DELETED = """{path} could not be deleted, and may hold traces of the removed items. alloop will not
+        use it. Delete it yourself."""
     REPORT_DELETED = "Deleted {name}, which may show the items. `alloop report` writes it again."
     MERGE_LISTS_DELETED = "Deleted the lists of merged records, which may show the items."
     DOWNLOAD_DELETED = "Deleted the download {name}. The Label Studio project that it came from is as it was."

@@ -9,15 +9,16 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from alloop.atomic import flush
 from alloop.errors import AlloopError, PassingError
-from alloop.store.tables import Pinned, Stored
+from alloop.store.tables import Pinned, Stored, read_table
 
 _REMOVALS = "removals.json"
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
@@ -41,8 +42,12 @@ class View:
     def files(self, folder: str, pattern: str = "*") -> list[Path]:
         return sorted((self.root / folder).glob(pattern))
 
-    def parts(self, table: str) -> list[Path]:
-        return self.files(table, "part-*.parquet")
+    def parts(self, table: str) -> list[str]:
+        """Return the names of a table's parts, relative to the project's folder."""
+        return [f"{table}/{part.name}" for part in self.files(table, "part-*.parquet")]
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        return read_table(self.path(name), columns)
 
 
 class Change(View):
@@ -68,7 +73,7 @@ class Change(View):
         return path
 
     def stage_part(self, table: str) -> Path:
-        numbers = [int(part.stem.removeprefix("part-")) for part in self.parts(table)]
+        numbers = [int(Path(part).stem.removeprefix("part-")) for part in self.parts(table)]
         return self.stage(f"{table}/part-{max(numbers, default=0) + 1:06d}.parquet")
 
 

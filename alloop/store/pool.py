@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from alloop.frames import among
+from alloop.migration.project import bytes_as_text
 from alloop.store.folder import Change, View
 from alloop.store.schema import POOL, POOL_SCHEMA
 from alloop.store.tables import opening, read_frame, write_parquet
@@ -21,7 +22,7 @@ class Pool:
     """Rows are addressed by position. That holds for one `Pool`: `remove` moves them for the next."""
 
     def __init__(self, view: View) -> None:
-        self._parts = list(map(view.keep, view.parts(POOL)))
+        self._parts = [view.keep(view.path(name)) for name in view.parts(POOL)]
         self.schema = POOL_SCHEMA
         if self._parts:
             with opening(view.path(_COLUMNS_PART)) as file:
@@ -92,16 +93,14 @@ def append_rows(change: Change, rows: pa.Table) -> None:
 
 def change_lanes(change: Change, lanes: Mapping[str, str]) -> None:
     """Give the items with these keys another lane."""
-    for path in change.parts(POOL)[1:] if lanes else []:
-        with opening(path) as file:
-            if not among(file.read(["key"])["key"].to_pandas(), list(lanes)).any():
-                continue
-            table = file.read()
-        changed = map(lanes.get, table["key"].to_pylist(), table["lane"].to_pylist())
-        table = table.set_column(
-            table.schema.get_field_index("lane"), "lane", pa.array(changed, pa.large_string())
-        )
-        write_parquet(table, change.stage(f"{POOL}/{path.name}"))
+    for name in change.parts(POOL)[1:] if lanes else []:
+        if among(change.read(name, ["key"])["key"].to_pandas(), list(lanes)).any():
+            table = change.read(name)
+            changed = map(lanes.get, table["key"].to_pylist(), table["lane"].to_pylist())
+            column = pa.array(changed, pa.large_string())
+            write_parquet(
+                table.set_column(table.column_names.index("lane"), "lane", column), change.stage(name)
+            )
 
 
 def _common_field(known: pa.Field, new: pa.Field) -> pa.Field | None:
@@ -142,6 +141,4 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | pa.Ar
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         if kind != pa.large_string():
             raise
-    # An older project may hold bytes in a column that another file made text.
-    values = (v.decode(errors="backslashreplace") if isinstance(v, bytes) else v for v in column.to_pylist())
-    return pa.array([None if value is None else str(value) for value in values], kind)
+    return bytes_as_text(column)

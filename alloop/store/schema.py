@@ -192,7 +192,7 @@ class Mark(BaseModel):
     words: str
     added: list[str] = []  # ids of new classes
     offered: bool = False  # whether `review` has offered the old labels that they may affect
-    stamped: bool = False  # whether every form that has the new classes says so in its answers
+    stamped: bool = True  # whether every form that has the new classes says so in its answers
     declared: bool = False  # whether the user named the new classes, and no file's answers brought them
 
 

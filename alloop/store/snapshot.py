@@ -32,7 +32,6 @@ from alloop.store.schema import (
     DRAWS_SCHEMA,
     LOG,
     LOG_SCHEMA,
-    POOL,
     ROUTING,
     ROUTING_SCHEMA,
     SUGGESTIONS,
@@ -41,7 +40,7 @@ from alloop.store.schema import (
     round_file,
 )
 from alloop.store.state import read_state
-from alloop.store.tables import Stored, damaged, path_of, read_frame
+from alloop.store.tables import Stored, path_of, read_frame
 
 
 class Rules(NamedTuple):
@@ -56,16 +55,15 @@ class Rules(NamedTuple):
 class Snapshot:
     """Its files are read when needed, and as they were when it was taken.
 
-    A project of an earlier format is seen in the present one. `upgrade` then holds what differs on disk.
+    A project of an earlier format is seen in the present one. `upgraded` then holds what differs on disk.
     """
 
     def __init__(self, view: View, rules_of: Callable[[str], Rules]) -> None:
         self.root = view.root
-        self.state, self.upgrade = read_state(view)
-        upgraded = self.upgrade.tables if self.upgrade else {}
+        self.state, self.upgraded = read_state(view)
 
         def keep(name: str) -> Stored | pa.Table:
-            return upgraded[name] if name in upgraded else view.keep(view.path(name))
+            return self.upgraded[name] if name in self.upgraded else view.keep(view.path(name))
 
         self.stored_classes = set(self.state.classes)
         self.stored_excluded = self.state.excluded
@@ -77,15 +75,10 @@ class Snapshot:
         self.model_files = (
             list(map(view.keep, view.files(self.state.model.folder))) if self.state.model else []
         )
-        self._log_parts = [keep(f"{LOG}/{part.name}") for part in view.parts(LOG)]
+        self._log_parts = list(map(keep, view.parts(LOG)))
         self._batch_files = [keep(round_file(round_.number, "batch.parquet")) for round_ in self.state.rounds]
         self._draw_files, self._made = [keep(DRAWS)] if self.state.draws else [], list(self.state.draws)
         self._review_rounds = [round_.number for round_ in self.state.rounds if round_.review]
-        for table in (POOL, LOG):
-            first = 0 if table == POOL else 1
-            numbers = range(first, first + self.state.parts.get(table, 1))
-            if lost := {f"part-{n:06d}.parquet" for n in numbers} - {part.name for part in view.parts(table)}:
-                raise damaged(view.root / table / min(lost), "it is not there")
 
     def take_over(self, twin: "Snapshot") -> None:
         """Spares reading again what another snapshot of the very same project has read."""
@@ -117,7 +110,7 @@ class Snapshot:
     def _stored_curve(self) -> pd.DataFrame | None:
         try:
             return read_frame(self._curve_files, CURVE_SCHEMA)
-        except AlloopError:
+        except (AlloopError, KeyError):  # An upgraded table that lacks a column raises `KeyError`.
             return None
 
     @property

@@ -1,20 +1,21 @@
 """Reads and writes `project.json`, and brings a project of an earlier format to the present one."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pyarrow as pa
 
 from alloop.errors import AlloopError
-from alloop.migration.project import Upgrade, upgrade_project
+from alloop.migration.project import OBSOLETE_FILES, upgrade_project
 from alloop.store.folder import Change, View
 from alloop.store.schema import FORMAT_VERSION, LOG, POOL, STATE, State
-from alloop.store.tables import damaged, read_table, write_parquet
+from alloop.store.tables import damaged, write_parquet
 
 
-def read_state(view: View) -> tuple[State, Upgrade | None]:
-    """The state in the present format. For an older project, also the upgrade, which is only in memory."""
+def read_state(view: View) -> tuple[State, dict[str, pa.Table]]:
+    """Return the state in the present format, and by name the tables that an upgrade adds or replaces.
+
+    The upgrade of an older project is only in memory, so that a read-only project opens too.
+    """
     path = view.path(STATE)
     try:
         stored = json.loads(path.read_bytes())
@@ -23,10 +24,18 @@ def read_state(view: View) -> tuple[State, Upgrade | None]:
                 f"This project has format {stored['format']}, and this alloop reads up to "
                 f"{FORMAT_VERSION}. Upgrade alloop."
             )
-        upgrade = upgrade_project(stored, _Files(view)) if stored["format"] < FORMAT_VERSION else None
-        return State.model_validate(upgrade.state if upgrade else stored), upgrade
-    except (ValueError, KeyError, TypeError) as error:
+        _require_parts(view, stored.get("parts", {}))
+        upgraded = upgrade_project(stored, view) if stored["format"] < FORMAT_VERSION else {}
+        return State.model_validate(stored), upgraded
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path, str(error).splitlines()[0]) from None
+
+
+def _require_parts(view: View, counts: dict[str, int]) -> None:
+    for table, first in [(POOL, 0), (LOG, 1)]:
+        names = {f"{table}/part-{first + n:06d}.parquet" for n in range(counts.get(table, 1))}
+        if lost := names - {*view.parts(table)}:
+            raise damaged(view.root / min(lost), "it is not there")
 
 
 def write_state(change: Change, state: State) -> None:
@@ -34,21 +43,13 @@ def write_state(change: Change, state: State) -> None:
     change.stage(STATE).write_text(state.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def stage_upgrade(change: Change, upgrade: Upgrade) -> None:
-    for name, table in upgrade.tables.items():
+def stage_upgrade(change: Change, upgraded: dict[str, pa.Table]) -> None:
+    """Stage the tables that `read_state` upgraded, and the deletion of the files that only format 1 has.
+
+    Those files hold hashes of items, which `remove` must not leave behind. They can outlive the upgrade, as
+    when an earlier release finishes its interrupted commit, so every change looks for them.
+    """
+    for name, table in upgraded.items():
         write_parquet(table, change.stage(name))
-    change.removals += upgrade.obsolete
-    write_state(change, State.model_validate(upgrade.state))
-
-
-@dataclass(frozen=True)
-class _Files:
-    """What the migration reads the project through."""
-
-    view: View
-
-    def parts(self, table: str) -> list[str]:
-        return [f"{table}/{part.name}" for part in self.view.parts(table)]
-
-    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        return read_table(self.view.path(name), columns)
+    obsolete = (path for pattern in OBSOLETE_FILES for path in change.root.glob(pattern))
+    change.removals += [path.relative_to(change.root).as_posix() for path in obsolete]

@@ -86,6 +86,35 @@ def test_an_upgrade_that_is_cut_off_is_finished_by_the_next_command(audited, mon
     assert not list(audited.folder.glob("rounds/*/frame.parquet"))
 
 
+def test_a_first_change_that_fails_leaves_the_project_in_format_1(audited, stored):
+    files = stored(audited)
+    with pytest.raises(KeyboardInterrupt), Store(Folder(audited.folder)).change():
+        raise KeyboardInterrupt
+    assert stored(audited) == files
+
+
+def test_a_removal_deletes_a_table_of_format_1_that_outlived_the_upgrade(audited):
+    frame = audited.folder / "rounds/0003/frame.parquet"
+    hashes = frame.read_bytes()
+    upgrade(audited)
+    frame.write_bytes(hashes)  # as it stays if an earlier release finishes the upgrade's commit
+    audited.remove(pd.read_parquet(audited.folder / "rounds/0003/batch.parquet")["id"].iloc[0])
+    assert not frame.exists()
+
+
+def test_a_lost_pool_is_named_before_the_upgrade_reads_it(audited):
+    shutil.rmtree(audited.folder / "pool.parquet")
+    with pytest.raises(AlloopError, match=r"part-000000.parquet is damaged or missing"):
+        audited.status()
+
+
+def test_bytes_in_a_column_that_an_earlier_release_made_text_are_read_as_text(make_project):
+    project = make_project(pd.DataFrame({"text": ["one"], "label": ["a"], "extra": ["x"]}))
+    part = pq.read_table(path := project.folder / "pool.parquet/part-000001.parquet")
+    pq.write_table(part.drop_columns("extra").append_column("extra", [[b"caf\xe9"]]), path)
+    assert project.export()["extra"].tolist() == ["caf\\xe9"]
+
+
 def test_a_removal_as_the_first_change_leaves_no_hash_and_still_counts(audited, stored):
     seed, before = state_of(audited)["audits"][-1]["seed"], Project(shutil.copytree("audited", "before"))
     item = pd.read_parquet(audited.folder / "rounds/0003/batch.parquet").iloc[0]

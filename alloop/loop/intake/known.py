@@ -77,10 +77,8 @@ def with_stored_texts(
 
     found = positions[positions >= 0]
     stored = snapshot.with_content(pool.loc[found, ["key"]]).set_axis(found.index)
-    changed, form = (
-        stored[stored["key"] != rows["key"][stored.index]],
-        _without_spaces if table.tokenised else tidied,
-    )
+    changed = stored[stored["key"] != rows["key"][stored.index]]
+    form = _without_spaces if table.tokenised else tidied
     same = _identities(changed, task, form) == _identities(rows.loc[changed.index], task, form)
     stored = stored.drop(changed.index[~same])  # an id with another text is refused later
     rows = rows.copy()

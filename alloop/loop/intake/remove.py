@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
@@ -40,7 +39,7 @@ from alloop.store.schema import (
     round_file,
 )
 from alloop.store.snapshot import Snapshot
-from alloop.store.tables import opening, read_table, write_parquet
+from alloop.store.tables import write_parquet
 from alloop.wording import count, listing
 
 # What commands that were cut off leave behind: a partial report or download, and `init`'s notes.
@@ -98,17 +97,17 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
     with store.change(labels=True) as change:
         state.removals += 1
         _drop_from_pool(change, snapshot.pool.rows, keys, state.removals)
-        for path in [*change.parts(LOG), *[change.path(SUGGESTIONS)] * bool(state.suggested)]:
-            _drop_rows(change, path, keys)
+        for name in change.parts(LOG) + ([SUGGESTIONS] if state.suggested else []):
+            _drop_rows(change, name, keys)
         try:
-            _drop_rows(change, change.path(ROUTING), keys)
+            _drop_rows(change, ROUTING, keys)
         except AlloopError:  # it is derived, and must neither block this nor keep the items
             write_parquet(ROUTING_SCHEMA.empty_table(), change.stage(ROUTING))
             state.routing = None
             UpkeepNote.ROUTING_EMPTIED.tell(name=ROUTING)
         left = snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
         for round_ in state.rounds:
-            _drop_rows(change, change.path(round_file(round_.number, "batch.parquet")), keys)
+            _drop_rows(change, round_file(round_.number, "batch.parquet"), keys)
             round_.sent |= round_.number not in left  # nothing of it remains to send
         _erase_in_draws(change, snapshot, keys)
         for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
@@ -122,7 +121,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
             state.erased_model, state.model = state.model.version if can_train else None, None
             UpkeepNote.MODEL_DELETED.tell()
     for path in filter(Path.exists, map(store.folder.root.joinpath, change.removals)):
-        UpkeepNote.MODEL_NOT_DELETED.tell(path=path)
+        UpkeepNote.NOT_DELETED.tell(path=path)
     clear_caches(store, content)  # again, for what another command has cached meanwhile
 
 
@@ -142,22 +141,16 @@ def _delete_derived_files(store: Store) -> None:
         path.unlink(missing_ok=True)
 
 
-def _replace(change: Change, path: Path, table: pa.Table) -> None:
-    write_parquet(table, change.stage(path.relative_to(change.root).as_posix()))
-
-
-def _matches(path: Path, column: str, values: Sequence[object]) -> NDArray[np.bool_]:
-    """Which rows have one of the values. Only that column is read, since most files have none."""
-    if not path.exists():
+def _matches(change: Change, name: str, column: str, values: list[str]) -> NDArray[np.bool_]:
+    """Mark a file's rows that have one of the values. Only one column is read, since most files have none."""
+    if not change.path(name).exists():
         return np.zeros(0, bool)
-    with opening(path) as file:
-        cells = file.read([column])[column]
-        return np.asarray(pc.is_in(cells, pa.array(values, cells.type)), bool)
+    return among(change.read(name, [column])[column].to_pandas(), values)
 
 
-def _drop_rows(change: Change, path: Path, keys: list[str]) -> None:
-    if (dropped := _matches(path, "key", keys)).any():
-        _replace(change, path, read_table(path).filter(~dropped))
+def _drop_rows(change: Change, name: str, keys: list[str]) -> None:
+    if (dropped := _matches(change, name, "key", keys)).any():
+        write_parquet(change.read(name).filter(~dropped), change.stage(name))
 
 
 def _drop_from_pool(change: Change, rows: pd.DataFrame, keys: list[str], removal: int) -> None:
@@ -167,12 +160,14 @@ def _drop_from_pool(change: Change, rows: pd.DataFrame, keys: list[str], removal
     heirs = rows.loc[~gone & among(rows["group"], list(names)), ["group", *hashes]]
     orphans = heirs.loc[~heirs["group"].isin(heirs[hashes].to_numpy().ravel()), "group"].unique()
     renamed = {old: "g" + digest("renamed", removal, number) for number, old in enumerate(orphans)}
-    for path in change.parts(POOL):
-        dropped = _matches(path, "key", keys)
-        if dropped.any() or (renamed and _matches(path, "group", list(renamed)).any()):
-            table = read_table(path).filter(~dropped)
+    for name in change.parts(POOL):
+        dropped = _matches(change, name, "key", keys)
+        if dropped.any() or (renamed and _matches(change, name, "group", list(renamed)).any()):
+            table = change.read(name).filter(~dropped)
             groups = pa.array(table["group"].to_pandas().replace(renamed), table["group"].type)
-            _replace(change, path, table.set_column(table.column_names.index("group"), "group", groups))
+            write_parquet(
+                table.set_column(table.column_names.index("group"), "group", groups), change.stage(name)
+            )
 
 
 def _erase_in_draws(change: Change, snapshot: Snapshot, keys: list[str]) -> None:

@@ -111,9 +111,8 @@ def _confidences(table: Table) -> "pd.Series[float]":
     numbers = pd.to_numeric(cells, errors="coerce").astype(float)
     if (odd := ~np.isfinite(numbers) & ~cells.isin(NO_NUMBER)).any():
         raise AlloopError(
-            f"{table.where(int(odd.argmax()))}: the {column} {cells[odd].iloc[0]!r} is not a number. Make "
-            "it one, "
-            "or delete that column."
+            f"{table.where(int(odd.argmax()))}: the {column} {cells[odd].iloc[0]!r} is not a number. "
+            "Make it one, or delete that column."
         )
     return numbers
 
@@ -130,13 +129,10 @@ def without_echoes(snapshot: Snapshot, new: pd.DataFrame) -> pd.DataFrame:
 
 def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: pd.DataFrame) -> int:
     """A source's later answer for an item replaces its earlier one, and a blank takes that back."""
-    old, new = (
-        snapshot.suggestions,
-        new.assign(said=new["value"].notna())
-        .sort_values(["said", "confidence"], kind="stable", na_position="first")
-        .drop_duplicates("key", keep="last")
-        .drop(columns="said"),
-    )
+    old, new = snapshot.suggestions, new.assign(said=new["value"].notna())
+    # Of an item's several rows, the most confident answer is kept.
+    new = new.sort_values(["said", "confidence"], kind="stable", na_position="first")
+    new = new.drop_duplicates("key", keep="last").drop(columns="said")
     source = {fold(name): name for name in old["source"].unique()}.get(fold(source), tidied(source))
     kept = old[(old["source"] != source) | ~among(old["key"], new["key"])]
     every = pd.concat([kept, new.dropna(subset="value").assign(source=source)]).sort_values(["source", "key"])

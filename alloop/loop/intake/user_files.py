@@ -86,7 +86,7 @@ def open_file(
         name_paper_columns(table, task.source_columns())
     if answers and not any(map(table.find, task.source_columns())):
         table.own_names = table.own_names or (bool(table.find("id")) and not table.find(data.id_column or ""))
-        if not (task.labels.are_in(table) or any(map(table.find, [*answers, task.labels.column]))):
+        if not _has_answers(table, task, answers):
             table.require(
                 task.labels.column, f"Suggestions go there, or in {' or '.join(map(repr, answers))}."
             )
@@ -104,14 +104,11 @@ def open_file(
     if pool:
         ids = as_known_ids(ids, pool)
 
-    labels_only = bool(id_column) and not any(map(table.find, task.source_columns()))
     labels_only = (
-        labels_only
+        bool(id_column)
         and not isinstance(table, StudioExport)
-        and (
-            task.labels.are_in(table)
-            or any(map(table.find, [*answers, task.labels.column] if answers else []))
-        )
+        and not any(map(table.find, task.source_columns()))
+        and _has_answers(table, task, answers)
     )
     content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
     if isinstance(table, StudioExport) or table.row_word == "task" or table.find("annotation_id"):
@@ -134,6 +131,12 @@ def open_file(
         ids[known.index] = known
     blank = content.apply(lambda column: (column == "") | column.str.isspace()).any(axis=1)
     return UserFile(table, rows.assign(id=ids, merged=False), blank)
+
+
+def _has_answers(table: Table, task: Task, answers: Sequence[str]) -> bool:
+    return task.labels.are_in(table) or any(
+        map(table.find, [*answers, task.labels.column] if answers else [])
+    )
 
 
 def _known_spans(keys: "pd.Series[str]", snapshot: Snapshot | None, task: Task) -> dict[int, set[Span]]:
@@ -161,9 +164,8 @@ def _recognise_own_layout(table: Table, task: Task) -> None:
     names = table.columns.column_names
     table.own_names = is_export(table) or set(map(fold, names)) == {"id", task.labels.column}
     both = len(task.content_columns) > 1 and set(task.content_columns) <= set(names)
-    if (table.own_names or table.headerless or both) and len(task.source_columns()) == len(
-        task.content_columns
-    ):
+    one_to_one = len(task.source_columns()) == len(task.content_columns)
+    if one_to_one and (table.own_names or table.headerless or both):
         wanted = {
             own: name
             for own, name in zip(task.content_columns, task.source_columns(), strict=True)
@@ -249,10 +251,8 @@ def stage_rows(change: Change, task: Task, file: UserFile, rows: pd.DataFrame) -
     exported = labeled_table(task, rows[:0].assign(value="", round=0, picked_by="")).column_names
     own, others = {*POOL_SCHEMA.names, LABELED_BY, *exported}, file.table.others()
     parts = [to_arrow(rows, POOL_SCHEMA), to_arrow(rows[list(task.content_columns)])]
-    columns, taken = (
-        {name: part[name] for part in parts for name in part.column_names},
-        own | {*others.column_names},
-    )
+    columns = {name: part[name] for part in parts for name in part.column_names}
+    taken = own | {*others.column_names}
     for name, cells in zip(others.column_names, others.columns, strict=True):
         if name in own:
             while name in taken:

@@ -167,9 +167,8 @@ def _decisions(table: Table, said: dict[int, str], keys: list[str]) -> dict[int,
             for each in _INCLUSION.findall(note)
             for reader, word in _READER.findall(each)
         ]
-        if not (found or re.search(r"INCLUSION:\s*\{\s*\}", note)) or {w for _, w in found} - {
-            *_RAYYAN_DECISIONS
-        }:
+        is_unreadable = not found and not re.search(r"INCLUSION:\s*\{\s*\}", note)
+        if is_unreadable or any(decision not in _RAYYAN_DECISIONS for _, decision in found):
             unread.append(row)
         for reader, decision in found:
             if decision == "excluded" and _AS_DUPLICATE.search(note):
