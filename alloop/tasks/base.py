@@ -33,6 +33,7 @@ TUNED_LAYERS = 2
 class Task(ABC):
     title: ClassVar[str]  # as a sentence begins
     content_columns: ClassVar[tuple[str, ...]] = ("text",)  # of several, the others ask about the last
+    grouped_by: ClassVar[str | None] = None
     has_classes: ClassVar[bool] = True
     parts: ClassVar[tuple[type[Labels], type[Form], type[Metric]]]
     default_strategy: str
@@ -50,18 +51,13 @@ class Task(ABC):
         self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
     ) -> None:
         """`classes` is the project's own table of id to name, which reading labels may extend."""
-        self.settings, self.classes = (
-            settings,
-            Classes(
-                classes,
-                history or ClassHistory(),
-                self.parts[0].unusable_names,
-                self.parts[0].can_fit_no_class,
-            ),
-        )
         labels, form, metric = self.parts
-        self.labels, self.form = labels(settings, self.classes), form(settings, self.classes)
-        self.metric = metric(settings, self.classes)
+        self.settings = settings
+        self.classes = Classes(
+            classes, history or ClassHistory(), labels.unusable_names, labels.can_fit_no_class
+        )
+        shared = settings, self.classes, self.content_columns
+        self.labels, self.form, self.metric = labels(*shared), form(*shared), metric(*shared)
         self.check()
         self.classes.declare(settings.labels)
 
@@ -95,12 +91,8 @@ class Task(ABC):
 
     def candidates(self) -> list[dict[str, Any]]:
         """Changes to the settings that may give a stronger model."""
-        encoder = self.settings.model.encoder
-        larger = (
-            self.larger[1:]
-            if encoder in (self.multilingual.get("model.encoder"), *self.larger[1:])
-            else self.larger[:1]
-        )
+        multilingual = (self.multilingual.get("model.encoder"), *self.larger[1:])
+        larger = self.larger[1:] if self.settings.model.encoder in multilingual else self.larger[:1]
         return [*({"model.encoder": name} for name in larger), {"model.train_layers": TUNED_LAYERS}]
 
     def check(self) -> None:
@@ -158,9 +150,9 @@ class Task(ABC):
 
     def groups(self, content: Content) -> list[str] | None:
         """What must stay on one side of the train and test split, besides copies: what is asked about."""
-        if len(self.content_columns) == 1:
+        if self.grouped_by is None:
             return None
-        texts = content[self.content_columns[-1]]
+        texts = content[self.grouped_by]
         return texts.map({text: digest(tidied(text)) for text in texts.unique()}).tolist()
 
     def _how_to_name_columns(self) -> str:

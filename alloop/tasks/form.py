@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
 from typing import Any
+from xml.sax.saxutils import quoteattr
 
 from alloop.errors import InvalidAnswerError
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
@@ -74,12 +75,21 @@ def values_from(result: Result, control: str) -> list[dict[str, Any]]:
     return [part.get("value") or {} for part in result if part.get("from_name") == control]
 
 
-def says_none(result: Result) -> bool:
-    return any(value.get("choices") for value in values_from(result, NO_ANSWER_CONTROL))
+def ticked(result: Result, control: str) -> list[str]:
+    return [str(name) for value in values_from(result, control) for name in value.get("choices") or []]
 
 
-def choices_result(control: str, choices: list[str]) -> Result:
-    return [{"from_name": control, "to_name": "text", "type": "choices", "value": {"choices": choices}}]
+def choices_result(control: str, choices: list[str], field: str = "text") -> Result:
+    return [{"from_name": control, "to_name": field, "type": "choices", "value": {"choices": choices}}]
+
+
+def span_result(control: str, item: Item, field: str, span: Span, label: str) -> dict[str, Any]:
+    value = {"start": span[0], "end": span[1], "text": item[field][slice(*span)], "labels": [label]}
+    return {"from_name": control, "to_name": field, "type": "labels", "value": value}
+
+
+def xml_tag(tag: str, **attributes: str) -> str:
+    return f"<{tag} {' '.join(f'{name}={quoteattr(text)}' for name, text in attributes.items() if text)}/>"
 
 
 def span_style(task: str, replaced: Sequence[str]) -> str:

@@ -18,16 +18,16 @@ Scores = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Counts:
-    """A score is the summed hits over the summed chances, averaged over the parts that have any chance."""
+    """A score is the summed hits over the summed totals, averaged over the parts that have any chance."""
 
     hits_NJ: Scores
-    chances_NJ: Scores
+    totals_NJ: Scores
 
     @classmethod
-    def of(cls, hits: ArrayLike, chances: ArrayLike = 1) -> "Counts":
+    def of(cls, hits: ArrayLike, totals: ArrayLike = 1) -> "Counts":
         """Both are (N,) or (N, J). With one chance for each item, the score is a mean."""
-        hits, chances = np.broadcast_arrays(np.asarray(hits, np.float64), np.asarray(chances, np.float64))
-        return cls(np.c_[hits], np.c_[chances])
+        hits, totals = np.broadcast_arrays(np.asarray(hits, np.float64), np.asarray(totals, np.float64))
+        return cls(np.c_[hits], np.c_[totals])
 
     @classmethod
     def f1(cls, hits: ArrayLike, predicted: ArrayLike, gold: ArrayLike) -> "Counts":
@@ -38,20 +38,20 @@ class Counts:
 
     def each(self) -> Scores:
         """Each item's score on its own. Where there is no chance, there is nothing to get wrong."""
-        hits, chances = self.hits_NJ.sum(1), self.chances_NJ.sum(1)
-        return np.asarray(np.divide(hits, chances, out=np.ones(len(hits)), where=chances > 0))
+        hits, totals = self.hits_NJ.sum(1), self.totals_NJ.sum(1)
+        return np.asarray(np.divide(hits, totals, out=np.ones(len(hits)), where=totals > 0))
 
     def contributions(self, weights: Scores | None = None, instead: "Counts | None" = None) -> Scores:
         """A number for each item, whose mean is the score, and varies as it does (the delta method).
 
         So intervals for a mean hold for any metric. With `instead`, what those counts would contribute.
         """
-        hits_J, chances_J = (np.average(part, 0, weights) for part in (self.hits_NJ, self.chances_NJ))
-        if not (parts := np.count_nonzero(chances_J)):
+        hits_J, totals_J = (np.average(part, 0, weights) for part in (self.hits_NJ, self.totals_NJ))
+        if not (parts := np.count_nonzero(totals_J)):
             return np.ones(len(self.hits_NJ))
-        scale_J, own = np.divide(1, chances_J, out=0 * chances_J, where=chances_J > 0), instead or self
+        scale_J, own = np.divide(1, totals_J, out=0 * totals_J, where=totals_J > 0), instead or self
         rates_J = hits_J * scale_J
-        scores: Scores = own.hits_NJ @ scale_J + (rates_J.sum() - own.chances_NJ @ (rates_J * scale_J))
+        scores: Scores = own.hits_NJ @ scale_J + (rates_J.sum() - own.totals_NJ @ (rates_J * scale_J))
         return scores / parts
 
 
@@ -94,11 +94,9 @@ class Metric(TaskPart, ABC):
         return self.counts(predicted, items).each()
 
     def by_class(self, predicted: Sequence[str], items: Examples) -> dict[str, tuple[float, float]]:
-        """Hits and chances, for how far each class can be believed when it is said."""
-        said, matches = (
-            np.array(predicted if self.classes.names else [""] * len(items)),
-            self.matches(predicted, items),
-        )
+        """Hits and totals, for how far each class can be believed when it is said."""
+        said = np.array(predicted if self.classes.names else [""] * len(items))
+        matches = self.matches(predicted, items)
         return {
             each: (matches[said == each].sum(), (said == each).sum()) for each in self.classes.names or [""]
         }

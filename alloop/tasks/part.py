@@ -14,3 +14,4 @@ Item = Mapping[Any, Any]  # one row: `key` and the content columns
 class TaskPart:
     settings: Settings
     classes: Classes  # empty for a task that has none
+    content_columns: tuple[str, ...]

@@ -10,9 +10,9 @@ from alloop.store.log import UNKNOWN
 
 
 def joined(parts: Iterable[str], unknown: Iterable[str] = ()) -> str:
-    said = " ".join(sorted(set(parts), key=lambda part: [*map(int, part.split(":"))]))
-    silent = " ".join(sorted(set(unknown) - set(map(class_of, said.split())), key=int))
-    return said + (silent and UNKNOWN + silent)
+    given = " ".join(sorted(set(parts), key=lambda part: [*map(int, part.split(":"))]))
+    suffix = " ".join(sorted(set(unknown) - set(map(class_of, given.split())), key=int))
+    return given + (suffix and UNKNOWN + suffix)
 
 
 def parts_of(value: str) -> list[str]:
@@ -25,6 +25,5 @@ def class_of(part: str) -> str:
 
 def unknown_of(value: str) -> set[str]:
     """A class that an answer uses is one that its annotator knew."""
-    return set(value.partition(UNKNOWN)[2].replace(UNKNOWN, " ").split()) - set(
-        map(class_of, parts_of(value))
-    )
+    listed = value.partition(UNKNOWN)[2].replace(UNKNOWN, " ").split()
+    return set(listed) - set(map(class_of, parts_of(value)))

@@ -69,21 +69,21 @@ class SetLabels(Labels):
                 raise AlloopError(f"{table.where(row)}: {error}") from None
         # What doccano's empty lists mean depends on the other members' files.
         by_user = not (table.own_names or table.tags) and table.member is None
-        if by_user and (unreached := _unreached(cells)):
+        if by_user and (unreached := _unreached_rows(cells)):
             found[-unreached:] = [None] * unreached
             FileNote.UNREACHED_ROWS.tell(n=unreached, path=table.path)
         elif by_user and 2 * (empty := cells.count("[]")) > len(cells):
             FileNote.EMPTY_LISTS.tell(n=empty, path=table.path)
-        silent: list[list[str]] = [[]] * len(table)
+        unknown: list[list[str]] = [[]] * len(table)
         if other := table.find(NOT_ASKED):
             table.used.add(other)
-            silent = [names_in_cell(cell) for cell in self.cells(table, other)]
-        return self.values(found, silent, table, column)
+            unknown = [names_in_cell(cell) for cell in self.cells(table, other)]
+        return self.values(found, unknown, table, column)
 
     def values(
         self,
         found: Sequence[list[tuple[str, str]] | None],
-        silent: Sequence[list[str]],
+        unknown: Sequence[list[str]],
         table: Table,
         column: str,
     ) -> list[str | None]:
@@ -92,14 +92,14 @@ class SetLabels(Labels):
             (row, name)
             for row, parts in enumerate(found)
             if parts is not None
-            for name in [*(name for _, name in parts), *silent[row]]
+            for name in [*(name for _, name in parts), *unknown[row]]
         ]
         ids = self.class_ids(named, table, column)
         return [
             None
             if parts is None
             else joined((place + ids[name] for place, name in parts), map(ids.__getitem__, names))
-            for parts, names in zip(found, silent, strict=True)
+            for parts, names in zip(found, unknown, strict=True)
         ]
 
     def parse(self, typed: str, item: Item) -> str:
@@ -114,8 +114,8 @@ class SetLabels(Labels):
             [self.classes.names[each] for each in sorted(unknown_of(value), key=int)]
             for value in items["value"]
         ]
-        silent = pa.array([*map("; ".join, names)] if sheet else names)
-        return super().columns(items, sheet=sheet) | ({NOT_ASKED: silent} if any(names) else {})
+        unknown = pa.array([*map("; ".join, names)] if sheet else names)
+        return super().columns(items, sheet=sheet) | ({NOT_ASKED: unknown} if any(names) else {})
 
     @staticmethod
     def classes_of(value: str) -> list[str]:
@@ -138,9 +138,9 @@ class SetLabels(Labels):
 
     @staticmethod
     def completed(value: str, earlier: str) -> str:
-        silent = unknown_of(value)
-        kept = [part for part in parts_of(earlier) if class_of(part) in silent]
-        return joined([*parts_of(value), *kept], silent & unknown_of(earlier))
+        unknown = unknown_of(value)
+        kept = [part for part in parts_of(earlier) if class_of(part) in unknown]
+        return joined([*parts_of(value), *kept], unknown & unknown_of(earlier))
 
     @classmethod
     def likeness(cls, first: str, second: str) -> float:
@@ -150,13 +150,11 @@ class SetLabels(Labels):
     @classmethod
     def vote(cls, ballot: list[str]) -> tuple[str | None, bool]:
         """Each part needs more than half of those who knew its class. A tie on any holds the item back."""
-        votes, silent = (
-            Counter(part for value in ballot for part in parts_of(value)),
-            [*map(unknown_of, ballot)],
-        )
-        unaware = Counter(class_id for each in silent for class_id in each)
+        votes = Counter(part for value in ballot for part in parts_of(value))
+        unknown = [*map(unknown_of, ballot)]
+        unaware = Counter(class_id for each in unknown for class_id in each)
         against = {part: len(ballot) - unaware[class_of(part)] - votes[part] for part in votes}
-        won = joined((part for part in votes if votes[part] > against[part]), set.intersection(*silent))
+        won = joined((part for part in votes if votes[part] > against[part]), set.intersection(*unknown))
         # Where all marked something and nothing won, "none" would be an answer that nobody gave.
         at_odds = not parts_of(won) and all(map(parts_of, ballot))
         tied = at_odds or any(votes[part] == against[part] for part in votes)
@@ -169,7 +167,7 @@ class SetLabels(Labels):
         return joined(parts, (merged.get(class_id, class_id) for class_id in unknown_of(value)))
 
 
-def _unreached(cells: list[str]) -> int:
+def _unreached_rows(cells: list[str]) -> int:
     """How many rows at a file's end nobody has come to, in a program that writes those as empty lists."""
     run = len([*takewhile("[]".__eq__, reversed(cells))])
     chance = cells[: len(cells) - run].count("[]") / max(1, len(cells) - run)
@@ -186,15 +184,15 @@ class SetF1(Metric):
     """Over exact parts. A prediction of a class that the answer says nothing about counts neither way."""
 
     name = "micro_f1"
-    noun: ClassVar[str]  # for a part
+    noun: ClassVar[str] = "labels"  # what messages call the parts
 
     def tallies(self, predicted: Sequence[str], items: Examples) -> NDArray[np.float64]:
         """(3, items, classes): hits, predicted and gold."""
         columns = {class_id: column for column, class_id in enumerate(self.classes.names)}
         tallies = np.zeros((3, len(items), len(columns)))
         for row, (guess, value) in enumerate(zip(predicted, items["value"].tolist(), strict=True)):
-            silent, gold = unknown_of(value), set(parts_of(value))
-            said = {part for part in parts_of(guess) if class_of(part) not in silent}
+            unknown, gold = unknown_of(value), set(parts_of(value))
+            said = {part for part in parts_of(guess) if class_of(part) not in unknown}
             for kind, parts in enumerate((said & gold, said, gold)):
                 for part in parts:
                     tallies[kind, row, columns[class_of(part)]] += 1

@@ -11,4 +11,4 @@ from alloop.tasks.qa.form import SpanForm
 def test_the_annotators_part_wins_over_the_suggested_one(span_by, tick_by, value):
     span = {"from_name": "answer", "origin": span_by, "value": {"start": 0, "end": 1, "labels": ["Answer"]}}
     tick = {"from_name": "no_answer", "origin": tick_by, "value": {"choices": ["No answer"]}}
-    assert SpanForm(None, None).from_result([span, tick], {"context": "a b"}) == value
+    assert SpanForm(None, None, ()).from_result([span, tick], {"context": "a b"}) == value

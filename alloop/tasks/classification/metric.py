@@ -59,7 +59,7 @@ class PositiveF1(Accuracy):
         said, gold = self._positives(predicted), self._positives(items["value"].tolist())
         shares = {"precision": said, "recall": gold}  # of nothing, these have no value
         return {self.name: self.counts(predicted, items)} | {
-            name: Counts.of(said & gold, chances) for name, chances in shares.items() if chances.any()
+            name: Counts.of(said & gold, totals) for name, totals in shares.items() if totals.any()
         }
 
     def support(self, items: Examples) -> int:

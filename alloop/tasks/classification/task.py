@@ -20,14 +20,11 @@ from alloop.tasks.classification.labels import ClassLabels
 from alloop.tasks.classification.metric import Accuracy, PositiveF1
 from alloop.tasks.classification.synthetic.inbox import clinic_inbox
 from alloop.tasks.combinations import CLASSIFIER, Conflict
-from alloop.tasks.form import Form
-from alloop.tasks.labels import Labels
-from alloop.tasks.metric import Metric
 
 
 class Classification(Task):
-    title: ClassVar[str] = "Classification"
-    parts: ClassVar[tuple[type[Labels], type[Form], type[Metric]]] = (ClassLabels, ChoiceForm, Accuracy)
+    title = "Classification"
+    parts = (ClassLabels, ChoiceForm, Accuracy)
     default_strategy = "dropout-entropy"
     default_select = "representative"
     reads_whole_texts = True
@@ -45,7 +42,7 @@ class Classification(Task):
     ) -> None:
         super().__init__(settings, classes, history)
         if settings.positive:
-            self.metric = PositiveF1(settings, self.classes)
+            self.metric = PositiveF1(settings, self.classes, self.content_columns)
             self.default_strategy, self.default_select = "positive-margin", "top"
             self.provides = (*self.provides, "positive")
 

@@ -6,7 +6,7 @@ from itertools import islice
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
 from alloop.tasks.classification.form.choices import PREDICTION, SUGGESTED_LABELS, suggested_labels
 from alloop.tasks.classification.form.form import ChoiceForm
-from alloop.tasks.form import Offer, Result, choices_result, says_none, values_from
+from alloop.tasks.form import Offer, Result, choices_result, ticked
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import joined, parts_of
 
@@ -15,10 +15,6 @@ MOST_SUGGESTED = 9  # as many as have a key
 
 class TickForm(ChoiceForm):
     several = True
-
-    @property
-    def most_offered(self) -> int:
-        return 1
 
     def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
         names = {self.classes.stored_name(each): self.classes.names[each] for each in parts_of(likeliest[0])}
@@ -34,5 +30,6 @@ class TickForm(ChoiceForm):
         return choices_result("labels", names) if names else choices_result(NO_ANSWER_CONTROL, [NOTHING_FITS])
 
     def from_result(self, result: Result, item: Item) -> str | None:
-        chosen = [str(name) for value in values_from(result, "labels") for name in value.get("choices") or []]
-        return "" if says_none(result) else joined(map(self.classes.require, chosen)) if chosen else None
+        if ticked(result, NO_ANSWER_CONTROL):
+            return ""
+        return joined(map(self.classes.require, ticked(result, "labels"))) or None

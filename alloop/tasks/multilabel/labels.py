@@ -10,6 +10,7 @@ import pyarrow as pa
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import is_span, unpacked
+from alloop.files.stamps import is_batch, is_export
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
 from alloop.notes.files import FileNote
@@ -33,7 +34,7 @@ _NAMES_NO_CLASS = "A list of 0s and 1s does not name its classes. Give each a co
 def as_columns(table: pa.Table, classes: list[str]) -> pa.Table:
     """Null where an answer says nothing about the class."""
     said = table["labels"].to_pylist()
-    silent = table[NOT_ASKED].to_pylist() if NOT_ASKED in table.column_names else [[]] * len(said)
+    unknown = table[NOT_ASKED].to_pylist() if NOT_ASKED in table.column_names else [[]] * len(said)
     table = table.drop_columns([name for name in ("labels", NOT_ASKED) if name in table.column_names])
     for name in classes:
         if fold(name) in map(fold, table.column_names):
@@ -41,7 +42,7 @@ def as_columns(table: pa.Table, classes: list[str]) -> pa.Table:
                 f"The class {name!r} has the name of another column. Use `alloop classes rename`."
             )
         flags = [
-            None if name in unknown else int(name in own) for own, unknown in zip(said, silent, strict=True)
+            None if name in unknown else int(name in own) for own, unknown in zip(said, unknown, strict=True)
         ]
         table = table.append_column(name, pa.array(flags, pa.int8()))
     return table
@@ -54,7 +55,7 @@ class LabelSets(SetLabels):
 
     def column_in(self, table: Table) -> str | None:
         column = super().column_in(table)
-        if column and self.settings.data.label_column is None and self._gives_way(table, column):
+        if column and self.settings.data.label_column is None and self._is_redundant(table, column):
             return None
         if not self._is_guess(column):
             return column
@@ -63,10 +64,10 @@ class LabelSets(SetLabels):
         blank = [name for name in _plain_columns(own) if not any(_folded(own, name))]  # not answered yet
         return None if len(_flag_columns(own) + blank) > 1 else column
 
-    def _gives_way(self, table: Table, column: str) -> bool:
+    def _is_redundant(self, table: Table, column: str) -> bool:
         """Whether the classes' own columns hold the labels, beside one that is blank or only repeats them."""
         # In a batch, the blank column is the one to fill in, whatever is shown beside it.
-        if table.own_names or table.find("round"):
+        if table.own_names or is_batch(table):
             return False
         opening = replace(table, columns=table.columns.slice(0, 1))
         if any(cell.strip() not in _BLANK and not _bits(cell) for cell in self.cells(opening, column)):
@@ -111,9 +112,9 @@ class LabelSets(SetLabels):
 
     def read(self, table: Table, content: Content) -> list[str | None]:
         column = self.column_in(table)
-        if self._is_guess(column) and not self.classes.names and len(rivals := _flag_columns(table)) > 1:
+        if self._is_guess(column) and not self.classes.names and len(binary := _flag_columns(table)) > 1:
             raise AlloopError(
-                f"{table.path}: the labels could be in {column!r}, or in the 0/1 columns {listing(rivals)}. "
+                f"{table.path}: the labels could be in {column!r}, or in the 0/1 columns {listing(binary)}. "
                 f"Use `--label-column {column}`, or name the columns that are classes in `--labels`."
             )
         if column:
@@ -135,9 +136,9 @@ class LabelSets(SetLabels):
         found = [
             [("", name) for name in row if row[name]] if set(row.values()) != {None} else None for row in rows
         ]
-        silent = [absent + [name for name in row if row[name] is None and not ticks_only] for row in rows]
+        unknown = [absent + [name for name in row if row[name] is None and not ticks_only] for row in rows]
         self.classes.read([*flags], replace(table, row_numbers=[1] * len(flags)), "", closed=False)
-        return self.values(found, silent, table, "")
+        return self.values(found, unknown, table, "")
 
     def _check_cells(self, table: Table, column: str) -> None:
         cells = self.cells(table, column).tolist()
@@ -145,7 +146,7 @@ class LabelSets(SetLabels):
             row = next(row for row, cell in enumerate(cells) if cell.strip())
             raise AlloopError(f"{table.where(row)}: {_NAMES_NO_CLASS}")
         own = [name for name in _plain_columns(table) if name != column and self.classes.find(name)]
-        if own and not table.find("round"):
+        if own and not (is_batch(table) or is_export(table)):
             ticked = {row for name in own for row, cell in enumerate(_folded(table, name)) if FLAGS.get(cell)}
             if unread := sorted(row for row in ticked if not cells[row].strip()):
                 FileNote.TICKS_UNREAD.tell(

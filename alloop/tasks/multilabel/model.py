@@ -79,8 +79,8 @@ class LabelModel(WordModel[LabelNetwork]):
     answer_columns = ("value", "confidence", "ceiling")
 
     def target(self, words: Words, value: str) -> Tensor:
-        said, silent = set(parts_of(value)), unknown_of(value)
-        return torch.tensor([math.nan if each in silent else float(each in said) for each in self.classes])
+        said, unknown = set(parts_of(value)), unknown_of(value)
+        return torch.tensor([math.nan if each in unknown else float(each in said) for each in self.classes])
 
     def chosen(self, logits_NC: Tensor, threshold: float) -> Tensor:
         unseen_C = self._unseen(logits_NC)
@@ -92,11 +92,11 @@ class LabelModel(WordModel[LabelNetwork]):
         """The ceiling is the probability of the most doubtful class's decision, as `p_CLASS` shows it."""
         logits_NC = self.network.logits(texts).double()
         chosen_NC = self.chosen(logits_NC, self.description.threshold)
-        sure_N = logsigmoid(logits_NC.where(chosen_NC, -logits_NC)).sum(1).exp()
+        confidence_N = logsigmoid(logits_NC.where(chosen_NC, -logits_NC)).sum(1).exp()
         values = (joined(compress(self.classes, row)) for row in chosen_NC.tolist())
         probs_NC = self._probabilities(logits_NC)
         ceilings_N = probs_NC.where(chosen_NC, 1 - probs_NC).nan_to_num(1).amin(1)
-        return list(zip(values, sure_N.tolist(), ceilings_N.tolist(), strict=True))
+        return list(zip(values, confidence_N.tolist(), ceilings_N.tolist(), strict=True))
 
     def predict_all(self, items: Content) -> Predictions:
         """A whole answer cannot be likelier than any part of it, so its calibrated confidence is capped."""

@@ -4,19 +4,18 @@ import random
 
 import pandas as pd
 
-from alloop.tasks.classification.synthetic.inbox import sentences_on
+from alloop.tasks.classification.synthetic.inbox import as_rows, sentences_on
 from alloop.tasks.classification.synthetic.phrases import REQUESTS
 
 TOPICS = {0: 0.08, 1: 0.47, 2: 0.33, 3: 0.12}  # how many a message has, and how often
 
 
 def mixed_inbox(size: int, seed: int) -> pd.DataFrame:
-    draw, classes, messages = random.Random(seed), list(REQUESTS), dict[str, list[str]]()
+    rng, classes, messages = random.Random(seed), list(REQUESTS), dict[str, list[str]]()
     weights = [1 / rank**0.6 for rank in range(1, len(classes) + 1)]
     while len(messages) < size:
-        [number] = draw.choices([*TOPICS], [*TOPICS.values()])
-        topics = list(dict.fromkeys(draw.choices(classes, weights, k=number)))
-        if text := " ".join(sentences_on(topics, draw)):
+        [number] = rng.choices([*TOPICS], [*TOPICS.values()])
+        topics = list(dict.fromkeys(rng.choices(classes, weights, k=number)))
+        if text := " ".join(sentences_on(topics, rng)):
             messages[text] = sorted(topics)
-    ids = [f"synthetic-{number:05d}" for number in range(size)]
-    return pd.DataFrame({"id": ids, "text": [*messages], "labels": [*messages.values()]})
+    return as_rows(messages, "labels")

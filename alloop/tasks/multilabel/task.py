@@ -18,13 +18,9 @@ from alloop.tasks.multilabel.synthetic import mixed_inbox
 from alloop.tasks.sets import SetF1, SetTask
 
 
-class LabelF1(SetF1):
-    noun = "labels"
-
-
 class MultiLabel(SetTask):
     title = "Multi-label classification"
-    parts = (LabelSets, TickForm, LabelF1)
+    parts = (LabelSets, TickForm, SetF1)
     default_strategy = "least-confidence"  # see docs/results-sets.md
     default_select = "diverse"
     multilingual: ClassVar[Mapping[str, Any]] = {"model.encoder": MULTILINGUAL_SENTENCES}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from typing import Any
-from xml.sax.saxutils import quoteattr
 
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.exports.replaced import FIRST_REVISION, REPLACEABLE, STAMP
@@ -17,9 +16,11 @@ from alloop.tasks.form import (
     Result,
     choices_result,
     drawn_span,
-    says_none,
+    span_result,
     span_style,
+    ticked,
     values_from,
+    xml_tag,
 )
 from alloop.tasks.ner.entities import entities_of
 from alloop.tasks.part import Item
@@ -46,7 +47,7 @@ class EntityForm(Form):
             raise AlloopError(
                 "Annotators need a class to mark. Name some, as in `alloop classes add PERSON PLACE`."
             )
-        keys = hotkeys.assign(list(names), former, last, letters=True).held
+        keys = hotkeys.assign(list(names), former, last, letters=True)
         described = self.classes.described(self.settings.annotation.descriptions)
         # By id, so that a class keeps its colour.
         colours = {
@@ -93,7 +94,7 @@ class EntityForm(Form):
         return self._spans(value, item) or choices_result(NO_ANSWER_CONTROL, [NOTHING_FITS])
 
     def from_result(self, result: Result, item: Item) -> str | None:
-        if says_none(result):
+        if ticked(result, NO_ANSWER_CONTROL):
             return ""
         parts, values = [], values_from(result, "entities")
         # A slip over a space marks no words. Only if there is nothing else is the answer refused for it.
@@ -105,17 +106,9 @@ class EntityForm(Form):
         return joined(parts) or None
 
     def _spans(self, value: str, item: Item) -> Result:
-        values = (
-            {
-                "start": start,
-                "end": end,
-                "text": item["text"][start:end],
-                "labels": [self.classes.stored_name(own)],
-            }
-            for start, end, own in entities_of(value)
-        )
         return [
-            {"from_name": "entities", "to_name": "text", "type": "labels", "value": value} for value in values
+            span_result("entities", item, "text", (start, end), self.classes.stored_name(class_id))
+            for start, end, class_id in entities_of(value)
         ]
 
 
@@ -143,11 +136,5 @@ def _drawn_over() -> list[str]:
 def _label(stored: str, name: str, html: str, keys: Sequence[str] | None, colour: str) -> str:
     # The name goes into a CSS string, to stand beside each entity.
     value = stored if is_boolean(stored) else no_variables(name).translate(str.maketrans("\"'\\", "”’＼"))
-    attributes = {
-        "value": value,
-        "alias": "" if value == stored else stored,
-        "html": html,
-        "background": colour,
-    }
-    attributes["hotkey"] = ",".join(keys or [hotkeys.NO_KEY])
-    return f"<Label {' '.join(f'{name}={quoteattr(text)}' for name, text in attributes.items() if text)}/>"
+    alias, hotkey = "" if value == stored else stored, ",".join(keys or [hotkeys.NO_KEY])
+    return xml_tag("Label", value=value, alias=alias, html=html, background=colour, hotkey=hotkey)

@@ -25,10 +25,8 @@ class EntityF1(SetF1):
     def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
         scores, rows = self.counts(predicted, items).each(), list[list[Cell]]()
         for row in np.flatnonzero(scores < 1)[:SHOWN_MISTAKES]:
-            text, right, said = (
-                items["text"].iloc[row],
-                *(set(entities_of(v)) for v in (items["value"].iloc[row], predicted[row])),
-            )
+            text, right = items["text"].iloc[row], set(entities_of(items["value"].iloc[row]))
+            said = set(entities_of(predicted[row]))
             missed, extra = (
                 "; ".join(
                     f"{text[start:end]} = {self.classes.names[own]}" for start, end, own in sorted(entities)

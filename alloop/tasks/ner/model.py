@@ -85,10 +85,8 @@ class EntityModel(WordModel[Tagger]):
 
     def target(self, words: Words, value: str) -> Tensor:
         """(words, K). An entity takes every word that it touches. Outside them, an unknown class may be."""
-        allowed, taken = (
-            np.zeros((len(words), 1 + 2 * len(self.classes)), np.float32),
-            np.zeros(len(words), bool),
-        )
+        allowed = np.zeros((len(words), 1 + 2 * len(self.classes)), np.float32)
+        taken = np.zeros(len(words), bool)
         allowed[:, 0], allowed[:, 1:] = 1, np.repeat([each in unknown_of(value) for each in self.classes], 2)
         for start, end, class_id in without_overlaps(entities_of(value)):
             rows = np.flatnonzero((words.spans[:, 1] > start) & (words.spans[:, 0] < end))
@@ -104,8 +102,8 @@ class EntityModel(WordModel[Tagger]):
     def answers(self, texts: list[Words]) -> list[tuple[str, float]]:
         probs_LNK = self._probs(texts, self.network(texts))
         tags_LN, scores_N = chains.best_paths(probs_LNK)
-        sure_N = (scores_N - chains.forward(probs_LNK)[1]).exp().clamp(max=1)
-        return list(zip(map(self._value, texts, tags_LN.T.tolist()), sure_N.tolist(), strict=True))
+        confidence_N = (scores_N - chains.forward(probs_LNK)[1]).exp().clamp(max=1)
+        return list(zip(map(self._value, texts, tags_LN.T.tolist()), confidence_N.tolist(), strict=True))
 
     def _value(self, words: Words, tags: list[int]) -> str:
         found: list[list[int]] = []

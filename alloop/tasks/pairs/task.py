@@ -3,31 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from alloop.frames import Content
-from alloop.hashing import digest
-from alloop.tasks.classification.form.form import ChoiceForm
-from alloop.tasks.classification.labels import ClassLabels
-from alloop.tasks.classification.metric import Accuracy
 from alloop.tasks.classification.synthetic.inbox import clinic_inbox
 from alloop.tasks.classification.task import Classification
 from alloop.tasks.combinations import PAIR_CLASSIFIER
-from alloop.wording import tidied
-
-
-class PairForm(ChoiceForm):
-    texts = ("text", "text_pair")
 
 
 class Pairs(Classification):
     title = "Classifying two texts"
     content_columns = ("text", "text_pair")
-    parts = (ClassLabels, PairForm, Accuracy)
+    grouped_by = "text"  # so that the results of one query stay on one side of the test split
     reads_whole_texts = False
     conflicts = PAIR_CLASSIFIER
-
-    def groups(self, content: Content) -> list[str]:
-        """The results of one query stay on one side of the test split."""
-        return content["text"].map({text: digest(tidied(text)) for text in content["text"].unique()}).tolist()
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:

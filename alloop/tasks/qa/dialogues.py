@@ -18,10 +18,10 @@ UNANSWERABLE_SHARE = 0.1
 
 def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
     """In the Hugging Face layout. With the same seed, a longer corpus begins with the shorter one."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     rows: list[dict[str, object]] = []
     while len(rows) < questions:
-        call = _Call(chance)
+        call = _Call(rng)
         for topic in call.topics_to_ask():
             rows.append(
                 call.row(len(rows) + 1, call.pick(ATTRIBUTES[topic[1]].questions).format(topic[0]), topic)
@@ -30,13 +30,13 @@ def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
 
 
 class _Call(Script):
-    def __init__(self, chance: random.Random) -> None:
-        super().__init__(chance)
-        *present, absent = self._symptoms = chance.sample(SYMPTOMS, 3)
+    def __init__(self, rng: random.Random) -> None:
+        super().__init__(rng)
+        *present, absent = self._symptoms = rng.sample(SYMPTOMS, 3)
         if self._sometimes(0.4):
             self._say("Nurse", self.pick(phrases.GREETINGS))
             self._say("Patient", self.pick(phrases.GREETED))
-        for symptom in chance.sample([*present, absent], 3):
+        for symptom in rng.sample([*present, absent], 3):
             if symptom is not absent:
                 self._discuss(symptom)
             elif self._sometimes(0.5):
@@ -48,7 +48,7 @@ class _Call(Script):
 
     def topics_to_ask(self) -> list[Topic]:
         every = [(symptom.names[0], name) for symptom in self._symptoms for name in attributes_of(symptom)]
-        self._chance.shuffle(every)
+        self._rng.shuffle(every)
         answered = [topic for topic in every if topic in self.answers]
         unanswered = [topic for topic in every if topic not in self.answers]
         return [
@@ -58,7 +58,7 @@ class _Call(Script):
 
     def _discuss(self, symptom: Symptom) -> None:
         name = self.pick(symptom.names)
-        attributes = self._chance.sample(attributes_of(symptom), self._chance.choice([2, 2, 3]))
+        attributes = self._rng.sample(attributes_of(symptom), self._rng.choice([2, 2, 3]))
         self._say("Nurse", self.pick(phrases.INQUIRIES).format(name))
         self._say("Patient", self.pick(phrases.ADMISSIONS))
         if self._sometimes(0.35):  # told before it is asked
@@ -81,7 +81,7 @@ class _Call(Script):
                 self._add(remark.format(self._answer(symptom, kind)))
 
     def _think_again(self, present: list[Symptom]) -> None:
-        name, attribute = self._chance.choice(list(self.answers))
+        name, attribute = self._rng.choice(list(self.answers))
         symptom = next(symptom for symptom in present if symptom.names[0] == name)
         self._say("Nurse", "Anything else?")
         self._say("Patient", "")

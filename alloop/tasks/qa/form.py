@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from alloop.errors import InvalidAnswerError
 from alloop.migration.annotations import without_overruled_suggestion
 from alloop.tasks.classification.form.hotkeys import NO_KEY
-from alloop.tasks.form import DETAILS, Form, Offer, Result, drawn_span, span_style
+from alloop.tasks.form import (
+    DETAILS,
+    Form,
+    Offer,
+    Result,
+    choices_result,
+    drawn_span,
+    span_result,
+    span_style,
+)
 from alloop.tasks.part import Item
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans, to_value
 
@@ -66,19 +75,15 @@ class SpanForm(Form):
         """A span is drawn, to be kept. "No answer" is only named: a tick would look like the annotator's."""
         if likeliest[0] == UNANSWERABLE:
             return Offer({"suggested": f"The model suggests: {NO_ANSWER}"}, [])
-        [part] = self.to_result(likeliest[0], item)
-        # The id becomes part of the span's CSS class.
-        span = part | {"id": "suggestion", "value": part["value"] | {"labels": [LAST_DRAWN]}}
-        words = " ".join(part["value"]["text"].split())
+        span = span_result("answer", item, "context", to_spans(likeliest[0])[0], LAST_DRAWN)
+        span["id"] = "suggestion"  # The id becomes part of the span's CSS class.
+        words = " ".join(span["value"]["text"].split())
         return Offer({"suggested": f"The model suggests: “{words}”"}, [span])
 
     def to_result(self, value: str, item: Item) -> Result:
         if not (spans := to_spans(value)):
-            choice = {"choices": [NO_ANSWER]}
-            return [{"from_name": "no_answer", "to_name": "context", "type": "choices", "value": choice}]
-        start, end = spans[0]
-        span = {"start": start, "end": end, "text": item["context"][start:end], "labels": ["Answer"]}
-        return [{"from_name": "answer", "to_name": "context", "type": "labels", "value": span}]
+            return choices_result("no_answer", [NO_ANSWER], "context")
+        return [span_result("answer", item, "context", spans[0], "Answer")]
 
     def from_result(self, result: Result, item: Item) -> str | None:
         drawn, ticks = ([p for p in result if p.get("from_name") == name] for name in ("answer", "no_answer"))

@@ -20,6 +20,7 @@ DEMO_MESSAGES = 450
 class QuestionAnswering(Task):
     title = "Question answering"
     content_columns = ("question", "context")
+    grouped_by = "context"
     has_classes = False
     parts = (SpanLabels, SpanForm, SquadF1)
     default_strategy = "least-confidence"  # see docs/results-qa.md

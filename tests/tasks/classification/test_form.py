@@ -90,7 +90,7 @@ def test_a_key_stays_with_its_class_through_any_changes(size, changes):
 
 
 def test_a_class_that_is_a_digit_has_that_key():
-    held = hotkeys.assign(["unsure", "0", "1", "2"], {}, "").held
+    held = hotkeys.assign(["unsure", "0", "1", "2"], {}, "")
     assert held == {"0": ["0"], "1": ["1"], "2": ["2"], "unsure": ["3"]}
 
 

@@ -149,4 +149,4 @@ def test_the_demo(tmp_path, cli):
 @pytest.mark.parametrize("span", [{"start": 2, "end": 9}, {"start": 1, "end": 2}, {"start": "/p", "end": 1}])
 def test_a_span_that_holds_nothing_of_the_context_is_no_label(span):
     with pytest.raises(InvalidAnswerError, match="Highlight the answer again"):
-        SpanForm(None, None).from_result([{"from_name": "answer", "value": span}], {"context": "a b"})
+        SpanForm(None, None, ()).from_result([{"from_name": "answer", "value": span}], {"context": "a b"})

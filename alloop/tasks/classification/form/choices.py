@@ -9,9 +9,9 @@ from xml.sax.saxutils import quoteattr
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
 from alloop.hashing import digest
 from alloop.tasks.classes import NO_CLASS_NAME
-from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX, Hotkeys, assign
+from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX
 from alloop.tasks.classification.form.search import APART, tiers
-from alloop.tasks.form import DETAILS, NONE_TICK, as_html
+from alloop.tasks.form import DETAILS, NONE_TICK, as_html, xml_tag
 
 SUGGESTED = "suggested"  # the field of a task's data
 # Several labels have another field, since older tasks' `suggested` would tick two boxes for one label.
@@ -19,7 +19,7 @@ SUGGESTED_LABELS = "suggested_labels"
 PREDICTION = "prediction"  # the unseen control that takes a task's prediction, so that it ticks no class
 COLUMNS = 4
 # A control that waits for a choice in one that does not exist is neither shown nor submitted.
-UNSEEN = 'visibleWhen="choice-selected" whenTagName="none"'
+HIDDEN = 'visibleWhen="choice-selected" whenTagName="none"'
 MULTIPLE = 'choice="multiple" '
 UNLESS_NONE = f'{MULTIPLE}visibleWhen="choice-unselected" whenTagName="{NO_ANSWER_CONTROL}" '
 UNLESS_NONE += f'whenChoiceValue="{NOTHING_FITS}"'
@@ -36,7 +36,7 @@ SEARCH_BOXES = 12
 # In a search box the editor runs no hotkey but a Shortcut, and that only if its TextArea has the box's name,
 # which is empty. The Shortcut moves the focus to the TextArea, which the CSS then hides, so that the other
 # hotkeys work again. With no name the TextArea is no control, and adds nothing to an annotation.
-WAY_OUT = (
+LEAVE_SEARCH = (
     '<View className="way-out"><TextArea name="" toName="">'
     '<Shortcut value="" hotkey="enter,ctrl+enter,command+enter,escape"/></TextArea></View>'
 )
@@ -52,25 +52,23 @@ class _Entry:
 
 def choice_form(
     names: Mapping[str, str],
-    descriptions: Mapping[str, str] | None = None,
-    former: Mapping[str, str] | None = None,
-    hotkeys: Hotkeys | None = None,
+    descriptions: Mapping[str, str],
+    former: Mapping[str, str],
+    hotkeys: Mapping[str, Sequence[str]],
     *,
-    several: bool = False,
-    no_class: bool = False,
-    titles: Mapping[str, str] | None = None,
+    several: bool,
+    no_class: bool,
+    titles: Mapping[str, str],
 ) -> str:
     """All go by the names that annotations store. `names` gives those that annotators see.
 
     An item of several texts has `titles` for them, by field.
     """
-    descriptions, former = descriptions or {}, former or {}
-    hotkeys = hotkeys or assign(list(names), former, "")
     entries = []
     for stored, name in names.items():
         html = shown(name, descriptions.get(stored, ""))
-        html = f'<span class="{_mark(stored)}">{html}</span>' if several else html
-        entries.append(_Entry(stored, name, html, hotkeys.held.get(stored, ())))
+        html = f'<span class="{_css_class(stored)}">{html}</span>' if several else html
+        entries.append(_Entry(stored, name, html, hotkeys.get(stored, ())))
     # An annotation or a draft from before a merge ticks one of these, which only then is shown.
     entries += [
         _Entry(old, old, f'<span class="former">{as_html(f"{names[stored]} (was {old})")}</span>')
@@ -79,21 +77,21 @@ def choice_form(
     # Its value is one that no search finds, or Enter could tick it while it is not framed.
     other = _Entry(NO_CLASS_NAME, html='<span class="no-class">No class fits</span>', keys=["shift+0"])
     beside = [f'<View className="beside">{_choice(other, APART * 2)}</View>'] * no_class
-    if hotkeys.needs_search:
-        classes = _searched(entries, hotkeys.held[SEARCH_BOX], len(names), several, beside)
+    if SEARCH_BOX in hotkeys:
+        classes = _with_search_box(entries, hotkeys[SEARCH_BOX], len(names), several, beside)
     else:
         choices = [_choice(entry, no_variables(entry.searched)) for entry in entries]
-        classes = _label(['<View className="classes">', *choices, "</View>", *beside], several)
+        classes = _choices_control(['<View className="classes">', *choices, "</View>", *beside], several)
     css = files(__package__).joinpath("form.css").read_text(encoding="utf-8")
     return "\n".join(
         [
-            f'<View className="alloop {"many" if hotkeys.needs_search else "few"}{" several" * several}">',
+            f'<View className="alloop {"many" if SEARCH_BOX in hotkeys else "few"}{" several" * several}">',
             f"<Style>\n{css.replace(':--searching', SEARCHING)}</Style>",
             DETAILS,
             *_texts(titles),
             *[NONE_TICK] * several,
             *classes,
-            f'<Choices name="{PREDICTION}" toName="text" layout="select" {MULTIPLE * several}{UNSEEN}>',
+            f'<Choices name="{PREDICTION}" toName="text" layout="select" {MULTIPLE * several}{HIDDEN}>',
             *(_choice(_Entry(stored), no_variables(stored)) for stored in names),
             "</Choices>",
             "</View>",
@@ -122,7 +120,7 @@ def suggested_labels(likeliest: Mapping[str, str], descriptions: Mapping[str, st
     """
     choices = suggested_choices(likeliest, descriptions)
     for choice in choices:
-        mark = _mark(choice["alias"])
+        mark = _css_class(choice["alias"])
         other = f".alloop:has(.ant-checkbox-wrapper-checked .{mark}) label:has(.{mark}):not(:has(:checked))"
         style = other + " { --box: hidden; --arrow: visible; pointer-events: none; }"
         choice["html"] = f'<span class="{mark}">{choice["html"]}</span><style>{style}</style>'
@@ -130,13 +128,13 @@ def suggested_labels(likeliest: Mapping[str, str], descriptions: Mapping[str, st
     return choices
 
 
-def _mark(stored: str) -> str:
+def _css_class(stored: str) -> str:
     """A CSS class for the boxes of one class."""
     return f"of-{digest(stored)[:8]}"
 
 
-def _texts(titles: Mapping[str, str] | None) -> list[str]:
-    if titles is None:
+def _texts(titles: Mapping[str, str]) -> list[str]:
+    if len(titles) == 1:
         return ['<View className="item"><Text name="text" value="$text"/></View>']
     boxes = (
         f'<View className="item"><Header size="6" value={quoteattr(no_variables(title) + ":")}/>'
@@ -146,7 +144,7 @@ def _texts(titles: Mapping[str, str] | None) -> list[str]:
     return ['<View className="side-by-side">', *boxes, "</View>"]
 
 
-def _label(inside: list[str], several: bool) -> list[str]:
+def _choices_control(inside: list[str], several: bool) -> list[str]:
     name, how = ("labels", UNLESS_NONE) if several else ("label", 'choice="single-radio"')
     suggested = SUGGESTED_LABELS if several else SUGGESTED
     # With a capital V the editor reads the field, and the server does not demand it of every task.
@@ -158,7 +156,7 @@ def _label(inside: list[str], several: bool) -> list[str]:
     ]
 
 
-def _searched(
+def _with_search_box(
     entries: list[_Entry], box_keys: Sequence[str], classes: int, several: bool, beside: list[str]
 ) -> list[str]:
     """The classes, with a search box. `search` explains the guards."""
@@ -175,7 +173,7 @@ def _searched(
     box = f'toName="searched" minlength="1" hotkey="{",".join(box_keys)}" cleanup="{str(several).lower()}"'
     box += ' placeholder="Press / to search the classes"'
     inside = [
-        f'<View className="search">{WAY_OUT}<View className="boxes">',
+        f'<View className="search">{LEAVE_SEARCH}<View className="boxes">',
         *(f'<Filter name="filter{number}" {box}/>' for number in range(SEARCH_BOXES)),
         "</View>",
         f'<View className="how"><Header size="6" value="{HOW}"/></View>',
@@ -189,9 +187,9 @@ def _searched(
     return [
         '<Choices name="searched" toName="text" choice="multiple"><View>',
         # It also takes Enter in an empty box, so it stands outside `label` and leaves a tick as it is.
-        f'<View className="first-guard"><Choices name="guard" toName="text" {UNSEEN}>',
+        f'<View className="first-guard"><Choices name="guard" toName="text" {HIDDEN}>',
         f"<View>{guards[0]}</View></Choices></View>",
-        *_label(inside, several),
+        *_choices_control(inside, several),
         # Any search hides this, which tells the CSS that there is one.
         f'<View className="unsearched"><Choice value="{APART}" hotkey="{NO_KEY}" html="{GUARD}"/></View>',
         "</View></Choices>",
@@ -200,16 +198,14 @@ def _searched(
 
 def _choice(entry: _Entry, value: str, place: int = 0) -> str:
     value = entry.stored if is_boolean(entry.stored) else value
-    attributes = {
-        "value": value,
-        "alias": entry.stored if value != entry.stored else "",
-        "hotkey": ",".join(entry.keys) or NO_KEY,
-        "html": f'<span class="{"keyed" if entry.keys else "keyless"}">{entry.html}</span>'
-        if entry.html
-        else "",
-        "style": f"order: {place}" if place else "",
-    }
-    return f"<Choice {' '.join(f'{name}={quoteattr(text)}' for name, text in attributes.items() if text)}/>"
+    return xml_tag(
+        "Choice",
+        value=value,
+        alias=entry.stored if value != entry.stored else "",
+        hotkey=",".join(entry.keys) or NO_KEY,
+        html=entry.html and f'<span class="{"keyed" if entry.keys else "keyless"}">{entry.html}</span>',
+        style=f"order: {place}" if place else "",
+    )
 
 
 def shown(name: str, description: str) -> str:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from alloop.errors import AlloopError, InvalidAnswerError
-from alloop.notes.batches import BatchNote
 from alloop.store.log import NO_CLASS
 from alloop.tasks.classes import NO_CLASS_NAME
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.classification.form.choices import PREDICTION, SUGGESTED, choice_form, suggested_choices
 from alloop.tasks.classification.labels import SEVERAL
-from alloop.tasks.form import Form, Offer, Result, choices_result, values_from
+from alloop.tasks.form import Form, Offer, Result, choices_result, ticked
 from alloop.tasks.part import Item
 
 MANY_CLASSES = 11  # too many to take in at a glance, so that more than the likeliest one is offered
@@ -19,7 +18,6 @@ LIKELIEST = 5
 
 class ChoiceForm(Form):
     several: ClassVar[bool] = False
-    texts: ClassVar[tuple[str, ...]] = ("text",)
 
     def config(self, last: str) -> str:
         classes = self.classes
@@ -29,23 +27,20 @@ class ChoiceForm(Form):
                 "Name them, as in `alloop classes add billing delivery`."
             )
         names, former = classes.for_form()
-        keys = hotkeys.assign(list(names), former, last)
-        if keys.dropped:
-            BatchNote.HOTKEYS_DROPPED.tell(keys=keys.dropped)
         titles = self.settings.data.text_column or ["first text", "second text"]
         return choice_form(
             names,
             classes.described(self.settings.annotation.descriptions),
             former,
-            keys,
+            hotkeys.assign(list(names), former, last),
             several=self.several,
-            titles=dict(zip(self.texts, titles, strict=False)) if len(self.texts) > 1 else None,
+            titles=dict(zip(self.content_columns, titles, strict=False)),
             no_class=classes.says_no_class(NO_CLASS_NAME),
         )
 
     @property
     def most_offered(self) -> int:
-        return LIKELIEST if len(self.classes.names) >= MANY_CLASSES else 1
+        return LIKELIEST if len(self.classes.names) >= MANY_CLASSES and not self.several else 1
 
     def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
         names = {self.classes.stored_name(value): self.classes.names[value] for value in likeliest}
@@ -64,9 +59,7 @@ class ChoiceForm(Form):
         )
 
     def from_result(self, result: Result, item: Item) -> str | None:
-        chosen = [
-            str(choice) for part in values_from(result, "label") for choice in part.get("choices") or []
-        ]
+        chosen = ticked(result, "label")
         if len(chosen) > 1:
             raise InvalidAnswerError(f"It has several classes. Choose one. {SEVERAL}")
         return self.classes.answer(chosen[0]) if chosen else None

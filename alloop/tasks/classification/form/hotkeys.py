@@ -4,8 +4,10 @@ The form on the server is the record of the keys that they know.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from xml.etree import ElementTree
+
+from alloop.migration.forms import implicit_hotkeys
+from alloop.notes.batches import BatchNote
 
 DIGITS = "1234567890"
 MOST_CLASSES = 20  # with more, keys for ten of them would mostly be pressed by mistake
@@ -16,16 +18,9 @@ SEARCH_BOX = ""  # as the holder of a key
 _EDITOR_ORDER = DIGITS + "qwetasdfgzxcvbyiopjklnm"  # in which it gives them out
 
 
-@dataclass(frozen=True)
-class Hotkeys:
-    held: dict[str, list[str]]  # by a class's stored name, or `SEARCH_BOX`
-    dropped: list[str]  # those that ticked a class in the last form, and do nothing now
-    needs_search: bool  # whether some class has no key, or annotators are used to a search box
-
-
 def assign(
     classes: Sequence[str], former: Mapping[str, str], last_form: str, *, letters: bool = False
-) -> Hotkeys:
+) -> dict[str, list[str]]:
     """`classes` are stored names, and `former` gives the stored name that each older one now means.
 
     With `letters`, for a form that can have no search box, those are given out too.
@@ -43,10 +38,12 @@ def assign(
         # Beside a search box, letters get typed outside it too.
         holders = {key: name for key, name in holders.items() if not (len(key) == 1 and key.isalpha())}
         holders[SEARCH_KEY] = SEARCH_BOX
+    if dropped := [key for key in last if key not in holders]:
+        BatchNote.HOTKEYS_DROPPED.tell(keys=dropped)
     held: dict[str, list[str]] = {}
     for key, name in holders.items():
         held.setdefault(name, []).append(key)
-    return Hotkeys(held, [key for key in last if key not in holders], needs_search)
+    return held
 
 
 def _keys_in(form: str) -> dict[str, str]:
@@ -54,7 +51,6 @@ def _keys_in(form: str) -> dict[str, str]:
     tags = ElementTree.fromstring(form).iter() if form else ()
     controls = [tag for tag in tags if tag.tag in ("Choice", "Filter", "Label")]
     keys = {key: tag for tag in controls for key in tag.get("hotkey", "").split(",") if key}
-    free = [key for key in _EDITOR_ORDER if key not in keys]
-    keys |= zip(free, (tag for tag in controls if not tag.get("hotkey")), strict=False)
+    keys |= implicit_hotkeys(controls, [key for key in _EDITOR_ORDER if key not in keys])
     keys.pop(NO_KEY, None)
     return {key: tag.get("alias", tag.get("value", SEARCH_BOX)) for key, tag in keys.items()}

@@ -41,21 +41,22 @@ class Classifier(Model):
 
     def predict(self, items: Content) -> Predictions:
         probs = self.logits(texts_of(items).tolist()).double().softmax(1).cpu()
-        best = probs.argmax(1)
-        if not self.can_pick:  # labels of one class say nothing about the others
-            probs = torch.full((len(items), 2), 0.5, dtype=torch.float64)
-        ranked = probs.sort(dim=1, descending=True).values
+        ranked, order = self._ranked(probs)
+        if not self.can_pick:  # Labels of a single class say nothing about the other classes.
+            ranked, order = probs.new_full((len(items), 2), 0.5), probs.argmax(1, keepdim=True)
+        others = ranked[:, 1:]
         columns = {
-            "value": np.array(self.values)[best.numpy()],
+            "value": np.array(self.values)[order[:, 0].numpy()],
             "confidence": ranked[:, 0].numpy(),
-            "uncertainty": (ranked[:, 1:].sum(1) + ranked[:, 1]).numpy(),  # 1 - margin, without cancellation
+            # This is 1 minus the margin, summed in a way that avoids cancellation.
+            "uncertainty": (others.sum(1) + others.amax(1)).clamp(max=1).numpy(),
         }
         return pd.DataFrame(columns, index=items.index)
 
     def likeliest(self, items: Content) -> Likeliest:
         if not self.can_pick:
             return super().likeliest(items)
-        probs, columns = self._probs(items).sort(dim=1, descending=True, stable=True)
+        probs, columns = self._ranked(self._probs(items))
         return Likeliest(np.array(self.values, object)[columns.numpy()], probs.numpy())
 
     def probabilities(self, items: Examples) -> NDArray[np.float64]:
@@ -70,6 +71,10 @@ class Classifier(Model):
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:
         self.values = [merged.get(value, value) for value in self.values]
+
+    def _ranked(self, probs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each row's probabilities and their columns, in order, with the predicted class first."""
+        return probs.sort(dim=1, descending=True, stable=True)
 
     def _probs(self, items: Content) -> Tensor:
         chunks = sliced(items, self.chunk_size, "Predicting")

@@ -12,7 +12,6 @@ from torch.nn.functional import normalize
 
 from alloop.models.linear.calibration import calibrate
 from alloop.models.neural.recipe import Recipe
-from alloop.models.neural.text_features import tokens_in
 from alloop.models.neural.training import train
 from alloop.tasks.classification.learner.network import ClassNetwork, Example
 
@@ -34,12 +33,12 @@ def tune_contrastively(
         vectors = normalize(network.features([example.document for example in both]))
         targets = torch.tensor([example.target for example in both], device=vectors.device)
         others = ~torch.eye(len(both), dtype=torch.bool, device=vectors.device)
-        chances = (vectors @ vectors.T / TEMPERATURE).masked_fill(~others, -1e4).log_softmax(1)
+        log_probs = (vectors @ vectors.T / TEMPERATURE).masked_fill(~others, -1e4).log_softmax(1)
         same = (targets[:, None] == targets) & others
-        return -(chances * same).sum(1) / same.sum(1)
+        return -(log_probs * same).sum(1) / same.sum(1)
 
     recipe = replace(recipe, patience=None, decays=True)
-    train(network, network.head, losses, training, [], recipe, lambda example: tokens_in(example.document))
+    train(network, network.head, losses, training, [], recipe, Example.tokens)
     _fit_head(network, training, held)
 
 

@@ -135,18 +135,18 @@ def _weights(fit: Fit, rows: TrainingRows, expansion: Expansion, vectors: Tensor
     picking = Picking(expansion.with_first(len(fit.picking.dense)), fit.picking, fit.sigma)
     if fit.predicting_influence is None or rows.unlabeled.empty:
         return Weights(predicting, None, picking)
-    texts, exported, fair = rows.texts[labeled:], exported[labeled:], fitted[labeled:]
-    fair[: len(fit.predicting_influence)] -= fit.predicting_influence
+    texts, exported, corrected = rows.texts[labeled:], exported[labeled:], fitted[labeled:]
+    corrected[: len(fit.predicting_influence)] -= fit.predicting_influence
     if fit.threshold is None:  # so the highest logit decides the class
-        fair = _with_answers_of(exported, fair)
+        corrected = _with_answers_of(exported, corrected)
     if fit.picking_influence is not None:
         picking = replace(picking, influence=SelfInfluence.of(texts, fit.picking_influence))
-    return Weights(predicting, SelfInfluence.of(texts, exported - fair), picking)
+    return Weights(predicting, SelfInfluence.of(texts, exported - corrected), picking)
 
 
-def _with_answers_of(exported: Tensor, fair: Tensor) -> Tensor:
-    """The `fair` logits, with the class that an exported model would give raised to a tie that it wins.
+def _with_answers_of(exported: Tensor, corrected: Tensor) -> Tensor:
+    """The `corrected` logits, with the class that an exported model would give raised to a tie that it wins.
 
     So the project and its export give every item the same class, and the project says how unsure that is.
     """
-    return fair.scatter(1, exported.argmax(1, keepdim=True), fair.amax(1, keepdim=True) + 1e-3)
+    return corrected.scatter(1, exported.argmax(1, keepdim=True), corrected.amax(1, keepdim=True) + 1e-3)

@@ -9,13 +9,16 @@ from torch.nn.functional import cross_entropy, one_hot
 from alloop.models.by_name import from_papers
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.description import Sampling
-from alloop.models.neural.text_features import Document, TextFeatures
+from alloop.models.neural.text_features import Document, TextFeatures, tokens_in
 from alloop.settings import TrainingSettings
 
 
 class Example(NamedTuple):
     document: Document
     target: int
+
+    def tokens(self) -> int:
+        return tokens_in(self.document)
 
 
 class ClassNetwork(nn.Module):

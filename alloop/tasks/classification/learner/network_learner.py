@@ -20,7 +20,6 @@ from alloop.models.encoders.paired import SECOND, texts_of
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.neural.description import Sampling
 from alloop.models.neural.learner import NetworkLearner
-from alloop.models.neural.text_features import tokens_in
 from alloop.models.neural.training import train, validation_split
 from alloop.models.neural.weights import restore, trainable
 from alloop.models.saved import damaged
@@ -85,15 +84,7 @@ class ClassNetworkLearner(NetworkLearner[TextEncoder]):
                 tune_contrastively(network, training, validation, recipe)
             else:
                 losses = partial(network.losses, settings=self.settings.training)
-                train(
-                    network,
-                    network.head,
-                    losses,
-                    training,
-                    validation,
-                    recipe,
-                    lambda each: tokens_in(each.document),
-                )
+                train(network, network.head, losses, training, validation, recipe, Example.tokens)
         kept = examples[: min(len(items), KEPT_LABELED)] or examples  # with no label, the classes' names
 
         @torch.no_grad()

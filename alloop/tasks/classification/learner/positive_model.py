@@ -3,13 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
-from alloop.frames import Content, Predictions
-from alloop.models.base import Likeliest, Sampler, Samples
+from alloop.models.base import Sampler, Samples
 from alloop.models.encoders.paired import texts_of
 from alloop.tasks.classification.learner.frozen_model import FrozenClassifier
 
@@ -18,28 +15,13 @@ class PositiveClassifier(FrozenClassifier):
     def logits(self, texts: list[str]) -> Tensor:
         return _nested(super().logits(texts))
 
-    def likeliest(self, items: Content) -> Likeliest:
-        if not self.can_pick:
-            return super().likeliest(items)
-        probs = self._probs(items)
-        standing = probs.clone()
-        standing[:, 0] = torch.where(
-            probs[:, 0] >= self._description.threshold, 2, probs[:, 0].minimum(_just_under(probs))
-        )
-        columns = standing.argsort(dim=1, descending=True, stable=True)
-        return Likeliest(np.array(self.values, object)[columns.numpy()], probs.gather(1, columns).numpy())
-
-    def predict(self, items: Content) -> Predictions:
-        if not self.can_pick:
-            return super().predict(items)
-        values, probs = self.likeliest(items)
-        doubt = probs[:, 1:].sum(1) + probs[:, 1:].max(1)
-        columns = {
-            "value": values[:, 0].tolist(),
-            "confidence": probs[:, 0],
-            "uncertainty": doubt.clip(max=1),
-        }
-        return pd.DataFrame(columns, index=items.index)
+    def _ranked(self, probs: Tensor) -> tuple[Tensor, Tensor]:
+        """Rank the positive class first if it reaches its threshold, and otherwise second at best."""
+        keys, positive = probs.clone(), probs[:, 0]
+        under_best_other = positive.minimum(probs[:, 1:].amax(1) * (1 - 1e-9))
+        keys[:, 0] = torch.where(positive >= self._description.threshold, 2, under_best_other)
+        columns = keys.argsort(dim=1, descending=True, stable=True)
+        return probs.gather(1, columns), columns
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:
         super().merge_classes(merged)
@@ -47,9 +29,9 @@ class PositiveClassifier(FrozenClassifier):
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         sample = super().sampler(samples, seed)
-        return lambda items: replace(sample(items), _positive=self._chances(texts_of(items).tolist()))
+        return lambda items: replace(sample(items), _positive=self._positive_probs(texts_of(items).tolist()))
 
-    def _chances(self, texts: list[str]) -> Tensor:
+    def _positive_probs(self, texts: list[str]) -> Tensor:
         """By the head that picks, since the rare words of the first few positives lead to the next."""
         picking = self._picking
         logits = picking.head.logits(picking.expansion(self._encoder.encode(texts))).cpu()
@@ -66,8 +48,3 @@ class PositiveClassifier(FrozenClassifier):
 def _nested(logits: Tensor) -> Tensor:
     """Logits whose softmax gives the first class its log odds, and the others their shares of the rest."""
     return torch.cat([logits[..., :1], logits[..., 1:].log_softmax(-1)], -1)
-
-
-def _just_under(probs: Tensor) -> Tensor:
-    """Below the likeliest other class, and above the rest of them."""
-    return probs[:, 1:].max(1).values * (1 - 1e-9)

@@ -6,6 +6,7 @@ are mistyped, some ask for two things, and a few labels are slips, so no model r
 
 import random
 import re
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -15,59 +16,59 @@ SKEW = 0.6  # the commonest class is about five times the rarest
 WITH_ASIDE = 0.5
 TWO_REQUESTS = 0.08  # of which the label is either
 HURRIED, MISTYPED_WORDS = 0.3, 0.15
-SLIPS = 0.02
+WRONG_LABELS = 0.02
 
 
 def clinic_inbox(size: int, seed: int) -> pd.DataFrame:
     """No two messages have the same sentences, so the pool is not padded with copies."""
-    draw, classes = random.Random(seed), list(REQUESTS)
+    rng, classes = random.Random(seed), list(REQUESTS)
     weights = [1 / rank**SKEW for rank in range(1, len(classes) + 1)]
     messages: dict[str, str] = {}
     seen: set[frozenset[str]] = set()
     while len(messages) < size:
-        topics = draw.choices(classes, weights, k=1 + (draw.random() < TWO_REQUESTS))
-        sentences = sentences_on(topics, draw)
+        topics = rng.choices(classes, weights, k=1 + (rng.random() < TWO_REQUESTS))
+        sentences = sentences_on(topics, rng)
         while frozenset(sentences) in seen:  # with the same topics, so that the shares stay as set
-            sentences = sentences_on(topics, draw)
+            sentences = sentences_on(topics, rng)
         seen.add(frozenset(sentences))
         text = " ".join(sentences)
-        text = _mistyped(text, draw) if draw.random() < HURRIED else text
-        messages[text] = draw.choice(classes if draw.random() < SLIPS else topics)
+        text = _mistyped(text, rng) if rng.random() < HURRIED else text
+        messages[text] = rng.choice(classes if rng.random() < WRONG_LABELS else topics)
     return as_rows(messages)
 
 
-def sentences_on(topics: list[str], draw: random.Random) -> list[str]:
-    templates = [draw.choice(REQUESTS[topic]) for topic in topics]
-    if draw.random() < WITH_ASIDE:
-        templates.insert(draw.randrange(len(templates) + 1), draw.choice(ASIDES))
-    return [filled(worded(template, draw), draw) for template in templates]
+def sentences_on(topics: list[str], rng: random.Random) -> list[str]:
+    templates = [rng.choice(REQUESTS[topic]) for topic in topics]
+    if rng.random() < WITH_ASIDE:
+        templates.insert(rng.randrange(len(templates) + 1), rng.choice(ASIDES))
+    return [filled(worded(template, rng), rng) for template in templates]
 
 
-def worded(template: str, draw: random.Random) -> str:
-    return re.sub(r"\[(.*?)\]", lambda ways: draw.choice(ways[1].split("|")), template)
+def worded(template: str, rng: random.Random) -> str:
+    return re.sub(r"\[(.*?)\]", lambda ways: rng.choice(ways[1].split("|")), template)
 
 
-def _mistyped(text: str, draw: random.Random) -> str:
+def _mistyped(text: str, rng: random.Random) -> str:
     """In lower case and unpunctuated, with a letter missing here and there."""
 
     def typed(word: str) -> str:
-        if len(word) < 4 or draw.random() >= MISTYPED_WORDS:
+        if len(word) < 4 or rng.random() >= MISTYPED_WORDS:
             return word
-        missed = draw.randrange(1, len(word))
+        missed = rng.randrange(1, len(word))
         return word[:missed] + word[missed + 1 :]
 
     return " ".join(map(typed, re.sub(r"[.,?!']", "", text.lower()).split()))
 
 
-def filled(template: str, draw: random.Random) -> str:
-    text = re.sub(r"\{(\w+)\}", lambda slot: one_of(WORDS[slot[1]].split("|"), draw), template)
+def filled(template: str, rng: random.Random) -> str:
+    text = re.sub(r"\{(\w+)\}", lambda slot: one_of(WORDS[slot[1]].split("|"), rng), template)
     return re.sub(r"\ba (?=[aeiou]|X-|ECG|MRI)", "an ", text)
 
 
-def as_rows(labels_by_text: dict[str, str]) -> pd.DataFrame:
+def as_rows(labels_by_text: Mapping[str, object], column: str = "label") -> pd.DataFrame:
     ids = [f"synthetic-{number:05d}" for number in range(len(labels_by_text))]
-    return pd.DataFrame({"id": ids, "text": list(labels_by_text), "label": list(labels_by_text.values())})
+    return pd.DataFrame({"id": ids, "text": list(labels_by_text), column: list(labels_by_text.values())})
 
 
-def one_of(options: list[str], draw: random.Random) -> str:
-    return draw.choices(options, [1 / (rank + 1) ** 1.2 for rank in range(len(options))])[0]
+def one_of(options: list[str], rng: random.Random) -> str:
+    return rng.choices(options, [1 / (rank + 1) ** 1.2 for rank in range(len(options))])[0]

@@ -39,8 +39,8 @@ class QuestionKinds(nn.Module):
         idf_B = 1 + ((1 + len(questions)) / (1 + counts_B.where(shared_B, 1))).log()
         # Repeats are folded into weights, and absent tokens left out, which keeps the factorisation small.
         distinct_NB, repeats_N = present_NB.unique(dim=0, return_counts=True)
-        luck_N = torch.rand(len(repeats_N), generator=seeded(0))
-        kept_N = (repeats_N + luck_N).topk(min(MOST_DISTINCT, len(repeats_N))).indices.sort().values
+        tie_breaks_N = torch.rand(len(repeats_N), generator=seeded(0))
+        kept_N = (repeats_N + tie_breaks_N).topk(min(MOST_DISTINCT, len(repeats_N))).indices.sort().values
         distinct_NB, repeats_N = distinct_NB[kept_N], repeats_N[kept_N]
         used_B = distinct_NB.any(0) & shared_B
         weighted_NB = normalize(distinct_NB * idf_B) * repeats_N[:, None].sqrt()

@@ -17,10 +17,10 @@ QUESTIONS = {name: attribute.questions[0].format("symptom") for name, attribute 
 
 def symptom_messages(messages: int, seed: int) -> pd.DataFrame:
     """Distinct messages, with a row for each question on each, in the Hugging Face layout."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     written: dict[str, _Message] = {}
     while len(written) < messages:
-        message = _Message(chance)
+        message = _Message(rng)
         written.setdefault(message.text, message)
     asked = [(message, attribute) for message in written.values() for attribute in QUESTIONS]
     return pd.DataFrame(
@@ -30,11 +30,11 @@ def symptom_messages(messages: int, seed: int) -> pd.DataFrame:
 
 
 class _Message(Script):
-    def __init__(self, chance: random.Random) -> None:
-        super().__init__(chance)
-        symptom = self.symptom = chance.choice(SYMPTOMS)
+    def __init__(self, rng: random.Random) -> None:
+        super().__init__(rng)
+        symptom = self.symptom = rng.choice(SYMPTOMS)
         self.text = self.pick(phrases.SUBJECTS).format(self.pick(symptom.names))
-        for attribute in chance.sample(attributes_of(symptom), chance.choice([1, 1, 2])):
+        for attribute in rng.sample(attributes_of(symptom), rng.choice([1, 1, 2])):
             if self._sometimes(0.2):
                 self._tell(symptom, attribute, self.pick(phrases.CORRECTIONS))
             else:

@@ -19,8 +19,8 @@ def attributes_of(symptom: Symptom) -> list[str]:
 
 
 class Script:
-    def __init__(self, chance: random.Random) -> None:
-        self._chance = chance
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
         self.text = ""
         self.answers: dict[Topic, Span] = {}
 
@@ -38,10 +38,10 @@ class Script:
     def pick(self, options: Sequence[Option]) -> Option:
         """By Zipf's law, which gives a few common phrasings and a long tail of rare ones."""
         weights = [rank**-ZIPF_EXPONENT for rank in range(1, len(options) + 1)]
-        return self._chance.choices(options, weights)[0]
+        return self._rng.choices(options, weights)[0]
 
     def _sometimes(self, share: float) -> bool:
-        return self._chance.random() < share
+        return self._rng.random() < share
 
     def _answer(self, symptom: Symptom, attribute: str, other_than: str = "") -> str:
         while True:
