@@ -1,4 +1,4 @@
-"""Names for the commonest kinds of data frame, and work on their long columns of text.
+"""Names the commonest kinds of data frame, and looks up texts in long columns quickly.
 
 The names only help a reader, and nothing checks them. A frame can have more columns than its name lists.
 """
@@ -29,7 +29,7 @@ Log = pd.DataFrame  # Rows of the log: `key`, `event`, `value`, `source`, `ref`,
 def places(
     texts: "pd.Series[str] | pd.Index", known: "pd.Series[str] | pd.Index | Sequence[str]"
 ) -> NDArray[np.int32]:
-    """Where each text first is in `known`, or -1."""
+    """Return the position at which each text first occurs in `known`, or -1 if it does not occur."""
     found = pc.index_in(pa.array(texts, pa.large_string()), pa.array(known, pa.large_string()))
     return np.asarray(found.fill_null(-1))
 
@@ -37,4 +37,5 @@ def places(
 def among(
     texts: "pd.Series[str] | pd.Index", known: "pd.Series[str] | pd.Index | Sequence[str]"
 ) -> NDArray[np.bool_]:
+    """Mark the texts that occur in `known`. For long columns this is much faster than `isin`."""
     return places(texts, known) >= 0

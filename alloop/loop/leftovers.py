@@ -1,4 +1,4 @@
-"""What caches hold of items that `remove` erases. See docs/erasing.md."""
+"""Clears the caches of the items that `remove` erases. See docs/erasing.md."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from alloop.store.snapshot import Snapshot
 
 
 def content_of(snapshot: Snapshot, keys: Sequence[str]) -> Content:
-    """The texts of every copy of these items, since copies can differ in spacing."""
+    """Return the content of every copy of these items, since copies can differ in spacing."""
     rows = snapshot.pool.rows
     return snapshot.with_content(rows.loc[among(rows["key"], keys), ["key"]])
 
@@ -40,7 +40,10 @@ def clear_caches(store: Store, content: Content) -> None:
 
 @contextmanager
 def clearing_afterwards(store: Store) -> Iterator[None]:
-    """For a command that takes no lock. It goes on reading, and caching, items that are removed meanwhile."""
+    """After the block, clear the caches of any items that were removed while it ran.
+
+    A command that takes no lock goes on reading such items, and may cache them again.
+    """
     try:
         yield
     finally:
@@ -52,10 +55,10 @@ def clearing_afterwards(store: Store) -> Iterator[None]:
 
 
 def _caches(store: Store) -> list[Path]:
-    """The cache of today's settings, the default one, and any other that a round or a training recorded."""
+    """List the configured cache, the default cache, and any other that a round or a training recorded."""
     root, names = store.folder.root, {store.settings.model.cache, ModelSettings().cache}
     for path in (root / ROUNDS).glob("*/*.json"):
-        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged record
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # The file may be damaged.
             record = json.loads(path.read_bytes())
             names.add(str(record.get("settings", record)["model"]["cache"]))
     return sorted(filter(Path.is_dir, {(root / Path(name).expanduser()).resolve() for name in names}))

@@ -1,4 +1,4 @@
-"""A project, open for changes. `labeled.parquet` follows the log with each."""
+"""Opens a project for changes, and keeps `labeled.parquet` in step with the log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ from alloop.wording import listing
 
 
 def labeled_table(task: Task, items: Examples, *, sheet: bool = False) -> pa.Table:
-    """Labeled items, with their content, as users see them."""
+    """Convert labeled items and their content to the table that users see."""
     columns = {name: pa.array(items[name], pa.large_string()) for name in ["id", *task.content_columns]}
     return pa.table(
         columns
@@ -36,7 +36,7 @@ def labeled_table(task: Task, items: Examples, *, sheet: bool = False) -> pa.Tab
 
 
 def stage_labeled(change: Change, task: Task) -> Snapshot:
-    """Returns the project as it will be."""
+    """Stage `labeled.parquet`, and return a snapshot of the project as it will be after the change."""
     after = Snapshot(change, lambda name: task.rules())
     items = after.with_content(after.having(ItemState.LABELED))
     write_parquet(labeled_table(task, items), change.stage(LABELED))
@@ -58,7 +58,7 @@ def require_project(folder: Folder) -> None:
 
 
 class Store:
-    """For a step that commits. One that only reads takes the `snapshot`."""
+    """An open project, for a step that commits changes. A step that only reads takes its `snapshot`."""
 
     def __init__(self, folder: Folder) -> None:
         require_project(folder)
@@ -82,12 +82,13 @@ class Store:
 
     @contextmanager
     def change(self, *, labels: bool = False, declared: bool = False) -> Iterator[Change]:
-        """Commit what the block stages, with `state`. With `labels`, `labeled.parquet` follows the log.
+        """Commit what the block stages, together with `state` and any upgrade of the project's format.
 
-        `declared` says that the user named any new class, as they also do in the setting `labels`.
+        `labels` says to write `labeled.parquet` again from the log. `declared` says that the user named any
+        new class, as they also do in the setting `labels`.
         """
         labels = labels or self.state.excluded != self.snapshot.stored_excluded
-        begun = datetime.now(UTC)  # so that the labels which bring a class are not older than it
+        begun = datetime.now(UTC)  # A new class must not be dated after the labels that introduce it.
         with self.folder.writing():
             with self.folder.change() as change:
                 stage_upgrade(change, self.snapshot.upgraded)
@@ -100,12 +101,16 @@ class Store:
                 staged = stage_labeled(change, self.task) if labels else None
             with self.folder.reading() as view:
                 self.snapshot = Snapshot(view, lambda name: self.task.rules())
-                self.snapshot.state = self.state  # the one that the task's classes belong to
+                self.snapshot.state = self.state  # The task shares its classes with this very object.
         if staged:
-            self.snapshot.take_over(staged)
+            self.snapshot.reuse_tables(staged)
 
     def mark(self, words: str, **details: Any) -> None:
-        """Note a change of the classes, if any label came before it. A set may also be on its way."""
+        """Record a change of the classes, if any label came before it.
+
+        Where answers are sets, the change is also recorded if a round has been sent, since its answers may
+        lack a new class.
+        """
         labels, rounds = len(self.snapshot.training_items), len(self.state.rounds)
         if self.snapshot.items["state"].isin([ItemState.LABELED, ItemState.NO_CLASS]).any() or (
             self.task.labels.is_set and (rounds or len(self.snapshot.log))

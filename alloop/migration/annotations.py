@@ -1,4 +1,4 @@
-"""Annotations that were made with the first release's form for questions, and may still be on a server."""
+"""Reads annotations from the first release's form for questions, which may still be on a server."""
 
 from typing import Any
 

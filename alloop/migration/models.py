@@ -1,7 +1,8 @@
-"""Brings the models that earlier releases stored or exported to today's form, as they are read.
+"""Upgrades the models that earlier releases stored or exported, as they are read.
 
 Their descriptions all have a `fingerprint` of the encoder. Classifiers on frozen features described the
-encoder under `encoder`, and networks under `design`. The earliest did not record the encoder's revision.
+encoder under `encoder`, and networks under `design`. The earliest models did not record the encoder's
+revision.
 """
 
 import re
@@ -19,7 +20,7 @@ Weights = TypeVar("Weights")
 MOST_FORMER_REVISIONS = 4096
 _COMMIT_OR_CHECKSUM = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _ON_VECTORS = ("cnn", "bilstm", "bidaf")
-# What a design meant by leaving a field out.
+# The values of the fields that the earliest designs did not store.
 _FIRST_DESIGN = {
     "tune_vectors": False,
     "max_windows": 1,
@@ -30,21 +31,24 @@ _FIRST_DESIGN = {
 
 
 class Located(Protocol):
-    """A pretrained model as it is now."""
+    """A pretrained model as it is found on this machine today."""
 
     @property
     def revision(self) -> str: ...
 
     @property
     def model_files(self) -> list[Path]:
-        """If it is in a folder of the user's, the files there that make up the model."""
+        """The files that make up the model, if it is in one of the user's folders."""
 
 
 Locate = Callable[[str], Located]
 
 
 def upgrade_description(stored: Json, locate: Locate, cache: Path) -> Json:
-    """`locate` finds a pretrained model by its name, and `cache` is the project's cache folder."""
+    """Return a model's description in the current form.
+
+    `locate` finds a pretrained model by its name, and `cache` is the project's cache folder.
+    """
     if "fingerprint" not in stored:
         return stored
     new = dict(stored)
@@ -70,7 +74,10 @@ def upgrade_description(stored: Json, locate: Locate, cache: Path) -> Json:
 
 
 def upgrade_weights(weights: Mapping[str, Weights]) -> dict[str, Weights]:
-    """A classifier on frozen features had no separate head for predicting. Its fitted head did that."""
+    """Return a frozen classifier's weights under their current names.
+
+    Earlier classifiers had no separate head for predicting, so their fitted head is copied to that place.
+    """
     parts = {name.rpartition(".")[0] for name in weights}
     if "supervised" not in parts or "predicting.head" in parts:
         return dict(weights)
@@ -85,7 +92,7 @@ def upgrade_weights(weights: Mapping[str, Weights]) -> dict[str, Weights]:
 
 
 def _network_fields(design: Json) -> Json:
-    """A design mixed the encoder with the way of sampling, and with the span reader's own choices."""
+    """Split a network's `design` into its encoder, its way of sampling and the span reader's variant."""
     name = design["encoder"]
     encoder = {"kind": name, "pretrained": None}
     if name in _ON_VECTORS:
@@ -102,8 +109,8 @@ def _network_fields(design: Json) -> Json:
 
 
 def _revision(name: str, old: Json, fingerprint: str, locate: Locate, cache: Path) -> str:
-    """Today's name for the revision that a model was trained on, from the fingerprint alone."""
-    if "transformer" in old:  # its fingerprint is a hash, so revisions have to be tried against it
+    """Find the revision of the encoder that a model was trained on, from the model's fingerprint alone."""
+    if "transformer" in old:  # A frozen classifier's fingerprint is a hash, so each candidate is tried.
         precision = "int8" if old["precision"] == "int8" else "float32"
         commits = _known_commits(name, cache)
 
@@ -111,7 +118,7 @@ def _revision(name: str, old: Json, fingerprint: str, locate: Locate, cache: Pat
             return fingerprint.startswith(
                 digest(revision, old["window"], old["max_windows"], "mean", precision)
             )
-    else:  # a network's fingerprint starts with the revision
+    else:  # A network's fingerprint starts with the revision.
         commits = [named := fingerprint.partition("-")[0]]
 
         def fits(revision: str) -> bool:
@@ -127,7 +134,7 @@ def _revision(name: str, old: Json, fingerprint: str, locate: Locate, cache: Pat
 
 
 def _known_commits(name: str, cache: Path) -> list[str]:
-    """The commits of a hub model that the hub's cache or the project's cache has a trace of."""
+    """List the commits of a hub model that appear in the hub's cache or in the project's cache."""
     from huggingface_hub import constants
 
     stored = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
@@ -135,9 +142,9 @@ def _known_commits(name: str, cache: Path) -> list[str]:
 
 
 def _former_revisions(model_files: list[Path]) -> Iterator[str]:
-    """What a folder's revision may have been when it covered every entry of the folder.
+    """Yield the revisions that a folder may have had when a revision was a digest of all its entries.
 
-    Any of the entries that are no part of the model, such as a README, may have come after the training.
+    Any entry that is not part of the model, such as a README, may have been added after the training.
     """
     entries = sorted(model_files[0].parent.iterdir()) if model_files else []
     checksums = {

@@ -1,7 +1,7 @@
-"""Turns a project of format 1 into one of format 2. docs/format.md says what differs.
+"""Upgrades a project from format 1 to format 2. docs/format.md lists the differences.
 
-This module spells out every stored name and column itself, so that it goes on describing those two formats
-whatever the store later calls them. It writes nothing: the store either commits the result or reads from it.
+This module spells out every stored name and column itself, so that it stays right for those two formats even
+if the store later renames them. It writes nothing: the store commits the result, or reads from it in memory.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from alloop.frames import among
 from alloop.hashing import uniform
 
 Json = dict[str, Any]
-Draw = tuple[Json, pd.DataFrame]  # its entry in `project.json`, and its rows' `key` and `chance`
+Draw = tuple[Json, pd.DataFrame]  # a draw's entry in `project.json`, and its rows' `key` and `chance`
 
 OBSOLETE_FILES = ("rounds/*/chances.parquet", "rounds/*/frame.parquet")
 
@@ -31,7 +31,7 @@ class Files(Protocol):
     def parts(self, table: str) -> list[str]: ...
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """Raises `AlloopError` if the file is damaged or missing."""
+        """Read a table, and raise `AlloopError` if its file is damaged or missing."""
 
 
 def upgrade_project(state: Json, files: Files) -> dict[str, pa.Table]:
@@ -67,10 +67,10 @@ def bytes_as_text(column: pa.ChunkedArray) -> pa.Array:
 def drawn_from_file(
     seed: int, size: int, file_keys: "pd.Series[str]", project_keys: "pd.Series[str]"
 ) -> "pd.Series[float]":
-    """The chance of each of the project's items that a format 1 audit of this file drew.
+    """Return the inclusion probabilities of the project's items that a format 1 audit of this file drew.
 
-    Format 1 listed only the items that the audit sent. It may also have drawn items that the project had
-    labelled before, and those can be found only while the file is at hand.
+    Format 1 listed only the items that the audit sent. The audit may also have drawn items that were already
+    labelled, and finding those takes the file's keys.
     """
     drawn = file_keys.iloc[np.argsort(uniform(seed, "audit", file_keys))[:size]]
     return pd.Series(size / len(file_keys), project_keys.index[among(project_keys, drawn)])
@@ -95,12 +95,12 @@ def _with_rejections(log: pa.Table) -> pa.Table:
 
 
 def _record_known_classes(state: Json, files: Files) -> None:
-    """Version 0.1 recorded neither which classes the model knew, nor which its routing's model knew."""
+    """Infer which classes the model and the routing's model knew, since version 0.1 did not record that."""
     model, merged = state.get("model"), state.get("class_history", {}).get("merged", {})
     labels_before = {each: mark["labels"] for mark in state.get("marks", []) for each in mark["added"]}
 
     def all_but(late: Sequence[str]) -> list[str]:
-        """A class that the routing gives to some item is known, however late it came."""
+        """List the classes but the `late` ones. A late class that the routing gives to an item is listed."""
         unknown = {merged.get(each, each) for each in late}
         if unknown:
             unknown -= {merged.get(each, each) for each in _routed_classes(files)}
@@ -109,7 +109,7 @@ def _record_known_classes(state: Json, files: Files) -> None:
     if state.get("routing_classes") is None:
         state["routing_classes"] = [] if state.get("routing") is None else all_but([*labels_before])
     if model and model.get("known_classes") is None:
-        # A model with more labels than there were when a class came was trained after that.
+        # If the model has more labels than there were when a class was added, it was trained afterwards.
         model["known_classes"] = all_but([each for each, n in labels_before.items() if n >= model["labels"]])
 
 
@@ -122,7 +122,7 @@ def _routed_classes(files: Files) -> set[str]:
 
 
 def _record_draws(state: Json, files: Files) -> dict[str, pa.Table]:
-    """Gather the draws from the batches, the rounds' other tables and `project.json`."""
+    """Gather the draws from the batches, the rounds' other tables and `state`, and return their table."""
     draws = list[Draw]()
     rounds, audits, removed = state["rounds"], state.pop("audits", []), state.pop("removed_tests", None)
     if rounds:
@@ -132,7 +132,7 @@ def _record_draws(state: Json, files: Files) -> dict[str, pa.Table]:
         draws += _in_random_order(batches, pool)
         draws += _weighted(rounds, files, pool)
         draws += _audits(files, audits, batches, pool)
-        if removed is None:  # version 0.1 left nothing of a removed test item but a gap in its batch's ranks
+        if removed is None:  # In version 0.1, a removed test item left only a gap in its batch's ranks.
             ranks = batches[batches["arm"] == "test"].groupby("round")["rank"]
             removed = int((ranks.max() - ranks.size()).sum())
     else:
@@ -148,8 +148,8 @@ def _record_draws(state: Json, files: Files) -> dict[str, pa.Table]:
 
 
 def _in_random_order(batches: pd.DataFrame, pool: pd.DataFrame) -> Iterator[Draw]:
-    """Each round's plain test items and control items."""
-    # Items that belong to no set were also sent as test items, to finish the pool. Nothing drew those.
+    """Yield a draw for each round's plain test items, and one for its control items."""
+    # To finish the pool, items outside the test lane were also sent as test items. Those were not drawn.
     in_lane = among(batches["key"], pool.loc[pool["lane"] == "test", "key"])
     drawn = batches[((batches["picked_by"] == "test") & in_lane) | (batches["picked_by"] == "control")]
     for _, sent in drawn.groupby(["round", "picked_by"]):
@@ -158,7 +158,7 @@ def _in_random_order(batches: pd.DataFrame, pool: pd.DataFrame) -> Iterator[Draw
 
 
 def _weighted(rounds: list[Json], files: Files, pool: pd.DataFrame) -> Iterator[Draw]:
-    """A weighted round's `chances.parquet` named each item by its place in the random order."""
+    """Yield the weighted test draws. Their `chances.parquet` named items by their place in the order."""
     for round_ in rounds:
         if round_.pop("weighted", False):
             name = _round_file(round_["number"], "chances")
@@ -171,14 +171,14 @@ def _weighted(rounds: list[Json], files: Files, pool: pd.DataFrame) -> Iterator[
 
 
 def _audits(files: Files, audits: list[Json], batches: pd.DataFrame, pool: pd.DataFrame) -> Iterator[Draw]:
-    """Audits with the same seed were one draw that was extended, and `size` counted all of it so far."""
+    """Yield the audits. Those with one seed extended one draw, and `size` counted all its items so far."""
     for place, audit in enumerate(audits):
         seed, size = audit["seed"], audit["size"]
         rounds = [each["round"] for each in audits[: place + 1] if each["seed"] == seed and each["round"]]
         if audit["file"]:
             yield _file_audit(audit, batches.loc[batches["round"].isin(rounds), "key"].unique().tolist())
             continue
-        # The first round's `frame.parquet` has a hash of each item that could be drawn. The lowest were.
+        # The first round's `frame.parquet` has a hash of each eligible item. The audit took the lowest.
         frame = np.sort(files.read(_round_file(rounds[0], "frame"), ["luck"])["luck"].to_numpy())
         items = pool.drop_duplicates("key")
         hashes = pd.Series(uniform(seed, "audit", items["key"].tolist()), items.index)
@@ -190,13 +190,13 @@ def _audits(files: Files, audits: list[Json], batches: pd.DataFrame, pool: pd.Da
 
 
 def _file_audit(audit: Json, sent: list[str]) -> Draw:
-    """It has no `frame`, which tells the store to complete it with `drawn_from_file`."""
+    """Describe a file's audit. Its missing `frame` makes the store complete it with `drawn_from_file`."""
     entry = {"kind": "audit", "round": audit["round"], "seed": audit["seed"], "file": audit["file"]}
     return entry, _rows(sent, np.nan, audit["size"] - len(sent))
 
 
 def _rows(keys: Any, chances: Any, erased: int = 0) -> pd.DataFrame:
-    """A row for each of these items, and an empty one for each that was removed."""
+    """Return a draw's rows: one for each of these items, and an empty one for each erased item."""
     rows = pd.DataFrame({"key": pd.array(keys, "str")}).assign(chance=chances)
     return rows.sort_values("key", ignore_index=True).reindex(range(len(rows) + erased))
 
@@ -206,6 +206,6 @@ def _round_file(number: int, name: str) -> str:
 
 
 def _joined(files: Files, names: list[str], columns: list[str]) -> pd.DataFrame:
-    """These files' rows, each with the place of its `file` among them."""
+    """Concatenate these files, with a column `file` that gives the position of each row's file in `names`."""
     tables = [files.read(name, columns).to_pandas().assign(file=place) for place, name in enumerate(names)]
     return pd.DataFrame(pd.concat(tables, ignore_index=True))

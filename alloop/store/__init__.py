@@ -1,1 +1,1 @@
-"""A project's folder: its tables, its lock and its format version."""
+"""Reads and writes a project's folder: its tables, its locks and its format version."""

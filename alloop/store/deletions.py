@@ -1,7 +1,8 @@
-"""What becomes of pulled labels whose annotations are deleted, or made unusable, in Label Studio.
+"""Decides what happens to pulled labels whose annotations are deleted, or made unusable, in Label Studio.
 
-A few deletions are corrections, and drop their labels. Many may be an accident, so their labels are held
-until the user accepts the deletions or keeps the labels. The log's column `deletion` records which it was.
+A few deletions are taken as corrections, and their labels are dropped. Many deletions may be an accident, so
+their labels are held until the user accepts the deletions or keeps the labels. The log's column `deletion`
+records the outcome.
 """
 
 from collections import defaultdict
@@ -27,22 +28,30 @@ _DROPPING = [Event.DELETE, Event.INVALID, Event.EMPTY]
 
 @dataclass(frozen=True)
 class _Deleted:
-    label: Entry  # the last one that the annotation had
-    latest: Entry  # which is the label again while that is held or kept
-    seen: datetime
+    """An annotation that was pulled as a label, and that Label Studio no longer has as one."""
+
+    label: Entry  # the annotation's last entry with a label
+    latest: Entry  # its latest entry, which repeats the label while the label is held or kept
+    seen: datetime  # when the latest entry was logged
     answered_again: bool
 
 
 def are_many(deleted: int, total: int) -> bool:
-    """More than ten are many, and so are more than a quarter. One never is."""
+    """Say whether the deletions are more than ten, or more than a quarter of the labels.
+
+    One deletion never counts as many.
+    """
     return deleted > max(1, min(MOST_CORRECTIONS, total // 4))
 
 
 def guard_labels(entries: Sequence[Entry], log: Log, decision: Deletion | None = None) -> list[Entry]:
-    """What to log for a pull's new `entries`. The user's `decision` is `ACCEPTED`, `KEPT` or none."""
+    """Return the entries to log for a pull's new `entries`, with the labels of a mass deletion held.
+
+    `decision` is what the user chose for the deleted labels: `ACCEPTED`, `KEPT` or None.
+    """
     drops = {entry.ref: entry for entry in entries if _drops_a_label(entry)}
     logged = {entry.ref: entry for entry in _entries(latest_entries(log[among(log["ref"], list(drops))]))}
-    # Every drop is first taken as a correction, unless an earlier pull has dealt with it.
+    # Every deletion starts as a correction, unless an earlier pull has already handled it.
     result, fresh = {entry.ref: entry for entry in entries}, set()
     for ref, before in logged.items():
         if before.event != Event.LABEL:
@@ -80,12 +89,13 @@ def guard_labels(entries: Sequence[Entry], log: Log, decision: Deletion | None =
 
 
 def tell_corrections(entries: Sequence[Entry]) -> None:
-    """For entries that were just logged, about the items that they left with no label."""
+    """Note the labels that were dropped. `entries` are the new entries of items that lost their label."""
     ids = [entry.id for entry in entries if entry.deletion == Deletion.CORRECTION]
     BatchNote.LABELS_DROPPED.tell_if_any(len(ids), ids=ids)
 
 
 def tell_decision(entries: Sequence[Entry], decision: Deletion | None) -> None:
+    """Note how many deleted labels the user's decision applied to."""
     if decision and (settled := sum(entry.deletion == decision for entry in entries)):
         kind = BatchNote.DELETED_LABELS_KEPT if decision == Deletion.KEPT else BatchNote.DELETIONS_ACCEPTED
         kind.tell(n=settled)
@@ -94,14 +104,14 @@ def tell_decision(entries: Sequence[Entry], decision: Deletion | None) -> None:
 
 
 def tell_unsettled(log: Log) -> None:
-    """Tell of the deletions that wait for the user's decision."""
+    """Note the deletions that are waiting for the user's decision."""
     held, dropped = _unsettled(_deleted(log), log)
     BatchNote.LABELS_HELD.tell_if_any(len(held))
     BatchNote.LABELS_DROPPED_EARLIER.tell_if_any(len(dropped))
 
 
 def _unsettled(deleted: list[_Deleted], log: Log) -> tuple[list[_Deleted], list[_Deleted]]:
-    """The labels that are held, and those that were dropped in great numbers with no verdict in the log."""
+    """Return the held labels, and the labels that a mass deletion dropped without a logged outcome."""
     waiting = [each for each in deleted if not each.answered_again]
     by_pull = defaultdict(list)
     for each in waiting:
@@ -117,7 +127,7 @@ def _unsettled(deleted: list[_Deleted], log: Log) -> tuple[list[_Deleted], list[
 
 
 def _deleted(log: Log) -> list[_Deleted]:
-    """Every annotation that was pulled as a label, and is none in Label Studio now."""
+    """Find every annotation that was pulled as a label and is not a label in Label Studio any more."""
     touched = (log["source"] == Source.LABEL_STUDIO) & (
         log["event"].isin(_DROPPING) | log["deletion"].notna()
     )
@@ -141,7 +151,7 @@ def _deleted(log: Log) -> list[_Deleted]:
     for key, of_item in gone.items():
         for entry, seen in of_item:
             label, later = last_labels[entry.ref], [name for name, at in answers[key] if at >= seen]
-            # Its author has answered again, or others have given as many answers as the item lost.
+            # A label is replaced if its author answered again, or others gave as many answers as were lost.
             again = label.annotator in later or len(later) >= sum(at >= seen for _, at in of_item)
             deleted.append(_Deleted(label, entry, seen, again))
     return deleted

@@ -1,7 +1,7 @@
-"""The record of random draws: what each was drawn from, which items it took, and with what chance.
+"""Reads and writes the record of random draws: their sources, their items and the inclusion probabilities.
 
-`State.draws` describes each draw, and one table has the rows of them all. What became of a drawn item is not
-stored here, since the log and the batches say that: the reader joins it in. See docs/format.md.
+`State.draws` describes each draw, and one table has the rows of all draws. What happened to a drawn item is
+not stored here, since the log and the batches already say that. See docs/format.md.
 """
 
 from collections.abc import Collection, Sequence
@@ -24,11 +24,11 @@ from alloop.store.tables import read_frame, to_arrow, write_parquet
 class Sample:
     """The items that a draw took."""
 
-    # Those that the project still has. Their `state` says whether they are answered, out, skipped, or
-    # unlabeled because they were withdrawn. `chance` is an item's inclusion probability. The record stores
-    # none for a draw along the random order, so `Holdout.plain_sample` works out the test items'.
+    # The drawn items that the project still has. Their `state` says whether they are answered, out, skipped,
+    # or unlabeled because they were withdrawn. `chance` is an item's inclusion probability. It is not stored
+    # for a draw that follows the random order, so `Holdout.plain_sample` computes it for the test items.
     items: Items
-    erased: int  # how many more it took that `remove` has erased since
+    erased: int  # how many further items were drawn, and later erased by `remove`
 
     @property
     def size(self) -> int:
@@ -42,28 +42,32 @@ class Draws:
         self._made, self._rows, self._items, self._pool = made, rows, items, pool
 
     def of(self, kind: DrawKind) -> list[Draw]:
-        """The draws of this kind, oldest first."""
+        """Return the draws of this kind, oldest first."""
         return [draw for draw in self._made if draw.kind == kind]
 
     def chances(self, draw: Draw) -> "pd.Series[float]":
-        """The chance of each item that the draw took and the project still has, indexed as the items are."""
+        """Return the inclusion probability of each drawn item that remains, indexed like the items."""
         rows = self._rows_of(draw)
         return rows.loc[(rows["chance"] != 0) & (rows.index >= 0), "chance"].sort_index()
 
     def sample(self, draw: Draw, file_keys: "pd.Series[str] | None" = None) -> Sample:
-        """For a draw from a file, pass the keys of that file's distinct items."""
+        """Return the items that the draw took.
+
+        For a draw from a file, pass the keys of the file's distinct items. Format 1 recorded such a draw only
+        in part, and the keys complete it.
+        """
         chances, size = self.chances(draw), int((self._rows_of(draw)["chance"] != 0).sum())
         if file_keys is not None and draw.frame is None:
             chances = drawn_from_file(draw.seed, size, file_keys, self._items["key"])
         return Sample(self._items.loc[chances.index].assign(chance=chances), size - len(chances))
 
     def sent(self, draw: Draw) -> Items:
-        """The draw's items that its own round sent, and that no later round has picked."""
+        """Return the items that the draw's own round sent, and that no later round has picked."""
         items = self.sample(draw).items
         return items[items["round"] == draw.round]
 
     def frame(self, draw: Draw) -> pd.Index:
-        """For a draw from the pool: the items, of those that are left, that had a chance to be drawn."""
+        """Return the sampling frame of a draw from the pool: the remaining items that it could have taken."""
         rows, items = self._rows_of(draw), self._items.index
         return items[(items < self._pool.rows_in(draw.parts)) & ~items.isin(rows.index[rows["chance"] == 0])]
 
@@ -73,24 +77,24 @@ class Draws:
 
     @cached_property
     def _by_item(self) -> pd.DataFrame:
-        """The rows, indexed as their items are, and by -1 for an erased one."""
+        """The record's rows, indexed like their items. The row of an erased item has the index -1."""
         keys = self._items["key"]
-        # Narrowing them first spares building a hash table of every key in the pool.
+        # Selecting the drawn keys first avoids building a hash table of every key in the pool.
         drawn = keys[among(keys, self._rows["key"])]
         return self._rows.set_axis(np.append(drawn.index, -1)[places(self._rows["key"], drawn)])
 
 
 def drawn_in_order(made: Sequence[Draw], rows: pd.DataFrame) -> pd.DataFrame:
-    """The `key` and `round` of every item that was drawn by its place in the pool's random order."""
+    """Return the `key` and `round` of every item that was drawn by its place in the pool's random order."""
     rounds = {draw.number: draw.round for draw in made if draw.kind in (DrawKind.TEST, DrawKind.CONTROL)}
     return rows.assign(round=rows["draw"].map(rounds)).dropna(subset=["key", "round"])
 
 
 def stage_draw(change: Change, state: State, draw: Draw, items: pd.DataFrame, erased: int = 0) -> None:
-    """Add a draw to the record, with the `key` and `chance` of its `items`. This fills in its `number`.
+    """Add a draw to the record, with the `key` and `chance` of its `items`, and give it a `number`.
 
     A draw from the pool also lists the items that it could not take, with a chance of 0. A draw that extends
-    an earlier one lists all of that one's items again, and passes on how many of them are `erased`.
+    an earlier draw lists all the earlier items again. `erased` counts the drawn items that have been removed.
     """
     stored = _stored_rows(change, state)
     draw = draw.model_copy(update={"number": len(state.draws) + 1, "parts": len(change.parts(POOL))})
@@ -100,7 +104,7 @@ def stage_draw(change: Change, state: State, draw: Draw, items: pd.DataFrame, er
 
 
 def erase_from_draws(change: Change, state: State, keys: Collection[str]) -> None:
-    """A drawn item leaves an empty row, so that its draw still counts it. Other rows are dropped."""
+    """Erase these items from the record. A drawn item leaves an empty row, so its draw still counts it."""
     rows = _stored_rows(change, state)
     gone = among(rows["key"], list(keys))
     if gone.any():
@@ -113,6 +117,6 @@ def _stored_rows(change: Change, state: State) -> pd.DataFrame:
 
 
 def _write(change: Change, rows: pd.DataFrame) -> None:
-    """A draw's empty rows go last, or their places would say something about the erased items."""
+    """Stage the record, with each draw's empty rows last so that their positions reveal nothing."""
     rows = rows.assign(empty=rows["key"].isna()).sort_values(["draw", "empty"], kind="stable")
     write_parquet(to_arrow(rows, DRAWS_SCHEMA), change.stage(DRAWS))

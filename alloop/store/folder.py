@@ -1,7 +1,8 @@
-"""Changes to a project's folder, each with one atomic commit point.
+"""Changes a project's folder atomically, and lets other commands read it meanwhile.
 
-A change is written under `.alloop/staging`. Renaming that folder to `.alloop/committed` commits it, and
-its files are then moved into place. Whoever opens the project next finishes a move that was cut off.
+A change is written under `.alloop/staging`. Renaming that folder to `.alloop/committed` commits the change,
+and its files are then moved into place. If that move is interrupted, the next command that opens the project
+finishes it.
 """
 
 import errno
@@ -33,7 +34,7 @@ class View:
         self.root, self._changing = root, changing
 
     def keep(self, path: Path) -> Stored:
-        """One of its files, to be read later as it is now."""
+        """Return a handle on a file, through which its present content can be read later."""
         return Pinned(path) if self._changing else path
 
     def path(self, name: str) -> Path:
@@ -67,33 +68,36 @@ class Change(View):
         return [by_name[name] for name in sorted(by_name)]
 
     def stage(self, name: str) -> Path:
-        """Where to write the new or replaced file `name`."""
+        """Return the path at which to write the new or replaced file `name`."""
         path = self._staged.path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def stage_part(self, table: str) -> Path:
+        """Return the path at which to write a table's next part."""
         numbers = [int(Path(part).stem.removeprefix("part-")) for part in self.parts(table)]
         return self.stage(f"{table}/part-{max(numbers, default=0) + 1:06d}.parquet")
 
 
 class Folder:
+    """A project's folder, with the locks that order its readers and writers."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._private = root / ".alloop"
         self._staging = self._private / "staging"
         self._committed = self._private / "committed"
-        # The write lock lasts a whole command. The commit lock lasts moments, so readers never wait long.
+        # The write lock is held for a whole command. The commit lock is held briefly, so readers hardly wait.
         self._write_lock = FileLock(self._private / "write.lock", timeout=LOCK_WAIT_SECONDS)
         self._commit_lock = FileLock(self._private / "commit.lock")
 
     def holds(self, name: str) -> bool:
-        """Whether a file exists or is committed, found out without writing anything."""
+        """Say whether a file exists, or is committed and not yet in place. This writes nothing."""
         return (self._committed / "files" / name).exists() or (self.root / name).exists()
 
     @contextmanager
     def reading(self) -> Iterator[View]:
-        """No change commits during the block."""
+        """Yield a view of the committed files. No change can commit during the block."""
         with ExitStack() as locks:
             try:
                 locks.enter_context(self._commit_lock)
@@ -104,12 +108,15 @@ class Folder:
                     raise
                 if not self._commit_lock.is_locked:
                     self._share_commit_lock(locks)
-                # A move that was cut off cannot be finished, so its files are read where they lie.
+                # An interrupted move cannot be finished here, so its files are read from where they are.
                 view = Change(self.root, self._committed / "files", changing=True)
             yield view
 
     def _share_commit_lock(self, locks: ExitStack) -> None:
-        """A folder that is read-only here may be changed by its owner, and `FileLock` needs to write."""
+        """Take the commit lock without writing, which `FileLock` cannot do.
+
+        A folder that is read-only for this user may still be changed by its owner.
+        """
         if sys.platform != "win32":
             import fcntl
 
@@ -120,6 +127,7 @@ class Folder:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Hold the write lock, so that no other command changes the project during the block."""
         try:
             self._write_lock.acquire()
         except Timeout:
@@ -140,6 +148,7 @@ class Folder:
 
     @contextmanager
     def change(self) -> Iterator[Change]:
+        """Yield a change to stage files in, and commit it if the block ends without an error."""
         with self.writing():
             with self._commit_lock:
                 self._finish_commit()
@@ -159,6 +168,7 @@ class Folder:
                 shutil.rmtree(self._staging, ignore_errors=True)
 
     def _finish_commit(self) -> None:
+        """Move a committed change into place. This can be repeated after an interruption."""
         if not self._committed.exists():
             return
         files, removals = self._committed / "files", self._committed / _REMOVALS
@@ -171,9 +181,9 @@ class Folder:
         for folder in touched:
             flush(folder)
         for name in json.loads(removals.read_text()) if removals.exists() else []:
-            # The list is a file in a folder that may have come from someone else.
+            # The project may have come from someone else, so nothing outside its folder is deleted.
             if self.root.resolve() in (self.root / name).resolve().parents:
                 shutil.rmtree(self.root / name, ignore_errors=True)
-                with suppress(OSError):  # `rmtree` takes only folders, and this takes only files
+                with suppress(OSError):  # `rmtree` deletes only folders, and `unlink` only files.
                     (self.root / name).unlink()
         shutil.rmtree(self._committed)

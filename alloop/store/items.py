@@ -23,12 +23,12 @@ def item_table(
     drawn: Keyed,
     review_rounds: Sequence[int],
 ) -> Items:
-    """The table that `Snapshot.items` describes, with each item still in the lane that the pool stores.
+    """Build the table that `Snapshot.items` describes, with each item in the lane that the pool stores.
 
-    `labels` is what `resolve` makes of the log, and `drawn` is what `drawn_in_order` makes of the draws.
+    `labels` is the result of `resolve` for the log, and `drawn` is the result of `drawn_in_order`.
     """
-    # Every command needs this, and in a small project a join costs far more than arrays do. They have
-    # a slot for each key with a history. The last slot, -1, stands for all other items.
+    # Every command needs this table, and in a small project joins are far slower than arrays. The arrays have
+    # a slot for each key in the log or the batches. All other items share the last slot, -1.
     history = pd.concat([log["key"], batches["key"]], ignore_index=True)
     every_slot = places(pd.concat([history, drawn["key"]]), history)
     log_slots, batch_slots, drawn_slots = np.split(every_slot, [len(log), len(history)])
@@ -51,15 +51,15 @@ def item_table(
     sending, picking = (highest(batch_slots[each], each) for each in (sendings, picks))
     sent_in, picked_in = (np.append(batch_rounds, -1)[each] for each in (sending, picking))
     drawn_in = highest(drawn_slots, drawn["round"].to_numpy(np.int64))
-    withdrawn, void = latest_round([Event.WITHDRAW]), latest_round(list(Event), excluded=True)
-    again = (void >= sent_in) & (void > withdrawn)
+    withdrawn, excluded_in = latest_round([Event.WITHDRAW]), latest_round(list(Event), excluded=True)
+    again = (excluded_in >= sent_in) & (excluded_in > withdrawn)
     label, values = np.append(places(history, labels.index), -1), labels["value"].array
     fits_none = np.append(np.asarray(values == NO_CLASS), False)[label]
     states = {
         ItemState.NO_CLASS: fits_none,
         ItemState.LABELED: np.append(~pd.isna(values), False)[label],
         ItemState.TIED: label >= 0,
-        ItemState.SKIPPED: latest_round(PASSED_OVER) > np.maximum(withdrawn, void),
+        ItemState.SKIPPED: latest_round(PASSED_OVER) > np.maximum(withdrawn, excluded_in),
         ItemState.OUT: (sent_in > withdrawn) | again,
     }
     codes = np.select(list(states.values()), range(len(states)), len(states))
@@ -85,7 +85,7 @@ def item_table(
 
 
 def in_present_lanes(items: Items, rows: pd.DataFrame, state: State) -> Items:
-    """The pool stores the lane that an item joined. What has happened since can move it to another."""
+    """Move each item from the lane that it joined, which the pool stores, to the lane that it is in today."""
     if state.spares_labels:
         imported = (items["picked_by"] == PickedBy.IMPORT) & (items["state"] == ItemState.LABELED)
         alone = (items["lane"] == Lane.TEST) & ~items["group"].duplicated(keep=False)
@@ -94,14 +94,14 @@ def in_present_lanes(items: Items, rows: pd.DataFrame, state: State) -> Items:
         items = items.assign(lane=items["lane"].mask(items["lane"] == Lane.TEST, Lane.TRAIN))
     if (related := _related_to_tests(items, rows)).any():
         items = items.assign(lane=items["lane"].mask(related, Lane.HELD_OUT))
-    # No model may train on what audits it, unless that was withdrawn.
+    # No model may train on an audit's items, unless they were withdrawn from the audit.
     sent = (items["picked_by"] == PickedBy.AUDIT) & (items["state"] != ItemState.UNLABELED)
     audited = sent & (items["lane"] == Lane.TRAIN)
     return items.assign(lane=items["lane"].mask(audited, Lane.AUDIT)) if audited.any() else items
 
 
 def _related_to_tests(items: Items, rows: pd.DataFrame) -> NDArray[np.bool_]:
-    """The training items that share a group or a context with a test item or a held-out one."""
+    """Mark the training items that share a group or a context with a test item or a held-out item."""
     grouped = rows[(rows["own_group"] != rows["key"]) | (rows["tie"] != rows["key"])]
     if grouped.empty:
         return np.zeros(len(items), bool)

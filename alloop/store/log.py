@@ -1,6 +1,6 @@
-"""`annotations.parquet/`: the log of all that was ever answered, and the labels that follow from it.
+"""Reads and extends the log of all answers, `annotations.parquet/`, and derives the labels from it.
 
-docs/team.md states the rule, under "Which answer stands".
+docs/team.md explains to users which answer becomes the label.
 """
 
 from collections import Counter
@@ -22,20 +22,22 @@ from alloop.store.schema import LOG, LOG_SCHEMA, Mark
 from alloop.store.tables import to_arrow, write_parquet
 from alloop.wording import fold
 
-NO_CLASS = "-"  # the value of an answer that no class fits. It is voted on like any other
-UNKNOWN = "?"  # in a value that is a set: the classes after it are those that it says nothing about
+NO_CLASS = "-"  # The answer that no class fits the item. It is voted on like any other value.
+UNKNOWN = "?"  # In a value that is a set, this precedes the classes that the answer says nothing about.
 
-_VOTE, _GROUND_TRUTH, _DECISION = range(3)  # ranks: only the labels of an item's highest count
+_VOTE, _GROUND_TRUTH, _DECISION = range(3)  # Only an item's answers of the highest rank count.
 
 Agree = Callable[[str, str], bool]  # whether two values are the same answer
-Vote = Callable[[list[str]], tuple[str | None, bool]]  # as `majority` does
+Vote = Callable[[list[str]], tuple[str | None, bool]]  # picks the winner among values, as `majority` does
 
 
 class Event(StrEnum):
+    """What an entry of the log records."""
+
     LABEL = "label"
     SKIP = "skip"
     EMPTY = "empty"  # submitted with nothing chosen
-    INVALID = "invalid"  # no label of the task; kept as it came
+    INVALID = "invalid"  # not a valid answer for the task, and kept as it came
     REJECT = "reject"  # a reviewer rejected the annotation in Label Studio
     DELETE = "delete"  # the annotation with this ref was taken back, or rejected in an export
     DISCARD = "discard"  # the task was deleted unanswered
@@ -44,10 +46,10 @@ class Event(StrEnum):
 
 
 class Deletion(StrEnum):
-    """What was made of a pulled label's deletion in Label Studio. `deletions.py` has the rule."""
+    """The outcome for a pulled label that was deleted in Label Studio. `deletions.py` has the rule."""
 
-    CORRECTION = "correction"  # one of a few, so the label was dropped
-    HELD = "held"  # one of many, so the label stands until the user decides
+    CORRECTION = "correction"  # one of a few deletions, so the label was dropped
+    HELD = "held"  # one of many deletions, so the label counts until the user decides
     ACCEPTED = "accepted"  # the user had the label dropped
     KEPT = "kept"  # the user kept the label
 
@@ -74,10 +76,11 @@ class Entry:
     review: bool = False
     ground_truth: bool = False  # as marked in Label Studio
     deletion: Deletion | None = None
-    form: int | None = None  # for a set: the highest class id on the annotator's page, or 0 if unstamped
+    form: int | None = None  # for a set, the highest class id on the annotator's form, or 0 if it did not say
 
 
 def entries_table(entries: Sequence[Entry]) -> pa.Table:
+    """Return the entries as rows of the log, recorded at the present time."""
     return to_arrow(pd.DataFrame(map(vars, entries)).assign(recorded_at=datetime.now(UTC)), LOG_SCHEMA)
 
 
@@ -86,36 +89,40 @@ def append_entries(change: Change, entries: Sequence[Entry]) -> None:
 
 
 def with_entries(log: Log, entries: Sequence[Entry]) -> Log:
-    """The log as it would be with them."""
+    """Return the log as it would be with these entries appended."""
     more = entries_table(entries).to_pandas()
     return pd.concat([log, more.assign(unmerged=more["value"])], ignore_index=True) if entries else log
 
 
 def latest_entries(log: Log) -> Log:
-    """The entries that no later one has replaced."""
+    """Return the entries that no later entry has replaced."""
     return log.take(latest_rows(log))
 
 
 def latest_rows(log: Log) -> NDArray[np.intp]:
+    """Return the positions of the `latest_entries` in the log."""
     return _last_of_each(np.arange(len(log)), _codes(log, "source"), _codes(log, "ref"))
 
 
 def _codes(log: Log, column: str) -> NDArray[np.intp]:
-    """Equal for equal texts, and -1 for none."""
+    """Number a column's distinct texts. A missing text gets -1."""
     return np.asarray(log[column].array.factorize()[0])
 
 
 def unrecorded(entries: Iterable[Entry], log: Log) -> list[Entry]:
-    """The entries that say something new, so that reading a source twice changes nothing."""
+    """Return the entries that differ from their latest logged version, so a repeated read adds nothing."""
     entries = list(entries)
     return never_recorded(entries, latest_entries(log[among(log["ref"], [e.ref for e in entries])]))
 
 
 def never_recorded(entries: Iterable[Entry], log: Log) -> list[Entry]:
-    """For a source with no times, in which an answer that was replaced is the sign of an older copy."""
+    """Return the entries that match no logged version, not even a replaced one.
+
+    This suits a source without timestamps, where an answer that was replaced is the sign of an older copy.
+    """
     said = log[["source", "ref", "event", "value"]].fillna("").assign(marked=_marked(log, "ground_truth"))
     said = said.assign(form=log["form"].fillna(0))
-    # A label that outlived its annotation is news again if the annotation comes back.
+    # If a label was held or kept after its annotation was deleted, the annotation's return counts as new.
     said = said[(log["event"] != Event.LABEL) | log["deletion"].isna()]
     known = set(said.itertuples(index=False, name=None))
     return [
@@ -130,7 +137,7 @@ def _marked(log: Log, column: str) -> NDArray[np.bool_]:
 
 
 def excluding(log: Log, names: Collection[str]) -> Log:
-    """The log with a column `excluded`, which marks the entries of the annotators with these folded names."""
+    """Add the column `excluded`, which marks the entries of the annotators with these case-folded names."""
     spellings = [name for name in log["annotator"].dropna().unique() if fold(name) in names] if names else []
     return log.assign(excluded=among(log["annotator"], spellings))
 
@@ -140,28 +147,32 @@ def excluded_entries(log: Log) -> Log:
 
 
 def votes(log: Log) -> Log:
-    """Each voter's latest label for each item, oldest first, and when it was given (`at`).
+    """Return each voter's latest answer for each item, oldest first.
 
-    Corrections and reviews are `final`. An `excluded` annotator has no vote.
+    The column `at` says when it was given, and `final` marks corrections and reviews. An `excluded` annotator
+    has no vote.
     """
-    rows, ranks = _cast(log)
+    rows, ranks = _vote_rows(log)
     cast = log.iloc[rows]
     answered, recorded = cast["answered_at"], cast["recorded_at"]
     return cast.assign(at=answered.where(answered <= recorded, recorded), final=ranks == _DECISION)
 
 
 def deciding_votes(log: Log) -> Log:
-    """Of `votes`, the newest decision on each item that has one, and all votes on the others."""
+    """Return the newest decision for each item that has one, and all `votes` for the other items."""
     cast = votes(log)
     decisions = cast[cast["final"]].drop_duplicates("key", keep="last")
     return pd.concat([decisions, cast[~among(cast["key"], decisions["key"])]])
 
 
-def _cast(log: Log) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The positions of `votes` in the log, and their ranks. Every command needs them, so it uses arrays."""
+def _vote_rows(log: Log) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the positions of the `votes` in the log, and their ranks.
+
+    Every command needs the votes, so this works on arrays, which are faster than data frames.
+    """
     items, people, rows = _codes(log, "key"), _codes(log, "annotator"), latest_rows(log)
     rows = rows[(among(log["event"], [Event.LABEL]) & ~_marked(log, "excluded"))[rows]]
-    # Clocks differ: nothing was logged before the entry above it, or answered after it was logged.
+    # Clocks can be wrong, so no entry counts as logged before the one above it, or as answered after logging.
     recorded = np.maximum.accumulate(_instants(log["recorded_at"]))
     answered = _instants(log["answered_at"])
     rows = rows[np.lexsort((answered[rows], np.minimum(answered, recorded)[rows]))]
@@ -174,19 +185,22 @@ def _cast(log: Log) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 
 def _last_of_each(rows: NDArray[np.intp], *codes: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Of the rows that agree in all codes, the last. They keep their order."""
+    """Keep the last row of each group of rows that agree in all the codes. The order is preserved."""
     groups = np.ravel_multi_index([code[rows] for code in codes], [code.max(initial=0) + 1 for code in codes])
     return rows[~pd.Index(groups).duplicated(keep="last")]
 
 
 def _instants(times: "pd.Series[Any]") -> NDArray[np.int64]:
-    """In microseconds. An unknown time is after all others."""
+    """Convert times to microseconds. An unknown time sorts after all others."""
     known = times.to_numpy("datetime64[us]")
     return np.where(np.isnat(known), np.iinfo(np.int64).max, known.view(np.int64))
 
 
 def majority(ballot: list[str], agree: Agree = str.__eq__) -> tuple[str | None, bool]:
-    """The winner, and whether it is disputed. Of matching answers the commonest wins, then the earliest."""
+    """Return the winning value, or None on a tie, and whether the vote is disputed.
+
+    Values that `agree` count for each other. The commonest of the leading values wins, and then the earliest.
+    """
     exact = Counter(ballot)
     backing = {value: sum(n for other, n in exact.items() if agree(value, other)) for value in exact}
     most = max(backing.values())
@@ -196,8 +210,8 @@ def majority(ballot: list[str], agree: Agree = str.__eq__) -> tuple[str | None, 
 
 
 def resolve(log: Log, vote: Vote = majority) -> pd.DataFrame:
-    """By key: `value`, the label that stands or null on a tie, and whether the votes are `disputed`."""
-    rows, ranks = _cast(log)
+    """Return, by key, each item's label as `value` (null on a tie) and whether its votes are `disputed`."""
+    rows, ranks = _vote_rows(log)
     items, keys = log["key"].take(rows).factorize()
     said = log["value"] + log["unknown"].fillna("") if "unknown" in log else log["value"]
     answers, values = said.take(rows).factorize()
@@ -212,7 +226,7 @@ def resolve(log: Log, vote: Vote = majority) -> pd.DataFrame:
     ballots: dict[int, list[str]] = {}
     for item, value in zip(items[divided].tolist(), values[answers[divided]].tolist(), strict=True):
         ballots.setdefault(item, []).append(value)
-    voted: list[str | None] = []  # a vote that goes part by part can come to a value that nobody gave
+    voted: list[str | None] = []  # Voting on each part of a set can give a value that nobody gave.
     for item, ballot in ballots.items():
         winner, disputed[item] = vote(ballot)
         winners[item] = len(values) + len(voted)
@@ -222,23 +236,23 @@ def resolve(log: Log, vote: Vote = majority) -> pd.DataFrame:
 
 
 def as_said(values: "pd.Series[str]") -> "pd.Series[str]":
-    """Without the classes that they say nothing about."""
+    """Strip each value's `?` suffix, which lists the classes that it says nothing about."""
     return values.astype("str").str.replace(rf"\{UNKNOWN}.*", "", regex=True)
 
 
 def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) -> "pd.Series[str]":
-    """What to put after each entry's value, for the classes that its annotator was not offered."""
+    """Return each entry's `?` suffix, which lists the classes that its annotator was not offered."""
     unknown, at = pd.Series("", log.index, dtype="str"), log["answered_at"].fillna(log["recorded_at"])
     in_sheet, form = log["source"] == Source.FILE, log["form"]
     for mark in marks:
         for class_id in mark.added:
-            # In a sheet that was out at the time, only a person who uses the class knows of it. If they were
-            # told of it, the rows above their first use may be older than that.
+            # A batch file that was already out does not list the class, so only a person who uses the class
+            # is known to have heard of it. If the lead announced it, earlier rows may predate the news.
             used = in_sheet & log["unmerged"].str.contains(rf"(?:^|[ :]){class_id}(?: |$)", na=False)
             by_person = used.groupby([log["round"], log["annotator"].fillna("")])
             learned = by_person.cummax() if mark.declared else by_person.transform("any")
             old_sheet = in_sheet & (log["round"] <= mark.rounds) & ~learned
-            # A page shows the form that it was loaded with.
+            # A page in Label Studio keeps the form that it was loaded with, even after a class is added.
             old_page = (form < int(class_id)) & ((form > 0) | mark.stamped)
             unknown = unknown.mask(
                 (at < mark.at) | old_sheet | old_page, unknown + UNKNOWN + merged.get(class_id, class_id)
@@ -247,17 +261,17 @@ def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) 
 
 
 def former_labels(log: Log, vote: Vote) -> set[tuple[str, str]]:
-    """Each key and value that stood after some command, and so may be in a copy made at the time."""
+    """Return each key and value that was a label after some command, and so may be in an older export."""
     moments = log[["key", "recorded_at"]].drop_duplicates().rename(columns={"recorded_at": "moment"})
-    # Every moment of an item is resolved as an item of its own.
+    # Each item's history up to each moment gets a key of its own, so that one call resolves them all.
     pasts = log.reset_index(names="position").merge(moments.reset_index(names="past"), on="key")
     pasts = pasts[pasts["recorded_at"] <= pasts["moment"]].sort_values("position", ignore_index=True)
     pasts = pasts.assign(key=pasts["past"].astype("str") + "/" + pasts["key"])
     pasts = pasts.assign(ref=pasts["key"] + pasts["ref"])
-    # A merge can turn a vote, so the votes are also counted as they were cast.
+    # Merging classes can change the winner of a vote, so the votes are also counted as they were cast.
     merged = dict(log.loc[log["unmerged"] != log["value"], ["unmerged", "value"]].dropna().to_numpy())
     readings = [pasts, pasts.assign(value=pasts["unmerged"])] if merged else [pasts]
-    if _marked(log, "excluded").any():  # an older copy was made while their answers still counted
+    if _marked(log, "excluded").any():  # An export may date from before an annotator was excluded.
         readings += [excluding(reading, ()) for reading in readings]
     return {
         (str(past).partition("/")[2], merged.get(value, value))

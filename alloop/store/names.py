@@ -1,9 +1,11 @@
-"""The words that the stored tables use. See docs/format.md."""
+"""The fixed names that the stored tables use as values. See docs/format.md."""
 
 from enum import StrEnum
 
 
 class Lane(StrEnum):
+    """What an item may be used for."""
+
     TRAIN = "train"
     TEST = "test"
     AUDIT = "audit"
@@ -11,6 +13,8 @@ class Lane(StrEnum):
 
 
 class ItemState(StrEnum):
+    """How far an item has come towards having a label."""
+
     UNLABELED = "unlabeled"
     OUT = "out"  # sent, and not answered yet
     LABELED = "labeled"
@@ -30,8 +34,8 @@ class DrawKind(StrEnum):
     CONTROL = "control"  # the next items of the training lane in that order
     WEIGHTED_TEST = "weighted test"  # from the test lane, with a higher chance for likely positives
     AUDIT = "audit"  # from the pool's unlabeled items or from a file, with equal chances
-    # The test set can count an item in several draws, or in none if a file labelled it. So `remove` records
-    # the test items that it erases under this kind, once each.
+    # A test item can be in several draws, or in none if a file labelled it. So that each erased test item is
+    # counted once, `remove` records it under this kind.
     TEST_LANE = "test lane"
 
 
@@ -40,19 +44,19 @@ class Arm(StrEnum):
 
     ACTIVE = "active"
     RANDOM = "random"
-    GAP = "gap"  # between those two
+    GAP = "gap"  # the difference between the active and the random arm
     TEST = "test"
     ROUTE = "route"
     REVIEW = "review"
     SEARCH = "search"
     AUDIT = "audit"
-    AGAIN = "again"  # in place of an excluded annotator's answer. The item stays in its first arm
+    AGAIN = "again"  # sent again to replace an excluded annotator's answer; the item keeps its first arm
 
 
 class PickedBy(StrEnum):
     """Why an item was sent. Any other value is a strategy's name."""
 
-    IMPORT = "given"  # it never was: any label came in a file
+    IMPORT = "given"  # never sent, so any label came from a file
     CONTROL = "control"
     COLD_START = "cold-start"
     RANDOM = "random"
@@ -60,10 +64,10 @@ class PickedBy(StrEnum):
     ROUTE = "route"
     AUDIT = "audit"
     SEARCH = "search"
-    WEIGHTED_TEST = "weighted test"  # drawn ahead of its turn in the random order, for being likely positive
+    WEIGHTED_TEST = "weighted test"  # drawn ahead of its turn in the random order, as a likely positive
     RELEVANCE = "relevance"
     AGAIN = "again"  # only in a batch: the item itself keeps the reason for which it was first sent
-    DISPUTED = "disputed"  # this and the rest are for a review
+    DISPUTED = "disputed"  # This and the following values are reasons for a review.
     UNUSABLE = "unusable"
     DOUBTFUL = "doubtful"
     NEW_CLASS = "new class"
@@ -72,7 +76,7 @@ class PickedBy(StrEnum):
 
 
 class Source(StrEnum):
-    """Where an entry of the log came from. A round goes to one of the first three."""
+    """Where an entry of the log came from. A round is sent to one of the first three."""
 
     FILE = "file"
     LABEL_STUDIO = "label-studio"

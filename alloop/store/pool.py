@@ -1,4 +1,7 @@
-"""`pool.parquet/`: every row that the user gave, in parts that only `remove` and a change of lane rewrite."""
+"""Reads and extends `pool.parquet/`, which holds every row that the user gave.
+
+A part of the table is rewritten only by `remove`, or when items change their lane.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -19,7 +22,7 @@ _COLUMNS_PART = f"{POOL}/part-000000.parquet"
 
 
 class Pool:
-    """Rows are addressed by position. That holds for one `Pool`: `remove` moves them for the next."""
+    """The pool's rows, addressed by position. Positions change after `remove`, so they are never stored."""
 
     def __init__(self, view: View) -> None:
         self._parts = [view.keep(view.path(name)) for name in view.parts(POOL)]
@@ -34,7 +37,7 @@ class Pool:
         return read_frame(self._parts[1:], POOL_SCHEMA)
 
     def rows_in(self, parts: int) -> int:
-        """How many of the rows were there when the table had this many parts."""
+        """Return how many of the present rows are in the table's first `parts` parts."""
         total = 0
         for part in self._parts[1:parts]:
             with opening(part) as file:
@@ -42,7 +45,7 @@ class Pool:
         return total
 
     def scan(self, positions: ArrayLike, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """The rows at these positions, in the pool's order, a row group at a time."""
+        """Yield the rows at these positions in the pool's order, one Parquet row group at a time."""
         wanted = np.sort(np.asarray(positions, dtype=np.int64))
         schema = pa.schema([self.schema.field(name) for name in columns])
         start = 0
@@ -58,7 +61,7 @@ class Pool:
                     start = end
 
     def chunks(self, positions: ArrayLike, size: int) -> Iterator[NDArray[np.int64]]:
-        """These positions in order, at most `size` at a time, and never across two of `scan`'s tables."""
+        """Yield these positions in order, in chunks of at most `size` that stay within one row group."""
         wanted, lengths = np.sort(np.asarray(positions, dtype=np.int64)), []
         for part in self._parts[1:]:
             with opening(part) as file:
@@ -67,13 +70,14 @@ class Pool:
             yield from (here[start : start + size] for start in range(0, len(here), size))
 
     def take(self, positions: ArrayLike, columns: Sequence[str]) -> pa.Table:
-        """The rows at these positions, in the order asked for."""
+        """Return the rows at these positions, in the order asked for."""
         empty = self.schema.empty_table().select(columns)
         ranks = np.argsort(np.argsort(np.asarray(positions), kind="stable"), kind="stable")
         return pa.concat_tables([empty, *self.scan(positions, columns)]).take(ranks)
 
 
 def append_rows(change: Change, rows: pa.Table) -> None:
+    """Stage the rows as a new part. A column whose type conflicts with the pool's gets `_` after its name."""
     fields = {field.name: field for field in Pool(change).schema}
     columns, names = {}, set(rows.column_names)
     for field, column in zip(rows.schema, rows.columns, strict=True):
@@ -104,7 +108,7 @@ def change_lanes(change: Change, lanes: Mapping[str, str]) -> None:
 
 
 def _common_field(known: pa.Field, new: pa.Field) -> pa.Field | None:
-    """A column type that holds both without loss, if there is one."""
+    """Return a field whose type holds the values of both fields without loss, or None if there is none."""
     if known.type == new.type or pa.types.is_null(new.type):
         return known
     if pa.types.is_null(known.type):
@@ -127,6 +131,7 @@ def _has_text_form(kind: pa.DataType) -> bool:
 
 
 def _conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Give a part the pool's column types, with nulls for the columns that it lacks."""
     stored = dict(zip(table.column_names, table.columns, strict=True))
     columns = [
         _cast(stored[field.name], field.type) if field.name in stored else pa.nulls(len(table), field.type)

@@ -1,4 +1,4 @@
-"""The stored format: every file's place, column and type. See docs/format.md."""
+"""Defines the stored format: every file's name, columns and types. See docs/format.md."""
 
 from datetime import datetime
 
@@ -126,32 +126,38 @@ class Segment(BaseModel):
     """A stretch of the campaign over which the pool stayed about the same."""
 
     first_round: int
-    pool_size: int  # items in the whole pool when it began
-    test_quota: int  # test items wanted from those that joined in it
+    pool_size: int  # the number of items in the whole pool when the segment began
+    test_quota: int  # how many test items to take from the items that joined during the segment
 
 
 class StudioLink(BaseModel, frozen=True):
-    """Where tasks went. The address is only compared with the user's own, and never contacted."""
+    """A Label Studio project that tasks were sent to.
+
+    The stored address is only compared with the server that the user's environment names, and is never
+    contacted.
+    """
 
     server: str
     project_id: int
-    created_at: str  # tells this project from a later one that was given the same id
+    created_at: str  # distinguishes the project from a later one that was given the same id
 
 
 class Screened(BaseModel):
-    """What a batch by relevance was picked for and from, and so can speak for."""
+    """What a screening batch was picked for and from, which limits the items that it is evidence about."""
 
-    classes: list[str]  # the positive one's id, and those merged into it
-    parts: int  # of the pool
-    open_rounds: list[int]
+    classes: list[str]  # the ids of the positive class and of the classes merged into it
+    parts: int  # how many parts the pool had
+    open_rounds: list[int]  # the rounds that still had items out
 
 
 class Round(BaseModel):
+    """One batch, and where it was sent."""
+
     number: int
     to: Source
     sent: bool  # false from the moment the batch is picked until all of it has arrived
     studio: StudioLink | None = None
-    review: bool = False  # a second look at labelled items, whose answers win
+    review: bool = False  # whether the batch is a review, whose answers win over earlier ones
     screened: Screened | None = None
 
 
@@ -160,112 +166,114 @@ class Draw(BaseModel, frozen=True):
 
     number: int = 0  # from 1, as in the table's column `draw`
     kind: DrawKind
-    round: int | None = None  # that sent its items. None if it had nothing to send
-    # A draw from a lane follows the pool's random order. Any other has a seed and a frame of its own.
+    round: int | None = None  # the round that sent its items, or None if there was nothing to send
+    # A draw from a lane follows the pool's random order. An audit has its own seed and sampling frame.
     seed: int = 0  # a draw with the seed of an earlier one extends that one
     file: str | None = None  # a digest of the keys of the file that it was drawn from, or None for the pool
     frame: int | None = None  # how many items it was drawn from
-    parts: int = 0  # how many the pool's table had, since later items had no chance to be drawn
+    parts: int = 0  # how many parts the pool had, since items in later parts could not be drawn
 
 
 class ClassHistory(BaseModel):
-    """What renaming and merging leave behind, so that the log and old annotations need no rewriting."""
+    """The renamings and merges of classes, kept so that the log and old annotations need no rewriting."""
 
-    former: dict[str, str] = {}  # a name no longer in use, and the id of the class that it now means
-    merged: dict[str, str] = {}  # an id no longer in use, and the id that took it in
-    first_names: dict[str, str] = {}  # by id, for a renamed class: the name that Label Studio stores
+    former: dict[str, str] = {}  # maps each former name to the id of the class that it means today
+    merged: dict[str, str] = {}  # maps the id of each merged class to the id that it was merged into
+    first_names: dict[str, str] = {}  # maps a renamed class's id to the name that Label Studio stores
 
 
 class Listed(BaseModel):
     """How far a Label Studio project has been read."""
 
-    until: datetime  # by the server's clock. Any change before this is in the log
-    basis: str  # a digest of all that decides how an annotation is read
+    until: datetime  # Every change before this time, by the server's clock, is in the log.
+    basis: str  # a digest of everything that affects how an annotation is read
 
 
 class Mark(BaseModel):
-    """A change of the classes, for the curve to show."""
+    """A change of the classes. The curve shows it, and older sets say nothing about its new classes."""
 
-    labels: int  # in training at the time
+    labels: int  # the number of training labels at the time
     at: datetime
-    rounds: int = 0  # sent by then
-    words: str
+    rounds: int = 0  # the number of rounds sent by then
+    words: str  # describes the change to users
     added: list[str] = []  # ids of new classes
-    offered: bool = False  # whether `review` has offered the old labels that they may affect
-    stamped: bool = True  # whether every form that has the new classes says so in its answers
-    declared: bool = False  # whether the user named the new classes, and no file's answers brought them
+    offered: bool = False  # whether `review` has sent the older labels that the new classes may affect
+    stamped: bool = True  # whether answers from a form with the new classes always record that in `form`
+    declared: bool = False  # whether the user named the new classes, rather than a file's answers adding them
 
 
 class Gain(BaseModel):
-    """What `retrain` made of the gain over random, kept so that `status` needs no model."""
+    """The gain over random picks as `retrain` estimated it, stored so that `status` needs no model."""
 
-    basis: str  # a digest of the labels and the segment that it holds for
+    basis: str  # a digest of the labels and the segment for which the estimate is valid
     estimate: GainEstimate | None = None
     obstacle: str | None = None  # why there is no estimate
 
 
 class TrainedModel(BaseModel):
+    """The current model: what it was trained on, and how it scored."""
+
     version: int
     round: int
     labels: int
     labels_digest: str
-    trained_at: datetime | None = None
+    trained_at: datetime | None = None  # None for a model of version 0.1
     reveals_texts: bool = False  # whether its weights hold rare words of its training texts
     known_classes: list[str] = []  # the ids that its training labels say anything about
     metrics: dict[str, float] = {}
     test_items: int = 0
     changed: float | None = None  # the share of test predictions that the last batch changed
     gain: Gain | None = None
-    words: int | None = None  # in its training texts, for a task that is paid by the word
-    baseline: Baseline | None = None  # whose `answer` is a value
-    positives: int | None = None  # among its test labels, if it has a `positive` class
-    suggested: str = ""  # as the project's was
-    beside_sources: dict[str, dict[str, float]] = {}  # its scores on the test items that each one answers
+    words: int | None = None  # the number of words in its training texts, for a task whose cost is in words
+    baseline: Baseline | None = None  # Its `answer` is a stored value, and not a class's name.
+    positives: int | None = None  # the number of positive test labels, if there is a `positive` class
+    suggested: str = ""  # `State.suggested` at the time of training
+    beside_sources: dict[str, dict[str, float]] = {}  # by source, its scores on that source's test items
     confidence_map: dict[str, float] = {}  # the fields of its `ConfidenceMap`, if it has one
-    excluded: list[str] = []  # as the project's was
-    unpredicted: list[str] = []  # classes, by id. Looked for once predictions have settled
+    excluded: list[str] = []  # `State.excluded` at the time of training
+    unpredicted: list[str] = []  # the ids of classes that it never predicts, checked once predictions settle
 
     @property
     def folder(self) -> str:
         return f"{MODELS}/{self.version:04d}"
 
     def without_scores(self) -> "TrainedModel":
-        """Without all that was measured on test labels."""
+        """Return a copy without anything that was measured on test labels."""
         scores = {"metrics", "test_items", "gain", "baseline", "beside_sources"}
         return TrainedModel(**self.model_dump(exclude=scores | {"changed", "positives", "unpredicted"}))
 
 
 class State(BaseModel):
-    """`project.json`."""
+    """The content of `project.json`."""
 
     format: int = FORMAT_VERSION
     uid: str
     task: str
-    classes: dict[str, str] = {}  # a stable id for each name
+    classes: dict[str, str] = {}  # maps each class's stable id to its name
     class_history: ClassHistory = ClassHistory()
     marks: list[Mark] = []
-    own_test: bool = False
-    lane_share: float = 0.0
-    spares_labels: bool = False  # whether labels from files all train, as the few of a rare class must
-    screening: bool = False  # whether screening began before any test item was sent, and so took the lane
+    own_test: bool = False  # whether the user supplied the test set
+    lane_share: float = 0.0  # the share of a small addition's items that joins the test lane
+    spares_labels: bool = False  # whether labels from files go to training, since a rare class has so few
+    screening: bool = False  # whether screening began before any test item was sent, and so uses the lane too
     segments: list[Segment] = []
     rounds: list[Round] = []
-    form: str = ""  # digest of the form last sent, so that the user's own edits to it are left alone
+    form: str = ""  # a digest of the form last sent, so that the user's own edits to the form are left alone
     review_links: list[StudioLink] = []  # the Label Studio projects that hold only reviews
-    review_form: str = ""  # as `form`, for those
+    review_form: str = ""  # like `form`, for the projects that hold reviews
     model: TrainedModel | None = None
     routing: str | None = None  # what the last routing of the pool promised
-    routing_classes: list[str] = []  # the `known_classes` of the model that made it
-    routing_excluded: list[str] = []  # who was `excluded` when it was made
-    excluded: list[str] = []  # the setting, folded, as `labeled.parquet` last followed it
-    judged: dict[str, Judgement] = {}  # by annotator, as the last `retrain` found
-    judged_basis: str = ""  # a digest of the votes and the model's settings that it holds for
+    routing_classes: list[str] = []  # the `known_classes` of the model that made the routing
+    routing_excluded: list[str] = []  # who was `excluded` when the routing was made
+    excluded: list[str] = []  # the case-folded setting `excluded` that `labeled.parquet` was written with
+    judged: dict[str, Judgement] = {}  # what the last `retrain` found about each annotator
+    judged_basis: str = ""  # a digest of the votes and model settings for which `judged` is valid
     suggested: str = ""  # a digest of the suggestions, if there are any
     draws: list[Draw] = []
-    parts: dict[str, int] = {}  # how many each table has, so that a lost one is noticed
-    pulled: dict[str, str] = {}  # for each Label Studio project, a digest of how it stood at the last pull
-    listed: dict[str, Listed] = {}  # for each too
-    # For each too: the digests of a few annotations, with their tasks' ids.
+    parts: dict[str, int] = {}  # how many parts each table has, so that a lost part is noticed
+    pulled: dict[str, str] = {}  # for each Label Studio project, a digest of its state at the last pull
+    listed: dict[str, Listed] = {}  # for each Label Studio project, how far it has been read
+    # For each Label Studio project, the digests of a few sampled annotations, with their tasks' ids.
     witnesses: dict[str, dict[str, int]] = {}
     erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
     removals: int = 0  # how many times `remove` has changed the project
@@ -273,7 +281,7 @@ class State(BaseModel):
 
     @property
     def model_identity(self) -> str | None:
-        """Tells the current model from all others, so that its threshold is applied to no other."""
+        """A digest that identifies the current model, so that its threshold is applied to no other model."""
         model = self.model
         return digest(self.uid, model.version, model.labels_digest, model.trained_at) if model else None
 

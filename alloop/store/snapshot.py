@@ -1,4 +1,4 @@
-"""A project at one moment: its tables, and the selections of items that many steps need."""
+"""Presents a project as it was at one moment: its tables, and the commonly needed selections of items."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -44,7 +44,7 @@ from alloop.store.tables import Stored, path_of, read_frame
 
 
 class Rules(NamedTuple):
-    """All that the store needs to know of a task."""
+    """Everything that the store needs to know about a task."""
 
     content_columns: Sequence[str]
     vote: Vote
@@ -53,9 +53,10 @@ class Rules(NamedTuple):
 
 
 class Snapshot:
-    """Its files are read when needed, and as they were when it was taken.
+    """A project at one moment. Its files are read when first needed, but as they were when it was taken.
 
-    A project of an earlier format is seen in the present one. `upgraded` then holds what differs on disk.
+    A project of an earlier format is presented in the current format. `upgraded` then holds the tables that
+    differ from those on disk.
     """
 
     def __init__(self, view: View, rules_of: Callable[[str], Rules]) -> None:
@@ -80,25 +81,30 @@ class Snapshot:
         self._draw_files, self._made = [keep(DRAWS)] if self.state.draws else [], list(self.state.draws)
         self._review_rounds = [round_.number for round_ in self.state.rounds if round_.review]
 
-    def take_over(self, twin: "Snapshot") -> None:
-        """Spares reading again what another snapshot of the very same project has read."""
-        self.pool.rows, self.log = twin.pool.rows, twin.log
-        self.batches, self.items = twin.batches, twin.items
+    def reuse_tables(self, other: "Snapshot") -> None:
+        """Reuse the tables that another snapshot of the same files has already read."""
+        self.pool.rows, self.log = other.pool.rows, other.log
+        self.batches, self.items = other.batches, other.items
 
     def forget_items(self) -> None:
-        """After a change to `state` that moves them."""
+        """Drop the cached tables of items, after a change to `state` that moves items between lanes."""
         for name, member in vars(Snapshot).items():
             if isinstance(member, cached_property) and name not in ("log", "batches"):
                 vars(self).pop(name, None)
 
     @cached_property
     def log(self) -> Log:
-        """With `excluded`, the value as it was stored (`unmerged`), and for sets its `unknown` classes."""
+        """The log, with merged classes replaced in `value` and `suggestion`.
+
+        It has the extra columns `excluded`, `unmerged` (the value as stored) and, for sets, `unknown` (the
+        classes that the answer says nothing about).
+        """
         log = excluding(read_frame(self._log_parts, LOG_SCHEMA), self.state.excluded)
         log = self.with_merges(log.assign(unmerged=log["value"]), "value", "suggestion")
         if not self.rules.is_set:
             return log
-        state = self.state  # whose settings may have brought classes that no change has marked yet
+        state = self.state
+        # The settings may have added classes for which no change has committed a mark yet.
         new = [each for each in state.classes if each not in self.stored_classes]
         marks = [
             *state.marks,
@@ -119,7 +125,7 @@ class Snapshot:
 
     @property
     def curve(self) -> pd.DataFrame:
-        """It is derived from the labels, so a damaged one is an empty one and holds nothing up."""
+        """The stored curve. A damaged curve reads as empty, since `retrain` can make it again."""
         return read_frame([], CURVE_SCHEMA) if self._stored_curve is None else self._stored_curve
 
     @cached_property
@@ -145,7 +151,7 @@ class Snapshot:
         return read_frame(self._draw_files, DRAWS_SCHEMA)
 
     def with_merges(self, frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
-        """Stored values as they read today: a merged class as the one that took it in."""
+        """Replace each merged class in these columns with the class that it was merged into."""
         if not (merged := self.state.class_history.merged):
             return frame
         today = {
@@ -157,14 +163,15 @@ class Snapshot:
     def items(self) -> Items:
         """One row for each distinct item, indexed by the position of its first copy in the pool.
 
-        To the pool's own columns it adds `state`, `value`, `disputed`, and the `round` that picked the item
-        and why (`picked_by`). `drawn` marks those that this round drew by their place in the random order.
+        Besides the pool's own columns it has `state`, `value`, `disputed`, the `round` that picked the item,
+        and the reason for the pick (`picked_by`). `drawn` marks the items that their round drew by their
+        place in the random order. `asked_in` is the last round that sent the item, reviews aside.
 
         An item that only excluded annotators have answered is `OUT`, so that it keeps its place in every
-        random draw. It is marked `again` until it is sent again, in the round `asked_in`.
+        random draw. It is marked `again` until it has been sent again.
         """
         labels = resolve(self.log, self.rules.vote)
-        if self.rules.is_set:  # in the one spelling, whichever unknown classes were put after it
+        if self.rules.is_set:  # Merging nothing normalises the spelling of a value and its `?` suffix.
             labels["value"] = (
                 labels["value"].map(lambda value: self.rules.merge(value, {}), "ignore").astype("str")
             )
@@ -187,7 +194,7 @@ class Snapshot:
 
     @cached_property
     def waiting(self) -> Items:
-        """The rows of `items` that wait for an answer, a first or a review's, with the `round` that asked."""
+        """The items that wait for a first answer or for a review, with the `round` that sent them."""
         out = self.having(ItemState.OUT).loc[lambda items: ~items["again"]]
         out = out.assign(round=out["asked_in"])
         asked = self.batches.loc[self.batches["round"].isin(self._review_rounds), ["key", "round"]]
@@ -201,18 +208,18 @@ class Snapshot:
 
     @cached_property
     def to_send_again(self) -> Items:
-        """The items that only excluded annotators have answered. Test items lead, as scores wait for them."""
+        """The items that only excluded annotators have answered. Test items lead, as scores need them."""
         items = self.items[self.items["again"]]
         return items.iloc[np.lexsort((items["order"], items["lane"] == Lane.TRAIN))]
 
     @cached_property
     def pooled(self) -> Items:
-        """The items that are there to be labelled: no test file's, and none that a file's audit brought."""
+        """The items that the user wants labelled, without those from a test file or from a file's audit."""
         lanes = self.pool.rows["lane"][self.items.index]
         return self.items[(lanes != Lane.AUDIT) & ~((lanes == Lane.TEST) & self.state.own_test)]
 
     def earlier_values(self, keys: "pd.Series[str]") -> dict[str, list[str]]:
-        """By key, every value that alloop may have written in a file. The label that stands is first."""
+        """Return, by key, every value that alloop may have written to a file. The current label is first."""
         values: dict[str, list[str]] = defaultdict(list)
         if keys.empty:
             return values
@@ -227,6 +234,7 @@ class Snapshot:
         return values
 
     def having(self, state: ItemState, lane: Lane | None = None) -> Items:
+        """Return the items in this state, and in this lane if one is given."""
         chosen = self.items["state"] == state
         return self.items[chosen if lane is None else chosen & (self.items["lane"] == lane)]
 
@@ -243,26 +251,26 @@ class Snapshot:
         return (model.labels_digest, model.suggested) != (labels_digest(training), self.state.suggested)
 
     def has_excluded_since(self, earlier: Sequence[str]) -> bool:
-        """Whether some answer is excluded whose author was not among the `earlier` names."""
+        """Say whether the log has answers of an excluded annotator who is not among the `earlier` names."""
         return bool(excluding(self.log, {*self.state.excluded} - {*earlier})["excluded"].any())
 
     def with_content(self, items: Keyed) -> Content:
-        """These rows, which are indexed by their position in the pool, with the content beside them."""
+        """Add the content columns to rows that are indexed by their position in the pool."""
         content = self.pool.take(items.index, self.rules.content_columns).to_pandas().set_axis(items.index)
         return pd.concat([items, content], axis=1)
 
     def pool_sample(self, size: int) -> Content:
-        """The start of the training lane's random order."""
+        """Return the first `size` items of the training lane in the random order."""
         order = self.items.loc[self.items["lane"] == Lane.TRAIN, "order"]
         return self.with_content(self.items.loc[order.nsmallest(size).index])
 
     def suggested_sample(self, size: int) -> Content:
-        """The same, of the items that have a suggestion."""
+        """Return the first `size` training items in the random order that have a suggestion."""
         chosen = (self.items["lane"] == Lane.TRAIN) & among(self.items["key"], self.suggestions["key"])
         return self.with_content(self.items[chosen].nsmallest(size, "order"))
 
     def chunks(self, rows: ArrayLike, size: int, description: str) -> Iterator[Content]:
-        """`key` and the content at these positions of the pool, streamed behind a progress bar."""
+        """Yield the `key` and the content at these positions of the pool, and show a progress bar."""
         positions, done = np.sort(np.asarray(rows)), 0
         with progress(description, len(positions)) as advance:
             for table in self.pool.scan(positions, ["key", *self.rules.content_columns]):
@@ -274,9 +282,10 @@ class Snapshot:
 
 
 def key_and_round(frame: Keyed) -> pd.MultiIndex:
-    """What identifies a task: an item can be sent in several rounds."""
+    """Return each row's key and round. Only both identify a task, since several rounds can send an item."""
     return pd.MultiIndex.from_frame(frame[["key", "round"]])
 
 
 def labels_digest(items: Keyed) -> str:
+    """Return a digest of these items' labels that does not depend on their order."""
     return digest(*sorted((items["key"] + items["value"]).tolist()))

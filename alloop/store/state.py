@@ -1,4 +1,4 @@
-"""Reads and writes `project.json`, and brings a project of an earlier format to the present one."""
+"""Reads and writes `project.json`, and upgrades a project of an earlier format."""
 
 import json
 
@@ -32,6 +32,7 @@ def read_state(view: View) -> tuple[State, dict[str, pa.Table]]:
 
 
 def _require_parts(view: View, counts: dict[str, int]) -> None:
+    """Refuse a project that has fewer parts of the pool or the log than `project.json` counts."""
     for table, first in [(POOL, 0), (LOG, 1)]:
         names = {f"{table}/part-{first + n:06d}.parquet" for n in range(counts.get(table, 1))}
         if lost := names - {*view.parts(table)}:

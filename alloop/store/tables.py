@@ -1,4 +1,4 @@
-"""Reading and writing the store's Parquet files."""
+"""Reads and writes the store's Parquet files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,13 +15,13 @@ SMALL_FILE = 2**18  # bytes
 
 
 class Pinned:
-    """A file as it is now, whatever replaces or deletes it later."""
+    """A file's present content, which stays readable even if the file is later replaced or deleted."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.source: pa.NativeFile | None = None
-        with suppress(OSError):  # which is reported to whoever comes to read it
-            # A long campaign has more small parts than a process may keep open.
+        with suppress(OSError):  # `opening` reports the failure, if the file is ever read.
+            # Small files are read at once, since a long campaign has more than a process may keep open.
             small = path.stat().st_size <= SMALL_FILE
             self.source = pa.BufferReader(path.read_bytes()) if small else pa.OSFile(str(path))
 
@@ -39,6 +39,7 @@ def path_of(file: Stored) -> Path:
 
 @contextmanager
 def opening(stored: Stored) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file, and report any failure to read it as damage to that file."""
     source = stored.source if isinstance(stored, Pinned) else stored
     if source is None:
         raise damaged(path_of(stored), "it cannot be opened")
@@ -56,7 +57,7 @@ def damaged(path: Path, reason: object) -> AlloopError:
 
 
 def read_table(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
-    """All of a file, or these columns of it."""
+    """Read a whole file, or only these columns of it."""
     with opening(stored) as file:
         if missing := set(columns or []) - set(file.schema_arrow.names):
             raise damaged(path_of(stored), f"it has no column {min(missing)!r}")
@@ -64,7 +65,7 @@ def read_table(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table
 
 
 def read_frame(files: Sequence[Stored | pa.Table], schema: pa.Schema) -> pd.DataFrame:
-    """The rows of these files, or of tables that stand in for them, with the schema's columns."""
+    """Concatenate files, or tables in memory, into a data frame with the schema's columns."""
     tables = [schema.empty_table()]
     for file in files:
         table = file if isinstance(file, pa.Table) else read_table(file, schema.names)
@@ -74,7 +75,7 @@ def read_frame(files: Sequence[Stored | pa.Table], schema: pa.Schema) -> pd.Data
 
 
 def to_arrow(frame: pd.DataFrame, schema: pa.Schema | None = None) -> pa.Table:
-    """A frame as a table. The schema's columns that the frame lacks are null."""
+    """Convert a data frame to a table. Any column of the schema that the frame lacks is filled with nulls."""
     if schema is None:
         return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
     columns = [

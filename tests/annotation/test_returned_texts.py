@@ -132,7 +132,7 @@ def test_a_text_with_no_id_and_other_line_ends_is_the_same_item(program):
 def test_an_id_with_other_words_is_still_refused():
     project = tagger(TEXT)
     for row in ({"text": TEXT.replace("flew", "drove")}, {"tokens": ["Paris"], "ner_tags": ["B-PLACE"]}):
-        with pytest.raises(AlloopError, match="already stands for another text"):
+        with pytest.raises(AlloopError, match="already belongs to another text"):
             project.add(write_jsonl([{"id": "t0", **row}]))
 
 

@@ -84,7 +84,7 @@ def test_whole_number_labels_with_gaps_stay_whole(make_project):
         ("a.csv", "text\nyes, please\n", "row 2 has 2 cells"),
         ("a.csv", 'text\nfine\n"never closed\nmore\n', "row 3: a quotation mark"),
         ("a.csv", "text,text\na,b\n", "two columns named"),
-        ("a.csv", "id,text\n1,a\n1,b\n", "row 3: the id '1' already stands for another text"),
+        ("a.csv", "id,text\n1,a\n1,b\n", "row 3: the id '1' already belongs to another text"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2 is not valid JSON"),
         ("a.jsonl", '"just text"\n', "line 1 should be an object"),
         ("a.jsonl", '{"text": "a", "label": ["x", "y"]}\n', "holds lists"),

@@ -43,7 +43,7 @@ def test_adding_a_file_twice_changes_nothing(make_project, stored):
 def test_a_known_id_with_other_text_is_refused(make_project, stored):
     project = make_project(frame(("1", "a", "x")))
     before = stored(project)
-    with pytest.raises(AlloopError, match="the id '1' already stands"):
+    with pytest.raises(AlloopError, match="the id '1' already belongs"):
         add(project, frame(("2", "new", "z"), ("1", "changed", "x")))
     assert stored(project) == before
 

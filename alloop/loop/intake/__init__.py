@@ -1,1 +1,1 @@
-"""What comes in: items, labels and classes."""
+"""Brings items, labels and classes into a project, and removes items from it."""

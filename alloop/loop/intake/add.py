@@ -1,4 +1,4 @@
-"""`init` and `add`: files join the pool, and their labels the log."""
+"""Implements `init` and `add`, which put a file's rows in the pool and its labels in the log."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -57,7 +57,7 @@ from alloop.tasks import task_class
 from alloop.tasks.base import Task
 from alloop.wording import count
 
-_UNREPORTED = ".alloop/init.json"
+_UNREPORTED = ".alloop/init.json"  # holds the result of `init` from its commit until it is returned
 
 
 def initialise(
@@ -67,10 +67,10 @@ def initialise(
     test_source: FileOrFrame | None = None,
     sheet: str | Sequence[str] | None = None,
 ) -> Added | None:
-    """Build a project from the folder's settings, if any, with `changes` laid over them.
+    """Build a project from the folder's settings, if it has any, with `changes` applied to them.
 
-    The `sources` and the `test_source` take the place of the files that the settings name. Those that are
-    paths are saved there.
+    `sources` and `test_source` replace the files that the settings name, and any paths among them are saved
+    in the settings. If there is no file to read, only the settings are written and the result is None.
     """
     root = folder.root
     frames = [Input.of(each) for each in sources if isinstance(each, pd.DataFrame)]
@@ -79,7 +79,7 @@ def initialise(
     changes = {**changes, "data.files": saved} if sources else changes
     if not isinstance(test_source, pd.DataFrame) and test_source is not None:
         changes = {**changes, "data.test_file": test_source and path_setting(root, Path(test_source))}
-    if folder.holds(STATE) and folder.holds(_UNREPORTED) and (result := _cut_off(folder, changes)):
+    if folder.holds(STATE) and folder.holds(_UNREPORTED) and (result := _unreported_result(folder, changes)):
         return result
     _require_unused(folder)
     settings = settings_or_defaults(folder).changed(changes)
@@ -101,7 +101,8 @@ def initialise(
         return None
 
     paths = [
-        _beside(root, name) for name in [*data.files, *filter(None, [None if test_frame else data.test_file])]
+        _resolved(root, name)
+        for name in [*data.files, *filter(None, [None if test_frame else data.test_file])]
     ]
     named = [*frames, *inputs(paths, data.encoding, sheet), *filter(None, [test_frame])]
     files, merges = open_files(named, task)
@@ -120,7 +121,7 @@ def initialise(
     changes = {**changes, **suited_encoder(task, intake.new_items)}
 
     with folder.change() as change:
-        _require_unused(folder)  # again, now that no other command can be making it
+        _require_unused(folder)  # Check again under the lock, in case another `init` was faster.
         change.stage(SETTINGS_FILE).write_text(settings_text(root, changes), encoding="utf-8")
         intake.stage(change)
         merges.stage(change)
@@ -136,7 +137,7 @@ def initialise(
 
 
 def _require_training_items(snapshot: Snapshot) -> None:
-    """A pool may start with none, but not because its groups took them all."""
+    """Refuse a pool whose training items are all held out for sharing a group with a test item."""
     if (snapshot.pool.rows["lane"] == Lane.TRAIN).any() and not (snapshot.items["lane"] == Lane.TRAIN).any():
         raise AlloopError(
             "Every item of the pool shares a group with a test item, so none could be trained on. Split the "
@@ -144,8 +145,8 @@ def _require_training_items(snapshot: Snapshot) -> None:
         )
 
 
-def _cut_off(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
-    """The result of the same `init`, if that was stopped after its commit and before it could say so."""
+def _unreported_result(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
+    """Return the result of an identical `init` that was interrupted after its commit, if there was one."""
     store, unreported = Store(folder), folder.root / _UNREPORTED
     if store.state.rounds or store.settings.changed(changes) != store.settings:
         return None
@@ -157,7 +158,7 @@ def _cut_off(folder: Folder, changes: Mapping[str, Any]) -> Added | None:
 
 
 def add(store: Store, named: Sequence[Input], source: str | None = None) -> Added:
-    """With a `source`, the files' labels are its suggestions."""
+    """Add the files to the project. With a `source`, their labels are stored as that source's suggestions."""
     snapshot, task = store.snapshot, store.task
     files, merges = open_files(named, task, snapshot, ANSWER_COLUMNS if source else ())
     merges.tell(snapshot.root)
@@ -190,7 +191,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
 def open_files(
     named: Sequence[Input], task: Task, snapshot: Snapshot | None = None, answers: Sequence[str] = ()
 ) -> tuple[list[UserFile], Merges]:
-    """Open files that belong together, so that they agree on what a class's number means, and on papers."""
+    """Open files together, so that they agree on what a class's number means and on duplicate papers."""
     files = [open_file(each, task, snapshot, answers) for each in named]
     labels, data = task.labels, task.settings.data
     if labels.kind.control == AnswerKind.CHOICES:
@@ -210,8 +211,8 @@ def open_files(
     return merge_papers(files, task, snapshot)
 
 
-def _beside(root: Path, name: str) -> Path:
-    """A path from the settings, short enough to quote in a message, and usable before `root` exists."""
+def _resolved(root: Path, name: str) -> Path:
+    """Resolve a path from the settings, even before `root` exists. It is shortened for use in messages."""
     path = (root / Path(name).expanduser()).resolve()
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
@@ -231,7 +232,7 @@ def _require_unused(folder: Folder) -> None:
 
 
 def _marked_as_test_set(rows: FileRows) -> "pd.Series[bool]":
-    """Rows that are marked `test` stand for `--test FILE`, unless none of them has a label."""
+    """Select the rows whose `split` is `test` as the test set, unless none of them has a label."""
     marked = rows["marked"] == Lane.TEST
     if rows.loc[marked, "value"].isna().all():
         return marked & False
@@ -240,7 +241,7 @@ def _marked_as_test_set(rows: FileRows) -> "pd.Series[bool]":
 
 
 class _Intake:
-    """Works out, and checks, all that some files change before anything is written."""
+    """Computes and validates everything that some files will change, before anything is written."""
 
     def __init__(
         self,
@@ -267,11 +268,11 @@ class _Intake:
             state.own_test = bool(rows["own_test"].any())
         rows["own_test"] = among(rows["key"], rows.loc[rows["own_test"], "key"])
         self.marks = marks_by_item(rows)
-        rows["marked"] = rows["key"].map(self.marks)  # one marked row speaks for its copies
+        rows["marked"] = rows["key"].map(self.marks)  # A row's mark applies to all copies of its text.
         had_id = among(rows["id"], known["id"])
         is_new = ~had_id & ~rows["merged"] & ~rows["id"].mask(rows["merged"]).duplicated()
         self._new = rows[is_new]
-        if rows["merged"].any():  # a label counts for the draw, whichever record of a paper has it
+        if rows["merged"].any():  # A paper counts as labelled in the test split if any of its records is.
             values = rows.groupby("key")["value"].first()
             self._new = self._new.assign(value=self._new["key"].map(values).astype("str"))
         if is_new.any():
@@ -297,13 +298,13 @@ class _Intake:
         if len(clashes):
             file, row = clashes.index[0]
             raise AlloopError(
-                f"{self._files[file].table.where(row)}: the id {clashes['id'].iloc[0]!r} already stands "
-                f"for another text ({count(len(clashes), 'such row')} in all). Give each text an id of its "
+                f"{self._files[file].table.where(row)}: the id {clashes['id'].iloc[0]!r} already belongs "
+                f"to another text ({count(len(clashes), 'such row')} in all). Give each text an id of its "
                 'own, or have ids derived: `--id-column ""` at init, or `id_column = ""` in alloop.toml.'
             )
 
     def _require_groups(self, new: FileRows) -> None:
-        """A new item of an unknown group could be trained on beside that group's test items."""
+        """Require the group column, or a new item could be trained on although its group has test items."""
         column = self._task.settings.data.group_column
         for number in new.index.unique("file") if column else []:
             self._files[number].table.require(

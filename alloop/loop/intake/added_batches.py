@@ -1,4 +1,4 @@
-"""A batch's file that is given to `add` is pulled, so that its answers count the same by either command."""
+"""Pulls a batch's file that is given to `add`, so that its answers count the same as with `pull`."""
 
 from dataclasses import replace
 from itertools import compress
@@ -26,18 +26,21 @@ from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import fold
 
-Batches = list[tuple[Path, list[Entry]]]  # a workbook may hold several
+Batches = list[tuple[Path, list[Entry]]]  # Paths can repeat, since a workbook may hold several batches.
 
 
 def take_batches(snapshot: Snapshot, task: Task, files: list[UserFile]) -> Batches:
-    """Reads the answers of this project's batches, and leaves only added rows' answers in the tables."""
+    """Take the answers out of the files that are this project's batches, and return them.
+
+    Only the answers in rows that someone added to a batch stay in its table.
+    """
     batches = []
     for file in files:
         table = file.table
         if (added := _added_rows(snapshot, task.labels.column, table)) is None:
             continue
         typed = task.labels.cells(table, column := table.require(task.labels.column, ""))
-        if task.has_classes:  # unlike `pull`, `add` may bring a class
+        if task.has_classes:  # Unlike `pull`, `add` may introduce a class, which reading the labels does.
             cells = pa.table({column: typed.mask(typed.map(fold) == SKIP, "")})
             task.labels.read(replace(table, columns=cells, own_names=True, used=set()), file.rows)
         numbers = [*compress(table.row_numbers, ~added)]
@@ -48,7 +51,10 @@ def take_batches(snapshot: Snapshot, task: Task, files: list[UserFile]) -> Batch
 
 
 def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Series[bool] | None":
-    """None unless it has a batch's columns, and a row that was sent in the round that it names."""
+    """Mark the rows that someone added to a batch, or return None if the table is not one of the batches.
+
+    A batch has a batch's columns, and at least one row that was sent in the round that the row names.
+    """
     names = {fold(name): name for name in table.columns.column_names}
     if not is_batch(table) or not {"id", "round", answer_column} <= set(names):
         return None
@@ -59,7 +65,8 @@ def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Ser
     if (changed := (new := ~ids.isin(snapshot.pool.rows["id"])) & (rounds != "")).any():
         raise AlloopError(
             f"{table.where(int(changed.argmax()))}: this batch's id {ids[changed].iloc[0]!r} was removed, "
-            "or a spreadsheet changed it (007 to 7). Mend or delete the row. A new item has no `round`."
+            "or a spreadsheet changed it (007 to 7). Correct or delete the row. "
+            "If it is a new item, leave its `round` empty."
         )
     return new
 

@@ -1,4 +1,4 @@
-"""`classes add`, `rename` and `merge`. Classes have stable ids, so no stored label is rewritten."""
+"""Implements `classes add`, `rename` and `merge`. Classes have stable ids, so no label is rewritten."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from alloop.wording import fold, listing
 
 
 def counts(store: Store) -> ClassCounts:
+    """Count the labels that have each class."""
     values = store.snapshot.having(ItemState.LABELED)["value"]
     labels = Counter(each for value in values for each in set(store.task.labels.classes_of(value)))
     names = _table(store.task).names
@@ -32,8 +33,8 @@ def add(store: Store, names: Sequence[str]) -> ClassCounts:
         UpkeepNote.CLASSES_EXIST.tell()
     elif len(store.snapshot.having(ItemState.LABELED)):
         UpkeepNote.LABELS_BEFORE_CLASS.tell()
-    if len(table.names) > before and (misfits := len(store.snapshot.having(ItemState.NO_CLASS))):
-        UpkeepNote.MISFITS_TO_REVIEW.tell(n=misfits)
+    if len(table.names) > before and (unclassed := len(store.snapshot.having(ItemState.NO_CLASS))):
+        UpkeepNote.MISFITS_TO_REVIEW.tell(n=unclassed)
     return _commit(store)
 
 
@@ -48,7 +49,7 @@ def rename(store: Store, old: str, new: str) -> ClassCounts:
 
 
 def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
-    """`into` may be a class, or a new name for the joined one."""
+    """Merge the named classes. `into` is either an existing class or a new name for the merged class."""
     table = _table(store.task)
     known = table.find(into)
     ids = list(dict.fromkeys([*filter(None, [known]), *(_require(table, name) for name in names)]))
@@ -75,8 +76,9 @@ def _table(task: Task) -> Classes:
 
 
 def usable_name(name: str) -> str:
+    """Return a name for a class, or refuse it if it is reserved."""
     if fold(name) == SKIP:
-        raise UsageError(f"{SKIP} passes an item over in a file, so no class can have that name.")
+        raise UsageError(f"{SKIP} marks a skipped item in a file, so no class can have that name.")
     return name
 
 

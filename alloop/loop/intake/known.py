@@ -1,7 +1,8 @@
-"""Finds the pool's items in a file that is added, though their ids or texts changed on the way.
+"""Recognises the pool's items in an added file, even if their ids or texts changed on the way.
 
-An export that has lost alloop's columns keeps its apostrophes against formulas. An editor changes line ends,
-and tokens have neither ids nor the text's own spacing. Only the pool can tell what such a row is.
+An export that has lost alloop's columns still has the apostrophes that protect its cells from being run as
+formulas. An editor may change line ends. A file of tokens has neither ids nor the text's own spacing. Such
+rows can be identified only by comparing them with the pool.
 """
 
 from collections import Counter, defaultdict
@@ -33,6 +34,7 @@ SCANNED_AT_ONCE = 20_000
 
 
 def as_known_ids(ids: "pd.Series[str]", pool: Pool) -> "pd.Series[str]":
+    """Remove the protecting apostrophe from each id that the pool knows only without it."""
     marked = ids[ids.str.startswith("'")]
     if marked.empty:
         return ids
@@ -42,7 +44,7 @@ def as_known_ids(ids: "pd.Series[str]", pool: Pool) -> "pd.Series[str]":
 
 
 def as_known_content(content: Content, ids: "pd.Series[str]", pool: Pool, task: Task) -> Content:
-    """A row with a new id keeps its apostrophe."""
+    """Remove the protecting apostrophes from rows that are then known items. A new id's row keeps them."""
     marked = content[content.apply(lambda column: column.str.startswith("'")).any(axis=1)]
     if marked.empty:
         return content
@@ -51,17 +53,18 @@ def as_known_content(content: Content, ids: "pd.Series[str]", pool: Pool, task: 
     known = among(named + "/" + keys, pool.rows["id"] + "/" + pool_keys) | (
         (named == "") & among(keys, pool_keys) & ~among(task.keys(marked), pool_keys)
     )
-    mended: pd.DataFrame = bare[known].reindex(content.index).fillna(content)
-    return mended
+    restored: pd.DataFrame = bare[known].reindex(content.index).fillna(content)
+    return restored
 
 
 def with_stored_texts(
     table: Table, rows: FileRows, texts: "pd.Series[str]", snapshot: Snapshot, task: Task
 ) -> FileRows:
-    """For answers that point into a text, whose spacing is then a part of its key.
+    """Match rows to items whose text differs only in spacing, or in how accents are encoded.
 
-    A row whose text differs from an item's only in spacing, or in how accents are written, becomes that
-    item. The file's own `texts` go beside it as `RETURNED`, since the row's offsets may count in those.
+    This is for tasks whose answers point into a text, since spacing is then part of an item's key. A matched
+    row takes the item's key and text. The file's own `texts` are kept in the column `RETURNED`, since the
+    row's offsets may refer to them.
     """
     pool, content = snapshot.pool.rows, list(task.content_columns)
     positions = pd.Series(places(rows["id"], pool["id"]), rows.index).where(rows["has_id"], -1)
@@ -70,7 +73,7 @@ def with_stored_texts(
         rows = _as_own_export(table, rows, positions, snapshot, task)
     else:
         positions = positions.mask(positions < 0, pd.Series(places(rows["key"], pool["key"]), rows.index))
-        alike = _alike(rows[(positions < 0) & ~rows["has_id"]], snapshot, task, tidied)
+        alike = _matching_positions(rows[(positions < 0) & ~rows["has_id"]], snapshot, task, tidied)
         for index, candidates in alike.items():
             if pool["key"][candidates].nunique() == 1:
                 positions[index] = candidates[0]
@@ -80,7 +83,7 @@ def with_stored_texts(
     changed = stored[stored["key"] != rows["key"][stored.index]]
     form = _without_spaces if table.tokenised else tidied
     same = _identities(changed, task, form) == _identities(rows.loc[changed.index], task, form)
-    stored = stored.drop(changed.index[~same])  # an id with another text is refused later
+    stored = stored.drop(changed.index[~same])  # A known id with a different text is refused later.
     rows = rows.copy()
     rows.loc[stored.index, ["key", *content]] = stored[["key", *content]]
     copies = copies_of(stored, texts[stored.index], task, snapshot, tagged=bool(table.tags))
@@ -98,10 +101,10 @@ def _identities(content: Content, task: Task, form: Callable[[str], str]) -> "pd
     return pd.Series(["\n".join(map(form, each)) for each in cells], content.index, dtype="str")
 
 
-def _alike(
+def _matching_positions(
     rows: FileRows, snapshot: Snapshot, task: Task, form: Callable[[str], str]
 ) -> dict[int, list[int]]:
-    """For each row that has any, the positions in the pool whose content has the same `form`."""
+    """Return, for each row that has matches, the positions in the pool whose content has the same `form`."""
     wanted, found = _identities(rows, task, form), defaultdict(list)
     if wanted.empty:
         return {}
@@ -113,20 +116,23 @@ def _alike(
 
 
 def _positions_of_tokens(table: Table, rows: FileRows, snapshot: Snapshot, task: Task) -> "pd.Series[int]":
-    """Each row's place in the pool, or -1. The nth row of a text is the nth copy, as in an export."""
+    """Return each row's position in the pool, or -1. As in an export, a text's nth row is its nth copy."""
     keys, positions, seen = snapshot.pool.rows["key"].tolist(), np.full(len(rows), -1), Counter[str]()
-    for index, found in _alike(rows, snapshot, task, _without_spaces).items():
+    for index, found in _matching_positions(rows, snapshot, task, _without_spaces).items():
         if len({keys[position] for position in found}) > 1:
-            found = _told_apart(table, index, rows["key"][index], found, snapshot, task)
+            found = _disambiguate(table, index, rows["key"][index], found, snapshot, task)
         positions[index] = found[min(seen[keys[found[0]]], len(found) - 1)]
         seen[keys[found[0]]] += 1
     return pd.Series(positions, rows.index)
 
 
-def _told_apart(
+def _disambiguate(
     table: Table, index: int, key: str, found: list[int], snapshot: Snapshot, task: Task
 ) -> list[int]:
-    """Of items that differ only in spacing: the one that has had the row's tags, or else its very text."""
+    """Choose among items that differ only in spacing.
+
+    An item that has had the row's tags is preferred, and then the item with exactly the row's text.
+    """
     items = snapshot.with_content(snapshot.pool.rows.loc[found, ["id", "key"]])
     earlier = snapshot.earlier_values(items["key"])
     fitting = [
@@ -136,7 +142,7 @@ def _told_apart(
     ]
     by_model = LABELED_BY in table.columns.column_names and table.columns[LABELED_BY][index].as_py()
     if by_model or not (table.tags and table.columns[table.tags][index].is_valid):
-        fitting = items["key"].tolist()  # the row gives no label, so any will do
+        fitting = items["key"].tolist()  # The row gives no label, so any of the items will do.
     if not fitting and (table.own_names or key not in {*items["key"]}):
         raise AlloopError(
             f"{table.where(index)}: these tokens could be any of the ids {listing(items['id'])}, whose texts "
@@ -146,7 +152,7 @@ def _told_apart(
 
 
 def _has_tags(table: Table, index: int, text: str, value: str, task: Task) -> bool:
-    """Whether the row is what an export writes for this value."""
+    """Say whether the row has the tags that an export writes for this value."""
     shaped = task.labels.shaped([value])
     if shaped is None or table.tags is None:
         return False
@@ -160,7 +166,10 @@ def _has_tags(table: Table, index: int, text: str, value: str, task: Task) -> bo
 def _as_own_export(
     table: Table, rows: FileRows, positions: "pd.Series[int]", snapshot: Snapshot, task: Task
 ) -> FileRows:
-    """The rows with their items' ids. In a file that is mostly the pool's, other tags are corrections."""
+    """Give the rows their items' ids.
+
+    A file that mostly has the pool's items is treated as an export, so that changed tags are corrections.
+    """
     found = positions[positions >= 0]
     ids = snapshot.pool.rows["id"][found].set_axis(found.index)
     rows = rows.assign(id=ids.reindex(rows.index).fillna(rows["id"]))
@@ -173,12 +182,15 @@ def _as_own_export(
 
 
 def _mark_routed(table: Table, found: "pd.Series[int]", snapshot: Snapshot, task: Task) -> None:
-    """A finished export with no headings does not say which tags are the model's, but the routing does."""
+    """Mark the rows that the model labelled, in a finished export that has lost its headings.
+
+    Such a file does not say which tags are the model's, but the stored routing does.
+    """
     routing = snapshot.routing[snapshot.routing["route"] == Route.AUTO].set_index("key")["value"]
     items = snapshot.with_content(snapshot.pool.rows.loc[found, ["key"]]).set_axis(found.index)
     routed = among(items["key"], routing.index)
     if not (routed | among(items["key"], snapshot.log["key"])).all():
-        return  # no export has an item that neither a person nor the model has labelled
+        return  # This is not an export, since it has an item that nobody has labelled.
     items = items[routed]
     repeats = [
         index
@@ -190,7 +202,7 @@ def _mark_routed(table: Table, found: "pd.Series[int]", snapshot: Snapshot, task
 
 
 def _carry_annotations(export: StudioExport, copies: dict[int, Copy]) -> None:
-    """Makes the spans of an annotation program's export count in the stored texts."""
+    """Move the spans in an annotation program's export to their offsets in the stored texts."""
     for index, copy in copies.items():
         parts = (part for one in export.annotations[index] for part in one.parts if not one.skipped)
         for span in (part.value for part in parts if part.kind == AnswerKind.SPAN):

@@ -1,4 +1,4 @@
-"""A project's encoder suits the language of its pool, unless the user chose one."""
+"""Chooses an encoder that suits the language of the pool, unless the user has chosen one."""
 
 from typing import Any
 
@@ -12,9 +12,10 @@ from alloop.tasks.base import Task
 
 
 def suited_encoder(task: Task, new: Content, snapshot: Snapshot | None = None) -> dict[str, Any]:
-    """Changes to the settings, for the pool as it will be with the `new` items.
+    """Return the changes to the settings that suit the pool once it has the `new` items.
 
-    Nothing is fetched here. If the hub is away, the first command that needs the encoder says so.
+    Nothing is downloaded here. If the hub cannot be reached, the first command that needs the encoder says
+    so.
     """
     model = task.settings.model
     if model.encoder != "auto" or new.empty:
@@ -27,7 +28,7 @@ def suited_encoder(task: Task, new: Content, snapshot: Snapshot | None = None) -
         IntakeNote.NO_MULTILINGUAL_ENCODER.tell(codes=codes)
         return {}
     changes = dict(task.multilingual)
-    if model.train_layers:  # n-grams can only be joined to a frozen encoder
+    if model.train_layers:  # N-grams can be combined only with a frozen encoder.
         changes.pop("model.ngrams", None)
     trained = bool(snapshot and snapshot.state.model)
     IntakeNote.MULTILINGUAL_ENCODER.tell(codes=codes, name=changes["model.encoder"], trained=trained)
@@ -35,7 +36,7 @@ def suited_encoder(task: Task, new: Content, snapshot: Snapshot | None = None) -
 
 
 def _sample(new: Content, snapshot: Snapshot | None) -> Content:
-    """The start of the random order, among the pool's items and the new ones."""
+    """Return a random sample of the pool's items and the new ones. At `init`, return all the new items."""
     if snapshot is None:
         return new
     known = snapshot.with_content(snapshot.items.nsmallest(SAMPLE, "order"))

@@ -1,4 +1,4 @@
-"""The files that a project was made from, which no output may replace, any more than the project's own."""
+"""Remembers the files that were given to `init` and `add`, so that no output overwrites them."""
 
 import os
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from alloop.settings import DataSettings
 from alloop.store.schema import OWN_NAMES
 from alloop.wording import fold
 
-ORIGINALS = ".alloop/given"  # a small file for each path, so that commands at once lose none
+ORIGINALS = ".alloop/given"  # Each path has a file of its own, so concurrent commands lose none.
 
 
 def remember_originals(root: Path, paths: Iterable[Path]) -> None:
@@ -23,14 +23,14 @@ def remember_originals(root: Path, paths: Iterable[Path]) -> None:
     (root / ORIGINALS).mkdir(exist_ok=True)
     known = _recorded(root)
     for path in map(Path.resolve, paths):
-        # One inside the project moves with it.
+        # A path inside the project is stored as relative, so that the project can be moved.
         name = os.fsencode(path.relative_to(root) if path.is_relative_to(root) else path)
         if name not in known:
             (root / ORIGINALS / digest(name)).write_bytes(name)
 
 
 def first_class_names(root: Path, data: DataSettings, column: str) -> list[str]:
-    """What a Parquet file that was given to `init` calls its classes' numbers, if one is still there."""
+    """Return the class names in the first Parquet file given to `init` that has them and still exists."""
     for name in filter(None, [*data.files, data.test_file]):
         if (path := root / Path(name).expanduser()).suffix.lower() == ".parquet":
             with suppress(OSError, pa.ArrowException):
@@ -43,7 +43,7 @@ def first_class_names(root: Path, data: DataSettings, column: str) -> list[str]:
 
 
 def _recorded(root: Path) -> list[bytes]:
-    """A record is named after its content, so one whose writing was cut off is passed over."""
+    """List the remembered paths. Each file is named by its content's digest, so a torn one is ignored."""
     names = []
     for record in (root / ORIGINALS).glob("*"):
         with suppress(OSError):
@@ -52,7 +52,10 @@ def _recorded(root: Path) -> list[bytes]:
 
 
 def refuse_kept(root: Path, data: DataSettings, output: Path, *also: Path) -> None:
-    """`output` is a file or a folder that is about to be replaced. `also` are the command's own inputs."""
+    """Refuse to write to a file or folder if that would replace the project's own files or an input.
+
+    `also` lists the inputs of the present command.
+    """
     if any(output.resolve().is_relative_to(root.resolve() / own) for own in OWN_NAMES):
         raise UsageError(f"{output} is one of the project's own files. Write somewhere else.")
     named = [root / Path(name).expanduser() for name in [*data.files, data.test_file] if name]
@@ -67,12 +70,12 @@ def refuse_kept(root: Path, data: DataSettings, output: Path, *also: Path) -> No
                     "or first move or delete it."
                 )
             if output.resolve() == original.resolve():
-                # The user has cleared the place, and what comes there is alloop's.
+                # The user has moved or deleted the original, so its path is free for outputs.
                 (root / ORIGINALS / digest(name)).unlink()
 
 
 def _overlap(output: Path, original: Path) -> bool:
-    """Whether both exist, and one is or holds the other, by whatever link or spelling."""
+    """Say whether both paths exist and one is or contains the other, even through links."""
     if not (output.exists() and original.exists()):
         return False
     return any(

@@ -19,7 +19,7 @@ from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import Segment, State
 from alloop.wording import count, fold
 
-LARGE_GROWTH = 0.2  # since the segment began
+LARGE_GROWTH = 0.2  # A pool that has grown by more than this share since its segment began starts another.
 
 # How data sets name their splits, such as `test`, `testb`, `dev-1` and `validation_matched`.
 _SPLITS = {
@@ -32,7 +32,7 @@ _NOT_AT_RANDOM = (PickedBy.ROUTE, PickedBy.WEIGHTED_TEST, PickedBy.RELEVANCE)
 
 
 def marked_lanes(table: Table) -> "pd.Series[str]":
-    """For each row, the lane that the file's column `split` asks for. Null where it may be trained on."""
+    """Return the lane that each row's `split` asks for, or null if the row may be trained on."""
     column = table.find("split")
     kind = table.columns[column].type if column else None
     if column is None or column in table.used or pa.types.is_nested(kind) or pa.types.is_binary(kind):
@@ -52,21 +52,22 @@ def _lane_named(cell: str) -> str | None:
 
 
 def marks_by_item(rows: Keyed) -> "pd.Series[str]":
-    """By key, the lane of the `marked` rows that are not of the project's own test set."""
+    """Return, by key, the lanes of the `marked` rows that are not in the user's own test set."""
     marked = rows[rows["marked"].notna() & ~rows["own_test"]].drop_duplicates("key").set_index("key")
     return marked["marked"].mask(marked["marked"] == Lane.TEST, Lane.HELD_OUT)
 
 
 def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
-    """By key, the new lane of each training item that a later file marks."""
+    """Return, by key, the new lane of each training item that a later file marks."""
     moved = marks[among(marks.index, items.loc[items["lane"] == Lane.TRAIN, "key"])]
     return dict(zip(moved.index, moved, strict=True))
 
 
 def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.DataFrame:
-    """`group`, `order`, `lane` and `segment` for rows with `key`, `own_group`, `tie`, `value`, `own_test`.
+    """Return the `group`, `order`, `lane` and `segment` of new rows, and start a new segment if one is due.
 
-    An item that is `marked` for a lane goes there, and takes no part in the draw.
+    The rows have `key`, `own_group`, `tie`, `value` and `own_test`. An item that is `marked` for a lane goes
+    there, and takes no part in the random split.
     """
     settings = goal.settings
     marks = marks_by_item(new.reindex(columns=["key", "marked", "own_test"]))
@@ -75,7 +76,7 @@ def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.Da
         group=("group", "first"), labeled=("labeled", "any"), own_test=("own_test", "any")
     )
     placed = known.drop_duplicates("key").set_index("key")[["group", "order", "lane", "segment"]]
-    pooled = placed[placed["lane"].isin([Lane.TRAIN, Lane.TEST])]  # the others are no growth of the pool
+    pooled = placed[placed["lane"].isin([Lane.TRAIN, Lane.TEST])]  # Only these count as its size.
     lanes = pooled.drop_duplicates("group").set_index("group")["lane"]
     items = items[~items.index.isin(placed.index)]
     apart = items[items.index.isin(marks.index)].assign(lane=marks)
@@ -90,7 +91,7 @@ def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.Da
         quota = _quota(len(items), state, settings) if new_segment else 0
         if new_segment:
             drawn, quota = goal.set_aside_tests(free, len(items), quota, state)
-            # Small additions join this segment, and its lane is a random draw only if they join at its rate.
+            # Small additions must join the test lane at this same rate, so that it stays a random sample.
             overall = (int(drawn.sum()) + int((placed["lane"] == Lane.TEST).sum())) / max(1, pool_size)
             state.lane_share = float(drawn.mean()) if drawn.any() else overall
         else:
@@ -115,9 +116,10 @@ def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.Da
 
 
 def _quota(new_items: int, state: State, settings: Settings) -> int:
+    """Return how many test items a new segment should take."""
     chosen = settings.data.test_size
     if any(segment.test_quota for segment in state.segments):
-        # At the rate of the earlier segments, so that the test set stays a sample of the whole pool.
+        # Keeping the rate of the earlier segments keeps the test set a sample of the whole pool.
         rate = sum(segment.test_quota for segment in state.segments) / state.segments[-1].pool_size
         return min(round(rate * new_items), DEFAULT_TEST_SIZE if chosen is None else chosen)
     if chosen is not None and chosen >= max(1, new_items) and not state.segments:
@@ -129,15 +131,15 @@ def _quota(new_items: int, state: State, settings: Settings) -> int:
 
 
 def _groups(new: FileRows, known: pd.DataFrame) -> "pd.Series[str]":
-    """Each new row's group. Groups that share a text or a context become one, and keep a name they had."""
-    from scipy.sparse import coo_array  # slow to import, and the quick commands load this module
+    """Return each new row's group. Groups that share a text or a context join under an existing name."""
+    from scipy.sparse import coo_array  # This is slow to import, and quick commands load this module.
     from scipy.sparse.csgraph import connected_components
 
     rows = pd.concat([known, new[["own_group", "tie"]]], ignore_index=True)
     nodes, names = pd.factorize(pd.concat([rows["own_group"], rows["tie"]]))
     links = coo_array((np.ones(len(rows)), (nodes[: len(rows)], nodes[len(rows) :])), shape=(len(names),) * 2)
     rows["linked"] = connected_components(links, directed=False)[1][nodes[: len(rows)]]
-    # A known row of its own group says most about where a row belongs.
+    # A row joins the group of a known row with the same `own_group`, or else that of any linked row.
     groups = (
         rows.groupby("own_group")["group"]
         .transform("first")

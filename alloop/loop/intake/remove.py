@@ -1,6 +1,7 @@
-"""`remove`: erases items from the project and the server. It is the one step that rewrites the log.
+"""Implements `remove`, which erases items from the project and the server. See docs/erasing.md.
 
-One commit drops their rows and deletes the model, and a new model is then trained. See docs/erasing.md.
+One commit drops the items' rows and deletes the model, and a new model is then trained. No other step deletes
+rows from the log.
 """
 
 import fnmatch
@@ -42,15 +43,16 @@ from alloop.store.snapshot import Snapshot
 from alloop.store.tables import write_parquet
 from alloop.wording import count, listing
 
-# What commands that were cut off leave behind: a partial report or download, and `init`'s notes.
+# The files that interrupted commands leave behind: a partial report or download, and the notes of `init`.
 UNFINISHED = (".*." + "[0-9a-f]" * 8 + ".partial", ".alloop/init.json")
 
 
 def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
+    """Erase the items with these ids, with their copies and labels."""
     state, rows = workspace.state, workspace.snapshot.pool.rows
     wanted = [name.strip() for name in ids]
     unknown = sorted(set(wanted) - set(rows.loc[rows["id"].isin(wanted), "id"]))
-    # After a removal that was cut off, its ids are unknown, and the server or the training is left to do.
+    # After an interrupted removal its ids are unknown, but the server or the training may still need work.
     if unknown and not ((state.erasing or _lacks_model(workspace)) and len(unknown) == len(set(wanted))):
         raise AlloopError(f"This project has no id {listing(unknown)}. Nothing was removed.")
     keys = rows.loc[rows["id"].isin(wanted), "key"].unique().tolist()
@@ -64,7 +66,7 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
         UpkeepNote.COPIES_REMOVED.tell(ids=copies)
     if keys:
         _erase_in_project(workspace, keys)
-    # The server comes before the training, which can take long, but a server that is away does not stop it.
+    # The server is cleaned first, since training can take long. An unreachable server does not stop training.
     failure = _erase_on_server(workspace, len(gone)) if state.erasing else None
     if _lacks_model(workspace):
         from alloop.loop.training.retrain import retrain  # loads torch
@@ -88,7 +90,11 @@ def _lacks_model(store: Store) -> bool:
 
 
 def _erase_in_project(store: Store, keys: list[str]) -> None:
-    """What can be made again goes before the commit, so that an interruption after it leaves nothing."""
+    """Erase the items from the project's folder and from the caches.
+
+    Files that can be made again are deleted before the commit, so that an interruption after it leaves no
+    trace.
+    """
     state, snapshot = store.state, store.snapshot
     content = content_of(snapshot, keys)
     clear_caches(store, content)
@@ -101,18 +107,18 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
             _drop_rows(change, name, keys)
         try:
             _drop_rows(change, ROUTING, keys)
-        except AlloopError:  # it is derived, and must neither block this nor keep the items
+        except AlloopError:  # A damaged routing must neither block the removal nor keep the items.
             write_parquet(ROUTING_SCHEMA.empty_table(), change.stage(ROUTING))
             state.routing = None
             UpkeepNote.ROUTING_EMPTIED.tell(name=ROUTING)
         left = snapshot.batches.loc[lambda sent: ~sent["key"].isin(keys), "round"].unique()
         for round_ in state.rounds:
             _drop_rows(change, round_file(round_.number, "batch.parquet"), keys)
-            round_.sent |= round_.number not in left  # nothing of it remains to send
+            round_.sent |= round_.number not in left  # An emptied batch has nothing left to send.
         _erase_in_draws(change, snapshot, keys)
         for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
             state.erasing.setdefault(server, []).extend(keys)
-        # A witness is a hash of one annotation. Without them, the next pull must list every task.
+        # `witnesses` holds hashes of annotations. Without those, the next pull must list every task.
         state.witnesses, state.listed, state.pulled = {}, {}, {}
         # Models also learn from unlabeled items, and do not record which, so any of them may hold these.
         change.removals += [f"{MODELS}/{path.name}" for path in change.files(MODELS) if path.name.isdigit()]
@@ -122,7 +128,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
             UpkeepNote.MODEL_DELETED.tell()
     for path in filter(Path.exists, map(store.folder.root.joinpath, change.removals)):
         UpkeepNote.NOT_DELETED.tell(path=path)
-    clear_caches(store, content)  # again, for what another command has cached meanwhile
+    clear_caches(store, content)  # Another command may have cached the items again meanwhile.
 
 
 def _delete_derived_files(store: Store) -> None:
@@ -154,7 +160,7 @@ def _drop_rows(change: Change, name: str, keys: list[str]) -> None:
 
 
 def _drop_from_pool(change: Change, rows: pd.DataFrame, keys: list[str], removal: int) -> None:
-    """A group is named by a hash from its first row. If that row's hash goes, the group gets a new name."""
+    """Drop the items' rows from the pool, and rename any group that is named by a hash of an erased item."""
     gone, hashes = among(rows["key"], keys), ["key", "own_group", "tie"]
     names = set(rows.loc[gone, hashes].to_numpy().ravel())
     heirs = rows.loc[~gone & among(rows["group"], list(names)), ["group", *hashes]]
@@ -171,7 +177,7 @@ def _drop_from_pool(change: Change, rows: pd.DataFrame, keys: list[str], removal
 
 
 def _erase_in_draws(change: Change, snapshot: Snapshot, keys: list[str]) -> None:
-    """The draws forget which items these were. A promise of `route` goes on counting them, as wrong."""
+    """Erase the items from the draws, but keep their number, since a promise counts them as wrong."""
     erase_from_draws(change, snapshot.state, keys)
     sent = snapshot.batches.loc[snapshot.batches["arm"] == Arm.TEST, "key"]
     if tests := {*snapshot.holdout.plain_sample.items["key"], *sent} & {*keys}:
@@ -181,13 +187,13 @@ def _erase_in_draws(change: Change, snapshot: Snapshot, keys: list[str]) -> None
 
 
 def _erase_on_server(store: Store, removed: int) -> AlloopError | None:
-    """Returns the error to raise, if the tasks could not be deleted."""
+    """Delete the removed items' tasks. If that fails, return the error for the caller to raise later."""
     done = (
         f"Removed {count(removed, 'row')} from the project, but not yet"
         if removed
-        else "Nothing is erased yet"
+        else "The removed items are not yet erased"
     )
-    again = "The same command, or the next pull, finishes it."
+    again = "To finish, run the same command again, or `alloop pull`."
     try:
         tidy(store, studio_channel(store))
     except AlloopError as error:

@@ -1,4 +1,4 @@
-"""A language model's reply, read as an answer."""
+"""Reads a language model's reply as an answer."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _NOTHING = re.compile(r"(?i)\(?(none|no answer|unanswerable|no entities|n/a)\)?"
 
 
 def read_reply(labels: Labels, reply: str, item: Item) -> str:
-    """Raises `InvalidAnswerError` if no reading of it is an answer."""
+    """Return the value of the first reading of the reply that is valid, or raise `InvalidAnswerError`."""
     for typed in dict.fromkeys(_readings(labels, reply)):
         with suppress(InvalidAnswerError):
             if typed.strip():
@@ -27,9 +27,10 @@ def read_reply(labels: Labels, reply: str, item: Item) -> str:
 
 
 def _readings(labels: Labels, reply: str) -> Iterator[str]:
+    """Yield the ways to read a reply, from the most literal to the most lenient."""
     bare = _LEAD_IN.sub("", _FENCE.sub("", reply)).strip()
     nothing = _NOTHING.fullmatch(bare.strip(_WRAPPING))
-    if nothing and labels.kind == AnswerKind.SPAN:  # before the word is looked for in the text
+    if nothing and labels.kind == AnswerKind.SPAN:  # "None" must not be looked for in the passage.
         yield labels.typed_nothing
     yield reply
     if nothing:
@@ -40,7 +41,7 @@ def _readings(labels: Labels, reply: str) -> Iterator[str]:
     yield from (bare, bare.strip(_WRAPPING))
     if not labels.is_set:
         yield bare.partition("\n")[0].strip(_WRAPPING)
-    elif isinstance(whole, list):  # entities that are quoted, and not placed
+    elif isinstance(whole, list):  # The entities are quoted, without offsets.
         with suppress(KeyError, TypeError):
             yield "; ".join(f"{each['text']} = {each.get('label') or each['type']}" for each in whole)
     else:

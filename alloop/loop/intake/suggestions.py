@@ -1,4 +1,4 @@
-"""`add --suggestions`: a file's labels, as the answers of a model or a rule."""
+"""Implements `add --suggestions`, which stores a file's labels as the answers of a model or a rule."""
 
 from collections import Counter
 from dataclasses import replace
@@ -23,23 +23,26 @@ from alloop.store.tables import to_arrow, write_parquet
 from alloop.tasks.base import Task
 from alloop.wording import count, fold, listing, tidied
 
-ANSWER_COLUMNS = ("prediction", "suggestion")  # besides the task's own
+ANSWER_COLUMNS = ("prediction", "suggestion")  # These are accepted besides the task's own label column.
 IN_WORDS = {"low": "0.3", "medium": "0.6", "high": "0.9"}
 NO_NUMBER = ("", "nan", "na", "n/a", "null", "none")
+# A source is taken to have trained on the imported labels if it repeats this share of at least this many.
 FEWEST_ECHOES, ECHOING = 20, 0.98
 CONFIDENCE_COLUMNS = ("confidence", "probability", "score")
 
 
 def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, pd.DataFrame]:
-    """The file without its answers, so that they can never pass for labels, and those. A blank is null."""
+    """Split a file into its items and its answers, so that the answers can never be mistaken for labels.
+
+    A blank answer is returned as null.
+    """
     table, labels = file.table, task.labels
     if isinstance(table, StudioExport):
-        raise UsageError(
-            f"{table.path} holds annotations, which are people's. Add it without `--suggestions`."
-        )
+        raise UsageError(f"{table.path} holds annotations that people made. Add it without `--suggestions`.")
     if task.has_classes and not task.classes.names:
         raise AlloopError(
-            "Suggestions bring no classes, and this project has none. First `alloop classes add` them."
+            "This project has no classes yet, and suggestions cannot add any. "
+            "Add the classes first, with `alloop classes add`."
         )
     names, own = table.columns.column_names, labels.column_in(table)
     others = [
@@ -67,14 +70,14 @@ def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, pd.DataFrame
 
 
 def _values(task: Task, file: UserFile) -> "pd.Series[str]":
-    """For the rows that can be read. A model's odd answer is passed over, where a person's is refused."""
+    """Return the values of the readable rows. A model's unreadable answer is left out, not refused."""
     table, labels = file.table, task.labels
     column = labels.column_in(table)
     if column is None or (labels.whole_column and table.find(labels.whole_column)):
         known, values = dict(task.classes.names), labels.read(table, file.rows)
         if task.classes.names != known:
             raise AlloopError(
-                f"{table.path} has classes that the project lacks. First `alloop classes add` them."
+                f"{table.path} has classes that the project lacks. Add them first, with `alloop classes add`."
             )
         if all(value is None for value in values):
             table.require(
@@ -94,15 +97,15 @@ def _values(task: Task, file: UserFile) -> "pd.Series[str]":
         if not any(value is not None for value in found.values()):
             classes = f" The classes are {listing(task.classes.names.values())}." if task.has_classes else ""
             raise AlloopError(
-                f"There is no suggestion that can be read, but {count(unread.total(), 'answer')} of "
-                f"{table.path} that cannot be read as a label, such as {listing(examples)}.{classes}"
+                f"{table.path} has no suggestion that can be read as a label. It has "
+                f"{count(unread.total(), 'unreadable answer')}, such as {listing(examples)}.{classes}"
             )
         IntakeNote.UNREADABLE_SUGGESTIONS.tell(n=unread.total(), path=table.path, examples=examples)
     return pd.Series(found, pd.Index(found, dtype="int64"), dtype="str")
 
 
 def _confidences(table: Table) -> "pd.Series[float]":
-    """On any scale, since only their order counts."""
+    """Read the confidences, if the file has any. Their scale is free, since only their order matters."""
     if not (column := next(filter(None, map(table.find, CONFIDENCE_COLUMNS)), None)):
         return pd.Series(np.nan, range(len(table)))
     cells = (
@@ -118,7 +121,10 @@ def _confidences(table: Table) -> "pd.Series[float]":
 
 
 def without_echoes(snapshot: Snapshot, new: pd.DataFrame) -> pd.DataFrame:
-    """A source that was trained on the labels from your files repeats them, and would look perfect."""
+    """Blank a source's answers for imported labels if it repeats nearly all of them.
+
+    Such a source was probably trained on those labels, and would look perfect on them.
+    """
     imported = snapshot.having(ItemState.LABELED).loc[lambda items: items["picked_by"] == PickedBy.IMPORT]
     both = new.dropna(subset="value").merge(imported[["key", "value"]], on="key")
     if len(both) < FEWEST_ECHOES or (both["value_x"] == as_said(both["value_y"])).mean() < ECHOING:
@@ -128,7 +134,10 @@ def without_echoes(snapshot: Snapshot, new: pd.DataFrame) -> pd.DataFrame:
 
 
 def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: pd.DataFrame) -> int:
-    """A source's later answer for an item replaces its earlier one, and a blank takes that back."""
+    """Stage a source's answers, and return how many there are.
+
+    A source's later answer for an item replaces its earlier answer, and a blank deletes the earlier answer.
+    """
     old, new = snapshot.suggestions, new.assign(said=new["value"].notna())
     # Of an item's several rows, the most confident answer is kept.
     new = new.sort_values(["said", "confidence"], kind="stable", na_position="first")

@@ -1,4 +1,4 @@
-"""A user's file as rows of the pool: ids, keys, content and labels."""
+"""Converts a user's file to rows of the pool, with their ids, keys, content and labels."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -43,11 +43,13 @@ from alloop.tasks import task_class, task_names
 from alloop.tasks.base import Task
 from alloop.wording import fold, listing
 
-OTHER_LABEL_COLUMNS = ("labels", "cats", "accept", "annotation")  # as annotation programs name theirs
+OTHER_LABEL_COLUMNS = ("labels", "cats", "accept", "annotation")  # the names that annotation programs use
 
 
 @dataclass(frozen=True)
 class UserFile:
+    """A user's file, with the item that each of its rows holds."""
+
     table: Table
     rows: FileRows  # `id`, `has_id`, `labels_only`, `merged`, `key` and the content, by the table's rows
     blank: "pd.Series[bool]"
@@ -55,6 +57,7 @@ class UserFile:
 
 @contextmanager
 def _naming_the_task() -> Iterator[None]:
+    """Add the name of the task that fits to an error about a file with another kind of answer."""
     try:
         yield
     except OtherKindError as error:
@@ -66,14 +69,18 @@ def _naming_the_task() -> Iterator[None]:
 def open_file(
     source: Input, task: Task, snapshot: Snapshot | None = None, answers: Sequence[str] = ()
 ) -> UserFile:
-    """With a `snapshot`, a file of known ids and their labels, or other `answers`, needs no content."""
+    """Read a file, and find each row's id, key and content.
+
+    With a `snapshot`, a file that has only known ids and their labels needs no content. `answers` names
+    further columns that may hold the labels, which is the case for suggestions.
+    """
     data, pool = task.settings.data, snapshot.pool if snapshot else None
     named = [data.id_column or "id", data.label_column or task.labels.column, *task.source_columns()]
     table = read_table(source, [*named, PICKED_BY], task.source_columns())
     if not table.columns.column_names:
         raise AlloopError(f"{table.path} is empty. It needs a row for each item.")
     recognise_doccano(table, task.labels.kind, task.labels.column, data.label_column)
-    # A user's own file may have a program's layout too, but then has no `split`, nor the project's ids.
+    # A file in another program's layout is alloop's export only if it has a `split` or the project's ids.
     if task.labels.kind == AnswerKind.ENTITIES and (export := as_export(table)):
         is_known = pool and among(export.texts("id"), pool.rows["id"]).mean() > 0.5
         table = export if is_known or export.find("split") else table
@@ -95,7 +102,7 @@ def open_file(
     if not table.own_names and data.label_column != "":
         table = _with_annotations(table, task)
     if isinstance(table, StudioExport):
-        # A name given at init must be there. Later, it may be the name that another file had.
+        # At `init`, a named text column must exist. At `add`, the name may be that of an earlier file.
         renamed = pool and len(data.text_column) == len(task.content_columns)
         if not data.text_column or (renamed and not all(map(table.find, data.text_column))):
             name_content(table, task.source_columns())
@@ -121,11 +128,11 @@ def open_file(
         rows = with_stored_texts(table, rows, texts, snapshot, task)
     if task.labels.kind == AnswerKind.ENTITIES and (marks := task.labels.column_in(table)):
         recount(table, marks, texts.tolist(), lambda at: _known_spans(rows["key"][at], snapshot, task))
-    # Without an id a row goes by its key, and its copies in the same file are numbered.
+    # A row without an id takes its key as its id, and its copies in the same file are numbered.
     ids, keys, has_id = rows["id"].copy(), rows["key"], rows["id"] != ""
     copy = keys[~has_id].groupby(keys).cumcount()
     ids[copy.index] = keys[copy.index] + ("-" + (copy + 1).astype("str")).where(copy > 0, "")
-    # Tasks and suggestions that were made from the pool's items are no further copies.
+    # Tasks and suggestions that were made from the pool's items refer to those items, and add no copies.
     if pool and (answers or isinstance(table, StudioExport)):
         known = keys[~has_id].map(pool.rows.drop_duplicates("key").set_index("key")["id"]).dropna()
         ids[known.index] = known
@@ -148,7 +155,7 @@ def _known_spans(keys: "pd.Series[str]", snapshot: Snapshot | None, task: Task) 
 
 
 def _with_annotations(table: Table, task: Task) -> Table:
-    """An annotation program's rows as an export, whose labels are votes. Any other table is as it was."""
+    """Convert an annotation program's rows to an export, whose labels are votes. Leave other tables alone."""
     chosen = task.settings.data.label_column
     if isinstance(table, StudioExport):
         return table
@@ -160,7 +167,7 @@ def _with_annotations(table: Table, task: Task) -> Table:
 
 
 def _recognise_own_layout(table: Table, task: Task) -> None:
-    """An export, or a file of just ids and labels, has alloop's column names and not the settings'."""
+    """Accept alloop's own column names in an export, or in a file of only ids and labels."""
     names = table.columns.column_names
     table.own_names = is_export(table) or set(map(fold, names)) == {"id", task.labels.column}
     both = len(task.content_columns) > 1 and set(task.content_columns) <= set(names)
@@ -188,10 +195,10 @@ def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) 
 
 @_naming_the_task()
 def with_labels(file: UserFile, task: Task, *, labeled: bool = True) -> FileRows:
-    """The rows that are not blank, with their `value`, `own_group`, and the task's own group as `tie`.
+    """Return the rows that are not blank, with their `value`, their `own_group` and the task's group (`tie`).
 
-    `marked` is the lane that the file asks for. Those of a Label Studio export also have their `votes`, and
-    the majority's as their `value`.
+    `marked` is the lane that the file asks for. The rows of a Label Studio export also have their `votes`,
+    and their `value` is the majority's.
     """
     table, data = file.table, task.settings.data
     if not labeled:
@@ -223,7 +230,7 @@ def with_labels(file: UserFile, task: Task, *, labeled: bool = True) -> FileRows
 
 
 def _labeled_by_model(table: Table) -> "pd.Series[bool]":
-    """A finished data set that comes back must not teach a model its own guesses, or test it on them."""
+    """Mark a finished export's rows that the model labelled, which must not be trained or tested on."""
     column = table.find(LABELED_BY)
     marks = table.values(column) if column else [None] * len(table)
     by_model = pd.Series(
@@ -247,7 +254,7 @@ def _tell_unread_labels(table: Table, task: Task) -> None:
 
 
 def stage_rows(change: Change, task: Task, file: UserFile, rows: pd.DataFrame) -> None:
-    """Some of a file's rows join the pool. Another column with a name of alloop's gets `user_` before it."""
+    """Add a file's rows to the pool. A user's column with one of alloop's names gets the prefix `user_`."""
     exported = labeled_table(task, rows[:0].assign(value="", round=0, picked_by="")).column_names
     own, others = {*POOL_SCHEMA.names, LABELED_BY, *exported}, file.table.others()
     parts = [to_arrow(rows, POOL_SCHEMA), to_arrow(rows[list(task.content_columns)])]

@@ -1,4 +1,4 @@
-"""What the labels in the files of one `init` or `add` add to the log."""
+"""Turns the labels in the files of one `init` or `add` into entries for the log."""
 
 from collections import defaultdict
 
@@ -14,7 +14,7 @@ from alloop.tasks.base import Task
 
 
 def label_entries(task: Task, rows: FileRows, log: Log) -> list[Entry]:
-    """Return the entries that say something new. A file that revisits items counts as if added alone."""
+    """Return the new entries. If any file names known ids, the files are judged one after the other."""
     entries = withdrawn_blanks(rows, log)
     for _, part in rows.groupby("file") if rows["named"].any() else [(0, rows)]:
         so_far, annotations = with_entries(log, entries), part.reindex(columns=["votes"])["votes"]
@@ -31,12 +31,13 @@ def label_entries(task: Task, rows: FileRows, log: Log) -> list[Entry]:
 
 
 def _tell_disputes(cast: list[Entry], log: Log) -> None:
+    """Note how many items have different labels once these votes are counted."""
     values: dict[str, set[str | None]] = defaultdict(set)
     for entry in cast:
         values[entry.key].add(entry.value)
     voters = {(entry.key, entry.annotator) for entry in cast if entry.annotator}
     earlier = latest_entries(log[among(log["key"], list(values))]).loc[lambda e: e["event"] == Event.LABEL]
     for key, annotator, value in earlier[["key", "annotator", "value"]].to_numpy():
-        if (key, annotator) not in voters:  # or else the new vote replaces this one
+        if (key, annotator) not in voters:  # A person's new vote replaces their earlier one.
             values[key].add(value)
     IntakeNote.DISPUTED.tell_if_any(sum(len(each) > 1 for each in values.values()))

@@ -1,4 +1,4 @@
-"""The annotations in an annotation program's export, read as entries for the log."""
+"""Reads the annotations in an annotation program's export as entries for the log."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -18,14 +18,14 @@ from alloop.tasks.base import Task
 
 
 def read_votes(export: StudioExport, rows: FileRows, task: Task) -> pd.DataFrame:
-    """For these rows of an export: `votes`, an entry for each annotation, and the majority's `value`."""
+    """Return an entry for each annotation of these rows (`votes`), and each row's majority `value`."""
     chosen = task.settings.data.label_column
     if chosen == "":
         return pd.DataFrame({"value": pd.Series(index=rows.index, dtype="str")})
     control = export.answer_control(task.labels.kind, chosen)
     _tell_unread(export, control, chosen or task.labels.column)
     if task.has_classes:
-        _meet_classes(export, control, rows, task)
+        _admit_classes(export, control, rows, task)
 
     refs = _refs(export, rows["key"])
     votes: list[list[Entry]] = []
@@ -57,7 +57,7 @@ def _why_left_out(vote: Entry, task: Task) -> str:
 
 
 def _refs(export: StudioExport, keys: "pd.Series[str]") -> Iterator[str]:
-    """For each annotation of these rows in turn, a name that it has in any export."""
+    """Yield a ref for each annotation of these rows. An annotation has the same ref in every export."""
     names = export.columns.column_names
     sent = [export.values(name) if name in names else [None] * len(export) for name in ("key", "round")]
     seen = Counter[str]()
@@ -65,10 +65,10 @@ def _refs(export: StudioExport, keys: "pd.Series[str]") -> Iterator[str]:
         for annotation in export.annotations[index]:
             ref = f"{key}/{digest(annotation.identity)}"
             seen[ref] += 1
-            if sent[0][index] == key and annotation.id:  # a task that alloop sent
+            if sent[0][index] == key and annotation.id:  # alloop sent this task.
                 yield f"{key}/{as_text(sent[1][index])}/{annotation.id}"
             elif seen[ref] > 1 and not (annotation.annotator or annotation.answered_at):
-                yield f"{ref}-{seen[ref]}"  # only its task tells it from the other votes on this text
+                yield f"{ref}-{seen[ref]}"  # Only its task distinguishes it from other votes on this text.
             else:
                 yield ref
 
@@ -81,8 +81,8 @@ def _tell_unread(export: StudioExport, control: str | None, label_column: str) -
         FileNote.LABEL_FIELD_KEPT.tell(path=export.path, column=column)
 
 
-def _meet_classes(export: StudioExport, control: str | None, rows: FileRows, task: Task) -> None:
-    """Add the new classes among the choices, or refuse them, as for a file's column of labels."""
+def _admit_classes(export: StudioExport, control: str | None, rows: FileRows, task: Task) -> None:
+    """Add or refuse the new classes among the choices, in the same way as for a file's column of labels."""
     chosen = [
         (index, choice)
         for index in rows.index

@@ -1,6 +1,6 @@
-"""The facts that the rule needs about an answer that has an author, or a place of its own in a batch.
+"""Finds the facts that the rule needs about an answer that has an author, or its own place in a batch.
 
-Such an answer is compared with the earlier ones from the same author, and is never a correction.
+Such an answer is compared with the same author's earlier answers, and is never a correction.
 """
 
 from collections.abc import Iterator, Sequence
@@ -56,12 +56,12 @@ def exported_answers(annotations: Sequence[Entry], log: Log) -> Iterator[Answer]
     newest: dict[str, Entry] = {}
     older: list[Entry] = []
     for annotation in annotations:
-        # With neither a time nor a verdict, an annotation is like a row that names its annotator.
+        # An annotation without a time, a rejection or a ground truth mark is like a row with an annotator.
         is_like_row = annotation.annotator and not (annotation.answered_at or _has_verdict(annotation))
         said = (annotation.key, annotation.annotator, annotation.value)
         if versions.has_later(annotation) or (is_like_row and said in ever):
             older.append(annotation)
-        # What is no label is logged only to take back the label that the annotation was in another export.
+        # A skipped or unusable annotation is logged only to cancel the label that it had in another export.
         elif annotation.event in (Event.LABEL, Event.DELETE) or versions.knows(annotation):
             newest[annotation.ref] = versions.advance_to(annotation)
     present = {(key, value) for key, _, value in _who_said_what(_present_votes(log))}
@@ -74,7 +74,7 @@ def exported_answers(annotations: Sequence[Entry], log: Log) -> Iterator[Answer]
 
 
 class _Versions:
-    """The latest known version of each annotation, be it from an export or from `pull`."""
+    """The latest known version of each annotation, whether it came from an export or from `pull`."""
 
     def __init__(self, annotations: Sequence[Entry], log: Log) -> None:
         latest = latest_entries(log)
@@ -98,21 +98,21 @@ class _Versions:
         ref, time = annotation.ref, annotation.answered_at
         if self._is_dated_earlier(annotation) or (annotation.key, time) in self._pulled_at:
             return True
-        if twin := self._pulled.get(ref):
-            return not _before(twin["answered_at"], time)
+        if pulled := self._pulled.get(ref):
+            return not _before(pulled["answered_at"], time)
         if ref not in self._times or _before(self._times[ref], time):
             return False
         # Marking another annotation as ground truth unmarks this one, and leaves its time as it was.
         if ref in self._truths and annotation.key in self._newly_marked:
             return False
-        # The times do not tell, so this is the older version if it was seen before or lacks the verdict.
+        # The times are equal or unknown, so this version is older if it was seen before or lacks the verdict.
         return annotation not in self._unseen or (ref in self._judged and not _has_verdict(annotation))
 
     def advance_to(self, annotation: Entry) -> Entry:
         """Take this as the latest version, and return the entry that replaces the earlier one in the log."""
-        if twin := self._pulled.get(annotation.ref):  # it was edited, and no pull has brought that yet
-            twin["answered_at"] = annotation.answered_at
-            return replace(annotation, **{name: twin[name] for name in _IDENTITY})
+        if pulled := self._pulled.get(annotation.ref):  # It was edited after the last pull.
+            pulled["answered_at"] = annotation.answered_at
+            return replace(annotation, **{name: pulled[name] for name in _IDENTITY})
         self._times[annotation.ref] = annotation.answered_at
         (self._judged.add if _has_verdict(annotation) else self._judged.discard)(annotation.ref)
         return annotation
@@ -122,7 +122,7 @@ class _Versions:
 
 
 def imported_twins(pulled: list[Entry], log: Log) -> list[Entry]:
-    """Take back the copies of these pulled annotations that an export brought, so that each counts once."""
+    """Return entries that cancel the imported copies of these pulled annotations, so each counts once."""
     refs = {_as_exported(entry.ref) for entry in pulled if entry.source == Source.LABEL_STUDIO}
     if not refs:
         return []
@@ -137,7 +137,7 @@ def _as_exported(pulled_ref: str) -> str:
 
 
 def _has_verdict(annotation: Entry) -> bool:
-    """Whether a reviewer rejected it, or it is marked as ground truth."""
+    """Say whether a reviewer rejected the annotation, or it is marked as ground truth."""
     return annotation.event == Event.DELETE or annotation.ground_truth
 
 
@@ -146,7 +146,7 @@ def _before(first: datetime | None, second: datetime | None) -> bool:
 
 
 def _present_votes(log: Log) -> Log:
-    """An excluded annotator's votes are among these, so that sending one again is a mere repeat."""
+    """Return the votes with those of excluded annotators, so that sending one of theirs again is a repeat."""
     return votes(excluding(log, ()))
 
 

@@ -1,4 +1,4 @@
-"""The files of a doccano project's members: whose vote a row is, and what an empty list says."""
+"""Interprets the files of a doccano project's members: whose vote a row is, and what an empty list means."""
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from alloop.store.names import Source
 from alloop.tasks.labels import Labels
 from alloop.wording import fold
 
-MOST_EDITED = 0.1  # of the project's labels, in the file of the member who imported them
+MOST_EDITED = 0.1  # the share of the project's labels that may differ in the importing member's file
 
 
 def member_columns(table: Table, labels: Labels) -> dict[str, object]:
-    """For doccano's rows: the `member`, and whether they are `unmarked`, `passed_over` and `from_alloop`."""
+    """Return extra columns for doccano's rows: `member`, `unmarked`, `passed_over` and `from_alloop`."""
     if table.member is None or not (column := labels.column_in(table)):
         return {}
     cells = labels.cells(table, column).tolist() if labels.is_set else [""] * len(table)
@@ -28,7 +28,10 @@ def member_columns(table: Table, labels: Labels) -> dict[str, object]:
 
 
 def with_members(rows: FileRows, log: Log) -> FileRows:
-    """Each member's answers are signed, and so are votes. An empty list never counts against a mark."""
+    """Make each member the annotator of their rows, so that their answers are votes.
+
+    An empty list never counts against another answer for the same text.
+    """
     if "member" not in rows:
         return rows
     cast = votes(log[among(log["key"], rows["key"])])
@@ -54,7 +57,7 @@ def with_members(rows: FileRows, log: Log) -> FileRows:
 
 
 def _importer(rows: FileRows, log: Log, cast: Log) -> int:
-    """The file that holds the project's own labels with a few edits, or else -1.
+    """Return the number of the file that holds the project's own labels with a few edits, or -1.
 
     doccano gives imported labels to the member who imported them, and does not say who that was.
     """
@@ -79,7 +82,11 @@ def _importer(rows: FileRows, log: Log, cast: Log) -> int:
 
 
 def _tell_emptied(edited: FileRows, signed: FileRows, cast: Log) -> None:
-    """A member who has deleted all of their marks leaves the same row as in an older export."""
+    """Note the rows whose earlier answer has become an empty list.
+
+    A member who has deleted all their marks leaves the same row as an older export has, so the two cannot be
+    distinguished.
+    """
     cast = cast[as_said(cast["value"]) != ""]
     own = among(signed["key"] + signed["member"].astype("str"), cast["key"] + cast["annotator"].fillna(""))
     ids = [*edited.loc[among(edited["key"], cast["key"]), "id"], *signed.loc[own, "id"]]
@@ -87,7 +94,7 @@ def _tell_emptied(edited: FileRows, signed: FileRows, cast: Log) -> None:
 
 
 def withdrawn_blanks(rows: FileRows, log: Log) -> list[Entry]:
-    """Takes back the empty lists of an earlier file, where a member has marked the text."""
+    """Return entries that cancel an earlier file's empty lists, for the texts that a member has marked."""
     if "member" not in rows:
         return []
     marked = rows[rows["member"].notna() & ~rows["exported"] & (as_said(rows["value"]).fillna("") != "")]

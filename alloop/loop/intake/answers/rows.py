@@ -1,4 +1,4 @@
-"""The labels in a file's rows, made ready for the rule: who gave each, and which value it means."""
+"""Prepares the labels in a file's rows for the rule, by finding who gave each and which value it means."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ from alloop.wording import fold
 
 
 def blank_skips(table: Table, task: Task) -> None:
-    """`(skip)` is no label in any file."""
+    """Blank the label cells that say `(skip)`, which is never a label."""
     column = table.optional(task.settings.data.label_column, task.labels.column)
     if column is None or pa.types.is_nested(table.columns[column].type):
         return
@@ -37,13 +37,15 @@ def blank_skips(table: Table, task: Task) -> None:
 
 
 def provenance(table: Table, labels: Labels) -> dict[str, Any]:
-    """For each row: whether it is from an `export`, its `annotator`, and whether it `rules_out` classes.
+    """Return the columns that say where each row's label came from.
 
-    An export may have each answer twice. `retyped` is the plain one, which `value` was not read from.
+    These are `exported`, `annotator`, and `rules_out`, which says that the row can deny a class explicitly.
+    An export may have each answer in two forms. `retyped` then holds the plain form, which `value` was not
+    read from.
     """
     exported, column = is_export(table), table.find("annotator")
     names = pd.Series(index=range(len(table)), dtype="str")
-    # In an export it is only one of the user's columns, and need not be whose label stands.
+    # In an export, `annotator` is just one of the user's columns, and may not name the label's author.
     if column and not (exported or column in table.used or pa.types.is_nested(table.columns[column].type)):
         names = table.texts(column).str.strip()
         names = names.mask(names.str.isdigit(), "user " + names).mask(names == "")  # as in Label Studio
@@ -77,7 +79,7 @@ def row_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
 
 
 def _trimmed(task: Task, rows: FileRows, log: Log) -> FileRows:
-    """A span that the project holds with a space at its end keeps it, so that a file can be added again."""
+    """Trim the spaces around spans, except where the log has the untrimmed span, so that a repeat matches."""
     held: dict[str, set[Span]] = defaultdict(set)
     for key, value in log[["key", "value"]].dropna().to_numpy():
         held[key].update(task.labels.spans_of(value))
@@ -87,7 +89,7 @@ def _trimmed(task: Task, rows: FileRows, log: Log) -> FileRows:
 
 
 def _with_retyped(task: Task, rows: FileRows, log: Log) -> FileRows:
-    """Where an export's two forms of an answer differ, the one that alloop never wrote is the edit."""
+    """Resolve an export's rows whose two forms of an answer differ. The form that alloop never wrote wins."""
     typed = rows["retyped"].fillna("").map(fold)
     unlike = rows[(typed != "") & (typed != task.labels.display_all(rows["value"], rows).map(fold))]
     if not (history := log["key"].isin(unlike["key"])).any():

@@ -3,13 +3,13 @@
 The first case that fits decides:
 
     The answer                                                      It is
-    is old, and is what stands now                                  a repeat, and adds nothing
-    is old, and something else stands now                           an older copy: it adds only a note
+    is old, and equals the current answer                           a repeat, and adds nothing
+    is old, and differs from the current answer                     an older copy: it adds only a note
     has no author, and gives another label to a known, labeled id   a correction, which outranks all votes
     is counted in the log already                                   a repeat, and adds nothing
     is anything else                                                a vote
 
-What "stands now" is the author's latest answer or, for an answer with no author, the item's label. Whether an
+The current answer is the author's latest answer or, if there is no author, the item's label. Whether an
 answer is old depends on what is known about it:
 
     The answer                          Is old if                                           Found in
@@ -20,8 +20,8 @@ answer is old depends on what is known about it:
     is a row with no annotator          the item has had that label, and the file is an     unsigned.py
                                         export or a copy of one that was added before
 
-A model's own label in a finished export is no answer: it is left out as the file is read. How the logged
-votes and corrections then make a label is in `store/log.py`, and docs/team.md says both for users.
+A model's own label in a finished export is not an answer, and is left out as the file is read. `store/log.py`
+derives each label from the logged votes and corrections. docs/team.md explains both steps to users.
 """
 
 from collections import defaultdict
@@ -42,10 +42,10 @@ class Answer:
     """An answer as the log would hold it if it were a vote, and the facts that the rule asks about."""
 
     entry: Entry
-    differs: bool  # from what stands now
+    differs: bool  # whether it differs from the current answer
     is_old: bool = False
     can_correct: bool = False  # it has no author, and is the only new label for a known, labeled id
-    is_counted: bool = False
+    is_counted: bool = False  # the log already counts it
 
 
 class Verdict(Enum):
@@ -81,7 +81,7 @@ def admit(task: Task, answers: Iterable[Answer], log: Log) -> list[Entry]:
 
 def _tell_left_out(task: Task, older: list[Entry], others: list[Entry], log: Log) -> None:
     names = set(task.settings.annotation.excluded_names)
-    # An export has no names, so an excluded person's answer is known there by its value.
+    # An export has no names, so an excluded person's answer is recognised there by its value.
     theirs = set(map(tuple, excluded_entries(log)[["key", "value"]].to_numpy()))
 
     def is_signed_by_excluded(entry: Entry) -> bool:
@@ -101,7 +101,7 @@ def _tell_left_out(task: Task, older: list[Entry], others: list[Entry], log: Log
 
 
 def tell_overruled(task: Task, entries: Sequence[Entry], log: Log) -> None:
-    """Say which new answers change no label, because a correction or a review outranks them."""
+    """Note the new answers that change no label, because a correction or a review outranks them."""
     answers = [entry for entry in entries if entry.event == Event.LABEL and entry.source != Source.CORRECTION]
     decided = log.loc[(log["source"] == Source.CORRECTION) | log["review"].eq(True), "key"]
     if not answers or decided.empty:

@@ -1,8 +1,8 @@
-"""The facts that the rule needs about a row that names no annotator.
+"""Finds the facts that the rule needs about a row that names no annotator.
 
-Such a row has no time and no author, and so is compared with the labels that its item has had. A label that
-the item has had before may be left over in an older copy, or be the user's wish to go back to it. Only the
-file as a whole tells which.
+Such a row has no time and no author, so it is compared with the labels that its item has had. A label that
+the item had before may be left over in an older copy, or the user may want to go back to it. Only the file as
+a whole shows which is the case.
 """
 
 from collections import Counter, defaultdict
@@ -26,8 +26,8 @@ class _Row:
     vote: Entry
     is_ballot: bool  # the file has other labels for this id too, so each row is somebody's vote
     is_imported: bool  # an earlier file brought this very vote
-    differs: bool  # from the item's label, or the item has none
-    is_left_over: bool = False
+    differs: bool  # the row differs from the item's label, or the item has none
+    is_left_over: bool = False  # the row only shows what the item's label is or was
 
 
 class _History:
@@ -35,13 +35,13 @@ class _History:
 
     def __init__(self, task: Task, log: Log) -> None:
         standing = resolve(log, task.labels.vote)["value"]
-        self.answered = set(standing.index.tolist())  # which includes the items whose votes tie
+        self.answered = set(standing.index.tolist())  # This includes the items whose votes are tied.
         self.labels = dict(_pairs(standing.dropna().reset_index(), "key"))
         corrections = log[log["source"] == Source.CORRECTION]
         self.corrections = set(_pairs(corrections, "key"))
         imports = latest_entries(log).loc[lambda entries: entries["source"] == Source.IMPORT]
         imports = imports[imports["annotator"].isna() & imports["answered_at"].isna()]
-        # These go by value and not by ref, since a ref holds a class's id from before any merge.
+        # Imports are compared by value and not by ref, since a ref holds a class's id from before any merge.
         self.imports = Counter(_pairs(imports, "id"))
         self.imports_by_command = [set(_pairs(each, "id")) for _, each in imports.groupby("recorded_at")]
 
@@ -52,6 +52,7 @@ def _pairs(rows: Log, column: str) -> Iterator[tuple[str, str]]:
 
 
 def unsigned_answers(task: Task, file_rows: FileRows, log: Log) -> Iterator[Answer]:
+    """Yield an answer for each distinct row."""
     history = _History(task, log)
     files = [[*_distinct_rows(task, file, history)] for _, file in file_rows.groupby("file")]
     rows = [row for file in files for row in file]
@@ -61,7 +62,7 @@ def unsigned_answers(task: Task, file_rows: FileRows, log: Log) -> Iterator[Answ
         for file in files:
             _mark_left_over(file, history, former)
 
-    # Copies of a text share a key. In an export, an edit to one of them speaks for the unedited ones.
+    # Copies of a text share a key. In an export, an edit to one copy overrides the unedited copies.
     given: dict[str, set[str | None]] = defaultdict(set)
     for row in rows:
         if not (row.is_left_over and row.cells["exported"]):
@@ -89,37 +90,37 @@ def _distinct_rows(task: Task, file: FileRows, history: _History) -> Iterator[_R
 def _mark_left_over(file: list[_Row], history: _History, former: set[tuple[str, str]]) -> None:
     """Mark the rows of one file that only show what an item's label is or was."""
 
-    def has_stood(row: _Row) -> bool:
+    def is_or_was_label(row: _Row) -> bool:
         was_label = not row.differs or (row.vote.key, _said(row.cells["value"])) in former
         return row.cells["named"] and not row.is_ballot and was_label
 
-    # A row is added again if the file has all that an earlier command imported for the file's items.
+    # Rows are being added again if the file has everything that an earlier command imported for its items.
     imported = {(row.vote.id, row.vote.value) for row in file if row.is_imported}
     whole = {pair for brought in history.imports_by_command if brought <= imported for pair in brought}
     again = [row for row in file if row.is_imported and (row.vote.id, row.vote.value) in whole]
-    # A list of corrections has neither such rows, nor labels that stood without having been corrections.
+    # A list of corrections has no such rows, and any present or former label in it was itself a correction.
     is_copy = bool(again) or any(
-        has_stood(row) and (row.vote.key, row.vote.value) not in history.corrections for row in file
+        is_or_was_label(row) and (row.vote.key, row.vote.value) not in history.corrections for row in file
     )
     for row in file:
         if row.cells["exported"] or (is_copy and not row.cells["labels_only"]):
-            row.is_left_over = row.is_imported or has_stood(row)
+            row.is_left_over = row.is_imported or is_or_was_label(row)
     # A file of just ids and labels is the way to go back to a label. So it is an older copy only if it also
-    # repeats an imported label that still stands, which nobody would put in a list of corrections.
+    # repeats an imported label that is still current, which nobody would put in a list of corrections.
     if not all(row.differs for row in again):
         for row in again:
             row.is_left_over = True
 
 
 def _answer(task: Task, row: _Row, history: _History, *, is_undivided: bool) -> Answer:
-    """`is_undivided` says whether the files give this row's item a single label."""
+    """Gather the rule's facts for a row. `is_undivided` says that the files give its item a single label."""
     vote, value, label = row.vote, row.cells["value"], history.labels.get(row.vote.key)
     revisits = row.cells["named"] and vote.key in history.answered
     can_correct, fills_in = revisits and is_undivided, False
     if can_correct and label is not None:
         # A correction keeps what the label said about the classes that the row says nothing about.
         whole = task.labels.completed(value, label)
-        # A 0 in the column of a class that came after the label is news, though the same classes stand.
+        # A 0 for a class that was added after the label is new information, though the set is unchanged.
         fills_in = row.cells["rules_out"] and not row.differs and whole != task.labels.completed(label, label)
         if whole != value and (row.differs or fills_in):
             vote = replace(vote, value=whole, label=task.labels.display(whole, row.cells))

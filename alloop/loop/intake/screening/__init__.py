@@ -1,1 +1,1 @@
-"""What `init` and `add` do with records of papers: each paper becomes one item, with its decisions."""
+"""Reads records of papers for `init` and `add`: each paper becomes one item, with its screening decisions."""

@@ -1,4 +1,4 @@
-"""The decisions that ASReview and Rayyan export, as labels and as each reader's votes."""
+"""Reads the decisions that ASReview exports as labels, and those that Rayyan exports as readers' votes."""
 
 import re
 from collections import defaultdict
@@ -22,7 +22,7 @@ from alloop.tasks.classes import spelling
 from alloop.wording import fold
 
 RELEVANT, IRRELEVANT = "relevant", "irrelevant"
-# What projects call the two classes. ASReview's own 1 is relevant.
+# The names that a project may have for the two classes. In ASReview's files, 1 means relevant.
 _SYNONYMS = {
     RELEVANT: (RELEVANT, "included", "include", "1", "yes", "true"),
     IRRELEVANT: (IRRELEVANT, "excluded", "exclude", "not relevant", "0", "no", "false"),
@@ -41,7 +41,7 @@ _AS_DUPLICATE = re.compile(r"RAYYAN-EXCLUSION-REASONS:\s*duplicat\w*\s*(\||$)", 
 
 
 def _class_names(task: Task) -> dict[str, str] | None:
-    """The project's name for each decision. None if its classes are about something else."""
+    """Return the project's class name for each decision, or None if its classes are about something else."""
     if task.labels.kind != AnswerKind.CHOICES:
         return None
     found = {side: next(filter(task.classes.find, names), None) for side, names in _SYNONYMS.items()}
@@ -58,11 +58,12 @@ def _tell_unread(table: Table, program: str, task: Task) -> None:
 
 
 def with_asreview_labels(table: Table, task: Task) -> Table:
-    """The table with ASReview's decisions as its labels, in the project's own words for them."""
+    """Return the table with ASReview's decisions as its labels, under the project's class names."""
     if not reference_columns(table.columns.schema) or task.settings.data.label_column == "":
         return table
     own, names = task.labels.column_in(table), _class_names(task)
-    if RECORD in table.columns.column_names and table.headerless:  # the reader has made labels of its notes
+    if RECORD in table.columns.column_names and table.headerless:
+        # The RIS reader has read the notes as labels.
         if own and names:
             _put_names(table, own, names)
         return table
@@ -70,7 +71,7 @@ def with_asreview_labels(table: Table, task: Task) -> Table:
         if (other := table.find(_ASREVIEW_COLUMNS[0])) and not table.own_names:
             FileNote.ASREVIEW_PASSED_OVER.tell(path=table.path, column=own, other=other)
         return table
-    if own and (not task.classes.names or task.classes.find("1")):  # its cells are the classes' names
+    if own and (not task.classes.names or task.classes.find("1")):  # The cells are class names already.
         return table
     columns = {fold(name).replace(" ", "_"): name for name in table.columns.column_names}
     column = own or next(filter(None, map(columns.get, _ASREVIEW_COLUMNS)), None)
@@ -78,7 +79,7 @@ def with_asreview_labels(table: Table, task: Task) -> Table:
         return table
     cells = [*map(spelling, table.strings(table.require(column, "")))]
     odd = [row for row, cell in enumerate(cells) if cell not in _ASREVIEW_CELLS]
-    if len(odd) > cells.count("0") + cells.count("1"):  # a column of the user's own
+    if len(odd) > cells.count("0") + cells.count("1"):  # This is the user's own column, and not ASReview's.
         if not own:
             FileNote.MAY_HOLD_LABELS.tell(column=column, path=table.path)
         return table
@@ -91,7 +92,7 @@ def with_asreview_labels(table: Table, task: Task) -> Table:
         if not own:
             _tell_unread(table, "ASReview", task)
         return table
-    # A copy, so that the pool keeps the user's column as it came.
+    # The labels go into a copy of the table, so that the pool keeps the user's column as it came.
     labeled = replace(table, columns=pa.table({task.labels.column: table.columns[column]}), own_names=True)
     _put_names(
         labeled, task.labels.column, {cell: names.get(side, "") for cell, side in _ASREVIEW_CELLS.items()}
@@ -107,7 +108,7 @@ def _put_names(table: Table, column: str, names: dict[str, str]) -> None:
 
 
 def rayyan_notes(table: Table, task: Task) -> dict[int, str]:
-    """By row, the notes that hold Rayyan's decisions. Such a column is never one of classes."""
+    """Return, by row, the notes that hold Rayyan's decisions. If they are in the label column, blank it."""
     found: dict[int, str] = {}
     for column in table.columns.column_names if task.settings.data.label_column != "" else []:
         if fold(column) in _RAYYAN_COLUMNS:
@@ -128,7 +129,7 @@ def _is_text(table: Table, column: str) -> bool:
 
 
 def with_rayyan_votes(table: Table, rows: FileRows, said: dict[int, str], task: Task) -> FileRows:
-    """The rows with `votes`, and the majority's `value`. A row that has a label of its own keeps that."""
+    """Add the readers' `votes` and the majority's `value` to the rows that have no label of their own."""
     unlabeled = set(rows.index[rows["value"].isna()])
     if (labeled := len(said.keys() - unlabeled)) and not table.own_names:
         FileNote.RAYYAN_PASSED_OVER.tell(n=labeled, path=table.path)
@@ -144,7 +145,7 @@ def with_rayyan_votes(table: Table, rows: FileRows, said: dict[int, str], task: 
         for reader, decision in own.items():
             name = names[RELEVANT if decision == "included" else IRRELEVANT]
             record = {"id": "rayyan", "completed_by": reader, "result": result_of(task.labels.column, name)}
-            # As a skip, `Maybe` also takes back what the reader decided in an earlier export.
+            # `Maybe` counts as a skip, which also cancels the reader's decision in an earlier export.
             annotations[row].append(
                 read_annotation(record | {"skipped": decision == "maybe"}, 0, table.where(row))
             )
@@ -157,7 +158,7 @@ def with_rayyan_votes(table: Table, rows: FileRows, said: dict[int, str], task: 
 
 
 def _decisions(table: Table, said: dict[int, str], keys: list[str]) -> dict[int, dict[str, str]]:
-    """Each reader's decision on each paper, under the first of its rows."""
+    """Return each reader's decision on each paper, under the paper's first row."""
     decisions: dict[int, dict[str, str]] = defaultdict(dict)
     first: dict[str, int] = {}
     duplicates, unread = 0, []

@@ -1,4 +1,4 @@
-"""Makes the records of one paper one item, within the files that come in and against the pool."""
+"""Merges the records of one paper into one item, both among the incoming files and against the pool."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -44,18 +44,18 @@ class _Record:
 
 @dataclass(frozen=True)
 class Merges:
-    """For each record that was merged, a row that says with which and why."""
+    """The list of merged records, with a row for each that says which record it joined and why."""
 
     rows: list[dict[str, str]] = field(default_factory=list)
     known: int = 0  # how many of them are papers that the project had
 
     @property
     def _name(self) -> str:
-        # After its content, so that no list replaces another, and a file that is added again adds none.
+        # Naming a list by its content keeps earlier lists, and adds none when a file is added again.
         return MERGED.format(digest(self.rows)[:8])
 
     def tell(self, root: Path | None = None) -> None:
-        """`root` is the project's folder, if the list is written there."""
+        """Note how many records were merged. `root` is the project's folder, if the list is saved there."""
         n, by_doi = len(self.rows), sum(row["matched_by"] == "DOI" for row in self.rows)
         listed, new = root and root / self._name, n - self.known
         FileNote.PAPERS_MERGED.tell_if_any(
@@ -70,10 +70,10 @@ class Merges:
 def merge_papers(
     files: list[UserFile], task: Task, snapshot: Snapshot | None = None
 ) -> tuple[list[UserFile], Merges]:
-    """The files, in which each paper's rows have one key and one text.
+    """Give all the rows of each paper one key and one text. Return the changed files and the list of merges.
 
-    A row with an id of its own stays in the pool as a copy. Any other takes the id of the record that is
-    kept, and is marked as `merged`, so that only its label is taken.
+    A row with an id of its own stays in the pool as a copy. Any other row takes the id of the record that is
+    kept, and is marked as `merged`, so that only its label is used.
     """
     pool = snapshot.pool if snapshot else None
     new = [record for number, file in enumerate(files) for record in _file_records(number, file, task, pool)]
@@ -93,7 +93,7 @@ def merge_papers(
     for record in new:
         keeper = kept[record]
         if keeper is not record and keeper.file == record.file and _says_little(record.reference):
-            # These may well be different papers, so each stays in the pool, as the copies of any text do.
+            # Such sparse records may be different papers, so each stays in the pool as a copy.
             own_id = record.id if record.has_id else f"{keeper.id}-{record.row + 1}"
             changes[record.file][record.row] = (own_id, keeper.key, keeper.text, False)
             continue
@@ -115,7 +115,7 @@ def _file_records(number: int, file: UserFile, task: Task, pool: Pool | None) ->
     if not names or not task.takes_papers:
         return []
     wanted = ~file.blank & ~rows["labels_only"]
-    if pool:  # a row that is an item already, as those of an export are, stays that item
+    if pool:  # A row that is already an item, as in an export, stays that item.
         wanted &= (
             ~among(rows["id"] + "/" + rows["key"], pool.rows["id"] + "/" + pool.rows["key"]) | ~rows["has_id"]
         )
@@ -134,13 +134,14 @@ def _file_records(number: int, file: UserFile, task: Task, pool: Pool | None) ->
 
 
 def _merged_before(snapshot: Snapshot, new: Sequence[_Record]) -> dict[_Record, _Record]:
-    """The item of each record that an earlier command listed.
+    """Map each record that an earlier command merged to the item that it joined.
 
-    It may have matched by way of a record that was not kept, and so would not match the pool again.
+    The record may have matched by way of another record that was not kept, and so would not match the pool
+    again.
     """
     listed: dict[str, str] = {}
     for path in sorted(snapshot.root.glob(MERGED.format("*"))):
-        with suppress(AlloopError), collecting():  # the lists are for people, who may have edited one
+        with suppress(AlloopError), collecting():  # A user may have edited a list.
             table = read_table(Input(path), ["checksum", "kept_id"], own=True)
             columns = (table.strings(table.require(name, "")) for name in ("checksum", "kept_id"))
             listed.update(zip(*columns, strict=True))
@@ -157,7 +158,7 @@ def _checksum(record: _Record) -> str:
 
 
 def _pool_records(pool: Pool | None, new: Sequence[_Record], task: Task) -> list[_Record]:
-    """Those that may match a new record. They are read from the columns that came with each item."""
+    """Return the pool's records that may match a new record, read from the items' stored columns."""
     if pool is None or not new:
         return []
     sources, schema = task.source_columns(), pool.schema
@@ -175,20 +176,20 @@ def _pool_records(pool: Pool | None, new: Sequence[_Record], task: Task) -> list
             columns = columns.append_column(name, pa.array(bare, pa.large_string()))
         for reference, name, key, text in zip(references_in(columns), ids, keys, texts, strict=True):
             if (reference.title or reference.abstract) and is_whole_paper(reference, text, sources):
-                whole.add(key)  # which speaks for its copies, whose text is that of the record that was kept
+                whole.add(key)  # This covers its copies, which have the text of the record that was kept.
             if not wanted.isdisjoint(blocks_of(reference)):
                 found.append(_Record(reference, name, key, text))
     return [record for record in found if record.key in whole]
 
 
 def _kept_records(papers: list[list[_Record]], task: Task) -> dict[_Record, _Record]:
-    """For each new record, the one whose item it is: the project's, or else the fullest of its paper."""
+    """Map each new record to the record that is kept for its paper: the pool's, or else the fullest."""
     kept: dict[_Record, _Record] = {}
     by_key: dict[str, list[_Record]] = defaultdict(list)
     for paper in papers:
         stored = [record for record in paper if record.file == IN_POOL]
         keepers = stored or [max(paper, key=lambda record: record.reference.fullness)]
-        # A pool from before records were merged may have a paper twice, and each takes its own record.
+        # The pool may have a paper twice. Each of its items then takes the new record that is its own.
         own = {each.key: each for each in reversed(stored)} | {each.id: each for each in stored}
         for record in paper[len(stored) :]:
             kept[record] = own.get(record.id) or own.get(record.key) or keepers[0]
@@ -200,10 +201,10 @@ def _kept_records(papers: list[list[_Record]], task: Task) -> dict[_Record, _Rec
 
 
 def _name_items(sharing: list[_Record], task: Task) -> None:
-    """Give an id to each new one of these different papers that have one text, and a text of its own.
+    """Give an id and a distinct text to each new paper among different papers that share one text.
 
-    Otherwise they would be copies, and share an answer. That is only right where the text is a long title and
-    an abstract, as that of a preprint and its paper may be.
+    Otherwise they would be copies, and share an answer. They stay copies only if the text is a long title
+    with an abstract, as a preprint and its published paper may have.
     """
     abstracts = {each.reference.abstract for each in sharing}
     are_copies = len(abstracts) == 1 and all(abstracts) and sharing[0].reference.has_long_title
