@@ -1,9 +1,11 @@
 """Ways to choose k of N points, as pure functions. D counts dimensions and K clusters."""
 
+import warnings
 from collections import Counter
 from functools import reduce
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from alloop.models.device import seeded
@@ -17,22 +19,25 @@ NEAR_COPY = 0.95  # cosine
 
 def spread(points_ND: Tensor, k: int, seed: int) -> list[int]:
     """k distinct rows, in order, that cover the points: the one nearest each k-means centre."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     if k >= len(points_ND):
         return list(range(len(points_ND)))
-    with progress("Spreading the picks", ITERATIONS + 1) as advance:
-        centres_KD = points_ND[_plus_plus([points_ND], k, seed)]
-        cluster_N, distance_N = _nearest(points_ND, centres_KD)
-        for _ in range(ITERATIONS):
-            advance(1)
-            sizes_K1 = cluster_N.bincount(minlength=k)[:, None]
-            sums_KD = torch.zeros_like(centres_KD).index_add_(0, cluster_N, points_ND)
-            centres_KD = torch.where(sizes_K1 > 0, sums_KD / sizes_K1, centres_KD)
-            previous_N, (cluster_N, distance_N) = cluster_N, _nearest(points_ND, centres_KD)
-            if torch.equal(previous_N, cluster_N):
-                break
+    # scikit-learn's threads may have been loaded only now, after `--threads` limited the others.
+    with (
+        progress("Spreading the picks"),
+        threadpool_limits(torch.get_num_threads()),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore", ConvergenceWarning)  # about copies, which leave clusters empty
+        # BADGE's seeding, since scikit-learn's own makes the whole about four times as slow.
+        first_KD = points_ND[_plus_plus([points_ND], k, seed)].numpy()
+        means = KMeans(k, init=first_KD, n_init=1, max_iter=ITERATIONS).fit(points_ND.numpy())
+    distance_N = (points_ND - torch.from_numpy(means.cluster_centers_[means.labels_])).square().sum(1)
     # Rounding lets the earlier row win where two are equally near, as both of a pair always are.
     chosen: dict[int, int] = {}
-    clusters = cluster_N.tolist()
+    clusters = means.labels_.tolist()
     for row in distance_N.round(decimals=4).argsort(stable=True).tolist():
         chosen.setdefault(clusters[row], row)
     rows = set(chosen.values())
@@ -76,11 +81,3 @@ def _plus_plus(factors: list[Tensor], k: int, seed: int) -> list[int]:
         distance_N[latest] = 0
         rows.append(int(torch.multinomial(distance_N, 1, generator=generator)))
     return rows
-
-
-def _nearest(points_ND: Tensor, centres_KD: Tensor) -> tuple[Tensor, Tensor]:
-    """Each point's nearest centre, and its squared distance."""
-    norms_K = centres_KD.square().sum(1)
-    blocks = [torch.addmm(norms_K, block, centres_KD.T, alpha=-2).min(1) for block in points_ND.split(BLOCK)]
-    distance_N = torch.cat([block.values for block in blocks]) + points_ND.square().sum(1)
-    return torch.cat([block.indices for block in blocks]), distance_N
