@@ -23,23 +23,23 @@ class Joint:
 
     def __init__(self, samples: int, generator: torch.Generator, limit: int = MAX_LABELLINGS) -> None:
         self._generator, self._limit = generator, limit
-        self._chance_M = torch.ones(1)
+        self._probs_M = torch.ones(1)
         self._posterior_MT = torch.full((1, samples), 1 / samples)
         self._picked: list[Tensor] = []
 
     def gains(self, probs_NTC: Tensor) -> Tensor:
         """What each item would add to the batch's mutual information: its BALD score given the others."""
-        size = max(1, BLOCK_NUMBERS // (len(self._chance_M) * probs_NTC.shape[2]))
-        expected_N = [entropy(self._posterior_MT @ block) @ self._chance_M for block in probs_NTC.split(size)]
+        size = max(1, BLOCK_NUMBERS // (len(self._probs_M) * probs_NTC.shape[2]))
+        expected_N = [entropy(self._posterior_MT @ block) @ self._probs_M for block in probs_NTC.split(size)]
         return torch.cat(expected_N) - entropy(probs_NTC).mean(1)
 
     def add(self, probs_TC: Tensor) -> None:
         self._picked.append(probs_TC)
         samples, outcomes = probs_TC.shape
         if outcomes ** len(self._picked) <= self._limit:
-            joint_MT = ((self._chance_M[:, None] * self._posterior_MT)[:, None, :] * probs_TC.T).flatten(0, 1)
-            self._chance_M = joint_MT.sum(1)
-            self._posterior_MT = joint_MT / self._chance_M[:, None].clamp(min=1e-30)
+            joint_MT = ((self._probs_M[:, None] * self._posterior_MT)[:, None, :] * probs_TC.T).flatten(0, 1)
+            self._probs_M = joint_MT.sum(1)
+            self._posterior_MT = joint_MT / self._probs_M[:, None].clamp(min=1e-30)
             return
         draws = max(1, self._limit // samples)
         likelihood_MT = torch.zeros(samples * draws, samples)
@@ -47,4 +47,4 @@ class Joint:
             labels_M = torch.multinomial(picked_TC, draws, replacement=True, generator=self._generator)
             likelihood_MT += picked_TC.T.clamp(min=1e-30).log()[labels_M.flatten()]
         self._posterior_MT = likelihood_MT.softmax(1)
-        self._chance_M = torch.full((samples * draws,), 1 / (samples * draws))
+        self._probs_M = torch.full((samples * draws,), 1 / (samples * draws))

@@ -13,7 +13,7 @@ from alloop.acquisition.base import Strategy, selects
 from alloop.acquisition.representative import most_representative
 from alloop.acquisition.search import Search
 from alloop.acquisition.selectors import spread, without_near_copies
-from alloop.acquisition.templates import Floods, first_of_template
+from alloop.acquisition.templates import RepeatedTemplates, first_of_template
 from alloop.errors import AlloopError
 from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed
@@ -47,12 +47,12 @@ class Picker:
         size = max(k, strategy.shortlist_size(k))
         if selects(strategy):
             # A shortlist of only k, as `random` has, is no place to choose from, and must stay as drawn.
-            return self._own_selection(strategy, self._past_floods(find, size, k if size > k else 0), k)
+            return self._own_selection(strategy, self._varied_shortlist(find, size, k if size > k else 0), k)
         if select in ("top", "power"):
             return find(Search(k, self.samples, self.seed, in_proportion=select == "power"))
         if select == "representative":
             size = max(size, FEWEST_CANDIDATES)
-        items = self._past_floods(find, size + SPARE_CANDIDATES, max(k, strategy.shortlist_size(k)))
+        items = self._varied_shortlist(find, size + SPARE_CANDIDATES, max(k, strategy.shortlist_size(k)))
         if len(items) <= k:
             return items
         points = points_of(self.learner, items)
@@ -60,10 +60,11 @@ class Picker:
         if select == "diverse":
             chosen = spread(points[rows], k, derive_seed(self.seed, "select"))
         else:
-            chosen = most_representative(points[rows], torch.tensor(items["doubt"].to_numpy())[rows], k)
+            uncertainties = torch.tensor(items["margin_uncertainty"].to_numpy())
+            chosen = most_representative(points[rows], uncertainties[rows], k)
         return items.iloc[rows[chosen].numpy()]
 
-    def _past_floods(self, find: Find, size: int, wanted: int) -> Scored:
+    def _varied_shortlist(self, find: Find, size: int, wanted: int) -> Scored:
         """The best items. While they hold fewer than `wanted` templates, copies give way to lower ones."""
         search, columns = Search(size, self.samples, self.seed), self.learner.content_columns
         items = find(search)
@@ -71,7 +72,7 @@ class Picker:
             is_first = first_of_template(items, columns) == np.arange(len(items))
             if len(items) < size or is_first.sum() >= wanted:
                 break
-            search = replace(search, last=Floods.of(items[~is_first], columns, search.last))
+            search = replace(search, demoted=RepeatedTemplates.of(items[~is_first], columns, search.demoted))
             lower = find(search)
             lower = lower[np.isfinite(lower["priority"]) & ~lower.index.isin(items.index)]
             if lower.empty:

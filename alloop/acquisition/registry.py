@@ -22,7 +22,7 @@ def _find(name: str) -> EntryPoint:
     """A search reads every installed package. A miss is not remembered, so one installed later is found."""
     entries = entry_points(group=ENTRY_POINT)
     if name not in entries.names:
-        raise UsageError(f"There is no strategy {name!r}. Choose from {listing(sorted(entries.names), 50)}.")
+        raise UsageError(f"There is no strategy {name!r}. Choose from {listing(strategy_names(), 50)}.")
     return entries[name]
 
 
@@ -43,17 +43,14 @@ def strategy_for(task: Task, name: str) -> Strategy:
     kind = type(strategy)
     if kind.tasks is not None and own not in kind.tasks:
         raise UsageError(f"The strategy {name!r} is for {listing(kind.tasks)}, not {own!r}. Choose another.")
-    if "positive" in {*kind.needs} - {*task.provides}:
+    lacking = {*kind.needs} - {*task.provides}
+    if "positive" in lacking:
         raise UsageError(
-            f"The strategy {name!r} looks for a positive class, which this task's model lacks. For one class "
-            "for each item, name it with `init --positive CLASS`, or `positive` in alloop.toml."
+            f"The strategy {name!r} looks for a positive class, which this task's model lacks. If each item "
+            "has one class, name the positive one with `init --positive CLASS`, or `positive` in alloop.toml."
         )
-    if not set(kind.needs) <= set(task.provides):
-        what = (
-            "word counts"
-            if "words" in {*kind.needs} - {*task.provides}
-            else "a classifier's logits or features"
-        )
+    if lacking:
+        what = "word counts" if "words" in lacking else "a classifier's logits or features"
         raise AlloopError(
             f"The strategy {name!r} reads {what}, which this task's model "
             f"lacks. Choose one that needs only samples, such as `{task.default_strategy}`."

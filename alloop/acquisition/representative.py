@@ -15,9 +15,9 @@ NOISE = 0.1
 CELL = 2000  # the most items compared with each other, since memory and each pick's time grow with its square
 
 
-def most_representative(points_ND: Tensor, doubts_N: Tensor, k: int) -> list[int]:
+def most_representative(points_ND: Tensor, uncertainties_N: Tensor, k: int) -> list[int]:
     """k distinct rows, in order. A doubt runs from 0 to 1."""
-    weights_N = doubts_N.float().clamp(min=1e-4)
+    weights_N = uncertainties_N.float().clamp(min=1e-4)
     with progress("Spreading the picks", k) as advance:
 
         def choose(rows_N: Tensor, k: int) -> list[int]:

@@ -16,9 +16,8 @@ def dropout_entropy(probs_NTC: Tensor, kept_share: float = KEPT_SHARE) -> Tensor
     """Zhang et al., section 3.3: the entropy of the samples' votes, without the smallest bins."""
     items, _, outcomes = probs_NTC.shape
     # As the pooling of an image whose channels are the samples, which is several times faster than `argmax`.
-    choices_NT = max_pool2d(probs_NTC.mT[:, None].permute(0, 3, 1, 2), (1, outcomes), return_indices=True)[
-        1
-    ].flatten(1)
+    image = probs_NTC.mT[:, None].permute(0, 3, 1, 2)
+    choices_NT = max_pool2d(image, (1, outcomes), return_indices=True)[1].flatten(1)
     votes_NC = choices_NT.new_zeros(items, outcomes).scatter_add_(1, choices_NT, torch.ones_like(choices_NT))
     kept = max(2, round(kept_share * outcomes)) if outcomes > 10 else outcomes
     # Sorted bins give equal votes exactly equal sums, whichever classes received them.

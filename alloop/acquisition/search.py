@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from alloop.acquisition.base import Strategy
 from alloop.acquisition.scores import margin
 from alloop.acquisition.sieve import foretold_entropy
-from alloop.acquisition.templates import Floods
+from alloop.acquisition.templates import RepeatedTemplates
 from alloop.errors import AlloopError
 from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed, quick_uniform
 from alloop.models.base import Model
 
-ORDER = ["priority", "luck"]  # both descending
+ORDER = ["priority", "random_key"]  # both descending
 SORTED_AT_ONCE = 16_384
 
 Score = Callable[[Content], Scored]
@@ -28,7 +28,7 @@ class Search:
     samples: int
     seed: int
     in_proportion: bool = False
-    last: Floods | None = None  # items that go below all others
+    demoted: RepeatedTemplates | None = None  # items that go below all others
     sieve: float | None = None  # a temperature. With one, nothing is sampled, and only keys are kept
 
     def scorer(self, model: Model, strategy: Strategy) -> Score:
@@ -48,20 +48,20 @@ class Search:
                 raise AlloopError(
                     f"{name} gives scores below 0, so `power` cannot use them. Choose `diverse`."
                 )
-            doubt = margin(samples.mean).cpu().numpy()
-            columns = {"score": scores, **self._order(items, scores), "doubt": doubt}
+            uncertainty = margin(samples.mean).cpu().numpy()
+            columns = {"score": scores, **self._order(items, scores), "margin_uncertainty": uncertainty}
             return pd.concat([items, pd.DataFrame(columns, items.index)], axis=1)
 
         return score
 
     def _order(self, items: Content, scores: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
         # Luck comes from the key, so neither the pool's order nor the chunk size plays a part.
-        luck = quick_uniform(self.seed, "luck", items["key"])
+        random_key = quick_uniform(self.seed, "luck", items["key"])
         # The largest score over an exponential draw is a sample in proportion to the score.
-        priority = scores / -np.log(luck) if self.in_proportion else scores
-        if self.last:
-            priority = np.where(self.last.hold(items), -np.inf, priority)
-        return {"priority": priority, "luck": luck}
+        priority = scores / -np.log(random_key) if self.in_proportion else scores
+        if self.demoted:
+            priority = np.where(self.demoted.match(items), -np.inf, priority)
+        return {"priority": priority, "random_key": random_key}
 
     def shortlist(self, scored: Iterable[Scored]) -> Scored:
         """The best rows, best first."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,17 +35,17 @@ def first_of_template(items: Content, columns: Sequence[str]) -> NDArray[np.int6
 
 
 @dataclass(frozen=True)
-class Floods:
+class RepeatedTemplates:
     """Templates that a shortlist already has too many items of."""
 
     columns: Sequence[str]
     templates: frozenset[str]
 
     @classmethod
-    def of(cls, items: Content, columns: Sequence[str], earlier: "Floods | None") -> "Floods":
+    def of(cls, items: Content, columns: Sequence[str], earlier: Self | None) -> Self:
         return cls(columns, frozenset(_templates(items, columns)).union(earlier.templates if earlier else ()))
 
-    def hold(self, items: Content) -> list[bool]:
+    def match(self, items: Content) -> list[bool]:
         return [each in self.templates for each in _templates(items, self.columns)]
 
 

@@ -25,9 +25,7 @@ def current_device() -> torch.device:
 
 
 def chosen_precision(setting: Precision | Literal["auto"]) -> Precision:
-    if setting == "auto":
-        return _USUAL[encoding_device().type]
-    return setting
+    return _USUAL[encoding_device().type] if setting == "auto" else setting
 
 
 def seeded(seed: int) -> torch.Generator:

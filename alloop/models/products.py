@@ -20,9 +20,8 @@ def dense_product(rows: Tensor, weights: Tensor, bias: Tensor | None = None) -> 
         return linear(rows, weights, bias)
     # As a convolution over an image one pixel wide, which on AMD's processors takes two thirds of the time.
     image, filters = (each.permute(0, 3, 1, 2) for each in (rows[None, :, None], weights[:, None, None]))
-    return torch.mkldnn_convolution(image, filters, bias, (0, 0), (1, 1), (1, 1), 1)[
-        0, :, :, 0
-    ].T.contiguous()
+    convolved = torch.mkldnn_convolution(image, filters, bias, (0, 0), (1, 1), (1, 1), 1)
+    return convolved[0, :, :, 0].T.contiguous()
 
 
 def sparse_product(rows: Rows, weights: Tensor) -> Tensor:

@@ -56,8 +56,9 @@ def read_rule(routing: Mapping[str, Any], identity: str | None) -> Rule | None:
         )
     if rule.score not in (UNCERTAINTY, POSITIVE):
         raise UsageError(
-            f"That routing ranks by {rule.score!r}, which an exported model cannot sample. "
-            "Route again without `--score`, or `score` in alloop.toml."
+            f"That routing ranks items by {rule.score!r}, but an exported model can rank them only by its "
+            "own `uncertainty`, or by the probability of the positive class. Route again without `--score`, "
+            "and without `score` in alloop.toml."
         )
     return rule
 

@@ -12,6 +12,7 @@ from alloop.models.cache import files
 from alloop.models.cache.files import BudgetedFiles, CachedFiles, entry_name
 from alloop.models.cache.layout import Cache, source_of, state_names
 from alloop.models.cache.vectors import VectorCache
+from alloop.models.memo import Memo
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:500], lambda data: data[:-1] + b"x", lambda _: b""])
@@ -111,3 +112,26 @@ def test_erasing_reaches_the_entries_of_every_version_and_unfinished_files(tmp_p
     assert (len(holding(b"gone")), len(holding(b"kept"))) == (10, 7)
     cache.erase(["gone"], "own")
     assert (len(holding(b"gone")), len(holding(b"kept"))) == (0, 5)
+
+
+def test_an_earlier_versions_token_states_share_the_budget_and_are_deleted_first(tmp_path, monkeypatch):
+    def fill(version):
+        monkeypatch.setattr(files, "VERSION", version)
+        states, names = Cache(tmp_path, budget_gb=3.5e-6).states, state_names("encoder", [[1], [2], [3]], [])
+        for name in names * 2:  # A full cache admits what is computed for the second time.
+            states.write(name, bytes(1000))
+        return set(names)
+
+    assert fill(1).isdisjoint(latest := fill(2))
+    assert {path.name for path in (tmp_path / "tokens").iterdir()} == latest
+
+
+def test_a_memo_computes_again_only_what_did_not_fit():
+    memo, computed = Memo(25, {}), []
+
+    def compute(keys):
+        computed.extend(keys)
+        return map(str.upper, keys), 10 * len(keys)
+
+    assert [memo.fetch(keys, compute) for keys in ("aba", "bc", "cab")] == [[*"ABA"], [*"BC"], [*"CAB"]]
+    assert computed == [*"abcc"]

@@ -35,7 +35,7 @@ def declared_readout(pretrained: Pretrained, *, tokens_only: bool = False) -> Re
     """With `tokens_only`, just what matters to a reader of each token's state."""
     try:
         if (modules := _read(pretrained, MODULES)) is None:
-            return PLAIN if tokens_only else by_architecture(pretrained)
+            return PLAIN if tokens_only else _by_architecture(pretrained)
         if tokens_only:
             return Readout(lower_case=bool(_transformer_settings(pretrained).get("do_lower_case")))
         return _readout(pretrained, modules)
@@ -44,7 +44,7 @@ def declared_readout(pretrained: Pretrained, *, tokens_only: bool = False) -> Re
         raise unusable(pretrained.name, reason) from None
 
 
-def by_architecture(pretrained: Pretrained) -> Readout:
+def _by_architecture(pretrained: Pretrained) -> Readout:
     """For a model that declares nothing. DPR's vector is its first token's state."""
     config = _read(pretrained, "config.json")
     if config.get("model_type") != "dpr":
@@ -75,11 +75,9 @@ def _readout(pretrained: Pretrained, modules: list[dict[str, str]]) -> Readout:
     transformer = _transformer_settings(pretrained)
     if transformer.get("modality_config", {"text": _LAST_STATES}) != {"text": _LAST_STATES}:
         raise _unsupported(pretrained, "a chat template, or other inputs or outputs than text and its states")
-    if (
-        options := {key for name in _LOADING_OPTIONS for key in transformer.get(name) or {}}
-        - _HARMLESS_OPTIONS
-    ):
-        raise _unsupported(pretrained, f"the option `{min(options)}`")
+    options = {key for name in _LOADING_OPTIONS for key in transformer.get(name) or {}}
+    if unsupported := options - _HARMLESS_OPTIONS:
+        raise _unsupported(pretrained, f"the option `{min(unsupported)}`")
     pooling = _required(pretrained, steps[1][1] / "config.json")
     flagged = [mode for flag, mode in _POOLING_FLAGS.items() if pooling.get(flag)]
     named = pooling.get("pooling_mode", flagged)

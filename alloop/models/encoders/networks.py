@@ -62,8 +62,8 @@ def load_whole(pretrained: Pretrained, kind: str, part: Callable[[Any], Any] = l
         if others := sorted(report["unexpected_keys"]):
             reason += f", and has others, such as {others[0]}"
         raise unusable(pretrained.name, f"{reason}. They would be drawn at random")
-    if misfits := sorted(needed.intersection(name for name, *_ in report["mismatched_keys"])):
+    if mismatched := sorted(needed.intersection(name for name, *_ in report["mismatched_keys"])):
         raise unusable(
-            pretrained.name, f"{misfits[0]} in its checkpoint is not the size that config.json says"
+            pretrained.name, f"{mismatched[0]} in its checkpoint is not the size that config.json says"
         )
     return part(network)

@@ -33,6 +33,9 @@ class Transformer(Encoder):
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
         self.pretrained, self.cache = locate(str(spec.pretrained), project, spec.revision), cache
         super().__init__(spec.changed(revision=self.pretrained.revision))
+        # A tokenizer is cached only after its check, so any other is loaded and checked at once.
+        if not cache.encoders.names(f"{self.pretrained.revision}.tokenizer"):
+            _ = self.splitter
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -108,8 +111,7 @@ class FrozenTransformer(Transformer):
         for sums in (engine or self._engine).stream(map(split, shards), advance_by, pool):
             sizes, tokens, cut = waiting.popleft()
             pooled = np.add.reduceat(np.array(sums), np.cumsum([0, *sizes[:-1]]))
-            if (
-                self.spec.readout.layers or self.spec.readout.dimensions
-            ):  # otherwise only the length would change
+            # Without layers or a truncation, `finish` would change only the vectors' lengths.
+            if self.spec.readout.layers or self.spec.readout.dimensions:
                 pooled = self.pooler.finish(torch.from_numpy(pooled), torch.tensor(tokens)).numpy()
             yield pooled / np.linalg.norm(pooled, axis=1, keepdims=True).clip(1e-12), np.array(cut)

@@ -170,7 +170,7 @@ def open_engine(
 ) -> Engine:
     """The network is converted to int8 once, and cached by `name`. One that int8 harms runs in float32."""
     # Other versions of the libraries get a try of their own.
-    unfit = f"{name}.{digest(*map(version, ['torch', 'transformers', 'onnxruntime']))}.unfit"
+    failed = f"{name}.{digest(*map(version, ['torch', 'transformers', 'onnxruntime']))}.unfit"
     converted = name + GRAPH
 
     def graph() -> bytes | None:
@@ -180,7 +180,7 @@ def open_engine(
             return found
         frozen = load()
         found = convert(frozen.network, frozen.read, pretrained.tokenizer)
-        files.write(converted if found else unfit, found or b"")
+        files.write(converted if found else failed, found or b"")
         return found
 
     def required() -> bytes:
@@ -188,7 +188,7 @@ def open_engine(
             return found
         raise AlloopError("The encoder can no longer be converted to int8. Run `alloop retrain`.")
 
-    if precision == "int8" and (files.names(converted) or (not files.names(unfit) and graph())):
+    if precision == "int8" and (files.names(converted) or (not files.names(failed) and graph())):
         return Int8Engine(required, pooled)
     return TorchEngine(load, precision, pooled)
 

@@ -38,15 +38,9 @@ class Expansion:
         if encoded.vectors is not None:
             centre = encoded.vectors.mean(0)
             landmarks = normalize(encoded.vectors[:most_landmarks] - centre)
-        ngrams = np.empty(0, np.int64)
-        if encoded.counts is not None:
-            ngrams = commonest(encoded.counts, MAX_NGRAMS)
-        return cls(
-            centre,
-            landmarks,
-            torch.empty(0) if idf is None else torch.from_numpy(idf),
-            torch.from_numpy(ngrams),
-        )
+        ngrams = np.empty(0, np.int64) if encoded.counts is None else commonest(encoded.counts, MAX_NGRAMS)
+        weights = torch.empty(0) if idf is None else torch.from_numpy(idf)
+        return cls(centre, landmarks, weights, torch.from_numpy(ngrams))
 
     def __call__(self, encoded: Encoded) -> Features:
         if encoded.vectors is None:

@@ -23,7 +23,7 @@ PENALTY = 1.25
 BIAS_VARIANCE = 1.0
 LOWEST_THRESHOLD = 0.1
 USUAL_SLOPE = 12.0
-STANDS_FOR = 30
+UNLABELED_WEIGHT = 30  # the most labels that one unlabeled row counts as in the calibration
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Kernel:
 
     def head(self, fitted: "OneVsRest") -> LinearHead:
         """With one column: the log odds."""
-        dual, (dense, rows) = fitted.dual[:, None], vars(self._features).values()
+        dual, dense, rows = fitted.dual[:, None], self._features.dense, self._features.sparse
         sparse = sparse_product(Rows(rows.T), dual) * self._shares[:, None]
         sparse[self._in_topics] += 2 * TOPIC_WEIGHT * self._basis @ (self._topical.T @ dual)
         return LinearHead(
@@ -91,7 +91,7 @@ def fit_one_vs_rest(kernel: Tensor, positive: Tensor) -> OneVsRest:
 
     # Each unlabeled row stands for many, as long as positives are too rare to hide among them.
     counts = np.ones(int(used.sum()))
-    counts[labeled:] = max(1, STANDS_FOR / (1 + int((~used).sum())) ** 2)
+    counts[labeled:] = max(1, UNLABELED_WEIGHT / (1 + int((~used).sum())) ** 2)
     slope, intercept = _platt(left_out.cpu().double(), wanted[used].cpu(), counts)
 
     # For calibrated probabilities, the best threshold is half of the best F1 (Lipton et al., 2014).

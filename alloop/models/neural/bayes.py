@@ -4,7 +4,7 @@ Dropping a layer's input is dropping a column of its weights, so every method co
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import torch
@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from alloop.models.by_name import from_papers
+from alloop.models.device import seeded
+from alloop.progress import progress
 
 Method = Literal["dropout", "backprop"]
 
@@ -87,6 +89,17 @@ class BayesianLinear(nn.Linear, Bayesian):
 
     def kl(self) -> Tensor:
         return self.posterior.kl(self.weight)
+
+
+def pure_passes(features: nn.Module, inputs: object, seeds: Sequence[int]) -> Iterator[Tensor]:
+    """Run the feature component of a pure model once for each seed, with the weights that the seed draws.
+
+    The weights are drawn again in every call, because so many copies of a network would not fit in memory.
+    """
+    with progress("Sampling the whole network", len(seeds)) as advance:
+        for seed in seeds:
+            yield features(inputs, generator=seeded(seed))
+            advance(1)
 
 
 def bayesian_parts(network: nn.Module) -> list[Bayesian]:

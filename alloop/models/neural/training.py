@@ -156,8 +156,8 @@ def _validate(
 def _no_worse(latest: NDArray[np.float64], lowest: NDArray[np.float64]) -> bool:
     """A small validation split has to show a rise of a standard error. With none, the latest is best."""
     rises = latest - lowest
-    chance = rises.std() * len(rises) ** 0.5 if 0 < len(rises) < NOISY_VALIDATION else 0.0
-    return bool(rises.sum() <= chance)
+    noise = rises.std() * len(rises) ** 0.5 if 0 < len(rises) < NOISY_VALIDATION else 0.0
+    return bool(rises.sum() <= noise)
 
 
 def _copy(network: nn.Module) -> dict[str, Tensor]:

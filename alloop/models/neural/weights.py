@@ -15,9 +15,8 @@ def trainable(network: nn.Module) -> dict[str, Tensor]:
 @torch.no_grad()
 def restore(weights: dict[str, Tensor], stored: dict[str, Tensor], folder: Path) -> None:
     """Overwrite a network's `weights` with those that were `stored` in `folder`."""
-    if {name: own.shape for name, own in weights.items()} != {
-        name: each.shape for name, each in stored.items()
-    }:
+    wanted, found = ({name: each.shape for name, each in part.items()} for part in (weights, stored))
+    if wanted != found:
         raise damaged(folder)
     for name, own in weights.items():
         own.copy_(stored[name])

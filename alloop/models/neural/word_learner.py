@@ -46,10 +46,8 @@ class WordLearner(NetworkLearner[WordReader]):
         texts = reader.remember(items["text"].tolist())
         with seeding(seed):
             model = self.model_class(reader, description)
-            network, examples = (
-                model.network.to(current_device()),
-                [*zip(texts, map(model.target, texts, values), strict=True)],
-            )
+            network = model.network.to(current_device())
+            examples = [*zip(texts, map(model.target, texts, values), strict=True)]
             network.learn_only_shared(texts, self.classes.values())
             network.adapt(examples)
             # All but the pretrained layers start from nothing, and so learn at the head's rate.

@@ -150,8 +150,8 @@ class WordModel(Model, Generic[Network]):
         def sample(items: Content) -> Samples:
             parts_NTD = torch.ones(len(items), samples, DECISIONS)
             for row, own in enumerate(self.each(items, decide)):
-                doubtful = own.mean(0).argsort(stable=True)[:DECISIONS]
-                parts_NTD[row, :, : len(doubtful)] = own[:, doubtful].cpu()
+                least_sure = own.mean(0).argsort(stable=True)[:DECISIONS]
+                parts_NTD[row, :, : len(least_sure)] = own[:, least_sure].cpu()
             probs = torch.ones(len(items), samples, 1)  # each way for those to go, with the prediction first
             for part in parts_NTD[..., :JOINT_DECISIONS].split(1, 2):
                 probs = torch.cat([probs * part, probs * (1 - part)], 2)

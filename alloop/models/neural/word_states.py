@@ -21,6 +21,7 @@ from alloop.models.device import current_device
 from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.opening import Encoder
 from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.memo import STATES_BYTES, Memo
 from alloop.models.text.ngrams import TOKEN
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Layout, Passage
 from alloop.models.text.tokens import load_tokenizer, subwords
@@ -28,7 +29,6 @@ from alloop.progress import progress
 
 SPELLING_BUCKETS = 2**14
 READ_AT_ONCE = 4096  # words
-REMEMBERED_BYTES = 500_000_000  # of the training texts' states, which every epoch of every fit reads
 _SHAPES = [
     (regex.compile(pattern), mark) for pattern, mark in [(r"\p{Lu}", "A"), (r"\p{Ll}", "a"), (r"\d", "0")]
 ]
@@ -53,15 +53,14 @@ class WordReader(Encoder):
         self.encoder = encoder = SplitEncoder(spec, project, cache) if spec.pretrained else None
         super().__init__(encoder.spec if encoder else spec)
         self._cutter, self.width = None, 0
-        self._known: dict[str, Words] = {}
-        self._room = REMEMBERED_BYTES
+        self._memo = Memo[str, Words](STATES_BYTES, {})
         if encoder:
             tokenizer, ends = load_tokenizer(encoder.pretrained, spec.readout.lower_case), encoder.splitter
             layout, size = Layout(ends.opening, [], ends.closing), min(spec.window, ends.longest)
             self._cutter, self.width = Cutter(subwords(tokenizer), layout, size), encoder.width
 
     def read(self, text: str) -> Words:
-        if known := self._known.get(text):
+        if known := self._memo.known.get(text):
             return known
         spans = [word.span() for word in TOKEN.finditer(text)] or [(0, 0)]
         spelling = torch.tensor([_spelling(text[start:end]) for start, end in spans])
@@ -73,19 +72,18 @@ class WordReader(Encoder):
         """`read`, for texts that are trained on. It fills the cache too."""
         every = list(map(self.read, texts))
         frozen = self.encoder is not None and self.encoder.depth == self.encoder.layers
-        new = [row for row, text in enumerate(texts) if text not in self._known]
+        new = [words for words in every if words.text not in self._memo.known]
         with progress("Encoding", len(new)) as advance:
-            for batch in length_batches([len(every[row]) for row in new], GROUP_TOKENS):
-                rows = [new[place] for place in batch]
-                self._room -= sum((2 * self.width + 200) * len(every[row]) for row in rows)
-                if self._room < 0:
+            for rows in length_batches(list(map(len, new)), GROUP_TOKENS):
+                batch = [new[row] for row in rows]
+                sizes = list(map(len, batch))
+                self._memo.keep({words.text: words for words in batch}, (2 * self.width + 200) * sum(sizes))
+                if self._memo.is_full:
                     break
                 if frozen:
-                    states = self.states([every[row] for row in rows], None).half()
-                    for row, own in zip(rows, states.split([len(every[row]) for row in rows]), strict=True):
-                        every[row].states = own
-                self._known |= {texts[row]: every[row] for row in rows}
-                advance(len(rows))
+                    for words, own in zip(batch, self.states(batch, None).half().split(sizes), strict=True):
+                        words.states = own
+                advance(len(batch))
         return every
 
     @torch.no_grad()
@@ -113,10 +111,8 @@ def _by_word(words: Words, by_window: Iterator[Tensor]) -> Tensor:
     assert words.passage is not None
     tokens = torch.cat([next(by_window)[window.positions[1:]] for window in words.passage.windows]).float()
     offsets = words.passage.offsets
-    first, end = (
-        offsets[:, 1].searchsorted(words.spans[:, 0], "right"),
-        offsets[:, 0].searchsorted(words.spans[:, 1]),
-    )
+    first = offsets[:, 1].searchsorted(words.spans[:, 0], "right")
+    end = offsets[:, 0].searchsorted(words.spans[:, 1])
     sizes = (end - first).clip(0)
     starts = sizes.cumsum() - sizes
     rows = np.arange(sizes.sum()) + np.repeat(first - starts, sizes)
@@ -131,13 +127,6 @@ def _spelling(word: str) -> list[int]:
     shape, lower = word, word.casefold()
     for pattern, mark in _SHAPES:
         shape = pattern.sub(mark, shape)
-    parts = [
-        re.sub(r"(.)\1\1+", r"\1\1", shape),
-        lower,
-        lower[:3],
-        lower[:5],
-        lower[-2:],
-        lower[-3:],
-        lower[-4:],
-    ]
+    shape = re.sub(r"(.)\1\1+", r"\1\1", shape)
+    parts = [shape, lower, lower[:3], lower[:5], lower[-2:], lower[-3:], lower[-4:]]
     return [crc32(f"{place}{part}".encode()) % SPELLING_BUCKETS for place, part in enumerate(parts)]

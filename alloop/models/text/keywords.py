@@ -14,6 +14,7 @@ from alloop.wording import UNSPACED
 MOST_WORDS = 40
 STEM = 5  # letters that a longer word keeps at least, as it loses up to three of its ending
 _WORD = regex.compile(rf"[^\W_{UNSPACED}]+|[{UNSPACED}]{{1,2}}")
+_WORD_EDGE = r"(?:^|$|[^\pL\pN\pM]|\p{Han}|\p{Hiragana}|\p{Katakana}|\p{Thai})"
 _UNSPACED = regex.compile(rf"[{UNSPACED}]")
 
 
@@ -36,11 +37,7 @@ def presence(texts: pa.Array, words: list[str]) -> NDArray[np.bool_]:
     """(texts, words): whether a word of the text begins so. One of under four letters must be whole."""
     folded, found = _folded(texts), np.zeros((len(texts), len(words)), bool)
     for column, word in enumerate(words):
-        edge = (
-            ""
-            if _UNSPACED.match(word)
-            else r"(?:^|$|[^\pL\pN\pM]|\p{Han}|\p{Hiragana}|\p{Katakana}|\p{Thai})"
-        )
+        edge = "" if _UNSPACED.match(word) else _WORD_EDGE
         rows = np.flatnonzero(matching(folded, re.escape(word)))
         found[rows, column] = matching(folded.take(rows), edge + re.escape(word) + edge * (len(word) < 4))
     return found

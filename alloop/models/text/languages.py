@@ -15,9 +15,9 @@ FOREIGN_SHARE = 0.2  # of the texts, from which an English encoder loses too muc
 def foreign_languages(texts: "pd.Series[str]") -> list[str]:
     """ISO codes, the commonest first. None if nearly all is English, or in no language, as codes are."""
     sample = texts.sample(min(SAMPLE, len(texts)), random_state=0).str.slice(0, OPENING).tolist()
-    told = list(map(_language, sample))
-    found = Counter(filter(None, told))
-    short = [text for text, code in zip(sample, told, strict=True) if not code]
+    detected = list(map(_language, sample))
+    found = Counter(filter(None, detected))
+    short = [text for text, code in zip(sample, detected, strict=True) if not code]
     for start in range(0, len(short), JOINED):
         some = short[start : start + JOINED]
         words = [word for word in " ".join(some).split() if word.isalpha()]
@@ -25,9 +25,8 @@ def foreign_languages(texts: "pd.Series[str]") -> list[str]:
     del found["en"]
     if found.total() < FOREIGN_SHARE * len(sample):
         return []
-    return [code for code, size in found.most_common(3) if size >= found.total() / 5] or [
-        found.most_common(1)[0][0]
-    ]
+    commonest = found.most_common(3)
+    return [code for code, size in commonest if size >= found.total() / 5] or [commonest[0][0]]
 
 
 def _language(text: str) -> str | None:

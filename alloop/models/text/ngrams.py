@@ -13,6 +13,7 @@ import regex
 from numpy.typing import NDArray
 from scipy import sparse
 
+from alloop.models.memo import Memo
 from alloop.wording import UNSPACED
 
 Rows = sparse.csr_array
@@ -71,26 +72,24 @@ def _count(texts: list[str]) -> Rows:
 
 
 class NgramCounter:
-    """`count_ngrams` with a bounded memory, since a curve's many fits read the same texts."""
+    """`count_ngrams` with a memory, since the many fits of a curve read the same texts."""
 
     def __init__(self) -> None:
-        self._known: dict[str, _Row] = {}
-        self._room = REMEMBERED_BYTES
+        self._memo = Memo[str, _Row](REMEMBERED_BYTES, {})
 
     def __call__(self, texts: Sequence[str]) -> Rows:
-        new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        counts = count_ngrams(new)
-        self._room -= 8 * counts.nnz + sum(map(len, new))
-        has_room = self._room > 0 and len(self._known) + len(new) <= REMEMBERED_TEXTS
-        if len(new) == len(texts) and not has_room:
-            return counts
-        spans = zip(new, pairwise(counts.indptr.tolist()), strict=True)
-        fresh = {text: (counts.indices[start:end], counts.data[start:end]) for text, (start, end) in spans}
-        if has_room:
-            self._known |= fresh
-        columns, values = zip(*(fresh.get(text) or self._known[text] for text in texts), strict=True)
+        if not len(texts) or (self._memo.is_full and self._memo.known.keys().isdisjoint(texts)):
+            return count_ngrams(texts)  # as in most of a pass over a large pool
+        columns, values = zip(*self._memo.fetch(texts, _rows_and_size), strict=True)
         ends = np.cumsum([0, *map(len, columns)], dtype=np.int32)
         return Rows((np.concatenate(values), np.concatenate(columns), ends), shape=(len(texts), 2 * BUCKETS))
+
+
+def _rows_and_size(texts: list[str]) -> tuple[list[_Row], int]:
+    counts = count_ngrams(texts)
+    spans = pairwise(counts.indptr.tolist())
+    rows = [(counts.indices[start:end], counts.data[start:end]) for start, end in spans]
+    return rows, max(8 * counts.nnz + sum(map(len, texts)), len(texts) * REMEMBERED_BYTES // REMEMBERED_TEXTS)
 
 
 def inverse_frequencies(counts: Rows, fewest: int = 0) -> NDArray[np.float32]:

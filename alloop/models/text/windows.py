@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, TypedDict
+from typing import Any
 
 from tokenizers import Tokenizer
 
@@ -16,12 +16,6 @@ from alloop.models.encoders.readout import Readout
 from alloop.models.text.tokens import lower_first
 
 LONGEST_TOKEN = 40  # characters: tokenising the rest of a book would be wasted
-
-
-class _Layout(TypedDict):
-    opening: list[int]
-    closing: list[int]
-    longest: int
 
 
 @dataclass(frozen=True)
@@ -79,29 +73,21 @@ class Splitter:
 
 
 def load_splitter(pretrained: Pretrained, files: CachedFiles, readout: Readout) -> Splitter:
-    """The tokenizer is kept in the cache, since importing transformers takes longer than many a batch."""
-    name = f"{pretrained.revision}.tokenizer"
-    if content := files.read(name):
-        stored = json.loads(content)
-        return _fast_splitter(Tokenizer.from_str(stored.pop("tokenizer")), stored, readout)
-    tokenizer = pretrained.tokenizer
-    probe = tokenizer("a", return_special_tokens_mask=True)
-    text = [index for index, special in enumerate(probe["special_tokens_mask"]) if not special]
-    layout = _Layout(
-        opening=probe["input_ids"][: text[0]],
-        closing=probe["input_ids"][text[-1] + 1 :],
-        longest=longest_window(tokenizer, pretrained.config),
-    )
-    if tokenizer.is_fast:
-        described = tokenizer.backend_tokenizer.to_str()
-        files.write(name, json.dumps({**layout, "tokenizer": described}).encode())
-        return _fast_splitter(Tokenizer.from_str(described), layout, readout)
+    """Load a transformer's splitter. A tokenizer that does not fit the transformer is refused.
 
-    def tokenise(text: str, as_text: bool = True) -> list[int]:
-        cased = text.lower() if readout.lower_case else text
-        return list(tokenizer.encode(cased, add_special_tokens=False, split_special_tokens=as_text))
-
-    return _splitter(tokenise, layout, readout, tokenise(readout.prompt, as_text=False))
+    A fast tokenizer is cached once it has passed that check, since importing transformers takes longer than
+    encoding a small batch.
+    """
+    content = files.read(name := f"{pretrained.revision}.tokenizer")
+    stored = json.loads(content) if content else _described(pretrained)
+    if stored["tokenizer"]:
+        if not content:
+            files.write(name, json.dumps(stored).encode())
+        tokenise, prompt_tokens = _fast(Tokenizer.from_str(stored["tokenizer"]), readout)
+    else:
+        tokenise, prompt_tokens = _slow(pretrained.tokenizer, readout)
+    longest = min(stored["longest"], readout.longest or stored["longest"])
+    return Splitter(tokenise, stored["opening"], stored["closing"], longest, readout.prompt, prompt_tokens)
 
 
 def longest_window(tokenizer: Any, config: Any) -> int:
@@ -110,7 +96,21 @@ def longest_window(tokenizer: Any, config: Any) -> int:
     return int(min([2**31 - 2, *(limit for limit in limits if limit > 0)]))  # XLNet's -1 means no limit
 
 
-def _fast_splitter(tokenizer: Tokenizer, layout: _Layout, readout: Readout) -> Splitter:
+def _described(pretrained: Pretrained) -> dict[str, Any]:
+    """Return the special tokens around a text, the longest window, and the tokenizer if it is a fast one."""
+    tokenizer = pretrained.tokenizer
+    probe = tokenizer("a", return_special_tokens_mask=True)
+    text = [index for index, special in enumerate(probe["special_tokens_mask"]) if not special]
+    return {
+        "opening": probe["input_ids"][: text[0]],
+        "closing": probe["input_ids"][text[-1] + 1 :],
+        "longest": longest_window(tokenizer, pretrained.config),
+        "tokenizer": tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else None,
+    }
+
+
+def _fast(tokenizer: Tokenizer, readout: Readout) -> tuple[Callable[[str], list[int]], list[int]]:
+    """Return a function that tokenises a user's text, and the tokens of the prompt."""
     tokenizer.no_padding()
     tokenizer.no_truncation()
     if readout.lower_case:
@@ -123,11 +123,14 @@ def _fast_splitter(tokenizer: Tokenizer, layout: _Layout, readout: Readout) -> S
 
     prompt_tokens = tokenise(readout.prompt)
     tokenizer.encode_special_tokens = True  # a user's `[SEP]` or `</s>` is text like any other
-    return _splitter(tokenise, layout, readout, prompt_tokens)
+    return tokenise, prompt_tokens
 
 
-def _splitter(
-    tokenise: Callable[[str], list[int]], layout: _Layout, readout: Readout, prompt_tokens: list[int]
-) -> Splitter:
-    longest = min(layout["longest"], readout.longest or layout["longest"])
-    return Splitter(tokenise, layout["opening"], layout["closing"], longest, readout.prompt, prompt_tokens)
+def _slow(tokenizer: Any, readout: Readout) -> tuple[Callable[[str], list[int]], list[int]]:
+    """Return the same as `_fast`, for a tokenizer that is written in Python."""
+
+    def tokenise(text: str, as_text: bool = True) -> list[int]:
+        cased = text.lower() if readout.lower_case else text
+        return list(tokenizer.encode(cased, add_special_tokens=False, split_special_tokens=as_text))
+
+    return tokenise, tokenise(readout.prompt, as_text=False)

@@ -11,7 +11,7 @@ from alloop.models.device import encoding_device, seeded
 from alloop.models.encoders.networks import load_encoder
 from alloop.models.encoders.transformer import FrozenTransformer
 from alloop.models.inference.engines import Engine, Frozen, Inputs, TorchEngine
-from alloop.models.neural.bayes import PURE_DROPOUT, Bayesian, Method, Posterior, posterior_of
+from alloop.models.neural.bayes import PURE_DROPOUT, Bayesian, Method, posterior_of
 from alloop.progress import progress
 
 
@@ -32,17 +32,14 @@ class Sampled(Bayesian):
         }
         self._names = list(means)
         # Noise in proportion to each matrix, or a pretrained network would drown in it.
-        self._posteriors = [
+        self.posteriors = nn.ModuleList(
             posterior_of(mean, method, rate, float(mean.detach().abs().mean()) / 20 + 1e-6)
             for mean in means.values()
-        ]
-        self.posteriors = nn.ModuleList(self._posteriors)
+        )
 
-    def _pairs(self) -> list[tuple[str, Tensor, Posterior]]:
-        return [
-            (name, self.network.get_parameter(name), posterior)
-            for name, posterior in zip(self._names, self._posteriors, strict=True)
-        ]
+    def _pairs(self) -> Iterator[tuple[str, Tensor, Any]]:
+        """Yield the name, the mean and the posterior of each matrix."""
+        return zip(self._names, map(self.network.get_parameter, self._names), self.posteriors, strict=True)
 
     def forward(self, *inputs: Any, generator: torch.Generator | None = None) -> Any:
         """One draw of the weights in training mode or with a `generator`, and otherwise their means."""

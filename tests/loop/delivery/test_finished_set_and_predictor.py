@@ -65,7 +65,7 @@ def test_a_predictor_routes_as_route_does_under_every_goal(make_project, cli):
     with pytest.raises(UsageError, match="of the project's pool"):
         project.add(new[:20])
         predictor.predict(new, routing=project.route(human_share=0.5).attrs)
-    with pytest.raises(UsageError, match="cannot sample"):
+    with pytest.raises(UsageError, match="can rank them only by"):
         predictor.predict(new, routing=project.route("new.csv", human_share=0.5, score="margin").attrs)
     with pytest.raises(UsageError, match="`routing` takes"):
         predictor.predict(new, routing=json.dumps(routing))

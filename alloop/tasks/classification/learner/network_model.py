@@ -11,11 +11,11 @@ from alloop.hashing import derive_seed
 from alloop.models.base import Sampler, Samples
 from alloop.models.device import seeded
 from alloop.models.encoders.paired import texts_of
+from alloop.models.neural.bayes import pure_passes
 from alloop.models.neural.description import NetworkDescription
 from alloop.models.neural.text_features import Document
 from alloop.models.neural.weights import trainable
 from alloop.models.saved import save_model
-from alloop.progress import progress
 from alloop.tasks.classification.learner.classifier import Classifier, FindLabeled, labeled_tensors
 from alloop.tasks.classification.learner.features import Read, Vocabulary
 from alloop.tasks.classification.learner.network import ClassNetwork
@@ -60,14 +60,9 @@ class NetworkClassifier(Classifier):
         weights_TCD = head.draw(samples, seeded(seed))
 
         def pure_logits(documents: list[Document]) -> Tensor:
-            logits = []
-            with progress("Sampling the whole network", samples) as advance:
-                for sample, weights_CD in enumerate(weights_TCD):
-                    # Drawn again from the seed, because T copies of a whole network would not fit in memory.
-                    generator = seeded(derive_seed(seed, "pure", sample))
-                    logits.append(self.network.features(documents, generator=generator) @ weights_CD.T)
-                    advance(1)
-            return torch.stack(logits, 1) + head.bias
+            seeds = [derive_seed(seed, "pure", sample) for sample in range(samples)]
+            passes = zip(pure_passes(self.network.features, documents, seeds), weights_TCD, strict=True)
+            return torch.stack([features @ weights_CD.T for features, weights_CD in passes], 1) + head.bias
 
         @torch.no_grad()
         def sample(items: Content) -> Samples:

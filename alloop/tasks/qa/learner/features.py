@@ -19,8 +19,8 @@ from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.networks import load_encoder, load_whole
 from alloop.models.encoders.opening import Encoder
 from alloop.models.encoders.spec import EncoderSpec
+from alloop.models.memo import STATES_BYTES, Memo
 from alloop.models.neural.recipe import Recipe
-from alloop.models.neural.word_states import REMEMBERED_BYTES
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Layout, Window
 from alloop.models.text.tokens import load_tokenizer, subwords
 from alloop.models.text.windows import longest_window
@@ -110,19 +110,17 @@ class TokenStates(nn.Module):
         super().__init__()
         self._encoder, self._context_type = encoder, context_type
         self.top = encoder.top()
-        self._known: WeakKeyDictionary[Window, Tensor] = WeakKeyDictionary()
-        self._room = REMEMBERED_BYTES
+        self._memo = Memo[Window, Tensor](STATES_BYTES, WeakKeyDictionary())
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
         if self.top is not None or not self.training:
             return self._read(windows).float()
         # Frozen states are the same in every epoch.
-        new = [window for window in windows if window not in self._known]
-        parts = self._read(new).split([len(window.positions) for window in new]) if new else []
-        fresh = dict(zip(new, parts, strict=True))
-        self._room -= sum(part.nbytes for part in parts)
-        self._known.update(fresh if self._room > 0 else {})
-        return torch.cat([fresh[each] if each in fresh else self._known[each] for each in windows]).float()
+        return torch.cat(self._memo.fetch(windows, self._states_and_size)).float()
+
+    def _states_and_size(self, windows: list[Window]) -> tuple[Sequence[Tensor], int]:
+        states = self._read(windows)
+        return states.split([len(window.positions) for window in windows]), states.nbytes
 
     def _read(self, windows: Sequence[Window]) -> Tensor:
         states = self._encoder.states(self.top, _sequences(windows, self._context_type))

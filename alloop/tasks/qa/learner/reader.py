@@ -17,6 +17,7 @@ from alloop.hashing import derive_seed
 from alloop.models.base import Likeliest, Model, Sampler, Samples
 from alloop.models.batching import length_batches
 from alloop.models.device import seeded
+from alloop.models.neural.bayes import pure_passes
 from alloop.models.neural.description import NetworkDescription
 from alloop.models.saved import save_model
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Passage
@@ -88,15 +89,9 @@ class Reader(Model):
         head = network.head.draw(samples, seeded(seed))
 
         def pure_logits(passages: list[Passage], rows: Tensor) -> Tensor:
-            logits = []
-            with progress("Sampling the whole network", samples) as advance:
-                for sample in range(samples):
-                    # Drawn again from the seed, because T copies of a whole network would not fit in memory.
-                    generator = seeded(derive_seed(seed, sample))
-                    features = network.features(windows_of(passages), generator=generator)
-                    logits.append(head(features[rows], passages, slice(sample, sample + 1)))
-                    advance(1)
-            return torch.cat(logits, 2)
+            seeds = [derive_seed(seed, sample) for sample in range(samples)]
+            passes = enumerate(pure_passes(network.features, windows_of(passages), seeds))
+            return torch.cat([head(features[rows], passages, slice(t, t + 1)) for t, features in passes], 2)
 
         @torch.no_grad()
         def decode(passages: list[Passage]) -> Candidates:
