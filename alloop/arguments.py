@@ -17,7 +17,7 @@ Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 Kind = TypeVar("Kind", bound=type)
 
-_NOT_UTF8 = re.compile("[\ud800-\udfff]")  # as Python holds the bytes that it could not decode
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")  # Python holds undecodable bytes as lone surrogates.
 
 
 def on_each_method(*decorators: Callable[[Any], Any]) -> Callable[[Kind], Kind]:
@@ -72,7 +72,7 @@ def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Return
 
 
 def _check_file(name: str, file: Any) -> None:
-    """Refuse what no file can be called, and a single column, which could hold texts, labels or paths."""
+    """Refuse a path with a NUL character, and a single column, which could hold texts, labels or paths."""
     if isinstance(file, str | os.PathLike) and "\0" in str(file):
         raise UsageError(f"{file!r} has a NUL character. Leave that out.")
     if getattr(file, "ndim", 0) == 1 and hasattr(file, "to_frame"):
@@ -89,7 +89,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, UUID):
         return str(value)
     dimensions = getattr(value, "ndim", 1)
-    # Going through a table, a mapping or an open file gives something other than its items.
+    # Iterating over a table, a mapping or an open file gives something other than its items.
     if (
         isinstance(value, Iterable)
         and dimensions == 1

@@ -1,4 +1,4 @@
-"""Writes that a crash or a power cut leaves either whole or not begun."""
+"""Writes files atomically, so that a crash or a power cut leaves either the old file or the whole new one."""
 
 import os
 import secrets
@@ -20,9 +20,9 @@ def flush(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path, *, flushed: bool = True) -> Iterator[Path]:
-    """Yield a place to write to, which becomes `path` only if the block ends well.
+    """Yield a temporary path to write to, which replaces `path` only if the block raises no error.
 
-    A file that is not `flushed` is written faster, but a power cut can leave it torn.
+    A file that is not `flushed` is written faster, but a power cut can leave it incomplete.
     """
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:

@@ -61,7 +61,8 @@ def run_demo(
     if studio:
         # A demonstration always uses the local server, so that it leaves nothing on the user's own.
         from alloop.annotation.label_studio.channel import LabelStudioChannel
-        from alloop.studio.client import Client, local_server
+        from alloop.studio.client import Client
+        from alloop.studio.server import local_server
 
         client = Client(local_server())
         channel = LabelStudioChannel(

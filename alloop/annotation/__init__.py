@@ -1,1 +1,1 @@
-"""Label Studio, files and the simulated annotator, behind one interface."""
+"""The channels to annotators: Label Studio, files and the simulated annotator, behind one interface."""

@@ -1,4 +1,4 @@
-"""The way out to annotators, and back."""
+"""The interface through which batches go to annotators and their answers come back."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
@@ -23,28 +23,35 @@ class Channel(ABC):
         """Raise `AlloopError` now if a batch could not be sent. Changes nothing anywhere."""
 
     def open(self, state: State, *, review: bool) -> StudioLink | None:
-        """Make a place for a batch. What is returned is stored with the intent to send it."""
+        """Prepare a place for a batch, and return its link. The link is stored before the batch is sent."""
         return None
 
     @abstractmethod
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
-        """Deliver these items, in this order, and say where they are.
+        """Deliver the items in this order, and return a description of where they are.
 
-        They have `key`, `id`, the content, `suggestion`, `annotators`, and what else is `shown`, by name.
-        In a review they also have their `ballot`, the values of the answers so far.
+        The items have the columns `key`, `id`, the content, `suggestion`, `annotators` and `shown`, which
+        holds the other fields that annotators see. In a review they also have `ballot`, the values of the
+        answers so far.
 
-        With `again`, an earlier attempt was cut off, and some may have arrived already.
+        `again` means that an earlier attempt was interrupted, so some items may have arrived already.
         """
 
     @abstractmethod
     def collect(self, snapshot: Snapshot) -> list[Entry]:
-        """All that annotators have answered. What the log already holds may be repeated."""
+        """Return everything that annotators have answered, including what the log may already have."""
 
     def follow(self, state: State, snapshot: Snapshot) -> None:
-        """Catch up with changes to the project since its batches were sent, and note that in `state`."""
+        """Apply the changes made to the project since its batches were sent, and record that in `state`."""
         return
 
     def entry(self, item: Item, event: Event, ref: str, value: str | None = None, **details: Any) -> Entry:
+        """Build a log entry for an answer or a skip that came through this channel."""
         if value is not None:
             details["label"] = self.task.labels.display(value, item)
-        return Entry(item["key"], item["id"], item["round"], event, self.name, ref, value, **details)
+        return entry_for(item, self.name, ref, event, value=value, **details)
+
+
+def entry_for(item: Item, source: Source, ref: str, event: Event, **details: Any) -> Entry:
+    """Build a log entry about an item, which must have the `round` that sent it."""
+    return Entry(item["key"], item["id"], item["round"], event, source, ref, **details)

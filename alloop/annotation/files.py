@@ -1,16 +1,16 @@
-"""Batches as files: the same loop with no server."""
+"""Sends batches as files and reads them back, for a loop with no server."""
 
 import pandas as pd
 import pyarrow as pa
 
 from alloop.annotation.base import Channel
+from alloop.annotation.earlier_answers import COLUMNS, as_cells
 from alloop.annotation.returned import ReturnedRows
-from alloop.annotation.second_look import COLUMNS, as_cells
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.read import Input, read_table
-from alloop.files.stamps import is_batch
+from alloop.files.stamps import SUGGESTION, is_batch
 from alloop.files.table import Table
-from alloop.files.write import SHEETS, check_writable, write_to_fill_in
+from alloop.files.write import SHEETS, check_writable, write_table
 from alloop.frames import Batch
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
@@ -24,6 +24,7 @@ from alloop.wording import fold
 
 SKIP = "(skip)"
 WANTED = "people wanted"
+_BATCH_COLUMNS = ("round", WANTED, "annotator", SUGGESTION)
 _AUTHORSHIP = ["key", "round", "value", "annotator"]
 _WAY_OUT = "Return the file that `alloop acquire --to` wrote, with its columns' names unchanged."
 
@@ -45,6 +46,7 @@ class FileChannel(Channel):
 
     @collecting()  # The file is only looked at, so the notes on reading it are not told.
     def holds_unpulled_answers(self, snapshot: Snapshot) -> bool:
+        """Return whether the file is a batch with answers that the log does not have yet."""
         try:
             table = self._read()
         except AlloopError:
@@ -58,12 +60,12 @@ class FileChannel(Channel):
             return False
         try:
             return is_batch(table) and bool(never_recorded(self._entries(table, snapshot), snapshot.log))
-        except AlloopError:  # answers that need mending first
+        except AlloopError:  # The file has answers that must be corrected first.
             return True
 
     @collecting()
     def _is_replaceable(self, snapshot: Snapshot) -> bool:
-        """Whether the file is a batch that overwriting would cost nothing."""
+        """Return whether the file is a batch that can be overwritten without losing anything."""
         try:
             table = self._read()
             entries = self._entries(table, snapshot)
@@ -78,11 +80,15 @@ class FileChannel(Channel):
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         choices = self.task.labels.choices()
         table = self.to_fill_in(items, round_, typed=self._path.suffix.lower() in SHEETS)
-        write_to_fill_in(table, self._path, choices and [*choices, SKIP])
+        write_table(table, self._path, choices and [*choices, SKIP])
         return str(self._path)
 
     def to_fill_in(self, items: Batch, round_: Round, *, typed: bool) -> pa.Table:
-        """Unless answers are `typed`, they have their own shape."""
+        """Build the table that annotators fill in.
+
+        If people will type into it, as in a sheet, pass `typed` and answers are text. Otherwise they are
+        lists or objects where the task has those.
+        """
         suggestions = [
             "" if pd.isna(item["suggestion"]) else self.task.labels.display(item["suggestion"], item)
             for item in items.to_dict("records")
@@ -103,18 +109,11 @@ class FileChannel(Channel):
         return table
 
     def _shown_columns(self, items: Batch) -> pd.DataFrame:
-        """What else annotators may see, under names that `collect` takes for nothing else."""
+        """Return the other fields that annotators see, renamed where they clash with a batch's columns."""
         shown = pd.DataFrame(items["shown"].tolist(), items.index, dtype=object)
         shown = shown[[name for name in shown.columns if fold(name) != "id"]]
-        taken = {
-            *self.task.content_columns,
-            "suggestion",
-            "annotator",
-            "round",
-            WANTED,
-            *(COLUMNS if "ballot" in items else ()),
-            self.task.labels.column,
-        }
+        taken = {*self.task.content_columns, self.task.labels.column, *_BATCH_COLUMNS}
+        taken.update(COLUMNS if "ballot" in items else ())
         titles = []
         for title in shown.columns:
             while fold(title) in taken:
@@ -130,7 +129,7 @@ class FileChannel(Channel):
         return read_table(self._file, ["id", self.task.labels.column], own=True)
 
     def answers(self, table: Table, snapshot: Snapshot) -> list[Entry]:
-        """Read all that a returned batch says, whether or not it has been pulled before."""
+        """Return all the answers in a returned batch, whether or not they have been pulled before."""
         entries = self._entries(table, snapshot)
         blank = sum(not cell.strip() for cell in self._typed(table))
         BatchNote.UNANSWERED_ROWS.tell_if_any(blank, path=self._path, column=self.task.labels.column)
@@ -142,43 +141,44 @@ class FileChannel(Channel):
     def _entries(self, table: Table, snapshot: Snapshot) -> list[Entry]:
         ids = [name.strip() for name in table.strings(table.require("id", _WAY_OUT))]
         typed = self._typed(table)
-        annotators = table.strings(column) if (column := table.find("annotator")) else [""] * len(table)
         returned = ReturnedRows(table, ids, self.task, snapshot)
         logged = latest_entries(snapshot.log)
         earlier = dict(logged.loc[logged["source"] == self.name, ["ref", "value"]].dropna().to_numpy())
         names = {fold(name): name for name in logged["annotator"].dropna().unique()}
         # An old batch that has lost its column of names must not bring excluded answers back.
-        void = excluded_entries(snapshot.log).dropna(subset="value")
-        authors = {(key, int(n), value): name for key, n, value, name in void[_AUTHORSHIP].to_numpy()}
+        excluded = excluded_entries(snapshot.log).dropna(subset="value")
+        authors = {(key, int(n), value): name for key, n, value, name in excluded[_AUTHORSHIP].to_numpy()}
 
-        entries: dict[str, Entry] = {}
-        for index in (index for index, answer in enumerate(typed) if answer.strip()):
-            item, annotator = returned.item(index), annotators[index].strip()
+        def read_row(index: int) -> Entry:
+            item, annotator = returned.item(index), returned.cells["annotator"][index].strip()
             annotator = names.setdefault(fold(annotator), annotator)
-            try:
-                value = None if fold(typed[index]) == SKIP else self.task.labels.parse(typed[index], item)
-            except InvalidAnswerError as error:
-                raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
+            value = None if fold(typed[index]) == SKIP else self.task.labels.parse(typed[index], item)
             annotator = annotator or authors.get((item["key"], item["round"], value), "")
             ref = f"{item['round']}/{ids[index]}/{annotator}"
             if item["annotators"] > 1 and not annotator and earlier.get(ref, value) != value:
-                raise AlloopError(
-                    f"{table.where(index)}: the id {ids[index]!r} went to several people, and has another "
-                    "answer with no name. Say whose this is in the `annotator` column. Nothing was pulled."
+                raise InvalidAnswerError(
+                    f"the id {ids[index]!r} went to several people, and has another answer with no name. "
+                    "Say whose this is in the `annotator` column."
                 )
-            entry = self.entry(
-                item, Event.SKIP if value is None else Event.LABEL, ref, value, annotator=annotator or None
-            )
-            if entries.setdefault(ref, entry).value != value:
-                raise AlloopError(
-                    f"{table.where(index)}: the id {ids[index]!r} has another answer in an earlier row. Keep "
-                    "one, or say who gave each in an `annotator` column. Nothing was pulled."
-                )
+            event = Event.SKIP if value is None else Event.LABEL
+            return self.entry(item, event, ref, value, annotator=annotator or None)
+
+        entries: dict[str, Entry] = {}
+        for index in (index for index, answer in enumerate(typed) if answer.strip()):
+            try:
+                entry = read_row(index)
+                if entries.setdefault(entry.ref, entry).value != entry.value:
+                    raise InvalidAnswerError(
+                        f"the id {ids[index]!r} has another answer in an earlier row. Keep one, or say who "
+                        "gave each in an `annotator` column."
+                    )
+            except InvalidAnswerError as error:
+                raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
         return list(entries.values())
 
 
 class FrameChannel(FileChannel):
-    """A batch as a data frame, which comes back as a file's does."""
+    """A channel that gives the batch as a data frame. The frame is read back in the same way as a file."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, Input.of(pd.DataFrame()))

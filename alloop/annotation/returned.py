@@ -1,4 +1,4 @@
-"""Which item, and which round, each row of a returned batch answers."""
+"""Works out which item and which round each row of a returned batch answers."""
 
 import re
 from collections import defaultdict
@@ -6,9 +6,10 @@ from functools import cached_property
 
 import pandas as pd
 
-from alloop.errors import AlloopError
-from alloop.files.copies import RETURNED, Copy, plain, same_character
+from alloop.errors import InvalidAnswerError
+from alloop.files.copies import RETURNED, Copy, normalised, same_character
 from alloop.files.formulas import protect
+from alloop.files.offsets import ASTRAL
 from alloop.files.stamps import is_batch, is_review
 from alloop.files.table import Table
 from alloop.frames import Content
@@ -18,11 +19,10 @@ from alloop.tasks.part import Item
 
 FULL_CELL = 32_000  # characters; Excel cuts a cell a little after this
 _NUMBER = r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?"
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def round_number(cell: str) -> int | None:
-    """A spreadsheet may save 2 as `2.0` or `2,00`."""
+    """Parse a round's number, which a spreadsheet may have saved as `2.0` or `2,00`."""
     match = re.fullmatch(r"'?(\d{1,9})([.,]0*)?", cell.strip())
     return int(match[1]) if match else None
 
@@ -30,30 +30,33 @@ def round_number(cell: str) -> int | None:
 def copies_of(
     items: Content, texts: "pd.Series[str]", task: Task, snapshot: Snapshot, *, tagged: bool = False
 ) -> "dict[int, Copy]":
-    """By index, for the rows in which offsets may mean other characters than they do in the stored `items`.
+    """Return a `Copy`, by index, for each row whose offsets may not count in the stored text.
 
-    `texts` are the file's. Spans that were made from tags are sure to count in those.
+    `items` have the stored texts, and `texts` are the file's. Pass `tagged` if the spans were made from tags,
+    since those surely count in the file's texts.
     """
     stored = items[task.content_columns[-1]]
     texts = texts.mask(texts.str.strip() == "", stored)
-    doubtful = items[(stored != texts) | (stored.map(protect) != stored) | tagged]
-    earlier, copies = snapshot.earlier_values(doubtful["key"]), {}
-    for index, key in zip(doubtful.index, doubtful["key"].tolist(), strict=True):
+    ambiguous = items[(stored != texts) | (stored.map(protect) != stored) | tagged]
+    earlier, copies = snapshot.earlier_values(ambiguous["key"]), {}
+    for index, key in zip(ambiguous.index, ambiguous["key"].tolist(), strict=True):
         known = frozenset(span for value in earlier[key] for span in task.labels.spans_of(value))
         copies[index] = Copy(stored[index], texts[index], earlier[key], known, certain=tagged)
     return copies
 
 
 class ReturnedRows:
+    """Matches a returned batch's rows to the project's items, and refuses any row that is ambiguous."""
+
     def __init__(self, table: Table, ids: list[str], task: Task, snapshot: Snapshot) -> None:
         self._table, self._ids, self._snapshot = table, ids, snapshot
         blank = [""] * len(table)
-        self._cells = {
+        self.cells = {
             name: table.strings(column) if (column := table.find(name)) else blank
-            for name in [*task.content_columns, "round"]
+            for name in [*task.content_columns, "round", "annotator"]
         }
         self._content = task.content_columns
-        self._text_keys = task.keys(pd.DataFrame(self._cells, dtype="str")).tolist()
+        self._text_keys = task.keys(pd.DataFrame(self.cells, dtype="str")).tolist()
         rows = snapshot.pool.rows
         self._keys = dict(rows.loc[rows["id"].isin(ids), ["id", "key"]].to_numpy())
         self._pool_texts = set(rows.loc[rows["key"].isin(self._text_keys), "key"])
@@ -65,26 +68,29 @@ class ReturnedRows:
                 index: self._items[self._keys[name]] for index, name in enumerate(ids) if name in self._keys
             }
             items = pd.DataFrame(ours.values(), list(ours), ["key", *self._content], dtype="str")
-            texts = pd.Series(self._cells[self._content[-1]], dtype="str")[items.index]
+            texts = pd.Series(self.cells[self._content[-1]], dtype="str")[items.index]
             self._copies = copies_of(items, texts, task, snapshot)
         self._reviews = {round_.number for round_ in snapshot.state.rounds if round_.review}
-        self._sent: dict[str, dict[int, int]] = defaultdict(dict)  # by key and round: how many people
+        # The number of annotators, by key and round.
+        self._sent: dict[str, dict[int, int]] = defaultdict(dict)
         for key, number, people in snapshot.batches[["key", "round", "annotators"]].to_numpy():
             self._sent[key][int(number)] = int(people)
 
     def item(self, index: int) -> Item:
-        """The row's item, with the `round` that it answers and how many `annotators` that asked."""
+        """Return a row's item, with the `round` that it answers and how many `annotators` were asked.
+
+        Raise `InvalidAnswerError` if it is not certain which item or round the row answers.
+        """
         name = self._ids[index]
         if name not in self._keys:
-            raise self._refusal(
-                index,
+            raise InvalidAnswerError(
                 f"this project has no id {name!r}. If a spreadsheet changed it (007 to 7, say), open the "
-                "file again with that column as text. If it was removed, delete its row.",
+                "file again with that column as text. If it was removed, delete its row."
             )
-        item, cell = self._items[self._keys[name]], self._cells["round"][index].strip()
+        item, cell = self._items[self._keys[name]], self.cells["round"][index].strip()
         number, sent = round_number(cell), self._sent[item["key"]]
         if cell and number is None:
-            raise self._refusal(index, f"the round {cell!r} is not a number. Put back the one that was sent.")
+            raise InvalidAnswerError(f"the round {cell!r} is not a number. Put back the one that was sent.")
         if self._text_keys[index] != item["key"]:
             self._check_text(index, item)
             self._check_id(index, item, number)
@@ -94,10 +100,9 @@ class ReturnedRows:
 
     def _check_text(self, index: int, item: Item) -> None:
         if self._text_keys[index] in self._pool_texts or not all(
-            _survives_as(item[name], self._cells[name][index]) for name in self._content
+            _survives_as(item[name], self.cells[name][index]) for name in self._content
         ):
-            raise self._refusal(
-                index,
+            raise InvalidAnswerError(
                 f"the id {self._ids[index]!r} stands for another text in this project. Is it another "
                 "project's file, was one column sorted alone, or did a spreadsheet change the id (007 to 7)? "
                 "If the text is garbled, as when é becomes Ã©, a program read the file in another encoding "
@@ -105,42 +110,39 @@ class ReturnedRows:
             )
 
     def _check_id(self, index: int, item: Item, number: int | None) -> None:
-        """Without the very text to vouch for the id, what was sent has to."""
+        """Check an id against what was sent, for a row whose text is missing or has changed."""
         name = self._ids[index]
         if number is not None and number not in self._sent[item["key"]]:
-            raise self._refusal(
-                index,
+            raise InvalidAnswerError(
                 f"the id {name!r} was not sent in round {number}. Is it another project's file, or did a "
                 "spreadsheet change the id (007 to 7)? To label any item, use `alloop add`.",
             )
         for other, its_round in self._absent_numbers.get(_as_number(name), []):
             if number in (None, its_round):
-                raise self._refusal(
-                    index,
+                raise InvalidAnswerError(
                     f"the id {name!r} may be {other!r} as a spreadsheet saves it, and the row lacks the text "
-                    "that would tell. Return the file with its texts, or give the labels to `alloop add`.",
+                    "that would show which. Return the file with its texts, or use `alloop add`.",
                 )
 
     @cached_property
     def _absent_numbers(self) -> dict[float | None, list[tuple[str, int]]]:
-        """By their value, the ids that were sent, are not in the file, and look like numbers. With rounds."""
+        """The numeric ids that were sent and are missing from the file, with their rounds, by value."""
         sent = self._snapshot.batches
         found: dict[float | None, list[tuple[str, int]]] = defaultdict(list)
         for name, number in sent.loc[~sent["id"].isin(self._ids), ["id", "round"]].to_numpy():
             value = _as_number(name)
-            # One that a spreadsheet leaves as it is cannot have come back as another.
+            # An id that a spreadsheet leaves unchanged cannot have come back as a different id.
             if value is not None and name != f"{value:.15g}":
                 found[value].append((name, int(number)))
         return dict(found)
 
     def _likely_round(self, index: int, item: Item) -> int:
-        """For a row that does not name a round which sent its item."""
+        """Return the round for a row that does not name one in which its item was sent."""
         if reviews := self._reviews & set(self._sent[item["key"]]):
             if is_review(self._table):
                 return max(reviews)
             if not is_batch(self._table) and item["key"] in self._waiting:
-                raise self._refusal(
-                    index,
+                raise InvalidAnswerError(
                     f"the id {self._ids[index]!r} is under review, and the row does not say whether it "
                     f"answers that. If it does, give it {max(reviews)} in a column `round`.",
                 )
@@ -150,28 +152,25 @@ class ReturnedRows:
     def _waiting(self) -> set[str]:
         return set(self._snapshot.waiting["key"])
 
-    def _refusal(self, index: int, reason: str) -> AlloopError:
-        return AlloopError(f"{self._table.where(index)}: {reason} Nothing was pulled.")
-
 
 def _as_number(cell: str) -> float | None:
-    """To the fifteen digits that a spreadsheet keeps."""
+    """Parse a number to the fifteen digits that a spreadsheet keeps, or else return None."""
     if not re.fullmatch(_NUMBER, cell := cell.strip()):
         return None
     return float(cell[:15].ljust(len(cell), "0") if cell.isdigit() and cell[0] != "0" else cell)
 
 
 def _survives_as(sent: str, returned: str) -> bool:
-    """Whether a spreadsheet, or an encoding that lacks some characters, can make `returned` of `sent`.
+    """Return whether a spreadsheet, or an encoding with fewer characters, can turn `sent` into `returned`.
 
-    Texts that are merely alike never pass: one word or one digit is all that tells many items apart.
+    Texts that are merely similar never pass, because many items differ in only one word or digit.
     """
     if not returned.strip() or (_as_number(sent) is not None and _as_number(sent) == _as_number(returned)):
         return True
-    came = plain(returned)
+    received = normalised(returned)
     # Windows writes two question marks for an emoji that an encoding lacks.
-    for text in (sent, _ASTRAL.sub("??", sent)):
-        went = plain(text)[: len(came) if len(returned) >= FULL_CELL else None]
-        if len(went) == len(came) and all(map(same_character, went, came)):
+    for text in (sent, ASTRAL.sub("??", sent)):
+        original = normalised(text)[: len(received) if len(returned) >= FULL_CELL else None]
+        if len(original) == len(received) and all(map(same_character, original, received)):
             return True
     return False

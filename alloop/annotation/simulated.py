@@ -20,12 +20,12 @@ class SimulatedChannel(Channel):
     name = Source.SIMULATED
 
     def __init__(self, task: Task, truth: Mapping[str, str]) -> None:
-        """`truth` holds a value for each key. Items that it lacks are skipped."""
+        """`truth` maps each item's key to its value. Items that are not in it are skipped."""
         super().__init__(task)
         self._truth = truth
 
     def check(self, snapshot: Snapshot) -> None:
-        """It is always there."""
+        """Do nothing, since the simulated annotator is always available."""
 
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         return "the simulated annotator"
@@ -34,6 +34,7 @@ class SimulatedChannel(Channel):
         return self.answer(snapshot, snapshot.waiting)
 
     def answer(self, snapshot: Snapshot, items: Items) -> list[Entry]:
+        """Return a label or a skip for each of these items."""
         entries = []
         for item in snapshot.with_content(items).to_dict("records"):
             value = self._truth.get(item["key"])

@@ -1,1 +1,1 @@
-"""Users' files in, tables out."""
+"""Reads users' files into tables, and writes tables to files."""

@@ -1,4 +1,7 @@
-"""The kinds of answer that a file can hold. A task says which it reads, so no reader knows any task."""
+"""The kinds of answer that a file can hold.
+
+Each task says which kind it reads, so the readers do not need to know about tasks.
+"""
 
 from enum import StrEnum
 
@@ -16,12 +19,15 @@ class AnswerKind(StrEnum):
 
     @property
     def control(self) -> "AnswerKind":
-        """The kind of a form's control that gives it."""
+        """The kind of form control that gives this kind of answer."""
         return {AnswerKind.LABELS: AnswerKind.CHOICES, AnswerKind.ENTITIES: AnswerKind.SPAN}.get(self, self)
 
 
 class OtherKindError(AlloopError):
-    """A file holds another `kind` of answer than was asked for. Whoever knows the tasks may name a `task`."""
+    """A file holds a different `kind` of answer from the one that was asked for.
+
+    A caller that knows the tasks can set `task`, so that the message names the task that reads this kind.
+    """
 
     def __init__(self, found: str, kind: AnswerKind, way_out: str = TEXTS_ONLY) -> None:
         super().__init__(found, kind, way_out)

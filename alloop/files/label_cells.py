@@ -1,4 +1,4 @@
-"""A column of classes as other programs write it: in lists, joined into one word, or with -1 for none."""
+"""Reads a column of classes as other programs write it: as numbers, in lists, joined, or with -1 for none."""
 
 import re
 import shlex
@@ -15,18 +15,19 @@ from alloop.files.table import Table, as_text
 from alloop.notes.files import FileNote
 from alloop.wording import fold, listing
 
-_JOINT = re.compile(r"[#;|,\r\n]")  # doccano joins with #
+_SEPARATOR = re.compile(r"[#;|,\r\n]")  # doccano joins labels with #
 _MINUS_ONE = ("-1", "-1.0")
 
 
 def name_classes(
     table: Table, column: str, numbering: Sequence[str], is_class: Callable[[str], bool], *, first: bool
 ) -> None:
-    """Turn a column of classes' numbers into what the project calls those classes.
+    """Replace a column's class numbers with the project's names for those classes.
 
-    Two files may number their classes differently, so a file's own names count. `numbering` has the names in
-    the project's first such file. They tell what a number means in a file with no names, and as a class's
-    name. `first` says that the project has no classes yet.
+    Two files may number their classes differently, so a file's own names are used where it has any.
+    `numbering` has the names from the project's first file that had names. They give the meaning of a number
+    in a file without names, and of a project's class that is called by a number. `first` says that the
+    project has no classes yet.
     """
     if pa.types.is_nested(kind := table.columns[column].type):
         return
@@ -44,16 +45,14 @@ def name_classes(
         for spelled in (str(number), f"{number}.0")
     }
     if meant and (given := [cell for cell in table.texts(column).unique() if cell in meant]):
-        table.put(
-            column, pa.array([meant.get(cell, cell) for cell in table.strings(column)], pa.large_string())
-        )
+        table.put_texts(column, [meant.get(cell, cell) for cell in table.strings(column)])
         FileNote.NUMBERS_NAMED.tell(path=table.path, number=given[0], name=meant[given[0]])
 
 
 def _as_numbered(
     table: Table, names: list[str], numbering: Sequence[str], is_class: Callable[[str], bool]
 ) -> list[str]:
-    """A file's names for a project whose classes are called 0, 1 and so on."""
+    """Translate a file's class names for a project whose classes are called 0, 1 and so on."""
     if not numbering:
         raise AlloopError(
             f"{table.path} names its classes {listing(names)}, but the project's are numbers, and nothing "
@@ -69,11 +68,12 @@ def _as_numbered(
 def one_class_each(
     table: Table, column: str, is_class: Callable[[str], bool], *, closed: bool, or_else: str
 ) -> None:
-    """Leave a class or nothing in each cell. A name that `is_class` already is never read as anything else.
+    """Rewrite a column so that each cell holds one class or nothing.
 
-    Where the classes are `closed`, a file cannot add to them. `or_else` says what takes several labels.
+    A name for which `is_class` is true is never read as anything else. If the classes are `closed`, the file
+    cannot add new ones. `or_else` is the sentence that tells the user how to keep several labels for an item.
     """
-    names = _unlisted(table, column, is_class, or_else)
+    names = _single_names(table, column, is_class, or_else)
     new = [name for name in dict.fromkeys(names) if name.strip() and not is_class(name)]
     # A spreadsheet keeps the apostrophe that alloop wrote before a class such as `+ve`.
     read_as = {name: unprotect(name) for name in new if is_class(unprotect(name))}
@@ -85,26 +85,24 @@ def one_class_each(
         elif is_class("0") or any(name.strip() in ("0", "0.0") for name in new):
             FileNote.MINUS_ONE_AS_CLASS.tell(n=rows, path=table.path)
     if not closed:
-        joined, doubtful = _joined(new, is_class)
+        joined, maybe_joined = _joined(new, is_class)
         read_as |= dict.fromkeys(joined, "")
-        if joined:
-            rows_joined = [index for index, name in enumerate(names) if name in joined]
-            FileNote.JOINED_LABELS.tell(
-                n=len(rows_joined), first=table.where(rows_joined[0]), names=joined, or_else=or_else
-            )
-        if doubtful:
-            FileNote.MAY_BE_JOINED.tell(names=doubtful, path=table.path)
-    table.put(column, pa.array([read_as.get(name, name) for name in names], pa.large_string()))
+        if at := [index for index, name in enumerate(names) if name in joined]:
+            FileNote.JOINED_LABELS.tell(n=len(at), first=table.where(at[0]), names=joined, or_else=or_else)
+        if maybe_joined:
+            FileNote.MAY_BE_JOINED.tell(names=maybe_joined, path=table.path)
+    table.put_texts(column, [read_as.get(name, name) for name in names])
 
 
 def _is_signed_scale(names: list[str], is_class: Callable[[str], bool]) -> bool:
-    """Whether -1 has its opposite, and the scale reaches no further up than down. Otherwise it means none."""
+    """Return whether -1 is a class on a scale such as -1, 0, 1. Otherwise it means that there is no label."""
     given = {name.strip().removesuffix(".0").removeprefix("+") for name in set(names)}
     one, two, minus_two = (name in given or is_class(name) for name in ("1", "2", "-2"))
     return minus_two or (one and not two)
 
 
-def _unlisted(table: Table, column: str, is_class: Callable[[str], bool], or_else: str) -> list[str]:
+def _single_names(table: Table, column: str, is_class: Callable[[str], bool], or_else: str) -> list[str]:
+    """Return each row's class, taken out of its list. A row with several classes gets an empty string."""
     kind = table.columns.schema.field(column).type
     if pa.types.is_nested(kind) and not pa.types.is_struct(kind):
         cells = table.values(column)
@@ -143,23 +141,26 @@ def _classes_in(cell: Any, where: str) -> list[str]:
             f"{where} holds lists or objects, where each row should have one class. Name the field with the "
             "class by its path, as in `--label-column label.0.name`, or flatten the column."
         )
-    # Copies of a number are no copies of a class: [0, 1, 0] says which of three it is.
+    # Repeated numbers are kept, because [0, 1, 0] is a one-hot vector and not a class named twice.
     names = [name for name in map(as_text, listed) if name.strip()]
     return names if any(name.isdigit() for name in names) else list(dict.fromkeys(names))
 
 
 def _joined(new: Iterable[str], is_class: Callable[[str], bool]) -> tuple[dict[str, None], list[str]]:
-    """The names that are made of other classes or come in several orders, and those that may be joined."""
-    parts = {name: tuple(filter(None, map(fold, _JOINT.split(name)))) for name in new}
+    """Return the names that are several classes joined together, and the names that only may be.
+
+    A name counts as joined if all its parts are classes, or if the same parts also occur in another order.
+    """
+    parts = {name: tuple(filter(None, map(fold, _SEPARATOR.split(name)))) for name in new}
     alone = set(map(fold, parts))
     orders: dict[frozenset[str], set[tuple[str, ...]]] = {}
     for words in parts.values():
         orders.setdefault(frozenset(words), set()).add(words)
-    joined, doubtful = dict[str, None](), []
+    joined, maybe_joined = dict[str, None](), []
     for name, words in parts.items():
         known = [word in alone or is_class(word) for word in words]
         if len(words) > 1 and (all(known) or len(orders[frozenset(words)]) > 1):
             joined[name] = None
         elif len(words) > 1 and any(known):
-            doubtful.append(name)
-    return joined, doubtful
+            maybe_joined.append(name)
+    return joined, maybe_joined

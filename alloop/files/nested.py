@@ -1,4 +1,4 @@
-"""Values within values: a field named by its path, and lists or objects that a cell holds as text."""
+"""Reads nested values: fields that are named by a dotted path, and lists or objects stored as text."""
 
 import ast
 import json
@@ -10,16 +10,16 @@ from typing import Any
 from alloop.files.records import column_of, storable
 from alloop.files.table import Table
 
-_OPENINGS = ("[", "{", "(", "c(", "set()", "character(0)")  # of a text that may spell a list or an object
-# NumPy prints a list with no commas, and Python would read `'a' 'b'` as one word. This matches a whole string
-# or the end of any other value, and then the gap if another value follows.
+_OPENINGS = ("[", "{", "(", "c(", "set()", "character(0)")  # how a list or an object can begin
+# NumPy prints a list with no commas, and Python would read `'a' 'b'` as one string. This pattern matches a
+# whole string or the end of any other value, and then the gap if another value follows.
 _VALUE_AND_GAP = re.compile(
     r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d)\]}])(\s+(?=['"\[{]|-?\d|array\())?"""
 )
 
 
 def expose(table: Table, name: str) -> None:
-    """Make a column of a field such as `ticket.body`, if the table has it."""
+    """Add a column for a nested field such as `ticket.body`, if the table has that field."""
     if "." not in name or table.find(name):
         return
     for column, path in _splits(name):
@@ -31,7 +31,7 @@ def expose(table: Table, name: str) -> None:
 
 
 def _splits(path: str) -> list[tuple[str, str]]:
-    """Each way to read a path as a name and the rest, since a name may have dots of its own."""
+    """List the ways to split a path into a name and the rest, since a name may contain dots."""
     words = path.split(".")
     return [(".".join(words[:cut]), ".".join(words[cut:])) for cut in range(len(words), 0, -1)]
 
@@ -54,7 +54,7 @@ def unpacked(cell: Any) -> Any:
         value = literal(text)
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return cell
-    # Brackets around one word or number make no list.
+    # Parentheses around one word or number do not make a list.
     return storable(value, "A cell") if isinstance(value, list | tuple | set | dict) else cell
 
 
@@ -64,7 +64,7 @@ def literal(text: str) -> Any:
         return json.loads(text)
     if text.startswith(("[", "{")):
         text = _VALUE_AND_GAP.sub(lambda match: match[1] + ("," if match[2] else ""), text)
-    with warnings.catch_warnings(action="ignore"):  # about the text as Python code
+    with warnings.catch_warnings(action="ignore"):  # Python may warn about the text as if it were code.
         return ast.literal_eval(_CallsAsLists().visit(ast.parse(text, mode="eval")))
 
 
@@ -83,7 +83,7 @@ class _CallsAsLists(ast.NodeTransformer):
 
 
 def is_span(value: Any) -> bool:
-    """Whether this marks a stretch of a text, as doccano, spaCy, Prodigy or Label Studio write one."""
+    """Return whether a value is a span as doccano, spaCy, Prodigy or Label Studio writes one."""
     match value:
         case [int(), int(), str()] | {"start": _, "end": _} | {"start_offset": _, "end_offset": _}:
             return True

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from alloop.errors import AlloopError, UsageError
-from alloop.files.limits import unpacking_limit
+from alloop.files.limits import too_large, unpacking_limit
 
 
 @contextmanager
@@ -19,15 +19,11 @@ def _unpacked(path: Path) -> Iterator[IO[bytes]]:
         with path.open("rb") as file:
             yield file
         return
-    limit = unpacking_limit(path.stat().st_size)
     try:
         with gzip.open(path) as file:
-            file.seek(limit)  # Seeking unpacks the file without keeping it in memory.
+            file.seek(unpacking_limit(path))  # Seeking unpacks the file without keeping it in memory.
             if file.read(1):
-                raise AlloopError(
-                    f"{path} unpacks to over {limit // 10**6:,} MB, the limit for a file of its size. "
-                    "If that is right, unpack it yourself."
-                )
+                raise too_large(path, "If that is right, unpack it yourself.")
             file.seek(0)
             yield cast(IO[bytes], file)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -43,14 +39,18 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    """Yield the lines with their endings. The whole file as one string could take several times its size."""
+    """Yield a file's lines with their endings.
+
+    This saves memory, since the whole file as one string could take several times its size.
+    """
     with _unpacked(path) as file:
         is_marked = file.read(3) == codecs.BOM_UTF8
         file.seek(0)
         try:
             text = io.TextIOWrapper(file, encoding, newline="")
             start, is_utf8 = text.read(40), codecs.lookup(encoding).name.startswith("utf-8")
-            # Two wrong encodings raise no error: another one for marked UTF-8, and single bytes for UTF-16.
+            # Two wrong choices raise no decoding error, so they are checked here: another encoding for a file
+            # with a UTF-8 byte-order mark, and a single-byte encoding for UTF-16.
             if (is_marked and not is_utf8) or start.count("\0") > len(start) // 4:
                 raise UnicodeError
             text.seek(0)

@@ -1,4 +1,4 @@
-"""The one way in for users' files."""
+"""Reads any file that a user gives, by choosing the reader for its format."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -39,13 +39,17 @@ class Input:
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Input":
+        """Wrap a data frame, which messages then call "the data frame"."""
         return cls(Path("the data frame"), frame=frame)
 
 
 def inputs(
     files: Sequence[FileOrFrame], encoding: str | None, sheets: str | Sequence[str] | None
 ) -> list[Input]:
-    """Say how to read each file. `sheets` has one name for all the workbooks, or a name for each in turn."""
+    """Build an `Input` for each file.
+
+    `sheets` has one name for all the workbooks, or one for each in turn.
+    """
     given = [
         Input.of(file) if isinstance(file, pd.DataFrame) else Input(Path(file), encoding or "utf-8")
         for file in files
@@ -66,7 +70,7 @@ def inputs(
 
 
 def optional_input(file: FileOrFrame | None, encoding: str | None, sheet: str | None) -> Input | None:
-    """Say how to read the file of a command that also works without one."""
+    """Build the `Input` for a command whose file is optional."""
     if isinstance(file, pd.DataFrame):
         return Input.of(file)
     if sheet is not None and not file:
@@ -81,11 +85,11 @@ def _ending(path: Path) -> str:
 def read_table(
     file: Input, expected: Collection[str], required: Collection[str] = (), *, own: bool = False
 ) -> Table:
-    """Read a file by its ending, or a folder of texts.
+    """Read a file in the format that its ending names, or read a folder.
 
-    The `expected` column names tell the header from a title above it, and those of them that are `required`
-    tell a workbook's sheet of items from its others. A file is alloop's `own` if alloop is known to have
-    written it, whichever columns are left.
+    The `expected` column names distinguish the header from any title rows above it. The `required` ones
+    distinguish a workbook's sheet of items from its other sheets. Pass `own` if alloop is known to have
+    written the file, even if some of its columns have been deleted.
     """
     path, encoding = file.path, file.encoding
     if file.frame is not None:
@@ -118,7 +122,7 @@ def read_table(
         case ".zip" | ".tar" | ".tgz" | ".bz2" | ".xz" | ".zst" | ".7z":
             raise AlloopError(f"alloop cannot read {path}. Unpack it first.")
     is_corpus = False
-    with suppress(AlloopError):  # corpora have endings such as .train and .testa
+    with suppress(AlloopError):  # Corpora in CoNLL's format have endings such as .train and .testa.
         is_corpus = is_conll(path, encoding)
     if is_corpus:
         return read_conll(path, encoding)

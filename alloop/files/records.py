@@ -1,4 +1,4 @@
-"""A list of JSON objects as a table."""
+"""Turns a list of JSON objects into a table."""
 
 import json
 import re
@@ -15,12 +15,13 @@ from alloop.files.table import Table, as_text
 from alloop.notes.files import FileNote
 
 FEW_KEYS = 100
-LEAST_FILLED = 0.1  # the share of places with a value, where objects have more keys than that
+LEAST_FILLED = 0.1  # the share of cells that must have a value, where objects have more than `FEW_KEYS` keys
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def table_of_records(path: Path, numbered: Iterable[tuple[int, Any]], row_word: str) -> Table:
+    """Build a table from pairs of a row number and an object. Messages call each row a `row_word`."""
     cells: dict[str, list[Any]] = {}
     numbers: list[int] = []
     for number, record in numbered:
@@ -49,7 +50,11 @@ def table_of_records(path: Path, numbered: Iterable[tuple[int, Any]], row_word: 
 
 
 def _has_too_many_keys(values: list[Any]) -> bool:
-    """Arrow gives each object a place for every key that any has, so word counts are nearly all gaps."""
+    """Return whether a column's objects have so many different keys that it should be stored as text.
+
+    Arrow gives each object a cell for every key that any object has. A column of word counts, for example,
+    would take a lot of memory for cells that are nearly all empty.
+    """
     keys, levels = 0, [values]
     while levels:
         level = levels.pop()
@@ -71,7 +76,8 @@ def _has_too_many_keys(values: list[Any]) -> bool:
 
 
 def column_of(values: list[Any]) -> pa.Array:
-    # Values of mixed types have no common column type but text. Arrow would make `true` beside 0.5 a 1.
+    """Build an Arrow column from Python values. Values of mixed types become text."""
+    # Arrow would silently turn `true` into 1 in a column that also has floats.
     if not {bool, float} <= set(map(type, values)):
         try:
             return pa.array(values)
@@ -81,15 +87,15 @@ def column_of(values: list[Any]) -> pa.Array:
 
 
 def _as_text(values: list[Any]) -> pa.Array:
-    return pa.array([None if value is None else _flat(value) for value in values], pa.large_string())
-
-
-def _flat(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else as_text(value)
+    flat = (json.dumps(v, ensure_ascii=False) if isinstance(v, list | dict) else v for v in values)
+    return pa.array([None if value is None else as_text(value) for value in flat], pa.large_string())
 
 
 def storable(value: Any, where: str, depth: int = 0) -> Any:
-    """Parquet holds neither an empty object nor half a surrogate pair, which also breaks Label Studio."""
+    """Replace what Parquet cannot store: an empty object with None, and a lone surrogate with U+FFFD.
+
+    Sets and tuples become lists. `where` names the value in the error for too deep a nesting.
+    """
     match value:
         case str():
             return _SURROGATE.sub("\ufffd", value)

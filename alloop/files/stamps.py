@@ -1,14 +1,16 @@
-"""How alloop knows a file that it wrote: by columns that such a file has anyway, which are its stamp.
+"""Recognises the files that alloop wrote. Their stamp is a set of columns that such a file has anyway.
 
-    A file with                       Is                   And so
-    `picked_by`                       an export            a label that its item has had before is no edit
+    A file with                       is                   and so
+    `picked_by`                       an export            a label that its item has had before is not an edit
     `suggestion` or `second look`     a batch              its answers belong to the `round` that asked
-    `second look`                     a review's batch     its answers are decisions
-    `prediction` and its scores       predictions          (only the apostrophes before formulas matter)
+    `second look`                     a review's batch     its answers replace the earlier ones
+    `prediction` and its scores       predictions          only its apostrophes before formulas matter
 
-A stamp holds no key and no name, so it can give away neither an erased item nor an annotator. The layouts
-for other programs have no `picked_by`. Whatever recognises one of those calls `mark_as_export`, so that all
-later steps ask only `is_export`.
+A stamp holds no key and no name, so it can reveal neither an erased item nor an annotator.
+
+The layouts for other programs have no `picked_by`, so they are recognised where they are read: CoNLL by its
+headings, annotation programs' layouts by `layouts.as_export`, and bare tokens by comparison with the pool.
+Each of these then calls `mark_as_export`, so that all later steps need only ask `is_export`.
 """
 
 from collections.abc import Iterable
@@ -19,6 +21,10 @@ from alloop.files.table import Table
 from alloop.wording import fold
 
 PICKED_BY, SUGGESTION, SECOND_LOOK = "picked_by", "suggestion", "second look"
+# The columns that say what an export's row is. Every layout keeps them, in one form or another.
+MARKS = ("split", "labeled_by", "not_asked")
+CONLL_HEADING = "-DOCSTART- alloop "  # followed by the `MARKS` of the sentences below it, as JSON
+OFFSETS, UTF16 = "offsets", "utf-16"  # a field of the export for doccano and its value, which doccano keeps
 _WHOLE_HEADERS = [
     {PICKED_BY},
     {"id", "round", SUGGESTION},
@@ -32,7 +38,10 @@ def is_export(table: Table) -> bool:
 
 
 def is_batch(table: Table) -> bool:
-    """An export may have a column of the user's that is called `suggestion`, and is still no batch."""
+    """Return whether the table is a batch.
+
+    An export is not one, even if it has a user's column `suggestion`.
+    """
     return (_has(table, SUGGESTION) or is_review(table)) and not is_export(table)
 
 
@@ -40,14 +49,23 @@ def is_review(table: Table) -> bool:
     return _has(table, SECOND_LOOK)
 
 
+def is_for_doccano(table: Table) -> bool:
+    """Return whether alloop wrote these rows for doccano, in which case their offsets count UTF-16 units."""
+    return table.has(OFFSETS) and UTF16 in table.values(OFFSETS)
+
+
 def mark_as_export(table: Table) -> None:
+    """Stamp a table that was recognised as alloop's export in some other way."""
     column = table.find(PICKED_BY) or PICKED_BY
     table.put(column, pa.nulls(len(table)))
     table.used.add(column)
 
 
 def is_own_header(header: Iterable[str]) -> bool:
-    """Only in a file that alloop wrote is an apostrophe before a formula no part of the text."""
+    """Return whether alloop wrote a file with this header.
+
+    Only in such a file is an apostrophe before a formula an escape, and not a part of the text.
+    """
     names = set(map(fold, header))
     return any(layout <= names for layout in _WHOLE_HEADERS)
 

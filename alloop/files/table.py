@@ -1,6 +1,6 @@
-"""A user's file once it is read, whatever its format was."""
+"""The table that a user's file is read into, whatever its format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -16,30 +16,35 @@ from alloop.wording import fold, listing
 
 @dataclass
 class Table:
+    """A file's columns, with what is needed to interpret them and to name a row in a message."""
+
     path: Path
     columns: pa.Table
     row_numbers: Sequence[int | str]  # as an editor or a spreadsheet counts them, or a folder's file names
     row_word: str = "row"
-    own_names: bool = False  # laid out as alloop writes files, so the settings' column names don't apply
-    used: set[str] = field(default_factory=set)  # columns that alloop has taken for its own
-    headerless: bool = False  # the reader named the columns, so the settings' names don't apply either
-    tokenised: bool = False  # the reader made the texts from tokens
-    member: str | None = None  # in doccano's export: whose answers these are, or "" if it does not say
+    own_names: bool = False  # whether the columns have alloop's names, and not those in the settings
+    # Columns that alloop reads, and so does not keep as extra data.
+    used: set[str] = field(default_factory=set)
+    headerless: bool = False  # whether the reader named the columns, so the settings' names don't apply
+    tokenised: bool = False  # whether the texts were made by joining tokens
+    member: str | None = None  # whose answers a doccano export holds, or "" if its name does not say
     tags: str | None = None  # the column of answers that were made from tags
-    class_names: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # for a column's numbers, if the file says
-
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     repeated: set[str] = field(default_factory=set)  # folded names that several columns had in the file
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     def where(self, index: int) -> str:
+        """Name a row for a message, as in `data.csv, row 7`."""
         return f"{self.path}, {self.row_word} {self.row_numbers[index]}"
 
+    def has(self, *names: str) -> bool:
+        """Return whether the table has all these columns, spelled exactly so, as a program writes them."""
+        return set(names) <= set(self.columns.column_names)
+
     def find(self, name: str) -> str | None:
-        """The column meant by `name`, whatever its case and spacing."""
+        """Return the column that is called `name`, ignoring case and spacing, or None if there is none."""
         names: list[str] = self.columns.column_names
         if self.repeated and fold(name) in self.repeated:
             raise AlloopError(f"{self.path} has two columns named {name!r}. Rename one.")
@@ -51,6 +56,7 @@ class Table:
         return matches[0] if matches else None
 
     def require(self, name: str, way_out: str) -> str:
+        """Return the column that is called `name`, or raise an error that ends with the `way_out`."""
         found = self.find(name)
         if not self.columns.column_names:
             raise AlloopError(f"{self.path} is empty. Save or copy it again.")
@@ -62,7 +68,7 @@ class Table:
         return found
 
     def optional(self, chosen: str | None, usual: str) -> str | None:
-        """The column for a setting that is unset (the usual name), a name, or "" (none)."""
+        """Return the column that a setting has `chosen`. None chooses the `usual` name, and "" no column."""
         if self.own_names:
             return self.find(usual)
         return None if chosen == "" else self.find(usual if self.headerless else chosen or usual)
@@ -72,7 +78,7 @@ class Table:
         return values
 
     def texts(self, column: str) -> "pd.Series[str]":
-        """A column as text, with "" for what is missing. One that is text already is not copied."""
+        """Return a column as text, with "" for missing cells. A column that is text already is not copied."""
         cells = self.columns[column]
         if pa.types.is_nested(cells.type):
             paths = [path for path, _ in leaves(self.columns.schema.field(column)) if path != column]
@@ -101,7 +107,7 @@ class Table:
         return self.texts(column).tolist()
 
     def take(self, column: str) -> "pd.Series[str]":
-        """`texts`, for a column that is then no longer one of the user's others."""
+        """Return a column as text, and mark it as used so that `others` leaves it out."""
         self.used.add(column)
         return self.texts(column)
 
@@ -112,25 +118,35 @@ class Table:
         else:
             self.columns = self.columns.set_column(position, column, cells)
 
+    def put_texts(self, column: str, cells: Iterable[str | None]) -> None:
+        """Add or replace a column of text."""
+        self.put(column, pa.array(cells, pa.large_string()))
+
     def name_numbers(self, column: str) -> None:
-        """Put each class's name for its number. Outside a list, -1 means that the row has no label."""
+        """Replace a column's class numbers with the file's names for them.
+
+        Outside a list, -1 means no label.
+        """
         if not (names := dict(enumerate(self.class_names.pop(column, [])))):
             return
         kind, cells = self.columns[column].type, self.values(column)
         if pa.types.is_nested(kind):
             self.put(column, pa.array([cell and [names.get(n, str(n)) for n in cell] for cell in cells]))
         elif pa.types.is_integer(kind):
-            named = ["" if cell == -1 else names.get(cell, as_text(cell)) for cell in cells]
-            self.put(column, pa.array(named, pa.large_string()))
+            self.put_texts(column, ["" if cell == -1 else names.get(cell, as_text(cell)) for cell in cells])
 
     def others(self) -> pa.Table:
+        """Return the columns that alloop has not used, which are kept as the user's extra data."""
         return self.columns.select(
             [n for n, name in enumerate(self.columns.column_names) if name not in self.used]
         )
 
 
 def numbered_names(names: Sequence[str]) -> tuple[list[str], set[str]]:
-    """The names with `_2` after a second one, and those that were `repeated`, which alloop must not read."""
+    """Make column names unique by adding `_2`, `_3` and so on.
+
+    Also return the names that were repeated. They are ambiguous, so `Table.find` refuses them.
+    """
     unique, repeated, taken = dict[str, None](), set[str](), set(names)
     for name in names:
         if name in unique:
@@ -142,7 +158,7 @@ def numbered_names(names: Sequence[str]) -> tuple[list[str], set[str]]:
 
 
 def leaves(column: pa.Field) -> Iterator[tuple[str, pa.DataType]]:
-    """The path and type of each field within a column of objects, or else of the column itself."""
+    """Yield the path and type of each field in a column of objects. Any other column yields itself."""
     if not pa.types.is_struct(column.type):
         yield column.name, column.type
         return
@@ -151,6 +167,7 @@ def leaves(column: pa.Field) -> Iterator[tuple[str, pa.DataType]]:
 
 
 def as_text(value: object) -> str:
+    """Convert a cell to text. A missing value becomes an empty string."""
     match value:
         case str():
             return value

@@ -1,4 +1,4 @@
-"""A table's values as the writers need them."""
+"""Converts a table's values for the writers."""
 
 import json
 import math
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 
 def rows_of(table: pa.Table) -> Iterator[dict[str, Any]]:
-    """Each row, with None for NaN."""
+    """Yield each row as a dictionary, with None in place of NaN."""
     for batch in table.to_batches(10_000):
         for row in batch.to_pylist():
             yield {name: None if value != value else value for name, value in row.items()}
@@ -20,7 +20,7 @@ def as_json(value: Any) -> str:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has neither NaN nor infinity, and strict readers refuse a file with them."""
+    """Replace NaN and infinity with None. JSON has neither, and strict readers refuse a file with them."""
     match value:
         case float() if not math.isfinite(value):
             return None

@@ -1,4 +1,4 @@
-"""The one way out: a table as CSV, TSV, a workbook, JSON, JSON Lines or Parquet."""
+"""Writes a table to a file, by choosing the writer for its format."""
 
 import csv
 from collections.abc import Sequence
@@ -17,11 +17,13 @@ from alloop.files.formulas import protect
 from alloop.files.values import as_json, rows_of
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
-SHEETS = FORMATS[:3]  # whose cells people type, and so hold no lists
+SHEETS = FORMATS[:3]  # the formats that people type into, whose cells cannot hold lists
+
+_NEEDED_COLUMNS = {".conll": "entities", ".ris": "label"}  # formats that only a table with this column has
 
 
 def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
-    """Fail before the work is done, rather than after."""
+    """Raise an error if the file could not be written, so that a command fails before it does its work."""
     if path.suffix.lower() not in formats:
         raise UsageError(f"alloop cannot write {path}. End its name with {', '.join(formats)}.")
     if path.is_dir():
@@ -30,21 +32,13 @@ def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
         raise AlloopError(f"There is no folder {path.parent}. Create it, or write somewhere else.")
 
 
-def write_table(table: pa.Table, path: Path) -> None:
-    _write(table, path, None)
+def write_table(table: pa.Table, path: Path, choices: Sequence[str] | None = None) -> None:
+    """Write a table in the format that the path's ending names, so that the file is whole or not there.
 
-
-def write_to_fill_in(table: pa.Table, path: Path, choices: Sequence[str]) -> None:
-    """A table whose last column people fill in. A workbook marks that column, and offers the `choices`."""
-    _write(table, path, choices)
-
-
-def _write(table: pa.Table, path: Path, choices: Sequence[str] | None) -> None:
-    further = [
-        ending
-        for column, ending in [("entities", ".conll"), ("label", ".ris")]
-        if column in table.column_names
-    ]
+    Pass `choices`, even an empty list, if people are to fill in the last column. A workbook then highlights
+    that column and offers the choices in a drop-down.
+    """
+    further = [ending for ending, column in _NEEDED_COLUMNS.items() if column in table.column_names]
     check_writable(path, [*FORMATS, *further])
     with replacing(path) as partial:
         match path.suffix.lower():

@@ -1,1 +1,1 @@
-"""Label Studio itself: the local server, and a client for that or any other."""
+"""Runs the local Label Studio server, and talks to it or to any other."""

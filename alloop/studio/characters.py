@@ -1,4 +1,4 @@
-"""Stand-ins for the characters that Label Studio cannot take. Each replaces one, so offsets stay right."""
+"""Replaces the characters that Label Studio cannot store. Each becomes one U+FFFD, so offsets stay right."""
 
 import re
 from typing import Any
@@ -9,7 +9,7 @@ _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]
 
 
 def sendable(content: Any) -> Any:
-    """A text, or JSON data with texts among its values."""
+    """Replace the characters that the server's JSON cannot hold, in a text or throughout JSON data."""
     match content:
         case str():
             return _NOT_IN_JSON.sub("\ufffd", content)
@@ -21,4 +21,5 @@ def sendable(content: Any) -> Any:
 
 
 def sendable_form(form: str) -> str:
+    """Replace the characters that a form's XML cannot hold."""
     return _NOT_IN_XML.sub("\ufffd", form)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from itertools import count
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import httpx
 from label_studio_sdk import LabelStudio
@@ -18,10 +18,9 @@ from alloop.store.schema import StudioLink
 from alloop.studio.characters import sendable, sendable_form
 from alloop.studio.connection import Connection
 from alloop.studio.failures import AGAIN, NotFoundError, not_label_studio, token_refused
-from alloop.studio.server import LOCAL, Server, find_server, local_server
+from alloop.studio.server import Server
+from alloop.studio.server import find_server as find_server
 from alloop.tasks.form import as_html
-
-__all__ = ["LOCAL", "Client", "Record", "Server", "find_server", "local_server"]
 
 Record = dict[str, Any]
 
@@ -32,29 +31,25 @@ IDS_IN_ADDRESS = 200  # about 2 kB, which any proxy passes
 LONGEST_WRITE = timedelta(seconds=120)  # a task's time is taken before the server waits for its database
 # `drafts` would hold only those of the token's owner. `draft_exists` covers everyone.
 FIELDS = "id,data,annotations,draft_exists,overlap"
-# The server cuts annotations down to the same list of names.
+# The server filters each annotation's fields by the same list as the task's, so they must be named too.
 ANNOTATION_FIELDS = (
     "result,was_cancelled,completed_by,lead_time,created_at,updated_at,ground_truth,last_action,reviews,"
     "parent_prediction,parent_annotation,updated_by"
 )
-# Its other counts take most of a second among 50,000 tasks.
+# A project's other counts take most of a second to compute among 50,000 tasks.
 PROJECT_FIELDS = "id,created_at,task_number,total_annotations_number,skipped_annotations_number"
-# Of silence. The largest request takes seconds, and the local server waits up to a minute for its database.
+# This limits how long the server may be silent. The largest request takes seconds, and the local server waits
+# up to a minute for its database.
 TIMEOUT = httpx.Timeout(120, connect=10)
 CHECK_SECONDS = 20
 IMPORT_SECONDS = 300.0  # for one request's tasks, on a server that imports in the background
 POLL_SECONDS = 1.0
 
 
-class Activity(NamedTuple):
-    sign: str  # different after any task or annotation was added, edited or deleted
-    settled_until: datetime | None  # no earlier change to a task can still be on its way into the database
-
-
 class Client:
     def __init__(self, server: Server) -> None:
         self.server = server
-        self._date: str | None = None  # of the last answer
+        self._date: str | None = None  # the `Date` header of the last response
         self._http = Connection(server, TIMEOUT, lambda: self.sdk.get_auth_headers(refresh=True))
         try:
             # The SDK's retries would repeat an import that had in fact succeeded.
@@ -65,19 +60,20 @@ class Client:
             raise token_refused(server, "it has expired, or is not one of Label Studio's") from None
 
     def _get(self, path: str, *, timeout: float | None = None, **query: Any) -> Any:
-        """Plain JSON, for what the SDK has no call for, or would turn into objects of its own."""
+        """Fetch plain JSON, where the SDK has no call or would convert the response to objects of its own."""
         url, headers = f"{self.server.url}/api/{path}", self.sdk.get_auth_headers()
         response = self._http.get(url, params=query, headers=headers, timeout=timeout or TIMEOUT)
         self._date = response.headers.get("date")
         return response.json()
 
     def _require(self, answer: Any, *names: str) -> None:
-        """The SDK takes any JSON for an answer, and another server's must not pass for an empty project."""
+        """Require these fields, so that another server's JSON is never taken for an empty project."""
         fields = answer if isinstance(answer, dict) else getattr(answer, "__dict__", {})
         if any(fields.get(name) is None for name in names):
             raise not_label_studio(self.server, "data of another kind")
 
     def check(self) -> None:
+        """Raise an error unless the server is Label Studio and accepts the token."""
         self._require(self._get("current-user/whoami", timeout=CHECK_SECONDS), "id")
 
     def user_names(self) -> dict[int, str]:
@@ -87,12 +83,11 @@ class Client:
 
     def _link(self, project: Record) -> StudioLink:
         self._require(project, "id", "created_at")
-        return StudioLink(
-            server=self.server.name, project_id=project["id"], created_at=_created(project).isoformat()
-        )
+        created = _created(project).isoformat()
+        return StudioLink(server=self.server.name, project_id=project["id"], created_at=created)
 
     def _find(self, project_id: int) -> Record | None:
-        """None only on Label Studio's own word, and never on a proxy's 404."""
+        """Return the project, or None if Label Studio says that it is gone. A proxy's 404 raises an error."""
         try:
             project: Record = self._get(f"projects/{project_id}/", include=PROJECT_FIELDS)
         except NotFoundError:
@@ -101,7 +96,7 @@ class Client:
         return project
 
     def answer_count(self, link: StudioLink) -> int | None:
-        """How many annotations and skips the project holds, or None if it is gone."""
+        """Return how many annotations and skips the project holds, or None if it is gone."""
         project = self._find(link.project_id)
         if project is None or _created(project) != datetime.fromisoformat(link.created_at):
             return None
@@ -119,6 +114,7 @@ class Client:
         return self._link(project)
 
     def find_project(self, description: str) -> StudioLink | None:
+        """Return the first project whose description contains this text."""
         for number in count(1):
             page = self._get("projects/", include="id,description,created_at", page_size=100, page=number)
             self._require(page, "results")
@@ -130,12 +126,8 @@ class Client:
         return None
 
     def create_project(self, title: str, description: str, form: str, instructions: str) -> StudioLink:
-        project: Any = self.sdk.projects.create(
-            title=sendable(title),
-            description=description,
-            enable_empty_annotation=False,
-            **_shown(form, instructions),
-        )
+        fields = {"title": sendable(title), "description": description, **_form_settings(form, instructions)}
+        project: Any = self.sdk.projects.create(enable_empty_annotation=False, **fields)
         self._require(project, "id", "created_at")
         return self._link({"id": project.id, "created_at": project.created_at.isoformat()})
 
@@ -143,7 +135,7 @@ class Client:
         return str(self._get(f"projects/{link.project_id}/").get("label_config") or "")
 
     def update_form(self, link: StudioLink, form: str, instructions: str) -> None:
-        self.sdk.projects.update(link.project_id, **_shown(form, instructions))
+        self.sdk.projects.update(link.project_id, **_form_settings(form, instructions))
 
     def show_predictions(self, link: StudioLink, version: str) -> None:
         self.sdk.projects.update(link.project_id, model_version=version)
@@ -183,12 +175,16 @@ class Client:
                 time.sleep(POLL_SECONDS)
 
     def tasks(self, link: StudioLink, round_number: int | None = None) -> list[Record]:
-        """With their annotations. An export would do too, but leaves a copy of every text on the server."""
+        """List the tasks of a project, or of one round, with their annotations.
+
+        An export would give the same data, but would leave a copy of every text on the server.
+        """
         return self._listed(link, [] if round_number is None else [("data.round", "equal", round_number)])
 
     def tasks_since(self, link: StudioLink, moment: datetime) -> list[Record]:
-        """Those that have no annotation, or have changed since."""
-        # In this order, so that a task which is answered between the two is in both, and never in neither.
+        """List the tasks that have no annotation, or that have changed since this moment."""
+        # With this order, a task that is answered between the two requests is in both lists, and is not
+        # missed.
         unanswered = self._listed(
             link, [(f"{kind}_annotations", "equal", 0) for kind in ("total", "cancelled")]
         )
@@ -196,7 +192,7 @@ class Client:
         return list({task["id"]: task for task in unanswered + changed}.values())
 
     def annotations_of(self, link: StudioLink, ids: Sequence[int]) -> list[Record]:
-        """Those of these tasks that still exist, with only their `id` and `annotations`."""
+        """Return the `id` and the `annotations` of each of these tasks that still exists."""
         tasks: list[Record] = []
         for start in range(0, len(ids), IDS_IN_ADDRESS):
             chosen = {"all": False, "included": ids[start : start + IDS_IN_ADDRESS]}
@@ -206,21 +202,25 @@ class Client:
     def _listed(self, link: StudioLink, conditions: list[Condition]) -> list[Record]:
         tasks: list[Record] = []
         while True:
-            # By id and not by page, so that a deletion meanwhile hides no other task.
+            # Paging goes by id, so that a deletion during the listing cannot make it skip another task.
             wanted = [("id", "greater", tasks[-1]["id"] if tasks else 0), *conditions]
             page = self._page(link, {"filters": _filters(wanted), "ordering": ["tasks:id"]}, FIELDS, PAGE)
             tasks += page["tasks"]
             if len(page["tasks"]) >= page["total"] or not page["tasks"]:
                 return tasks
 
-    def activity(self, link: StudioLink) -> Activity:
+    def activity(self, link: StudioLink) -> tuple[str, datetime | None]:
+        """Return a marker that changes with any task or annotation, and a time.
+
+        No change from before that time can still be on its way into the server's database.
+        """
         page = self._page(link, {"ordering": ["-tasks:updated_at"]}, "id,updated_at", 1)
         newest, until = page["tasks"], None
         if newest and newest[0]["updated_at"] and self._date:
-            # The earlier of two clocks, since the header may be a proxy's.
+            # The earlier of the two clocks is used, since the header may come from a proxy.
             changed = datetime.fromisoformat(newest[0]["updated_at"])
             until = min(changed, parsedate_to_datetime(self._date) - LONGEST_WRITE)
-        return Activity(json.dumps([page["total"], newest]), until)
+        return json.dumps([page["total"], newest]), until
 
     def _page(self, link: StudioLink, query: Record, fields: str, size: int) -> Record:
         page = self._get(
@@ -237,20 +237,20 @@ class Client:
         return {"tasks": tasks, "total": page["total"]}
 
     def drafts(self, task_id: int) -> list[Record]:
-        """Everyone's."""
+        """Return every annotator's drafts for a task."""
         return list(self._get(f"tasks/{task_id}/drafts"))
 
     def delete_tasks(self, link: StudioLink, ids: list[int], *, unless_answered: bool = False) -> None:
-        """The server checks for an answer or a draft itself, so one that has just come in is not lost."""
+        """Delete tasks. With `unless_answered`, a task is kept if it has an answer, a skip or a draft.
+
+        The server checks that itself, so an answer that has only just arrived is not lost.
+        """
         untouched = {"total_annotations": 0, "cancelled_annotations": 0, "draft_exists": False}
-        unanswered = _filters([(name, "equal", none) for name, none in untouched.items() if unless_answered])
+        only = _filters([(name, "equal", none) for name, none in untouched.items() if unless_answered])
         for start in range(0, len(ids), PAGE):
-            chosen = {"all": False, "included": ids[start : start + PAGE]}
+            chosen: Any = {"all": False, "included": ids[start : start + PAGE]}
             self.sdk.actions.create(
-                id="delete_tasks",
-                project=link.project_id,
-                selected_items=cast(Any, chosen),
-                filters=cast(Any, unanswered),
+                id="delete_tasks", project=link.project_id, selected_items=chosen, filters=cast(Any, only)
             )
 
     def set_overlap(self, task_id: int, annotators: int) -> None:
@@ -270,7 +270,7 @@ class Client:
         self.sdk.annotations.create(task_id, result=sendable(result))
 
 
-def _shown(form: str, instructions: str) -> Record:
+def _form_settings(form: str, instructions: str) -> Record:
     page = sendable(as_html(instructions))
     return {"label_config": sendable_form(form), "expert_instruction": page, "show_instruction": bool(page)}
 
@@ -280,16 +280,10 @@ def _created(project: Record) -> datetime:
 
 
 def _filters(conditions: list[Condition]) -> Record:
-    """The Data Manager's way to ask for tasks by their numbers, flags and times."""
-    items = [
-        {
-            "filter": f"filter:tasks:{name}",
-            "operator": operator,
-            "type": {bool: "Boolean", int: "Number", datetime: "Datetime"}[type(value)],
-            "value": f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-            if isinstance(value, datetime)
-            else value,
-        }
-        for name, operator, value in conditions
-    ]
+    """Convert conditions on a task's numbers, flags and times to the Data Manager's filter format."""
+    items = []
+    for name, operator, value in conditions:
+        kind = {bool: "Boolean", int: "Number", datetime: "Datetime"}[type(value)]
+        written = f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}" if isinstance(value, datetime) else value
+        items.append({"filter": f"filter:tasks:{name}", "operator": operator, "type": kind, "value": written})
     return {"conjunction": "and", "items": items}

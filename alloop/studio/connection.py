@@ -1,4 +1,4 @@
-"""Sends every request to Label Studio, the SDK's own among them, and sees that each one ends.
+"""Sends every request to Label Studio, including the SDK's own, and makes sure that each one ends.
 
 The SDK's retries are switched off, because they repeat a POST after any server error. httpx retries only
 failed connections, and limits only silence, so it would wait for ever on an answer that trickles in.
@@ -16,21 +16,21 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from alloop.errors import AlloopError, PassingError
-from alloop.progress import announce
-from alloop.studio.failures import AGAIN, BusyError, judge
+from alloop.progress import announce, progress
+from alloop.studio.failures import AGAIN, BusyError, raise_on_failure
 from alloop.studio.server import LOCAL, Server
 
 ANSWER_SECONDS = 600.0  # for an answer that keeps trickling in, which no timeout on silence would end
-LONGEST_PAUSE = 60  # a command that is asked to wait longer ends, and so frees the project's lock
+LONGEST_PAUSE = 60  # seconds; a command that must wait longer ends, to free the project's lock
 LONGEST_ABSENCE = 6 * 3600  # a wrong date in `Retry-After` must not stop `watch` for good
 TRIES = 5
 
-# By address, the time until which a server has asked to be left alone. It outlives any one connection.
+# For each address, the time until which the server has asked for no requests. Connections share it.
 _not_before: dict[str, float] = {}
 
 
 class Connection(httpx.Client):
-    """It returns only successes. All else is raised as one of alloop's errors."""
+    """An HTTP client that returns only successful responses, and raises one of alloop's errors otherwise."""
 
     def __init__(
         self, server: Server, timeout: httpx.Timeout, renewed_login: Callable[[], Mapping[str, str]]
@@ -44,16 +44,18 @@ class Connection(httpx.Client):
             ) from None
         self._server, self._renewed_login = server, renewed_login
 
+    @progress("Waiting for Label Studio")
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         for _ in range(TRIES):
             self._wait_as_asked()
             response = self._exchange(request)
             if response.status_code == 401 and request.headers.get("Authorization", "").startswith("Bearer"):
-                # A personal token buys one that lasts five minutes, by the server's clock and not by ours.
+                # A personal token is exchanged for an access token, which expires after five minutes by the
+                # server's clock.
                 request.headers.update(self._renewed_login())
                 response = self._exchange(request)
             if (pause := _retry_after(response)) is None:
-                judge(response, self._server)
+                raise_on_failure(response, self._server)
                 return response
             _not_before[self._server.url] = time.time() + pause
             if _may_have_been_carried_out(response):
@@ -92,10 +94,10 @@ class Connection(httpx.Client):
 
 
 def _may_have_been_carried_out(response: httpx.Response) -> bool:
-    """Whether sending a request again could create something twice.
+    """Return whether sending the request again could create something twice.
 
-    A 429 turns a request away, but a proxy can answer 503 after it has passed the request on. Renewing a
-    token creates nothing.
+    A 429 means that the request was refused, but a proxy can answer 503 after it has passed the request on.
+    Renewing a token creates nothing.
     """
     request = response.request
     creates = request.method == "POST" and not request.url.path.endswith("/token/refresh/")
@@ -103,7 +105,7 @@ def _may_have_been_carried_out(response: httpx.Response) -> bool:
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    """The seconds after which a request that was put off may be sent again."""
+    """Return the seconds that the server asks alloop to wait before a retry, or None if it does not ask."""
     if response.status_code not in (429, 503):
         return None
     try:

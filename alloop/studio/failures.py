@@ -1,4 +1,4 @@
-"""What an answer means that is no success, and whether Label Studio gave it or something in front of it."""
+"""Turns a failed response into an error, according to whether Label Studio or a proxy gave it."""
 
 from typing import Any
 
@@ -16,32 +16,32 @@ class TokenError(AlloopError):
 
 
 class AddressError(AlloopError):
-    """Something else answered: the address is wrong, or a proxy has lost sight of the server."""
+    """Something other than Label Studio answered.
+
+    The address is wrong, or a proxy cannot reach the server.
+    """
 
 
 class TooLargeError(AlloopError):
-    """The request was turned away for its size."""
+    """The request was refused because of its size."""
 
 
 class NotFoundError(PassingError):
-    """Label Studio's own word that a thing is not there. A second try starts from what is."""
+    """Label Studio itself says that something does not exist. Running the command again may succeed."""
 
 
 class BusyError(PassingError):
     """The server asked alloop to wait, but may have carried out the request. The next request waits."""
 
 
-def judge(response: httpx.Response, server: Server) -> None:
-    """Raise unless this is a success in JSON. A proxy's login page has status 200 too."""
+def raise_on_failure(response: httpx.Response, server: Server) -> None:
+    """Raise an error unless the response is a success with JSON. A proxy's login page has status 200 too."""
     status, body = response.status_code, _parsed(response)
     fields = body if isinstance(body, dict) else {}
     if response.is_success:
         # The SDK makes this request itself, and would end in a traceback on another server's answer.
-        if (
-            response.request.url.path.endswith("/token/refresh/")
-            and body is not None
-            and "access" not in fields
-        ):
+        renews_token = response.request.url.path.endswith("/token/refresh/")
+        if renews_token and body is not None and "access" not in fields:
             raise not_label_studio(server, "data of another kind")
         if body is not None or (status == 204 and response.request.method == "DELETE"):
             return
@@ -49,7 +49,7 @@ def judge(response: httpx.Response, server: Server) -> None:
             raise PassingError(f"{server} sent an answer that was cut short. {AGAIN}")
         raise not_label_studio(server, "a page in place of data")
 
-    # Other servers say {"detail": "Not Found"} too. Label Studio adds these to its errors.
+    # Other servers say {"detail": "Not Found"} too, but only Label Studio adds these fields to its errors.
     own = fields.get("status_code") == status and {"id", "version", "detail"} <= set(fields)
     reason = str(fields.get("validation_errors") or fields.get("detail") or "no reason given")
     detail = f"{status}: {' '.join(reason.replace(server.token, '…').split())[:300]}"
@@ -71,14 +71,14 @@ def judge(response: httpx.Response, server: Server) -> None:
         raise NotFoundError(f"{server} no longer has what was asked for ({detail}). {AGAIN}")
     if own or (status in (400, 409, 422) and fields):
         raise AlloopError(f"{server} refused the request ({detail}).")
-    # A query can hold a login service's secrets.
+    # The query is left out of the message, since it can hold a login service's secrets.
     target = response.headers.get("Location", "").partition("?")[0][:200] if response.is_redirect else ""
     raise not_label_studio(server, f"status {status}" + (f", pointing to {target!r}" if target else ""))
 
 
-def not_label_studio(server: Server, sign: str) -> AddressError:
+def not_label_studio(server: Server, evidence: str) -> AddressError:
     return AddressError(
-        f"{server.url} does not answer like Label Studio ({sign}). Unless it is just restarting, set "
+        f"{server.url} does not answer like Label Studio ({evidence}). Unless it is just restarting, set "
         "LABEL_STUDIO_URL to the server's address alone, with the right http or https."
     )
 

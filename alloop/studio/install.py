@@ -1,10 +1,11 @@
-"""Installs the Label Studio server into an environment of its own: it pins old pyarrow and numpy."""
+"""Installs the Label Studio server in an environment of its own, because it pins old pyarrow and numpy."""
 
 import shutil
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -19,7 +20,7 @@ OLDEST_PYTHON, NEWEST_PYTHON = 11, 13
 
 
 def installed_python() -> Path:
-    """The Python of the server's environment, which is built if it is missing or no longer works."""
+    """Return the Python of the server's environment. Build the environment if it is missing or broken."""
     environment = user_cache_path("alloop") / f"label-studio-{VERSION}"
     scripts = Path(sysconfig.get_path("scripts", "venv", {"base": str(environment)}))
     python = scripts / ("python.exe" if sys.platform == "win32" else "python")
@@ -56,7 +57,7 @@ def _install(environment: Path, python: Path) -> None:
 
 
 def _base_python() -> str:
-    """alloop's own if the server runs on it, and otherwise a range, from which uv finds or fetches one."""
+    """Return alloop's own Python if the server runs on it, or else a range of versions for uv to find."""
     # Several of the server's packages have no wheels for a free-threaded build.
     if sys.version_info[1] <= NEWEST_PYTHON and not sysconfig.get_config_var("Py_GIL_DISABLED"):
         return sys.executable
@@ -64,10 +65,12 @@ def _base_python() -> str:
 
 
 def _fault(python: Path) -> str | None:
-    """Why the environment cannot run the server, as when the Python under it was upgraded or removed."""
-    command = [str(python), "-I", "-c", "import environ, label_studio"]
+    """Return the reason why the environment cannot run the server, or None if it can.
+
+    This happens, for example, when the Python that it was built on is upgraded or removed.
+    """
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        done = run_captured([python, "-I", "-c", "import environ, label_studio"])
     except OSError as error:
         return f"its Python cannot be run: {error.strerror}"
     if done.returncode == 0:
@@ -76,9 +79,12 @@ def _fault(python: Path) -> str | None:
 
 
 def _uv(folder: Path, arguments: list[str | Path], way_out: str) -> None:
-    # Not in the current folder, whose uv.toml or pyproject.toml is meant for something else.
-    done = subprocess.run(
-        [find_uv_bin(), "--quiet", *arguments], cwd=folder, capture_output=True, text=True, check=False
-    )
+    # uv is not run in the current folder, whose uv.toml or pyproject.toml is meant for something else.
+    done = run_captured([find_uv_bin(), "--quiet", *arguments], cwd=folder)
     if done.returncode:
         raise AlloopError(f"Label Studio could not be installed:\n{done.stderr.strip()[-1000:]}\n{way_out}")
+
+
+def run_captured(command: list[str | Path], **options: Any) -> subprocess.CompletedProcess[str]:
+    """Run a command and capture its output as text. The caller checks the exit code."""
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False, **options)

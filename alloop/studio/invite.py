@@ -3,11 +3,13 @@
 import httpx
 
 from alloop.errors import AlloopError, UsageError
+from alloop.progress import progress
 from alloop.studio.local import LocalStudio, Login
 
 
+@progress("Waiting for Label Studio")
 def invite(studio: LocalStudio, email: str) -> Login:
-    """The password is shown once and not stored."""
+    """Create a login and return it. Its password is shown once, and is not stored."""
     if (url := studio.url()) is None:
         raise AlloopError("The local Label Studio is not running. Start it with `alloop studio start`.")
     login, owner = Login(username=email.strip().lower()), {"Authorization": f"Token {studio.login().token}"}
@@ -28,17 +30,17 @@ def invite(studio: LocalStudio, email: str) -> Login:
     except httpx.HTTPError as error:
         # The error's own text has the address, with the sign-up token in it.
         raise AlloopError(
-            f"Label Studio made no login ({type(error).__name__}). {studio.log} may say why."
+            f"Label Studio could not create the login ({type(error).__name__}). {studio.log} may say why."
         ) from None
     if not signed_up.is_redirect:
         raise UsageError(
-            f"Label Studio needs an e-mail address as a login, and {email!r} is none. No mail is sent."
+            f"Label Studio needs an e-mail address as a login, and {email!r} is not one. No mail is sent."
         )
     return login
 
 
 def reset_password(studio: LocalStudio, email: str) -> Login:
-    """Label Studio has no call for this, so its own environment does it."""
+    """Give a login a new password. Label Studio has no API for this, so a script runs in its environment."""
     login = Login(username=email.strip().lower())
     if login.username == studio.login().username:
         raise UsageError("That is alloop's own login. `alloop studio start` shows its password.")

@@ -1,4 +1,7 @@
-"""The local Label Studio: one for each user, shared by all their projects. It is on loopback unless asked."""
+"""Starts and stops the local Label Studio, which all of a user's projects share.
+
+It listens only on the loopback address, unless the user asks for another.
+"""
 
 import ipaddress
 import os
@@ -19,13 +22,14 @@ from pydantic import BaseModel, Field
 from alloop.atomic import replacing
 from alloop.errors import AlloopError, UsageError
 from alloop.progress import progress
-from alloop.studio.install import installed_python
+from alloop.studio.install import installed_python, run_captured
 
 HOST = "127.0.0.1"
 EVERYWHERE = "0.0.0.0"
 USUAL_PORT = 8080
 START_SECONDS = 900
-# What the server may inherit. It reads many plain names, such as HOST and DEBUG, as its own settings.
+# The server inherits only these variables, because it reads many plain names, such as HOST and DEBUG, as its
+# own settings.
 INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "USERPROFILE")
 
 
@@ -49,6 +53,7 @@ class LocalStudio:
         self._record = self.folder / "process.json"
 
     def login(self) -> Login:
+        """Return the owner's login, which is created on first use."""
         path = self.folder / "login.json"
         if not path.exists():
             with replacing(path) as partial:
@@ -57,23 +62,23 @@ class LocalStudio:
         return Login.model_validate_json(path.read_bytes())
 
     def url(self) -> str | None:
-        """Its address, if it is running."""
-        host = self._recorded().host
-        return (
-            f"http://{HOST if host == EVERYWHERE else host}:{self._recorded().port}"
-            if self._process()
-            else None
-        )
+        """Return the server's address, or None if it is not running."""
+        record = self._recorded()
+        host = HOST if record.host == EVERYWHERE else record.host
+        return f"http://{host}:{record.port}" if self._process() else None
 
     def team_url(self) -> str | None:
-        """The address for other people, if it was started for them."""
+        """Return the address for other machines, or None unless the server is listening for them."""
         host = self._recorded().host
         if host == HOST or not self._process():
             return None
         return f"http://{socket.gethostname() if host == EVERYWHERE else host}:{self._recorded().port}"
 
     def start(self, port: int | None = None, host: str | None = None) -> str:
-        """Without a `host` it listens on loopback, whatever it did last time."""
+        """Start the server if needed, and return its address.
+
+        Without a `host` it starts on the loopback address, whichever address it had last time.
+        """
         if host is not None:
             _check_host(host)
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -87,8 +92,9 @@ class LocalStudio:
             with progress("Starting Label Studio" + (" (a minute or two, the first time)" if first else "")):
                 return self._wait_until_up()
 
+    @progress("Stopping Label Studio")
     def stop(self) -> bool:
-        """Whether it was running."""
+        """Stop the server, and return whether it was running."""
         process = self._process()
         if process is None:
             return False
@@ -110,7 +116,7 @@ class LocalStudio:
     def _process(self) -> psutil.Process | None:
         with suppress(psutil.Error):
             process = psutil.Process(self._recorded().pid)
-            # After a restart, the number may belong to any other program.
+            # After a reboot, the process id may belong to any other program.
             if str(self.folder / "data") in process.cmdline():
                 return process
         return None
@@ -123,17 +129,14 @@ class LocalStudio:
                 return port
         raise AlloopError(f"Port {chosen or usual} is in use. Name a free one with `--port`.")
 
+    @progress("Waiting for Label Studio")
     def run_python(self, code: str, given: str) -> str:
-        """What the code prints, when run with the server's packages and settings and `given` as its input."""
-        command = [str(installed_python()), "-c", code]
-        done = subprocess.run(
-            command,
-            input=given,
-            cwd=self.folder,
-            env=self._environment(),
-            capture_output=True,
-            text=True,
-            check=False,
+        """Run code with the server's packages and settings, and return what it prints.
+
+        `given` is its input.
+        """
+        done = run_captured(
+            [installed_python(), "-c", code], input=given, cwd=self.folder, env=self._environment()
         )
         if done.returncode:
             raise AlloopError(f"Label Studio failed:\n{done.stderr.strip()[-500:]}")
@@ -141,7 +144,8 @@ class LocalStudio:
 
     def _environment(self) -> dict[str, str]:
         login = self.login()
-        # A copy, because alloop's own environment may be upgraded or removed while the server runs.
+        # The settings are copied, because alloop's own environment may be upgraded or removed while the
+        # server runs.
         settings = self.folder / "settings"
         settings.mkdir(exist_ok=True)
         shutil.copyfile(Path(__file__).with_name("server_settings.py"), settings / "alloop_settings.py")

@@ -1,4 +1,4 @@
-"""Which Label Studio to use: the user's own, or the local one."""
+"""Chooses between the user's own Label Studio server and the local one."""
 
 import os
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ LOCAL = "local"
 
 @dataclass(frozen=True)
 class Server:
-    name: str  # its address, or LOCAL, whose port may change
+    name: str  # its address, or LOCAL for the local server, whose port may change
     url: str
     token: str = field(repr=False)
 
@@ -33,7 +33,7 @@ def local_server() -> Server:
 
 
 def find_server() -> Server:
-    """The user's own server if the environment names one, else the local one."""
+    """Return the user's own server if the environment names one, and otherwise the local one."""
     url, token = (os.environ.get(f"LABEL_STUDIO_{name}", "").strip() for name in ("URL", "API_KEY"))
     if not url and not token:
         return local_server()
@@ -55,7 +55,7 @@ def _is_plain_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         extras = parts.username or parts.query or parts.fragment or parts.port == 0
-        httpx.URL(url).host.encode("idna")  # which fails on a name that could not be looked up
+        httpx.URL(url).host.encode("idna")  # This fails on a name that DNS could not look up.
     except (ValueError, httpx.InvalidURL):
         return False
     return parts.scheme in ("http", "https") and bool(parts.hostname) and not extras

@@ -1,6 +1,6 @@
 """Django settings for the local server. They run in its environment, and are never imported by alloop.
 
-They close the two connections that Label Studio has no switch for.
+They block the two outgoing connections that Label Studio has no setting for.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from label_studio.core.settings.label_studio import BASE_DATA_DIR, DATABASES, MI
 
 
 def without_tips(respond: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """The page asks the server for tips, which the server would fetch from GitHub."""
+    """Refuse the page's request for tips, which the server would fetch from GitHub."""
     return lambda request: HttpResponseNotFound() if "heidi-tips" in request.path else respond(request)
 
 

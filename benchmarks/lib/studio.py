@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from alloop.studio.client import Client, local_server
+from alloop.studio.client import Client
 from alloop.studio.local import LocalStudio
+from alloop.studio.server import local_server
 
 
 def add_studio_option(parser):

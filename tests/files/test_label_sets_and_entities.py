@@ -208,7 +208,7 @@ def test_datasets_writes_what_alloop_reads_and_loads_what_it_writes(tmp_path):
     names = ["O", "B-PERSON", "I-PERSON", "B-PLACE", "I-PLACE"]
     rows = datasets.Dataset.from_dict({"tokens": [TOKENS], "ner_tags": [[*map(names.index, TAGS)]]})
     rows.to_json("numbers.jsonl")
-    with pytest.raises(AlloopError, match="1 is no tag"):
+    with pytest.raises(AlloopError, match="1 is not a tag"):
         made("numbers.jsonl", None, "ner")
     rows.cast_column("ner_tags", datasets.Sequence(datasets.ClassLabel(names=names))).to_parquet("a.parquet")
     project = made("a.parquet", None, "ner")

@@ -232,7 +232,7 @@ def test_a_storage_may_hold_tasks_and_several_annotations_of_one():
     assert rows["shown"].tolist() == [D, D, B, None]
     assert read("storage/prefix/200.json")[0]["shown"].tolist() == [None]
     Path("storage/prefix/201").write_text('{"id": 201, "res')
-    with pytest.raises(AlloopError, match="201 is no task or annotation"):
+    with pytest.raises(AlloopError, match="201 is not a task or an annotation"):
         read("storage")
 
 

@@ -159,12 +159,12 @@ def test_rival_columns_of_tags_are_named_and_either_can_be_read():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", trip("{word} {tag}") * 2 + "To O\nOslo X-LOC\n", "line 18: 'X-LOC' is no tag"),
+        ("a.txt", trip("{word} {tag}") * 2 + "To O\nOslo X-LOC\n", "line 18: 'X-LOC' is not a tag"),
         ("a.conll", "Ana B-PER\nleft O\nOslo B-LOC B-CITY\n", "line 3 has 3 fields, where the others have 2"),
         ("a.conll", "Ana\tLima\tB-PER\nleft\tO\nus\tO\n", "line 1 has 3 fields"),
-        ("a.txt", "Two trips\n\n" + trip("{word} {tag}") * 2, "line 1: 'trips' is no tag"),
+        ("a.txt", "Two trips\n\n" + trip("{word} {tag}") * 2, "line 1: 'trips' is not a tag"),
         ("a.conll", "Ana B-PER\nleft\n", "line 2 needs a token and then its tag"),
-        ("a.conll", "Ana NNP\nleft VBD\n", "line 1: 'NNP' is no tag"),
+        ("a.conll", "Ana NNP\nleft VBD\n", "line 1: 'NNP' is not a tag"),
     ],
 )
 def test_a_refusal_names_the_line(name, content, message):

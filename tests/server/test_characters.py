@@ -5,7 +5,8 @@ import json
 import pandas as pd
 
 from alloop import Project
-from alloop.studio.client import Client, find_server
+from alloop.studio.client import Client
+from alloop.studio.server import find_server
 from tests.support.helpers import choice, configure
 
 

@@ -16,8 +16,9 @@ from alloop.loop.watching.orders import Orders
 from alloop.loop.watching.team import Team
 from alloop.results import Outlook
 from alloop.store.folder import Folder
-from alloop.studio.client import LOCAL, Client, local_server
+from alloop.studio.client import Client
 from alloop.studio.local import LocalStudio
+from alloop.studio.server import LOCAL, local_server
 from tests.support.helpers import choice, configure, labels, use_server
 from tests.support.proxy import fault_proxy, page
 

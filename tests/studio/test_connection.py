@@ -10,11 +10,12 @@ import httpx
 import jwt
 import pytest
 
-from alloop import AlloopError
+from alloop import AlloopError, progress
 from alloop.errors import PassingError
 from alloop.store.schema import StudioLink
 from alloop.studio import client, connection
-from alloop.studio.client import Client, Server, find_server
+from alloop.studio.client import Client
+from alloop.studio.server import Server, find_server
 from tests.support.helpers import use_server
 from tests.support.proxy import busy, fault_proxy, page
 
@@ -171,6 +172,14 @@ def test_a_dropped_connection_is_a_failure_that_passes(answered):
     with pytest.raises(PassingError, match="cannot be reached"):
         studio.tasks(LINK)
     assert len(asked) == 1
+
+
+def test_a_progress_bar_shows_while_a_request_waits(answered):
+    bars = []
+    studio, _ = answered(lambda: bars.extend(task.description for task in progress._display().tasks))
+    with pytest.raises(PassingError, match="cannot be reached"):
+        studio.check()
+    assert bars == ["Waiting for Label Studio"] and not progress._display().tasks
 
 
 def test_an_answer_that_never_ends_is_given_up(monkeypatch):

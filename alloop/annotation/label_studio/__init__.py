@@ -1,1 +1,1 @@
-"""Batches as tasks in Label Studio. docs/label-studio.md says what each guard here is for."""
+"""Sends batches to Label Studio as tasks, and pulls the answers. docs/label-studio.md explains each guard."""

@@ -1,4 +1,4 @@
-"""The channel that the loop talks to. It keeps the projects on the server in step with alloop's own."""
+"""The channel to Label Studio. It keeps the projects on the server in step with alloop's project."""
 
 from collections.abc import Callable
 
@@ -17,7 +17,8 @@ from alloop.store.log import Deletion, Entry, Event, latest_entries
 from alloop.store.names import Source
 from alloop.store.schema import Round, State, StudioLink
 from alloop.store.snapshot import Snapshot, key_and_round
-from alloop.studio.client import LOCAL, Client
+from alloop.studio.client import Client
+from alloop.studio.server import LOCAL
 from alloop.tasks.base import Task
 
 
@@ -27,20 +28,24 @@ class LabelStudioChannel(Channel):
     def __init__(
         self, task: Task, title: str, client: Client, load_model: Callable[[], Model | None] | None = None
     ) -> None:
-        """With `load_model`, a form that shows more than the suggestion gets the next likeliest too."""
+        """`load_model` gives the model that ranks further suggestions, for a form that offers several."""
         super().__init__(task)
         self._load_model = load_model
         self._title = title
         self.client = client
-        self._collected: dict[StudioLink, Reading] = {}
-        self.begun: set[tuple[str, int]] = set()  # key and round of withdrawn tasks that a draft has kept
+        self._readings: dict[StudioLink, Reading] = {}
+        # The key and round of each withdrawn task that was kept because it has a draft.
+        self.begun: set[tuple[str, int]] = set()
 
     def check(self, snapshot: Snapshot) -> None:
         self.task.form.config("")
         self.client.check()
 
     def open(self, state: State, *, review: bool) -> StudioLink:
-        """Reviews have a project of their own, or whoever is next in the queue would settle a dispute."""
+        """Find or create the Label Studio project for a batch.
+
+        Reviews have a project of their own. Otherwise whoever is next in the queue would settle a dispute.
+        """
         link = self._latest_link(state, review=review)
         link = link if link and self.client.exists(link) else None
         # A run that was cut off may have made the project without recording it.
@@ -51,10 +56,12 @@ class LabelStudioChannel(Channel):
         if review and link not in state.review_links:
             state.review_links.append(link)
         update_form(self.client, self.task, state, link)
-        self._erase(state)  # before an item that was removed and added again gets a new task
+        # This must happen before an item that was removed and added again gets a new task.
+        self._erase(state)
         return link
 
     def _erase(self, state: State) -> None:
+        """Delete the tasks of the items that have been removed from the project."""
         keys = set(state.erasing.get(self.client.server.name, []))
         for link in filter(self.client.exists, self._links(state) if keys else []):
             tasks = self.client.tasks(link)
@@ -66,15 +73,16 @@ class LabelStudioChannel(Channel):
             update_form(self.client, self.task, state, link)
         self._erase(state)
         withdrawn = set(key_and_round(snapshot.log[snapshot.log["event"] == Event.WITHDRAW]))
-        # The server offers a task again once its annotation is deleted, which a kept label makes needless.
+        # The server offers a task again once its annotation is deleted. That is needless if the label was
+        # kept.
         kept = latest_entries(snapshot.log).loc[lambda entries: entries["deletion"] == Deletion.KEPT]
         needless = withdrawn | set(key_and_round(kept))
-        while self._collected:
-            link, (stood, listed, chosen, tasks) = self._collected.popitem()
-            spare = {task["id"] for task in tasks if identity(task) in needless and not is_touched(task)}
-            self.client.delete_tasks(link, sorted(spare), unless_answered=True)
+        while self._readings:
+            link, (fingerprint, listed, sample, tasks) = self._readings.popitem()
+            unwanted = {task["id"] for task in tasks if identity(task) in needless and not is_touched(task)}
+            self.client.delete_tasks(link, sorted(unwanted), unless_answered=True)
             self.begun |= withdrawn & {identity(task) for task in tasks if task["draft_exists"]}
-            state.pulled[link_name(link)], state.witnesses[link_name(link)] = stood, chosen
+            state.pulled[link_name(link)], state.witnesses[link_name(link)] = fingerprint, sample
             if listed:
                 state.listed[link_name(link)] = listed
 
@@ -91,36 +99,35 @@ class LabelStudioChannel(Channel):
         return deliver(self.client, round_, items, tasks, again=again)
 
     def _likeliest(self, items: Batch) -> list[list[str]]:
-        """The values to offer. An item with no `suggestion`, as no test item has, gets none."""
+        """Return the values to offer for each item.
+
+        Items without a `suggestion`, such as test items, get none.
+        """
         suggested, most = items[items["suggestion"].notna()], self.task.form.most_offered
         ranked = suggested[["suggestion"]].to_numpy(object)
         if most > 1 and len(suggested) and self._load_model and (model := self._load_model()):
-            # The stored suggestion leads, even if a batch that was cut off is finished by a later model.
+            # The stored suggestion comes first, even if a later model finishes an interrupted batch.
             ranked = np.hstack([ranked, model.likeliest(suggested).values])
         offers = dict(zip(suggested["key"], ranked, strict=True))
         return [list(dict.fromkeys(offers.get(key, [])))[:most] for key in items["key"]]
 
     def collect(self, snapshot: Snapshot) -> list[Entry]:
         collected: list[Entry] = []
-        links = self._links(snapshot.state)
-        # A batch that was cut off here and finished elsewhere is waited for there.
-        here = [round_.number for round_ in snapshot.state.rounds if round_.to == self.name]
+        links, rounds = self._links(snapshot.state), snapshot.state.rounds
+        # If a batch was interrupted here and then sent through another channel, that channel collects it.
+        here = [round_.number for round_ in rounds if round_.to == self.name]
         out = snapshot.waiting.loc[lambda items: items["round"].isin(here)]
-        for round_ in snapshot.state.rounds:
+        for round_ in rounds:
             if round_.studio and round_.studio not in links and (out["round"] == round_.number).any():
                 there, used = map(_server_words, (round_.studio.server, self.client.server.name))
                 note = BatchNote.ON_OTHER_SERVER.tell(round=round_.number, there=there, used=used)
                 if not links:
                     raise AlloopError(str(note))
         for link in links:
-            sent = [
-                round_.number for round_ in snapshot.state.rounds if round_.studio == link and round_.sent
-            ]
-            reader = ProjectReader(
-                self.task, self.client, link, snapshot, out[out["round"].isin(sent)], collected
-            )
-            if reading := reader.read():
-                self._collected[link] = reading
+            sent = [round_.number for round_ in rounds if round_.studio == link and round_.sent]
+            out_there = out[out["round"].isin(sent)]
+            if reading := ProjectReader(self.task, self.client, link, snapshot, out_there, collected).read():
+                self._readings[link] = reading
         return collected
 
 

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from alloop.annotation.label_studio import witnesses
+from alloop.annotation.base import entry_for
+from alloop.annotation.label_studio.bulk_changes import check_sample, choose_sample
 from alloop.annotation.label_studio.entries import annotation_entry
-from alloop.annotation.label_studio.tasks import delete_twins, identity, link_name
+from alloop.annotation.label_studio.tasks import delete_duplicates, identity, link_name
 from alloop.files.exports.studio_annotations import read_annotation
 from alloop.frames import Items, among
 from alloop.hashing import digest
@@ -24,69 +25,63 @@ from alloop.tasks.part import Item
 
 
 class Reading(NamedTuple):
-    """How a project stood when it was read. It is stored once its entries are in the log."""
+    """The state in which a project was read. It is stored only once the project's entries are in the log."""
 
-    stood: str
+    fingerprint: str  # differs whenever a pull could find something new
     listed: Listed | None
-    witnesses: dict[str, int]
+    sample: dict[str, int]  # the checksums by which `bulk_changes` detects a bulk label change
     tasks: list[Record]
 
 
+@dataclass
 class ProjectReader:
-    def __init__(
-        self,
-        task: Task,
-        client: Client,
-        link: StudioLink,
-        snapshot: Snapshot,
-        out: Items,
-        collected: list[Entry],
-    ) -> None:
-        """`out` has the items that wait for an answer in this project. What is found joins `collected`."""
-        self._task, self._client, self._link = task, client, link
-        self._snapshot, self._out = snapshot, out
-        self._entries = collected
+    """Turns the annotations, skips and deletions in one Label Studio project into log entries."""
+
+    task: Task
+    client: Client
+    link: StudioLink
+    snapshot: Snapshot
+    out: Items  # the items that wait for an answer in this project
+    entries: list[Entry]  # the list to which the reader adds what it finds
 
     def read(self) -> Reading | None:
-        """Return None if the project is gone, or is as it was at the last pull."""
-        client, link, state, name = self._client, self._link, self._snapshot.state, link_name(self._link)
+        """Add the project's entries, and return its state. Return None if it is gone or has not changed."""
+        client, link, state, name = self.client, self.link, self.snapshot.state, link_name(self.link)
         if (answer_count := client.answer_count(link)) is None:
-            self._add_unanswered(self._out.to_dict("records"), Event.WITHDRAW)
-            BatchNote.PROJECT_GONE.tell_if_any(len(self._out), project=link.project_id)
+            self._add_unanswered(self.out.to_dict("records"), Event.WITHDRAW)
+            BatchNote.PROJECT_GONE.tell_if_any(len(self.out), project=link.project_id)
             return None
 
         # This is read before the tasks, so that an answer which comes meanwhile shows as a change next time.
-        sign, until = client.activity(link)
-        taken_back = int(self._snapshot.log["event"].isin([Event.WITHDRAW, Event.DELETE]).sum())
-        stood = digest(answer_count, sign, state.classes, state.rounds, taken_back)
-        stood = digest(stood, ANNOTATION_FIELDS)  # a pull that asked for fewer may have missed something
-        remembered = state.witnesses.get(name, {})
-        intact = witnesses.confirm(remembered, client.annotations_of(link, sorted({*remembered.values()})))
-        if state.pulled.get(name) == stood and intact is not None:
+        activity, until = client.activity(link)
+        taken_back = int(self.snapshot.log["event"].isin([Event.WITHDRAW, Event.DELETE]).sum())
+        fingerprint = digest(answer_count, activity, state.classes, state.rounds, taken_back)
+        # A pull that asked for fewer fields may have missed something.
+        fingerprint = digest(fingerprint, ANNOTATION_FIELDS)
+        sample = state.witnesses.get(name, {})
+        intact = check_sample(sample, client.annotations_of(link, sorted({*sample.values()})))
+        if state.pulled.get(name) == fingerprint and intact is not None:
             return None
         basis = digest(state.classes, ANNOTATION_FIELDS)
         with progress("Pulling"):
-            listed = self._news(None if intact is None else state.listed.get(name), basis)
-        ours = self._add_answers(listed)
+            tasks = self._changed_tasks(None if intact is None else state.listed.get(name), basis)
+        ours = self._add_answers(tasks)
         self._add_deleted_tasks(ours)
-        return Reading(
-            stood,
-            Listed(until=until, basis=basis) if until else None,
-            witnesses.choose(ours, intact or {}),
-            delete_twins(client, link, ours),
-        )
+        listed = Listed(until=until, basis=basis) if until else None
+        sample = choose_sample(ours, intact or {})
+        return Reading(fingerprint, listed, sample, delete_duplicates(client, link, ours))
 
-    def _news(self, last: Listed | None, basis: str) -> list[Record]:
+    def _changed_tasks(self, last: Listed | None, basis: str) -> list[Record]:
         """List the tasks that are open or have changed. Only a full list can show that one was deleted."""
         if last and last.basis == basis:
-            tasks = self._client.tasks_since(self._link, last.until)
-            if key_and_round(self._out).isin(list(map(identity, tasks))).all():
+            tasks = self.client.tasks_since(self.link, last.until)
+            if key_and_round(self.out).isin(list(map(identity, tasks))).all():
                 return tasks
-        return self._client.tasks(self._link)
+        return self.client.tasks(self.link)
 
     def _add_answers(self, listed: list[Record]) -> list[Record]:
         """Read the annotations of the tasks that alloop sent, and return those tasks."""
-        snapshot, keys = self._snapshot, [identity(task)[0] for task in listed]
+        snapshot, keys = self.snapshot, [identity(task)[0] for task in listed]
         known = snapshot.with_content(snapshot.items[snapshot.items["key"].isin(keys)])
         by_key = {item["key"]: item for item in known.to_dict("records")}
         tasks, items = dict[str, Record](), dict[str, Item]()
@@ -94,19 +89,19 @@ class ProjectReader:
             key, number = identity(task)
             if key in by_key:
                 # Task ids are used again after a deletion, so a ref needs the key and the round as well.
-                ref = f"{link_name(self._link)}/{task['id']}/{key}/{number}"
+                ref = f"{link_name(self.link)}/{task['id']}/{key}/{number}"
                 tasks[ref], items[ref] = task, {**by_key[key], "round": number}
-        erasing = sum(key in snapshot.state.erasing.get(self._link.server, []) for key in keys)
+        erasing = sum(key in snapshot.state.erasing.get(self.link.server, []) for key in keys)
         BatchNote.FOREIGN_TASKS.tell_if_any(max(0, len(listed) - len(tasks) - erasing))
 
-        names = self._client.user_names()
+        names = self.client.user_names()
         copies = set(snapshot.log.loc[snapshot.log["event"] == Event.COPY, "ref"])
         answers = [
             self._answer(annotation, items[ref], f"{ref}/{annotation['id']}", names, copies)
             for ref, task in tasks.items()
             for annotation in task["annotations"]
         ]
-        self._entries += [*answers, *self._deletions(items, {entry.ref for entry in answers})]
+        self.entries += [*answers, *self._deletions(items, {entry.ref for entry in answers})]
         if invalid := [entry for entry in answers if entry.event in (Event.INVALID, Event.REJECT)]:
             BatchNote.UNUSABLE_ANNOTATIONS.tell(n=len(invalid), id=invalid[0].id, reason=invalid[0].label)
         self._release_copied(answers)
@@ -115,7 +110,10 @@ class ProjectReader:
     def _answer(
         self, record: Record, item: Item, ref: str, names: Mapping[int, str], copies: set[str]
     ) -> Entry:
-        """`copies` has the refs of the annotations that an earlier pull found to be copies."""
+        """Build the entry for one annotation.
+
+        `copies` has the refs that an earlier pull found to be copies.
+        """
         author = record.get("completed_by")
         author = author.get("id") if isinstance(author, dict) else author
         annotation = read_annotation(record, 0, f"Label Studio's annotation {record['id']}", own_task=True)
@@ -125,7 +123,7 @@ class ProjectReader:
             copied=annotation.copied or (ref in copies and not record.get("updated_by")),
         )
         entry = annotation_entry(
-            self._task, annotation, self._task.labels.column, item, Source.LABEL_STUDIO, ref
+            self.task, annotation, self.task.labels.column, item, Source.LABEL_STUDIO, ref
         )
         if entry.event == Event.INVALID:
             # The server may hold the only copy of this answer, so the log keeps it as it came.
@@ -133,40 +131,43 @@ class ProjectReader:
         return entry
 
     def _deletions(self, items: Mapping[str, Item], present: set[str]) -> Iterator[Entry]:
-        """Yield the annotations that are gone from a task. A deleted task takes no label with it."""
-        log = self._snapshot.log
+        """Yield an entry for each annotation that is gone from its task.
+
+        Deleting a whole task keeps its labels.
+        """
+        log = self.snapshot.log
         logged = latest_entries(log[among(log["key"], [item["key"] for item in items.values()])])
-        for ref in logged.loc[
-            (logged["source"] == Source.LABEL_STUDIO) & ~logged["ref"].isin(present), "ref"
-        ]:
+        pulled = logged.loc[logged["source"] == Source.LABEL_STUDIO, "ref"]
+        for ref in pulled[~pulled.isin(present)]:
             if item := items.get(ref.rpartition("/")[0]):
-                yield _without_answer(item, Event.DELETE, ref)
+                yield entry_for(item, Source.LABEL_STUDIO, ref, Event.DELETE)
 
     def _release_copied(self, answers: list[Entry]) -> None:
-        """The server offers nobody a task that holds a copy, so its item goes back to the pool."""
+        """Return to the pool the items whose tasks hold only a copy, which the server offers to nobody."""
         if not (copies := [entry for entry in answers if entry.event == Event.COPY]):
             return
-        log = self._snapshot.log
+        log = self.snapshot.log
         new = unrecorded(copies, log)
         answered = {(entry.key, entry.round) for entry in answers if entry.event != Event.COPY}
-        # An item has no label left either if an earlier pull took its copy for one.
+        # An item also has no label left if an earlier pull mistook its copy for a label.
         logged = set(log.loc[among(log["ref"], [entry.ref for entry in new]), "ref"])
-        waiting = {*key_and_round(self._out), *((e.key, e.round) for e in new if e.ref in logged)} - answered
+        waiting = {*key_and_round(self.out), *((e.key, e.round) for e in new if e.ref in logged)} - answered
         stranded = {(e.key, e.round): vars(e) for e in copies if (e.key, e.round) in waiting}
         self._add_unanswered(stranded.values(), Event.WITHDRAW)
         BatchNote.COPIED_ANNOTATIONS.tell_if_any(len(new), returned=len(stranded))
 
     def _add_deleted_tasks(self, tasks: list[Record]) -> None:
-        """Deleting a few open tasks passes them over. Deleting many says nothing about their items."""
-        deleted = self._out[~key_and_round(self._out).isin(list(map(identity, tasks)))]
+        """Record the open tasks that were deleted.
+
+        Deleting a few tasks discards their items. Deleting many says nothing about the items, so they return
+        to the pool.
+        """
+        deleted = self.out[~key_and_round(self.out).isin(list(map(identity, tasks)))]
         if len(deleted):
-            many = are_many(len(deleted), int(self._snapshot.batches["round"].isin(deleted["round"]).sum()))
+            many = are_many(len(deleted), int(self.snapshot.batches["round"].isin(deleted["round"]).sum()))
             self._add_unanswered(deleted.to_dict("records"), Event.WITHDRAW if many else Event.DISCARD)
             (BatchNote.MANY_TASKS_DELETED if many else BatchNote.FEW_TASKS_DELETED).tell(n=len(deleted))
 
     def _add_unanswered(self, items: Iterable[Item], event: Event) -> None:
-        self._entries += [_without_answer(item, event, f"{item['round']}/{item['key']}") for item in items]
-
-
-def _without_answer(item: Item, event: Event, ref: str) -> Entry:
-    return Entry(item["key"], item["id"], item["round"], event, Source.LABEL_STUDIO, ref)
+        for item in items:
+            self.entries.append(entry_for(item, Source.LABEL_STUDIO, f"{item['round']}/{item['key']}", event))

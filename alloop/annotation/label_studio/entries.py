@@ -1,7 +1,8 @@
-"""What an annotation says, as an entry of the log. `pull` and `add` both read annotations here."""
+"""Turns an annotation into a log entry, for both `pull` and `add`."""
 
 from functools import partial
 
+from alloop.annotation.base import entry_for
 from alloop.errors import InvalidAnswerError
 from alloop.files.exports.studio_annotations import COPIED, NO_ANSWER_CONTROL, REJECTED, Annotation
 from alloop.store.log import Entry, Event
@@ -14,16 +15,11 @@ from alloop.tasks.part import Item
 def annotation_entry(
     task: Task, annotation: Annotation, control: str | None, item: Item, source: Source, ref: str
 ) -> Entry:
-    """`control` is the part of the form that holds the answer. The `item` has the `round` that sent it."""
-    entry = partial(
-        Entry,
-        item["key"],
-        item["id"],
-        item["round"],
-        source=source,
-        ref=ref,
-        answered_at=annotation.answered_at,
-    )
+    """Return the log entry for an annotation.
+
+    `control` is the part of the form that holds the answer. The `item` must have the `round` that sent it.
+    """
+    entry = partial(entry_for, item, source, ref, answered_at=annotation.answered_at)
     signed = partial(entry, annotator=annotation.annotator, seconds=annotation.seconds)
     # A skipped task's result still holds the pre-annotation, which is the model's own guess.
     if annotation.skipped:

@@ -1,9 +1,9 @@
-"""Gives a Label Studio project its form, and changes that form while people are at work."""
+"""Gives a Label Studio project its form, and updates that form while people are working."""
 
 import re
 from contextlib import suppress
 
-from alloop.annotation.second_look import with_answers_shown
+from alloop.annotation.earlier_answers import with_answers_shown
 from alloop.errors import InvalidAnswerError
 from alloop.files.exports.replaced import REVISION, STAMP
 from alloop.hashing import digest
@@ -32,7 +32,7 @@ def update_form(client: Client, task: Task, state: State, link: StudioLink) -> N
     if wanted != (state.review_form if review else state.form) and client.exists(link):
         last = client.form(link)
         client.update_form(link, _stamped(_form_for(task, last, review=review), task, last), instructions)
-        if not review:  # A review's predictions are people's answers, and no offers.
+        if not review:  # A review's predictions are people's answers, and not the model's suggestions.
             _renew_offers(client, link, task)
         _remember(state, wanted, review=review)
 
@@ -54,9 +54,12 @@ def _remember(state: State, sent: str, *, review: bool) -> None:
 
 
 def _stamped(form: str, task: Task, last: str = "") -> str:
-    """A set's form with an unseen number, which the editor adds to every answer that it submits or updates.
+    """Add a hidden stamp to the form, if the task's answers are sets.
 
-    A page keeps its form until it is reloaded, so only this tells which classes the annotator was offered.
+    The editor submits it with every answer.
+
+    A page keeps its form until it is reloaded, so only the stamp shows which classes the annotator was
+    offered.
     """
     if not task.labels.is_set:
         return form
@@ -70,13 +73,13 @@ def _stamped(form: str, task: Task, last: str = "") -> str:
 
 
 def _renew_offers(client: Client, link: StudioLink, task: Task) -> None:
-    """Open tasks offer what they did, under today's names, and in the way that today's form shows it."""
+    """Rewrite the suggestions of open tasks to match the current class names and form."""
     predictions = {prediction["task"]: prediction for prediction in client.predictions(link)}
     records = [r for r in client.tasks(link) if r["id"] in predictions and _is_open(r)] if predictions else []
     with progress("Updating suggestions", len(records)) as advance:
         for record in records:
             data, prediction = record["data"], predictions[record["id"]]
-            with suppress(InvalidAnswerError):  # not a suggestion of alloop's
+            with suppress(InvalidAnswerError):  # The prediction is not one of alloop's.
                 if likeliest := task.form.offered(prediction["result"], data):
                     offer = task.form.offer(likeliest, data)
                     if data | offer.data != data:

@@ -1,11 +1,11 @@
-"""Makes a batch's items into tasks, and imports them so that none is lost or doubled."""
+"""Turns a batch's items into tasks, and imports them so that none is lost or duplicated."""
 
 import json
 import time
 from itertools import accumulate, takewhile
 
-from alloop.annotation.label_studio.tasks import delete_twins, identity
-from alloop.annotation.second_look import SO_FAR, as_page
+from alloop.annotation.earlier_answers import SO_FAR, as_page
+from alloop.annotation.label_studio.tasks import delete_duplicates, identity
 from alloop.frames import Batch
 from alloop.progress import progress
 from alloop.store.schema import Round, StudioLink
@@ -17,7 +17,7 @@ from alloop.tasks.base import Task
 from alloop.tasks.part import Item
 from alloop.wording import count, listing
 
-# A request takes seconds, and passes a proxy whose limit is the usual 1 MB.
+# With these limits a request takes seconds, and passes a proxy whose limit is the usual 1 MB.
 IMPORT_TASKS = 1000
 IMPORT_BYTES = 1_000_000
 SETTLE_SECONDS = 3.0
@@ -27,7 +27,7 @@ MODEL_VERSION = "alloop"
 
 
 def as_tasks(task: Task, items: Batch, likeliest: list[list[str]], round_: Round) -> list[Record]:
-    """`likeliest` has the values to offer for each item."""
+    """Build a Label Studio task for each item. `likeliest` has the values to offer for each."""
     names = ["key", "shown", *task.content_columns, *["ballot"] * round_.review]
     rows = zip(likeliest, *(items[name].tolist() for name in names), strict=True)
     return [
@@ -61,7 +61,7 @@ def deliver(client: Client, round_: Round, items: Batch, tasks: list[Record], *,
     if again or several:
         keys = set(items["key"])
         ours = [task for task in client.tasks(link, round_.number) if identity(task)[0] in keys]
-        for task in delete_twins(client, link, ours):
+        for task in delete_duplicates(client, link, ours):
             # An import ignores a task's own overlap.
             if (wanted := int(several.get(task["data"]["key"], 0))) > task["overlap"]:
                 client.set_overlap(task["id"], wanted)
@@ -79,7 +79,10 @@ def deliver(client: Client, round_: Round, items: Batch, tasks: list[Record], *,
 
 
 def _import(client: Client, link: StudioLink, tasks: list[Record]) -> list[Record]:
-    """Send them in order, in requests as small as it takes. Returns those that are too large alone."""
+    """Send the tasks in order, in requests as small as the server needs.
+
+    Return any that are too large alone.
+    """
     too_large: list[Record] = []
     limit, times_put_off = IMPORT_BYTES, 0
     with progress("Sending", len(tasks)) as advance:
@@ -104,14 +107,15 @@ def _import(client: Client, link: StudioLink, tasks: list[Record]) -> list[Recor
 
 
 def _missing(client: Client, link: StudioLink, tasks: list[Record]) -> list[Record]:
-    """Of one round's tasks, those that the server does not hold."""
+    """Return those of one round's tasks that the server does not have."""
     _let_imports_finish(client, link)
     arrived = set(map(identity, client.tasks(link, identity(tasks[0])[1]) if tasks else []))
     return [task for task in tasks if identity(task) not in arrived]
 
 
+@progress("Waiting for Label Studio to finish an earlier import")
 def _let_imports_finish(client: Client, link: StudioLink) -> None:
-    """The server carries on with an import whose client has gone."""
+    """Wait until the count of tasks is stable, since the server continues an import whose client has left."""
     before, now = -1, client.task_count(link)
     for _ in range(20):
         if before == now:
@@ -121,11 +125,11 @@ def _let_imports_finish(client: Client, link: StudioLink) -> None:
 
 
 def _size(task: Record) -> int:
-    """At least its bytes in a request, where a comma follows it."""
+    """Return an upper bound on the bytes that a task takes in a request, including the comma after it."""
     return len(json.dumps(task, ensure_ascii=False).encode()) + 2
 
 
 def _next_request(tasks: list[Record], limit: int) -> list[Record]:
-    """The first tasks that fit into `limit` bytes, and at least one."""
+    """Return the first tasks that fit into `limit` bytes, and always at least one."""
     fitting = takewhile(lambda total: total <= limit, accumulate(map(_size, tasks[:IMPORT_TASKS])))
     return tasks[: max(1, len(list(fitting)))]

@@ -1,4 +1,4 @@
-"""How alloop recognises its own tasks and projects on the server."""
+"""Recognises alloop's own tasks and projects on the server."""
 
 from alloop.hashing import digest
 from alloop.store.schema import StudioLink
@@ -12,19 +12,21 @@ def identity(task: Record) -> tuple[str, int]:
 
 
 def link_name(link: StudioLink) -> str:
+    """Return the name under which alloop stores what it knows about a Label Studio project."""
     return digest(link.server, link.project_id, link.created_at)
 
 
 def is_touched(task: Record) -> bool:
+    """Return whether anyone has answered, skipped or begun the task."""
     return bool(task.get("annotations") or task.get("draft_exists"))
 
 
-def delete_twins(client: Client, link: StudioLink, tasks: list[Record]) -> list[Record]:
-    """Delete the untouched spare of each task that an import left twice, and return the tasks that stay."""
-    seen, spare = set(), set()
+def delete_duplicates(client: Client, link: StudioLink, tasks: list[Record]) -> list[Record]:
+    """Delete the untouched duplicates that a repeated import left, and return the remaining tasks."""
+    seen, extra = set(), set()
     for task in sorted(tasks, key=lambda task: (not is_touched(task), task["id"])):
         if identity(task) in seen and not is_touched(task):
-            spare.add(task["id"])
+            extra.add(task["id"])
         seen.add(identity(task))
-    client.delete_tasks(link, sorted(spare), unless_answered=True)
-    return [task for task in tasks if task["id"] not in spare]
+    client.delete_tasks(link, sorted(extra), unless_answered=True)
+    return [task for task in tasks if task["id"] not in extra]

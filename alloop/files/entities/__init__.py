@@ -1,1 +1,1 @@
-"""Entities as other programs write them: as tokens and tags, or with offsets that count differently."""
+"""Reads and writes entities as other programs do: as tokens and tags, or with offsets in UTF-16 units."""

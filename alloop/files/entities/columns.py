@@ -1,4 +1,4 @@
-"""Which fields of a corpus's lines are the token and its tags. No header says, so their values must."""
+"""Finds the token and its tags among the fields of a corpus's lines, which have no header to name them."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ from alloop.files.entities.tags import is_tag, meanings_of
 from alloop.notes.files import FileNote
 from alloop.wording import UNSPACED
 
-FEWEST_LINES = 0.05  # the share of lines that makes a number of fields the file's own, and no slip
+FEWEST_LINES = 0.05  # the share of lines that must have a number of fields for it not to be a mistake
 MOSTLY = 0.9
 MOSTLY_NUMBERS = 0.75
 
@@ -33,14 +33,17 @@ _IS_UNSPACED = regex.compile(rf"[{UNSPACED}]")
 class Line(NamedTuple):
     number: int
     fields: list[str]
-    tabbed: bool  # so that a space in a token cannot have split it
+    tabbed: bool  # whether tabs separate the fields, in which case a token may contain spaces
 
 
 Sentence = list[Line]
 
 
 def tokens_and_tags(path: Path, sentences: list[Sentence]) -> list[Sentence]:
-    """Each line as its token, and then its tag in each column of entities. An untagged sentence has none."""
+    """Reduce each line to its token and its tag in each column of entities.
+
+    The lines of an untagged sentence keep only the token.
+    """
     if _is_ontonotes([*chain(*sentences)]):
         return [*map(_from_brackets, sentences)]
     with_tags = [sentence for sentence in sentences if any(len(line.fields) > 1 for line in sentence)]
@@ -84,13 +87,17 @@ def tokens_and_tags(path: Path, sentences: list[Sentence]) -> list[Sentence]:
 
 
 def _width(lines: Sequence[Line]) -> int:
+    """Return the smallest number of fields that is common in the file."""
     widths = Counter(len(line.fields) for line in lines)
     usual = (width for width, number in widths.items() if number >= max(2, FEWEST_LINES * len(lines)))
     return min(usual, default=min(widths))
 
 
 def tag_columns(lines: Sequence[Line]) -> list[int]:
-    """The columns of entities' tags, counted from the end, since a token may have spaces."""
+    """Return the columns that hold entity tags.
+
+    They are counted from the end, since a token may have spaces.
+    """
     found, chunks, width = list[int](), list[int](), _width(lines)
     for place in range(1 - width, 0):
         tags = Counter(line.fields[place] for line in lines if len(line.fields) >= width)
@@ -100,14 +107,14 @@ def tag_columns(lines: Sequence[Line]) -> list[int]:
             continue
         if marks and all(tag.name in _CHUNKS for tag in marks):
             chunks.append(place)
-        # Without a letter before it, a class could be a part of speech, or a word.
+        # A class with no prefix such as `B-` could also be a part of speech, or a word.
         elif any(map(is_tag, tags.keys() - {"O"})) or (place == -1 and (marks or not found)):
             found.append(place)
     return found or chunks[-1:]
 
 
 def _has_tags_first(lines: Sequence[Line]) -> bool:
-    """As in the MIT corpora."""
+    """Return whether each line has its tag before its token, as in the MIT corpora."""
     first, last = ([line.fields[place] for line in lines] for place in (0, -1))
     return all(map(is_tag, first)) and 2 * sum(map(is_tag, last)) < len(lines)
 
@@ -117,7 +124,10 @@ def _tag_last(line: Line) -> Line:
 
 
 def _split_by_name(sentences: list[Sentence]) -> list[Sentence]:
-    """Where the first field names a line's sentence, or is blank below that name, no empty line is needed."""
+    """Split the sentences where the first field changes, if that field names each line's sentence.
+
+    Such a file needs no empty lines. The name may be blank on all but the first line of a sentence.
+    """
     named: list[Sentence] = []
     for sentence in sentences:
         name = None
@@ -126,12 +136,12 @@ def _split_by_name(sentences: list[Sentence]) -> list[Sentence]:
                 name = line.fields[0]
                 named.append([])
             named[-1].append(line._replace(fields=[name, *line.fields[1:]]))
-    # Neighbouring tokens are hardly ever the same.
+    # If the first field were the token, it would change on nearly every line.
     return named if 2 * len(named) < sum(map(len, sentences)) else sentences
 
 
 def _token_column(sentences: list[Sentence], before_tags: int) -> int:
-    """The first that holds neither the tokens' numbers nor a name for the whole sentence."""
+    """Return the first column that holds neither the tokens' numbers nor a name for the whole sentence."""
     for place in range(before_tags):
         cells = [[line.fields[place] for line in each if len(line.fields) > place] for each in sentences]
         is_name = any(len(each) > 1 for each in cells) and all(len(set(each)) == 1 for each in cells)
@@ -149,6 +159,7 @@ def _is_ontonotes(lines: Sequence[Line]) -> bool:
 
 
 def _from_brackets(sentence: Sentence) -> Sentence:
+    """Convert OntoNotes' bracketed entities to BIO tags."""
     lines, inside = [], "O"
     for line in sentence:
         cell = line.fields[ONTONOTES_ENTITY]
@@ -159,7 +170,10 @@ def _from_brackets(sentence: Sentence) -> Sentence:
 
 
 def _bare_tokens(path: Path, sentences: list[Sentence]) -> list[Sentence]:
-    """WikiANN writes its language before every token, and Weibo a character's place in its word after it."""
+    """Remove what some corpora attach to every token.
+
+    WikiANN writes its language before each token. Weibo writes a character's position in its word after it.
+    """
     tokens = [line.fields[0] for line in chain(*sentences)]
     language = _LANGUAGE.match(tokens[0]) if len(set(tokens)) > 1 else None
     if language and all(token.startswith(language[0]) for token in tokens):
@@ -177,7 +191,7 @@ def _bare_tokens(path: Path, sentences: list[Sentence]) -> list[Sentence]:
 
 
 def look_tagged(sentences: list[Sentence]) -> bool:
-    """Whether these lines are surely tokens and tags, where the file's name does not say."""
+    """Return whether these lines are clearly tokens and tags, for a file whose name does not say so."""
     every = [*chain(*sentences)]
     lines = [line for line in every if len(line.fields) > 1]
     if not lines or len(lines) < MOSTLY * len(every):

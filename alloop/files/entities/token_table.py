@@ -1,4 +1,4 @@
-"""A table of `tokens` and `ner_tags`, as Hugging Face has them, to and from texts with `entities`."""
+"""Converts between Hugging Face's columns `tokens` and `ner_tags`, and texts with `entities`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,23 +21,23 @@ from alloop.wording import count, listing
 
 TOKENS, TAGS = "tokens", "ner_tags"
 TAG_COLUMNS = (TAGS, "tags", "ner", "labels", "ner_labels")
-LEAST_NESTED = 0.95  # of a further column's entities, for them to be the inner ones
+LEAST_NESTED = 0.95  # the share of a later column's entities that must be inside the first column's
 
-Sentences = list[list[Named] | None]  # each one's entities, counted in tokens
+Sentences = list[list[Named] | None]  # each sentence's entities, counted in tokens, or None if it is untagged
 
 
 @dataclass
 class TokenLines(Table):
     """The sentences of a file that has a token on each line."""
 
-    lines: Sequence[Sequence[int]] = ()  # for each sentence, its tokens' numbers in the file
+    lines: Sequence[Sequence[int]] = ()  # for each sentence, the line numbers of its tokens
     layers: list[str] = field(default_factory=list)  # the columns of tags, from left to right
 
 
 def from_tokens(table: Table, chosen: str | None, named_as: Callable[[str], str]) -> None:
-    """Gives a table of tokens a `text`, and turns their tags into `entities`.
+    """Give a table of tokens a column `text`, and turn their tags into `entities`.
 
-    `named_as` gives the class's name for the one in a tag.
+    `chosen` is the setting `label_column`. `named_as` converts the name in a tag to the name of a class.
     """
     if not (column := table.find(TOKENS) or table.find("words")):
         return
@@ -46,7 +46,7 @@ def from_tokens(table: Table, chosen: str | None, named_as: Callable[[str], str]
         return
     table.used.add(column)
     if not table.find("text"):
-        table.put("text", pa.array(texts_of(rows), pa.large_string()))
+        table.put_texts("text", texts_of(rows))
         table.tokenised = True
     layers = table.layers if isinstance(table, TokenLines) else []
     is_chosen = bool(chosen and table.find(chosen))
@@ -56,10 +56,10 @@ def from_tokens(table: Table, chosen: str | None, named_as: Callable[[str], str]
     table.name_numbers(source)
     cells = map(unpacked, table.values(source))
     if any(isinstance(cell, list) and cell and isinstance(cell[0], list | dict) for cell in cells):
-        return  # spans already
+        return  # The column already holds spans.
     sentences = _entities(table, source, rows)
     if len(layers) > 1 and not is_chosen:
-        sentences = _with_inner(table, sentences, [_entities(table, name, rows) for name in layers[1:]])
+        sentences = _with_inner(table, sentences, layers, rows)
     spans: list[str | None] = []
     for index, text in enumerate(table.strings(table.require("text", ""))):
         if (entities := sentences[index]) is None:
@@ -70,7 +70,7 @@ def from_tokens(table: Table, chosen: str | None, named_as: Callable[[str], str]
         spans.append(as_json([each for each in found if text[each[0] : each[1]].strip()]))
     table.used.update([source, *layers])
     table.tags = source if is_chosen and not table.headerless else "entities"
-    table.put(table.tags, pa.array(spans, pa.large_string()))
+    table.put_texts(table.tags, spans)
 
 
 def _entities(table: Table, column: str, rows: list[list[str]]) -> Sentences:
@@ -99,12 +99,16 @@ def _no_tag(table: Table, index: int, place: int, tag: str) -> AlloopError:
         way_out = ", or keep their numbers in a Parquet file that `datasets` wrote."
     shown = tag if re.fullmatch(r"-?\d+", tag) else repr(tag)
     return AlloopError(
-        f"{where}: {shown} is no tag. Write tags by name, such as O, B-PLACE and I-PLACE{way_out}"
+        f"{where}: {shown} is not a tag. Write tags by name, such as O, B-PLACE and I-PLACE{way_out}"
     )
 
 
-def _with_inner(table: Table, outer: Sentences, inner: list[Sentences]) -> Sentences:
-    """Further columns may hold the entities within others, or else finer classes or somebody else's tags."""
+def _with_inner(table: Table, outer: Sentences, names: list[str], rows: list[list[str]]) -> Sentences:
+    """Add the nested entities from the later columns of tags to those of the first column.
+
+    Later columns may instead hold finer classes, or another annotator's tags. Then the user must choose one.
+    """
+    inner = [_entities(table, name, rows) for name in names[1:]]
     pairs = [
         (entity, around or [])
         for layer in inner
@@ -114,7 +118,6 @@ def _with_inner(table: Table, outer: Sentences, inner: list[Sentences]) -> Sente
     within = sum(any(a[0] <= e[0] and e[1] <= a[1] for a in around) for e, around in pairs)
     alike = sum(any(a[:2] == e[:2] for a in around) for e, around in pairs)
     if within < LEAST_NESTED * len(pairs) or 2 * alike > sum(len(each or []) for each in outer):
-        names = table.layers if isinstance(table, TokenLines) else []
         raise AlloopError(
             f"{table.path} has {len(names)} columns of tags, which are {listing(names)} from left to right. "
             f"Name the one to read: `--label-column {names[0]}` at init, or `label_column` in alloop.toml."
@@ -138,12 +141,12 @@ def _places(tokens: list[str], text: str, table: Table, index: int) -> list[Span
 
 
 def tagged_row(row: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The tokens and tags of an export's row."""
+    """Return the tokens and tags of an export's row."""
     return tagged(row["text"], [(each["start"], each["end"], each["label"]) for each in row["entities"]])
 
 
 def with_tokens(table: pa.Table, classes: list[str]) -> pa.Table:
-    """`tokens` and `ner_tags` in place of `entities`."""
+    """Replace an export's column `entities` with `tokens` and `ner_tags`."""
     rows = [*map(tagged_row, table.select(["text", "entities"]).to_pylist())]
     table = table.select([name for name in table.column_names if name not in ("entities", TOKENS, TAGS)])
     for place, name in enumerate((TOKENS, TAGS)):

@@ -1,4 +1,4 @@
-"""A text cut into tokens, and tokens joined into a text. Neither depends on where the entities are."""
+"""Splits a text into tokens, and joins tokens into a text. Neither depends on where the entities are."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from alloop.wording import UNSPACED
 
 Named = tuple[int, int, str]  # an entity's start, end and class
 
-# With their punctuation and full-width forms, which Unicode counts to no script.
+# The scripts without spaces, with their punctuation and full-width forms, which Unicode assigns to no script.
 _UNSPACED = rf"{UNSPACED}\u3001-\u303f\u30fb\u30fc\uff01-\uffef"
 # Korean has spaces, but its particles are attached to names, so it is tagged by the syllable too.
 _LETTER = rf"[^\W{_UNSPACED}\p{{Hangul}}]"
@@ -29,16 +29,16 @@ _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 _IS_LETTER = regex.compile(_LETTER)
 _ONE_CHARACTER = regex.compile(r"\X")
 _KOREAN = regex.compile(r"\p{Hangul}+")
-FEWEST_SYLLABLES = 4  # in a Korean sentence with no longer token, for it to have been cut by the syllable
+FEWEST_SYLLABLES = 4  # from this length, a Korean sentence of one-syllable tokens was split by syllable
 
 
 def token_spans(text: str) -> list[Span]:
-    """Words, punctuation marks, and the characters of scripts that have no spaces."""
+    """Return the spans of the words, the punctuation marks, and each character of a script without spaces."""
     return [match.span() for match in _TOKEN.finditer(text)]
 
 
 def on_tokens(entities: Sequence[Named], tokens: Sequence[Span]) -> list[Named]:
-    """The entities as tags can show them: on whole tokens, and none within another."""
+    """Return the entities as tags can express them: widened to whole tokens, and without overlaps."""
     starts, ends, widened = [start for start, _ in tokens], [end for _, end in tokens], []
     for start, end, name in without_overlaps(entities):
         first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
@@ -48,19 +48,22 @@ def on_tokens(entities: Sequence[Named], tokens: Sequence[Span]) -> list[Named]:
 
 
 def within_words(entities: Sequence[Named], text: str) -> int:
-    """How many of them grow when they are put on whole tokens."""
+    """Count the entities that begin or end inside a token, and so grow when they are written as tags."""
     edges = {edge for token in token_spans(text) for edge in token}
     return sum(not {*trimmed((start, end), text)} <= edges for start, end, _ in without_overlaps(entities))
 
 
 def shows(tagged: Sequence[Named], entities: Sequence[Named], text: str) -> bool:
-    """Whether the entities that were read from tags are these, in alloop's tokens or in finer ones."""
+    """Return whether the `tagged` entities, which were read from tags, are the same as `entities`.
+
+    The tags may be on alloop's own tokens, or on finer ones.
+    """
     exact = {(*trimmed((start, end), text), name) for start, end, name in without_overlaps(entities)}
     return {*tagged} == exact or {*tagged} == {*on_tokens(entities, token_spans(text))}
 
 
 def texts_of(sentences: Sequence[Sequence[str]]) -> list[str]:
-    """With spaces between the tokens, but for the scripts that have none."""
+    """Join each sentence's tokens into a text, with spaces between them except in scripts that have none."""
     unspaced = [*map(_is_unspaced, sentences)]
     # In a file of Chinese characters, a sentence may have only digits, such as `2 0 0 8`.
     by_character = 2 * sum(unspaced) > len(sentences)
@@ -71,7 +74,7 @@ def texts_of(sentences: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _is_unspaced(tokens: Sequence[str]) -> bool:
-    """Whether such a script outweighs the other words, or the sentence was cut into characters."""
+    """Return whether a sentence is mostly in a script without spaces, or is Korean split into syllables."""
     if (text := " ".join(tokens)).isascii():
         return False
     if korean := _KOREAN.findall(text):
@@ -93,6 +96,6 @@ def _has_space(before: str, after: str, unspaced: bool) -> bool:
         return False
     if not unspaced:
         return not (_IS_UNSPACED.match(before[-1]) and _IS_UNSPACED.match(after))
-    # Two foreign words stay apart, and the letters or digits of one are joined.
+    # Two foreign words stay apart, while the single letters or digits of one word are joined.
     are_words = bool(_IS_LETTER.match(before[-1]) and _IS_LETTER.match(after))
     return are_words and not (_ONE_CHARACTER.fullmatch(before) and _ONE_CHARACTER.fullmatch(after))

@@ -1,1 +1,1 @@
-"""What annotation programs export."""
+"""Reads the exports of annotation programs, and writes the layouts that they import."""

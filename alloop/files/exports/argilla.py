@@ -1,4 +1,4 @@
-"""Argilla's records, nested or flattened. Submitted responses are annotations, and suggestions never are."""
+"""Reads Argilla's records, nested or flattened. Only submitted responses count, and suggestions never do."""
 
 from itertools import zip_longest
 from typing import Any
@@ -13,21 +13,18 @@ from alloop.files.table import Table, as_text, leaves
 from alloop.notes.files import FileNote
 from alloop.wording import fold
 
-Responses = dict[str, list[dict[str, Any]]]  # a record's, by question
+Responses = dict[str, list[dict[str, Any]]]  # one record's responses, by question
 
+_NESTED = ("fields", "responses", "suggestions")  # the columns of records that are not flattened
 _FLATTENED = ".responses"
 
 
 def is_argilla(table: Table) -> bool:
-    return _is_nested(table) or bool(_flat_questions(table))
-
-
-def _is_nested(table: Table) -> bool:
-    return {"fields", "responses", "suggestions"} <= set(table.columns.column_names)
+    return table.has(*_NESTED) or bool(_flat_questions(table))
 
 
 def _flat_questions(table: Table) -> dict[str, str]:
-    """Each question's column: `topic.responses`, or before version 2 `topic`, with a list of responses."""
+    """Return each question's column. It is called `topic.responses`, or before version 2 just `topic`."""
     names = set(table.columns.column_names)
     return {
         column.name.removesuffix(_FLATTENED): column.name
@@ -42,8 +39,11 @@ def _flat_questions(table: Table) -> dict[str, str]:
 
 
 def read_argilla(table: Table, chosen: str | None) -> Table:
-    """The responses as annotations, or the table itself if the labels are in a column of the user's."""
-    nested, questions = _is_nested(table), _flat_questions(table)
+    """Read the responses as annotations.
+
+    The table is returned unchanged if `chosen`, the setting `label_column`, names one of the user's columns.
+    """
+    nested, questions = table.has(*_NESTED), _flat_questions(table)
     if nested and chosen and fold(chosen).partition(".")[0] == "suggestions":
         raise AlloopError(
             f"The suggestions in {table.path} are a model's guesses, and never labels. "
@@ -68,8 +68,8 @@ def read_argilla(table: Table, chosen: str | None) -> Table:
 
 
 def _drop_unfinished(table: Table, records: list[Responses]) -> None:
-    """A response with no status of its own may be a draft, unless its record is completed."""
-    statuses = table.values("status") if "status" in table.columns.column_names else []
+    """Drop the responses without a status from pending records, since they may be drafts."""
+    statuses = table.values("status") if table.has("status") else []
     unfinished = 0
     for record, status in zip(records, statuses, strict=False):
         if status == "pending":
@@ -103,7 +103,7 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 
 def _annotations(record: Responses, chosen: str | None, where: str) -> list[Annotation]:
-    """One for each person, with their answers to all of the questions."""
+    """Return an annotation for each person, with their answers to all the questions."""
     results: dict[tuple[str, int], list[dict[str, Any]]] = {}
     for question, responses in record.items():
         spellings = (f"responses.{question}", f"{question}{_FLATTENED}")

@@ -1,30 +1,34 @@
-"""An export's entities as annotation programs import them. A model's labels never pass for a person's."""
+"""Writes entities in the layouts that annotation programs import, and recognises such files when they return.
+
+A model's labels are written so that they cannot be mistaken for a person's.
+"""
 
 from typing import Any
 
 import pyarrow as pa
 
-from alloop.files.entities.utf16 import in_utf16
-from alloop.files.exports.doccano import OFFSETS, UTF16
 from alloop.files.exports.prodigy import ACCEPT, is_prodigy
 from alloop.files.exports.studio_export import StudioExport
-from alloop.files.formats.conll import MARKS
+from alloop.files.offsets import utf16_length
 from alloop.files.records import column_of
-from alloop.files.stamps import mark_as_export
+from alloop.files.stamps import MARKS, OFFSETS, UTF16, mark_as_export
 from alloop.files.table import Table
 from alloop.files.values import rows_of
 
-PROGRAMS = ("label-studio", "doccano", "prodigy")  # which read JSON alone
+PROGRAMS = ("label-studio", "doccano", "prodigy")  # these read only JSON
 _ITEM = ("id", "text", *MARKS)  # what each layout keeps beside the entities
 
 
 def for_doccano(table: pa.Table, classes: list[str]) -> pa.Table:
-    """In its layout for relations, which it imports with none too. Its offsets count UTF-16 units."""
+    """Use doccano's layout for relations, which it also imports with no relations.
+
+    Offsets count UTF-16 units.
+    """
     rows = []
     for row in rows_of(table):
         entities = [
             {"id": number}
-            | {f"{edge}_offset": in_utf16(each[edge], row["text"]) for edge in ("start", "end")}
+            | {f"{edge}_offset": utf16_length(row["text"][: each[edge]]) for edge in ("start", "end")}
             | {"label": each["label"]}
             for number, each in enumerate(row["entities"])
         ]
@@ -33,58 +37,39 @@ def for_doccano(table: pa.Table, classes: list[str]) -> pa.Table:
 
 
 def for_prodigy(table: pa.Table, classes: list[str]) -> pa.Table:
+    """Use Prodigy's layout, in which only a person's labels are marked as accepted."""
     answers = pa.array([None if _by_model(row) else "accept" for row in rows_of(table)], pa.string())
     items = table.select([name for name in _ITEM if name in table.column_names])
     return items.append_column("spans", table["entities"]).append_column("answer", answers)
 
 
 def for_label_studio(table: pa.Table, classes: list[str]) -> pa.Table:
-    """For its own template, whose controls are `label` and `text`."""
+    """Use Label Studio's layout, for its built-in template whose controls are `label` and `text`."""
     rows = []
     for row in rows_of(table):
-        values = (
-            {
-                "start": each["start"],
-                "end": each["end"],
-                "text": row["text"][each["start"] : each["end"]],
-                "labels": [each["label"]],
-            }
-            for each in row["entities"]
-        )
-        answer = [
-            {
-                "result": [
-                    {"from_name": "label", "to_name": "text", "type": "labels", "value": value}
-                    for value in values
-                ]
-            }
-        ]
+        result = []
+        for each in row["entities"]:
+            start, end = each["start"], each["end"]
+            value = {"start": start, "end": end, "text": row["text"][start:end], "labels": [each["label"]]}
+            result.append({"from_name": "label", "to_name": "text", "type": "labels", "value": value})
+        answer = [{"result": result}]
         annotations, predictions = ([], answer) if _by_model(row) else (answer, [])
-        rows.append(
-            {
-                "data": _item(row),
-                "annotations": annotations,
-                "predictions": predictions,
-            }
-        )
+        rows.append({"data": _item(row), "annotations": annotations, "predictions": predictions})
     return pa.Table.from_pylist(rows)
 
 
 def as_export(table: Table) -> Table | None:
-    """A file that one of these layouts wrote, in an export's usual form. None for any other file.
+    """Convert a file in one of these layouts to an export's usual columns. Return None for any other file.
 
-    What the programs themselves export has more fields, such as who answered and when.
+    The programs' own exports are not converted. They have more fields, such as who answered and when.
     """
     names = table.columns.column_names
-    if not {"id", "text"} <= set(names) or not pa.types.is_string(table.columns["id"].type):
+    if not table.has("id", "text") or not pa.types.is_string(table.columns["id"].type):
         return None
     if isinstance(table, StudioExport):
-        every = [one for row in table.annotations for one in row]
-        if any(one.annotator or one.answered_at or one.id for one in every):
-            return None
-        if any(len(row) > 1 for row in table.annotations) or any(
-            not part.span_labels for part in table.parts()
-        ):
+        signed = any(one.annotator or one.answered_at or one.id for row in table.annotations for one in row)
+        several = any(len(row) > 1 for row in table.annotations)
+        if signed or several or not all(part.span_labels for part in table.parts()):
             return None
         entities = [[part.value for part in row[0].parts] if row else None for row in table.annotations]
         read = table.used
@@ -92,7 +77,7 @@ def as_export(table: Table) -> Table | None:
         answered = zip(table.values("spans"), table.values("answer"), strict=True)
         entities = [spans or [] if answer == ACCEPT else None for spans, answer in answered]
         read = {"spans", "answer"}
-    elif {"entities", "relations"} <= set(names):
+    elif table.has("entities", "relations"):
         entities, read = table.values("entities"), {"relations"}
     else:
         return None

@@ -1,13 +1,11 @@
-"""What Prodigy's `db-out` writes: a row for each question that was accepted, rejected or ignored."""
+"""Reads Prodigy's `db-out` files, which have a row for each accepted, rejected or ignored question."""
 
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
-import pyarrow as pa
-
 from alloop.errors import AlloopError
-from alloop.files.exports.studio_annotations import read_annotation, result_of
+from alloop.files.exports.studio_annotations import Annotation, read_annotation, result_of
 from alloop.files.exports.studio_export import with_annotations
 from alloop.files.kinds import TEXTS_ONLY
 from alloop.files.nested import is_span, unpacked
@@ -15,7 +13,7 @@ from alloop.files.table import Table, as_text
 from alloop.notes.files import FileNote
 
 ACCEPT, REJECT, IGNORE = VERDICTS = ("accept", "reject", "ignore")
-_ANSWERS = ("accept", "label", "spans")  # the first that a row has is what it asks about
+_ANSWERS = ("accept", "label", "spans")  # a row asks about the first of these that it has
 _MARKS = ("_input_hash", "_task_hash", "_view_id")
 _DETAILS = ("answer", "options", "text", "_input_hash", "_annotator_id", "_session_id", "_timestamp")
 
@@ -23,32 +21,33 @@ Row = dict[str, Any]
 
 
 def is_prodigy(table: Table) -> bool:
-    names = set(table.columns.column_names)
-    if "answer" not in names or not names & {*_ANSWERS, *_MARKS}:
+    if not (table.has("answer") and any(map(table.has, [*_ANSWERS, *_MARKS]))):
         return False
     verdicts = {as_text(value) if not isinstance(value, bytes) else None for value in table.values("answer")}
     return bool(verdicts - {""}) and verdicts <= {"", *VERDICTS}
 
 
 def read_prodigy(table: Table, chosen: str | None, *, whole_sets: bool = False) -> Table:
-    """The accepted answers as annotations, or the table itself if the labels are in another column."""
+    """Read the accepted answers as annotations.
+
+    The table is returned as it is if `chosen`, the setting `label_column`, names another column. With
+    `whole_sets`, each answer must give all of an item's labels, so yes-or-no verdicts are refused.
+    """
     column = chosen and table.find(chosen)
     if column == "answer":
         verdicts = [None if verdict == IGNORE else verdict for verdict in table.values("answer")]
         FileNote.PRODIGY_UNDECIDED.tell_if_any(verdicts.count(None), path=table.path)
-        table.put("answer", pa.array(verdicts, pa.large_string()))
+        table.put_texts("answer", verdicts)
     if column and column not in _ANSWERS:
         return table
 
-    present = set(table.columns.column_names)
-    answers = [column] if column else [name for name in _ANSWERS if name in present]
+    answers = [column] if column else [*filter(table.has, _ANSWERS)]
     # Beside a class, spans only show what a pattern matched.
     answers = [name for name in answers if name != "spans"] or answers
-    rows = table.columns.select(answers + [name for name in _DETAILS if name in present]).to_pylist()
-    views = table.values("_view_id") if "_view_id" in present else []
-    if whole_sets and (
-        ("label" in answers and any(row.get("accept") is None for row in rows)) or "ner" in views
-    ):
+    rows = table.columns.select([*answers, *filter(table.has, _DETAILS)]).to_pylist()
+    views = table.values("_view_id") if table.has("_view_id") else []
+    has_verdicts = "label" in answers and any(row.get("accept") is None for row in rows)
+    if whole_sets and (has_verdicts or "ner" in views):
         raise AlloopError(
             f"{table.path} has verdicts of yes or no on one label or span, which say nothing of the others. "
             f"Export what `textcat.manual`, `ner.manual` or `ner.correct` made. {TEXTS_ONLY}"
@@ -58,23 +57,20 @@ def read_prodigy(table: Table, chosen: str | None, *, whole_sets: bool = False) 
     FileNote.PRODIGY_IGNORED.tell_if_any(counts[IGNORE], path=table.path)
     FileNote.PRODIGY_UNANSWERED.tell_if_any(counts[None] + counts[""], path=table.path)
 
-    records: list[list[Row]] = [[] for _ in rows]
+    confirmed = _confirmed(table, rows) if "label" in answers else {}
+    annotations: list[list[Annotation]] = []
     for index, row in enumerate(rows):
         yes_or_no = row.get("accept") is None and "label" in answers
-        if row["answer"] == ACCEPT and answers and not yes_or_no:
-            records[index].append(_record(row, answers[0], _marked(row)))
-    if "label" in answers:
-        for index, labels in _confirmed(table, rows).items():
-            records[index].append(_record(rows[index], answers[0], labels))
+        accepted = row["answer"] == ACCEPT and answers and not yes_or_no
+        answer = _marked(row) if accepted else confirmed.get(index)
+        records = [] if answer is None else [_record(row, answers[0], answer)]
+        annotations.append([read_annotation(record, index, table.where(index)) for record in records])
     table.used |= {"answer", *answers}
-    return with_annotations(
-        table,
-        [[read_annotation(r, index, table.where(index)) for r in row] for index, row in enumerate(records)],
-    )
+    return with_annotations(table, annotations)
 
 
 def _marked(row: Row) -> list[Any]:
-    """The options or spans of a row. An option with a number for its id goes by what the annotator saw."""
+    """Return a row's chosen options or its spans. A numbered option is named by the text that was shown."""
     if row.get("accept") is None:
         return [span for span in _listed(row.get("spans")) if is_span(span)]
     options = [option for option in _listed(row.get("options")) if isinstance(option, dict)]
@@ -83,7 +79,10 @@ def _marked(row: Row) -> list[Any]:
 
 
 def _confirmed(table: Table, rows: list[Row]) -> dict[int, list[str]]:
-    """By a person's last row for a text: the labels that they accepted, unless as many rejected them."""
+    """Return the labels that each person accepted for a text, keyed by the last of those rows.
+
+    A label is left out if at least as many people rejected it.
+    """
     latest: dict[tuple[str, str, str], int] = {}
     for index, row in enumerate(rows):
         if row["answer"] in (ACCEPT, REJECT) and row.get("accept") is None and row["label"] is not None:
@@ -104,6 +103,7 @@ def _confirmed(table: Table, rows: list[Row]) -> dict[int, list[str]]:
 
 
 def _record(row: Row, control: str, answer: list[Any]) -> Row:
+    """Build an annotation in Label Studio's form from a row and its answer."""
     try:
         moment = datetime.fromtimestamp(float(row["_timestamp"]), UTC).isoformat()
     except (KeyError, TypeError, ValueError, OverflowError, OSError):

@@ -1,17 +1,23 @@
-"""Suggested entities that an annotator drew over. The editor submits them, though alloop's form hid them."""
+"""Drops the suggested entities that an annotator drew over.
+
+alloop's form hides them, but Label Studio's editor still submits them.
+"""
 
 from typing import Any
 
 from alloop.files.offsets import Span
 from alloop.files.table import as_text
 
-STAMP = "alloop_form_"  # and the highest class id: an unseen control, which tells what form an answer is from
-# The stamp's value. A page that was loaded with revision 1 goes on showing a suggestion that is drawn over.
+# A hidden control is named with this prefix and the highest class id, to show which form gave an answer.
+STAMP = "alloop_form_"
+# The stamp's value is the form's revision. A page with revision 1 still shows a suggestion that was drawn
+# over, so that suggestion is a part of the answer.
 FIRST_REVISION, REVISION = 1, 2
-REPLACEABLE = "suggestion_"  # and a number: the id of a suggested entity that gives way to a drawn one
+REPLACEABLE = "suggestion_"  # followed by a number, the id of a suggested entity that a drawn one replaces
 
 
 def without_replaced(result: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return an annotation's result without the suggestions that overlap a span that the annotator drew."""
     stamps = [part.get("value") for part in result if as_text(part.get("from_name")).startswith(STAMP)]
     if {"number": FIRST_REVISION} in stamps or not any(map(_is_replaceable, result)):
         return result
@@ -29,7 +35,7 @@ def _is_replaceable(part: dict[str, Any]) -> bool:
 
 
 def _span(part: dict[str, Any]) -> Span:
-    """Empty, for a part that is no span."""
+    """Return a part's span, or an empty span if the part is not one."""
     match part.get("value"):
         case {"start": int(start), "end": int(end)}:
             return start, end

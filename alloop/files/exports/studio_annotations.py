@@ -1,4 +1,4 @@
-"""An annotation from Label Studio's server or from an export, made with any form."""
+"""Reads one annotation from Label Studio's server or from an export, whichever form it was made with."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.table import as_text
 
 NO_ANSWER_CONTROL = "no_answer"  # in alloop's own forms
-NOTHING_FITS = "None of these"  # its choice, where an answer is a set
+NOTHING_FITS = "None of these"  # the choice of that control, where an answer is a set
 REJECTED = "A reviewer rejected it."
 COPIED = "Label Studio copied it from a prediction or another annotation, and nobody has updated it."
 _STAMPED = re.compile(rf"{STAMP}(\d{{1,9}})")
@@ -24,7 +24,7 @@ _NO_ANSWER = re.compile(r"no[ _-]?answer|unanswerable|not[ _-]answerable|(is[ _]
 
 @dataclass(frozen=True)
 class Part:
-    """What one control of the form was given."""
+    """The value of one control of the form."""
 
     control: str
     target: str  # the name of what it annotates
@@ -57,7 +57,9 @@ class Part:
 
 @dataclass(frozen=True)
 class Annotation:
-    identity: str  # within its task, and the same after an edit
+    """One annotator's answer to a task, or their skip."""
+
+    identity: str  # unique within its task, and unchanged by an edit
     annotator: str | None
     seconds: float | None
     answered_at: datetime | None
@@ -66,7 +68,7 @@ class Annotation:
     id: str = ""
     rejected: bool = False
     ground_truth: bool = False
-    copied: bool = False  # in which case it has no `parts`
+    copied: bool = False  # see `is_copied`; a copy has no `parts`
     form: int | None = None  # see `_form_of`
     own_task: bool = False  # whether alloop sent its task, so that it was made with alloop's form
 
@@ -74,6 +76,10 @@ class Annotation:
 def read_annotation(
     record: dict[str, Any], position: int, where: str, *, own_task: bool = False
 ) -> Annotation:
+    """Parse an annotation's JSON.
+
+    Its `position` stands in for a missing id, and `where` names it in errors.
+    """
     author = record.get("completed_by")
     if isinstance(author, dict):
         author = author.get("email") or author.get("id")
@@ -81,7 +87,8 @@ def read_annotation(
     number, created = as_text(record.get("id")), _moment(record.get("created_at"))
     result, copied = objects(record, "result", where), is_copied(record, own_task=own_task)
     return Annotation(
-        # Ids are used again on another server, and after a deletion. With no id or time, the author tells.
+        # Ids are reused on other servers and after deletions, so the time is included. If either is missing,
+        # the author is included too.
         identity=f"{number or position}@{created}{'' if number and created else name}",
         annotator=f"user {name}" if name.isdigit() else name or None,
         seconds=_seconds(record.get("lead_time")),
@@ -98,12 +105,13 @@ def read_annotation(
 
 
 def is_copied(record: dict[str, Any], *, own_task: bool = False) -> bool:
-    """Whether an action such as "Create Annotations From Predictions" made it, and nobody has saved it since.
+    """Return whether a bulk action made the annotation, and nobody has saved it since.
 
-    Deleting the original clears the link to it. On alloop's `own_task`, a copy is then still known by the
-    names that alloop gives to the parts of a prediction.
+    "Create Annotations From Predictions" is such an action. Deleting the original clears the copy's link to
+    it. On alloop's `own_task`, the copy can still be recognised by the names that alloop gives to a
+    prediction's parts.
     """
-    if _seconds(record.get("lead_time")) is not None:  # which the editor always sends
+    if _seconds(record.get("lead_time")) is not None:  # The editor always sends this.
         return False
     saved = bool(record.get("updated_by"))
     if not (record.get("parent_prediction") or record.get("parent_annotation")):
@@ -134,14 +142,14 @@ def _stamp(part: dict[str, Any]) -> int:
 
 
 def is_rejected(record: dict[str, Any]) -> bool:
-    """Whether a reviewer rejected the annotation, and nobody has mended or accepted it since."""
+    """Return whether a reviewer rejected the annotation, and nobody has fixed or accepted it since."""
     action, reviews = record.get("last_action"), _reviews(record)
     refused = bool(reviews) and reviews[-1].get("accepted") is False
     return action == "rejected" or (refused and action not in _AFTER_REJECTION)
 
 
 def _reviews(record: dict[str, Any]) -> list[dict[str, Any]]:
-    """Oldest first."""
+    """Return an annotation's reviews, with the oldest first."""
     reviews = [review for review in _listed(record.get("reviews")) if isinstance(review, dict)]
     return sorted(
         reviews, key=lambda review: _moment(review.get("created_at")) or datetime.max.replace(tzinfo=UTC)
@@ -149,7 +157,7 @@ def _reviews(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _last_change(record: dict[str, Any]) -> datetime | None:
-    """A rejection, and a review that lifts it, change an annotation as an edit does."""
+    """Return when an annotation last changed. A rejection, or a review that lifts one, counts as a change."""
     moments, reviews = [record.get("updated_at"), record.get("created_at")], _reviews(record)
     edited = next(filter(None, map(_moment, moments)), None)
     ever_rejected = any(review.get("accepted") is False for review in reviews)
@@ -158,6 +166,7 @@ def _last_change(record: dict[str, Any]) -> datetime | None:
 
 
 def objects(parent: dict[str, Any], name: str, where: str) -> list[dict[str, Any]]:
+    """Return the list of objects under `name`, or raise an error if something else is there."""
     found = parent.get(name) or []
     if not isinstance(found, list) or not all(isinstance(item, dict | None) for item in found):
         raise AlloopError(f"{where}: `{name}` should be an array of objects. Export it again, as JSON.")
@@ -165,7 +174,10 @@ def objects(parent: dict[str, Any], name: str, where: str) -> list[dict[str, Any
 
 
 def result_of(control: str, answer: Any, target: str = "") -> list[dict[str, Any]]:
-    """Another program's answer to one question, be it a class, a list of them or spans, as a result."""
+    """Convert another program's answer to a Label Studio result.
+
+    It can be a class, a list of classes, or spans.
+    """
     given = _listed(answer)
     spans = [
         one | {"labels": [one.get("label")]} for one in given if isinstance(one, dict) and "start" in one

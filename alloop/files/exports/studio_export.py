@@ -1,6 +1,7 @@
-"""A Label Studio export: a table of its tasks' data, with each row's annotations beside it.
+"""Reads a Label Studio export as a table of its tasks' data, with each row's annotations beside it.
 
-An export does not hold the project's form, so the text and the answers are found from the annotations.
+An export does not include the project's form, so the annotations must show which fields hold the text and the
+answers.
 """
 
 import json
@@ -39,8 +40,10 @@ _FLAT_FIELDS = {
 
 @dataclass
 class StudioExport(Table):
+    """A table with annotations for each row. Other programs' exports are converted to this too."""
+
     annotations: list[list[Annotation]] = field(default_factory=list)
-    fields: list[str] | None = None  # those that annotators saw, where the file says
+    fields: list[str] | None = None  # the fields that annotators saw, if the file says
 
     def answered(self) -> Iterator[Annotation]:
         # A skipped annotation still holds the pre-annotation, which is some model's guess.
@@ -50,6 +53,7 @@ class StudioExport(Table):
         return (part for annotation in self.answered() for part in annotation.parts)
 
     def text_fields(self) -> list[str]:
+        """Return the paths of the unused text fields, any of which could hold the content."""
         paths = (
             path
             for column in self.columns.schema
@@ -60,18 +64,17 @@ class StudioExport(Table):
         return [path for path in dict.fromkeys(paths) if self.fields is None or path in self.fields]
 
     def has_entities(self) -> bool:
-        """Answers have one label, such as `Answer`, and entities a label for each type."""
+        """Return whether the spans have several labels, as entities do.
+
+        Answers to questions have only one.
+        """
         return len({label for part in self.parts() for label in part.span_labels}) > 1
 
     def answer_control(self, kind: AnswerKind, chosen: str | None) -> str | None:
-        """The control that holds the answers: the `chosen` one, or the only one of this kind."""
+        """Return the control that holds the answers: the `chosen` one, or the only one of this kind."""
         may_be_empty, kind = kind != kind.control, kind.control
-        parts = (
-            part
-            for part in self.parts()
-            if part.kind == kind and not (may_be_empty and part.control == NO_ANSWER_CONTROL)
-        )
-        controls = list(dict.fromkeys(part.control for part in parts))
+        controls = list(dict.fromkeys(part.control for part in self.parts() if part.kind == kind))
+        controls = [control for control in controls if not (may_be_empty and control == NO_ANSWER_CONTROL)]
         if named := [control for control in controls if chosen and fold(control) == fold(chosen)]:
             return named[0]
         of_spans = [fold(part.control) for part in self.parts() if part.kind == AnswerKind.SPAN_CHOICES]
@@ -83,14 +86,14 @@ class StudioExport(Table):
                 f"{self.path} has answers to several questions: {listing(controls)}. Name the one to read: "
                 "`--label-column` at init, or `label_column` in alloop.toml."
             )
-        telling = ([part for part in one.parts if not part.says_no_answer] for one in self.answered())
-        fits = [any(part.kind == kind for part in parts) for parts in telling if parts]
+        answers = ([part for part in one.parts if not part.says_no_answer] for one in self.answered())
+        fits = [any(part.kind == kind for part in parts) for parts in answers if parts]
         if 2 * sum(fits) < len(fits) and not (may_be_empty and controls):
-            raise self._lacks(kind)
+            raise self._wrong_kind(kind)
         return controls[0] if controls else None
 
-    def _lacks(self, kind: AnswerKind) -> AlloopError:
-        """Says what the annotations have instead."""
+    def _wrong_kind(self, kind: AnswerKind) -> AlloopError:
+        """Build the error that says which kind of answer the annotations have instead."""
         kinds = {part.kind for part in self.parts() if not part.says_no_answer} - {kind}
         lack = f"Most annotations in {self.path} have no {kind}."
         if AnswerKind.CHOICES in kinds:
@@ -107,28 +110,25 @@ class StudioExport(Table):
 
 
 def with_annotations(table: Table, annotations: list[list[Annotation]]) -> StudioExport:
-    """Another program's table as an export, with each row's annotations."""
+    """Combine a table with a list of annotations for each of its rows."""
     export = StudioExport(**vars(table), annotations=annotations)
-    _add_controls(export)
-    return export
-
-
-def _add_controls(export: StudioExport) -> None:
-    """`--label-column` names a control, so each stands as a column that holds nothing."""
+    # `--label-column` may name a control of the form, so each control gets an empty column.
     for control in dict.fromkeys(part.control for part in export.parts() if part.kind):
         if not export.find(control):
             export.put(control, pa.nulls(len(export)))
             export.used.add(control)
+    return export
 
 
 def is_task(record: Any) -> bool:
-    """Whether this is a task, as exported or as imported, and not a user's row with a field `data`."""
+    """Return whether a record is a Label Studio task, and not a user's row that has a field `data`."""
     if not (isinstance(record, dict) and isinstance(record.get("data"), dict)):
         return False
     return bool({"annotations", "completions"} & set(record)) or set(record) <= _IMPORTED_FIELDS
 
 
 def read_tasks(path: Path, tasks: list[Any]) -> Table:
+    """Read a list of tasks. The result is a `StudioExport` if any task has a field for annotations."""
     for position, task in enumerate(tasks, 1):
         if not (isinstance(task, dict) and isinstance(task.get("data"), dict)):
             raise AlloopError(f"{path}, item {position} has no object `data`, as the tasks before it do.")
@@ -142,45 +142,40 @@ def read_tasks(path: Path, tasks: list[Any]) -> Table:
     if not any("annotations" in task or "completions" in task for task in tasks):
         return table
 
-    export = StudioExport(**vars(table))
+    annotations = []
     for index, task in enumerate(tasks):
         where, name = table.where(index), "annotations" if "annotations" in task else "completions"
         records = objects({name: storable(task.get(name), where)}, name, where)
         own = _OWN_FIELDS.issubset(task["data"])
-        export.annotations.append(
-            [read_annotation(one, n, where, own_task=own) for n, one in enumerate(records)]
-        )
+        annotations.append([read_annotation(one, n, where, own_task=own) for n, one in enumerate(records)])
     for name in ("draft", "prediction"):
         if unread := sum(len(found) for task in tasks if isinstance(found := task.get(f"{name}s"), list)):
             FileNote.NOT_ANNOTATIONS.tell(n=unread, what=name, path=path)
-    _add_controls(export)
-    return export
+    return with_annotations(table, annotations)
 
 
 def unflatten(table: Table, answer_column: str | None) -> Table:
-    """A JSON-MIN or CSV export as a `StudioExport`. Any other table is returned as it is."""
-    if isinstance(table, StudioExport) or not set(_FLAT_MARKS) <= set(table.columns.column_names):
+    """Convert a JSON-MIN or CSV export to a `StudioExport`. Any other table is returned as it is."""
+    if isinstance(table, StudioExport) or not table.has(*_FLAT_MARKS):
         return table
     if answer_column is None:
         FileNote.ANSWER_COLUMN_UNKNOWN.tell(path=table.path)
         return table
-    export = StudioExport(**vars(table))
     controls = list(filter(None, [answer_column, table.find(NO_ANSWER_CONTROL)]))
-    fields = [name for name in _FLAT_FIELDS if name in table.columns.column_names]
-    export.used |= {*controls, *fields}
-    own = _OWN_FIELDS.issubset(table.columns.column_names)
+    fields, own, annotations = [*filter(table.has, _FLAT_FIELDS)], table.has(*_OWN_FIELDS), []
+    table.used |= {*controls, *fields}
     for index, row in enumerate(table.columns.select(controls + fields).to_pylist()):
-        result = [{"from_name": name, "value": value} for name in controls for value in _unpacked(row[name])]
+        result = [
+            {"from_name": name, "value": value} for name in controls for value in _result_values(row[name])
+        ]
         record = {_FLAT_FIELDS[name]: row[name] for name in fields} | {"result": result}
-        annotated = result or as_text(row["annotation_id"])
-        export.annotations.append(
-            [read_annotation(record, index, table.where(index), own_task=own)] if annotated else []
-        )
-    return export
+        records = [record] if result or as_text(row["annotation_id"]) else []
+        annotations.append([read_annotation(one, index, table.where(index), own_task=own) for one in records])
+    return with_annotations(table, annotations)
 
 
-def _unpacked(cell: Any) -> list[Any]:
-    """A flat export's cell as the values of a result: one choice stands bare, and the rest is JSON."""
+def _result_values(cell: Any) -> list[Any]:
+    """Parse a cell of a flat export. A single choice is written as plain text, and anything else as JSON."""
     if isinstance(cell, str) and cell.startswith(("[{", '{"')):
         try:
             cell = storable(json.loads(cell), "An answer")

@@ -1,4 +1,4 @@
-"""Which of an export's fields hold the content. The export does not have the form that would say."""
+"""Finds the fields of an export that hold the content, which the missing form would have named."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,7 +13,10 @@ from alloop.wording import fold
 
 
 def name_content(export: StudioExport, wanted: Sequence[str]) -> None:
-    """Give these names to the fields that clearly are the content. The last is the one annotated."""
+    """Rename the fields that clearly hold the content to the `wanted` names.
+
+    The last name is the annotated text.
+    """
     texts = export.text_fields()
     columns = set(export.columns.column_names)
 
@@ -33,12 +36,12 @@ def name_content(export: StudioExport, wanted: Sequence[str]) -> None:
             AnswerKind.ENTITIES,
             "If they are answers, name the question's field and then the context's: `--text-column` twice.",
         )
-    spare = [name for name in texts if name not in found.values()]
-    if len(spare) > 1 and len(outer := [name for name in spare if name in columns]) == 1:
-        spare = outer
-    # A field beside a longer one that is nested, such as a dialogue, more likely says where it came from.
-    if len(missing) == len(spare) == 1 and not _is_outweighed(export, spare[0], found.values()):
-        found[missing[0]] = spare[0]
+    unused = [name for name in texts if name not in found.values()]
+    if len(unused) > 1 and len(outer := [name for name in unused if name in columns]) == 1:
+        unused = outer
+    # A field that is shorter than a nested one, such as a dialogue, is more likely to be metadata.
+    if len(missing) == len(unused) == 1 and not _is_outweighed(export, unused[0], found.values()):
+        found[missing[0]] = unused[0]
     for column in filter(None, found.values()):
         expose(export, column)
     names = {column: name for name, column in found.items() if column and column != export.find(name)}
@@ -49,7 +52,8 @@ def name_content(export: StudioExport, wanted: Sequence[str]) -> None:
 
 
 def _is_outweighed(export: StudioExport, path: str, content: Iterable[str | None]) -> bool:
-    if export.fields is not None or path not in export.columns.column_names:
+    """Return whether an unused nested column holds a longer text than the field at `path` does."""
+    if export.fields is not None or not export.has(path):
         return False
     taken = export.used | {name.partition(".")[0] for name in content if name}
     nested = [c.name for c in export.columns.schema if pa.types.is_nested(c.type) and c.name not in taken]
@@ -57,7 +61,7 @@ def _is_outweighed(export: StudioExport, path: str, content: Iterable[str | None
 
 
 def _longest(value: Any) -> int:
-    """The length of the longest text within a value."""
+    """Return the length of the longest text within a value."""
     if isinstance(value, list | dict):
         return max(map(_longest, value.values() if isinstance(value, dict) else value), default=0)
     return len(value) if isinstance(value, str) else 0

@@ -1,4 +1,4 @@
-"""An export's spans, checked against the words that they quote."""
+"""Checks an export's spans against the words that they quote."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,16 +12,16 @@ from alloop.notes.files import FileNote
 
 
 def align_spans(export: StudioExport, texts: Sequence[str]) -> None:
-    """Older versions of Label Studio, and scripts that import spans, count offsets in other ways."""
+    """Move each span to the words that it quotes, and drop an annotation if it is unclear where those are.
+
+    Older versions of Label Studio, and scripts that import spans, count offsets in other ways.
+    """
     findings: dict[FileNote, list[int | str]] = defaultdict(list)
     for index, text in enumerate(texts):
         kept = []
         for annotation in export.annotations[index]:
-            spans = [
-                part.value
-                for part in annotation.parts
-                if part.kind == AnswerKind.SPAN and not annotation.skipped
-            ]
+            parts = [] if annotation.skipped else annotation.parts
+            spans = [part.value for part in parts if part.kind == AnswerKind.SPAN]
             found = [finding for span in spans if (finding := _align(span, text))]
             for finding in found:
                 findings[finding].append(export.row_numbers[index])
@@ -33,6 +33,7 @@ def align_spans(export: StudioExport, texts: Sequence[str]) -> None:
 
 
 def _align(span: dict[str, Any], text: str) -> FileNote | None:
+    """Correct one span in place, and return the note that says what was wrong with it, if anything."""
     for edge in ("start", "end"):
         digits = as_text(span.get(edge))  # a script may write "7" or 7.0
         if digits.isdecimal() and len(digits) < 10:

@@ -1,4 +1,4 @@
-"""What Label Studio writes to a target storage: a file for each annotation, or for each task."""
+"""Reads a Label Studio target storage, which is a folder with a file for each annotation or for each task."""
 
 import json
 import re
@@ -14,9 +14,9 @@ from alloop.files.raw import read_bytes
 from alloop.files.table import Table, as_text
 from alloop.notes.files import FileNote
 
-TELLING_FILES = 10  # more than one, which may have been cut short
+SAMPLED_FILES = 10  # more than one, since any single file may be truncated
 
-# Where the server, or a storage that it reads, keeps a file.
+# These match the addresses of files on the server, and in a storage that the server reads.
 _SERVED = re.compile(
     r"(https?://[^/\s]+)?/(data/(upload|local-files)/|storage-data/|tasks/\d+/(resolve|presign)/)\S+"
 )
@@ -33,7 +33,7 @@ def is_stored_annotation(record: Any) -> bool:
 
 
 def as_tasks(records: Iterable[Any]) -> list[Any]:
-    """Annotations that each hold their task, as tasks that hold their annotations."""
+    """Convert annotations that each contain their task to tasks that contain their annotations."""
     tasks: list[Any] = []
     by_id: dict[str, dict[str, Any]] = {}
     for record in records:
@@ -41,7 +41,7 @@ def as_tasks(records: Iterable[Any]) -> list[Any]:
             tasks.append(record)
             continue
         task = record.pop("task")
-        # With its data, since a task that was edited between two annotations is two items.
+        # The data is included, since a task that was edited between two annotations is two items.
         identity = json.dumps([as_text(task.get("id")), task["data"]], sort_keys=True)
         if identity not in by_id:
             by_id[identity] = task | {"annotations": []}
@@ -51,7 +51,7 @@ def as_tasks(records: Iterable[Any]) -> list[Any]:
 
 
 def is_storage(root: Path) -> bool:
-    return any(map(_record, islice(filter(_may_be_record, _files(root)), TELLING_FILES)))
+    return any(map(_record, islice(filter(_may_be_record, _files(root)), SAMPLED_FILES)))
 
 
 def read_storage(root: Path) -> Table:
@@ -59,7 +59,7 @@ def read_storage(root: Path) -> Table:
     records = {path: _record(path) for path in files if _may_be_record(path)}
     if unreadable := [path for path, record in records.items() if record is None]:
         raise AlloopError(
-            f"{unreadable[0]} is no task or annotation, as the other files of this Label Studio storage are. "
+            f"{unreadable[0]} is not a task or an annotation, unlike the rest of this Label Studio storage. "
             "Sync the storage again, or move the file away."
         )
     table = read_tasks(root, as_tasks(records.values()))
@@ -89,7 +89,7 @@ def _record(path: Path) -> Any:
 
 
 def refuse_addresses(table: Table, texts: Sequence[str]) -> None:
-    """A form can fetch each text from a file, and an export then holds only where that is."""
+    """Raise an error if the texts are only files' addresses, as when the form fetches each text."""
     served = [index for index, text in enumerate(texts) if _SERVED.fullmatch(text)]
     stored = [index for index, text in enumerate(texts) if _STORED.fullmatch(text)]
     if served or 2 * len(stored) > len(texts):

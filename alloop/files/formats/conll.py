@@ -1,4 +1,7 @@
-"""CoNLL's files and their kin: a token and its tags on each line, or a sentence of `token|tag` on each."""
+"""Reads and writes CoNLL and similar formats.
+
+Each line has a token and its tags, or else a whole sentence written as `token|tag token|tag`.
+"""
 
 import re
 from collections import defaultdict
@@ -16,31 +19,28 @@ from alloop.files.entities.token_table import TAGS, TOKENS, TokenLines, tagged_r
 from alloop.files.nested import unpacked
 from alloop.files.raw import read_lines
 from alloop.files.records import column_of
-from alloop.files.stamps import mark_as_export
+from alloop.files.stamps import CONLL_HEADING, MARKS, mark_as_export
 from alloop.files.table import Table
 from alloop.files.values import as_json
 from alloop.wording import fold, listing
 
 CONLL = (".conll", ".bio", ".iob", ".iob2", ".bioes", ".iobes", ".bmes")
-TELLING_LINES = 500
+OPENING_LINES = 500
 _BLANK = " \t\r\n"  # any other kind of space can be a token
 
-# An export says once, for the sentences that follow, what its other formats have in these columns.
-MARKS = ("split", "labeled_by", "not_asked")
-_HEADING = "-DOCSTART- alloop "
-
 _NO_TOKEN = re.compile(r"[-#]DOCSTART\b.*|#(begin|end) document\b.*|# [\w.]+( \w+)? = .*")
-_COMMENT = re.compile(r"#+(\s.*|.*=.*)")  # unless it has a tag
+_COMMENT = re.compile(r"#+(\s.*|.*=.*)")  # a line like this is a comment, unless it has a tag
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _HEADERS = ("token", "tokens", "word", "words", "form")
 
 
 def is_conll(path: Path, encoding: str) -> bool:
-    return look_tagged(_sentences(islice(read_lines(path, encoding), TELLING_LINES))[0])
+    """Return whether a file's first lines are clearly tokens and tags."""
+    return look_tagged(_sentences(islice(read_lines(path, encoding), OPENING_LINES))[0])
 
 
 def read_conll(path: Path, encoding: str) -> Table:
-    """A file with no tags is unlabeled."""
+    """Read a table with a row of tokens and tags for each sentence. A file with no tags is unlabeled."""
     sentences, headings = _sentences(read_lines(path, encoding))
     sentences = [*filter(None, tokens_and_tags(path, sentences))]
     if not sentences:
@@ -67,9 +67,9 @@ def read_conll(path: Path, encoding: str) -> Table:
 
 
 def _sentences(text: Iterable[str]) -> tuple[list[Sentence], dict[int, str]]:
-    """The lines that hold tokens, and by their numbers the headings of an export."""
+    """Return the sentences as lines of tokens, and the headings of alloop's export by their line numbers."""
     written = [*text]
-    headings = {n: bare for n, line in enumerate(written, 1) if (bare := _bare(line)).startswith(_HEADING)}
+    headings = {n: _bare(line) for n, line in enumerate(written, 1) if _bare(line).startswith(CONLL_HEADING)}
     lines = [_split(n, line) for n, line in enumerate(written, 1) if not _NO_TOKEN.fullmatch(_bare(line))]
     lines = _unquoted(lines)
     last_fields = {line.fields[-1] for line in lines if len(line.fields) > 1 and line.fields[0][0] != "#"}
@@ -89,11 +89,14 @@ def _sentences(text: Iterable[str]) -> tuple[list[Sentence], dict[int, str]]:
 
 
 def _bare(line: str) -> str:
-    return line.removeprefix("\ufeff").strip(_BLANK)  # joined files each bring their mark
+    return line.removeprefix("\ufeff").strip(_BLANK)  # Joined files each bring a byte-order mark.
 
 
 def _split(number: int, line: str) -> Line:
-    """An empty first field is a space, which is a token in a corpus of characters."""
+    """Split a line into fields.
+
+    An empty first field is a space, which is a token in a corpus of characters.
+    """
     tabbed = "\t" in (bare := _bare(line))
     fields = [*filter(None, (field.strip(" ") for field in bare.split("\t" if tabbed else " ")))]
     is_space = len(fields) == 1 and is_tag(bare) and line.startswith("  ")
@@ -103,7 +106,7 @@ def _split(number: int, line: str) -> Line:
 
 
 def _unquoted(lines: list[Line]) -> list[Line]:
-    """A spreadsheet, or pandas, puts quotation marks around every field, or around those that hold one."""
+    """Remove the quotation marks that a spreadsheet or pandas puts around some or all of the fields."""
     fields = [field for line in lines for field in line.fields if '"' in field]
     is_quoted = any(field == '"' * 4 or field == '"O"' for field in fields)
     if not (is_quoted and all(map(_QUOTED.fullmatch, fields))):
@@ -113,14 +116,17 @@ def _unquoted(lines: list[Line]) -> list[Line]:
 
 
 def _is_header(line: Line) -> bool:
-    """Such as `word pos tag`, and not the token `word` with a class."""
+    """Return whether a line is a header such as `word pos tag`, and not the token `word` with its tag."""
     names = [*map(fold, line.fields)]
     names_tags = any(re.search(r"tag|label|^(ne[r_-]|ne$|bio$|iob|entity)", name) for name in names[1:])
     return names_tags and any(name in _HEADERS for name in names) and not any(map(is_tag, line.fields))
 
 
 def _inline(sentences: list[Sentence], mark: str) -> list[Sentence]:
-    """Where the tokens are written `token|tag` or `token|part of speech|tag`: a line for each."""
+    """Give each `token|tag` or `token|part of speech|tag` a line of its own, where `mark` is the separator.
+
+    The result is empty if the file is not written in that way.
+    """
     lines = [*chain(*sentences)]
     pieces = [field for line in lines for field in line.fields]
     if sum(mark in piece for piece in pieces) < max(1, MOSTLY * len(pieces)):
@@ -138,14 +144,19 @@ def _inline(sentences: list[Sentence], mark: str) -> list[Sentence]:
 
 
 def _read_heading(line: str, where: str) -> dict[str, Any]:
-    heading = unpacked(line.removeprefix(_HEADING).removesuffix("O").strip())
+    heading = unpacked(line.removeprefix(CONLL_HEADING).removesuffix("O").strip())
     if not isinstance(heading, dict):
-        raise AlloopError(f"{where} said which sentences are test items, and is damaged. Export it again.")
+        raise AlloopError(
+            f"{where} is a damaged heading, which marked the test items. Export the file again."
+        )
     return heading
 
 
 def write_conll(table: pa.Table, path: Path) -> None:
-    """Test items, and others that are no plain training data, come first, each kind under a heading."""
+    """Write tokens and BIO tags.
+
+    Test items, and any others that are not plain training data, come first, with a heading for each kind.
+    """
     sections, spellings = defaultdict(list), defaultdict(set)
     names = [name for name in ("text", "entities", *MARKS) if name in table.column_names]
     for row in table.select(names).to_pylist():
@@ -163,7 +174,7 @@ def write_conll(table: pa.Table, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         for heading in sorted(sections, key=lambda heading: (heading == plain, heading)):
             if [*sections] != [plain]:
-                file.write(f"{_HEADING}{heading}\tO\n\n")
+                file.write(f"{CONLL_HEADING}{heading}\tO\n\n")
             for row in sections[heading]:
                 pairs = zip(*tagged_row(row), strict=True)
                 file.writelines(f"{token}\t{underscored(tag)}\n" for token, tag in pairs)

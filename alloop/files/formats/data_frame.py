@@ -1,4 +1,4 @@
-"""A pandas data frame, read as a file would be."""
+"""Reads a pandas data frame as if it were a file."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +14,7 @@ from alloop.files.table import Table, as_text, numbered_names
 
 
 def read_data_frame(name: Path, frame: pd.DataFrame) -> Table:
-    """A named index is a column too."""
+    """Convert a data frame to a table. A named index becomes a column too."""
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
     names, repeated = numbered_names([storable(as_text(column), "") for column in frame.columns])

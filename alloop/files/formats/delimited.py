@@ -1,4 +1,4 @@
-"""CSV and TSV. Every cell stays text, so `007` and `NA` arrive as they were typed."""
+"""Reads CSV and TSV. Every cell stays text, so `007` and `NA` arrive as they were typed."""
 
 import csv
 import io
@@ -29,19 +29,25 @@ class Run:
 
     row: int
     lines: int
-    may_be_rows: bool  # joined by stray quotation marks
+    may_be_rows: bool  # whether the lines could be separate rows that stray quotation marks have joined
     whole_rows: bool  # whether the first and the last line each have a cell for every column
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A file's delimiter, and the position and cells of its header."""
+
     delimiter: str
     header_row: int
     header: Row
 
 
 def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own: bool = False) -> Table:
-    """The file is alloop's `own` if the caller says so, or if its header does."""
+    """Read a CSV or TSV file.
+
+    Apostrophes before formulas are removed if alloop wrote the file. Either the caller says so with `own`, or
+    the header shows it.
+    """
     layout = find_layout(read_lines(path, encoding), expected, "\t" if ".tsv" in path.name.lower() else ",")
     own = own or is_own_header(layout.header)
     tabbed, width = layout.delimiter == "\t", len(layout.header)
@@ -64,7 +70,7 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own:
         return {max(line.rstrip().count("\t"), min(line.count("\t"), width - 1)) + 1 for line in filled}
 
     def lone_quotes() -> bool:
-        # A quoted header, or a cell that plainly has line breaks, shows a program that quotes.
+        # A quoted header, or a cell that clearly has line breaks, shows that the file does use quoting.
         quotes = own or not all(run.may_be_rows for run in runs) or next(lines(), "").startswith('"')
         return tabbed and not quotes and any(run.whole_rows for run in runs) and max(widths()) == width
 
@@ -78,7 +84,7 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own:
         raise AlloopError(
             f"{path}, {error}: a quotation mark is not closed, or has text after it. {_HOW_TO_QUOTE}"
         ) from None
-    except AlloopError:  # marks in two different columns leave a row with too many cells
+    except AlloopError:  # Stray marks in two different columns leave a row with too many cells.
         if not lone_quotes():
             raise
         return read(quoted=False)
@@ -92,12 +98,16 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own:
 
 
 def _without_hint(first_line: str) -> str:
-    """Its line stays, empty, so that rows keep their numbers."""
+    """Remove Excel's `sep=;` hint. Its line stays as an empty one, so that the rows keep their numbers."""
     return first_line[hint.end() :] if (hint := _EXCEL_HINT.match(first_line)) else first_line
 
 
 def find_layout(lines: Iterable[str], expected: Collection[str], usual: str) -> Layout:
-    """The delimiter whose header has the most expected names, else the earliest and widest header."""
+    """Find the delimiter and the header.
+
+    The delimiter whose header has the most expected names wins. Ties go to the earliest and widest header,
+    and then to the `usual` delimiter.
+    """
     csv.field_size_limit(2**31 - 1)
     text = ""
     for line in lines:
@@ -118,7 +128,7 @@ def find_layout(lines: Iterable[str], expected: Collection[str], usual: str) -> 
 
 
 def _rows(lines: Iterable[str], layout: Layout, runs: list[Run], *, quoted: bool) -> Iterator[Row]:
-    """`runs` gets the rows that take several lines."""
+    """Yield the rows, and add each row that takes several lines to `runs`."""
     taken: list[str] = []
 
     def taking() -> Iterator[str]:
@@ -151,7 +161,7 @@ def _run(number: int, row: Row, lines: list[str], layout: Layout) -> Run:
     indented = any(line.startswith(delimiter) for line in lines if line.strip())
     if delimiter == "\t":
         may_be_rows = width == 1 or (min(widths) > 1 and any(delimiter in cell for cell in row))
-    else:  # commas are common in a text, and so is quoting
+    else:  # Commas are common in a text, and so is quoting.
         may_be_rows = width > 2 and set(widths) == {width}
     whole_rows = widths[0] == widths[-1] == width > 1 and not indented
     return Run(number, len(lines), may_be_rows or (delimiter == "\t" and whole_rows), whole_rows)

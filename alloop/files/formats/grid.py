@@ -1,4 +1,4 @@
-"""Rows of text cells, from a CSV file or a sheet, as a table: the header, and the rows that are no items."""
+"""Turns rows of text cells, from a CSV file or a sheet, into a table."""
 
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -19,14 +19,18 @@ Row = list[str]
 
 
 def names_in(row: Row, expected: Collection[str]) -> int:
+    """Count the expected column names that are in a row."""
     return len({fold(cell).strip('"') for cell in row} & set(map(fold, expected)))
 
 
 def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
-    """The first row with the most expected names. With none, the first that does not look like a title."""
+    """Return the index of the header, which is the first row with the most expected names.
+
+    If no row has any, the header is the first row that does not look like a title.
+    """
     found = [names_in(row, expected) for row in rows]
     if not any(found):
-        found = [*map(are_of_papers, rows)]  # some databases say what was searched for above the header
+        found = [*map(are_of_papers, rows)]  # Some databases put the search query above the header.
     if any(found):
         return found.index(max(found))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -38,9 +42,13 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
 
 
 def table_of_grid(path: Path, grid: Iterable[Row], header_row: int) -> Table:
+    """Build the table.
+
+    Title rows, empty rows and repeated headers are left out, with a note for each kind.
+    """
     header: Row = []
     rows: list[Row] = []
-    blocks: list[list[pa.Array]] = []  # of rows, packed by column, which takes a fraction of the memory
+    blocks: list[list[pa.Array]] = []  # rows packed into Arrow columns, which take far less memory
     numbers: list[int] = []
     titles, empty, repeats = list[int](), list[int](), list[int]()
     for number, row in enumerate(grid, 1):

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: objects, spaCy's pairs, SQuAD's nested layout, or Label Studio's tasks."""
+"""Reads JSON and JSON Lines that hold objects, spaCy's pairs, SQuAD's articles or Label Studio's tasks."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from alloop.files.raw import read_lines, read_text
 from alloop.files.records import table_of_records
 from alloop.files.table import Table
 
-TELLING_RECORDS = 1000  # the first ones, which show the layout
+OPENING_RECORDS = 1000  # the number of records from which the layout is recognised
 
 
 def read_json(path: Path, encoding: str) -> Table:
@@ -28,7 +28,7 @@ def read_json(path: Path, encoding: str) -> Table:
             return _read_lines(path, encoding)
         raise AlloopError(
             f"{path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
-            "Mend it, or write the file again."
+            "Correct it, or write the file again."
         ) from None
     except RecursionError:
         raise too_deep(str(path)) from None
@@ -38,9 +38,10 @@ def read_json(path: Path, encoding: str) -> Table:
     records = document.get("data", [document]) if isinstance(document, dict) else document
     if isinstance(records, dict) and isinstance(records.get("dialogues"), list):  # Molweni's variant
         records = [{"paragraphs": records["dialogues"]}]
-    elif isinstance(document, dict) and {"classes", "annotations"} <= set(document):  # a spaCy annotator's
+    # A spaCy annotation tool.
+    elif isinstance(document, dict) and {"classes", "annotations"} <= set(document):
         records = document["annotations"]
-        records = [*filter(None, records)] if isinstance(records, list) else records  # null if skipped
+        records = [*filter(None, records)] if isinstance(records, list) else records  # null means skipped
     elif is_task(document):
         records = [document]
     if not isinstance(records, list):
@@ -63,7 +64,8 @@ def _read_lines(path: Path, encoding: str) -> Table:
 
 def _parse_line(line: str, where: str) -> Any:
     try:
-        return json.loads(line.removeprefix("\ufeff"), strict=False)  # joined files each bring their mark
+        # Joined files each bring a byte-order mark.
+        return json.loads(line.removeprefix("\ufeff"), strict=False)
     except RecursionError:
         raise too_deep(where) from None
     except ValueError as error:
@@ -74,7 +76,7 @@ def _parse_line(line: str, where: str) -> Any:
 
 
 def _table(path: Path, numbered: Iterator[tuple[int, Any]], row_word: str) -> Table:
-    opening = list(islice(numbered, TELLING_RECORDS))
+    opening = list(islice(numbered, OPENING_RECORDS))
     every = chain(opening, numbered)
     if opening and (is_task(opening[0][1]) or is_stored_annotation(opening[0][1])):
         return read_tasks(path, as_tasks(record for _, record in every))
@@ -86,7 +88,7 @@ def _table(path: Path, numbered: Iterator[tuple[int, Any]], row_word: str) -> Ta
 
 
 def _as_object(record: Any) -> Any:
-    """spaCy's examples are pairs of a text and its annotations."""
+    """Convert spaCy's pair of a text and its annotations to an object. Any other record is left as it is."""
     match record:
         case [str(text), dict(annotations)]:
             return annotations | {"text": text}

@@ -32,7 +32,7 @@ def read_parquet(path: Path) -> Table:
 
 
 def class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """What Hugging Face's `datasets` says the numbers in a column, or in its lists, stand for."""
+    """Return the class names that Hugging Face's `datasets` stored for each column of class numbers."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"].items()
         inner = {

@@ -1,4 +1,4 @@
-"""A `.txt` file: a table if it has a header, or else an item on each line."""
+"""Reads a `.txt` file, as a table if it has a header and otherwise as an item on each line."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -15,7 +15,7 @@ from alloop.notes.files import FileNote
 
 def read_plain_text(path: Path, encoding: str, expected: Collection[str], *, own: bool = False) -> Table:
     layout = find_layout(read_lines(path, encoding), expected, "\t")
-    # Further down, one word such as "text" may well be an item.
+    # A header below the first line needs two expected names, since one word such as "text" may be an item.
     if names_in(layout.header, expected) > bool(layout.header_row):
         return read_delimited(path, encoding, expected, own=own)
 

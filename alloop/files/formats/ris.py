@@ -1,4 +1,4 @@
-"""RIS, in which literature databases and reference managers exchange records."""
+"""Reads and writes RIS, the format in which literature databases and reference managers exchange records."""
 
 import json
 import re
@@ -23,18 +23,19 @@ from alloop.wording import fold, listing
 
 Record = dict[str, list[str]]  # the values of each tag
 
-OWN_COLUMNS = ("id", "label", "split", "picked_by", "labeled_by")  # which an export puts in a note
+OWN_COLUMNS = ("id", "label", "split", "picked_by", "labeled_by")  # an export keeps these in a note
 NOTE, KEYWORD = "alloop ", "alloop: "
 _KEYWORD = re.compile(r"\s*alloop\s*:\s*(.*\S)\s*", re.IGNORECASE)
-# For a note that has no `split`, as the earlier exports' do not.
+# Earlier releases exported notes without `split`, which is then derived from `picked_by`.
 _SPLITS = {"test": "test", "weighted test": "test", "audit": "audit"}
 LONGEST_TITLE = 300
 _TITLES, _ABSTRACTS = ("TI", "T1", "CT", "BT"), ("AB", "N2")
 # Reference managers put markup around the word, and people write beside it.
 _ASREVIEW = re.compile(r"\bASReview_(relevant|irrelevant|not_seen)\b")
-# Every field under its own tag and as a list, or rispy would keep only the first of some.
+# These options make rispy return every field as a list under its own tag. Otherwise it would keep only the
+# first value of some fields.
 _TAGS = {tag: tag for tag in map("".join, product(ascii_uppercase, ascii_uppercase + digits))}
-AS_THEY_ARE: dict[str, Any] = {"mapping": _TAGS, "list_tags": {*_TAGS}, "delimiter_tags_mapping": {}}
+RAW_TAGS: dict[str, Any] = {"mapping": _TAGS, "list_tags": {*_TAGS}, "delimiter_tags_mapping": {}}
 _FIELDS = TypeAdapter(Record)
 # A word processor or a web page brings its own spaces and dashes, and some sites write one space for two.
 _DASH = r"(?:[-\u2013](?:\s|$)|(?<=  )-)"
@@ -56,7 +57,7 @@ def split_records(path: Path, encoding: str, start: re.Pattern[str]) -> Iterator
 
 
 def read_ris(path: Path, encoding: str) -> Table:
-    records, parser = {}, rispy.RisParser(**AS_THEY_ARE)
+    records, parser = {}, rispy.RisParser(**RAW_TAGS)
     for lines in split_records(path, encoding, _START):
         [record] = parser.parse_lines(iter([*_unwrapped(path, lines), "ER  - "]))
         records[min(lines)] = record | {"TY": [record["TY"]]}
@@ -87,7 +88,7 @@ def _unwrapped(path: Path, lines: dict[int, str]) -> list[str]:
 
 
 def table_of_references(path: Path, records: dict[int, Record]) -> Table:
-    """The records go by the number of their first line."""
+    """Build a table from RIS records, which are keyed by the numbers of their first lines."""
     rows = [_row(record, f"{path}, line {number}") for number, record in records.items()]
     names = dict.fromkeys(name for row in rows for name in row)
     columns = pa.table({name: pa.array([row.get(name) for row in rows], pa.large_string()) for name in names})
@@ -113,13 +114,15 @@ def _row(record: Record, where: str) -> dict[str, str]:
             row |= {name: as_text(own[name]) for name in OWN_COLUMNS if name in own}
             row.setdefault("split", _SPLITS.get(row.get("picked_by", ""), ""))
     row |= _label(record.get("KW", []), notes, row.get("label"), where)
-    record["N1"] = [*filter(None, (_undecided(note) for note in notes if not note.startswith(NOTE + "{")))]
+    record["N1"] = [
+        *filter(None, (_without_decision(note) for note in notes if not note.startswith(NOTE + "{")))
+    ]
     record["KW"] = [word for word in record.get("KW", []) if not _KEYWORD.fullmatch(word)]
     return row | {RECORD: json.dumps({tag: each for tag, each in record.items() if each}, ensure_ascii=False)}
 
 
-def _undecided(note: str) -> str:
-    """A note without ASReview's decision, which would contradict a later label in an export."""
+def _without_decision(note: str) -> str:
+    """Remove ASReview's decision from a note, since it could contradict a later label in an export."""
     if not _ASREVIEW.search(note):
         return note
     rest = _ASREVIEW.sub("", note).strip(" .,;|")
@@ -127,7 +130,7 @@ def _undecided(note: str) -> str:
 
 
 def _label(keywords: list[str], notes: list[str], exported: str | None, where: str) -> dict[str, str]:
-    """A keyword, or ASReview's note, that differs from the label as it was `exported` is a person's edit."""
+    """Return the label from a keyword or from ASReview's note, if it differs from the `exported` one."""
     said = [match[1] for match in map(_KEYWORD.fullmatch, keywords) if match]
     decided = [word for note in notes if not note.startswith(NOTE + "{") for word in _ASREVIEW.findall(note)]
     said += [word for word in decided if word != "not_seen"][-1:]
@@ -141,26 +144,26 @@ class _Writer(rispy.RisWriter):  # type: ignore[misc]
     REFERENCE_TYPE_KEY = "ty"
 
     def set_header(self, count: int) -> str:
-        return ""  # a record's number, which some programs stumble on
+        return ""  # rispy would number the records, which some programs cannot read
 
 
 def write_ris(table: pa.Table, path: Path) -> None:
-    """A label becomes a keyword, which reference managers can filter by."""
+    """Write a table as RIS. Each label becomes a keyword, which reference managers can filter by."""
     records = []
     for row in table.to_pylist():
         record = _record(row)
         own = {name: row[name] for name in OWN_COLUMNS if name in row}
         record.setdefault("KW", []).append(KEYWORD + row["label"])
         record.setdefault("N1", []).append(NOTE + json.dumps(own).replace("  ", " \\u0020"))
-        # On one line each, so that no text can pass for a tag.
+        # Each value goes on one line, so that no part of a text can be mistaken for a tag.
         lines = {tag.lower(): [" ".join(value.split()) for value in each] for tag, each in record.items()}
         records.append(lines | {"ty": next(iter(lines.get("ty", [])), "JOUR")})
-    writer = _Writer(**AS_THEY_ARE | {"mapping": {tag: tag.lower() for tag in _TAGS}})
+    writer = _Writer(**RAW_TAGS | {"mapping": {tag: tag.lower() for tag in _TAGS}})
     path.write_text(writer.formats(records), encoding="utf-8")
 
 
 def _record(row: dict[str, Any]) -> Record:
-    """The one that the row came as, or else one made of its text."""
+    """Return the RIS record that the row was read from, or else make a record from its text."""
     try:
         return _FIELDS.validate_json(as_text(row.get(RECORD)))
     except ValidationError:

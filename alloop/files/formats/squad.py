@@ -1,4 +1,4 @@
-"""SQuAD's nested layout, to a row for each question and back."""
+"""Converts SQuAD's nested layout to a row for each question, and back."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def is_article(record: Any) -> bool:
 
 
 def questions(path: Path, articles: list[Any]) -> Iterator[dict[str, Any]]:
-    """SQuAD's questions, each with the fields of its paragraph and its article."""
+    """Yield a row for each question, with the fields of its paragraph and its article."""
     for number, article in enumerate(articles, 1):
         where = f"{path}, article {number}"
         for index, paragraph in enumerate(_children(article, "paragraphs", where), 1):
@@ -42,6 +42,7 @@ def _fields(parent: dict[str, Any], children: str, id_name: str) -> dict[str, An
 
 
 def fits_squad(table: pa.Table) -> bool:
+    """Return whether a table has the columns that SQuAD's layout needs."""
     if not {"question", "context", "answers"} <= set(table.column_names):
         return False
     answers = table.schema.field("answers").type
@@ -49,7 +50,7 @@ def fits_squad(table: pa.Table) -> bool:
 
 
 def squad_document(table: pa.Table) -> dict[str, Any]:
-    """SQuAD 2.0, with an article for each `title`. Other columns stay with their question."""
+    """Build a SQuAD 2.0 document with an article for each `title`. Other columns stay with their question."""
     articles: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for row in rows_of(table.drop_columns(list({"answer", "answer_start"} & set(table.column_names)))):
         title, context, given = as_text(row.pop("title", None)), row.pop("context"), row["answers"]

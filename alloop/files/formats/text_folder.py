@@ -1,4 +1,4 @@
-"""A folder of text files, with a subfolder for each class."""
+"""Reads a folder of text files, which may have a subfolder for each class."""
 
 import unicodedata
 from collections import defaultdict
@@ -68,7 +68,7 @@ def _is_text(path: Path) -> bool:
 
 
 def _name(path: Path, root: Path) -> str:
-    # Bytes of a name that are not UTF-8 cannot be stored, and must still tell two files apart.
+    # Bytes that are not UTF-8 cannot be stored. They are escaped, so that two names stay different.
     name = path.relative_to(root).as_posix().encode(errors="backslashreplace").decode()
     return unicodedata.normalize("NFC", name)  # macOS may store an accent apart from its letter
 

@@ -1,4 +1,4 @@
-"""An Excel workbook's one sheet of items. As in a CSV file, every cell arrives as text."""
+"""Reads the sheet of items from an Excel workbook. As in a CSV file, every cell arrives as text."""
 
 import io
 import warnings
@@ -15,7 +15,7 @@ from openpyxl.utils import get_column_letter
 from alloop.errors import AlloopError
 from alloop.files.formats.grid import MAX_TITLE_ROWS, Row, find_header, names_in, table_of_grid
 from alloop.files.formats.workbook_cells import MAX_SHEET_ROWS, as_typed
-from alloop.files.limits import check_columns, unpacking_limit
+from alloop.files.limits import check_columns, too_large, unpacking_limit
 from alloop.files.raw import read_bytes
 from alloop.files.table import Table
 from alloop.notes.files import FileNote
@@ -38,12 +38,16 @@ class _Sheet:
 def read_workbook(
     path: Path, expected: Collection[str], required: Collection[str], named: str | None
 ) -> Table:
+    """Read the sheet that is `named`, or else the only visible sheet whose header fits the column names."""
     content = read_bytes(path)
     if not content:
         return table_of_grid(path, [], 0)
     try:
-        _check_size(path, content)
-        with warnings.catch_warnings(action="ignore"):  # about features that openpyxl would not save again
+        # The declared sizes can be trusted, since zipfile never unpacks more than a member declares.
+        unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
+        if unpacked > unpacking_limit(path):
+            raise too_large(path, "Save it as CSV.")
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of features that it cannot save.
             sheet = _read_items(path, content, expected, required, named)
     except (AlloopError, MemoryError):
         raise
@@ -66,19 +70,11 @@ def read_workbook(
     return table_of_grid(path, sheet.rows, header_row)
 
 
-def _check_size(path: Path, content: bytes) -> None:
-    # zipfile never unpacks more than a member declares.
-    unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-    if unpacked > (limit := unpacking_limit(path.stat().st_size)):
-        raise AlloopError(
-            f"{path} unpacks to over {limit // 10**6:,} MB, the limit for a file of its size. Save it as CSV."
-        )
-
-
 def _read_items(
     path: Path, content: bytes, expected: Collection[str], required: Collection[str], named: str | None
 ) -> _Sheet:
-    # openpyxl gives either formulas or their results, and only both tell a missing result from an empty cell.
+    # openpyxl gives either formulas or their results. Both are needed to distinguish a missing result from an
+    # empty cell.
     formulas, results = (
         load_workbook(io.BytesIO(content), read_only=True, data_only=data_only, keep_links=False)
         for data_only in (False, True)

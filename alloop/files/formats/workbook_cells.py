@@ -1,4 +1,4 @@
-"""Between a sheet's cells and text: what XML cannot hold, and numbers and dates as they were typed."""
+"""Converts between a sheet's cells and text."""
 
 import re
 from datetime import datetime, time
@@ -14,10 +14,12 @@ _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|([-0 ()])')
 
 
 def escape(text: str) -> str:
+    """Escape the characters that XML cannot hold, as Excel does."""
     return _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
 def as_typed(value: object, number_format: str) -> str:
+    """Return a cell's value as the text that a person typed or saw, such as `007`, `15%` or a date."""
     match value:
         case str():
             return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
@@ -33,12 +35,12 @@ def as_typed(value: object, number_format: str) -> str:
 
 
 def _padded(digits: str, number_format: str) -> str:
-    """A whole number under a format of zeros and fixed text: 7 is `007` by `000`, and `T-07` by `"T-"00`."""
+    """Apply a number format of zeros and fixed text. `000` makes 7 into `007`, and `"T-"00` into `T-07`."""
     parts = list(_FORMAT_PART.finditer(number_format))
     places = sum(part[0] == "0" for part in parts)
     if places < 2 or "".join(part[0] for part in parts) != number_format:
         return digits
     digits = digits.zfill(places)
-    first = len(digits) - places + 1  # the first place takes the digits that are over
+    first = len(digits) - places + 1  # the first place takes any extra digits
     filling = iter([digits[:first], *digits[first:]])
     return "".join(next(filling) if part[0] == "0" else "".join(part.groups("")) for part in parts)

@@ -1,4 +1,4 @@
-"""A table as an Excel workbook in which text stays text."""
+"""Writes a table as an Excel workbook in which text stays text."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ from openpyxl.xml import LXML
 from alloop.errors import AlloopError
 from alloop.files.formats.workbook_cells import MAX_SHEET_ROWS, escape
 from alloop.files.formulas import protect
+from alloop.files.offsets import utf16_length
 from alloop.files.values import as_json, rows_of
 
 MAX_CELL = 32_767  # UTF-16 units
@@ -28,7 +29,7 @@ _TO_FILL_IN = PatternFill("solid", fgColor="FFF9DB")
 
 
 def write_workbook(table: pa.Table, path: Path, choices: Sequence[str] | None) -> None:
-    """With `choices`, even none, the last column is for people to fill in."""
+    """Write a workbook. If `choices` is given, even empty, the last column is for people to fill in."""
     if len(table) >= MAX_SHEET_ROWS:
         raise AlloopError(f"A sheet holds {MAX_SHEET_ROWS - 1:,} rows, not {len(table):,}. {WAY_OUT}")
     rows = list(_values(table))  # so that a cell which is too long is refused before a sheet is open
@@ -42,7 +43,7 @@ def write_workbook(table: pa.Table, path: Path, choices: Sequence[str] | None) -
         sheet.column_dimensions[last].width = max(ANSWER_WIDTH, _width(choices))
     sheet.auto_filter.ref = f"A1:{last}{len(rows)}"
     if choices:
-        _offer(book, sheet, f"{last}2:{last}{max(2, len(rows))}", choices)
+        _add_drop_down(book, sheet, f"{last}2:{last}{max(2, len(rows))}", choices)
 
     header = [_cell(sheet, name) for name in rows[0]]
     for cell in header:
@@ -69,8 +70,8 @@ def _values(table: pa.Table) -> Iterator[list[Any]]:
                 continue
             text = as_json(value) if isinstance(value, list | dict) else str(value)
             values.append(_escaped(text) or None)
-            # openpyxl would cut the cell without a word.
-            if max(len(values[-1] or ""), len(text.encode("utf-16-le")) // 2) > MAX_CELL:
+            # openpyxl would silently truncate a longer cell.
+            if max(len(values[-1] or ""), utf16_length(text)) > MAX_CELL:
                 which = f"id {row['id']!r}" if "id" in row else f"row {number}"
                 raise AlloopError(
                     f"The {name!r} of {which} is over the {MAX_CELL:,} characters that Excel holds in "
@@ -84,14 +85,15 @@ def _width(values: Sequence[Any]) -> int:
 
 
 def _is_plain(value: Any) -> bool:
-    """Whether a sheet has a type that holds the value exactly."""
+    """Return whether a sheet has a type other than text that holds the value exactly."""
     if isinstance(value, float):
         return math.isfinite(value)
     return value is None or (isinstance(value, int) and abs(value) < MAX_EXACT)
 
 
 def _escaped(text: str) -> str:
-    # lxml writes a CR so that every reader, pandas too, gets it back. Without it, XML would drop the CR.
+    # lxml writes a carriage return so that every reader, including pandas, gets it back. Without lxml it must
+    # be escaped, or the XML parser would drop it.
     return escape(text) if LXML else escape(text).replace("\r", "_x000D_")
 
 
@@ -104,8 +106,11 @@ def _cell(sheet: Any, value: Any) -> Any:
     return cell
 
 
-def _offer(book: Workbook, sheet: Any, cells: str, choices: Sequence[str]) -> None:
-    """A drop-down that still takes what is typed. One written in place would hold only 255 characters."""
+def _add_drop_down(book: Workbook, sheet: Any, cells: str, choices: Sequence[str]) -> None:
+    """Give the cells a drop-down that also accepts typed values.
+
+    The choices go on a hidden sheet, because an inline list can hold only 255 characters.
+    """
     listed = book.create_sheet("choices")
     listed.sheet_state = "hidden"
     for choice in choices:

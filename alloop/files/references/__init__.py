@@ -1,1 +1,1 @@
-"""Records of papers, as literature databases and screening programs export them."""
+"""Reads the records of papers that literature databases and screening programs export."""

@@ -11,7 +11,7 @@ from alloop.notes.files import FileNote
 
 RECORD = "ris"  # the column that keeps a record's other fields, to write them back
 
-# In the order of a `Reference`'s fields. A column's name is compared by its letters and digits alone.
+# The column names for each field, in the order of `Reference`. Only letters and digits are compared.
 _NAMES = {
     "title": ("title", "articletitle", "documenttitle", "itemtitle", "primarytitle", "ti", "t1"),
     "abstract": ("abstract", "abstractnote", "notesabstract", "ab", "n2"),
@@ -23,7 +23,7 @@ _NAMES = {
     "record": (RECORD,),
 }
 _FIELDS = {name: field for field, names in _NAMES.items() for name in names}
-# These describe a whole paper too, so a text that has one of them joined on still stands for that paper.
+# These columns describe the whole paper too, so a text that includes one is still the whole paper.
 _ABOUT_THE_PAPER = re.compile(r"(author|index)?keywords(plus)?|mesh(terms)?|journal|sourcetitle|de|kw|so")
 _NO_ABSTRACT = re.compile(
     r"\W*(no abstract( is)?( available| provided)?( for this (article|item))?"
@@ -37,16 +37,18 @@ def _bare(name: str) -> str:
 
 
 def field_of(column: str) -> str | None:
+    """Return the field of a `Reference` that a column of this name holds, if any."""
     return _FIELDS.get(_bare(column))
 
 
 def reference_columns(schema: pa.Schema) -> list[str]:
-    """The columns that hold a paper's fields, or none if the table is no list of papers."""
+    """Return the columns that hold papers' fields, or an empty list if the table is not a list of papers."""
     names = [column.name for column in schema if field_of(column.name) and _is_readable(column)]
     return names if are_of_papers(names) else []
 
 
 def are_of_papers(names: Iterable[str]) -> bool:
+    """Return whether these column names include a title, and an abstract or a DOI."""
     fields = set(map(field_of, names))
     return "title" in fields and bool(fields & {"abstract", "doi"})
 
@@ -58,12 +60,15 @@ def _is_readable(column: pa.Field) -> bool:
 
 
 def real_abstract(cell: str) -> str:
-    """Scopus and others write a phrase such as `[No abstract available]` where there is none."""
+    """Return the abstract, or "" for a placeholder such as Scopus's `[No abstract available]`."""
     return "" if len(cell) < 60 and _NO_ABSTRACT.fullmatch(cell) else cell
 
 
-def _cells(columns: pa.Table, field: str) -> list[str]:
-    """A pool that was made from several databases has a column from each, of which a row fills one."""
+def _cells(columns: pa.Table, field: str | None) -> list[str]:
+    """Return each row's value for a field, from the first column of that field that the row fills.
+
+    A pool that was made from several databases has a column from each of them.
+    """
     cells = [""] * len(columns)
     for name in (name for name in columns.column_names if field_of(name) == field):
         own = map(as_text, columns[name].to_pylist())
@@ -79,26 +84,25 @@ def references_in(columns: pa.Table) -> list[Reference]:
 
 
 def name_paper_columns(table: Table, sources: Sequence[str]) -> None:
-    """Give a list of papers the `sources` that a project's text is read from, whatever it calls them."""
+    """Add the `sources`, the columns that the project reads its text from, to a list of papers.
+
+    They are filled from the title and the abstract, whatever the file calls those.
+    """
     names = reference_columns(table.columns.schema)
-    for name in names:
-        if field_of(name) in ("title", "abstract"):
-            table.texts(table.require(name, ""))  # refuses a repeated name, bytes, and a cell past the limit
+    content = [name for name in names if field_of(name) in ("title", "abstract")]
+    for name in content:
+        table.texts(table.require(name, ""))  # This refuses a repeated name, bytes, and too long a cell.
     if names and list(sources) == ["text"] and not table.find("text"):
-        texts = map(text_of, references_in(table.columns.select(names)))
-        table.put("text", pa.array(texts, pa.large_string()))
-        used = [name for name in names if field_of(name) in ("title", "abstract")]
-        FileNote.TEXT_OF_PAPER.tell(path=table.path, columns=used)
-    for source in sources if names else []:
-        if (field := field_of(source)) in ("title", "abstract"):
-            own = sorted((name for name in names if field_of(name) == field), key=source.__ne__)
-            if own:
-                table.put(source, pa.array(_cells(table.columns.select(own), field), pa.large_string()))
-                table.used.update(own[:1] if source not in own else [])
+        table.put_texts("text", map(text_of, references_in(table.columns.select(names))))
+        FileNote.TEXT_OF_PAPER.tell(path=table.path, columns=content)
+    for source in sources:
+        if own := sorted((name for name in content if field_of(name) == field_of(source)), key=source.__ne__):
+            table.put_texts(source, _cells(table.columns.select(own), field_of(source)))
+            table.used.update(own[:1] if source not in own else [])
 
 
 def is_whole_paper(reference: Reference, text: str, sources: Sequence[str]) -> bool:
-    """Whether an item's text stands for the paper. A sentence of it, with its title beside it, does not."""
+    """Return whether an item's text is the whole paper, and not a part such as one sentence."""
     if list(sources) != ["text"]:
         fields = set(map(field_of, sources))
         known = all(field_of(name) or _ABOUT_THE_PAPER.fullmatch(_bare(name)) for name in sources)

@@ -1,7 +1,7 @@
-"""Which records are the same paper.
+"""Decides which records are the same paper.
 
-A false merge hides a paper from the review, while a missed one is only read twice. So records are merged
-only on good evidence, and never where one of their fields speaks against it.
+A false merge hides a paper from the review, while a missed merge only makes someone read a paper twice. So
+records are merged only on good evidence, and never where one of their fields contradicts it.
 """
 
 import re
@@ -14,16 +14,16 @@ from alloop.files.references.reference import Reference, words
 from alloop.wording import fold
 
 NEIGHBOURS = 8  # how many others a record is compared with in each of its blocks
-TITLE_END = 24  # letters
-# The share of the shorter abstract's pairs of words that the other has too.
+TITLE_END = 24  # letters at the start or the end of a title that make a blocking key
+# Thresholds for the share of the shorter abstract's word bigrams that the other abstract has too.
 ALIKE, NEARLY_EQUAL, EQUAL = 0.5, 0.8, 0.95
-TELLING_WORDS = 9  # in a title that needs no authors to back it
+DISTINCTIVE_WORDS = 9  # the length at which an equal title and year are enough, without a common author
 
 _NUMERAL = re.compile(r"\d+|[ivx]{1,4}|[b-h]|one|two|three|four|five|first|second|third")
 
 
 def blocks_of(reference: Reference) -> Iterator[tuple[str, str]]:
-    """Only records that share one of these are compared, which keeps a large search quick."""
+    """Yield a record's blocking keys. Only records that share a key are compared, which saves time."""
     letters = reference.title_letters
     if reference.bare_doi:
         yield "doi", reference.bare_doi
@@ -33,7 +33,7 @@ def blocks_of(reference: Reference) -> Iterator[tuple[str, str]]:
 
 
 def same_papers(references: Sequence[Reference]) -> list[list[int]]:
-    """The positions of each paper's records, in order."""
+    """Group the records by paper, and return the sorted positions of each paper's records."""
     blocks: dict[tuple[str, str], list[int]] = defaultdict(list)
     for position, reference in enumerate(references):
         for block in blocks_of(reference):
@@ -44,22 +44,17 @@ def same_papers(references: Sequence[Reference]) -> list[list[int]]:
         if papers[one] is papers[other] or not is_same(references[one], references[other]):
             return
         small, large = sorted([papers[one], papers[other]], key=len)
-        # A bare record can resemble two different papers, and must not join them.
+        # A record with few fields can resemble two different papers, and must not join them.
         pairs = (pair for pair in product(small[:NEIGHBOURS], large[:NEIGHBOURS]) if {*pair} != {one, other})
         if not any(is_same(references[first], references[second]) is False for first, second in pairs):
             large += small
             for position in small:
                 papers[position] = large
 
-    def likeness(position: int) -> tuple[str, ...]:
+    def sort_key(position: int) -> tuple[str, ...]:
         each = references[position]
-        return (
-            each.title_letters,
-            each.authors[:4].lower(),
-            str(each.numbers),
-            each.abstract[:40],
-            each.bare_doi,
-        )
+        author, opening = each.authors[:4].lower(), each.abstract[:40]
+        return each.title_letters, author, str(each.numbers), opening, each.bare_doi
 
     def distance(pair: tuple[int, int]) -> int:
         one, other = references[pair[0]], references[pair[1]]
@@ -68,18 +63,18 @@ def same_papers(references: Sequence[Reference]) -> list[list[int]]:
     pairs: dict[tuple[int, int], None] = {}
     for sharing in blocks.values():
         # In a large block, such as that of every "Editorial", sorting puts a paper's records side by side.
-        members = sorted(sharing, key=likeness) if len(sharing) > NEIGHBOURS else sharing
+        members = sorted(sharing, key=sort_key) if len(sharing) > NEIGHBOURS else sharing
         for index, one in enumerate(members):
             for other in reversed(members[max(0, index - NEIGHBOURS) : index]):
                 pairs[min(one, other), max(one, other)] = None
-    # The surest come first, so that a record that resembles two papers joins the nearer.
+    # The closest pairs come first, so that a record that resembles two papers joins the nearer one.
     for pair in sorted(pairs, key=distance):
         join(*pair)
     return [sorted(paper) for position, paper in enumerate(papers) if paper[0] == position]
 
 
 def is_same(one: Reference, other: Reference) -> bool | None:
-    """None where nothing speaks against it, but too little speaks for it."""
+    """Return whether two records are the same paper, or None if there is too little evidence either way."""
     if one.bare_doi and other.bare_doi:
         return one.bare_doi == other.bare_doi and _is_same_under_one_doi(one, other)
     equal = one.title_letters == other.title_letters
@@ -100,12 +95,12 @@ def is_same(one: Reference, other: Reference) -> bool | None:
         return False
     if authors and same_page and (equal or _titles_alike(one, other, cut=False)):
         return True
-    telling = len(one.title_words) >= TELLING_WORDS and years == 0
-    return (equal and one.has_long_title and (bool(authors) or telling)) or None
+    distinctive = len(one.title_words) >= DISTINCTIVE_WORDS and years == 0
+    return (equal and one.has_long_title and (bool(authors) or distinctive)) or None
 
 
 def _is_same_under_one_doi(one: Reference, other: Reference) -> bool | None:
-    """The chapters of a book, or the abstracts of a meeting, often share a DOI."""
+    """Compare two records with the same DOI, which a book's chapters or a meeting's abstracts often share."""
     equal = one.title_letters == other.title_letters
     if equal and one.has_long_title:
         return True
@@ -129,7 +124,10 @@ def _is_same_under_one_doi(one: Reference, other: Reference) -> bool | None:
 
 
 def _titles_alike(one: Reference, other: Reference, *, cut: bool = True) -> bool:
-    """Whether they differ only in spelling or, if one may be `cut`, by a subtitle that it lacks."""
+    """Return whether two titles differ only in spelling.
+
+    With `cut`, one may also lack the other's subtitle.
+    """
     short, long = (one, other) if len(one.title_letters) <= len(other.title_letters) else (other, one)
     if not short.has_long_title:
         return False
@@ -149,7 +147,7 @@ def _titles_alike(one: Reference, other: Reference, *, cut: bool = True) -> bool
 
 
 def _is_numbered_sequel(short: Reference, long: Reference) -> bool:
-    """As `Slugs in the garden, part II` is to `Slugs in the garden`, or to its part I."""
+    """Return whether the longer title goes on with a number, as `Slugs in the garden, part II` does."""
     rest = long.title_words[len(short.title_words) - 1 :][:3]
     if not long.title_letters.startswith(short.title_letters) or not rest:
         return False
@@ -158,7 +156,10 @@ def _is_numbered_sequel(short: Reference, long: Reference) -> bool:
 
 
 def _is_respelled(one: list[str], other: list[str]) -> bool:
-    """As `randomised` and `randomized` are, or `the` and nothing. `male` and `female` are not."""
+    """Return whether two runs of words differ only in an article or in one letter.
+
+    `randomised` and `randomized` do, while `male` and `female` do not.
+    """
     first, second = (
         "".join(word for word in each if word not in ("a", "an", "the")) for each in (one, other)
     )
@@ -176,7 +177,7 @@ def _fields(reference: Reference) -> tuple[object, ...]:
 
 
 def _gaps(one: Reference, other: Reference) -> list[int | None]:
-    """How far apart the years, the volumes and the first pages are, where both records say."""
+    """Return the differences in year, volume and first page, with None where a record lacks the number."""
     pairs = zip(one.numbers, other.numbers, strict=True)
     return [None if first is None or second is None else abs(first - second) for first, second in pairs]
 
@@ -186,7 +187,10 @@ def _share_authors(one: Reference, other: Reference) -> bool | None:
 
 
 def _overlap(one: Reference, other: Reference) -> float:
-    """Headings, a copyright line and an end that was cut off all leave it high."""
+    """Return the share of the shorter abstract's word bigrams that the other abstract has too.
+
+    Headings, a copyright line or a truncated ending all leave this share high.
+    """
     if one.abstract == other.abstract:
         return 1.0
     first, second = (set(pairwise(words(each.abstract))) for each in (one, other))

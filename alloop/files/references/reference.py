@@ -1,4 +1,4 @@
-"""A paper's record, and its fields in the forms in which two databases' records can be compared."""
+"""A paper's record, with its fields normalised so that two databases' records can be compared."""
 
 import html
 import json
@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import regex
 
-FEWEST_WORDS = 6  # for a title alone to tell one record from another
+FEWEST_WORDS = 6  # that a title needs to identify a paper by itself
 
 _DOI = re.compile(r"10\.\d[\d.]*/\S+")
 _MARKUP = re.compile(r"</?[a-zA-Z][\w:]*(\s[^<>]*=[^<>]*)?/?>")
@@ -45,7 +45,7 @@ class Reference:
 
     @cached_property
     def bare_doi(self) -> str:
-        """Without `https://doi.org/` and the like. Case never matters in a DOI."""
+        """The DOI in lower case, and without a prefix such as `https://doi.org/`."""
         return found[0].rstrip(".,;").lower() if (found := _DOI.search(unquote(self.doi))) else ""
 
     @cached_property
@@ -54,12 +54,12 @@ class Reference:
 
     @cached_property
     def title_letters(self) -> str:
-        """Without spaces too, since databases differ on `e-mail`, `e mail` and `email`."""
+        """The title's words without spaces, since databases differ on `e-mail`, `e mail` and `email`."""
         return "".join(self.title_words)
 
     @cached_property
     def has_long_title(self) -> bool:
-        """Whether two papers are unlikely to share it, as they do `Reply to the letter to the editor`."""
+        """Whether the title can identify a paper, as `Reply to the letter to the editor` cannot."""
         is_long = (
             len(self.title_words) >= FEWEST_WORDS and len(self.title_letters.encode()) >= 4 * FEWEST_WORDS
         )
@@ -67,7 +67,7 @@ class Reference:
 
     @cached_property
     def surnames(self) -> set[str]:
-        """Given names may be among them, since a name comes in either order. Initials are not."""
+        """The authors' names without initials. Given names may be included, since either can come first."""
         names = self.authors if self.authors.isupper() else re.sub(r"\b[A-Z]{1,3}\b", " ", self.authors)
         return {name for name in words(names) if len(name) > 1 and not name.isdigit()} - _NO_NAMES
 
@@ -79,7 +79,7 @@ class Reference:
         return int(year[0]) if year else None, _first_number(volume), _first_number(pages)
 
     def tagged(self, tag: str) -> list[str]:
-        """A field of the RIS record."""
+        """Return the values that the RIS record has for a tag."""
         if f'"{tag}"' in self.record:
             with suppress(ValueError, LookupError, TypeError, RecursionError):
                 return [*map(str, json.loads(self.record)[tag])]
@@ -87,20 +87,27 @@ class Reference:
 
     @property
     def citation(self) -> str:
-        """What tells it from other papers of the same title."""
+        """The details that distinguish this paper from others with the same title."""
         _, volume, page = self.numbers
         place = ":".join(str(number) for number in (volume, page) if number is not None)
         return self.doi or " ".join(filter(None, [self.authors, self.year, place]))
 
     @property
     def fullness(self) -> tuple[bool, bool, bool, int]:
-        """A snippet that a search engine cut short counts for less than a whole abstract."""
+        """A sort key for how complete the record is.
+
+        A truncated abstract counts for less than a whole one.
+        """
         is_whole = bool(self.abstract) and not self.abstract.endswith(("…", "..."))
         return is_whole, bool(self.abstract), bool(self.bare_doi), len(self.abstract) + len(self.record) // 20
 
 
 def text_of(reference: Reference) -> str:
-    """The title and abstract. A short title alone gets more, or every "Editorial" would be one item."""
+    """Return a paper's text, which is its title and abstract.
+
+    A short title with no abstract gets the DOI, or the authors and year. Otherwise all the papers that are
+    called "Editorial" would be one item.
+    """
     rest = reference.abstract
     if not rest and len(reference.title.split()) < FEWEST_WORDS:
         rest = reference.doi or f"{reference.authors} {reference.year}".strip()
@@ -108,7 +115,7 @@ def text_of(reference: Reference) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Without case, accents, punctuation and markup, and with Greek letters spelled out."""
+    """Split a text into words without case, accents, punctuation or markup. Greek letters are spelled out."""
     text = html.unescape(text) if "&" in text else text
     text = (_MARKUP.sub("", text) if "<" in text else text).replace("&", " and ")
     if not text.isascii():

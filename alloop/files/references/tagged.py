@@ -1,4 +1,4 @@
-"""The tagged text of PubMed and of Web of Science, read as the RIS records that it stands for."""
+"""Reads the tagged text formats of PubMed and Web of Science, by converting them to RIS records."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import rispy
 
 from alloop.errors import AlloopError
 from alloop.files.formats.delimited import read_delimited
-from alloop.files.formats.ris import AS_THEY_ARE, Record, read_ris, split_records, table_of_references
+from alloop.files.formats.ris import RAW_TAGS, Record, read_ris, split_records, table_of_references
 from alloop.files.raw import read_lines
 from alloop.files.table import Table
 
@@ -22,7 +22,7 @@ _RIS_START = re.compile(r"TY +- \w+\s*$")
 _PUBMED_START = re.compile(r"PMID[-\u2013]\s?\d+\s*$")
 _PUBMED_FIELD = re.compile(r"(?=.{4}[-\u2013])([A-Z]{2,4})\s*[-\u2013]\s?(.*)")
 _WOS_START = re.compile(r"PT[ \xa0][A-Z]\s*$")
-# Each database's tags, by the RIS tag that they become. The first that a record has is taken.
+# For each RIS tag, the database's tags that become it. The first one that a record has is used.
 _PUBMED_TAGS = {
     **{"TI": "TI BTI TT", "AB": "AB OAB", "AU": "FAU AU CN", "PY": "DP", "T2": "JT TA", "VL": "VI"},
     **{"IS": "IP", "SP": "PG", "SN": "IS", "LA": "LA", "AN": "PMID"},
@@ -33,8 +33,8 @@ _WOS_TAGS = {
 }
 _WOS_KINDS = {"B": "BOOK", "S": "SER", "C": "CPAPER", "P": "PAT"}
 _THROUGH_ZOTERO = "Export the search again as RIS, or import the file in Zotero and export that as RIS."
-# Each of these would otherwise be read as a text on each line.
-_UNREAD = {
+# These formats are refused by name. Otherwise each of their lines would be read as an item.
+_UNSUPPORTED = {
     r"@[a-zA-Z]+\{[^\s,]*,": f"BibTeX. {_THROUGH_ZOTERO}",
     r"%0 [A-Z]\w+": f"EndNote's tagged text. {_THROUGH_ZOTERO}",
     r"RT (Journal|Book|Conference|Dissertation)": f"RefWorks' tagged text. {_THROUGH_ZOTERO}",
@@ -46,7 +46,10 @@ _UNREAD = {
 
 
 def reader_of(path: Path, encoding: str) -> Callable[[Path, str], Table] | None:
-    """Tell the format from the first lines, since most databases end the file's name with .txt."""
+    """Return the reader for a file of references, or None if the file is something else.
+
+    The format is recognised from the first lines, since most databases end the file's name with .txt.
+    """
     lines = [line for line in islice(read_lines(path, encoding), OPENING_LINES) if line.strip()]
     if any(map(_RIS_START.match, lines[:20])):
         return read_ris
@@ -56,13 +59,14 @@ def reader_of(path: Path, encoding: str) -> Callable[[Path, str], Table] | None:
         return read_web_of_science
     if lines and {"PT", "TI"} <= set(lines[0].strip().split("\t")):
         return lambda path, encoding: read_delimited(path, encoding, ["PT", "TI"])
-    for mark, what in _UNREAD.items():
+    for mark, what in _UNSUPPORTED.items():
         if any(re.match(mark, line) for line in ["".join(lines), *lines[:5]]):
             raise AlloopError(f"alloop cannot read {path}, which is {what}")
     return None
 
 
 def read_references(path: Path, encoding: str) -> Table:
+    """Read a file of references in any of the supported formats."""
     if not any(map(str.strip, read_lines(path, encoding))):
         return Table(path, pa.table({}), [])
     return (reader_of(path, encoding) or read_ris)(path, encoding)
@@ -74,7 +78,7 @@ def _as_ris(fields: Record, tags: dict[str, str]) -> Record:
 
 
 def read_pubmed(path: Path, encoding: str) -> Table:
-    """rispy has no parser for PubMed's format, whose tags have up to four letters."""
+    """Read PubMed's format. rispy has no parser for it, since its tags have up to four letters."""
     records = {}
     for lines in split_records(path, encoding, _PUBMED_START):
         fields: Record = {}
@@ -97,11 +101,11 @@ def read_pubmed(path: Path, encoding: str) -> Table:
 
 
 def read_web_of_science(path: Path, encoding: str) -> Table:
-    records, parser = {}, rispy.WokParser(**AS_THEY_ARE)
+    records, parser = {}, rispy.WokParser(**RAW_TAGS)
     for lines in split_records(path, encoding, _WOS_START):
         if sum(line.startswith("TI ") for line in lines.values()) > 1:
             raise _two_titles(path, min(lines), "PT J")
-        # With an end, since rispy drops a record that lacks it. Each line of a field becomes a value.
+        # An end tag is added, since rispy drops a record without one. Each line of a field becomes a value.
         fields = parser.parse_lines(iter([*lines.values(), "ER"]))[0]
         record = _as_ris(fields, _WOS_TAGS)
         record |= {tag: [" ".join(record[tag])] for tag in ("TI", "AB", "T2") if record[tag]}

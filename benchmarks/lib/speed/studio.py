@@ -11,6 +11,7 @@ from label_studio_sdk import LabelStudio
 
 from alloop.loop.rounds import sending
 from alloop.studio import client as clients
+from alloop.studio.server import local_server
 from lib.data import read
 from lib.options import sized
 from lib.projects import fresh, new_project, workspace_in
@@ -24,7 +25,7 @@ TASKS, TURNS, LARGE = sized(5000, 10), sized(3), sized(50_000, 30)
 def studio(options):
     """Compare with the bare SDK. Both sides' sending includes making the server's project."""
     with local_studio(options) as client:
-        train, server = read(options, "banking77", "train"), clients.local_server()
+        train, server = read(options, "banking77", "train"), local_server()
         # The SDK has a connection of its own, because its list ends at a 404, for which alloop's raises.
         sdk = LabelStudio(base_url=server.url, api_key=server.token, timeout=600)
         runs = [_turn(options, train, client, sdk) for _ in range(TURNS)]

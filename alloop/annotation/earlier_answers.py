@@ -1,4 +1,4 @@
-"""What a reviewer is shown of an item's earlier answers, as HTML for Label Studio and as cells for a file."""
+"""Shows a reviewer an item's earlier answers, as HTML for Label Studio or as cells for a file."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ from alloop.tasks.part import Item
 from alloop.wording import count
 
 SO_FAR = "so_far"  # the field of a review's task that holds the HTML
-COLUMNS = (SECOND_LOOK, "all agree on", "disputed")  # of a review's file
+COLUMNS = (SECOND_LOOK, "all agree on", "disputed")  # the extra columns of a review's file
 NO_ANSWER_YET = "no usable answer so far"
 
 
 def with_answers_shown(form: str) -> str:
-    """A task's form, with the earlier answers above the item."""
-    style = files(__package__).joinpath("second_look.css").read_text(encoding="utf-8")
+    """Add a place for the earlier answers to a task's form, above the item."""
+    style = files(__package__).joinpath("earlier_answers.css").read_text(encoding="utf-8")
     answers = f'<HyperText name="{SO_FAR}" value="${SO_FAR}" inline="true" selectionEnabled="false"/>'
     return form.replace(
         DETAILS, f'<Style>\n{style}</Style><View className="so-far">{answers}</View>{DETAILS}'
@@ -28,7 +28,10 @@ def with_answers_shown(form: str) -> str:
 
 
 def as_cells(labels: Labels, ballot: Sequence[str], item: Item) -> dict[str, str]:
-    """For a set, what all agree on stands apart, so that it can be copied into the answer."""
+    """Return the cells that list the earlier answers in a review's file.
+
+    For a set of labels, the part that everyone agrees on gets its own cell, to be copied into the answer.
+    """
     answers = " or ".join(labels.display(value, item) for value in dict.fromkeys(ballot))
     cells = [f"so far {answers}" if ballot else NO_ANSWER_YET]
     if labels.is_set:
@@ -38,7 +41,10 @@ def as_cells(labels: Labels, ballot: Sequence[str], item: Item) -> dict[str, str
 
 
 def as_page(labels: Labels, ballot: Sequence[str], item: Item, text: str) -> str:
-    """Each different answer, with its spans drawn on the `text`. It names nobody, lest rank decide."""
+    """Return HTML that shows each different answer, with its spans marked on the `text`.
+
+    It names no annotator, so that the reviewer is not swayed by who gave an answer.
+    """
     if not ballot:
         return f"<p>Second look: {NO_ANSWER_YET}.</p>"
     disputed = _disputed(labels, ballot)
@@ -57,12 +63,13 @@ def as_page(labels: Labels, ballot: Sequence[str], item: Item, text: str) -> str
 
 
 def _disputed(labels: Labels, ballot: Sequence[str]) -> list[str]:
-    """The pieces that some answer has and another lacks."""
+    """Return the labels or entities that some answers have and others lack."""
     givers = Counter(piece for value in ballot for piece in labels.pieces(value))
     return [piece for piece, people in givers.items() if people < len(ballot)]
 
 
 def _drawn(labels: Labels, value: str, item: Item, text: str, disputed: list[str], focus: list[Span]) -> str:
+    """Return the HTML for one answer: the names of its classes, and the passages that hold its spans."""
     pieces = {piece: "differs" if piece in disputed else "agreed" for piece in labels.pieces(value)}
     named = [
         f'<span class="{kind}">{as_html(labels.display(piece, item))}</span>'
@@ -78,7 +85,10 @@ def _drawn(labels: Labels, value: str, item: Item, text: str, disputed: list[str
 
 
 def _passage(text: str, marks: list[tuple[Span, str, str]], focus: list[Span]) -> str:
-    """The text around the spans in `focus`. Those that this answer has not marked are underlined."""
+    """Return HTML for the text around the spans in `focus`.
+
+    Any that this answer has not marked are underlined.
+    """
     near = [excerpt(text, span) for span in focus]
     marks = [mark for mark in marks if any(first < mark[0][1] and mark[0][0] < last for first, last in near)]
     spans = [span for span, _, _ in marks]
@@ -91,7 +101,7 @@ def _passage(text: str, marks: list[tuple[Span, str, str]], focus: list[Span]) -
         kinds = {kind for (first, last), kind, _ in marks if first <= start < last}
         if not kinds and any(first <= start < last for first, last in focus):
             kinds = {"unmarked"}
-        # On one line, since a form has little height to spare.
+        # Line breaks are removed to keep the form short. The bars keep any space at either end.
         words = as_html(" ".join(f"|{text[start:end]}|".split())[1:-1]).replace("&nbsp;", " ")
         html.append(f'<span class="{" ".join(sorted(kinds))}">{words}</span>' if kinds else words)
         html += [
