@@ -1,4 +1,4 @@
-"""The kinds of annotation. Each is a folder here whose `task` module defines `TASK`."""
+"""The tasks, or kinds of annotation. Each is a folder here whose `task` module defines `TASK`."""
 
 from importlib import import_module
 from pkgutil import iter_modules
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from alloop.errors import UsageError
 
-if TYPE_CHECKING:  # `--help` lists the tasks, and does without pandas
+if TYPE_CHECKING:  # `--help` lists the tasks, and should not have to import pandas.
     from alloop.tasks.base import Task
 
 

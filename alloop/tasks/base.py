@@ -1,6 +1,6 @@
-"""A task: what its items hold, and its labels, form, metric and learner. See docs/architecture.md.
+"""The base class of every task. See "Adding a task" in docs/architecture.md.
 
-Importing a task loads nothing heavy; only `learner` and `loader` do.
+Importing a task must not import a heavy library such as torch. Only `learner` and `loader` may do so.
 """
 
 import json
@@ -26,31 +26,43 @@ from alloop.tasks.labels import Labels
 from alloop.tasks.metric import Metric
 from alloop.wording import listing, tidied
 
-KEYED_AT_ONCE = 4096
-TUNED_LAYERS = 2
+KEYED_AT_ONCE = 4096  # rows, which bounds the memory that `keys` uses
+TUNED_LAYERS = 2  # how many layers `compare` tries fine-tuning
 
 
 class Task(ABC):
-    title: ClassVar[str]  # as a sentence begins
-    content_columns: ClassVar[tuple[str, ...]] = ("text",)  # of several, the others ask about the last
-    grouped_by: ClassVar[str | None] = None
+    """A kind of annotation: what its items hold, and its labels, form, metric and learner.
+
+    A subclass sets `title`, `parts`, `default_strategy` and `default_select`, and implements `learner` and
+    `synthetic_data`. Everything else has a default.
+    """
+
+    title: ClassVar[str]  # the task's name in messages, with a capital letter
+    # An item's text fields. With several, the earlier ones ask about the last.
+    content_columns: ClassVar[tuple[str, ...]] = ("text",)
+    grouped_by: ClassVar[str | None] = None  # a content column whose text makes items one group
     has_classes: ClassVar[bool] = True
     parts: ClassVar[tuple[type[Labels], type[Form], type[Metric]]]
     default_strategy: str
     default_select: str
-    provides: tuple[Need, ...] = ()  # to strategies, besides samples
-    conflicts: ClassVar[tuple[Conflict, ...]] = ()  # the settings that its model cannot work with
-    takes_positive: ClassVar[bool] = False
-    multilingual: ClassVar[Mapping[str, Any]] = {}  # the settings that replace `auto` for other languages
-    # For `compare`: a larger encoder for English, and one for other languages.
+    provides: tuple[Need, ...] = ()  # what the model offers to strategies, besides its samples
+    conflicts: ClassVar[tuple[Conflict, ...]] = ()  # the settings that the model cannot work with
+    takes_positive: ClassVar[bool] = False  # whether a project may set a `positive` class
+    # The settings that replace the `auto` encoder when the texts are not in English.
+    multilingual: ClassVar[Mapping[str, Any]] = {}
+    # The encoders that `compare` tries: a larger one for English, and then one for other languages.
     larger: ClassVar[tuple[str, ...]] = ()
-    reads_whole_texts: ClassVar[bool] = False  # its encoder gives a vector for each, which `search` can use
-    paid_by_word: ClassVar[bool] = False  # then the curve is drawn against words too
+    # Whether the encoder gives one vector for each text, which `search` can use.
+    reads_whole_texts: ClassVar[bool] = False
+    paid_by_word: ClassVar[bool] = False  # whether the curve is also drawn against the number of words
 
     def __init__(
         self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
     ) -> None:
-        """`classes` is the project's own table of id to name, which reading labels may extend."""
+        """Build the task's parts, and check the settings.
+
+        `classes` is the project's own mapping from id to name. Reading labels may add to it in place.
+        """
         labels, form, metric = self.parts
         self.settings = settings
         self.classes = Classes(
@@ -62,48 +74,56 @@ class Task(ABC):
         self.classes.declare(settings.labels)
 
     @abstractmethod
-    def learner(self, resources: Resources) -> Learner: ...
+    def learner(self, resources: Resources) -> Learner:
+        """Return the learner that trains this task's models. Import it here, since it is slow to import."""
 
     def loader(self, resources: Resources, folder: Path) -> Loader:
-        """What loads the model in `folder`. Override it to predict without importing the learner."""
+        """Return a loader for the model that is saved in `folder`.
+
+        Override this method so that predicting does not import the code that trains.
+        """
         return self.learner(resources)
 
     @staticmethod
     @abstractmethod
     def synthetic_data(seed: int) -> pd.DataFrame:
-        """Generated, labelled rows for `alloop demo`, laid out as a user's file would be."""
+        """Return synthetic, labelled rows for `alloop demo`, laid out as a user's file would be."""
 
     @property
     def positive(self) -> str | None:
-        """The id of the class that matters, if one is set."""
+        """The id of the project's `positive` class, or None if it has none."""
         return self.classes.positive(self.settings.positive) if self.settings.positive else None
 
     @property
     def takes_papers(self) -> bool:
-        """Whether one record of a paper can stand for another, as it cannot where answers point into it."""
+        """Whether duplicate records of one paper may be merged into one item.
+
+        They may not if an item has several texts, or if answers point at characters of the text.
+        """
         return len(self.content_columns) == 1 and not self.labels.quotes_text
 
     def class_settings(self) -> dict[str, Any]:
-        """The settings in use that name classes, with the names that the classes have now."""
+        """Return `labels` and `positive` with the classes' current names, if those settings are in use."""
         names = self.classes.names
         current = {"labels": [*names.values()], "positive": names.get(self.positive or "")}
         return {setting: value for setting, value in current.items() if getattr(self.settings, setting)}
 
     def candidates(self) -> list[dict[str, Any]]:
-        """Changes to the settings that may give a stronger model."""
+        """Return the changes to the settings that `compare` tries in search of a stronger model."""
         multilingual = (self.multilingual.get("model.encoder"), *self.larger[1:])
         larger = self.larger[1:] if self.settings.model.encoder in multilingual else self.larger[:1]
         return [*({"model.encoder": name} for name in larger), {"model.train_layers": TUNED_LAYERS}]
 
     def check(self) -> None:
-        """Refuse settings that do not suit the task."""
+        """Raise an error if the settings do not suit the task."""
         settings, columns = self.settings, len(self.content_columns)
         if not self.has_classes and (settings.labels or settings.annotation.descriptions):
             way_out = "Leave out `labels`." if settings.labels else "Use `instructions`, not `descriptions`."
             raise UsageError(f"{self.title} has no classes. {way_out}")
         if settings.positive and not self.takes_positive:
             raise UsageError(
-                f"{self.title} takes no `positive` class, which needs one class for each item. Leave it out."
+                f"{self.title} takes no `positive` class, which needs a task with one class for each item. "
+                "Leave out `positive`."
             )
         if settings.labels and (dropped := self.classes.absent_from(settings.labels)):
             known = json.dumps(list(self.classes.names.values()), ensure_ascii=False)
@@ -117,14 +137,18 @@ class Task(ABC):
 
     @classmethod
     def rules(cls) -> Rules:
+        """Return what the store needs from this task to turn the logged answers into labels."""
         return Rules(cls.content_columns, cls.parts[0].vote, cls.parts[0].merge, cls.parts[0].is_set)
 
     def source_columns(self) -> list[str]:
-        """The names that the content has in the user's files."""
+        """Return the names that the content columns have in the user's files."""
         return self.settings.data.text_column or list(self.content_columns)
 
     def read_content(self, table: Table) -> Content:
-        """A row for each of the table's. Several columns that are named for one text are joined."""
+        """Return the content of each row of a user's file.
+
+        If the task has one text and the settings name several columns, those columns are joined.
+        """
         columns = [table.require(name, self._how_to_name_columns()) for name in self.source_columns()]
         if len(columns) == len(self.content_columns):
             return pd.DataFrame(
@@ -135,7 +159,10 @@ class Task(ABC):
         return pd.DataFrame({self.content_columns[0]: pd.array(texts, dtype="str")})
 
     def keys(self, content: Content) -> "pd.Series[str]":
-        """Equal for copies. Spacing does not count, but in a text that answers point into."""
+        """Return each row's key, which is the same for all copies of an item.
+
+        Differences in spacing are ignored, except in a text that answers point into.
+        """
         keys: list[str] = []
         for start in range(0, len(content), KEYED_AT_ONCE):
             *asked, texts = (
@@ -149,7 +176,7 @@ class Task(ABC):
         return pd.Series(keys, content.index, dtype="str")
 
     def groups(self, content: Content) -> list[str] | None:
-        """What must stay on one side of the train and test split, besides copies: what is asked about."""
+        """Return each item's group, which stays on one side of the test split. None means no groups."""
         if self.grouped_by is None:
             return None
         texts = content[self.grouped_by]
@@ -157,6 +184,6 @@ class Task(ABC):
 
     def _how_to_name_columns(self) -> str:
         if len(self.content_columns) == 1:
-            return "Name the one with the text: `--text-column` at init, or `text_column` in alloop.toml."
+            return "Name the column with the text: `--text-column` at init, or `text_column` in alloop.toml."
         names = " and then ".join(f"the {name}'s" for name in self.content_columns)
         return f"Name {names}: `--text-column` twice at init, or `text_column` in alloop.toml."

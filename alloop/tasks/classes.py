@@ -1,4 +1,4 @@
-"""Class names as people type them, and the stable ids that the log stores."""
+"""A project's classes: their names as people type them, and the stable ids that the log stores."""
 
 import re
 import shlex
@@ -15,15 +15,22 @@ from alloop.wording import fold, listing, nearest
 MAX_CLASSES = 2000
 NO_CLASS_NAME = "(no class)"
 YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-# A form is XML, which cannot hold these. Control characters have Unicode's pictures of them instead.
-_STAND_INS = {code: 0x2400 + code for code in range(32)} | {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
+# A form is XML, which cannot hold these characters. Control characters are replaced by their Unicode
+# pictures.
+_XML_REPLACEMENTS = {code: 0x2400 + code for code in range(32)} | {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
 
 
 class Classes:
+    """Looks up, adds, renames and merges a project's classes."""
+
     def __init__(
         self, names: dict[str, str], history: ClassHistory, unusable: str = "", can_fit_none: bool = False
     ) -> None:
-        """Both are the project's own, and are changed in place. `names` goes by id."""
+        """`names` maps ids to names. It and `history` belong to the project, and are changed in place.
+
+        `unusable` is a regular expression for the names that no class may have. `can_fit_none` says whether
+        annotators may answer that no class fits.
+        """
         self.names, self.history, self._unusable = names, history, unusable
         self._can_fit_none = can_fit_none
         self._index()
@@ -36,11 +43,15 @@ class Classes:
             self._folded.setdefault(spelling(name), set()).add(class_id)
 
     def find(self, typed: str) -> str | None:
-        """The id of the class that has or had this name, or the only one alike but for case or spacing."""
+        """Return the id of the class that has or once had this name, or None if there is none.
+
+        Case and spacing may differ, as long as only one class then matches.
+        """
         alike = self._folded.get(spelling(typed), set())
         return self._exact.get(_tidy(typed)) or (next(iter(alike)) if len(alike) == 1 else None)
 
     def require(self, typed: str) -> str:
+        """Return the id of the class with this name. Raise `InvalidAnswerError` if there is none."""
         class_id = self.find(typed)
         if class_id is None:
             closest = nearest(typed, self.names.values())
@@ -51,17 +62,18 @@ class Classes:
         return class_id
 
     def answer(self, typed: str) -> str:
-        """As `require`, but an annotator may also say that no class fits."""
+        """Return the id of the class that an annotator named, or `NO_CLASS` if they said that none fits."""
         return NO_CLASS if self.says_no_class(typed) else self.require(typed)
 
     def says_no_class(self, typed: str) -> bool:
+        """Return whether this is the answer "(no class)", and the task allows that answer."""
         return self._can_fit_none and fold(typed) == NO_CLASS_NAME and self.find(typed) is None
 
     def positive(self, name: str) -> str:
-        """The id of the class that the setting names."""
+        """Return the id of the class that the setting `positive` names, after checking it."""
         if len(self.names) < 2:
             raise UsageError(
-                "A `positive` class needs another beside it. Name both, as in `--labels "
+                "A `positive` class needs at least one other class. Name both, as in `--labels "
                 f"{shlex.quote(name)},other`."
             )
         if (class_id := self.find(name)) is None:
@@ -72,7 +84,10 @@ class Classes:
         return class_id
 
     def read(self, typed: list[str], table: Table, column: str, *, closed: bool) -> dict[str, str]:
-        """The id for each name in the table's rows. Unless `closed`, new ones join, as most often spelled."""
+        """Return the id of each name in `typed`, which has one name for each row of the table.
+
+        A new name becomes a class, in its commonest spelling. If `closed` is true, a new name is an error.
+        """
         spellings, new, ids = Counter(name for name in typed if name.strip()), dict[str, str](), {}
         for name, _ in spellings.most_common():
             if not closed and self.find(name) is None and not self.says_no_class(name):
@@ -99,7 +114,10 @@ class Classes:
         return ids
 
     def described(self, descriptions: Mapping[str, str] | None) -> dict[str, str]:
-        """By stored name. Descriptions follow a renaming, and a merged class has those of its parts."""
+        """Return the classes' descriptions by stored name.
+
+        A description still applies after its class is renamed. A merged class gets those of all its parts.
+        """
         found: dict[str, list[str]] = {}
         for name, description in (descriptions or {}).items():
             if (class_id := self.find(name)) is None:
@@ -111,26 +129,27 @@ class Classes:
         return {stored: "\n".join(filter(None, parts)) for stored, parts in found.items()}
 
     def stored_name(self, class_id: str) -> str:
-        """What Label Studio stores, which stays the same so that its annotations survive a renaming."""
+        """Return the name that Label Studio stores. It never changes, so annotations survive a renaming."""
         return _in_form(self.history.first_names.get(class_id, self.names[class_id]))
 
     def for_form(self) -> tuple[dict[str, str], dict[str, str]]:
-        """The name to show for each stored name, and the stored name that each older one now means."""
+        """Return two mappings: stored name to shown name, and former name to current stored name."""
         names = {self.stored_name(class_id): _in_form(name) for class_id, name in self.names.items()}
         former = {_in_form(old): self.stored_name(new) for old, new in self.history.former.items()}
         return names, {old: new for old, new in former.items() if old not in names}
 
     @property
     def last_id(self) -> int:
-        """The highest that any class has had. A new class always gets a higher one."""
+        """The highest id that any class has ever had. A new class always gets a higher one."""
         return max(map(int, [*self.names, *self.history.merged]), default=0)
 
     def absent_from(self, names: Iterable[str]) -> list[str]:
+        """Return the names of the project's classes that are not among `names`."""
         listed = set(map(_tidy, names))
         return [name for name in self.names.values() if name not in listed]
 
     def declare(self, names: Iterable[str]) -> None:
-        """Add the names that are new, exactly as they are spelled."""
+        """Add a class for each new name, even if it differs from an existing one only in case."""
         last_id = self.last_id
         for name in map(_tidy, names):
             if name in self.history.former:
@@ -146,7 +165,7 @@ class Classes:
             )
 
     def add(self, name: str) -> None:
-        """Unlike `declare`, this takes another spelling of a class for that class."""
+        """Add a class, unless an existing one has this name in any case or spacing."""
         class_id = self.find(_not_blank(name))
         if class_id is None:
             self.declare([name])
@@ -154,6 +173,7 @@ class Classes:
             raise self._taken(name, class_id)
 
     def rename(self, class_id: str, name: str) -> None:
+        """Rename a class, and remember its old name so that old files and annotations can still be read."""
         name, old = _not_blank(name), self.names[class_id]
         if (holder := self.find(name)) not in (None, class_id):
             raise self._taken(name, str(holder))
@@ -165,6 +185,7 @@ class Classes:
         self._index()
 
     def merge(self, class_id: str, into: str) -> None:
+        """Merge the class `class_id` into the class `into`, which takes over its name as a former name."""
         history = self.history
         history.former[self.names.pop(class_id)] = history.merged[class_id] = into
         for table in (history.former, history.merged):
@@ -190,18 +211,24 @@ class Classes:
 
 
 def spelling(name: str) -> str:
-    """Equal for the ways that one class gets written. pandas writes 1 as 1.0 in a column with gaps."""
+    """Normalise the case and spacing of a class's name.
+
+    A final `.0` is removed too, because pandas writes 1 as 1.0 in a column that has gaps.
+    """
     return re.sub(r"^(-?\d+)\.0$", r"\1", fold(name))
 
 
 def _yes_or_no_twice(names: list[str]) -> bool:
-    """They are not joined unasked, since a set of false news has 1 for `false`."""
+    """Return whether the names are all yes or no, with one of the two in several spellings.
+
+    Such names are not merged automatically, because a data set of false news may use 1 for `false`.
+    """
     meanings = [YES_OR_NO.get(spelling(name)) for name in names]
     return None not in meanings and len(set(meanings)) < len(meanings)
 
 
 def _in_form(name: str) -> str:
-    return name.translate(_STAND_INS)
+    return name.translate(_XML_REPLACEMENTS)
 
 
 def _tidy(name: str) -> str:

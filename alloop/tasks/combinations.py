@@ -13,25 +13,28 @@ WORD_NETWORKS = ("cnn", "bilstm", "bidaf")  # the encoders that train on word ve
 
 
 class Conflict(NamedTuple):
+    """A test for settings that do not go together, and the message that refuses them."""
+
     is_in: Callable[[Settings], object]
-    message: str  # in which `title` is the task's, and `model` and `training` are sections of the settings
+    # A format string with the task's `title`, and the sections `model` and `training` of the settings.
+    message: str
 
 
 def refuse(
     conflicts: Sequence[Conflict], settings: Settings, error: type[AlloopError], title: str = ""
 ) -> None:
-    """Raise the `error` for the first of the conflicts that is in the settings."""
+    """Raise `error` with the message of the first conflict that the settings have."""
     for is_in, message in conflicts:
         if is_in(settings):
             raise error(message.format(title=title, model=settings.model, training=settings.training))
 
 
 def trains_features(model: ModelSettings) -> bool:
-    """Whether a classifier's encoder trains with its head, and so is not frozen."""
+    """Return whether a classifier's encoder trains together with its head, and so is not frozen."""
     return model.encoder != "ngram" and (model.encoder in WORD_NETWORKS or model.train_layers > 0)
 
 
-def _idle_on_words(name: str, is_in: Callable[[Settings], object]) -> Conflict:
+def _unused_by_word_model(name: str, is_in: Callable[[Settings], object]) -> Conflict:
     return Conflict(
         is_in,
         f"{{title}} trains a small network on each word's state and spelling, to which this `{name}` does "
@@ -41,7 +44,7 @@ def _idle_on_words(name: str, is_in: Callable[[Settings], object]) -> Conflict:
 
 CLASSIFIER = (
     Conflict(
-        lambda s: s.model.encoder == "bidaf",  # which would otherwise be looked for on the hub
+        lambda s: s.model.encoder == "bidaf",  # Otherwise it would be looked up on the Hugging Face hub.
         "The encoder 'bidaf' is not available for classification. "
         "Choose `auto`, `ngram`, `cnn`, `bilstm`, a Hugging Face name or a folder.",
     ),
@@ -55,8 +58,8 @@ CLASSIFIER = (
                 or s.model.bayes == "backprop"
             )
         ),
-        "A `positive` class gets its threshold from ridge regression on frozen features. Leave out either "
-        "that, or `cnn`, `bilstm`, `train_layers`, `head` and `bayes`.",
+        "A `positive` class gets its threshold from ridge regression on frozen features. In alloop.toml, "
+        "either leave out `positive`, or use no `cnn`, `bilstm`, `train_layers`, `head` or `bayes`.",
     ),
 )
 
@@ -64,7 +67,7 @@ PAIR_CLASSIFIER = (
     *CLASSIFIER,
     Conflict(
         lambda s: s.model.pure and not s.model.train_layers,
-        "{title} samples a transformer only with `train_layers`. Leave out `pure`.",
+        "{title} samples a transformer only if `train_layers` is above 0. Leave out `pure`.",
     ),
 )
 
@@ -78,7 +81,7 @@ CLASSIFIER_TRAINING = (
     ),
     Conflict(
         lambda s: s.training.metric_weight and not trains_features(s.model),
-        "The metric loss shapes features as they train, and those of {model.encoder!r} are frozen. In "
+        "The metric loss needs an encoder that trains, and {model.encoder!r} is frozen. In "
         "alloop.toml, set `metric_weight` to 0, or choose `cnn`, `bilstm` or a transformer with "
         "`train_layers` above 0.",
     ),
@@ -88,7 +91,7 @@ CLASSIFIER_TRAINING = (
     ),
     Conflict(
         lambda s: s.model.head == "ridge" and trains_features(s.model),
-        "Ridge regression needs frozen features, and those of {model.encoder!r} train with the head. In "
+        "Ridge regression needs frozen features, and the encoder {model.encoder!r} is set to train. In "
         'alloop.toml, set `head` to "auto", or choose a frozen encoder with `train_layers` at 0.',
     ),
     Conflict(
@@ -113,22 +116,23 @@ CLASSIFIER_TRAINING = (
 WORD_MODEL = (
     Conflict(
         lambda s: s.model.encoder in WORD_NETWORKS,
-        "{title} has no {model.encoder!r}. Choose `auto`, `ngram` or a transformer.",
+        "{title} has no {model.encoder!r} encoder. Choose `auto`, `ngram` or a transformer.",
     ),
-    _idle_on_words("ngrams", lambda s: s.model.ngrams),
-    _idle_on_words("vectors", lambda s: s.model.vectors),
-    _idle_on_words("pure", lambda s: s.model.pure),
-    _idle_on_words("head", lambda s: s.model.head == "ridge"),
-    _idle_on_words("train_layers", lambda s: s.model.train_layers and s.model.encoder == "ngram"),
-    _idle_on_words("preset", lambda s: s.training.preset),
-    _idle_on_words("metric_weight", lambda s: s.training.metric_weight),
-    _idle_on_words("contrastive", lambda s: s.training.contrastive),
+    _unused_by_word_model("ngrams", lambda s: s.model.ngrams),
+    _unused_by_word_model("vectors", lambda s: s.model.vectors),
+    _unused_by_word_model("pure", lambda s: s.model.pure),
+    _unused_by_word_model("head", lambda s: s.model.head == "ridge"),
+    _unused_by_word_model("train_layers", lambda s: s.model.train_layers and s.model.encoder == "ngram"),
+    _unused_by_word_model("preset", lambda s: s.training.preset),
+    _unused_by_word_model("metric_weight", lambda s: s.training.metric_weight),
+    _unused_by_word_model("contrastive", lambda s: s.training.contrastive),
 )
 
 SPAN_READER = (
     Conflict(
         lambda s: s.model.encoder in ("ngram", "cnn", "bilstm"),
-        "{model.encoder!r} cannot point at a span. `bidaf` needs no download either.",
+        "The encoder {model.encoder!r} cannot point at a span, which question answering needs. Choose "
+        "`auto`, a transformer, or `bidaf`, which needs no download.",
     ),
     Conflict(
         lambda s: s.training.contrastive,

@@ -1,4 +1,7 @@
-"""A class's name is one more example of it, and the only one until a label comes."""
+"""Turns class names into hints, which are extra training examples whose text is the class's name.
+
+A hint lets a model predict a class before any item has been labelled with it.
+"""
 
 from collections.abc import Mapping
 
@@ -6,16 +9,16 @@ import regex
 
 
 def name_hints(classes: Mapping[str, str]) -> dict[str, str]:
-    """A text for each class whose name says anything, by the class's id."""
+    """Return the hint for each class, by its id. A class whose name is only a code has no hint."""
     return {value: words for value, name in classes.items() if (words := _as_words(name))}
 
 
 def spaced(name: str) -> str:
-    """`card_arrival` or `cardArrival` as words."""
+    """Split a name such as `card_arrival` or `cardArrival` into words."""
     return regex.sub(r"[_./\-]+|(?<=\p{Ll})(?=\p{Lu})", " ", name).strip()
 
 
 def _as_words(name: str) -> str:
-    """A code such as `3` or `B` says nothing, and gives none."""
+    """Return a name as words, or "" for a code such as `3` or `B`."""
     words = spaced(name)
     return words if regex.search(r"\p{L}{2}|\p{Han}", words) else ""

@@ -1,7 +1,7 @@
-"""A task's answers: read, shown, voted on and merged.
+"""The base class for how a task reads, shows, votes on and merges its answers.
 
-An answer travels through the loop as a `value`: a string that only its task can read, equal for equal
-answers. Any string will do, the empty one included. Only None is no answer.
+The loop carries an answer as a `value`, which is a string that only its task can interpret. Equal answers
+must have equal values. Any string is allowed, even the empty one. None means that there is no answer.
 """
 
 from abc import ABC, abstractmethod
@@ -19,45 +19,62 @@ from alloop.frames import Content, Examples
 from alloop.store.log import majority
 from alloop.tasks.part import Item, TaskPart
 
-Rearrange = Callable[[pa.Table, list[str]], pa.Table]  # an export, and the classes' names
+Rearrange = Callable[[pa.Table, list[str]], pa.Table]  # takes an export and the classes' names
 
 
 class Labels(TaskPart, ABC):
-    column: ClassVar[str]  # in files, and the name of the form's control
-    whole_column: ClassVar[str | None] = None  # in exports, where `column` has only a part of the answer
+    """Converts a task's answers between values and what people read and write in files.
+
+    A subclass sets `column` and `kind`, and implements `read`, `parse` and `display`. The defaults of the
+    other methods suit a task whose value is the id of one class.
+    """
+
+    column: ClassVar[str]  # the name of the answer's column in files, and of its control in the form
+    # The exported column with the whole answer, if `column` holds only a part of it.
+    whole_column: ClassVar[str | None] = None
     kind: ClassVar[AnswerKind]
-    is_set: ClassVar[bool] = False  # which can be empty, and says nothing about a class that came later
-    typed_nothing: ClassVar[str] = ""  # the answer that there is none, if it can be given
-    can_fit_no_class: ClassVar[bool] = False  # where an empty answer cannot say so
-    unusable_names: ClassVar[str] = ""  # a pattern for those that a typed answer could not hold
-    layouts: ClassVar[Mapping[str, Rearrange]] = {}  # for `export`, besides the usual one
+    # Whether an answer is a set. A set can be empty, and says nothing about a class that was added later.
+    is_set: ClassVar[bool] = False
+    typed_nothing: ClassVar[str] = ""  # what people type to say that nothing applies, if they can say so
+    can_fit_no_class: ClassVar[bool] = False  # whether annotators may answer "(no class)"
+    # A regular expression for the class names that would be ambiguous in a typed answer.
+    unusable_names: ClassVar[str] = ""
+    layouts: ClassVar[Mapping[str, Rearrange]] = {}  # the other layouts that `export` offers, by name
 
     def prepare(self, table: Table) -> None:
-        """Make the content's columns, for a file that has its text in another form."""
+        """Add the content columns to a file that holds its text in another form, such as tokens."""
 
     def column_in(self, table: Table) -> str | None:
+        """Return the name of the file's column of answers, or None if it has none."""
         return table.optional(self.settings.data.label_column, self.column)
 
     def are_in(self, table: Table) -> bool:
+        """Return whether the file holds answers, in any layout that `read` accepts."""
         return self.column_in(table) is not None
 
     def rule_out(self, table: Table) -> bool:
-        """Whether the file says no to a class outright. A list that leaves one out may just be older."""
+        """Return whether the file says explicitly which classes do not apply, as 0/1 columns do.
+
+        A list of classes does not, because it may have been written before a class was added.
+        """
         return False
 
     def cells(self, table: Table, column: str) -> "pd.Series[str]":
-        """A column of answers, as `parse` takes them."""
+        """Return a column of answers as the strings that `parse` takes."""
         return table.texts(column)
 
     def tidy(self, table: Table) -> None:
-        """Rewrite cells that other programs write in ways of their own, before they are read."""
+        """Rewrite, in place and before `read`, the answers that other programs write in their own ways."""
 
     @abstractmethod
     def read(self, table: Table, content: Content) -> list[str | None]:
-        """Each row's value. It may add classes."""
+        """Return the value of each row of a user's file, with None for a row that has no answer.
+
+        This may add classes to the project. It raises `AlloopError` for an answer that cannot be read.
+        """
 
     def class_ids(self, named: Sequence[tuple[int, str]], table: Table, column: str) -> dict[str, str]:
-        """Return the id for each class's name, which comes with the index of a row that has it.
+        """Return the id of each class name in `named`, which holds pairs of a row's index and a name.
 
         A new name becomes a class, unless the setting `labels` lists the classes.
         """
@@ -68,84 +85,98 @@ class Labels(TaskPart, ABC):
 
     @abstractmethod
     def parse(self, typed: str, item: Item) -> str:
-        """The value for a cell of a returned batch. Raises `InvalidAnswerError`."""
+        """Return the value of an answer that a person typed. Raise `InvalidAnswerError` if it is invalid."""
 
     @abstractmethod
     def display(self, value: str, item: Item) -> str:
-        """As people read and type it. Never blank, since a blank cell is no answer."""
+        """Return a value as people read and type it. It is never blank, since that means no answer."""
 
     def display_all(self, values: "pd.Series[str]", items: Content) -> "pd.Series[str]":
+        """Apply `display` to each value and its item."""
         return pd.Series(map(self.display, values, items.to_dict("records")), items.index, dtype="str")
 
     def shaped(self, values: Iterable[str | None]) -> pa.Array | None:
-        """As lists, for all but a sheet. None where an answer is its text everywhere."""
+        """Return the values as an array of lists, for the file formats that can hold those.
+
+        Return None if this task's answers are written as text in every format.
+        """
         return None
 
     def columns(self, items: Examples, *, sheet: bool = False) -> dict[str, pa.Array]:
-        """What shows each item's `value` in `labeled.parquet` and in exports."""
+        """Return the columns that show each item's `value` in `labeled.parquet` and in exports.
+
+        `sheet` says that the file is a CSV file or a workbook, whose cells cannot hold lists.
+        """
         if not sheet and (shaped := self.shaped(items["value"])) is not None:
             return {self.column: shaped}
         return {self.column: pa.array(self.display_all(items["value"], items), pa.large_string())}
 
     def choices(self) -> list[str]:
-        """What a workbook's cell offers."""
+        """Return the answers that a workbook offers in its drop-down list."""
         return list(self.classes.names.values())
 
     @staticmethod
     def classes_of(value: str) -> list[str]:
+        """Return the ids of the classes that a value uses."""
         return [value]
 
     @staticmethod
     def pieces(value: str) -> list[str]:
-        """What people can agree on one by one. Each is a value too."""
+        """Split a value into the pieces that annotators can agree on separately. Each is a value too."""
         return [value]
 
     @staticmethod
     def common(ballot: Sequence[str]) -> str | None:
-        """Where an answer has several pieces: those that all of these have, for a reviewer to start from."""
+        """Return the pieces that all these answers share, as a value for a reviewer to start from.
+
+        Return None if this task's answers have only one piece.
+        """
         return None
 
     @staticmethod
     def spans_of(value: str) -> list[Span]:
-        """The characters that a value marks, if it `quotes_text`."""
+        """Return the spans of the item's text that a value marks."""
         return []
 
     @staticmethod
     def trimmed(value: str, text: str, kept: Collection[Span] = ()) -> str:
-        """Without the spaces at the ends of its spans, but for the `kept` ones."""
+        """Return the value with the spaces removed from its spans' ends. The `kept` spans are left alone."""
         return value
 
     @staticmethod
     def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:
-        """What a suggestion says of the `kept` classes, if anything. Without classes, all are ""."""
+        """Return what a suggested value says about the `kept` classes, or None if it says nothing.
+
+        `classes` holds every class's id. In a task without classes, every value counts as the class "".
+        """
         return value if (value if classes else "") in kept else None
 
     @property
     def quotes_text(self) -> bool:
-        """Whether an answer holds words of its item, which are then counted to the character."""
+        """Whether an answer marks characters of its item's text, which must therefore be kept exactly."""
         return self.kind.control == AnswerKind.SPAN
 
     @staticmethod
     def agree(first: str, second: str) -> bool:
-        """Whether two people's values for one item are the same answer."""
+        """Return whether two people's values for one item count as the same answer."""
         return first == second
 
     @staticmethod
     def completed(value: str, earlier: str) -> str:
-        """An answer, with what an earlier one said of the classes that it says nothing about."""
+        """Fill in the classes that `value` says nothing about from an `earlier` answer to the item."""
         return value
 
     @classmethod
     def likeness(cls, first: str, second: str) -> float:
-        """From 0 to 1, for the annotators' agreement."""
+        """Return how similar two answers are, from 0 to 1. Annotators' agreement is measured with it."""
         return float(cls.agree(first, second))
 
     @classmethod
     def vote(cls, ballot: list[str]) -> tuple[str | None, bool]:
-        """The value that these differing ones come to, or None on a tie, and whether it is disputed."""
+        """Return the label for an item's differing answers, and whether it is disputed. A tie gives None."""
         return majority(ballot, cls.agree)
 
     @staticmethod
     def merge(value: str, merged: Mapping[str, str]) -> str:
-        """The value once some classes, by id, have been merged into others."""
+        """Return the value after classes were merged. `merged` maps each old id to the one that took it."""
         return merged.get(value, value)

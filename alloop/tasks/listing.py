@@ -1,4 +1,4 @@
-"""A table for the report. A task says what is in it, and the report how it looks."""
+"""The contents of a table in the report. The report decides how the table looks."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ MARKS: dict[tuple[bool, bool], Mark] = {
 
 @dataclass(frozen=True)
 class Passage:
-    """Text with some stretches marked."""
+    """A text in pieces, each marked as part of the label, of the prediction, of both or of neither."""
 
     pieces: list[tuple[str, Mark]]
 
@@ -36,7 +36,10 @@ class Listing:
     caption: str = ""
 
     def without_text(self) -> "Listing | None":
-        """None for a table of single items, since an id is often a name, an address or a title."""
+        """Return the table without the columns that quote items, or None if that leaves too little.
+
+        A table with an `id` column gives None, because an id is often a name, an address or a title.
+        """
         if "id" in self.columns:
             return None
         kept = [index for index, name in enumerate(self.columns) if name not in self.quoting]
@@ -46,7 +49,7 @@ class Listing:
 
 
 def excerpt(context: str, span: Span) -> Span:
-    """Up to `AROUND` characters on each side, less any word that this would cut."""
+    """Widen a span by up to `AROUND` characters on each side, without cutting a word in two."""
     start, end = max(0, span[0] - AROUND), min(len(context), span[1] + AROUND)
     if start and (gap := context.find(" ", start - 1, span[0])) >= 0:
         start = gap + 1
@@ -56,7 +59,7 @@ def excerpt(context: str, span: Span) -> Span:
 
 
 def marked(context: str, right: list[Span], said: list[Span]) -> Passage:
-    """The stretches of the context around these spans."""
+    """Return excerpts of the context that show the `right` spans and those that the model `said`."""
     near = [excerpt(context, span) for span in right + said]
     borders = sorted({0, len(context), *(at for span in right + said + near for at in span)})
     pieces: list[tuple[str, Mark]] = []

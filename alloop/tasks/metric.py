@@ -1,4 +1,7 @@
-"""A task's scores, from counts that add up over items. N counts items, and J the parts of a macro average."""
+"""The base class for a task's scores, which are computed from counts that add up over items.
+
+In shapes, N counts items and J counts the parts of a macro average, such as classes.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -18,33 +21,41 @@ Scores = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Counts:
-    """A score is the summed hits over the summed totals, averaged over the parts that have any chance."""
+    """Each item's share of a score's numerator (`hits`) and denominator (`totals`).
+
+    The score is the sum of the hits divided by the sum of the totals. With several parts, it is the mean of
+    that ratio over the parts whose total is above zero.
+    """
 
     hits_NJ: Scores
     totals_NJ: Scores
 
     @classmethod
     def of(cls, hits: ArrayLike, totals: ArrayLike = 1) -> "Counts":
-        """Both are (N,) or (N, J). With one chance for each item, the score is a mean."""
+        """Build counts from arrays of shape (N,) or (N, J). With totals of 1, the score is a plain mean."""
         hits, totals = np.broadcast_arrays(np.asarray(hits, np.float64), np.asarray(totals, np.float64))
         return cls(np.c_[hits], np.c_[totals])
 
     @classmethod
     def f1(cls, hits: ArrayLike, predicted: ArrayLike, gold: ArrayLike) -> "Counts":
+        """Build the counts for F1 from each item's true positives, predicted positives and gold ones."""
         return cls.of(np.multiply(2, hits), np.add(predicted, gold, dtype=np.float64))
 
     def value(self, weights: Scores | None = None) -> float:
+        """Return the score, with the items weighted by `weights` if those are given."""
         return float(np.average(self.contributions(weights), weights=weights))
 
     def each(self) -> Scores:
-        """Each item's score on its own. Where there is no chance, there is nothing to get wrong."""
+        """Return each item's own score. An item whose total is 0 has nothing to get wrong, and scores 1."""
         hits, totals = self.hits_NJ.sum(1), self.totals_NJ.sum(1)
         return np.asarray(np.divide(hits, totals, out=np.ones(len(hits)), where=totals > 0))
 
     def contributions(self, weights: Scores | None = None, instead: "Counts | None" = None) -> Scores:
-        """A number for each item, whose mean is the score, and varies as it does (the delta method).
+        """Linearise the score by the delta method, and return one number for each item.
 
-        So intervals for a mean hold for any metric. With `instead`, what those counts would contribute.
+        The numbers' mean is the score, and varies between samples as the score does. An interval for a mean
+        therefore works for any metric. If `instead` is given, the result is what those counts would
+        contribute under the same linearisation.
         """
         hits_J, totals_J = (np.average(part, 0, weights) for part in (self.hits_NJ, self.totals_NJ))
         if not (parts := np.count_nonzero(totals_J)):
@@ -56,45 +67,54 @@ class Counts:
 
 
 class Metric(TaskPart, ABC):
-    name: ClassVar[str]  # of the score that the curve shows
+    """Scores predicted values against the labels in the `value` column of some items.
+
+    A subclass sets `name` and implements `counts`. Weights, intervals and the gain follow from those.
+    """
+
+    name: ClassVar[str]  # the name of the main score, which the curve shows
 
     @abstractmethod
     def counts(self, predicted: Sequence[str], items: Examples) -> Counts:
-        """For that score."""
+        """Return each item's counts for the main score."""
 
     def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
-        """For every score that is reported, by name."""
+        """Return the counts for every score that is reported, by the score's name."""
         return {self.name: self.counts(predicted, items)}
 
     def scores(self, predicted: Sequence[str], items: Examples, weights: Scores) -> dict[str, float]:
+        """Return every reported score by name, with the items weighted by `weights`."""
         return {name: counts.value(weights) for name, counts in self.all_counts(predicted, items).items()}
 
     def support(self, items: Examples) -> int:
-        """How many of these labeled items the score rests on. With none, there is no score."""
+        """Return how many of these labelled items the score depends on. With 0, there is no score."""
         return len(items)
 
     def labels_needed(self, labels: int, support: int) -> str:
-        """Words for a sample that has this many `labels`, and at least this `support`."""
+        """Describe, for a message, a sample with this many `labels` and at least this much `support`."""
         return f"{labels} labels"
 
     def constant_answer(self, items: Examples, weights: Scores) -> str:
-        """The answer that scores best when it is given to every item: the commonest."""
+        """Return the value that scores best if it is given to every item: by default, the commonest."""
         return str(pd.Series(weights).groupby(items["value"].to_numpy()).sum().idxmax())
 
     def lists_only_hits(self, suggested: "pd.Series[str]") -> bool:
-        """Whether a source with these answers is taken to say no to every item that it leaves out."""
+        """Return whether a source that suggested these values means "no" for the items that it omits."""
         return False
 
     def for_deferral(self, scores: dict[str, float]) -> dict[str, float]:
-        """The deferral table's columns for what the model keeps."""
+        """Choose, from the scores of the items that the model keeps, those for the deferral table."""
         return scores
 
     def matches(self, predicted: Sequence[str], items: Examples) -> Scores:
-        """How right each prediction is on its own, from 0 to 1."""
+        """Return how right each prediction is on its own, from 0 to 1."""
         return self.counts(predicted, items).each()
 
     def by_class(self, predicted: Sequence[str], items: Examples) -> dict[str, tuple[float, float]]:
-        """Hits and totals, for how far each class can be believed when it is said."""
+        """Return each class's hits and total, whose ratio says how reliable predictions of it are.
+
+        A task without classes reports all its predictions under the class "".
+        """
         said = np.array(predicted if self.classes.names else [""] * len(items))
         matches = self.matches(predicted, items)
         return {
@@ -102,18 +122,18 @@ class Metric(TaskPart, ABC):
         }
 
     def right(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
-        """Which predictions need no person, for routing."""
+        """Return which predictions count as right. Routing and calibration use this."""
         return self.matches(predicted, items) >= 1
 
     def changed(self, before: Sequence[str], after: Sequence[str], weights: Scores) -> float:
-        """The share of two models' predictions that differ."""
+        """Return the share of the items on which two models' predictions differ."""
         return float(np.mean(np.array(before, object) != np.array(after, object)))
 
     @property
     def meaning_of_right(self) -> str:
-        """A sentence to go with a guarantee, where it is not plain."""
+        """A sentence that tells the user what `right` counts as right, or "" if that is obvious."""
         return ""
 
     def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
-        """Where the model goes wrong on the test items, for the report."""
+        """Return tables for the report that show where the model goes wrong on the test items."""
         return []

@@ -1,4 +1,4 @@
-"""What the tasks share whose answer is a set, be it of classes or of entities."""
+"""The base classes for the tasks whose answer is a set, either of classes or of entities."""
 
 from abc import abstractmethod
 from collections import Counter
@@ -27,22 +27,29 @@ from alloop.tasks.set_values import class_of, joined, parts_of, unknown_of
 from alloop.wording import fold
 
 NONE = "(none)"
-NOT_ASKED = "not_asked"  # a column of exports, where an answer is older than a class
-LONG_RUN = 20  # rows
+NOT_ASKED = "not_asked"  # the exported column that lists the classes added after an answer was given
+LONG_RUN = 20  # the fewest empty lists at a file's end that can count as unlabeled rows
 
 
 class SetLabels(Labels):
+    """Labels that are sets of parts. `set_values` describes their values."""
+
     is_set, typed_nothing = True, NONE
     unusable_names = r"(?i).*;.*|\(none\)"
-    other_columns: ClassVar[tuple[str, ...]]  # where other programs put the answer
-    part_type: ClassVar[pa.DataType]
+    other_columns: ClassVar[tuple[str, ...]]  # the columns in which other programs put the answer
+    part_type: ClassVar[pa.DataType]  # the Arrow type of what `shaped_part` returns
 
     @abstractmethod
     def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
-        """For each part in a cell: all that comes before its class's id, and the class's name."""
+        """Parse a cell, and return a prefix and a class's name for each of its parts.
+
+        The prefix comes before the class's id in the value. It is `start:end:` for an entity and "" for a
+        class.
+        """
 
     @abstractmethod
-    def shaped_part(self, part: str) -> Any: ...
+    def shaped_part(self, part: str) -> Any:
+        """Return one part of a value as an element of an exported list."""
 
     def column_in(self, table: Table) -> str | None:
         chosen = self.settings.data.label_column
@@ -67,7 +74,7 @@ class SetLabels(Labels):
                 found.append(self.parts(cell, item) if cell.strip() and item["text"].strip() else None)
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(row)}: {error}") from None
-        # What doccano's empty lists mean depends on the other members' files.
+        # What an empty list from doccano means depends on the other members' files, so it is not judged here.
         by_user = not (table.own_names or table.tags) and table.member is None
         if by_user and (unreached := _unreached_rows(cells)):
             found[-unreached:] = [None] * unreached
@@ -87,7 +94,7 @@ class SetLabels(Labels):
         table: Table,
         column: str,
     ) -> list[str | None]:
-        """From each row's `parts`, and the names of the classes that it says nothing about."""
+        """Build each row's value from its `parts` and the names of the classes that it says nothing about."""
         named = [
             (row, name)
             for row, parts in enumerate(found)
@@ -149,13 +156,16 @@ class SetLabels(Labels):
 
     @classmethod
     def vote(cls, ballot: list[str]) -> tuple[str | None, bool]:
-        """Each part needs more than half of those who knew its class. A tie on any holds the item back."""
+        """Keep each part that more than half of the annotators who knew its class gave.
+
+        A tie on any part leaves the item without a label.
+        """
         votes = Counter(part for value in ballot for part in parts_of(value))
         unknown = [*map(unknown_of, ballot)]
         unaware = Counter(class_id for each in unknown for class_id in each)
         against = {part: len(ballot) - unaware[class_of(part)] - votes[part] for part in votes}
         won = joined((part for part in votes if votes[part] > against[part]), set.intersection(*unknown))
-        # Where all marked something and nothing won, "none" would be an answer that nobody gave.
+        # If everyone marked something and no part won, "none" would be an answer that nobody gave.
         at_odds = not parts_of(won) and all(map(parts_of, ballot))
         tied = at_odds or any(votes[part] == against[part] for part in votes)
         return None if tied else won, any(against.values())
@@ -168,26 +178,34 @@ class SetLabels(Labels):
 
 
 def _unreached_rows(cells: list[str]) -> int:
-    """How many rows at a file's end nobody has come to, in a program that writes those as empty lists."""
+    """Return how many rows at the end of a file nobody has labelled yet.
+
+    Some programs write such rows as empty lists. A final run of empty lists counts if it is long, and is very
+    unlikely given the share of empty lists before it.
+    """
     run = len([*takewhile("[]".__eq__, reversed(cells))])
     chance = cells[: len(cells) - run].count("[]") / max(1, len(cells) - run)
     return run if run >= max(LONG_RUN, len(cells) / 2) and chance**run < 0.001 else 0
 
 
 def names_in_cell(cell: str) -> list[str]:
+    """Return the class names in a cell that holds a list, or names with `;` between them."""
     listed = unpacked(cell)
     names = map(as_text, listed) if isinstance(listed, list) else cell.split(";")
     return [name.strip() for name in names if fold(name) not in ("", NONE)]
 
 
 class SetF1(Metric):
-    """Over exact parts. A prediction of a class that the answer says nothing about counts neither way."""
+    """F1 over the parts that match exactly.
+
+    A predicted part is ignored if the label says nothing about its class.
+    """
 
     name = "micro_f1"
     noun: ClassVar[str] = "labels"  # what messages call the parts
 
     def tallies(self, predicted: Sequence[str], items: Examples) -> NDArray[np.float64]:
-        """(3, items, classes): hits, predicted and gold."""
+        """Count the matching, predicted and gold parts, in an array of shape (3, items, classes)."""
         columns = {class_id: column for column, class_id in enumerate(self.classes.names)}
         tallies = np.zeros((3, len(items), len(columns)))
         for row, (guess, value) in enumerate(zip(predicted, items["value"].tolist(), strict=True)):
@@ -222,5 +240,7 @@ class SetF1(Metric):
 
 
 class SetTask(Task):
+    """A task whose answer is a set, and whose model is a network over each text's words."""
+
     provides = ("words",)
     conflicts = WORD_MODEL

@@ -262,9 +262,9 @@ def test_odd_entities_are_kept_with_a_note_and_impossible_ones_refused():
     assert entities(project) == [[("ove", "NAME"), ("New York", "PLACE"), ("York", "NAME")]]
     assert "learns the longest" in " ".join(project.retrain().notes)
     for spans, words in [
-        ([[30, 99, "X"]], "runs past it"),
+        ([[30, 99, "X"]], "lies outside its text"),
         ([[3, 4, "X"]], "holds nothing"),
-        ([{"start": 1}], "is no entity"),
+        ([{"start": 1}], "is not an entity"),
     ]:
         Path("b.jsonl").write_text(lines({"text": TEXT + " ", "entities": spans}))
         with pytest.raises(AlloopError, match=f"line 1: .*{words}"):

@@ -1,1 +1,1 @@
-"""One class for each document."""
+"""The task of choosing one class for each text."""

@@ -1,4 +1,4 @@
-"""A label is a class's id."""
+"""Reads and writes labels of one class each. A label's value is the class's id."""
 
 import pandas as pd
 
@@ -22,7 +22,8 @@ class ClassLabels(Labels):
 
     def tidy(self, table: Table) -> None:
         column, classes = self.column_in(table), self.classes
-        # A folder's names are classes, and so are the labels of an export that starts a new project.
+        # Folder names are taken as classes unchanged, and so are the labels of an export that starts a
+        # project.
         if column and not table.headerless and (classes.names or not is_export(table)):
             closed = bool(self.settings.labels)
             one_class_each(
@@ -42,6 +43,7 @@ class ClassLabels(Labels):
         return NO_CLASS_NAME if value == NO_CLASS else self.classes.names[value]
 
     def display_all(self, values: "pd.Series[str]", items: Content) -> "pd.Series[str]":
+        """Display each value without building a row for each item, which is slow for a large pool."""
         return pd.Series([self.display(value, {}) for value in values.tolist()], items.index, dtype="str")
 
     def choices(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Accuracy and macro F1, one class's F1, and the classes that the model mixes up."""
+"""Scores classifiers by accuracy, macro F1 or one class's F1, and lists the classes that they confuse."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from alloop.tasks.listing import Cell, Listing
 from alloop.tasks.metric import Counts, Metric, Scores
 
 SHOWN_CONFUSIONS = 12
-UNEVEN = 2 / 3  # of the items in one class. Accuracy then flatters, and macro F1 leads
+UNEVEN = 2 / 3  # if one class has this share of the items, accuracy flatters, so macro F1 is listed first
 
 
 class Accuracy(Metric):
@@ -30,7 +30,10 @@ class Accuracy(Metric):
         return dict.fromkeys(["accuracy", "micro_f1"], scores["accuracy"]) | scores
 
     def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
-        """Where the `items` have unequal values of `weight`, their counts are no shares of the pool."""
+        """List the commonest confusions.
+
+        If the items have unequal values of `weight`, counts would mislead, so weighted shares are shown too.
+        """
         names, weights = self.classes.names, items.get("weight", 1.0)
         items = items.assign(predicted=list(predicted), weight=weights)
         pairs = items[items["value"] != items["predicted"]].groupby(["value", "predicted"], sort=False)
@@ -47,7 +50,7 @@ class Accuracy(Metric):
 
 
 class PositiveF1(Accuracy):
-    """Of the `positive` class against all others."""
+    """The F1 of the `positive` class against all the other classes."""
 
     name = "f1"
 
@@ -57,7 +60,7 @@ class PositiveF1(Accuracy):
 
     def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
         said, gold = self._positives(predicted), self._positives(items["value"].tolist())
-        shares = {"precision": said, "recall": gold}  # of nothing, these have no value
+        shares = {"precision": said, "recall": gold}  # each is left out if its denominator is 0
         return {self.name: self.counts(predicted, items)} | {
             name: Counts.of(said & gold, totals) for name, totals in shares.items() if totals.any()
         }
@@ -69,11 +72,14 @@ class PositiveF1(Accuracy):
         return f"{labels} labels, {support} of them positive,"
 
     def constant_answer(self, items: Examples, weights: Scores) -> str:
-        """Any other answer has an F1 of 0."""
+        """Return the positive class, since any other constant answer has an F1 of 0."""
         return self.classes.positive(self.settings.positive or "")
 
     def lists_only_hits(self, suggested: "pd.Series[str]") -> bool:
-        """Scored on its own items alone, a list of positives would have a perfect recall."""
+        """Return whether the source suggests only the positive class.
+
+        Such a source would have perfect recall if it were scored only on the items that it lists.
+        """
         return bool(self._positives(suggested.tolist()).all())
 
     def matches(self, predicted: Sequence[str], items: Examples) -> Scores:
@@ -83,7 +89,10 @@ class PositiveF1(Accuracy):
         return scores if len(scores) > 1 else {}
 
     def changed(self, before: Sequence[str], after: Sequence[str], weights: Scores) -> float:
-        """Among the items that either takes for positive, since nearly all others never change."""
+        """Return the share that changed among the items that either model predicts to be positive.
+
+        The other items are left out because there are many of them, and hardly any ever change.
+        """
         was, now = self._positives(before), self._positives(after)
         return float(weights[was != now].sum() / weights[was | now].sum()) if (was | now).any() else 1.0
 

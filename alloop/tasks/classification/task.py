@@ -1,4 +1,4 @@
-"""One class for each document."""
+"""The task of choosing one class for each text."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Any number of classes for each document. See docs/multilabel.md."""
+"""The task of choosing any number of classes for each text. See docs/multilabel.md."""

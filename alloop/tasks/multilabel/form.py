@@ -1,4 +1,4 @@
-"""The form for choosing a class, with boxes to tick in place of its buttons. See docs/multilabel.md."""
+"""The form for choosing classes, with checkboxes in place of radio buttons. See docs/multilabel.md."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -10,7 +10,7 @@ from alloop.tasks.form import Offer, Result, choices_result, ticked
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import joined, parts_of
 
-MOST_SUGGESTED = 9  # as many as have a key
+MOST_SUGGESTED = 9  # one for each of the keys Shift+1 to Shift+9
 
 
 class TickForm(ChoiceForm):

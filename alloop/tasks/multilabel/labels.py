@@ -1,4 +1,7 @@
-"""A label is a set of classes: a list, names with a separator between, or a 0/1 column for each class."""
+"""Reads and writes labels that are sets of classes.
+
+A file may give them as a list, as names with a separator between them, or as a 0/1 column for each class.
+"""
 
 import re
 from collections.abc import Mapping
@@ -22,17 +25,17 @@ from alloop.tasks.sets import NONE, NOT_ASKED, SetLabels, names_in_cell
 from alloop.wording import fold, listing
 
 FLAGS = YES_OR_NO | {"x": True}
-_SEPARATOR = re.compile(r"[|,]|(?<=\w)#(?=\w)")  # besides `;`. doccano joins with #
+_SEPARATOR = re.compile(r"[|,]|(?<=\w)#(?=\w)")  # the separators other than `;`. doccano uses #
 
 _UNQUOTED_LIST = re.compile(r"\[.*\]|\{[^:]*\}|\([^(),]*,[^()]*\)")
 _BULLET = re.compile(r"^\s*[-*•]\s+")
 _BLANK = ("", "[]")
 _BITS = {"0": False, "1": True, "false": False, "true": True}
-_NAMES_NO_CLASS = "A list of 0s and 1s does not name its classes. Give each a column."
+_NAMES_NO_CLASS = "A list of 0s and 1s does not name its classes. Give each class a 0/1 column of its own."
 
 
 def as_columns(table: pa.Table, classes: list[str]) -> pa.Table:
-    """Null where an answer says nothing about the class."""
+    """Replace an export's `labels` with a 0/1 column for each class, which is null for an unknown class."""
     said = table["labels"].to_pylist()
     unknown = table[NOT_ASKED].to_pylist() if NOT_ASKED in table.column_names else [[]] * len(said)
     table = table.drop_columns([name for name in ("labels", NOT_ASKED) if name in table.column_names])
@@ -54,6 +57,7 @@ class LabelSets(SetLabels):
     layouts: ClassVar[Mapping[str, Rearrange]] = {"columns": as_columns}
 
     def column_in(self, table: Table) -> str | None:
+        """Return the column that lists each row's classes, or None if 0/1 columns hold the labels."""
         column = super().column_in(table)
         if column and self.settings.data.label_column is None and self._is_redundant(table, column):
             return None
@@ -61,17 +65,18 @@ class LabelSets(SetLabels):
             return column
         names = [name for name in table.columns.column_names if self.classes.find(name)]
         own = replace(table, columns=table.columns.select(names), used=set())
-        blank = [name for name in _plain_columns(own) if not any(_folded(own, name))]  # not answered yet
+        # Nobody has filled these in yet.
+        blank = [name for name in _plain_columns(own) if not any(_folded(own, name))]
         return None if len(_flag_columns(own) + blank) > 1 else column
 
     def _is_redundant(self, table: Table, column: str) -> bool:
-        """Whether the classes' own columns hold the labels, beside one that is blank or only repeats them."""
+        """Return whether `column` is blank or only repeats the 0/1 columns, which then hold the labels."""
         # In a batch, the blank column is the one to fill in, whatever is shown beside it.
         if table.own_names or is_batch(table):
             return False
         opening = replace(table, columns=table.columns.slice(0, 1))
         if any(cell.strip() not in _BLANK and not _bits(cell) for cell in self.cells(opening, column)):
-            return False  # as for most files, at little cost
+            return False  # Most files are decided here by their first row, which is cheap.
         cells = self.cells(table, column).tolist()
         others = replace(table, used=table.used | {column})
         if all(cell.strip() in _BLANK for cell in cells):
@@ -85,20 +90,20 @@ class LabelSets(SetLabels):
         )
 
     def _is_multi_hot(self, cells: list[str]) -> bool:
-        """Whether each cell has a 0 or a 1 for every class, and so names none."""
+        """Return whether every cell is a list of 0s and 1s of one length, which names no class."""
         if self.classes.find("0") and self.classes.find("1"):
             return False
         widths = {len(_bits(cell)) for cell in set(cells) if cell.strip()}
         return len(widths) == 1 and min(widths) > 1
 
     def _is_guess(self, column: str | None) -> bool:
-        """Many a file has `tags` that are no answers."""
+        """Return whether the column was chosen only for its name `tags`, which often holds no labels."""
         return fold(column or "") == "tags" and self.settings.data.label_column is None
 
     def tidy(self, table: Table) -> None:
         if (column := self.column_in(table)) and column in table.class_names:
             cells = self.cells(table, column).tolist()
-            # No list of classes has one twice, but a list of 0s and 1s does.
+            # A list of class numbers never repeats a number, but a multi-hot list does.
             if not (
                 self._is_multi_hot(cells) and any(len({*bits}) < len(bits) for bits in map(_bits, cells))
             ):
@@ -131,7 +136,7 @@ class LabelSets(SetLabels):
         if absent:
             FileNote.CLASSES_WITHOUT_COLUMN.tell(path=table.path, names=absent)
         rows = [dict(zip(flags, cells, strict=True)) for cells in zip(*flags.values(), strict=True)]
-        # People tick what applies and leave the rest empty. Beside a 0, an empty cell is no answer.
+        # If a file has no 0 at all, an empty cell means "no". Otherwise it means "not answered".
         ticks_only = not any(False in cells for cells in flags.values())
         found = [
             [("", name) for name in row if row[name]] if set(row.values()) != {None} else None for row in rows
@@ -141,6 +146,7 @@ class LabelSets(SetLabels):
         return self.values(found, unknown, table, "")
 
     def _check_cells(self, table: Table, column: str) -> None:
+        """Refuse multi-hot lists, and warn of rows that are blank but have a 1 in a class's own column."""
         cells = self.cells(table, column).tolist()
         if self._is_multi_hot(cells):
             row = next(row for row, cell in enumerate(cells) if cell.strip())
@@ -154,14 +160,18 @@ class LabelSets(SetLabels):
                 )
 
     def _flags(self, table: Table) -> dict[str, list[bool | None]]:
-        """The columns of the known classes or, while there are none, two or more of only 0 and 1."""
+        """Read the 0/1 columns, by class name.
+
+        These are the columns named after the project's classes. While there are no classes, they are the
+        columns that hold mostly 0 and 1, provided that there are at least two.
+        """
         if self.classes.names:
             names = [name for name in _plain_columns(table) if self.classes.find(name)]
         else:
             names = found if len(found := _flag_columns(table)) > 1 else []
         flags = {}
         for name in names:
-            cells = _folded(table, table.require(name, ""))  # which refuses a name that is repeated
+            cells = _folded(table, table.require(name, ""))  # `require` refuses a repeated column name.
             for row in (row for row, cell in enumerate(cells) if cell and cell not in FLAGS):
                 raise AlloopError(
                     f"{table.where(row)}: the class {name!r} has {cells[row]!r}. Make it 0 or 1, or name "
@@ -178,7 +188,7 @@ class LabelSets(SetLabels):
             if any(map(is_span, listed)):
                 raise OtherKindError("The labels are entity spans, not classes.", AnswerKind.ENTITIES)
             if any(isinstance(each, list | dict) for each in listed):
-                raise InvalidAnswerError(f"{cell[:60]!r} is no list of classes. Write it as `a; b`.")
+                raise InvalidAnswerError(f"{cell[:60]!r} is not a list of classes. Write it as `a; b`.")
             if len(set(names := [*map(as_text, listed)])) < len(names) and set(names) <= {"0", "1"}:
                 raise InvalidAnswerError(_NAMES_NO_CLASS)
             return [("", name) for name in names_in_cell(cell)]
@@ -192,7 +202,8 @@ class LabelSets(SetLabels):
 
     def display(self, value: str, item: Item) -> str:
         typed = "; ".join(map(self.shaped_part, parts_of(value))) or NONE
-        return f"{typed};" if ";" not in typed and _SEPARATOR.search(typed) else typed  # or it would be split
+        # The `;` keeps a name with a comma from being split when it is read back.
+        return f"{typed};" if ";" not in typed and _SEPARATOR.search(typed) else typed
 
     def shaped_part(self, part: str) -> str:
         return self.classes.names[part]
@@ -202,12 +213,13 @@ class LabelSets(SetLabels):
 
 
 def _bits(cell: str) -> list[bool]:
-    """The values of a list of 0s and 1s, however it is written. Empty for any other cell."""
+    """Return the entries of a list of 0s and 1s, however it is written. Any other cell gives []."""
     words = [word.rstrip(".").removesuffix(".0") for word in re.findall(r"[^\s,;|\[\]()\"']+", cell.lower())]
     return [_BITS[word] for word in words] if set(words) <= _BITS.keys() else []
 
 
 def _plain_columns(table: Table) -> list[str]:
+    """Return the unused columns that hold neither lists, objects nor bytes."""
     fields = table.others().schema
     return [
         each.name for each in fields if not (pa.types.is_nested(each.type) or pa.types.is_binary(each.type))
@@ -219,18 +231,22 @@ def _folded(table: Table, column: str) -> list[str]:
 
 
 def _flag_columns(table: Table) -> list[str]:
-    """Those that are mostly 0 and 1, so that one odd cell is named, and does not lose its class."""
+    """Return the columns that hold mostly 0 and 1.
+
+    A column with a few other cells still counts, so that those cells are reported and the class is not lost.
+    """
     cells = {name: [*filter(None, _folded(table, name))] for name in _plain_columns(table) if name != "round"}
     return [name for name, own in cells.items() if 2 * sum(cell in FLAGS for cell in own) > len(own)]
 
 
 def _chosen(cell: dict[str, Any]) -> list[str]:
+    """Return the class names in an object with `choices`, or with a 0 or a 1 for each class."""
     fields = {name: value for name, value in cell.items() if value is not None}
     if isinstance(choices := fields.get("choices"), list | str):
         return [choices] if isinstance(choices, str) else [*map(as_text, choices)]
     flags = {name: FLAGS.get(fold(as_text(value)).removesuffix(".0")) for name, value in fields.items()}
     if not flags or None in flags.values():
         raise InvalidAnswerError(
-            f"{str(fields)[:60]} is no answer. Give each class 0 or 1, or list the classes."
+            f"{str(fields)[:60]} cannot be read as labels. Give each class 0 or 1, or list the classes."
         )
     return [name for name in flags if flags[name]]

@@ -1,4 +1,4 @@
-"""Trains the model for several labels, and sets its threshold and calibration."""
+"""Trains the multi-label model, and sets its threshold and calibration."""
 
 import math
 from collections import Counter
@@ -33,9 +33,9 @@ RECIPE = Recipe(
     decays=True,
     fewest_steps=150,
 )
-USUAL_THRESHOLD = -0.6
+USUAL_THRESHOLD = -0.6  # on a class's logit, until there are enough labels to tune it
 HELD_OUT, FEWEST_HELD_OUT, MOST_FITTED = 0.25, 25, 2000
-FEWEST_LABELS = 20  # all with a class, before the model always gives one
+FEWEST_LABELS = 20  # if this many labels all have a class, the model always predicts at least one
 
 
 class LabelLearner(WordLearner):
@@ -51,7 +51,7 @@ class LabelLearner(WordLearner):
         return model
 
     def _fit(self, labeled: Examples, seed: int) -> LabelModel:
-        """A class's name is one more example of it."""
+        """Train on the labels, with each class's name as one more example of that class."""
         hints, values = name_hints(self.classes), labeled["value"].tolist()
         texts = pd.DataFrame({"text": [*labeled["text"], *hints.values()]})
         model = super().fit(texts, [*values, *hints], seed)
@@ -66,9 +66,9 @@ class LabelLearner(WordLearner):
         return model
 
     def embed(self, items: Content) -> Tensor:
-        """By meaning, since the classes are about the whole text."""
+        """Embed each text as the mean of its words' states, since the classes are about its meaning."""
         reader = self.encoder
-        if reader.encoder is None or not reader.encoder.depth:  # no frozen layer to read
+        if reader.encoder is None or not reader.encoder.depth:  # There is no frozen layer to read.
             return super().embed(items)
 
         def means(texts: list[Words]) -> list[Tensor]:
@@ -84,7 +84,7 @@ class LabelLearner(WordLearner):
 
 
 def _calibrate(description: WordDescription, model: LabelModel, held: Examples) -> None:
-    """The best threshold for micro F1, and Platt's scaling, on labels that `model` has not seen."""
+    """Set the threshold with the best micro F1 and fit Platt scaling, on labels that `model` never saw."""
     from sklearn.linear_model import LogisticRegression
 
     logits_NC = torch.stack(model.each(held, lambda texts: model.network.logits(texts).unbind())).cpu()

@@ -1,6 +1,7 @@
-"""Multiple-instance learning: each word gives evidence for each class, and a text takes the strongest.
+"""The multi-label model, which uses multiple-instance learning.
 
-N counts texts, L words, C classes, F features and T samples.
+Each word gives a logit for each class, and a text's logit is the log-sum-exp of its words' logits. In shapes,
+N counts texts, L words, C classes, F features, D decisions and T samples.
 """
 
 import math
@@ -30,7 +31,7 @@ from alloop.tasks.set_values import joined, parts_of, unknown_of
 
 # Chosen on validation splits: see docs/results-sets.md.
 SPELLING_ALONE = 5.0  # how much faster spellings learn where there is no encoder
-MOST_EMPHASIS = 10
+MOST_EMPHASIS = 10  # the largest weight of a class's loss
 
 
 class LabelNetwork(WordNetwork):
@@ -46,18 +47,18 @@ class LabelNetwork(WordNetwork):
         super().adapt(examples)
         targets_NC = torch.stack([target for _, target in examples])
         known_C = (~targets_NC.isnan()).sum(0)
-        # A class that came late has fewer answers, and must learn as much from them.
+        # A class that was added late has fewer labels, so each of them gets more weight.
         self.emphasis_C = (len(examples) / known_C).clamp(max=MOST_EMPHASIS)
         shares_C = (targets_NC.nansum(0) + 0.5) / (known_C + 1)
         self.head.bias.copy_(shares_C.logit() - np.log(np.mean([len(words) for words, _ in examples])))
 
     def forward(self, texts: Sequence[Words]) -> tuple[Tensor, Tensor]:
-        """The words' features, and their logits as (N, L, C)."""
+        """Return the words' features, and their logits with shape (N, L, C)."""
         states, spelling = self.inputs(texts)
         features = torch.cat([states, spelling], 1) if self.reader.width else SPELLING_ALONE * spelling
         sizes = list(map(len, texts))
         logits = self.head(features, sizes)
-        # Not `pad_sequence`, whose gradient is copied whole for each text.
+        # `pad_sequence` would be slower, because its gradient is copied whole for each text.
         present_NL = (torch.arange(max(sizes)) < torch.tensor(sizes)[:, None]).to(logits.device)
         empty_NLC = logits.new_full((*present_NL.shape, logits.shape[1]), -torch.inf)
         return features, empty_NLC.index_put_((present_NL,), logits)
@@ -83,13 +84,17 @@ class LabelModel(WordModel[LabelNetwork]):
         return torch.tensor([math.nan if each in unknown else float(each in said) for each in self.classes])
 
     def chosen(self, logits_NC: Tensor, threshold: float) -> Tensor:
+        """Return which classes are predicted for each text, as booleans of shape (N, C)."""
         unseen_C = self._unseen(logits_NC)
         logits_NC = logits_NC.masked_fill(unseen_C, -torch.inf)
         best_NC = (logits_NC == logits_NC.amax(1, keepdim=True)) & ~unseen_C
         return (logits_NC > threshold) | (best_NC & self.description.always_answers)
 
     def answers(self, texts: list[Words]) -> list[tuple[str, float, float]]:
-        """The ceiling is the probability of the most doubtful class's decision, as `p_CLASS` shows it."""
+        """Return each text's value, its probability, and a ceiling for its confidence.
+
+        The ceiling is the calibrated probability of the least certain class's decision, as in `p_CLASS`.
+        """
         logits_NC = self.network.logits(texts).double()
         chosen_NC = self.chosen(logits_NC, self.description.threshold)
         confidence_N = logsigmoid(logits_NC.where(chosen_NC, -logits_NC)).sum(1).exp()
@@ -99,14 +104,14 @@ class LabelModel(WordModel[LabelNetwork]):
         return list(zip(values, confidence_N.tolist(), ceilings_N.tolist(), strict=True))
 
     def predict_all(self, items: Content) -> Predictions:
-        """A whole answer cannot be likelier than any part of it, so its calibrated confidence is capped."""
+        """Predict, and cap the calibrated confidence, since an answer is no likelier than its parts."""
         predicted = super().predict_all(items)
         if len(items) and self.confidence_map != ConfidenceMap():
             predicted["confidence"] = predicted["confidence"].clip(upper=predicted["ceiling"])
         return predicted.drop(columns="ceiling", errors="ignore")
 
     def _probabilities(self, logits_NC: Tensor) -> Tensor:
-        """Calibrated for each class alone. A class that the model never learned has NaN."""
+        """Return each class's calibrated probability. A class that the model never learned gets NaN."""
         slope, intercept = self.description.calibration
         return (
             (slope * logits_NC.double() + intercept).sigmoid().masked_fill(self._unseen(logits_NC), math.nan)
@@ -117,7 +122,10 @@ class LabelModel(WordModel[LabelNetwork]):
         return torch.tensor([each in description.unseen for each in description.classes], device=like.device)
 
     def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
-        """A class's words keep the shares that the mean weights give them, so a sample is one product."""
+        """Return the sampled probabilities of the decisions that are closest to the threshold.
+
+        The words' pooling weights are computed once from the mean weights, so a sample costs one product.
+        """
         features, logits_NLC = self.network.forward(texts)
         logits_NC, threshold = logits_NLC.logsumexp(1), self.description.threshold
         signs_NC = 2.0 * self.chosen(logits_NC, threshold) - 1
@@ -136,6 +144,6 @@ class LabelModel(WordModel[LabelNetwork]):
     def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
         logits_NC = torch.stack(self.each(items, lambda texts: self.network.logits(texts).unbind()))
         probs_NC = self._probabilities(logits_NC.cpu()).numpy()
-        # A merged class is any of its parts, and a class that was added since training has none.
+        # A merged class takes the highest probability of its parts. A class added since training gets NaN.
         parts = (probs_NC[:, [own == each for own in self.classes]] for each in classes)
         return np.column_stack([np.fmax.reduce(part, 1, initial=np.nan) for part in parts])

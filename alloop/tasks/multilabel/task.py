@@ -1,4 +1,4 @@
-"""Several labels for a text."""
+"""The task of choosing any number of classes for each text."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Named entities: spans of a text, each of a class. See docs/ner.md."""
+"""The task of marking named entities, which are spans of a text with a class each. See docs/ner.md."""

@@ -1,7 +1,7 @@
-"""A linear-chain CRF over BIO tags, whose only transitions are the valid ones. Pure functions.
+"""A linear-chain CRF over BIO tags that allows only the valid transitions, as pure functions.
 
-Tag 0 is O, 2c + 1 begins an entity of class c, and 2c + 2 continues it. L counts words and K tags. A word
-past a text's end must have all of its probability on O.
+Tag 0 is O, tag 2c + 1 begins an entity of class c, and tag 2c + 2 continues it. In shapes, L counts words, N
+texts and K tags. A position past a text's end must have all of its probability on O.
 """
 
 import torch
@@ -11,14 +11,17 @@ TINY = 1e-30
 
 
 def transitions(tags: int, like: Tensor) -> Tensor:
-    """(K, K): 1 where the column's tag may follow the row's."""
+    """Return a (K, K) matrix with 1 where the column's tag may follow the row's tag."""
     after = torch.arange(tags, device=like.device)
     continues = (after > 0) & (after % 2 == 0)
     return (~continues | ((after[:, None] + 1) // 2 == after // 2)).to(like)
 
 
 def forward(probs_LK: Tensor, opening_K: Tensor | None = None) -> tuple[list[Tensor], Tensor]:
-    """For (L, ..., K): each word's tags given those so far, and the valid paths' total log probability."""
+    """Run the forward algorithm on (L, ..., K). `opening_K` says which tags may come first.
+
+    Return each word's distribution given the words so far, and the log of the valid paths' total probability.
+    """
     allowed_KK = transitions(probs_LK.shape[-1], probs_LK)
     reach, beliefs, totals = allowed_KK[0] if opening_K is None else opening_K, [], []
     for probs in probs_LK.unbind():
@@ -29,7 +32,10 @@ def forward(probs_LK: Tensor, opening_K: Tensor | None = None) -> tuple[list[Ten
 
 
 def log_total(probs_LK: Tensor, opening_K: Tensor) -> Tensor:
-    """`forward`'s total. Its gradient in the log probabilities is the marginals, which spares autograd."""
+    """Return the log of the valid paths' total probability, with a gradient that is cheap to compute.
+
+    The gradient in the log probabilities is the marginals, so autograd need not go through the recursion.
+    """
     beliefs, total = forward(probs_LK.detach(), opening_K)
     if not probs_LK.requires_grad:
         return total
@@ -38,11 +44,12 @@ def log_total(probs_LK: Tensor, opening_K: Tensor) -> Tensor:
 
 
 def marginals(probs_LK: Tensor) -> Tensor:
-    """(L, ..., K): each word's tags given all of the words."""
+    """Return each word's distribution over tags given all the words, as (L, ..., K)."""
     return _smoothed(forward(probs_LK)[0], probs_LK)
 
 
 def _smoothed(beliefs: list[Tensor], probs_LK: Tensor) -> Tensor:
+    """Run the backward pass, which turns the forward distributions into marginals."""
     allowed_KK, later = transitions(probs_LK.shape[-1], probs_LK), torch.ones_like(probs_LK[0])
     for word in reversed(range(len(beliefs))):
         beliefs[word] = beliefs[word] * later
@@ -53,7 +60,7 @@ def _smoothed(beliefs: list[Tensor], probs_LK: Tensor) -> Tensor:
 
 
 def best_paths(probs_LNK: Tensor) -> tuple[Tensor, Tensor]:
-    """Viterbi: the likeliest valid tags as (L, N), and the log of their probability."""
+    """Return the likeliest valid tags as (L, N), and their log probability, by the Viterbi algorithm."""
     barred_KK = transitions(probs_LNK.shape[2], probs_LNK).log()
     reach_NK, steps = barred_KK[:1], []
     for scores_NK in (probs_LNK + TINY).log():

@@ -1,7 +1,7 @@
-"""A value's entities, and how they are typed in a sheet: `Northport = PLACE; Monday = DAY`.
+"""Converts between entities, values, and what people type in a sheet: `Northport = PLACE; Monday = DAY`.
 
-Words stand for every place that they occur. `Paris@17` is the one that starts at that character, and
-`@17:22` is those characters, whatever they are.
+Plain words mark every place where they occur. `Paris@17` marks only the occurrence that starts at character
+17, and `@17:22` marks exactly those characters.
 """
 
 import re
@@ -31,12 +31,12 @@ def entities_of(value: str) -> list[Entity]:
 
 
 def value_of(entities: Iterable[Entity], like: str) -> str:
-    """These entities, in a value that says nothing about the same classes as the other one."""
+    """Return the value that has these entities, and the same unknown classes as the value `like`."""
     return joined((":".join(map(str, entity)) for entity in entities), unknown_of(like))
 
 
 def spans_meant(words: str, text: str, copy: Copy | None = None) -> list[Span]:
-    """`copy` is the text as the file has it, if that may differ."""
+    """Return the spans of `text` that typed words mark. `copy` is the file's version of the text, if any."""
     if placed := _PLACED.fullmatch(words):
         quoted, start = placed[1].strip(), int(placed[2])
         span = start, int(placed[3] or start + len(quoted))
@@ -49,20 +49,20 @@ def spans_meant(words: str, text: str, copy: Copy | None = None) -> list[Span]:
 
 
 def typed_spans(cell: str, text: str, copy: Copy | None = None) -> list[tuple[int, int, str]]:
-    """With their classes' names. Raises `InvalidAnswerError`."""
+    """Parse a typed answer into starts, ends and class names. Raise `InvalidAnswerError` if that fails."""
     found: list[tuple[int, int, str]] = []
     repeated = set()
     for typed in dict.fromkeys(filter(None, map(str.strip, re.split(r"[;\n]", cell)))):
         words, _, name = map(str.strip, typed.rpartition("="))
         if not (words and name):
             raise InvalidAnswerError(
-                f"{typed!r} is no entity. Type `Paris = PLACE; May = DATE`, or `(none)`."
+                f"{typed!r} is not an entity. Type `Paris = PLACE; May = DATE`, or `(none)`."
             )
         if not (spans := spans_meant(words, text, copy)):
             raise InvalidAnswerError(f"{words!r} is not in the text. Copy it from there.")
         found += [(start, end, name) for start, end in spans]
         repeated |= set(spans) if len(spans) > 1 else set()
-    # "York" is not meant again within "New York".
+    # If both "York" and "New York" are typed, the "York" within "New York" is not an entity too.
     within = repeated & _within_longer({(start, end) for start, end, _ in found})
     return [(start, end, name) for start, end, name in found if (start, end) not in within]
 
@@ -77,13 +77,13 @@ def _within_longer(spans: set[Span]) -> set[Span]:
 
 
 def with_untagged(value: str, copy: Copy) -> str:
-    """A value that was read from tags, with what they could not show of the item's label.
+    """Restore, to a value that was read from tags, the details of the label that tags cannot show.
 
-    Tags hold no entity that a longer one overlaps, no space at an entity's edge, and no part of a word.
+    Tags cannot show an entity that a longer one overlaps, a space at an entity's edge, or a part of a word.
     """
     tagged, earlier, tokens = entities_of(value), [*map(entities_of, copy.earlier)], token_spans(copy.stored)
     whole = next((each for each in earlier if shows(tagged, each, copy.stored)), None)
-    if whole is None:  # it was edited, so only those stay that are still overlapped
+    if whole is None:  # The tags were edited, so a hidden entity stays only if it is still overlapped.
         standing = earlier[0] if earlier else []
         exact = {wide: each for each in without_overlaps(standing) for wide in on_tokens([each], tokens)}
         hidden = sorted({*standing} - {*without_overlaps(standing)})
@@ -95,7 +95,7 @@ def with_untagged(value: str, copy: Copy) -> str:
 
 
 def as_typed(entities: list[tuple[int, int, str]], text: str) -> str:
-    """The plainest way that reads back as exactly these."""
+    """Write entities in the simplest way that `typed_spans` reads back exactly."""
 
     def written(words: Callable[[int, int], str]) -> str:
         return "; ".join(dict.fromkeys(f"{words(start, end)} = {name}" for start, end, name in entities))

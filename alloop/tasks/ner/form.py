@@ -36,8 +36,8 @@ EDITING = (
     "Press Esc before you mark the next entity. Until then, class keys change this one (Ctrl+Z undoes that), "
     "and Backspace deletes it."
 )
-FEW_CLASSES = 6  # two rows of them, with their descriptions
-NAMED_SUGGESTIONS = 40  # how many have a CSS selector of their own
+FEW_CLASSES = 6  # as many as fit in two rows, with their descriptions
+NAMED_SUGGESTIONS = 40  # how many suggested entities get a CSS selector of their own
 
 
 class EntityForm(Form):
@@ -49,7 +49,7 @@ class EntityForm(Form):
             )
         keys = hotkeys.assign(list(names), former, last, letters=True)
         described = self.classes.described(self.settings.annotation.descriptions)
-        # By id, so that a class keeps its colour.
+        # Colours are assigned by id, so that a class keeps its colour.
         colours = {
             self.classes.stored_name(each): COLOURS[(int(each) - 1) % len(COLOURS)]
             for each in self.classes.names
@@ -58,7 +58,7 @@ class EntityForm(Form):
             _label(each, name, shown(name, described.get(each, "")), keys.get(each), colours[each])
             for each, name in names.items()
         ]
-        # An annotation or a draft from before a merge has one of these, which is never offered.
+        # These hidden labels are for annotations and drafts that use a class from before a merge.
         labels += [
             _label(old, f"{names[new]} (was {old})", '<span class="former"></span>', None, colours[new])
             for old, new in former.items()
@@ -81,8 +81,12 @@ class EntityForm(Form):
         )
 
     def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
-        """Entities are drawn, to be kept. "None" is only named: a tick would look like the annotator's."""
-        # The id becomes part of the span's CSS class. Those that cross lines need the low numbers.
+        """Draw the suggested entities on the text, for the annotator to keep or replace.
+
+        A suggestion of "none" is only shown in words, because a ticked box would look like their own answer.
+        """
+        # The id becomes part of the span's CSS class. Spans that cross lines come first, because they need
+        # one of the `NAMED_SUGGESTIONS` selectors.
         parts = sorted(
             self._spans(likeliest[0], item), key=lambda p: {"\n", "\r"}.isdisjoint(p["value"]["text"])
         )
@@ -97,7 +101,7 @@ class EntityForm(Form):
         if ticked(result, NO_ANSWER_CONTROL):
             return ""
         parts, values = [], values_from(result, "entities")
-        # A slip over a space marks no words. Only if there is nothing else is the answer refused for it.
+        # A span of only spaces is an accident, and is ignored. It is an error only if it is the only kind.
         for value in [each for each in values if not _is_blank(each, item["text"])] or values:
             start, end = drawn_span(value, item["text"], "text")
             if not (names := value.get("labels")):
@@ -120,10 +124,11 @@ def _is_blank(value: dict[str, Any], text: str) -> bool:
 
 
 def _drawn_over() -> list[str]:
-    """CSS selectors for the suggestions that `without_replaced` leaves out.
+    """Return CSS selectors for the suggestions that an annotator drew over, so that the form hides them.
 
-    The editor nests the elements of spans that overlap. A span that crosses lines has an element on each,
-    and only a selector that names it can reach them all.
+    These are the suggestions that `without_replaced` drops. The editor nests the elements of spans that
+    overlap. A span that crosses lines has an element on each line, and only a selector with its id reaches
+    them all.
     """
     form = f'.alloop:not(:has([name^="{STAMP}"][value="{FIRST_REVISION}"]))'
     any_one = f'[class*="highlight-{REPLACEABLE}"]'
@@ -134,7 +139,7 @@ def _drawn_over() -> list[str]:
 
 
 def _label(stored: str, name: str, html: str, keys: Sequence[str] | None, colour: str) -> str:
-    # The name goes into a CSS string, to stand beside each entity.
+    # The name is shown beside each entity through a CSS string, so it can have no quotes or backslashes.
     value = stored if is_boolean(stored) else no_variables(name).translate(str.maketrans("\"'\\", "”’＼"))
     alias, hotkey = "" if value == stored else stored, ",".join(keys or [hotkeys.NO_KEY])
     return xml_tag("Label", value=value, alias=alias, html=html, background=colour, hotkey=hotkey)

@@ -1,4 +1,4 @@
-"""A label is a set of entities, kept to the character."""
+"""Reads and writes labels that are sets of entities, with exact character offsets."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
@@ -42,7 +42,7 @@ class EntityLabels(SetLabels):
         from_tokens(table, None if is_export(table) else self.settings.data.label_column, self._named_as)
 
     def _named_as(self, tag: str) -> str:
-        """A tag has underscores for the spaces in its class's name."""
+        """Return the class name for a tag, in which the name's spaces are written as underscores."""
         if "_" not in tag or self.classes.find(tag):
             return tag
         names = [*self.classes.names.values(), *self.classes.history.former]
@@ -70,15 +70,14 @@ class EntityLabels(SetLabels):
         for start, end, _ in spans:
             if not (0 <= start < end <= len(text) and text[start:end].strip()):
                 raise InvalidAnswerError(
-                    f"The entity at {start}:{end} holds nothing of its text of "
-                    f"{count(len(text), 'character')}, or "
-                    "runs past it. Count characters from 0, with the end excluded."
+                    f"The entity at {start}:{end} is blank, or lies outside its text of "
+                    f"{count(len(text), 'character')}. Count characters from 0, with the end excluded."
                 )
         return [(f"{start}:{end}:", name) for start, end, name in spans]
 
     def parse(self, typed: str, item: Item) -> str:
         value = super().parse(typed, item)
-        # A sheet's `@17:22` is exactly those characters, since it is how alloop shows what it holds.
+        # A typed `@17:22` is not trimmed, because alloop writes it to show exactly what is stored.
         return self.trimmed(value, item["text"]) if isinstance(unpacked(typed), list) else value
 
     @staticmethod
@@ -106,7 +105,10 @@ class EntityLabels(SetLabels):
 
 
 def _spans(entity: Any, text: str, copy: Copy | None) -> list[tuple[int, int, str]]:
-    """As alloop, spaCy, doccano, Prodigy or Label Studio writes one."""
+    """Read one entity in the format of alloop, spaCy, doccano, Prodigy or Label Studio.
+
+    Return its start, end and class name, once for each class that it has.
+    """
     if isinstance(entity, str):
         raise OtherKindError("The labels are lists of classes, not entities.", AnswerKind.LABELS)
     if isinstance(entity, list) and len(entity) == 3:
@@ -125,7 +127,7 @@ def _spans(entity: Any, text: str, copy: Copy | None) -> list[tuple[int, int, st
         and all(as_text(name).strip() for name in names)
     ):
         raise InvalidAnswerError(
-            f'{entity!r} is no entity. Write {{"start": 0, "end": 5, "label": "PLACE"}}.'
+            f'{entity!r} is not an entity. Write {{"start": 0, "end": 5, "label": "PLACE"}}.'
         )
     span, quoted = (int(start), int(end)), fields.get("text")
     quoted = quoted if isinstance(quoted, str) and quoted.strip() else ""

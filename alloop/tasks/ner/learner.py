@@ -1,4 +1,4 @@
-"""Trains the tagger."""
+"""Trains the entity tagger."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Exact spans of the right class, as in seqeval's strict mode, and mistakes shown in their texts."""
+"""Scores entities by exact span and class, as seqeval's strict mode does, and lists mistakes."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ class EntityF1(SetF1):
 
     def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
         hits, said, gold = self.tallies(predicted, items).sum(2)
-        # With nothing predicted, precision is 0 by convention, and not the 1 of a score that had no chance.
+        # With nothing predicted, precision is 0 by convention. Totals of 0 would make it 1.
         precision = Counts.of(hits, said if said.any() else gold)
         return {"f1": Counts.f1(hits, said, gold), "precision": precision, "recall": Counts.of(hits, gold)}
 
@@ -37,5 +37,5 @@ class EntityF1(SetF1):
                 [marked(text, [each[:2] for each in right], [each[:2] for each in said]), missed, extra]
             )
         columns = ["text", "missed", "wrongly found"]
-        caption = "With the right spans and the model's marked."
+        caption = "The right spans and the model's spans are marked in each text."
         return [Listing("Some mistakes", columns, rows, columns, caption)]

@@ -1,6 +1,6 @@
-"""A tagger: a small convolution over the words' states and spellings, under a Bayesian layer and a CRF.
+"""The entity tagger: a small convolution over the words' features, then a Bayesian layer and a CRF.
 
-N counts texts, L words, K tags and T samples.
+In shapes, N counts texts, L words, K tags and T samples.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ from alloop.tasks.set_values import joined, unknown_of
 
 # Chosen on validation splits: see docs/results-sets.md.
 HIDDEN, STATE_DROPOUT, SPELLING_GAIN = 128, 0.3, 5.0
-CHAIN = 64  # words: in training a longer text is cut into such chains, which then run side by side
+CHAIN = 64  # in training, a text is cut into chains of at most this many words, which run in parallel
 
 
 class Tagger(WordNetwork):
@@ -39,14 +39,14 @@ class Tagger(WordNetwork):
         self.head.bias.data[0] = 3  # most words are in no entity
 
     def forward(self, texts: Sequence[Words]) -> Tensor:
-        """(words, features), for each text in turn."""
+        """Return the features of all the texts' words, one text after another, as (words, features)."""
         states, spelling = self.inputs(texts)
         owners = (
             torch.arange(len(texts)).repeat_interleave(torch.tensor([*map(len, texts)])).to(states.device)
         )
-        if self.training:  # one mask for each text
+        if self.training:  # All the words of a text share one dropout mask.
             states = states * dropout(states.new_ones(len(texts), states.shape[1]), STATE_DROPOUT)[owners]
-        # Apart, so that no gradient is computed for frozen states.
+        # The two inputs are multiplied separately, so that no gradient is computed for frozen states.
         for_states, for_spelling = self.words.weight.split([states.shape[1], SPELLING_WIDTH], 1)
         own = gelu(
             linear(states, for_states) + linear(SPELLING_GAIN * spelling, for_spelling, self.words.bias)
@@ -70,7 +70,7 @@ class Tagger(WordNetwork):
 
 
 def _side_by_side(probs: Tensor, sizes: list[int]) -> Tensor:
-    """From (words, ..., K) to (L, N, ..., K)."""
+    """Reshape (words, ..., K) to (L, N, ..., K), padding the shorter texts with the tag O."""
     lengths = torch.tensor(sizes, device=probs.device)
     steps = torch.arange(max(sizes), device=probs.device)[:, None]
     outside = torch.zeros_like(probs[:1])
@@ -84,7 +84,10 @@ class EntityModel(WordModel[Tagger]):
     network_class = Tagger
 
     def target(self, words: Words, value: str) -> Tensor:
-        """(words, K). An entity takes every word that it touches. Outside them, an unknown class may be."""
+        """Return which tags the label allows for each word, as (words, K).
+
+        An entity covers every word that it touches. Any other word may be O, or of an unknown class.
+        """
         allowed = np.zeros((len(words), 1 + 2 * len(self.classes)), np.float32)
         taken = np.zeros(len(words), bool)
         allowed[:, 0], allowed[:, 1:] = 1, np.repeat([each in unknown_of(value) for each in self.classes], 2)
@@ -106,6 +109,7 @@ class EntityModel(WordModel[Tagger]):
         return list(zip(map(self._value, texts, tags_LN.T.tolist()), confidence_N.tolist(), strict=True))
 
     def _value(self, words: Words, tags: list[int]) -> str:
+        """Decode a text's BIO tags into a value."""
         found: list[list[int]] = []
         for (start, end), tag in zip(words.spans.tolist(), tags, strict=False):
             if tag % 2:

@@ -1,4 +1,4 @@
-"""Synthetic messages to a clinic, with their medicines, tests, symptoms and times. None is from a person."""
+"""Synthetic messages to a clinic, with medicines, tests, symptoms and times. No real person wrote them."""
 
 import random
 import re
@@ -9,12 +9,13 @@ from alloop.tasks.classification.synthetic.inbox import as_rows, one_of, worded
 from alloop.tasks.classification.synthetic.phrases import ASIDES, REQUESTS, WORDS
 
 CLASSES = {"drug": "MEDICINE", "test": "TEST", "ailment": "SYMPTOM", "day": "TIME", "while": "TIME"}
-INVENTED = 0.3  # of the medicines, so that some are always new to the model
+INVENTED = 0.3  # the share of medicines with a made-up name, so that some are always new to the model
 _STEMS = ["vel", "zor", "cal", "mira", "toxa", "lun", "bex"]
 _ENDINGS = ["pril", "zole", "mab", "tan", "dine", "x"]
 
 
 def tagged_inbox(size: int, seed: int) -> pd.DataFrame:
+    """Return `size` distinct messages, each with its `entities`."""
     rng, messages = random.Random(seed), dict[str, list[dict[str, object]]]()
     templates = [*ASIDES, *(template for each in REQUESTS.values() for template in each)]
     while len(messages) < size:

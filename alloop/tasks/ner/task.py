@@ -1,4 +1,4 @@
-"""Named entities."""
+"""The task of marking named entities."""
 
 from collections.abc import Mapping
 from pathlib import Path

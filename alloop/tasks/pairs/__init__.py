@@ -1,1 +1,1 @@
-"""One class for two texts together."""
+"""The task of choosing one class for two texts together."""

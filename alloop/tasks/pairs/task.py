@@ -1,4 +1,4 @@
-"""One class for two texts together, such as a query and a result."""
+"""The task of choosing one class for two texts together, such as a query and a result."""
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ class Pairs(Classification):
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:
-        """Two messages, and whether they are about the same thing."""
+        """Return pairs of messages, labelled by whether the two have the same topic."""
         inbox, random = clinic_inbox(6000, seed), np.random.default_rng(seed)
         first, other = inbox[:3000].reset_index(drop=True), inbox[3000:].reset_index(drop=True)
         alike = {label: part["text"].tolist() for label, part in other.groupby("label")}

@@ -1,4 +1,4 @@
-"""Results for each kind of question, and wrong answers shown in their contexts."""
+"""The report's tables for questions: scores by kind of outcome, and wrong answers in their contexts."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,6 +17,7 @@ SHOWN_MISTAKES = 12
 def span_breakdown(
     predicted: Sequence[str], items: Examples, scores: Mapping[str, NDArray[np.float64]]
 ) -> list[Listing]:
+    """Return both tables. `scores` holds each item's `exact_match` and `f1`."""
     answerable = (items["value"] != UNANSWERABLE).to_numpy()
     answered = np.array(predicted, object) != UNANSWERABLE
     kinds = {
@@ -48,12 +49,12 @@ def span_breakdown(
             ["question", "context", "the model gave", "F1"],
             mistakes,
             {"question", "context", "the model gave"},
-            caption="From the worst to the nearest miss, with the right span and the model's marked.",
+            caption="The worst answers come first. The right span and the model's span are marked.",
         ),
     ]
 
 
 def nearest(context: str, right: list[Span], said: list[Span]) -> list[Span]:
-    """Of several right answers, the one that the model's F1 comes from."""
+    """Return a list with the right span that best matches the model's answer, or [] if there is none."""
     text = "".join(context[start:end] for start, end in said)
     return sorted(right, key=lambda span: -exact_and_f1(text, [context[span[0] : span[1]]])[1])[:1]

@@ -1,7 +1,7 @@
 """Synthetic calls between a nurse and a patient, with questions on the attributes of nine symptoms.
 
-They follow the description of the private corpus in Liu et al. (2020). No real patient is in them.
-The published figures rest on this exact output, which a test pins.
+They follow the description of the private corpus in Liu et al. (2020). No real patient is in them. The
+figures in the docs depend on this exact output, which a test pins.
 """
 
 import random
@@ -17,7 +17,10 @@ UNANSWERABLE_SHARE = 0.1
 
 
 def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
-    """In the Hugging Face layout. With the same seed, a longer corpus begins with the shorter one."""
+    """Return this many `questions` on synthetic dialogues, in Hugging Face's layout for SQuAD.
+
+    With the same `seed`, a longer corpus begins with the shorter one.
+    """
     rng = random.Random(seed)
     rows: list[dict[str, object]] = []
     while len(rows) < questions:
@@ -61,7 +64,7 @@ class _Call(Script):
         attributes = self._rng.sample(attributes_of(symptom), self._rng.choice([2, 2, 3]))
         self._say("Nurse", self.pick(phrases.INQUIRIES).format(name))
         self._say("Patient", self.pick(phrases.ADMISSIONS))
-        if self._sometimes(0.35):  # told before it is asked
+        if self._sometimes(0.35):  # The patient mentions this attribute without being asked.
             attribute = attributes.pop()
             self._tell(symptom, attribute, self.pick(ATTRIBUTES[attribute].replies[1:]).format("{right}"))
         for attribute in attributes:

@@ -1,4 +1,4 @@
-"""The Label Studio form for highlighting an answer, and what it sends and receives."""
+"""The Label Studio form for highlighting an answer: its config, its suggestions and its results."""
 
 from collections.abc import Sequence
 
@@ -18,15 +18,17 @@ from alloop.tasks.form import (
 from alloop.tasks.part import Item
 from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans, to_value
 
-# The label that this form's spans are stored with. In other forms, several spans are several right answers.
+# This form stores its spans under this label, and only the last one counts. In annotations from other forms,
+# several spans are several right answers.
 LAST_DRAWN = "Answer (last drawn)"
 
 
 def _drawn_earlier() -> list[str]:
-    """CSS selectors for every span but the one drawn last, where that one alone counts.
+    """Return CSS selectors for every span except the one drawn last, so that the form hides them.
 
-    The editor numbers the spans. For each it adds a style to the page's head, whose id ends in that number,
-    as does a class of each of the span's elements. Numbers have no limit, so the last two digits are matched.
+    The editor numbers the spans. For each span it adds a style to the page's head, whose id ends in the
+    number. A CSS class of the span's elements ends in it too. The numbers have no limit, so the selectors
+    match the last two digits.
     """
     endings = [f"-{digit}" for digit in range(10)] + [f"{number:02}" for number in range(100)]
     return [
@@ -36,7 +38,7 @@ def _drawn_earlier() -> list[str]:
     ]
 
 
-# The choice and the suggestion stay above the context, so that nobody scrolls through a paper to see them.
+# The controls and the suggestion stay above the context, so that a long context does not hide them.
 FORM = f"""\
 <View className="alloop">
   {span_style("qa", _drawn_earlier())}
@@ -72,7 +74,10 @@ class SpanForm(Form):
         return FORM
 
     def offer(self, likeliest: Sequence[str], item: Item) -> Offer:
-        """A span is drawn, to be kept. "No answer" is only named: a tick would look like the annotator's."""
+        """Draw the suggested span on the context, for the annotator to keep or replace.
+
+        "No answer" is only shown in words, because a ticked box would look like their own answer.
+        """
         if likeliest[0] == UNANSWERABLE:
             return Offer({"suggested": f"The model suggests: {NO_ANSWER}"}, [])
         span = span_result("answer", item, "context", to_spans(likeliest[0])[0], LAST_DRAWN)
@@ -91,7 +96,7 @@ class SpanForm(Form):
         drawn, ticks = without_overruled_suggestion(drawn, ticks)
         values = [part.get("value") or {} for part in drawn]
         if any(value.get("labels") == [LAST_DRAWN] for value in values):
-            values = [] if ticks else values[-1:]  # the form shows no span while the box is ticked
+            values = [] if ticks else values[-1:]  # The form hides spans while the box is ticked.
         spans = {drawn_span(value, item["context"], "context") for value in values}
         if spans and ticks:
             raise InvalidAnswerError(

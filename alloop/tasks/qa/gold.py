@@ -1,4 +1,4 @@
-"""The answers that come in a user's file, in any of its layouts, checked against their contexts."""
+"""Reads the answers to questions from a user's file, and checks them against their contexts."""
 
 import re
 from bisect import bisect_left
@@ -18,11 +18,12 @@ from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_value
 from alloop.wording import fold
 
 START_COLUMNS = ("answer_start", "start")
-MISSING = ("na", "n/a", "nan", "null", "none")  # as statistics packages write a start that is not known
+MISSING = ("na", "n/a", "nan", "null", "none")  # the ways in which statistics packages write an unknown start
 FLAG_COLUMN = "is_impossible"
 FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": None}
 
-CATEGORY = "answer_category"  # Haystack's annotation tool says here what marks no words
+# The column in which Haystack's annotation tool records answers that have no span.
+CATEGORY = "answer_category"
 NOT_GIVEN, YES_OR_NO = "NOT_GIVEN", ("YES", "NO")
 
 
@@ -37,7 +38,11 @@ class Answer:
 
 
 def read_gold(table: Table, chosen: str | None, items: Sequence[Item]) -> list[str | None]:
-    """Each row's value. A row whose answers are all left out is unlabeled."""
+    """Return each row's value. `chosen` is the column that the user named, if any.
+
+    An answer that cannot be placed in its context is left out, with a note. A row that loses all its answers
+    is unlabeled.
+    """
     if chosen == "":
         return [None] * len(table)
     cells, flags = _cells(table, chosen), _flags(table)
@@ -71,7 +76,10 @@ def read_gold(table: Table, chosen: str | None, items: Sequence[Item]) -> list[s
 
 
 def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[Span], FileNote | None]:
-    """The spans that an answer stands for, and anything to report. `copy` is the file's context."""
+    """Return the spans of the context that an answer marks, and a note if it was repaired or left out.
+
+    `copy` is the file's version of the context, if that differs from the stored one.
+    """
     if answer.category in YES_OR_NO:
         return [], FileNote.ANSWERS_UNMARKED
     if answer.start is not None and answer.start >= 0:
@@ -84,9 +92,9 @@ def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[
     if not found:
         return [], FileNote.ANSWERS_ABSENT
     if answer.start is None:
-        return found, None  # the same words wherever they stand, so each is right
+        return found, None  # With no start given, every occurrence is a right answer.
     if exact := found[bisect_left(found, (answer.start,)) : bisect_left(found, (answer.start + 1,))]:
-        return exact, None  # only the case or the spacing differed
+        return exact, None  # Only the case or the spacing differed.
     near = (
         found[0] if len(found) == 1 else meant_by(answer.start, found, context) if answer.start >= 0 else None
     )
@@ -94,12 +102,13 @@ def place(answer: Answer, context: str, copy: Copy | None = None) -> tuple[list[
 
 
 def _find(table: Table, *names: str) -> str | None:
-    """The first of these columns that the table has, be it `answer_start` or `Answer Start`."""
+    """Return the first of these columns that the table has. `answer_start` also matches `Answer Start`."""
     spellings = (name.replace("_", gap) for name in names for gap in ("_", " ", ""))
     return next(filter(None, map(table.find, spellings)), None)
 
 
 def _flags(table: Table) -> list[bool | None]:
+    """Return each row's `is_impossible`, with None where the file does not say."""
     column = _find(table, FLAG_COLUMN)
     typed = [fold(cell) for cell in table.take(column)] if column else [""] * len(table)
     for row, cell in enumerate(typed):
@@ -109,7 +118,7 @@ def _flags(table: Table) -> list[bool | None]:
 
 
 def _cells(table: Table, chosen: str | None) -> list[list[Answer] | None]:
-    """For each row: its answers, an empty list if it is said to have none, or None if nothing is said."""
+    """Return each row's answers: [] if the file says that there are none, and None if it says nothing."""
     named = [chosen] if chosen else ["answers", "answer", "answer_text"]
     columns = [column for name in named if (column := _find(table, name))]
     category_column = _find(table, CATEGORY)
@@ -126,7 +135,7 @@ def _cells(table: Table, chosen: str | None) -> list[list[Answer] | None]:
     starts = table.values(start_column) if start_column else [None] * len(table)
     table.used.update(filter(None, [*columns, start_column]))
     cells: list[list[Answer] | None] = [None] * len(table)
-    for column in reversed(columns):  # an export has both, and `answers` says more
+    for column in reversed(columns):  # An export has `answer` too, but `answers` says more and wins.
         for row, cell in enumerate(table.values(column)):
             try:
                 parsed = _without_words(categories[row], cell) or _parse(
@@ -142,7 +151,7 @@ def _cells(table: Table, chosen: str | None) -> list[list[Answer] | None]:
 
 
 def _unpacked(cell: Any, lists_expected: bool) -> Any:
-    """A list or an object that a CSV file holds as text, in JSON's spelling or in Python's."""
+    """Parse a list or an object that a CSV file holds as text, in JSON's syntax or in Python's."""
     if not isinstance(cell, str) or not cell.startswith(("{", "[")):
         return cell
     if not lists_expected and "answer_start" not in cell and not _OFFSETS.match(cell):
@@ -151,13 +160,14 @@ def _unpacked(cell: Any, lists_expected: bool) -> Any:
 
 
 def _without_words(category: Any, text: Any) -> list[Answer] | None:
-    """An answer that has only its category."""
+    """Return the answer if it has only a category and no words. Otherwise return None."""
     name = as_text(category).strip().upper()
     unmarked = name == NOT_GIVEN or (name in YES_OR_NO and not as_text(text).strip())
     return [Answer("", None, name)] if unmarked else None
 
 
 def _parse(cell: Any, start: Any) -> list[Answer] | None:
+    """Return the answers in one cell, with [] for "No answer" and None for a blank cell."""
     match cell:
         case {"text": text}:
             start = cell.get("answer_start", cell.get("start"))

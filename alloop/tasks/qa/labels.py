@@ -1,4 +1,4 @@
-"""A label is the spans that answer the question, or "No answer"."""
+"""Reads and writes labels that are either the spans that answer a question, or "No answer"."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ class SpanLabels(Labels):
     def parse(self, typed: str, item: Item) -> str:
         if fold(typed) == fold(NO_ANSWER):
             return UNANSWERABLE
-        # Quotation marks are how to answer with the words "no answer".
+        # To answer with the literal words "no answer", an annotator puts them in quotation marks.
         copy = copy_in(item)
         for text in filter(str.strip, (typed, typed.strip().strip('"“”'))):
             if spans := occurrences(text, item["context"]) or (copy and copy.occurrences(text)):

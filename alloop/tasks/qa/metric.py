@@ -1,4 +1,4 @@
-"""Exact match and F1 over questions, and which answers count as right."""
+"""Scores answers to questions by exact match and F1, and decides which ones count as right."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Extractive question answering."""
+"""The task of extractive question answering."""
 
 from collections.abc import Mapping
 from pathlib import Path

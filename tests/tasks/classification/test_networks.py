@@ -253,7 +253,7 @@ def test_a_description_that_does_not_fit_the_weights(learner, kinds, messages, t
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"training.metric_weight": 0.1}, "those of 'auto' are frozen"),
+        ({"training.metric_weight": 0.1}, "needs an encoder that trains, and 'auto' is frozen"),
         ({"model.encoder": "ngram", "model.train_layers": 1}, "`train_layers` is for transformers"),
         ({"model.encoder": "cnn", "model.ngrams": True}, "only be joined to a frozen encoder"),
         ({"model.encoder": "cnn", "model.head": "ridge"}, "Ridge regression needs frozen features"),

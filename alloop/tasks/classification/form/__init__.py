@@ -1,1 +1,1 @@
-"""The form for choosing a class."""
+"""The Label Studio form for choosing a class."""

@@ -1,4 +1,4 @@
-"""The labeling config for choosing one class. See docs/forms.md for how it behaves, and why."""
+"""Builds the labeling config for choosing classes. See docs/forms.md for how it behaves, and why."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,12 +13,14 @@ from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX
 from alloop.tasks.classification.form.search import APART, tiers
 from alloop.tasks.form import DETAILS, NONE_TICK, as_html, xml_tag
 
-SUGGESTED = "suggested"  # the field of a task's data
-# Several labels have another field, since older tasks' `suggested` would tick two boxes for one label.
+SUGGESTED = "suggested"  # the field of a Label Studio task's data that holds the suggested choices
+# The multi-label form uses another field, because the `suggested` of older Label Studio tasks would tick two
+# boxes for one label.
 SUGGESTED_LABELS = "suggested_labels"
-PREDICTION = "prediction"  # the unseen control that takes a task's prediction, so that it ticks no class
+# A hidden control that receives the prediction, so that no class is ticked in advance.
+PREDICTION = "prediction"
 COLUMNS = 4
-# A control that waits for a choice in one that does not exist is neither shown nor submitted.
+# These attributes make a control depend on one that does not exist, so it is neither shown nor submitted.
 HIDDEN = 'visibleWhen="choice-selected" whenTagName="none"'
 MULTIPLE = 'choice="multiple" '
 UNLESS_NONE = f'{MULTIPLE}visibleWhen="choice-unselected" whenTagName="{NO_ANSWER_CONTROL}" '
@@ -26,16 +28,17 @@ UNLESS_NONE += f'whenChoiceValue="{NOTHING_FITS}"'
 GUARD = "&lt;span class='guard'/&gt;"
 HOW = "Type until a class is framed. Enter ticks it, then Ctrl+Enter submits."
 NO_MATCH = "No class matches. Enter or Esc leaves the box."
-# What `:--searching` stands for in form.css: there is a search, and it has matches or is still being typed.
+# This selector replaces `:--searching` in form.css. It matches while a search has results or is being typed.
 SEARCHING = (
     ":has(.unsearched .lsf-choice_hidden)"
     ":has(.classes .lsf-choice:not(.lsf-choice_hidden), .boxes :focus:not(:placeholder-shown))"
 )
-# The form cannot empty a search box that was left with text in it, so the search key goes to a spare one.
+# The form cannot clear a search box that has text in it, so the search key opens the next empty box.
 SEARCH_BOXES = 12
-# In a search box the editor runs no hotkey but a Shortcut, and that only if its TextArea has the box's name,
-# which is empty. The Shortcut moves the focus to the TextArea, which the CSS then hides, so that the other
-# hotkeys work again. With no name the TextArea is no control, and adds nothing to an annotation.
+# These tags let a key leave the search box. While the box has the focus, the editor runs no hotkey except a
+# Shortcut whose TextArea has the box's name, which is empty. The Shortcut moves the focus to the TextArea.
+# The CSS then hides the TextArea, so that the other hotkeys work again. A TextArea without a name adds
+# nothing to an annotation.
 LEAVE_SEARCH = (
     '<View className="way-out"><TextArea name="" toName="">'
     '<Shortcut value="" hotkey="enter,ctrl+enter,command+enter,escape"/></TextArea></View>'
@@ -44,8 +47,10 @@ LEAVE_SEARCH = (
 
 @dataclass(frozen=True)
 class _Entry:
-    stored: str  # what an annotation holds
-    searched: str = ""
+    """One choice in the form."""
+
+    stored: str  # the name that an annotation holds
+    searched: str = ""  # the name that the search box matches
     html: str = ""
     keys: Sequence[str] = ()
 
@@ -60,21 +65,24 @@ def choice_form(
     no_class: bool,
     titles: Mapping[str, str],
 ) -> str:
-    """All go by the names that annotations store. `names` gives those that annotators see.
+    """Return the labeling config.
 
-    An item of several texts has `titles` for them, by field.
+    `names`, `descriptions` and `hotkeys` are keyed by the classes' stored names, and `names` gives the names
+    that annotators see. `former` maps each former name to a stored name. `several` allows several ticks, and
+    `no_class` adds the choice "No class fits". `titles` has a heading for each field of the item, which is
+    shown only if there are several.
     """
     entries = []
     for stored, name in names.items():
         html = shown(name, descriptions.get(stored, ""))
         html = f'<span class="{_css_class(stored)}">{html}</span>' if several else html
         entries.append(_Entry(stored, name, html, hotkeys.get(stored, ())))
-    # An annotation or a draft from before a merge ticks one of these, which only then is shown.
+    # These choices are shown only when ticked, by an annotation or a draft from before a merge.
     entries += [
         _Entry(old, old, f'<span class="former">{as_html(f"{names[stored]} (was {old})")}</span>')
         for old, stored in former.items()
     ]
-    # Its value is one that no search finds, or Enter could tick it while it is not framed.
+    # No search matches this choice's value. Otherwise Enter could tick it while it is not highlighted.
     other = _Entry(NO_CLASS_NAME, html='<span class="no-class">No class fits</span>', keys=["shift+0"])
     beside = [f'<View className="beside">{_choice(other, APART * 2)}</View>'] * no_class
     if SEARCH_BOX in hotkeys:
@@ -100,7 +108,7 @@ def choice_form(
 
 
 def suggested_choices(likeliest: Mapping[str, str], descriptions: Mapping[str, str]) -> list[dict[str, str]]:
-    """A task's own choices, which the editor adds to the form's, unticked."""
+    """Return the suggested choices of one Label Studio task. The editor adds them to the form, unticked."""
     return [
         {
             "alias": stored,
@@ -112,11 +120,11 @@ def suggested_choices(likeliest: Mapping[str, str], descriptions: Mapping[str, s
 
 
 def suggested_labels(likeliest: Mapping[str, str], descriptions: Mapping[str, str]) -> list[dict[str, str]]:
-    """As `suggested_choices`, for a form in which one tick does not undo another.
+    """Return the suggested choices for the multi-label form, where each has a second box in the full list.
 
-    Opening an answer ticks every box that stores one of its names, and a click unticks only one. So a
-    suggestion stores its name with a space after it, which is dropped on reading. While one of a class's two
-    boxes is ticked, the other only points to it.
+    Opening an annotation ticks every box that stores one of its names, but a click unticks only one box. A
+    suggestion therefore stores its name with a space after it, which is dropped on reading. While one of a
+    class's two boxes is ticked, the other is disabled and shows an arrow.
     """
     choices = suggested_choices(likeliest, descriptions)
     for choice in choices:
@@ -129,7 +137,7 @@ def suggested_labels(likeliest: Mapping[str, str], descriptions: Mapping[str, st
 
 
 def _css_class(stored: str) -> str:
-    """A CSS class for the boxes of one class."""
+    """Return the CSS class that all the boxes of one class share."""
     return f"of-{digest(stored)[:8]}"
 
 
@@ -147,7 +155,7 @@ def _texts(titles: Mapping[str, str]) -> list[str]:
 def _choices_control(inside: list[str], several: bool) -> list[str]:
     name, how = ("labels", UNLESS_NONE) if several else ("label", 'choice="single-radio"')
     suggested = SUGGESTED_LABELS if several else SUGGESTED
-    # With a capital V the editor reads the field, and the server does not demand it of every task.
+    # `Value` has a capital V so that the editor reads the field, but the server does not require it.
     return [
         f'<Choices name="{name}" toName="text" {how} Value="${suggested}" required="true"',
         '  requiredMessage="Choose a class first.">',
@@ -159,14 +167,15 @@ def _choices_control(inside: list[str], several: bool) -> list[str]:
 def _with_search_box(
     entries: list[_Entry], box_keys: Sequence[str], classes: int, several: bool, beside: list[str]
 ) -> list[str]:
-    """The classes, with a search box. `search` explains the guards."""
+    """Return the tags for the classes with a search box. The module `search` explains the guards."""
     # A class called `true` keeps that as its value, and so must be searched for as that too.
     names = [no_variables(e.stored if is_boolean(e.stored) else e.searched) for e in entries]
     found, choices = tiers(tuple(names)), []
     guards = [f'<Choice value={quoteattr(tier.guard)} hotkey="{NO_KEY}" html="{GUARD}"/>' for tier in found]
     for number, tier in enumerate(found):
         if number:
-            # A choice within a choice never counts as an answer. Nor is it drawn, so the CSS gets a copy.
+            # A nested choice never counts as an answer. It is not drawn either, so a copy follows for the
+            # CSS.
             choices += [f'<Choice value="{APART}" hotkey="{NO_KEY}" html="{GUARD}">', guards[number]]
             choices += ["</Choice>", guards[number]]
         choices += [_choice(entries[place], value, place) for place, value in tier.values.items()]
@@ -186,7 +195,7 @@ def _with_search_box(
     ]
     return [
         '<Choices name="searched" toName="text" choice="multiple"><View>',
-        # It also takes Enter in an empty box, so it stands outside `label` and leaves a tick as it is.
+        # The first guard also catches Enter in an empty box. It is outside `label`, so it clears no tick.
         f'<View className="first-guard"><Choices name="guard" toName="text" {HIDDEN}>',
         f"<View>{guards[0]}</View></Choices></View>",
         *_choices_control(inside, several),
@@ -209,16 +218,20 @@ def _choice(entry: _Entry, value: str, place: int = 0) -> str:
 
 
 def shown(name: str, description: str) -> str:
+    """Return the HTML for a class's name and description."""
     # A line may break after an underscore.
     html = f'<span class="name">{as_html(name).replace("_", "_<wbr>")}</span>'
     return html + (f'<span class="description">{as_html(description)}</span>' if description else "")
 
 
 def no_variables(name: str) -> str:
-    """The editor reads `$5` in a value as a field of the task."""
+    """Replace a `$` that the editor would read as the start of a field's name, as in `$5`."""
     return re.sub(r"\$(?=[\w\[\].{}])", "＄", name)
 
 
 def is_boolean(stored: str) -> bool:
-    """The editor takes these for booleans in every attribute but `value`, and refuses them as an alias."""
+    """Return whether the editor would read this name as a boolean.
+
+    It does so in every attribute except `value`, and refuses such a name as an alias.
+    """
     return stored in ("true", "false")

@@ -1,4 +1,4 @@
-"""The form for choosing one class: what it offers, and what it gives back."""
+"""The form for choosing one class: its config, its suggestions and its results."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -12,12 +12,12 @@ from alloop.tasks.classification.labels import SEVERAL
 from alloop.tasks.form import Form, Offer, Result, choices_result, ticked
 from alloop.tasks.part import Item
 
-MANY_CLASSES = 11  # too many to take in at a glance, so that more than the likeliest one is offered
+MANY_CLASSES = 11  # from this many classes on, the form suggests the `LIKELIEST` few and not just one
 LIKELIEST = 5
 
 
 class ChoiceForm(Form):
-    several: ClassVar[bool] = False
+    several: ClassVar[bool] = False  # whether an annotator may tick several classes
 
     def config(self, last: str) -> str:
         classes = self.classes

@@ -1,10 +1,11 @@
-"""What the form's search box finds, and what makes it safe.
+"""Decides what the form's search box finds, and keeps Enter from ticking the wrong class.
 
-The box hides each choice whose value lacks the typed text. So a class's value lists its name and the phrases
-that its words make in other orders.
+The box hides each choice whose value does not contain the typed text. A class's value therefore lists its
+name, and the phrases that its words make in other orders.
 
-Enter ticks the first choice left. So the choices are ordered, and unseen guards that cannot be ticked are put
-among them, such that the first one left is a class only if the text is its name, or finds no other class.
+Enter ticks the first choice that is left. So the choices are ordered, and guards are put among them. A guard
+is a hidden choice that cannot be ticked. The first choice left is then a class only if the typed text is its
+name, or matches no other class.
 """
 
 import re
@@ -18,7 +19,7 @@ from os.path import commonprefix
 
 from alloop.tasks.hints import spaced
 
-APART = "\u241f"  # nobody types it, so no match runs across it
+APART = "\u241f"  # a separator that nobody types, so that no match runs across it
 # How many phrases one name may have. The first limit that keeps the form small enough is used.
 PHRASE_LIMITS = (400, 150, 70, 30, 12, 6, 2, 0)
 MOST_CHARACTERS = 100_000  # in the phrases of all the names
@@ -27,15 +28,20 @@ _WORD = re.compile(r'[^\s,;:!?()"]+')
 
 @dataclass
 class Tier:
-    """Classes of which none is found by another's name, behind a guard that holds their ambiguous parts."""
+    """A guard and the classes that follow it. The guard's value holds their names' ambiguous parts."""
 
     guard: str = APART
-    values: dict[int, str] = field(default_factory=dict)  # what the box searches, by the name's position
+    # The text that the box searches, by the class's position among the names.
+    values: dict[int, str] = field(default_factory=dict)
 
 
-@lru_cache(maxsize=2)  # every pull builds the form again
+@lru_cache(maxsize=2)  # Every pull builds the form again.
 def tiers(names: tuple[str, ...]) -> list[Tier]:
-    """A name that also finds another class comes in an earlier tier, and so is the first match for itself."""
+    """Sort the classes into tiers, in the order in which the form must list them.
+
+    If one class's name also matches another class, it gets an earlier tier, so that it is its own first
+    match.
+    """
     spellings = [list(dict.fromkeys(filter(None, [n.lower(), spaced(n).lower()]))) for n in names]
     holders = Counter(spelling for own in spellings for spelling in own)
     order = sorted(range(len(names)), key=lambda i: (sum(map(str.isalnum, names[i])), len(names[i])))
@@ -62,7 +68,10 @@ def tiers(names: tuple[str, ...]) -> list[Tier]:
 
 
 def _phrases(spellings: list[list[str]], order: list[int]) -> list[list[str]]:
-    """What else finds each class. None of it holds a later class's name, which must find that class first."""
+    """Return the other phrases that match each class.
+
+    No phrase contains the name of a later class in `order`, because that name must match its own class first.
+    """
     words = [_WORD.findall(own[-1]) if own else [] for own in spellings]
     for limit in PHRASE_LIMITS:
         phrases, room = [], MOST_CHARACTERS
@@ -82,7 +91,10 @@ def _phrases(spellings: list[list[str]], order: list[int]) -> list[list[str]]:
 
 
 def _rearranged(words: list[str], limit: int) -> list[str]:
-    """Up to `limit` phrases: as many words as fit in every order, and then the name with words left out."""
+    """Return up to `limit` phrases made of a name's words.
+
+    First come all the orderings of as many words as the limit allows, and then the name with words left out.
+    """
     size = max(size for size in range(len(words) + 1) if size == 0 or perm(len(words), size) <= limit)
     phrases = [*permutations(words, size)] if size > 1 else []
     inner = words[1:-1]
@@ -94,12 +106,12 @@ def _rearranged(words: list[str], limit: int) -> list[str]:
 
 
 def _padded(spelling: str) -> str:
-    """Or a name with a space after it would match only a longer name."""
+    """Put spaces around a name. Otherwise, typing a space after it would match only longer names."""
     return f" {spelling} "
 
 
 def _shared_lengths(spellings: list[list[str]]) -> list[dict[str, int]]:
-    """For each name's suffixes: how many of their first characters are also in another name."""
+    """Return, for each suffix of each name, the length of its longest prefix that another name contains."""
     suffixes = sorted(
         (padded[start:], index)
         for index, own in enumerate(spellings)
@@ -118,7 +130,10 @@ def _shared_lengths(spellings: list[list[str]]) -> list[dict[str, int]]:
 
 
 def _ambiguous_parts(spelling: str, shared: dict[str, int], *, decisive: bool) -> Iterator[str]:
-    """The longest parts that other names have too. A `decisive` spelling is never among them whole."""
+    """Yield the longest parts of a spelling that other names contain too.
+
+    A `decisive` spelling must tick its class when typed in full, so it is never yielded whole.
+    """
     padded, covered = _padded(spelling), 0
     for start in range(len(padded)):
         end = start + shared[padded[start:]]

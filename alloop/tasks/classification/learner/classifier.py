@@ -1,4 +1,4 @@
-"""What every trained classifier does with its logits."""
+"""The base class of trained classifiers, which turns logits into predictions and samples."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -17,8 +17,10 @@ from alloop.models.base import Labeled, Likeliest, Model, PlainPass, Samples, sl
 from alloop.models.encoders.paired import texts_of
 from alloop.models.saved import damaged
 
-CHUNK_PROBABILITIES = 8_000_000  # under 32 MiB, above which each chunk's memory comes afresh from the system
-FEATURES, CLASSES = "labeled.features", "labeled.classes"  # among a saved classifier's tensors
+# This keeps a chunk under 32 MiB. Larger blocks are allocated afresh from the system each time.
+CHUNK_PROBABILITIES = 8_000_000
+# The names of the labelled items' tensors in a saved model.
+FEATURES, CLASSES = "labeled.features", "labeled.classes"
 
 FindLabeled = Callable[[], Labeled]
 
@@ -31,13 +33,13 @@ class Classifier(Model):
 
     @cached_property
     def _labeled(self) -> Labeled:
-        """In the stored precision, so that a score is the same before and after saving."""
+        """The labelled items' features, rounded as they are saved, so that saving changes no score."""
         found = self._find_labeled()
         return replace(found, features=found.features.half().float())
 
     @abstractmethod
     def logits(self, texts: list[str]) -> Tensor:
-        """(texts, classes), with nothing sampled."""
+        """Return the logits as (texts, classes), with nothing sampled."""
 
     def predict(self, items: Content) -> Predictions:
         probs = self.logits(texts_of(items).tolist()).double().softmax(1).cpu()
@@ -60,7 +62,10 @@ class Classifier(Model):
         return Likeliest(np.array(self.values, object)[columns.numpy()], probs.numpy())
 
     def probabilities(self, items: Examples) -> NDArray[np.float64]:
-        """A slip of the hand often gets far less than an honest mistake."""
+        """Return the probability of each item's own `value`.
+
+        A label that was clicked by accident often gets a far lower one than a considered mistake does.
+        """
         own = items[["value"]].to_numpy(object) == np.array(self.values, object)
         return np.asarray(self._probs(items).numpy().sum(1, where=own))
 
@@ -85,7 +90,10 @@ class Classifier(Model):
     def _samples(
         self, sampled: Tensor, logits: Callable[[], Tensor], features: Callable[[], Tensor]
     ) -> Samples:
-        """Uses up the `sampled` logits, (items, T, classes). The others give what nothing is sampled in."""
+        """Turn the `sampled` logits of shape (items, T, classes) into `Samples`, overwriting them.
+
+        `logits` and `features` compute the results without sampling, and are called only if a strategy asks.
+        """
         by_class = sampled.mT.contiguous()
         probs = torch.softmax(by_class, 1, out=by_class).mT
         plain = PlainPass(
@@ -96,11 +104,15 @@ class Classifier(Model):
 
 
 def labeled_tensors(labeled: Labeled) -> dict[str, Tensor]:
+    """Return the labelled items' features and classes as tensors to save."""
     return {FEATURES: labeled.features.half(), CLASSES: labeled.classes}
 
 
 def stored_labeled(tensors: dict[str, Tensor], folder: Path) -> FindLabeled:
-    """Takes its own out of `tensors`. An exported model has none, and is never asked for them."""
+    """Remove the labelled items' tensors from `tensors`, and return a function that gives them.
+
+    An exported model lacks these tensors, but it never picks items, so the function is never called.
+    """
     features, classes = tensors.pop(FEATURES, None), tensors.pop(CLASSES, None)
 
     def labeled() -> Labeled:

@@ -1,6 +1,6 @@
-"""Contrastive tuning, after SetFit (Tunstall et al., 2022): first the features, and then a head on them.
+"""Contrastive tuning, after SetFit (Tunstall et al., 2022). The encoder is tuned first, and then a head.
 
-Every two texts of a batch are compared, so a label takes a few passes, where SetFit takes dozens.
+All the pairs within a batch are compared, so each label needs a few passes where SetFit needs dozens.
 """
 
 from collections import defaultdict
@@ -22,7 +22,10 @@ INVERSE_PENALTY = 30
 def tune_contrastively(
     network: ClassNetwork, training: list[Example], held: list[Example], recipe: Recipe
 ) -> None:
-    """`held` sets only how sure the head is, since tuning makes its own examples look easy."""
+    """Tune the encoder on `training`, and fit the head on its features.
+
+    The `held` examples only calibrate the head, because tuning makes the training examples look too easy.
+    """
     by_class = defaultdict(list)
     for example in training:
         by_class[example.target].append(example)
@@ -54,7 +57,8 @@ def _fit_head(network: ClassNetwork, training: list[Example], held: list[Example
     features = network.features([example.document for example in training]).cpu()
     length = float(features.norm(dim=1).mean())
     fitted = LogisticRegression(C=INVERSE_PENALTY, max_iter=300).fit(features / length, targets)
-    rows = slice(len(head.bias) - len(fitted.coef_), None)  # of two classes, it gives only the second's
+    # With two classes, scikit-learn gives only the second one's weights.
+    rows = slice(len(head.bias) - len(fitted.coef_), None)
     head.weight[rows], head.bias[rows] = torch.tensor(fitted.coef_ / length), torch.tensor(fitted.intercept_)
     if held:
         logits = head(network.features([example.document for example in held])).cpu()

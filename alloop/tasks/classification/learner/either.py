@@ -1,4 +1,4 @@
-"""Which classifier the settings ask for, and which one is stored."""
+"""Chooses between the classifier on frozen features and the network whose encoder trains."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ from alloop.tasks.combinations import CLASSIFIER_TRAINING, refuse, trains_featur
 
 
 class EitherLearner(Learner):
-    """Trains the kind that the settings ask for now, and loads whichever they asked for then."""
+    """Trains the kind of classifier that the settings ask for, and loads a saved one of either kind."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class EitherLearner(Learner):
         return (self._frozen if is_frozen(folder) else self._network).load(folder)
 
     def embed(self, items: Content) -> Tensor:
-        # A transformer that is yet to be fine-tuned already knows which texts are alike.
+        # A transformer embeds texts well before it is fine-tuned, so the frozen learner does that.
         model = self._settings.model
         return (
             self._network if trains_features(model) and model.encoder in ON_WORDS else self._frozen

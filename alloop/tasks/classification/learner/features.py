@@ -1,4 +1,4 @@
-"""The encoders that train together with a classifier's head: their interface, and the transformer's."""
+"""The interface of the encoders that train with a classifier's head, and its transformer version."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -20,28 +20,28 @@ Read = Callable[[Sequence[str]], list[Document]]
 
 
 class Vocabulary(BaseModel, frozen=True):
-    """What a network on word vectors took from its training texts."""
+    """The words that a network on word vectors took from its training texts."""
 
-    words: list[str] = []  # those that the pretrained vectors lack, whose rows follow theirs
+    words: list[str] = []  # the words that the pretrained vectors lack. Their rows come last
     tuned_rows: list[int] = []
 
 
 class TextEncoder(Encoder, ABC):
     def vocabulary(self, texts: Sequence[str]) -> Vocabulary:
-        """What it takes from the training texts before training."""
+        """Collect the vocabulary of the training texts, if this encoder needs one."""
         return Vocabulary()
 
     @abstractmethod
     def reader(self, vocabulary: Vocabulary) -> Read:
-        """What turns texts into tokens. It adds the texts that are too long to `cut`."""
+        """Return a function that turns texts into tokens, and notes the texts that it had to cut."""
 
     @abstractmethod
     def features(self, vocabulary: Vocabulary) -> TextFeatures:
-        """A feature component with fresh weights."""
+        """Return a feature component with fresh weights."""
 
     @abstractmethod
     def recipe(self) -> Recipe:
-        """How it is trained, unless the settings say otherwise."""
+        """Return the hyperparameters that this encoder trains with, unless the settings override them."""
 
 
 class TunedTransformer(SplitEncoder, TextEncoder):

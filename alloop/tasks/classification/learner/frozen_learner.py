@@ -35,7 +35,7 @@ from alloop.tasks.classification.learner.heads import (
 from alloop.tasks.classification.learner.positive_head import PositiveHead
 from alloop.tasks.classification.learner.self_training import self_trained, with_items_to_guess
 
-KEPT_LABELED = 5000  # for the strategies that compare an item with the labelled ones
+KEPT_LABELED = 5000  # how many labelled items are kept for the strategies that compare an item with them
 
 
 class FrozenLearner(FrozenLoader, Learner):
@@ -95,7 +95,7 @@ class FrozenLearner(FrozenLoader, Learner):
         kept = slice(len(rows.hints), min(len(rows.targets), len(rows.hints) + KEPT_LABELED))
         vectors, sparse = None if encoded.vectors is None else encoded.vectors[kept], features.sparse[kept]
 
-        def labeled() -> Labeled:  # only when asked, since a curve's many fits never are
+        def labeled() -> Labeled:  # This is lazy, because the many fits for a curve never need it.
             return Labeled(expansion.compact(vectors, sparse), rows.targets[kept].cpu())
 
         return self._classifier(
@@ -110,7 +110,8 @@ class FrozenLearner(FrozenLoader, Learner):
                 encoder.encode(texts).vectors if encoder.spec.paired else encoder.transformer.encode(texts)
             )
             assert vectors is not None
-            views.append(normalize(vectors - vectors.mean(0)))  # some encoders put all texts in a narrow cone
+            # The vectors are centred because some encoders put all texts in a narrow cone.
+            views.append(normalize(vectors - vectors.mean(0)))
         if encoder.spec.ngrams:
             views.append(topics(encoder.count_ngrams(texts)))
         return normalize(torch.hstack(views))
@@ -138,15 +139,16 @@ def _weights(fit: Fit, rows: TrainingRows, expansion: Expansion, vectors: Tensor
     texts, exported, corrected = rows.texts[labeled:], exported[labeled:], fitted[labeled:]
     corrected[: len(fit.predicting_influence)] -= fit.predicting_influence
     if fit.threshold is None:  # so the highest logit decides the class
-        corrected = _with_answers_of(exported, corrected)
+        corrected = _agreeing_with_export(exported, corrected)
     if fit.picking_influence is not None:
         picking = replace(picking, influence=SelfInfluence.of(texts, fit.picking_influence))
     return Weights(predicting, SelfInfluence.of(texts, exported - corrected), picking)
 
 
-def _with_answers_of(exported: Tensor, corrected: Tensor) -> Tensor:
-    """The `corrected` logits, with the class that an exported model would give raised to a tie that it wins.
+def _agreeing_with_export(exported: Tensor, corrected: Tensor) -> Tensor:
+    """Raise the class that an exported model would predict to just above the top `corrected` logit.
 
-    So the project and its export give every item the same class, and the project says how unsure that is.
+    The project and its export then predict the same class for every item. Where the correction would have
+    changed the class, the project's confidence is low.
     """
     return corrected.scatter(1, exported.argmax(1, keepdim=True), corrected.amax(1, keepdim=True) + 1e-3)

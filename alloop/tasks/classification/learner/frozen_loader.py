@@ -22,7 +22,7 @@ class _Stored(BaseModel):
 
 
 def is_frozen(folder: Path) -> bool:
-    """Whether the classifier in this folder is on frozen features, and not a network that trained whole."""
+    """Return whether the classifier that is saved in this folder is one on frozen features."""
     return load_description(folder, _Stored).kind == "frozen"
 
 

@@ -26,7 +26,8 @@ class Description(EncoderDescription):
     kind: Literal["frozen"] = "frozen"
     values: list[str]
     labeled_classes: int
-    dropout: float | None = None  # the rate that it was trained with. Ridge has none, and takes the setting
+    # The rate that the head was trained with. A ridge head has none, and is sampled at the setting's rate.
+    dropout: float | None = None
     positive: str | None = None  # the class whose column holds its log odds against all others
     threshold: float = 0.5  # the probability from which that class is predicted
 
@@ -89,7 +90,8 @@ class FrozenClassifier(Classifier):
         return sample
 
     def mean_logits(self) -> Callable[[Content], Tensor] | None:
-        if self.positive or self._settings.pure:  # whose samples are not of this head's logits alone
+        # These models' samples do not come from this head's logits alone.
+        if self.positive or self._settings.pure:
             return None
         mean = self._picking.head
         expansion = self._picking.expansion.with_first(len(mean.dense))

@@ -17,12 +17,13 @@ LINEAR = "predicting.linear"
 
 @dataclass(frozen=True)
 class SelfInfluence:
-    """What self-training's guess for a pool item adds to that item's own logits.
+    """What training on an unlabeled pool item added to that item's own logits.
 
-    Left in, it would make the model surer of those items than of test items, and no more often right.
+    It is subtracted when predicting. Otherwise the model would be more confident on those items than on test
+    items, without being right more often.
     """
 
-    texts: Tensor  # hashes, in order
+    texts: Tensor  # the texts' hashes, sorted
     logits: Tensor
 
     @classmethod
@@ -31,6 +32,7 @@ class SelfInfluence:
         return cls(hashes, logits.cpu()[order])
 
     def __call__(self, texts: list[str]) -> Tensor:
+        """Return the influence for each text, which is zero for a text that was not trained on."""
         hashes = _hashes(texts)
         rows = torch.searchsorted(self.texts, hashes).clamp(max=len(self.texts) - 1)
         return self.logits[rows] * (self.texts[rows] == hashes)[:, None]
@@ -43,21 +45,24 @@ def _hashes(texts: list[str]) -> Tensor:
 
 @dataclass(frozen=True)
 class Picking:
-    """The head that is sampled. It lists the labelled items, and so never leaves the project."""
+    """The head that is sampled to pick items. It holds labelled items' features, so it is never exported."""
 
     expansion: Expansion
-    head: LinearHead  # from the labels alone: the model's own guesses must settle no doubt
-    sigma: LinearHead | None = None  # under Bayes-by-Backprop
-    influence: SelfInfluence | None = None  # of the items that a `positive` class's head presumed negative
+    # Fitted on the labels alone, so that the model's own guesses do not lower its uncertainty.
+    head: LinearHead
+    sigma: LinearHead | None = None  # the weights' standard deviations, under Bayes-by-Backprop
+    # The influence of the items that a `positive` class's head presumed to be negative.
+    influence: SelfInfluence | None = None
 
 
 @dataclass(frozen=True)
 class Weights:
     predicting: PredictingHead
-    influence: SelfInfluence | None = None  # on `predicting`
-    picking: Picking | None = None  # an exported model has neither of these two
+    influence: SelfInfluence | None = None  # the influence on the logits of `predicting`
+    picking: Picking | None = None  # an exported model has neither `influence` nor `picking`
 
     def tensors(self) -> dict[str, Tensor]:
+        """Return the tensors to save, by name."""
         predicting, picking = self.predicting, self.picking
         parts: dict[str, Expansion | LinearHead | SelfInfluence | None] = {
             "predicting.expansion": predicting.expansion,
@@ -71,7 +76,7 @@ class Weights:
                 "sigma": picking.sigma,
                 "echoes": picking.influence,
             }
-        # Copies, since the parts share some tensors and safetensors refuses that.
+        # The tensors are cloned because the parts share some, which safetensors refuses.
         return ({} if predicting.linear is None else {LINEAR: predicting.linear}) | {
             f"{name}.{field.name}": getattr(part, field.name).clone()
             for name, part in parts.items()
@@ -81,6 +86,7 @@ class Weights:
 
     @classmethod
     def of(cls, tensors: dict[str, Tensor]) -> "Weights":
+        """Rebuild the weights from saved tensors."""
         parts = defaultdict[str, dict[str, Tensor]](dict)
         for name, tensor in tensors.items():
             part, _, field = name.rpartition(".")

@@ -31,7 +31,7 @@ POOL_SAMPLE = 5000
 
 @dataclass(frozen=True)
 class PoolSample:
-    """The first items of the pool's random order, which show what texts without a label are like."""
+    """The first items in the pool's random order, which show what unlabeled texts are like."""
 
     items: Content
     encoder: FrozenEncoder
@@ -44,6 +44,7 @@ class PoolSample:
         return inverse_frequencies(self.encoder.count_ngrams(texts_of(self.items).tolist()), SEVERAL)
 
     def without(self, texts: list[str]) -> Content:
+        """Return the sample's items, except those with one of these texts."""
         return self.items[~among(texts_of(self.items), texts)]
 
 
@@ -51,12 +52,12 @@ class PoolSample:
 class TrainingRows:
     """What a head trains on, in this order: the classes' names, labelled items, and unlabeled items."""
 
-    classes: list[str]  # one for each of the head's columns
+    classes: list[str]  # the id of the class in each of the head's columns
     hints: Mapping[str, str]  # a class's name as a text, by the class's id
     labeled: Examples
     unlabeled: Content
-    landmarks: int  # how many of the first rows are landmarks
-    labeled_classes: int  # how many classes the labels tell apart
+    landmarks: int  # how many of the first rows are landmarks, which every text is compared with
+    labeled_classes: int  # how many different classes the labels have
     # These n-grams get weights, and keep them in an export, even if few of the rows have them.
     pool_ngrams: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
 
@@ -66,7 +67,7 @@ class TrainingRows:
 
     @cached_property
     def targets(self) -> Tensor:
-        """The column of each row's class, up to the first unlabeled row."""
+        """The column of each row's class, for the rows before the unlabeled ones."""
         columns = {value: column for column, value in enumerate(self.classes)}
         targets = [columns[value] for value in [*self.hints, *self.labeled["value"]]]
         return torch.tensor(targets, dtype=torch.int64, device=current_device())
@@ -85,14 +86,16 @@ class Fit:
     predicting_influence: Tensor | None = None
 
     refit: Callable[[Tensor, Rows], tuple[LinearHead, Tensor]] | None = None
-    """For self-training: as `Ridge.refit`."""
+    """Fits the head again with guesses for the unlabeled rows, for self-training. See `Ridge.refit`."""
 
     left_out: Tensor | None = None
-    """Each labelled row's logits from a fit without it, where those come at no cost."""
+    """Each labelled row's leave-one-out logits, if this kind of head gets those at no extra cost."""
 
 
 @dataclass(frozen=True)
 class Head(ABC):
+    """A way to train a linear head on frozen features. A subclass implements `fit`."""
+
     settings: ModelSettings
     classes: Mapping[str, str]
     positive: str | None
@@ -102,19 +105,19 @@ class Head(ABC):
     """Whether its fits have `refit`."""
 
     guessed_landmarks: ClassVar[int | None] = None
-    """How many of the rows that self-training adds become landmarks. None stands for all of them."""
+    """How many of the rows that self-training adds become landmarks. None means all of them."""
 
     leaves_one_out: ClassVar[bool] = False
     """Whether its fits have `left_out`."""
 
     @property
     def dropout(self) -> float | None:
-        """The dropout rate that it trains with, if any."""
+        """The dropout rate that the head trains with, if any."""
         return None
 
     def rows(self, labeled: Examples) -> TrainingRows:
         """Choose what to train on. The `labeled` items come in random order."""
-        hints = {} if SECOND in labeled else name_hints(self.classes)  # a name is no example of two texts
+        hints = {} if SECOND in labeled else name_hints(self.classes)  # A name is not a pair of texts.
         values, landmarks = set(labeled["value"]), min(len(hints) + len(labeled), ridge.EXACT_ROWS)
         return TrainingRows(sorted({*hints, *values}), hints, labeled, labeled[:0], landmarks, len(values))
 

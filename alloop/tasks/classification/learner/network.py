@@ -28,11 +28,16 @@ class ClassNetwork(nn.Module):
         self.head = BayesianLinear(features.width, classes, sampling.method, sampling.dropout)
 
     def losses(self, examples: list[Example], settings: TrainingSettings) -> Tensor:
-        """For each example: cross-entropy and the batch's metric loss, or in validation the Brier score."""
+        """Return each example's loss.
+
+        In training that is the cross-entropy plus the batch's metric loss. In validation it is the Brier
+        score.
+        """
         logits, features = self.head.with_input(self.features([example.document for example in examples]))
         targets = torch.tensor([example.target for example in examples], device=logits.device)
         if not self.training:
-            # A few sure mistakes raise cross-entropy, and would stop training while accuracy still climbs.
+            # A few confident mistakes raise cross-entropy, and would stop training while accuracy still
+            # rises.
             return (logits.softmax(1) - one_hot(targets, logits.shape[1])).square().sum(1)
         losses = cross_entropy(logits, targets, reduction="none")
         if settings.metric_weight:

@@ -1,4 +1,4 @@
-"""Trains, saves and loads the classifiers whose feature component trains too."""
+"""Trains and loads the classifiers whose encoder trains together with the head."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,7 @@ from alloop.tasks.classification.learner.network_model import ClassifierDescript
 from alloop.tasks.classification.learner.recipes import choose_recipe
 from alloop.tasks.hints import name_hints
 
-KEPT_LABELED = 25_000  # for the strategies that compare an item with the labelled ones
+KEPT_LABELED = 25_000  # how many labelled items are kept for the strategies that compare an item with them
 
 
 class ClassNetworkLearner(NetworkLearner[TextEncoder]):
@@ -63,7 +63,7 @@ class ClassNetworkLearner(NetworkLearner[TextEncoder]):
         classes, targets = np.unique([*np.array(values)[order], *hints], return_inverse=True)
         held = np.zeros(len(texts), bool)
         held[: len(items)] = validation_split(texts[: len(items)], seed)
-        held[np.unique(targets, return_index=True)[1]] = False  # a rare class keeps a label to train on
+        held[np.unique(targets, return_index=True)[1]] = False  # Each class keeps a label to train on.
 
         with progress("Reading the labelled texts"):
             vocabulary = encoder.vocabulary([texts[row] for row in np.flatnonzero(~held)])
@@ -85,10 +85,10 @@ class ClassNetworkLearner(NetworkLearner[TextEncoder]):
             else:
                 losses = partial(network.losses, settings=self.settings.training)
                 train(network, network.head, losses, training, validation, recipe, Example.tokens)
-        kept = examples[: min(len(items), KEPT_LABELED)] or examples  # with no label, the classes' names
+        kept = examples[: min(len(items), KEPT_LABELED)] or examples  # With no labels, the hints are kept.
 
         @torch.no_grad()
-        def labeled() -> Labeled:  # only when asked, since a curve's many fits never are
+        def labeled() -> Labeled:  # This is lazy, because the many fits for a curve never need it.
             with progress("Keeping the labelled items' features"):
                 features = network.features([example.document for example in kept])
             return Labeled(features.cpu(), torch.tensor([example.target for example in kept]))
@@ -101,12 +101,12 @@ class ClassNetworkLearner(NetworkLearner[TextEncoder]):
         try:
             with seeding(0):
                 network = self._fresh(encoder, description)
-        except IndexError:  # a tuned row that the table lacks
+        except IndexError:  # The saved vocabulary names a row that the word vectors lack.
             raise damaged(folder) from None
         restore(trainable(network), tensors, folder)
         read = encoder.reader(description.vocabulary)
         return NetworkClassifier(network, read, description, self.settings.model.samples, labeled)
 
     def embed(self, items: Content) -> Tensor:
-        """By wording, which needs no trained network."""
+        """Embed the texts by their n-grams, which needs no trained network."""
         return topics(count_ngrams(texts_of(items).tolist()))

@@ -1,4 +1,4 @@
-"""A trained network as the loop's model."""
+"""A trained classifier whose encoder trained too: its predictions, its samples and its files."""
 
 from pathlib import Path
 from typing import Literal

@@ -1,4 +1,7 @@
-"""The head for a `positive` class: one column has its log odds, and the others tell the rest apart."""
+"""Fits the head for a `positive` class.
+
+The first column holds that class's log odds, and the other columns distinguish the remaining classes.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -19,9 +22,11 @@ from alloop.notes.training import TrainingNote
 from alloop.tasks.classification.learner.heads import Fit, Head, TrainingRows
 from alloop.tasks.hints import name_hints
 
-PRESUMED_NEGATIVE = 100  # unlabeled items, which stand for the many that look nothing like a positive
+# How many unlabeled items are trained on as negatives. They represent the many items that look nothing like a
+# positive.
+PRESUMED_NEGATIVE = 100
 TOPIC_SAMPLE = 3000
-MOST_POSITIVES, MOST_NEGATIVES = 2000, 2500  # that an exact solution has time for
+MOST_POSITIVES, MOST_NEGATIVES = 2000, 2500  # these limits keep the exact solution fast
 
 
 class PositiveHead(Head):
@@ -35,12 +40,12 @@ class PositiveHead(Head):
         return Topics.of(tf_idf(self.pool.encoder.count_ngrams(texts), self.pool.idf))
 
     def rows(self, labeled: Examples) -> TrainingRows:
-        """The negatives come before the positives, and the unlabeled rows are presumed to be negative."""
+        """Put the negatives before the positives, and add unlabeled rows that are presumed negative."""
         is_positive = labeled["value"] == self.positive
         rest, found = labeled[~is_positive].head(MOST_NEGATIVES), labeled[is_positive].head(MOST_POSITIVES)
         presumed = self.pool.without(texts_of(labeled).tolist()).head(PRESUMED_NEGATIVE)
         others = {class_id: name for class_id, name in self.classes.items() if class_id != self.positive}
-        # A name such as "relevant" would mislead, so names only tell the other classes apart.
+        # A name such as "relevant" would mislead, so hints are used only among the other classes.
         hints = name_hints(others) if len(others) > 1 and SECOND not in labeled else {}
         has_both_sides = len(found) > 0 and len(rest) + len(presumed) > 0
         return TrainingRows(
@@ -94,10 +99,11 @@ class PositiveHead(Head):
 
 
 def _part(features: Features, rows: slice) -> Features:
-    """Some rows, with only those as landmarks."""
+    """Return the features of some rows, with only those rows as landmarks."""
     return Features(features.dense[rows, rows], features.sparse[rows])
 
 
 def _place(part: LinearHead, whole: LinearHead, first_landmark: int, columns: slice) -> None:
+    """Copy the weights of `part` into some columns of `whole`."""
     whole.dense[first_landmark : first_landmark + len(part.dense), columns] = part.dense
     whole.sparse[:, columns], whole.bias[columns] = part.sparse, part.bias

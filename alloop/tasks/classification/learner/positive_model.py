@@ -1,4 +1,4 @@
-"""A classifier that first asks whether an item is of the `positive` class, and only then of which other."""
+"""A classifier that decides first whether an item is of the `positive` class, and then among the rest."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -32,7 +32,10 @@ class PositiveClassifier(FrozenClassifier):
         return lambda items: replace(sample(items), _positive=self._positive_probs(texts_of(items).tolist()))
 
     def _positive_probs(self, texts: list[str]) -> Tensor:
-        """By the head that picks, since the rare words of the first few positives lead to the next."""
+        """Return each text's probability of being positive, according to the picking head.
+
+        That head keeps rare n-grams, and the rare words of the first few positives lead to the next ones.
+        """
         picking = self._picking
         logits = picking.head.logits(picking.expansion(self._encoder.encode(texts))).cpu()
         logits = logits - picking.influence(texts) if picking.influence else logits
@@ -46,5 +49,5 @@ class PositiveClassifier(FrozenClassifier):
 
 
 def _nested(logits: Tensor) -> Tensor:
-    """Logits whose softmax gives the first class its log odds, and the others their shares of the rest."""
+    """Normalise all logits but the first, so that a softmax reads the first as the positive log odds."""
     return torch.cat([logits[..., :1], logits[..., 1:].log_softmax(-1)], -1)

@@ -1,4 +1,4 @@
-"""How each classifier whose features train is trained."""
+"""The hyperparameters of the classifiers whose encoder trains."""
 
 from dataclasses import replace
 
@@ -11,12 +11,12 @@ TOP_LAYERS = Recipe(
 )
 WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)  # the usual rate for BERT, and not tuned here
 CONTRASTIVE = replace(TOP_LAYERS, epochs=4, batch_size=24)
-FEWEST_STEPS = 25  # in an epoch: a few labels are taken in smaller batches
+FEWEST_STEPS = 25  # the steps in an epoch. With few labels, the batches shrink to reach this
 SMALLEST_BATCH = 4
 
 
 def choose_recipe(usual: Recipe, settings: TrainingSettings, examples: int) -> Recipe:
-    """The encoder's `usual` recipe, adapted to the settings and to the number of examples."""
+    """Adapt the encoder's `usual` recipe to the settings and to the number of examples."""
     if settings.contrastive:
         return replace(CONTRASTIVE, feature_rate=usual.feature_rate).changed(settings)
     batch_size = min(usual.batch_size, max(SMALLEST_BATCH, examples // FEWEST_STEPS))

@@ -1,6 +1,6 @@
 """Self-training: a head guesses the classes of unlabeled items, and is fitted again with its guesses.
 
-The guesses pull the borders between classes into the gaps between the pool's clusters.
+The guesses move the decision boundaries into the gaps between the pool's clusters.
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ FEWEST_GUESSED = 50
 
 
 def with_items_to_guess(rows: TrainingRows, head: Head, evidence: Evidence | None) -> TrainingRows:
-    """Add a random sample of the pool, and then items that the `evidence` is about."""
+    """Add the unlabeled rows: a random sample of the pool, and then items that the `evidence` covers."""
     if not head.self_trains or len(rows.texts) > ridge.EXACT_ROWS:
         return rows
     items = head.pool.without(rows.texts).head(GUESSED_ITEMS).assign(at_random=True)
@@ -34,9 +34,9 @@ def with_items_to_guess(rows: TrainingRows, head: Head, evidence: Evidence | Non
 
 
 def self_trained(fit: Fit, rows: TrainingRows, evidence: Evidence | None) -> Fit:
-    """Fit the head that predicts again, with guesses for the unlabeled rows.
+    """Fit the predicting head again, with guesses for the unlabeled rows.
 
-    The head that picks stays as the labels alone made it, because a model's own guesses must settle no doubt.
+    The picking head stays fitted on the labels alone, so that its own guesses do not lower its uncertainty.
     """
     if fit.refit is None or rows.unlabeled.empty:
         return fit
@@ -54,7 +54,7 @@ def self_trained(fit: Fit, rows: TrainingRows, evidence: Evidence | None) -> Fit
     lone = lone_ngrams(features.sparse, hints, labeled)
     predicting, influence = fit.refit(logits, lone)
     return Fit(
-        replace(fit.picking, dense=fit.picking.dense[:labeled]),  # it gives unlabeled landmarks no weight
+        replace(fit.picking, dense=fit.picking.dense[:labeled]),  # Unlabeled landmarks have no weight in it.
         predicting,
         replace(features, sparse=features.sparse - lone),
         predicting_influence=influence,

@@ -1,1 +1,1 @@
-"""Generated messages for the demo."""
+"""Synthetic messages for the demo."""

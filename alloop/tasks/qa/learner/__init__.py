@@ -1,1 +1,1 @@
-"""The span readers, and their training."""
+"""The readers, which are the models that find an answer's span, and their training."""

@@ -1,7 +1,7 @@
-"""From sampled start and end probabilities to spans, as pure functions.
+"""Pure functions that turn sampled start and end probabilities into spans.
 
-N counts passages, T samples, K candidate spans, L all of a passage's columns and M those that are sampled.
-Column 0 is "no answer".
+A passage has a column for "no answer", which is column 0, and one for each token. In shapes, N counts
+passages, T samples, K candidate spans, L all the columns, and M the columns that are sampled.
 """
 
 from dataclasses import dataclass
@@ -17,32 +17,35 @@ CANDIDATES = 16
 class Candidates:
     """The K likeliest answers, the best first. "No answer" is always among them."""
 
-    columns_NK2: Tensor  # first and last
+    columns_NK2: Tensor  # each candidate's first and last column
     joint_NTK: Tensor  # each sample's start probability times its end probability; 0 for a filler
     best_NT2: Tensor  # each sample's probability for the best answer's start, and for its end
 
     def distributions(self) -> Tensor:
-        """(N, T, K): each sample's probabilities, given that the answer is one of the candidates."""
+        """Return each sample's probabilities as (N, T, K), given that the answer is among the candidates."""
         joint_NTK = self.joint_NTK + torch.finfo(torch.float64).tiny
         return (joint_NTK / joint_NTK.sum(2, keepdim=True)).float()
 
 
 def likeliest_columns(log_probs_NL2: Tensor, size: int = SAMPLED_COLUMNS) -> Tensor:
-    """(N, M): column 0, then the best starts and the best ends by turns. Only these are worth sampling."""
+    """Return the columns worth sampling, as (N, M): column 0, then the best starts and ends in turn."""
     ranks_NL = log_probs_NL2.argsort(dim=1, descending=True, stable=True).argsort(1).amin(2)
     ranks_NL[:, 0] = -1
     return ranks_NL.argsort(dim=1, stable=True)[:, :size]
 
 
 def sampled_probabilities(logits_NMT2: Tensor, log_probs_NM2: Tensor) -> Tensor:
-    """(N, M, T, 2). The columns that were not sampled keep the share that the mean weights gave them."""
+    """Turn sampled logits into probabilities of shape (N, M, T, 2).
+
+    The columns that were not sampled keep the total probability that the mean weights gave them.
+    """
     absent_NMT2 = log_probs_NM2.isinf()[:, :, None]
     share_N2 = log_probs_NM2.exp().sum(1)
     return logits_NMT2.masked_fill(absent_NMT2, -torch.inf).softmax(1) * share_N2[:, None, None]
 
 
 def best_spans(probs_NMT2: Tensor, columns_NM: Tensor, longest: int) -> Candidates:
-    """Ranks spans of up to `longest` tokens by their mean start probability times their mean end's."""
+    """Rank the spans of up to `longest` tokens by mean start probability times mean end probability."""
     items, size = columns_NM.shape
     means_NM2 = probs_NMT2.double().mean(2)
     first_NM1, last_N1M = columns_NM[:, :, None], columns_NM[:, None, :]
@@ -50,7 +53,7 @@ def best_spans(probs_NMT2: Tensor, columns_NM: Tensor, longest: int) -> Candidat
     products_NMM = means_NM2[:, :, None, 0] * means_NM2[:, None, :, 1]
     scores_NMM = products_NMM.where(allowed_NMM & (products_NMM > 0), -1)
     scores_NMM[:, 0, 0] = products_NMM[:, 0, 0]
-    # Fillers, so that even a passage of one token has K candidates.
+    # The scores are padded with fillers, so that even a passage of one token has K candidates.
     scores = torch.nn.functional.pad(scores_NMM.flatten(1), (0, CANDIDATES), value=-1)
 
     spans_NK = 1 + scores[:, 1:].argsort(dim=1, descending=True, stable=True)[:, : CANDIDATES - 1]

@@ -1,4 +1,4 @@
-"""The encoders that a span reader reads passages through: their interface, and the transformer's."""
+"""The interface of the encoders that a reader uses, and its transformer version."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -33,22 +33,22 @@ from alloop.tasks.qa.learner.reader import ReaderDescription
 
 class SpanEncoder(Encoder, ABC):
     output: nn.Linear | None = None
-    """Its own output layer, if it has already been trained to answer questions."""
+    """The encoder's own output layer, if it has already been trained to answer questions."""
 
     def vocabulary(self, texts: Iterable[str]) -> list[str]:
-        """The words of the training texts that it learns vectors for."""
+        """Return the words of the training texts for which this encoder learns vectors."""
         return []
 
     @abstractmethod
     def parts(self, description: ReaderDescription) -> tuple[Cutter, nn.Module, Head]:
-        """What cuts passages into windows, and a feature component and a head with fresh weights."""
+        """Return the cutter that splits passages into windows, and a fresh feature component and head."""
 
     @abstractmethod
     def recipe(self, description: ReaderDescription) -> Recipe:
-        """How it is trained, unless the settings say otherwise."""
+        """Return the hyperparameters that this encoder trains with, unless the settings override them."""
 
     def prepare(self, windows: Sequence[Window]) -> None:
-        """Do the work on these training windows that every epoch shares."""
+        """Do, once and in advance, the work on these training windows that every epoch would repeat."""
 
 
 class SpanTransformer(SplitEncoder, SpanEncoder):
@@ -67,7 +67,7 @@ class SpanTransformer(SplitEncoder, SpanEncoder):
 
     @cached_property
     def _cutter(self) -> Cutter:
-        """All fits share it, since it remembers the passages that it has cut."""
+        """The cutter that all fits share, because it remembers the passages that it has cut."""
         tokenizer = load_tokenizer(self.pretrained, self.spec.readout.lower_case)
         window = min(self.spec.window, longest_window(tokenizer, self.pretrained.config))
         return Cutter(subwords(tokenizer), Layout.of(tokenizer), window)

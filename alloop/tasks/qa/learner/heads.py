@@ -1,4 +1,4 @@
-"""The prediction component: from a token's features to its start and end logits."""
+"""The interface of a reader's heads, which give each token's start and end logits, and the paper's head."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -12,37 +12,37 @@ from alloop.models.text.passages import Passage
 
 HIDDEN = 64
 
-# From (passages, columns, features) with "no answer" first, those passages, and a slice of the samples,
-# to (passages, columns, samples, 2).
+# A head with its weights drawn. It takes features of shape (passages, columns, features) with "no answer"
+# first, the passages, and a slice of the samples. It returns logits of shape (passages, columns, samples, 2).
 Drawn = Callable[[Tensor, Sequence[Passage], slice], Tensor]
 
 
 class Head(nn.Module, ABC):
     @abstractmethod
     def forward(self, features: Tensor, passages: Sequence[Passage]) -> Tensor:
-        """(rows, 2), for the rows of each passage in turn."""
+        """Return the start and end logits as (rows, 2), with one passage's rows after another's."""
 
     @abstractmethod
     def draw(self, samples: int, generator: torch.Generator) -> Drawn:
         """Draw the weights once, for any number of tokens to be run through."""
 
     def adapt(self, passages: Sequence[Passage], features: Iterable[Tensor]) -> None:
-        """Before training: take what it needs from the training passages, and from their tokens' features."""
+        """Before training, take any statistics that the head needs from the passages and their features."""
 
     def penalty(self) -> Tensor | float:
-        """Minus the log prior of its weights, if it has one of its own."""
+        """Return the negative log prior of the weights, if this head has a prior of its own."""
         return 0.0
 
 
 def sampled_product(features: Tensor, weights: Tensor) -> Tensor:
-    """(passages, columns, samples, outputs): every sample of a layer in one matrix product."""
+    """Apply all samples of a layer in one matrix product, giving (passages, columns, samples, outputs)."""
     return (features @ weights.flatten(0, 1).T).view(*features.shape[:2], *weights.shape[:2])
 
 
 class TwoLayerHead(Head):
-    """The paper's two Bayesian layers, beside a direct path that can hold a QA model's own output layer.
+    """The two Bayesian layers of Liu et al. (2020), plus a direct path for a QA model's output layer.
 
-    The second layer starts at zero, so before training the head answers exactly as that model does.
+    With such a model the second layer starts at zero, so the untrained head answers as the model does.
     """
 
     def __init__(

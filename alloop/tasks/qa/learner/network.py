@@ -1,7 +1,7 @@
-"""A feature component and a head as one network, over whole passages.
+"""A reader's network: a feature component and a head, run over whole passages.
 
-One softmax runs over every token of a passage, however many windows it has, so their scores compare.
-N counts passages, and L a passage's columns: "no answer" first, and then its tokens.
+One softmax covers all the tokens of a passage, so that the scores from its windows are comparable. In shapes,
+N counts passages, and L counts a passage's columns: first "no answer", and then its tokens.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,10 @@ class Example:
 
     @classmethod
     def of(cls, passage: Passage, spans: list[Span], generator: np.random.Generator) -> "Example | None":
-        """Of a long passage it keeps an answer's windows and a few others. None if no token holds one."""
+        """Build a training example, or return None if none of the spans touches a token.
+
+        From a long passage it keeps the first answer's windows and a few random others.
+        """
         windows = passage.windows
         targets = [target for span in spans if (target := _columns(passage, span))]
         if spans and not targets:
@@ -58,7 +61,7 @@ def _columns(passage: Passage, span: Span) -> tuple[int, int] | None:
 class Reading:
     features: Tensor  # (rows, width)
     rows_NL: Tensor  # each column's row of `features`, or -1 past a passage's end
-    log_probs_NL2: Tensor  # of starting and of ending there
+    log_probs_NL2: Tensor  # the log probability that the answer starts, and that it ends, at each column
 
 
 class SpanNetwork(nn.Module):
@@ -72,14 +75,14 @@ class SpanNetwork(nn.Module):
         logits = self.head(features, passages)
         rows_NL = _rows(passages, logits.detach().sum(1).cpu()).to(features.device)
         ruled_out_NL = rows_NL < 0
-        if always_answers:  # unless the context has no token to give
+        if always_answers:  # "No answer" stays allowed if the context has no token.
             ruled_out_NL[:, 0] = ~ruled_out_NL[:, 1:].all(1)
         log_probs_NL2 = logits[rows_NL].masked_fill(ruled_out_NL[..., None], -torch.inf).log_softmax(1)
         return Reading(features, rows_NL, log_probs_NL2)
 
     @torch.no_grad()
     def adapt(self, passages: Sequence[Passage]) -> None:
-        """Fit the head to the training passages, in what needs no labels."""
+        """Fit the parts of the head that need only the training passages, and not their labels."""
 
         def token_features(some: Sequence[Passage]) -> Iterator[Tensor]:
             for group in length_batches(list(map(len, some)), GROUP_TOKENS):
@@ -89,11 +92,11 @@ class SpanNetwork(nn.Module):
         self.head.adapt(passages, token_features(passages[:: max(1, len(passages) // MEASURED_PASSAGES)]))
 
     def weights(self) -> dict[str, Tensor]:
-        """All that a fit changes."""
+        """Return every tensor that training changes."""
         return trainable(self) | dict(self.head.named_buffers("head"))
 
     def losses(self, examples: list[Example]) -> Tensor:
-        """For each example, minus the log probability of giving any of its right answers."""
+        """Return each example's negative log probability of giving any of its right answers."""
         log_probs_NL2 = self([example.passage for example in examples]).log_probs_NL2
         targets = [torch.tensor(example.targets) for example in examples]
         targets_NG2 = pad_sequence(targets, batch_first=True, padding_value=-1).to(log_probs_NL2.device)
@@ -107,7 +110,11 @@ def windows_of(passages: Sequence[Passage]) -> list[Window]:
 
 
 def _rows(passages: Sequence[Passage], scores: Tensor) -> Tensor:
-    """A passage has no answer only if none of its windows has, so the least sure of that speaks for all."""
+    """Return the row of features for each column of each passage.
+
+    Each window has its own "no answer" row. A passage has no answer only if none of its windows has one, so
+    the row with the lowest score is used.
+    """
     rows, first, by_row = [], 0, scores.numpy()
     for passage in passages:
         own = np.arange(first, first := first + passage.rows)

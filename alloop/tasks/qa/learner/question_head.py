@@ -1,9 +1,11 @@
 """The head for a pretrained QA model: its own output layer, plus a correction for each kind of question.
 
-One set of weights for all questions would have to find in a token's state both what the token is and what is
-asked, and a few hundred labels do not teach that. Here the question chooses the weights, so a label on "which
-date?" only has to show what dates look like. The corrections start at zero and are drawn back towards it.
-N counts passages, M sampled columns, T samples, D features and K kinds of question.
+With one set of weights for all questions, the head would have to read from a token's state both what the
+token is and what is asked. A few hundred labels cannot teach that. Here the question chooses the weights, so
+a label for "which date?" only has to show what dates look like. The corrections start at zero, and their
+prior pulls them back towards zero.
+
+In shapes, N counts passages, M sampled columns, T samples, D features and K kinds of question.
 """
 
 from collections.abc import Iterable, Sequence
@@ -24,8 +26,9 @@ PRIOR_SIGMA = 1 / 15
 TOKEN_FACTOR = 8 / PRIOR_SIGMA
 NO_ANSWER_FACTOR = 3 / PRIOR_SIGMA
 TRUST_FACTOR = 0.3 / PRIOR_SIGMA
-SHARED = 0.5  # a kind that every question is of, beside its own
-FEW_LABELS = 30  # with fewer the prior narrows, or one wrong label would turn all the answers like it
+SHARED = 0.5  # the weight of an extra kind that all questions share
+# With fewer labels the prior narrows, so that one wrong label cannot change all similar answers.
+FEW_LABELS = 30
 SMALLEST_SPREAD = 0.05  # so that a feature which hardly varies in a few labels is not blown up
 
 
@@ -41,7 +44,8 @@ class QuestionHead(Head):
         self.corrections = BayesianLinear(width, 2 * (1 + MOST_KINDS), method, rate, bias=False)
         nn.init.zeros_(self.corrections.weight)
         self.no_answer_K = nn.Parameter(torch.zeros(1 + MOST_KINDS))
-        self.trust_2 = nn.Parameter(torch.zeros(2))  # in the pretrained layer: everywhere, and on "no answer"
+        # Scales the pretrained layer's logits: all of them, and then those of "no answer"
+        self.trust_2 = nn.Parameter(torch.zeros(2))
         own = pretrained.weight.detach().cpu()
         self.register_buffer("pretrained_2D", pad(own, (width - own.shape[1], 0)))
         self.register_buffer("centre_D", torch.zeros(width))
@@ -65,7 +69,7 @@ class QuestionHead(Head):
 
     def forward(self, features: Tensor, passages: Sequence[Passage]) -> Tensor:
         posterior, corrections = self.corrections.posterior, self.corrections.weight
-        # The layer's own mode, which the warm-up turns off.
+        # The layer's own `training` flag is read, because the warm-up turns that one off.
         noisy, kinds_NK = self.corrections.training, self._kinds(passages)
         if noisy and not isinstance(posterior, DropoutPosterior):
             corrections = posterior.draw(corrections, 1)[0]
@@ -83,7 +87,7 @@ class QuestionHead(Head):
         return logits_R4[:, :2].index_put((nulls.to(features.device),), logits_R4[nulls, 2:] + bias_W1)
 
     def draw(self, samples: int, generator: torch.Generator) -> Drawn:
-        # A mask is the same for every kind of question, which spares T copies of all the corrections.
+        # All kinds of question share a dropout mask, which avoids T copies of all the corrections.
         dropout = isinstance(self.corrections.posterior, DropoutPosterior)
         drawn = self._masks(samples, generator) if dropout else self.corrections.draw(samples, generator)
 
@@ -108,14 +112,14 @@ class QuestionHead(Head):
         return pad(self.kinds([passage.question for passage in passages]), (1, 0), value=SHARED)
 
     def _masks(self, count: int, generator: torch.Generator | None = None) -> Tensor:
-        """(count, D)."""
+        """Draw dropout masks of shape (count, D)."""
         return self.corrections.posterior.draw(torch.ones_like(self.centre_D)[None], count, generator)[:, 0]
 
     def _bias(self, kinds_NK: Tensor) -> Tensor:
         return NO_ANSWER_FACTOR * kinds_NK @ self.no_answer_K
 
     def _weights(self, kinds_NK: Tensor, corrections: Tensor) -> Tensor:
-        """(..., N, 4, D): for a token's start and end, and then for those of "no answer"."""
+        """Return weights of shape (..., N, 4, D): a token's start and end, then those of "no answer"."""
         by_kind = corrections.view(*corrections.shape[:-2], 1 + MOST_KINDS, -1)
         own_N2D = (kinds_NK @ by_kind).unflatten(-1, (2, -1)) * self.scale_D
         trust, null_trust = 1 + TRUST_FACTOR * self.trust_2.cumsum(0)

@@ -1,8 +1,9 @@
-"""What kind of question is asked, as a short vector, by latent semantic analysis of the questions' tokens.
+"""Describes the kind of each question as a short vector, by latent semantic analysis of its tokens.
 
-Each of a few fixed questions gets a direction of its own. Free questions share directions, such as one for
-"who" and one for "why", and a question unlike any in training gets a vector near zero.
-N counts questions, B buckets of tokens and K kinds.
+Each of a few fixed questions gets a direction of its own. Free-form questions share directions, such as one
+for "who" and one for "why". A question unlike any in training gets a vector near zero.
+
+In shapes, N counts questions, B hash buckets of tokens and K kinds.
 """
 
 from collections.abc import Sequence
@@ -16,8 +17,8 @@ from alloop.models.sharing import SEVERAL
 
 BUCKETS = 4096
 MOST_KINDS = 32
-MOST_QUESTIONS, MOST_DISTINCT = 20_000, 2000  # to fit on, which bounds the memory and the time
-NEGLIGIBLE = 1e-3  # of the first direction's variance
+MOST_QUESTIONS, MOST_DISTINCT = 20_000, 2000  # the most questions to fit on, which bounds memory and time
+NEGLIGIBLE = 1e-3  # a direction is dropped if it has less than this share of the first one's variance
 
 Question = Sequence[int]  # its tokens
 
@@ -34,7 +35,7 @@ class QuestionKinds(nn.Module):
     def fit(self, questions: Sequence[Question]) -> None:
         questions = questions[:: 1 + len(questions) // MOST_QUESTIONS]
         present_NB = _present(questions)
-        # Neither buffer shows which of the tokens that few questions have were asked.
+        # For privacy, neither buffer reveals the tokens that only a few questions have.
         shared_B = (counts_B := present_NB.sum(0)) >= SEVERAL
         idf_B = 1 + ((1 + len(questions)) / (1 + counts_B.where(shared_B, 1))).log()
         # Repeats are folded into weights, and absent tokens left out, which keeps the factorisation small.
@@ -52,7 +53,7 @@ class QuestionKinds(nn.Module):
         self.directions_BK.copy_(directions_BK)
 
     def forward(self, questions: Sequence[Question]) -> Tensor:
-        """(N, K), each of length at most 1."""
+        """Return the questions' vectors as (N, K). Each has a length of at most 1."""
         return normalize(_present(questions).to(self.idf_B.device) * self.idf_B) @ self.directions_BK
 
 

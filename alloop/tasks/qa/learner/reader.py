@@ -1,4 +1,4 @@
-"""A trained span network as the loop's model."""
+"""A trained reader: its predictions, its samples and its files."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,8 +34,9 @@ Decoder = Callable[[list[Passage]], Candidates]
 
 
 class ReaderDescription(NetworkDescription):
-    as_published: bool  # whether BiDAF lacks its aids, and a transformer has the paper's two-layer head
-    words: list[str] = Field(default_factory=list)  # those with learned vectors
+    # Whether to follow the paper: BiDAF without alloop's additions, or a transformer with the two-layer head.
+    as_published: bool
+    words: list[str] = Field(default_factory=list)  # the words that have learned vectors
     longest_answer: int = LONGEST_ANSWER
     always_answers: bool = False
 
@@ -84,7 +85,10 @@ class Reader(Model):
 
     @torch.no_grad()
     def decoder(self, samples: int, seed: int) -> Decoder:
-        """Draws the weights once. With no `samples` it makes a plain pass, with the mean weights."""
+        """Draw the head's weights once, and return a function that finds passages' likeliest answers.
+
+        If `samples` is 0, the function makes one pass with the mean weights.
+        """
         network, longest = self.network.eval(), self.description.longest_answer
         head = network.head.draw(samples, seeded(seed))
 

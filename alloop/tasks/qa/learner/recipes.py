@@ -1,4 +1,4 @@
-"""Which span reader the settings ask for, and how it is trained."""
+"""Decides which reader the settings ask for, and holds the hyperparameters for training each kind."""
 
 import math
 from dataclasses import dataclass, replace
@@ -32,9 +32,9 @@ WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)
 
 @dataclass(frozen=True)
 class Preset:
-    """A paper's values, which take the place of the usual ones."""
+    """A paper's hyperparameters, which replace the usual ones."""
 
-    model: dict[str, float]  # settings of the model
+    model: dict[str, float]  # values for the `[model]` settings
     feature_dropout: float
     recipe: Recipe
 
@@ -44,10 +44,10 @@ def preset_of(settings: Settings) -> Preset | None:
 
 
 def wanted_reader(settings: Settings) -> ReaderDescription:
-    """The reader that the settings ask for, before its encoder is pinned and it is trained."""
+    """Describe the reader that the settings ask for. Its encoder is not yet pinned to a revision."""
     preset = preset_of(settings)
     model = settings.model.model_copy(update=preset.model if preset else {})
-    if model.pure:  # nothing that is sampled can be cached
+    if model.pure:  # Every layer is sampled, so none can be frozen and cached.
         model = model.model_copy(update={"train_layers": ALL_LAYERS})
     sampling = Sampling.of(model).model_copy(
         update={"feature_dropout": preset.feature_dropout} if preset else {}

@@ -1,4 +1,4 @@
-"""Trains span readers."""
+"""Trains the readers that find an answer's span."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -29,7 +29,8 @@ from alloop.tasks.qa.learner.recipes import preset_of, wanted_reader
 from alloop.tasks.qa.learner.span_loader import SpanLoader
 from alloop.tasks.qa.spans import UNANSWERABLE, to_spans
 
-CONTEXT_OPENING = 2000  # characters: enough to tell contexts apart
+# How many characters of a context are embedded, which is enough to tell contexts apart.
+CONTEXT_OPENING = 2000
 
 
 class SpanLearner(NetworkLearner[SpanEncoder]):
@@ -39,7 +40,7 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
     def __init__(
         self, settings: Settings, resources: Resources, wanted: ReaderDescription | None = None
     ) -> None:
-        """`wanted` replaces the reader that the settings ask for."""
+        """If `wanted` is given, that reader is trained in place of the one that the settings ask for."""
         self._description = wanted or wanted_reader(settings)
         self._loader = SpanLoader(settings, resources)
         super().__init__(settings, resources, self._description.encoder, self._loader.encoders)
@@ -65,8 +66,9 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
             return self._loader.fresh(self.encoder, self._described([]))
 
     def untrained(self, items: Content) -> Reader:
-        """Fresh weights, and where word vectors are learned, the vocabulary of these items."""
-        # A context and its questions count as one text, or a few questions would get its rare words listed.
+        """Return a reader with fresh weights. Any vocabulary that it learns comes from `items`."""
+        # A context and its questions count as one text. Otherwise a context with several questions would get
+        # its rare words into the vocabulary.
         texts = (" ".join([str(context), *asked]) for context, asked in items.groupby("context")["question"])
         return self._loader.fresh(self.encoder, self._described(self.encoder.vocabulary(texts)))
 
@@ -75,7 +77,7 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
             return start
         if len(guessed := self._unanswerable_in_pool(items, values)):
             items, values = pd.concat([items, guessed]), [*values, *[UNANSWERABLE] * len(guessed)]
-        encoder = self.encoder  # before the seed is set, since loading may draw on it
+        encoder = self.encoder  # It is loaded before seeding, because loading may use random numbers.
         with seeding(seed):
             reader = self.untrained(items)
             examples, contexts = self.examples(reader.cutter, items, values, seed)
@@ -103,6 +105,7 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         return reader
 
     def _unanswerable_in_pool(self, items: Content, values: Sequence[str]) -> Content:
+        """Return the pool's items to train on as "No answer", if the labels lack any. See `no_answer`."""
         files = no_answer.answers_only_files(items.assign(value=list(values)))
         if files.empty or (start := self.starting_model()) is None:
             return items[:0]
@@ -114,11 +117,12 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
     def examples(
         self, cutter: Cutter, items: Content, values: Sequence[str], seed: int
     ) -> tuple[list[Example], list[str]]:
-        """The labels that can be trained on, and a name for the context of each."""
+        """Return an example for each label that can be trained on, and a hash of each one's context."""
         examples, contexts = [], []
         rows = zip(items["question"].tolist(), items["context"].tolist(), values, strict=True)
         for question, context, value in rows:
-            # Seeded by the item, so that every fit wants the same windows and finds them in the cache.
+            # The seed depends on the item, so that every fit chooses the same windows and finds them in the
+            # cache.
             generator = np.random.default_rng(int(digest(seed, question, context), 16))
             if example := Example.of(cutter.passage(question, context), to_spans(value), generator):
                 examples.append(example)
@@ -131,7 +135,7 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         return self._loader.load(folder)
 
     def embed(self, items: Content) -> Tensor:
-        """By wording, which costs no pass of the encoder. Question and context count alike."""
+        """Embed the items by their n-grams, without the encoder. Question and context have equal weight."""
         parts = []
         for texts in (items["question"], items["context"].str.slice(0, CONTEXT_OPENING)):
             codes, distinct = pd.factorize(texts)

@@ -18,7 +18,7 @@ class SpanLoader(Loader):
         self._samples = settings.model.samples
 
     def fresh(self, encoder: SpanEncoder, description: ReaderDescription) -> Reader:
-        """A reader with untrained weights."""
+        """Return a reader with untrained weights."""
         cutter, features, head = encoder.parts(description)
         network = SpanNetwork(description.sampling.applied_to(features), head).to(current_device()).eval()
         return Reader(network, cutter, description, self._samples)

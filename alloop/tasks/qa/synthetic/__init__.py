@@ -1,1 +1,1 @@
-"""Generated questions for the demo."""
+"""Synthetic questions for the demo."""

@@ -1,7 +1,7 @@
-"""Synthetic messages from patients about one symptom, each asked the same five questions.
+"""Synthetic messages from patients about one symptom, each with the same five questions.
 
-That is the shape of the job in Liu et al. (2020), in texts short enough for a pool many times the budget.
-No real patient is in them.
+The job is like that in Liu et al. (2020), but the texts are short, so that the pool can be many times larger
+than the labelling budget. No real patient is in them.
 """
 
 import random
@@ -16,7 +16,7 @@ QUESTIONS = {name: attribute.questions[0].format("symptom") for name, attribute 
 
 
 def symptom_messages(messages: int, seed: int) -> pd.DataFrame:
-    """Distinct messages, with a row for each question on each, in the Hugging Face layout."""
+    """Return a row for each question on each of this many `messages`, in Hugging Face's layout for SQuAD."""
     rng = random.Random(seed)
     written: dict[str, _Message] = {}
     while len(written) < messages:

@@ -9,15 +9,15 @@ def _list(phrases: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Symptom:
-    names: list[str]  # questions use the first, and the speakers any
-    places: list[str]  # empty for one that is felt nowhere in particular
+    names: list[str]  # the questions use the first name, and the speakers use any
+    places: list[str]  # empty for a symptom that has no location
 
 
 @dataclass(frozen=True)
 class Attribute:
-    questions: list[str]  # to the model
-    prompts: list[str]  # from the nurse
-    replies: list[str]  # from the patient, around the answer
+    questions: list[str]  # what the model is asked
+    prompts: list[str]  # what the nurse asks
+    replies: list[str]  # what the patient says, with a slot for the answer
     answers: list[str]
 
 
@@ -127,7 +127,7 @@ AFTERTHOUGHTS = _list(
     """Sorry, about the {name}, it was really {right}.|Going back to the {name}, I should have said {right}.
     |I got the {name} wrong. Make that {right}."""
 )
-# Each holds words that would answer a question, were they about a symptom.
+# These remarks are distractors. Each has words that would answer a question if they were about a symptom.
 DRIFTS = [
     ("frequency", "My daughter visits {}."),
     ("onset", "I ran out of tablets {}."),

@@ -1,4 +1,4 @@
-"""A synthetic text as it is put together from the phrases, with the place of each answer in it."""
+"""Builds a synthetic text from the phrases, and keeps track of where each answer is."""
 
 import random
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Script:
         self.answers: dict[Topic, Span] = {}
 
     def row(self, number: int, question: str, topic: Topic) -> dict[str, object]:
-        """In the Hugging Face layout."""
+        """Return the row for a question on this topic, in Hugging Face's layout for SQuAD."""
         spans = [self.answers[topic]] if topic in self.answers else []
         texts, starts = [self.text[start:end] for start, end in spans], [start for start, _ in spans]
         return {
@@ -36,7 +36,7 @@ class Script:
         }
 
     def pick(self, options: Sequence[Option]) -> Option:
-        """By Zipf's law, which gives a few common phrasings and a long tail of rare ones."""
+        """Draw an option by Zipf's law, which gives a few common phrasings and a long tail of rare ones."""
         weights = [rank**-ZIPF_EXPONENT for rank in range(1, len(options) + 1)]
         return self._rng.choices(options, weights)[0]
 
@@ -51,7 +51,7 @@ class Script:
                 return answer
 
     def _tell(self, symptom: Symptom, attribute: str, template: str) -> None:
-        """Say a sentence whose `{right}` becomes the answer, in place of any earlier one."""
+        """Add a sentence whose `{right}` slot becomes the topic's answer, replacing any earlier answer."""
         topic = (symptom.names[0], attribute)
         right = self._answer(symptom, attribute, self.text[slice(*self.answers.get(topic, (0, 0)))])
         before, after = template.replace("{wrong}", self._answer(symptom, attribute, right)).split("{right}")
