@@ -1,14 +1,19 @@
-"""The command line: it parses, calls and prints. Anything slow to import is imported by the command."""
+"""The command line, which only parses arguments, calls `Project` and prints the result.
+
+A command imports slow libraries inside its function, so that `--help` starts quickly.
+"""
 
 import atexit
 import gc
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
 from alloop.cli import batches, classes, data, demo, model, simulate, studio, watch
-from alloop.cli.common import FolderOption, add_commands
+from alloop.cli.common import add_commands
+from alloop.cli.options import FOLDER
 
 STAGES = {
     "Start": "demo init add studio",
@@ -33,7 +38,7 @@ class _ByStage(TyperGroup):
 app = typer.Typer(
     cls=_ByStage,
     name="alloop",
-    help="Active learning for text: label the items that teach the model most, and see whether it paid.",
+    help="Active learning for text: label the items that teach the model most, and measure the gain.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -53,10 +58,8 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _before_command(
     context: typer.Context,
-    folder: FolderOption = None,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    folder: Path | None = FOLDER,
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
 ) -> None:
     context.obj = folder
 
@@ -75,8 +78,8 @@ app.add_typer(studio.app, name="studio")
 
 
 def main() -> None:
-    # Imports make objects by the million, and looking through them again and again costs a short command a
-    # fifth of its time, the last look at exit included.
+    # Imports create millions of objects. Scanning them for garbage, repeatedly and once more at exit, would
+    # take a fifth of a short command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     app(prog_name="alloop")

@@ -1,12 +1,11 @@
-"""`classes list`, `add`, `rename` and `merge`."""
-
-from typing import Annotated
+"""The commands under `classes`: `list`, `add`, `rename` and `merge`."""
 
 import typer
 
 from alloop.cli.common import Call, add_commands
+from alloop.cli.options import argument, option
 
-app = typer.Typer(help="Change the classes in mid-campaign. No label is lost.", no_args_is_help=True)
+app = typer.Typer(help="List or change the classes at any time. No label is lost.", no_args_is_help=True)
 
 
 def list_(call: Call) -> None:
@@ -14,18 +13,13 @@ def list_(call: Call) -> None:
     call.report(call.project.classes())
 
 
-def add(
-    call: Call,
-    names: Annotated[list[str], typer.Argument(metavar="NAME")],
-) -> None:
-    """Add classes. `alloop review` then offers the old labels that they may affect."""
+def add(call: Call, names: list[str] = argument("NAME", "The names of the new classes.")) -> None:
+    """Add classes. `alloop review` then offers the older labels that may belong to them."""
     call.report(call.project.add_classes(*names), next_step=True)
 
 
 def rename(
-    call: Call,
-    old: Annotated[str, typer.Argument(metavar="OLD")],
-    new: Annotated[str, typer.Argument(metavar="NEW")],
+    call: Call, old: str = argument("OLD", "The class's name."), new: str = argument("NEW", "Its new name.")
 ) -> None:
     """Rename a class. The old name stays valid in files and annotations."""
     call.report(call.project.rename_class(old, new), next_step=True)
@@ -33,12 +27,10 @@ def rename(
 
 def merge(
     call: Call,
-    names: Annotated[list[str], typer.Argument(metavar="NAME")],
-    into: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A class, or a new name. Default: the last one named.")
-    ] = None,
+    names: list[str] = argument("NAME", "The classes to merge."),
+    into: str | None = option("NAME", "An existing class, or a new name. Default: the last class named."),
 ) -> None:
-    """Join classes into one, for good."""
+    """Merge classes into one. This cannot be undone."""
     call.report(call.project.merge_classes(*names, into=into or names[-1]), next_step=True)
 
 

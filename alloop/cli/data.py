@@ -1,21 +1,14 @@
-"""`init`, `add`, `remove` and `export`."""
+"""The commands that bring data in and take it out: `init`, `add`, `remove` and `export`."""
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from alloop.cli.common import (
-    Call,
-    EncoderOption,
-    EncodingOption,
-    LabelColumnOption,
-    SeedOption,
-    SheetsOption,
-    TaskOption,
-    TextColumnOption,
-)
+from alloop.cli import options
+from alloop.cli.common import Call
+from alloop.cli.options import argument, flag, option
 from alloop.defaults import DEFAULT_TASK
 from alloop.errors import UsageError
 from alloop.report.console import say
@@ -25,53 +18,35 @@ from alloop.wording import count
 
 def init(
     call: Call,
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="FILE", help="A table, a folder of texts, or a Label Studio export."),
-    ] = None,
-    task: TaskOption = None,
-    test: Annotated[Path | None, typer.Option(metavar="FILE", help="A test set of your own.")] = None,
-    test_size: Annotated[
-        int | None, typer.Option(metavar="N", help="How many test items to draw from the pool (500).")
-    ] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="A,B,C", help="The classes. Quote one that has a comma, as in CSV.")
-    ] = None,
-    positive: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The class that matters, such as a rare one to find.")
-    ] = None,
-    encoder: EncoderOption = None,
-    seed: SeedOption = None,
-    text_column: TextColumnOption = None,
-    label_column: LabelColumnOption = None,
-    id_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column with the ids.")] = None,
-    group_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Keeps each group on one side of the test split.")
-    ] = None,
-    encoding: EncodingOption = None,
-    sheet: SheetsOption = None,
-    from_studio: Annotated[
-        int | None, typer.Option(metavar="N", help="Start from the Label Studio project with this number.")
-    ] = None,
+    files: list[Path] | None = argument("FILE", "A table, a folder of texts or a Label Studio export.", None),
+    task: str | None = options.TASK,
+    test: Path | None = option("FILE", "A labelled test set of your own."),
+    test_size: int | None = option("N", "The test items to draw. Default: 500, or a fifth of a small pool."),
+    labels: str | None = option("A,B,C", "The classes. Quote a name that has a comma, as in CSV."),
+    positive: str | None = option("CLASS", "The one class that matters, such as a rare one to find."),
+    encoder: str | None = options.ENCODER,
+    seed: int | None = options.SEED,
+    text_column: list[str] | None = options.TEXT_COLUMN,
+    label_column: str | None = options.LABEL_COLUMN,
+    id_column: str | None = option("NAME", "The column with the ids."),
+    group_column: str | None = option("NAME", "Never split a group of this column between train and test."),
+    encoding: str | None = options.ENCODING,
+    sheet: list[str] | None = options.SHEETS,
+    from_studio: int | None = option("N", "Start from the Label Studio project with this number."),
 ) -> None:
     """Make a project from files, or from the folder's alloop.toml.
 
-    Rows with a label are labeled, and the rest unlabeled.
+    Rows that have a label keep it. The other rows are the items that alloop picks from.
     """
     from alloop.report import terminal
     from alloop.settings import SETTINGS_FILE
 
     settings = call.project.folder / SETTINGS_FILE
-    if (
-        not files
-        and from_studio is None
-        and not settings.exists()
-        and sys.stdin.isatty()
-        and not call.as_json
-    ):
+    has_data = files or from_studio is not None or settings.exists()
+    if not has_data and sys.stdin.isatty() and not call.as_json:
         files = [Path(typer.prompt("The file with your items", err=True)).expanduser()]
         if task_class(task or DEFAULT_TASK).has_classes and not labels:
-            question = "The classes, with commas between (Enter if the file has labels)"
+            question = "The classes, separated by commas (just Enter if the file has labels)"
             labels = typer.prompt(question, default="", show_default=False, err=True)
     added = call.project.init(
         *files or [],
@@ -107,60 +82,34 @@ def init(
 
 def add(
     call: Call,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Items, or ids with labels.")],
-    encoding: EncodingOption = None,
-    sheet: SheetsOption = None,
-    suggestions: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="The labels are from a model or a rule of this name, not from people."
-        ),
-    ] = None,
+    files: list[Path] = argument("FILE", "A file of new items, or of labels for known ids."),
+    encoding: str | None = options.ENCODING,
+    sheet: list[str] | None = options.SHEETS,
+    suggestions: str | None = option("NAME", "Store the labels as suggestions from this model or rule."),
 ) -> None:
     """Add items or labels. Adding a file twice changes nothing."""
-    call.report(
-        call.project.add(*files, encoding=encoding, sheet=sheet, suggestions=suggestions), next_step=True
-    )
+    added = call.project.add(*files, encoding=encoding, sheet=sheet, suggestions=suggestions)
+    call.report(added, next_step=True)
 
 
-def remove(
-    call: Call,
-    ids: Annotated[list[str], typer.Argument(metavar="ID")],
-) -> None:
+def remove(call: Call, ids: list[str] = argument("ID", "The ids of the items to erase.")) -> None:
     """Erase items, with their copies and labels, from the project and from Label Studio."""
-
     call.report(call.project.remove(*ids), next_step=True)
 
 
 def export(
     call: Call,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A .csv, .tsv, .xlsx, .jsonl, .parquet, .json (SQuAD, for questions), .conll or .ris file.",
-        ),
-    ] = None,
-    finished: Annotated[
-        bool,
-        typer.Option("--finished", help="Add the labels that `route` left to the model, marked as such."),
-    ] = False,
-    layout: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="For several labels: columns. For entities: tokens, label-studio, doccano or prodigy.",
-        ),
-    ] = None,
-    annotators: Annotated[
-        bool, typer.Option("--annotators", help="Add a column with the names of those who gave each label.")
-    ] = False,
-    model: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save the model, for `alloop.Predictor` to load.")
-    ] = None,
+    out: Path | None = option(
+        "FILE", "A .csv, .tsv, .xlsx, .jsonl, .parquet, .json (SQuAD, for questions), .conll or .ris file."
+    ),
+    finished: bool = flag("--finished", "Include the labels that `route` left to the model, marked as such."),
+    layout: str | None = option(
+        "NAME", "For several labels: columns. For entities: tokens, label-studio, doccano or prodigy."
+    ),
+    annotators: bool = flag("--annotators", "Add a column with the names of those who gave each label."),
+    model: Path | None = option("DIR", "Save the model, for `alloop.Predictor` to load."),
 ) -> None:
-    """Write the labeled set with your other columns, or a model that stands alone."""
-
+    """Write the labelled data with your other columns, or save the model for use elsewhere."""
     if not out and (finished or layout or annotators or not model):
         raise UsageError("Name what to write: `--out FILE` for the labels, or `--model DIR` for the model.")
     written, lines = dict[str, Any](), []

@@ -1,42 +1,30 @@
-"""`demo`."""
+"""The command `demo`."""
 
 import shlex
 from dataclasses import asdict
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
 
-import typer
-
-from alloop.cli import studio
-from alloop.cli.common import (
-    Call,
-    EncoderOption,
-    EncodingOption,
-    LabelColumnOption,
-    SeedOption,
-    SheetOption,
-    TaskOption,
-    TextColumnOption,
-)
+from alloop.cli import options, studio
+from alloop.cli.common import Call
+from alloop.cli.options import K, flag, option
 from alloop.report.console import say
 
 
 def demo(
     call: Call,
-    data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A labelled file to use instead of synthetic data.")
-    ] = None,
-    no_studio: Annotated[bool, typer.Option("--no-studio", help="Run without a server.")] = False,
-    task: TaskOption = None,
-    rounds: Annotated[int, typer.Option(min=1, metavar="N", help="Rounds for the simulated annotator.")] = 4,
-    k: Annotated[int, typer.Option("--k", "-k", min=1, metavar="N", help="Items in each round.")] = 100,
-    encoder: EncoderOption = None,
-    seed: SeedOption = None,
-    text_column: TextColumnOption = None,
-    label_column: LabelColumnOption = None,
-    encoding: EncodingOption = None,
-    sheet: SheetOption = None,
+    data: Path | None = option("FILE", "A labelled file to use instead of synthetic data."),
+    no_studio: bool = flag("--no-studio", "Run without a Label Studio server."),
+    task: str | None = options.TASK,
+    rounds: int = option("N", "The number of rounds that the simulated annotator answers.", 4, min=1),
+    k: int = option("N", "The number of items in each round.", 100, *K, min=1),
+    encoder: str | None = options.ENCODER,
+    seed: int | None = options.SEED,
+    text_column: list[str] | None = options.TEXT_COLUMN,
+    label_column: str | None = options.LABEL_COLUMN,
+    encoding: str | None = options.ENCODING,
+    sheet: str | None = options.SHEET,
 ) -> None:
     """Run the whole loop with a simulated annotator, and leave a batch open for you.
 
@@ -49,25 +37,16 @@ def demo(
 
     if encoder and Path(encoder).is_dir():
         encoder = str(Path(encoder).absolute())
-    changes: dict[str, Any] = {
-        "task": task,
-        "seed": seed,
-        "model.encoder": encoder,
-        "data.encoding": encoding,
-    }
-    changes |= {"data.text_column": text_column, "data.label_column": label_column}
+    settings = Settings().changed({"task": task, "seed": seed, "model.encoder": encoder})
+    settings = settings.changed(
+        {"data.text_column": text_column, "data.label_column": label_column, "data.encoding": encoding}
+    )
     names = (Path("alloop-demo" if number == 1 else f"alloop-demo-{number}") for number in count(1))
     where = call.folder or next(name for name in names if not name.exists())
+    progress = partial(say, stderr=True)
     with using(Hardware(**call.hardware)):
         shown = run_demo(
-            where,
-            Settings().changed(changes),
-            data,
-            sheet=sheet,
-            rounds=rounds,
-            k=k,
-            studio=not no_studio,
-            say=lambda line: say(line, stderr=True),
+            where, settings, data, sheet=sheet, rounds=rounds, k=k, studio=not no_studio, say=progress
         )
     server = None if no_studio else studio.describe(with_password=True)
 
@@ -76,8 +55,7 @@ def demo(
         if batch := shown.open_batch:
             inside = f"alloop -C {shlex.quote(str(where))}"
             first = f"`{inside} pull --from {shlex.quote(str(batch.sent_to))}` and " if no_studio else ""
-            say()
-            say(f"Your turn: {batch.count} items are waiting at {batch.sent_to}", "green")
+            say(f"\nYour turn: {batch.count} items are waiting at {batch.sent_to}", "green")
             say(f"Label some, then run {first}`{inside} retrain`.")
         if server:
             say()

@@ -1,59 +1,52 @@
-"""`retrain`, `compare`, `check`, `status`, `predict` and `route`."""
+"""The commands that train and use the model: `retrain`, `compare`, `check`, `status`, `predict`, `route`."""
 
 import shlex
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from alloop.cli.common import Call, EncodingOption, OutOption, SheetOption
+from alloop.cli.common import Call
+from alloop.cli.options import ENCODING, SHEET, argument, flag, option
 from alloop.defaults import USUAL_CONFIDENCE
 from alloop.report.console import say
 from alloop.wording import count
 
+ITEMS = argument("FILE", "A file of items. Default: the unlabeled items of the pool.", None)
 
-def retrain(
-    call: Call,
-    no_pull: Annotated[bool, typer.Option("--no-pull", help="Train on the labels already here.")] = False,
-) -> None:
-    """Pull, train from scratch, and extend the curve."""
 
+def retrain(call: Call, no_pull: bool = flag("--no-pull", "Do not pull from Label Studio first.")) -> None:
+    """Pull the answers, train a new model, and compare the picks with random ones."""
     call.report(call.project.retrain(pull=not no_pull), next_step=True)
 
 
 def compare(
     call: Call,
-    encoders: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="ENCODER", help="Names or folders. Default: alloop's candidates."),
-    ] = None,
+    encoders: list[str] | None = argument("ENCODER", "Names or folders. Default: alloop's candidates.", None),
 ) -> None:
-    """Train stronger models on the labels, show what new items would gain, and say which to set."""
+    """Train stronger models on the labels, compare their scores, and say which to use."""
     call.report(call.project.compare(*encoders or []))
 
 
 def check(call: Call) -> None:
-    """Test this machine's device and precision, for right results and for speed."""
+    """Test that this machine's device and precision give right results, and how fast."""
     call.report(checked := call.project.check())
     if not checked.agrees:
         raise typer.Exit(1)
 
 
 def status(call: Call) -> None:
-    """Show counts, the open batch, the curve and the next step."""
+    """Show the counts, the open batches, the curve and the next step."""
     call.report(current := call.project.status())
     call.advise(current.next_step)
 
 
 def predict(
     call: Call,
-    out: OutOption,
-    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Default: the unlabeled pool.")] = None,
-    encoding: EncodingOption = None,
-    sheet: SheetOption = None,
-    probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Add a column for each class.")
-    ] = False,
+    out: Path = option("FILE", "A .csv, .tsv, .xlsx, .json, .jsonl or .parquet file to write.", ...),
+    file: Path | None = ITEMS,
+    encoding: str | None = ENCODING,
+    sheet: str | None = SHEET,
+    probabilities: bool = flag("--probabilities", "Add a column with the probability of each class."),
 ) -> None:
     """Write each item's prediction, confidence and uncertainty."""
     predictions = call.project.predict(
@@ -67,41 +60,24 @@ def predict(
 
 def route(
     call: Call,
-    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Default: the unlabeled pool.")] = None,
-    target_accuracy: Annotated[
-        float | None, typer.Option(metavar="P", help="The accuracy to certify, such as 0.95.")
-    ] = None,
-    target_recall: Annotated[
-        float | None, typer.Option(metavar="R", help="Or the share of the positive class to find.")
-    ] = None,
-    human_share: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Or the share for people, such as 0.3.")
-    ] = None,
-    confidence: Annotated[
-        float, typer.Option(metavar="P", help="How sure the guarantee is.")
-    ] = USUAL_CONFIDENCE,
-    score: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A strategy to rank by. Default: `uncertainty`.")
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For each item's prediction and route.")
-    ] = None,
-    send: Annotated[
-        bool, typer.Option("--send", help="Send the pool's human share to Label Studio.")
-    ] = False,
-    to: Annotated[Path | None, typer.Option(metavar="FILE", help="Write that share as a batch file.")] = None,
-    audit: Annotated[
-        bool,
-        typer.Option("--audit", help="Send a random audit of the pool or FILE instead, to certify from."),
-    ] = False,
-    trust: Annotated[
-        bool,
-        typer.Option("--trust", help="Assume, without an audit, that the items are like the test set."),
-    ] = False,
-    encoding: EncodingOption = None,
-    sheet: SheetOption = None,
+    file: Path | None = ITEMS,
+    target_accuracy: float | None = option("P", "The accuracy to promise, such as 0.95."),
+    target_recall: float | None = option("R", "The share of the positive class to find, such as 0.95."),
+    human_share: float | None = option("SHARE", "The share of the items that goes to people, such as 0.3."),
+    confidence: float = option("P", "The confidence level of the promise.", USUAL_CONFIDENCE),
+    score: str | None = option("NAME", "A strategy to rank the items by. Default: the model's uncertainty."),
+    out: Path | None = option("FILE", "Write each item's prediction and route to this file."),
+    send: bool = flag("--send", "Send people's share of the pool to Label Studio."),
+    to: Path | None = option("FILE", "Write that share to a file as a batch."),
+    audit: bool = flag("--audit", "Send a random sample of the items instead, to base the promise on."),
+    trust: bool = flag("--trust", "Assume, without an audit, that the items are like the test set."),
+    encoding: str | None = ENCODING,
+    sheet: str | None = SHEET,
 ) -> None:
-    """Mark each item `auto` or `human`, with a guarantee from a random draw of those items."""
+    """Divide items between the model and people, and promise how accurate the result is.
+
+    Give one of --target-accuracy, --target-recall and --human-share.
+    """
     from pydantic import TypeAdapter
 
     from alloop.report.terminal import show_routed
@@ -141,11 +117,7 @@ def route(
     elif routed.audit_items:
         call.advise(f"Draw the audit: `{again} --audit --to audit.csv`, or with `--send` for Label Studio.")
     elif not file and routed.auto:
-        first = (
-            "Once people have answered, pull"
-            if routed.batch
-            else "Add `--send` to have people label their share"
-        )
-        call.advise(
-            f"{first + ', then run' if routed.human else 'Run'} `alloop export --finished --out FILE`."
-        )
+        first = "Add `--send` to have people label their share, then run" if routed.human else "Run"
+        if routed.batch and routed.human:
+            first = "Once people have answered, pull, then run"
+        call.advise(f"{first} `alloop export --finished --out FILE`.")

@@ -1,61 +1,42 @@
-"""`simulate` and `report`."""
+"""The commands `simulate` and `report`."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from alloop.cli.common import (
-    Call,
-    EncoderOption,
-    EncodingOption,
-    LabelColumnOption,
-    SheetsOption,
-    TaskOption,
-    TextColumnOption,
-)
+from alloop.cli import options
+from alloop.cli.common import Call
+from alloop.cli.options import K, argument, option
 from alloop.errors import UsageError
 from alloop.report.console import say
 
-TextOption = Annotated[
-    bool,
-    typer.Option(
-        "--text/--no-text", show_default=False, help="Put items' text and annotators' names in the report."
-    ),
-]
+TEXT = typer.Option(
+    False, "--text/--no-text", show_default=False, help="Put items' text and annotators' names in the report."
+)
 
 
 def simulate(
     call: Call,
-    train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A labelled file to pick from.")],
-    test: Annotated[Path, typer.Option(metavar="FILE", help="A labelled file to score on.")],
-    k: Annotated[int, typer.Option("--k", "-k", metavar="N", help="Items in each round.")] = 100,
-    rounds: Annotated[int, typer.Option(metavar="N", help="Rounds in each run.")] = 10,
-    strategies: Annotated[
-        str,
-        typer.Option(
-            metavar="A,B", help="Each NAME or NAME:SELECT, as in margin:top. Random always runs too."
-        ),
-    ] = "",
-    seeds: Annotated[str, typer.Option(metavar="N", help="How many seeds, or a list such as 4,5,6.")] = "3",
-    start: Annotated[
-        int, typer.Option(metavar="N", help="Random labels that every strategy starts with.")
-    ] = 0,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For runs and results. Default: simulation.")
-    ] = None,
-    task: TaskOption = None,
-    encoder: EncoderOption = None,
-    text_column: TextColumnOption = None,
-    label_column: LabelColumnOption = None,
-    encoding: EncodingOption = None,
-    sheet: SheetsOption = None,
-    text: TextOption = False,
+    train: Path = argument("TRAIN", "A labelled file to pick from."),
+    test: Path = option("FILE", "A labelled file to score the models on.", ...),
+    k: int = option("N", "The number of items in each round.", 100, *K),
+    rounds: int = option("N", "The number of rounds in each run.", 10),
+    strategies: str = option("A,B", "Each is NAME or NAME:SELECT, as in margin:top. Random always runs.", ""),
+    seeds: str = option("N", "The number of seeds, or a list such as 4,5,6.", "3"),
+    start: int = option("N", "The number of random labels that every run starts with.", 0),
+    out: Path | None = option("DIR", "The folder for the runs and results. Default: simulation."),
+    task: str | None = options.TASK,
+    encoder: str | None = options.ENCODER,
+    text_column: list[str] | None = options.TEXT_COLUMN,
+    label_column: str | None = options.LABEL_COLUMN,
+    encoding: str | None = options.ENCODING,
+    sheet: list[str] | None = options.SHEETS,
+    text: bool = TEXT,
 ) -> None:
-    """Replay the loop on labelled data, against random.
+    """Replay the loop on labelled data, and compare strategies with random picks.
 
-    Settings come from the folder's alloop.toml, if it has one. Run it again to go on after an interruption,
-    or with more rounds, seeds or strategies.
+    The settings come from the folder's alloop.toml, if it has one. Run the command again to continue after an
+    interruption, or to add rounds, seeds or strategies.
     """
     from alloop.project import Project
 
@@ -88,14 +69,12 @@ def simulate(
 
 def report(
     call: Call,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")
-    ] = None,
-    text: TextOption = False,
+    out: Path | None = option("FILE", "The file to write. Default: report.html in the project."),
+    text: bool = TEXT,
 ) -> None:
-    """Write one self-contained HTML file, and the curve as PNG.
+    """Write a self-contained HTML report, and the curve as PNG.
 
-    It works in a simulation's folder too.
+    This also works in a simulation's folder.
     """
     from alloop.store.schema import STATE
 

@@ -1,10 +1,11 @@
-"""`studio start`, `stop`, `status` and `invite`."""
+"""The commands under `studio`: `start`, `stop`, `status` and `invite`."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from alloop.cli.common import Call, add_commands
+from alloop.cli.options import argument, flag, option
 from alloop.notes.upkeep import UpkeepNote
 from alloop.report.console import say
 
@@ -12,6 +13,7 @@ app = typer.Typer(help="Run a local Label Studio, shared by all your projects.",
 
 
 def describe(*, with_password: bool) -> dict[str, Any]:
+    """Return the local server's state and login, as `--json` prints them."""
     from alloop.studio.local import LocalStudio
 
     studio = LocalStudio()
@@ -25,7 +27,6 @@ def describe(*, with_password: bool) -> dict[str, Any]:
 
 
 def show(facts: dict[str, Any]) -> None:
-
     if not facts["running"]:
         say("The local Label Studio is not running. Start it with `alloop studio start`.")
         return
@@ -35,24 +36,17 @@ def show(facts: dict[str, Any]) -> None:
     say(f"  Data      {facts['folder']}")
     if facts["team_url"]:
         say(f"  Team      {facts['team_url']} (logins from `alloop studio invite EMAIL`)")
-        say(
-            "Nothing is encrypted, and any login can change any project. Use a network that you trust.",
-            "yellow",
-        )
+        warning = "Nothing is encrypted, and any login can change any project. Use a network that you trust."
+        say(warning, "yellow")
     say("Stop it with `alloop studio stop`.")
 
 
 def start(
     call: Call,
-    port: Annotated[
-        int | None, typer.Option(min=1, max=65_535, metavar="N", help="Default: 8080, or the next free.")
-    ] = None,
-    host: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Listen here, for a team. Default: this machine only."),
-    ] = None,
+    port: int | None = option("N", "The port. Default: 8080, or the next free one.", min=1, max=65_535),
+    host: str | None = option("ADDRESS", "The address to listen on, for a team. Default: this machine only."),
 ) -> None:
-    """Install the server if need be, start it, and print its address and login."""
+    """Install the server if necessary, start it, and print its address and login."""
     from alloop.studio.local import LocalStudio
 
     LocalStudio().start(port, host)
@@ -76,8 +70,8 @@ def status(call: Call) -> None:
 
 def invite(
     call: Call,
-    email: Annotated[str, typer.Argument(metavar="EMAIL", help="Their login. No mail is sent.")],
-    reset: Annotated[bool, typer.Option("--reset", help="Give a login that exists a new password.")] = False,
+    email: str = argument("EMAIL", "The annotator's login. No mail is sent."),
+    reset: bool = flag("--reset", "Give an existing login a new password."),
 ) -> None:
     """Give an annotator a login of their own, and print its password once."""
     from alloop.studio import invite as logins
@@ -93,7 +87,7 @@ def invite(
     }
 
     def show_login() -> None:
-        say("Pass these on. The password is not shown again.", "bold")
+        say("Give these to the annotator. The password is not shown again.", "bold")
         say(f"  Address   {facts['url']}\n  Login     {login.username}\n  Password  {login.password}")
 
     call.report(facts, show_login)

@@ -1,48 +1,26 @@
-"""`watch`."""
+"""The command `watch`."""
 
 import time
-from typing import Annotated
-
-import typer
 
 from alloop.cli.common import Call
+from alloop.cli.options import K, flag, option
 from alloop.report.console import say
 
 
 def watch(
     call: Call,
-    k: Annotated[
-        int,
-        typer.Option(
-            "--k", "-k", metavar="N", help="Items in each batch, or more if annotators would run dry."
-        ),
-    ] = 250,
-    budget: Annotated[
-        int | None, typer.Option(metavar="N", help="Stop at this many labels in all, test labels included.")
-    ] = None,
-    target: Annotated[
-        float | None, typer.Option(metavar="P", help="Stop at this test score, such as 0.9.")
-    ] = None,
-    target_recall: Annotated[
-        float | None,
-        typer.Option(metavar="R", help="Screen by relevance, and stop once recall is at least this."),
-    ] = None,
-    no_advice: Annotated[bool, typer.Option("--no-advice", help="Go on past the stopping advice.")] = False,
-    ready: Annotated[
-        float,
-        typer.Option(
-            metavar="SHARE", help="Retrain by the time this share of a batch is answered; 1 waits for all."
-        ),
-    ] = 0.8,
-    interval: Annotated[
-        float, typer.Option(metavar="SECONDS", help="The longest wait between looks at the server.")
-    ] = 15,
+    k: int = option("N", "The items in each batch. More are sent if annotators would run out.", 250, *K),
+    budget: int | None = option("N", "Stop at this many labels in total, including test labels."),
+    target: float | None = option("P", "Stop at this test score, such as 0.9."),
+    target_recall: float | None = option("R", "Send the likeliest positives until recall is at least R."),
+    no_advice: bool = flag("--no-advice", "Go on even when the advice is to stop."),
+    ready: float = option("SHARE", "Retrain once this share of a batch is answered, at the latest.", 0.8),
+    interval: float = option("SECONDS", "The longest wait between two checks of the server.", 15),
 ) -> None:
-    """Pull, retrain and send the next batch, unattended, before annotators run dry.
+    """Pull, retrain and send batches unattended, before annotators run out of tasks.
 
-    It waits out a server that is away, and other commands work meanwhile. Ctrl-C stops it safely.
+    If the server cannot be reached, it waits. Other commands work while it runs, and Ctrl-C stops it safely.
     """
-
     watched = call.project.watch(
         k,
         budget=budget,
@@ -54,3 +32,8 @@ def watch(
         say=lambda line: say(f"{time.strftime('%b %d %H:%M')}  {line}", stderr=True),
     )
     call.report(watched)
+    first = "`alloop withdraw` takes back the open tasks, and " if watched.status.open_batches else ""
+    if watched.reason == "recall":
+        call.advise(f"{first}`alloop export --out FILE` writes what was read.")
+    else:
+        call.advise(f"{first}`alloop route --target-accuracy 0.95` shows what the model can label alone.")

@@ -1,1 +1,1 @@
-"""Results as people read them."""
+"""Presents results to people: in the terminal, in a notebook, and in the HTML report."""

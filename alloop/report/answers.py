@@ -1,34 +1,35 @@
-"""The report's first screen: four questions, answered for someone who knows no statistics."""
+"""The report's first screen, which answers four questions for a reader who knows no statistics."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE, in_points
-from alloop.report.audits import finding_in_words
 from alloop.report.content import Details
+from alloop.report.figures import finding_in_words
 from alloop.report.saving import annotators_time, saving
 from alloop.report.team import missing_answers, noisy_labels, standing_out
 from alloop.results import Status
 from alloop.wording import count, listing, metric_name
 
 LOW_AGREEMENT, MANY_SKIPS = 0.8, 0.1
-_PLAIN = {
-    "accuracy": "It gives people's answer that often, on items that it has not seen.",
-    "f1": "That is F1, which falls both for what it misses and for what it wrongly finds.",
-}
+ACCURACY_MEANS = "That is how often it gives the same answer as people, on items that it has not seen."
+F1_MEANS = "This score falls both when the model misses something and when it finds something wrongly."
 
 
 @dataclass(frozen=True)
 class Answer:
+    """One card of the first screen."""
+
     question: str
     headline: str
     details: list[str]
 
 
 def answers(status: Status, details: Details, *, named: bool = False) -> list[Answer]:
-    """Unless annotators are `named`, the `status` has numbers in place of their names."""
+    """Answer the four questions. `named` says whether `status` has annotators' names, or only numbers."""
+    score, about_score = _test_score(status, details)
     return [
-        Answer("How good is the model?", *_quality(status, details)),
+        Answer("How good is the model?", score, [*about_score, *map(finding_in_words, status.audits)]),
         Answer("What did the picks save?", *saving(status, details)),
         Answer("Should we go on?", *_advice(status, details)),
         Answer("What needs your attention?", *_attention(status, details, named=named)),
@@ -36,7 +37,7 @@ def answers(status: Status, details: Details, *, named: bool = False) -> list[An
 
 
 def dated(status: Status) -> str:
-    """Says what the stored figures describe, once labels have changed since."""
+    """Say when the stored figures were measured, for a project whose labels have changed since."""
     when = f"on {status.figures_from}" if status.figures_from else "at the last training"
     return (
         f"The curve, the gain and the advice were measured {when}, with "
@@ -45,23 +46,18 @@ def dated(status: Status) -> str:
     )
 
 
-def _quality(status: Status, details: Details) -> tuple[str, list[str]]:
-    headline, words = _test_score(status, details)
-    return headline, [*words, *map(finding_in_words, status.audits)]
-
-
 def _test_score(status: Status, details: Details) -> tuple[str, list[str]]:
     if not details.metrics or not details.interval:
         if status.model_labels is None:
-            return "No model yet", ["One is trained once the first labels are in."]
-        return "Not known", ["It has too few test labels for a score."]
+            return "No model yet", ["A model can be trained once the first labels are in."]
+        return "Not known", ["There are too few test labels for a score."]
     (low, high), score = details.interval, details.metrics[details.metric]
-    meaning = _PLAIN["accuracy" if details.metric == "accuracy" else "f1"]
-    words = [f"{meaning} The true figure is probably from {low:.0%} to {high:.0%}."]
+    meaning = ACCURACY_MEANS if details.metric == "accuracy" else F1_MEANS
+    words = [f"{meaning} The true figure is probably between {low:.0%} and {high:.0%}."]
     if noise := noisy_labels(status.annotators, status.agreement):
         words = [f"{noise} Against such labels, it probably scores from {low:.0%} to {high:.0%}."]
     if status.test_labels < FEW_TEST_ITEMS:
-        words.append(f"With only {count(status.test_labels, 'test label')}, it is rough.")
+        words.append(f"With only {count(status.test_labels, 'test label')}, the score is rough.")
     if status.baseline and (easy := status.baseline.metrics.get(details.metric, 0)) >= score / 2 and easy:
         words.append(f"Always answering {status.baseline.answer!r} scores {easy:.0%}.")
     unit = metric_name(details.metric) if details.metric != "accuracy" else "agreement" if noise else "right"
@@ -75,10 +71,10 @@ def _advice(status: Status, details: Details) -> tuple[str, list[str]]:
         unscored = "There is no curve of test scores yet to show what more labels would bring."
         return "Go on", [outlook.no_forecast or unscored if outlook else unscored]
     time, gain = annotators_time(outlook.batch, details), in_points(outlook.likely_gain)
-    words = f"Another {outlook.batch:,} labels{time} would add {gain}."
+    words = f"The next {outlook.batch:,} labels{time} should add {gain}."
     if not outlook.stop and outlook.likely_gain < NEGLIGIBLE:
-        unsettled = "But the last batch still changed many answers, or the test set is small."
-        words += f" {outlook.objection or unsettled}"
+        unsettled = "The last batch still changed many predictions, or the test set is small."
+        words += f" But do not stop yet. {outlook.objection or unsettled}"
     return "You can stop" if outlook.stop else "Go on", [words]
 
 
@@ -89,23 +85,23 @@ def _attention(status: Status, details: Details, *, named: bool) -> tuple[str, l
     agreed = status.agreement.share if status.agreement else 1.0
     answered = status.train_labels + status.test_labels + status.skipped
     people = standing_out(status.annotators)
-    concerns: dict[str, object] = {
+    concerns: dict[str, object] = {  # Each sentence is shown if its value is true.
         " ".join([*people, *["`alloop status` shows the names."] * (not named)]): people,
         **dict.fromkeys(_worse_in_audits(status, details), True),
-        **dict.fromkeys(_no_better_than_baseline(status), True),
+        **dict.fromkeys(_no_better_than_baseline(status)[:1], True),
         "The model is older than the labels: run `alloop retrain`.": status.model_is_stale
         and status.model_labels,
         f"The model almost never predicts {listing(unpredicted, len(unpredicted))}.": unpredicted,
-        f"Weakest: {listing(weak)}.": weak,
-        f"Too few labels to judge {count(unknown, 'class', 'classes')}.": unknown,
-        f"Annotators tie on {count(status.tied, 'item')}: run `alloop review`.": status.tied,
+        f"The model is weakest on {listing(weak)}.": weak,
+        f"There are too few labels to judge {count(unknown, 'class', 'classes')}.": unknown,
+        f"The votes are tied on {count(status.tied, 'item')}: run `alloop review`.": status.tied,
         f"On the items that several answered, annotators agree only {agreed:.0%} of the time.": (
             agreed < LOW_AGREEMENT
         ),
         missing_answers(status.missing_second_answers): status.missing_second_answers,
         f"Excluding annotators left {count(status.to_send_again, 'item')} with no answer: run `alloop "
         "acquire`.": status.to_send_again,
-        f"No class fits {count(status.no_class, 'item')}. One may be missing.": status.no_class,
+        f"No class fits {count(status.no_class, 'item')}. A class may be missing.": status.no_class,
         f"Annotators skipped {count(status.skipped, 'item')}.": status.skipped > MANY_SKIPS * answered,
         f"Annotators have {count(status.out, 'item')} to answer.": status.out,
     }
@@ -114,7 +110,7 @@ def _attention(status: Status, details: Details, *, named: bool) -> tuple[str, l
 
 
 def _worse_in_audits(status: Status, details: Details) -> Iterator[str]:
-    """The audits in which the model was right clearly less often than on the test set."""
+    """Describe each audit in which the model was right clearly less often than on the test set."""
     tested = 1 - details.deferral.risk_coverage[-1].risk if details.deferral else None
     for audit in status.audits:
         if audit.wrong and audit.high is not None and (tested is None or audit.high < tested):
@@ -125,11 +121,12 @@ def _worse_in_audits(status: Status, details: Details) -> Iterator[str]:
             )
 
 
-def _no_better_than_baseline(status: Status) -> Iterator[str]:
-    for name, easy in status.baseline.metrics.items() if status.baseline else ():
-        if status.baseline and easy and (own := status.metrics.get(name, 1)) <= easy:
-            yield (
-                f"The model is no better than always answering {status.baseline.answer!r}: its "
-                f"{metric_name(name)} is {own:.1%} against {easy:.1%}."
-            )
-            return
+def _no_better_than_baseline(status: Status) -> list[str]:
+    if not (baseline := status.baseline):
+        return []
+    return [
+        f"The model is no better than always answering {baseline.answer!r}: its {metric_name(name)} is "
+        f"{own:.1%} against {easy:.1%}."
+        for name, easy in baseline.metrics.items()
+        if easy and (own := status.metrics.get(name, 1)) <= easy
+    ]

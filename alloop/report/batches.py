@@ -1,4 +1,4 @@
-"""A batch in the terminal: what `acquire`, `search` and `review` have picked."""
+"""Prints a batch in the terminal: the results of `acquire`, `search` and `review`."""
 
 from collections import Counter
 
@@ -9,8 +9,8 @@ from alloop.store.names import PickedBy
 from alloop.wording import count
 
 _REASONS: dict[str, str] = {
-    PickedBy.COLD_START: "to cover the pool, as no model can pick yet",
-    PickedBy.CONTROL: "at random, to measure the gain against",
+    PickedBy.COLD_START: "spread over the pool, as no model can pick yet",
+    PickedBy.CONTROL: "at random, to compare the picks with",
     PickedBy.TEST: "for the test set",
     PickedBy.WEIGHTED_TEST: "for the test set, where positives are likeliest",
     PickedBy.RELEVANCE: "likeliest to be positive",
@@ -19,10 +19,10 @@ _REASONS: dict[str, str] = {
     PickedBy.AUDIT: "at random, for the audit",
     PickedBy.AGAIN: "again, in place of excluded answers",
 }
-SHOWN_DOUBTS = 10
+SHOWN_REVIEWS = 10
 SHOWN_FINDS, SHOWN_CHARACTERS = 50, 240
 _SELECTIONS = {
-    "representative": "standing for the most uncertain",
+    "representative": "representative of the most uncertain",
     "diverse": "spread over the most uncertain",
     "top": "the most uncertain",
     "power": "drawn in proportion to the score",
@@ -31,10 +31,8 @@ _SELECTIONS = {
 
 def show_acquired(acquired: results.Acquired) -> None:
     what = f"Round {acquired.round}: {count(acquired.count, 'item')}"
-    say(
-        f"{what} sent to {acquired.sent_to}" if acquired.sent_to else f"{what} would be sent (dry run)",
-        "bold",
-    )
+    outcome = f"sent to {acquired.sent_to}" if acquired.sent_to else "would be sent (dry run)"
+    say(f"{what} {outcome}", "bold")
     for name, size in acquired.picked_by.items():
         selection = f", {_SELECTIONS[acquired.select]}" if acquired.select in _SELECTIONS else ""
         say(f"{size:>7,} {_REASONS.get(name, f'by {name}{selection}')}")
@@ -71,28 +69,24 @@ def show_searched(searched: results.Searched) -> None:
     what = count(len(searched.items), "item")
     if searched.matches is not None and searched.matches > len(searched.items):
         what = f"a random {len(searched.items):,} of {searched.matches:,} matches"
-    say(
-        f"Round {searched.round}: {what} sent to {searched.sent_to}"
-        if searched.sent_to
-        else f"Found {what}.",
-        "bold",
-    )
+    sent = f"Round {searched.round}: {what} sent to {searched.sent_to}"
+    say(sent if searched.sent_to else f"Found {what}.", "bold")
 
 
 def show_reviewed(reviewed: results.Reviewed) -> None:
     if not reviewed.doubts:
-        say("No label calls for a second look.")
+        say("No label needs a review.")
         return
     what = count(len(reviewed.doubts), "item")
     sent = f"Round {reviewed.round}: {what} sent to {reviewed.sent_to} for review"
     say(sent if reviewed.sent_to else f"{what} would be sent for review (dry run)", "bold")
-    for reason, size in Counter(doubt.reason for doubt in reviewed.doubts).items():
+    for reason, size in Counter(item.reason for item in reviewed.doubts).items():
         say(f"{size:>7,} {reason}")
     table = plain_table(expand=True)
     table.add_column("most pressing", no_wrap=True, ratio=3)
-    table.add_column("so far", overflow="fold", ratio=2)
-    for doubt in reviewed.doubts[:SHOWN_DOUBTS]:
-        guess = f" (model: {doubt.prediction})" if doubt.prediction else ""
-        table.add_row(one_line(doubt.text), one_line(" or ".join(doubt.answers) + guess))
+    table.add_column("answers so far", overflow="fold", ratio=2)
+    for item in reviewed.doubts[:SHOWN_REVIEWS]:
+        guess = f" (model: {item.prediction})" if item.prediction else ""
+        table.add_row(one_line(item.text), one_line(" or ".join(item.answers) + guess))
     say()
     console().print(table)

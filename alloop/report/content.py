@@ -1,4 +1,4 @@
-"""What goes into the HTML report, with no word on how it looks."""
+"""The content of the HTML report, apart from its layout."""
 
 from dataclasses import dataclass, field
 
@@ -11,17 +11,19 @@ from alloop.tasks.listing import Listing
 
 @dataclass
 class Details:
-    effort: Listing | None
-    map: pd.DataFrame | None
-    seconds: float | None = None  # that a label takes an annotator
-    states: dict[str, int] = field(default_factory=dict)  # every item, in words for where it stands
-    unnamed: int = 0  # answers with no annotator's name
-    metrics: dict[str, float] = field(default_factory=dict)  # of today's model on today's test labels
-    metric: str = ""  # the main one
-    interval: tuple[float, float] | None = None
+    """What the report shows in addition to the project's status."""
+
+    effort: Listing | None  # the annotation time in each round
+    map: pd.DataFrame | None  # the `x`, `y` and `kind` of each item on the map
+    seconds: float | None = None  # the time that an annotator takes for one label
+    states: dict[str, int] = field(default_factory=dict)  # the number of items in each state
+    unnamed: int = 0  # the number of answers without an annotator's name
+    metrics: dict[str, float] = field(default_factory=dict)  # the model's scores on the current test labels
+    metric: str = ""  # the name of the main metric
+    interval: tuple[float, float] | None = None  # the 95% interval of the main score
     classes: list[ClassResult] = field(default_factory=list)
-    classes_from: str = ""
-    breakdown: list[Listing] = field(default_factory=list)
+    classes_from: str = ""  # a sentence on the evidence behind `classes`
+    breakdown: list[Listing] = field(default_factory=list)  # the task's own tables of mistakes
     uncertainties: list[float] = field(default_factory=list)
     deferral: Deferral | None = None
     meaning_of_right: str = ""

@@ -1,4 +1,4 @@
-"""The report: one HTML file that needs no network and runs no script, and its curve as PNG."""
+"""Writes the report: one HTML file that needs no network and runs no script, and its curve as PNG."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,6 +18,8 @@ from alloop.results import Reported, Simulated, Status
 from alloop.tasks.listing import Cell, Listing, Passage
 from alloop.wording import count
 
+OPTIONAL_SECTIONS = ("answers", "dated", "found", "sources", "states", "team", "summary", "scope")
+
 
 def project_report(
     title: str,
@@ -28,7 +30,7 @@ def project_report(
     *,
     text: bool,
 ) -> Reported:
-    """The project's goal gives the `answers` of the first screen."""
+    """Write a project's report. `answers` gives the first screen, which depends on the project's goal."""
     if not text:
         numbered = [replace(each, name=f"Annotator {n}") for n, each in enumerate(status.annotators, 1)]
         status = replace(status, annotators=numbered)
@@ -37,15 +39,19 @@ def project_report(
         for (_, labels), arms in figures.by_budget(status.curve).items()
     ]
     method = (
-        "Both lines use the same model and the same test items. The random one is built from a share of each "
-        "batch, so it is shorter. Bands are 95% intervals, and random's includes the luck of its draw."
+        "Both lines use the same kind of model and the same test items. The random line is shorter, since "
+        "only a share of each batch is drawn at random. The bands are 95% intervals, and the random line's "
+        "band also allows for which items happened to be drawn."
     )
     if status.estimate:
         rows.append([status.estimate.labels, *figures.estimated_cells(status.curve, status.estimate)])
         method += (
-            " The diamond is not measured: it carries on the trend of models trained on the labels that were "
-            "drawn at random. Its bar is the 95% interval of the gain."
+            " The diamond is an estimate, which extends the trend of models trained on the random labels. "
+            "Its bar is the 95% interval of the gain."
         )
+    remarks = [f"Test scores: {figures.scores_in_words(details.metrics)}."] if details.metrics else []
+    remarks += [figures.baseline_in_words(status.baseline)] if status.baseline else []
+    remarks += [f"At {count(m.labels, 'label')} the classes changed: {m.words}." for m in status.marks]
     found = status.screening if status.screening and status.screening.read else None
     page = {
         "title": title,
@@ -54,41 +60,29 @@ def project_report(
         "verdicts": status.verdict.split("\n\n") if status.verdict else [],
         "screening": found and found.statement,
         "found": found and partial(plots.found_against_read, found),
-        "remarks": [
-            *([f"Test scores: {figures.scores_in_words(details.metrics)}."] if details.metrics else []),
-            *([figures.baseline_in_words(status.baseline)] if status.baseline else []),
-            *(
-                f"At {count(mark.labels, 'label')} the classes changed: {mark.words}."
-                for mark in status.marks
-            ),
-        ],
+        "remarks": remarks,
         "sources": figures.sources_listing(status.sources, status.model_labels, status.test_labels),
         "states": figures.states_listing(details.states),
         "team": team_listing(status.annotators, status.agreement, details.unnamed),
         "method": method,
-        "summary": None,
         "curve_table": Listing("The curve in figures", ["labels", "alloop's picks", "random", "gain"], rows),
-        "scope": "",
     }
     curve = partial(plots.live_curve, status.curve, status.marks, status.estimate) if status.curve else None
     return _write(page, curve, details, out, text)
 
 
 def simulation_report(simulated: Simulated, details: Details, out: Path, *, text: bool) -> Reported:
-    page: dict[str, Any] = {
+    page = {
         "title": "Simulation",
         "verdicts": figures.simulated_verdicts(simulated),
         "remarks": [],
-        **dict.fromkeys(["answers", "dated", "screening", "found", "states"]),
-        "sources": None,
-        "team": None,
-        "method": f"The real loop, replayed on labelled data with a simulated annotator, "
-        f"for {count(len(simulated.seeds), 'seed')}. "
-        "Every strategy uses the same model and test set. Bands are 95% intervals over the seeds.",
+        "method": "The real loop was replayed on labelled data with a simulated annotator, for "
+        f"{count(len(simulated.seeds), 'seed')}. Every strategy uses the same kind of model and the same "
+        "test set. The bands are 95% intervals over the seeds.",
         "summary": figures.summary_listing(simulated),
         "curve_table": figures.curves_listing(simulated),
-        "scope": f"What follows is the end of one run: "
-        f"{simulated.strategies[0].name}, seed {simulated.seeds[0]}.",
+        "scope": "The rest of this report describes the end of one run: "
+        f"{simulated.strategies[0].name}, with seed {simulated.seeds[0]}.",
     }
     return _write(page, partial(plots.simulated_curves, simulated), details, out, text)
 
@@ -109,7 +103,7 @@ def _write(
     templates.filters["svgs"] = plots.as_svgs
     templates.tests["passage"] = lambda cell: isinstance(cell, Passage)
     html = templates.get_template("report.html").render(
-        page,
+        dict.fromkeys(OPTIONAL_SECTIONS) | page,
         date=date.today().isoformat(),
         text=text,
         curve=curve,

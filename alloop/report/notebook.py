@@ -1,4 +1,4 @@
-"""Results in a notebook: what the terminal shows, with the plots."""
+"""Shows a result in a notebook, as the terminal's text followed by the plots."""
 
 import io
 from base64 import b64encode
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from alloop.report import plots, terminal
 from alloop.report.console import say
-from alloop.results import Result, Retrained, Simulated, Status
+from alloop.results import Measurements, Result, Simulated
 
 
 def as_html(result: Result) -> str:
@@ -19,16 +19,15 @@ def as_html(result: Result) -> str:
         for note in result.notes:
             say(f"Note: {note}")
     text, images = Text.from_ansi(printed.getvalue()).plain, list[plots.Plot]()
-    if isinstance(result, Status | Retrained):
-        images += (
-            [partial(plots.live_curve, result.curve, result.marks, result.estimate)] if result.curve else []
-        )
-        images += [partial(plots.found_against_read, result.screening)] if result.screening else []
+    if isinstance(result, Measurements) and result.curve:
+        images.append(partial(plots.live_curve, result.curve, result.marks, result.estimate))
+    if isinstance(result, Measurements) and result.screening:
+        images.append(partial(plots.found_against_read, result.screening))
     if isinstance(result, Simulated):
         images.append(partial(plots.simulated_curves, result))
     tags = (
         f'<img width="700" alt="A plot" src="data:image/png;base64,{b64encode(plots.as_png(each)).decode()}">'
         for each in images
     )
-    # A notebook would take text between two dollar signs for a formula.
+    # Without these classes, a notebook would render the text between two dollar signs as a formula.
     return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(text)}</pre>{"".join(tags)}'

@@ -1,4 +1,4 @@
-"""The report's plots. Each draws on a figure of any width."""
+"""Draws the report's plots. Each plot fits itself to a figure of any width."""
 
 import io
 import re
@@ -19,6 +19,7 @@ from alloop.wording import metric_name
 
 BLUE, GREY, PALE, GRID, INK = "#2f74c9", "#7d8592", "#d4d8de", "#e8eaee", "#1c2430"
 COLOURS = [BLUE, "#d9730d", "#0f9a76", "#c04a9f", "#d0493f", "#8a6be0", "#9a8a20", "#1aa0c4"]
+ARM_STYLES = {Arm.ACTIVE: ("alloop's picks, measured", BLUE), Arm.RANDOM: ("random, measured", GREY)}
 MAP_STYLES = {
     "not picked": (PALE, "o"),
     "labelled at the start": ("#a3aab5", "o"),
@@ -35,64 +36,34 @@ Plot = Callable[[Figure], None]
 def live_curve(
     points: list[CurvePoint], marks: Sequence[CurveMark], estimate: GainEstimate | None, figure: Figure
 ) -> None:
-    axes, by_words = _curve_axes(figure, points[-1].metric, words=any(point.words for point in points))
+    """Plot a project's curve, with both arms and the estimate for random picks."""
+    axes = _curve_axes(figure, points[-1].metric, words=any(point.words for point in points))
     for mark in marks:
-        axes.axvline(
-            mark.labels, color=COLOURS[1], linestyle=":", label="classes changed" if mark is marks[0] else ""
-        )
-    segments = sorted({point.segment for point in points})
-    for segment in segments:
-        for arm, name, colour in [
-            (Arm.ACTIVE, "alloop's picks, measured", BLUE),
-            (Arm.RANDOM, "random, measured", GREY),
-        ]:
-            line = [
-                (p.labels, p.value, p.low, p.high) for p in points if (p.segment, p.arm) == (segment, arm)
-            ]
-            _draw(axes, line, name if segment == segments[0] else "", colour)
-            if by_words:
-                words = [p.words or 0 for p in points if (p.segment, p.arm) == (segment, arm)]
-                _draw(by_words, [(x, *point[1:]) for x, point in zip(words, line, strict=True)], "", colour)
-        if segment != segments[0]:
-            start = min(point.labels for point in points if point.segment == segment)
-            axes.axvline(
-                start, color=GREY, linestyle=":", label="the pool grew" if segment == segments[1] else ""
-            )
+        name = "classes changed" if mark is marks[0] else ""
+        axes.axvline(mark.labels, color=COLOURS[1], linestyle=":", label=name)
+    for number, segment in enumerate(sorted({point.segment for point in points})):
+        own = [point for point in points if point.segment == segment]
+        for arm, (name, colour) in ARM_STYLES.items():
+            line = [(p.labels, p.words or 0, p.value, p.low, p.high) for p in own if p.arm == arm]
+            _draw(figure, line, "" if number else name, colour)
+        if number:
+            start = min(point.labels for point in own)
+            axes.axvline(start, color=GREY, linestyle=":", label="the pool grew" if number == 1 else "")
     if estimate:
         value, low, high = estimated_random(points, estimate)
-        axes.errorbar(
-            estimate.labels,
-            value,
-            [[value - low], [high - value]],
-            fmt="D",
-            color=GREY,
-            markerfacecolor="none",
-            capsize=4,
-            label="random, estimated",
-        )
-    _finish_curve(axes)
+        diamond: dict[str, Any] = {"fmt": "D", "color": GREY, "markerfacecolor": "none", "capsize": 4}
+        bar = [[value - low], [high - value]]
+        axes.errorbar(estimate.labels, value, bar, label="random, estimated", **diamond)
+    _finish_curve(figure)
 
 
 def simulated_curves(simulated: Simulated, figure: Figure) -> None:
-    axes, by_words = _curve_axes(
-        figure, simulated.metric, words=bool(simulated.strategies[0].curve[-1].words)
-    )
+    _curve_axes(figure, simulated.metric, words=bool(simulated.strategies[0].curve[-1].words))
     for index, strategy in enumerate(simulated.strategies):
-        colour, curve = (
-            GREY if strategy.name == PickedBy.RANDOM else COLOURS[index % len(COLOURS)],
-            strategy.curve,
-        )
-        _draw(
-            axes, [(p.labels, p.score.value, p.score.low, p.score.high) for p in curve], strategy.name, colour
-        )
-        if by_words:
-            _draw(
-                by_words,
-                [(p.words or 0, p.score.value, p.score.low, p.score.high) for p in curve],
-                "",
-                colour,
-            )
-    _finish_curve(axes)
+        colour = GREY if strategy.name == PickedBy.RANDOM else COLOURS[index % len(COLOURS)]
+        line = [(p.labels, p.words or 0, p.score.value, p.score.low, p.score.high) for p in strategy.curve]
+        _draw(figure, line, strategy.name, colour)
+    _finish_curve(figure)
 
 
 def found_against_read(screening: Screening, figure: Figure) -> None:
@@ -110,7 +81,7 @@ def found_against_read(screening: Screening, figure: Figure) -> None:
 def risk_coverage(points: Sequence[RiskPoint], figure: Figure) -> None:
     axes = _axes(figure, 2.8)
     axes.plot([p.coverage for p in points], [p.risk for p in points], color=BLUE, marker="o", markersize=4)
-    axes.set(xlabel="share kept, surest first", ylabel="wrong among those", xlim=(0, 1.02))
+    axes.set(xlabel="share kept, surest first", ylabel="error rate on those", xlim=(0, 1.02))
     axes.set_ylim(bottom=0, top=max(0.01, 1.1 * max(point.risk for point in points)))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -120,7 +91,7 @@ def risk_coverage(points: Sequence[RiskPoint], figure: Figure) -> None:
 def histogram(uncertainties: Sequence[float], figure: Figure) -> None:
     axes = _axes(figure, 2.8)
     axes.hist(uncertainties, bins=40, range=(0, max(1, *uncertainties)), color=BLUE, rwidth=0.9, log=True)
-    axes.set(xlabel="uncertainty (higher is likelier wrong)", ylabel="items (log scale)")
+    axes.set(xlabel="uncertainty (higher is less sure)", ylabel="items (log scale)")
     axes.set_ylim(bottom=0.7)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.minorticks_off()
@@ -130,24 +101,11 @@ def feature_map(places: pd.DataFrame, figure: Figure) -> None:
     axes = _axes(figure, 5.5)
     for kind, (colour, marker) in MAP_STYLES.items():
         if len(here := places[places["kind"] == kind]):
-            axes.scatter(
-                here["x"],
-                here["y"],
-                s=16,
-                color=colour,
-                marker=marker,
-                linewidths=0.8,
-                label=kind,
-                rasterized=True,
-            )
+            style: dict[str, Any] = {"color": colour, "marker": marker, "s": 16, "linewidths": 0.8}
+            axes.scatter(here["x"], here["y"], label=kind, rasterized=True, **style)
     axes.set_axis_off()
-    axes.legend(
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        ncols=2 if figure.get_figwidth() < WIDE else 5,
-        frameon=False,
-        markerscale=1.5,
-    )
+    columns = 2 if figure.get_figwidth() < WIDE else 5
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, markerscale=1.5)
 
 
 def _axes(figure: Figure, height: float) -> Axes:
@@ -162,50 +120,40 @@ def _styled(axes: Axes) -> Axes:
     return axes
 
 
-def _curve_axes(figure: Figure, metric: str, *, words: bool) -> tuple[Axes, Axes | None]:
-    """Against labels, and with `words` against those too."""
-    narrow = figure.get_figwidth() < WIDE
-    figure.set_figheight(3.2 * (1 + words) if narrow else 4.2)
-    panels = figure.subplots(
-        *((1 + words, 1) if narrow else (1, 1 + words)), sharey=True, squeeze=False
-    ).flatten()
-    for axes, unit in zip(map(_styled, panels), ("training labels", "words in them"), strict=False):
-        axes.set(xlabel=unit)
-        axes.xaxis.set_major_locator(
-            MaxNLocator(4 if words or narrow else 10, integer=True, steps=[1, 2, 2.5, 5, 10])
-        )
+def _curve_axes(figure: Figure, metric: str, *, words: bool) -> Axes:
+    """Add and return a panel for scores against labels. With `words`, add a second one against words."""
+    narrow, units = figure.get_figwidth() < WIDE, ["training labels", "words in them"][: 1 + words]
+    figure.set_figheight(3.2 * len(units) if narrow else 4.2)
+    figure.subplots(len(units) if narrow else 1, 1 if narrow else len(units), sharey=True)
+    for axes, unit in zip(figure.axes, units, strict=True):
+        _styled(axes).set(xlabel=unit)
+        ticks = 4 if words or narrow else 10
+        axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 2.5, 5, 10]))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    panels[0].set(ylabel=f"test {metric_name(metric)}")
-    panels[0].yaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10]))
-    panels[0].yaxis.set_major_formatter(PercentFormatter(1))
-    return panels[0], panels[1] if words else None
+    first = figure.axes[0]
+    first.set(ylabel=f"test {metric_name(metric)}")
+    first.yaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10]))
+    first.yaxis.set_major_formatter(PercentFormatter(1))
+    return first
 
 
-def _draw(
-    axes: Axes, line: Sequence[tuple[int, float, float | None, float | None]], name: str, colour: str
-) -> None:
+def _draw(figure: Figure, line: Sequence[tuple[float | None, ...]], name: str, colour: str) -> None:
+    """Draw a line and its interval in each panel. A point is (labels, words, score, low, high)."""
     if not line:
         return
-    labels, values, low, high = np.array(line, float).T
-    axes.plot(
-        labels,
-        values,
-        color=colour,
-        marker="o",
-        markersize=4,
-        label=name,
-        linestyle="--" if colour == GREY else "-",
-    )
-    if len(line) > 1:
-        axes.fill_between(labels, low, high, color=colour, alpha=0.15, linewidth=0)
-    else:
-        axes.vlines(labels, low, high, color=colour, alpha=0.5)
+    *amounts, scores, low, high = np.array(line, float).T
+    for axes, x in zip(figure.axes, amounts, strict=False):
+        axes.plot(x, scores, "o--" if colour == GREY else "o-", color=colour, markersize=4, label=name)
+        if len(line) > 1:
+            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+        else:
+            axes.vlines(x, low, high, color=colour, alpha=0.5)
 
 
-def _finish_curve(axes: Axes) -> None:
-    for panel in axes.figure.axes:
-        panel.set_xlim(left=0)
-    axes.legend(loc="best", frameon=False)
+def _finish_curve(figure: Figure) -> None:
+    for axes in figure.axes:
+        axes.set_xlim(left=0)
+    figure.axes[0].legend(loc="best", frameon=False)
 
 
 def as_png(plot: Plot) -> bytes:
@@ -213,7 +161,7 @@ def as_png(plot: Plot) -> bytes:
 
 
 def as_svgs(plot: Plot) -> list[str]:
-    """For a wide screen and a narrow one. Their text stays text, and their greys follow the page's."""
+    """Render a plot for a wide screen and for a narrow one, in greys that follow the page's theme."""
     documents = (_saved(plot, width, "svg").decode() for width in (WIDE, NARROW))
     greys = {INK: "currentColor", GRID: "var(--line)"}
     return [
@@ -223,10 +171,8 @@ def as_svgs(plot: Plot) -> list[str]:
 
 
 def _saved(plot: Plot, width: float, kind: str) -> bytes:
-    inked = dict.fromkeys(
-        ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK
-    )
-    style: Any = inked | {"svg.fonttype": "none"}
+    inked = ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"]
+    style: Any = dict.fromkeys(inked, INK) | {"svg.fonttype": "none"}
     with matplotlib.rc_context(style):
         image, figure = io.BytesIO(), Figure(figsize=(width, 3), layout="constrained")
         plot(figure)

@@ -1,4 +1,4 @@
-"""What the picks saved against random ones, for the report's first screen."""
+"""Says on the report's first screen how many labels the picks saved, compared with random picks."""
 
 from alloop.evaluation.gain.verdict import saved_range, saving_in_words
 from alloop.report.content import Details
@@ -7,7 +7,7 @@ from alloop.wording import count, duration
 
 
 def saving(status: Status, details: Details) -> tuple[str, list[str]]:
-    """The card's headline and sentences. A headline with a figure gives the cautious end of its range."""
+    """Return the card's headline and sentences. A figure in the headline is the low end of its range."""
     if status.estimate:
         return _by_picks(status.estimate, details)
     return "Not estimated", [_why_no_estimate(status)]
@@ -27,7 +27,7 @@ def _by_picks(estimate: GainEstimate, details: Details) -> tuple[str, list[str]]
         return "Not estimated", words
     low, high = saved
     if low > 0:
-        untimed = [] if details.seconds else ["No times were recorded, so it is not given in hours."]
+        untimed = [] if details.seconds else ["No times were recorded, so the saving is not given in hours."]
         return at_least(low, details), words + untimed
     return "Nothing" if high is not None and high <= 0 else "Not shown yet", words
 
@@ -50,4 +50,4 @@ def _why_no_estimate(status: Status) -> str:
         return "No model has been trained yet."
     if not status.test_labels:
         return "No test item has a label yet, so there is no score to compare."
-    return "It has not been worked out for this model. `alloop retrain` does that."
+    return "The saving has not been estimated for this model. `alloop retrain` does that."

@@ -1,4 +1,4 @@
-"""How far the search for a rare class has come, in the terminal and on the report's first screen."""
+"""Shows how far the search for a rare class has come, in the terminal and on the report's first screen."""
 
 import math
 from dataclasses import replace
@@ -19,6 +19,7 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def show_screening(screening: Screening | None) -> None:
+    """Print what has been found. Once recall has a bound, also plot the positives against the items read."""
     if screening is None or not screening.read:
         return
     say()
@@ -38,7 +39,7 @@ def show_screening(screening: Screening | None) -> None:
 
 
 def screening_answers(status: Status, details: Details, *, named: bool) -> list[Answer]:
-    """The usual answers, but with the saving and the advice judged by the positives that were found."""
+    """Answer the report's four questions, judging the saving and the advice by the positives found."""
     if baseline := status.baseline:
         # Only the F1 is compared, since always answering the positive class has a perfect recall.
         main = {name: score for name, score in baseline.metrics.items() if name == details.metric}
@@ -47,7 +48,7 @@ def screening_answers(status: Status, details: Details, *, named: bool) -> list[
     found = status.screening
     assert found is not None
     if found.recall is not None and status.model_labels is not None and not details.interval:
-        why = "Screening reads the pool, and sets nothing aside to test on."
+        why = "Screening sets no items aside for testing, so there is no score."
         quality = replace(quality, details=[why, *quality.details[1:]])
     if found.recall is not None and status.unlabeled + status.out:
         words = (
@@ -59,6 +60,7 @@ def screening_answers(status: Status, details: Details, *, named: bool) -> list[
 
 
 def screening_saving(found: Screening, details: Details) -> tuple[str, list[str]]:
+    """Say how much more reading a random order would need to reach the same lower bound on recall."""
     items = found.read + found.unread
     if not found.unread:
         return "Nothing", ["Every item was read, so their order saved no reading."]
@@ -71,7 +73,9 @@ def screening_saving(found: Screening, details: Details) -> tuple[str, list[str]
         ]
     # In a random order, finding a share of the positives takes the same share of the reading.
     least = percent_down(found.recall)
-    words = f"Reading {found.read / items:.0%} of the items found at least {least} of those sought."
+    words = f"Reading {found.read / items:.0%} of the items found at least {least} of the positives."
     if (saved := math.floor(found.recall * items) - found.read) > 0:
-        return at_least(rounded_down(saved), details), [f"{words} A random order takes that many more."]
+        return at_least(rounded_down(saved), details), [
+            f"{words} A random order would need that many more labels to find the same share."
+        ]
     return "Not shown yet", [f"{words} A random order would find that many too."]

@@ -1,18 +1,12 @@
-"""How a project stands, in the terminal: the results of `pull`, `retrain` and `status`."""
+"""Prints the state of a project in the terminal: the results of `pull`, `retrain` and `status`."""
 
 from dataclasses import replace
 
 from alloop import results
+from alloop.report import figures
 from alloop.report.answers import dated
-from alloop.report.audits import finding_in_words
 from alloop.report.console import console, say
 from alloop.report.curve import show_curve
-from alloop.report.figures import (
-    baseline_in_words,
-    deferral_listing,
-    scores_in_words,
-    sources_listing,
-)
 from alloop.report.screening import show_screening
 from alloop.report.tables import show_listing
 from alloop.report.team import missing_answers, noisy_labels, standing_out, team_listing
@@ -35,11 +29,11 @@ def show_pulled(pulled: results.Pulled) -> None:
 
 def show_retrained(retrained: results.Retrained) -> None:
     if retrained.pulled:
-        show_pulled(replace(retrained.pulled, audits=[]))  # which follow, for the new model
-    scores = f" Test {scores_in_words(retrained.metrics)}." if retrained.metrics else ""
+        show_pulled(replace(retrained.pulled, audits=[]))  # The new model's audits are shown below.
+    scores = f" Test {figures.scores_in_words(retrained.metrics)}." if retrained.metrics else ""
     say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
     if retrained.baseline:
-        say(baseline_in_words(retrained.baseline))
+        say(figures.baseline_in_words(retrained.baseline))
     if retrained.metrics and (noise := noisy_labels(retrained.annotators, retrained.agreement)):
         console().print(noise)
     show_audits(retrained.audits)
@@ -60,26 +54,26 @@ def _show_standing_out(annotators: list[results.Annotator]) -> None:
 
 def show_audits(findings: list[results.AuditFinding]) -> None:
     for finding in findings:
-        console().print(finding_in_words(finding))
+        console().print(figures.finding_in_words(finding))
 
 
 def _show_sources(sources: list[results.SourceScore], labels: int | None, tested: int) -> None:
     if sources:
         say()
-        show_listing(sources_listing(sources, labels, tested))
+        show_listing(figures.sources_listing(sources, labels, tested))
 
 
 def _show_deferral(deferral: results.Deferral) -> None:
     say()
-    show_listing(deferral_listing(deferral))
+    show_listing(figures.deferral_listing(deferral))
     risks = [point.risk for point in deferral.risk_coverage]
     bars = "".join(2 * _BARS[round(8 * risk / max(*risks, 1e-9))] for risk in risks)
-    say(f"Error by coverage: {risks[0]:.1%} at 5% |{bars}| {risks[-1]:.1%} at 100%")
+    say(f"Error rate: {risks[0]:.1%} on the surest 5% |{bars}| {risks[-1]:.1%} on all")
 
 
 def show_status(status: results.Status) -> None:
     held = {
-        "in neither": status.other_labels,
+        "other": status.other_labels,
         "skipped": status.skipped,
         "that no class fits": status.no_class,
         "disputed": status.disputed,
@@ -100,21 +94,18 @@ def show_status(status: results.Status) -> None:
         lines["Overlap"] = missing_answers(status.missing_second_answers)
     lines["Model"] = "not trained yet"
     if status.model_labels is not None:
-        scores = f", test {scores_in_words(status.metrics)}" if status.metrics else ""
-        age = (
-            f" (older than the labels{' or the suggestions' * bool(status.sources)})"
-            if status.model_is_stale
-            else ""
-        )
+        scores = f", test {figures.scores_in_words(status.metrics)}" if status.metrics else ""
+        inputs = "the labels or the suggestions" if status.sources else "the labels"
+        age = f" (older than {inputs})" if status.model_is_stale else ""
         lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
     if status.metrics and (noise := noisy_labels(status.annotators, status.agreement)):
         lines["Noise"] = noise
     if status.baseline:
-        lines["Baseline"] = baseline_in_words(status.baseline)
+        lines["Baseline"] = figures.baseline_in_words(status.baseline)
     for name, line in lines.items():
         say(f"{name:<9}{line}")
     for finding in status.audits:
-        say(f"{'Audit':<9}{finding_in_words(finding)}")
+        say(f"{'Audit':<9}{figures.finding_in_words(finding)}")
     if status.annotators:
         say()
         show_listing(team_listing(status.annotators, status.agreement))
@@ -128,4 +119,5 @@ def show_status(status: results.Status) -> None:
 
 
 def _besides(counts: dict[str, int]) -> str:
+    """List the counts that are not zero, to follow another count in a sentence."""
     return "".join(f", {number:,} {name}" for name, number in counts.items() if number)

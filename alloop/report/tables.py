@@ -1,17 +1,17 @@
-"""Tables in the terminal."""
+"""Prints tables in the terminal."""
 
 from typing import Any
 
 from rich import box
-from rich.table import Column, Table
+from rich.table import Table
 
 from alloop.report.console import console, one_line, say
 from alloop.tasks.listing import Cell, Listing
 
 
-def plain_table(*columns: Column, **options: Any) -> Table:
-    """A table with a line under its head and no frame."""
-    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, **options)
+def plain_table(**options: Any) -> Table:
+    """Make a table with a line under its header and no frame."""
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, **options)
 
 
 def show_listing(shown: Listing) -> None:

@@ -1,17 +1,17 @@
-"""The annotators in words and cells, the same in the terminal and in the report."""
+"""Describes the annotators, in the sentences and the table that the terminal and the report share."""
 
 from alloop.results import Agreement, Annotator, Concern
 from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count
 
 WHAT_TO_DO = (
-    "Read some of their answers, which `alloop export --annotators --out FILE` marks. If they are careless, "
-    "add the name to `excluded` in alloop.toml, and `alloop acquire` sends their items again."
+    "Read some of their answers, which you can get from `alloop export --annotators --out FILE`. If those "
+    "are careless, add the name to `excluded` in alloop.toml. `alloop acquire` then sends their items again."
 )
 
 
 def standing_out(annotators: list[Annotator]) -> list[str]:
-    """A sentence for each person who stands out, and then what to do."""
+    """Return a sentence for each person who stands out, followed by what to do about it."""
     found = [f"{each.name} stands out: {_concern(each)}." for each in annotators if each.stands_out]
     return [*found, WHAT_TO_DO] if found else []
 
@@ -21,29 +21,33 @@ def _concern(person: Annotator) -> str:
         return "they keep nearly every suggestion, even where another model and their colleagues would not"
     if person.stands_out == Concern.COLLEAGUES:
         return (
-            f"they agree with their colleagues {person.agreement:.0%} of the time, where those agree with "
-            f"each other {person.colleagues_agree:.0%}"
+            f"they agree with their colleagues {person.agreement:.0%} of the time, while the colleagues "
+            f"agree with each other {person.colleagues_agree:.0%}"
         )
     assert person.judged is not None
     if person.judged.match >= person.judged.expected:
         return (
-            "models trained on other people's answers find theirs far less plausible than their colleagues'"
+            "models trained on other people's answers find this person's answers far less plausible than "
+            "the colleagues' answers"
         )
     return (
-        f"their answers match models trained on other people's {person.judged.match:.0%} of the time, where "
-        f"their colleagues would match about {person.judged.expected:.0%} with the same models and items"
+        f"they agree {person.judged.match:.0%} of the time with models trained on other people's answers, "
+        f"while their colleagues would agree about {person.judged.expected:.0%} of the time on the same items"
     )
 
 
 def noisy_labels(annotators: list[Annotator], agreement: Agreement | None) -> str | None:
-    """What a score means once some labels are known to be wrong."""
+    """Say what the test score means, if there are signs that some labels are wrong."""
     if any(each.stands_out for each in annotators):
         cause = "An annotator stands out"
     elif agreement and agreement.share < 1:
         cause = f"Annotators agree {min(agreement.share, 0.99):.0%} of the time"
     else:
         return None
-    return f"{cause}, so the score is agreement with noisy labels. The model may be right more often."
+    return (
+        f"{cause}, so the score measures agreement with noisy labels. The model may be right more often "
+        "than the score says."
+    )
 
 
 def missing_answers(items: int) -> str:
@@ -54,6 +58,7 @@ def missing_answers(items: int) -> str:
 
 
 def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnamed: int = 0) -> Listing:
+    """Make the table of annotators. `unnamed` counts the answers that have no annotator's name."""
     cells: dict[str, list[Cell]] = {
         "annotator": [
             each.name + " (excluded)" * each.excluded + " (stands out)" * bool(each.stands_out)
@@ -64,7 +69,7 @@ def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnam
         "median time": [
             None if each.median_seconds is None else f"{each.median_seconds:.1f} s" for each in annotators
         ],
-        # As text, which gets no bar, since more is not better.
+        # The report draws a bar for a number, but not for text. A higher share is no better here.
         "took suggestion": [None if each.accepted is None else f"{each.accepted:.1%}" for each in annotators],
     }
     captions = []
@@ -73,8 +78,8 @@ def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnam
         cells["expected"] = [each.judged.expected if each.judged else None for each in annotators]
         captions.append(
             "At the last `retrain`, each person was compared with models that never saw their labels. "
-            "Expected is what colleagues reach on items as hard. Neither is how often the person is right. "
-            "Each has other models, so compare along a row."
+            "The expected match is what colleagues reach on equally hard items. Neither figure says how "
+            "often the person is right. The models differ between people, so compare only within a row."
         )
     if agreement:
         cells["agrees"] = [each.agreement for each in annotators]
@@ -85,7 +90,7 @@ def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnam
         )
     if not captions:
         captions.append(
-            "This does not say who is right. `retrain` compares people once two have 20 labels each."
+            "These figures do not say who is right. `retrain` compares people once two have 20 labels each."
         )
     rows = [list(row) for row in zip(*cells.values(), strict=True)]
     rows += [["(no name)", unnamed, *[None] * (len(cells) - 2)]] if unnamed and rows else []

@@ -1,40 +1,29 @@
-"""Each verb's result, for the terminal."""
+"""Prints the result of each command in the terminal."""
 
 from functools import singledispatch
 from pathlib import Path
 
-from rich.table import Column
-
 from alloop import results
 from alloop.report.batches import show_acquired, show_reviewed, show_searched
-from alloop.report.console import console, say, say_next
-from alloop.report.curve import figure
-from alloop.report.figures import (
-    comparison_listing,
-    curves_listing,
-    simulated_verdicts,
-    summary_listing,
-)
+from alloop.report.console import console, say
+from alloop.report.figures import comparison_listing, curves_listing, simulated_verdicts, summary_listing
 from alloop.report.status import show_audits, show_pulled, show_retrained, show_status
-from alloop.report.tables import plain_table, show_listing
+from alloop.report.tables import show_listing
 from alloop.wording import count
 
-_ROUTE = "`alloop route --target-accuracy 0.95` shows what the model can label alone."
-_STOPS = {  # For each `reason` of `watch`: what it means, and what to do next.
-    "budget": ("the label budget is spent", _ROUTE),
-    "target": ("the test score has reached the target", _ROUTE),
-    "recall": (
-        "the lower bound on recall has reached the target",
-        "`alloop export --out FILE` writes what was read.",
-    ),
-    "advice": ("another batch is unlikely to pay", _ROUTE),
-    "pool": ("no item is left to send", _ROUTE),
+_STOPS = {  # what each `reason` of `watch` means
+    "budget": "the label budget is spent",
+    "target": "the test score has reached the target",
+    "recall": "the lower bound on recall has reached the target",
+    "advice": "another batch would add little",
+    "pool": "no item is left to send",
 }
 
 
 @singledispatch
 def show(result: object) -> None:
-    raise TypeError(f"{result!r} is no result of a verb.")
+    """Print a result, with the function that is registered for its type."""
+    raise TypeError(f"{result!r} is not a result of a command.")
 
 
 for _shown in (show_acquired, show_searched, show_reviewed, show_pulled, show_retrained, show_status):
@@ -43,12 +32,9 @@ for _shown in (show_acquired, show_searched, show_reviewed, show_pulled, show_re
 
 @show.register
 def _show_added(added: results.Added) -> None:
-    copies = (
-        f" ({count(added.rows - added.items, 'copy', 'copies')} set aside)"
-        if added.rows > added.items
-        else ""
-    )
-    known = f" {count(added.known_rows, 'row')} had an id already known." if added.known_rows else ""
+    repeated = added.rows - added.items
+    copies = f" ({count(repeated, 'copy', 'copies')} set aside)" if repeated else ""
+    known = f" {count(added.known_rows, 'row')} had an id that was already known." if added.known_rows else ""
     answers = count(added.suggestions, "suggestion") if added.suggestions else count(added.labels, "label")
     say(f"Added {count(added.items, 'item')}{copies} and {answers}.{known}")
 
@@ -69,8 +55,8 @@ def _show_checked(checked: results.Checked) -> None:
         f"{checked.cpu_texts_per_second:,.0f})"
     )
     say(
-        f"Agreement  cosines of at least {checked.least_cosine:.3f} with that, and "
-        f"{checked.same_predictions:.1%} of predictions the same"
+        f"Agreement  {checked.same_predictions:.1%} of predictions are the same as that CPU's, and the "
+        f"vectors' cosine similarity is at least {checked.least_cosine:.3f}"
     )
     way_out = 'Set `precision = "float32"` in alloop.toml, or add `--device cpu`.'
     say("The results agree." if checked.agrees else f"The results do not agree. {way_out}", "bold")
@@ -93,11 +79,8 @@ def show_routed(routed: results.Routed, out: Path | None) -> None:
 def _show_withdrawn(withdrawn: results.Withdrawn) -> None:
     if withdrawn.pulled:
         show(withdrawn.pulled)
-    say(
-        f"Took back {count(withdrawn.items, 'item')}."
-        if withdrawn.items
-        else "There was nothing to take back."
-    )
+    done = f"Took back {count(withdrawn.items, 'item')}."
+    say(done if withdrawn.items else "There was nothing to take back.")
 
 
 @show.register
@@ -115,21 +98,15 @@ def _show_classes(counts: results.ClassCounts) -> None:
 
 @show.register
 def _show_watched(watched: results.Watched) -> None:
-    why, step = _STOPS[watched.reason]
+    why = _STOPS[watched.reason]
     say(f"Stopped after sending {count(watched.batches, 'batch', 'batches')}: {why}.", "bold")
     show(watched.status)
-    left = "`alloop withdraw` takes back the open tasks, and " if watched.status.open_batches else ""
-    say_next(left + step)
 
 
 @show.register
 def _show_simulated(simulated: results.Simulated) -> None:
     for shown in (curves_listing(simulated), summary_listing(simulated)):
-        table = plain_table(*(Column(name, overflow="fold") for name in shown.columns))
-        for row in shown.rows:
-            table.add_row(*(figure(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row))
-        say(shown.title, "bold")
-        console().print(table)
+        show_listing(shown)
         say()
     for words in simulated_verdicts(simulated):
         console().print(words)

@@ -107,6 +107,6 @@ def test_after_a_merge_the_page_dates_the_older_figures_and_its_totals_add_up(
     words, score = page.locator("body").inner_text(), page.locator(".answer b").first.inner_text().split()[0]
     assert score != f"{before:.1%}" and f"accuracy {score}" in words
     assert f"measured on {date.today()}" in page.locator(".dated").inner_text()
-    assert "it is rough" in words and "older than the labels" in words
+    assert "the score is rough" in words and "older than the labels" in words
     rows = page.locator("section:has-text('Where the items stand') td.number").all_inner_texts()
     assert sum(map(int, rows[:-1])) == int(rows[-1]) == 600 and len(rows) == 5

@@ -29,7 +29,7 @@ def test_answers_pulled_since_training_leave_the_figures_standing_with_their_dat
     assert after.outlook.likely_gain is not None and after.outlook.batch > 10
     page = Path(project.report().html).read_text()
     dated = f"measured on {date.today()}, with {before.model_labels} training labels"
-    assert dated in page and "too early" not in page.lower() and "would add" in page
+    assert dated in page and "too early" not in page.lower() and "should add" in page
     assert dated in " ".join(cli("status", "-C", project.folder).stdout.split())
 
 

@@ -148,7 +148,7 @@ def test_entities_are_compared_at_equal_words():
     own, random = simulated("ner", 25)
     assert 3 * 25 * 5 < own.curve[-1].words < random.curve[-1].words
     assert own.gain_at_equal_words.value > own.curve[-1].gain.value  # since it read less
-    assert "At equal words" in Path(Project("simulation").report().html).read_text()
+    assert "For an equal number of words" in Path(Project("simulation").report().html).read_text()
 
 
 def test_the_picks_for_entities_have_more_mistakes_for_their_words(make_project):
