@@ -16,7 +16,7 @@ from lib.projects import fresh, saved
 from lib.results import once, show
 
 from alloop.evaluation.gain.arms import Arms
-from alloop.evaluation.gain.curve import compare_arms, draw_luck
+from alloop.evaluation.gain.curve import compare_arms, training_variance
 from alloop.evaluation.intervals import Resampler
 from alloop.store.names import Arm
 
@@ -75,7 +75,7 @@ class Population:
             test = np.random.default_rng([seed, size]).integers(len(self.held_out), size=size)
             resampler = Resampler(pd.Series(range(size)), np.ones(size), seed)
             compared = (arms, self.labels, partial(scores_on, test), resampler)
-            _, *interval = compare_arms(*compared, draw_luck(*compared, seed))[Arm.GAP]
+            _, *interval = compare_arms(*compared, training_variance(*compared, seed))[Arm.GAP]
             record[str(size)] = interval
         return record
 

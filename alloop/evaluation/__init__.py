@@ -1,1 +1,1 @@
-"""The test set, the two arms and the curve. See docs/curve.md."""
+"""The statistics behind the scores, the gain, the advice and the promises. See docs/curve.md."""

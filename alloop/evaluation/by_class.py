@@ -1,7 +1,7 @@
-"""How the model does on each class of new items, and which classes are surely weak. See docs/new-items.md.
+"""Estimates the model's scores for each class on new items, and finds the clearly weak classes.
 
-A class's counts are its hits, its predictions and its true items, in that order. C counts classes.
-Labels come with the model's answers beside them, as `predicted`.
+C is the number of classes. A class's counts are its true positives, its predictions and its true items, in
+that order. Frames of labels have the model's answers in the column `predicted`. See docs/new-items.md.
 """
 
 from collections import Counter, defaultdict
@@ -18,49 +18,54 @@ from alloop.tasks.classes import Classes
 from alloop.tasks.metric import Scores
 from alloop.tasks.set_values import class_of, parts_of, unknown_of
 
-FEWEST_KNOWN = 5  # items of a class, for its score to mean anything
-EXPECTED_WORTH = 15  # the most labels of a class that the model's own probabilities count as
-POOL_WORTH = 100  # the test labels that the pool counts as, for the share of mistakes over all classes
-PRIOR_ITEMS = 1.5  # of each class at the overall F1, so that a few unlucky items do not lead the table
-DRAWS, SURE = 2000, 0.8  # a weak class is in the worst quarter in this share of the posterior's draws
-WEAK = 0.05  # and its F1 is at least this far under the median
-MOST_NAMED = 3  # in all, though every class that is not predicted is named
-HARDLY_EVER, MOST_STRAYS = 0.1, 2  # predictions of a class for each of its true items, and in all
-ENOUGH_UNSEEN = 200  # items, for the absence of a rare class among their predictions to mean something
+FEWEST_KNOWN = 5  # A class's scores are shown only if it has this many items.
+EXPECTED_WORTH = 15  # The model's own probabilities count as at most this many labels of a class.
+POOL_WORTH = 100  # For the error rate over all classes, the pool counts as this many test labels.
+# The prior gives each class this many items at the overall F1, so that a class with only a few items does
+# not come out weakest by chance.
+PRIOR_ITEMS = 1.5
+DRAWS, SURE = 2000, 0.8  # A weak class is in the worst quarter in this share of the posterior's draws.
+WEAK = 0.05  # A weak class's F1 is also at least this far under the median.
+MOST_NAMED = 3  # Weak classes are named only until this many are, counting those that are never predicted.
+# A class counts as never predicted with up to this many predictions per true item, and this many in total.
+HARDLY_EVER, MOST_STRAYS = 0.1, 2
+ENOUGH_UNSEEN = 200  # With predictions for fewer items, the absence of a rare class among them means little.
 NOTHING = "nothing"
 
 
 @dataclass(frozen=True)
 class ClassResult:
+    """One class's row in the report."""
+
     name: str
-    checked: int  # test labels that have it
+    checked: int  # the test labels of this class
     precision: float | None
     recall: float | None
     f1: float | None
-    taken_for: str | None  # most often, when it is missed
+    taken_for: str | None  # what the model most often predicts when it misses this class
     is_known: bool = True  # whether there is enough evidence to show its scores
-    is_weak: bool = False  # one of the few that are surest to be in the worst quarter
-    is_unpredicted: bool = False  # the model gives it to no item, or to hardly any
+    is_weak: bool = False  # whether it is one of the few that are surest to be in the worst quarter
+    is_unpredicted: bool = False  # whether the model predicts it for no item, or for hardly any
 
 
 @dataclass(frozen=True)
 class PoolEvidence:
-    """What the items outside the test set show.
+    """The evidence from the items outside the test set.
 
-    The picks are harder than new items, and the items that they leave are easier. So neither speaks
-    alone: every item of the pool counts once.
+    The picked items are harder than new items, and the unlabeled ones are easier. Either part alone would be
+    biased, so both are combined, and every item of the pool counts once.
     """
 
-    size: int  # items, with a label or not
-    labels_C: Scores  # training labels
-    out_of_fold: Examples | None  # those labels, with the answers of models that did not see them
+    size: int  # the number of items, with or without a label
+    labels_C: Scores  # the number of training labels of each class
+    out_of_fold: Examples | None  # the training labels, with the answers of models that did not see them
     unlabeled: int
     sampled: list[str]  # the model's answers for a random sample of the unlabeled items
-    expected: Scores | None  # that sample's counts, by the model's probabilities
+    expected: Scores | None  # that sample's expected counts, given the model's probabilities
 
 
 def occurrences(classes: Classes, values: Iterable[str]) -> Scores:
-    """(values, C): how often each class is in each answer, or NaN if that says nothing about it."""
+    """Count each class in each answer, as (answers, C). NaN marks a class that an answer leaves unknown."""
     columns, values = {each: column for column, each in enumerate(classes.names)}, list(values)
     found = np.zeros((len(values), len(columns)))
     for row, value in enumerate(values):
@@ -73,7 +78,10 @@ def occurrences(classes: Classes, values: Iterable[str]) -> Scores:
 def class_results(
     classes: Classes, test: Examples, weights: Scores | None = None, pool: PoolEvidence | None = None
 ) -> list[ClassResult]:
-    """Every class: those that are not predicted, then the weakest, and last those with little evidence."""
+    """Score every class. Unpredicted classes come first, then the rest from the weakest up.
+
+    Classes with too little evidence come last.
+    """
     by_item = _counts(classes, test)
     counts = _weighted(by_item, np.ones(len(test)) if weights is None else weights)
     counts += _pool_counts(classes, pool, counts) if pool else 0
@@ -84,7 +92,7 @@ def class_results(
     weak = np.flatnonzero(known & ~unpredicted & (chances >= SURE) & (f1 <= usual - WEAK))
     weak = weak[np.lexsort((f1[weak], -chances[weak]))[: max(0, MOST_NAMED - unpredicted.sum())]]
     if pool and pool.unlabeled:
-        # A model can be sure of a class and wrong, so its own probabilities alone give no class a score.
+        # A model can be confidently wrong, so a class's scores never rest on its probabilities alone.
         known &= (by_item[2].sum(0) >= FEWEST_KNOWN) | np.isin(np.arange(len(known)), weak) | unpredicted
     judged = [test] if pool is None or pool.out_of_fold is None else [test, pool.out_of_fold]
     instead, results = _taken_for(classes, pd.concat(judged)), []
@@ -107,13 +115,13 @@ def class_results(
 
 
 def _parts(value: str, predicted: str) -> tuple[set[str], set[str]]:
-    """The right parts and the guessed ones, less guesses of a class that the label says nothing about."""
+    """Return the true parts and the predicted ones, without predictions of a class that is left unknown."""
     silent = unknown_of(value)
     return set(parts_of(value)), {part for part in parts_of(predicted) if class_of(part) not in silent}
 
 
 def _counts(classes: Classes, scored: Examples) -> Scores:
-    """(3, items, C)."""
+    """Return each item's counts, as (3, items, C)."""
     pairs = list(map(_parts, scored["value"], scored["predicted"]))
     kinds: list[list[Collection[str]]] = [
         [right & guessed for right, guessed in pairs],
@@ -124,13 +132,13 @@ def _counts(classes: Classes, scored: Examples) -> Scores:
 
 
 def _weighted(by_item: Scores, weights: Scores) -> Scores:
-    """Weighted sums, scaled for each class to the number of plain labels that they are worth (Kish)."""
+    """Sum the weighted counts, and scale each class's sums to their effective sample size (Kish)."""
     involved = by_item[1] + by_item[2] - by_item[0]
     return np.asarray(weights @ by_item * (weights @ involved) / (weights**2 @ involved).clip(1e-12))
 
 
 def _pool_counts(classes: Classes, pool: PoolEvidence, tested: Scores) -> Scores:
-    """The pool's counts, scaled to the number of test labels that they are worth."""
+    """Return the pool's counts, scaled to the number of test labels that they are worth."""
     guessed, labeled, covered = np.zeros_like(tested), np.zeros_like(tested), 0
     if pool.expected is not None:
         guessed, covered = pool.expected * pool.unlabeled / len(pool.sampled), pool.unlabeled
@@ -141,7 +149,7 @@ def _pool_counts(classes: Classes, pool: PoolEvidence, tested: Scores) -> Scores
     if not cells[0].any() or not cells[1:].any():
         return labeled
     by_probabilities = _cells(guessed).sum() / cells.sum()
-    # The test labels say best how many mistakes there are in all, and the pool how they are spread.
+    # The test labels best show the total number of mistakes, and the pool their spread over the classes.
     overall = _cells(tested).sum(1) + POOL_WORTH * cells.sum(1) / cells.sum()
     cells[1:] *= (overall[1:].sum() / overall[0]) / (cells[1:].sum() / cells[0].sum())
     cells *= covered / pool.size / (1 + cells.sum(0) * by_probabilities**2 / EXPECTED_WORTH)
@@ -149,22 +157,25 @@ def _pool_counts(classes: Classes, pool: PoolEvidence, tested: Scores) -> Scores
 
 
 def _cells(counts: Scores) -> Scores:
-    """Hits, false alarms and misses."""
+    """Turn counts into true positives, false positives and false negatives."""
     return np.stack([counts[0], counts[1] - counts[0], counts[2] - counts[0]]).clip(0)
 
 
 def _posterior(counts: Scores) -> tuple[Scores, Scores]:
-    """Each class's F1, and its chance of being in the worst quarter, under a Dirichlet posterior."""
+    """Return each class's F1 and its chance of being in the worst quarter, under a Dirichlet posterior."""
     cells = _cells(counts)
     overall = cells.sum(1, keepdims=True) + 1
     cells = cells + PRIOR_ITEMS * overall / overall.sum()
     drawn = np.random.default_rng(0).gamma(cells, size=(DRAWS, *cells.shape))
-    places = (drawn[:, 0] / drawn.sum(1).clip(1e-300)).argsort(1).argsort(1)  # F1 rises with that share
+    places = (drawn[:, 0] / drawn.sum(1).clip(1e-300)).argsort(1).argsort(1)  # This share ranks as F1 does.
     return 2 * cells[0] / (cells[0] + cells.sum(0)), (places < max(1, cells.shape[1] // 4)).mean(0)
 
 
 def _unpredicted(classes: Classes, tested: Scores, pool: PoolEvidence | None) -> NDArray[np.bool_]:
-    """The classes that the model hardly gives to items it has not seen, unless those may just hold none."""
+    """Mark the classes that the model hardly ever predicts for unseen items.
+
+    A class is not marked if those items may simply include none of it.
+    """
     (_, said, gold), unseen = tested.sum(1), tested.shape[1]
     if pool is None:
         return np.asarray((said == 0) & (gold >= FEWEST_MISSED))
@@ -182,7 +193,7 @@ def _unpredicted(classes: Classes, tested: Scores, pool: PoolEvidence | None) ->
 
 
 def _taken_for(classes: Classes, scored: Examples) -> dict[str, str]:
-    """For each class that is ever missed, what the model most often says in its place."""
+    """Find what the model most often predicts instead, for each class that it ever misses."""
     instead: dict[str, Counter[str]] = defaultdict(Counter)
     for right, guessed in map(_parts, scored["value"], scored["predicted"]):
         for part in right - guessed:
@@ -190,12 +201,12 @@ def _taken_for(classes: Classes, scored: Examples) -> dict[str, str]:
             instead[class_of(part)].update(rivals or [NOTHING])
     commonest = {each: rivals.most_common(1)[0][0] for each, rivals in instead.items()}
     return {
-        each: "itself, with other borders" if rival == each else classes.names.get(rival, NOTHING)
+        each: "itself, with other boundaries" if rival == each else classes.names.get(rival, NOTHING)
         for each, rival in commonest.items()
     }
 
 
 def _same_place(first: str, second: str) -> bool:
-    """Always for classes, and for entities if they overlap."""
+    """Say whether two parts of answers compete. Two classes always do, and two entities if they overlap."""
     one, other = ([*map(int, part.split(":")[:-1])] for part in (first, second))
     return not one or (one[0] < other[1] and other[0] < one[1])

@@ -1,4 +1,4 @@
-"""How true probabilities are, and the map that makes a model's `confidence` true."""
+"""Measures how well probabilities are calibrated, and fits the map that calibrates `confidence`."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from alloop.tasks.metric import Scores
 
 BINS = 10
 
-# The Gaussian priors, chosen on validation splits: see docs/confidence.md.
+# These Gaussian priors were chosen on validation splits. See docs/confidence.md.
 MAP_SPREAD, ORIGIN_SPREAD = (0.5, 1.5), (0.3, 0.4)  # standard deviations of the log slope and the intercept
 PICKED_OFFSET = -0.3  # how much lower the log odds of being right are expected to be on a picked item
 NOT_PICKED = (PickedBy.RANDOM, PickedBy.IMPORT, PickedBy.SEARCH)
@@ -19,18 +19,18 @@ NOT_PICKED = (PickedBy.RANDOM, PickedBy.IMPORT, PickedBy.SEARCH)
 def calibration_error(
     probabilities: Scores, happened: NDArray[np.bool_], weights: Scores | None = None
 ) -> float:
-    """The mean gap between a probability and how often it came true, in ten bins of equal width (ECE)."""
+    """Return the expected calibration error (ECE), over ten bins of equal width."""
     weights = np.ones(len(happened)) if weights is None else weights
     bins = np.minimum((probabilities * BINS).astype(int), BINS - 1)
     return float(np.abs(np.bincount(bins, weights * (probabilities - happened))).sum() / weights.sum())
 
 
 def fit_confidence_map(held_out: pd.DataFrame, floor: float) -> ConfidenceMap:
-    """The likeliest map for new items, from held-out labels' `confidence`, `right` and `picked_by`.
+    """Fit the calibration map for new items, from held-out labels' `confidence`, `right` and `picked_by`.
 
-    At the same confidence, an item that was picked for being hard is wrong more often than a new one. So
-    each origin of labels has a map of its own, a prior ties those together, and new items get that of the
-    random sample.
+    At the same confidence, an item that was picked for being hard is wrong more often than a new item. So
+    each origin of labels gets its own map, and a prior ties those maps together. New items get the map of the
+    randomly drawn labels.
     """
     from scipy.optimize import minimize
 
@@ -46,7 +46,7 @@ def fit_confidence_map(held_out: pd.DataFrame, floor: float) -> ConfidenceMap:
     terms = np.array([[1, *(own == other for other in others)] for own in [*picked_by, PickedBy.RANDOM]])
 
     def maps(standardised: Scores) -> Scores:
-        """A log slope and an intercept for each label, and last for a new item."""
+        """Return a log slope and an intercept for each label, and in the last row for a new item."""
         return np.asarray(terms @ (means + spreads * standardised.reshape(-1, 2)))
 
     def loss(standardised: Scores) -> float:

@@ -1,4 +1,4 @@
-"""Simulated runs, summed up for each strategy against random. Intervals are over seeds."""
+"""Summarises simulated runs, and compares each strategy with random picks. Intervals are over seeds."""
 
 import numpy as np
 import pandas as pd
@@ -9,40 +9,35 @@ from alloop.store.names import PickedBy
 
 
 def compare(points: pd.DataFrame) -> list[StrategyResult]:
-    by_round = {
-        str(name): runs.pivot(index="round", columns="seed", values="score")
-        for name, runs in points.groupby("strategy", sort=False)
-    }
+    """Summarise each strategy. `points` has a row for each strategy, seed and round."""
     labels = points.groupby("round")["labels"].mean().round().astype(int)
-    random = by_round[PickedBy.RANDOM]
+    random_runs = points[points["strategy"] == PickedBy.RANDOM]
+    random = random_runs.pivot(index="round", columns="seed", values="score")
     results = []
-    for name, scores in by_round.items():
-        own = points[points["strategy"] == name]
-        words = own.reindex(columns=["round", "words"]).dropna().groupby("round")["words"].mean()
+    for name, runs in points.groupby("strategy", sort=False):
+        scores, is_random = runs.pivot(index="round", columns="seed", values="score"), name == PickedBy.RANDOM
+        words = runs.reindex(columns=["round", "words"]).dropna().groupby("round")["words"].mean()
         curve = [
             SimulatedPoint(
                 labels=int(labels[number]),
                 score=_estimate(scores.loc[number], 0),
-                gain=None
-                if name == PickedBy.RANDOM
-                else _estimate(scores.loc[number] - random.loc[number], -1),
+                gain=None if is_random else _estimate(scores.loc[number] - random.loc[number], -1),
                 words=round(words[number]) if number in words else None,
             )
             for number in scores.index
         ]
         needed = labels_to_reach(labels, scores.mean(axis=1), random.mean(axis=1).max())
-        by_words = (
-            _gain_at_equal_words(own, points[points["strategy"] == PickedBy.RANDOM]) if len(words) else None
-        )
+        by_words = None if is_random or words.empty else _gain_at_equal_words(runs, random_runs)
         area = _estimate(scores.apply(_area, labels=labels), 0)
-        results.append(
-            StrategyResult(name, curve, area, needed, None if name == PickedBy.RANDOM else by_words)
-        )
+        results.append(StrategyResult(str(name), curve, area, needed, by_words))
     return results
 
 
 def _gain_at_equal_words(own: pd.DataFrame, random: pd.DataFrame) -> Estimate | None:
-    """For each seed, where the shorter curve ends. None if the longer one begins after that."""
+    """Compare each seed's two curves at the number of words where the shorter one ends.
+
+    Return None if the longer curve begins only after that.
+    """
     gains = []
     for seed, run in own.groupby("seed"):
         both = (run, random[random["seed"] == seed])
@@ -55,7 +50,7 @@ def _gain_at_equal_words(own: pd.DataFrame, random: pd.DataFrame) -> Estimate | 
 
 
 def labels_to_reach(labels: "pd.Series[int]", scores: "pd.Series[float]", target: float) -> int | None:
-    """Where the curve, drawn straight between its points, first reaches the target."""
+    """Return the number of labels at which the interpolated curve first reaches the target."""
     reached = np.flatnonzero(scores.to_numpy() >= target)
     if not len(reached):
         return None
@@ -64,7 +59,7 @@ def labels_to_reach(labels: "pd.Series[int]", scores: "pd.Series[float]", target
 
 
 def _area(scores: "pd.Series[float]", labels: "pd.Series[int]") -> float:
-    """The area under the curve over its width, which is the mean score along it."""
+    """Divide the area under the curve by its width, which gives the mean score along the curve."""
     width = labels.max() - labels.min()
     return float(np.trapezoid(scores, labels) / width if width else scores.mean())
 

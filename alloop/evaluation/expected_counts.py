@@ -1,6 +1,6 @@
-"""The hits and mistakes to expect of a model on items that have no label, from its own probabilities.
+"""Estimates a model's true positives and mistakes on unlabeled items, from its own probabilities.
 
-N counts items, C classes and F features.
+N is the number of items, C of classes and F of features.
 """
 
 from dataclasses import dataclass
@@ -12,25 +12,26 @@ from scipy.special import expit, logit
 
 from alloop.tasks.metric import Scores
 
-# The correction before any test label, for each of `_features`. A model gives its rare classes too much of
-# the probability that it has to spare, so that is cut by the root of the class's share.
+# This is the prior mean of the correction, with a weight for each of `_features`. A model gives too much of
+# its leftover probability to rare classes, so their odds are scaled by the square root of their share.
 USUAL_CORRECTION = np.array([0, 0, 0, 0, 0, 0.5])
-PENALTY = 4.0  # on the squared distance from that
+PENALTY = 4.0  # the weight of the squared distance from that prior mean
 
 
 @dataclass(frozen=True)
 class Answers:
-    """What a model says of some items."""
+    """A model's predictions and probabilities for some items."""
 
     said_NC: Scores  # 1 for a class that it predicts, and otherwise 0
     probabilities_NC: Scores
 
 
 def expected_counts(unlabeled: Answers, test: Answers | None, gold_NC: Scores, labels_C: Scores) -> Scores:
-    """For each class of the `unlabeled` items, as (3, C): its hits, predictions and true items.
+    """Return each class's expected true positives, predictions and true items, as (3, C).
 
-    The probabilities are first corrected by a logistic regression on the `test` items. `gold_NC` has
-    their labels, with NaN where a label says nothing of a class. `labels_C` counts the training labels.
+    The probabilities for the `unlabeled` items are first corrected by a logistic regression on the `test`
+    items. `gold_NC` has the test labels, with NaN where a label leaves a class unknown. `labels_C` counts the
+    training labels.
     """
     correction_F = _correction(test, gold_NC, labels_C) if test else USUAL_CORRECTION
     logits_NC, features_NCF = _features(unlabeled, labels_C)
@@ -39,7 +40,10 @@ def expected_counts(unlabeled: Answers, test: Answers | None, gold_NC: Scores, l
 
 
 def _correction(test: Answers, gold_NC: Scores, labels_C: Scores) -> Scores:
-    """It needs no weights, since a weighted draw goes by the probabilities and never by the labels."""
+    """Fit the logistic regression that corrects the probabilities.
+
+    It needs no weights, since a weighted draw depends on the probabilities and never on the labels.
+    """
     known = ~np.isnan(gold_NC)
     (logits, features), gold = (part[known] for part in _features(test, labels_C)), gold_NC[known]
 
@@ -52,7 +56,10 @@ def _correction(test: Answers, gold_NC: Scores, labels_C: Scores) -> Scores:
 
 
 def _features(answers: Answers, labels_C: Scores) -> tuple[Scores, NDArray[np.float32]]:
-    """The logits, and what may correct them: a shift, a slope and the class's share, if said and if not."""
+    """Return the logits, and the features that may correct them.
+
+    Those are a constant, the logit and the class's share, each separately for predicted and other classes.
+    """
     logits_NC, said_NC = logit(answers.probabilities_NC.clip(1e-4, 1 - 1e-3)), answers.said_NC
     shares_C = np.log((labels_C + 1) / (labels_C + 1).mean())
     features = [side * each for side in (said_NC, 1 - said_NC) for each in (1, logits_NC / 2, shares_C)]

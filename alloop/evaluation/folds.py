@@ -1,4 +1,4 @@
-"""Splits labels into folds, for judging each one by a model that was trained without it."""
+"""Splits labels into folds, so that each label can be predicted by a model that was trained without it."""
 
 from collections.abc import Iterable
 
@@ -10,11 +10,11 @@ from alloop.hashing import uniform
 
 
 def split_groups(groups: Iterable[str], folds: int, seed: int, purpose: str) -> NDArray[np.intp]:
-    """Each row's fold. Whole groups are dealt out in turn, in an order that the seed and the purpose fix."""
+    """Return each row's fold. Whole groups are dealt out in turn, in an order set by `seed` and `purpose`."""
     return np.unique(uniform(seed, purpose, groups), return_inverse=True)[1] % folds
 
 
 def folds_of(items: Items, folds: int, seed: int) -> NDArray[np.intp]:
-    """Each item's fold. A group stays in one fold, unless there are fewer groups than folds."""
+    """Return each item's fold. A group stays in one fold, unless there are fewer groups than folds."""
     units = items["group"] if items["group"].nunique() >= folds else items["key"]
     return split_groups(units, folds, seed, "fold")

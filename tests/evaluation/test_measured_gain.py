@@ -37,7 +37,7 @@ def test_items_that_move_together_count_once():
     assert grouped == pytest.approx(resampler(range(50)).score_interval(scores))
 
 
-def test_training_luck_widens_the_gap_however_large_the_test_set():
+def test_training_variance_widens_the_gap_however_large_the_test_set():
     first, second = (np.random.default_rng(seed).random(5000) < 0.8 for seed in (1, 2))
     intervals = resampler(range(5000))
     gap, low, _ = intervals.gap_interval(first * 1.0, second * 1.0, NO_VARIANCE)
@@ -49,12 +49,12 @@ def test_training_luck_widens_the_gap_however_large_the_test_set():
 @pytest.mark.parametrize(
     ("low", "high", "model_picks", "words"),
     [
-        (0.01, 0.05, 50, "uncertainty beat random"),
-        (-0.05, -0.01, 50, "uncertainty lost to random"),
-        (-0.01, 0.05, 50, "cannot be told from random"),
-        (-0.002, 0.05, 50, "uncertainty cannot be told from random"),
-        (-0.05, 0.002, 50, "uncertainty cannot be told from random"),
-        (0.01, 0.05, 0, "the cold start beat random"),
+        (0.01, 0.05, 50, "the picks beat random"),
+        (-0.05, -0.01, 50, "the picks lost to random"),
+        (-0.01, 0.05, 50, "no clear difference"),
+        (-0.002, 0.05, 50, "no clear difference"),
+        (-0.05, 0.002, 50, "no clear difference"),
+        (0.01, 0.05, 0, "the picks beat random"),
     ],
 )
 def test_the_verdict_claims_only_what_the_interval_shows(low, high, model_picks, words):
@@ -71,6 +71,7 @@ def test_the_verdict_claims_only_what_the_interval_shows(low, high, model_picks,
         point | {"arm": ["active", "gap"], "model_picks": model_picks, "cold_start_picks": 50 - model_picks}
     )
     assert words in verdict(curve, None)
+    assert ("says nothing about a model's picks" in verdict(curve, None)) == (not model_picks)
 
 
 @pytest.mark.parametrize("lane", [False, True])

@@ -34,7 +34,7 @@ def test_a_model_that_never_finds_the_rare_class_is_not_praised(make_project):
     assert list(trained.metrics) == ["macro_f1", "accuracy"] and trained.metrics["accuracy"] > 0.97
     assert trained.baseline.answer == "other" and trained.baseline.metrics == pytest.approx(trained.metrics)
     assert trained.outlook.settled and not trained.outlook.stop
-    assert "do not stop" in trained.outlook.advice and "'fraud'" in trained.outlook.advice
+    assert "Do not stop" in trained.outlook.advice and "'fraud'" in trained.outlook.advice
 
     project.rename_class("other", "honest")
     said = CliRunner().invoke(app, ["-C", str(project.folder), "status"]).stdout

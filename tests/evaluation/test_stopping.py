@@ -1,5 +1,6 @@
 """The forecast of the next batch's gain, and the advice to stop."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ def test_a_rough_score_gets_no_forecast(trained):
     assert outlook(curve(0.33, 0.47), 100, 0.1).likely_gain > 0.03
     rough = outlook(curve(0.02, 0.79), 100, 0.1)
     assert rough.likely_gain is None and not rough.stop
-    assert "between 2% and 79%" in rough.advice and "would bring about" not in rough.advice
+    assert "between 2% and 79%" in rough.advice and "should add" not in rough.advice
     card = answers(replace(trained.status(), outlook=rough), Details(None, None))[2]
     assert card.details == [rough.no_forecast]
 
@@ -33,9 +34,15 @@ def test_the_likely_gain_follows_a_power_law():
 
 
 @pytest.mark.parametrize(
-    ("last", "changed", "stop"), [(0.9, 0.01, True), (0.9, 0.1, False), (0.95, 0.01, False)]
+    ("last", "changed", "stop", "advice"),
+    [
+        (0.9, 0.01, True, "This is a good place to stop: .* have settled: the last batch changed 1.0%"),
+        (0.9, 0.1, False, "Do not stop yet, .* have not settled: the last batch changed 10.0%"),
+        (0.9, None, False, "Do not stop yet, .* not known yet whether the predictions have settled"),
+        (0.95, 0.01, False, "Go on: the next 100 labels should add about 0.9 points"),
+    ],
 )
-def test_stopping_needs_a_flat_curve_and_settled_predictions(last, changed, stop):
+def test_stopping_needs_a_flat_curve_and_settled_predictions(last, changed, stop, advice):
     curve = pd.DataFrame(
         {
             "segment": 1,
@@ -48,4 +55,6 @@ def test_stopping_needs_a_flat_curve_and_settled_predictions(last, changed, stop
         }
     )
     assert outlook(curve, 100, changed).stop is stop
-    assert not outlook(curve.assign(test_items=30), 100, changed).stop
+    assert re.match(advice, outlook(curve, 100, changed).advice)
+    barely_tested = outlook(curve.assign(test_items=30), 100, changed)
+    assert not barely_tested.stop and ("under 100 test labels" in barely_tested.advice) == stop

@@ -1,1 +1,1 @@
-"""Whether the picks beat random. See docs/curve.md."""
+"""Measures and estimates whether the picks beat random ones. See docs/curve.md."""

@@ -1,4 +1,4 @@
-"""Which labels each arm of the curve trains on."""
+"""Decides which labels each arm of the curve trains on."""
 
 import math
 from dataclasses import dataclass
@@ -12,13 +12,14 @@ from alloop.store.names import Lane, PickedBy
 from alloop.store.snapshot import ItemState
 
 SMALLEST_BUDGET = 10
-# Between the active arm's points, each of which is fitted again when a label of it changes.
+# The active arm's points are at least this factor apart, since each is refitted when one of its labels
+# changes.
 LEAST_GROWTH = 1.1
-ALL_USED = 1000  # random labels
+ALL_USED = 1000  # Up to this many random labels, `in_steps` does not round.
 
 
 def in_steps(labels: int) -> int:
-    """How many of so many random labels are used. Most late rounds then find their large fits stored."""
+    """Round a large number of random labels down to a step, so that most rounds can reuse stored fits."""
     if labels <= ALL_USED:
         return labels
     return int(ALL_USED * LEAST_GROWTH ** math.floor(math.log(labels / ALL_USED, LEAST_GROWTH)))
@@ -26,7 +27,7 @@ def in_steps(labels: int) -> int:
 
 @dataclass(frozen=True)
 class Arms:
-    """Labeled items. An arm at n labels is `start` and then its own first items, up to n in all."""
+    """The labelled items of both arms. At n labels, an arm has `start` and then its own first items."""
 
     start: Items
     active: Items
@@ -34,17 +35,18 @@ class Arms:
 
     @classmethod
     def of(cls, items: Items, first_round: int, seed: int) -> "Arms":
+        """Find the arms of the segment that began with `first_round`. Older labels make up the `start`."""
         items = items[items["lane"] == Lane.TRAIN]
         labeled = items["state"] == ItemState.LABELED
         waiting = items["state"].isin([ItemState.UNLABELED, ItemState.OUT])
-        # What a person searched for is neither a pick nor luck, so both arms have it.
+        # An item that a person searched for was neither picked nor drawn at random, so both arms have it.
         earlier = labeled & ((items["round"] < first_round) | (items["picked_by"] == PickedBy.SEARCH))
 
         active = items[labeled & ~earlier]
-        active = active.assign(shuffle=uniform(seed, "active", active["key"])).sort_values(
-            ["round", "shuffle"]
-        )
-        # A skipped item is passed over, but one still unanswered ends the arm: it may be a hard one.
+        shuffle = uniform(seed, "active", active["key"])
+        active = active.assign(shuffle=shuffle).sort_values(["round", "shuffle"])
+        # A skipped item is passed over. An unanswered one ends the arm, since leaving out items that may be
+        # hard would bias it.
         end = items.loc[waiting, "order"].min() if waiting.any() else np.inf
         return cls(items[earlier], active, active[active["order"] < end].sort_values("order"))
 
@@ -55,7 +57,7 @@ class Arms:
         return pd.concat([self.start, self.random]).head(labels)
 
     def overlap(self, labels: int) -> float:
-        """The share of the active arm's own labels that the random arm has too."""
+        """Return the share of the active arm's own labels that the random arm has too."""
         own = self.active_at(labels)["key"].iloc[len(self.start) :]
         return float(own.isin(self.random_at(labels)["key"]).mean()) if len(own) else 0.0
 
@@ -67,7 +69,7 @@ class Arms:
         return len(self.start) + SMALLEST_BUDGET <= labels <= self.random_end
 
     def budgets(self) -> list[int]:
-        """Where the curve has points: where each arm stood after each round, and at the start."""
+        """List the numbers of labels at which the curve has points: the start, and the ends of rounds."""
         rounds = self.active["round"].unique()
         active_ends = [0]
         for end in self.active["round"].searchsorted(rounds, "right").tolist():
@@ -79,7 +81,7 @@ class Arms:
         for end in random_ends:
             if end >= max(SMALLEST_BUDGET, 1.5 * max(compared, default=0)):
                 compared.append(end)
-        if compared and compared[0] >= 200:  # one large batch should still draw a curve
+        if compared and compared[0] >= 200:  # A single large batch should still give a curve.
             compared += [compared[0] // 2, compared[0] // 4]
         if len(self.random) >= SMALLEST_BUDGET:
             compared.append(in_steps(len(self.random)))

@@ -1,7 +1,7 @@
-"""Part credit for a model's near ties, which takes much of the luck out of comparing two models.
+"""Gives partial credit for near ties, which removes much of the sampling noise from comparing two models.
 
 Two models mostly differ on items where each only just chose one answer over another. A narrow win and a
-narrow loss are about as common, so counting both as about a half keeps most of the gap between models.
+narrow loss are about equally common, so counting both as about a half keeps most of the gap between models.
 """
 
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from alloop.frames import Examples
 from alloop.models.base import Likeliest
 from alloop.tasks.metric import Metric, Scores
 
-MOST_TIES = 0.5  # of a model's predictions
-TIES_PER_ERROR = 4  # where errors are rare, further predictions are no toss-ups but nearly all right
-GAP_KEPT = 0.8  # the share of a real gap between two models that still shows after part credit
+MOST_TIES = 0.5  # the largest share of a model's predictions that count as near ties
+TIES_PER_ERROR = 4  # If errors are rare, so are real ties: all other predictions are nearly always right.
+GAP_KEPT = 0.8  # the share of a real gap between two models that still shows after partial credit
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """How a model did on some items. An item's rival is the likeliest answer that would score otherwise."""
+    """A model's results on some items. An item's rival is the likeliest answer with a different score."""
 
     scores: Scores
     leads: Scores  # the log odds of the prediction against the runner-up
@@ -30,14 +30,14 @@ class Outcomes:
     def of(cls, metric: Metric, items: Examples, likeliest: Likeliest) -> "Outcomes":
         counts = [metric.counts(rank, items) for rank in likeliest.values.T]
         scores = np.column_stack([counts[0].contributions(instead=each) for each in counts])
-        # Where every answer scores alike this finds the prediction itself, which changes no score.
+        # If every answer has the same score, this finds the prediction itself, which changes no score.
         rows, rival = np.arange(len(items)), (scores != scores[:, :1]).argmax(1)
         gaps = -np.log(likeliest.probs.clip(1e-12))
         gaps = (gaps - gaps[:, :1]).clip(0)
         return cls(scores[:, 0], gaps[:, :2].max(1), scores[rows, rival], gaps[rows, rival])
 
     def credit(self, tie_share: float) -> Scores:
-        """The scores, but among the closest predictions, up to half of the way to the rival's."""
+        """Return the scores, with those of the closest predictions moved up to halfway to the rival's."""
         width = np.quantile(self.leads, tie_share) if tie_share and len(self.leads) else 0
         if width < 1e-6:
             return self.scores
@@ -46,5 +46,5 @@ class Outcomes:
 
 
 def tie_share(scores: Scores) -> float:
-    """The share of predictions that count as near ties, given the scores of the user's model."""
+    """Return the share of predictions that count as near ties, given the scores of the user's model."""
     return min(MOST_TIES, TIES_PER_ERROR * (1 - float(scores.mean())))

@@ -1,6 +1,6 @@
-"""Every label that is a random draw from the pool, and the cross-fitted models that stand in for random.
+"""Collects the labels that were drawn at random, and plans the cross-fitted models that represent random.
 
-The control share is such a draw, and so is the test lane. None of these models is ever the user's.
+Those labels are the control share and the test lane. None of these models is ever given to the user.
 """
 
 from dataclasses import dataclass
@@ -17,18 +17,22 @@ from alloop.tasks.metric import Scores
 
 FOLDS = 4
 FIRST_LABELS = 10
-MOST_UNANSWERED = 0.2  # of a stretch of the random order that still counts as a random sample
-MOST_TAKEN = 0.2  # of a segment, by the start, for what is left to count as a sample of all of it
+MOST_UNANSWERED = 0.2  # With a larger share unanswered, a stretch of the random order is too biased.
+MOST_TAKEN = 0.2  # If the start holds a larger share of a segment, the rest does not represent that segment.
 
 
 @dataclass(frozen=True)
 class Fit:
-    drawn: Items  # what it trains on, besides the start
+    """One model to train on random labels."""
+
+    drawn: Items  # what the model trains on, besides the start
     scored: NDArray[np.bool_]  # the evaluation items that it may be scored on
 
 
 @dataclass(frozen=True)
 class RandomSample:
+    """The models to train on random labels, and the items to score them on."""
+
     evaluation: Items  # the test items, and after them any control items that are like them
     test_weights: Scores  # 0 for the control items
     weights: Scores
@@ -43,9 +47,12 @@ class RandomSample:
 
     @classmethod
     def of_own_test(cls, items: Items, arms: Arms, test: Items, seed: int) -> "RandomSample":
-        """The user's test file may be unlike the pool, so it is never trained on or mixed with the pool's."""
+        """Plan the fits for a project with its own test file.
+
+        That file may be unlike the pool, so it is never trained on or mixed with the pool's items.
+        """
         control, every, weights = _control(items, arms), np.ones(len(test), bool), np.ones(len(test))
-        # Halves, since quarters of so few labels would say little about where the curve goes.
+        # The small models get halves, since quarters of so few labels would say little about the trend.
         half = split_groups(control["key"], 2, seed, "estimate")
         small = [Fit(control[half == number], every) for number in range(2)]
         return cls(test, weights, weights, [Fit(control, every)], small)
@@ -54,8 +61,9 @@ class RandomSample:
     def of_lane(
         cls, items: Items, arms: Arms, test: Items, test_weights: Scores, seed: int
     ) -> "RandomSample":
+        """Plan the fits for a project whose test set was drawn from the pool, and so can be trained on."""
         control = _control(items, arms)
-        # Enough for the large models to have as many labels as the picks, and no more.
+        # The large models need no more labels than the active arm has.
         most = len(arms.active) * FOLDS // (FOLDS - 1)
         drawn = pd.concat([control, _trainable_tests(items, arms, test)]).head(most)
         evaluation = pd.concat([test, _like_the_test(control, items, arms, test)])
@@ -79,10 +87,10 @@ def mean_size(fits: list[Fit]) -> float:
 
 
 def answered_prefix(items: Items) -> Items:
-    """The labeled items at the start of the random order.
+    """Return the labelled items at the start of the random order.
 
-    It runs to the first unanswered item, or on to the last one that was drawn at random and is answered,
-    if few are missing by then: an item left unanswered would be missing from a random campaign too.
+    The prefix runs to the first unanswered item. If few items are missing, it runs on to the last answered
+    one that was drawn at random, because a random campaign would leave some items unanswered too.
     """
     items = items.sort_values("order")
     labeled = (items["state"] == ItemState.LABELED).to_numpy()
@@ -99,29 +107,30 @@ def _control(items: Items, arms: Arms) -> Items:
 
 
 def _drawable(items: Items, arms: Arms) -> Items:
-    """What a random campaign from the same start would draw from."""
+    """Return the items that a random campaign with the same start would draw from."""
     return items[items["lane"] == Lane.TRAIN].drop(arms.start.index)
 
 
 def _trainable_tests(items: Items, arms: Arms, test: Items) -> Items:
-    """As many test items as look like a random campaign's draw, in the random order."""
+    """Return as many test items as still resemble a random campaign's sample, in the random order."""
     lane, left = items[items["lane"] == Lane.TEST], _drawable(items, arms)["segment"].value_counts()
     parts = {number: answered_prefix(lane[lane["segment"] == number]) for number in left.index}
     parts = {number: part[part.index.isin(test.index)] for number, part in parts.items()}
-    # Each segment in proportion to what is left of it. A small one with no test label holds up no other.
+    # Each segment contributes in proportion to its size. A small one does not limit the others.
     shares = left / left.sum()
     size = min(
         len(part) / shares[number] for number, part in parts.items() if shares[number] >= 0.5 / len(left)
     )
     tests = pd.concat([part.head(round(size * shares[number])) for number, part in parts.items()])
     tests = tests.iloc[np.argsort(tests.groupby("segment")["order"].rank(pct=True), kind="stable")]
-    # The lane is made of whole groups, and many labels of one group teach less than as many from all over.
+    # The lane holds whole groups, and labels from one group teach less than labels from many. So each group
+    # is cut to about as many items as a random campaign would draw from it.
     usual = tests["group"].map(lane["group"].value_counts()) * len(arms.active) / left.sum()
     return tests[tests.groupby("group").cumcount() < usual + 1]
 
 
 def _like_the_test(control: Items, items: Items, arms: Arms, test: Items) -> Items:
-    """The control items that can score a random model as test items do."""
+    """Return the control items that are distributed like the test items, and so can be scored with them."""
     taken = arms.start["segment"].value_counts() / items["segment"].value_counts()
     whole = ~control["segment"].isin(taken.index[taken > MOST_TAKEN])
     unseen = ~control["group"].isin(arms.start["group"])

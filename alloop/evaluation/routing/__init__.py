@@ -1,1 +1,1 @@
-"""What the model may label alone. See docs/routing.md."""
+"""Decides which items the model may label alone, and what that promises. See docs/routing.md."""

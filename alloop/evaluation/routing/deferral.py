@@ -1,4 +1,4 @@
-"""How well the model does on what it keeps, when its most uncertain items go to people (Zhang et al.)."""
+"""Scores the model on the items that it keeps, if its most uncertain ones go to people (Zhang et al.)."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,15 @@ COVERAGES = np.arange(1, 21) / 20
 
 
 def surest_first(items: Scored) -> NDArray[np.intp]:
-    """Rows by their `score`. The key breaks ties, since a file's own order often follows its classes."""
+    """Order the rows by `score`. A hash of the key breaks ties, since files are often sorted by class."""
     return np.lexsort((uniform(0, "tie", items["key"]), items["score"].to_numpy()))
 
 
 def deferral(metric: Metric, test: Scored, weights: Scores) -> Deferral:
-    """`test` has each item's true `value`, the model's answer as `predicted`, and its `score`."""
+    """Make the deferral table and the risk-coverage curve.
+
+    `test` has each item's true `value`, the model's answer as `predicted`, and its `score`.
+    """
     order = surest_first(test)
     test, weights = test.iloc[order], weights[order]
     predicted, truth = test["predicted"].tolist(), test["value"].tolist()

@@ -1,4 +1,4 @@
-"""Which items a promise of `route` may rest on, and which items they speak for. See docs/routing.md."""
+"""Selects the sample that a promise of `route` rests on, and the items it covers. See docs/routing.md."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,6 +18,8 @@ _NEVER_LABELED = [ItemState.SKIPPED, ItemState.NO_CLASS]
 
 
 class Basis(StrEnum):
+    """The kind of evidence that a promise rests on."""
+
     DRAW = "draw"  # the test lane, which alloop drew from the pool that is routed
     WORD = "word"  # the test set, on the user's word that what is routed is like it
     AUDIT = "audit"  # a draw from what was left to route
@@ -25,23 +27,25 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True)
 class Evidence:
+    """A random sample of items, and the population that it represents."""
+
     basis: Basis
-    asked: Items  # rows of the project's items. One with no `value` counts as a mistake
-    counted: NDArray[np.bool_]  # those of them that are independent draws
-    removed: int  # drawn and erased since. These count as mistakes too
-    unspoken_for: pd.Index  # items of the pool that had no chance to be drawn
+    asked: Items  # the drawn rows of the project's items. A row with no `value` counts as a mistake
+    counted: NDArray[np.bool_]  # which of those rows are independent draws
+    removed: int  # the number of drawn items that were erased since, which also count as mistakes
+    unspoken_for: pd.Index  # the items of the pool that had no chance to be drawn
     population: Population
 
     @classmethod
     def of_lane(cls, items: Items, drawn: Sample, seed: int) -> "Evidence":
-        """From the start of each segment's test lane in the random order: `Holdout.plain_sample`."""
+        """Use the start of each segment's test lane in the random order, from `Holdout.plain_sample`."""
         lane, asked = items[items["lane"] == Lane.TEST], drawn.items
         # A held-out item had no chance to be drawn. Counting one that has a label only widens the bound.
         apart = (items["lane"] == Lane.AUDIT) | ((items["lane"] == Lane.HELD_OUT) & items["value"].isna())
         drawable = items[~apart & items["segment"].isin(asked["segment"])]
 
         lane_rate = asked["segment"].map(lane["segment"].value_counts() / drawable["segment"].value_counts())
-        # Each item of a group is a chance for that group to be reached, so large ones are thinned.
+        # A group is drawn if any of its items is, so large groups are overrepresented and must be thinned.
         tries = lane["group"].value_counts()[asked["group"]].to_numpy()
         chance = lane_rate * (1 - (1 - asked["chance"]) ** tries)
         counted = independent(asked, 1 / chance.to_numpy(np.float64), seed)
@@ -49,7 +53,10 @@ class Evidence:
 
     @classmethod
     def of_test_set(cls, items: Items, drawn: Sample, seed: int, *, own: bool) -> "Evidence":
-        """From `Holdout.trusted_sample`. The user's `own` test set is one sample, whatever the segments."""
+        """Use the test set on trust, from `Holdout.trusted_sample`.
+
+        The user's `own` test set is treated as one sample, whatever its segments.
+        """
         asked = drawn.items
         sizes = items["segment"].value_counts() / asked["segment"].value_counts()
         weights = np.ones(len(asked)) if own else np.asarray(asked["segment"].map(sizes), np.float64)
@@ -58,9 +65,9 @@ class Evidence:
 
     @classmethod
     def of_audit(cls, items: Items, drawn: Sample, frame: int, among: pd.Index) -> "Evidence":
-        """From a draw among `frame` items, of which the project still has those in `among`.
+        """Use an audit that was drawn from `frame` items, of which the project still has those in `among`.
 
-        Items were drawn one by one, and not by group, so each counts whatever its group.
+        An audit draws single items and not groups, so every drawn item counts.
         """
         finished = max(1, round(len(items) * _answerable(items, drawn.items)))
         population = Population(finished, frame - drawn.size, finished, finished < len(items), audited=True)
@@ -96,14 +103,14 @@ class Evidence:
         return "assumed" if self.basis == Basis.WORD else "certified"
 
     def calibration(self, scores: Scores, right: NDArray[np.bool_]) -> Calibration:
-        """Takes a score for each item of `sample`, and a verdict for each of those that has a `value`."""
+        """Combine each `sample` item's score with whether the model is `right` on the answered ones."""
         verdicts = np.zeros(len(scores), bool)
         verdicts[np.flatnonzero(self.sample["value"].notna())] = right
         return Calibration.of(scores, verdicts, self.removed)
 
 
 def _answerable(items: Items, asked: Items) -> float:
-    """The share of the pool that can be finished, if people go on skipping as they did in the draw."""
+    """Estimate the share of the pool that can get a label, if people keep skipping as in the sample."""
     skipping = asked["state"].isin(_NEVER_LABELED).sum() / max(1, len(asked))
     skipped, settled = items["state"].isin(_NEVER_LABELED).mean(), items["state"].isin(SETTLED).mean()
     return float(1 - skipped - skipping * (1 - settled))

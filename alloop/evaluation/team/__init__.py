@@ -1,1 +1,1 @@
-"""The annotators: what each has done, and whether one stands out."""
+"""Measures what each annotator has done, and tests whether anyone stands out."""

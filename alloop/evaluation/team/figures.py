@@ -1,4 +1,4 @@
-"""What each annotator has done, and how well they agree."""
+"""Counts what each annotator has done, and measures how well the annotators agree."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -12,17 +12,21 @@ from alloop.frames import Keyed, Log
 from alloop.results import Agreement, Annotator, Concern, Judgement
 from alloop.store.log import Event, latest_entries, votes
 
-# Where an item has more different answers than this, a sample of so many votes gives their partial overlap.
+# If an item has more different answers than this, their overlap is estimated from this many of its votes.
 MOST_COMPARED = 50
 
 
 def team(
     log: Log, likeness: Callable[[str, str], float], judged: Mapping[str, Judgement], *, classes: bool
 ) -> tuple[list[Annotator], Agreement | None]:
+    """Summarise each annotator, and their agreement if any items have several answers.
+
+    `likeness` scores two answers from 0 to 1. `classes` says whether each answer is a single class.
+    """
     log = log[log["annotator"].notna()]
     if log.empty:
         return [], None
-    # A reviewer has seen the earlier answers, so theirs are no second opinion.
+    # A reviewer has seen the earlier answers, so a review is not an independent second opinion.
     cast = votes(log).loc[lambda labels: ~labels["final"]].drop_duplicates(["key", "annotator"], keep="last")
     shared = cast.loc[cast.duplicated("key", keep=False), ["key", "annotator", "value"]]
     shared = _with_matches(shared, likeness)
@@ -42,7 +46,7 @@ def team(
     )
     excluded = set(entries.loc[entries["excluded"], "annotator"])
     judged = {name: judgement for name, judgement in judged.items() if name not in excluded}
-    at_odds = dict(filter(None, [at_odds_with_colleagues(shared) if len(shared) else None]))
+    at_odds = at_odds_with_colleagues(shared) if len(shared) else {}
     concerns = dict.fromkeys(at_odds, Concern.COLLEAGUES)
     concerns |= {name: judgement.concern for name, judgement in judged.items() if judgement.concern}
     annotators = [
@@ -68,7 +72,7 @@ def team(
 
 
 def _with_matches(shared: Keyed, likeness: Callable[[str, str], float]) -> Keyed:
-    """For each vote: how many `others` its item has, and the sum of its likeness to them (`matches`)."""
+    """Add to each vote the number of `others` on its item, and its summed likeness to them as `matches`."""
     ballots: dict[str, list[str]] = defaultdict(list)
     cast = list(zip(shared["key"].tolist(), shared["value"].tolist(), strict=True))
     for key, value in cast:
@@ -81,7 +85,7 @@ def _with_matches(shared: Keyed, likeness: Callable[[str, str], float]) -> Keyed
 
 
 def _matches(ballot: list[str], likeness: Callable[[str, str], float]) -> dict[str, float]:
-    """For each answer, the sum of its likeness to the ballot's other votes. Equal votes are compared once."""
+    """Sum each answer's likeness to the ballot's other votes. Equal votes are compared only once."""
     exact = Counter(ballot)
     compared = exact if len(exact) <= MOST_COMPARED else Counter(Random(0).sample(ballot, MOST_COMPARED))
     matches = {}
@@ -93,7 +97,7 @@ def _matches(ballot: list[str], likeness: Callable[[str, str], float]) -> dict[s
 
 
 def _alpha(shared: Keyed) -> float | None:
-    """Krippendorff's alpha for nominal values. It has no value while all answers are one class."""
+    """Return Krippendorff's alpha for nominal values. It is undefined if all answers are the same class."""
     observed = (1 - shared["matches"] / shared["others"]).mean()
     sizes = shared["value"].value_counts()
     expected = 1 - (sizes * (sizes - 1)).sum() / (len(shared) * (len(shared) - 1))

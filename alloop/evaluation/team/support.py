@@ -1,4 +1,4 @@
-"""How far a judge model bears out each vote."""
+"""Scores each vote against a judge, which is a model that was trained without it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,19 +8,21 @@ from alloop.frames import Keyed
 from alloop.models.base import Likeliest
 from alloop.tasks.labels import Labels
 
-LEAST_LIKELY = 0.1  # of an even share, added to each class's probability so that no one vote weighs too much
+# This part of an even share is added to each class's probability, so that no single vote weighs too much.
+LEAST_LIKELY = 0.1
 
 Values = NDArray[np.object_]
 
 
 def supported(votes: Keyed, likeliest: Likeliest, labels: Labels) -> Keyed:
-    """The votes, which are in a random order, with what one judge makes of them.
+    """Add columns to the votes, which must be in a random order, that compare them with one judge.
 
-    - `match`: how like the judge's answer the vote is, and `confidence`: how sure the judge is of that.
-    - `support`: the same, but for a class it also tells a near miss from a slip of the hand.
-    - `chance`: the support that another vote's answer would have had here.
-    - `kinds`: the classes in the answer, or for a question whether it has one.
-    - `contested`: whether a suggestion was offered that the judge disagrees with.
+    - `match` is the likeness between the vote and the judge's answer.
+    - `confidence` is the judge's probability for its own answer.
+    - `support` equals `match`, except that for a class it also tells a plausible mistake from a careless one.
+    - `chance` is the support that another vote's answer would have had on this item.
+    - `kinds` lists the classes in the answer, or says whether a question has an answer.
+    - `contested` says whether a suggestion was shown that the judge disagrees with.
     """
     answers, predicted = votes["value"].to_numpy(object), likeliest.values[:, 0]
 
@@ -28,7 +30,7 @@ def supported(votes: Keyed, likeliest: Likeliest, labels: Labels) -> Keyed:
         return np.array(list(map(labels.likeness, predicted, values)), np.float64)
 
     def plausibility(values: Values) -> NDArray[np.float64]:
-        """The probability says most among a few classes, and the rank among many."""
+        """Return log(probability / rank). The first says most with few classes, and the second with many."""
         own = likeliest.probs.sum(1, where=likeliest.values == values[:, None])
         rank = (likeliest.probs >= own[:, None]).sum(1)
         return np.asarray(np.log((own + LEAST_LIKELY / likeliest.probs.shape[1]) / rank), np.float64)

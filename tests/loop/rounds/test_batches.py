@@ -182,7 +182,7 @@ def test_the_curve_is_what_separate_projects_would_score(make_project, messages,
 
     end = values["random"].dropna().index.max()
     assert 48 <= end < 120
-    assert f"Measured: at {end} labels, where the random arm ends" in result.verdict
+    assert f"Measured: at {end} labels, where the random labels run out" in result.verdict
     purely_random = make_project(hidden, "random", test="test.csv")
     label_round(purely_random, int(end), control=1)
     assert purely_random.retrain().metrics["accuracy"] == values["random"][end]
@@ -250,7 +250,7 @@ def test_a_finished_pool_is_judged_where_the_arms_differ(make_project, messages,
     project = make_project(messages[:150].drop(columns="label"), labels=sorted(set(messages["label"])))
     for _ in range(3):
         label_round(project, 50)
-    assert project.retrain().verdict.endswith("the two arms are mostly the same items.")
+    assert project.retrain().verdict.endswith("the picks and the random labels are mostly the same items.")
 
 
 def test_one_test_label_of_a_new_segment_does_not_carry_the_score(make_project, messages):
