@@ -11,8 +11,7 @@ from itertools import groupby
 import pyarrow as pa
 
 from alloop.files.kinds import AnswerKind
-from alloop.files.stamps import is_export
-from alloop.files.stamps import is_for_doccano as is_for_doccano
+from alloop.files.stamps import is_export, is_for_doccano
 from alloop.files.table import Table
 
 SHARED = "all"  # the file's name where a project's members edit one set of answers

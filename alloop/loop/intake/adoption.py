@@ -8,7 +8,8 @@ from alloop.errors import AlloopError
 from alloop.progress import progress
 from alloop.store.folder import Folder
 from alloop.store.schema import ADOPTED, STATE
-from alloop.studio.client import Client, find_server
+from alloop.studio.client import Client
+from alloop.studio.server import find_server
 
 
 def download_project(folder: Folder, project_id: int) -> Path:

@@ -42,11 +42,15 @@ def signed_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
     for row in rows.drop_duplicates(["file", "key", "annotator"], keep="last").to_dict("records"):
         key, name, value = row["key"], row["annotator"], row["value"]
         # A vote keeps what the person said before about the classes that the row says nothing about.
+        fills_in = False
         if isinstance(before := earlier.get((key, name)), str):
             value = task.labels.completed(value, before)
+            # A 0 for a class that was added after the vote is new information, though the set is unchanged.
+            is_same_set = (key, name, value) in present
+            fills_in = row["rules_out"] and is_same_set and value != task.labels.completed(before, before)
         ref, label = f"{key}/by/{digest(fold(name))}", task.labels.display(value, row)
         vote = Entry(key, row["id"], 0, Event.LABEL, Source.IMPORT, ref, value, label, name)
-        readings = {(key, name, row["value"]), (key, name, value)}
+        readings = {(key, name, each) for each in ([row["value"]] if fills_in else [row["value"], value])}
         yield Answer(vote, differs=readings.isdisjoint(present), is_old=not readings.isdisjoint(ever))
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from alloop.files.exports.doccano import SHARED, is_for_doccano, passed_over
+from alloop.files.exports.doccano import SHARED, passed_over
+from alloop.files.stamps import is_for_doccano
 from alloop.files.table import Table
 from alloop.frames import FileRows, Log, among
 from alloop.notes.files import FileNote
