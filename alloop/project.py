@@ -19,7 +19,6 @@ from alloop.hardware import Hardware, using
 from alloop.loop import status
 from alloop.loop.delivery import outputs
 from alloop.loop.delivery.export import export
-from alloop.loop.goals import goal_of
 from alloop.loop.intake import classes
 from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.rounds import acquire
@@ -276,9 +275,7 @@ class Project:
         if k < 1:
             raise UsageError(f"k is {k}, and must be at least 1, as in `alloop acquire --k 250`.")
         with self._writing() as workspace:
-            changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
-            settings = workspace.settings.changed(changes)
-            goal_of(workspace.task, settings).check_control(control)
+            settings = acquire.settings_for(workspace.task, strategy, select, control)
             acquired = acquire.acquire(workspace, settings, k, None if dry_run else channel_to(workspace, to))
             return with_frame(acquired, workspace, to)
 
@@ -562,17 +559,16 @@ class Project:
             A data frame with the columns of `predict`, and `route`, which is `auto` or `human`. Its `attrs`
             hold the promise, as `alloop route --json` prints it.
         """
-        from alloop.loop.delivery.route import Router, check_destinations, target_of
+        from alloop.loop.routing.route import check_destinations, route, target_of
 
         named = optional_input(file, encoding, sheet)
-        target = target_of(target_accuracy, target_recall, human_share, confidence, score, trust=trust)
+        target = target_of(target_accuracy, target_recall, human_share, confidence, score)
         check_destinations(named, out, to, send=send, audit=audit, trust=trust)
         with self._reading() if named and not audit else self._writing() as workspace:
             path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
             channel = channel_to(workspace, to, named) if send or to else None
             settings = workspace.settings.changed({"route.score": score})
-            router = Router(workspace, settings, target, named, channel)
-            rows, routed = router.send_audit() if audit else router.route()
+            rows, routed = route(workspace, settings, target, named, channel, audit=audit, trust=trust)
         rows = outputs.delivered(rows, workspace.task.labels, path, named)
         rows.attrs.update(asdict(routed))
         return rows

@@ -17,7 +17,6 @@ from lib.results import once, show
 from alloop.evaluation.by_class import class_results
 from alloop.loop.delivery.class_table import class_table
 from alloop.loop.training.compare import compare
-from alloop.loop.trials import Trials
 
 FIRST_SEED = 100  # The constants of the table of classes were chosen on lower seeds.
 ENCODERS = sized(["ngram", "auto"], ["ngram"])
@@ -87,8 +86,7 @@ def run(options, case, encoder, seed):
     if case.compares:
         compared = compare(workspace, ["auto" if encoder == "ngram" else "ngram"])
         candidate = compared.candidates[1]
-        other = type(task)(task.settings.changed(candidate.settings), dict(task.classes.names))
-        other = Trials(workspace.snapshot, other, other.learner(workspace.resources), workspace.cache)
+        other = workspace.trials(candidate.settings)
         theirs = other.fit(training).predict_all(held_out)["value"].tolist()
         gain = task.metric.counts(theirs, held_out).value() - task.metric.counts(said, held_out).value()
         shown = vars(candidate.gain) if candidate.gain else dict.fromkeys(["value", "low", "high"])

@@ -158,8 +158,8 @@ def misfits(options, kind, seed):
     rows = pd.concat([bank, odd], ignore_index=True)[["text", "label"]]
     init = {"labels": sorted(set(bank["label"])), "test_size": 0}
     campaign = Campaign.of_rows(options, rows[["text"]], rows["label"], **init)
-    steering = batch.without_more_misfits if kind == "avoided" else lambda snapshot, learner, find, k: find
-    with patch.object(batch, "without_more_misfits", steering):
+    steering = batch.avoiding_no_class if kind == "avoided" else lambda snapshot, learner, find, k: find
+    with patch.object(batch, "avoiding_no_class", steering):
         for _ in range(sized(4, 2)):
             campaign.round(sized(100, 30))
     picks = campaign.workspace.snapshot.items.query("picked_by == 'dropout-entropy'")

@@ -14,7 +14,7 @@ from lib.projects import fresh, new_project
 from lib.results import show
 from lib.timing import timed
 
-from alloop.loop.rounds import likeness
+from alloop.loop.rounds import similarity
 
 SETS = sized(("banking77", "nlupp_banking", "goemotions"), ("banking77",))
 WEIGHTS = sized((0, 0.05, 0.1, 0.15, 0.3, 100), (0.1,))
@@ -28,7 +28,7 @@ def precision_on(options, name):
     project = new_project(options, fresh(options, name), rows[["id", "text"]], test_size=0)
     labels, shares = rows.set_index("id")["labels"], {}
     for weight in WEIGHTS:
-        with patch.object(likeness, "WORDS_WEIGHT", weight):
+        with patch.object(similarity, "WORDS_WEIGHT", weight):
             hits = [
                 label in labels[item.id]
                 for label in sorted(set(labels.explode().dropna()))[::2]

@@ -1,4 +1,4 @@
-"""A model's answers with the score that decides which of them go to people."""
+"""Predicts items, with the score that decides which of them go to people."""
 
 from collections.abc import Callable
 
@@ -14,9 +14,9 @@ Scorer = Callable[[Content], Scored]
 
 
 def scorer(model: Model, task: Task, name: str | None) -> Scorer:
-    """By the strategy of that name, or else by `uncertainty`, which it gives too, with `confidence`."""
+    """Return a function that predicts items, and scores them by the named strategy or by uncertainty."""
     settings = task.settings
-    name = name if model.can_pick else None  # with one class, there is nothing to compare
+    name = name if model.can_pick else None  # A model with one class gives a strategy nothing to score.
     if name:
         from alloop.acquisition.registry import strategy_for
 
@@ -36,5 +36,6 @@ def scorer(model: Model, task: Task, name: str | None) -> Scorer:
     return score
 
 
-def beside(items: Content, scored: Scored) -> Scored:
-    return pd.concat([items, scored.drop(columns="key")], axis=1)
+def with_scores(items: Content, score: Scorer) -> Scored:
+    """Add the predictions and the scores to the items' own columns."""
+    return pd.concat([items, score(items).drop(columns="key")], axis=1)

@@ -1,4 +1,4 @@
-"""`status`: read from the folder alone, with no model and no server."""
+"""The command `status`, which reads only the project's folder and needs no model or server."""
 
 from typing import Any
 
@@ -34,9 +34,10 @@ def status(store: Store) -> Status:
         if r.number in waiting or not r.sent
     ]
     unlabeled, stale = int((items["state"] == ItemState.UNLABELED).sum()) + again, snapshot.model_is_stale
-    measured = measurements(snapshot, task)
-    model = state.model
+    measured, model = measurements(snapshot, task), state.model
+    train, test = len(snapshot.training_items), len(snapshot.test_items)
     gain = model.gain if model else None
+    gain_is_old = gain is not None and gain.basis != gain_basis(snapshot)
     if snapshot.curve_is_damaged:
         TrainingNote.CURVE_DAMAGED.tell(name=CURVE)
     tell_unsettled(snapshot.log)
@@ -48,11 +49,9 @@ def status(store: Store) -> Status:
         classes=list(state.classes.values()),
         rows=len(snapshot.pool.rows),
         items=len(items),
-        train_labels=len(snapshot.training_items),
-        test_labels=len(snapshot.test_items),
-        other_labels=len(snapshot.having(ItemState.LABELED))
-        - len(snapshot.training_items)
-        - len(snapshot.test_items),
+        train_labels=train,
+        test_labels=test,
+        other_labels=len(snapshot.having(ItemState.LABELED)) - train - test,
         unlabeled=unlabeled,
         out=len(snapshot.having(ItemState.OUT)) - again,
         skipped=len(snapshot.having(ItemState.SKIPPED)),
@@ -63,20 +62,21 @@ def status(store: Store) -> Status:
         model_labels=state.model.labels if state.model else None,
         model_is_stale=stale,
         no_class=len(snapshot.having(ItemState.NO_CLASS)),
-        next_step=_next_step(snapshot, task, measured, open_batches, unlabeled),
+        next_step=_next_step(snapshot, task, open_batches, unlabeled),
         to_send_again=again,
         missing_second_answers=missing_second_answers(snapshot),
         no_estimate=gain.obstacle if gain else None,
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
-        figures_are_current=_figures_are_current(snapshot),
+        figures_are_current=model is None or not (is_out_of_date(snapshot) or gain_is_old),
     )
 
 
 def measurements(snapshot: Snapshot, task: Task) -> Measurements:
+    """Gather the figures that both `status` and `retrain` return."""
     goal, model = goal_of(task), snapshot.state.model
     gain = model.gain if model else None
     annotators, agreement = annotators_of(snapshot, task)
-    measured = Measurements(
+    return Measurements(
         metrics=model.metrics if model else {},
         curve=_curve_points(snapshot.curve),
         marks=[CurveMark(mark.labels, mark.words) for mark in snapshot.state.marks],
@@ -88,23 +88,18 @@ def measurements(snapshot: Snapshot, task: Task) -> Measurements:
         audits=audit_findings(snapshot, task),
         annotators=annotators,
         agreement=agreement,
+        screening=goal.progress(snapshot),
     )
-    return goal.with_progress(snapshot, measured)
 
 
 def _sources(snapshot: Snapshot, task: Task) -> list[SourceScore]:
     if not snapshot.state.suggested:
         return []
     model, sizes = snapshot.state.model, snapshot.suggestions["source"].value_counts()
-    # Only a model that was scored on today's test labels can stand beside them.
-    own = (
-        model.beside_sources
-        if model and model.test_items == len(snapshot.test_items) and not snapshot.model_is_stale
-        else {}
-    )
-    by_source = tested(
-        task, snapshot.suggestions, snapshot.with_content(snapshot.test_items), weights_of_tests(snapshot)
-    )
+    # The model's scores are shown beside the sources' only if both are for today's labels.
+    own = model.beside_sources if model and not is_out_of_date(snapshot) else {}
+    test = snapshot.with_content(snapshot.test_items)
+    by_source = tested(task, snapshot.suggestions, test, weights_of_tests(snapshot))
     return [
         SourceScore(
             name, int(sizes[name]), len(items), scores_on(task, items["predicted"], items), own.get(name, {})
@@ -114,17 +109,15 @@ def _sources(snapshot: Snapshot, task: Task) -> list[SourceScore]:
 
 
 def gain_basis(snapshot: Snapshot) -> str:
+    """Return a digest of the labels that an estimate of the gain was made from."""
     training, test = snapshot.training_items, snapshot.test_items
     return digest(labels_digest(training), labels_digest(test), len(snapshot.state.segments))
 
 
-def _figures_are_current(snapshot: Snapshot) -> bool:
-    """Whether the last `retrain` saw the training and test labels that there are now."""
-    if (model := snapshot.state.model) is None:
-        return True
-    if snapshot.model_is_stale or model.test_items != len(snapshot.test_items):
-        return False
-    return model.gain is None or model.gain.basis == gain_basis(snapshot)
+def is_out_of_date(snapshot: Snapshot) -> bool:
+    """Say whether the model lacks some training labels, or was scored on another number of test labels."""
+    model = snapshot.state.model
+    return snapshot.model_is_stale or bool(model and model.test_items != len(snapshot.test_items))
 
 
 def _baseline(snapshot: Snapshot, task: Task) -> Baseline | None:
@@ -143,17 +136,13 @@ def _curve_points(curve: pd.DataFrame) -> list[CurvePoint]:
 
 
 def _routed(snapshot: Snapshot) -> bool:
-    """Whether the last batch was the human share of a routing."""
+    """Say whether the last batch was the human share of a routing."""
     return snapshot.state.routing is not None and list(snapshot.batches["arm"].tail(1)) == [Arm.ROUTE]
 
 
-def _next_step(
-    snapshot: Snapshot, task: Task, measured: Measurements, open_batches: list[OpenBatch], unlabeled: int
-) -> str:
-    if open_batches and not open_batches[-1].sent:
-        return (
-            f"Finish sending round {open_batches[-1].round}: `alloop acquire --k {open_batches[-1].count}`."
-        )
+def _next_step(snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], unlabeled: int) -> str:
+    if open_batches and not (last := open_batches[-1]).sent:
+        return f"Finish sending round {last.round}: `alloop acquire --k {last.count}`."
     if again := len(snapshot.to_send_again):
         return f"Send the excluded annotators' items again: `alloop acquire --k {again}`."
     if open_batches and open_batches[-1].to == Source.FILE:
@@ -167,7 +156,7 @@ def _next_step(
     if snapshot.model_is_stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
-        return goal_of(task).next_step(snapshot, measured, unlabeled)
+        return goal_of(task).next_step(snapshot, unlabeled)
     if len(snapshot.having(ItemState.TIED)):
         return "Settle the tied labels: `alloop review`."
     return "The pool is done. Take the labels with `alloop export --out labels.csv`, or `alloop add` more."

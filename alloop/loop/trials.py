@@ -1,15 +1,15 @@
-"""Trains on a set of labels and scores the model, once for each set."""
+"""Runs trials. A trial trains a model on a subset of the labels, and its predictions are cached."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.evaluation.intervals import Resampler
 from alloop.frames import Examples, Items, Scored
@@ -17,9 +17,10 @@ from alloop.hashing import derive_seed, digest
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
 from alloop.loop.training.teaching import fit_with_suggestions
-from alloop.models.base import Evidence, Learner, Model
+from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.cache.files import entry_name
 from alloop.models.cache.layout import Cache
+from alloop.progress import progress
 from alloop.store.names import Lane, PickedBy
 from alloop.store.snapshot import ItemState, Snapshot, labels_digest
 from alloop.tasks.base import Task
@@ -29,16 +30,19 @@ MOST_AHEAD = 500
 
 
 class Trials:
-    def __init__(self, snapshot: Snapshot, task: Task, learner: Learner, cache: Path) -> None:
-        self.snapshot, self.task, self.learner = snapshot, task, learner
-        self._files = Cache(cache).trials(snapshot.state.uid)
+    """Trains and scores models on the labels of one snapshot of a project."""
+
+    def __init__(self, snapshot: Snapshot, task: Task, learner: Learner, resources: Resources) -> None:
+        self.snapshot, self.task, self.learner, self.resources = snapshot, task, learner, resources
+        self._files = Cache(resources.cache).trials(snapshot.state.uid)
         self.test, self.seed = snapshot.with_content(snapshot.test_items), task.settings.seed
-        self._latest: dict[str, Model] = {}  # the curve's last random model is often the estimate's first
+        # The latest model is kept, since the curve's last random model is often the gain estimate's first.
+        self._latest: dict[str, Model] = {}
         self.before_fit: Callable[[], None] = lambda: None
 
     @cached_property
     def conditions(self) -> str:
-        """All that a fit depends on, besides its labels."""
+        """A digest of all that a fit depends on, besides its labels."""
         return digest(version("alloop"), self.learner.recipe, self.seed, self.snapshot.state.suggested)
 
     @cached_property
@@ -46,13 +50,23 @@ class Trials:
         return weights_of_tests(self.snapshot)
 
     def fit(self, items: Items) -> Model:
-        # In the order of their keys, so that a model depends on which labels it has and on nothing else.
+        """Train a new model on these labeled items, and on any suggestions."""
+        # The items are sorted by key, so that a model depends on which labels it has and not on their order.
         items = self.snapshot.with_content(items.sort_values("key"))
         if self.snapshot.state.suggested:
             return fit_with_suggestions(
                 self.snapshot, self.task, items, self._fit, self.learner.takes_evidence
             )
         return self._fit(items)
+
+    def cross_validate(self, items: Items, folds: int, description: str) -> Iterator[tuple[Model, Examples]]:
+        """Split these training items into folds. Yield each fold with a model trained on all other labels."""
+        assigned = folds_of(items, folds, self.seed)
+        with progress(description, folds) as advance:
+            for fold in np.unique(assigned):
+                held = self.snapshot.with_content(items[assigned == fold])
+                yield self.fit(self.snapshot.training_items.drop(held.index)), held
+                advance(1)
 
     def _trial(self, items: Items) -> Model:
         if (name := self._name(items)) not in self._latest:
@@ -68,7 +82,7 @@ class Trials:
         return self.learner.fit(items, values, seed)
 
     def predictions(self, items: Items, model: Model | None = None) -> list[str]:
-        """The test set as a model trained on these items answers it. Pass that model if it is at hand."""
+        """Return the test predictions of a model trained on these items. Pass that `model` if you have it."""
         known = {} if model else self._read(self._name(items))
         keys = self.test["key"].tolist()
         if not all(key in known for key in keys):
@@ -77,7 +91,10 @@ class Trials:
         return [known[key] for key in keys]
 
     def remember(self, items: Items, model: Model, values: list[str]) -> dict[str, str]:
-        """Keep its `values` for the test set, and those for the test items to come, which spares a refit."""
+        """Cache the model's `values` for the test set, and its predictions for the next test items to come.
+
+        The model then need not be trained again when those items have labels.
+        """
         ahead = model.predict_all(self._ahead)["value"]
         known = dict(zip([*self.test["key"], *self._ahead["key"]], [*values, *ahead], strict=True))
         self._write(self._name(items), known)
@@ -85,13 +102,13 @@ class Trials:
 
     @cached_property
     def _ahead(self) -> Items:
-        out, (due, _) = (
-            self.snapshot.having(ItemState.OUT, Lane.TEST),
-            due_and_reserve(self.snapshot, self.task.settings.data.test_size),
-        )
+        """The test items that are out or due to be sent."""
+        out = self.snapshot.having(ItemState.OUT, Lane.TEST)
+        due, _ = due_and_reserve(self.snapshot, self.task.settings.data.test_size)
         return self.snapshot.with_content(pd.concat([out, due]).head(MOST_AHEAD))
 
     def scores(self, items: Items) -> Scores:
+        """Return each test item's contribution to the score of a model trained on these items."""
         return self.task.metric.counts(self.predictions(items), self.test).contributions(self.weights)
 
     @property
@@ -99,13 +116,13 @@ class Trials:
         return self.task.metric.support(self.test) > 0
 
     def resampler(self, model: Model, test: Scored) -> Resampler:
-        """For intervals on the `test` items, which have the model's answers as `predicted`."""
+        """Prepare bootstrap intervals on the `test` items, which have the model's answers as `predicted`."""
         unseen = goal_of(self.task).unseen_variance(model, test, self.weights)
         seed, support = derive_seed(self.seed, "resample"), self.task.metric.support(test)
         return Resampler(test["group"], self.weights, seed, support, unseen)
 
     def outcomes(self, items: Items, scored: Examples) -> Outcomes:
-        """How a model trained on `items` does on the labeled items `scored`."""
+        """Return how a model trained on the `items` does on the labeled items `scored`."""
         name = self._name(items, "outcomes", *(scored["key"] + scored["value"]))
         if stored := self._read(name):
             return Outcomes(**{field: np.array(values, np.float64) for field, values in stored.items()})
@@ -114,7 +131,8 @@ class Trials:
         return outcomes
 
     def _name(self, items: Items, *scored: str) -> str:
-        imported = (items["picked_by"] == PickedBy.IMPORT).sum()  # a learner may treat those otherwise
+        # A learner may treat imported labels differently.
+        imported = (items["picked_by"] == PickedBy.IMPORT).sum()
         return entry_name(self.conditions, labels_digest(items), imported, *scored) + ".trial"
 
     def _read(self, name: str) -> dict[str, Any]:

@@ -1,9 +1,9 @@
-"""A project with its model, for the verbs alone. They hand each step only what it needs."""
+"""An open project together with its model."""
 
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from alloop.errors import AlloopError
 from alloop.loop.store import Store
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Workspace(Store):
+    """A `Store` that can also make the learner, load the model, and train on subsets of the labels."""
+
     @property
     def cache(self) -> Path:
         return self.folder.root / Path(self.settings.model.cache).expanduser()
@@ -28,12 +30,18 @@ class Workspace(Store):
     def learner(self) -> Learner:
         return self.task.learner(self.resources)
 
-    def trials(self) -> "Trials":
-        from alloop.loop.trials import Trials  # loads scipy, which the quick commands do without
+    def trials(self, changes: dict[str, Any] | None = None) -> "Trials":
+        """Return the means to train on the labels as they are now, with any `changes` to the settings."""
+        from alloop.loop.trials import Trials  # This loads scipy, which the quick commands do not need.
 
-        return Trials(self.snapshot, self.task, self.learner, self.cache)
+        if not changes:
+            return Trials(self.snapshot, self.task, self.learner, self.resources)
+        classes = self.task.classes
+        task = type(self.task)(self.settings.changed(changes), dict(classes.names), classes.history)
+        return Trials(self.snapshot, task, task.learner(self.resources), self.resources)
 
     def model(self) -> Model | None:
+        """Load the trained model. Before any training, return the learner's starting model, if it has one."""
         if self.state.model is None:
             return self.learner.starting_model()
         model = self._load(self.folder.root / self.state.model.folder)
@@ -49,7 +57,7 @@ class Workspace(Store):
         return model
 
     def model_to_deliver(self) -> Model:
-        """For predictions that leave the loop, which must owe nothing to an excluded annotator."""
+        """Load the model for output that leaves the project. It must owe nothing to an excluded annotator."""
         trained, snapshot = self.state.model, self.snapshot
         if trained and snapshot.has_excluded_since(trained.excluded) and snapshot.model_is_stale:
             raise AlloopError(

@@ -61,7 +61,7 @@ def test_an_audit_goes_out_without_suggestions_and_a_skip_counts_against_it(stud
         studio.annotate(task, choice(said[task["data"]["text"]]))
     trained.pull()
     statement = trained.route(human_share=0).attrs["statement"]
-    assert "Of 50 audit items, 50 would be automatic, 31 of them wrong" in statement
+    assert "50 audit items: the model would label 50 of them, and get 31 wrong" in statement
 
 
 def test_only_real_answers_become_labels(studio, make_project):

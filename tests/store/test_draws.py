@@ -7,8 +7,8 @@ import pytest
 
 from alloop.annotation.files import FrameChannel
 from alloop.files.read import Input
-from alloop.loop.delivery.audit import Audits
 from alloop.loop.intake.user_files import open_file
+from alloop.loop.routing.audit import Audits
 from alloop.loop.store import Store
 from alloop.store.draws import stage_draw
 from alloop.store.folder import Folder

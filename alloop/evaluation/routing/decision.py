@@ -105,9 +105,8 @@ def decide_share(
         return decision
     tested, wrong = calibration.tally(decision.threshold)
     if not tested:
-        return replace(
-            decision, sentences=[f"No {noun} is as sure as the automatic ones, so the accuracy is not known."]
-        )
+        why = f"The model is less sure of every {noun} than of the automatic items"
+        return replace(decision, sentences=[f"{why}, so their accuracy is not known."])
     if pool:
         right = 1 - calibration.most_errors(wrong, pool.untested_groups, confidence) / pool.groups
     else:
@@ -131,20 +130,23 @@ def _promise(
         right = 1 - errors / pool.items
     right = max(0.0, right)
     least = percent(right if right == target else math.floor(1000 * right + 1e-6) / 1000)
-    claim = f"an automatic item is right at least {least} of the time."
+    claim = f"the model's label for an automatic item is right at least {least} of the time."
     if pool:
-        claim = f"at least {least} of the finished data set is right, with people's labels counted right"
+        claim = f"at least {least} of the finished data set is right"
         claim += (
             f": the model mislabels at most {errors:,} of its {count(pool.items, 'distinct item')}."
             if pool.items
-            else " and each group counted alike."
+            else ", if every group of items counts equally."
         )
-        claim += " That leaves out those that people skip, at their rate so far." if pool.has_skips else ""
-        claim += " Nothing is promised of the automatic ones alone."
+        claim += " People's labels are counted as right."
+        if pool.has_skips:
+            claim += " Skipped items are left out, assuming that people go on skipping at the same rate."
+        claim += " The automatic items alone may be less accurate, and nothing is promised about them."
     kept, wrong = calibration.tally(decision.threshold)
     sentences = [
         f"With {percent(confidence)} confidence, {claim}",
-        f"Of {count(len(calibration), noun)}, {kept:,} would be automatic, {wrong:,} of them wrong.",
+        f"The evidence is {count(len(calibration), noun)}: the model would label {kept:,} of them, and get "
+        f"{wrong:,} wrong.",
     ]
     return replace(decision, sentences=sentences, most_errors=errors, promises=True)
 
@@ -159,14 +161,14 @@ def _failure(
     verb: str,
 ) -> Decision:
     sentences = [
-        f"{percent(target)} cannot be {verb} with {percent(confidence)} confidence from "
+        f"An accuracy of {percent(target)} cannot be {verb} with {percent(confidence)} confidence from "
         f"{count(len(calibration), noun)}, so everything goes to people."
     ]
     best = calibration.best_target(target, confidence)
     sentences.append(
-        f"A target of {percent(best[0])} can be, for about {best[1]:.0%} of the items."
+        f"A target of {percent(best[0])} can be {verb}, with about {best[1]:.0%} of the items automatic."
         if best
-        else "Nor can any lower target down to 50%."
+        else f"No lower target, down to 50%, can be {verb} either."
     )
     needed = calibration.items_needed(target, confidence)
     more = None
@@ -174,11 +176,14 @@ def _failure(
         # Groups and thinning make an independent item cost more than one label.
         labels = max(1, needed - len(calibration)) * max(1.0, test_labels / max(1, len(calibration)))
         more = int(float(f"{math.ceil(labels):.2g}"))
-        sentences.append(f"About {count(more, f'more {noun}')} would give {percent(target)} a fair chance.")
+        sentences.append(
+            f"With about {count(more, f'more {noun}')}, there is a fair chance that {percent(target)} can be "
+            f"{verb}."
+        )
     else:
         sentences.append(
-            f"More {noun}s would not help, as even the surest are under {percent(target)}. "
-            "More training labels may."
+            f"More {noun}s would not help, since even the model's surest predictions are less than "
+            f"{percent(target)} right. More training labels may help."
         )
     return replace(
         decision, sentences=sentences, certifiable=best[0] if best else None, more_test_labels=more

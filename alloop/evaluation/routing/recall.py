@@ -99,24 +99,26 @@ def decide_recall(
         sentences = [
             f"A recall of {percent(target)} cannot be {verb} with {sure} from {sample}. So everything "
             "goes to people.",
-            f"A target of {percent(best)} can be." if best else "Nor can any lower target down to 50%.",
+            f"A target of {percent(best)} can be {verb}."
+            if best
+            else f"No lower target, down to 50%, can be {verb} either.",
         ]
         return replace(decision, sentences=sentences, certifiable=best)
     claim = f"an item that is {name!r} goes to people at least {percent(target)} of the time."
     if positives.others is not None:
         claim = (
-            f"at least {percent(target)} of the pool's {name!r} items end up labelled so, once people have "
+            f"at least {percent(target)} of the pool's {name!r} items end up with that label, once people "
+            "have labelled every item that goes to them."
         )
-        claim += "labelled all of their share."
     missed = int((positives.scores[positives.positive] <= threshold).sum())
     total = (
         ""
         if positives.others is None
-        else f" The pool holds at least {positives.least_total(confidence):,}, with those found so far."
+        else f" The pool has at least {positives.least_total(confidence):,}, including those found so far."
     )
     sentences = [
-        f"With {sure}, {claim} No automatic item is called {name!r}.",
-        f"That rests on {sample}, and the threshold would miss {missed:,} of those.{total}",
+        f"With {sure}, {claim} The model labels no automatic item as {name!r}.",
+        f"The evidence is {sample}. The model would miss {missed:,} of those.{total}",
     ]
     return replace(decision, sentences=sentences, promises=True)
 

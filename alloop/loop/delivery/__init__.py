@@ -1,1 +1,1 @@
-"""What goes out: predictions, routes, exports and the report."""
+"""What a project delivers: predictions, exports and the report."""

@@ -1,4 +1,4 @@
-"""`export`: the labeled set, in the layout and the format that was asked for."""
+"""The command `export`, which writes the labeled set in the layout and the format that were asked for."""
 
 import os
 from functools import partial
@@ -67,20 +67,23 @@ def export(
         as_text = labels.is_set and not layout and ending in SHEETS
         write_table(labeled_as(sheet=True) if as_text else table, path)
     labeled: pd.DataFrame = table.to_pandas()
-    if labels.is_set and labels.column in labeled:  # as lists, and not as arrays
+    if labels.is_set and labels.column in labeled:  # Users get lists, and not arrays.
         labeled[labels.column] = pd.Series(table[labels.column].to_pylist(), dtype=object)
     return labeled
 
 
 def _with_hard_tests_held_out(table: pa.Table) -> pa.Table:
-    """For a layout with no `picked_by`, by which a new project would know that `route` chose them."""
+    """Mark the test items that `route` chose as held out, for a layout that has no `picked_by`.
+
+    A new project that reads the file could not otherwise tell that these items are no random sample.
+    """
     hard = pc.and_(pc.equal(table["split"], Lane.TEST), pc.equal(table["picked_by"], PickedBy.ROUTE))
     splits = pc.if_else(hard.fill_null(False), Lane.HELD_OUT, table["split"])
     return table.set_column(table.column_names.index("split"), "split", splits)
 
 
 def _tell_losses(table: pa.Table, form: str) -> None:
-    """Tell what other programs miss in this layout or ending. Added back to the project, it loses nothing."""
+    """Tell what other programs will miss in this layout or format. alloop itself reads it back whole."""
     losses = dict.fromkeys(["older", "by_model", "overlapped", "cut", "spaced"], 0)
     if form in (*PROGRAMS, ".conll") and NOT_ASKED in table.column_names:
         losses["older"] = sum(map(bool, table[NOT_ASKED].to_pylist()))
@@ -97,11 +100,10 @@ def _tell_losses(table: pa.Table, form: str) -> None:
 def _labeled(
     snapshot: Snapshot, task: Task, *, finished: bool, annotators: bool, sheet: bool = False
 ) -> pa.Table:
-    """With `finished`, the items that the last routing left to the model are there too, marked as its own."""
+    """Return the table of labels. With `finished`, it also has the model's labels from the last routing."""
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
     tell_unknown_exclusions(snapshot, task)
-    if not finished and (again := len(snapshot.to_send_again)):
-        DeliveryNote.ONLY_EXCLUDED.tell(n=again)
+    DeliveryNote.ONLY_EXCLUDED.tell_if_any(0 if finished else len(snapshot.to_send_again))
     DeliveryNote.MISFITS.tell_if_any(len(snapshot.having(ItemState.NO_CLASS)))
     if finished:
         automatic, late = _automatic(snapshot), unknown_to_routing(snapshot.state)
@@ -120,7 +122,8 @@ def _labeled(
             )
         answered = labels.index.union(snapshot.having(ItemState.NO_CLASS)["key"].tolist())
         DeliveryNote.YET_TO_LABEL.tell_if_any((~among(snapshot.pool.rows["key"], answered)).sum())
-    # An item's lane knows of audits. The model's labels have none, as nothing is trained or tested on them.
+    # The lane comes from the items, where audits have changed it. The model's labels get no lane, since
+    # nothing is trained or tested on them.
     rows = snapshot.pool.rows.drop(columns="lane").join(labels, on="key", how="inner")
     table = labeled_table(task, snapshot.with_content(rows), sheet=sheet)
     if finished:
@@ -130,7 +133,7 @@ def _labeled(
         others = _without_excluded_names(snapshot.pool.take(rows.index, names), snapshot.state.excluded)
         table = pa.table(table.columns + others.columns, names=table.column_names + names)
     if annotators:
-        # The user's own column of this name, as from an earlier export, gives way.
+        # A user's own column of this name, as from an earlier export, is renamed.
         table = table.rename_columns([f"user_{n}" if n == ANNOTATORS else n for n in table.column_names])
         authors = rows["key"].map(_authors(snapshot, task))
         table = table.append_column(ANNOTATORS, pa.array(authors, pa.large_string(), from_pandas=True))
@@ -138,7 +141,7 @@ def _labeled(
 
 
 def _without_excluded_names(others: pa.Table, excluded: list[str]) -> pa.Table:
-    """An imported file's column `annotator` would credit an excluded person with someone else's label."""
+    """Blank excluded names in an imported column `annotator`, since the label is now someone else's."""
     for place, name in enumerate(others.column_names):
         if excluded and fold(name) == "annotator" and not pa.types.is_nested(others[name].type):
             cells = (fold(as_text(cell)) for cell in others[name].to_pylist())
@@ -148,7 +151,7 @@ def _without_excluded_names(others: pa.Table, excluded: list[str]) -> pa.Table:
 
 
 def _authors(snapshot: Snapshot, task: Task) -> "pd.Series[str]":
-    """By key, the names of those whose answers the label stands on. A decision stands on its author alone."""
+    """Return by key the names of those whose answers support the label, or of its reviewer alone."""
     cast = deciding_votes(snapshot.log).dropna(subset="annotator")
     standing = snapshot.having(ItemState.LABELED).set_index("key")["value"]
     cast = cast[among(cast["key"], standing.index)]
@@ -162,7 +165,7 @@ def _is_squad(task: Task, ending: str) -> bool:
 
 
 def _automatic(snapshot: Snapshot) -> pd.DataFrame:
-    """By key, the model's `value` for each automatic item that no person has answered since."""
+    """Return by key the model's `value` for each automatic item that no person has answered since."""
     if snapshot.state.routing is None:
         raise AlloopError(
             "The pool has not been routed, or no routing has met its target. First run `alloop route` with "
@@ -175,6 +178,5 @@ def _automatic(snapshot: Snapshot) -> pd.DataFrame:
         )
     routing = snapshot.routing
     unanswered = snapshot.items.loc[snapshot.items["state"].isin([ItemState.UNLABELED, ItemState.OUT]), "key"]
-    return routing[(routing["route"] == Route.AUTO) & among(routing["key"], unanswered)].set_index("key")[
-        ["value"]
-    ]
+    automatic = routing[(routing["route"] == Route.AUTO) & among(routing["key"], unanswered)]
+    return automatic.set_index("key")[["value"]]

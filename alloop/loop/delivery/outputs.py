@@ -1,4 +1,4 @@
-"""`predict` and `export`: a row for every id that the user gave, copies included."""
+"""The command `predict`, and the shaping of predictions into a row for every id that the user gave."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from alloop.annotation.files import FileChannel
 from alloop.errors import AlloopError
 from alloop.files.read import Input
 from alloop.files.write import FORMATS, SHEETS, check_writable, write_table
-from alloop.frames import Keyed, Scored, among, places
+from alloop.frames import Keyed, Scored, places
 from alloop.loop.delivery.probabilities import tell_calibration
 from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
@@ -37,7 +37,7 @@ def safe_path(
     read: Input | None = None,
     formats: Sequence[str] = FORMATS,
 ) -> Path:
-    """A place to write that costs nothing which cannot be made again."""
+    """Check that `name` can be written without overwriting anything that cannot be made again."""
     check_writable(path := Path(name), formats)
     refuse_kept(snapshot.root, task.settings.data, path, *([read.path] if read else []))
     if FileChannel(task, Input(path)).holds_unpulled_answers(snapshot):
@@ -46,42 +46,39 @@ def safe_path(
 
 
 def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = False) -> pd.DataFrame:
+    """Predict the `named` file, or else the pool's unlabeled items. `delivered` finishes the table."""
     snapshot, task = workspace.snapshot, workspace.task
     if probabilities:
         require_classes(task)
     file, model = open_file(named, task) if named else None, workspace.model_to_deliver()
-    rows, answers = answer_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
+    answers = predict_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
     if probabilities and len(answers):
-        items = file.rows.loc[answers.index] if file else None
-        chunks = (
-            [items] if items is not None else snapshot.chunks(answers.index, model.chunk_size, "Predicting")
-        )
+        pooled = snapshot.chunks(answers.index, model.chunk_size, "Predicting")
+        chunks = [file.rows.loc[answers.index]] if file else pooled
         answers = answers.join(pd.concat(class_columns(model, task, chunk) for chunk in chunks))
         tell_calibration(snapshot, model, task)
+    rows = file.rows if file else snapshot.pool.rows
     table = for_every_id(rows, answers, [name for name in answers.columns if name.startswith(PREFIX)])
-    if file and (blank := int(file.blank.sum())):
-        DeliveryNote.BLANK_ROWS.tell(n=blank)
+    DeliveryNote.BLANK_ROWS.tell_if_any(file.blank.sum() if file else 0)
     return table
 
 
-def answer_items(
+def predict_items(
     snapshot: Snapshot, task: Task, file: UserFile | None, score: Scorer, chunk_size: int
-) -> tuple[Keyed, Scored]:
-    """The rows of a file or of the unlabeled pool, and the scored answer for each distinct item of them."""
+) -> Scored:
+    """Predict and score each distinct item of the `file`, or else of the pool's unlabeled items."""
     if snapshot.state.model and snapshot.model_is_stale:
         DeliveryNote.MODEL_IS_STALE.tell()
     if file:
-        rows, items = file.rows[["id", "key"]], file.rows.drop_duplicates("key")
+        items = file.rows.drop_duplicates("key")
         chunks: Iterable[pd.DataFrame] = sliced(items, chunk_size, "Predicting")
     else:
         answered = snapshot.items["state"].isin([ItemState.LABELED, ItemState.NO_CLASS])
         items = snapshot.items.loc[~answered, ["key"]]
-        labeled = among(snapshot.pool.rows["key"], snapshot.items.loc[answered, "key"])
-        rows = snapshot.pool.rows.loc[~labeled, ["id", "key"]]
         chunks = snapshot.chunks(items.index, chunk_size, "Predicting")
     forecast(snapshot, items, score, can_sample=False)
 
-    # Filled in place: many small results, left between the chunks' large ones, would keep memory from reuse.
+    # The arrays are filled in place, since many small results between large ones would fragment the memory.
     numbers = {name: np.empty(len(items)) for name in ("confidence", "uncertainty", "score")}
     texts, done = {"predicted": list[str](), "prediction": list[str]()}, 0
     for chunk in chunks:
@@ -92,20 +89,21 @@ def answer_items(
         for name, cells in texts.items():
             cells += map(sys.intern, scored[name].tolist())
         done += len(chunk)
-    return rows, items[["key"]].assign(
-        **numbers, **{name: pd.array(cells, "str") for name, cells in texts.items()}
-    )
+    strings = {name: pd.array(cells, "str") for name, cells in texts.items()}
+    return items[["key"]].assign(**numbers, **strings)
 
 
 def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> pd.DataFrame:
+    """Return a row for each of the `rows` whose item has an answer, copies included, with `more` columns."""
     columns = ["prediction", "confidence", "uncertainty", *more, "predicted"]
-    table = answers[columns].iloc[places(rows["key"], answers["key"])].reset_index(drop=True)
-    table.insert(0, "id", rows["id"].array)
+    found = places(rows["key"], answers["key"])
+    table = answers[columns].iloc[found[found >= 0]].reset_index(drop=True)
+    table.insert(0, "id", rows.loc[found >= 0, "id"].array)
     return table
 
 
 def delivered(table: pd.DataFrame, labels: Labels, path: Path | None, named: Input | None) -> pd.DataFrame:
-    """Give each `prediction` the answer's shape, and write the table to any `path`. A sheet gets text."""
+    """Give each `prediction` its task's own type, and write the table to any `path`. A sheet gets text."""
     shaped, written = labels.shaped(table.pop("predicted")), to_arrow(table) if path else None
     if path and written is not None:
         as_lists = shaped is not None and path.suffix.lower() not in SHEETS
@@ -117,7 +115,7 @@ def delivered(table: pd.DataFrame, labels: Labels, path: Path | None, named: Inp
 
 
 def _indexed_like(frame: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """Give the rows a data frame's own index and ids, and its labels' type where those are numbers."""
+    """Give the rows the data frame's own index and ids, and the type of its labels if those are numbers."""
     rows = rows.set_axis(frame.index)
     if "id" in frame and frame["id"].notna().all():
         rows["id"] = frame["id"].array

@@ -1,4 +1,4 @@
-"""How far the test labels bear out each class's probability."""
+"""Measures how well the class probabilities are calibrated on the test labels."""
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.set_values import unknown_of
 
-LEAST_LIKELY = 0.05  # most labels of a set are plainly absent, and would hide any error in the rest
+# Most classes of a set are clearly absent, and counting them would hide the errors in the rest.
+LEAST_LIKELY = 0.05
 
 
 def tell_calibration(snapshot: Snapshot, model: Model, task: Task) -> None:
@@ -26,10 +27,10 @@ def tell_calibration(snapshot: Snapshot, model: Model, task: Task) -> None:
         [[each in task.labels.classes_of(value) for each in task.classes.names] for value in test["value"]]
     )
     judged, kind = found == found.max(1, keepdims=True), DeliveryNote.TOP_CALIBRATION
-    if classes := goal_of(task).yes_or_no_classes():
-        columns = np.array([each in classes for each in task.classes.names])
+    columns = np.isin(list(task.classes.names), goal_of(task).classes)
+    if task.labels.is_set or not columns.all():  # Each of these classes is then a question of yes or no.
         judged, kind = (found >= LEAST_LIKELY) & columns, DeliveryNote.CLASS_CALIBRATION
-        # An answer from before a class was added does not deny that class.
+        # An answer from before a class was added says nothing about that class.
         judged &= [[each not in unknown_of(value) for each in task.classes.names] for value in test["value"]]
     if not judged.any():
         DeliveryNote.NO_LIKELY_CLASS.tell()

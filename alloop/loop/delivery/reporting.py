@@ -1,4 +1,4 @@
-"""`report`, for a project or a simulation."""
+"""The command `report`, for a project or a simulation."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +8,15 @@ from pydantic import TypeAdapter, ValidationError
 from alloop.errors import AlloopError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.delivery.details import gather
-from alloop.loop.goals import goal_of
 from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.status import status
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting
+from alloop.report.answers import Answer, answers
+from alloop.report.content import Details
 from alloop.report.html import project_report, simulation_report
-from alloop.results import Reported, Simulated
+from alloop.report.screening import screening_answers
+from alloop.results import Reported, Simulated, Status
 from alloop.store.folder import Folder
 from alloop.store.schema import SIMULATION, STATE
 
@@ -30,12 +32,15 @@ def report(folder: Folder, out: Path, *, text: bool) -> Reported:
             ) from None
         example = Workspace(Folder(folder.root / simulated.example))
         details = gather(example.trials(), example.model())
-        details.effort = None  # a simulated annotator spends no time
+        details.effort = None  # A simulated annotator spends no time.
         return simulation_report(simulated, details, out, text=text)
     workspace = Workspace(folder)
     title = workspace.settings.annotation.title or folder.root.resolve().name
     with clearing_afterwards(workspace):
         model = workspace.model()
         current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
-        details, answers = gather(workspace.trials(), model), goal_of(workspace.task).report_answers
-        return project_report(title, current, details, answers, out, text=text)
+        return project_report(title, current, gather(workspace.trials(), model), _answers, out, text=text)
+
+
+def _answers(current: Status, details: Details, named: bool) -> list[Answer]:
+    return (screening_answers if current.screening else answers)(current, details, named=named)

@@ -1,4 +1,4 @@
-"""`export --model`: a folder with the model, its classes, and the pretrained parts that it reads."""
+"""The command `export --model`, which writes a folder with the model, its classes and its encoder."""
 
 import json
 import secrets
@@ -11,17 +11,18 @@ from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.workspace import Workspace
 from alloop.models.cache.layout import GRAPH, Cache
 from alloop.models.encoders.folders import MANIFEST
+from alloop.models.encoders.hub import BUNDLED, bundle, local_path
+from alloop.models.saved import DESCRIPTION
 from alloop.models.sharing import SEVERAL
 from alloop.serving.manifest import GRAPHS, MODEL, Manifest
 from alloop.settings import Settings
 
 WEIGHT_ENDINGS = (".safetensors", ".bin")
-PATH_SETTINGS = {"encoder", "vectors", "cache"}  # the model's own description names what it loads
+# These are left out, since the model's own description names what it loads.
+PATH_SETTINGS = {"encoder", "vectors", "cache"}
 
 
 def export_model(workspace: Workspace, folder: Path) -> None:
-    from alloop.models.encoders.hub import bundle, local_path
-
     state, settings = workspace.state, workspace.settings
     if state.model is None:
         raise AlloopError("There is no trained model yet. Once there are labels, run `alloop retrain`.")
@@ -32,7 +33,7 @@ def export_model(workspace: Workspace, folder: Path) -> None:
         )
     if state.model.labels < SEVERAL:
         raise AlloopError(
-            f"A model of fewer than {SEVERAL} labels describes those very items, so it is not exported. "
+            f"A model of fewer than {SEVERAL} labels could reveal those items, so it is not exported. "
             "Label more, and run `alloop retrain`."
         )
     refuse_kept(workspace.folder.root, settings.data, folder)
@@ -56,7 +57,8 @@ def export_model(workspace: Workspace, folder: Path) -> None:
         model.export(partial / MODEL)
         if (spec := model.encoder_spec) and spec.pretrained:
             bundle(spec, workspace.folder.root, partial)
-            # Another machine, or later libraries, might not convert it the same way.
+            # The converted graphs go along, since another machine or later libraries might convert
+            # differently.
             cached = Cache(workspace.cache).encoders
             for name in cached.names(f"{spec.revision}*{GRAPH}"):
                 (partial / GRAPHS).mkdir(exist_ok=True)
@@ -78,10 +80,7 @@ def export_model(workspace: Workspace, folder: Path) -> None:
 
 
 def _forget_path(path: str, folder: Path) -> None:
-    """Call a bundled file or folder by its own name, without the user's folders above it."""
-    from alloop.models.encoders.hub import BUNDLED
-    from alloop.models.saved import DESCRIPTION
-
+    """Call a bundled file or folder by its own name, so that the export reveals no path of the user's."""
     name = f"./{Path(path).name}"
     (folder / BUNDLED / digest(path)).rename(folder / BUNDLED / digest(name))
     file = folder / MODEL / DESCRIPTION
@@ -91,7 +90,5 @@ def _forget_path(path: str, folder: Path) -> None:
 
 
 def _is_replaceable(folder: Path) -> bool:
-    from alloop.models.encoders.hub import BUNDLED
-
     names = {path.name for path in folder.iterdir()}
     return not names or (MANIFEST in names and names <= {MANIFEST, MODEL, BUNDLED, GRAPHS})

@@ -1,4 +1,8 @@
-"""What a project's labels are for. The loop asks its goal wherever goals differ, and never which it has."""
+"""Goals, which say what a project's labels are for.
+
+A goal plans each batch, decides what the scores are about, and says when to stop. The rest of the loop calls
+its methods, and never asks which goal it has.
+"""
 
 from alloop.loop.goals.base import Goal
 from alloop.loop.goals.rare_class import RareClass
@@ -9,7 +13,7 @@ from alloop.tasks.base import Task
 
 
 def goal_of(task: Task, settings: Settings | None = None, target_recall: float | None = None) -> Goal:
-    """The goal that the project's settings ask for, or the `settings` of one call.
+    """Return the goal that the `settings` ask for, which by default are the project's.
 
     A `target_recall` asks for screening, whatever strategy the settings name.
     """

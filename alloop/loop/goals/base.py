@@ -1,21 +1,21 @@
-"""The usual goal, a better model, which also defines all that another goal can do differently."""
+"""The default goal, a better model. Its methods are the interface that every other goal overrides."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
 
 import pandas as pd
 
+from alloop import results
 from alloop.evaluation.lanes import draw_test_lane
 from alloop.evaluation.rare_classes import reason_to_go_on, score_hides
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, last_batch_size, outlook
-from alloop.frames import Items, Scored
-from alloop.loop.rounds.draws import DueTests, plain_draw, weighted_draw
+from alloop.frames import Batch, Items, Scored
+from alloop.loop.rounds.draws import plain_draw, record_draws, weighted_draw
 from alloop.models.base import Model
 from alloop.notes.training import TrainingNote
-from alloop.report.answers import Answer, answers
-from alloop.report.content import Details
-from alloop.results import Measurements, Outlook, Status
 from alloop.settings import Settings
 from alloop.store.folder import Change
 from alloop.store.names import Lane, PickedBy
@@ -25,28 +25,36 @@ from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
 
 LoadModel = Callable[[], Model | None]
-# Extrapolated from a handful of positives, the estimated gain was wrong by 30 points of F1 on average.
-TOO_FEW_POSITIVES = "a few random labels hold too few of one class to show where its curve goes."
 
 
 @dataclass(frozen=True)
 class BatchPlan:
     """What a goal decides about a batch, before the strategy picks."""
 
-    candidates: Items  # the items that the strategy may pick, and the control share is drawn from
-    tests: DueTests
+    candidates: Items  # the items that the strategy may pick, and that the control share is drawn from
+    tests: Items  # the test items to send, with their `picked_by`
     control: float  # the share of the other items that is drawn at random
-    # Whether the picks favour items with disputed suggestions, and avoid the like of those that fit no class.
+    # Whether the picks favour items with disputed suggestions, and avoid those like items that fit no class.
     steered: bool
-    stage: Callable[[Change], None] = lambda change: None  # adds what must be committed with the batch
+    record: Callable[[Batch, Change], None]  # stages what must be committed together with the batch
 
 
 @dataclass(frozen=True)
 class Goal:
-    """A better model on all classes alike. Every other goal extends this class."""
+    """The goal of a model that does well on all classes."""
 
     task: Task
     settings: Settings
+    takes_control: ClassVar[bool] = True  # whether a batch may have a control share
+    estimates_gain: ClassVar[bool] = True  # whether the gain over random picks can be estimated
+
+    @property
+    def classes(self) -> list[str]:
+        """The ids of the classes that this goal is about."""
+        return list(self.task.classes.names)
+
+    def check_classes(self, model: Model | None = None) -> None:
+        """Raise an error if the project's classes, or those of the `model`, do not suit this goal."""
 
     # Planning a batch
 
@@ -54,113 +62,72 @@ class Goal:
     def strategy(self) -> str:
         return self.settings.acquire.strategy or self.task.default_strategy
 
-    def check_classes(self) -> None:
-        """Refuse to make a project whose classes do not suit this goal."""
-
-    def check_control(self, control: float | None) -> None:
-        """Refuse a `control` share that the user has asked for, if this goal would ignore it."""
-
-    def check_model(self, model: Model) -> None:
-        """Refuse a model that was trained for another goal."""
-
     def set_aside_tests(
         self, free: pd.DataFrame, added: int, quota: int, state: State
     ) -> tuple["pd.Series[bool]", int]:
-        """Which `free` ones of a new segment's `added` items join the test lane, and how many to label."""
+        """Return which of the `free` items join the test lane, and how many test items are to be labelled.
+
+        The `free` items are those of a new segment's `added` items that may go to either lane.
+        """
         return draw_test_lane(free, quota, self.settings.seed), quota
 
     def candidates(self, snapshot: Snapshot) -> Items:
-        """The items that are worth sending, apart from test items."""
+        """Return the items that a batch may pick."""
         return snapshot.having(ItemState.UNLABELED, Lane.TRAIN)
 
     def plan_batch(self, snapshot: Snapshot, k: int, load_model: LoadModel) -> BatchPlan:
-        free = self.candidates(snapshot)
-        tests = self._draw_tests(snapshot, k, len(free), load_model)
-        return BatchPlan(free, tests, self.settings.acquire.control, self.strategy != PickedBy.RANDOM)
+        free, test_size = self.candidates(snapshot), self.settings.data.test_size
+        if self._weights_tests(snapshot):
+            tests, chances = weighted_draw(snapshot, test_size, k, len(free), load_model())
+        else:
+            tests, chances = plain_draw(snapshot, test_size, k, len(free)), None
+        steered, record = self.strategy != PickedBy.RANDOM, partial(record_draws, snapshot, chances)
+        return BatchPlan(free, tests, self.settings.acquire.control, steered, record)
 
-    def _draw_tests(self, snapshot: Snapshot, k: int, free: int, load_model: LoadModel) -> DueTests:
-        if snapshot.holdout.weighted:  # An earlier goal drew with unequal chances, and that has to go on.
-            return weighted_draw(snapshot, self.settings.data.test_size, k, free, load_model())
-        return plain_draw(snapshot, self.settings.data.test_size, k, free)
-
-    def tests_after_picks(self, snapshot: Snapshot, tests: DueTests, picks: Scored, model: Model) -> DueTests:
-        """The batch's draw of `tests`, with any change that the `picks` make to the test items' chances."""
-        return tests
-
-    def random_batch_settings(self) -> Settings | None:
-        """The settings for a batch that there is no time to pick. None if the goal cannot use such a one."""
-        return self.settings.changed({"acquire.control": 1.0})
+    def _weights_tests(self, snapshot: Snapshot) -> bool:
+        """Once an earlier goal has drawn test items with unequal probabilities, that has to go on."""
+        return bool(snapshot.holdout.weighted)
 
     # Scoring the model
 
-    def count_positives(self, test: Items) -> int | None:
-        """The number of positive test labels, to store with a model. None if no class is positive."""
-        return None
-
     def unseen_variance(self, model: Model, test: Scored, weights: Scores) -> float:
-        """The variance of the test score that resampling the `test` items cannot show."""
+        """Return the part of the test score's variance that resampling the `test` items cannot show."""
         return 0.0
 
-    def yes_or_no_classes(self) -> list[str]:
-        """The classes whose probabilities are checked one by one. With none, the likeliest class's is."""
-        return list(self.task.classes.names) if self.task.labels.is_set else []
-
-    def obstacle_to_gain(self, snapshot: Snapshot) -> str | None:
-        """Why the gain over random picks cannot be estimated, however many labels there are."""
-        return TOO_FEW_POSITIVES if snapshot.holdout.weighted else None
-
-    def tell_about_scores(self, snapshot: Snapshot) -> None:
-        """Tell the user if the test labels are too few for a score, or for an exact one."""
-        if 0 < (tested := len(snapshot.test_items)) < FEW_TEST_ITEMS:
-            TrainingNote.FEW_TEST_LABELS.tell(n=tested)
-        elif not tested and not snapshot.state.screening:  # Screening will never have test labels.
+    def assess_test_set(self, snapshot: Snapshot, model: TrainedModel) -> None:
+        """Tell the user if the test labels are too few. A goal may add its own count to the `model`."""
+        if 0 < model.test_items < FEW_TEST_ITEMS:
+            TrainingNote.FEW_TEST_LABELS.tell(n=model.test_items)
+        elif not model.test_items and not snapshot.state.screening:  # Screening never has test labels.
             TrainingNote.NO_TEST_LABELS.tell()
+
+    def progress(self, snapshot: Snapshot, *, brief: bool = False) -> results.Screening | None:
+        """Return how far the campaign has come, for a goal that the test score alone does not measure."""
+        return None
 
     # When to stop
 
-    def outlook(self, snapshot: Snapshot) -> Outlook | None:
-        """What another batch would bring, and whether it is worth sending."""
+    def outlook(self, snapshot: Snapshot) -> results.Outlook | None:
+        """Forecast what another batch would bring, and advise whether to send it."""
         model = snapshot.state.model
         left = sum(len(snapshot.having(state, Lane.TRAIN)) for state in (ItemState.UNLABELED, ItemState.OUT))
         batch = min(left, last_batch_size(snapshot, model.round if model else math.inf))
-        objection = reason_to_go_on(
-            self.task,
-            self._classes_that_matter(),
-            snapshot.training_items,
-            model.unpredicted if model else [],
-        ) or (self._score_hides(model) if model else None)
-        return outlook(snapshot.curve, batch, model.changed if model else None, objection)
+        unpredicted, changed = (model.unpredicted, model.changed) if model else ([], None)
+        objection = reason_to_go_on(self.task, self.classes, snapshot.training_items, unpredicted)
+        caveat = self._score_caveat(model) if model else None
+        return outlook(snapshot.curve, batch, changed, objection or caveat)
 
-    def _classes_that_matter(self) -> list[str]:
-        return list(self.task.classes.names)
-
-    def _score_hides(self, model: TrainedModel) -> str | None:
-        """Why a flat curve may be no reason to stop."""
+    def _score_caveat(self, model: TrainedModel) -> str | None:
+        """Say why a flat curve may be no reason to stop."""
         return score_hides(self.task, model)
 
-    def reached(self, snapshot: Snapshot, target: float | None) -> str | None:
-        """The `reason` for `watch` to stop, if the goal is reached. The `target` is a test score."""
+    def reason_to_stop(self, snapshot: Snapshot, target: float | None, *, advice: bool) -> str | None:
+        """Return the `reason` for `watch` to stop: the `target` score is reached, or the `advice` is to."""
         metrics = snapshot.state.model.metrics if snapshot.state.model else {}
-        return "target" if target and metrics.get(self.task.metric.name, 0) >= target else None
+        if target and metrics.get(self.task.metric.name, 0) >= target:
+            return "target"
+        return "advice" if advice and (forecast := self.outlook(snapshot)) and forecast.stop else None
 
-    def advises_stopping(self, snapshot: Snapshot) -> bool:
-        advice = self.outlook(snapshot)
-        return bool(advice and advice.stop)
-
-    # Telling the user
-
-    def with_progress(self, snapshot: Snapshot, measured: Measurements) -> Measurements:
-        """Adds the goal's own part to what `status` and `retrain` return."""
-        return measured
-
-    def progress_lines(self, snapshot: Snapshot) -> list[str]:
-        """The same part in brief, for `watch` to say after each training."""
-        return []
-
-    def next_step(self, snapshot: Snapshot, measured: Measurements, unlabeled: int) -> str:
-        """What to do when no batch is open, the model is up to date and some items are `unlabeled`."""
+    def next_step(self, snapshot: Snapshot, unlabeled: int) -> str:
+        """Say what to do when no batch is open, the model is up to date and some items are `unlabeled`."""
         return f"Pick a batch: `alloop acquire --k {min(250, unlabeled)}`."
-
-    def report_answers(self, status: Status, details: Details, named: bool) -> list[Answer]:
-        """The report's first screen."""
-        return answers(status, details, named=named)

@@ -1,4 +1,4 @@
-"""How far the search for a `positive` class has come."""
+"""Counts the positives that have been found, and bounds how many may have been missed."""
 
 from collections import defaultdict
 
@@ -15,15 +15,15 @@ from alloop.wording import count, percent
 
 PLOTTED_POINTS = 60
 RANKING_CAVEAT = (
-    "It takes the model to rank those no worse than chance, which can fail for a kind that is unlike all "
-    "found so far: `alloop search` for any that you expect."
+    "This assumes that the model ranks the missed ones no worse than chance. That can fail for a kind that "
+    "is unlike all found so far, so use `alloop search` for any kind that you expect."
 )
 _UNREAD = [ItemState.UNLABELED, ItemState.OUT]
 _UNDECIDED = [ItemState.SKIPPED, ItemState.TIED]
 
 
 def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> Screening:
-    """A `brief` statement leaves out what the bound on recall assumes."""
+    """Summarise the search for the `positive` class. A `brief` statement leaves out the assumption."""
     items, ranks = snapshot.pooled, snapshot.batches.set_index(["key", "round"])["rank"]
     unread = items["state"].isin(_UNREAD)
     sent = items[~unread | (items["round"] > 0)]
@@ -35,8 +35,8 @@ def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> S
     words = [
         f"Found {found:,} {name!r} in {count(len(hits), 'item')} read, with {int(unread.sum()):,} unread."
     ]
-    state = snapshot.state
-    rounds = [r.number for r in state.rounds if r.screened and r.screened.classes == sought(state, positive)]
+    ids = positive_ids(snapshot.state, positive)
+    rounds = [r.number for r in snapshot.state.rounds if r.screened and r.screened.classes == ids]
     picks = sent[(sent["picked_by"] == PickedBy.RELEVANCE) & sent["round"].isin(rounds)]
     if found and len(picks):
         missed = _most_missed(snapshot, picks, items[unread], positive)
@@ -52,8 +52,8 @@ def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> S
             )
         if passed := len(items[(items["state"] == ItemState.OUT) & (items["round"] < picks["round"].max())]):
             words.append(
-                f"The {count(passed, 'open item')} of earlier rounds may hold it down until they are "
-                "answered."
+                f"The {count(passed, 'open item')} of earlier rounds may keep that bound low until they "
+                "are answered."
             )
         if missed < unread.sum() and not brief:
             words.append(RANKING_CAVEAT)
@@ -64,7 +64,11 @@ def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> S
 
 
 def _most_missed(snapshot: Snapshot, picks: Items, unread: Items, positive: str) -> int:
-    """A batch speaks only for the items that it could have picked, and did not."""
+    """Bound the positives among the `unread` items.
+
+    A batch is evidence only about the items that it could have picked and did not. Batches that had the same
+    items to pick from are taken together, and every other unread item counts as a missed positive.
+    """
     whole = picks.loc[~picks["state"].isin(_UNREAD).groupby(picks["round"]).transform("any"), "round"]
     picks, most = picks[picks["round"] <= whole.max()], len(unread)
     stuck = snapshot.batches[among(snapshot.batches["key"], unread["key"])]
@@ -75,15 +79,13 @@ def _most_missed(snapshot: Snapshot, picks: Items, unread: Items, positive: str)
             frames[round_.screened.parts, frozenset(away)].append(round_.number)
     for (parts, keys), rounds in frames.items():
         read = picks[picks["round"].isin(rounds)]
-        # One with no answer may be the hard positive.
+        # An item with no answer counts as a hit, since it may be a positive that is hard to judge.
         hits = read["state"].isin([*_UNREAD, *_UNDECIDED]) | (read["value"] == positive)
-        spoken_for = int(((unread.index < snapshot.pool.rows_in(parts)) & ~unread["key"].isin(keys)).sum())
-        most = min(
-            most, most_missed(hits.to_numpy(), spoken_for, USUAL_CONFIDENCE) + len(unread) - spoken_for
-        )
+        covered = int(((unread.index < snapshot.pool.rows_in(parts)) & ~unread["key"].isin(keys)).sum())
+        most = min(most, most_missed(hits.to_numpy(), covered, USUAL_CONFIDENCE) + len(unread) - covered)
     return most
 
 
-def sought(state: State, positive: str) -> list[str]:
-    """The ids that count as positive."""
+def positive_ids(state: State, positive: str) -> list[str]:
+    """Return the id of the positive class, and those of the classes that were merged into it."""
     return sorted([positive, *(old for old, new in state.class_history.merged.items() if new == positive)])

@@ -1,1 +1,1 @@
-"""Batches: picked, sent out, and pulled back."""
+"""The steps of a round: picking a batch, sending it, and pulling its answers."""

@@ -1,51 +1,44 @@
-"""`acquire`: pick a batch, and send it."""
+"""The command `acquire`, which picks a batch and sends it."""
 
-import pandas as pd
+from functools import partial
 
 from alloop.annotation.base import Channel
-from alloop.frames import Batch
+from alloop.errors import UsageError
 from alloop.loop.goals import goal_of
 from alloop.loop.rounds import sending
-from alloop.loop.rounds.draws import record_draws
-from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.notes.batches import BatchNote
-from alloop.results import Acquired, Pick
+from alloop.results import Acquired
 from alloop.settings import Settings
-from alloop.store.folder import Change
-from alloop.store.names import Arm
-from alloop.store.schema import Round
 from alloop.store.snapshot import ItemState, Snapshot
 from alloop.tasks.base import Task
 
-SHOWN_PICKS = 5
+
+def settings_for(task: Task, strategy: str | None, select: str | None, control: float | None) -> Settings:
+    """Return the project's settings, changed by the options of one call of `acquire`."""
+    changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
+    settings = task.settings.changed(changes)
+    if control and not goal_of(task, settings).takes_control:
+        raise UsageError(
+            "Screening sends only the likeliest positives, and none at random. Leave out `--control`."
+        )
+    return settings
 
 
 def acquire(workspace: Workspace, settings: Settings, k: int, channel: Channel | None) -> Acquired:
-    """Without a channel, this is a dry run."""
-    sending.check(workspace.snapshot, channel)
-    if round_ := sending.cut_off_round(workspace.snapshot):
-        return finish_cut_off(workspace, round_, channel)
+    """Pick `k` items and send them to the `channel`. Without a channel, this is a dry run."""
+    snapshot, task = workspace.snapshot, workspace.task
+    sending.check(snapshot, channel)
+    if round_ := sending.cut_off_round(snapshot):
+        return sending.summary(task, *sending.finish(workspace, channel, round_))
 
-    from alloop.loop.rounds.batch import compose  # loads torch, which the checks above need not wait for
+    from alloop.loop.rounds.batch import compose  # This loads torch, which the checks above do not need.
 
-    _tell_cautions(workspace.snapshot, settings)
-    goal = goal_of(workspace.task, settings)
-    batch = compose(workspace.snapshot, goal, workspace.learner, workspace.model, k)
-
-    def stage(change: Change) -> None:
-        batch.stage(change)
-        record_draws(change, workspace.snapshot, batch.items, batch.chances)
-
-    used = settings.model_dump() | {"k": k}
-    sent_to = sending.send_new(workspace, channel, batch.items, used, stage=stage) if channel else None
-    return acquired(workspace.task, batch.items, batch.select, sent_to)
-
-
-def finish_cut_off(store: Store, round_: Round, channel: Channel | None) -> Acquired:
-    items, sent_to = sending.finish(store, channel, round_)
-    items = items.assign(prediction=items["suggestion"])
-    return acquired(store.task, items, None, sent_to)
+    _tell_cautions(snapshot, settings)
+    items, select, record = compose(workspace, goal_of(task, settings), k)
+    used, stage = settings.model_dump() | {"k": k}, partial(record, items)
+    sent_to = sending.send_new(workspace, channel, items, used, stage=stage) if channel else None
+    return sending.summary(task, items, sent_to, select)
 
 
 def _tell_cautions(snapshot: Snapshot, settings: Settings) -> None:
@@ -55,25 +48,3 @@ def _tell_cautions(snapshot: Snapshot, settings: Settings) -> None:
         (BatchNote.MODEL_IS_STALE if snapshot.state.model else BatchNote.NO_MODEL_YET).tell()
     for number, items in snapshot.waiting.loc[lambda out: out["state"] == ItemState.OUT].groupby("round"):
         BatchNote.ROUND_OPEN.tell(round=number, n=len(items))
-
-
-def acquired(task: Task, items: Batch, select: str | None, sent_to: str | None) -> Acquired:
-    top = [
-        Pick(
-            id=item["id"],
-            text=item[task.content_columns[0]],
-            score=None if pd.isna(item["score"]) else item["score"],
-            prediction=None if pd.isna(item["prediction"]) else task.labels.display(item["prediction"], item),
-        )
-        for item in items[items["arm"].isin([Arm.ACTIVE, Arm.ROUTE, Arm.SEARCH])]
-        .nsmallest(SHOWN_PICKS, "rank")
-        .to_dict("records")
-    ]
-    return Acquired(
-        round=int(items["round"].iloc[0]),
-        count=len(items),
-        picked_by={str(name): int(size) for name, size in items["picked_by"].value_counts().items()},
-        select=select,
-        top=top,
-        sent_to=sent_to,
-    )

@@ -30,8 +30,8 @@ from alloop.store.snapshot import Snapshot
 from alloop.wording import gist
 
 LOCAL = "local"
-PIECES_PER_WORKER = 8  # so that none is left working alone at the end
-LARGEST_PIECE = 131_072  # items: the most that a lost worker's successor scores again
+PIECES_PER_WORKER = 8  # With many small pieces, no worker is left working alone at the end.
+LARGEST_PIECE = 131_072  # When a worker is lost, at most this many items are scored again.
 CONNECT_SECONDS = 10
 # Ray reads this variable when it is imported. Despite its name, "0" keeps Ray on loopback on Linux too.
 ALLOW_CLUSTERS = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
@@ -59,12 +59,12 @@ class _Job:
 def search_on_cluster(
     snapshot: Snapshot, strategy: str, search: Search, items: Keyed, chunk_size: int
 ) -> Scored:
-    """The shortlist of these items, as one process would find it."""
+    """Score these items on the cluster, and return the same shortlist that one process would find."""
     hardware, gpus = current_hardware(), current_device().type == "cuda"
     assert hardware.ray is not None
     own = Hardware("cuda" if gpus else "cpu", hardware.threads or 1)
     job = _Job(snapshot.root.resolve(), strategy, search, own, torch.get_num_threads())
-    # The very chunks that one process would score, since the shape of a product can change its last bit.
+    # These are the chunks that one process would score, since a matrix's shape can change a score's last bit.
     chunks = list(snapshot.pool.chunks(items.index, chunk_size))
     with _connected(hardware.ray) as ray, progress(f"Scoring {len(items):,} items on Ray"):
         needs = {"CPU": own.threads or 1} | ({"GPU": 1} if gpus else {})
@@ -79,7 +79,8 @@ def search_on_cluster(
             _Worker,
             fn_constructor_args=[job],
             batch_size=1,
-            # All are asked for at once, since Ray would not grow the pool, but one is enough to begin.
+            # All workers are requested at once, since Ray would not grow the pool, but one is enough to
+            # begin.
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=size, initial_size=size),
             num_cpus=needs["CPU"],
             num_gpus=int(gpus),
@@ -90,6 +91,7 @@ def search_on_cluster(
 
 
 def _places_for(needs: dict[str, int], nodes: list[dict[str, Any]]) -> int:
+    """Count the workers with these `needs` that fit on the live nodes."""
     alive = [node["Resources"] for node in nodes if node["Alive"]]
     if places := sum(min(int(node.get(name, 0)) // each for name, each in needs.items()) for node in alive):
         return places
@@ -107,7 +109,7 @@ class _Worker:
     def _ready(self) -> tuple[Snapshot, int, Score]:
         job, workspace = self._job, Workspace(Folder(self._job.root))
         strategy, model = strategy_for(workspace.task, job.strategy), workspace.require_model()
-        # With the driver's threads, since their number changes how the drawn weights are rounded.
+        # The weights are drawn with the driver's number of threads, since that changes how they are rounded.
         with using(replace(job.hardware, threads=job.drawing_threads)):
             return workspace.snapshot, model.chunk_size, job.search.scorer(model, strategy)
 
@@ -122,11 +124,11 @@ class _Worker:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
-    """Give the `ray` module, joined to a cluster. A program that has joined one itself keeps it."""
+    """Yield the `ray` module, joined to a cluster. A program that has joined one itself keeps that one."""
     variables = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
     with ExitStack() as stack:
         _set_variables(stack, variables | ({ALLOW_CLUSTERS: "0"} if address == LOCAL else {}))
-        stack.enter_context(redirect_stdout(sys.stderr))  # where Ray tells of a lost worker
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints there when a worker is lost.
         import ray.data
 
         if not ray.is_initialized():
@@ -166,7 +168,7 @@ def _start(ray: Any) -> None:
 
 def _join(ray: Any, address: str) -> None:
     try:
-        if address != "auto":  # Ray itself would go on trying for minutes
+        if address != "auto":  # Ray itself would keep trying for minutes.
             host, _, port = address.rpartition(":")
             socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -186,6 +188,7 @@ def _set_variables(stack: ExitStack, variables: dict[str, str]) -> None:
 
 
 def _explained(error: BaseException) -> AlloopError:
+    """Turn Ray's error into one for the user, quoting alloop's own error if a worker raised one."""
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, AlloopError):
         error, cause = cause, getattr(cause, "cause", None) or cause.__cause__

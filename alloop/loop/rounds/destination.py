@@ -1,4 +1,4 @@
-"""Where the argument `to` sends a batch: to Label Studio, to a file, or into a data frame."""
+"""Turns the argument `to` into a channel: Label Studio, a file, or a data frame."""
 
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from alloop.loop.workspace import Workspace
 from alloop.results import Acquired, Reviewed, Searched
 
 Sent = TypeVar("Sent", Acquired, Searched, Reviewed)
-FRAME = "frame"  # in place of a batch's file
+FRAME = "frame"  # This value of `to` asks for a data frame in place of a file.
 
 
 def channel_to(workspace: Workspace, to: FilePath | None, read: Input | None = None) -> Channel:
@@ -28,6 +28,6 @@ def channel_to(workspace: Workspace, to: FilePath | None, read: Input | None = N
 def with_frame(result: Sent, store: Store, to: FilePath | None) -> Sent:
     """Attach the batch to the result, if it was asked for as a data frame."""
     if to == FRAME:
-        # It is no field of the dataclass, because it is no part of what `--json` prints.
+        # The frame is not a field of the dataclass, because `--json` must not print it.
         vars(result)["frame"] = open_batch(store.snapshot, store.task, result.round if result.sent_to else 0)
     return result

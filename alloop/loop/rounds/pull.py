@@ -1,4 +1,4 @@
-"""`pull`: what annotators have answered joins the log."""
+"""The command `pull`, which adds the annotators' answers to the log."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def pull(
     store: Store, channel: Channel, *, accept_deletions: bool = False, keep_deleted: bool = False
 ) -> Pulled:
-    """The two options settle the labels whose annotations were deleted in Label Studio."""
+    """Collect and record the channel's answers. The two options decide about deleted annotations."""
     decision = Deletion.ACCEPTED if accept_deletions else Deletion.KEPT if keep_deleted else None
     if accept_deletions and keep_deleted:
         raise UsageError("`--accept-deletions` drops the labels that `--keep-deleted` keeps. Choose one.")
@@ -36,7 +36,7 @@ def pull(
             "`--accept-deletions` and `--keep-deleted` are for Label Studio. Leave out `--from`."
         )
     if decision:
-        # All tasks are listed again, since a decision bears on tasks that have not changed.
+        # All tasks are listed again, since the decision also affects tasks that have not changed.
         store.state.pulled.clear()
         store.state.listed.clear()
     before = audit_findings(store.snapshot, store.task)
@@ -47,7 +47,7 @@ def pull(
 
 
 def tidy(store: Store, channel: Channel) -> None:
-    """Make a channel follow the project: its form, and no tasks of items that are removed or withdrawn."""
+    """Bring a channel up to date: update its form, and delete the tasks of removed or withdrawn items."""
     before = store.state.model_copy(deep=True)
     channel.follow(store.state, store.snapshot)
     if store.state != before or store.state.excluded != store.snapshot.stored_excluded:
@@ -56,7 +56,7 @@ def tidy(store: Store, channel: Channel) -> None:
 
 
 def new_entries(snapshot: Snapshot, task: Task, collected: list[Entry]) -> list[Entry]:
-    """Return the collected entries that say something new, with what their rounds had suggested and asked."""
+    """Return the collected entries that are new, each with its round's suggestion and review flag."""
     if not (entries := admit(task, pulled_answers(collected, snapshot.log), snapshot.log)):
         return []
     offered = snapshot.batches.dropna(subset="suggestion").set_index(["key", "round"])["suggestion"].to_dict()
@@ -65,6 +65,7 @@ def new_entries(snapshot: Snapshot, task: Task, collected: list[Entry]) -> list[
 
 
 def record(store: Store, collected: list[Entry], decision: Deletion | None = None) -> Pulled:
+    """Commit the `collected` entries that are new, and count what they changed."""
     snapshot = store.snapshot
     before, entries = snapshot.items, new_entries(snapshot, store.task, collected)
     if entries := guard_labels(entries, snapshot.log, decision):
@@ -72,22 +73,23 @@ def record(store: Store, collected: list[Entry], decision: Deletion | None = Non
             append_entries(change, entries + imported_twins(entries, snapshot.log))
     after = store.snapshot.items
     had, has = before["value"].notna(), after["value"].notna()
-    misfits = (after["state"] == ItemState.NO_CLASS) & (before["state"] != ItemState.NO_CLASS)
+    no_class, tied, skipped = (
+        (after["state"] == state) & (before["state"] != state)
+        for state in (ItemState.NO_CLASS, ItemState.TIED, ItemState.SKIPPED)
+    )
     answers = [entry for entry in entries if not entry.deletion]
     tell_overruled(store.task, answers, store.snapshot.log)
     lost = set(after.loc[had & ~has, "key"])
     tell_corrections([entry for entry in entries if entry.key in lost])
     tell_decision(entries, decision)
     tell_unsettled(store.snapshot.log)
-    BatchNote.TIES.tell_if_any(
-        ((after["state"] == ItemState.TIED) & (before["state"] != ItemState.TIED)).sum()
-    )
+    BatchNote.TIES.tell_if_any(tied.sum())
     return Pulled(
         new=int((has & ~had).sum()),
         changed=int((has & had & (as_said(before["value"]) != as_said(after["value"]))).sum()),
-        removed=int((had & ~has & (after["state"] != ItemState.TIED) & ~misfits).sum()),
-        no_class=int(misfits.sum()),
-        skipped=int(((after["state"] == ItemState.SKIPPED) & (before["state"] != ItemState.SKIPPED)).sum()),
+        removed=int((had & ~has & (after["state"] != ItemState.TIED) & ~no_class).sum()),
+        no_class=int(no_class.sum()),
+        skipped=int(skipped.sum()),
         out=len(store.snapshot.waiting),
     )
 
@@ -104,7 +106,7 @@ def studio_channel(
 
 
 def pull_before_training(store: Store) -> Pulled | None:
-    """Open tasks make the pull a must. Without any it only looks for late edits, and may fail."""
+    """Pull from Label Studio. A failure is an error if tasks are open there, and otherwise only a note."""
     rounds = store.state.studio_rounds
     if not rounds:
         return None

@@ -1,14 +1,12 @@
-"""`review`: disputed and probably wrong labels go back for a second look, whose answer wins."""
+"""The command `review`, which sends disputed and suspect labels to a reviewer, whose answer wins."""
 
-import numpy as np
 import pandas as pd
 
 from alloop.annotation.base import Channel
 from alloop.errors import AlloopError
 from alloop.frames import Content
-from alloop.hashing import uniform
 from alloop.loop.rounds import sending
-from alloop.loop.rounds.doubts import find_doubts, older_test_labels
+from alloop.loop.rounds.suspects import find_suspects, older_test_labels
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
@@ -19,7 +17,10 @@ from alloop.tasks.base import Task
 
 
 def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test: bool) -> Reviewed:
-    """Without a channel, this is a dry run. With `test`, the test labels that predate a new class go."""
+    """Send up to `k` items for review. Without a `channel`, this is a dry run.
+
+    With `test`, the items are all the test items that were labelled before the latest new class.
+    """
     state = workspace.state
     sending.check(workspace.snapshot, channel)
     if round_ := sending.cut_off_round(workspace.snapshot):
@@ -28,41 +29,34 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
                 f"Round {round_.number} was cut off while being sent. First finish it with `acquire`."
             )
         items, sent_to = sending.finish(workspace, channel, round_)
-        doubts = _described(
-            workspace.snapshot,
-            workspace.task,
-            items.sort_values("rank").assign(reason=items["picked_by"], prediction=None),
-        )
-        return Reviewed(doubts, round_.number, sent_to)
+        items = items.sort_values("rank").assign(prediction=None)
+        return Reviewed(_described(workspace.snapshot, workspace.task, items), round_.number, sent_to)
 
     additions = [mark for mark in state.marks if set(mark.added) & set(state.classes)]
     fresh = [mark for mark in additions if not mark.offered]
     older = older_test_labels(workspace.snapshot, additions[-1]) if additions else None
-    if test and older is None:
+    if not test:
+        with collecting():  # The models that look for suspect labels are thrown away, and so are their notes.
+            found = find_suspects(workspace.trials(), k, fresh)
+        BatchNote.OLDER_TEST_LABELS.tell_if_any(0 if older is None else len(older))
+    elif older is not None:
+        found = older
+    else:
         raise AlloopError(
             "`--test` is for after a new class, and no class has been added since labelling began."
         )
-    with collecting():  # The models that look for doubtful labels are thrown away, and so are their notes.
-        found = (
-            older
-            if test and older is not None
-            else find_doubts(workspace.trials(), workspace.resources, k, fresh)
-        )
-    if not test and older is not None and len(older):
-        BatchNote.OLDER_TEST_LABELS.tell(n=len(older))
-    items = workspace.snapshot.with_content(found.head(k or len(found)))
-    doubts = _described(workspace.snapshot, workspace.task, items)
+    chosen = found.head(k or len(found))
+    # The reviewer gets no suggestion, since one that is accepted without thought would overrule everyone.
+    items = sending.new_batch(workspace.snapshot, chosen, Arm.REVIEW, chosen["reason"])
+    doubts = _described(workspace.snapshot, workspace.task, items.assign(prediction=chosen["prediction"]))
     if channel is None or items.empty:
         return Reviewed(doubts, None, None)
 
+    # A new class has been offered once all the labels that it probably affects have been sent.
     if 0 < (items["reason"] == PickedBy.NEW_CLASS).sum() == (found["reason"] == PickedBy.NEW_CLASS).sum():
         for mark in fresh:
             mark.offered = True
-    # No suggestion: an answer that wins over all others must not be the model's, nodded through.
-    items = items.assign(
-        arm=Arm.REVIEW, picked_by=items["reason"], rank=np.arange(1, len(items) + 1), suggestion=None
-    )
-    items = items.iloc[np.argsort(uniform(workspace.settings.seed, "review", items["key"]))]
+    items = sending.shuffled(items, workspace.settings.seed, "review")
     sent_to = sending.send_new(workspace, channel, items, workspace.settings.model_dump(), review=True)
     return Reviewed(doubts, len(state.rounds), sent_to)
 
@@ -72,7 +66,7 @@ def _described(snapshot: Snapshot, task: Task, items: Content) -> list[Doubt]:
         Doubt(
             id=item["id"],
             text=item[task.content_columns[0]],
-            reason=item["reason"],
+            reason=item["picked_by"],
             answers=[task.labels.display(value, item) for value in dict.fromkeys(ballot)],
             prediction=None if pd.isna(item["prediction"]) else task.labels.display(item["prediction"], item),
         )

@@ -1,4 +1,4 @@
-"""How any batch goes out: record the intent to send it, send it, and record that it arrived."""
+"""Sends a batch of any kind. The batch is committed first, then sent, and then marked as sent."""
 
 import json
 from collections.abc import Callable
@@ -10,18 +10,22 @@ import pandas as pd
 from alloop.annotation.base import Channel
 from alloop.annotation.files import FrameChannel
 from alloop.errors import AlloopError
-from alloop.frames import Batch, Keyed, among
-from alloop.hashing import uniform
+from alloop.frames import Batch, Keyed, among, places
+from alloop.hashing import derive_seed, uniform
 from alloop.loop.store import Store
 from alloop.notes.batches import BatchNote
+from alloop.results import Acquired, Pick
+from alloop.settings import Settings
 from alloop.store.folder import Change
 from alloop.store.log import as_said, deciding_votes
-from alloop.store.names import Source
+from alloop.store.names import Arm, Source
 from alloop.store.schema import BATCH_SCHEMA, POOL_SCHEMA, Round, round_file
 from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow, write_parquet
 from alloop.tasks.base import Task
 from alloop.wording import fold, listing
+
+SHOWN_PICKS = 5
 
 
 def check(snapshot: Snapshot, channel: Channel | None) -> None:
@@ -32,7 +36,34 @@ def check(snapshot: Snapshot, channel: Channel | None) -> None:
 
 
 def cut_off_round(snapshot: Snapshot) -> Round | None:
+    """Return the round that was committed but never marked as sent, if there is one."""
     return next((round_ for round_ in snapshot.state.rounds if not round_.sent), None)
+
+
+def new_batch(snapshot: Snapshot, items: Keyed, arm: Arm, picked_by: "str | pd.Series[str]") -> Batch:
+    """Make the next round's batch of these items, ranked in their present order and with no suggestions."""
+    ranks, number = np.arange(1, len(items) + 1), len(snapshot.state.rounds) + 1
+    items = snapshot.with_content(items).assign(arm=arm, picked_by=picked_by, rank=ranks, round=number)
+    return items.assign(score=items.get("score", np.nan), prediction=None, suggestion=None)
+
+
+def with_suggestions(items: Batch, predictions: "pd.Series[str]", settings: Settings) -> Batch:
+    """Give the items their `predictions`, and offer those as suggestions where the settings allow it."""
+    # A test item has no suggestion, which would inflate the score. So that this does not give the test items
+    # away, a random share of the others has none either.
+    blind = uniform(settings.seed, "blind", items["key"]) < settings.annotation.blind_share
+    items = items.assign(prediction=predictions)
+    return items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))
+
+
+def round_seed(snapshot: Snapshot, settings: Settings) -> int:
+    """Return the seed of the next round."""
+    return derive_seed(settings.seed, "round", len(snapshot.state.rounds) + 1)
+
+
+def shuffled(items: Keyed, seed: int, purpose: str = "shuffle") -> Keyed:
+    """Put the items in a random order, which depends only on the seed, the purpose and their keys."""
+    return items.iloc[np.argsort(uniform(seed, purpose, items["key"]))]
 
 
 def send_new(
@@ -44,9 +75,10 @@ def send_new(
     review: bool = False,
     stage: Callable[[Change], None] = lambda change: None,
 ) -> str:
-    """`items` has the batch table's columns and the content, in the order to send. Says where they are.
+    """Commit the `items` as a new round, send them in their order, and return where they went.
 
-    `stage` adds whatever else must be committed together with the batch.
+    `used` holds the settings that are recorded with the round. `stage` adds whatever else must be committed
+    together with the batch.
     """
     state, settings = store.state, store.settings
     number = len(state.rounds) + 1
@@ -65,52 +97,69 @@ def send_new(
 
 
 def finish(store: Store, channel: Channel | None, round_: Round) -> tuple[Batch, str | None]:
-    """Send what is missing of a batch that was cut off. Returns its items, and where they are."""
+    """Send the rest of a batch that was cut off. Return its items, and where they went."""
     BatchNote.CUT_OFF.tell(round=round_.number)
-    batches, known = store.snapshot.batches, store.snapshot.items
-    positions = pd.Series(known.index, index=known["key"])
-    items = batches[batches["round"] == round_.number]
-    items = store.snapshot.with_content(items.set_axis(positions[items["key"]].to_numpy()))
+    items = _items_of(store.snapshot, round_.number, store.snapshot.items)
+    items = items.assign(prediction=items["suggestion"])
     if channel is None:
         return items, None
     with store.change():
         # Tasks that did reach Label Studio are still pulled if the batch now goes to a file.
-        round_.to, round_.studio = (
-            channel.name,
-            channel.open(store.state, review=round_.review) or round_.studio,
-        )
+        round_.studio = channel.open(store.state, review=round_.review) or round_.studio
+        round_.to = channel.name
     return items, _send(store, channel, round_, items, again=True)
 
 
-def open_batch(snapshot: Snapshot, task: Task, number: int | None = None) -> pd.DataFrame:
-    """What waits for an answer in a round, by default the last that has any, as a batch's file has it."""
-    waiting = snapshot.waiting
-    number = waiting["round"].max() if number is None and len(waiting) else number
-    positions = pd.Series(waiting.index, waiting["key"])[(waiting["round"] == number).to_numpy()]
-    items = snapshot.batches[
-        (snapshot.batches["round"] == number) & among(snapshot.batches["key"], positions.index)
+def summary(task: Task, items: Batch, sent_to: str | None, select: str | None = None) -> Acquired:
+    """Describe a batch for the user, with its best picks."""
+    best = items[items["arm"].isin([Arm.ACTIVE, Arm.ROUTE, Arm.SEARCH])].nsmallest(SHOWN_PICKS, "rank")
+    top = [
+        Pick(
+            id=item["id"],
+            text=item[task.content_columns[0]],
+            score=None if pd.isna(item["score"]) else item["score"],
+            prediction=None if pd.isna(item["prediction"]) else task.labels.display(item["prediction"], item),
+        )
+        for item in best.to_dict("records")
     ]
-    items = snapshot.with_content(items.set_axis(positions[items["key"]].to_numpy()))
-    round_ = (
-        snapshot.state.rounds[number - 1]
-        if number and len(items)
-        else Round(number=0, to=Source.FILE, sent=True)
+    return Acquired(
+        round=int(items["round"].iloc[0]),
+        count=len(items),
+        picked_by={str(name): int(size) for name, size in items["picked_by"].value_counts().items()},
+        select=select,
+        top=top,
+        sent_to=sent_to,
     )
+
+
+def open_batch(snapshot: Snapshot, task: Task, number: int | None = None) -> pd.DataFrame:
+    """Return a round's unanswered items, as a batch's file has them. The default is the last open round."""
+    waiting = snapshot.waiting
+    if number is None:
+        number = waiting["round"].max() if len(waiting) else 0
+    items = _items_of(snapshot, number, waiting[waiting["round"] == number])
+    round_ = snapshot.state.rounds[number - 1] if len(items) else Round(number=0, to=Source.FILE, sent=True)
     return FrameChannel(task).frame(_for_annotators(snapshot, task, items, round_), round_)
 
 
 def ballots(snapshot: Snapshot, items: Keyed) -> list[list[str]]:
-    """For each item, the values that people have given so far, or the decision that has replaced them."""
+    """Return each item's answers so far, or the reviewer's decision that has replaced them."""
     cast = deciding_votes(snapshot.log[among(snapshot.log["key"], items["key"])])
     values = as_said(cast["value"]).groupby(cast["key"]).agg(list)
     return [values.get(key, []) for key in items["key"]]
 
 
+def _items_of(snapshot: Snapshot, number: int, known: Keyed) -> Batch:
+    """Return the rows of a round's batch for the `known` items, indexed as those are, with their content."""
+    items = snapshot.batches[snapshot.batches["round"] == number]
+    found = places(items["key"], known["key"])
+    return snapshot.with_content(items[found >= 0].set_axis(known.index[found[found >= 0]]))
+
+
 def _send(store: Store, channel: Channel, round_: Round, items: Batch, *, again: bool) -> str:
     try:
-        sent_to = channel.send(
-            _for_annotators(store.snapshot, store.task, items, round_), round_, again=again
-        )
+        shown = _for_annotators(store.snapshot, store.task, items, round_)
+        sent_to = channel.send(shown, round_, again=again)
     except AlloopError as error:
         raise type(error)(f"{error} Round {round_.number} is saved, and `acquire` will finish it.") from None
     with store.change():
@@ -119,7 +168,7 @@ def _send(store: Store, channel: Channel, round_: Round, items: Batch, *, again:
 
 
 def _for_annotators(snapshot: Snapshot, task: Task, items: Batch, round_: Round) -> Batch:
-    """The items with `shown`, a dictionary of all that annotators see besides the content."""
+    """Add the column `shown`, a dictionary of all that annotators see besides the content."""
     columns = _shown_columns(snapshot, task)
     cells = snapshot.pool.take(items.index, list(columns.values())) if columns else None
     shown = cells.rename_columns(list(columns)).to_pylist() if cells else [{} for _ in range(len(items))]
@@ -129,7 +178,10 @@ def _for_annotators(snapshot: Snapshot, task: Task, items: Batch, round_: Round)
 
 
 def _shown_columns(snapshot: Snapshot, task: Task) -> dict[str, str]:
-    """The pool's column for each name in `show_columns`. alloop's own would give away an item's arm."""
+    """Find the pool's column for each name in `show_columns`.
+
+    alloop's own columns cannot be shown, since they would reveal which items are test items.
+    """
     own = {*POOL_SCHEMA.names, *task.content_columns} - {"id"}
     others = {fold(name): name for name in snapshot.pool.schema.names if name not in own}
     columns = {}

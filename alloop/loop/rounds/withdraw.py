@@ -1,7 +1,6 @@
-"""`withdraw`: items that have no answer go back to the pool."""
+"""The command `withdraw`, which returns unanswered items to the pool."""
 
 from alloop.errors import AlloopError, UsageError
-from alloop.frames import Items
 from alloop.loop.rounds.pull import pull, studio_channel
 from alloop.loop.store import Store
 from alloop.notes import collecting, noted
@@ -14,17 +13,11 @@ from alloop.wording import count
 
 
 def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: bool) -> Withdrawn:
-    """Of round `number`, or of all rounds. With `skipped`, the skipped items instead of the open ones."""
+    """Take back the open items of round `number`, or of all rounds. With `skipped`, take the skipped ones."""
     state = store.state
     if number is not None and not 1 <= number <= len(state.rounds):
         raise UsageError(f"There is no round {number}: this project has {count(len(state.rounds), 'round')}.")
     rounds = [round_ for round_ in state.rounds if number in (None, round_.number)]
-
-    def chosen() -> Items:
-        passed_over = store.snapshot.having(ItemState.SKIPPED).assign(round=lambda each: each["asked_in"])
-        items = passed_over if skipped else store.snapshot.waiting
-        return items if number is None else items[items["round"] == number]
-
     channel = pulled = None
     if pull_first and not skipped and any(round_.studio for round_ in rounds):
         try:
@@ -32,21 +25,18 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
             pulled = noted(pull)(store, channel)
         except AlloopError as error:
             raise type(error)(f"{error} To withdraw without the server: `--no-pull`.") from None
-    items = chosen()
+    items = store.snapshot.waiting
+    if skipped:
+        items = store.snapshot.having(ItemState.SKIPPED).assign(round=lambda each: each["asked_in"])
+    if number is not None:
+        items = items[items["round"] == number]
     if items.empty:
         return Withdrawn(0, pulled)
 
-    # The log comes first. If the tasks' deletion is cut off, the next pull finishes it.
+    # The log is written first. If deleting the tasks is then cut off, the next pull finishes it.
     entries = [
-        Entry(
-            item["key"],
-            item["id"],
-            item["round"],
-            Event.WITHDRAW,
-            Source.ALLOOP,
-            f"{item['round']}/{item['key']}",
-        )
-        for item in items.to_dict("records")
+        Entry(key, item_id, sent_in, Event.WITHDRAW, Source.ALLOOP, f"{sent_in}/{key}")
+        for key, item_id, sent_in in zip(items["key"], items["id"], items["round"], strict=True)
     ]
     with store.change() as change:
         append_entries(change, entries)
@@ -54,11 +44,11 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
         for mark in state.marks if key_and_round(offers).isin(key_and_round(items)).any() else []:
             mark.offered = False
         for round_ in [] if skipped else rounds:
-            round_.sent = True  # nothing is left to send
+            round_.sent = True  # A round that was cut off has nothing left to send.
     if channel:
         try:
             with collecting():  # The first pull has told what there is to tell.
-                pull(store, channel)  # which deletes the withdrawn tasks
+                pull(store, channel)  # This deletes the withdrawn tasks.
         except AlloopError as error:
             raise type(error)(
                 f"Took back {count(len(items), 'item')}, whose tasks may stay in Label Studio until the next "

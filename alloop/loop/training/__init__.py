@@ -1,1 +1,1 @@
-"""The model, its curve and its gain over random."""
+"""Training the model, and measuring its curve and its gain over random picks."""

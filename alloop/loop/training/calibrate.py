@@ -1,26 +1,24 @@
-"""Fits the map that makes `confidence` true, on training labels that are held out in turn."""
+"""Fits the map that calibrates `confidence`, by cross-validation on the training labels."""
 
 import numpy as np
 import pandas as pd
 
 from alloop.evaluation.calibration import fit_confidence_map
-from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.arms import Arms
 from alloop.frames import Examples
 from alloop.loop.trials import Trials
 from alloop.models.base import Model
 from alloop.models.confidence import ConfidenceMap
-from alloop.progress import progress
 from alloop.store.names import PickedBy
 from alloop.tasks.metric import Metric
 
 FOLDS = 3
 FEWEST_LABELS = 60
-ENOUGH_UNPICKED = 500  # held-out labels that no model picked, after which no further fold is fitted
+ENOUGH_UNPICKED = 500  # No further fold is fitted once this many held-out labels were picked by no model.
 
 
 def calibrate(trials: Trials, model: Model) -> ConfidenceMap:
-    """The map for the `model` that was trained on all of the training labels. No test label is read."""
+    """Return the map for the `model`, which was trained on all training labels. No test label is read."""
     if len(trials.snapshot.training_items) < FEWEST_LABELS or not model.can_pick:
         return ConfidenceMap()
     # With one class beside the positive one, there is no choice among the others to calibrate.
@@ -30,7 +28,7 @@ def calibrate(trials: Trials, model: Model) -> ConfidenceMap:
 
 
 def held_out_answers(trials: Trials) -> pd.DataFrame:
-    """Each label's `picked_by`, the `confidence` of a model without it, and whether that was `right`.
+    """Return each label's `picked_by`, a held-out model's `confidence`, and whether that was `right`.
 
     `picked_by` is `random` for every label of the random sample, which includes a few of the picks.
     """
@@ -38,14 +36,11 @@ def held_out_answers(trials: Trials) -> pd.DataFrame:
     at_random = training.index.isin(arms.random.index) | training["drawn"]
     origins = training["picked_by"].astype("str").mask(at_random, PickedBy.RANDOM)
     unpicked = origins.isin([PickedBy.RANDOM, PickedBy.IMPORT])
-    folds, parts = folds_of(training, FOLDS, trials.seed), []
-    with progress("Calibrating the confidence", FOLDS) as advance:
-        for fold in range(FOLDS):
-            held = trials.snapshot.with_content(training[folds == fold])
-            parts.append(_judged(trials.fit(training[folds != fold]), trials.task.metric, held))
-            advance(1)
-            if unpicked[folds <= fold].sum() >= ENOUGH_UNPICKED:
-                break
+    parts, seen = [], 0
+    for model, held in trials.cross_validate(training, FOLDS, "Calibrating the confidence"):
+        parts.append(_judged(model, trials.task.metric, held))
+        if (seen := seen + unpicked[held.index].sum()) >= ENOUGH_UNPICKED:
+            break
     return pd.concat(parts).join(origins)
 
 
@@ -62,11 +57,10 @@ def _judged(model: Model, metric: Metric, held: Examples) -> pd.DataFrame:
 
 
 def _lowest_confidence(trials: Trials, model: Model) -> float:
-    """Where an answer is the likeliest of the K classes that the model knows, that is 1/K."""
+    """Return the least possible confidence: 1/K if an answer is the likeliest of K classes, or else 0."""
     if trials.task.labels.is_set:
         return 0.0
     item = trials.snapshot.with_content(trials.snapshot.training_items.head(1))
-    found = model.every_probability(
-        item, [each for each in trials.task.classes.names if each != model.positive]
-    )
+    others = [each for each in trials.task.classes.names if each != model.positive]
+    found = model.every_probability(item, others)
     return 0.0 if found is None else 1 / int(np.count_nonzero(found))

@@ -1,8 +1,8 @@
-"""`compare`: what new items would gain from other models, and which of those to set.
+"""The command `compare`, which estimates what other models would gain on new items, and advises on one.
 
-A model's picks are the items that it finds hard, so any other model looks too good on them. The gain is
-therefore measured on the test labels. The advice reads only training labels that no model picked, since
-a model that was chosen on the test labels would have too high a test score.
+A model picks the items that it finds hard, so any other model looks too good on them. The gain is therefore
+measured on the test labels. The advice reads only training labels that no model picked, since a model that
+was chosen on the test labels would have too high a test score.
 """
 
 import math
@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 
 from alloop.errors import AlloopError
-from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.random_sample import answered_prefix
 from alloop.evaluation.intervals import NO_VARIANCE, Resampler
 from alloop.frames import Examples
@@ -34,9 +33,9 @@ from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
 from alloop.wording import count
 
-FOLDS = 3  # no fit leaves out more than one such part of the labels
+FOLDS = 3  # No fit leaves out more than one of this many parts of the labels.
 FEWEST_LABELS = 60
-FEWEST_SCORED, FEWEST_POSITIVES = 30, 10  # labels, for a gain on them to say anything
+FEWEST_SCORED, FEWEST_POSITIVES = 30, 10  # A gain is measured only on at least this many labels.
 MOST_VALIDATED = 1500
 PROBED_ITEMS = 48
 _MORE_AT_RANDOM = "Label a batch from `alloop acquire --strategy random`."
@@ -48,7 +47,7 @@ class _Tried:
     tested: Scores | None  # for each test label
     validated: Scores | None  # for each training label that was held out
     training: float  # seconds, for a fit on all the labels
-    reading: float  # for one item of the pool
+    reading: float  # seconds to predict one item of the pool
 
 
 def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
@@ -78,10 +77,7 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
     with progress("Comparing", 1 + sum(map(bool, every))) as advance:
         for changes in [{}, *filter(None, every)]:
             try:
-                other = type(task)(
-                    task.settings.changed(changes), dict(task.classes.names), task.classes.history
-                )
-                trials = Trials(snapshot, other, other.learner(workspace.resources), workspace.cache)
+                trials = workspace.trials(changes)
                 tried.append(_try(trials, changes, validation if on_validation else None, bool(on_test)))
             except AlloopError as error:
                 if not changes:
@@ -92,7 +88,7 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
     if failed and len(tried) == 1:
         raise AlloopError(f"There is nothing to compare with. {' '.join(told())}")
 
-    # Held-out labels stand in for a test set only if all are random, since picks leave gaps around them.
+    # Held-out labels can replace a test set only if all are random, since picks leave gaps in the pool.
     shown = on_test or (on_validation if drawn.all() else None)
     scores = [each.tested if on_test else each.validated for each in tried]
     candidates = [
@@ -116,14 +112,14 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
 
 
 def _drawn_at_random(snapshot: Snapshot) -> "pd.Series[bool]":
-    """Which training labels are a random draw, including any others that the draw would have reached."""
+    """Say which training labels are a random sample, including picks that the draw would have reached."""
     training, lane = snapshot.training_items, snapshot.items[snapshot.items["lane"] == Lane.TRAIN]
     reached = training.index.isin(answered_prefix(lane).index)
     return training["drawn"] | (training["picked_by"] == PickedBy.RANDOM) | reached
 
 
 def _resampler(task: Task, items: Examples, weights: Scores | None) -> Resampler | None:
-    """For scores on these items. None if they are too few."""
+    """Prepare bootstrap intervals for scores on these items. Returns None if the items are too few."""
     support = task.metric.support(items)
     if len(items) < FEWEST_SCORED or support < FEWEST_POSITIVES:
         return None
@@ -149,19 +145,19 @@ def _try(trials: Trials, changes: dict[str, Any], validation: Examples | None, o
 
 
 def _cross_validated(trials: Trials, validation: Examples) -> Scores:
-    """Each of these labels is scored by a model that has the other training labels, but for its group's."""
+    """Score each `validation` label with a model that was trained without that label's group."""
     training, predicted = trials.snapshot.training_items, pd.Series("", validation.index)
     related = training[training["group"].isin(validation["group"])]
-    folds = folds_of(related, math.ceil(FOLDS * len(related) / len(training)), trials.seed)
-    for fold in np.unique(folds):
-        left_out = related.index[folds == fold]
-        held = validation[validation.index.isin(left_out)]
-        predicted[held.index] = trials.fit(training.drop(left_out)).predict_all(held)["value"]
+    folds = math.ceil(FOLDS * len(related) / len(training))
+    for model, left_out in trials.cross_validate(related, folds, "Cross-validating"):
+        held = validation[validation.index.isin(left_out.index)]
+        predicted[held.index] = model.predict_all(held)["value"]
     return trials.task.metric.counts(predicted.tolist(), validation).contributions()
 
 
 def _reading_time(snapshot: Snapshot, model: Model) -> float:
-    # Unseeded, or a second run would time what the first has cached. The first few only load the encoder.
+    """Measure the seconds that the model takes to predict one item."""
+    # The sample is not seeded, or a second run would time cached items. The first few only load the encoder.
     probe = snapshot.with_content(snapshot.items.sample(min(PROBED_ITEMS + 4, len(snapshot.items))))
     model.predict_all(probe[:4])
     started = perf_counter()
@@ -179,7 +175,7 @@ def _score_and_gain(
 
 
 def _best(tried: list[_Tried], resampler: Resampler) -> _Tried:
-    """The quickest of those within a standard error of the best, since the best of several is partly luck."""
+    """Choose the quickest model within a standard error of the best, whose lead may be sampling noise."""
     scores = [each.validated for each in tried if each.validated is not None]
     top = max(scores, key=resampler.mean)
     near = [resampler.mean(top - own) <= resampler.variance(top - own).value ** 0.5 for own in scores]

@@ -1,7 +1,8 @@
-"""How far to trust each source of suggestions, class by class, and what that makes of a model's guesses.
+"""Revises a model's guesses with the sources' suggestions, trusting each source class by class.
 
-As in Dawid and Skene (1979), a source has a table of what it says for each true class. It is learnt from
-people's labels and, for the rest of the pool, from the model's probabilities. N counts items and C classes.
+As in Dawid and Skene (1979), a source has a confusion matrix of what it says for each true class. The matrix
+is learnt from people's labels and, for the rest of the pool, from the model's probabilities. In the names of
+tensors, N counts items, C classes and E pieces of evidence.
 """
 
 from dataclasses import dataclass
@@ -14,21 +15,22 @@ from torch.nn.functional import cross_entropy, one_hot
 from alloop.frames import places
 from alloop.models.base import Guesses
 
-PRIOR_ITEMS = 4.0  # a class's row starts as so many items of the source's overall habits
+# The prior of a class's row is worth this many items, and follows the source's overall answers.
+PRIOR_ITEMS = 4.0
 STEPS = 8
 USUAL_WEIGHT, WEIGHT_SPREAD = 0.8, 0.5
 
 
 @dataclass(frozen=True)
 class Said:
-    """One source, for the labelled rows and then the unlabeled ones."""
+    """What one source says about the labelled rows, followed by the unlabeled ones."""
 
-    classes_N: Tensor  # -1 where it is silent
+    classes_N: Tensor  # -1 where the source has no suggestion
     sureness_N: Tensor  # its confidence as a rank from -0.5 to 0.5, or 0
 
 
 def revised(suggestions: pd.DataFrame, guesses: Guesses) -> Tensor:
-    """The logits of the unlabeled items among the `guesses`, given what every source says of them."""
+    """Return the logits of the unlabeled items among the `guesses`, given what every source says of them."""
     sources = []
     for _, own in suggestions.groupby("source"):
         own = own.set_index("key").reindex(guesses.keys)
@@ -39,28 +41,27 @@ def revised(suggestions: pd.DataFrame, guesses: Guesses) -> Tensor:
 
 
 def with_sources(logits_NC: Tensor, targets: Tensor, sources: list[Said], random_rows: int) -> Tensor:
-    """The unlabeled rows' logits, given what was said. The labelled rows' must be from fits without them.
+    """Return the unlabeled rows' logits, given what the `sources` said.
 
-    Only the first `random_rows` were chosen without regard to whether any source spoke.
+    The labelled rows come first, and their logits must be from fits that left them out. Only the first
+    `random_rows` were chosen regardless of whether a source has a suggestion for them.
     """
     labeled, known = len(targets), one_hot(targets, logits_NC.shape[1]).float()
     evidence = []
     for said in sources:
-        # Alone, or sources that share their mistakes would vouch for each other.
+        # Each source is fitted alone, or sources with the same mistakes would confirm each other.
         own_NC = torch.zeros_like(logits_NC)
         for _ in range(STEPS):
-            own_NC = _evidence(
-                torch.cat([known, (logits_NC + own_NC)[labeled:].softmax(1)]), said, random_rows
-            )
+            truth_NC = torch.cat([known, (logits_NC + own_NC)[labeled:].softmax(1)])
+            own_NC = _evidence(truth_NC, said, random_rows)
         evidence += [own_NC, own_NC * said.sureness_N[:, None]]
     evidence_NCE = torch.stack(evidence, 2)
-    return (logits_NC + evidence_NCE @ _weights(logits_NC[:labeled], evidence_NCE[:labeled], targets))[
-        labeled:
-    ]
+    weights_E = _weights(logits_NC[:labeled], evidence_NCE[:labeled], targets)
+    return (logits_NC + evidence_NCE @ weights_E)[labeled:]
 
 
 def _evidence(truth_NC: Tensor, said: Said, random_rows: int) -> Tensor:
-    """The log likelihood of what was said under each class, by a table that leaves the item itself out."""
+    """Return the log likelihood of each suggestion under each class, leaving the item out of the matrix."""
     spoke_N, classes = said.classes_N >= 0, truth_NC.shape[1]
     said_NC = one_hot(said.classes_N.clamp(min=0), classes) * spoke_N[:, None].float()
     counts_CC, habits_C = truth_NC.T @ said_NC, (said_NC.sum(0) + 0.1) / (spoke_N.sum() + 0.1 * classes)
@@ -69,7 +70,7 @@ def _evidence(truth_NC: Tensor, said: Said, random_rows: int) -> Tensor:
     prior_CC = PRIOR_ITEMS * (skill * torch.eye(classes) + (1 - skill) * habits_C)
     own_NC = truth_NC * spoke_N[:, None]
     what_NC = (said_NC @ (counts_CC + prior_CC).T - own_NC) / (counts_CC.sum(1) + PRIOR_ITEMS - own_NC)
-    # That a rule fires at all is most of what it says.
+    # For a rule, most of the information lies in whether it fires at all.
     fair_NC = truth_NC * (torch.arange(len(truth_NC)) < random_rows)[:, None]
     fired_NC, rate = fair_NC * spoke_N[:, None], spoke_N[:random_rows].float().mean().clamp(1e-3, 1 - 1e-3)
     fires_NC = (fired_NC.sum(0) - fired_NC + PRIOR_ITEMS * rate) / (fair_NC.sum(0) - fair_NC + PRIOR_ITEMS)
@@ -77,7 +78,7 @@ def _evidence(truth_NC: Tensor, said: Said, random_rows: int) -> Tensor:
 
 
 def _weights(logits_NC: Tensor, evidence_NCE: Tensor, targets: Tensor) -> Tensor:
-    """A source that errs where the model does, or as another source does, counts for less than its table."""
+    """Fit a weight for each piece of evidence, so that a source counts less if it repeats others' errors."""
     usual_E = torch.tensor([USUAL_WEIGHT, 0.0]).repeat(evidence_NCE.shape[2] // 2)
     weights_E = usual_E.clone().requires_grad_()
     optimiser = torch.optim.LBFGS([weights_E], line_search_fn="strong_wolfe")

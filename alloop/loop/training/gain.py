@@ -1,4 +1,4 @@
-"""Estimates the gain over random at the present number of labels, and the labels saved, or says why not."""
+"""Estimates the gain over random picks at the present number of labels, or says why it cannot."""
 
 import numpy as np
 import pandas as pd
@@ -19,30 +19,28 @@ from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import Gain
 
 FEWEST_TEST_GROUPS = 50
-FEWEST_DRAWN = 20  # labels in each of the small random models
-FURTHEST_REACH = 8  # times the large random models' labels
-MOST_LABELED = 0.9  # of the pool, past which random would have much the same labels
+FEWEST_DRAWN = 20  # Each of the small random models needs this many labels.
+FURTHEST_REACH = 8  # The estimate reaches up to this many times the large random models' labels.
+MOST_LABELED = 0.9  # Beyond this share of the pool, random picks would have much the same labels.
 
 
 class NoEstimateError(Exception):
-    """Its message follows "cannot be estimated:" in the verdict, and stands alone in the report."""
+    """The gain cannot be estimated. The message follows "cannot be estimated:", or stands alone."""
 
 
 def live_gain(trials: Trials, arms: Arms, active: Outcomes) -> Gain:
-    """`active` is how the user's model did on the test items."""
+    """Estimate the gain of the project's model, whose outcomes on the test items are `active`."""
     basis = gain_basis(trials.snapshot)
-    if len(arms.active) and (arms.active["drawn"] | (arms.active["picked_by"] == PickedBy.RANDOM)).all():
-        return Gain(
-            basis=basis, obstacle="the batches were all picked at random, so they cannot beat random picks."
-        )
     try:
+        if len(arms.active) and (arms.active["drawn"] | (arms.active["picked_by"] == PickedBy.RANDOM)).all():
+            raise NoEstimateError("the batches were all picked at random, so they cannot beat random picks.")
         return Gain(basis=basis, estimate=gain_over_random(trials, arms, active))
     except NoEstimateError as error:
         return Gain(basis=basis, obstacle=str(error))
 
 
 def gain_over_random(trials: Trials, arms: Arms, active: Outcomes) -> GainEstimate:
-    """For any model with as many labels as the active arm, however they were picked."""
+    """Estimate the gain of any model with as many labels as the active arm, however they were picked."""
     _require_something_to_compare(trials, arms)
     items, seed = trials.snapshot.items, trials.seed
     test, own_test = trials.snapshot.test_items, trials.snapshot.state.own_test
@@ -86,13 +84,13 @@ def _random_scores(trials: Trials, arms: Arms, sample: RandomSample, ties: float
 
 
 def _drawable(trials: Trials, arms: Arms) -> int:
-    """How many items a random campaign from the same start could draw."""
+    """Count the items that a random campaign from the same start could draw."""
     return int((trials.snapshot.items["lane"] == Lane.TRAIN).sum()) - len(arms.start)
 
 
 def _require_something_to_compare(trials: Trials, arms: Arms) -> None:
-    if obstacle := goal_of(trials.task).obstacle_to_gain(trials.snapshot):
-        raise NoEstimateError(obstacle)
+    if trials.snapshot.holdout.weighted or not goal_of(trials.task).estimates_gain:
+        raise NoEstimateError("a few random labels hold too few of one class to show where its curve goes.")
     if arms.active.empty:
         since = " since the pool grew" if len(trials.snapshot.state.segments) > 1 else ""
         raise NoEstimateError(f"no training label has come from a batch{since}.")

@@ -1,4 +1,4 @@
-"""`retrain`: a model from fresh weights, its test scores, the curve, and the gain over random."""
+"""The command `retrain`, which trains a model from fresh weights and measures its scores, curve and gain."""
 
 import json
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from alloop.frames import Items
 from alloop.loop.audit_findings import stage_predictions
 from alloop.loop.goals import goal_of
 from alloop.loop.late_classes import known_classes
-from alloop.loop.scoring import beside, scorer
+from alloop.loop.scoring import scorer, with_scores
 from alloop.loop.status import measurements, status
 from alloop.loop.team.judging import judge_annotators
 from alloop.loop.team.standing import tell_unknown_exclusions
@@ -40,7 +40,8 @@ from alloop.store.snapshot import ItemState, Snapshot, labels_digest
 from alloop.store.tables import to_arrow, write_parquet
 from alloop.wording import count
 
-SOUGHT_AMONG = 2000  # items of the pool, for a class that is too rare to be predicted in the test set
+# A class that is never predicted in the test set is looked for among this many items of the pool.
+SOUGHT_AMONG = 2000
 
 
 def retrain(
@@ -51,10 +52,11 @@ def retrain(
     fitted: Model | None = None,
     before_fit: Callable[[], None] = lambda: None,
 ) -> Retrained:
-    """Without `arms`, only the model itself is fitted and scored, and the curve is left as it is.
+    """Train, score and commit a new model. `pulled` is the result of any pull before it.
 
-    To catch up with that later, pass the model as `fitted`. `before_fit` may raise to break off, which
-    commits nothing, and keeps the answers of the curve's finished fits for the next call.
+    Without `arms`, the model is only fitted and scored, and the curve is left as it is. To add the rest
+    later, call this again with that model as `fitted`. `before_fit` is called before each fit, and may raise
+    an error to break off. That commits nothing, but the finished trials stay cached for the next call.
     """
     state, training = workspace.state, workspace.snapshot.training_items
     if training.empty:
@@ -64,12 +66,12 @@ def retrain(
         raise AlloopError(f"There are no training labels yet. {step}")
 
     trials, task, score = workspace.trials(), workspace.task, workspace.settings.route.score
-    trials.before_fit, goal = before_fit, goal_of(task)
+    trials.before_fit = before_fit
     if score and len(trials.test):
         strategy_for(task, score)
     with progress(f"Training on {count(len(training), 'label')}"):
         model = fitted or trials.fit(training)
-    # A retrain without `arms` must be quick, so it keeps the last model's map until it is caught up with.
+    # A retrain without `arms` must be quick, so it keeps the last model's confidence map.
     confidence_map = state.model.confidence_map if state.model else {}
     if arms:
         confidence_map = calibrate(trials, model)._asdict()
@@ -77,7 +79,7 @@ def retrain(
     metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
     unfound, beside_sources = list[str](), {}
     if trials.can_score:
-        test = beside(trials.test, scorer(model, task, score)(trials.test))
+        test = with_scores(trials.test, scorer(model, task, score))
         metrics = task.metric.scores(test["predicted"].tolist(), test, trials.weights)
         by_source = tested(task, workspace.snapshot.suggestions, trials.test, trials.weights)
         beside_sources = {
@@ -96,11 +98,6 @@ def retrain(
         _tell_blocked_arm(workspace.snapshot)
     if not trials.can_score and len(trials.test):
         curve = curve[curve["segment"] < len(state.segments)]
-    goal.tell_about_scores(workspace.snapshot)
-    workspace.learner.tell_about_labels(training)
-    tell_unknown_exclusions(workspace.snapshot, task)
-    if workspace.snapshot.curve_is_damaged:
-        TrainingNote.CURVE_REMADE.tell(name=CURVE, lost=len(state.segments) > 1)
 
     previous = state.model
     # No number is used twice, since a command that is running may still be reading the earlier model.
@@ -122,9 +119,14 @@ def retrain(
         beside_sources=beside_sources,
         confidence_map=confidence_map,
         unpredicted=unfound,
-        positives=goal.count_positives(trials.test),
         words=int(_words(workspace.snapshot, training).sum()) if task.paid_by_word else None,
     )
+    goal_of(task).assess_test_set(workspace.snapshot, state.model)
+    workspace.learner.tell_about_labels(training)
+    tell_unknown_exclusions(workspace.snapshot, task)
+    if workspace.snapshot.curve_is_damaged:
+        TrainingNote.CURVE_REMADE.tell(name=CURVE, lost=len(state.segments) > 1)
+
     with workspace.change(labels=True) as change:
         model.save(change.stage(state.model.folder))
         stage_predictions(change, workspace.snapshot, model)
@@ -133,9 +135,8 @@ def retrain(
             "deferral": asdict(deferred) if deferred else None,
             "settings": workspace.settings.model_dump(),
         }
-        change.stage(round_file(len(state.rounds), "metrics.json")).write_text(
-            json.dumps(record, indent=2) + "\n"
-        )
+        path = change.stage(round_file(len(state.rounds), "metrics.json"))
+        path.write_text(json.dumps(record, indent=2) + "\n")
         if previous:
             change.removals.append(previous.folder)
     return Retrained(
@@ -148,17 +149,15 @@ def retrain(
 
 
 def _curve(trials: Trials, arms: Arms, resampler: Resampler) -> pd.DataFrame:
-    """The present segment measured afresh, after the earlier ones as they were left."""
+    """Measure the present segment of the curve again, and keep the earlier segments as they were."""
     state, seed, stored = trials.snapshot.state, trials.seed, trials.snapshot.curve
     pretrained = len(state.segments) == 1 and trials.learner.starting_model() is not None
     segment = measure_curve(arms, trials.scores, resampler, seed, from_zero=pretrained).assign(
         segment=len(state.segments), metric=trials.task.metric.name, test_items=len(trials.test)
     )
     if trials.task.paid_by_word:
-        words, at = (
-            _words(trials.snapshot, trials.snapshot.training_items),
-            {Arm.ACTIVE: arms.active_at, Arm.RANDOM: arms.random_at},
-        )
+        words = _words(trials.snapshot, trials.snapshot.training_items)
+        at = {Arm.ACTIVE: arms.active_at, Arm.RANDOM: arms.random_at}
         points = zip(segment["arm"], segment["labels"], strict=True)
         segment["words"] = pd.array(
             [words[at[arm](labels).index].sum() if arm in at else None for arm, labels in points], "Int64"
@@ -171,7 +170,7 @@ def _words(snapshot: Snapshot, items: Items) -> "pd.Series[int]":
 
 
 def _tell_blocked_arm(snapshot: Snapshot) -> None:
-    """Name an unanswered item that keeps labels already paid for out of the random arm."""
+    """Tell about an unanswered item at which the random arm stops, although later items have labels."""
     items, out = snapshot.training_items, snapshot.having(ItemState.OUT, Lane.TRAIN)
     first = out.nsmallest(1, "order").to_dict("records")
     if first and first[0]["again"]:
@@ -181,7 +180,7 @@ def _tell_blocked_arm(snapshot: Snapshot) -> None:
 
 
 def _changed(trials: Trials) -> float | None:
-    """The share of test predictions that the latest round's labels changed."""
+    """Return the share of test predictions that the latest round's labels changed."""
     training = trials.snapshot.training_items
     earlier = training[training["round"] < training["round"].max()]
     # A round that has only begun changes little, whether or not the model has settled.

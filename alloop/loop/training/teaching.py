@@ -1,8 +1,8 @@
-"""The one step in which a model learns from suggestions. No learner knows what a source is.
+"""Trains a model with the help of suggestions, so that no learner needs to know what a source is.
 
-A classifier that trains on its own guesses has those guesses revised by what the sources say. That needs a
-probability for each class, and each label's prediction from a fit without it. Every other model gets the
-suggestions that are worth having as further examples.
+A self-training classifier gets its own guesses revised by what the sources say. That needs a probability for
+each class, and a leave-one-out prediction for each label. Every other model gets the useful suggestions as
+further training examples.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ def fit_with_suggestions(
     fit: Callable[[Examples, Evidence | None], Model],
     takes_evidence: Callable[[int], bool],
 ) -> Model:
-    """Train on the `labeled` items and the project's suggestions. The last two arguments are a learner's."""
+    """Train on the `labeled` items and the suggestions. `fit` and `takes_evidence` are the learner's."""
     from alloop.loop.training.dawid_skene import revised  # loads torch
 
     evidence = Evidence(snapshot.suggested_sample, partial(revised, snapshot.suggestions))
@@ -44,7 +44,11 @@ def fit_with_suggestions(
 
 
 def taught(snapshot: Snapshot, task: Task, labeled: Examples, fit: Callable[[Examples], Model]) -> Examples:
-    """A source teaches the classes on which it is more often right than a model that was not taught."""
+    """Return suggestions to use as examples.
+
+    A source's suggestions are used for the classes on which it is right more often than a model trained on
+    the labels alone.
+    """
     pool = snapshot.suggested_sample(MOST_TAUGHT + len(labeled))
     pool = pool[~among(pool["key"], labeled["key"])].head(MOST_TAUGHT)
     held = uniform(task.settings.seed, "teaching", labeled["group"]) < HELD_OUT

@@ -61,11 +61,12 @@ class Orders:
         goal, model = self.goal(store), store.state.model
         # A score on few test labels reaches a target by chance, so it waits for those that are on their way.
         tested = model and model.test_items >= (FEW_TEST_ITEMS if _test_is_open(store) else 1)
-        if reason := goal.reached(store.snapshot, self.target if tested else None):
+        room, target = self.room(store), self.target if tested else None
+        if reason := goal.reason_to_stop(store.snapshot, target, advice=self.heed_advice and room > 0):
             return reason
-        if not self.room(store):
+        if not room:
             return "budget" if self._left(store) else "pool"
-        return "advice" if self.heed_advice and goal.advises_stopping(store.snapshot) else None
+        return None
 
 
 def _test_is_open(store: Store) -> bool:

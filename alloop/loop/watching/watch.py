@@ -8,7 +8,7 @@ from alloop.loop.forecast import pass_seconds
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import pull, studio_channel
 from alloop.loop.rounds.sending import cut_off_round
-from alloop.loop.status import status
+from alloop.loop.status import is_out_of_date, status
 from alloop.loop.store import Store
 from alloop.loop.team.judging import judge_annotators
 from alloop.loop.team.standing import annotators_of
@@ -126,9 +126,7 @@ class Watch:
         self._measure(workspace)
         if not self._is_due():
             return None
-        snapshot, model = workspace.snapshot, workspace.state.model
-        stale = snapshot.model_is_stale or bool(model and model.test_items != len(snapshot.test_items))
-        curve_first = plan.curve_first
+        stale, curve_first = is_out_of_date(workspace.snapshot), plan.curve_first
         if stale and (self._orders.reason_to_stop(workspace) or not plan.puts_off_training(self._queue)):
             self._train(workspace)
             if curve_first:
@@ -157,11 +155,11 @@ class Watch:
             self._forecast(workspace)
             self._look(workspace)
         picking = Step.PICK if has_model else Step.COLD_START
-        at_random = goal.random_batch_settings() if plan.is_short(self._queue, picking) else None
+        at_random = goal.takes_control and plan.is_short(self._queue, picking)
         step = Step.DRAW if at_random else picking
         refill = plan.refill(self._queue, step)
         size = min(self._orders.room(workspace), refill.size)
-        self._send(workspace, at_random or goal.settings, size)
+        self._send(workspace, goal.settings.changed({"acquire.control": 1.0 if at_random else None}), size)
         plan.took(step, self._lap())
         if at_random:
             self._say("They are drawn at random, since the queue would not have outlasted the picking.")
@@ -204,8 +202,8 @@ class Watch:
         self._plan.took(Step.TRAIN, self._lap())
         score = f", test {metric_name(metric)} {result.metrics[metric]:.1%}" if result.metrics else ""
         self._say(f"Trained on {count(result.labels, 'label')}{score}.")
-        for line in self._orders.goal(workspace).progress_lines(workspace.snapshot):
-            self._say(line)
+        if progress := self._orders.goal(workspace).progress(workspace.snapshot, brief=True):
+            self._say(progress.statement)
         self._say_notes()
 
     def _mind_the_queue(self, store: Store) -> None:

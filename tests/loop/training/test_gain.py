@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from alloop import Project
-from alloop.loop.delivery.route_advice import _way_to_more
+from alloop.loop.routing.advice import _way_to_more
 from alloop.loop.store import Store
 from alloop.loop.trials import Trials
 from alloop.report.figures import deferral_listing

@@ -1,4 +1,4 @@
-"""Scores items by how like a text they are, in meaning and in words."""
+"""Scores items by their similarity to a text, in meaning and in words."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,16 @@ from alloop.models.text import keywords
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 
-WORDS_WEIGHT = 0.3  # of having all the query's words, beside a cosine: see docs/rare-classes.md
+# An item with all the query's words gets this much added to its cosine. See docs/rare-classes.md.
+WORDS_WEIGHT = 0.3
 CHUNK = 16_384
 
 
-def scored_by_likeness(
+def scored_by_similarity(
     snapshot: Snapshot, task: Task, resources: Resources, items: Items, text: str
 ) -> Items:
-    """Each item's `key`, `id` and `score`. With no encoder, only the items that share a word are scored."""
-    items = items.sort_index()  # which is the order that the chunks come in
+    """Return each item's `key`, `id` and `score`. With no encoder, items must share a word with the text."""
+    items = items.sort_index()  # The chunks come in this order.
     words, encode = keywords.words_of(text), None
     present, cosines = [np.zeros((0, len(words)), bool)], [np.zeros(0, np.float32)]
     if task.settings.model.encoder != "ngram" and len(items):
@@ -41,7 +42,7 @@ def scored_by_likeness(
 
 
 def joined_texts(snapshot: Snapshot, items: Content) -> pa.Array:
-    """One text for each item, with a line for each of its content columns."""
+    """Return one text for each item, with a line for each of its content columns."""
     columns = [pa.array(items[name], pa.large_string()) for name in snapshot.rules.content_columns]
     joined = pc.binary_join_element_wise(*columns, pa.scalar("\n", pa.large_string()))
     return joined.combine_chunks() if isinstance(joined, pa.ChunkedArray) else joined

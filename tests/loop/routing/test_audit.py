@@ -132,7 +132,7 @@ def test_a_pool_that_has_grown_unlike_its_test_file_certifies_nothing(own):
     own.add(saved(STRANGE[:60], "later.csv"))
     rows = own.route(target_accuracy=0.9, trust=True)
     assert_offers_an_audit(rows)
-    assert "cannot speak for" in rows.attrs["statement"]
+    assert "does not represent" in rows.attrs["statement"]
 
 
 def test_a_file_with_an_unseen_class_is_certified_only_by_its_audit(ordinary, cli):

@@ -76,7 +76,8 @@ def test_a_file_on_trust_gets_its_target_as_an_assumption(project, truth, cli, s
     assert is_right(auto, truth).mean() >= 0.95 > is_right(rows, truth).mean()
     assert auto["uncertainty"].max() <= result.json["threshold"] + 1e-9
     assert len(auto) == result.json["auto"] > 0.3 * len(rows)
-    assert "drawn like the test set" in result.json["statement"] and "one look" in result.json["statement"]
+    assert "same distribution as the test set" in result.json["statement"]
+    assert "a single try" in result.json["statement"]
     assert result.json["assumed"] and result.json["certified"] is False
     assert result.json["statement"].startswith("Assumed") and "certif" not in result.json["statement"]
     assert stored(project) == before
@@ -218,7 +219,8 @@ def test_questions_are_routed_context_by_context():
     assert list(project.retrain().deferral.rows[0].kept) == ["exact_match", "f1"]
     routed = project.route("questions.parquet", human_share=0.2, trust=True)
     assert routed.attrs["test_items"] == project.export().query("split == 'test'")["context"].nunique() < 15
-    assert "group by group" in routed.attrs["statement"] and "F1 of at least 0.5" in routed.attrs["statement"]
+    assert "from a random group" in routed.attrs["statement"]
+    assert "F1 of at least 0.5" in routed.attrs["statement"]
 
     homes = pd.DataFrame({"context": [f"Ann has a house in town {n}." for n in range(15) for _ in "ab"]})
     homes.assign(question=["Who has a house?", "Who has a boat?"] * 15).to_csv("homes.csv", index_label="id")
@@ -237,7 +239,7 @@ def test_questions_are_routed_context_by_context():
         project.pull("audit.csv")
         audited = project.route(file, human_share=0).attrs
         assert audited["basis"] == "audit" and len(batch) > batch["context"].nunique()
-        assert f"{len(batch)} would be automatic, 3 of them wrong" in audited["statement"]
+        assert f"the model would label {len(batch)} of them, and get 3 wrong" in audited["statement"]
 
     project.export_model("saved")
     Path("vectors.txt").unlink()
@@ -284,7 +286,7 @@ def test_uneven_groups_get_no_count_of_errors(make_project, label_round, truth):
     assert (
         routed["certified"]
         and routed["most_errors"] is None
-        and "each group counted alike" in routed["statement"]
+        and "every group of items counts equally" in routed["statement"]
     )
 
 

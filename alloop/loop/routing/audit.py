@@ -1,4 +1,4 @@
-"""An audit: people label a random draw from the very items that are routed, and no model trains on it."""
+"""Draws and sends audits. People label a random sample of the routed items, and no model trains on it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +13,6 @@ from alloop.frames import Items, among
 from alloop.hashing import derive_seed, digest, uniform
 from alloop.loop.intake.user_files import UserFile, stage_rows
 from alloop.loop.rounds import sending
-from alloop.loop.rounds.acquire import acquired, finish_cut_off
 from alloop.loop.store import Store
 from alloop.results import Acquired
 from alloop.settings import Settings
@@ -24,10 +23,11 @@ from alloop.store.schema import Draw
 
 
 class Audits:
-    """The audits of one set of items: a file's, whatever their order and ids, or the pool's.
+    """The audits of one set of items: either those of a file, in any order and with any ids, or the pool's.
 
     An audit's seed puts the items in a random order, and the audit takes the first of them. A further draw
-    with the same seed takes the next ones, and nothing that happens to an item can take it out.
+    with the same seed takes the next ones. An item that was drawn stays in the sample, whatever happens to
+    it. The items that a draw was made from are its sampling frame.
     """
 
     def __init__(self, store: Store, file: UserFile | None) -> None:
@@ -35,7 +35,6 @@ class Audits:
         self._rows = file.rows[~file.blank].drop_duplicates("key") if file else None
         self._keys = None if self._rows is None else self._rows["key"]
         self._digest = None if self._keys is None else digest(*sorted(self._keys.tolist()))
-        self.of_pool = file is None
         self._made = [draw for draw in store.snapshot.draws.of(DrawKind.AUDIT) if draw.file == self._digest]
 
     @property
@@ -54,12 +53,12 @@ class Audits:
         return next((draw.round for draw in self._made if self._has_sent(draw, [ItemState.OUT])), None)
 
     def evidence(self) -> Evidence | None:
-        """From the latest audit that someone has begun to answer."""
+        """Return the evidence of the latest audit that someone has begun to answer."""
         snapshot, draw = self._store.snapshot, self._last_begun()
         if draw is None:
             return None
         drawn, (size, keys) = self._sample(draw), self._frame(draw)
-        # One that was withdrawn, and then picked for training, says nothing about the model that saw it.
+        # An item that was withdrawn and then picked for training is no test of the model that saw it.
         sent = snapshot.batches.loc[snapshot.batches["arm"] == Arm.AUDIT, "key"]
         trained = (drawn.items["lane"] == Lane.TRAIN) & among(drawn.items["key"], sent)
         drawn = replace(drawn, items=drawn.items.assign(value=drawn.items["value"].mask(trained)))
@@ -67,14 +66,17 @@ class Audits:
         return Evidence.of_audit(snapshot.items, drawn, size, in_frame)
 
     def send(self, settings: Settings, channel: Channel, size_for: Callable[[int], int]) -> Acquired | None:
-        """Send what was withdrawn of the last audit, or else draw more. None if all drawn have labels."""
+        """Send the last audit's withdrawn items again, or else draw and send `size_for(frame size)` more.
+
+        Returns None if all the drawn items have been sent before.
+        """
         store = self._store
         if round_ := sending.cut_off_round(store.snapshot):
-            return finish_cut_off(store, round_, channel)
+            return sending.summary(store.task, *sending.finish(store, channel, round_))
         if number := self.open_round:
             raise AlloopError(
-                f"The audit of round {number} has lost excluded answers. `alloop acquire` sends those items "
-                "again. Pull them, and route without `--audit`."
+                f"The audit of round {number} has answers of excluded annotators. `alloop acquire` sends "
+                "those items again. Pull the new answers, and route without `--audit`."
                 if number not in store.snapshot.waiting["round"].to_numpy()
                 else f"The audit of round {number} is still open. Pull its answers and route again without "
                 f"`--audit`, or take it back with `alloop withdraw {number}`."
@@ -96,7 +98,7 @@ class Audits:
         sent_in = number if len(items) else None
         draw = Draw(kind=DrawKind.AUDIT, round=sent_in, seed=seed, file=self._digest, frame=frame_size)
         rows = keys.to_frame().assign(chance=size / frame_size)
-        if self.of_pool:
+        if self._file is None:
             pool = store.snapshot.items[["key"]]
             rows = pd.concat([rows, pool.drop(frame.index).assign(chance=0.0)])
 
@@ -107,22 +109,17 @@ class Audits:
             with store.change() as change:
                 stage(change)
             return None
-        # No suggestion: an answer that is the model's, nodded through, would vouch for the model.
-        items = store.snapshot.with_content(
-            items[["key", "id"]].iloc[np.argsort(uniform(seed, "shuffle", items["key"]))]
-        )
-        items = items.assign(
-            arm=Arm.AUDIT, picked_by=PickedBy.AUDIT, rank=np.arange(1, len(items) + 1), round=number
-        )
-        items = items.assign(score=np.nan, prediction=None, suggestion=None)
+        # The items get no suggestion, since one that is accepted without thought would flatter the model.
+        items = sending.shuffled(items[["key", "id"]], seed)
+        items = sending.new_batch(store.snapshot, items, Arm.AUDIT, PickedBy.AUDIT)
         sent_to = sending.send_new(store, channel, items, settings.model_dump(), stage=stage)
-        return acquired(store.task, items, None, sent_to)
+        return sending.summary(store.task, items, sent_to)
 
     def _sample(self, draw: Draw) -> Sample:
         return self._store.snapshot.draws.sample(draw, self._keys)
 
     def _frame(self, draw: Draw) -> tuple[int, "pd.Series[str]"]:
-        """How many items the draw was from, and the keys of those that have not been removed."""
+        """Return the size of the draw's frame, and the keys of its items that have not been removed."""
         if self._keys is not None:
             return len(self._keys), self._keys
         assert draw.frame is not None
@@ -136,7 +133,10 @@ class Audits:
         return next(begun, None)
 
     def _resume(self, settings: Settings) -> tuple[int, Sample, int, "pd.Series[str]"]:
-        """The seed, sample and frame of the last audit, or of a new one if that lacks items of the pool."""
+        """Return the seed, sample, frame size and frame of the audit that the next draw belongs to.
+
+        That is the last audit, or a new one if the pool has unlabeled items outside the last one's frame.
+        """
         snapshot = self._store.snapshot
         free = snapshot.having(ItemState.UNLABELED)["key"]
         if last := self._made[-1] if self._digest and self._made else self._last_begun():
@@ -150,13 +150,14 @@ class Audits:
     def _next(
         self, seed: int, drawn: Sample, frame_size: int, frame: "pd.Series[str]", count: int
     ) -> "pd.Series[str]":
-        """The keys of the `count` items that follow those `drawn`, without any that have been removed."""
+        """Return the keys of the `count` items that follow those `drawn`, without any removed ones."""
         ordered = frame.iloc[np.argsort(uniform(seed, "audit", frame))]
-        if not self.of_pool:  # a file keeps the items that were removed from the project
+        if self._file:  # A file still has the items that were removed from the project.
             return ordered.iloc[drawn.size : drawn.size + count]
         rest = ordered.drop(drawn.items.index)
-        # Removed items are as likely to be drawn as the others, or removing could improve the promise.
-        # Their places in the order were erased with them, so only their number among the next is drawn.
+        # Removed items must be as likely to be drawn as the others, or removing items could improve the
+        # promise. Their places in the order were erased with them, so we draw how many of the next items they
+        # are.
         generator = np.random.default_rng(derive_seed(seed, "removed", drawn.size))
         return rest.head(generator.hypergeometric(len(rest), frame_size - drawn.size - len(rest), count))
 
@@ -165,7 +166,7 @@ class Audits:
         return free[among(free["key"], keys)]
 
     def _add_to_project(self, keys: "pd.Series[str]", settings: Settings) -> None:
-        """A file's drawn rows join the pool's table, in a lane of their own, since answers go by its ids."""
+        """Add a file's drawn rows to the pool's table, in their own lane, since answers refer to its ids."""
         store, file = self._store, self._file
         if file is None or self._rows is None:
             return
@@ -181,7 +182,7 @@ class Audits:
             lane=Lane.AUDIT,
             segment=len(store.state.segments),
         )
-        # The file's own labels are not read: the audit's are to come from people who were asked.
+        # The file's own labels are not read, since an audit's labels must come from people who were asked.
         if column := file.table.optional(settings.data.label_column, task.labels.column):
             file.table.used.add(column)
         with store.change() as change:

@@ -1,50 +1,41 @@
-"""What `route` says about its evidence, and about how to get a promise where it has none."""
+"""Tells the user what the evidence for a routing lacked, and how to get a promise where there is none."""
 
 from collections import Counter
-from dataclasses import replace
 
 from alloop.evaluation.routing.decision import Decision
 from alloop.evaluation.routing.evidence import Basis
-from alloop.loop.delivery.audit import Audits
-from alloop.loop.delivery.grounds import Grounds
-from alloop.loop.delivery.targets import Routing, Target, may_certify
 from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
+from alloop.loop.routing.basis import Routing
+from alloop.loop.routing.targets import Target, may_certify
 from alloop.notes.delivery import DeliveryNote
 from alloop.store.snapshot import ItemState, Snapshot
 
 
-def with_advice(
-    routing: Routing, target: Target, decision: Decision, grounds: Grounds, audits: Audits
-) -> tuple[Decision, int | None]:
-    """Adds the promise's conditions, or else the way to one. Also returns the size of any audit on offer."""
-    evidence, sentences, offer = grounds.evidence, list(decision.sentences), None
-    if decision.promises:
-        return replace(decision, sentences=[*sentences, grounds.conditions]), None
-    if not sentences:
-        return decision, None
+def ways_to_a_promise(routing: Routing, target: Target, decision: Decision) -> tuple[list[str], int | None]:
+    """Return sentences on how to get a promise, and the size of the audit that they offer, if any."""
+    evidence, audits, sentences, offered = routing.evidence, routing.audits, [], None
     if (more := decision.more_test_labels) and evidence.basis != Basis.AUDIT:
         test_size = routing.task.settings.data.test_size
         sentences.append(_way_to_more(routing.snapshot, test_size, len(evidence.asked), more))
     if audits.drawable and not audits.open_round:
         size = target.audit_size(routing, audits.drawable)
-        if (
-            words := may_certify(size)
-            if grounds.obstacle
-            else target.audit_offer(routing, decision, evidence, size)
-        ):
-            sentences, offer = [*sentences, words], size
-    if evidence.basis == Basis.WORD and not target.trust and len(evidence.sample):
-        sentences.append("If you know that the items are drawn like the test set, `--trust` assumes so.")
-    return replace(decision, sentences=sentences), offer
+        if offer := may_certify(size) if routing.obstacle else target.audit_offer(routing, decision, size):
+            sentences, offered = [*sentences, offer], size
+    if evidence.basis == Basis.WORD and not routing.trust and len(evidence.sample):
+        sentences.append(
+            "If you know that the items come from the same distribution as the test set, `--trust` takes "
+            "your word for it."
+        )
+    return sentences, offered
 
 
-def tell_about_evidence(grounds: Grounds, audits: Audits) -> None:
-    """Tell which drawn items were counted as wrong for want of a usable answer."""
-    if number := audits.open_round:
+def tell_about_evidence(routing: Routing) -> None:
+    """Tell about an open audit, and about drawn items that counted as wrong for lack of a usable label."""
+    if number := routing.audits.open_round:
         DeliveryNote.AUDIT_OPEN.tell(round=number)
-    if grounds.obstacle:
+    if routing.obstacle:
         return
-    evidence = grounds.evidence
+    evidence = routing.evidence
     states, excluded = Counter(evidence.unanswered["state"]), bool(evidence.unanswered["again"].any())
     DeliveryNote.UNANSWERED_AS_WRONG.tell_if_any(
         states.total() - states[ItemState.NO_CLASS],
@@ -56,20 +47,21 @@ def tell_about_evidence(grounds: Grounds, audits: Audits) -> None:
         tied=states[ItemState.TIED],
     )
     DeliveryNote.REMOVED_AS_WRONG.tell_if_any(evidence.removed, noun=evidence.noun)
-    DeliveryNote.OLDER_AS_WRONG.tell_if_any(grounds.older, noun=evidence.noun)
+    DeliveryNote.OLDER_AS_WRONG.tell_if_any(routing.predate_a_class.sum(), noun=evidence.noun)
 
 
 def _way_to_more(snapshot: Snapshot, test_size: int | None, have: int, wanted: int) -> str:
+    """Say how a project that has `have` test labels can get `wanted` more."""
     due, reserve = map(len, due_and_reserve(snapshot, test_size))
     if due >= wanted and is_paced(snapshot.state, test_size) and can_grow(snapshot.state):
         return (
-            "`alloop acquire` sends them with its batches, and sooner if you set "
+            "`alloop acquire` sends test items with each batch, and sends them sooner if you set "
             f"`test_size = {snapshot.state.segments[0].test_quota}` in alloop.toml."
         )
     if due >= wanted:
-        return "`alloop acquire` sends them with its batches."
+        return "`alloop acquire` sends test items with each batch."
     if can_grow(snapshot.state) and reserve:
         more = min(wanted, due + reserve)
         return f"For {more:,} more, set `test_size = {have + more}` in alloop.toml, and run `alloop acquire`."
     left = f"only {due:,}" if due else "no"
-    return f"This project has {left} more set aside."
+    return f"This project has {left} more set aside for testing."

@@ -1,4 +1,4 @@
-"""The items that fit no class, grouped by likeness, so that a missing class shows."""
+"""Clusters the items that fit no class, so that a missing class stands out in the report."""
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,14 @@ MOST_GROUPS = 12
 EXAMPLES = 3
 
 
-def misfit_groups(snapshot: Snapshot, learner: Learner) -> Listing | None:
+def no_class_groups(snapshot: Snapshot, learner: Learner) -> Listing | None:
     from sklearn.cluster import AgglomerativeClustering
 
     every = snapshot.having(ItemState.NO_CLASS)
     if every.empty:
         return None
     items = snapshot.with_content(every.nsmallest(MOST_GROUPED, "order"))
-    # Beside some of the pool, since likeness is measured from the mean of all that is embedded.
+    # Some of the pool is embedded too, since the vectors are centred on the mean of all that is embedded.
     points = learner.embed(pd.concat([items, snapshot.pool_sample(500)])).numpy()[: len(items)]
     size = min(MOST_GROUPS, round((len(items) / 2) ** 0.5))
     groups = AgglomerativeClustering(size).fit_predict(points) if size > 1 else np.zeros(len(items), int)
@@ -32,8 +32,8 @@ def misfit_groups(snapshot: Snapshot, learner: Learner) -> Listing | None:
             rows.append([*(["", ""] if place else [number, len(members)]), item["id"], item["text"]])
     sample = f" A random {len(items):,} are grouped." if len(items) < len(every) else ""
     caption = (
-        f"{count(len(every), 'item')}, grouped by likeness, with the most typical of each.{sample} A large "
-        "group "
-        "may be a missing class: after `alloop classes add`, `alloop review` asks about these again."
+        f"{count(len(every), 'item')}, grouped by similarity, with the most typical of each group.{sample} A "
+        "large group may be a missing class. After `alloop classes add`, `alloop review` asks about these "
+        "items again."
     )
     return Listing("Items that fit no class", ["group", "items", "id", "text"], rows, {"text"}, caption)

@@ -1,0 +1,1 @@
+"""The command `route`, which divides items between the model and people. See docs/routing.md."""

@@ -1,0 +1,231 @@
+"""Routes a file or the pool: the model labels the items that it is sure of, and people label the rest."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from alloop.annotation.base import Channel
+from alloop.errors import UsageError
+from alloop.evaluation.routing.decision import Decision
+from alloop.evaluation.routing.deferral import surest_first
+from alloop.evaluation.routing.evidence import Basis
+from alloop.files.read import FilePath, Input
+from alloop.frames import Scored, among
+from alloop.loop.audit_findings import audit_findings, stage_predictions
+from alloop.loop.delivery.outputs import for_every_id
+from alloop.loop.intake.user_files import open_file
+from alloop.loop.rounds import sending
+from alloop.loop.routing.advice import tell_about_evidence, ways_to_a_promise
+from alloop.loop.routing.basis import Routing
+from alloop.loop.routing.recall import Recall
+from alloop.loop.routing.targets import Accuracy, HumanShare, Target
+from alloop.loop.store import Store
+from alloop.loop.workspace import Workspace
+from alloop.notes import noted
+from alloop.notes.delivery import DeliveryNote
+from alloop.results import Acquired, Routed
+from alloop.serving.rule import rule_of
+from alloop.settings import Settings
+from alloop.store.names import Arm, ItemState, Lane, PickedBy, Route
+from alloop.store.schema import ROUTING, ROUTING_SCHEMA
+from alloop.store.tables import to_arrow, write_parquet
+
+
+def target_of(
+    accuracy: float | None,
+    recall: float | None,
+    human_share: float | None,
+    confidence: float,
+    score: str | None,
+) -> Target:
+    """Return the one target that the arguments of `route` name."""
+    given: dict[type[Target], float | None] = {Accuracy: accuracy, Recall: recall, HumanShare: human_share}
+    if list(given.values()).count(None) != len(given) - 1:
+        raise UsageError(
+            "Give either `--target-accuracy` or `--target-recall`, such as 0.95, or `--human-share`, "
+            "such as 0.3."
+        )
+    if not 0.5 <= confidence < 1:
+        raise UsageError("`--confidence` is a share from 0.5 to below 1, such as 0.95 for 95%.")
+    if recall and score:
+        raise UsageError("`--target-recall` ranks by the positive class's probability. Leave out `--score`.")
+    return next(kind(value, confidence) for kind, value in given.items() if value is not None)
+
+
+def check_destinations(
+    named: Input | None, out: FilePath | None, to: FilePath | None, *, send: bool, audit: bool, trust: bool
+) -> None:
+    """Refuse arguments of `route` that contradict each other about what is sent, and where."""
+    if audit and trust:
+        raise UsageError("`--audit` checks what `--trust` assumes. Choose one of them.")
+    if audit and not (send or to):
+        raise UsageError("Say where the audit goes: `--to FILE`, or `--send` for Label Studio.")
+    if named and (send or to) and not audit:
+        raise UsageError(
+            "When a file is routed, only an `--audit` can be sent. To send the items that go to people, "
+            "`alloop add` the file, and then route the pool."
+        )
+    if out and to and Path(out).resolve() == Path(to).resolve():
+        raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
+
+
+def route(
+    workspace: Workspace,
+    settings: Settings,
+    target: Target,
+    named: Input | None,
+    channel: Channel | None,
+    *,
+    audit: bool,
+    trust: bool,
+) -> tuple[pd.DataFrame, Routed]:
+    """Route the `named` file, or else the pool. Return a row for each id, and the summary.
+
+    A routing of the pool is stored for `export --finished`, and the items for people go to any `channel`.
+    With `audit`, the channel gets a random sample instead, and nothing is routed yet.
+    """
+    sending.check(workspace.snapshot, channel)
+    file, model = open_file(named, workspace.task) if named else None, workspace.model_to_deliver()
+    score_name, score = target.ranking(model, workspace.task, settings.route.score)
+    routing = Routing(workspace, file, score, model.chunk_size, trust)
+    rows, batch, audit_items = file.rows if file else workspace.snapshot.pool.rows, None, None
+    if audit and channel:
+        predictions = routing.predictions
+        batch = routing.audits.send(settings, channel, partial(target.audit_size, routing))
+        with workspace.change() as change:
+            stage_predictions(change, workspace.snapshot, model)
+        step = "Once the audit is answered and pulled," if batch else "All drawn items were sent before, so"
+        sentences = ["Nothing is routed yet.", f"{step} route again without `--audit`."]
+        decision = Decision.all_to_people(0, sentences, target.unmet)
+    else:
+        decision, audit_items = _decide(routing, target)
+        predictions = routing.predictions
+        if not file:
+            _store_routing(workspace, predictions, decision)
+            batch = _send_human_share(workspace, settings, channel, predictions) if channel else None
+        if batch and decision.met is False:
+            DeliveryNote.SENT_AFTER_FAILURE.tell(round=batch.round)
+
+    shows_score = score_name == settings.route.score
+    table = for_every_id(rows, predictions, ["route", "score"] if shows_score else ["route"])
+    basis = routing.evidence.basis if decision.promises else None
+    findings = audit_findings(workspace.snapshot, workspace.task, model)
+    routed = Routed(
+        auto=int((table["route"] == Route.AUTO).sum()),
+        human=int((table["route"] == Route.HUMAN).sum()),
+        confidence=target.confidence,
+        certified=decision.met and basis != Basis.WORD,
+        assumed=basis == Basis.WORD,
+        basis=str(basis) if basis else None,
+        threshold=decision.threshold if math.isfinite(decision.threshold) else None,
+        test_items=0 if audit or routing.obstacle else len(routing.calibration),
+        most_errors=decision.most_errors,
+        certifiable=decision.certifiable,
+        more_test_labels=decision.more_test_labels,
+        audit_items=audit_items,
+        statement=" ".join(decision.sentences),
+        batch=batch,
+        rule=rule_of(
+            "file" if file else "pool", score_name, decision.threshold, workspace.state.model_identity
+        ),
+        audits=[finding for finding in findings if finding.round in routing.audits.rounds],
+    )
+    return table, target.recorded_in(routed)
+
+
+def _decide(routing: Routing, target: Target) -> tuple[Decision, int | None]:
+    """Mark the automatic items. Return the decision with its statement, and any offered audit's size."""
+    obstacle = routing.obstacle = target.obstacle(routing)
+    if (candidates := _candidates(routing)).empty:
+        decision = Decision.all_to_people(0, [], None)
+    elif obstacle:
+        decision = target.decide_without_evidence(candidates, obstacle)
+    else:
+        decision = target.decide(routing, candidates)
+    routing.predictions.loc[candidates.index[decision.auto], "route"] = Route.AUTO
+    if routing.file and routing.evidence.basis == Basis.AUDIT and len(candidates):
+        _send_known_mistakes_to_people(routing)
+    if not obstacle:
+        target.tell_caveats(routing, decision)
+    tell_about_evidence(routing)
+
+    if not (sentences := decision.sentences):
+        return decision, None
+    more, audit_items = (
+        (routing.conditions(), None) if decision.promises else ways_to_a_promise(routing, target, decision)
+    )
+    if decision.promises and routing.evidence.basis == Basis.WORD:
+        word = f"Assumed, on your word that {routing.what} comes from the same distribution as the test set."
+        sentences = [word, *sentences]
+    sentences = [*sentences, *more, routing.task.metric.meaning_of_right]
+    return replace(decision, sentences=[*filter(None, sentences)]), audit_items
+
+
+def _candidates(routing: Routing) -> Scored:
+    """Return the items that may be automatic, and tell how many others go to people whatever their score."""
+    items, file, evidence = routing.snapshot.items, routing.file, routing.evidence
+    if file:
+        reserved = {"blank item": file.rows[file.blank]}
+    else:
+        reserved = {"skipped or tied item": items[items["state"].isin([ItemState.SKIPPED, ItemState.TIED])]}
+    if not file and not routing.obstacle:
+        # The bound covers only the items that could have been drawn, and were not.
+        untested = items.loc[evidence.unspoken_for]
+        reserved |= {f"unanswered {evidence.noun}": evidence.unanswered, "untested item": untested}
+        unsent = (untested["state"] == ItemState.UNLABELED).sum()
+        DeliveryNote.NEVER_DRAWABLE.tell_if_any(unsent, can_acquire=evidence.basis == Basis.DRAW)
+    candidates = routing.predictions[["key", "score"]]
+    for what, theirs in reserved.items():
+        held = among(candidates["key"], theirs["key"])
+        DeliveryNote.ALWAYS_TO_PEOPLE.tell_if_any(held.sum(), what=what)
+        candidates = candidates[~held]
+    return candidates
+
+
+def _send_known_mistakes_to_people(routing: Routing) -> None:
+    """Take an audited item of a file away from the model, unless a person's label confirms its prediction."""
+    predictions, audited = routing.predictions, routing.evidence.asked
+    auto = predictions.loc[predictions["route"] == Route.AUTO].set_index("key")["predicted"]
+    asked = routing.snapshot.with_content(audited[among(audited["key"], auto.index)])
+    labeled = asked[asked["value"].notna()]
+    right = routing.task.metric.right(auto[labeled["key"]].tolist(), labeled)
+    wrong = asked["key"].drop(labeled.index[right])
+    predictions.loc[among(predictions["key"], wrong), "route"] = Route.HUMAN
+    DeliveryNote.KNOWN_MISTAKES.tell_if_any(len(wrong))
+
+
+def _store_routing(store: Store, predictions: Scored, decision: Decision) -> None:
+    """Store the pool's routing for `export --finished`, unless it has missed its target."""
+    state, failed = store.state, decision.met is False
+    if state.routing is not None:
+        (DeliveryNote.ROUTING_KEPT if failed else DeliveryNote.ROUTING_REPLACED).tell()
+    if failed:
+        return
+    with store.change() as change:
+        state.routing = " ".join(decision.sentences)
+        state.routing_classes = state.model.known_classes if state.model else []
+        state.routing_excluded = state.excluded
+        table = to_arrow(predictions.assign(value=predictions["predicted"]), ROUTING_SCHEMA)
+        write_parquet(table, change.stage(ROUTING))
+
+
+@noted
+def _send_human_share(
+    store: Store, settings: Settings, channel: Channel, predictions: Scored
+) -> Acquired | None:
+    """Send the items that go to people and have not been sent yet, as one batch."""
+    if round_ := sending.cut_off_round(store.snapshot):
+        return sending.summary(store.task, *sending.finish(store, channel, round_))
+    snapshot, human = store.snapshot, predictions[predictions["route"] == Route.HUMAN]
+    free = snapshot.having(ItemState.UNLABELED)
+    items = free[free.index.isin(human.index)][["key", "id", "lane"]].join(human[["predicted", "score"]])
+    if items.empty:
+        DeliveryNote.NOTHING_TO_SEND.tell()
+        return None
+    items = sending.new_batch(snapshot, items.iloc[surest_first(items)[::-1]], Arm.ROUTE, PickedBy.ROUTE)
+    items = sending.with_suggestions(items, items["predicted"].where(items["lane"] == Lane.TRAIN), settings)
+    items = sending.shuffled(items, sending.round_seed(snapshot, settings))
+    return sending.summary(store.task, items, sending.send_new(store, channel, items, settings.model_dump()))
