@@ -19,7 +19,6 @@ from alloop.studio.characters import sendable, sendable_form
 from alloop.studio.connection import Connection
 from alloop.studio.failures import AGAIN, NotFoundError, not_label_studio, token_refused
 from alloop.studio.server import Server
-from alloop.studio.server import find_server as find_server
 from alloop.tasks.form import as_html
 
 Record = dict[str, Any]

@@ -99,7 +99,8 @@ def studio_channel(
 ) -> "LabelStudioChannel":
     # Imported here, because the SDK takes seconds to load.
     from alloop.annotation.label_studio.channel import LabelStudioChannel
-    from alloop.studio.client import Client, find_server
+    from alloop.studio.client import Client
+    from alloop.studio.server import find_server
 
     title = store.settings.annotation.title or f"alloop: {store.folder.root.resolve().name}"
     return LabelStudioChannel(store.task, title, Client(find_server()), load_model)
