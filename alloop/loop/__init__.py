@@ -1,1 +1,1 @@
-"""The steps behind `Project`'s verbs, a file for each."""
+"""The steps behind the commands, which are the methods of `Project`."""

@@ -1,6 +1,6 @@
-"""What each audit found: how often the model's answers differ from those of the people who were asked.
+"""Reports what each audit found: how often the model's predictions differ from people's labels.
 
-The model's answers for the audited items are kept beside it, so that `status` can tell without loading it.
+The predictions for the audited items are stored with the model, so that `status` need not load it.
 """
 
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ from alloop.tasks.base import Task
 
 
 def audit_findings(snapshot: Snapshot, task: Task, model: Model | None = None) -> list[AuditFinding]:
-    """One for each audit that has an answer. Without a `model`, its stored answers are used."""
+    """Return a finding for each audit that has an answer. Without a `model`, stored predictions are used."""
     if not (audits := _audits(snapshot)):
         return []
     predictions = _predictions(snapshot, model) if model else _stored_predictions(snapshot)
@@ -43,14 +43,14 @@ def audit_findings(snapshot: Snapshot, task: Task, model: Model | None = None) -
 
 
 def stage_predictions(change: Change, snapshot: Snapshot, model: Model) -> None:
-    """Keep the answers of the project's trained `model` for the audited items, in that model's folder."""
+    """Store the trained `model`'s predictions for the audited items, in that model's folder."""
     if snapshot.state.model and _audits(snapshot):
         table = to_arrow(_predictions(snapshot, model), AUDITED_SCHEMA)
         write_parquet(table, change.stage(f"{snapshot.state.model.folder}/{AUDITED}"))
 
 
 def _audits(snapshot: Snapshot) -> list[list[Draw]]:
-    """For each audit, those of its draws that sent items. Draws with one seed are one audit, extended."""
+    """List each audit's draws that sent items. Draws with the same seed extend one audit."""
     audits: dict[int, list[Draw]] = {}
     for draw in snapshot.draws.of(DrawKind.AUDIT):
         if draw.round:
@@ -59,7 +59,7 @@ def _audits(snapshot: Snapshot) -> list[list[Draw]]:
 
 
 def _audited_items(snapshot: Snapshot, draws: Iterable[Draw]) -> Items:
-    """The items that these draws sent and that were not taken back. No model has trained on them."""
+    """Return the items that these draws sent and that were not withdrawn. No model has trained on them."""
     items = pd.concat(map(snapshot.draws.sent, draws)).sort_index()
     return items[(items["state"] != ItemState.UNLABELED) & (items["lane"] != Lane.TRAIN)]
 
@@ -70,7 +70,7 @@ def _predictions(snapshot: Snapshot, model: Model) -> pd.DataFrame:
 
 
 def _stored_predictions(snapshot: Snapshot) -> pd.DataFrame:
-    """They are derived from the model, so a damaged table is an empty one until the next `retrain`."""
+    """Read the stored predictions. A damaged table counts as empty, since `retrain` makes it again."""
     files = [file for file in snapshot.model_files if path_of(file).name == AUDITED]
     try:
         return snapshot.with_merges(read_frame(files, AUDITED_SCHEMA), "value")
@@ -79,8 +79,8 @@ def _stored_predictions(snapshot: Snapshot) -> pd.DataFrame:
 
 
 def _clopper_pearson(right: int, wrong: int) -> tuple[float, float]:
-    """The exact 95% interval of the share that is right."""
-    from scipy.special import betaincinv  # which `status` otherwise does without
+    """Return Clopper and Pearson's exact 95% interval for the accuracy."""
+    from scipy.special import betaincinv  # `status` does not otherwise need scipy, which is slow to load.
 
     low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
     return low, float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0

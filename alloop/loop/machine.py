@@ -1,4 +1,4 @@
-"""`check`: what this machine computes with, whether that agrees with a CPU in float32, and how fast."""
+"""The command `check`, which reports this machine's device, its speed, and its agreement with a plain CPU."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,17 +27,18 @@ LEAST_COSINE, LEAST_SAME = 0.98, 0.95
 
 
 def check_machine(settings: ModelSettings, root: Path) -> Checked:
-    """On synthetic messages, with the project's encoder of whole texts, or else the default one."""
+    """Encode and classify synthetic messages here, and again on the CPU in float32, and compare the two.
+
+    This uses the project's encoder if that reads whole texts, and otherwise the default one.
+    """
     rows = task_class(DEFAULT_TASK).synthetic_data(0)[:TEXTS]
     frozen = settings.encoder not in ON_WORDS
     settings = ModelSettings(encoder=settings.encoder if frozen else "auto", precision=settings.precision)
     here = _run(settings, root, rows)
     with using(replace(current_hardware(), device="cpu")):
         usual = _run(settings.model_copy(update={"precision": "float32"}), root, rows)
-    cosine, same = (
-        float((here.vectors * usual.vectors).sum(1).min()),
-        float((here.answers == usual.answers).mean()),
-    )
+    cosine = float((here.vectors * usual.vectors).sum(1).min())
+    same = float((here.answers == usual.answers).mean())
     device = encoding_device()
     if device.type == "cpu" and current_hardware().device == "auto" and torch.backends.mps.is_available():
         UpkeepNote.APPLE_GPU.tell()
@@ -64,12 +65,10 @@ class _Run:
 
 @collecting()  # The result's own fields say how the encoder ran.
 def _run(settings: ModelSettings, root: Path, rows: pd.DataFrame) -> _Run:
-    """With a cache of its own, so that everything is computed."""
+    """Encode and classify the rows with an empty cache, so that everything is computed."""
     with TemporaryDirectory(prefix="alloop-") as cache:
-        encoder, texts = (
-            FrozenTransformer(frozen_spec(settings), root, Cache(Path(cache))),
-            rows["text"].tolist(),
-        )
+        encoder = FrozenTransformer(frozen_spec(settings), root, Cache(Path(cache)))
+        texts = rows["text"].tolist()
         encoder.encode(["Loads the encoder."])
         started = perf_counter()
         vectors = encoder.encode(texts)

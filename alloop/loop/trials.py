@@ -81,12 +81,11 @@ class Trials:
             return self.learner.fit_with_evidence(items, values, seed, evidence)
         return self.learner.fit(items, values, seed)
 
-    def predictions(self, items: Items, model: Model | None = None) -> list[str]:
-        """Return the test predictions of a model trained on these items. Pass that `model` if you have it."""
-        known = {} if model else self._read(self._name(items))
-        keys = self.test["key"].tolist()
+    def predictions(self, items: Items) -> list[str]:
+        """Return the test predictions of a model trained on these items."""
+        known, keys = self._read(self._name(items)), self.test["key"].tolist()
         if not all(key in known for key in keys):
-            model = model or self._trial(items)
+            model = self._trial(items)
             known = self.remember(items, model, model.predict_all(self.test)["value"].tolist())
         return [known[key] for key in keys]
 

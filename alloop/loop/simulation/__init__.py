@@ -1,1 +1,1 @@
-"""The loop with an annotator who knows the answers."""
+"""Runs the loop on labelled data, with a simulated annotator who gives the known labels."""

@@ -1,4 +1,4 @@
-"""A real project made from labelled files, with the labels kept for a simulated annotator."""
+"""Makes a real project from labelled files, and keeps their labels for a simulated annotator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,13 +32,15 @@ FEWEST_ITEMS = 10
 
 @dataclass(frozen=True)
 class Oracle:
+    """The true labels of a pool and of any test set, from which unlabeled projects can be made."""
+
     task: Task
     pool: FileRows
     test: FileRows | None
 
     @classmethod
     def read(cls, settings: Settings, *paths: Path, sheet: str | Sequence[str] | None = None) -> "Oracle":
-        """The pool's file, and perhaps a test set's."""
+        """Read the pool's file, and the test set's if there is a second path."""
         task = task_class(settings.task)(settings, {})
         named = inputs(paths, settings.data.encoding, sheet)
         files, merges = open_files(named, task)
@@ -62,7 +64,7 @@ class Oracle:
     def open(
         self, root: Path, changes: dict[str, object], start: int = 0
     ) -> tuple[Workspace, SimulatedChannel]:
-        """Make the project, or take it up again. Its test set and first `start` random items get labels."""
+        """Make the project, or open it again. Its test set and its first `start` random items get labels."""
         folder = Folder(root)
         if not folder.holds(STATE):
             self.create(folder, changes)
@@ -70,15 +72,10 @@ class Oracle:
         annotator = self.annotator(workspace.task)
         if not workspace.state.rounds:
             items = workspace.snapshot.items
-            first = pd.concat(
-                [
-                    items[items["lane"] == Lane.TEST],
-                    items[items["lane"] == Lane.TRAIN].nsmallest(start, "order"),
-                ]
-            )
-            record(
-                workspace, annotator.answer(workspace.snapshot, first[first["state"] != ItemState.LABELED])
-            )
+            training = items[items["lane"] == Lane.TRAIN].nsmallest(start, "order")
+            first = pd.concat([items[items["lane"] == Lane.TEST], training])
+            unlabeled = first[first["state"] != ItemState.LABELED]
+            record(workspace, annotator.answer(workspace.snapshot, unlabeled))
         return workspace, annotator
 
     def annotator(self, task: Task) -> SimulatedChannel:
@@ -92,13 +89,10 @@ class Oracle:
         columns = [*self.task.content_columns, *filter(None, [groups])]
         ids = ["id"] if self.pool["id"].is_unique else []
         write_table(to_arrow(self.pool[ids + columns]), folder.root / "items.parquet")
-        if self.test is not None:  # without its ids, which two files often both count from 1
+        if self.test is not None:  # The ids are left out, since two files often both count from 1.
             write_table(to_arrow(self.test[columns]), folder.root / "test-items.parquet")
-        settings = {
-            name: value
-            for name, value in flattened(self.task.settings).items()
-            if not name.startswith("data.")
-        }
+        every = flattened(self.task.settings)
+        settings = {name: value for name, value in every.items() if not name.startswith("data.")}
         files = {
             "data.files": ["items.parquet"],
             "data.test_file": None if self.test is None else "test-items.parquet",

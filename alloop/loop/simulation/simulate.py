@@ -1,4 +1,4 @@
-"""`simulate`: the real loop on labelled data, for several strategies and seeds.
+"""The command `simulate`, which runs the real loop on labelled data for several strategies and seeds.
 
 Each run is an ordinary project, so an interrupted simulation goes on from its last commit.
 """
@@ -82,7 +82,7 @@ def simulate(
         name: _changes(name, oracle.task, settings)
         for name in [*(plan.strategies or [default]), PickedBy.RANDOM]
     }
-    # Runs under other conditions are kept apart, and never taken up by mistake.
+    # Runs with other data or settings get another folder, so that they are never resumed by mistake.
     shared = settings.model_dump(
         exclude={"data": True, "seed": True, "acquire": {"strategy"}, "model": {"cache"}}
     )
@@ -122,7 +122,7 @@ def simulate(
 
 
 def _code_digest(strategy: str) -> str:
-    """So that someone who is working on a strategy is not shown the results of its last version."""
+    """Digest a strategy's source file, so that editing the strategy starts new runs."""
     source = Path(inspect.getfile(type(load_strategy(strategy.partition(":")[0]))))
     return digest(source.read_bytes() if source.is_file() else "")[:6]
 
@@ -135,8 +135,9 @@ def _changes(strategy: str, task: Task, settings: Settings) -> dict[str, object]
     elif select:
         raise UsageError(f"The strategy {name!r} makes its own selection. Leave out `:{select}`.")
     if name == PickedBy.RANDOM:
-        changes["acquire.control"] = 1.0  # the order that the others' control shares follow, so runs pair up
-    settings.changed(changes)
+        # Random then follows the same order as the others' control shares, so that the runs are paired.
+        changes["acquire.control"] = 1.0
+    settings.changed(changes)  # This refuses an unknown selection before any run begins.
     return changes | {"annotation.preannotate": False}
 
 
@@ -147,7 +148,7 @@ def _run(
     task, points, retrained = workspace.task, list[Point](), None
     if not plan.start and (untrained := workspace.learner.starting_model()):
         trials = workspace.trials()
-        predicted = trials.predictions(trials.test[:0], untrained)
+        predicted = untrained.predict_all(trials.test)["value"].tolist()
         score = task.metric.scores(predicted, trials.test, trials.weights)[task.metric.name]
         points.append((0, 0, score, None))
     for number in range(0 if plan.start else 1, plan.rounds + 1):
@@ -159,7 +160,7 @@ def _run(
                     break
                 acquire(workspace, workspace.settings, plan.k, annotator)
             pull(workspace, annotator)
-            # The true random curve is run beside this one, so no arms are needed.
+            # A real random campaign runs beside this one, so the curve's arms are not needed.
             retrained = noted(retrain)(workspace, arms=False)
             if not retrained.metrics:
                 raise AlloopError(

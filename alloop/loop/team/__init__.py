@@ -1,1 +1,1 @@
-"""The steps that concern annotators: judging them, and leaving some out."""
+"""The steps that concern annotators: comparing them, and leaving some out."""

@@ -1,6 +1,6 @@
-"""Scores each annotator's answers with judge models, which are trained on other people's answers alone.
+"""Scores each annotator's answers with judges: models that are trained on other people's answers alone.
 
-The judges are then thrown away, so they may learn from test labels too.
+The judges are thrown away afterwards, so they may learn from test labels too.
 """
 
 import numpy as np
@@ -17,16 +17,16 @@ from alloop.progress import progress
 from alloop.store.log import NO_CLASS, votes
 from alloop.store.names import Arm
 
-PANELS = 3  # groups of people who share their judges, so that a large team needs no more fits
-# Colleagues are scored by the same judges, and so on folds that those did not learn from. More folds make
-# better judges, which matters while labels are few.
+PANELS = 3  # A panel is a group of people who share their judges, so that a large team needs no more fits.
+# A person's colleagues are scored by the same judges, on folds that the judges did not learn from. More folds
+# make better judges, which matters while labels are few.
 FOLDS, QUICK_FOLDS = 2, 4
-MOST_VOTES, LEAST_OF_EACH = 3000, 200  # a larger campaign is sampled
-FEWEST_LABELS, MOST_LABELS = 10, 1000  # for a judge to learn from
+MOST_VOTES, LEAST_OF_EACH = 3000, 200  # A campaign with more votes is sampled.
+FEWEST_LABELS, MOST_LABELS = 10, 1000  # the labels that a judge learns from
 
 
 def judge_annotators(trials: Trials) -> None:
-    """Brings the state's `judged` up to date, for the caller to commit."""
+    """Bring the state's `judged` up to date. The caller commits it."""
     state, opinions = trials.snapshot.state, _first_opinions(trials)
     if opinions["annotator"].nunique() < 2:
         state.judged, state.judged_basis = {}, ""
@@ -37,7 +37,7 @@ def judge_annotators(trials: Trials) -> None:
 
 
 def _first_opinions(trials: Trials) -> Items:
-    """A row of `items` for each vote, in a random order. Reviews are no first opinions."""
+    """Return a row of `items` for each vote that is not a review, in a random order."""
     snapshot = trials.snapshot
     cast = votes(snapshot.log).loc[lambda each: ~each["final"]]
     items = snapshot.items.iloc[places(cast["key"], snapshot.items["key"])]
@@ -52,7 +52,7 @@ def _first_opinions(trials: Trials) -> Items:
 
 
 def _judged_votes(trials: Trials, opinions: Items) -> dict[str, Keyed]:
-    """For each person with enough votes: the whole team's votes, as that person's judges score them."""
+    """Return, for each person with enough votes, all the team's votes as that person's judges score them."""
     sizes = opinions["annotator"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     people = sizes.index[sizes >= FEWEST_VOTES].tolist()
     if not people or sizes.iloc[1:].sum() < FEWEST_VOTES:

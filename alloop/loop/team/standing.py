@@ -1,4 +1,4 @@
-"""How the team stands, from the log and the last `retrain`'s judgements. It needs no model."""
+"""Gives the team's figures from the log and from the last `retrain`'s comparison. It needs no model."""
 
 from alloop.evaluation.team.figures import team
 from alloop.frames import among
@@ -16,7 +16,7 @@ def annotators_of(snapshot: Snapshot, task: Task) -> tuple[list[Annotator], Agre
 
 
 def missing_second_answers(snapshot: Snapshot) -> int:
-    """How many items went to several people, have an answer, and still wait for another."""
+    """Count the items that went to several people, have one answer, and still wait for another."""
     asked = snapshot.batches[snapshot.batches["annotators"] > 1]
     if asked.empty:
         return 0
@@ -30,7 +30,10 @@ def missing_second_answers(snapshot: Snapshot) -> int:
 
 
 def tell_unknown_exclusions(snapshot: Snapshot, task: Task) -> None:
-    """It is no error, since someone may be excluded before any answer of theirs is pulled."""
+    """Tell about excluded names that no answer has.
+
+    Such a name is no error, since someone may be excluded before any answer of theirs is pulled.
+    """
     if names := task.settings.annotation.excluded:
         known = snapshot.log["annotator"].dropna().unique().tolist()
         if unknown := [name for name in names if fold(name) not in map(fold, known)]:

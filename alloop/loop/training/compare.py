@@ -19,9 +19,9 @@ from alloop.errors import AlloopError
 from alloop.evaluation.gain.random_sample import answered_prefix
 from alloop.evaluation.intervals import NO_VARIANCE, Resampler
 from alloop.frames import Examples
+from alloop.loop.forecast import seconds_per_item
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
-from alloop.models.base import Model
 from alloop.notes import collecting, told
 from alloop.notes.training import TrainingNote
 from alloop.progress import progress
@@ -37,16 +37,17 @@ FOLDS = 3  # No fit leaves out more than one of this many parts of the labels.
 FEWEST_LABELS = 60
 FEWEST_SCORED, FEWEST_POSITIVES = 30, 10  # A gain is measured only on at least this many labels.
 MOST_VALIDATED = 1500
-PROBED_ITEMS = 48
 _MORE_AT_RANDOM = "Label a batch from `alloop acquire --strategy random`."
 
 
 @dataclass(frozen=True)
 class _Tried:
+    """How one candidate did, whose settings differ from today's by `changes`."""
+
     changes: dict[str, Any]
-    tested: Scores | None  # for each test label
-    validated: Scores | None  # for each training label that was held out
-    training: float  # seconds, for a fit on all the labels
+    tested: Scores | None  # the score on each test label
+    validated: Scores | None  # the score on each training label that was held out
+    training: float  # seconds to fit on all the labels
     reading: float  # seconds to predict one item of the pool
 
 
@@ -141,7 +142,8 @@ def _try(trials: Trials, changes: dict[str, Any], validation: Examples | None, o
     if on_test:
         said = model.predict_all(trials.test)["value"].tolist()
         tested = metric.counts(said, trials.test).contributions(trials.weights)
-    return _Tried(changes, tested, validated, training, _reading_time(snapshot, model))
+    reading = next(seconds_per_item(snapshot, snapshot.items, model.predict_all))
+    return _Tried(changes, tested, validated, training, reading)
 
 
 def _cross_validated(trials: Trials, validation: Examples) -> Scores:
@@ -153,16 +155,6 @@ def _cross_validated(trials: Trials, validation: Examples) -> Scores:
         held = validation[validation.index.isin(left_out.index)]
         predicted[held.index] = model.predict_all(held)["value"]
     return trials.task.metric.counts(predicted.tolist(), validation).contributions()
-
-
-def _reading_time(snapshot: Snapshot, model: Model) -> float:
-    """Measure the seconds that the model takes to predict one item."""
-    # The sample is not seeded, or a second run would time cached items. The first few only load the encoder.
-    probe = snapshot.with_content(snapshot.items.sample(min(PROBED_ITEMS + 4, len(snapshot.items))))
-    model.predict_all(probe[:4])
-    started = perf_counter()
-    model.predict_all(probe[4:])
-    return (perf_counter() - started) / len(probe[4:])
 
 
 def _score_and_gain(

@@ -1,1 +1,1 @@
-"""The unattended loop, and the plan that keeps its annotators supplied."""
+"""The command `watch`, which runs the loop unattended and keeps the annotators supplied with items."""

@@ -1,4 +1,4 @@
-"""What the user has told `watch` to do, and so how much it may send and when it stops."""
+"""The options of `watch`, and what follows from them: how many items it may send, and when it stops."""
 
 from dataclasses import dataclass
 
@@ -35,10 +35,12 @@ class Orders:
         if self.recall is not None and not 0 < self.recall <= 1:
             raise UsageError("`--target-recall` is a share above 0 and at most 1, such as 0.95 for 95%.")
         if not 0 < self.interval <= 86_400:
-            raise UsageError("`--interval` is a number of seconds, above 0 and up to a day's.")
+            raise UsageError(
+                "`--interval` is a number of seconds, above 0 and at most 86400, which is a day."
+            )
 
     def goal(self, store: Store) -> Goal:
-        """It is chosen anew on each call, since the user may change the settings while `watch` runs."""
+        """Choose the goal again on each call, since the user may change the settings while `watch` runs."""
         return goal_of(store.task, target_recall=self.recall)
 
     def check(self, store: Store) -> None:
@@ -48,9 +50,10 @@ class Orders:
             raise UsageError("`--target` needs a test set, and this project has none. Use `--budget`.")
 
     def room(self, store: Store) -> int:
-        """How many more items may be sent."""
+        """Return how many more items may be sent, given the budget and the pool."""
         spent = int(store.snapshot.items["state"].isin(_PAID_FOR).sum())
-        spent += int((store.snapshot.batches["arm"] == Arm.AGAIN).sum())  # excluded answers were paid for too
+        # Excluded answers were paid for too.
+        spent += int((store.snapshot.batches["arm"] == Arm.AGAIN).sum())
         left = self._left(store)
         return left if self.budget is None else max(0, min(left, self.budget - spent))
 
@@ -59,7 +62,7 @@ class Orders:
 
     def reason_to_stop(self, store: Store) -> str | None:
         goal, model = self.goal(store), store.state.model
-        # A score on few test labels reaches a target by chance, so it waits for those that are on their way.
+        # A score on few test labels can reach a target by chance, so wait for those that are on their way.
         tested = model and model.test_items >= (FEW_TEST_ITEMS if _test_is_open(store) else 1)
         room, target = self.room(store), self.target if tested else None
         if reason := goal.reason_to_stop(store.snapshot, target, advice=self.heed_advice and room > 0):
@@ -70,6 +73,6 @@ class Orders:
 
 
 def _test_is_open(store: Store) -> bool:
-    """Whether more test labels are on their way."""
+    """Say whether more test labels are on their way."""
     due, _ = due_and_reserve(store.snapshot, store.settings.data.test_size)
     return bool(len(due) or len(store.snapshot.having(ItemState.OUT, Lane.TEST)))

@@ -1,4 +1,4 @@
-"""How long `watch` waits for a server that fails, and when it gives up."""
+"""Decides how long `watch` waits for a server that fails, and when it gives up."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ class Outages:
         self._refusals, self._has_worked = 0, False
 
     def check_once(self, check: Callable[[], object]) -> None:
-        """Runs the `check` of the address and the token, unless it has passed before."""
+        """Run the `check` of the address and the token, unless it has passed before."""
         if not self._has_worked:
             check()
             self._refusals, self._has_worked = 0, True
@@ -29,8 +29,8 @@ class Outages:
         self._trouble, self._refusals = None, 0
 
     def wait_after(self, error: AlloopError, last_wait: float) -> float:
-        """Seconds until the next try. Raises the `error` if waiting will not help."""
-        # An address that has worked is right: what answers there now is a proxy whose server is away.
+        """Return the seconds until the next try, or raise the `error` if waiting will not help."""
+        # If the address has worked before, it is right, and a proxy is answering while the server is away.
         if not (isinstance(error, PassingError) or (isinstance(error, AddressError) and self._has_worked)):
             self._refusals += 1
             if self._refusals >= (REFUSALS if self._has_worked else FIRST_REFUSALS):

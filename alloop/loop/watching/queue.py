@@ -1,4 +1,4 @@
-"""The annotators' queue on one server, as the project records it. Reviews are no part of it."""
+"""Reads the annotators' queue on one server from the project's records. Reviews are not part of it."""
 
 from typing import TYPE_CHECKING
 
@@ -13,10 +13,12 @@ from alloop.store.snapshot import Snapshot
 if TYPE_CHECKING:
     from alloop.studio.client import Client
 
-AT_WORK = pd.Timedelta(days=1)  # someone whose last answer is this much older than the newest has left
+# Someone whose last answer is this much older than the newest one is taken to have left.
+AT_WORK = pd.Timedelta(days=1)
 
 
 def queued_rounds(state: State, server: str) -> list[Round]:
+    """Return the rounds that were sent to this server, without the reviews."""
     return [
         round_
         for round_ in state.rounds
@@ -28,19 +30,19 @@ def queued_rounds(state: State, server: str) -> list[Round]:
 
 
 def queued(snapshot: Snapshot, server: str) -> int:
-    """The tasks that nobody had answered or skipped at the last pull."""
+    """Count the tasks that nobody had answered or skipped at the last pull."""
     numbers = [round_.number for round_ in queued_rounds(snapshot.state, server)]
     return int(snapshot.waiting["round"].isin(numbers).sum())
 
 
 def answer_count(client: "Client", state: State) -> int:
-    """A cheap sign of progress: how many annotations and skips the server holds."""
+    """Ask the server how many annotations and skips it holds, which is a cheap sign of progress."""
     links = {round_.studio for round_ in queued_rounds(state, client.server.name)}
     return sum(client.answer_count(link) or 0 for link in links if link)
 
 
 def answer_times(snapshot: Snapshot, server: str) -> dict[str, list[float]]:
-    """For each person at work, when they gave their recent answers and skips, in seconds."""
+    """Return the times, in seconds, of the recent answers and skips of each person at work."""
     numbers = [round_.number for round_ in queued_rounds(snapshot.state, server)]
     log = snapshot.log[snapshot.log["round"].isin(numbers) & (snapshot.log["source"] == Source.LABEL_STUDIO)]
     answers = latest_entries(log).dropna(subset=["annotator", "answered_at"]).sort_values("answered_at")

@@ -1,4 +1,4 @@
-"""`watch`: the loop with nobody at the keyboard. It holds the project's lock only while it works."""
+"""Runs the loop with nobody at the keyboard. It holds the project's lock only while it works."""
 
 from collections.abc import Callable
 from time import monotonic, sleep
@@ -31,14 +31,14 @@ from alloop.store.snapshot import ItemState
 from alloop.studio.failures import AddressError, TokenError
 from alloop.wording import count, duration, metric_name
 
-PULL_SHARE = 0.1  # of the time, the most that pulls take while no batch is due
-NEARLY_SETTLED = 0.04  # the share of predictions that a batch changed
+PULL_SHARE = 0.1  # While no batch is due, pulls take at most this share of the time.
+NEARLY_SETTLED = 0.04  # If a batch changed fewer predictions than this share, the next advice may be to stop.
 # `acquire` warns of these, but `watch` sends a batch early, or before a training, on purpose.
 AS_PLANNED = {BatchNote.ROUND_OPEN, BatchNote.NO_MODEL_YET, BatchNote.MODEL_IS_STALE}
 
 
 class _TurnIsDueError(Exception):
-    """Breaks off the curve, which annotators do not need."""
+    """Raised to break off the curve when annotators need a new batch."""
 
 
 class Watch:
@@ -46,12 +46,12 @@ class Watch:
         self._folder, self._orders, self._say = folder, orders, say
         self._batches = 0
         self._said: set[str] = set()
-        self._notes: list[Note] = []  # those that the steps have told, and that are yet to be said
+        self._notes: list[Note] = []  # the notes that the steps have told, and that are yet to be printed
         self._outages = Outages(orders.interval, say)
         self._plan = Plan(orders.k, orders.ready, orders.interval)
-        self._answers: int | None = None  # on the server, at the last pull
+        self._answers: int | None = None  # the server's count of answers at the last pull
         self._next_pull = self._lap_start = 0.0
-        self._waiting = 0  # the queue, by the project's own records
+        self._waiting = 0  # the length of the queue, by the project's own records
         self._queue = 0  # the same, less the answers that the last look found since that pull
         self._has_room = True
         self._forecast_for = 0  # the pool's size when a pass over it was last forecast
@@ -75,12 +75,12 @@ class Watch:
             sleep(wait)
 
     def _step(self) -> str | None:
-        """Why it is time to stop, if it is."""
+        """Look at the server, and act if it is time to. Return the reason to stop, if there is one."""
         store = Store(self._folder)
         self._outages.check_once(lambda: studio_channel(store).client.check())
         self._lap()
         answers = self._look(store)
-        # A deleted task changes no count of answers, so it takes the occasional pull to notice.
+        # A deleted task does not change the count of answers, so only an occasional pull can notice it.
         if self._answers is not None and not self._is_due() and monotonic() < self._next_pull:
             return None
         with self._folder.writing():
@@ -89,7 +89,7 @@ class Watch:
             return self._act(workspace)
 
     def _look(self, store: Store) -> int:
-        """Brings the queue's length up to date without a pull, and returns the server's count of answers."""
+        """Update the queue's length without a pull, and return the server's count of answers."""
         answers = answer_count(studio_channel(store).client, store.state)
         # A second answer to a task shortens no queue, so this errs on the safe side until the next pull.
         self._queue = max(0, self._waiting - (0 if self._answers is None else answers - self._answers))
@@ -100,7 +100,7 @@ class Watch:
         return self._queue <= (self._plan.due_at if self._has_room else 0)
 
     def _lap(self) -> float:
-        """Seconds since the last call. Timed so, the steps include all the small work between them."""
+        """Return the seconds since the last call, so that a step's time includes the small work before it."""
         before, self._lap_start = self._lap_start, monotonic()
         return self._lap_start - before
 
@@ -119,6 +119,7 @@ class Watch:
         self._next_pull = started + (monotonic() - started) / PULL_SHARE
 
     def _act(self, workspace: Workspace) -> str | None:
+        """Take a turn if one is due. Return the reason to stop, if there is one."""
         plan = self._plan
         if cut_off_round(workspace.snapshot):
             self._send(workspace, self._orders.goal(workspace).settings, self._orders.k)
@@ -147,7 +148,7 @@ class Watch:
         return reason
 
     def _refill(self, workspace: Workspace) -> bool:
-        """Sends the next batch, and says whether it leaves time for the curve."""
+        """Send the next batch, and return whether it leaves time for the curve."""
         plan, goal, pool = self._plan, self._orders.goal(workspace), len(workspace.snapshot.items)
         has_model = workspace.state.model is not None or workspace.learner.starting_model() is not None
         self._look(workspace)
@@ -162,11 +163,11 @@ class Watch:
         self._send(workspace, goal.settings.changed({"acquire.control": 1.0 if at_random else None}), size)
         plan.took(step, self._lap())
         if at_random:
-            self._say("They are drawn at random, since the queue would not have outlasted the picking.")
+            self._say("They are drawn at random, since the queue would have run out during the picking.")
         if size > self._orders.k:
             pace = f"{count(plan.team.people, 'annotator')} can answer {60 * plan.team.pace:,.0f} a minute"
             self._say(
-                f"That is more than `--k`, to keep the queue filled: {pace}, and a turn may take "
+                f"That is more than `--k`, to keep the queue filled: {pace}, and making a batch may take "
                 f"{duration(plan.lead)}."
                 if plan.team.known
                 else "That is more than `--k`, to keep the queue filled until the annotators' pace is known."
@@ -174,7 +175,7 @@ class Watch:
         return refill.then_curve
 
     def _forecast(self, workspace: Workspace) -> None:
-        """The first pick encodes the pool, which may take far longer than any step so far."""
+        """Forecast the first pick, which encodes the pool and may take far longer than any step so far."""
         snapshot, sample = workspace.snapshot, workspace.settings.acquire.sample
         free = snapshot.having(ItemState.UNLABELED, Lane.TRAIN)
         candidates = free.nsmallest(sample * (len(workspace.state.rounds) + 1), "order") if sample else free
@@ -184,7 +185,7 @@ class Watch:
         self._lap()
 
     def _measure(self, store: Store) -> None:
-        """Takes what the plan needs from the project."""
+        """Update the plan from the project's records."""
         server, model = studio_channel(store).client.server.name, store.state.model
         self._queue = self._waiting = queued(store.snapshot, server)
         self._has_room = self._orders.room(store) > 0
@@ -194,7 +195,7 @@ class Watch:
             BatchNote.OUT_ELSEWHERE.tell(round=number)
         self._say_notes()
         self._plan.labels = len(store.snapshot.training_items)
-        if model and model.changed is not None:  # which only a curve measures
+        if model and model.changed is not None:  # Only a training with its curve measures this.
             self._plan.may_stop = self._orders.heed_advice and model.changed < NEARLY_SETTLED
 
     def _train(self, workspace: Workspace) -> None:
@@ -212,7 +213,8 @@ class Watch:
             raise _TurnIsDueError
 
     def _extend_curve(self, workspace: Workspace, before_fit: Callable[[], None] = lambda: None) -> None:
-        # First, and committed by itself, since a fast team's curve is often broken off.
+        # The annotators are compared first, in a commit of its own, since a fast team's curve is often broken
+        # off.
         trials = workspace.trials()
         trials.before_fit = before_fit
         judge_annotators(trials)
