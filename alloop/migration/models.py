@@ -5,8 +5,10 @@ encoder under `encoder`, and networks under `design`. The earliest models did no
 revision.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, combinations, islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -70,6 +72,11 @@ def upgrade_description(stored: Json, locate: Locate, cache: Path) -> Json:
         encoder |= {"revision": pin["revision"], "readout": pin.get("readout") or {}}
     elif name := encoder["pretrained"]:
         encoder["revision"] = _revision(name, old, fingerprint, locate, cache)
+        if _could_not_read(encoder["revision"], cache):
+            raise AlloopError(
+                f"The model was trained while the encoder {name!r} could not read the texts' words, so its "
+                "predictions would be wrong. Run `alloop retrain`."
+            )
     return new
 
 
@@ -131,6 +138,24 @@ def _revision(name: str, old: Json, fingerprint: str, locate: Locate, cache: Pat
     if any(map(fits, chain([now.revision], _former_revisions(now.model_files)))):
         return now.revision
     raise AlloopError(f"The encoder {name!r} has changed since the model was trained. Run `alloop retrain`.")
+
+
+def _could_not_read(revision: str, cache: Path) -> bool:
+    """Return whether the first release ran this encoder with a tokenizer that lost every word.
+
+    That release did not check tokenizers. If the files have been downloaded since, the encoder passes today's
+    check, but gives other features than the model was trained on. The only record is in the old cache: the
+    tokenizer as it was used, or the verdict that the next release wrote. Both files start with a checksum.
+    """
+    from tokenizers import Tokenizer
+
+    with suppress(OSError):
+        return (cache / "encoders" / f"{revision}.vetted").read_bytes()[4:] == b"spoiled"
+    with suppress(OSError, ValueError):
+        used = json.loads((cache / "encoders" / f"{revision}.tokenizer").read_bytes()[4:])
+        tokens = Tokenizer.from_str(used["tokenizer"]).get_vocab(with_added_tokens=False)
+        return used["longest"] <= 0 or not any(map(str.isalnum, tokens))
+    return False
 
 
 def _known_commits(name: str, cache: Path) -> list[str]:

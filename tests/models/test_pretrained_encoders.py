@@ -5,7 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import huggingface_hub
@@ -264,7 +264,7 @@ def test_cached_vectors_of_random_weights_are_not_used():
 
 
 @pytest.mark.parametrize("fault", ["tokenizer not downloaded", "limit of -1"])
-def test_vectors_that_were_made_blind_are_made_again(publish, fault):
+def test_a_model_that_was_trained_without_its_words_is_refused_and_its_vectors_are_made_again(publish, fault):
     snapshot = publish(FIRST)
     right = fit(name="makers/tiny").features(TEXTS)
     shutil.rmtree("cache")
@@ -279,9 +279,38 @@ def test_vectors_that_were_made_blind_are_made_again(publish, fault):
         else:
             for path in snapshot.glob("tokenizer*"):
                 path.unlink()
-        assert not torch.equal(fit(name="makers/tiny").features(TEXTS), right)
+        (model := fit(name="makers/tiny")).save(Path("model"))
+        assert not torch.equal(model.features(TEXTS), right)
+    describe_as_first_released(Path("model"))
+    Path(f"cache/encoders/v1/{FIRST}.tokenizer").rename(f"cache/encoders/{FIRST}.tokenizer")
     publish(FIRST)
-    assert torch.equal(fit(name="makers/tiny").features(TEXTS), right)
+    for _ in range(2):
+        with pytest.raises(AlloopError, match=r"could not read the texts' words.*retrain"):
+            learner(name="makers/tiny").load(Path("model"))
+        assert torch.equal(fit(name="makers/tiny").features(TEXTS), right)
+
+
+@pytest.mark.parametrize("verdict", [None, b"sound", b"spoiled"])
+def test_an_old_model_is_refused_only_if_the_old_cache_shows_a_fault(publish, verdict):
+    publish(FIRST)
+    with as_first_released():
+        stored("frozen", "makers/tiny", first_release=True)
+    Path(f"cache/encoders/v1/{FIRST}.tokenizer").rename(f"cache/encoders/{FIRST}.tokenizer")
+    if verdict:
+        files.CachedFiles(Path("cache/encoders")).write(f"{FIRST}.vetted", verdict)
+    with pytest.raises(AlloopError, match="could not read") if verdict == b"spoiled" else nullcontext():
+        assert len(learner(name="makers/tiny").load(Path("model")).predict(ITEMS)) == len(ITEMS)
+
+
+@every_use
+def test_a_stored_model_is_refused_as_it_loads_if_its_encoder_has_no_tokenizer(publish, use):
+    snapshot = publish(FIRST)
+    with as_first_released():
+        stored(use, "makers/tiny", first_release=True)
+    for path in snapshot.glob("tokenizer*"):
+        path.unlink()
+    with pytest.raises(AlloopError, match="no tokenizer files"):
+        learner(use, "makers/tiny").load(Path("model"))
 
 
 # Families
@@ -380,7 +409,7 @@ def test_qa_lower_cases_as_declared():
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [
-        ("modules.json", [{"type": "theirs.Module", "path": ""}], "theirs.Module, which is code of its own"),
+        ("modules.json", [{"type": "theirs.Module", "path": ""}], "theirs.Module, which is custom code"),
         ("modules.json", [{"type": "sentence_transformers.models.BoW", "path": ""}], "the modules BoW"),
         ("1_Pooling/config.json", {"pooling_mode": "median"}, "settings are not valid"),
         ("1_Pooling/config.json", None, "needs 1_Pooling/config.json"),
