@@ -1,4 +1,7 @@
-"""What a call may compute on. It belongs to the machine and not to a project, so it is no setting."""
+"""The device, the threads and the cluster that a command may compute on.
+
+They belong to the machine and not to a project, so they are not among the settings.
+"""
 
 import re
 import sys
@@ -16,7 +19,7 @@ MOST_THREADS = 1024
 class Hardware:
     device: str = "auto"
     threads: int | None = None
-    ray: str | None = None  # the cluster that scores the pool
+    ray: str | None = None  # the Ray cluster that scores the pool
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]?))?", str(self.device)):
@@ -40,7 +43,7 @@ def current_hardware() -> Hardware:
 
 @contextmanager
 def using(hardware: Hardware) -> Iterator[None]:
-    """Within the block, models run on this. The defaults load nothing."""
+    """Run models on this hardware within the block. With the default hardware, no library is imported."""
     with ExitStack() as stack:
         stack.callback(_current.reset, _current.set(hardware))
         if hardware.device not in ("auto", "cpu"):
@@ -60,7 +63,7 @@ def using(hardware: Hardware) -> Iterator[None]:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Of a GPU. Apple's has no class of error for it."""
+    """Return whether a GPU ran out of memory. For Apple's GPU, only the error's message shows that."""
     by_class = "torch" in sys.modules and isinstance(error, sys.modules["torch"].OutOfMemoryError)
     return by_class or "MPS backend out of memory" in str(error)
 
@@ -80,6 +83,7 @@ def _require_gpu(device: str) -> None:
 
 @contextmanager
 def _limited(threads: int) -> Iterator[None]:
+    """Limit torch, Arrow and the BLAS libraries to so many threads within the block."""
     import pyarrow as pa
     import scipy.linalg  # noqa: F401  (its BLAS can only be limited once it is loaded)
     import torch

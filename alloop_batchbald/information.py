@@ -16,9 +16,10 @@ def bald(probs_NTC: Tensor) -> Tensor:
 
 
 class Joint:
-    """The labellings that the items picked so far could get, and what each would say of the weights.
+    """The labellings that the picks so far could get, each with its posterior over the sampled weights.
 
-    All are listed while there are few. After that, a fixed number are drawn, equally from every sample.
+    All labellings are enumerated while there are few. After that a fixed number are drawn, equally many from
+    each sample (Kirsch et al., 2019).
     """
 
     def __init__(self, samples: int, generator: torch.Generator, limit: int = MAX_LABELLINGS) -> None:
@@ -28,7 +29,7 @@ class Joint:
         self._picked: list[Tensor] = []
 
     def gains(self, probs_NTC: Tensor) -> Tensor:
-        """What each item would add to the batch's mutual information: its BALD score given the others."""
+        """Return what each item adds to the batch's mutual information: its BALD score given the picks."""
         size = max(1, BLOCK_NUMBERS // (len(self._probs_M) * probs_NTC.shape[2]))
         expected_N = [entropy(self._posterior_MT @ block) @ self._probs_M for block in probs_NTC.split(size)]
         return torch.cat(expected_N) - entropy(probs_NTC).mean(1)

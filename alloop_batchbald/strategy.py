@@ -1,8 +1,9 @@
-"""BatchBALD for batches of any size.
+"""BatchBALD (Kirsch et al., 2019) for batches of any size.
 
-With T samples, a batch's mutual information cannot pass ln T, so after a few picks every item seems to add
-nothing. But redundancy is local: a label says little about items unlike it. So the shortlist is split into
-neighbourhoods, each with a joint distribution of its own, and the greedy search maximises their sum.
+With T samples, a batch's mutual information cannot exceed ln T, so after a few picks every item seems to add
+nothing. But redundancy is local, since a label says little about dissimilar items. So the shortlist is split
+into neighbourhoods, each with a joint distribution of its own, and the greedy search maximises the sum of
+their mutual information.
 """
 
 import heapq
@@ -14,8 +15,8 @@ from torch import Tensor
 from alloop.acquisition import Samples, Shortlist, Strategy
 from alloop_batchbald.information import Joint, bald
 
-PICKS_PER_NEIGHBOURHOOD = 3  # on average; well short of saturation
-NEAR_COPY = 0.95  # cosine
+PICKS_PER_NEIGHBOURHOOD = 3  # an average, which is well below the number that reaches ln T
+NEAR_COPY = 0.95  # the cosine from which two items count as near-copies
 KEPT_OUTCOMES = 10
 SAMPLED_AT_ONCE = 1024
 
@@ -28,7 +29,7 @@ class BatchBald(Strategy):
         return max(5 * k, 5000)
 
     def select(self, shortlist: Shortlist, k: int) -> Sequence[int]:
-        # Fresh samples: those that made the shortlist flatter the items on it.
+        # The samples are drawn afresh, since those that chose the shortlist overrate the items on it.
         chunks = torch.arange(len(shortlist.scores)).split(SAMPLED_AT_ONCE)
         probs = torch.cat(
             [_coarse(shortlist.samples(shortlist.seed, rows.tolist()).probs) for rows in chunks]
@@ -44,14 +45,15 @@ class BatchBald(Strategy):
 def greedy(
     probs: Tensor, features: Tensor, rows: Tensor, generator: torch.Generator
 ) -> Iterator[tuple[float, int]]:
-    """Kirsch et al.'s algorithm 1 over these rows: each next pick's gain, and its row."""
+    """Run Kirsch et al.'s algorithm 1 over these rows, and yield each pick's gain and its row."""
     joint, repeats = Joint(probs.shape[1], generator), []
     while len(rows):
         gain, place = joint.gains(probs[rows]).max(0)
         best = int(rows[place])
         yield float(gain), best
         joint.add(probs[best])
-        # The model takes a repeat's label for a fresh draw, but an annotator would give the same one again.
+        # Near-copies go last. The model treats a copy's label as an independent draw, but an annotator would
+        # give the same label again.
         rows = rows[rows != best]
         alike = features[rows] @ features[best] > NEAR_COPY
         repeats += rows[alike].tolist()
@@ -60,7 +62,7 @@ def greedy(
 
 
 def _coarse(probs: Tensor) -> Tensor:
-    """Each item's likeliest outcomes, with all the others as one. It loses little and bounds memory."""
+    """Keep each item's likeliest outcomes, and merge the others. This loses little, and bounds the memory."""
     if probs.shape[2] <= KEPT_OUTCOMES:
         return probs
     kept = probs.take_along_dim(probs.mean(1, keepdim=True).topk(KEPT_OUTCOMES - 1).indices, 2)
@@ -73,7 +75,8 @@ def _neighbourhoods(features: Tensor, k: int, seed: int) -> list[Tensor]:
     rows, wanted = torch.arange(len(features)), k // PICKS_PER_NEIGHBOURHOOD
     if wanted < 2:
         return [rows]
-    # Moving small clusters' centres to dense regions would split up the very repeats that must stay together.
+    # Moving small clusters' centres to dense regions would split up the near-copies, which must stay
+    # together.
     k_means = MiniBatchKMeans(wanted, max_iter=3, reassignment_ratio=0, random_state=seed)
     clusters = torch.from_numpy(k_means.fit_predict(features.numpy()))
     return [rows[clusters == cluster] for cluster in clusters.unique()]

@@ -1,4 +1,4 @@
-"""Scores and selectors. The names here are what a strategy in another package may use."""
+"""Scores and selections for batches. A strategy in another package may use the names exported here."""
 
 from alloop.acquisition.base import Shortlist, Strategy
 from alloop.models.base import Samples

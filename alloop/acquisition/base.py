@@ -1,4 +1,4 @@
-"""A strategy has two steps: it scores the pool chunk by chunk, then selects from a shortlist."""
+"""The interface of a strategy, which scores the pool chunk by chunk, and then selects from a shortlist."""
 
 from __future__ import annotations
 
@@ -13,46 +13,50 @@ if TYPE_CHECKING:
 
 
 class Shortlist(Protocol):
-    """The best-scored items, best first."""
+    """The items with the highest scores, best first."""
 
     @property
     def scores(self) -> Tensor: ...
 
     @property
     def seed(self) -> int:
-        """For any randomness of the strategy's own."""
+        """A seed for any random choices that the strategy makes."""
 
     def features(self) -> Tensor:
-        """(items, dimensions), with like items close."""
+        """Return (items, dimensions), with similar items close together."""
 
     def samples(self, seed: int, rows: Sequence[int] | None = None) -> Samples:
-        """Fresh samples for these rows, or for all. The same seed gives the same weights."""
+        """Return fresh samples for these rows, or for all rows. The same seed gives the same weights."""
 
 
 class Strategy(ABC):
     """Register a subclass under the `alloop.strategies` entry point to make it a `--strategy`."""
 
     cold_start: ClassVar[bool] = True
-    """Until there is a model, whether a batch is chosen to cover the pool. Otherwise it is random."""
+    """Whether batches are spread over the pool until there is a model. If false, they are random."""
 
     needs: ClassVar[tuple[Need, ...]] = ()
-    """Which of `Samples.logits`, `features` and `labeled` it calls. Not every task's model has them."""
+    """The optional methods of `Samples` that the strategy calls, such as `logits`. Some models lack them."""
 
     tasks: ClassVar[tuple[str, ...] | None] = None
-    """The tasks that it serves, by name. None: all that have what it needs."""
+    """The names of the tasks that the strategy serves, or None for every task that has what it needs."""
 
     @abstractmethod
     def score(self, samples: Samples) -> Tensor:
-        """(items,): higher is more worth labelling. An item's score must not depend on the others."""
+        """Return a score for each item, which is higher if the item is more worth labelling.
+
+        An item's score must not depend on the other items.
+        """
 
     def shortlist_size(self, k: int) -> int:
+        """Return how many of the best-scored items a batch of k is selected from."""
         return 5 * k
 
     def select(self, shortlist: Shortlist, k: int) -> Sequence[int] | None:
-        """Override to choose k distinct rows yourself, best first. Otherwise `--select` does."""
+        """Override this to choose k distinct shortlist rows, best first. Otherwise `--select` chooses."""
         return None
 
 
 def selects(strategy: Strategy) -> bool:
-    """Whether it makes its own selection."""
+    """Return whether the strategy makes its own selection."""
     return type(strategy).select is not Strategy.select

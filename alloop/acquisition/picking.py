@@ -1,4 +1,4 @@
-"""A strategy's picks: it has the pool searched for a shortlist, and selects from that."""
+"""Makes a strategy's picks, by searching the pool for a shortlist and then selecting from the shortlist."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -20,17 +20,18 @@ from alloop.hashing import derive_seed
 from alloop.models.base import Learner, Model, Sampler, Samples, joined
 from alloop.progress import progress
 
-FEWEST_CANDIDATES = 1500  # a small batch still has to speak for many doubtful items
-SPARE_CANDIDATES = 5000  # kept below the shortlist, to take the places of near-copies on it
-FURTHER_SEARCHES = 2  # when a few templates fill even those
+FEWEST_CANDIDATES = 1500  # even a small batch has to represent many uncertain items
+SPARE_CANDIDATES = 5000  # extra items below the shortlist, which replace the near-copies on it
+FURTHER_SEARCHES = 2  # how often to search again when a few templates fill even the spare places
 
 Find = Callable[[Search], Scored]  # runs a search over the pool, here or on a cluster
 
 
 def points_of(learner: Learner, items: Content) -> Tensor:
-    """Where a selection takes the items to lie. Those of one template all lie where its first does.
+    """Return the vectors that a selection compares. Items of one template all get its first item's vector.
 
-    The features alone keep them apart: a number is rare, and so outweighs the words around it.
+    Their own features would set them far apart, because a number is rare and so outweighs the words around
+    it.
     """
     return learner.embed(items)[torch.from_numpy(first_of_template(items, learner.content_columns))]
 
@@ -43,10 +44,11 @@ class Picker:
     seed: int
 
     def pick(self, strategy: Strategy, select: str, find: Find, k: int) -> Scored:
-        """Up to k of the items that `find` searches, best first, with their `score`."""
+        """Return up to k of the items that `find` searches, best first, with their `score`."""
         size = max(k, strategy.shortlist_size(k))
         if selects(strategy):
-            # A shortlist of only k, as `random` has, is no place to choose from, and must stay as drawn.
+            # A shortlist of only k items, as `random` has, leaves nothing to choose, and must stay as it was
+            # drawn.
             return self._own_selection(strategy, self._varied_shortlist(find, size, k if size > k else 0), k)
         if select in ("top", "power"):
             return find(Search(k, self.samples, self.seed, in_proportion=select == "power"))
@@ -65,7 +67,10 @@ class Picker:
         return items.iloc[rows[chosen].numpy()]
 
     def _varied_shortlist(self, find: Find, size: int, wanted: int) -> Scored:
-        """The best items. While they hold fewer than `wanted` templates, copies give way to lower ones."""
+        """Return the best items, with at least `wanted` different templates among them if possible.
+
+        If there are too few, the pool is searched again, and lower-scored items replace the repeats.
+        """
         search, columns = Search(size, self.samples, self.seed), self.learner.content_columns
         items = find(search)
         for _ in range(FURTHER_SEARCHES):

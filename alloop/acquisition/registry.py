@@ -19,7 +19,10 @@ def strategy_names() -> list[str]:
 
 @cache
 def _find(name: str) -> EntryPoint:
-    """A search reads every installed package. A miss is not remembered, so one installed later is found."""
+    """Find a strategy's entry point. The result is cached, since a search reads every installed package.
+
+    A failure is not cached, so a strategy that is installed later is found.
+    """
     entries = entry_points(group=ENTRY_POINT)
     if name not in entries.names:
         raise UsageError(f"There is no strategy {name!r}. Choose from {listing(strategy_names(), 50)}.")
@@ -27,10 +30,11 @@ def _find(name: str) -> EntryPoint:
 
 
 def load_strategy(name: str, options: Mapping[str, Any] | None = None) -> Strategy:
+    """Create the strategy with this name and these options."""
     entry = _find(name)
     try:
         strategy = entry.load()(**options or {})
-    except Exception as error:  # someone else's code
+    except Exception as error:  # a plugin can raise anything
         raise AlloopError(f"The strategy {name!r} ({entry.value}) failed to load: {error}") from error
     if not isinstance(strategy, Strategy):
         raise AlloopError(f"The strategy {name!r} ({entry.value}) must extend alloop.acquisition.Strategy.")
@@ -38,7 +42,7 @@ def load_strategy(name: str, options: Mapping[str, Any] | None = None) -> Strate
 
 
 def strategy_for(task: Task, name: str) -> Strategy:
-    """With its options from the settings. One that does not suit the task is refused."""
+    """Create a strategy with its options from the settings, and refuse one that does not suit the task."""
     strategy, own = load_strategy(name, task.settings.acquire.options.get(name)), task.settings.task
     kind = type(strategy)
     if kind.tasks is not None and own not in kind.tasks:

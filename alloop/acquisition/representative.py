@@ -1,7 +1,7 @@
-"""The `representative` selection: the items whose labels would say most about all the uncertain ones.
+"""The `representative` selection, which picks the items whose labels say most about all the uncertain ones.
 
-Labels are taken to vary smoothly over the features, as a Gaussian process. Each pick most reduces the others'
-variance, weighted by the model's doubt of each. N counts items, D dimensions and K picks.
+Labels are modelled as a Gaussian process over the features. Each pick is the item that most reduces the other
+items' variance, weighted by the model's uncertainty about each. N counts items, D dimensions and K picks.
 """
 
 import torch
@@ -10,13 +10,13 @@ from torch.nn.functional import normalize
 
 from alloop.progress import progress
 
-SHARPNESS = 2.0  # of the kernel, which is the classifier's own
+SHARPNESS = 2.0  # the same kernel as the classifier's
 NOISE = 0.1
-CELL = 2000  # the most items compared with each other, since memory and each pick's time grow with its square
+CELL = 2000  # the most items that are compared at once, since memory and time grow with the square
 
 
 def most_representative(points_ND: Tensor, uncertainties_N: Tensor, k: int) -> list[int]:
-    """k distinct rows, in order. A doubt runs from 0 to 1."""
+    """Return k distinct rows in ascending order. Each uncertainty is between 0 and 1."""
     weights_N = uncertainties_N.float().clamp(min=1e-4)
     with progress("Spreading the picks", k) as advance:
 
@@ -36,7 +36,7 @@ def most_representative(points_ND: Tensor, uncertainties_N: Tensor, k: int) -> l
 
 
 def _halves(points_ND: Tensor) -> tuple[Tensor, ...]:
-    """The rows on either side of the median, along the direction in which they vary most."""
+    """Split the rows at the median of their first principal component."""
     centred_ND = points_ND - points_ND.mean(0)
     direction_D = centred_ND[0]
     for _ in range(8):
@@ -46,12 +46,13 @@ def _halves(points_ND: Tensor) -> tuple[Tensor, ...]:
 
 def _greedy(directions_ND: Tensor, weights_N: Tensor, k: int) -> list[int]:
     prior_NN = (directions_ND @ directions_ND.T).sub_(1).mul_(SHARPNESS).exp_()
-    # The posterior is the prior less the outer products of these rows, and is never formed.
+    # The posterior covariance is the prior minus the outer products of these rows. It is never computed in
+    # full.
     factors_KN = prior_NN.new_zeros(k, len(prior_NN))
     variance_N, reach_N = prior_NN.diagonal().clone(), weights_N @ prior_NN.square()
     rows: list[int] = []
     for step in range(k):
-        # An item's worth lies in what it says of the others, so its own variance is left out.
+        # An item is valued for what it says about the other items, so its own variance is left out.
         gain_N = (reach_N - weights_N * variance_N.square()) / (variance_N + NOISE) * weights_N.sqrt()
         gain_N[rows] = -torch.inf
         rows.append(row := int(gain_N.argmax()))

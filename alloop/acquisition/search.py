@@ -1,4 +1,4 @@
-"""The scoring half of a strategy: it looks at chunks of the pool, anywhere, and keeps only a shortlist."""
+"""Scores chunks of the pool, on this machine or on a cluster, and keeps a shortlist of the best items."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed, quick_uniform
 from alloop.models.base import Model
 
-ORDER = ["priority", "random_key"]  # both descending
+ORDER = ["priority", "random_key"]  # the shortlist is sorted by these columns, both descending
 SORTED_AT_ONCE = 16_384
 
 Score = Callable[[Content], Scored]
@@ -24,15 +24,21 @@ Score = Callable[[Content], Scored]
 
 @dataclass(frozen=True)
 class Search:
+    """The options of one pass over the pool, which keeps the best `size` items."""
+
     size: int
     samples: int
     seed: int
     in_proportion: bool = False
-    demoted: RepeatedTemplates | None = None  # items that go below all others
-    sieve: float | None = None  # a temperature. With one, nothing is sampled, and only keys are kept
+    demoted: RepeatedTemplates | None = None  # items of these templates rank below all others
+    # The prefilter's temperature; if it is set, nothing is sampled, and only keys are kept.
+    sieve: float | None = None
 
     def scorer(self, model: Model, strategy: Strategy) -> Score:
-        """Draws the weights, and gives what adds `score`, `doubt` and the `ORDER` to a chunk."""
+        """Draw the weights, and return a function that scores a chunk.
+
+        The function adds the columns `score` and `margin_uncertainty`, and those in `ORDER`.
+        """
         if (temperature := self.sieve) and (logits := model.mean_logits()):
             return lambda items: items[["key"]].assign(
                 **self._order(items, foretold_entropy(logits(items), temperature).cpu().numpy())
@@ -55,16 +61,17 @@ class Search:
         return score
 
     def _order(self, items: Content, scores: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-        # Luck comes from the key, so neither the pool's order nor the chunk size plays a part.
+        # The random key breaks ties. It is derived from the item's key, so that the result depends on neither
+        # the pool's order nor the chunk size.
         random_key = quick_uniform(self.seed, "luck", items["key"])
-        # The largest score over an exponential draw is a sample in proportion to the score.
+        # Ranking by the score divided by an exponential variate samples items in proportion to their scores.
         priority = scores / -np.log(random_key) if self.in_proportion else scores
         if self.demoted:
             priority = np.where(self.demoted.match(items), -np.inf, priority)
         return {"priority": priority, "random_key": random_key}
 
     def shortlist(self, scored: Iterable[Scored]) -> Scored:
-        """The best rows, best first."""
+        """Return the best rows of all the chunks, best first."""
 
         def best(frames: list[Scored]) -> Scored:
             return pd.concat(frames).sort_values(ORDER, ascending=False).head(self.size)

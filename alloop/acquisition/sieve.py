@@ -1,7 +1,7 @@
-"""Spares a large pool most of its samples: a plain pass foretells where the samples' votes will split.
+"""A prefilter for large pools, which finds the items that are worth sampling from one pass without dropout.
 
-An item's votes are about the softmax of its mean logits, at a temperature that the dropout's noise sets.
-N counts items, T samples and C classes.
+The shares of an item's votes are close to the softmax of its mean logits, at a temperature that depends on
+the dropout's noise. N counts items, T samples and C classes.
 """
 
 from torch import Tensor
@@ -10,24 +10,25 @@ from alloop.acquisition.scores import entropy
 
 SIFTED_STRATEGY = "dropout-entropy"
 PROBED_ITEMS = 512
-# Chosen on pools, with no test label: see docs/results-speed.md.
+# These were chosen on pools, without any test label: see docs/results-speed.md.
 KEPT_SHORTLISTS, KEPT_SHARE, FEWEST_KEPT = 3, 0.1, 20_000
 TEMPERATURE_PER_NOISE = 0.6
 TINY = 1e-30
 
 
 def kept_of(items: int, shortlist: int) -> int | None:
-    """How many items to sample, or None where sifting them first would save little."""
+    """Return how many items should pass the prefilter, or None if prefiltering would save little."""
     kept = max(KEPT_SHORTLISTS * shortlist, round(KEPT_SHARE * items), FEWEST_KEPT)
     return kept if items > 2 * kept else None
 
 
 def temperature(probs_NTC: Tensor) -> float:
-    """From the samples of a few items: the usual noise in the logits of their two likeliest classes."""
+    """Estimate the temperature from a few items' samples, by the noise in their two highest logits."""
     best_N12 = probs_NTC.mean(1, keepdim=True).topk(2).indices
     leads_NT = (probs_NTC.take_along_dim(best_N12, 2) + TINY).log().diff()[..., 0]
     return max(1e-3, TEMPERATURE_PER_NOISE * float(leads_NT.std(1, correction=0).median()) / 2**0.5)
 
 
 def foretold_entropy(logits_NC: Tensor, temperature: float) -> Tensor:
+    """Estimate the entropy of each item's votes from its mean logits."""
     return entropy((logits_NC.double() / temperature).softmax(1))

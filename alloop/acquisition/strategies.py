@@ -1,4 +1,4 @@
-"""The built-in strategies. They load through the same entry point as anyone else's."""
+"""The built-in strategies. They are loaded through the same entry point as those of other packages."""
 
 from collections.abc import Sequence
 
@@ -8,18 +8,23 @@ from torch import Tensor
 from alloop.acquisition import Samples, Shortlist, Strategy, scores
 from alloop.acquisition.selectors import badge
 
-# Votes are whole numbers, so every unanimous item scores 0. This orders equal votes and no others.
+# Votes are whole numbers, so many items tie, and every unanimous item scores 0. A term this small breaks
+# those ties, and changes no other order.
 TIE_BREAK = 1e-9
 SAMPLED_AT_ONCE = 1024
-SURE_POSITIVE = 0.45  # ranks with an item of this probability
+SURE_POSITIVE = 0.45  # a sure positive ranks level with an item of this probability
 
 
 class McVariance(Strategy):
+    """The variance of the predicted answer's probability (Liu et al., 2020, equation 3)."""
+
     def score(self, samples: Samples) -> Tensor:
         return scores.mc_variance(samples.parts)
 
 
 class DropoutEntropy(Strategy):
+    """The entropy of the samples' votes (Zhang et al., 2019), with ties broken by the margin."""
+
     def __init__(self, kept_share: float = scores.KEPT_SHARE) -> None:
         if not 0 < kept_share <= 1:
             raise ValueError("`kept_share` must be above 0 and at most 1.")
@@ -31,6 +36,8 @@ class DropoutEntropy(Strategy):
 
 
 class Bald(Strategy):
+    """Bayesian active learning by disagreement (Houlsby et al., 2011)."""
+
     def score(self, samples: Samples) -> Tensor:
         return scores.bald(samples.probs)
 
@@ -47,17 +54,17 @@ class Margin(Strategy):
 
 class LeastConfidence(Strategy):
     def score(self, samples: Samples) -> Tensor:
-        # From the parts, since a span's `probs` cover only its few likeliest rivals.
+        # This uses the parts, since a span's `probs` cover only its few likeliest alternatives.
         return 1 - samples.parts.mean(1).double().prod(1)
 
 
 class DoubtPerWord(Strategy):
-    """The wrong decisions to expect in an item, for each word that an annotator is paid to read."""
+    """The expected number of wrong decisions in an item, for each word that an annotator has to read."""
 
     needs = ("words",)
 
     def __init__(self, overhead: float = 20) -> None:
-        """Opening and submitting an item costs as much as `overhead` words."""
+        """Opening and submitting an item takes as long as reading `overhead` words."""
         if not overhead > 0:
             raise ValueError("`overhead` must be above 0.")
         self._overhead = overhead
@@ -67,7 +74,7 @@ class DoubtPerWord(Strategy):
 
 
 class Relevance(Strategy):
-    """The likeliest positives first, for screening."""
+    """Ranks the likeliest positives first, for screening."""
 
     needs = ("positive",)
 
@@ -76,9 +83,10 @@ class Relevance(Strategy):
 
 
 class PositiveMargin(Strategy):
-    """Doubt about the positive class, with sure positives ahead of all but the most doubtful items.
+    """Uncertainty about the positive class, with sure positives ahead of all but the most uncertain items.
 
-    A common class has enough of those to fill a batch. A rare one has not, and its batch goes on to find it.
+    A common class has enough uncertain items to fill a batch. A rare class does not, so the rest of its batch
+    goes to likely positives.
     """
 
     needs = ("positive",)
@@ -89,7 +97,7 @@ class PositiveMargin(Strategy):
 
 
 class Badge(Strategy):
-    """Ash et al., 2020: k-means++ over the gradients that the predicted labels would give the last layer."""
+    """BADGE (Ash et al., 2020): k-means++ over the last layer's gradients for the predicted labels."""
 
     def score(self, samples: Samples) -> Tensor:
         return scores.output_gradient(samples.probs).square().sum(1).sqrt()
@@ -105,7 +113,7 @@ class Badge(Strategy):
 
 
 class Random(Strategy):
-    """Equal scores, which the seed puts in a random order."""
+    """Gives all items equal scores, so that the seed puts them in a random order."""
 
     cold_start = False
 

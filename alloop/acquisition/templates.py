@@ -1,4 +1,4 @@
-"""Items of one template: they differ only in numbers, such as ids, dates and amounts."""
+"""Finds items of one template, which differ only in numbers such as ids, dates and amounts."""
 
 import re
 from collections.abc import Sequence
@@ -12,22 +12,23 @@ from numpy.typing import NDArray
 from alloop.frames import Content
 from alloop.hashing import digest
 
-FEWEST_ITEMS = 5  # of a template: any large pool has a few that match by chance, and they flood nothing
-CODE_SHARE = 1 / 3  # of a word's characters: with this many digits it is all an id, as in `7f3a9c21`
+FEWEST_ITEMS = 5  # a template needs this many items, since a few items of any large pool match by chance
+CODE_SHARE = 1 / 3  # a word with this share of digits is masked as an id, as `7f3a9c21` is
 
 _WORD_WITH_DIGIT = re.compile(r"(?<![a-z-])[a-z-]*+\d[a-z\d-]*")
 _NUMBER = re.compile(r"\d+(?:[.,:/ -]\d+)*")
 
 
 def template(text: str) -> str:
+    """Return the text with its numbers and ids masked."""
     masked = _NUMBER.sub("0", _WORD_WITH_DIGIT.sub(_as_number, " ".join(text.casefold().split())))
-    return masked if any(map(str.isalpha, masked)) else text  # where numbers are all it says, they count
+    return masked if any(map(str.isalpha, masked)) else text  # a text of numbers alone keeps them
 
 
 def first_of_template(items: Content, columns: Sequence[str]) -> NDArray[np.int64]:
-    """For each item, the place of the first one of its template, or its own if it is of none."""
+    """Return the position of the first item of each item's template, or its own if it has no template."""
     found = pd.DataFrame({"template": _templates(items, columns), "passage": items[columns[-1]].to_numpy()})
-    # Questions on one passage have answers of their own, even where only a year tells them apart.
+    # Questions on one passage have different answers, even where they differ only in a year.
     found["question"] = found.groupby(["template", "passage"], sort=False).cumcount()
     groups = found.groupby(["template", "question"], sort=False).ngroup().to_numpy()
     _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
@@ -36,7 +37,7 @@ def first_of_template(items: Content, columns: Sequence[str]) -> NDArray[np.int6
 
 @dataclass(frozen=True)
 class RepeatedTemplates:
-    """Templates that a shortlist already has too many items of."""
+    """The templates of which a shortlist already has too many items."""
 
     columns: Sequence[str]
     templates: frozenset[str]
@@ -46,6 +47,7 @@ class RepeatedTemplates:
         return cls(columns, frozenset(_templates(items, columns)).union(earlier.templates if earlier else ()))
 
     def match(self, items: Content) -> list[bool]:
+        """Return whether each item is of one of these templates."""
         return [each in self.templates for each in _templates(items, self.columns)]
 
 

@@ -1,1 +1,1 @@
-"""Feature components, Bayesian heads and their training."""
+"""The parts that the tasks' models are built from: encoders, caches, Bayesian heads and their training."""

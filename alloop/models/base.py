@@ -1,4 +1,4 @@
-"""What the loop asks of any model."""
+"""The interfaces between the loop and any model: `Learner`, `Loader`, `Model` and `Samples`."""
 
 from __future__ import annotations
 
@@ -29,18 +29,18 @@ Need = Literal["logits", "features", "labeled", "words", "positive"]
 
 @dataclass(frozen=True)
 class Labeled:
-    """Items that a classifier has labels for, in random order."""
+    """The labelled items that a classifier was trained on, in random order."""
 
     features: Tensor
-    """(items, dimensions), in the space of `Samples.features`."""
+    """(items, dimensions): the items' features, in the same space as `Samples.features`."""
 
     classes: Tensor
-    """(items,): each one's column of `Samples.probs`."""
+    """(items,): each item's class, as a column of `Samples.probs`."""
 
 
 @dataclass(frozen=True)
 class PlainPass:
-    """How a classifier works out, when asked, what `Samples` offers besides the samples."""
+    """The functions behind `Samples.logits`, `features` and `labeled`, which run only if they are called."""
 
     logits: Callable[[], Tensor]
     features: Callable[[], Tensor]
@@ -49,7 +49,10 @@ class PlainPass:
 
 @dataclass(frozen=True)
 class Samples:
-    """T passes of the Bayesian head over some items. Pass t uses the same weights for every item."""
+    """T passes of the Bayesian head over some items, each with its own draw of the weights.
+
+    Pass t uses the same weights for every item.
+    """
 
     probs: Tensor
     """(items, T, outcomes): each pass's distribution over the answers, such as the classes."""
@@ -57,18 +60,18 @@ class Samples:
     parts: Tensor
     """(items, T, parts): each pass's probability for each part of the predicted answer.
 
-    A class has one part, and a span two: its start and its end. Several labels or entities have one for
-    each of their most doubtful decisions.
+    A class has one part. A span has two, which are its start and its end. An answer of several labels or
+    entities has a part for each of its most uncertain decisions.
     """
 
     _plain: PlainPass | None = field(default=None, repr=False, compare=False)
-    _mean: Tensor | None = field(default=None, repr=False, compare=False)  # if the model has it at hand
+    _mean: Tensor | None = field(default=None, repr=False, compare=False)  # set if the model has computed it
     _words: Tensor | None = field(default=None, repr=False, compare=False)
     _positive: Tensor | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def mean(self) -> Tensor:
-        """(items, outcomes): `probs` averaged over the passes."""
+        """(items, outcomes): `probs`, averaged over the passes."""
         return self.probs.mean(1) if self._mean is None else self._mean
 
     def logits(self) -> Tensor:
@@ -76,11 +79,14 @@ class Samples:
         return self._plain_pass().logits()
 
     def features(self) -> Tensor:
-        """(items, dimensions): the items as this model sees them. Comparable between calls."""
+        """(items, dimensions): the items' features in this model, which are comparable between calls."""
         return self._plain_pass().features()
 
     def labeled(self) -> Labeled:
-        """The model's training items, or a random sample of them. The same object for the same model."""
+        """Return the model's training items, or a random sample of them.
+
+        One model always returns the same object, so a strategy can cache what it computes from them.
+        """
         return self._plain_pass().labeled()
 
     def words(self) -> Tensor:
@@ -105,7 +111,7 @@ class Samples:
 
 
 def joined(chunks: Sequence[Samples]) -> Samples:
-    """One sampler's chunks as one, on the CPU."""
+    """Concatenate the samples that one sampler gave for several chunks of items, on the CPU."""
     import torch
 
     def whole(part: Callable[[Samples], Tensor]) -> Tensor:
@@ -124,12 +130,15 @@ class Resources:
 
     project: Path
     cache: Path
-    pool_sample: Callable[[int], Content]  # the first n training items of the random order
+    pool_sample: Callable[[int], Content]  # gives the first n training items of the random order
 
 
 @dataclass(frozen=True)
 class Guesses:
-    """What a classifier makes of its labelled items, and then of some unlabeled ones. All is on the CPU."""
+    """A classifier's logits for its labelled items, followed by those for some unlabeled ones.
+
+    All the tensors are on the CPU.
+    """
 
     keys: list[str]
     classes: list[str]
@@ -138,32 +147,32 @@ class Guesses:
     """(items, classes). A labelled item's logits come from a fit without it."""
 
     targets: Tensor
-    """(labelled items,): the column of each one's class."""
+    """(labelled items,): each item's class, as a column of `logits`."""
 
     unbiased: int
-    """How many of the first items were chosen without regard to whether there is evidence about them."""
+    """How many of the first items were chosen regardless of whether there is evidence about them."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Knowledge about some items from outside the model, which can improve a classifier's guesses."""
+    """Outside knowledge about some items, such as suggestions, which can improve a classifier's guesses."""
 
     sample: Callable[[int], Content]
-    """As `Resources.pool_sample`, of the items that it knows something about."""
+    """Works like `Resources.pool_sample`, but gives only items about which there is evidence."""
 
     revise: Callable[[Guesses], Tensor]
-    """Gives better logits for the unlabeled items among the guesses."""
+    """Returns better logits for the unlabeled items among the guesses."""
 
 
 class Likeliest(NamedTuple):
-    """Both are (items, answers), from the prediction down."""
+    """Each item's likeliest answers and their probabilities, as (items, answers), with the best first."""
 
     values: NDArray[np.object_]
     probs: NDArray[np.float64]
 
 
 def sliced(items: Content, size: int, description: str) -> Iterator[Content]:
-    """Chunks of the items, behind a progress bar."""
+    """Yield the items in chunks of this size, and show a progress bar."""
     with progress(description, len(items)) as advance:
         for start in range(0, len(items), size):
             yield (chunk := items.iloc[start : start + size])
@@ -174,27 +183,29 @@ Sampler = Callable[[Content], Samples]
 
 
 class Model(ABC):
+    """A trained model, which predicts answers and samples its uncertainty about them."""
+
     chunk_size: int = 2048
     """How many items to pass at once, so that their samples fit in memory."""
 
     can_pick: bool = True
-    """False while the model has seen too little for its doubts to mean anything."""
+    """False while the model has seen too few labels for its uncertainty to mean anything."""
 
     encoder_spec: EncoderSpec | None = None
-    """Its encoder, whose pretrained part it loads but does not save."""
+    """The model's encoder. The model loads the encoder's pretrained weights, and never saves them."""
 
     positive: str | None = None
-    """The class that it was trained to find, if any."""
+    """The positive class that the model was trained to find, if there is one."""
 
     confidence_map: ConfidenceMap = ConfidenceMap()
-    """What `predict_all` calibrates `confidence` with. Whoever loads a project's model sets it."""
+    """The calibration that `predict_all` applies to `confidence`. The code that loads the model sets it."""
 
     @abstractmethod
     def predict(self, items: Content) -> Predictions:
-        """Indexed like `items`. A `value` is a label as the log stores it."""
+        """Predict one chunk of items. The result has their index, and each `value` is in the log's form."""
 
     def predict_all(self, items: Content) -> Predictions:
-        """`predict` for any number of items, a chunk at a time, with the `confidence` calibrated."""
+        """Predict any number of items, a chunk at a time, and calibrate the `confidence`."""
         if items.empty:
             return pd.DataFrame({"value": pd.array([], "str"), "confidence": [], "uncertainty": []})
         predicted = pd.concat(map(self.predict, sliced(items, self.chunk_size, "Predicting")))
@@ -204,7 +215,8 @@ class Model(ABC):
         own = predicted["confidence"].to_numpy()
         if not self.positive or self.confidence_map == ConfidenceMap():
             return self.confidence_map.confidence(own)
-        # Training calibrates a positive class's probability. The map is for the choice among the others.
+        # Training has calibrated the probability of the positive class. So the map is applied only to the
+        # choice among the other classes.
         positive = self.class_probabilities(items, self.positive)
         assert positive is not None
         others = (1 - positive).clip(1e-12)
@@ -212,82 +224,87 @@ class Model(ABC):
         return np.where(predicted["value"] == self.positive, own, mapped)
 
     def likeliest(self, items: Content) -> Likeliest:
+        """Return each item's likeliest answers. Unless a model knows more, that is its prediction alone."""
         predicted = self.predict_all(items)
         return Likeliest(predicted[["value"]].to_numpy(object), predicted[["confidence"]].to_numpy())
 
     def probabilities(self, items: Examples) -> NDArray[np.float64] | None:
-        """Of each item's own `value`, if the model can judge any answer."""
+        """Return the probability of each item's `value`, or None if the model cannot score a given answer."""
         return None
 
     def class_probabilities(self, items: Content, class_id: str) -> NDArray[np.float64] | None:
-        """That each item's answer has this class."""
+        """Return the probability that each item's answer has this class, or None if the model cannot say."""
         return self.probabilities(items.assign(value=class_id))
 
     def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64] | None:
-        """(items, classes), where an answer is about the whole item."""
+        """Return the probabilities as (items, classes), or None if answers are not about the whole item."""
         return None
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:  # noqa: B027
-        """From now on, answer with the classes that took in those that it was trained on."""
+        """Answer with the merged classes from now on. `merged` maps each old class to its replacement."""
 
     @abstractmethod
     def sampler(self, samples: int, seed: int) -> Sampler:
-        """Draw the head's weights `samples` times, once, for any number of items to be run through."""
+        """Draw the head's weights `samples` times, and return a function that applies them to any items."""
 
     def mean_logits(self) -> Callable[[Content], Tensor] | None:
-        """What gives the logits that its samples scatter around, if those cost much less than samples."""
+        """Return a function for the logits that the samples vary around, if those are much cheaper."""
         return None
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
     def export(self, folder: Path) -> None:
-        """As `save`, but without what only picking needs. The loaded model predicts, and does no more."""
+        """Save the model without the parts that only picking needs. Once loaded, it can only predict."""
         self.save(folder)
 
 
 class Loader(ABC):
-    """Loads saved models, and holds the encoders that they read through. It imports no code that trains."""
+    """Loads saved models, and holds the encoders that they use. It imports no code that trains."""
 
     @abstractmethod
     def load(self, folder: Path) -> Model: ...
 
 
 class Learner(Loader):
-    """Makes models, and holds the features that outlive them."""
+    """Trains models, and holds the encoders and features that those models share."""
 
     content_columns: tuple[str, ...] = ("text",)
-    """What it reads of an item. Where there are several, the last is what the others ask about."""
+    """The columns of an item that the models read. With several, the others ask about the last one."""
 
     @property
     def fits_in_seconds(self) -> bool:
+        """Whether training is so quick that a command can afford many fits."""
         return False
 
     @property
     @abstractmethod
     def recipe(self) -> str:
-        """Identifies all that a fit depends on, besides its labels and seed."""
+        """A key for everything that a fit depends on, besides its labels and its seed."""
 
     @abstractmethod
     def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
-        """Train from fresh weights. Where there is a starting model, no items give that."""
+        """Train a model from fresh weights. With no items, return the starting model if there is one."""
 
     def takes_evidence(self, labels: int) -> bool:
-        """Whether, with so many labels, it trains on guesses of its own that `Evidence` can revise."""
+        """Return whether, with so many labels, training uses guesses that `Evidence` can revise."""
         return False
 
     def fit_with_evidence(
         self, items: Content, values: Sequence[str], seed: int, evidence: Evidence
     ) -> Model:
-        """As `fit`, for a learner that `takes_evidence`."""
+        """Train as `fit` does, and let the evidence revise the guesses. Call it only if `takes_evidence`."""
         raise NotImplementedError
 
     @abstractmethod
     def embed(self, items: Content) -> Tensor:
-        """(items, dimensions) on the CPU, with like items close. Comparable within one call only."""
+        """Return (items, dimensions) on the CPU, with similar items close together.
+
+        The vectors are comparable within one call only.
+        """
 
     def starting_model(self) -> Model | None:
-        """The model to use before the first training, if there is one."""
+        """Return the model to use before the first training, if there is one."""
         return None
 
     def tell_about_labels(self, training: Items) -> None:

@@ -1,4 +1,4 @@
-"""Batches of sequences with little padding, or none."""
+"""Groups token sequences into batches that need little padding, or none."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,11 @@ import torch
 
 @dataclass(frozen=True)
 class Sequences:
+    """Token sequences for a transformer to read."""
+
     tokens: Sequence[list[int]]
-    types: Sequence[list[int]]  # segment ids; all 0 for a model that has none
-    sources: Sequence[str] = ()  # for the token cache: the `source_of` the item that each was cut from
+    types: Sequence[list[int]]  # the segment ids, which are all 0 for a model that has none
+    sources: Sequence[str] = ()  # the `source_of` each sequence's item, which names it in the token cache
 
     @classmethod
     def of(cls, tokens: Sequence[list[int]], sources: Sequence[str] = ()) -> "Sequences":
@@ -27,7 +29,7 @@ class Sequences:
 
 
 def length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices in batches of like length, longest first, each within a budget once padded."""
+    """Yield the indices of batches of similar length, longest first. Each fits the budget once padded."""
     order = _longest_first(lengths)
     start = 0
     while start < len(order):
@@ -37,7 +39,7 @@ def length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 
 def unpadded_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices in batches of one length, longest first, each within a budget."""
+    """Yield the indices of batches of equal length, longest first. Each fits the budget of tokens."""
     for length, group in groupby(_longest_first(lengths), lengths.__getitem__):
         alike, size = list(group), max(1, budget // max(1, length))
         yield from (alike[start : start + size] for start in range(0, len(alike), size))
@@ -48,7 +50,7 @@ def _longest_first(lengths: Sequence[int]) -> list[int]:
 
 
 def padded(sequences: Sequence[Sequence[int]], filler: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Tokens and attention mask, both (sequences, longest)."""
+    """Return the padded tokens and their attention mask, both as (sequences, longest length)."""
     lengths = torch.tensor([len(sequence) for sequence in sequences])
     mask = torch.arange(int(lengths.max())) < lengths[:, None]
     tokens = torch.full(mask.shape, filler)

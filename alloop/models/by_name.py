@@ -1,7 +1,7 @@
-"""The papers' parts, by the setting that asks for each.
+"""Finds the papers' networks and heads by the setting that asks for each.
 
-They are in `alloop.papers`, which builds on the models and the tasks. So those cannot import it, and a part
-is loaded here only when a setting or a stored model names it.
+They are in `alloop.papers`, which imports the models and the tasks, so those cannot import it in turn. A part
+is imported here only when a setting or a stored model names it.
 """
 
 from pkgutil import resolve_name

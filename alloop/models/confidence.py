@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Probabilities = NDArray[np.float64]
 
-SUREST = 1e-9  # no probability is taken to be closer than this to its limits
+SUREST = 1e-9  # probabilities are clipped to this distance from their limits
 MOST_LOG_POWER, BISECTIONS = 20.0, 36
 
 
@@ -17,10 +17,10 @@ class ConfidenceMap(NamedTuple):
     slope: float = 1.0
     intercept: float = 0.0
     floor: float = 0.0
-    """The least probability that a prediction can have: 1/K for the likeliest of K classes."""
+    """The lowest probability that a prediction can have, which is 1/K for the likeliest of K classes."""
 
     def log_odds(self, own: Probabilities) -> Probabilities:
-        """The log odds of a probability's place between the floor and 1."""
+        """Return the log odds of each probability, after rescaling the range from the floor to 1."""
         place = ((own - self.floor) / (1 - self.floor)).clip(SUREST, 1 - SUREST)
         return np.asarray(np.log(place) - np.log1p(-place))
 
@@ -33,9 +33,9 @@ class ConfidenceMap(NamedTuple):
         return self.from_log_odds(self.slope * self.log_odds(own) + self.intercept)
 
     def distribution(self, own_NK: Probabilities) -> Probabilities:
-        """Each row at the temperature that gives its likeliest class its `confidence`.
+        """Scale each row by the temperature that gives its likeliest class the calibrated `confidence`.
 
-        A row keeps its order and its sum, which is less than 1 if a positive class has been left out.
+        A row keeps its order and its sum. The sum is less than 1 if a positive class has been left out.
         """
         if self == ConfidenceMap():
             return own_NK

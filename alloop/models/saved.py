@@ -1,4 +1,4 @@
-"""A model on disk: a JSON description and safetensors weights. Nothing is pickled."""
+"""Saves and loads a model as a JSON description and safetensors weights. Nothing is pickled."""
 
 import hashlib
 import json
@@ -16,17 +16,17 @@ from alloop.hashing import file_checksum
 
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
-CHECKSUM = "weights.sha256"  # which the first release did not write
+CHECKSUM = "weights.sha256"  # the first release did not write this file
 
 Description = TypeVar("Description", bound=BaseModel)
-Upgrade = Callable[[dict[str, Any]], dict[str, Any]]  # from an earlier release's description to today's
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]  # updates an earlier release's description
 
 
 def save_model(folder: Path, description: BaseModel, tensors: Mapping[str, Tensor]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / DESCRIPTION).write_text(description.model_dump_json(indent=2) + "\n", encoding="utf-8")
     weights = save({name: each.detach().cpu().contiguous() for name, each in tensors.items()})
-    # Written by Python, so that a full disk is an `OSError` like any other.
+    # Python writes the file, and safetensors does not, so that a full disk raises an ordinary `OSError`.
     (folder / WEIGHTS).write_bytes(weights)
     (folder / CHECKSUM).write_bytes(hashlib.sha256(weights).hexdigest().encode())
 

@@ -1,6 +1,6 @@
 """The rule that keeps an item's words out of an exported model.
 
-A model has a row of its own for a word, an n-gram or a spelling only if several items contain it.
+A model has weights for a word, an n-gram or a spelling only if several items contain it.
 """
 
 from collections import Counter
@@ -13,6 +13,6 @@ Part = TypeVar("Part", bound=Hashable)
 
 
 def shared(items: Iterable[Iterable[Part]]) -> list[Part]:
-    """The parts that several of the items contain, commonest first. Repeats within an item count once."""
+    """Return the parts that several items contain, commonest first. Repeats within an item count once."""
     counts = Counter(part for parts in items for part in dict.fromkeys(parts))
     return [part for part, times in counts.most_common() if times >= SEVERAL]

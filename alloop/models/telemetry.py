@@ -1,4 +1,4 @@
-"""Switches off the reports that libraries send to their makers. Importing alloop runs it."""
+"""Switches off the usage reports that libraries send to their makers. Importing alloop runs `switch_off`."""
 
 import os
 import sys
@@ -8,9 +8,9 @@ HUGGING_FACE = "HF_HUB_DISABLE_TELEMETRY"
 
 # Most libraries read these once, when they are imported. Child processes inherit them.
 SWITCHES = {
-    ONNX_RUNTIME: "1",  # its uploader, and the device id that it would store
-    HUGGING_FACE: "1",  # huggingface_hub, hf_xet and transformers
-    "DISABLE_SAFETENSORS_CONVERSION": "1",  # or transformers asks a public service to convert older weights
+    ONNX_RUNTIME: "1",  # stops its uploader, and its storing of a device id
+    HUGGING_FACE: "1",  # covers huggingface_hub, hf_xet and transformers
+    "DISABLE_SAFETENSORS_CONVERSION": "1",  # stops transformers asking a public service to convert weights
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 

@@ -1,4 +1,4 @@
-"""The scores that Zhang et al. compare dropout-entropy with, and the plain ones that sample nothing."""
+"""The scores that Zhang et al. (2019) compare dropout-entropy with, and plain ones that sample nothing."""
 
 import torch
 from torch import Tensor
@@ -12,26 +12,28 @@ COMPARED_AT_ONCE = 512  # items, each with every labelled one
 
 
 class Softmax(Strategy):
+    """The least confidence of one pass without dropout."""
+
     needs = ("logits",)
 
     def score(self, samples: Samples) -> Tensor:
-        """1 less the best probability, as the sum of the others, which stays exact near certainty."""
+        """Return 1 minus the best probability. It is computed as the others' sum, to stay precise near 0."""
         return _other_probabilities(samples).sum(1)
 
 
 class PlainMargin(Strategy):
-    """The `uncertainty` that `predict` gives."""
+    """The margin of one pass without dropout, which is the `uncertainty` that `predict` gives."""
 
     needs = ("logits",)
 
     def score(self, samples: Samples) -> Tensor:
-        """1 less the winner's lead, which is the others' sum plus the runner-up."""
+        """Return 1 minus the winner's lead, which equals the sum of the others plus the runner-up."""
         others = _other_probabilities(samples)
         return others.sum(1) + others[:, -1:].sum(1)  # one class alone has no runner-up
 
 
 class PlVariance(Strategy):
-    """Logits that hardly differ leave the class in doubt."""
+    """The PL-Variance baseline of Zhang et al. (2019): an item is uncertain if its logits hardly differ."""
 
     needs = ("logits",)
 
@@ -40,17 +42,17 @@ class PlVariance(Strategy):
 
 
 class DropoutVariance(Strategy):
-    """Gal and Ghahramani's predictive variance, summed over the outcomes."""
+    """The predictive variance of Gal and Ghahramani (2016), summed over the outcomes."""
 
     def score(self, samples: Samples) -> Tensor:
         return scores.mc_variance(samples.probs)
 
 
 class Distance(Strategy):
-    """1 less the confidence of Mandelbaum and Weinshall (2017).
+    """1 minus the distance-based confidence of Mandelbaum and Weinshall (2017).
 
-    It is the share of an item's nearest labelled neighbours that are not of the predicted class, when each
-    of them counts exp(-distance).
+    The score is the share of an item's nearest labelled neighbours that are not of the predicted class. Each
+    neighbour has the weight exp(-distance).
     """
 
     needs = ("logits", "features", "labeled")
@@ -66,16 +68,19 @@ class Distance(Strategy):
             nearest = distances.topk(min(self._neighbours, len(known)), largest=False)
             differs = labeled.classes[nearest.indices] != predicted[rows, None]
             dissent = ((-nearest.values).softmax(1) * differs).sum(1)
-            # Neighbours are often unanimous, and then the further they are the less that says.
+            # The neighbours are often unanimous. Such ties are broken by distance, since distant neighbours
+            # are weaker evidence.
             each.append(dissent + TIE_BREAK * nearest.values.mean(1))
         return torch.cat(each)
 
 
 class Nngp(Strategy):
+    """The predictive variance of a neural network Gaussian process (Lee et al., 2018)."""
+
     needs = ("features", "labeled")
 
     def __init__(self, labels: int = 3000) -> None:
-        """It is conditioned on at most this many `labels`, since its cost grows with their cube."""
+        """The process is conditioned on at most this many `labels`, since its cost grows with their cube."""
         self._labels = _positive("labels", labels)
         self._fitted: tuple[Labeled, GaussianProcess] | None = None
 
@@ -87,7 +92,7 @@ class Nngp(Strategy):
 
 
 def _other_probabilities(samples: Samples) -> Tensor:
-    """(items, classes - 1): each item's probabilities in rising order, without the highest."""
+    """Return (items, classes - 1): each item's probabilities in ascending order, without the highest."""
     return samples.logits().double().softmax(1).sort(dim=1).values[:, :-1]
 
 

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-# The defaults in Lee et al.'s code, which Zhang et al. used.
+# These are the defaults in Lee et al.'s code, which Zhang et al. (2019) used.
 DEPTH, WEIGHT_VARIANCE, BIAS_VARIANCE = 2, 1.3, 0.2
-NOISE = 1e-4  # of a label, which also keeps copies of one text from making the kernel singular
+NOISE = 1e-4  # the label noise, which also keeps copies of one text from making the kernel singular
 SLOPE = math.sqrt(math.pi) / 2  # erf(SLOPE x) is close to their tanh(x), and its kernel has a closed form
 
 
 def kernel(cosines: Tensor) -> Tensor:
-    """The covariance of the network's outputs for two inputs, each scaled to a mean square of 1."""
+    """Return the covariance of the network's outputs for two inputs, each scaled to a mean square of 1."""
     covariance = BIAS_VARIANCE + WEIGHT_VARIANCE * cosines
     variance = BIAS_VARIANCE + WEIGHT_VARIANCE
     for _ in range(DEPTH):
@@ -35,7 +35,7 @@ class GaussianProcess:
         return normalize(features_ND.double() - self._centre_D)
 
     def variance(self, features_ND: Tensor) -> Tensor:
-        """(N,): the predictive variance, which is the same for every class and whatever the labels are."""
+        """Return each item's predictive variance, which is the same for any class and any labels."""
         covariance_MN = kernel(self._directions_MD @ self._directions(features_ND).T)
         explained_MN: Tensor = torch.linalg.solve_triangular(self._root_MM, covariance_MN, upper=False)
         return (self._prior - explained_MN.square().sum(0)).clamp(min=0)

@@ -1,1 +1,1 @@
-"""What an exported model needs besides its weights, and shares with the project. None of it trains."""
+"""The code that an exported model shares with a project, besides the model itself. None of it trains."""

@@ -11,7 +11,7 @@ from alloop.models.encoders.folders import MANIFEST
 from alloop.settings import Settings
 from alloop.store.tables import damaged
 
-FORMAT_VERSION = 1  # of an exported model, which is counted apart from a project's
+FORMAT_VERSION = 1  # the format of exported models, which is numbered separately from that of projects
 MODEL = "model"  # the folder with the model's own description and weights
 GRAPHS = "encoders"  # the folder of the encoder's int8 graphs
 
@@ -23,12 +23,13 @@ class Manifest(BaseModel):
     merged: dict[str, str]
     labels: int
     metrics: dict[str, float]
-    confidence_map: dict[str, float] = {}  # as in `TrainedModel`
-    identity: str | None = None  # of the project's model, which a routing's rule names
-    checksums: dict[str, str] = {}  # of the files with weights, by path; the first release wrote none
+    confidence_map: dict[str, float] = {}  # the fields of a `ConfidenceMap`
+    identity: str | None = None  # identifies the project's model, as a routing's rule does
+    checksums: dict[str, str] = {}  # each weight file's checksum by its path; the first release wrote none
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Read an exported model's manifest, and check the checksums of its files."""
     path = folder / MANIFEST
     if not path.is_file():
         raise AlloopError(f"{folder} holds no exported model. Write one with `alloop export --model DIR`.")

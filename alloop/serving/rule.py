@@ -1,4 +1,4 @@
-"""The rule by which `route` parts items, in a form that an exported model can apply to new ones."""
+"""The rule by which `route` divides items, in a form that an exported model can apply to new items."""
 
 import math
 from collections.abc import Mapping
@@ -15,11 +15,11 @@ from alloop.results import Rule
 from alloop.store.names import Route
 from alloop.tasks.metric import Scores
 
-UNCERTAINTY, POSITIVE = "uncertainty", "positive"  # the scores that need no sampling
+UNCERTAINTY, POSITIVE = "uncertainty", "positive"  # the scores that an exported model can compute
 
 
 def positive_scores(model: Model, items: Content, predicted: "pd.Series[str]") -> Scores:
-    """The probability of the positive class. An item that is `predicted` to be of it scores above 1."""
+    """Return the probability of the positive class, plus 1 where that class is the `predicted` one."""
     assert model.positive is not None
     probabilities = model.class_probabilities(items, model.positive)
     assert probabilities is not None
@@ -27,14 +27,14 @@ def positive_scores(model: Model, items: Content, predicted: "pd.Series[str]") -
 
 
 def rule_of(of: str, score: str, threshold: float, model: str | None) -> Rule | None:
-    """None where the threshold lets no item through."""
+    """Return the rule for a threshold, or None if the threshold makes no item automatic."""
     if threshold == -math.inf:
         return None
     return Rule(of, score, None if threshold == math.inf else threshold, model)
 
 
 def read_rule(routing: Mapping[str, Any], identity: str | None) -> Rule | None:
-    """The rule in what `route --json` printed, if the exported model with this `identity` can apply it."""
+    """Read the rule from the output of `route --json`. Refuse it if this exported model cannot apply it."""
     try:
         rule: Rule | None = TypeAdapter(Rule | None).validate_python(routing["rule"])
     except (KeyError, TypeError, ValidationError):
@@ -64,7 +64,7 @@ def read_rule(routing: Mapping[str, Any], identity: str | None) -> Rule | None:
 
 
 def routes(rule: Rule | None, model: Model, items: Content, predicted: Predictions) -> list[str]:
-    """`auto` or `human` for each item, as `route` gives them. `items` has only the task's own columns."""
+    """Return `auto` or `human` for each item, as `route` would. `items` has only the task's own columns."""
     if rule is None or items.empty:
         return [Route.HUMAN.value] * len(items)
     scores = predicted["uncertainty"].to_numpy()

@@ -16,21 +16,23 @@ from alloop.atomic import replacing
 from alloop.hashing import digest
 from alloop.notes.training import TrainingNote
 
-VERSION = 2  # Raise it when anything cached is computed in another way, so that no older entry is read.
+VERSION = 2  # Raise this when anything cached is computed differently, so that no older entry is read.
 CHECKSUM_BYTES = 4
 
 
 def entry_name(*made_by: object) -> str:
-    """The name of an entry, from everything that decides its content."""
+    """Return the name of a cache entry, given everything that determines its content."""
     return digest(VERSION, *made_by)
 
 
 class CachedFiles:
+    """A folder of files that are each written atomically and checked when they are read."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def read(self, name: str) -> bytes | None:
-        """The file's content, or None if it is absent or damaged. A damaged file is deleted."""
+        """Return the file's content, or None if it is absent or damaged. A damaged file is deleted."""
         with suppress(OSError):
             with (self.folder / name).open("rb", buffering=0) as file:
                 stored, content = file.read(CHECKSUM_BYTES), file.readall()
@@ -41,7 +43,7 @@ class CachedFiles:
 
     def write(self, name: str, content: bytes) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        # The checksum finds a file that a power cut tore, so the write need not wait for the disk.
+        # The checksum reveals a file that a power cut left incomplete, so the write need not be flushed.
         with (
             suppress(FileNotFoundError),  # another process has erased the unfinished file
             replacing(self.folder / name, flushed=False) as partial,
@@ -57,7 +59,7 @@ class CachedFiles:
         return fnmatch.filter(os.listdir(self.folder), pattern) if self.folder.is_dir() else []  # noqa: PTH208
 
     def erase(self, pattern: str, is_erased: Callable[[str], bool] = lambda name: True) -> None:
-        """Delete the chosen files of a pattern, and all of its unfinished ones."""
+        """Delete the pattern's files that `is_erased` chooses, and all of its unfinished ones."""
         self.erase_unfinished(pattern)
         for name in filter(is_erased, self.names(pattern)):
             self.delete(name)
@@ -69,10 +71,11 @@ class CachedFiles:
 
 
 class BudgetedFiles(CachedFiles):
-    """Keeps the files of a pattern within a budget of bytes, by deleting the least recently used.
+    """Keeps the files that match a pattern within a budget of bytes, by deleting the least recently used.
 
     Once the budget is spent, a file is admitted only when one process has had to compute it twice. So a scan
-    of a pool that does not fit pushes nothing out, while the training and test items, read again, get in.
+    of a pool that is too large evicts nothing, while the training and test items are admitted because they
+    are read again.
     """
 
     def __init__(self, folder: Path, pattern: str, budget: int) -> None:
@@ -82,7 +85,7 @@ class BudgetedFiles(CachedFiles):
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
-        """Each file's size by its name, with the least recently used first."""
+        """Each file's size by its name, with the least recently used file first."""
         found = []
         for name in self.names(self._pattern):
             with suppress(OSError):  # another process may be deleting it
@@ -102,7 +105,7 @@ class BudgetedFiles(CachedFiles):
     def write(self, name: str, content: bytes) -> None:
         size = CHECKSUM_BYTES + len(content)
         self.delete(name)
-        self._shrink_to(self.budget)  # the user may have lowered it
+        self._shrink_to(self.budget)  # the user may have lowered the budget
         if size > self.budget or (self._used + size > self.budget and name not in self.turned_away):
             if self.budget:
                 self.turned_away.add(name)

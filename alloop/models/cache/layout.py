@@ -23,8 +23,10 @@ _SPACING = re.compile(r"\W+")
 
 
 class Cache:
+    """A cache folder, which several projects can share."""
+
     def __init__(self, root: Path, budget_gb: float = 0) -> None:
-        """The budget is for token states, and covers every encoder and project that uses the folder."""
+        """The budget limits the token states of all the encoders and projects that use the folder."""
         self._root, self.vectors_folder = root, root / "vectors"
         self.encoders = CachedFiles(root / "encoders" / f"v{VERSION}")
         self.states = BudgetedFiles(root / "tokens", _STATES, int(budget_gb * GIGABYTE))
@@ -33,7 +35,10 @@ class Cache:
         return VectorCache(self.vectors_folder / name)
 
     def trials(self, project: str) -> CachedFiles:
-        """Each project has its own, so that a removal can delete them and leave those of the others."""
+        """Return the folder of a project's trials, which are its fits on subsets of the labels.
+
+        Each project has its own, so that a removal can delete them and leave those of other projects.
+        """
         return CachedFiles(self._root / "trials" / digest(project))
 
     def erase(self, texts: Collection[str], project: str) -> None:
@@ -43,7 +48,7 @@ class Cache:
         with FileLock(self._root / "erase.lock"):
             for name in CachedFiles(self.vectors_folder).names("*"):
                 self.vectors(name).erase(keys)
-        # A file whose name does not say which item it came from could be of any.
+        # A file whose name does not say which item it came from could be from any item, so it is erased too.
         self.states.erase(_STATES, lambda name: name.rpartition("-")[0] in sources)
         self.trials(project).erase("*")
         # The first release kept the trials of all projects in one folder.
@@ -51,14 +56,18 @@ class Cache:
 
 
 def source_of(*texts: str) -> str:
-    """Names an item by its letters and digits, since tasks join its texts in different ways."""
+    """Return an item's name in the token cache.
+
+    The name depends only on letters and digits, since tasks join an item's texts in different ways.
+    """
     return digest(_SPACING.sub("", "".join(texts)))
 
 
 def state_names(made_by: object, windows: Sequence[list[int]], sources: Sequence[str]) -> list[str]:
-    """The file of each window's token states. Its name starts with its item's source, for `erase` to find.
+    """Return the name of the file that holds each window's token states.
 
-    `made_by` says how the states are computed. `sources` is empty, or has one for each window.
+    A name starts with its item's source, so that `Cache.erase` can find it. `made_by` says how the states are
+    computed. `sources` is empty, or has an entry for each window.
     """
     named = zip(sources or [""] * len(windows), windows, strict=True)
     return [f"{source}-{entry_name(made_by, *tokens)}.f16" for source, tokens in named]

@@ -18,12 +18,14 @@ from alloop.models.cache.files import CHECKSUM_BYTES, CachedFiles
 
 Keys = NDArray[np.uint64]
 
-LISTING_SHARE = 0.01  # of the time, the most that goes on looking for other processes' shards
-_NAME = re.compile(r"[0-9a-f]{16}-([1-9][0-9]{0,5})\.shard")  # with the number of its items
+LISTING_SHARE = 0.01  # the largest share of the time that is spent looking for other processes' shards
+_NAME = re.compile(r"[0-9a-f]{16}-([1-9][0-9]{0,5})\.shard")  # the group is the number of items
 
 
 class Found(NamedTuple):
-    places: NDArray[np.int64]  # among the keys that were asked for
+    """The vectors that one shard holds for some of the keys that were asked for."""
+
+    places: NDArray[np.int64]  # the positions among the keys that were asked for
     vectors: NDArray[np.float16]
     cut: NDArray[np.bool_]
 
@@ -35,7 +37,8 @@ class VectorCache:
 
     def _forget(self) -> None:
         self._shards: list[str] = []
-        # Sorted keys, each with its shard << 32 | row. A few runs of falling length keep additions cheap.
+        # Each run is an array of sorted keys, with `shard << 32 | row` for each key. Keeping a few runs of
+        # decreasing length, as a log-structured merge tree does, makes additions cheap.
         self._runs: list[tuple[Keys, NDArray[np.int64]]] = []
         self._next_listing = -np.inf
 
@@ -53,14 +56,16 @@ class VectorCache:
             stored = np.frombuffer(content, "<u8", size) if content else keys[:0]
             kept = np.flatnonzero(~np.isin(stored, keys))
             if len(kept) < size:
-                self._files.delete(name)  # first, so that a full disk loses the others and not the erasure
+                # The shard is deleted first, so that the erasure holds even if the disk is too full to write
+                # the rest.
+                self._files.delete(name)
                 if content and len(kept):
                     with suppress(OSError):
                         self.add(stored[kept], *_rows(content, size, kept))
         self._forget()
 
     def get(self, keys: Keys) -> list[Found]:
-        """Those that are here, shard by shard."""
+        """Return the vectors of those keys that are cached, grouped by shard."""
         places = self._places(keys)
         if (places < 0).any() and monotonic() >= self._next_listing:
             self._list()
@@ -77,6 +82,7 @@ class VectorCache:
         return found
 
     def _places(self, keys: Keys) -> NDArray[np.int64]:
+        """Return `shard << 32 | row` for each key, or -1 where the key is unknown."""
         places = np.full(len(keys), -1)
         for known, where in self._runs:
             at = known.searchsorted(keys).clip(max=len(known) - 1)
@@ -84,13 +90,14 @@ class VectorCache:
         return places
 
     def _list(self) -> None:
+        """Register the shards that other processes have added."""
         started = monotonic()
         names = set(filter(_NAME.fullmatch, self._files.names("*.shard")))
         if not names.issuperset(self._shards):
             self._forget()
         self._next_listing = started + (monotonic() - started) / LISTING_SHARE
         for name in sorted(names.difference(self._shards)):
-            with suppress(OSError):  # another process may be dropping it
+            with suppress(OSError):  # another process may be deleting it
                 keys = np.fromfile(self._files.folder / name, "<u8", _size(name), offset=CHECKSUM_BYTES)
                 self._register(name, keys)
 
@@ -112,6 +119,6 @@ def _size(name: str) -> int:
 def _rows(
     content: bytes, size: int, rows: NDArray[np.int64]
 ) -> tuple[NDArray[np.float16], NDArray[np.bool_]]:
-    """The vectors at these rows of a shard, and whether their texts were cut."""
+    """Return the vectors at these rows of a shard, and whether their texts were cut."""
     vectors = np.frombuffer(content, "<f2", offset=9 * size).reshape(size, -1)
     return vectors[rows], np.frombuffer(content, "?", size, 8 * size)[rows]

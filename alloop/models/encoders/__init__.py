@@ -1,1 +1,1 @@
-"""Pretrained encoders: found, checked, pinned and read."""
+"""Finds, checks, pins and runs pretrained encoders."""

@@ -14,7 +14,7 @@ from alloop.wording import gist
 
 MODULES = "modules.json"
 _FAMILIES = ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
-_POOLING_FLAGS = {  # the older form, in the order that several are joined
+_POOLING_FLAGS = {  # the older form of the setting, in the order in which several poolings are concatenated
     "pooling_mode_cls_token": "cls",
     "pooling_mode_max_tokens": "max",
     "pooling_mode_mean_tokens": "mean",
@@ -32,7 +32,7 @@ _VECTOR = "sentence_embedding"
 
 
 def declared_readout(pretrained: Pretrained, *, tokens_only: bool = False) -> Readout:
-    """With `tokens_only`, just what matters to a reader of each token's state."""
+    """Return the readout that a model declares. With `tokens_only`, omit what affects only pooled vectors."""
     try:
         if (modules := _read(pretrained, MODULES)) is None:
             return PLAIN if tokens_only else _by_architecture(pretrained)
@@ -45,7 +45,7 @@ def declared_readout(pretrained: Pretrained, *, tokens_only: bool = False) -> Re
 
 
 def _by_architecture(pretrained: Pretrained) -> Readout:
-    """For a model that declares nothing. DPR's vector is its first token's state."""
+    """Return the readout of a model that declares none. DPR's vector is its first token's state."""
     config = _read(pretrained, "config.json")
     if config.get("model_type") != "dpr":
         return PLAIN
@@ -57,7 +57,7 @@ def _by_architecture(pretrained: Pretrained) -> Readout:
 def _readout(pretrained: Pretrained, modules: list[dict[str, str]]) -> Readout:
     model = _read(pretrained, "config_sentence_transformers.json") or {}
     if model.get("model_type", "SentenceTransformer") != "SentenceTransformer":
-        return PLAIN  # a reranker, say, which has no vector of its own
+        return PLAIN  # such as a reranker, which has no sentence vector
     steps = [(_kind(pretrained, module["type"]), PurePosixPath(module["path"])) for module in modules]
     steps = [(kind, folder) for kind, folder in steps if kind != "Dropout"]
     kinds = [kind for kind, _ in steps]
@@ -69,7 +69,7 @@ def _readout(pretrained: Pretrained, modules: list[dict[str, str]]) -> Readout:
             f"{MODULES} does not have the transformer in the model's own folder, and the rest within it",
             "Save it again with sentence-transformers",
         )
-    while steps[-1][0] == "Normalize":  # it changes only the length, and vectors are read by direction
+    while steps[-1][0] == "Normalize":  # vectors are normalised afterwards anyway
         steps.pop()
 
     transformer = _transformer_settings(pretrained)
@@ -97,7 +97,7 @@ def _readout(pretrained: Pretrained, modules: list[dict[str, str]]) -> Readout:
 
 def _kind(pretrained: Pretrained, module: str) -> str:
     if not module.startswith("sentence_transformers."):
-        raise _unsupported(pretrained, f"the module {module}, which is code of its own")
+        raise _unsupported(pretrained, f"the module {module}, which is custom code")
     return module.rpartition(".")[2]
 
 
@@ -118,7 +118,7 @@ def _layer(pretrained: Pretrained, kind: str, folder: PurePosixPath) -> Layer:
     if kind == "LayerNorm":
         return Layer(kind="LayerNorm", weights=name, checksum=remembered_checksum(path))
     if {config.get(end) or _VECTOR for end in ("module_input_name", "module_output_name")} != {_VECTOR}:
-        raise _unsupported(pretrained, "a dense layer on something else than the pooled vector")
+        raise _unsupported(pretrained, "a dense layer on something other than the pooled vector")
     function = config.get("activation_function", "torch.nn.Tanh")
     activation = function.rpartition(".")[2]
     if not function.startswith("torch.") or activation not in ("Identity", *nn.modules.activation.__all__):

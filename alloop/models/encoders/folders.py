@@ -1,4 +1,4 @@
-"""A pretrained model in a folder: which of its files are the model, and the revision that they make."""
+"""Decides which files in a folder make up a pretrained model, and derives a revision from them."""
 
 import re
 from functools import lru_cache
@@ -7,9 +7,9 @@ from pathlib import Path
 from alloop.errors import AlloopError
 from alloop.hashing import digest, file_checksum
 
-MANIFEST = "alloop-model.json"  # of an exported model
+MANIFEST = "alloop-model.json"  # the file that marks a folder as an exported model
 
-# All that transformers reads for a configuration, weights or a tokenizer.
+# These are all the files that transformers reads for a configuration, weights or a tokenizer.
 _MODEL_FILE = re.compile(
     r"""(config|adapter_config|special_tokens_map|added_tokens|normalizer|emoji|byte_maps|tekken)\.json
     | (tokenizer.*|word_shape|word_pronunciation|.*\.index)\.json
@@ -20,6 +20,7 @@ _MODEL_FILE = re.compile(
 
 
 def refuse_exported(name: str, project: Path) -> None:
+    """Refuse an exported model's folder that was given as an encoder."""
     folder = project / Path(name).expanduser()
     if (folder / MANIFEST).is_file():
         raise AlloopError(
@@ -29,7 +30,10 @@ def refuse_exported(name: str, project: Path) -> None:
 
 
 def is_exported(path: Path) -> bool:
-    """The model and its licence. A README or a data file beside them may quote the items."""
+    """Return whether an export includes this file. Only the model's files and its licence are included.
+
+    A README or a data file beside them may quote the items.
+    """
     is_licence = path.is_file() and path.name.upper().startswith(("LICENSE", "LICENCE", "NOTICE", "COPYING"))
     return is_licence or _is_model_file(path)
 
@@ -43,13 +47,17 @@ def folder_revision(folder: Path) -> str:
 
 
 def remembered_checksum(path: Path) -> str:
+    """Return a file's checksum, which is computed again only if the file has changed.
+
+    One command looks at a folder several times, and weights can take gigabytes.
+    """
     status = path.stat()
     return _checksum(path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns))
 
 
 @lru_cache(256)
 def _checksum(path: Path, state: tuple[int, int, int]) -> str:
-    """One command looks at a folder several times, and weights run to gigabytes."""
+    """`state` is only a part of the cache's key."""
     return file_checksum(path)
 
 

@@ -1,4 +1,4 @@
-"""The frozen feature component for whole texts: a transformer's vectors, n-grams, or both."""
+"""The frozen encoder for whole texts, which gives a transformer's vectors, n-gram counts, or both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,13 +19,15 @@ DEFAULT_TRANSFORMER = SENTENCES
 
 
 def frozen_spec(settings: ModelSettings, *, paired: bool = False) -> EncoderSpec:
-    """The encoder that the settings ask for, with none of its layers trained."""
+    """Describe the encoder that the settings ask for, with all its layers frozen."""
     ngrams = settings.ngrams or settings.encoder in ("auto", "ngram")
     return EncoderSpec.of(settings, DEFAULT_TRANSFORMER).changed(train_layers=0, ngrams=ngrams, paired=paired)
 
 
 @dataclass(frozen=True)
 class Encoded:
+    """The frozen features of some texts. A kind of feature that the encoder lacks is None."""
+
     vectors: torch.Tensor | None
     counts: Rows | None
 

@@ -17,7 +17,7 @@ from alloop.models.encoders.spec import EncoderSpec
 from alloop.progress import progress
 from alloop.wording import gist
 
-BUNDLED = "pretrained"  # in an exported model's folder
+BUNDLED = "pretrained"  # the subfolder of an exported model that holds its pretrained parts
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 
@@ -35,6 +35,8 @@ class UnavailableError(AlloopError):
 
 @dataclass(frozen=True)
 class Pretrained:
+    """A pretrained model at one revision, whose parts are loaded when they are first needed."""
+
     name: str
     revision: str  # the hub's commit, or a digest of a folder's model files
     local: bool
@@ -44,16 +46,16 @@ class Pretrained:
         return model_files(Path(self.name)) if self.local else []
 
     def load(self, auto_class: str, **options: Any) -> Any:
-        """Load with a transformers class such as `AutoModel`. No code that comes with a model is run."""
+        """Load a part with a transformers class such as `AutoModel`. A model's own code is never run."""
         with progress(f"Loading {self.name}"):
             import transformers
 
-            transformers.logging.set_verbosity_error()  # `networks` acts on what its warnings would say
+            transformers.logging.set_verbosity_error()  # `load_whole` checks for what it would warn about
             transformers.logging.disable_progress_bar()
             if not self.local:
                 options["revision"] = self.revision
             if auto_class not in ("AutoConfig", "AutoTokenizer"):
-                options["use_kernels"] = False  # or on a GPU, some versions fetch code from the hub
+                options["use_kernels"] = False  # otherwise some versions fetch code from the hub for a GPU
             try:
                 loader = getattr(transformers, auto_class)
                 return loader.from_pretrained(self.name, trust_remote_code=False, **options)
@@ -68,10 +70,12 @@ class Pretrained:
 
     @cached_property
     def tokenizer(self) -> Any:
+        """The model's tokenizer, which is refused if it knows no words, or more tokens than the weights."""
         config, tokenizer = self.config, self.load("AutoTokenizer")
         added = tokenizer.get_added_vocab()
         own = {token: row for token, row in tokenizer.get_vocab().items() if token not in added}
-        # Without its files, transformers makes a tokenizer of the special tokens alone.
+        # When the tokenizer's files are missing, transformers silently makes one that has only the special
+        # tokens.
         if not any(map(_is_wordlike, own)):
             raise unusable(
                 self.name,
@@ -89,11 +93,11 @@ class Pretrained:
         return tokenizer
 
     def file(self, name: str) -> Path | None:
-        """One of its files, or None if it has no such file."""
+        """Return the path of one of the model's files, or None if the model has no such file."""
         if self.local:
             return path if (path := Path(self.name, name)).is_file() else None
         cached = huggingface_hub.try_to_load_from_cache(self.name, name, revision=self.revision)
-        if cached is not None:  # a path, or a record that there is none
+        if cached is not None:  # either a path, or a record that the hub has no such file
             return Path(cached) if isinstance(cached, str) else None
         try:
             return Path(huggingface_hub.hf_hub_download(self.name, name, revision=self.revision))
@@ -107,7 +111,9 @@ def _is_wordlike(token: str) -> bool:
     return any(map(str.isalnum, token)) and token[0] + token[-1] not in ("<>", "[]")
 
 
-def unusable(name: str, reason: str, remedy: str = "Give it whole, as its makers saved it") -> AlloopError:
+def unusable(
+    name: str, reason: str, remedy: str = "Use a complete copy, as its makers saved it"
+) -> AlloopError:
     return AlloopError(
         f"The encoder {name!r} cannot be used: {reason}. {remedy}, "
         "or set `encoder` in alloop.toml to another."
@@ -119,12 +125,12 @@ def changed_since_training(what: str) -> AlloopError:
 
 
 def local_path(name: str, project: Path) -> Path:
-    """Where the file or folder of this name is, if it is one. An exported model has its own copy."""
+    """Return the path that this name has if it is a local one. An exported model's own copy is preferred."""
     return next((project / BUNDLED / digest(name)).glob("[!.]*"), project / Path(name).expanduser())
 
 
 def bundle(spec: EncoderSpec, project: Path, into: Path) -> None:
-    """Copy a file of word vectors, or a model under its revision, to where `local_path` finds it."""
+    """Copy a file of word vectors or a pretrained model into an export, where `local_path` will find it."""
     name = str(spec.pretrained)
     source, place = local_path(name, project), into / BUNDLED / digest(name)
     place.mkdir(parents=True)
@@ -132,7 +138,7 @@ def bundle(spec: EncoderSpec, project: Path, into: Path) -> None:
         shutil.copyfile(source, place / source.name)
         return
     pretrained = locate(name, project, spec.revision)
-    if not pretrained.local:  # cached features can be used with neither of these downloaded
+    if not pretrained.local:  # these may never have been downloaded, if all features were cached
         _ = pretrained.tokenizer, pretrained.load("AutoModel")
         source = Path(str(pretrained.file("config.json"))).parent
     layers = [layer.weights for layer in spec.readout.layers if layer.weights]
@@ -143,9 +149,10 @@ def bundle(spec: EncoderSpec, project: Path, into: Path) -> None:
 
 
 def locate(name: str, project: Path, revision: str | None = None) -> Pretrained:
-    """The model at `revision`, or without one, as it is now.
+    """Find the model at this `revision`, or at its latest one.
 
-    Cheap, and offline once the model is downloaded: cached features can be used without loading it.
+    This loads nothing, and works offline once the model is downloaded, so cached features can be used without
+    loading the model.
     """
     folder = local_path(name, project)
     if folder.is_dir() and folder.parent.parent == project / BUNDLED:
@@ -165,7 +172,9 @@ def locate(name: str, project: Path, revision: str | None = None) -> Pretrained:
     if revision and _COMMIT.fullmatch(revision):
         return Pretrained(name, revision, local=False)
     if revision or Path(name).expanduser().is_absolute():
-        raise unusable(name, f"it could not be loaded, since there is no folder {folder}", "Put it there")
+        raise unusable(
+            name, f"it could not be loaded, since there is no folder {folder}", "Put the model there"
+        )
     try:
         config = huggingface_hub.try_to_load_from_cache(name, "config.json")
         if not isinstance(config, str):
@@ -176,7 +185,10 @@ def locate(name: str, project: Path, revision: str | None = None) -> Pretrained:
 
 
 def _says_absent(error: BaseException) -> bool:
-    """A mirror's 404 lacks the hub's own headers, and so comes as the cause of a failure to connect."""
+    """Return whether the error means that the hub has no such file.
+
+    A mirror's 404 lacks the hub's own headers, so the client reports it as the cause of a failure to connect.
+    """
     return isinstance(error, EntryNotFoundError) and any(
         isinstance(each, HfHubHTTPError) and each.response.status_code == 404
         for each in (error, error.__cause__)

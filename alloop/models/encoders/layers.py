@@ -1,6 +1,6 @@
-"""A Hugging Face encoder in two parts: lower layers that are frozen and cached, and top layers that train.
+"""Splits a Hugging Face encoder into lower layers that are frozen and cached, and top layers that train.
 
-Both parts run through the model's own `forward`, so masks and position terms are whatever it makes them.
+Both parts run through the model's own `forward`, so they use its own masks and position terms.
 """
 
 from contextlib import suppress
@@ -34,13 +34,13 @@ class _Reached(Exception):
 
 class SplitEncoder(Transformer):
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
-        """With as many `train_layers` as the network has, or more, none of its layers is frozen."""
+        """If `train_layers` is at least the network's number of layers, no layer is frozen."""
         super().__init__(spec, project, cache)
         self._network = network = self._load_network().to(current_device()).eval().requires_grad_(False)
         self.layers: int = network.config.num_hidden_layers
         self.depth = max(0, self.layers - spec.train_layers)  # how many layers are frozen
-        # The last layer of a fine-tuned model keeps little but its old task, so a head that has to learn
-        # a new one alone also reads a layer two thirds of the way up.
+        # The taps are the layers whose states are read. The last layer of a fine-tuned model keeps little but
+        # its old task. So when only the head trains, it also reads a layer two thirds of the way up.
         self._taps = [self.depth] if spec.train_layers else [2 * self.layers // 3, self.layers]
         self.layer_width: int = network.config.hidden_size
         self.width = len(self._taps) * self.layer_width
@@ -52,12 +52,13 @@ class SplitEncoder(Transformer):
         return load_encoder(self.pretrained)
 
     def _frozen(self) -> Frozen:
-        # The engine moves it, and the layers that train must stay where they are.
+        # The engine moves the network to its own device, and the layers that train must stay where they are.
         network = self._network if encoding_device() == current_device() else deepcopy(self._network)
         return Frozen(network, partial(self._tapped, network))
 
     @cached_property
     def _stack_name(self) -> str:
+        """The name of the network's list of layers."""
         for name, module in self._network.named_modules():
             if isinstance(module, nn.ModuleList) and len(module) == self.layers:
                 return str(name)
@@ -70,7 +71,7 @@ class SplitEncoder(Transformer):
         )
 
     def _frozen_states(self, sequences: Sequences) -> list[Tensor]:
-        """(tokens, width) for each sequence, at the top of the frozen part."""
+        """Return (tokens, width) for each sequence: the frozen layers' output, from the cache if possible."""
         made_by = (self.pretrained.revision, self._engine.precision, self._taps)
         names = state_names(made_by, sequences.tokens, sequences.sources)
         found = {name: self.cache.states.read(name) or b"" for name in names}
@@ -84,12 +85,12 @@ class SplitEncoder(Transformer):
         ]
 
     def _compute(self, sequences: Sequences) -> list[NDArray[np.float16]]:
-        """In the cache's precision, so that a result is the same cached or not."""
+        """Compute states in the cache's precision, so that results do not depend on what was cached."""
         [computed] = self._engine.stream([sequences])
         return [torch.from_numpy(each).clamp(-LARGEST_HALF, LARGEST_HALF).half().numpy() for each in computed]
 
     def _tapped(self, network: Any, inputs: Inputs) -> Tensor:
-        """The taps' states, side by side."""
+        """Return the states of the tapped layers, concatenated."""
         taps: list[Tensor] = []
 
         def stop(_: nn.Module, arguments: tuple[Any, ...]) -> None:
@@ -107,7 +108,10 @@ class SplitEncoder(Transformer):
         return taps[0]
 
     def top(self) -> nn.Module | None:
-        """A fresh copy of the part that trains, for `states`. It shares the weights that stay frozen."""
+        """Return a fresh copy of the part that trains, to be passed to `states`, or None if no layer trains.
+
+        The copy shares the weights that stay frozen.
+        """
         if self.depth == self.layers:
             return None
         if not self.depth:
@@ -124,7 +128,10 @@ class SplitEncoder(Transformer):
 
     @torch.no_grad()
     def _check(self, top: nn.Module) -> None:
-        """Some families treat a layer by its number, and would go wrong in silence."""
+        """Check that the two parts together give the same states as the whole network.
+
+        Some model families treat a layer according to its index, and would silently give wrong states.
+        """
         probe = Sequences([[5, 6, 7, 8, 9, 10]], [[0] * 6])
         try:
             below = self._tapped(self._network, to_inputs(top, probe, current_device()))
@@ -132,13 +139,13 @@ class SplitEncoder(Transformer):
         except (IndexError, RuntimeError, TypeError, ValueError):
             raise self._indivisible() from None
         whole = run(self._network, probe)
-        if below.shape != whole.shape:  # XLNet's layers, for one, put the tokens before the sequences
+        if below.shape != whole.shape:  # XLNet's layers, for example, put tokens on the first axis
             raise self._indivisible()
         if (parts - whole).norm() > (0.05 if whole.is_cuda else 0.01) * whole.norm():
             raise self._indivisible()
 
     def states(self, top: nn.Module | None, sequences: Sequences) -> list[Tensor]:
-        """(tokens, width) for each sequence. The last `layer_width` columns are the last layer's."""
+        """Return (tokens, width) for each sequence. The last `layer_width` columns are the last layer's."""
         below = self._frozen_states(sequences) if self.depth else None
         if top is None:
             assert below is not None
@@ -162,7 +169,10 @@ class SplitEncoder(Transformer):
 
 
 def run(network: Any, sequences: Sequences) -> Tensor:
-    """(sequences, longest, width). A GPU uses bfloat16, whose gradients need no scaling."""
+    """Return the last states as (sequences, longest, width).
+
+    A GPU uses bfloat16, whose gradients need no scaling.
+    """
     device = current_device()
     with torch.autocast(
         device.type, torch.bfloat16, device.type == "cuda" and torch.cuda.is_bf16_supported(False)

@@ -1,4 +1,4 @@
-"""Vectors whose cosine says how alike two texts are in meaning."""
+"""Sentence vectors, whose cosine measures how similar two texts are in meaning."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,11 @@ from alloop.settings import ModelSettings
 def sentence_encoder(
     settings: ModelSettings, resources: Resources, *, own: bool
 ) -> Callable[[list[str]], NDArray[np.float32]]:
-    """The project's `own` transformer, whose vectors may be cached already, or else the default one."""
+    """Return a function that encodes texts.
+
+    With `own`, it uses the project's transformer, whose vectors may be cached already. Otherwise it uses a
+    default sentence encoder.
+    """
     if not own or settings.encoder in ("cnn", "bilstm"):
         encoder = MULTILINGUAL_SENTENCES if re.search("multilingual|xlm", settings.encoder) else "auto"
         settings = ModelSettings(encoder=encoder, precision=settings.precision)

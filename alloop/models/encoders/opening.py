@@ -18,13 +18,13 @@ from alloop.notes.training import TrainingNote
 
 
 class Encoder:
-    """An encoder that is ready for use. Its `spec` says how it runs here, which is what a model stores."""
+    """An encoder that is ready for use. Its `spec` says how it runs here, and is what a model stores."""
 
     def __init__(self, spec: EncoderSpec) -> None:
         self.spec = spec
 
     def tell_cut(self, hashes: Iterable[object]) -> None:
-        """Count the texts that were too long to be read whole. Each encoder has a count of its own."""
+        """Count the texts that were too long to be read whole, for a note. Each encoder has its own count."""
         spec = self.spec
         tokens = spec.readout.within(spec.window).longest or spec.window
         TrainingNote.TEXTS_CUT.tally(hashes, windows=spec.max_windows, tokens=tokens, encoder=spec)
@@ -36,25 +36,26 @@ Opener = Callable[[EncoderSpec, Path, Cache], Opened]  # the path is the project
 
 
 class OpenEncoders(Generic[Opened]):
-    """Each encoder is opened once, so that all the models that read through it share it."""
+    """Opens each encoder once, so that all the models that use it share it."""
 
     def __init__(self, resources: Resources, opener: Opener[Opened], cache_gb: float = 0) -> None:
         self._resources, self._opener, self._cache = resources, opener, Cache(resources.cache, cache_gb)
         self._opened: dict[EncoderSpec, Opened] = {}
 
     def latest(self, spec: EncoderSpec, *, tokens_only: bool = False) -> Opened:
-        """The encoder as it is now, for a model that is about to be trained."""
+        """Open the encoder at its latest revision, for a model that is about to be trained."""
         return self._open(pinned(spec, self._resources.project, self._cache, tokens_only=tokens_only))
 
     def load(self, folder: Path, kind: type[Stored]) -> tuple[Stored, dict[str, Tensor], Opened]:
-        """A stored model's description and weights, and its encoder as it was in training."""
-        # A pass over the pool may follow, which the cache must not take for a second reading of its items.
+        """Load a stored model's description and weights, and open its encoder as it was in training."""
+        # A pass over the pool may follow. The cache must not count that as a second reading of the items,
+        # which would admit them all.
         self._cache.states.turned_away.clear()
         find = partial(locate, project=self._resources.project)
         upgrade = partial(upgrade_description, locate=find, cache=self._resources.cache)
         description, tensors = load_model(folder, kind, upgrade)
         encoder = self._open(description.encoder)
-        if encoder.spec != description.encoder:  # it was trained in int8, which does not work here
+        if encoder.spec != description.encoder:  # the model was trained in int8, which does not work here
             raise changed_since_training(f"The encoder {encoder.spec.pretrained!r}")
         return description, tensors, encoder
 

@@ -1,4 +1,4 @@
-"""Frozen features for two texts together: what each says, and how they relate."""
+"""Frozen features for a pair of texts, which describe each text and how the two relate."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,23 +13,25 @@ from alloop.models.encoders.frozen import Encoded, FrozenEncoder
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.text.ngrams import BUCKETS, MAX_CHARACTERS, TOKEN, Rows
 
-SECOND = "text_pair"  # the column, beside `text`
-BETWEEN = "\n\u241e\n"  # a pair travels as one text, which a network that trains reads whole
-WAVES = (1.0, 2.0, 4.0)  # a closeness becomes a point on circles, so that near values have near vectors
-WEIGHTS = (0.2, 0.3, 0.5)  # shares of the vector: the texts, their product and difference, and closeness
+SECOND = "text_pair"  # the column of the second text
+BETWEEN = "\n\u241e\n"  # joins a pair into one text, which a network that trains reads whole
+WAVES = (1.0, 2.0, 4.0)  # frequencies that embed a similarity, so that close values have close vectors
+# The vector's shares for the texts, their product and difference, and their similarity.
+WEIGHTS = (0.2, 0.3, 0.5)
 
 
 def texts_of(items: Content) -> "pd.Series[str]":
+    """Return each item as one text. The two texts of a pair are joined by `BETWEEN`."""
     if SECOND not in items:
         return items["text"]
     return items["text"].str.replace(BETWEEN, "\n") + BETWEEN + items[SECOND]
 
 
 class PairEncoder(FrozenEncoder):
-    """Each text is encoded alone, so that a query or a result is read once however many pairs it is in."""
+    """Encodes each text of a pair alone, so that a text is encoded once however many pairs it is in."""
 
     def count_ngrams(self, texts: Sequence[str]) -> Rows:
-        """An n-gram counts apart where it is in both texts, only the first, or only the second."""
+        """Count an n-gram in one column if both texts have it, and in others if only one text has it."""
         first, second = map(super().count_ngrams, _sides(texts))
         shared = first.minimum(second)
         one, other = (Rows(each - each.multiply(shared > 0)) for each in (first, second))
@@ -64,13 +66,16 @@ def _sides(texts: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _moved(counts: Rows, turn: int) -> Rows:
-    """To other buckets of the same kind, words or characters."""
+    """Shift the counts to other buckets of the same kind, which is words or character n-grams."""
     columns = counts.indices - counts.indices % BUCKETS + (counts.indices + turn * (BUCKETS // 3)) % BUCKETS
     return Rows((counts.data, columns, counts.indptr), shape=counts.shape)
 
 
 def _overlaps(first: str, second: str) -> tuple[float, float]:
-    """The share of each text's words that the other has, by their length, since short words say little."""
+    """Return the share of each text's words that the other text has.
+
+    Words are weighted by their length, since short words carry little meaning.
+    """
     one, other = ({*TOKEN.findall(text[:MAX_CHARACTERS].casefold())} for text in (first, second))
     shared, *sizes = (sum(map(len, words)) for words in (one & other, one, other))
     return shared / max(1, sizes[0]), shared / max(1, sizes[1])

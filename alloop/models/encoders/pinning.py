@@ -1,4 +1,4 @@
-"""Pins an encoder for a model that is about to be trained: to its present revision, and to its readout."""
+"""Fixes an encoder's revision and readout, for a model that is about to be trained."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from alloop.models.encoders.named import MULTILINGUAL_WORDS, SENTENCES
 from alloop.models.encoders.readout import PLAIN, Readout
 from alloop.models.encoders.spec import EncoderSpec
 
-# The tasks' defaults declare nothing else, so they need no connection to ask.
+# The tasks' default encoders are known to have the plain readout, so the hub need not be asked.
 KNOWN_PLAIN = (
     SENTENCES,
     "deepset/tinyroberta-squad2",
@@ -21,7 +21,10 @@ KNOWN_PLAIN = (
 
 
 def pinned(spec: EncoderSpec, project: Path, cache: Cache, *, tokens_only: bool = False) -> EncoderSpec:
-    """With `tokens_only`, the readout has just what matters to a reader of each token's state."""
+    """Return the spec with the encoder's latest revision and its declared readout.
+
+    With `tokens_only`, the readout omits what affects only pooled vectors.
+    """
     if spec.pretrained is None:
         return spec
     if spec.kind != "transformer":
@@ -35,7 +38,7 @@ def _declared(pretrained: Pretrained, cache: Cache, tokens_only: bool) -> Readou
         return declared_readout(pretrained, tokens_only=tokens_only)
     if pretrained.name in KNOWN_PLAIN:
         return PLAIN
-    # It is cached, since the hub's own cache does not always record which files a model lacks.
+    # The readout is cached, since the hub's own cache does not always record which files a model lacks.
     name = f"{pretrained.revision}.{'tokens' if tokens_only else 'readout'}"
     if stored := cache.encoders.read(name):
         return Readout.model_validate_json(stored)

@@ -1,4 +1,4 @@
-"""From a text's token states to one vector, as a `Readout` says. L counts tokens and W a state's width."""
+"""Pools a text's token states into one vector, as a `Readout` says. L counts tokens and W a state's width."""
 
 from collections.abc import Callable
 from pickle import UnpicklingError
@@ -22,12 +22,12 @@ class Pooler:
         self.is_mean = readout.pooling == ("mean",) and readout.pools_prompt
 
     def window(self, states_LW: Tensor, prompt_tokens: int) -> Tensor:
-        """A window's vector times its length. Summed over a text, they are what `finish` takes."""
+        """Return a window's vector times its length. `finish` takes the sum of these over a text."""
         skipped = 0 if self._readout.pools_prompt else min(prompt_tokens, len(states_LW) - 1)
         return len(states_LW) * torch.cat([_pool(mode, states_LW, skipped) for mode in self._readout.pooling])
 
     def finish(self, sums: Tensor, tokens: Tensor) -> Tensor:
-        """(texts, dimensions), from each text's sum over its windows and its number of tokens."""
+        """Return (texts, dimensions), from each text's sum over its windows and its number of tokens."""
         vectors = sums / tokens[:, None].to(sums)
         try:
             for layer in self._layers:

@@ -1,4 +1,4 @@
-"""How a text goes into a transformer, and how the states of its tokens become one vector."""
+"""Describes how a text goes into a transformer, and how the states of its tokens become one vector."""
 
 from typing import Literal
 
@@ -18,16 +18,18 @@ class Layer(BaseModel, frozen=True):
 
 
 class Readout(BaseModel, frozen=True):
+    """The steps around a transformer that a sentence-transformers model can declare."""
+
     prompt: str = ""
     lower_case: bool = False
-    longest: int | None = Field(default=None, gt=0)  # tokens in a window
-    pooling: tuple[Pooling, ...] = ("mean",)  # several are joined side by side
+    longest: int | None = Field(default=None, gt=0)  # the most tokens in a window
+    pooling: tuple[Pooling, ...] = ("mean",)  # several poolings are concatenated
     pools_prompt: bool = True
     layers: tuple[Layer, ...] = ()
-    dimensions: int | None = Field(default=None, gt=0)  # how many of the first are kept
+    dimensions: int | None = Field(default=None, gt=0)  # how many leading dimensions are kept
 
     def within(self, window: int) -> "Readout":
-        """Without a limit that windows of this size never reach, since that makes the same vectors."""
+        """Drop a limit on the length that windows of this size never reach, since it changes no vector."""
         return self.model_copy(update={"longest": None}) if (self.longest or 0) >= window else self
 
 

@@ -13,24 +13,24 @@ ON_WORDS = ("cnn", "bilstm", "bidaf", "ngram")  # the values of `encoder` that n
 
 
 class EncoderSpec(BaseModel, frozen=True):
-    """A model stores this, so that it reads the features that it was trained on whatever the settings say."""
+    """A model stores this, so that it gets the features that it was trained on if the settings change."""
 
     kind: Literal["transformer", "ngram", "cnn", "bilstm", "bidaf"]
     pretrained: str | None = None  # the transformer or the word vectors, which a model loads but never saves
-    revision: str | None = None  # of `pretrained`: a commit or a checksum, or None until it is pinned
+    revision: str | None = None  # the commit or checksum of `pretrained`, or None until it is pinned
     readout: Readout = PLAIN
     window: int
     max_windows: int
-    precision: Precision  # of the layers that are frozen
+    precision: Precision  # the precision of the frozen layers
     train_layers: int = 0
     ngrams: bool = False  # whether n-gram counts are among the features
     paired: bool = False  # whether two texts are encoded apart, and then compared
-    hidden_size: int = 0  # this and the next are for the networks on word vectors
+    hidden_size: int = 0  # this field and the next apply to the networks on word vectors
     tune_vectors: bool = False
 
     @classmethod
     def of(cls, settings: ModelSettings, auto: str) -> Self:
-        """What the settings ask for, where `auto` is the task's default transformer."""
+        """Describe the encoder that the settings ask for. `auto` is the task's default transformer."""
         own: dict[str, object] = {"kind": settings.encoder, "precision": chosen_precision(settings.precision)}
         taken = {"window", "max_windows"}
         if settings.encoder not in ON_WORDS:
@@ -48,12 +48,12 @@ class EncoderSpec(BaseModel, frozen=True):
         return self.model_copy(update=fields)
 
     def vectors_name(self, precision: Precision) -> str:
-        """What the cache calls this transformer's vectors, when they are computed in this precision."""
+        """Return the cache's name for this transformer's vectors when computed in this precision."""
         readout = self.readout.within(self.window).model_dump_json(exclude_defaults=True)
         return entry_name(self.revision, self.window, self.max_windows, readout, precision)
 
 
 class EncoderDescription(BaseModel):
-    """The part of a stored model's description that says what it reads texts with."""
+    """The part of a stored model's description that names its encoder."""
 
     encoder: EncoderSpec

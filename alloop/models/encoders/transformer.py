@@ -1,4 +1,4 @@
-"""A Hugging Face encoder, and its simplest use: one frozen vector for each text, computed once."""
+"""Opens a Hugging Face encoder, and uses it to compute and cache one frozen vector for each text."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,11 +24,11 @@ from alloop.models.text.windows import Splitter, load_splitter
 from alloop.notes.training import TrainingNote
 from alloop.progress import progress
 
-SHARD_ITEMS = 1024  # the most work that an interruption can lose
+SHARD_ITEMS = 1024  # an interruption loses the work on at most this many texts
 
 
 class Transformer(Encoder):
-    """What every use of a transformer needs: its files, its windows, its pooling and an engine to run it."""
+    """The base of every use of a transformer, with its files, its windows, its pooling and its engine."""
 
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
         self.pretrained, self.cache = locate(str(spec.pretrained), project, spec.revision), cache
@@ -46,38 +46,43 @@ class Transformer(Encoder):
         return Pooler(self.pretrained, self.spec.readout)
 
     def _open_engine(self, load: Callable[[], Frozen], name: str, *, pooled: bool) -> Engine:
-        """An engine for the frozen layers. `name` identifies those layers in the cache."""
+        """Open an engine for the frozen layers. `name` identifies those layers in the cache."""
         wanted = self.spec.precision
         engine = open_engine(self.pretrained, load, wanted, self.cache.encoders, name, pooled=pooled)
         if wanted == "int8" and engine.precision != wanted:
-            # The model records this, so that it loads the same on a machine where int8 would work.
+            # The model stores this precision, so that it runs the same way on a machine where int8 would
+            # work.
             self.spec = self.spec.changed(precision=engine.precision)
             TrainingNote.NO_INT8.tell()
         return engine
 
 
 class FrozenTransformer(Transformer):
+    """Gives one vector for each text, and caches it."""
+
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
         super().__init__(spec, project, cache)
         self._engine = self._open_engine(self._frozen, self.pretrained.revision, pooled=self.pooler.is_mean)
         self.vectors = cache.vectors(self.spec.vectors_name(self._engine.precision))
 
     def encode(self, texts: Sequence[str]) -> Tensor:
-        """(texts, dimensions), each of length 1."""
+        """Return unit vectors as (texts, dimensions)."""
         if not len(texts):
             return torch.empty(0)
         keys, firsts, copies = np.unique(digests(texts), return_index=True, return_inverse=True)
         found, is_new = self.vectors.get(keys), np.ones(len(keys), bool)
         for each in found:
             is_new[each.places] = False
-        # In the order given, since a later pass over the pool then finds each chunk in a few shards.
+        # New texts are encoded in the order given, so that a later pass over the pool finds each chunk in a
+        # few shards.
         new = np.flatnonzero(is_new)[firsts[is_new].argsort()]
         if shards := [new[start : start + SHARD_ITEMS] for start in range(0, len(new), SHARD_ITEMS)]:
             with progress("Encoding", len(new)) as advance:
                 computed = self.compute(([texts[row] for row in firsts[each]] for each in shards), advance)
                 for shard, (vectors, cut) in zip(shards, computed, strict=True):
                     self.vectors.add(keys[shard], vectors, cut)
-                    # Rounded as they are stored, so that results don't depend on what was cached.
+                    # The vectors are rounded as in the cache, so that results do not depend on what was
+                    # cached.
                     found.append(Found(shard, vectors.astype(np.float16), cut))
         places, stored, cut = map(np.concatenate, zip(*found, strict=True))
         self.tell_cut(keys[places[cut]].tolist())
@@ -91,8 +96,8 @@ class FrozenTransformer(Transformer):
     def compute(
         self, shards: Iterable[list[str]], advance: Callable[[float], None], engine: Engine | None = None
     ) -> Iterator[tuple[NDArray[np.float32], NDArray[np.bool_]]]:
-        """Each shard's vectors, and which of its texts were cut."""
-        # For each text: its number of windows, its number of tokens, and whether it was cut.
+        """Yield each shard's vectors, and which of its texts were cut. The cache is not used."""
+        # Each entry has its texts' numbers of windows, their numbers of tokens, and whether they were cut.
         waiting: deque[tuple[list[int], list[int], list[bool]]] = deque()
 
         def split(texts: list[str]) -> Sequences:

@@ -1,1 +1,1 @@
-"""Running a frozen encoder fast."""
+"""The engines that run a frozen encoder quickly, and the conversion to int8."""

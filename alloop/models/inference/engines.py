@@ -31,7 +31,7 @@ Inputs = dict[str, Tensor]
 
 
 class Frozen(nn.Module):
-    """A Hugging Face network, and the states that are read from it: (sequences, tokens, width)."""
+    """A Hugging Face network, with a function that gives its states as (sequences, tokens, width)."""
 
     def __init__(self, network: Any, read: Callable[[Inputs], Tensor]) -> None:
         super().__init__()
@@ -39,11 +39,13 @@ class Frozen(nn.Module):
 
 
 class Engine(ABC):
+    """Runs a frozen network over batches of sequences, in background threads."""
+
     precision: Precision
     workers = 1
 
     def __init__(self, pooled: bool) -> None:
-        """A sequence gives a state for each token, or if `pooled`, their sum."""
+        """A sequence's result is a state for each token. If `pooled`, it is the sum of those states."""
         self._pooled = pooled
 
     @abstractmethod
@@ -58,9 +60,9 @@ class Engine(ABC):
         advance: Callable[[float], None] = lambda sequences: None,
         reduce: Callable[[States], States] = lambda states: states,
     ) -> Iterator[list[States]]:
-        """Each group's results. The next group is asked for, and so tokenised, while this one runs.
+        """Yield the results of each group. The next group is fetched, and so tokenised, while one runs.
 
-        Each sequence's is `reduce`d at once, since a whole group's token states can take gigabytes.
+        `reduce` is applied to each sequence's states at once, since a whole group's can take gigabytes.
         """
 
         def run(batch: Sequences) -> list[States]:
@@ -86,6 +88,8 @@ class Engine(ABC):
 
 
 class TorchEngine(Engine):
+    """Runs the network in PyTorch, and halves its batches whenever a GPU runs out of memory."""
+
     def __init__(self, load: Callable[[], Frozen], precision: Precision, pooled: bool) -> None:
         """Only a GPU is fast in `float16`, so a CPU uses `float32` in its place."""
         super().__init__(pooled)
@@ -132,9 +136,10 @@ class TorchEngine(Engine):
 
 
 class Int8Engine(Engine):
-    """Each thread runs batches of its own, which is faster than all sharing one.
+    """Runs the network as an int8 graph in ONNX Runtime.
 
-    Nothing is padded, so a sequence's states are the same to the last bit in any batch.
+    Each thread runs batches of its own, which is faster than sharing each batch among the threads. Nothing is
+    padded, so a sequence's states are the same to the last bit in any batch.
     """
 
     precision = "int8"
@@ -151,7 +156,7 @@ class Int8Engine(Engine):
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
         if lengths:
-            _ = self._network  # here, and not by several workers at once
+            _ = self._network  # load the graph here, so that several workers do not load it at once
         return unpadded_batches(lengths, BATCH_TOKENS["int8"])
 
     def _run(self, batch: Sequences) -> list[States]:
@@ -168,8 +173,12 @@ def open_engine(
     *,
     pooled: bool,
 ) -> Engine:
-    """The network is converted to int8 once, and cached by `name`. One that int8 harms runs in float32."""
-    # Other versions of the libraries get a try of their own.
+    """Return the engine for this precision.
+
+    For int8, the network is converted once and cached under `name`. If the conversion fails or is too
+    inaccurate, the network runs in float32.
+    """
+    # A failure is recorded with the libraries' versions, so that other versions try the conversion again.
     failed = f"{name}.{digest(*map(version, ['torch', 'transformers', 'onnxruntime']))}.unfit"
     converted = name + GRAPH
 
@@ -194,6 +203,7 @@ def open_engine(
 
 
 def to_inputs(network: Any, sequences: Sequences, device: torch.device) -> Inputs:
+    """Return the padded keyword arguments for a Hugging Face network."""
     tokens, mask = padded(sequences.tokens, getattr(network.config, "pad_token_id", None) or 0)
     inputs = {"input_ids": tokens, "attention_mask": mask}
     if any(map(any, sequences.types)):

@@ -17,10 +17,11 @@ from alloop.models.batching import Sequences
 from alloop.models.text.windows import longest_window
 from alloop.progress import progress
 
-LARGEST_ERROR = 0.35  # as a share of how much tokens' states differ; the usual encoders have about 0.1
+LARGEST_ERROR = 0.35  # relative to the spread of the tokens' states; common encoders have about 0.1
 LONG_PROBE = 200
 
-# Any ordinary text shows which of a layer's inputs run large. A user's own would make results depend on it.
+# Any ordinary text shows which of a layer's inputs are outliers. Calibrating on a user's own texts would make
+# the features depend on those texts.
 _CALIBRATION = [
     "Why was I charged twice for the parcel, and when will it come?",
     "The committee met on 14 March 2019 by the harbour. Its report says that rainfall has fallen by 12% (see "
@@ -33,7 +34,7 @@ Read = Callable[[dict[str, Tensor]], Tensor]
 
 
 def convert(network: Any, read: Read, tokenizer: Any) -> bytes | None:
-    """None if the network cannot be traced, or its int8 states stray too far from its true ones."""
+    """Return the int8 graph, or None if the network cannot be traced or is too inaccurate in int8."""
     from alloop.models.inference.quantise import quantise
 
     traced, device = _Traced(network, read).eval(), next(network.parameters()).device
@@ -49,7 +50,8 @@ def convert(network: Any, read: Read, tokenizer: Any) -> bytes | None:
         with progress("Converting the encoder to int8"), torch.no_grad():
             model = _trace(traced.cpu(), batch(_CALIBRATION[0], 2))
             graph = quantise(model, lambda graph: map(_session(graph), map(batch, _CALIBRATION)))
-            # At other sizes than the trace's, which may have fixed a branch that depends on them.
+            # The check uses other sizes than the trace did, since tracing may have fixed a branch that
+            # depends on the size.
             run, probes = load_graph(graph), [batch(_CHECK, 2), batch(" ".join([_CHECK, *_CALIBRATION] * 3))]
             error = np.max([_error(run(probe), traced(*_tensors(probe)).numpy()) for probe in probes])
     except (OSError, MemoryError):
@@ -62,13 +64,13 @@ def convert(network: Any, read: Read, tokenizer: Any) -> bytes | None:
 
 
 def load_graph(graph: bytes) -> Callable[[Sequences], NDArray[np.float32]]:
-    """Runs sequences of one length, on the thread that calls it."""
+    """Return a function that runs sequences of equal length through the graph, on the caller's thread."""
     run = _session(graph)
     return lambda batch: run(batch)[0]
 
 
 def _session(graph: bytes) -> Callable[[Sequences], list[NDArray[np.float32]]]:
-    telemetry.switch_off()  # again, since older builds for Windows ignore the variable
+    telemetry.switch_off()  # this is repeated because older builds for Windows ignore the variable
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
@@ -111,7 +113,7 @@ def _trace(traced: _Traced, example: Sequences) -> Any:
             traced,
             _tensors(example),
             str(path),
-            dynamo=False,  # which takes a quarter of the time, and gives a faster graph
+            dynamo=False,  # the older exporter takes a quarter of the time, and gives a faster graph
             input_names=names,
             dynamic_axes={name: {0: "sequences", 1: "length"} for name in names},
             opset_version=20,

@@ -1,8 +1,9 @@
 """Rewrites an ONNX graph so that its linear layers multiply 8-bit integers.
 
-ONNX Runtime's own quantiser has one scale for a whole batch. Here each token has its own, which is more
-exact, and makes a text's features independent of the texts beside it. The few inputs of a layer that run
-large would leave the rest no resolution, so half of their size moves into the weights (SmoothQuant).
+ONNX Runtime's own quantiser has one scale for a whole batch. Here each token has its own scale, which is more
+accurate, and makes a text's features independent of the other texts in its batch. A layer's few outlying
+inputs would leave the others no resolution, so half of their magnitude is moved into the weights, as in
+SmoothQuant.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,7 +15,8 @@ from onnx import ModelProto, NodeProto
 from onnx.helper import make_empty_tensor_value_info, make_node, make_opsetid
 from onnx.numpy_helper import from_array, to_array
 
-# Seven bits: processors without VNNI add pairs of products in 16 bits, which eight could overflow.
+# Weights have seven bits, because processors without VNNI add pairs of products in 16 bits, and products of
+# 8-bit weights could overflow.
 LARGEST_WEIGHT = 64
 TINY = np.float32(1e-12)
 _CONTRIBUTED = "com.microsoft"
@@ -26,13 +28,14 @@ _CONSTANTS = {
 }
 
 Floats = NDArray[np.float32]
-Calibrate = Callable[[bytes], Iterable[list[Floats]]]  # a graph's outputs for each of a few texts
+Calibrate = Callable[[bytes], Iterable[list[Floats]]]  # gives a graph's outputs for each of a few texts
 
 
 def quantise(model: ModelProto, calibrate: Calibrate) -> bytes:
+    """Return the serialised graph, with each product by a weight matrix done in int8."""
     graph = model.graph
     matrices = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2}
-    layers: dict[str, list[NodeProto]] = {}  # by their input: queries, keys and values read the same one
+    layers: dict[str, list[NodeProto]] = {}  # keyed by input, since queries, keys and values share one
     for node in graph.node:
         if node.op_type == "MatMul" and node.input[1] in matrices:
             layers.setdefault(node.input[0], []).append(node)
@@ -64,7 +67,7 @@ def quantise(model: ModelProto, calibrate: Calibrate) -> bytes:
 
 
 def _input_sizes(model: ModelProto, names: list[str], calibrate: Calibrate) -> list[Floats]:
-    """For each of these values of the graph, each column's largest size."""
+    """Return the largest magnitude in each column, for each of the graph's values with these names."""
     own = len(model.graph.output)
     model.graph.output.extend(map(make_empty_tensor_value_info, names))
     runs = [
@@ -76,15 +79,17 @@ def _input_sizes(model: ModelProto, names: list[str], calibrate: Calibrate) -> l
 
 
 def _shift(input_sizes: Floats, weight_sizes: Floats) -> Floats:
-    # An input that was quiet in these few texts is not taken to be quiet always.
+    """Return the factor by which each input is divided, and its weights are multiplied."""
+    # An input that was small in the few calibration texts may be larger in others.
     inputs = input_sizes.clip(max(TINY, input_sizes.mean()))
     weights = weight_sizes.clip(max(TINY, weight_sizes.mean() / 4))
-    # In steps, so that machines which round differently still come to the same weights.
+    # The factor is rounded to steps, so that machines which round differently still get the same weights.
     shift: Floats = np.exp2(np.rint(2 * np.log2(inputs / weights)) / 4).astype(np.float32)
     return shift
 
 
 def _rounding(rows: str) -> list[NodeProto]:
+    """Return the nodes that quantise a layer's input, with a scale for each token."""
     return [
         make_node("Mul", [rows, f"{rows}/shift"], [f"{rows}/level"]),
         make_node("Abs", [f"{rows}/level"], [f"{rows}/sizes"]),
@@ -96,6 +101,7 @@ def _rounding(rows: str) -> list[NodeProto]:
 
 
 def _product(rows: str, product: str) -> list[NodeProto]:
+    """Return the nodes that multiply the quantised input by the weights, and undo the scales."""
     factors = [f"{rows}/int8", f"{product}/weights", "int8/step", f"{product}/scales", "int8/zero"]
     return [
         make_node("MatMulIntegerToFloat", factors, [f"{product}/unscaled"], domain=_CONTRIBUTED),

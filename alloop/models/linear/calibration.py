@@ -1,4 +1,4 @@
-"""How sure a head's logits are made: true to held-out labels, or firmer as guesses to learn from."""
+"""Temperature scaling of a head's logits, and the sharpening of its guesses for self-training."""
 
 import math
 
@@ -10,7 +10,10 @@ GUESS_SHARPNESS = 3.0
 
 
 def calibrate(outputs: Tensor, targets: Tensor, usual: float) -> tuple[float, float]:
-    """The best log loss of `softmax(scale × outputs)`, and that scale, which is sought around `usual`."""
+    """Return the lowest log loss of `softmax(scale × outputs)`, and the scale that gives it.
+
+    The scale is searched on a grid around `usual`.
+    """
 
     def loss(scale: float) -> float:
         # A weak prior keeps a handful of labels from setting the scale to nothing or to infinity.
@@ -21,7 +24,7 @@ def calibrate(outputs: Tensor, targets: Tensor, usual: float) -> tuple[float, fl
 
 
 def sharpened(logits: Tensor) -> Tensor:
-    """Firmer guesses that keep each class's share, so that common classes don't swallow rare ones."""
+    """Return sharper probabilities that keep each class's share, so that rare classes are not lost."""
     shares, guesses = logits.softmax(1).mean(0), (GUESS_SHARPNESS * logits).softmax(1)
     for _ in range(20):
         guesses = guesses * shares / guesses.mean(0).clamp(min=1e-12)

@@ -1,4 +1,4 @@
-"""Solves a kernel system that is too large to factorise."""
+"""Preconditioned conjugate gradients, for a kernel system that is too large to factorise."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ Operator = Callable[[Tensor], Tensor]
 
 
 def nystrom_preconditioner(columns: Tensor, penalty: float) -> Operator:
-    """Roughly the inverse of a kernel plus `penalty`, up to a factor, from its first `columns`."""
+    """Approximate the inverse of a kernel plus `penalty`, up to a factor, from its first `columns`."""
     size = columns.shape[1]
     identity = torch.eye(size, device=columns.device)
     root = torch.linalg.cholesky(columns[:size] + 0.01 * identity)

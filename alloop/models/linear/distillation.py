@@ -1,11 +1,12 @@
-"""Distils a fitted head into one that can be exported, because it gives no item away.
+"""Distils a fitted head into one that can be exported, because it reveals no training item.
 
-A fitted head lists its items: each landmark is one item's vector, and the n-grams that only one item has get
-weights that point the same way. So the head is distilled into one that has weights only for shared n-grams,
-and whose landmarks are each the mean of a group of items (microaggregation). A linear term over the vector
-itself makes up for most of the detail that the landmarks lose.
+A fitted head reveals its items in two ways. Each landmark is one item's vector, and the n-grams that only one
+item has get weights that point the same way. So the distilled head has weights only for shared n-grams, and
+each of its landmarks is the mean of a group of items (microaggregation). A linear term over the vector itself
+makes up for most of the detail that the landmarks lose.
 
-N counts fitted rows, M landmarks, D a vector's dimensions and C classes.
+N counts fitted rows, M landmarks, D a vector's dimensions and C classes. The first `hints` rows are the
+classes' names.
 """
 
 import math
@@ -25,20 +26,21 @@ from alloop.models.products import dense_product, sparse_product
 from alloop.models.sharing import SEVERAL
 from alloop.models.text.ngrams import Rows
 
-# Chosen on validation splits: see docs/privacy.md.
+# These were chosen on validation splits: see docs/privacy.md.
 GROUP_SIZE = 8  # items in each landmark
-SAME_CLASS = 0.3  # what a like prediction adds to two items' similarity when they are grouped
-PENALTY = 0.15  # on moving away from the fitted head
-FEWEST_ROWS = 2000  # to distil on. Blends of the rows make up the number
+SAME_CLASS = 0.3  # what an equal prediction adds to two items' similarity when they are grouped
+PENALTY = 0.15  # the ridge penalty for moving away from the fitted head
+FEWEST_ROWS = 2000  # if there are fewer rows to distil on, blends of them make up the number
 BLEND_WEIGHT, BLEND_LENGTH, BLEND_NEIGHBOURS = 3.0, 0.8, 10
 
-# A similarity is FLOOR + SLOPE × cosine + a curve. Only the curve needs landmarks.
+# A similarity is FLOOR + SLOPE × cosine + a nonlinear remainder. Only that remainder, which is called the
+# curve here, needs landmarks.
 FLOOR = math.exp(-SHARPNESS)
 SLOPE = SHARPNESS * FLOOR
 
 
 def shared_ngrams(rows: Rows, hints: int) -> NDArray[np.bool_]:
-    """The columns that several items have, or a class's name. The first `hints` rows are those names."""
+    """Return a mask of the n-grams that occur in several items, or in a class's name."""
     of_names, of_items = np.split(rows.indices, [rows.indptr[hints]])
     shared = np.bincount(of_items, minlength=rows.shape[1]) >= SEVERAL
     shared[of_names] = True
@@ -46,10 +48,11 @@ def shared_ngrams(rows: Rows, hints: int) -> NDArray[np.bool_]:
 
 
 def lone_ngrams(rows: Rows, hints: int, labeled: int) -> Rows:
-    """Only the entries that one of the `labeled` first rows has and no other of those. Names keep theirs.
+    """Return only the entries for n-grams that occur in exactly one of the first `labeled` rows.
 
     A label weighs far more than a guess, so these n-grams' weights would point the same way however many
-    unlabeled items share them. Self-training does without them: the guesses carry what they taught.
+    unlabeled items share them. Self-training leaves these entries out, since the guesses already carry what
+    they taught. The entries of the classes' names are never returned.
     """
     of_labeled = rows.indices[: rows.indptr[labeled]]
     is_lone = np.zeros(rows.nnz, bool)
@@ -68,9 +71,10 @@ def distilled(
     hints: int,
     kept: NDArray[np.bool_],
 ) -> tuple[PredictingHead, Tensor, Tensor]:
-    """A head that predicts nearly as `fitted` does, then its logits for the rows, and then `fitted`'s.
+    """Return a head that predicts nearly as `fitted` does, its logits for the rows, and `fitted`'s logits.
 
-    The rows' `vectors` and `features` are those of the fit. Only the `kept` n-grams keep their weights.
+    `vectors` and `features` describe the rows that `fitted` was trained on. Only the `kept` n-grams keep
+    their weights.
     """
     columns = torch.from_numpy(kept)
     head = replace(fitted, sparse=fitted.sparse[columns])
@@ -85,7 +89,8 @@ def distilled(
     bias = fitted.bias + FLOOR * fitted.dense.sum(0)
     inputs, missing_NC = _inputs(rows_ND, landmarks_MD), wanted_NC - from_ngrams_NC - bias
 
-    # Kernel ridge regression on the new landmarks and the linear term, drawn towards the fitted head.
+    # This is kernel ridge regression on the new landmarks and the linear term, regularised towards the fitted
+    # head.
     squares, products = dense_product(inputs.T, inputs.T), inputs.T @ missing_NC
     if len(rows_ND) < FEWEST_ROWS:
         blends = _blends(rows_ND[:count], features.dense[:count], FEWEST_ROWS - len(rows_ND))
@@ -95,7 +100,7 @@ def distilled(
     among = _inputs(landmarks_MD, landmarks_MD)[:, : len(landmarks_MD)]
     kernel = torch.block_diag(among, SLOPE * torch.eye(rows_ND.shape[1], device=among.device))
     system = (squares + PENALTY * kernel).double()
-    system.diagonal().add_(1e-4 + 1e-6 * system.diagonal())  # since landmarks can coincide
+    system.diagonal().add_(1e-4 + 1e-6 * system.diagonal())  # landmarks can coincide
     weights = torch.linalg.solve(system, (products + PENALTY * inputs[:count].T @ fitted.dense).double())
     curve_MC, linear_DC = weights.float().contiguous().split([*landmarks_MD.shape])
 
@@ -108,13 +113,16 @@ def distilled(
 
 
 def _inputs(directions: Tensor, landmarks: Tensor) -> Tensor:
-    """(directions, M + D): the curve of each similarity, and then the linear term."""
+    """Return (directions, M + D): the curve of each similarity, followed by the linear term."""
     scaled = dense_product(directions, SHARPNESS * landmarks)
     return torch.hstack([scaled.expm1().sub_(scaled).mul_(FLOOR), SLOPE * directions])
 
 
 def _groups(similarities: Tensor, logits: Tensor) -> Tensor:
-    """(groups, GROUP_SIZE): like rows. They do not overlap, or their differences could reveal a row."""
+    """Group similar rows, as (groups, GROUP_SIZE).
+
+    The groups do not overlap, since the difference between two overlapping groups could reveal a row.
+    """
     predictions = normalize(logits.softmax(1)).cpu().numpy()
     nearness, taken = similarities.cpu().numpy(), np.zeros(len(predictions), bool)
     groups: list[NDArray[np.intp]] = []
@@ -127,10 +135,11 @@ def _groups(similarities: Tensor, logits: Tensor) -> Tensor:
 
 
 def _blends(rows: Tensor, similarities: Tensor, count: int) -> Tensor:
-    """Stand-ins for new items: each is a row, some of a neighbour, and some of any other row.
+    """Return synthetic items. Each mixes a row with one of its neighbours and with a random other row.
 
-    The fitted head is surer of its own rows than of new items, so distilling on a few rows alone would make
-    the result too sure. A blend is short, since a part of every new item is like none of the rows.
+    The fitted head is more confident on its own rows than on new items, so distilling on a few rows alone
+    would give an overconfident head. A blend is shorter than a row, since a part of every new item resembles
+    no row.
     """
     draw, own = seeded(0), torch.arange(count) % len(rows)
     nearest = similarities.topk(min(BLEND_NEIGHBOURS, len(rows))).indices.cpu()

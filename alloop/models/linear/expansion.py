@@ -1,7 +1,8 @@
-"""Turns frozen encodings into the head's features. Fitted with each model, and deterministic after that.
+"""Turns frozen encodings into the head's features. It is fitted with each model, and then deterministic.
 
-Vectors become similarities to landmarks (items seen in training), so a linear head can draw curved borders.
-N-gram counts become TF-IDF weights of the n-grams that occur in training.
+A vector becomes its kernel similarities to landmarks, which are items seen in training, so that a linear head
+can draw curved decision boundaries. N-gram counts become TF-IDF weights of the n-grams that occur in
+training.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,7 @@ class Expansion:
     centre: Tensor
     landmarks: Tensor
     idf: Tensor
-    ngrams: Tensor  # the hash buckets that have weights, in order
+    ngrams: Tensor  # the hash buckets that have weights, in ascending order
 
     @classmethod
     def fit(cls, encoded: Encoded, idf: NDArray[np.float32] | None, most_landmarks: int) -> "Expansion":
@@ -57,13 +58,14 @@ class Expansion:
         return column_picker(self.ngrams.numpy())
 
     def compact(self, vectors: Tensor | None, sparse: Rows) -> Tensor:
-        """Items' vectors and TF-IDF weights as dense rows of length about 1, to measure distances between.
+        """Join items' vectors and TF-IDF weights into dense rows of length about 1, for measuring distances.
 
-        The n-grams are summed into a few columns with random signs, which keeps inner products on average.
+        The n-grams are summed into a few columns with random signs (a count sketch), which keeps inner
+        products on average.
         """
         views = [] if vectors is None else [self.directions(vectors)]
         if len(self.idf):
-            buckets = self.ngrams.numpy()  # which are hashes already
+            buckets = self.ngrams.numpy()  # these are hashes already
             signs = (1 - 2 * (buckets // SKETCH_WIDTH % 2)).astype(np.float32)
             columns = (buckets % SKETCH_WIDTH).astype(sparse.indices.dtype)
             cells = (sparse.data * signs[sparse.indices], columns[sparse.indices], sparse.indptr)
@@ -71,10 +73,11 @@ class Expansion:
         return torch.hstack(views).div_(len(views) ** 0.5)
 
     def with_first(self, landmarks: int) -> "Expansion":
+        """Return a copy that has only so many of the first landmarks."""
         return replace(self, landmarks=self.landmarks[:landmarks])
 
     def with_ngrams(self, buckets: NDArray[np.int64]) -> "Expansion":
-        """With these n-grams besides its own."""
+        """Return a copy that has these n-grams besides its own."""
         return replace(self, ngrams=torch.from_numpy(np.union1d(self.ngrams.numpy(), buckets)))
 
     def whitening(self) -> tuple[Tensor, Tensor]:
@@ -91,10 +94,10 @@ class Expansion:
 
 
 def whitening(among_landmarks: Tensor) -> tuple[Tensor, Tensor]:
-    """The symmetric change of basis that decorrelates the similarities, and its inverse.
+    """Return the symmetric change of basis that decorrelates the similarities, and its inverse.
 
-    Raw similarities all rise and fall together, so dropping some is mere noise. Once whitened, each
-    speaks for its own landmark, and a dropout mask acts like leaving out some training items.
+    Raw similarities are strongly correlated, so dropping some of them only adds noise. After whitening, each
+    feature corresponds to its own landmark, and a dropout mask acts like leaving out some training items.
     """
     values, vectors = torch.linalg.eigh(among_landmarks)
     roots = values.clamp(min=1e-3).sqrt()

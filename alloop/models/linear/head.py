@@ -1,4 +1,4 @@
-"""A linear layer over dense and sparse features, and T samples of it in one product."""
+"""A linear layer over dense and sparse features, and many dropout samples of it in one matrix product."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from alloop.models.products import dense_product, sparse_product
 from alloop.models.text.ngrams import Rows
 
 RIVALS = 16
-SPARSE_BLOCK = 16_384  # non-zero features gathered at once; small enough to stay in the processor's cache
+SPARSE_BLOCK = 16_384  # so few non-zero features are gathered at once that they stay in the processor's cache
 
 
 @dataclass(frozen=True)
 class Features:
-    """What the head reads. Either block may have no columns."""
+    """The head's input. Either block may have no columns."""
 
     dense: Tensor
     sparse: Rows
@@ -28,7 +28,7 @@ class Features:
 
 
 def dropout_masks(features: int, samples: int, rate: float, generator: torch.Generator) -> Tensor:
-    """(features, samples): true where a feature is kept."""
+    """Return masks as (features, samples), which are true where a feature is kept."""
     return torch.rand(features, samples, generator=generator) >= rate
 
 
@@ -57,9 +57,9 @@ class LinearHead:
         generator: torch.Generator,
         basis: tuple[Tensor, Tensor] | None = None,
     ) -> "SampledHead":
-        """Draw the masks once and fold them into the weights.
+        """Draw the dropout masks once, and multiply them into the weights.
 
-        With a `basis` (B and its inverse), dropout acts on `dense features @ B`.
+        If a `basis` is given as a matrix B and its inverse, dropout acts on `dense features @ B`.
         """
         dense_kept, sparse_kept = (
             dropout_masks(len(weights), samples, rate, generator).to(self.bias.device)
@@ -75,13 +75,15 @@ class LinearHead:
 
 @dataclass(frozen=True)
 class SampledHead:
+    """A linear head under a fixed set of dropout masks."""
+
     mean: LinearHead
     dense: Tensor  # (classes, samples, dense features)
     sparse: Tensor  # (sparse features, classes)
     sparse_kept: Tensor  # (sparse features, samples)
 
     def logits(self, features: Features, rivals: int | None = None) -> Tensor:
-        """(items, samples, classes), with the samples side by side in memory, where they vectorise.
+        """Return (items, samples, classes). The samples are contiguous in memory, so that they vectorise.
 
         With `rivals`, only that many of an item's likeliest classes are sampled. The rest keep their mean.
         """
@@ -104,7 +106,8 @@ class SampledHead:
         return logits.mT
 
     def _add_sparse(self, logits: Tensor, rows: Rows, chosen: Tensor | None) -> None:
-        # Folding masks into every n-gram's weights would take gigabytes. An item needs only its own.
+        # Multiplying the masks into every n-gram's weights would take gigabytes, so each item gathers only
+        # its own n-grams.
         lengths = np.diff(rows.indptr)
         for batch in length_batches(lengths.tolist(), SPARSE_BLOCK) if rows.nnz else []:
             steps = np.arange(lengths[batch[0]])
@@ -119,5 +122,5 @@ class SampledHead:
             logits[batch] += weights.mul_(values[..., None]).mT @ kept.view(torch.uint8).float()
 
     def likely_logits(self, features: Features) -> Tensor:
-        """As `logits`. Among many classes, most have no chance in any sample, and are not worth sampling."""
+        """Return `logits`. Among many classes only the likeliest are sampled, as the rest hardly ever win."""
         return self.logits(features, RIVALS if len(self.mean.bias) > 2 * RIVALS else None)

@@ -1,7 +1,7 @@
-"""Trains a linear head for one class against the rest, from labels that are mostly its likeliest items.
+"""Trains a linear head for one class against the rest, when the labelled items are mostly likely positives.
 
-It is ridge regression in which both sides weigh alike, with some unlabeled items taken as negatives. The
-constants' choice is in docs/results-rare.md.
+The method is ridge regression in which both sides have equal weight, and some unlabeled items are taken as
+negatives. docs/results-rare.md says how the constants were chosen.
 """
 
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from alloop.models.products import sparse_product
 from alloop.models.sharing import SEVERAL
 from alloop.models.text.ngrams import BUCKETS, Rows
 
-WORDS, CHARACTERS, MEANING = 0.5, 0.2, 0.25  # shares of the kernel
-TOPICS, TOPIC_WEIGHT = 100, 1.0  # the pool's own, by which a word speaks for those that come with it
+WORDS, CHARACTERS, MEANING = 0.5, 0.2, 0.25  # the kernel's weights for words, character n-grams and vectors
+TOPICS, TOPIC_WEIGHT = 100, 1.0  # the pool's topics let a word count for the words that it occurs with
 PENALTY = 1.25
 BIAS_VARIANCE = 1.0
 LOWEST_THRESHOLD = 0.1
@@ -28,22 +28,26 @@ UNLABELED_WEIGHT = 30  # the most labels that one unlabeled row counts as in the
 
 @dataclass(frozen=True)
 class OneVsRest:
-    dual: Tensor  # with the intercept, these turn a row of the kernel into calibrated log odds
+    dual: Tensor  # with the intercept, these weights turn a row of the kernel into calibrated log odds
     intercept: float
-    threshold: float  # the probability from which saying so gives the best F1
-    influence: Tensor  # what taking each unlabeled row for a negative adds to its own log odds
+    threshold: float  # predicting the class from this probability on gives the best F1
+    influence: Tensor  # how much taking each unlabeled row as a negative changes its own log odds
 
 
 @dataclass(frozen=True)
 class Topics:
-    """Latent semantic analysis of the pool's words."""
+    """Latent semantic analysis of the pool's words.
 
-    buckets: NDArray[np.int64]  # in order
+    Its basis becomes part of the head's weights. `text.topics` gives no basis, and its faster SVD is less
+    exact.
+    """
+
+    buckets: NDArray[np.int64]  # in ascending order
     basis: Tensor  # (buckets, topics)
 
     @classmethod
     def of(cls, rows: Rows) -> "Topics":
-        """From some items' TF-IDF weights."""
+        """Fit the topics to some items' TF-IDF weights."""
         from sklearn.utils.extmath import randomized_svd
 
         buckets = np.flatnonzero(np.bincount(rows.indices, minlength=BUCKETS)[:BUCKETS] >= SEVERAL)
@@ -54,7 +58,10 @@ class Topics:
 
 
 class Kernel:
-    """Among rows that are all landmarks. `buckets` are the sparse columns', and include the topics'."""
+    """The kernel matrix among training rows that are all landmarks.
+
+    `buckets` has the hash bucket of each sparse column, and includes those of the topics.
+    """
 
     def __init__(self, features: Features, buckets: NDArray[np.int64], topics: Topics) -> None:
         self._features, device = features, features.dense.device
@@ -68,7 +75,7 @@ class Kernel:
         self.matrix += MEANING * features.dense if features.dense.shape[1] else 0
 
     def head(self, fitted: "OneVsRest") -> LinearHead:
-        """With one column: the log odds."""
+        """Turn the dual weights into a head with one column, which is the log odds."""
         dual, dense, rows = fitted.dual[:, None], self._features.dense, self._features.sparse
         sparse = sparse_product(Rows(rows.T), dual) * self._shares[:, None]
         sparse[self._in_topics] += 2 * TOPIC_WEIGHT * self._basis @ (self._topical.T @ dual)
@@ -78,18 +85,19 @@ class Kernel:
 
 
 def fit_one_vs_rest(kernel: Tensor, positive: Tensor) -> OneVsRest:
-    """The rows past `positive` are unlabeled."""
+    """Fit the dual weights. `positive` has the labels of the first rows, and the other rows are unlabeled."""
     device = kernel.device
     labeled = len(positive)
     wanted = torch.cat([positive, positive.new_zeros(len(kernel) - labeled)])
 
-    # An unlabeled item that the others take for a positive may well be one, and is left out.
+    # An unlabeled item is left out if a fit without it predicts that it is positive, since it may well be.
     _, left_out = _solve(kernel, wanted)
     used = (torch.arange(len(kernel), device=device) < labeled) | (left_out < 0)
     dual = torch.zeros_like(left_out)
     dual[used], left_out = _solve(kernel[used][:, used], wanted[used])
 
-    # Each unlabeled row stands for many, as long as positives are too rare to hide among them.
+    # Each unlabeled row represents many items of the pool. It counts for less when more of the unlabeled rows
+    # look positive.
     counts = np.ones(int(used.sum()))
     counts[labeled:] = max(1, UNLABELED_WEIGHT / (1 + int((~used).sum())) ** 2)
     slope, intercept = _platt(left_out.cpu().double(), wanted[used].cpu(), counts)
@@ -103,7 +111,7 @@ def fit_one_vs_rest(kernel: Tensor, positive: Tensor) -> OneVsRest:
 
 
 def _solve(kernel: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
-    """The dual weights, and each row's output from a fit without it. Positives lie above 0."""
+    """Return the dual weights, and each row's leave-one-out output. Positives lie above 0."""
     own_side = torch.where(positive, positive.sum(), (~positive).sum())
     factor = torch.linalg.cholesky(kernel + torch.diag(2 * PENALTY * own_side / len(kernel)))
     inverse, wanted = torch.cholesky_inverse(factor), positive.float() - 0.5
@@ -112,7 +120,10 @@ def _solve(kernel: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _platt(outputs: Tensor, positive: Tensor, counts: NDArray[np.float64]) -> tuple[float, float]:
-    """The slope and intercept from outputs to log odds. A few labels can neither flatten nor flip them."""
+    """Return the slope and intercept from outputs to log odds (Platt scaling).
+
+    The slope is positive and has a prior, so that a few labels can neither flatten nor reverse it.
+    """
     from scipy.optimize import minimize
 
     wanted = positive.numpy()

@@ -1,4 +1,4 @@
-"""The head that predicts, which is all of a frozen classifier that is exported."""
+"""The head that predicts, which is the only part of a frozen classifier that is exported."""
 
 from dataclasses import dataclass
 

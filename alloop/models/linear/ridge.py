@@ -1,7 +1,7 @@
-"""Trains the linear head on frozen features, by ridge regression onto the classes.
+"""Trains the linear head on frozen features, by ridge regression onto one-hot classes.
 
-Ridge has a closed form and exact leave-one-out predictions. So every fit chooses its own penalty, balance
-between dense and sparse features, and softmax temperature, without holding any label back.
+Ridge regression has a closed form and exact leave-one-out predictions. So every fit chooses its own penalty,
+its balance between dense and sparse features, and its softmax temperature, without holding any label back.
 """
 
 from dataclasses import dataclass
@@ -17,17 +17,17 @@ from alloop.models.linear.head import Features, LinearHead
 from alloop.models.products import dense_product, sparse_product
 from alloop.models.text.ngrams import Rows
 
-EXACT_ROWS = 3000  # more rows are tuned on this many, and solved iteratively
+EXACT_ROWS = 3000  # with more rows, tuning uses this many, and the final solve is iterative
 DENSE_SHARES = (0.6, 0.3, 0.85)
 PENALTIES = (0.05, 0.5)
 BIAS_VARIANCE = 0.1
-USUAL_SCALE = 7.0  # from outputs that run from 0 to 1, to logits
+USUAL_SCALE = 7.0  # the typical factor from outputs between 0 and 1 to logits
 
-# Learning from the pool: a guessed label is trusted far less than a real one.
+# In self-training, a guessed label is trusted far less than a real one.
 GUESS_PENALTY = 1.0
 
 BLOCK, GRAM_BLOCK = 256, 512
-PRECONDITIONED = 500  # rows, whose columns of the kernel hold its large eigenvalues
+PRECONDITIONED = 500  # this many columns of the kernel capture its large eigenvalues
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,14 @@ class Balance:
 
 
 class Ridge:
-    """Its rows are the labelled ones, in random order, and then any unlabeled ones.
+    """Kernel ridge regression that tunes itself.
 
-    The dense features are similarities to landmarks, which are the first rows or all of them.
+    The labelled rows come first, in random order, and any unlabeled rows follow. The dense features are
+    similarities to landmarks, which are the first rows or all of them.
     """
 
     def __init__(self, features: Features, targets: Tensor, classes: int, hints: int) -> None:
-        """The first `hints` rows are trained on, but are no examples to judge a fit by."""
+        """The first `hints` rows are the classes' names. They are trained on, but not used to score a fit."""
         self._features, self._targets, self._hints = features, targets, hints
         self._wanted = one_hot(targets, classes).float()
         self._transposed = Rows(features.sparse.T)
@@ -52,12 +53,12 @@ class Ridge:
         exact = rows if len(targets) <= EXACT_ROWS else EXACT_ROWS
         self._dense_gram = dense[:exact, :exact] if landmarks else None
         self._sparse_gram = sparse_gram(sparse[:exact], dense.device) if sparse.shape[1] else None
-        # Nyström's method: rows that are no landmarks act through those that are.
+        # In Nyström's method, the rows that are not landmarks are projected onto the landmarks.
         self._to_landmarks = _inverse(dense[:landmarks], 1e-3) if 0 < landmarks < rows else None
         self._balance, self._dual, self._scale, self._left_out = self._tune(min(len(targets), EXACT_ROWS))
 
     def supervised(self) -> LinearHead:
-        """The head that the labels alone give. Its logits are calibrated."""
+        """Return the head that is fitted to the labels alone. Its logits are calibrated."""
         prior = self._wanted.mean(0)
         if len(self._targets) > EXACT_ROWS:
             return self._iterative(prior)
@@ -65,17 +66,18 @@ class Ridge:
         return self._head(torch.cat([self._dual, unlabeled]), prior, self._scale)
 
     def left_out(self) -> Tensor:
-        """Each labelled row's logits from a fit without it."""
+        """Return each labelled row's leave-one-out logits."""
         return self._scale * self._left_out
 
     def refit(self, logits: Tensor, withheld: Rows) -> tuple[LinearHead, Tensor]:
-        """Fit the head again, with guesses from these `logits` for the unlabeled rows.
+        """Fit the head again, with guesses from these `logits` as the labels of the unlabeled rows.
 
-        Also returns, for the rows whose guesses it used, what leaving that one row out would take from its
-        logits. The labelled rows lose their `withheld` entries, which no two of them share.
+        The second result is the influence of each guess that was used, which is how much that row's logits
+        would fall if the row were left out. The `withheld` entries are removed from the labelled rows. No two
+        labelled rows share such an entry.
         """
         labeled = len(self._targets)
-        used = labeled + len(logits) - len(logits) // 10  # the rest set the temperature
+        used = labeled + len(logits) - len(logits) // 10  # the other rows set the temperature
         wanted = torch.cat([self._wanted, sharpened(logits[: used - labeled])])
         prior = wanted.mean(0)
         kernel = self._kernel(self._balance.dense, used)
@@ -90,7 +92,8 @@ class Ridge:
         # The inverse kernel's last diagonal entries depend only on the factor's last block.
         diagonal = _inverse_diagonal(factor[labeled:, labeled:])
         influence = dual[labeled:used] * (1 / diagonal - GUESS_PENALTY)[:, None]
-        # Its own guesses must not make it surer than the labels allow.
+        # The head is calibrated again, so that its own guesses do not make it more confident than the labels
+        # justify.
         head = self._head(dual, prior)
         head.sparse.sub_(sparse_product(Rows(withheld.T), dual), alpha=1 - self._balance.dense)
         outputs = head.logits(self._features.rows(np.arange(used, len(dual))))
@@ -116,7 +119,7 @@ class Ridge:
         return kernel
 
     def _tune(self, rows: int) -> tuple[Balance, Tensor, float, Tensor]:
-        """The balance with the best leave-one-out log loss, its dual weights, logit scale and outputs."""
+        """Return the balance with the best leave-one-out log loss, and its duals, scale and outputs."""
         wanted, prior = self._wanted[:rows], self._wanted.mean(0)
         trials: dict[Balance, tuple[float, Tensor, float, Tensor]] = {}
 
@@ -138,6 +141,7 @@ class Ridge:
         return best, *trials[best][1:]
 
     def _iterative(self, prior: Tensor) -> LinearHead:
+        """Fit the head by conjugate gradients, for more labels than can be solved exactly."""
         dense, sparse, share = self._features.dense, self._features.sparse, self._balance.dense
         first = min(PRECONDITIONED, EXACT_ROWS)
         columns = sparse_gram(sparse, dense.device, first).mul_(1 - share).add_(BIAS_VARIANCE)
@@ -156,7 +160,8 @@ class Ridge:
             wanted = used * (self._wanted - prior)
             return conjugate_gradients(apply, lambda left: used * precondition(left), wanted, start)
 
-        # More rows give surer outputs, so the temperature is set again, on rows left out of a first solve.
+        # More rows give more confident outputs, so the temperature is set again, on rows that a first solve
+        # leaves out.
         rows = len(self._targets)
         most = rows - min(1000, rows // 10)
         dual = solve(most, torch.zeros_like(self._wanted))
@@ -166,13 +171,13 @@ class Ridge:
 
 
 def _factor(kernel: Tensor) -> Tensor:
-    """Cholesky's. The transpose is the same matrix, and already in the order that LAPACK wants."""
+    """Return the Cholesky factor. The kernel's transpose equals it, and has the layout that LAPACK wants."""
     factor: Tensor = torch.linalg.cholesky(kernel.T)
     return factor
 
 
 def _solve(factor: Tensor, wanted: Tensor) -> Tensor:
-    """As `torch.cholesky_solve`, which first copies the factor."""
+    """Do what `torch.cholesky_solve` does, without its copy of the factor."""
     half = torch.linalg.solve_triangular(factor, wanted, upper=False)
     solved: Tensor = torch.linalg.solve_triangular(factor.T, half, upper=True)
     return solved.contiguous()
@@ -185,7 +190,10 @@ def _inverse(kernel: Tensor, ridge: float) -> Tensor:
 
 
 def _inverse_diagonal(factor: Tensor) -> Tensor:
-    """From a Cholesky factor. Its inverse is triangular too, so each block of columns needs less of it."""
+    """Return the diagonal of a matrix's inverse, from its Cholesky factor.
+
+    The factor's inverse is triangular too, so each later block of columns needs less of the factor.
+    """
     parts = []
     for start in range(0, len(factor), BLOCK):
         rest = factor[start:, start:]
@@ -195,14 +203,14 @@ def _inverse_diagonal(factor: Tensor) -> Tensor:
 
 
 def sparse_gram(rows: Rows, device: torch.device, first: int | None = None) -> Tensor:
-    """Every row's product with every other, or with the `first` so many."""
-    # Common n-grams make most of the work, and a dense product does it many times faster.
+    """Return the inner product of every row with every row, or with only the `first` so many rows."""
+    # Common n-grams cause most of the work, and a dense product handles them many times faster.
     common = np.bincount(rows.indices, minlength=rows.shape[1]) > rows.shape[0] / 30
     frequent = torch.from_numpy(rows[:, common].toarray()).to(device)
     rare = rows[:, ~common]
     columns = len(frequent[:first])
     gram = frequent.new_empty(len(frequent), columns)
-    for start in range(0, columns, GRAM_BLOCK):  # only below the diagonal, and then mirrored
+    for start in range(0, columns, GRAM_BLOCK):  # compute the lower triangle, and mirror it
         block = slice(start, min(start + GRAM_BLOCK, columns))
         part = torch.from_numpy((rare[start:] @ rare[block].T).toarray()).to(device)
         part += dense_product(frequent[start:], frequent[block])

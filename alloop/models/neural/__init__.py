@@ -1,1 +1,1 @@
-"""Networks that train by gradient descent."""
+"""The parts of networks that are trained by gradient descent."""

@@ -1,6 +1,7 @@
-"""Layers whose weights are sampled, by MC dropout (Gal and Ghahramani) or by another posterior.
+"""Layers whose weights are sampled, by MC dropout (Gal and Ghahramani, 2016) or from another posterior.
 
-Dropping a layer's input is dropping a column of its weights, so every method comes down to drawing weights.
+Dropping an input of a layer is the same as dropping a column of its weights, so every method is written as a
+way of drawing weights.
 """
 
 from abc import ABC, abstractmethod
@@ -18,18 +19,18 @@ from alloop.progress import progress
 Method = Literal["dropout", "backprop"]
 
 FIRST_SIGMA = 0.01
-PURE_DROPOUT = 0.1  # what transformers are pretrained with
+PURE_DROPOUT = 0.1  # the rate that transformers are pretrained with
 
 
 class Posterior(nn.Module, ABC):
-    """What is uncertain about one weight matrix, whose mean lives in its own layer."""
+    """A distribution over one weight matrix. Its mean is stored in the layer, and passed to each method."""
 
     @abstractmethod
     def draw(self, mean: Tensor, samples: int, generator: torch.Generator | None = None) -> Tensor:
-        """(samples, outputs, inputs)."""
+        """Draw weights as (samples, outputs, inputs)."""
 
     def kl(self, mean: Tensor) -> Tensor:
-        """Its divergence from the prior, which training adds to the loss."""
+        """Return the KL divergence from the prior, which training adds to the loss."""
         return mean.new_zeros(())
 
 
@@ -45,7 +46,7 @@ class DropoutPosterior(Posterior):
 
 
 def posterior_of(weights: Tensor, method: Method, rate: float, sigma: float = FIRST_SIGMA) -> Posterior:
-    """`rate` is for dropout, and `sigma` is the standard deviation that Bayes-by-Backprop starts from."""
+    """Create a posterior. `rate` is the dropout rate, and `sigma` is Bayes-by-Backprop's first deviation."""
     return DropoutPosterior(rate) if method == "dropout" else from_papers("bayes=backprop")(weights, sigma)
 
 
@@ -57,7 +58,7 @@ class Bayesian(nn.Module, ABC):
 
 
 class BayesianLinear(nn.Linear, Bayesian):
-    """A linear layer that is noisy in training mode, and uses its mean weights in evaluation mode."""
+    """A linear layer that samples its weights in training mode, and uses their means in evaluation mode."""
 
     def __init__(self, inputs: int, outputs: int, method: Method, rate: float, bias: bool = True) -> None:
         """`rate` is the dropout rate, which Bayes-by-Backprop does not use."""
@@ -65,7 +66,7 @@ class BayesianLinear(nn.Linear, Bayesian):
         self.posterior = posterior_of(self.weight, method, rate)
 
     def forward(self, input: Tensor, sizes: Sequence[int] | None = None) -> Tensor:
-        """With `sizes`, each run of that many rows, such as the tokens of one text, shares a dropout mask."""
+        """Apply the layer. `sizes` groups the rows, such as by text, and each group shares a dropout mask."""
         if not self.training:
             return linear(input, self.weight, self.bias)
         if not isinstance(self.posterior, DropoutPosterior):
@@ -77,14 +78,14 @@ class BayesianLinear(nn.Linear, Bayesian):
         return linear(input * by_row, self.weight, self.bias)
 
     def with_input(self, input: Tensor) -> tuple[Tensor, Tensor]:
-        """The output, and the input as dropout left it."""
+        """Return the output, and the input after dropout."""
         if self.training and isinstance(self.posterior, DropoutPosterior):
             kept = nn.functional.dropout(input, self.posterior.rate)
             return linear(kept, self.weight, self.bias), kept
         return self(input), input
 
     def draw(self, samples: int, generator: torch.Generator) -> Tensor:
-        """(samples, outputs, inputs). The bias is not sampled."""
+        """Draw weights as (samples, outputs, inputs). The bias is not sampled."""
         return self.posterior.draw(self.weight, samples, generator)
 
     def kl(self) -> Tensor:

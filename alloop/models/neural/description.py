@@ -1,4 +1,4 @@
-"""What every stored network says about itself, so that it loads as it was trained."""
+"""The description that every stored network has, so that it loads as it was trained."""
 
 from typing import Self
 
@@ -15,7 +15,7 @@ class Sampling(BaseModel, frozen=True):
     """Which of a network's weights are sampled, and how."""
 
     method: Method
-    dropout: float  # the head's rate
+    dropout: float  # the head's dropout rate
     pure: bool  # whether the feature component is sampled as well as the head
     feature_dropout: float = PURE_DROPOUT
 
@@ -24,7 +24,7 @@ class Sampling(BaseModel, frozen=True):
         return cls(method=settings.bayes, dropout=settings.dropout, pure=settings.pure)
 
     def applied_to(self, features: nn.Module) -> nn.Module:
-        """The feature component as it is, or in a pure model, with its weights sampled."""
+        """Return the feature component. In a pure model, it is wrapped so that its weights are sampled."""
         return from_papers("pure")(features, self.method, self.feature_dropout) if self.pure else features
 
 

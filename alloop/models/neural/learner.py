@@ -1,4 +1,4 @@
-"""What every learner of networks holds: the encoder that it trains on, and those of the stored models."""
+"""The base of the learners of networks. It holds the encoder for training, and those of stored models."""
 
 from functools import cached_property
 from typing import Generic
@@ -11,7 +11,7 @@ from alloop.settings import Settings
 
 class NetworkLearner(Learner, Generic[Opened]):
     tokens_only = False
-    """Whether it reads each token's state, and so has no use for a pooling or a prompt."""
+    """Whether the network reads each token's state, and so needs no pooling and no prompt."""
 
     def __init__(
         self, settings: Settings, resources: Resources, wanted: EncoderSpec, encoders: OpenEncoders[Opened]

@@ -1,4 +1,4 @@
-"""Feature components that train, and give one vector for a whole text."""
+"""Trainable feature components that give one vector for a whole text."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ Document = list[list[int]]  # a text's tokens, window by window
 
 
 class CachedDocument(Document):
-    """A document that a transformer reads, with the name that its text has in the token cache."""
+    """A document for a transformer to read, with the name that its text has in the token cache."""
 
     def __init__(self, windows: Document, text: str) -> None:
         super().__init__(windows)
@@ -31,7 +31,7 @@ class TextFeatures(nn.Module, ABC):
     width: int
 
     def forward(self, documents: Sequence[Document]) -> Tensor:
-        """(documents, width). A text's vector does not depend on the others."""
+        """Return (documents, width). A text's vector does not depend on the other texts."""
         batches = list(length_batches(list(map(tokens_in, documents)), BATCH_TOKENS))
         vectors = torch.cat([self._batch([documents[row] for row in batch]) for batch in batches])
         return vectors[torch.tensor([row for batch in batches for row in batch]).argsort()]
@@ -41,7 +41,7 @@ class TextFeatures(nn.Module, ABC):
 
 
 class PooledTransformer(TextFeatures):
-    """The last layer, pooled over all windows. Only the layers that train are a part of this module."""
+    """Pools the last layer over all of a text's windows. Only the layers that train belong to this module."""
 
     def __init__(self, encoder: SplitEncoder) -> None:
         super().__init__()

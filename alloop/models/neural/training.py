@@ -1,4 +1,4 @@
-"""Gradient training for any network with a feature component and a Bayesian head (Liu et al., appendix A)."""
+"""Trains any network that has a feature component and a Bayesian head (Liu et al., 2020, appendix A)."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,21 +19,21 @@ from alloop.progress import progress
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 3000
 MIN_VALIDATION = 8
-NOISY_VALIDATION = 25  # with fewer examples, chance alone often stops training after one epoch
+NOISY_VALIDATION = 25  # with fewer examples, noise alone often stops training after one epoch
 SORTED_BATCHES = 8  # this many batches' worth of examples are sorted by length together, to save padding
 
 Example = TypeVar("Example")
 
 
 def validation_split(groups: Sequence[str], seed: int) -> NDArray[np.bool_]:
-    """Which examples to hold out for early stopping: whole groups, and never more than a third of all."""
+    """Choose the examples to hold out for early stopping: whole groups, and at most a third of all."""
     names, codes, sizes = np.unique(np.array(groups, object), return_inverse=True, return_counts=True)
     wanted = min(max(VALIDATION_SHARE * len(groups), MIN_VALIDATION), MAX_VALIDATION)
     held, total = np.zeros(len(names), bool), 0
     for group in uniform(seed, "validation", names).argsort():
         if total < wanted and total + sizes[group] <= len(groups) / 3:
             held[group], total = True, total + sizes[group]
-    if not total and len(names) < len(groups):  # a few large groups, such as questions on one document
+    if not total and len(names) < len(groups):  # every group is too large, as with questions on one document
         return validation_split([str(index) for index in range(len(groups))], seed)
     return held[codes]
 
@@ -54,11 +54,11 @@ def train(
     length: Callable[[Example], int],
     penalty: Callable[[], Tensor | float] = float,
 ) -> list[float]:
-    """Leave `network` at its best on `validation`, which may be how it began. Call it under `seeding`.
+    """Train `network`, and leave it with the weights that did best on `validation`, even the initial ones.
 
-    `head` is the part of `network` that learns at the head's rate. `losses` gives one for each example,
-    and the `penalty` is added once to the sum of them all.
-    Returns the validation loss at the start and after each epoch.
+    Call this under `seeding`. `head` is the part of `network` that learns at the head's rate. `losses` gives
+    a loss for each example, and `penalty` is added once to the sum of all the losses. The result is the
+    validation loss at the start and after each epoch.
     """
     optimiser, fixed = _optimiser(network, head, recipe), _token_tables(network)
     steps = math.ceil(len(training) / recipe.batch_size)
@@ -112,7 +112,10 @@ def _set_rates(optimiser: torch.optim.Adam, recipe: Recipe, warming: bool, done:
 
 
 def _token_tables(network: nn.Module) -> list[Tensor]:
-    """A transformer's token embeddings, which never train: the changed rows would list the items' words."""
+    """Return a transformer's token embeddings.
+
+    They are never trained, since the changed rows would reveal the items' words.
+    """
     from_transformers: list[Any] = [m for m in network.modules() if hasattr(type(m), "get_input_embeddings")]
     return [weights for part in from_transformers for weights in part.get_input_embeddings().parameters()]
 
@@ -125,7 +128,7 @@ def _step(
     optimiser.zero_grad()
     loss.backward()
     for weights in fixed:
-        weights.grad = None  # so that Adam leaves them out, with their weight decay
+        weights.grad = None  # Adam then skips them, and their weight decay too
     if clip < math.inf:
         nn.utils.clip_grad_norm_(trainable(network).values(), clip)
     optimiser.step()
@@ -154,7 +157,11 @@ def _validate(
 
 
 def _no_worse(latest: NDArray[np.float64], lowest: NDArray[np.float64]) -> bool:
-    """A small validation split has to show a rise of a standard error. With none, the latest is best."""
+    """Return whether the latest validation losses are no worse than the lowest.
+
+    On a small split, a rise of less than one standard error is ignored. With no split, the answer is always
+    yes.
+    """
     rises = latest - lowest
     noise = rises.std() * len(rises) ** 0.5 if 0 < len(rises) < NOISY_VALIDATION else 0.0
     return bool(rises.sum() <= noise)

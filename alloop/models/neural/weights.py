@@ -1,4 +1,4 @@
-"""Which of a network's weights are saved, and how they are put back."""
+"""Selects the weights of a network that are saved, and restores them."""
 
 from pathlib import Path
 

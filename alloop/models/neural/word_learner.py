@@ -50,7 +50,7 @@ class WordLearner(NetworkLearner[WordReader]):
             examples = [*zip(texts, map(model.target, texts, values), strict=True)]
             network.learn_only_shared(texts, self.classes.values())
             network.adapt(examples)
-            # All but the pretrained layers start from nothing, and so learn at the head's rate.
+            # Every part but the pretrained layers is trained from scratch, and so learns at the head's rate.
             new = nn.ModuleList(part for part in network.children() if part is not network.top)
             train(network, new, network.losses, examples, [], recipe, lambda example: len(example[0]))
         return model
@@ -59,5 +59,5 @@ class WordLearner(NetworkLearner[WordReader]):
         return self._loader.load(folder)
 
     def embed(self, items: Content) -> Tensor:
-        """By wording, which costs no pass of the encoder."""
+        """Embed the items by their wording, which needs no pass of the encoder."""
         return topics(count_ngrams(items["text"].tolist()))

@@ -1,4 +1,4 @@
-"""Networks over a text's words that make many decisions in each: one for each label, or for each word.
+"""Networks over a text's words that make many decisions for each text: one for each label, or for each word.
 
 N counts texts, T samples and D decisions.
 """
@@ -31,16 +31,17 @@ from alloop.settings import Settings
 SPELLING_WIDTH, SPELLING_DROPOUT = 48, 0.3
 SMALLEST_SPREAD = 0.05  # so that a feature which hardly varies is not blown up
 MEASURED_TEXTS = 300
-DECISIONS, JOINT_DECISIONS = 24, 4  # the most doubtful ones: in `Samples.parts`, and in `Samples.probs`
+# How many of the most uncertain are in `Samples.parts`, and in `Samples.probs`.
+DECISIONS, JOINT_DECISIONS = 24, 4
 
-Example = tuple[Words, Tensor]  # with what its label allows
+Example = tuple[Words, Tensor]  # a text and its target
 
 
 class WordDescription(NetworkDescription):
     classes: list[str]
-    threshold: float = 0.0  # on a label's logit
+    threshold: float = 0.0  # the logit from which a label is predicted
     calibration: tuple[float, float] = (1.0, 0.0)  # a slope and an intercept, from that logit to log odds
-    always_answers: bool = False  # with at least one label
+    always_answers: bool = False  # whether every prediction has at least one label
     unseen: Sequence[str] = ()  # classes that no answer has ruled out yet, and that are never predicted
 
 
@@ -60,7 +61,10 @@ class WordNetwork(nn.Module, ABC):
         self.register_buffer("learned", torch.ones(SPELLING_BUCKETS), persistent=False)
 
     def learn_only_shared(self, texts: Sequence[Words], class_names: Iterable[str]) -> None:
-        """A spelling that few texts have keeps its vector of zeros, unless it is part of a class's name."""
+        """Let only those spellings train that several texts have, or that are part of a class's name.
+
+        The others keep their vectors of zeros, so that an exported model does not reveal them.
+        """
         names = set(map(_letters, class_names))
         self.learned.zero_()
         self.learned[shared(words.spelling.flatten().tolist() for words in texts)] = 1
@@ -70,14 +74,14 @@ class WordNetwork(nn.Module, ABC):
 
     @torch.no_grad()
     def adapt(self, examples: Sequence[Example]) -> None:
-        """Before training: take what it needs from the examples."""
+        """Prepare for training, by measuring the mean and the deviation of the examples' states."""
         some = [words for words, _ in examples[:: 1 + len(examples) // MEASURED_TEXTS]]
         states = torch.cat([self.reader.states([words], self.top)[:200] for words in some])
         self.centre.copy_(states.mean(0))
         self.spread.copy_((states - self.centre).square().mean(0).sqrt() + SMALLEST_SPREAD)
 
     def inputs(self, texts: Sequence[Words]) -> tuple[Tensor, Tensor]:
-        """Each word's standardised state, and the vector of its spelling."""
+        """Return each word's standardised state, and the vector of its spelling."""
         hashes = torch.cat([words.spelling for words in texts]).to(self.centre.device)
         kept = nn.functional.dropout(self.learned[hashes], SPELLING_DROPOUT, self.training)
         spelling = nn.functional.embedding_bag(
@@ -112,19 +116,19 @@ class WordModel(Model, Generic[Network]):
 
     @abstractmethod
     def target(self, words: Words, value: str) -> Tensor:
-        """What a label allows, as the network's `losses` takes it."""
+        """Convert a label to the target that the network's `losses` takes."""
 
     @abstractmethod
     def answers(self, texts: list[Words]) -> Sequence[tuple[str | float, ...]]:
-        """Each text's `answer_columns`, which begin with its value and that value's probability."""
+        """Return each text's `answer_columns`, which begin with its value and that value's probability."""
 
     @abstractmethod
     def decisions(self, texts: list[Words], drawn: Tensor) -> Sequence[Tensor]:
-        """(T, any number) for each text: each predicted decision's probability under the `drawn` heads."""
+        """Return (T, decisions) for each text: each predicted decision's probability under each head."""
 
     @abstractmethod
     def presence(self, texts: list[Words], column: int) -> list[float]:
-        """The probability that each text has this one of the model's classes."""
+        """Return the probability that each text has the class in this column."""
 
     def predict(self, items: Content) -> Predictions:
         predicted = pd.DataFrame(self.each(items, self.answers), items.index, list(self.answer_columns))
@@ -152,7 +156,9 @@ class WordModel(Model, Generic[Network]):
             for row, own in enumerate(self.each(items, decide)):
                 least_sure = own.mean(0).argsort(stable=True)[:DECISIONS]
                 parts_NTD[row, :, : len(least_sure)] = own[:, least_sure].cpu()
-            probs = torch.ones(len(items), samples, 1)  # each way for those to go, with the prediction first
+            # The outcomes are all the combinations of the most uncertain decisions, with the prediction
+            # first.
+            probs = torch.ones(len(items), samples, 1)
             for part in parts_NTD[..., :JOINT_DECISIONS].split(1, 2):
                 probs = torch.cat([probs * part, probs * (1 - part)], 2)
             return Samples(probs, parts_NTD, None, None, torch.tensor([*map(count_words, items["text"])]))

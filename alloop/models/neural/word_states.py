@@ -1,4 +1,4 @@
-"""A text as words, each with its spelling and the mean of a transformer's states over its tokens."""
+"""Reads a text as words, each with its spelling and the mean of a transformer's states over its tokens."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -40,14 +40,14 @@ class Words:
     spans: NDArray[np.int64]  # (words, 2), in characters. A blank text has one empty word
     spelling: Tensor  # (words, features), hashed
     passage: Passage | None
-    states: Tensor | None = None  # where they are frozen, and remembered
+    states: Tensor | None = None  # set if the encoder is frozen and the text is remembered
 
     def __len__(self) -> int:
         return len(self.spans)
 
 
 class WordReader(Encoder):
-    """With no transformer, a word is only its spelling."""
+    """Turns texts into `Words`, and those into states. With no transformer, a word has only its spelling."""
 
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
         self.encoder = encoder = SplitEncoder(spec, project, cache) if spec.pretrained else None
@@ -69,7 +69,7 @@ class WordReader(Encoder):
         )
 
     def remember(self, texts: list[str]) -> list[Words]:
-        """`read`, for texts that are trained on. It fills the cache too."""
+        """Read training texts, and keep them in memory with their frozen states while there is room."""
         every = list(map(self.read, texts))
         frozen = self.encoder is not None and self.encoder.depth == self.encoder.layers
         new = [words for words in every if words.text not in self._memo.known]
@@ -88,14 +88,14 @@ class WordReader(Encoder):
 
     @torch.no_grad()
     def each(self, texts: list[str], work: Callable[[list[Words]], Sequence[Any]]) -> list[Any]:
-        """What `work` gives for each text, done in batches of like length."""
+        """Return the result of `work` for each text, calling it on batches of similar length."""
         every, results = list(map(self.read, texts)), dict[int, Any]()
         for batch in length_batches(list(map(len, every)), READ_AT_ONCE):
             results.update(zip(batch, work([every[row] for row in batch]), strict=True))
         return [results[row] for row in range(len(every))]
 
     def states(self, texts: Sequence[Words], top: nn.Module | None) -> Tensor:
-        """(words, width), for each text in turn. `top` is the part of the encoder that trains."""
+        """Return (words, width) for all the texts in turn. `top` is the part of the encoder that trains."""
         if self.encoder is None:
             return torch.empty(sum(map(len, texts)), 0, device=current_device())
         unread = [words.passage for words in texts if words.states is None and words.passage is not None]
@@ -103,11 +103,13 @@ class WordReader(Encoder):
         sequences = Sequences.of([each.tokens for each in windows], [each.source for each in windows])
         found = iter(self.encoder.states(top, sequences) if windows else [])
         states = [_by_word(words, found) if words.states is None else words.states for words in texts]
-        # Rounded as they are remembered, so that a result is the same either way.
+        # Frozen states are rounded as they are in memory, so that results do not depend on what was
+        # remembered.
         return torch.cat([each if top else each.half() for each in states]).float()
 
 
 def _by_word(words: Words, by_window: Iterator[Tensor]) -> Tensor:
+    """Average the token states of a text's windows over each word."""
     assert words.passage is not None
     tokens = torch.cat([next(by_window)[window.positions[1:]] for window in words.passage.windows]).float()
     offsets = words.passage.offsets
@@ -123,7 +125,7 @@ def _by_word(words: Words, by_window: Iterator[Tensor]) -> Tensor:
 
 @lru_cache(2**16)
 def _spelling(word: str) -> list[int]:
-    """Its shape, such as `Aaa00`, and in lower case the whole word, its start and its endings."""
+    """Hash a word's shape, such as `Aaa00`, and its lower-case form with its prefixes and suffixes."""
     shape, lower = word, word.casefold()
     for pattern, mark in _SHAPES:
         shape = pattern.sub(mark, shape)

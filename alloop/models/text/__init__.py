@@ -1,1 +1,1 @@
-"""Text as tokens, windows, word vectors or n-grams."""
+"""Turns text into tokens, windows, n-grams and topics, and detects keywords and languages in it."""

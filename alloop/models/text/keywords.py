@@ -1,4 +1,4 @@
-"""Patterns and a query's words in a column of texts. Both go through RE2, which takes linear time."""
+"""Finds a pattern, or a query's words, in a column of texts. Both use RE2, which takes linear time."""
 
 import re
 
@@ -12,7 +12,7 @@ from alloop.errors import UsageError
 from alloop.wording import UNSPACED
 
 MOST_WORDS = 40
-STEM = 5  # letters that a longer word keeps at least, as it loses up to three of its ending
+STEM = 5  # a word loses up to three final letters, but keeps at least this many
 _WORD = regex.compile(rf"[^\W_{UNSPACED}]+|[{UNSPACED}]{{1,2}}")
 _WORD_EDGE = r"(?:^|$|[^\pL\pN\pM]|\p{Han}|\p{Hiragana}|\p{Katakana}|\p{Thai})"
 _UNSPACED = regex.compile(rf"[{UNSPACED}]")
@@ -29,12 +29,16 @@ def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 
 def words_of(query: str) -> list[str]:
+    """Return the distinct words of a query, in lower case and crudely stemmed."""
     words = _WORD.findall(_folded(pa.array([query]))[0].as_py())
     return list(dict.fromkeys(word[: max(STEM, len(word) - 3)] for word in words))[:MOST_WORDS]
 
 
 def presence(texts: pa.Array, words: list[str]) -> NDArray[np.bool_]:
-    """(texts, words): whether a word of the text begins so. One of under four letters must be whole."""
+    """Return, as (texts, words), whether each text has a word that begins with each of these words.
+
+    A word of fewer than four letters has to match a whole word.
+    """
     folded, found = _folded(texts), np.zeros((len(texts), len(words)), bool)
     for column, word in enumerate(words):
         edge = "" if _UNSPACED.match(word) else _WORD_EDGE
@@ -44,7 +48,10 @@ def presence(texts: pa.Array, words: list[str]) -> NDArray[np.bool_]:
 
 
 def coverage(present: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Each text's share of the words. A rare word counts more, and one that no text has not at all."""
+    """Return the share of the words that each text has, with the words weighted by inverse frequency.
+
+    A word that no text has is ignored.
+    """
     having = present.sum(0)
     weights = np.log1p((len(present) - having + 0.5) / (having + 0.5)) * (having > 0)
     return np.asarray(present @ (weights / max(weights.sum(), 1e-12)))

@@ -1,4 +1,4 @@
-"""Which languages a pool is in."""
+"""Detects the languages of a pool's texts."""
 
 from collections import Counter
 from functools import cache
@@ -6,14 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-SAMPLE, OPENING = 300, 500  # texts, and characters of each
-JOINED = 10  # texts that are too short to tell alone
-ODDS = 1000  # of another language against English, since short English texts can look like anything
-FOREIGN_SHARE = 0.2  # of the texts, from which an English encoder loses too much
+SAMPLE, OPENING = 300, 500  # how many texts are read, and how many characters of each
+JOINED = 10  # this many texts are joined when each is too short to identify
+ODDS = 1000  # the odds needed against English, since a short English text can look like any language
+FOREIGN_SHARE = 0.2  # from this share of other languages, an English encoder loses too much
 
 
 def foreign_languages(texts: "pd.Series[str]") -> list[str]:
-    """ISO codes, the commonest first. None if nearly all is English, or in no language, as codes are."""
+    """Return the ISO codes of the main languages other than English, commonest first.
+
+    The list is empty if nearly all the texts are in English, or in no language, as product codes are.
+    """
     sample = texts.sample(min(SAMPLE, len(texts)), random_state=0).str.slice(0, OPENING).tolist()
     detected = list(map(_language, sample))
     found = Counter(filter(None, detected))
@@ -30,6 +33,7 @@ def foreign_languages(texts: "pd.Series[str]") -> list[str]:
 
 
 def _language(text: str) -> str | None:
+    """Return the text's language, or None if that is unclear."""
     ranked = _identifier().rank(text)
     (code, best), english = ranked[0], dict(ranked)["en"]
     return "en" if english > 0.5 else str(code) if best > ODDS * english and code != "zxx" else None

@@ -17,13 +17,13 @@ from alloop.models.memo import Memo
 from alloop.wording import UNSPACED
 
 Rows = sparse.csr_array
-_Row = tuple[NDArray[np.int32], NDArray[np.float32]]  # its columns and their values
+_Row = tuple[NDArray[np.int32], NDArray[np.float32]]  # one row's columns and their values
 
-BUCKETS = 2**20  # for words and word pairs, and as many again for characters
+BUCKETS = 2**20  # for words and word pairs; character n-grams have as many again
 CHARACTER_GRAMS = (3, 4)
 MAX_CHARACTERS = 20_000
 COLUMN_BITS = 21
-COUNTED_AT_ONCE = 2 ** (32 - COLUMN_BITS)  # texts, so that a row and a column fit in 32 bits
+COUNTED_AT_ONCE = 2 ** (32 - COLUMN_BITS)  # so few texts that a row and a column fit in 32 bits
 CHARACTERS_AT_ONCE = 2_000_000
 REMEMBERED_TEXTS, REMEMBERED_BYTES = 40_000, 250_000_000
 
@@ -33,7 +33,7 @@ _WORD = regex.compile(rf"[^\W{UNSPACED}]+|\w")
 
 
 def count_ngrams(texts: Sequence[str]) -> Rows:
-    """(texts, 2 × BUCKETS) counts."""
+    """Return the n-gram counts as (texts, 2 × BUCKETS)."""
     plain, blocks = list(map(_plain, texts)), list[Rows]()
     while (start := sum(block.shape[0] for block in blocks)) < len(plain):
         lengths = np.cumsum([*map(len, plain[start : start + COUNTED_AT_ONCE])])
@@ -44,20 +44,20 @@ def count_ngrams(texts: Sequence[str]) -> Rows:
 
 
 def _count(texts: list[str]) -> Rows:
-    # What stands between two spaces is tokenised and hashed once, however often it occurs.
+    # Each distinct piece of text between two spaces is tokenised and hashed once, however often it occurs.
     seen = defaultdict[str, int](count().__next__)
     pieces = np.fromiter(map(seen.__getitem__, " ".join(texts).split(" ")), np.int64)
     owners = np.arange(len(texts), dtype=np.uint32).repeat([text.count(" ") + 1 for text in texts])
 
     def spelled_out(parts: Sequence[bytes]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-        """Each distinct piece's numbers in all its places, and the text that each is in."""
+        """Repeat each distinct piece's numbers wherever it occurs. Also return the text of each number."""
         sizes = np.fromiter(map(len, parts), np.int64) // 4
         starts, lengths = (sizes.cumsum() - sizes)[pieces], sizes[pieces]
         places = (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
         return np.frombuffer(b"".join(parts), np.uint32)[places], owners.repeat(lengths)
 
     (words, word_rows), (columns, rows) = map(spelled_out, zip(*map(_hashed, seen), strict=True))
-    # The opening word pairs with an empty one, since it often tells the kind of text.
+    # The first word is paired with an empty word, since it often shows what kind of text this is.
     before = np.roll(words, 1).astype(np.uint64) * (np.diff(word_rows, prepend=-1) == 0)
     pairs = (before << np.uint64(32) | words) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)
     cells = np.concatenate(
@@ -86,6 +86,7 @@ class NgramCounter:
 
 
 def _rows_and_size(texts: list[str]) -> tuple[list[_Row], int]:
+    """Count the texts' n-grams. The size in bytes has a floor, which limits how many texts are kept."""
     counts = count_ngrams(texts)
     spans = pairwise(counts.indptr.tolist())
     rows = [(counts.indices[start:end], counts.data[start:end]) for start, end in spans]
@@ -93,7 +94,11 @@ def _rows_and_size(texts: list[str]) -> tuple[list[_Row], int]:
 
 
 def inverse_frequencies(counts: Rows, fewest: int = 0) -> NDArray[np.float32]:
-    """N-grams in under `fewest` texts all get one weight, so that it does not show which of them occur."""
+    """Return each n-gram's inverse document frequency.
+
+    All n-grams that are in fewer than `fewest` texts get the same weight, so that the weights do not reveal
+    which of them occur.
+    """
     documents = np.bincount(counts.indices, minlength=2 * BUCKETS)
     documents[documents < fewest] = 1
     weights: NDArray[np.float32] = (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32)
@@ -101,14 +106,14 @@ def inverse_frequencies(counts: Rows, fewest: int = 0) -> NDArray[np.float32]:
 
 
 def count_words(text: str) -> int:
-    """Without punctuation. In a script without spaces, each character counts."""
+    """Count the words without punctuation. In a script without spaces, each character counts as a word."""
     return len(_WORD.findall(text))
 
 
 def tf_idf(counts: Rows, idf: NDArray[np.float32]) -> Rows:
-    """Rows of length 1, half of it from words and half from characters."""
+    """Return TF-IDF rows of length 1. Words and character n-grams each have half of the squared length."""
     values = (1 + np.log(counts.data)) * idf.take(counts.indices)
-    # A row's columns are in order, so each half is one run.
+    # A row's columns are sorted, so its words and its character n-grams each form one contiguous run.
     is_first = np.diff(counts.indices >= BUCKETS, prepend=True, append=True)
     is_first[counts.indptr] = True
     edges = np.flatnonzero(is_first)
@@ -118,7 +123,7 @@ def tf_idf(counts: Rows, idf: NDArray[np.float32]) -> Rows:
 
 
 def column_picker(columns: NDArray[np.int64]) -> Callable[[Rows], Rows]:
-    """`rows[:, columns]`, without the pass over every bucket that scipy makes on each call."""
+    """Return a function for `rows[:, columns]` that avoids scipy's pass over every bucket on each call."""
     places = np.full(2 * BUCKETS, -1, np.int32)
     places[columns] = np.arange(len(columns))
 
@@ -132,7 +137,7 @@ def column_picker(columns: NDArray[np.int64]) -> Callable[[Rows], Rows]:
 
 
 def commonest(counts: Rows, limit: int) -> NDArray[np.int64]:
-    """In order, the columns that the most rows have."""
+    """Return the `limit` columns that occur in the most rows, in ascending order."""
     documents = np.bincount(counts.indices)
     seen = np.flatnonzero(documents)
     return np.sort(seen[np.argsort(-documents[seen], kind="stable")[:limit]])
@@ -144,7 +149,7 @@ def _plain(text: str) -> str:
 
 @lru_cache(maxsize=2**17)
 def _hashed(piece: str) -> tuple[bytes, bytes]:
-    """Its tokens' hashes, and their columns, as 32-bit numbers."""
+    """Return the hashes of a piece's tokens and the columns of their n-grams, as packed 32-bit numbers."""
     tokens = list(map(_hashed_token, TOKEN.findall(piece)))
     return b"".join([each[0] for each in tokens]), b"".join([each[1] for each in tokens])
 

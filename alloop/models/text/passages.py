@@ -1,4 +1,4 @@
-"""A text, and any question about it, cut into overlapping windows that together hold every token."""
+"""Cuts a text, with any question about it, into overlapping windows that together hold every token."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,10 +11,10 @@ from alloop.models.cache.layout import source_of
 from alloop.models.text.tokens import Tokenise
 from alloop.notes.training import TrainingNote
 
-OVERLAP = 0.25  # of a window
-QUESTION_SHARE = 0.4  # of a window, at most
+OVERLAP = 0.25  # as a share of a window
+QUESTION_SHARE = 0.4  # the largest share of a window that the question may take
 SHORT_CONTEXT = 4000  # characters
-GROUP_TOKENS = 8192  # read at once, so that whole papers fit in memory
+GROUP_TOKENS = 8192  # tokens that are read at once, few enough that whole papers fit in memory
 
 
 @dataclass(frozen=True)
@@ -42,32 +42,37 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """Its first token stands for "no answer". It answers for the tokens that no neighbour sees better."""
+    """The tokens that an encoder reads at once. The first token represents "no answer".
+
+    Windows overlap, so each token of the context is owned by the one window that has most text around it.
+    """
 
     tokens: list[int]
     context_start: int
-    positions: NDArray[np.int64]  # in `tokens`: 0, then those that it answers for
-    offsets: NDArray[np.int64]  # (len(positions) - 1, 2): their characters in the context
+    positions: NDArray[np.int64]  # positions in `tokens`: 0, and then those of the tokens that it owns
+    offsets: NDArray[np.int64]  # (owned tokens, 2): their character offsets in the context
     source: str  # names the item in the token cache
 
 
 @dataclass(frozen=True, eq=False)
 class Passage:
+    """The windows of one item."""
+
     windows: list[Window]
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
-        """(tokens, 2), for the tokens at which an answer can start or end."""
+        """(tokens, 2): the character offsets of the tokens at which an answer can start or end."""
         return np.concatenate([window.offsets for window in self.windows])
 
     @property
     def rows(self) -> int:
-        """Of features: one for each of those tokens, and one for each window's "no answer"."""
+        """The number of rows of features: one for each owned token, and one for each window's "no answer"."""
         return len(self.offsets) + len(self.windows)
 
     @property
     def question(self) -> list[int]:
-        """With the special tokens around it."""
+        """The question's tokens, with the special tokens around them."""
         return self.windows[0].tokens[: self.windows[0].context_start]
 
     def __len__(self) -> int:
@@ -75,10 +80,13 @@ class Passage:
 
 
 class Cutter:
+    """Cuts items into windows of up to `size` tokens."""
+
     def __init__(self, tokenise: Tokenise, layout: Layout, size: int) -> None:
         self._tokenise, self.layout, self.size = tokenise, layout, size
         self.longest_question = int(QUESTION_SHARE * size)
-        # Questions and contexts both repeat, and each of the curve's fits reads the same items.
+        # These are cached because questions and contexts repeat, and each fit of a curve reads the same
+        # items.
         self._question = lru_cache(1024)(lambda question: tokenise(" ".join(question.split())).ids)
         self._context = lru_cache(1024)(self._read_context)
         self._short_passage = lru_cache(4096)(self._passage)
@@ -86,7 +94,7 @@ class Cutter:
     def passage(self, question: str, context: str) -> Passage:
         if len(self._question(question)) > self.longest_question:
             TrainingNote.QUESTIONS_CUT.tally([question])
-        # Thousands of questions on whole papers would hold gigabytes of windows.
+        # Long passages are not cached, since thousands of questions on whole papers would take gigabytes.
         return (self._short_passage if len(context) <= SHORT_CONTEXT else self._passage)(question, context)
 
     def _read_context(self, context: str) -> tuple[list[int], NDArray[np.int64], NDArray[np.bool_]]:
@@ -110,7 +118,11 @@ class Cutter:
 
 
 def spread(length: int, room: int, overlap: int) -> list[tuple[int, int, int, int]]:
-    """The fewest windows that cover `length` tokens, of like size: what each reads, and what it owns."""
+    """Cover `length` tokens with the fewest windows, all of similar size.
+
+    Each window is given as the start and end of the tokens that it reads, and then of the tokens that it
+    owns.
+    """
     if length <= room:
         return [(0, length, 0, length)]
     count = -(-(length - overlap) // (room - overlap))

@@ -1,4 +1,4 @@
-"""Texts as tokens that know their place in the text."""
+"""Tokenises a text, and records where in the text each token is."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -16,7 +16,7 @@ from alloop.models.encoders.hub import Pretrained
 @dataclass(frozen=True)
 class Tokens:
     ids: list[int]
-    offsets: NDArray[np.int64]  # (tokens, 2): each one's first character, and the one after its last
+    offsets: NDArray[np.int64]  # (tokens, 2): each token's first character, and the one after its last
 
     @classmethod
     def of(cls, ids: list[int], offsets: list[tuple[int, int]]) -> "Tokens":
@@ -27,25 +27,29 @@ Tokenise = Callable[[str], Tokens]
 
 
 def load_tokenizer(pretrained: Pretrained, lower_case: bool = False) -> Any:
+    """Load a tokenizer that gives character offsets, and refuse any other."""
     tokenizer = pretrained.tokenizer
     if not tokenizer.is_fast:
         raise AlloopError(
             f"The tokenizer of {pretrained.name!r} cannot say where in the text a token is. "
             "Choose a model that comes with a tokenizer.json."
         )
-    if lower_case:  # a copy, since the int8 conversion that all readouts share uses the original
+    # The tokenizer is copied, since the int8 conversion that all readouts share uses the original.
+    if lower_case:
         tokenizer = deepcopy(tokenizer)
         lower_first(tokenizer.backend_tokenizer)
     return tokenizer
 
 
 def lower_first(tokenizer: Tokenizer) -> None:
-    """In the tokenizer, and not in the text, so that offsets and special tokens hold."""
+    """Make the tokenizer lower-case its input. Changing the text would break offsets and special tokens."""
     own = [] if tokenizer.normalizer is None else [tokenizer.normalizer]
     tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
 
 
 def subwords(tokenizer: Any) -> Tokenise:
+    """Return a function that tokenises a whole text, and adds no special tokens."""
+
     def tokenise(text: str) -> Tokens:
         # A user's `[SEP]` or `</s>` is text like any other.
         encoded = tokenizer(

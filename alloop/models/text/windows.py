@@ -1,4 +1,4 @@
-"""A text as windows of a transformer's tokens."""
+"""Splits a text into windows of a transformer's tokens, which do not overlap."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -15,22 +15,24 @@ from alloop.models.encoders.hub import Pretrained
 from alloop.models.encoders.readout import Readout
 from alloop.models.text.tokens import lower_first
 
-LONGEST_TOKEN = 40  # characters: tokenising the rest of a book would be wasted
+LONGEST_TOKEN = 40  # characters; a text is cut by this bound first, to avoid tokenising a whole book
 
 
 @dataclass(frozen=True)
 class Splitter:
+    """Tokenises texts, and splits them into windows that each have the prompt and the special tokens."""
+
     tokenise: Callable[[str], list[int]]
-    opening: list[int]  # what the tokenizer puts before one text
+    opening: list[int]  # the special tokens that the tokenizer puts before a text
     closing: list[int]
     longest: int  # the most tokens that the model reads at once
     prompt: str = ""
-    prompt_tokens: Sequence[int] = ()  # in which, unlike in a user's text, special tokens count
+    prompt_tokens: Sequence[int] = ()  # special tokens are recognised in the prompt, unlike in a user's text
 
     def __call__(
         self, texts: Sequence[str], window: int, max_windows: int
     ) -> tuple[list[list[list[int]]], list[bool]]:
-        """Each text's windows of tokens, and whether it had more than they hold."""
+        """Return each text's windows of tokens, and whether the text was too long for them."""
         space = min(window, self.longest) - len(self.closing)
         if space <= len(self.opening) + len(self.prompt_tokens):
             raise AlloopError(
@@ -43,7 +45,7 @@ class Splitter:
             opening, tokens = self._prompted(text[:characters])
             room = space - len(opening)
             cut.append(len(tokens) > room * max_windows or len(text) > characters)
-            # Windows of equal length, so that a short tail is not read without its context.
+            # The windows have equal lengths, so that a short tail is not read without its context.
             length = min(len(tokens), room * max_windows)
             parts = max(1, -(-length // room))
             borders = [part * (length // parts) + min(part, length % parts) for part in range(parts + 1)]
@@ -53,7 +55,7 @@ class Splitter:
 
     @property
     def before_text(self) -> int:
-        """How many of a window's first tokens count as the prompt."""
+        """The number of tokens at the start of a window that count as the prompt."""
         return len(self.opening) + len(self.prompt_tokens) + max(0, len(self.closing) - 1)
 
     @cached_property
@@ -61,11 +63,12 @@ class Splitter:
         return self.tokenise(self.prompt)
 
     def _prompted(self, text: str) -> tuple[list[int], list[int]]:
-        """What opens each of the text's windows, and the text's own tokens."""
+        """Return the tokens that open each of the text's windows, and the text's own tokens."""
         tokens = self.tokenise(self.prompt + text)
         if not self.prompt:
             return self.opening, tokens
-        # They are tokenised together, since a prompt's last space often joins the text's first word.
+        # The prompt and the text are tokenised together, since a prompt's last space often joins the text's
+        # first word.
         pairs = zip(tokens, self._prompt_as_text, strict=False)
         shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
         joined = len(self._prompt_as_text) - shared
@@ -91,8 +94,9 @@ def load_splitter(pretrained: Pretrained, files: CachedFiles, readout: Readout) 
 
 
 def longest_window(tokenizer: Any, config: Any) -> int:
+    """Return the most tokens that a model can read at once."""
     positions = getattr(config, "max_position_embeddings", None) or 0
-    limits = [tokenizer.model_max_length, positions - 2]  # RoBERTa reserves two
+    limits = [tokenizer.model_max_length, positions - 2]  # RoBERTa reserves two positions
     return int(min([2**31 - 2, *(limit for limit in limits if limit > 0)]))  # XLNet's -1 means no limit
 
 

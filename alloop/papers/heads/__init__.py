@@ -1,1 +1,1 @@
-"""The two ways in which Liu et al. train a Bayesian head, applied to frozen features."""
+"""The two ways in which Liu et al. (2020) train a Bayesian head, applied to frozen features."""

@@ -1,4 +1,7 @@
-"""Bayes-by-Backprop for the linear head on frozen features. Ridge regression is its deterministic warm-up."""
+"""Bayes-by-Backprop (Blundell et al., 2015) for the linear head on frozen features.
+
+Ridge regression takes the place of the deterministic warm-up in Liu et al. (2020).
+"""
 
 from dataclasses import dataclass
 
@@ -31,9 +34,9 @@ class BackpropHead(Head):
 def fit_posterior(
     features: Features, targets: Tensor, start: LinearHead, basis: tuple[Tensor, Tensor]
 ) -> tuple[LinearHead, LinearHead]:
-    """The mean head, and each weight's standard deviation. Call it under `seeding`.
+    """Return the mean head, and each weight's standard deviation. Call this under `seeding`.
 
-    The dense weights are independent, and their deviations given, in the `basis`.
+    The dense weights are independent in the whitened `basis`, and their deviations are given in that basis.
     """
     dense = features.dense @ basis[0]
     blocks = [basis[1] @ start.dense, start.sparse]
@@ -52,7 +55,8 @@ def fit_posterior(
             rows = torch.randperm(len(targets))[:BATCH_ROWS]
             batch = Features(dense[rows], features.sparse[rows.numpy()])
             mean, sigma = heads()
-            # Drawing the logits is the same as drawing the weights, with far less noise in the gradient.
+            # This is the local reparameterisation trick. Drawing the logits is equivalent to drawing the
+            # weights, with far less noise in the gradient.
             squares = Features(batch.dense.square(), Rows(batch.sparse.power(2)))
             variance = LinearHead(sigma.dense.square(), sigma.sparse.square(), sigma.bias).logits(squares)
             logits = mean.logits(batch) + (variance + 1e-8).sqrt() * torch.randn_like(variance)
@@ -97,7 +101,7 @@ class GaussianHead:
         return cls(mean, noise, half_kept, normal(samples, len(mean.bias)).sign())
 
     def logits(self, features: Features) -> Tensor:
-        """(items, samples, classes)."""
-        # Twice a random half of the terms, less all of them, is their sum with random signs.
+        """Return (items, samples, classes)."""
+        # Twice a random half of the terms, minus all of them, is their sum with random signs.
         flipped = self.half_kept.logits(features) - self.noise.logits(features)[:, None]
         return self.mean.logits(features)[:, None] + flipped * self.signs

@@ -1,4 +1,4 @@
-"""Gradient descent on a linear head's cross-entropy, under dropout."""
+"""Minimises a linear head's cross-entropy by gradient descent under dropout, for the head in `dropout`."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -14,26 +14,28 @@ from alloop.models.text.ngrams import Rows
 
 BATCH_ROWS = 256
 MOMENTUM = 0.9
-BIAS_PACE = 0.02  # every row moves the bias, and few move an n-gram's weight
-LONGEST_SHARED_STEP = 20.0  # in logits, for a batch that is all wrong
-MOST_CLASSES = 100  # beyond which the rate stops growing
+BIAS_PACE = 0.02  # the bias learns slowly, since every row moves it and few move an n-gram's weight
+# The largest change of a logit through shared n-grams, for a batch that is all wrong.
+LONGEST_SHARED_STEP = 20.0
+MOST_CLASSES = 100  # the rate stops growing at this many classes
 
 
 @dataclass(frozen=True)
 class Schedule:
     epochs: int
-    rate: float  # for each row, at the start. It falls to 0, and there is no other penalty
+    rate: float  # the initial rate for each row; it decays to 0, and there is no weight penalty
     dropout: float
-    dense_share: float  # of the rate; the sparse features have the rest
+    dense_share: float  # the dense features' share of the rate; the sparse features have the rest
 
 
 def descend(features: Features, wanted: Tensor, schedule: Schedule, seed: int) -> LinearHead:
-    """Starts from zero. A row of `wanted` has a probability for each class, times the row's weight.
+    """Train a head from zero. A row of `wanted` has a probability for each class, times the row's weight.
 
-    By plain momentum: Adam moves a rare n-gram's weight as fast as a common one's, and scored far lower.
+    The optimiser is SGD with momentum. Adam moves a rare n-gram's weight as fast as a common one's, and
+    scored far lower.
     """
     rows, classes = wanted.shape
-    ngrams = np.flatnonzero(np.bincount(features.sparse.indices))  # the others' weights would only stay 0
+    ngrams = np.flatnonzero(np.bincount(features.sparse.indices))  # the other n-grams' weights would stay 0
     used = Features(features.dense, features.sparse[:, ngrams])
     dense, sparse = (wanted.new_zeros(block.shape[1], classes) for block in (used.dense, used.sparse))
     bias = wanted.new_zeros(classes)
@@ -52,7 +54,8 @@ def descend(features: Features, wanted: Tensor, schedule: Schedule, seed: int) -
         for batch in np.array_split(draw.permutation(rows), ceil(rows / BATCH_ROWS))
     ]
     decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, len(batches))
-    # What all rows have in common would otherwise act as a second bias, and a far too fast one.
+    # The features are centred, since their mean would otherwise act as a second bias that learns far too
+    # fast.
     centre = used.dense.sum(0) / max(rows, 1)
     for batch in batches:
         kept = dropped_out(used.rows(batch), schedule.dropout, draw)
@@ -66,13 +69,16 @@ def descend(features: Features, wanted: Tensor, schedule: Schedule, seed: int) -
 
 
 def gradients(head: LinearHead, features: Features, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Of the summed cross-entropy. Autograd's way back through the sparse product is several times slower."""
+    """Return the gradients of the summed cross-entropy.
+
+    They are written out, because autograd's backward pass through the sparse product is several times slower.
+    """
     errors = head.logits(features).softmax(1) * wanted.sum(1, keepdim=True) - wanted
     return features.dense.T @ errors, sparse_product(Rows(features.sparse.T), errors), errors.sum(0)
 
 
 def dropped_out(features: Features, rate: float, draw: np.random.Generator) -> Features:
-    """Each row under a mask of its own. numpy draws them, so that a seed gives the same on any device."""
+    """Apply a dropout mask to each row. numpy draws the masks, so that they are the same on any device."""
 
     def mask(*shape: int) -> NDArray[np.float32]:
         return (draw.random(shape, np.float32) >= rate) * np.float32(1 / (1 - rate))

@@ -1,6 +1,6 @@
-"""Trains the linear head on frozen features as FAB does: by gradient descent, with its dropout.
+"""Trains the linear head on frozen features as FAB does (Liu et al., 2020): by descent, under its dropout.
 
-It drops the very units that sampling later drops, the whitened similarities and the n-grams.
+Training drops the same units that sampling later drops, which are the whitened similarities and the n-grams.
 """
 
 from dataclasses import replace
@@ -21,11 +21,11 @@ from alloop.tasks.classification.learner.heads import Fit, Head, TrainingRows
 # These and the schedules were chosen on validation splits: see docs/results.md.
 EPOCHS, RATE = 20, 0.09
 DENSE_SHARES = (0.6, 0.85)
-USUAL_SCALE = 0.8  # of the logits, once calibrated
+USUAL_SCALE = 0.8  # the typical factor by which calibration scales the logits
 FOLDS = 5
-JUDGED_ROWS = 200  # folds are left out in turn until this many labels have been
+JUDGED_ROWS = 200  # folds are held out in turn until this many labels have been scored
 
-# Learning from the pool. Without more noise than its teacher had, a head only copies the guesses.
+# Self-training uses more dropout than the head that made the guesses, or the new head would only copy them.
 GUESS_EPOCHS, GUESS_RATE, GUESS_DROPOUT = 12, 0.14, 0.6
 GUESS_WEIGHT = 0.3
 GUESS_FOLDS = 3
@@ -33,7 +33,7 @@ GUESS_FOLDS = 3
 
 class DropoutHead(Head):
     self_trains = True
-    guessed_landmarks = 600  # since whitening takes time by the cube of the landmarks' number
+    guessed_landmarks = 600  # the time for whitening grows with the cube of this number
 
     @property
     def dropout(self) -> float:
@@ -46,12 +46,12 @@ class DropoutHead(Head):
 
 
 class DropoutFit:
-    """Its rows and its dense features are as `Ridge`'s."""
+    """Trains and tunes a head under dropout. The rows and the dense features are laid out as for `Ridge`."""
 
     def __init__(
         self, features: Features, targets: Tensor, classes: int, hints: int, dropout: float, seed: int
     ) -> None:
-        """The first `hints` rows are trained on, but are no examples to judge a fit by."""
+        """The first `hints` rows are the classes' names. They are trained on, but not used to score a fit."""
         self._features, self._targets, self._hints, self._seed = features, targets, hints, seed
         self._wanted = one_hot(targets, classes).float()
         labeled = len(targets)
@@ -66,17 +66,18 @@ class DropoutFit:
         _, self._scale = trials[self._schedule]
 
     def supervised(self) -> LinearHead:
-        """The head that the labels alone give. Its logits are calibrated."""
+        """Return the head that is fitted to the labels alone. Its logits are calibrated."""
         head = descend(self._labeled, self._wanted, self._schedule, self._seed)
         dense = head.dense.new_zeros(self._features.dense.shape[1], len(head.bias))
         dense[: len(self._basis)] = self._basis @ head.dense
         return replace(head, dense=dense).times(self._scale)
 
     def refit(self, logits: Tensor, withheld: Rows) -> tuple[LinearHead, Tensor]:
-        """The mean of heads that are trained on the labels and on all but a fold of the `logits`' guesses.
+        """Return the mean of heads that each train on the labels and on all but one fold of the guesses.
 
-        Also returns, for each unlabeled row, what to take from its logits to leave those of the head that
-        never saw it. The labelled rows lose their `withheld` entries.
+        The guesses come from `logits`. The second result is each unlabeled row's influence, which is its
+        logits minus those of the head that never saw it. The `withheld` entries are removed from the labelled
+        rows.
         """
         labeled, (features, basis) = len(self._targets), _whitened(self._features)
         features = replace(features, sparse=features.sparse - withheld)
@@ -89,13 +90,14 @@ class DropoutFit:
             heads.append(descend(features.rows(others), wanted[others], schedule, self._seed))
             unseen[held - labeled] = heads[-1].logits(features.rows(held))
         mean = LinearHead.mean_of(heads)
-        # Its own guesses must not make it surer than the labels allow.
+        # The head is calibrated again, so that its own guesses do not make it more confident than the labels
+        # justify.
         _, scale = calibrate(unseen, logits.softmax(1), USUAL_SCALE)
         influence = mean.logits(features)[labeled:] - unseen
         return replace(mean, dense=basis @ mean.dense).times(scale), scale * influence
 
     def _cross_validated(self, schedule: Schedule) -> tuple[float, float]:
-        """The log loss on labels that were left out, and the scale of the logits that gives it."""
+        """Return the log loss on held-out labels, and the scale of the logits that gives it."""
         rows = np.arange(len(self._targets))
         folds = [rows[self._hints + fold :: FOLDS] for fold in range(FOLDS)]
         folds = folds[: ceil(JUDGED_ROWS / max(len(folds[0]), 1))]
@@ -108,6 +110,6 @@ class DropoutFit:
 
 
 def _whitened(features: Features) -> tuple[Features, Tensor]:
-    """The features, and the basis that they are now in. The first rows are the landmarks."""
+    """Return the whitened features, and the basis that they are in. The first rows are the landmarks."""
     basis, _ = whitening(features.dense[: features.dense.shape[1]])
     return replace(features, dense=features.dense @ basis), basis

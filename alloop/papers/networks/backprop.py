@@ -8,18 +8,21 @@ from torch.nn.functional import softplus
 
 from alloop.models.neural.bayes import Posterior
 
-PRIOR_SIGMAS = (0.05, 0.1)  # Liu et al., appendix A; mixed in equal parts
+PRIOR_SIGMAS = (0.05, 0.1)  # an equal mixture, from Liu et al. (2020), appendix A
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 def log_prior(weights: Tensor) -> Tensor:
-    """Each weight's log density under the mixture of two Gaussians."""
+    """Return each weight's log density under the mixture of two Gaussians."""
     narrow, wide = (-0.5 * (weights / sigma).square() - math.log(sigma) for sigma in PRIOR_SIGMAS)
     return torch.logaddexp(narrow, wide) - math.log(2) - _LOG_ROOT_TWO_PI
 
 
 def kl_divergence(mean: Tensor, sigma: Tensor) -> Tensor:
-    """From a Gaussian posterior to the prior. The entropy is exact, and the rest is estimated by one draw."""
+    """Return the KL divergence of a Gaussian posterior from the prior.
+
+    The posterior's entropy is exact, and the other term is estimated from one draw.
+    """
     entropy = sigma.log() + _LOG_ROOT_TWO_PI + 0.5
     return -(entropy + log_prior(mean + sigma * torch.randn_like(mean))).sum()
 

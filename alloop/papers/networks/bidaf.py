@@ -1,10 +1,10 @@
 """Bi-directional attention flow (Seo et al., 2017) up to its output layer, on word vectors alone.
 
-As published, it does not learn from a thousand labels which part of a context a question is about. So unless
-it is `plain`, it has three aids: context words that are in the question are marked, the upper LSTMs start
-with long memories, and every LSTM's output is normalised.
+As published, the network does not learn from a thousand labels which part of a context a question is about.
+So unless it is `plain`, it has three additions. Context words that are in the question are marked, the upper
+LSTMs start with long memories, and every LSTM's output is normalised.
 
-B counts windows, C context tokens and Q question tokens; D is twice the hidden size.
+B counts windows, C context tokens and Q question tokens. D is twice the hidden size.
 """
 
 import math
@@ -21,14 +21,14 @@ from alloop.models.text.tokens import Tokenise, Tokens
 from alloop.papers.networks import recurrent
 from alloop.papers.networks.word_vectors import PADDING, SEPARATOR, UNKNOWN, WordVectors
 
-# The separator between question and context is read with the context, and stands for "no answer".
+# The separator between question and context is read with the context, and represents "no answer".
 LAYOUT = Layout([], [SEPARATOR], [])
-LONGEST_MEMORY = 30  # tokens, before training: a few sentences
+LONGEST_MEMORY = 30  # the longest initial memory of an LSTM cell, in tokens, which is a few sentences
 MARK_STRENGTH = 4  # so that a marked word stands out from the first step
 
 
 def telling_unknowns_apart(vectors: WordVectors) -> Tokenise:
-    """Gives each word without a vector an id past the table, so that a rare name still matches itself."""
+    """Give each word without a vector an id beyond the table, so that a rare name still matches itself."""
 
     def tokenise(text: str) -> Tokens:
         tokens = vectors.tokenise(text)
@@ -42,7 +42,7 @@ def telling_unknowns_apart(vectors: WordVectors) -> Tokenise:
 
 
 def match_strengths(context_BC: Tensor, question_BQ: Tensor) -> Tensor:
-    """(B, C): 0 for a word that is not in the question, and less than 1 for one that the context repeats."""
+    """Return (B, C): 1 for a word that is in the question, less if the context repeats it, or else 0."""
     asked_BC = (context_BC[:, :, None] == question_BQ[:, None]).any(2) & (context_BC != PADDING)
     repeats_BC = (context_BC[:, :, None] == context_BC[:, None]).sum(2)
     return asked_BC / repeats_BC.sqrt()
@@ -51,12 +51,15 @@ def match_strengths(context_BC: Tensor, question_BQ: Tensor) -> Tensor:
 class BiLstm(recurrent.BiLstm):
     def __init__(self, inputs: int, hidden: int, dropout: float, normalised: bool) -> None:
         super().__init__(inputs, hidden, dropout)
-        # Fresh outputs are about 0.1, which would leave attention's products of two at a hundredth.
+        # An untrained LSTM's outputs are about 0.1, so attention's products of two would be only about 0.01.
         self.norm = nn.LayerNorm(2 * hidden, elementwise_affine=False) if normalised else nn.Identity()
 
     @torch.no_grad()
     def lengthen_memory(self) -> None:
-        """Spread the cells' memories up to `LONGEST_MEMORY`. Torch's own halve at every token."""
+        """Set the gates' biases so that the cells remember for up to `LONGEST_MEMORY` tokens.
+
+        With torch's own initialisation, a cell's memory halves at every token.
+        """
         for lstm in (self.onward, self.backward):
             input_gate, forget_gate, _, _ = lstm.get_parameter("bias_ih_l0").chunk(4)
             forget_gate.copy_(torch.linspace(0, math.log(LONGEST_MEMORY), lstm.hidden_size))
@@ -89,8 +92,8 @@ class Bidaf(nn.Module):
         self.contextual = layer(hidden)
         self.context_weight = nn.Linear(2 * hidden, 1, bias=False)
         self.question_weight = nn.Linear(2 * hidden, 1, bias=False)
-        # Starting as a dot product, attention matches a word with itself before it has learned anything.
-        # Normalised states are about ten times as large, and so need a hundredth of the weight.
+        # Attention starts as a dot product, so that it matches a word with itself before it has learned
+        # anything. Normalised states are about ten times as large, and so need a hundredth of the weight.
         self.product_weight = nn.Parameter(torch.full((2 * hidden,), (16 if plain else 0.16) / hidden**0.5))
         first, second, self.ending = layer(8 * hidden), layer(2 * hidden), layer(2 * hidden)
         self.modelling = nn.ModuleList([first, second])
@@ -99,7 +102,7 @@ class Bidaf(nn.Module):
                 lstm.lengthen_memory()
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
-        """(tokens, 12 × hidden) at each window's `positions`: the paper's M, G and M2."""
+        """Return (tokens, 12 × hidden) at each window's `positions`. These are the paper's M, G and M2."""
         question_BQ, asked_BQ = self._padded([w.tokens[: w.context_start - 1] or [PADDING] for w in windows])
         context_BC, present_BC = self._padded([w.tokens[w.context_start - 1 :] for w in windows])
         words = self._embed(context_BC)

@@ -1,4 +1,4 @@
-"""The CNN and the BiLSTM that classify a text from its word vectors.
+"""The CNN of Zhang et al. (2019) and a BiLSTM, which classify a text from its word vectors.
 
 B counts texts, L tokens, D a word vector's dimensions, F filters and K a kernel's words.
 """
@@ -36,10 +36,10 @@ from alloop.tasks.classification.learner.features import Read, TextEncoder, Voca
 KERNELS = (3, 4, 5)
 FILTERS = 100
 LSTM_DROPOUT = 0.1
-REMEMBERED_TEXTS = 50_000  # a curve's many fits read the same ones
-LEARNED_SPREAD = 0.3  # of vectors that start at random; pretrained ones are scaled to 1
+REMEMBERED_TEXTS = 50_000  # the many fits of a curve read the same texts
+LEARNED_SPREAD = 0.3  # the deviation of vectors that start at random; pretrained ones are scaled to 1
 
-# Chosen on validation splits: see docs/results-deferral.md.
+# These were chosen on validation splits: see docs/results-deferral.md.
 CNN_RECIPE = Recipe(
     epochs=20, batch_size=32, feature_rate=2e-3, head_rate=2e-3, warmup_epochs=0, patience=2, averaging=0.5
 )
@@ -47,7 +47,7 @@ LSTM_RECIPE = replace(CNN_RECIPE, feature_rate=6e-3, head_rate=6e-3)
 
 
 class WordFeatures(TextFeatures):
-    """Reads word vectors, and has no windows: a document is one run of words."""
+    """A feature component on word vectors. It has no windows, so a document is one sequence of words."""
 
     def __init__(self, vectors: TunedVectors) -> None:
         super().__init__()
@@ -63,7 +63,7 @@ class WordFeatures(TextFeatures):
 
 
 class Cnn(WordFeatures):
-    """Kim (2014), as in Zhang et al.: each filter's largest response anywhere in the text."""
+    """The CNN of Kim (2014), as Zhang et al. (2019) use it. A feature is a filter's largest response."""
 
     width = len(KERNELS) * FILTERS
 
@@ -72,23 +72,24 @@ class Cnn(WordFeatures):
         self.kernels = nn.ModuleList(PooledKernel(size * vectors.width, FILTERS) for size in KERNELS)
 
     def _pool(self, words_BLD: Tensor, present_BL: Tensor) -> Tensor:
-        # Padding is zeros. Every text gets a whole kernel of it, so any more in a batch changes no maximum.
+        # Every text is padded with a whole kernel of zeros, so further padding in a batch changes no maximum.
         words_BLD = pad(words_BLD, (0, 0, max(KERNELS) - 1, max(KERNELS)))
         return torch.cat([kernel(words_BLD) for kernel in self.kernels], 1).relu()
 
 
 class PooledKernel(nn.Linear):
-    """Convolution, then max pooling.
+    """A convolution followed by max pooling.
 
-    Only the winning place has a gradient. Finding it first, and differentiating there alone, is several times
-    faster than going back through the whole convolution.
+    Only the position of the maximum has a gradient. Finding that position first, and differentiating there
+    alone, is several times faster than a backward pass through the whole convolution.
     """
 
     def forward(self, input: Tensor) -> Tensor:
-        """From (B, L, D) to (B, F)."""
+        """Map (B, L, D) to (B, F)."""
         batch, length, width = input.shape
         weights_FKD = self.weight.view(self.out_features, -1, width)
-        with torch.no_grad():  # as images one pixel high with their channels last, which a CPU is fastest at
+        # A CPU is fastest with texts as images one pixel high, with their channels last.
+        with torch.no_grad():
             responses = conv2d(input[:, None].permute(0, 3, 1, 2), weights_FKD[:, None].permute(0, 3, 1, 2))
             largest, places = max_pool2d(responses, (1, responses.shape[3]), return_indices=True)
         if not torch.is_grad_enabled():
@@ -101,7 +102,7 @@ class PooledKernel(nn.Linear):
 
 
 class PooledLstm(WordFeatures):
-    """Each unit's largest state, in both directions."""
+    """A BiLSTM whose features are each unit's largest state, in both directions."""
 
     def __init__(self, vectors: TunedVectors, hidden: int) -> None:
         super().__init__(vectors)
@@ -137,7 +138,7 @@ class WordTextEncoder(WordVectorEncoder, TextEncoder):
 
         def document(text: str) -> Document:
             opening = text[: LONGEST_TOKEN * limit]
-            # One word more than is read, to show that there are more.
+            # One extra word is taken, which shows whether the text is longer than the limit.
             rows = look_up(_first_words(opening, limit + 1)) if look_up else vectors.tokenise(opening).ids
             if len(rows) > limit or len(opening) < len(text):
                 self.tell_cut([hash(text)])

@@ -1,4 +1,4 @@
-"""The metric loss of Zhang et al., equations 1 to 3. N counts items, D dimensions and K classes."""
+"""The metric loss of Zhang et al. (2019), equations 1 to 3. N counts items, D dimensions and K classes."""
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ INTER_WEIGHT = 0.1  # the paper's lambda
 
 
 def metric_loss(features_ND: Tensor, classes_N: Tensor, margin: float) -> Tensor:
-    """Draws each class of a batch together, and pushes classes apart until they are `margin` from each other.
+    """Return a loss that pulls each class of a batch together, and pushes classes `margin` apart.
 
     A class with one item has no pair of its own, and so no intra-class term.
     """

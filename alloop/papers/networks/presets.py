@@ -1,4 +1,4 @@
-"""The span reader's values in Liu et al. (2020), table 3 and its text."""
+"""The span reader's hyperparameters in Liu et al. (2020), from table 3 and its text."""
 
 from alloop.models.neural.recipe import Recipe
 from alloop.tasks.qa.learner.recipes import Preset

@@ -1,4 +1,4 @@
-"""The "pure" models that Liu et al. compare FAB with, which sample the encoder as well as the head."""
+"""The "pure" models that Liu et al. (2020) compare FAB with, which sample the encoder as well as the head."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ from alloop.progress import progress
 class Sampled(Bayesian):
     """Makes every trainable weight matrix of a network Bayesian.
 
-    Embedding tables are left alone, as the paper's fixed word vectors are.
+    Embedding tables are not sampled, since the paper's word vectors are fixed.
     """
 
     def __init__(self, network: nn.Module, method: Method, rate: float) -> None:
@@ -31,7 +31,8 @@ class Sampled(Bayesian):
             if weights.requires_grad and weights.ndim == 2 and id(weights) not in tables
         }
         self._names = list(means)
-        # Noise in proportion to each matrix, or a pretrained network would drown in it.
+        # The noise is proportional to each matrix's weights, since a fixed size would overwhelm a pretrained
+        # network.
         self.posteriors = nn.ModuleList(
             posterior_of(mean, method, rate, float(mean.detach().abs().mean()) / 20 + 1e-6)
             for mean in means.values()
@@ -42,7 +43,10 @@ class Sampled(Bayesian):
         return zip(self._names, map(self.network.get_parameter, self._names), self.posteriors, strict=True)
 
     def forward(self, *inputs: Any, generator: torch.Generator | None = None) -> Any:
-        """One draw of the weights in training mode or with a `generator`, and otherwise their means."""
+        """Run the network with one draw of the weights if it is training or has a `generator`.
+
+        Otherwise the network runs with its mean weights.
+        """
         if generator is None and not self.training:
             return self.network(*inputs)
         weights = {name: posterior.draw(mean, 1, generator)[0] for name, mean, posterior in self._pairs()}
@@ -53,7 +57,7 @@ class Sampled(Bayesian):
 
 
 class SampledVectors:
-    """A frozen transformer's vectors under draws of all its weights. Nothing of this can be cached."""
+    """Computes a frozen transformer's vectors under draws of all its weights. They cannot be cached."""
 
     def __init__(self, transformer: FrozenTransformer, method: Method) -> None:
         self._transformer = transformer
@@ -61,7 +65,7 @@ class SampledVectors:
         self._sampled = Sampled(self._network, method, PURE_DROPOUT).eval()
 
     def __call__(self, texts: list[str], seeds: Sequence[int]) -> Iterator[Tensor]:
-        """The texts' vectors under one draw for each seed."""
+        """Yield the texts' vectors once for each seed, under the weights that the seed draws."""
         with progress("Sampling the encoder", len(texts) * len(seeds)) as advance:
             for seed in seeds:
                 [(vectors, _)] = self._transformer.compute([texts], advance, self._engine(seed))

@@ -1,11 +1,11 @@
-"""A bidirectional LSTM over padded sequences."""
+"""A bidirectional LSTM over padded sequences, for BiDAF (Seo et al., 2017) and the BiLSTM classifier."""
 
 import torch
 from torch import Tensor, nn
 
 
 class BiLstm(nn.Module):
-    """Turns each sequence round within its own length, which on a CPU is far faster than packing."""
+    """Reverses each sequence within its own length, which on a CPU is far faster than packing sequences."""
 
     def __init__(self, inputs: int, hidden: int, dropout: float) -> None:
         super().__init__()

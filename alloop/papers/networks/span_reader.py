@@ -1,4 +1,4 @@
-"""BiDAF as a span reader: its output layer, and how it is put together and trained."""
+"""BiDAF (Seo et al., 2017) as the span reader of Liu et al. (2020): its output layer and its training."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +14,7 @@ from alloop.tasks.qa.learner.features import SpanEncoder
 from alloop.tasks.qa.learner.heads import Drawn, Head, sampled_product
 from alloop.tasks.qa.learner.reader import ReaderDescription
 
-# Chosen on validation splits, as the recipes of the other span readers were.
+# This was chosen on validation splits, as the recipes of the other span readers were.
 FROM_SCRATCH = Recipe(epochs=20, batch_size=16, feature_rate=4e-3, head_rate=4e-3, patience=4, averaging=0.5)
 
 

@@ -1,19 +1,20 @@
-"""Word vectors that go on learning, at the cost of the words that training uses and not of the table."""
+"""Word vectors that are fine-tuned, as in Kim (2014), at a cost that depends only on the words in use."""
 
 from torch import Tensor, nn
 
-# Adam moves every weight at one pace, and a word's vector is met far less often than a filter's weights.
+# The changes are scaled up, because Adam moves every weight at one pace, and a word's vector is updated far
+# less often than a filter's weights.
 PACE = 10.0
 
 
 class TunedVectors(nn.Module):
-    """A fixed table, and a change to each of some rows. Only the changes train, and only they are saved."""
+    """A fixed table, plus a learned change to some of its rows. Only the changes are trained and saved."""
 
     table: Tensor
     places: Tensor
 
     def __init__(self, table: Tensor, rows: list[int], spread: float = 0.0) -> None:
-        """The changes start at random, with this standard deviation."""
+        """The changes start at random, with `spread` as their standard deviation."""
         super().__init__()
         places = table.new_zeros(len(table)).long()  # place 0 holds no change
         places[rows] = places.new_tensor(range(1, len(rows) + 1))

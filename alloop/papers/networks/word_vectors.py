@@ -1,4 +1,4 @@
-"""Word vectors for the networks that are trained from scratch: from a file, from a hub model, or learned."""
+"""Word vectors for the papers' networks, which come from a file or a hub model, or are learned."""
 
 import gzip
 import zlib
@@ -29,7 +29,7 @@ LEARNED_WIDTH = 64
 MAX_LEARNED_WORDS = 30_000
 FILE_ENDINGS = (".txt", ".vec", ".gz")
 
-# Scripts without spaces go character by character. Clitics are split off as in GloVe: did|n't, it|'s.
+# In scripts without spaces, each character is a word. Clitics are split off as in GloVe: did|n't, it|'s.
 _WORD = regex.compile(
     rf"(?V1i)n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b|(?:(?!n['’]t\b)[\w--[{UNSPACED}]])+|(?=\S)\X"
 )
@@ -40,10 +40,10 @@ class WordVectors:
     tokenise: Tokenise
     size: int
     table: Tensor | None  # (size, width), or None where the vectors are learned
-    words: Sequence[str] | None = None  # those after the reserved rows, or None where tokens are subwords
+    words: Sequence[str] | None = None  # the words after the reserved rows, or None where tokens are subwords
 
     def embedding(self) -> nn.Embedding:
-        """A fresh layer. Given vectors stay fixed."""
+        """Return a fresh embedding layer. Pretrained vectors stay fixed."""
         if self.table is None:
             return nn.Embedding(self.size, LEARNED_WIDTH, padding_idx=PADDING)
         fixed: nn.Embedding = nn.Embedding.from_pretrained(self.table, padding_idx=PADDING)
@@ -68,12 +68,12 @@ def vocabulary(texts: Iterable[str]) -> list[str]:
 
 
 def shared_words(texts: Iterable[Iterable[str]]) -> list[str]:
-    """The words to learn vectors for. The rarer ones are left out, and so teach the unknown word's."""
+    """Return the words to learn vectors for. Rarer words train the vector of the unknown word."""
     return sorted(shared(map(_plain, words) for words in texts)[:MAX_LEARNED_WORDS])
 
 
 def word_rows(words: Sequence[str]) -> Callable[[Iterable[str]], list[int]]:
-    """Looks words up in a table of these: as they are written, or else in lower case."""
+    """Return a function that looks words up in a table of these words, as written or in lower case."""
     rows = {word: RESERVED + index for index, word in reversed(list(enumerate(words)))}
     return lambda found: [rows.get(word) or rows.get(_plain(word), UNKNOWN) for word in found]
 
@@ -83,13 +83,13 @@ def learned_vectors(words: Sequence[str]) -> WordVectors:
 
 
 def vectors_revision(source: str, project: Path) -> str:
-    """The checksum of a file of vectors, or the revision of the model whose embeddings they are."""
+    """Return the checksum of a file of vectors, or the revision of the model whose embeddings are used."""
     path = _file_of_vectors(source, project)
     return remembered_checksum(path) if path else locate(source, project).revision
 
 
 def load_vectors(source: str, project: Path, revision: str | None = None) -> WordVectors:
-    """From a file in GloVe's format, or the input embeddings of a Hugging Face model."""
+    """Load a file in GloVe's format, or the input embeddings of a Hugging Face model."""
     if path := _file_of_vectors(source, project):
         if revision not in (None, remembered_checksum(path)):
             raise changed_since_training(repr(source))
@@ -107,7 +107,7 @@ def load_vectors(source: str, project: Path, revision: str | None = None) -> Wor
 
 
 def _file_of_vectors(source: str, project: Path) -> Path | None:
-    """The file that `source` names, or None if it names a model."""
+    """Return the file that `source` names, or None if it names a model."""
     path = local_path(source, project)
     if path.suffix.lower() in FILE_ENDINGS and not path.exists():
         raise AlloopError(f"There is no file {path}. Correct `vectors` in alloop.toml.")
@@ -129,7 +129,7 @@ def _words(words: Sequence[str]) -> Tokenise:
 
 
 def _with_reserved(table: Tensor) -> Tensor:
-    """Centred and at one scale whatever the source, so that one learning rate suits all."""
+    """Add the reserved rows. Vectors are centred and scaled, so that one learning rate suits any source."""
     table = table - table.mean(0)
     reserved = torch.zeros(RESERVED, table.shape[1])
     reserved[UNKNOWN, ::2], reserved[SEPARATOR, 1::2] = 1, -1
@@ -145,7 +145,7 @@ def _read_file(path: Path) -> tuple[list[str], Tensor]:
                 if len(cells) == 2 and all(cell.isdigit() for cell in cells):
                     continue  # word2vec and fastText begin with the number of words and their width
                 width = max(1, len(cells) - 1)
-            # From the right, since a few of GloVe's words hold spaces.
+            # The line is split from the right, since a few of GloVe's words contain spaces.
             word, *cells = line.rsplit(None, width)
             try:
                 row = np.array(cells, np.float32)
@@ -153,7 +153,7 @@ def _read_file(path: Path) -> tuple[list[str], Tensor]:
                 row = np.empty(0, np.float32)
             if len(row) != width or not np.isfinite(row).all():
                 if line[0].isspace():
-                    continue  # the vector of a kind of space, which is never a token
+                    continue  # this is the vector of a whitespace character, which is never a token
                 raise AlloopError(
                     f"{path}, line {number} is not a word followed by {width} numbers. "
                     "Set `vectors` in alloop.toml to a text file in GloVe's format."
