@@ -370,7 +370,7 @@ class Routed(Result):
 
 
 @dataclass(frozen=True)
-class Doubt:
+class ReviewItem:
     """An item whose label needs a review."""
 
     id: str
@@ -384,7 +384,7 @@ class Doubt:
 class Reviewed(Result, _Batched):
     """The items that `review` chose."""
 
-    doubts: list[Doubt]  # most pressing first
+    doubts: list[ReviewItem]  # most pressing first
     round: int | None  # None if nothing was sent
     sent_to: str | None
 

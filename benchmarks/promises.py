@@ -18,7 +18,7 @@ from lib.results import once, show
 
 from alloop import Project
 from alloop.evaluation.routing import likeness
-from alloop.evaluation.routing.decision import Population, audit_size, decide_accuracy, decide_share
+from alloop.evaluation.routing.decision import Certifier, Population, audit_size
 from alloop.evaluation.routing.evidence import Evidence
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
@@ -221,9 +221,9 @@ def judged(routed, calibration, target, pool):
     With no `target` accuracy, `HUMAN_SHARE` of the items go to people.
     """
     if target:
-        decision = decide_accuracy(routed, calibration, len(calibration), target, CONFIDENCE, pool)
+        decision = Certifier(calibration, CONFIDENCE, pool).for_target(routed, target, len(calibration))
     else:
-        decision = decide_share(routed, calibration, HUMAN_SHARE, CONFIDENCE, pool)
+        decision = Certifier(calibration, CONFIDENCE, pool).for_share(routed, HUMAN_SHARE)
     right = routed["right"][decision.auto]
     if not decision.promises or right.empty:
         return [len(right), False, False]

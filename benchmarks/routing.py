@@ -14,7 +14,7 @@ from lib.projects import fresh, new_project, saved
 from lib.results import once, show
 
 from alloop import Project
-from alloop.evaluation.routing.decision import decide_accuracy
+from alloop.evaluation.routing.decision import Certifier
 from alloop.evaluation.routing.guarantee import Calibration
 
 ENCODERS = sized({"banking77": "auto", "20newsgroups": "auto", "imdb": "ngram"}, {"imdb": "ngram"})
@@ -60,7 +60,7 @@ def splits(options):
                     shuffled = items.sample(frac=1, random_state=generator)
                     test, file = shuffled[:size], shuffled[size:]
                     calibration = Calibration.of(test["score"].to_numpy(), test["right"].to_numpy())
-                    auto = decide_accuracy(file, calibration, size, target, 0.95, None).auto
+                    auto = Certifier(calibration, 0.95, None).for_target(file, target, size).auto
                     runs.append((auto.mean(), auto.any() and file["right"][auto].mean() < target))
                 shares, misses = np.array(runs).T
                 rows[name, size, target] = {

@@ -1,4 +1,4 @@
-"""Notes: what a verb tells the user besides its result, such as that some rows were left out.
+"""Notes: what a command tells the user besides its result, such as that some rows were left out.
 
 Each kind of note is a member of an enum in one of this package's modules, and its value is its wording. Code
 anywhere can tell a note, with the facts that its wording needs:
@@ -6,7 +6,7 @@ anywhere can tell a note, with the facts that its wording needs:
     FileNote.EMPTY_LINES.tell(n=2, path=path)
 
 The note goes to the innermost `collecting` block of the present thread, much as a warning goes to
-`warnings.catch_warnings`. Outside any such block it is dropped. `noted` makes a verb return its notes.
+`warnings.catch_warnings`. Outside any such block it is dropped. `noted` makes a function return its notes.
 
 A wording is a template for `str.format`, whose line breaks count as spaces. It has three more formats:
 
@@ -105,20 +105,20 @@ def retell(notes: Iterable[Note]) -> None:
 
 
 def told() -> list[str]:
-    """The sentences of the notes that the present `collecting` block has so far."""
+    """Return the sentences of the notes that the present `collecting` block has so far."""
     return list(dict.fromkeys(map(str, _collected.get([]))))
 
 
-def noted(verb: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Make a verb put its notes, as sentences, in its result's `notes` or its data frame's `attrs["notes"]`.
+def noted(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Make a function put its notes, as sentences, in its result's `notes` or its frame's `attrs["notes"]`.
 
-    Where one verb runs inside another, the outer one gets these notes too, unless the inner one fails.
+    If one such function calls another, the outer one gets these notes too, unless the inner one fails.
     """
 
-    @wraps(verb)
+    @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         with collecting() as notes:
-            result: Any = verb(*args, **kwargs)
+            result: Any = function(*args, **kwargs)
             if isinstance(result, Result):
                 result.notes[:] = dict.fromkeys([*told(), *result.notes])
             elif result is not None:

@@ -38,7 +38,7 @@ class BatchNote(Kind):
     MANY_TASKS_DELETED = "{n:# task} deleted unanswered went back to the pool."
     FEW_TASKS_DELETED = "{n:# task} deleted unanswered will count as skipped."
     TIES = """Labels now tie on {n:# item}. Such an item is held back until one label has a majority.
-        `alloop review` sends them for a second look."""
+        `alloop review` sends them to a reviewer."""
     PULL_FAILED = "No task is out, so training went on without a look for late edits in Label Studio. {error}"
 
     # Annotations that were deleted in Label Studio

@@ -18,10 +18,10 @@ class DeliveryNote(Kind):
     # Routing
     SENT_AFTER_FAILURE = """The target was not met, so every item was sent to people. To keep those items for
         a later try, take them back with `alloop withdraw {round}`."""
-    NEVER_DRAWABLE = """No test label speaks for the {n:# item} that had no chance to be drawn, such as later
+    NEVER_DRAWABLE = """The promise cannot cover the {n:# item} that had no chance to be drawn, such as later
         additions.{can_acquire:? `alloop acquire` sends their test items.} A new `--audit` draws from them
         too."""
-    ALWAYS_TO_PEOPLE = "{n:# {what}} went to people, whatever the model made of them."
+    ALWAYS_TO_PEOPLE = "{n:# {what}} went to people, whatever the model predicts."
     KNOWN_MISTAKES = """{n:# audit item} that counted as wrong went to people. `alloop export` has the audit's
         labels."""
     ROUTING_KEPT = "The earlier routing stays in place for `export --finished`."
@@ -35,7 +35,7 @@ class DeliveryNote(Kind):
     OLDER_AS_WRONG = """Counted {n:# {noun}} from before a new class as wrong. `alloop review --test` asks
         about test items again."""
     AUDIT_OPEN = "The audit of round {round} is still open. Pull its answers, and route again."
-    MISFITS_AS_WRONG = "Counted {n:# {noun}} that no class fits as wrong."
+    NO_CLASS_AS_WRONG = "Counted {n:# {noun}} that no class fits as wrong."
     RARE_CLASSES = """The accuracy counts all classes together, so the model can miss every item of a rare
         class and still reach it."""
     RARE_CLASS = """Of {n:# {noun}} of {name!r}, {auto:,} would be automatic, and the model misses {lost:,} of
@@ -45,7 +45,7 @@ class DeliveryNote(Kind):
 
     # Exports
     ONLY_EXCLUDED = "Left out the {n:# item} that only excluded annotators have answered."
-    MISFITS = "Left out the {n:# item} that no class fits. `alloop report --text` shows them."
+    NO_CLASS = "Left out the {n:# item} that no class fits. `alloop report --text` shows them."
     ROUTING_STATEMENT = "When the pool was routed: {statement}"
     CLASSES_AFTER_ROUTING = """The model that routed the pool did not know {names:list}, so neither its labels
         nor the promise say anything about that. Once it has labels, run `alloop retrain` and route again."""

@@ -33,7 +33,7 @@ class IntakeNote(Kind):
     OLDER_COPY = """Kept the corrections and later answers for {n:# item} (id {ids:list 3}). The file has the
         answers that those replaced, so it looks like an older copy. To go back to the file's answers,
         `alloop add` a file of just those rows' `id` and `{column}`."""
-    OVERRULED = """A correction or a review stands over the new answers for {n:# item} (id {ids:list 3}), so
+    OVERRULED = """A correction or a review overrules the new answers for {n:# item} (id {ids:list 3}), so
         they change no label. To change such a label, `alloop add` a file of just `id` and `{column}`."""
     BATCH_PULLED = """{path} is a batch of this project, so it was pulled{skipped:?, with {skipped:# item}
         skipped}."""

@@ -8,7 +8,7 @@ class UpkeepNote(Kind):
     CLASSES_EXIST = "Nothing changed: the project has those classes already."
     LABELS_BEFORE_CLASS = """The earlier labels were given without the new class. `alloop review` offers those
         that it may affect."""
-    MISFITS_TO_REVIEW = "`alloop review` asks again about the {n:# item} that no class fitted."
+    NO_CLASS_TO_REVIEW = "`alloop review` asks again about the {n:# item} that no class fitted."
     ALREADY_MERGED = "Those are one class already."
     FORM_NOT_UPDATED = """The form in Label Studio could not be updated, and will follow at the next `pull` or
         `acquire`. {error}"""
@@ -17,7 +17,7 @@ class UpkeepNote(Kind):
     UNKNOWN_IDS = "This project has no id {ids:list}, so nothing more was removed."
     COPIES_REMOVED = "The same text was also under {ids:list}, and was removed there too."
     RETRAINED = "Trained a new model on {n:# label}."
-    NOT_RETRAINED = "No new model could be trained. {error} Once that is mended, run `alloop retrain`."
+    NOT_RETRAINED = "No new model could be trained. {error} Once that is fixed, run `alloop retrain`."
     TASKS_REMAIN = """Tasks remain on another Label Studio that this project has used ({server}). Set or unset
         LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY for it, and run `alloop pull`."""
     OWN_FILES_KEPT = """Your own files, batch files, exports and exported models are as they were, and may

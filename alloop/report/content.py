@@ -27,5 +27,5 @@ class Details:
     uncertainties: list[float] = field(default_factory=list)
     deferral: Deferral | None = None
     meaning_of_right: str = ""
-    doubtful: Listing | None = None
-    misfits: Listing | None = None
+    most_uncertain: Listing | None = None
+    no_class: Listing | None = None  # the items that fit no class, in groups of similar ones

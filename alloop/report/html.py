@@ -114,8 +114,8 @@ def _write(
         breakdown=[shown(listing) for listing in details.breakdown],
         scored=len(details.uncertainties),
         histogram=partial(plots.histogram, details.uncertainties) if details.uncertainties else None,
-        doubtful=shown(details.doubtful),
-        misfits=shown(details.misfits),
+        most_uncertain=shown(details.most_uncertain),
+        no_class=shown(details.no_class),
         map=None if details.map is None else partial(plots.feature_map, details.map),
     )
     image = out.with_name(f"{out.stem}-curve.png")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from alloop.evaluation.routing.decision import Population, decide_accuracy, decide_share, independent
+from alloop.evaluation.routing.decision import Certifier, Population, independent
 from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration
 
 GRID = np.linspace(0, 1, 2001)
@@ -88,8 +88,8 @@ def test_the_errors_left_in_a_finite_pool_stay_within_their_bound():
 @pytest.mark.parametrize(
     "decide",
     [
-        lambda items, calibration, pool: decide_accuracy(items, calibration, 100, 0.9, 0.9, pool),
-        lambda items, calibration, pool: decide_share(items, calibration, 0.5, 0.9, pool),
+        lambda items, calibration, pool: Certifier(calibration, 0.9, pool).for_target(items, 0.9, 100),
+        lambda items, calibration, pool: Certifier(calibration, 0.9, pool).for_share(items, 0.5),
     ],
     ids=["target", "share"],
 )
@@ -111,7 +111,7 @@ def test_an_audit_automates_no_stretch_that_is_mostly_wrong(verdicts, kept):
     scores = np.arange(len(verdicts), dtype=float)
     items, audit = pd.DataFrame({"key": "k", "score": scores}), np.array(list(verdicts)) == "+"
     pool = Population(1000, len(items), 1000, audited=True)  # the target alone would allow them all
-    decision = decide_accuracy(items, Calibration.of(scores, audit), len(audit), 0.9, 0.95, pool)
+    decision = Certifier(Calibration.of(scores, audit), 0.95, pool).for_target(items, 0.9, len(audit))
     assert decision.auto.sum() == kept and decision.met == bool(kept)
 
 

@@ -63,11 +63,13 @@ def saving_in_words(estimate: GainEstimate) -> str:
         outcome = f"cost {-high:,} to {-low:,} labels more than random ones"
     else:
         worst = f"cost up to {count(-low, 'label')} more than random ones" if low else "saved nothing"
-        best = "saved labels" if high is None else f"saved up to {high:,}" if high else "broken even"
+        best = "saved some" if high is None else f"saved up to {high:,}" if high else "broken even"
         outcome = f"may have {worst}, or they may have {best}"
+    unclear = low <= 0 and (high is None or high > 0)
+    lead = "It is not clear yet whether any labels were saved. " if unclear else ""
     if estimate.test_labels:
-        return f"Counting the {estimate.test_labels:,} test labels as a cost, the picks {outcome}."
-    return f"The picks {outcome}."
+        return f"{lead}Counting the {estimate.test_labels:,} test labels as a cost, the picks {outcome}."
+    return f"{lead}The picks {outcome}."
 
 
 def _measured(curve: pd.DataFrame) -> str | None:

@@ -1,4 +1,4 @@
-"""Which items the model may label, and what that promises, in figures and in words."""
+"""Decides which items the model may label for a promise of accuracy, and words that promise."""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from alloop.hashing import uniform
 from alloop.tasks.metric import Scores
 from alloop.wording import count, percent
 
-AUDITED_MISTAKES = 25  # an audit is large enough for the target to allow this many
+AUDITED_MISTAKES = 25  # An audit is large enough for the target to allow this many mistakes.
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,21 @@ class Population:
     """The finished data set, and the part of it that the evidence was drawn from."""
 
     groups: int
-    untested_groups: int  # labelled or not, that the evidence speaks for and is no part of
-    items: int | None  # None where groups differ in size, so that a share of groups is no count of items
-    has_skips: bool = False  # then `groups` and `items` leave out those that may never have a label
+    untested_groups: int  # the groups that could have been drawn but were not, with or without a label
+    items: int | None  # None if groups differ in size, since a share of the groups then gives no item count
+    has_skips: bool = False  # If true, `groups` and `items` leave out those that may never get a label.
     audited: bool = False  # whether the evidence was drawn from what was left to route
 
 
 @dataclass(frozen=True)
 class Decision:
+    """Which items are automatic, and what that promises. `results.Routed` explains the last three fields."""
+
     auto: NDArray[np.bool_]
     threshold: float
     sentences: list[str]
     promises: bool = False
-    met: bool | None = None  # whether the evidence supports the target. None where no target was set
+    met: bool | None = None  # whether the evidence supports the target. None if no target was set
     most_errors: int | None = None
     certifiable: float | None = None
     more_test_labels: int | None = None
@@ -45,44 +47,23 @@ class Decision:
 
 
 def audit_size(items: int, target: float) -> int:
-    """How many of these items to draw for a target accuracy. Not over half, unless so few certify little."""
+    """Return how many of so many `items` an audit draws for a target accuracy.
+
+    It draws at most half of them, unless that would be too few to certify much.
+    """
     wanted = round(AUDITED_MISTAKES / (1 - target))
     return min(wanted, max(items // 2, wanted // 4), items)
 
 
 def independent(test: Keyed, weights: Scores, seed: int) -> NDArray[np.bool_]:
-    """One item of each group, thinned so that each part of the pool counts by its size."""
-    luck = pd.Series(uniform(seed, "calibration", test["key"]), index=test.index)
-    first = (luck == luck.groupby(test["group"]).transform("min")).to_numpy()
+    """Mark one random item of each group, thinned so that each part of the pool counts by its size."""
+    keys = pd.Series(uniform(seed, "calibration", test["key"]), index=test.index)
+    first = (keys == keys.groupby(test["group"]).transform("min")).to_numpy()
     return np.asarray(first & (uniform(seed, "thinning", test["group"]) * weights.max(initial=0) < weights))
 
 
-def decide_accuracy(
-    items: Scored,
-    calibration: Calibration,
-    test_labels: int,
-    target: float,
-    confidence: float,
-    pool: Population | None,
-    noun: str = "test item",
-    verb: str = "certified",
-) -> Decision:
-    """With a `pool`, the items are what is left of it. `verb` says what a target that is met would be."""
-    threshold = calibration.threshold(target, confidence)
-    if pool:
-        allowed = (1 - target) * pool.groups
-        finishing = calibration.finishing_threshold(allowed, pool.untested_groups, confidence)
-        # That bound is exact only for an audit. Elsewhere the lower of the two thresholds gives it room.
-        # Alone, it would spend the mistakes that are allowed even on items that are nearly all wrong.
-        threshold = calibration.useful_threshold(finishing) if pool.audited else min(threshold, finishing)
-    decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
-    if not decision.met:
-        return _failure(decision, calibration, test_labels, target, confidence, noun, verb)
-    return _promise(decision, target, calibration, confidence, pool, noun, target)
-
-
 def keep_share(items: Scored, human_share: float) -> Decision:
-    """Gives that share of the items to people, the least sure ones, and promises nothing."""
+    """Give the least sure share of the items to people, and promise nothing."""
     kept = len(items) - round(human_share * len(items))
     auto = np.zeros(len(items), bool)
     auto[surest_first(items)[:kept]] = True
@@ -91,100 +72,95 @@ def keep_share(items: Scored, human_share: float) -> Decision:
     return Decision(auto, EVERYTHING if auto.all() else float(items["score"][auto].max()), [])
 
 
-def decide_share(
-    items: Scored,
-    calibration: Calibration,
-    human_share: float,
-    confidence: float,
-    pool: Population | None,
-    noun: str = "test item",
-) -> Decision:
-    """Keeps the share, and says how accurate that leaves the result."""
-    decision = keep_share(items, human_share)
-    if not decision.auto.any():
-        return decision
-    tested, wrong = calibration.tally(decision.threshold)
-    if not tested:
-        why = f"The model is less sure of every {noun} than of the automatic items"
-        return replace(decision, sentences=[f"{why}, so their accuracy is not known."])
-    if pool:
-        right = 1 - calibration.most_errors(wrong, pool.untested_groups, confidence) / pool.groups
-    else:
-        right = calibration.lowest_accuracy(decision.threshold, confidence)
-    return _promise(decision, right, calibration, confidence, pool, noun)
+@dataclass(frozen=True)
+class Certifier:
+    """Routes items with a promise about their accuracy, which rests on one labelled sample."""
 
+    calibration: Calibration
+    confidence: float
+    pool: Population | None  # If the items are the rest of a pool, the promise is about that whole pool.
+    noun: str = "test item"  # what the sentences call an item of the sample
+    verb: str = "certified"  # what the sentences call a target that is met
 
-def _promise(
-    decision: Decision,
-    right: float,
-    calibration: Calibration,
-    confidence: float,
-    pool: Population | None,
-    noun: str,
-    target: float | None = None,
-) -> Decision:
-    """`right` is the share that is promised: of the automatic items, or with a `pool`, of all of it."""
-    errors = None
-    if pool and pool.items:
-        errors = min(int(decision.auto.sum()), math.floor((1 - right) * pool.items + 1e-6))
-        right = 1 - errors / pool.items
-    right = max(0.0, right)
-    least = percent(right if right == target else math.floor(1000 * right + 1e-6) / 1000)
-    claim = f"the model's label for an automatic item is right at least {least} of the time."
-    if pool:
-        claim = f"at least {least} of the finished data set is right"
-        claim += (
-            f": the model mislabels at most {errors:,} of its {count(pool.items, 'distinct item')}."
-            if pool.items
-            else ", if every group of items counts equally."
-        )
-        claim += " People's labels are counted as right."
-        if pool.has_skips:
-            claim += " Skipped items are left out, assuming that people go on skipping at the same rate."
-        claim += " The automatic items alone may be less accurate, and nothing is promised about them."
-    kept, wrong = calibration.tally(decision.threshold)
-    sentences = [
-        f"With {percent(confidence)} confidence, {claim}",
-        f"The evidence is {count(len(calibration), noun)}: the model would label {kept:,} of them, and get "
-        f"{wrong:,} wrong.",
-    ]
-    return replace(decision, sentences=sentences, most_errors=errors, promises=True)
+    def for_target(self, items: Scored, target: float, test_labels: int) -> Decision:
+        """Automate as many items as the target allows. `test_labels` is the sample's size before thinning."""
+        calibration, pool = self.calibration, self.pool
+        threshold = calibration.threshold(target, self.confidence)
+        if pool:
+            allowed = (1 - target) * pool.groups
+            finishing = calibration.finishing_threshold(allowed, pool.untested_groups, self.confidence)
+            # That bound is exact only for an audit. Otherwise the lower of both thresholds leaves a margin.
+            # Even an audit's threshold is lowered, or it would automate items that are nearly all wrong.
+            threshold = calibration.useful_threshold(finishing) if pool.audited else min(threshold, finishing)
+        decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
+        if not decision.met:
+            return self._failure(decision, target, test_labels)
+        return self._promise(decision, target, target)
 
+    def for_share(self, items: Scored, human_share: float) -> Decision:
+        """Give this share of the items to people, and say how accurate the result is."""
+        decision, calibration, pool = keep_share(items, human_share), self.calibration, self.pool
+        if not decision.auto.any():
+            return decision
+        tested, wrong = calibration.tally(decision.threshold)
+        if not tested:
+            why = f"The model is less sure of every {self.noun} than of the automatic items"
+            return replace(decision, sentences=[f"{why}, so their accuracy is not known."])
+        if pool:
+            right = 1 - calibration.most_errors(wrong, pool.untested_groups, self.confidence) / pool.groups
+        else:
+            right = calibration.lowest_accuracy(decision.threshold, self.confidence)
+        return self._promise(decision, right)
 
-def _failure(
-    decision: Decision,
-    calibration: Calibration,
-    test_labels: int,
-    target: float,
-    confidence: float,
-    noun: str,
-    verb: str,
-) -> Decision:
-    sentences = [
-        f"An accuracy of {percent(target)} cannot be {verb} with {percent(confidence)} confidence from "
-        f"{count(len(calibration), noun)}, so everything goes to people."
-    ]
-    best = calibration.best_target(target, confidence)
-    sentences.append(
-        f"A target of {percent(best[0])} can be {verb}, with about {best[1]:.0%} of the items automatic."
-        if best
-        else f"No lower target, down to 50%, can be {verb} either."
-    )
-    needed = calibration.items_needed(target, confidence)
-    more = None
-    if needed:
-        # Groups and thinning make an independent item cost more than one label.
-        labels = max(1, needed - len(calibration)) * max(1.0, test_labels / max(1, len(calibration)))
-        more = int(float(f"{math.ceil(labels):.2g}"))
-        sentences.append(
-            f"With about {count(more, f'more {noun}')}, there is a fair chance that {percent(target)} can be "
-            f"{verb}."
-        )
-    else:
-        sentences.append(
-            f"More {noun}s would not help, since even the model's surest predictions are less than "
-            f"{percent(target)} right. More training labels may help."
-        )
-    return replace(
-        decision, sentences=sentences, certifiable=best[0] if best else None, more_test_labels=more
-    )
+    def _promise(self, decision: Decision, right: float, target: float | None = None) -> Decision:
+        """Promise that the share `right` of the automatic items is right, or that share of a whole pool."""
+        pool, errors = self.pool, None
+        if pool and pool.items:
+            errors = min(int(decision.auto.sum()), math.floor((1 - right) * pool.items + 1e-6))
+            right = 1 - errors / pool.items
+        right = max(0.0, right)
+        least = percent(right if right == target else math.floor(1000 * right + 1e-6) / 1000)
+        claim = f"the model's label for an automatic item is right at least {least} of the time."
+        if pool:
+            claim = f"at least {least} of the finished data set is right"
+            claim += (
+                f": the model mislabels at most {errors:,} of its {count(pool.items, 'distinct item')}."
+                if pool.items
+                else ", if every group of items counts equally."
+            )
+            claim += " People's labels are counted as right."
+            if pool.has_skips:
+                claim += " Skipped items are left out, assuming that people go on skipping at the same rate."
+            claim += " The automatic items alone may be less accurate, and nothing is promised about them."
+        kept, wrong = self.calibration.tally(decision.threshold)
+        sample = count(len(self.calibration), self.noun)
+        sentences = [
+            f"With {percent(self.confidence)} confidence, {claim}",
+            f"The evidence is {sample}: the model would label {kept:,} of them, and get {wrong:,} wrong.",
+        ]
+        return replace(decision, sentences=sentences, most_errors=errors, promises=True)
+
+    def _failure(self, decision: Decision, target: float, test_labels: int) -> Decision:
+        """Say that the target is not met, which lower target would be, and what would help."""
+        noun, verb, size, wanted = self.noun, self.verb, len(self.calibration), percent(target)
+        best, coverage = self.calibration.best_target(target, self.confidence) or (None, 0)
+        sentences = [
+            f"An accuracy of {wanted} cannot be {verb} with {percent(self.confidence)} confidence from "
+            f"{count(size, noun)}, so everything goes to people.",
+            f"A target of {percent(best)} can be {verb}, with about {coverage:.0%} of the items automatic."
+            if best
+            else f"No lower target, down to 50%, can be {verb} either.",
+        ]
+        more = None
+        if needed := self.calibration.items_needed(target, self.confidence):
+            # Because of groups and thinning, an independent item costs more than one label.
+            labels = max(1, needed - size) * max(1.0, test_labels / max(1, size))
+            more = int(float(f"{math.ceil(labels):.2g}"))
+            further = count(more, f"more {noun}")
+            sentences.append(f"With about {further}, there is a fair chance that {wanted} can be {verb}.")
+        else:
+            sentences.append(
+                f"More {noun}s would not help, since even the model's surest predictions are less than "
+                f"{wanted} right. More training labels may help."
+            )
+        return replace(decision, sentences=sentences, certifiable=best, more_test_labels=more)

@@ -33,7 +33,7 @@ class Evidence:
     asked: Items  # the drawn rows of the project's items. A row with no `value` counts as a mistake
     counted: NDArray[np.bool_]  # which of those rows are independent draws
     removed: int  # the number of drawn items that were erased since, which also count as mistakes
-    unspoken_for: pd.Index  # the items of the pool that had no chance to be drawn
+    uncovered: pd.Index  # the items of the pool that had no chance to be drawn
     population: Population
 
     @classmethod

@@ -1,7 +1,7 @@
-"""Which items the model may call negative, for enough of the positives to end up labelled so.
+"""Decides which items the model may call negative, so that enough of the positives are still found.
 
-An item's `score` is its probability of being positive. One that the model takes for positive goes to people:
-calling everything positive would meet any target of recall.
+An item's `score` is its probability of being positive. An item that the model predicts to be positive always
+goes to people, since calling everything positive would meet any target of recall.
 """
 
 import math
@@ -12,89 +12,79 @@ from numpy.typing import NDArray
 from scipy.special import bdtr
 
 from alloop.evaluation.routing.decision import Decision
-from alloop.evaluation.routing.guarantee import LOWEST_TARGET, NOTHING, SUREST, Calibration
+from alloop.evaluation.routing.guarantee import NOTHING, SUREST, Calibration, lower_targets
 from alloop.frames import Scored
 from alloop.tasks.metric import Scores
 from alloop.wording import count, percent
 
-SHARE_FOR_TOTAL = 0.2  # of the chance of error, for the count of all positives. The rest is for those missed
-AUDITED_MISSES = 5  # an audit is large enough to expect this many, were the target just met
+# This share of the significance level goes to the bound on all positives, and the rest to that on the misses.
+SHARE_FOR_TOTAL = 0.2
+AUDITED_MISSES = 5  # An audit is large enough to expect this many misses if the target is only just met.
 
 
 @dataclass(frozen=True)
 class Positives:
-    """What a draw shows of the positives, and what else is known of them."""
+    """The positives in a random sample, and those that are known besides."""
 
-    scores: Scores  # of each drawn item
+    scores: Scores  # each drawn item's probability of being positive
     positive: NDArray[np.bool_]
     unknown: NDArray[np.bool_]  # unanswered, and so perhaps positive
-    removed: int
-    # For a pool:
-    others: int | None = None  # that the draw speaks for, and is no part of
-    found_among_others: int = 0
-    found_elsewhere: int = 0
+    removed: int  # the number of drawn items that were erased since
+    # The remaining fields are set only when a pool is routed.
+    others: int | None = None  # the number of items that could have been drawn but were not
+    found_among_others: int = 0  # the known positives among those
+    found_elsewhere: int = 0  # the known positives that are in neither the sample nor the `others`
 
     @property
     def _misses(self) -> Calibration:
         return Calibration.of(self.scores, ~(self.positive | self.unknown), self.removed)
 
     def least_total(self, confidence: float) -> int:
-        """Of the pool's positives."""
+        """Return a lower bound on the number of positives in the pool."""
         drawn, others = int(self.positive.sum()), self.others or 0
         negatives = len(self._misses) - drawn
-        inferred = others - self._misses.most_errors(
-            negatives, others, 1 - SHARE_FOR_TOTAL * (1 - confidence)
-        )
+        level = 1 - SHARE_FOR_TOTAL * (1 - confidence)
+        inferred = others - self._misses.most_errors(negatives, others, level)
         return self.found_elsewhere + drawn + max(inferred, self.found_among_others)
 
     def threshold(self, target: float, confidence: float) -> float:
-        """Recall only falls as the threshold rises, so trying many costs no confidence."""
+        """Return the highest threshold at which the target of recall is met.
+
+        Recall only falls as the threshold rises, so trying many thresholds needs no correction.
+        """
         misses = self._misses
         if self.others is not None:
             allowed = (1 - target) * self.least_total(confidence) + 1e-9
-            limit = misses.finishing_threshold(
-                allowed, self.others, 1 - (1 - SHARE_FOR_TOTAL) * (1 - confidence)
-            )
+            level = 1 - (1 - SHARE_FOR_TOTAL) * (1 - confidence)
+            limit = misses.finishing_threshold(allowed, self.others, level)
         else:
-            # An unanswered item counts as a positive only once it would be missed.
-            unknown = np.append(np.ones(self.removed, bool), self.unknown[self.positive | self.unknown])
-            order = np.argsort(
-                np.append(np.full(self.removed, SUREST), self.scores[self.positive | self.unknown])
-            )
+            # An unanswered item counts as a positive only at the thresholds that would miss it.
+            maybe = self.positive | self.unknown
+            unknown = np.append(np.ones(self.removed, bool), self.unknown[maybe])
+            order = np.argsort(np.append(np.full(self.removed, SUREST), self.scores[maybe]))
             totals = self.positive.sum() + np.cumsum([0, *unknown[order]])
-            passes = (totals > 0) & (
-                bdtr(np.arange(len(totals)), totals.clip(1), 1 - target) <= 1 - confidence
-            )
-            allowed = int(np.append(passes, False).argmin()) - 1
-            limit = (
-                float(np.nextafter(misses.scores[misses.wrong][allowed], NOTHING))
-                if allowed >= 0
-                else NOTHING
-            )
+            p_values = bdtr(np.arange(len(totals)), totals.clip(1), 1 - target)
+            allowed = int(np.append((totals > 0) & (p_values <= 1 - confidence), False).argmin()) - 1
+            if allowed < 0:
+                return NOTHING
+            limit = float(np.nextafter(misses.scores[misses.wrong][allowed], NOTHING))
         return limit if limit >= 0 else NOTHING
 
 
 def decide_recall(
-    items: Scored,
-    positives: Positives,
-    target: float,
-    confidence: float,
-    name: str,
-    noun: str,
-    verb: str = "certified",
+    items: Scored, positives: Positives, target: float, confidence: float, name: str, noun: str, verb: str
 ) -> Decision:
-    sure = f"{percent(confidence)} confidence"
-    threshold, drawn = positives.threshold(target, confidence), int(positives.positive.sum())
-    threshold = min(threshold, 1)
+    """Automate as many items as a target of recall for the class `name` allows, and word that promise.
+
+    The sentences call a drawn item `noun`, and a target that is met `verb`.
+    """
+    sure, drawn = f"{percent(confidence)} confidence", int(positives.positive.sum())
+    threshold = min(positives.threshold(target, confidence), 1)
     decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
-    sample = (
-        f"{count(len(positives.scores), noun)}, of which {drawn:,} {'is' if drawn == 1 else 'are'} {name!r}"
-    )
+    are = "is" if drawn == 1 else "are"
+    sample = f"{count(len(positives.scores), noun)}, of which {drawn:,} {are} {name!r}"
     if not decision.met:
-        lower = (
-            each / 100
-            for each in range(math.ceil(100 * target - 1e-9) - 1, round(100 * LOWEST_TARGET) - 1, -1)
-        )
+        lower = lower_targets(target)
         best = next((each for each in lower if positives.threshold(each, confidence) != NOTHING), None)
         sentences = [
             f"A recall of {percent(target)} cannot be {verb} with {sure} from {sample}. So everything "
@@ -104,18 +94,14 @@ def decide_recall(
             else f"No lower target, down to 50%, can be {verb} either.",
         ]
         return replace(decision, sentences=sentences, certifiable=best)
-    claim = f"an item that is {name!r} goes to people at least {percent(target)} of the time."
+    claim, total = f"an item that is {name!r} goes to people at least {percent(target)} of the time.", ""
     if positives.others is not None:
         claim = (
             f"at least {percent(target)} of the pool's {name!r} items end up with that label, once people "
             "have labelled every item that goes to them."
         )
+        total = f" The pool has at least {positives.least_total(confidence):,}, including those found so far."
     missed = int((positives.scores[positives.positive] <= threshold).sum())
-    total = (
-        ""
-        if positives.others is None
-        else f" The pool has at least {positives.least_total(confidence):,}, including those found so far."
-    )
     sentences = [
         f"With {sure}, {claim} The model labels no automatic item as {name!r}.",
         f"The evidence is {sample}. The model would miss {missed:,} of those.{total}",
@@ -124,9 +110,10 @@ def decide_recall(
 
 
 def audit_size(items: int, positives: float, target: float, *, finite: bool) -> int:
-    """Of `items`, for about this many `positives` in all. A rare class takes a large share.
+    """Return how many of so many `items` an audit draws, given about how many `positives` there are.
 
-    A `finite` promise is about these very items, so that those which are drawn need no vouching for.
+    The rarer the class, the larger the share. A `finite` promise is about exactly these items, which needs a
+    smaller audit because the drawn items' labels become known.
     """
     allowed = (1 - target) * positives
     share = 1 - math.exp(-AUDITED_MISSES / (allowed + 1)) if finite else AUDITED_MISSES / max(allowed, 1)

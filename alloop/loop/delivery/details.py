@@ -44,7 +44,7 @@ def gather(trials: Trials, model: Model | None) -> Details:
     snapshot, task = trials.snapshot, trials.task
     answers = latest_entries(snapshot.log).loc[lambda log: log["event"].isin([Event.LABEL, Event.SKIP])]
     details = Details(effort=_effort(answers), map=_map(snapshot, trials.learner, trials.seed))
-    details.misfits, details.states = no_class_groups(snapshot, trials.learner), _states(snapshot)
+    details.no_class, details.states = no_class_groups(snapshot, trials.learner), _states(snapshot)
     details.seconds, details.unnamed = _seconds(answers), int(answers["annotator"].isna().sum())
     if model is None:
         return details
@@ -62,10 +62,8 @@ def gather(trials: Trials, model: Model | None) -> Details:
     if len(waiting := unlabeled_training_items(snapshot)):
         sample = snapshot.with_content(waiting.nsmallest(SCORED_ITEMS, "order"))
         sample = sample.drop(columns="value").join(model.predict_all(sample))
-        details.uncertainties, details.doubtful = (
-            sample["uncertainty"].tolist(),
-            _most_uncertain(task, sample),
-        )
+        details.uncertainties = sample["uncertainty"].tolist()
+        details.most_uncertain = _most_uncertain(task, sample)
     return details
 
 

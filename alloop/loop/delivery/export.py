@@ -104,7 +104,7 @@ def _labeled(
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
     tell_unknown_exclusions(snapshot, task)
     DeliveryNote.ONLY_EXCLUDED.tell_if_any(0 if finished else len(snapshot.to_send_again))
-    DeliveryNote.MISFITS.tell_if_any(len(snapshot.having(ItemState.NO_CLASS)))
+    DeliveryNote.NO_CLASS.tell_if_any(len(snapshot.having(ItemState.NO_CLASS)))
     if finished:
         automatic, late = _automatic(snapshot), unknown_to_routing(snapshot.state)
         automatic = automatic.assign(

@@ -76,7 +76,7 @@ class RareClass(Goal):
         if (model.positives or 0) >= FEWEST_TESTED:
             return None
         return (
-            f"But under {FEWEST_TESTED} test labels are positive, which is too few to show a trend, and a "
+            f"Under {FEWEST_TESTED} test labels are positive, which is too few to show a trend, and a "
             "small pool may have no more. Decide by how many positives each batch still finds."
         )
 

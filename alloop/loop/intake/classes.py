@@ -34,7 +34,7 @@ def add(store: Store, names: Sequence[str]) -> ClassCounts:
     elif len(store.snapshot.having(ItemState.LABELED)):
         UpkeepNote.LABELS_BEFORE_CLASS.tell()
     if len(table.names) > before and (unclassed := len(store.snapshot.having(ItemState.NO_CLASS))):
-        UpkeepNote.MISFITS_TO_REVIEW.tell(n=unclassed)
+        UpkeepNote.NO_CLASS_TO_REVIEW.tell(n=unclassed)
     return _commit(store)
 
 

@@ -10,7 +10,7 @@ from alloop.loop.rounds.suspects import find_suspects, older_test_labels
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
-from alloop.results import Doubt, Reviewed
+from alloop.results import Reviewed, ReviewItem
 from alloop.store.names import Arm, PickedBy
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
@@ -61,9 +61,9 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
     return Reviewed(doubts, len(state.rounds), sent_to)
 
 
-def _described(snapshot: Snapshot, task: Task, items: Content) -> list[Doubt]:
+def _described(snapshot: Snapshot, task: Task, items: Content) -> list[ReviewItem]:
     return [
-        Doubt(
+        ReviewItem(
             id=item["id"],
             text=item[task.content_columns[0]],
             reason=item["picked_by"],

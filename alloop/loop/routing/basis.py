@@ -57,7 +57,7 @@ class Routing:
         snapshot, own = self.snapshot, self.snapshot.state.own_test
         if audit := self.audits.evidence():
             free = snapshot.having(ItemState.UNLABELED).index
-            if self.file or 2 * free.isin(audit.unspoken_for).sum() <= len(free):
+            if self.file or 2 * free.isin(audit.uncovered).sum() <= len(free):
                 return audit
         if self.file or own:
             return Evidence.of_test_set(snapshot.items, snapshot.holdout.trusted_sample, self._seed, own=own)

@@ -77,7 +77,7 @@ def _positives(routing: Routing, positive: str) -> Positives:
     if routing.file:
         return drawn
     found = pooled.index[pooled["value"] == positive]
-    outside = found.isin(evidence.unspoken_for) | found.isin(evidence.asked.index)
+    outside = found.isin(evidence.uncovered) | found.isin(evidence.asked.index)
     return replace(
         drawn,
         others=evidence.population.untested_groups,

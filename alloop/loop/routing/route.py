@@ -173,7 +173,7 @@ def _candidates(routing: Routing) -> Scored:
         reserved = {"skipped or tied item": items[items["state"].isin([ItemState.SKIPPED, ItemState.TIED])]}
     if not file and not routing.obstacle:
         # The bound covers only the items that could have been drawn, and were not.
-        untested = items.loc[evidence.unspoken_for]
+        untested = items.loc[evidence.uncovered]
         reserved |= {f"unanswered {evidence.noun}": evidence.unanswered, "untested item": untested}
         unsent = (untested["state"] == ItemState.UNLABELED).sum()
         DeliveryNote.NEVER_DRAWABLE.tell_if_any(unsent, can_acquire=evidence.basis == Basis.DRAW)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from alloop.errors import AlloopError, UsageError
 from alloop.evaluation.rare_classes import tell_rare_classes
-from alloop.evaluation.routing.decision import Decision, audit_size, decide_accuracy, decide_share, keep_share
+from alloop.evaluation.routing.decision import Certifier, Decision, audit_size, keep_share
 from alloop.evaluation.routing.evidence import Basis
 from alloop.frames import Scored
 from alloop.loop.routing.basis import Routing
@@ -78,7 +78,7 @@ class Target(ABC):
             automatic = predictions.loc[predictions["route"] == Route.AUTO, "predicted"]
             tell_rare_classes(routing.task, routing.labeled, decision.threshold, automatic, evidence.noun)
         no_class = (evidence.unanswered["state"] == ItemState.NO_CLASS).sum()
-        DeliveryNote.MISFITS_AS_WRONG.tell_if_any(no_class, noun=evidence.noun)
+        DeliveryNote.NO_CLASS_AS_WRONG.tell_if_any(no_class, noun=evidence.noun)
 
     def recorded_in(self, routed: Routed) -> Routed:
         """Fill in the fields of the result that describe this target."""
@@ -101,10 +101,8 @@ class Accuracy(Target):
 
     def decide(self, routing: Routing, candidates: Scored) -> Decision:
         evidence, pool = routing.evidence, routing.population
-        asked, noun, verb = len(evidence.asked), evidence.noun, evidence.verb
-        return decide_accuracy(
-            candidates, routing.calibration, asked, self.value, self.confidence, pool, noun, verb
-        )
+        certifier = Certifier(routing.calibration, self.confidence, pool, evidence.noun, evidence.verb)
+        return certifier.for_target(candidates, self.value, len(evidence.asked))
 
     def audit_size(self, routing: Routing, items: int) -> int:
         return audit_size(items, self.value)
@@ -123,7 +121,7 @@ class HumanShare(Target):
 
     def decide(self, routing: Routing, candidates: Scored) -> Decision:
         pool, noun = routing.population, routing.evidence.noun
-        return decide_share(candidates, routing.calibration, self.value, self.confidence, pool, noun)
+        return Certifier(routing.calibration, self.confidence, pool, noun).for_share(candidates, self.value)
 
     def decide_without_evidence(self, candidates: Scored, obstacle: str) -> Decision:
         sentences = [obstacle, "So the accuracy is not known."]

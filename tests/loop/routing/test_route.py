@@ -274,7 +274,7 @@ def test_a_large_addition_goes_to_people_until_it_is_tested(make_project, label_
     project.add("later.csv")
     rows = project.route(target_accuracy=0.9)
     assert set(rows.loc[rows["route"] == "auto", "id"]) <= set(truth["id"][:700]) and rows.attrs["auto"] > 0
-    assert "No test label speaks for the 400 items" in " ".join(rows.attrs["notes"])
+    assert "The promise cannot cover the 400 items" in " ".join(rows.attrs["notes"])
 
 
 def test_uneven_groups_get_no_count_of_errors(make_project, label_round, truth):
