@@ -10,14 +10,14 @@ import pandas as pd
 from lib.options import arguments, parse
 from lib.results import once, show
 from lib.speed.encoding import encoding, qa
+from lib.speed.prefilter import prefiltered
 from lib.speed.rounds import rounds
 from lib.speed.scoring import cached, raw
-from lib.speed.sieve import sifted
 from lib.speed.studio import in_watch, pulls, studio
 from lib.speed.waits import a_round, late_round, multilabel_round, ner_round, qa_round, start
 from lib.studio import add_studio_option
 
-BESIDE_PEERS = cached, raw, encoding, rounds, qa, studio, start, sifted
+BESIDE_PEERS = cached, raw, encoding, rounds, qa, studio, start, prefiltered
 WAITS = a_round, in_watch, late_round, pulls, qa_round, multilabel_round, ner_round
 PARTS = {part.__name__: part for part in (*BESIDE_PEERS, *WAITS)}
 

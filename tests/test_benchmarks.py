@@ -59,7 +59,7 @@ TABLES = {
 ARGUMENTS = {
     "qa_curves": "--ceiling",
     "scale": "--steps predict route acquire status",
-    "speed": "--parts cached raw encoding rounds qa start sifted a_round late_round qa_round "
+    "speed": "--parts cached raw encoding rounds qa start prefiltered a_round late_round qa_round "
     "multilabel_round ner_round",
     "suggestions": "--parts none confused shuffled zero-shot",
     "unchanged": f"--against {shlex.quote(str(FOLDER.parent))}",

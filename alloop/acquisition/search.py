@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.acquisition.base import Strategy
+from alloop.acquisition.prefilter import estimated_entropy
 from alloop.acquisition.scores import margin
-from alloop.acquisition.sieve import foretold_entropy
 from alloop.acquisition.templates import RepeatedTemplates
 from alloop.errors import AlloopError
 from alloop.frames import Content, Scored
@@ -31,17 +31,17 @@ class Search:
     seed: int
     in_proportion: bool = False
     demoted: RepeatedTemplates | None = None  # items of these templates rank below all others
-    # The prefilter's temperature; if it is set, nothing is sampled, and only keys are kept.
-    sieve: float | None = None
+    # If this is set, the pass is a prefilter: nothing is sampled, and only the items' keys are kept.
+    prefilter_temperature: float | None = None
 
     def scorer(self, model: Model, strategy: Strategy) -> Score:
         """Draw the weights, and return a function that scores a chunk.
 
         The function adds the columns `score` and `margin_uncertainty`, and those in `ORDER`.
         """
-        if (temperature := self.sieve) and (logits := model.mean_logits()):
+        if (temperature := self.prefilter_temperature) and (logits := model.mean_logits()):
             return lambda items: items[["key"]].assign(
-                **self._order(items, foretold_entropy(logits(items), temperature).cpu().numpy())
+                **self._order(items, estimated_entropy(logits(items), temperature).cpu().numpy())
             )
         name, sample = type(strategy).__name__, model.sampler(self.samples, derive_seed(self.seed, "score"))
 

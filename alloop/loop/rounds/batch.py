@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from alloop.acquisition import sieve
+from alloop.acquisition import prefilter
 from alloop.acquisition.base import selects
 from alloop.acquisition.picking import Find, Picker, points_of
 from alloop.acquisition.registry import strategy_for
@@ -128,11 +128,11 @@ def _search(workspace: Workspace, strategy: str, model: Model, items: Keyed, sea
         forecast(snapshot, items, score, can_sample=True)
         return search.shortlist(map(score, snapshot.chunks(items.index, model.chunk_size, "Scoring")))
 
-    siftable = strategy == sieve.SIFTED_STRATEGY and not search.in_proportion and model.mean_logits()
-    if siftable and (kept := sieve.kept_of(len(items), search.size)):
-        probe = snapshot.with_content(items[["key"]].head(min(sieve.PROBED_ITEMS, model.chunk_size)))
-        temperature = sieve.temperature(model.sampler(search.samples, search.seed)(probe).probs)
-        items = scan(items, replace(search, size=kept, sieve=temperature))[["key"]]
+    applies = strategy == prefilter.STRATEGY and not search.in_proportion and model.mean_logits()
+    if applies and (kept := prefilter.items_to_keep(len(items), search.size)):
+        probe = snapshot.with_content(items[["key"]].head(min(prefilter.PROBED_ITEMS, model.chunk_size)))
+        temperature = prefilter.temperature(model.sampler(search.samples, search.seed)(probe).probs)
+        items = scan(items, replace(search, size=kept, prefilter_temperature=temperature))[["key"]]
     return scan(items, search)
 
 

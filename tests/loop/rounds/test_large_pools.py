@@ -20,7 +20,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alloop import AlloopError, Project
-from alloop.acquisition import search, sieve
+from alloop.acquisition import prefilter, search
 from alloop.frames import among, places
 from alloop.loop import forecast
 from alloop.loop.rounds import cluster
@@ -156,7 +156,7 @@ def test_ray_picks_the_same_batch_as_one_process_though_its_workers_are_killed(m
     pd.testing.assert_frame_equal(last_batch(project), last_batch(Project("alone")), check_exact=True)
 
 
-def test_a_large_pool_is_sifted_and_gives_nearly_the_same_picks(make_project, messages, monkeypatch):
+def test_a_large_pool_is_prefiltered_and_gives_nearly_the_same_picks(make_project, messages, monkeypatch):
     project = make_project(messages.assign(label=messages["label"][:60]), test_size=0)
     project.retrain()
     scanned, chunks = [], Snapshot.chunks
@@ -172,24 +172,24 @@ def test_a_large_pool_is_sifted_and_gives_nearly_the_same_picks(make_project, me
 
     whole = picks("whole")
     [pool] = scanned
-    monkeypatch.setattr(sieve, "FEWEST_KEPT", 100)
-    sifted = picks("sifted")
+    monkeypatch.setattr(prefilter, "FEWEST_KEPT", 100)
+    prefiltered = picks("prefiltered")
     assert scanned == [pool, 120]
-    both = whole.index.intersection(sifted.index)
-    assert len(both) >= 38 and sifted[both].to_numpy() == pytest.approx(whole[both].to_numpy(), abs=1e-4)
-    pd.testing.assert_series_equal(picks("ray", ray="local"), sifted)
+    both = whole.index.intersection(prefiltered.index)
+    assert len(both) >= 38 and prefiltered[both].to_numpy() == pytest.approx(whole[both].to_numpy(), abs=1e-4)
+    pd.testing.assert_series_equal(picks("ray", ray="local"), prefiltered)
     # Other scores need not follow the mean, and `power` gives every item a chance.
     for name, options in {"bald": {"strategy": "bald"}, "power": {"select": "power"}}.items():
         picks(name, **options)
         assert scanned == [pool]
 
 
-def test_the_sieve_puts_a_tie_of_three_before_a_closer_tie_of_two():
+def test_the_prefilter_puts_a_tie_of_three_before_a_closer_tie_of_two():
     noise = 2 * torch.randn(200, 400, 3, generator=torch.Generator().manual_seed(0))
-    temperature = sieve.temperature(noise.softmax(2))
-    assert temperature == pytest.approx(2 * sieve.TEMPERATURE_PER_NOISE, rel=0.05)
+    temperature = prefilter.temperature(noise.softmax(2))
+    assert temperature == pytest.approx(2 * prefilter.TEMPERATURE_PER_NOISE, rel=0.05)
     logits = torch.tensor([[0.5, 0, 0], [0, 0, -20], [9, 0, 0], [40, 0, 0]])
-    assert (sieve.foretold_entropy(logits, temperature).diff() < 0).all()
+    assert (prefilter.estimated_entropy(logits, temperature).diff() < 0).all()
 
 
 LOCAL_CLUSTER = """

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from alloop.acquisition.scores import entropy
 
-SIFTED_STRATEGY = "dropout-entropy"
+STRATEGY = "dropout-entropy"
 PROBED_ITEMS = 512
 # These were chosen on pools, without any test label: see docs/results-speed.md.
 KEPT_SHORTLISTS, KEPT_SHARE, FEWEST_KEPT = 3, 0.1, 20_000
@@ -16,7 +16,7 @@ TEMPERATURE_PER_NOISE = 0.6
 TINY = 1e-30
 
 
-def kept_of(items: int, shortlist: int) -> int | None:
+def items_to_keep(items: int, shortlist: int) -> int | None:
     """Return how many items should pass the prefilter, or None if prefiltering would save little."""
     kept = max(KEPT_SHORTLISTS * shortlist, round(KEPT_SHARE * items), FEWEST_KEPT)
     return kept if items > 2 * kept else None
@@ -29,6 +29,6 @@ def temperature(probs_NTC: Tensor) -> float:
     return max(1e-3, TEMPERATURE_PER_NOISE * float(leads_NT.std(1, correction=0).median()) / 2**0.5)
 
 
-def foretold_entropy(logits_NC: Tensor, temperature: float) -> Tensor:
+def estimated_entropy(logits_NC: Tensor, temperature: float) -> Tensor:
     """Estimate the entropy of each item's votes from its mean logits."""
     return entropy((logits_NC.double() / temperature).softmax(1))
