@@ -18,8 +18,7 @@ from alloop.loop.training.retrain import retrain
 from alloop.notes import collecting, noted, told
 from alloop.results import Acquired, Result, Status
 from alloop.settings import Settings
-from alloop.store.names import Lane
-from alloop.store.snapshot import ItemState
+from alloop.store.names import ItemState, Lane
 from alloop.store.tables import to_arrow
 from alloop.studio.local import LocalStudio
 from alloop.tasks import task_class

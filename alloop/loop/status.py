@@ -15,9 +15,9 @@ from alloop.loop.team.standing import annotators_of, missing_second_answers, tel
 from alloop.notes.training import TrainingNote
 from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, SourceScore, Status
 from alloop.store.deletions import tell_unsettled
-from alloop.store.names import Arm, Source
+from alloop.store.names import Arm, ItemState, Source
 from alloop.store.schema import CURVE
-from alloop.store.snapshot import ItemState, Snapshot, labels_digest
+from alloop.store.snapshot import Snapshot, labels_digest
 from alloop.tasks.base import Task
 
 

@@ -21,8 +21,8 @@ from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.cache.files import entry_name
 from alloop.models.cache.layout import Cache
 from alloop.progress import progress
-from alloop.store.names import Lane, PickedBy
-from alloop.store.snapshot import ItemState, Snapshot, labels_digest
+from alloop.store.names import ItemState, Lane, PickedBy
+from alloop.store.snapshot import Snapshot, labels_digest
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
 

@@ -21,8 +21,7 @@ from alloop.store.folder import View
 from alloop.store.holdout import Holdout
 from alloop.store.items import in_present_lanes, item_table
 from alloop.store.log import Event, Vote, excluding, former_labels, latest_entries, resolve, unknown_classes
-from alloop.store.names import ItemState as ItemState
-from alloop.store.names import Lane
+from alloop.store.names import ItemState, Lane
 from alloop.store.pool import Pool
 from alloop.store.schema import (
     BATCH_SCHEMA,

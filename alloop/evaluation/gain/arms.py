@@ -8,8 +8,7 @@ import pandas as pd
 
 from alloop.frames import Items
 from alloop.hashing import uniform
-from alloop.store.names import Lane, PickedBy
-from alloop.store.snapshot import ItemState
+from alloop.store.names import ItemState, Lane, PickedBy
 
 SMALLEST_BUDGET = 10
 # The active arm's points are at least this factor apart, since each is refitted when one of its labels

@@ -8,8 +8,8 @@ from alloop.frames import Content, Items
 from alloop.loop.rounds.suspects import FEWEST_LABELS, out_of_fold
 from alloop.loop.trials import Trials
 from alloop.models.base import Model
-from alloop.store.names import Lane
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState, Lane
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.classes import Classes
 from alloop.wording import count
 

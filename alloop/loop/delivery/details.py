@@ -14,8 +14,8 @@ from alloop.models.base import Learner, Model
 from alloop.progress import progress
 from alloop.report.content import Details
 from alloop.store.log import Event, latest_entries
-from alloop.store.names import Lane, PickedBy
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState, Lane, PickedBy
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.listing import Cell, Listing
 from alloop.wording import duration

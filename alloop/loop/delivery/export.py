@@ -21,9 +21,9 @@ from alloop.loop.store import labeled_table
 from alloop.loop.team.standing import tell_unknown_exclusions
 from alloop.notes.delivery import DeliveryNote
 from alloop.store.log import deciding_votes
-from alloop.store.names import LabeledBy, Lane, PickedBy, Route
+from alloop.store.names import ItemState, LabeledBy, Lane, PickedBy, Route
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.sets import NOT_ASKED
 from alloop.wording import fold, listing

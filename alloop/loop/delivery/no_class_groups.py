@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from alloop.models.base import Learner
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count
 

@@ -24,7 +24,8 @@ from alloop.loop.workspace import Workspace
 from alloop.models.base import sliced
 from alloop.notes.delivery import DeliveryNote
 from alloop.serving.probabilities import PREFIX, class_columns, require_classes
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState
+from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.tasks.labels import Labels

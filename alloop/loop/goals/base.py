@@ -18,9 +18,9 @@ from alloop.models.base import Model
 from alloop.notes.training import TrainingNote
 from alloop.settings import Settings
 from alloop.store.folder import Change
-from alloop.store.names import Lane, PickedBy
+from alloop.store.names import ItemState, Lane, PickedBy
 from alloop.store.schema import State, TrainedModel
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
 

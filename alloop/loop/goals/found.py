@@ -8,9 +8,9 @@ from alloop.defaults import USUAL_CONFIDENCE
 from alloop.evaluation.recall import most_missed, percent_down
 from alloop.frames import Items, among
 from alloop.results import Found, Screening
-from alloop.store.names import PickedBy
+from alloop.store.names import ItemState, PickedBy
 from alloop.store.schema import State
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.wording import count, percent
 
 PLOTTED_POINTS = 60

@@ -10,9 +10,9 @@ from alloop.loop.goals.rare_class import RareClass
 from alloop.loop.rounds.draws import record_draws, screened_chances
 from alloop.notes.batches import BatchNote
 from alloop.store.folder import Change
-from alloop.store.names import Arm, Lane
+from alloop.store.names import Arm, ItemState, Lane
 from alloop.store.schema import CURVE, CURVE_SCHEMA, POOL, Screened
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.store.tables import write_parquet
 
 

@@ -10,7 +10,7 @@ from alloop.loop.store import Store
 from alloop.notes.upkeep import UpkeepNote
 from alloop.results import ClassCounts
 from alloop.settings import SETTINGS_FILE, settings_text
-from alloop.store.snapshot import ItemState
+from alloop.store.names import ItemState
 from alloop.tasks.base import Task
 from alloop.tasks.classes import Classes
 from alloop.wording import fold, listing

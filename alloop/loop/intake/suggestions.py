@@ -16,9 +16,9 @@ from alloop.loop.intake.user_files import UserFile
 from alloop.notes.intake import IntakeNote
 from alloop.store.folder import Change
 from alloop.store.log import NO_CLASS, as_said
-from alloop.store.names import LabeledBy, PickedBy
+from alloop.store.names import ItemState, LabeledBy, PickedBy
 from alloop.store.schema import LABELED_BY, SUGGESTIONS, SUGGESTIONS_SCHEMA
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow, write_parquet
 from alloop.tasks.base import Task
 from alloop.wording import count, fold, listing, tidied

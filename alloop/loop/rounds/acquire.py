@@ -10,7 +10,8 @@ from alloop.loop.workspace import Workspace
 from alloop.notes.batches import BatchNote
 from alloop.results import Acquired
 from alloop.settings import Settings
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 
 

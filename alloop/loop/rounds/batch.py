@@ -27,8 +27,8 @@ from alloop.loop.workspace import Workspace
 from alloop.models.base import Learner, Model
 from alloop.notes.batches import BatchNote
 from alloop.store.folder import Change
-from alloop.store.names import Arm, Lane, PickedBy
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import Arm, ItemState, Lane, PickedBy
+from alloop.store.snapshot import Snapshot
 
 COLD_START_CANDIDATES = 20_000
 LARGE_COLD_START = 1000

@@ -9,8 +9,8 @@ from alloop.acquisition.search import Search
 from alloop.frames import Scored
 from alloop.loop.rounds.suspects import labeled_before
 from alloop.models.base import Learner
-from alloop.store.names import Lane
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState, Lane
+from alloop.store.snapshot import Snapshot
 
 SPARE = 5000  # extra candidates, which take the places of those that are put last
 MOST_COMPARED = 2000  # of the items that fit no class, and as many of the labeled items

@@ -16,8 +16,8 @@ from alloop.notes.batches import BatchNote
 from alloop.results import Pulled
 from alloop.store.deletions import guard_labels, tell_corrections, tell_decision, tell_unsettled
 from alloop.store.log import Deletion, Entry, append_entries, as_said
-from alloop.store.names import Source
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState, Source
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 
 if TYPE_CHECKING:

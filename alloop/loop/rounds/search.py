@@ -15,8 +15,8 @@ from alloop.loop.workspace import Workspace
 from alloop.models.text import keywords
 from alloop.notes import collecting
 from alloop.results import Pick, Searched
-from alloop.store.names import Arm, Lane, PickedBy
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import Arm, ItemState, Lane, PickedBy
+from alloop.store.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

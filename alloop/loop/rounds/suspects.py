@@ -10,9 +10,9 @@ from alloop.frames import Items, Keyed, Log
 from alloop.loop.rounds.similarity import scored_by_similarity
 from alloop.loop.trials import Trials
 from alloop.store.log import Event, latest_entries, votes
-from alloop.store.names import PickedBy
+from alloop.store.names import ItemState, PickedBy
 from alloop.store.schema import Mark
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.snapshot import Snapshot
 from alloop.tasks.hints import name_hints
 from alloop.tasks.set_values import unknown_of
 

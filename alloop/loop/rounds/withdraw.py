@@ -7,8 +7,8 @@ from alloop.notes import collecting, noted
 from alloop.notes.batches import BatchNote
 from alloop.results import Withdrawn
 from alloop.store.log import Entry, Event, append_entries
-from alloop.store.names import PickedBy, Source
-from alloop.store.snapshot import ItemState, key_and_round
+from alloop.store.names import ItemState, PickedBy, Source
+from alloop.store.snapshot import key_and_round
 from alloop.wording import count
 
 

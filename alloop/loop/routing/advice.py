@@ -8,7 +8,8 @@ from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
 from alloop.loop.routing.basis import Routing
 from alloop.loop.routing.targets import Target, may_certify
 from alloop.notes.delivery import DeliveryNote
-from alloop.store.snapshot import ItemState, Snapshot
+from alloop.store.names import ItemState
+from alloop.store.snapshot import Snapshot
 
 
 def ways_to_a_promise(routing: Routing, target: Target, decision: Decision) -> tuple[list[str], int | None]:

@@ -19,9 +19,9 @@ from alloop.loop.workspace import Workspace
 from alloop.notes.intake import IntakeNote
 from alloop.settings import Settings, flattened
 from alloop.store.folder import Folder
-from alloop.store.names import Lane
+from alloop.store.names import ItemState, Lane
 from alloop.store.schema import STATE
-from alloop.store.snapshot import ItemState, labels_digest
+from alloop.store.snapshot import labels_digest
 from alloop.store.tables import to_arrow
 from alloop.tasks import task_class
 from alloop.tasks.base import Task

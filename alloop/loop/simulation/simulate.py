@@ -30,9 +30,8 @@ from alloop.notes.intake import IntakeNote
 from alloop.progress import progress
 from alloop.results import Retrained, Simulated
 from alloop.settings import Settings, encoder_setting
-from alloop.store.names import Lane, PickedBy
+from alloop.store.names import ItemState, Lane, PickedBy
 from alloop.store.schema import SIMULATION, round_file
-from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 

@@ -34,9 +34,9 @@ from alloop.models.text.ngrams import count_words
 from alloop.notes.training import TrainingNote
 from alloop.progress import progress
 from alloop.results import Pulled, Retrained
-from alloop.store.names import Arm, Lane
+from alloop.store.names import Arm, ItemState, Lane
 from alloop.store.schema import CURVE, CURVE_SCHEMA, TrainedModel, round_file
-from alloop.store.snapshot import ItemState, Snapshot, labels_digest
+from alloop.store.snapshot import Snapshot, labels_digest
 from alloop.store.tables import to_arrow, write_parquet
 from alloop.wording import count
 

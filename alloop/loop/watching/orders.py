@@ -9,8 +9,7 @@ from alloop.loop.goals import goal_of
 from alloop.loop.goals.base import Goal
 from alloop.loop.holdout import due_and_reserve
 from alloop.loop.store import Store
-from alloop.store.names import Arm, Lane
-from alloop.store.snapshot import ItemState
+from alloop.store.names import Arm, ItemState, Lane
 
 _PAID_FOR = [ItemState.LABELED, ItemState.NO_CLASS, ItemState.TIED, ItemState.OUT]
 

@@ -26,8 +26,7 @@ from alloop.results import Watched
 from alloop.settings import Settings
 from alloop.store.deletions import tell_unsettled
 from alloop.store.folder import Folder
-from alloop.store.names import Lane
-from alloop.store.snapshot import ItemState
+from alloop.store.names import ItemState, Lane
 from alloop.studio.failures import AddressError, TokenError
 from alloop.wording import count, duration, metric_name
 

@@ -11,8 +11,8 @@ import pytest
 from alloop import AlloopError, Project
 from alloop.loop.store import Store
 from alloop.store.folder import Folder
+from alloop.store.names import ItemState
 from alloop.store.schema import ROUTING, ROUTING_SCHEMA
-from alloop.store.snapshot import ItemState
 from alloop.store.tables import to_arrow, write_parquet
 
 EXPORTS = [
