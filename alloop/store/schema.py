@@ -25,7 +25,8 @@ REPORT = "report.html"
 ADOPTED = "label-studio-{}.json"  # what `init --from-studio` downloaded
 MERGED = ".alloop/merged-{}.csv"  # lists the records that a command took for the same paper
 SIMULATION = "simulation.json"
-OWN_NAMES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, ROUNDS, MODELS, STATE)
+TABLES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS)
+OWN_NAMES = (*TABLES, ROUNDS, MODELS, STATE)
 
 AUDITED = "audited.parquet"  # in the model's folder
 LABELED_BY = "labeled_by"  # a column of the finished data set

@@ -38,18 +38,7 @@ from alloop.store.folder import Change, Folder
 from alloop.store.log import Event, append_entries
 from alloop.store.names import Lane
 from alloop.store.pool import change_lanes
-from alloop.store.schema import (
-    CURVE,
-    LABELED,
-    LOG,
-    LOG_SCHEMA,
-    POOL,
-    POOL_SCHEMA,
-    ROUTING,
-    STATE,
-    SUGGESTIONS,
-    State,
-)
+from alloop.store.schema import LOG_SCHEMA, POOL_SCHEMA, STATE, TABLES, State
 from alloop.store.snapshot import Snapshot
 from alloop.store.state import write_state
 from alloop.store.tables import read_frame
@@ -223,7 +212,7 @@ def _require_unused(folder: Folder) -> None:
             f"There is already a project in {folder.root.absolute()}. "
             "Add to it with `alloop add FILE`, or name another folder with `-C`."
         )
-    for name in (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS):
+    for name in TABLES:
         if folder.holds(name):
             raise AlloopError(
                 f"{folder.root / name} has a name that the project needs. "
