@@ -263,7 +263,7 @@ def test_odd_entities_are_kept_with_a_note_and_impossible_ones_refused():
     assert "learns the longest" in " ".join(project.retrain().notes)
     for spans, words in [
         ([[30, 99, "X"]], "lies outside its text"),
-        ([[3, 4, "X"]], "is blank"),
+        ([[3, 4, "X"]], "3:4 holds nothing of the original text"),
         ([{"start": 1}], "is not an entity"),
     ]:
         Path("b.jsonl").write_text(lines({"text": TEXT + " ", "entities": spans}))
