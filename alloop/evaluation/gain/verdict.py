@@ -32,6 +32,9 @@ def verdict(curve: pd.DataFrame, gain: Gain | None) -> str | None:
     else:
         found = gain.estimate
         outcome = _outcome(found.gain, found.low, found.high, latest["metric"], "about ")
+        low, high = found.saved_low, found.saved_high
+        if low is not None and low <= 0 and (high is None or high > 0):
+            outcome += " It is not clear yet whether any labels were saved."
         estimated = f"Estimated: at {found.labels:,} labels, {outcome} {saving_in_words(found)}"
         estimated += "" if latest["model_picks"] else " No model has picked any label yet."
     return "\n\n".join(filter(None, [estimated, _measured(curve)]))
@@ -65,11 +68,9 @@ def saving_in_words(estimate: GainEstimate) -> str:
         worst = f"cost up to {count(-low, 'label')} more than random ones" if low else "saved nothing"
         best = "saved some" if high is None else f"saved up to {high:,}" if high else "broken even"
         outcome = f"may have {worst}, or they may have {best}"
-    unclear = low <= 0 and (high is None or high > 0)
-    lead = "It is not clear yet whether any labels were saved. " if unclear else ""
     if estimate.test_labels:
-        return f"{lead}Counting the {estimate.test_labels:,} test labels as a cost, the picks {outcome}."
-    return f"{lead}The picks {outcome}."
+        return f"Counting the {estimate.test_labels:,} test labels as a cost, the picks {outcome}."
+    return f"The picks {outcome}."
 
 
 def _measured(curve: pd.DataFrame) -> str | None:
