@@ -1,6 +1,8 @@
 """The hyperparameters of gradient training."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from alloop.settings import TrainingSettings
 
@@ -26,3 +28,7 @@ class Recipe:
         """Return the recipe with the values that the user has set."""
         chosen = settings.model_dump(include=set(vars(self)), exclude_none=True)
         return replace(self, **chosen, fewest_steps=0 if settings.epochs else self.fewest_steps)
+
+
+# Makes a recipe that trains on every label for a fixed number of epochs, with rates that decay to zero.
+fixed_schedule = partial(Recipe, warmup_epochs=0, clip=math.inf, patience=None, decays=True)

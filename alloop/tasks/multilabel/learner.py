@@ -1,6 +1,5 @@
 """Trains the multi-label model, and sets its threshold and calibration."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,7 +11,7 @@ from torch.nn.functional import normalize
 
 from alloop.frames import Content, Examples, Items
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
-from alloop.models.neural.recipe import Recipe
+from alloop.models.neural.recipe import fixed_schedule
 from alloop.models.neural.word_learner import WordLearner
 from alloop.models.neural.word_model import WordDescription
 from alloop.models.neural.word_states import Words
@@ -22,17 +21,7 @@ from alloop.tasks.multilabel.model import LabelModel
 from alloop.tasks.set_values import parts_of, unknown_of
 
 # Chosen on validation splits: see docs/results-sets.md.
-RECIPE = Recipe(
-    epochs=10,
-    batch_size=32,
-    feature_rate=1e-4,
-    head_rate=2e-3,
-    warmup_epochs=0,
-    clip=math.inf,
-    patience=None,
-    decays=True,
-    fewest_steps=150,
-)
+RECIPE = fixed_schedule(epochs=10, batch_size=32, feature_rate=1e-4, head_rate=2e-3, fewest_steps=150)
 USUAL_THRESHOLD = -0.6  # on a class's logit, until there are enough labels to tune it
 HELD_OUT, FEWEST_HELD_OUT, MOST_FITTED = 0.25, 25, 2000
 FEWEST_LABELS = 20  # if this many labels all have a class, the model always predicts at least one
@@ -78,8 +67,8 @@ class LabelLearner(WordLearner):
         return normalize(means_NF - means_NF.mean(0))
 
     def tell_about_labels(self, training: Items) -> None:
-        silent = Counter(each for value in training["value"] for each in unknown_of(value))
-        for each, labels in silent.items():
+        unknown = Counter(each for value in training["value"] for each in unknown_of(value))
+        for each, labels in unknown.items():
             TrainingNote.LABELS_BEFORE_CLASS.tell(n=labels, name=self.classes[each])
 
 
@@ -91,12 +80,12 @@ def _calibrate(description: WordDescription, model: LabelModel, held: Examples) 
     targets_NC = torch.stack([model.target(model.network.reader.read(""), value) for value in held["value"]])
     gold, known_NC = float(targets_NC.nansum()), ~targets_NC.isnan()
 
-    def merit(threshold: float) -> float:
+    def penalised_f1(threshold: float) -> float:
         chosen_NC = model.chosen(logits_NC, threshold) & known_NC
         f1 = 2 * float(targets_NC[chosen_NC].sum()) / max(1.0, float(chosen_NC.sum()) + gold)
         return f1 - 5 * (threshold - USUAL_THRESHOLD) ** 2 / max(1.0, gold)
 
-    description.threshold = float(max(np.linspace(-3, 2, 51).tolist(), key=merit))
+    description.threshold = float(max(np.linspace(-3, 2, 51).tolist(), key=penalised_f1))
     if 0 < gold < known_NC.sum():
         scaling = LogisticRegression().fit(logits_NC[known_NC][:, None], targets_NC[known_NC])
         description.calibration = max(0.1, float(scaling.coef_[0, 0])), float(scaling.intercept_[0])

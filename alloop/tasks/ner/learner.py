@@ -1,10 +1,8 @@
 """Trains the entity tagger."""
 
-import math
-
 from alloop.files.offsets import without_overlaps
 from alloop.frames import Items
-from alloop.models.neural.recipe import Recipe
+from alloop.models.neural.recipe import fixed_schedule
 from alloop.models.neural.word_learner import WordLearner
 from alloop.notes.training import TrainingNote
 from alloop.tasks.ner.entities import entities_of
@@ -12,17 +10,7 @@ from alloop.tasks.ner.model import EntityModel
 
 # Chosen on validation splits: see docs/results-sets.md.
 DEFAULT_TRANSFORMER = "distilbert/distilbert-base-uncased"
-RECIPE = Recipe(
-    epochs=12,
-    batch_size=16,
-    feature_rate=1e-4,
-    head_rate=3e-3,
-    warmup_epochs=0,
-    clip=math.inf,
-    patience=None,
-    decays=True,
-    fewest_steps=100,
-)
+RECIPE = fixed_schedule(epochs=12, batch_size=16, feature_rate=1e-4, head_rate=3e-3, fewest_steps=100)
 
 
 class EntityLearner(WordLearner):

@@ -27,7 +27,7 @@ from alloop.tasks.qa.learner.network import SpanNetwork, windows_of
 from alloop.tasks.qa.spans import UNANSWERABLE, to_value
 
 SAMPLED_AT_ONCE = 2000  # passages times samples
-RIVALS = 6
+RANKED = 6  # how many answers `likeliest` returns
 LONGEST_ANSWER = 30  # tokens, unless the training labels have longer ones
 
 Decoder = Callable[[list[Passage]], Candidates]
@@ -70,9 +70,9 @@ class Reader(Model):
 
     def likeliest(self, items: Content) -> Likeliest:
         passages, found = self._read(items, self._usual_decoder)
-        rows = zip(items["context"].tolist(), passages, found.columns_NK2[:, :RIVALS].tolist(), strict=True)
+        rows = zip(items["context"].tolist(), passages, found.columns_NK2[:, :RANKED].tolist(), strict=True)
         values = [[_value(context, passage, span) for span in spans] for context, passage, spans in rows]
-        return Likeliest(np.array(values, object), found.joint_NTK[..., :RIVALS].mean(1).numpy())
+        return Likeliest(np.array(values, object), found.joint_NTK[..., :RANKED].mean(1).numpy())
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         decoder = self.decoder(samples, seed)

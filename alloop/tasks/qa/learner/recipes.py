@@ -1,12 +1,11 @@
 """Decides which reader the settings ask for, and holds the hyperparameters for training each kind."""
 
-import math
 from dataclasses import dataclass, replace
 
 from alloop.models.by_name import from_papers
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.neural.description import Sampling
-from alloop.models.neural.recipe import Recipe
+from alloop.models.neural.recipe import Recipe, fixed_schedule
 from alloop.settings import Settings
 from alloop.tasks.qa.learner.reader import ReaderDescription
 
@@ -14,17 +13,9 @@ DEFAULT_TRANSFORMER = "deepset/tinyroberta-squad2"
 ALL_LAYERS = 1000
 
 # Chosen on validation splits: see docs/results-qa.md.
-CORRECTIONS = Recipe(
-    epochs=10,
-    batch_size=16,
-    feature_rate=0,
-    head_rate=2e-3,
-    warmup_epochs=0,
-    clip=math.inf,
-    patience=None,  # the head's prior keeps it from overfitting, so every label is trained on
-    decays=True,
-    fewest_steps=60,  # Adam's first steps overshoot, and the prior needs time to draw them back
-)
+# The head's prior keeps it from overfitting, so `CORRECTIONS` trains on every label. It needs 60 steps
+# because Adam's first steps overshoot, and the prior takes time to pull the weights back.
+CORRECTIONS = fixed_schedule(epochs=10, batch_size=16, feature_rate=0, head_rate=2e-3, fewest_steps=60)
 HEAD_ONLY = Recipe(epochs=5, batch_size=16, feature_rate=0, head_rate=2e-3, patience=2, averaging=0.7)
 TOP_LAYERS = Recipe(epochs=3, batch_size=16, feature_rate=1e-4, head_rate=1e-3, patience=1, averaging=0.5)
 WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)
