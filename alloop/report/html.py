@@ -1,6 +1,5 @@
 """Writes the report: one HTML file that needs no network and runs no script, and its curve as PNG."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -11,8 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from alloop.atomic import replacing
 from alloop.report import figures, plots
-from alloop.report.answers import Answer, dated
+from alloop.report.answers import answers, dated
 from alloop.report.content import Details
+from alloop.report.screening import screening_answers
 from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
 from alloop.tasks.listing import Cell, Listing, Passage
@@ -21,16 +21,9 @@ from alloop.wording import count
 OPTIONAL_SECTIONS = ("answers", "dated", "found", "sources", "states", "team", "summary", "scope")
 
 
-def project_report(
-    title: str,
-    status: Status,
-    details: Details,
-    answers: Callable[[Status, Details, bool], list[Answer]],
-    out: Path,
-    *,
-    text: bool,
-) -> Reported:
-    """Write a project's report. `answers` gives the first screen, which depends on the project's goal."""
+def project_report(title: str, status: Status, details: Details, out: Path, *, text: bool) -> Reported:
+    """Write a project's report. If the status counts found positives, its first screen is about those."""
+    first_screen = screening_answers if status.screening else answers
     if not text:
         numbered = [replace(each, name=f"Annotator {n}") for n, each in enumerate(status.annotators, 1)]
         status = replace(status, annotators=numbered)
@@ -55,7 +48,7 @@ def project_report(
     found = status.screening if status.screening and status.screening.read else None
     page = {
         "title": title,
-        "answers": answers(status, details, text),
+        "answers": first_screen(status, details, named=text),
         "dated": dated(status) if status.curve and not status.figures_are_current else None,
         "verdicts": status.verdict.split("\n\n") if status.verdict else [],
         "screening": found and found.statement,

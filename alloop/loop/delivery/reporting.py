@@ -12,11 +12,8 @@ from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.status import status
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting
-from alloop.report.answers import Answer, answers
-from alloop.report.content import Details
 from alloop.report.html import project_report, simulation_report
-from alloop.report.screening import screening_answers
-from alloop.results import Reported, Simulated, Status
+from alloop.results import Reported, Simulated
 from alloop.store.folder import Folder
 from alloop.store.schema import SIMULATION, STATE
 
@@ -39,8 +36,4 @@ def report(folder: Folder, out: Path, *, text: bool) -> Reported:
     with clearing_afterwards(workspace):
         model = workspace.model()
         current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
-        return project_report(title, current, gather(workspace.trials(), model), _answers, out, text=text)
-
-
-def _answers(current: Status, details: Details, named: bool) -> list[Answer]:
-    return (screening_answers if current.screening else answers)(current, details, named=named)
+        return project_report(title, current, gather(workspace.trials(), model), out, text=text)

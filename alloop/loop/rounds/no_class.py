@@ -12,7 +12,7 @@ from alloop.models.base import Learner
 from alloop.store.names import ItemState, Lane
 from alloop.store.snapshot import Snapshot
 
-SPARE = 5000  # extra candidates, which take the places of those that are put last
+EXTRA_CANDIDATES = 5000  # These take the places of the items that are put last.
 MOST_COMPARED = 2000  # of the items that fit no class, and as many of the labeled items
 
 
@@ -28,7 +28,7 @@ def avoiding_no_class(snapshot: Snapshot, learner: Learner, find: Find, k: int) 
     content = snapshot.with_content(pd.concat(known)[["key"]])
 
     def avoiding(search: Search) -> Scored:
-        items = find(replace(search, size=search.size + SPARE))
+        items = find(replace(search, size=search.size + EXTRA_CANDIDATES))
         points = learner.embed(pd.concat([content, items[content.columns]]))
         nearest = (points[len(content) :] @ points[: len(content)].T).argmax(1).numpy()
         alike = nearest < len(known[0])

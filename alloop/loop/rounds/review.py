@@ -48,9 +48,9 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
     chosen = found.head(k or len(found))
     # The reviewer gets no suggestion, since one that is accepted without thought would overrule everyone.
     items = sending.new_batch(workspace.snapshot, chosen, Arm.REVIEW, chosen["reason"])
-    doubts = _described(workspace.snapshot, workspace.task, items.assign(prediction=chosen["prediction"]))
+    listed = _described(workspace.snapshot, workspace.task, items.assign(prediction=chosen["prediction"]))
     if channel is None or items.empty:
-        return Reviewed(doubts, None, None)
+        return Reviewed(listed, None, None)
 
     # A new class has been offered once all the labels that it probably affects have been sent.
     if 0 < (items["reason"] == PickedBy.NEW_CLASS).sum() == (found["reason"] == PickedBy.NEW_CLASS).sum():
@@ -58,7 +58,7 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
             mark.offered = True
     items = sending.shuffled(items, workspace.settings.seed, "review")
     sent_to = sending.send_new(workspace, channel, items, workspace.settings.model_dump(), review=True)
-    return Reviewed(doubts, len(state.rounds), sent_to)
+    return Reviewed(listed, len(state.rounds), sent_to)
 
 
 def _described(snapshot: Snapshot, task: Task, items: Content) -> list[ReviewItem]:
