@@ -48,7 +48,7 @@ class _Tried:
     tested: Scores | None  # the score on each test label
     validated: Scores | None  # the score on each training label that was held out
     training: float  # seconds to fit on all the labels
-    reading: float  # seconds to predict one item of the pool
+    reading: float  # seconds to predict the whole pool for the first time
 
 
 def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
@@ -97,7 +97,7 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
             each.changes,
             *_score_and_gain(shown, own_scores, scores[0] if each.changes else None),
             each.training,
-            each.reading * len(snapshot.items),
+            each.reading,
         )
         for each, own_scores in zip(tried, scores, strict=True)
     ]
@@ -142,7 +142,7 @@ def _try(trials: Trials, changes: dict[str, Any], validation: Examples | None, o
     if on_test:
         said = model.predict_all(trials.test)["value"].tolist()
         tested = metric.counts(said, trials.test).contributions(trials.weights)
-    reading = next(seconds_per_item(snapshot, snapshot.items, model.predict_all))
+    reading = len(snapshot.items) * next(seconds_per_item(snapshot, snapshot.items, model.predict_all))
     return _Tried(changes, tested, validated, training, reading)
 
 
@@ -167,7 +167,10 @@ def _score_and_gain(
 
 
 def _best(tried: list[_Tried], resampler: Resampler) -> _Tried:
-    """Choose the quickest model within a standard error of the best, whose lead may be sampling noise."""
+    """Choose among the models within a standard error of the best, whose lead may be sampling noise.
+
+    The current model is kept if it is one of them. Otherwise the quickest to train and to read the pool wins.
+    """
     scores = [each.validated for each in tried if each.validated is not None]
     top = max(scores, key=resampler.mean)
     near = [resampler.mean(top - own) <= resampler.variance(top - own).value ** 0.5 for own in scores]
