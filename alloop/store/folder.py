@@ -132,7 +132,8 @@ class Folder:
             self._write_lock.acquire()
         except Timeout:
             raise PassingError(
-                f"Another alloop command is changing the project in {self.root}. Wait for it, then try again."
+                f"Another alloop command is changing the project in {self.root}.",
+                "Wait for it, then try again.",
             ) from None
         except OSError as error:
             if error.errno not in _READ_ONLY:

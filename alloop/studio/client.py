@@ -17,7 +17,7 @@ from alloop.progress import progress
 from alloop.store.schema import StudioLink
 from alloop.studio.characters import sendable, sendable_form
 from alloop.studio.connection import Connection
-from alloop.studio.failures import AGAIN, NotFoundError, not_label_studio, token_refused
+from alloop.studio.failures import NotFoundError, not_label_studio, token_refused
 from alloop.studio.server import Server
 from alloop.tasks.form import as_html
 
@@ -169,7 +169,7 @@ class Client:
                 if time.monotonic() > deadline:
                     raise PassingError(
                         f"{self.server} has not finished import {import_id} after {IMPORT_SECONDS:.0f} s. "
-                        f"Its background workers may be down. {AGAIN}"
+                        "Its background workers may be down."
                     )
                 time.sleep(POLL_SECONDS)
 

@@ -17,7 +17,7 @@ from urllib3.util import Retry
 
 from alloop.errors import AlloopError, PassingError
 from alloop.progress import announce, progress
-from alloop.studio.failures import AGAIN, BusyError, raise_on_failure
+from alloop.studio.failures import BusyError, raise_on_failure
 from alloop.studio.server import LOCAL, Server
 
 ANSWER_SECONDS = 600.0  # for an answer that keeps trickling in, which no timeout on silence would end
@@ -59,15 +59,15 @@ class Connection(httpx.Client):
                 return response
             _not_before[self._server.url] = time.time() + pause
             if _may_have_been_carried_out(response):
-                raise BusyError(f"{self._server} is busy, and is asking alloop to wait (503). {AGAIN}")
-        raise PassingError(f"{self._server} keeps asking alloop to wait ({response.status_code}). {AGAIN}")
+                raise BusyError(f"{self._server} is busy, and is asking alloop to wait (503).")
+        raise PassingError(f"{self._server} keeps asking alloop to wait ({response.status_code}).")
 
     def _wait_as_asked(self) -> None:
         until = _not_before.get(self._server.url, 0)
         pause = until - time.time()
         if pause > LONGEST_PAUSE:
             moment = time.strftime("%H:%M:%S", time.localtime(math.ceil(until)))
-            raise PassingError(f"{self._server} asks to be left alone until {moment}. {AGAIN}")
+            raise PassingError(f"{self._server} asks to be left alone until {moment}.")
         if pause > 0:
             announce(f"{self._server} is busy. Waiting {math.ceil(pause)} s, as it asks.")
             sleep(pause)
@@ -85,11 +85,11 @@ class Connection(httpx.Client):
                 response.status_code, headers=response.headers, content=bytes(content), request=request
             )
         except httpx.TimeoutException:
-            raise PassingError(f"{self._server} did not answer in time. {AGAIN}") from None
+            raise PassingError(f"{self._server} did not answer in time.") from None
         except httpx.HTTPError as error:
             raise PassingError(
-                f"{self._server} cannot be reached ({error}). Check that it is running at that address, "
-                "then run the command again."
+                f"{self._server} cannot be reached ({error}).",
+                "Check that it is running at that address, then run the command again.",
             ) from None
 
 

@@ -7,7 +7,6 @@ import httpx
 from alloop.errors import AlloopError, PassingError
 from alloop.studio.server import LOCAL, Server
 
-AGAIN = "Run the command again."
 RAISE_THE_LIMIT = "Raise the limit of the proxy in front of it, such as nginx's `client_max_body_size`"
 
 
@@ -46,7 +45,7 @@ def raise_on_failure(response: httpx.Response, server: Server) -> None:
         if body is not None or (status == 204 and response.request.method == "DELETE"):
             return
         if "json" in response.headers.get("Content-Type", ""):
-            raise PassingError(f"{server} sent an answer that was cut short. {AGAIN}")
+            raise PassingError(f"{server} sent an answer that was cut short.")
         raise not_label_studio(server, "a page in place of data")
 
     # Other servers say {"detail": "Not Found"} too, but only Label Studio adds these fields to its errors.
@@ -66,9 +65,9 @@ def raise_on_failure(response: httpx.Response, server: Server) -> None:
             f"{server} turned away a request of {size:,} bytes as too large (413). {RAISE_THE_LIMIT}."
         )
     if status in (408, 429) or (status >= 500 and status != 501):
-        raise PassingError(f"{server} failed ({detail}). {AGAIN}")
+        raise PassingError(f"{server} failed ({detail}).")
     if status == 404 and own:
-        raise NotFoundError(f"{server} no longer has what was asked for ({detail}). {AGAIN}")
+        raise NotFoundError(f"{server} no longer has what was asked for ({detail}).")
     if own or (status in (400, 409, 422) and fields):
         raise AlloopError(f"{server} refused the request ({detail}).")
     # The query is left out of the message, since it can hold a login service's secrets.

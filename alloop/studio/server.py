@@ -26,8 +26,9 @@ def local_server() -> Server:
     studio = LocalStudio()
     if (url := studio.url()) is None:
         raise PassingError(
-            "The local Label Studio is not running. Run `alloop studio start`, name your own server "
-            "with LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY, or use files (`--to FILE`, `--from FILE`)."
+            "The local Label Studio is not running.",
+            "Run `alloop studio start`, name your own server with LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY, "
+            "or use files (`--to FILE`, `--from FILE`).",
         )
     return Server(LOCAL, url, studio.login().token)
 

@@ -174,8 +174,8 @@ def _join(ray: Any, address: str) -> None:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise PassingError(
-            f"No Ray cluster can be joined at {address!r} ({gist(error)}). Run alloop on one of its "
-            "nodes with `--ray auto`, or use `--ray local` for this machine alone."
+            f"No Ray cluster can be joined at {address!r} ({gist(error)}).",
+            "Run alloop on one of its nodes with `--ray auto`, or use `--ray local` for this machine alone.",
         ) from None
 
 

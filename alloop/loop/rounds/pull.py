@@ -116,7 +116,7 @@ def pull_before_training(store: Store) -> Pulled | None:
     except AlloopError as error:
         in_studio = [round_.number for round_ in rounds if round_.to == Source.LABEL_STUDIO]
         if store.snapshot.waiting["round"].isin(in_studio).any():
-            raise type(error)(f"{error} To train on the labels already here: `--no-pull`.") from None
+            raise error.with_context(after="To train on the labels already here: `--no-pull`.") from None
         BatchNote.PULL_FAILED.tell(error=error)
         tell_unsettled(store.snapshot.log)
         return None

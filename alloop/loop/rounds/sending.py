@@ -161,7 +161,8 @@ def _send(store: Store, channel: Channel, round_: Round, items: Batch, *, again:
         shown = _for_annotators(store.snapshot, store.task, items, round_)
         sent_to = channel.send(shown, round_, again=again)
     except AlloopError as error:
-        raise type(error)(f"{error} Round {round_.number} is saved, and `acquire` will finish it.") from None
+        saved = f"Round {round_.number} is saved, and `acquire` will finish it."
+        raise error.with_context(after=saved) from None
     with store.change():
         round_.sent = True
     return sent_to

@@ -24,7 +24,7 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
             channel = studio_channel(store)
             pulled = noted(pull)(store, channel)
         except AlloopError as error:
-            raise type(error)(f"{error} To withdraw without the server: `--no-pull`.") from None
+            raise error.with_context(after="To withdraw without the server: `--no-pull`.") from None
     items = store.snapshot.waiting
     if skipped:
         items = store.snapshot.having(ItemState.SKIPPED).assign(round=lambda each: each["asked_in"])
@@ -50,9 +50,9 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
             with collecting():  # The first pull has told what there is to tell.
                 pull(store, channel)  # This deletes the withdrawn tasks.
         except AlloopError as error:
-            raise type(error)(
+            raise error.with_context(
                 f"Took back {count(len(items), 'item')}, whose tasks may stay in Label Studio until the next "
-                f"`alloop pull`. {error}"
+                "`alloop pull`."
             ) from None
         BatchNote.TASKS_BEGUN.tell_if_any(len(channel.begun & set(key_and_round(items))))
     elif not skipped:

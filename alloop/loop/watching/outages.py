@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from alloop.errors import AlloopError, PassingError
 from alloop.loop.watching.plan import LOOK_SECONDS
-from alloop.studio.failures import AGAIN, AddressError
+from alloop.studio.failures import AddressError
 
 LONGEST_WAIT = 300  # seconds between tries while the server is away
 REFUSALS = 10  # This many refusals with no success in between show that the token is really no longer good.
@@ -35,8 +35,9 @@ class Outages:
             self._refusals += 1
             if self._refusals >= (REFUSALS if self._has_worked else FIRST_REFUSALS):
                 raise error
-        if str(error) != self._trouble:
-            self._say(f"Waiting, and will try again. {str(error).replace(f' {AGAIN}', '')}")
-        self._trouble = str(error)
+        trouble = error.while_retrying if isinstance(error, PassingError) else str(error)
+        if trouble != self._trouble:
+            self._say(f"Waiting, and will try again. {trouble}")
+        self._trouble = trouble
         wait = 1.5 * max(last_wait, min(self._interval, LOOK_SECONDS))
         return min(wait, max(LONGEST_WAIT, self._interval), 10 * self._interval)

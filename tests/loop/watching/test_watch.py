@@ -5,6 +5,7 @@ import pytest
 
 from alloop import AlloopError, UsageError
 from alloop.annotation.files import FrameChannel
+from alloop.errors import PassingError
 from alloop.loop.watching import outages, watch
 from alloop.loop.workspace import Workspace
 from alloop.studio import connection
@@ -40,6 +41,21 @@ def test_it_leaves_the_server_alone_for_as_long_as_it_asks(make_project, monkeyp
         with pytest.raises(KeyboardInterrupt):
             make_project().watch(say=said.append)
     assert len(asked) == len(said) == 1 and "left alone until" in said[0]
+
+
+def test_it_passes_on_a_way_out_but_never_asks_to_be_run_again():
+    busy_server = PassingError("It is busy.").with_context("Nothing was sent.", "The round is saved.")
+    said, errors = [], [busy_server, PassingError("It is not running.", "Start it.")]
+    for error in errors:
+        outages.Outages(10, said.append).wait_after(error, 10)
+    assert [*map(str, errors)] == [
+        "Nothing was sent. It is busy. Run the command again. The round is saved.",
+        "It is not running. Start it.",
+    ]
+    assert said == [
+        "Waiting, and will try again. Nothing was sent. It is busy. The round is saved.",
+        "Waiting, and will try again. It is not running. Start it.",
+    ]
 
 
 @pytest.mark.parametrize("options", [{"k": 0}, {"target": 90}, {"ready": 0}, {"interval": 0}, {"budget": 0}])
