@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from alloop.errors import AlloopError
@@ -14,7 +15,6 @@ from alloop.files.formulas import unprotect
 from alloop.files.raw import read_lines
 from alloop.files.stamps import is_own_header
 from alloop.files.table import Table
-from alloop.notes import collecting, retell
 from alloop.notes.files import FileNote
 
 LAYOUT_CHARACTERS = 100_000
@@ -50,51 +50,39 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], *, own:
     """
     layout = find_layout(read_lines(path, encoding), expected, "\t" if ".tsv" in path.name.lower() else ",")
     own = own or is_own_header(layout.header)
-    tabbed, width = layout.delimiter == "\t", len(layout.header)
+    quoted = layout.delimiter != "\t" or _is_quoted(path, encoding, layout, own=own)
     runs: list[Run] = []
-
-    def lines() -> Iterator[str]:
-        every = read_lines(path, encoding)
-        yield _without_hint(next(every, ""))
-        yield from every
-
-    def read(*, quoted: bool) -> Table:
-        rows = _rows(lines(), layout, runs, quoted=quoted)
-        return table_of_grid(
-            path, ([*map(unprotect, row)] for row in rows) if own else rows, layout.header_row
-        )
-
-    def widths() -> set[int]:
-        # Web of Science ends each row, but not the header, with one more tab.
-        filled = (line for line in islice(lines(), layout.header_row, None) if line.strip())
-        return {max(line.rstrip().count("\t"), min(line.count("\t"), width - 1)) + 1 for line in filled}
-
-    def lone_quotes() -> bool:
-        # A quoted header, or a cell that clearly has line breaks, shows that the file does use quoting.
-        quotes = own or not all(run.may_be_rows for run in runs) or next(lines(), "").startswith('"')
-        return tabbed and not quotes and any(run.whole_rows for run in runs) and max(widths()) == width
-
-    # Tab-separated files are often written with no quoting at all, so a quote is just a character.
-    try:
-        with collecting() as notes:  # They are told only if this reading is the one that is kept.
-            table = read(quoted=True)
-    except csv.Error as error:
-        if tabbed and (len(widths()) == 1 or lone_quotes()):
-            return read(quoted=False)
-        raise AlloopError(
-            f"{path}, {error}: a quotation mark is not closed, or has text after it. {_HOW_TO_QUOTE}"
-        ) from None
-    except AlloopError:  # Stray marks in two different columns leave a row with too many cells.
-        if not lone_quotes():
-            raise
-        return read(quoted=False)
-    if lone_quotes():
-        FileNote.QUOTES_AS_TEXT.tell(path=path, row=runs[0].row)
-        return read(quoted=False)
-    retell(notes)
+    rows = _rows(path, encoding, layout, runs, quoted=quoted)
+    table = table_of_grid(path, ([*map(unprotect, row)] for row in rows) if own else rows, layout.header_row)
     if not own and (run := next((run for run in runs if run.may_be_rows), None)):
         FileNote.CELL_OVER_LINES.tell(path=path, row=run.row, lines=run.lines)
     return table
+
+
+def _is_quoted(path: Path, encoding: str, layout: Layout, *, own: bool) -> bool:
+    """Return whether a tab-separated file uses quoting. In many, a quotation mark is just a character."""
+    runs, is_valid = list[Run](), True
+    try:
+        deque(_rows(path, encoding, layout, runs, quoted=True), 0)  # This fills `runs`, and keeps no row.
+    except AlloopError:
+        is_valid = False
+    if is_valid and not runs:
+        return True
+    width = len(layout.header)
+    filled = filter(str.strip, islice(_lines(path, encoding), layout.header_row, None))
+    # Web of Science ends each row, but not the header, with one more tab.
+    tabs = {max(line.rstrip().count("\t"), min(line.count("\t"), width - 1)) for line in filled}
+    # A quoted header, or a cell that clearly has line breaks, shows that the file does use quoting.
+    quotes = own or not all(run.may_be_rows for run in runs) or next(_lines(path, encoding)).startswith('"')
+    if not quotes and any(run.whole_rows for run in runs) and max(tabs) == width - 1:
+        FileNote.QUOTES_AS_TEXT.tell(path=path, row=runs[0].row)
+        return False
+    return is_valid or len(tabs) != 1
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    every = read_lines(path, encoding)
+    return chain([_without_hint(next(every, ""))], every)
 
 
 def _without_hint(first_line: str) -> str:
@@ -127,12 +115,12 @@ def find_layout(lines: Iterable[str], expected: Collection[str], usual: str) -> 
     return max(layouts, key=merit)
 
 
-def _rows(lines: Iterable[str], layout: Layout, runs: list[Run], *, quoted: bool) -> Iterator[Row]:
+def _rows(path: Path, encoding: str, layout: Layout, runs: list[Run], *, quoted: bool) -> Iterator[Row]:
     """Yield the rows, and add each row that takes several lines to `runs`."""
     taken: list[str] = []
 
     def taking() -> Iterator[str]:
-        for line in lines:
+        for line in _lines(path, encoding):
             taken.append(line)
             yield line
 
@@ -152,7 +140,9 @@ def _rows(lines: Iterable[str], layout: Layout, runs: list[Run], *, quoted: bool
             taken.clear()
             yield row
     except csv.Error:
-        raise csv.Error(f"row {done + 1}") from None
+        raise AlloopError(
+            f"{path}, row {done + 1}: a quotation mark is not closed, or has text after it. {_HOW_TO_QUOTE}"
+        ) from None
 
 
 def _run(number: int, row: Row, lines: list[str], layout: Layout) -> Run:
