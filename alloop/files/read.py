@@ -14,7 +14,7 @@ from alloop.files.exports.studio_storage import is_storage, read_storage
 from alloop.files.formats.conll import CONLL, is_conll, read_conll
 from alloop.files.formats.data_frame import read_data_frame
 from alloop.files.formats.delimited import read_delimited
-from alloop.files.formats.json_file import read_json, read_json_lines
+from alloop.files.formats.json_file import read_json
 from alloop.files.formats.parquet import read_parquet
 from alloop.files.formats.plain_text import read_plain_text
 from alloop.files.formats.text_folder import read_text_folder
@@ -109,10 +109,8 @@ def read_table(
             return read_delimited(path, encoding, expected, own=own)
         case ".txt":
             return read_plain_text(path, encoding, expected, own=own)
-        case ".json":
-            return read_json(path, encoding)
-        case ".jsonl" | ".ndjson":
-            return read_json_lines(path, encoding)
+        case ".json" | ".jsonl" | ".ndjson" as ending:
+            return read_json(path, encoding, by_line=ending != ".json")
         case ending if ending in WORKBOOKS:
             from alloop.files.formats.workbook import read_workbook  # openpyxl is slow to import
 

@@ -18,23 +18,18 @@ from alloop.files.table import Table
 OPENING_RECORDS = 1000  # the number of records from which the layout is recognised
 
 
-def read_json(path: Path, encoding: str) -> Table:
-    text = read_text(path, encoding)
-    try:
-        document = json.loads(text, strict=False) if text.strip() else []
-    except json.JSONDecodeError as error:
-        # Hugging Face's `to_json` writes an object on each line, whatever the file is called.
-        if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
-            return _read_lines(path, encoding)
-        raise AlloopError(
-            f"{path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
-            "Correct it, or write the file again."
-        ) from None
-    except RecursionError:
-        raise too_deep(str(path)) from None
-    except ValueError:
-        raise AlloopError(f"{path} holds too long a number. Put it in quotation marks.") from None
+def read_json(path: Path, encoding: str, *, by_line: bool) -> Table:
+    """Read one document, or a record from each line. `by_line` says that the file's name promises the latter.
 
+    The name can mislead: Hugging Face's `to_json` writes a record on each line, whatever the file is called.
+    """
+    first, second = islice(chain(filter(None, map(str.strip, read_lines(path, encoding))), ["", ""]), 2)
+    has_whole_line = bool(second) and first[0] + first[-1] in ("{}", "[]")
+    if has_whole_line or not first or (by_line and not first.startswith("[")):
+        lines = ((number, line) for number, line in enumerate(read_lines(path, encoding), 1) if line.strip())
+        return _table(path, ((number, _parse(line, path, number)) for number, line in lines), "line")
+
+    document = _parse(read_text(path, encoding), path)
     records = document.get("data", [document]) if isinstance(document, dict) else document
     if isinstance(records, dict) and isinstance(records.get("dialogues"), list):  # Molweni's variant
         records = [{"paragraphs": records["dialogues"]}]
@@ -49,30 +44,20 @@ def read_json(path: Path, encoding: str) -> Table:
     return _table(path, enumerate(records, 1), "item")
 
 
-def read_json_lines(path: Path, encoding: str) -> Table:
-    # No line can be an array, so a file that starts with one is plain JSON under the wrong name.
-    first = next(filter(None, map(str.strip, read_lines(path, encoding))), "")
-    return read_json(path, encoding) if first.startswith("[") else _read_lines(path, encoding)
-
-
-def _read_lines(path: Path, encoding: str) -> Table:
-    lines = ((number, line) for number, line in enumerate(read_lines(path, encoding), 1) if line.strip())
-    return _table(
-        path, ((number, _parse_line(line, f"{path}, line {number}")) for number, line in lines), "line"
-    )
-
-
-def _parse_line(line: str, where: str) -> Any:
+def _parse(text: str, path: Path, line: int = 0) -> Any:
+    """Parse a whole file's text, or else the `line` of that number."""
+    where = f"{path}, line {line}" if line else str(path)
     try:
         # Joined files each bring a byte-order mark.
-        return json.loads(line.removeprefix("\ufeff"), strict=False)
+        return json.loads(text.removeprefix("\ufeff"), strict=False)
+    except json.JSONDecodeError as error:
+        where = where if line else f"{path}, line {error.lineno}, column {error.colno}"
+        way_out = "Each line should hold one whole object." if line else "Correct it, or write it again."
+        raise AlloopError(f"{where} is not valid JSON ({error.msg}). {way_out}") from None
     except RecursionError:
         raise too_deep(where) from None
-    except ValueError as error:
-        reason = error.msg if isinstance(error, json.JSONDecodeError) else "too long a number"
-        raise AlloopError(
-            f"{where} is not valid JSON ({reason}). Each line should hold one whole object."
-        ) from None
+    except ValueError:
+        raise AlloopError(f"{where} holds too long a number. Put it in quotation marks.") from None
 
 
 def _table(path: Path, numbered: Iterator[tuple[int, Any]], row_word: str) -> Table:
