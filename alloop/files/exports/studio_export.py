@@ -4,7 +4,6 @@ An export does not include the project's form, so the annotations must show whic
 answers.
 """
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +20,7 @@ from alloop.files.exports.studio_annotations import (
     read_annotation,
 )
 from alloop.files.kinds import TEXTS_ONLY, AnswerKind, OtherKindError
+from alloop.files.nested import unpacked
 from alloop.files.records import storable, table_of_records
 from alloop.files.table import Table, as_text, leaves
 from alloop.notes.files import FileNote
@@ -177,9 +177,8 @@ def unflatten(table: Table, answer_column: str | None) -> Table:
 def _result_values(cell: Any) -> list[Any]:
     """Parse a cell of a flat export. A single choice is written as plain text, and anything else as JSON."""
     if isinstance(cell, str) and cell.startswith(("[{", '{"')):
-        try:
-            cell = storable(json.loads(cell), "An answer")
-        except (ValueError, RecursionError):
+        cell = unpacked(cell)
+        if isinstance(cell, str):  # The JSON is damaged, and must not become the name of a class.
             return [None]
     values = cell if isinstance(cell, list) else [cell]
     return [v if isinstance(v, dict) else {"choices": [v]} for v in values if as_text(v).strip()]

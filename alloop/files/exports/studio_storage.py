@@ -9,7 +9,7 @@ from typing import Any
 
 from alloop.errors import AlloopError
 from alloop.files.exports.studio_export import is_task, read_tasks
-from alloop.files.formats.text_folder import is_about_the_folder, is_hidden
+from alloop.files.formats.text_folder import entries, is_about_the_folder, is_hidden
 from alloop.files.raw import read_bytes
 from alloop.files.table import Table, as_text
 from alloop.notes.files import FileNote
@@ -68,12 +68,8 @@ def read_storage(root: Path) -> Table:
     return table
 
 
-def _files(folder: Path, depth: int = 1) -> Iterator[Path]:
-    for path in folder.iterdir():
-        if path.is_file() and not is_hidden(path):
-            yield path
-        elif depth and path.is_dir() and not is_hidden(path):
-            yield from _files(path, depth - 1)
+def _files(root: Path) -> Iterator[Path]:
+    return (path for path in entries(root) if path.is_file() and not is_hidden(path))
 
 
 def _may_be_record(path: Path) -> bool:

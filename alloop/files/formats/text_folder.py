@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,12 +21,11 @@ MAX_BYTES = 4 * MAX_TEXT + 4  # the most that a text within the limit takes, in 
 def read_text_folder(root: Path, encoding: str) -> Table:
     files: list[Path] = []
     left_out: dict[FileNote, list[str]] = defaultdict(list)
-    for entry in sorted(root.iterdir()):
-        for path in sorted(entry.iterdir()) if entry.is_dir() and not is_hidden(entry) else [entry]:
-            if reason := _reason_to_leave_out(path, root):
-                left_out[reason].append(_name(path, root))
-            else:
-                files.append(path)
+    for path in entries(root):
+        if reason := _reason_to_leave_out(path, root):
+            left_out[reason].append(_name(path, root))
+        else:
+            files.append(path)
     if not files:
         raise AlloopError(
             f"The folder {root} has no .txt files, in itself or in a subfolder for each class. "
@@ -40,6 +40,12 @@ def read_text_folder(root: Path, encoding: str) -> Table:
     for reason, which in left_out.items():
         reason.tell(n=len(which), folder=root, names=which)
     return Table(root, pa.table(columns), names, "file", headerless=True)
+
+
+def entries(root: Path) -> Iterator[Path]:
+    """Yield a folder's entries in order, with each visible subfolder replaced by its own entries."""
+    for entry in sorted(root.iterdir()):
+        yield from sorted(entry.iterdir()) if entry.is_dir() and not is_hidden(entry) else [entry]
 
 
 def _reason_to_leave_out(path: Path, root: Path) -> FileNote | None:
