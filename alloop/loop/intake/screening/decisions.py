@@ -103,8 +103,7 @@ def with_asreview_labels(table: Table, task: Task) -> Table:
 
 
 def _put_names(table: Table, column: str, names: dict[str, str]) -> None:
-    cells = [names.get(spelling(cell), cell) for cell in table.strings(column)]
-    table.put(column, pa.array(cells, pa.large_string()))
+    table.put_texts(column, [names.get(spelling(cell), cell) for cell in table.strings(column)])
 
 
 def rayyan_notes(table: Table, task: Task) -> dict[int, str]:
@@ -119,7 +118,7 @@ def rayyan_notes(table: Table, task: Task) -> dict[int, str]:
                     row: "\n".join(Reference("", "", record=cell).tagged("N1")) for row, cell in own.items()
                 }
             elif own and column == task.labels.column_in(table):
-                table.put(column, pa.array([""] * len(table), pa.large_string()))
+                table.put_texts(column, [""] * len(table))
             found |= own
     return found
 

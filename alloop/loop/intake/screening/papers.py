@@ -86,19 +86,13 @@ def merge_papers(
     kept = _kept_records(papers, task)
 
     changes: dict[int, dict[int, tuple[str, str, str, bool]]] = defaultdict(dict)
-    for record, item in before.items():
-        own_id = record.id if record.has_id else item.id
-        changes[record.file][record.row] = (own_id, item.key, item.text, False)
     listed, known = [], 0
-    for record in new:
-        keeper = kept[record]
-        if keeper is not record and keeper.file == record.file and _says_little(record.reference):
-            # Such sparse records may be different papers, so each stays in the pool as a copy.
-            own_id = record.id if record.has_id else f"{keeper.id}-{record.row + 1}"
-            changes[record.file][record.row] = (own_id, keeper.key, keeper.text, False)
-            continue
-        is_merged = keeper is not record and not (keeper.file == IN_POOL and keeper.id == record.id)
-        own_id = record.id if record.has_id else keeper.id
+    for record, keeper in (before | {record: kept[record] for record in new}).items():
+        is_other = record not in before and keeper is not record
+        # Sparse records of one file may be different papers, so each stays in the pool as a copy.
+        is_copy = is_other and keeper.file == record.file and _says_little(record.reference)
+        is_merged = is_other and not is_copy and not (keeper.file == IN_POOL and keeper.id == record.id)
+        own_id = record.id if record.has_id else f"{keeper.id}-{record.row + 1}" if is_copy else keeper.id
         changes[record.file][record.row] = (own_id, keeper.key, keeper.text, is_merged and not record.has_id)
         if is_merged:
             listed.append(_listed(record, keeper, files))
