@@ -20,9 +20,9 @@ from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
+from alloop.tasks.classes import SKIP
 from alloop.wording import fold
 
-SKIP = "(skip)"
 WANTED = "people wanted"
 _BATCH_COLUMNS = ("round", WANTED, "annotator", SUGGESTION)
 _AUTHORSHIP = ["key", "round", "value", "annotator"]

@@ -14,6 +14,7 @@ from alloop.wording import fold, listing, nearest
 
 MAX_CLASSES = 2000
 NO_CLASS_NAME = "(no class)"
+SKIP = "(skip)"  # what an annotator types in a file to skip an item
 YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 # A form is XML, which cannot hold these characters. Control characters are replaced by their Unicode
 # pictures.
@@ -50,13 +51,13 @@ class Classes:
         alike = self._folded.get(spelling(typed), set())
         return self._exact.get(_tidy(typed)) or (next(iter(alike)) if len(alike) == 1 else None)
 
-    def require(self, typed: str) -> str:
-        """Return the id of the class with this name. Raise `InvalidAnswerError` if there is none."""
+    def require(self, typed: str, error: type[AlloopError] = InvalidAnswerError) -> str:
+        """Return the id of the class with this name. Raise `error` if there is none."""
         class_id = self.find(typed)
         if class_id is None:
             closest = nearest(typed, self.names.values())
             hint = f" The nearest is {closest!r}." if closest else ""
-            raise InvalidAnswerError(
+            raise error(
                 f"{typed.strip()!r} is not a class.{hint} Correct it, or add it with `alloop classes add`."
             )
         return class_id
@@ -193,9 +194,11 @@ class Classes:
         self._index()
 
     def _check(self, name: str) -> None:
-        if self.says_no_class(name) or (self._unusable and re.fullmatch(self._unusable, name)):
+        """Refuse a name that would be ambiguous in a typed answer."""
+        is_reserved = fold(name) == SKIP or self.says_no_class(name)
+        if is_reserved or (self._unusable and re.fullmatch(self._unusable, name)):
             raise UsageError(
-                f"No class can be called {name!r}, which means something else in a sheet. Rename it."
+                f"{name!r} means something else in a sheet, so no class can have that name. Rename it."
             )
 
     def _taken(self, name: str, holder: str) -> UsageError:

@@ -21,7 +21,6 @@ from alloop.loop.holdout import held_out_counts, tell_held_out
 from alloop.loop.intake.added_batches import log_after, pull_batches, review_corrections, take_batches
 from alloop.loop.intake.answers.added import label_entries
 from alloop.loop.intake.answers.members import with_members
-from alloop.loop.intake.classes import usable_name
 from alloop.loop.intake.language import suited_encoder
 from alloop.loop.intake.originals import first_class_names, remember_originals
 from alloop.loop.intake.placement import marks_by_item, moved_lanes, place
@@ -77,8 +76,6 @@ def initialise(
     has_test = bool(data.test_file or test_frame)
     if has_test and data.test_size is not None:
         raise UsageError("Choose either a test file (`--test`) or a test size (`--test-size`).")
-    for name in settings.labels:
-        usable_name(name)
     state = State(uid=secrets.token_hex(8), task=settings.task, own_test=has_test)
     state.excluded = settings.annotation.excluded_names
     task = task_class(settings.task)(settings, state.classes)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from alloop.annotation.files import SKIP, FileChannel
+from alloop.annotation.files import FileChannel
 from alloop.annotation.returned import round_number
 from alloop.errors import AlloopError
 from alloop.files.read import Input
@@ -24,6 +24,7 @@ from alloop.store.log import Entry, Event, append_entries, with_entries
 from alloop.store.names import Source
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
+from alloop.tasks.classes import SKIP
 from alloop.wording import fold
 
 Batches = list[tuple[Path, list[Entry]]]  # Paths can repeat, since a workbook may hold several batches.

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from alloop.annotation.files import SKIP
-from alloop.errors import AlloopError, InvalidAnswerError, UsageError
+from alloop.errors import AlloopError, UsageError
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.store import Store
 from alloop.notes.upkeep import UpkeepNote
@@ -13,7 +12,7 @@ from alloop.settings import SETTINGS_FILE, settings_text
 from alloop.store.names import ItemState
 from alloop.tasks.base import Task
 from alloop.tasks.classes import Classes
-from alloop.wording import fold, listing
+from alloop.wording import listing
 
 
 def counts(store: Store) -> ClassCounts:
@@ -28,7 +27,7 @@ def add(store: Store, names: Sequence[str]) -> ClassCounts:
     table = _table(store.task)
     before = len(table.names)
     for name in names:
-        table.add(usable_name(name))
+        table.add(name)
     if len(table.names) == before:
         UpkeepNote.CLASSES_EXIST.tell()
     elif len(store.snapshot.having(ItemState.LABELED)):
@@ -40,9 +39,9 @@ def add(store: Store, names: Sequence[str]) -> ClassCounts:
 
 def rename(store: Store, old: str, new: str) -> ClassCounts:
     table = _table(store.task)
-    class_id = _require(table, old)
+    class_id = table.require(old, UsageError)
     old = table.names[class_id]
-    table.rename(class_id, usable_name(new))
+    table.rename(class_id, new)
     if old != table.names[class_id]:
         store.mark(f"renamed {old!r} to {table.names[class_id]!r}")
     return _commit(store)
@@ -52,7 +51,7 @@ def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
     """Merge the named classes. `into` is either an existing class or a new name for the merged class."""
     table = _table(store.task)
     known = table.find(into)
-    ids = list(dict.fromkeys([*filter(None, [known]), *(_require(table, name) for name in names)]))
+    ids = list(dict.fromkeys([*filter(None, [known]), *(table.require(name, UsageError) for name in names)]))
     if len(ids) < 2:
         if known and any(table.find(name) == known and name != table.names[known] for name in names):
             UpkeepNote.ALREADY_MERGED.tell()
@@ -64,7 +63,7 @@ def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
     for class_id in ids[1:]:
         table.merge(class_id, ids[0])
     if not known:
-        table.rename(ids[0], usable_name(into))
+        table.rename(ids[0], into)
     store.mark(f"merged {joined} into {table.names[ids[0]]!r}")
     return _commit(store)
 
@@ -73,20 +72,6 @@ def _table(task: Task) -> Classes:
     if not task.has_classes:
         raise UsageError(f"The task {task.settings.task!r} has no classes.")
     return task.classes
-
-
-def usable_name(name: str) -> str:
-    """Return a name for a class, or refuse it if it is reserved."""
-    if fold(name) == SKIP:
-        raise UsageError(f"{SKIP} marks a skipped item in a file, so no class can have that name.")
-    return name
-
-
-def _require(table: Classes, name: str) -> str:
-    try:
-        return table.require(name)
-    except InvalidAnswerError as error:
-        raise UsageError(str(error)) from None
 
 
 def _commit(store: Store) -> ClassCounts:

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from alloop.annotation.files import SKIP
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import Span
@@ -21,6 +20,7 @@ from alloop.loop.intake.answers.unsigned import unsigned_answers
 from alloop.notes.files import FileNote
 from alloop.store.log import former_labels
 from alloop.tasks.base import Task
+from alloop.tasks.classes import SKIP
 from alloop.tasks.labels import Labels
 from alloop.wording import fold
 
