@@ -65,8 +65,9 @@ class Task(ABC):
         """
         labels, form, metric = self.parts
         self.settings = settings
+        history, closed = history or ClassHistory(), bool(settings.labels)
         self.classes = Classes(
-            classes, history or ClassHistory(), labels.unusable_names, labels.can_fit_no_class
+            classes, history, labels.unusable_names, can_fit_none=labels.can_fit_no_class, closed=closed
         )
         shared = settings, self.classes, self.content_columns
         self.labels, self.form, self.metric = labels(*shared), form(*shared), metric(*shared)

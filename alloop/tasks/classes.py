@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.table import Table
@@ -25,15 +25,15 @@ class Classes:
     """Looks up, adds, renames and merges a project's classes."""
 
     def __init__(
-        self, names: dict[str, str], history: ClassHistory, unusable: str = "", can_fit_none: bool = False
+        self, names: dict[str, str], history: ClassHistory, unusable: str, *, can_fit_none: bool, closed: bool
     ) -> None:
         """`names` maps ids to names. It and `history` belong to the project, and are changed in place.
 
         `unusable` is a regular expression for the names that no class may have. `can_fit_none` says whether
-        annotators may answer that no class fits.
+        annotators may answer that no class fits. If the classes are `closed`, a file cannot add to them.
         """
-        self.names, self.history, self._unusable = names, history, unusable
-        self._can_fit_none = can_fit_none
+        self.names, self.history, self.closed = names, history, closed
+        self._unusable, self._can_fit_none = unusable, can_fit_none
         self._index()
 
     def _index(self) -> None:
@@ -84,14 +84,14 @@ class Classes:
             )
         return class_id
 
-    def read(self, typed: list[str], table: Table, column: str, *, closed: bool) -> dict[str, str]:
-        """Return the id of each name in `typed`, which has one name for each row of the table.
+    def read(self, named: Sequence[tuple[int, str]], table: Table, column: str) -> dict[str, str]:
+        """Return the id of each name in `named`, which holds pairs of a row's index and a name.
 
-        A new name becomes a class, in its commonest spelling. If `closed` is true, a new name is an error.
+        A new name becomes a class, in its commonest spelling. If the classes are `closed`, it is an error.
         """
-        spellings, new, ids = Counter(name for name in typed if name.strip()), dict[str, str](), {}
+        spellings, new, ids = Counter(name for _, name in named if name.strip()), dict[str, str](), {}
         for name, _ in spellings.most_common():
-            if not closed and self.find(name) is None and not self.says_no_class(name):
+            if not self.closed and self.find(name) is None and not self.says_no_class(name):
                 new.setdefault(spelling(name), name)
         if len(self.names) + len(new) > MAX_CLASSES:
             raise AlloopError(
@@ -111,7 +111,8 @@ class Classes:
             try:
                 ids[name] = self.answer(name)
             except InvalidAnswerError as error:
-                raise AlloopError(f"{table.where(typed.index(name))}: {error}") from None
+                first = next(row for row, each in named if each == name)
+                raise AlloopError(f"{table.where(first)}: {error}") from None
         return ids
 
     def described(self, descriptions: Mapping[str, str] | None) -> dict[str, str]:

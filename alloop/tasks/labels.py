@@ -6,7 +6,6 @@ must have equal values. Any string is allowed, even the empty one. None means th
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import ClassVar
 
 import pandas as pd
@@ -72,16 +71,6 @@ class Labels(TaskPart, ABC):
 
         This may add classes to the project. It raises `AlloopError` for an answer that cannot be read.
         """
-
-    def class_ids(self, named: Sequence[tuple[int, str]], table: Table, column: str) -> dict[str, str]:
-        """Return the id of each class name in `named`, which holds pairs of a row's index and a name.
-
-        A new name becomes a class, unless the setting `labels` lists the classes.
-        """
-        places = replace(table, row_numbers=[table.row_numbers[row] for row, _ in named])
-        return self.classes.read(
-            [name for _, name in named], places, column, closed=bool(self.settings.labels)
-        )
 
     @abstractmethod
     def parse(self, typed: str, item: Item) -> str:

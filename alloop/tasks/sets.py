@@ -101,7 +101,7 @@ class SetLabels(Labels):
             if parts is not None
             for name in [*(name for _, name in parts), *unknown[row]]
         ]
-        ids = self.class_ids(named, table, column)
+        ids = self.classes.read(named, table, column)
         return [
             None
             if parts is None

@@ -25,16 +25,16 @@ class ClassLabels(Labels):
         # Folder names are taken as classes unchanged, and so are the labels of an export that starts a
         # project.
         if column and not table.headerless and (classes.names or not is_export(table)):
-            closed = bool(self.settings.labels)
             one_class_each(
-                table, column, lambda name: classes.find(name) is not None, closed=closed, or_else=SEVERAL
+                table, column, lambda name: bool(classes.find(name)), closed=classes.closed, or_else=SEVERAL
             )
 
     def read(self, table: Table, content: Content) -> list[str | None]:
         if (column := self.column_in(table)) is None:
             return [None] * len(table)
         typed = table.take(column).tolist()
-        return [*map(self.classes.read(typed, table, column, closed=bool(self.settings.labels)).get, typed)]
+        ids = self.classes.read([(row, name) for row, name in enumerate(typed) if name], table, column)
+        return [*map(ids.get, typed)]
 
     def parse(self, typed: str, item: Item) -> str:
         return self.classes.answer(typed)

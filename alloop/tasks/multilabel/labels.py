@@ -142,7 +142,7 @@ class LabelSets(SetLabels):
             [("", name) for name in row if row[name]] if set(row.values()) != {None} else None for row in rows
         ]
         unknown = [absent + [name for name in row if row[name] is None and not ticks_only] for row in rows]
-        self.classes.read([*flags], replace(table, row_numbers=[1] * len(flags)), "", closed=False)
+        self.classes.read([(0, name) for name in flags], table, "")  # A column with no 1 is a class too.
         return self.values(found, unknown, table, "")
 
     def _check_cells(self, table: Table, column: str) -> None:

@@ -91,4 +91,4 @@ def _admit_classes(export: StudioExport, control: str | None, rows: FileRows, ta
         if part.control == control and not (annotation.skipped or annotation.rejected)
         for choice in part.choices + part.span_labels
     ]
-    task.labels.class_ids(chosen, export, task.labels.column)
+    task.classes.read(chosen, export, task.labels.column)
