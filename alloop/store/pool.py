@@ -95,16 +95,16 @@ def append_rows(change: Change, rows: pa.Table) -> None:
     write_parquet(pa.table(columns), change.stage_part(POOL))
 
 
-def change_lanes(change: Change, lanes: Mapping[str, str]) -> None:
-    """Give the items with these keys another lane."""
-    for name in change.parts(POOL)[1:] if lanes else []:
-        if among(change.read(name, ["key"])["key"].to_pandas(), list(lanes)).any():
+def change_cells(change: Change, column: str, new: Mapping[str, str], *, by: str) -> None:
+    """Replace a column's cells in the rows whose column `by` holds one of the keys of `new`."""
+    for name in change.parts(POOL) if new else []:
+        if among(change.read(name, [by])[by].to_pandas(), list(new)).any():
             table = change.read(name)
-            changed = map(lanes.get, table["key"].to_pylist(), table["lane"].to_pylist())
-            column = pa.array(changed, pa.large_string())
-            write_parquet(
-                table.set_column(table.column_names.index("lane"), "lane", column), change.stage(name)
+            cells = pa.array(
+                map(new.get, table[by].to_pylist(), table[column].to_pylist()), pa.large_string()
             )
+            table = table.set_column(table.column_names.index(column), column, cells)
+            write_parquet(table, change.stage(name))
 
 
 def _common_field(known: pa.Field, new: pa.Field) -> pa.Field | None:

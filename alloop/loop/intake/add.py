@@ -36,7 +36,7 @@ from alloop.settings import SETTINGS_FILE, path_setting, settings_text
 from alloop.store.folder import Change, Folder
 from alloop.store.log import Event, append_entries
 from alloop.store.names import Lane
-from alloop.store.pool import change_lanes
+from alloop.store.pool import change_cells
 from alloop.store.schema import LOG_SCHEMA, POOL_SCHEMA, STATE, TABLES, State
 from alloop.store.snapshot import Snapshot
 from alloop.store.state import write_state
@@ -162,7 +162,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     remember_originals(snapshot.root, paths)
     if result.rows or intake.entries or source or moved or merges.rows:
         with store.change(labels=True) as change:
-            change_lanes(change, moved)
+            change_cells(change, "lane", moved, by="key")
             intake.stage(change)
             merges.stage(change)
             if suited:

@@ -8,10 +8,7 @@ import fnmatch
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
 from alloop.frames import among
@@ -26,6 +23,7 @@ from alloop.results import Removed
 from alloop.store.draws import erase_from_draws, stage_draw
 from alloop.store.folder import Change
 from alloop.store.names import Arm, DrawKind, ItemState
+from alloop.store.pool import change_cells
 from alloop.store.schema import (
     ADOPTED,
     LOG,
@@ -102,8 +100,8 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
     UpkeepNote.OWN_FILES_KEPT.tell()
     with store.change(labels=True) as change:
         state.removals += 1
-        _drop_from_pool(change, snapshot.pool.rows, keys, state.removals)
-        for name in change.parts(LOG) + ([SUGGESTIONS] if state.suggested else []):
+        _rename_groups(change, snapshot.pool.rows, keys, state.removals)
+        for name in change.parts(POOL) + change.parts(LOG) + ([SUGGESTIONS] if state.suggested else []):
             _drop_rows(change, name, keys)
         try:
             _drop_rows(change, ROUTING, keys)
@@ -147,33 +145,22 @@ def _delete_derived_files(store: Store) -> None:
         path.unlink(missing_ok=True)
 
 
-def _matches(change: Change, name: str, column: str, values: list[str]) -> NDArray[np.bool_]:
-    """Mark a file's rows that have one of the values. Only one column is read, since most files have none."""
-    if not change.path(name).exists():
-        return np.zeros(0, bool)
-    return among(change.read(name, [column])[column].to_pandas(), values)
-
-
 def _drop_rows(change: Change, name: str, keys: list[str]) -> None:
-    if (dropped := _matches(change, name, "key", keys)).any():
-        write_parquet(change.read(name).filter(~dropped), change.stage(name))
+    """Drop the items' rows from a file. Its keys are read first, since most files have none of the items."""
+    if change.path(name).exists():
+        dropped = among(change.read(name, ["key"])["key"].to_pandas(), keys)
+        if dropped.any():
+            write_parquet(change.read(name).filter(~dropped), change.stage(name))
 
 
-def _drop_from_pool(change: Change, rows: pd.DataFrame, keys: list[str], removal: int) -> None:
-    """Drop the items' rows from the pool, and rename any group that is named by a hash of an erased item."""
+def _rename_groups(change: Change, rows: pd.DataFrame, keys: list[str], removal: int) -> None:
+    """Rename any group in the pool that is named by a hash of an erased item."""
     gone, hashes = among(rows["key"], keys), ["key", "own_group", "tie"]
     names = set(rows.loc[gone, hashes].to_numpy().ravel())
     heirs = rows.loc[~gone & among(rows["group"], list(names)), ["group", *hashes]]
     orphans = heirs.loc[~heirs["group"].isin(heirs[hashes].to_numpy().ravel()), "group"].unique()
     renamed = {old: "g" + digest("renamed", removal, number) for number, old in enumerate(orphans)}
-    for name in change.parts(POOL):
-        dropped = _matches(change, name, "key", keys)
-        if dropped.any() or (renamed and _matches(change, name, "group", list(renamed)).any()):
-            table = change.read(name).filter(~dropped)
-            groups = pa.array(table["group"].to_pandas().replace(renamed), table["group"].type)
-            write_parquet(
-                table.set_column(table.column_names.index("group"), "group", groups), change.stage(name)
-            )
+    change_cells(change, "group", renamed, by="group")
 
 
 def _erase_in_draws(change: Change, snapshot: Snapshot, keys: list[str]) -> None:
