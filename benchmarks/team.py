@@ -19,7 +19,6 @@ from alloop.hashing import derive_seed
 from alloop.loop.rounds.pull import record
 from alloop.loop.status import status
 from alloop.loop.team.judging import judge_annotators
-from alloop.store.log import Event
 
 TASKS = {"bc5cdr": "ner", "nlupp_banking": "multilabel", "restaurant8k_qa": "qa", "pairs": "pairs"}
 POOL, BATCH, ROUNDS = sized(1500, 60), sized(99, 18), sized(3)
@@ -82,7 +81,7 @@ def answers(workspace, channel, truth, team, rival, random):
             if kind == "lazy":
                 value = truth.mode()[0]
             ref = f"{item['round']}/{item['key']}/{person}"
-            yield channel.entry(item, Event.LABEL, ref, value, annotator=PEOPLE[person])
+            yield channel.entry(item, ref, value, PEOPLE[person])
 
 
 def run(options, name, team, seed):

@@ -45,11 +45,12 @@ class Channel(ABC):
         """Apply the changes made to the project since its batches were sent, and record that in `state`."""
         return
 
-    def entry(self, item: Item, event: Event, ref: str, value: str | None = None, **details: Any) -> Entry:
-        """Build a log entry for an answer or a skip that came through this channel."""
-        if value is not None:
-            details["label"] = self.task.labels.display(value, item)
-        return entry_for(item, self.name, ref, event, value=value, **details)
+    def entry(self, item: Item, ref: str, value: str | None, annotator: str | None) -> Entry:
+        """Build the log entry for an answer that came through this channel. A `value` of None is a skip."""
+        if value is None:
+            return entry_for(item, self.name, ref, Event.SKIP, annotator=annotator)
+        label = self.task.labels.display(value, item)
+        return entry_for(item, self.name, ref, Event.LABEL, value=value, label=label, annotator=annotator)
 
 
 def entry_for(item: Item, source: Source, ref: str, event: Event, **details: Any) -> Entry:

@@ -14,7 +14,7 @@ from alloop.files.write import SHEETS, check_writable, write_table
 from alloop.frames import Batch
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
-from alloop.store.log import Entry, Event, excluded_entries, latest_entries, never_recorded
+from alloop.store.log import Entry, excluded_entries, latest_entries, never_recorded
 from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
@@ -160,8 +160,7 @@ class FileChannel(Channel):
                     f"the id {ids[index]!r} went to several people, and has another answer with no name. "
                     "Say whose this is in the `annotator` column."
                 )
-            event = Event.SKIP if value is None else Event.LABEL
-            return self.entry(item, event, ref, value, annotator=annotator or None)
+            return self.entry(item, ref, value, annotator or None)
 
         entries: dict[str, Entry] = {}
         for index in (index for index, answer in enumerate(typed) if answer.strip()):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from alloop.annotation.base import Channel
 from alloop.frames import Batch, Items
 from alloop.progress import progress
-from alloop.store.log import Entry, Event
+from alloop.store.log import Entry
 from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
@@ -35,14 +35,10 @@ class SimulatedChannel(Channel):
 
     def answer(self, snapshot: Snapshot, items: Items) -> list[Entry]:
         """Return a label or a skip for each of these items."""
-        entries = []
-        for item in snapshot.with_content(items).to_dict("records"):
-            value = self._truth.get(item["key"])
-            event = Event.SKIP if value is None else Event.LABEL
-            entries.append(
-                self.entry(item, event, f"{item['round']}/{item['key']}", value, annotator="simulated")
-            )
-        return entries
+        return [
+            self.entry(item, f"{item['round']}/{item['key']}", self._truth.get(item["key"]), "simulated")
+            for item in snapshot.with_content(items).to_dict("records")
+        ]
 
     def work_in_studio(self, client: "Client", snapshot: Snapshot) -> None:
         """Answer the latest round's tasks on the server, one by one, as a person would."""
