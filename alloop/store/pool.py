@@ -100,10 +100,9 @@ def change_cells(change: Change, column: str, new: Mapping[str, str], *, by: str
     for name in change.parts(POOL) if new else []:
         if among(change.read(name, [by])[by].to_pandas(), list(new)).any():
             table = change.read(name)
-            cells = pa.array(
-                map(new.get, table[by].to_pylist(), table[column].to_pylist()), pa.large_string()
-            )
-            table = table.set_column(table.column_names.index(column), column, cells)
+            cells = map(new.get, table[by].to_pylist(), table[column].to_pylist())
+            position = table.column_names.index(column)
+            table = table.set_column(position, column, pa.array(cells, pa.large_string()))
             write_parquet(table, change.stage(name))
 
 

@@ -176,6 +176,9 @@ def test_skip_is_never_a_class():
         project.add_classes("(skip)")
     with pytest.raises(UsageError, match="no class can have that name"):
         Project("declared").init("returned.csv", labels=["new", "(skip)"])
+    Path("lists.csv").write_text("text,labels\none,new; (skip)\ntwo,new\n")
+    with pytest.raises(UsageError, match="no class can have that name"):
+        Project("lists").init("lists.csv", task="multilabel")
 
 
 @pytest.mark.parametrize(
