@@ -199,7 +199,7 @@ class Classes:
         is_reserved = fold(name) == SKIP or self.says_no_class(name)
         if is_reserved or (self._unusable and re.fullmatch(self._unusable, name)):
             raise UsageError(
-                f"{name!r} means something else in a sheet, so no class can have that name. Rename it."
+                f"No class can be called {name!r}, which means something else in a sheet. Rename it."
             )
 
     def _taken(self, name: str, holder: str) -> UsageError:

@@ -54,7 +54,7 @@ def test_old_copies_undo_nothing_and_say_so():
     project.add(save("id,label\n1,c\n"))
     assert "later answers for 1 item (id '2')" in said(project.pull("first.csv"))
     assert "later answers for 1 item (id '1')" in said(project.add("old.csv"))
-    assert "A correction or a review stands" in said(project.pull(returned(rows.assign(label="b"))))
+    assert "or a review overrules" in said(project.pull(returned(rows.assign(label="b"))))
     assert labels(project) == {"1": "c", "2": "b"}
 
 
@@ -172,12 +172,12 @@ def test_skip_is_never_a_class():
         elsewhere = Project(ending)
         assert "(skip) as unlabeled" in said(elsewhere.init(f"returned.{ending}", encoder="ngram"))
         assert labels(elsewhere) == {"2": "new"}
-    with pytest.raises(UsageError, match="no class can have that name"):
+    with pytest.raises(UsageError, match=r"No class can be called '\(skip\)'"):
         project.add_classes("(skip)")
-    with pytest.raises(UsageError, match="no class can have that name"):
+    with pytest.raises(UsageError, match=r"No class can be called '\(skip\)'"):
         Project("declared").init("returned.csv", labels=["new", "(skip)"])
     Path("lists.csv").write_text("text,labels\none,new; (skip)\ntwo,new\n")
-    with pytest.raises(UsageError, match="no class can have that name"):
+    with pytest.raises(UsageError, match=r"No class can be called '\(skip\)'"):
         Project("lists").init("lists.csv", task="multilabel")
 
 
