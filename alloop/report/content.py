@@ -16,7 +16,6 @@ class Details:
     effort: Listing | None  # the annotation time in each round
     map: pd.DataFrame | None  # the `x`, `y` and `kind` of each item on the map
     seconds: float | None = None  # the time that an annotator takes for one label
-    states: dict[str, int] = field(default_factory=dict)  # the number of items in each state
     unnamed: int = 0  # the number of answers without an annotator's name
     metrics: dict[str, float] = field(default_factory=dict)  # the model's scores on the current test labels
     metric: str = ""  # the name of the main metric

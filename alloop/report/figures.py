@@ -80,7 +80,18 @@ def classes_listing(classes: list[ClassResult], source: str) -> Listing:
     return Listing("Results for each class", columns, rows, caption=caption.strip())
 
 
-def states_listing(states: dict[str, int]) -> Listing:
+def states_listing(status: results.Status) -> Listing:
+    states = {
+        "labelled for training": status.train_labels,
+        "labelled for testing": status.test_labels,
+        "labelled, and in neither": status.other_labels,
+        "answered only by excluded annotators": status.to_send_again,
+        "held back on a tie": status.tied,
+        "fit no class": status.no_class,
+        "skipped": status.skipped,
+        "with annotators": status.out,
+        "not sent yet": status.unlabeled - status.to_send_again,
+    }
     rows: list[list[Cell]] = [[name, size] for name, size in states.items() if size]
     return Listing("Where the items stand", ["state", "items"], [*rows, ["all", sum(states.values())]])
 

@@ -55,7 +55,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         "found": found and partial(plots.found_against_read, found),
         "remarks": remarks,
         "sources": figures.sources_listing(status.sources, status.model_labels, status.test_labels),
-        "states": figures.states_listing(details.states),
+        "states": figures.states_listing(status),
         "team": team_listing(status.annotators, status.agreement, details.unnamed),
         "method": method,
         "curve_table": Listing("The curve in figures", ["labels", "alloop's picks", "random", "gain"], rows),

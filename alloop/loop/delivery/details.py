@@ -25,13 +25,6 @@ MAPPED_ITEMS = 1200
 MAPPED_PICKS = 400
 SHOWN_ITEMS = 15
 FEWEST_TIMED = 10
-_STATES = {
-    ItemState.TIED: "held back on a tie",
-    ItemState.NO_CLASS: "fit no class",
-    ItemState.SKIPPED: "skipped",
-    ItemState.OUT: "with annotators",
-    ItemState.UNLABELED: "not sent yet",
-}
 _MAP_KINDS: dict[str, str] = {
     PickedBy.IMPORT: "labelled at the start",
     PickedBy.COLD_START: "cold start",
@@ -44,7 +37,7 @@ def gather(trials: Trials, model: Model | None) -> Details:
     snapshot, task = trials.snapshot, trials.task
     answers = latest_entries(snapshot.log).loc[lambda log: log["event"].isin([Event.LABEL, Event.SKIP])]
     details = Details(effort=_effort(answers), map=_map(snapshot, trials.learner, trials.seed))
-    details.no_class, details.states = no_class_groups(snapshot, trials.learner), _states(snapshot)
+    details.no_class = no_class_groups(snapshot, trials.learner)
     details.seconds, details.unnamed = _seconds(answers), int(answers["annotator"].isna().sum())
     if model is None:
         return details
@@ -75,19 +68,6 @@ def _most_uncertain(task: Task, predicted: Content) -> Listing:
     ]
     quoting = {text, guess} if task.labels.quotes_text else {text}
     return Listing("The most uncertain items", ["id", text, guess, "confidence"], rows, quoting)
-
-
-def _states(snapshot: Snapshot) -> dict[str, int]:
-    """Count the items in each state, by the words that the report uses for it."""
-    sizes, again = snapshot.items["state"].value_counts(), len(snapshot.to_send_again)
-    train, test = len(snapshot.training_items), len(snapshot.test_items)
-    sizes[ItemState.OUT] -= again
-    return {
-        "labelled for training": train,
-        "labelled for testing": test,
-        "labelled, and in neither": int(sizes.get(ItemState.LABELED, 0)) - train - test,
-        "answered only by excluded annotators": again,
-    } | {words: int(sizes.get(state, 0)) for state, words in _STATES.items()}
 
 
 def _seconds(answers: Log) -> float | None:
