@@ -45,14 +45,12 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
     remarks = [f"Test scores: {figures.scores_in_words(details.metrics)}."] if details.metrics else []
     remarks += [figures.baseline_in_words(status.baseline)] if status.baseline else []
     remarks += [f"At {count(m.labels, 'label')} the classes changed: {m.words}." for m in status.marks]
-    found = status.screening if status.screening and status.screening.read else None
     page = {
         "title": title,
         "answers": first_screen(status, details, named=text),
         "dated": dated(status) if status.curve and not status.figures_are_current else None,
         "verdicts": status.verdict.split("\n\n") if status.verdict else [],
-        "screening": found and found.statement,
-        "found": found and partial(plots.found_against_read, found),
+        "found": status.screening,
         "remarks": remarks,
         "sources": figures.sources_listing(status.sources, status.model_labels, status.test_labels),
         "states": figures.states_listing(status),
@@ -83,9 +81,6 @@ def simulation_report(simulated: Simulated, details: Details, out: Path, *, text
 def _write(
     page: dict[str, Any], curve: plots.Plot | None, details: Details, out: Path, text: bool
 ) -> Reported:
-    def shown(listing: Listing | None) -> Listing | None:
-        return listing if text or listing is None else listing.without_text()
-
     templates = Environment(
         loader=PackageLoader("alloop.report"),
         autoescape=True,
@@ -93,23 +88,18 @@ def _write(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["svgs"] = plots.as_svgs
+    templates.filters["svgs"] = lambda plot, *data: plots.as_svgs(partial(plot, *data))
+    templates.filters["shown"] = lambda listing: listing.without_text() if listing and not text else listing
     templates.tests["passage"] = lambda cell: isinstance(cell, Passage)
     html = templates.get_template("report.html").render(
         dict.fromkeys(OPTIONAL_SECTIONS) | page,
         date=date.today().isoformat(),
         text=text,
         curve=curve,
-        effort=details.effort,
+        details=details,
+        plots=plots,
         classes=figures.classes_listing(details.classes, details.classes_from),
         deferral=details.deferral and figures.deferral_listing(details.deferral, details.meaning_of_right),
-        risk=details.deferral and partial(plots.risk_coverage, details.deferral.risk_coverage),
-        breakdown=[shown(listing) for listing in details.breakdown],
-        scored=len(details.uncertainties),
-        histogram=partial(plots.histogram, details.uncertainties) if details.uncertainties else None,
-        most_uncertain=shown(details.most_uncertain),
-        no_class=shown(details.no_class),
-        map=None if details.map is None else partial(plots.feature_map, details.map),
     )
     image = out.with_name(f"{out.stem}-curve.png")
     for path, content in [(out, html.encode()), (image, plots.as_png(curve) if curve else None)]:

@@ -8,20 +8,8 @@ from alloop.wording import count, duration
 
 def saving(status: Status, details: Details) -> tuple[str, list[str]]:
     """Return the card's headline and sentences. A figure in the headline is the low end of its range."""
-    if status.estimate:
-        return _by_picks(status.estimate, details)
-    return "Not estimated", [_why_no_estimate(status)]
-
-
-def annotators_time(labels: int, details: Details) -> str:
-    return f" ({duration(labels * details.seconds)} of annotators' time)" if details.seconds else ""
-
-
-def at_least(saved: int, details: Details) -> str:
-    return f"At least {count(saved, 'label')}{annotators_time(saved, details)}"
-
-
-def _by_picks(estimate: GainEstimate, details: Details) -> tuple[str, list[str]]:
+    if not (estimate := status.estimate):
+        return "Not estimated", [_why_no_estimate(status)]
     words = [_gain_in_words(estimate), saving_in_words(estimate)]
     if (saved := saved_range(estimate)) is None:
         return "Not estimated", words
@@ -30,6 +18,14 @@ def _by_picks(estimate: GainEstimate, details: Details) -> tuple[str, list[str]]
         untimed = [] if details.seconds else ["No times were recorded, so the saving is not given in hours."]
         return at_least(low, details), words + untimed
     return "Nothing" if high is not None and high <= 0 else "Not shown yet", words
+
+
+def annotators_time(labels: int, details: Details) -> str:
+    return f" ({duration(labels * details.seconds)} of annotators' time)" if details.seconds else ""
+
+
+def at_least(saved: int, details: Details) -> str:
+    return f"At least {count(saved, 'label')}{annotators_time(saved, details)}"
 
 
 def _gain_in_words(estimate: GainEstimate) -> str:
