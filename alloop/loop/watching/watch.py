@@ -189,7 +189,7 @@ class Watch:
         self._queue = self._waiting = queued(store.snapshot, server)
         self._has_room = self._orders.room(store) > 0
         reviews = {round_.number for round_ in store.state.rounds if round_.review}
-        here = {round_.number for round_ in queued_rounds(store.state, server)}
+        here = set(queued_rounds(store.state, server))
         for number in sorted(set(store.snapshot.waiting["round"]) - here - reviews):
             BatchNote.OUT_ELSEWHERE.tell(round=number)
         self._say_notes()
