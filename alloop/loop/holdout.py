@@ -32,6 +32,13 @@ def can_grow(state: State) -> bool:
     return len(state.segments) == 1 and not state.own_test
 
 
+def _quotas(state: State, test_size: int | None) -> dict[int, int]:
+    """Return the number of test labels that each segment should get, by the segment's number."""
+    if can_grow(state) and test_size is not None:
+        return {1: test_size}
+    return {number: segment.test_quota for number, segment in enumerate(state.segments, 1)}
+
+
 def is_paced(state: State, test_size: int | None) -> bool:
     """Say whether test labels are limited to a share of all labels. A user's own test set or size is not."""
     return not state.own_test and test_size is None
@@ -53,10 +60,7 @@ def due_and_reserve(snapshot: Snapshot, test_size: int | None) -> tuple[Items, I
 
     The first has those that are due, since their segment's quota is not filled yet. The second has the rest.
     """
-    quotas = {n: segment.test_quota for n, segment in enumerate(snapshot.state.segments, 1)}
-    if can_grow(snapshot.state) and test_size is not None:
-        quotas[1] = test_size
-    holdout = snapshot.holdout
+    quotas, holdout = _quotas(snapshot.state, test_size), snapshot.holdout
     taken = holdout.in_turn[holdout.in_turn["state"].isin(_TAKEN)]
     short = {n: quota - int((taken["segment"] == n).sum()) for n, quota in quotas.items()}
     # An item that `route` sent early keeps its place in the queue, or easier items would replace it.
@@ -75,8 +79,7 @@ def weighted_room(snapshot: Snapshot, test_size: int | None, k: int) -> int:
 
     None are sent early, since a later model is better at finding the positives.
     """
-    quota = sum(segment.test_quota for segment in snapshot.state.segments)
-    quota = test_size if test_size is not None and can_grow(snapshot.state) else quota
+    quota = sum(_quotas(snapshot.state, test_size).values())
     taken = sum(len(snapshot.having(state, Lane.TEST)) for state in _TAKEN)
     return max(0, min(quota - taken, int(k * (SHARE_OF_LABELS if test_size is None else SHARE_OF_BATCH))))
 
@@ -94,6 +97,6 @@ def weights_of_tests(snapshot: Snapshot) -> Scores:
         lane_rate, chances = holdout.lane["segment"].value_counts() / sizes, holdout.scored_chances
         return np.asarray(1 / (segments.map(lane_rate) * chances[segments.index]), np.float64)
     # A segment gets its full weight only once its quota is answered, or one label could dominate the score.
-    quotas = enumerate((segment.test_quota for segment in snapshot.state.segments), 1)
+    quotas = _quotas(snapshot.state, None).items()
     weights = {n: sizes[n] / max(quota, answered[n]) for n, quota in quotas if n in answered}
     return np.array([weights[segment] for segment in segments], np.float64)
