@@ -5,7 +5,7 @@ that order. Frames of labels have the model's answers in the column `predicted`.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from alloop.evaluation.rare_classes import FEWEST_MISSED, FEWEST_SEEN
 from alloop.frames import Examples
 from alloop.tasks.classes import Classes
 from alloop.tasks.metric import Scores
-from alloop.tasks.set_values import class_of, parts_of, unknown_of
+from alloop.tasks.set_values import class_of, comparable_parts, parts_of, tallies, unknown_of
 
 FEWEST_KNOWN = 5  # A class's scores are shown only if it has this many items.
 EXPECTED_WORTH = 15  # The model's own probabilities count as at most this many labels of a class.
@@ -114,21 +114,9 @@ def class_results(
     return [results[column] for column in np.lexsort((np.where(known, f1, -counts[2]), ~known, ~unpredicted))]
 
 
-def _parts(value: str, predicted: str) -> tuple[set[str], set[str]]:
-    """Return the true parts and the predicted ones, without predictions of a class that is left unknown."""
-    silent = unknown_of(value)
-    return set(parts_of(value)), {part for part in parts_of(predicted) if class_of(part) not in silent}
-
-
 def _counts(classes: Classes, scored: Examples) -> Scores:
     """Return each item's counts, as (3, items, C)."""
-    pairs = list(map(_parts, scored["value"], scored["predicted"]))
-    kinds: list[list[Collection[str]]] = [
-        [right & guessed for right, guessed in pairs],
-        [guessed for _, guessed in pairs],
-        [right for right, _ in pairs],
-    ]
-    return np.stack([occurrences(classes, map(" ".join, kind)) for kind in kinds])
+    return tallies(classes.names, scored["predicted"], scored["value"].tolist())
 
 
 def _weighted(by_item: Scores, weights: Scores) -> Scores:
@@ -195,7 +183,7 @@ def _unpredicted(classes: Classes, tested: Scores, pool: PoolEvidence | None) ->
 def _taken_for(classes: Classes, scored: Examples) -> dict[str, str]:
     """Find what the model most often predicts instead, for each class that it ever misses."""
     instead: dict[str, Counter[str]] = defaultdict(Counter)
-    for right, guessed in map(_parts, scored["value"], scored["predicted"]):
+    for guessed, right in map(comparable_parts, scored["predicted"], scored["value"]):
         for part in right - guessed:
             rivals = [class_of(each) for each in sorted(guessed - right) if _same_place(part, each)]
             instead[class_of(part)].update(rivals or [NOTHING])

@@ -5,7 +5,10 @@ class's id, or `start:end:id` for an entity. A `?` may follow, and then the ids 
 are the classes that the answer says nothing about, for example because they were added later.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from alloop.store.log import UNKNOWN
 
@@ -31,3 +34,21 @@ def unknown_of(value: str) -> set[str]:
     """Return the ids of the classes that a value says nothing about. A class that it uses never is one."""
     listed = value.partition(UNKNOWN)[2].replace(UNKNOWN, " ").split()
     return set(listed) - set(map(class_of, parts_of(value)))
+
+
+def comparable_parts(predicted: str, value: str) -> tuple[set[str], set[str]]:
+    """Return the predicted parts and the true ones, without predictions of a class that is left unknown."""
+    unknown = unknown_of(value)
+    return {part for part in parts_of(predicted) if class_of(part) not in unknown}, set(parts_of(value))
+
+
+def tallies(classes: Iterable[str], predicted: Iterable[str], values: Sequence[str]) -> NDArray[np.float64]:
+    """Count the matching, predicted and true parts, in an array of shape (3, items, classes)."""
+    columns = {class_id: column for column, class_id in enumerate(classes)}
+    counts = np.zeros((3, len(values), len(columns)))
+    for row, (guess, value) in enumerate(zip(predicted, values, strict=True)):
+        said, gold = comparable_parts(guess, value)
+        for kind, parts in enumerate((said & gold, said, gold)):
+            for part in parts:
+                counts[kind, row, columns[class_of(part)]] += 1
+    return counts

@@ -23,7 +23,7 @@ from alloop.tasks.combinations import WORD_MODEL
 from alloop.tasks.labels import Labels
 from alloop.tasks.metric import Counts, Metric
 from alloop.tasks.part import Item
-from alloop.tasks.set_values import class_of, joined, parts_of, unknown_of
+from alloop.tasks.set_values import class_of, joined, parts_of, tallies, unknown_of
 from alloop.wording import fold
 
 NONE = "(none)"
@@ -206,15 +206,7 @@ class SetF1(Metric):
 
     def tallies(self, predicted: Sequence[str], items: Examples) -> NDArray[np.float64]:
         """Count the matching, predicted and gold parts, in an array of shape (3, items, classes)."""
-        columns = {class_id: column for column, class_id in enumerate(self.classes.names)}
-        tallies = np.zeros((3, len(items), len(columns)))
-        for row, (guess, value) in enumerate(zip(predicted, items["value"].tolist(), strict=True)):
-            unknown, gold = unknown_of(value), set(parts_of(value))
-            said = {part for part in parts_of(guess) if class_of(part) not in unknown}
-            for kind, parts in enumerate((said & gold, said, gold)):
-                for part in parts:
-                    tallies[kind, row, columns[class_of(part)]] += 1
-        return tallies
+        return tallies(self.classes.names, predicted, items["value"].tolist())
 
     def counts(self, predicted: Sequence[str], items: Examples) -> Counts:
         return Counts.f1(*self.tallies(predicted, items).sum(2))
@@ -226,8 +218,8 @@ class SetF1(Metric):
         }
 
     def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
-        tallies = self.tallies(predicted, items)
-        return {self.name: Counts.f1(*tallies.sum(2)), "macro_f1": Counts.f1(*tallies)}
+        counted = self.tallies(predicted, items)
+        return {self.name: Counts.f1(*counted.sum(2)), "macro_f1": Counts.f1(*counted)}
 
     def right(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
         return self.counts(predicted, items).each() >= (self.settings.route.min_f1 or 1) - 1e-9

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from alloop.evaluation.by_class import occurrences
 from alloop.evaluation.calibration import calibration_error
 from alloop.evaluation.stopping import FEW_TEST_ITEMS
 from alloop.loop.goals import goal_of
@@ -11,7 +12,6 @@ from alloop.notes.delivery import DeliveryNote
 from alloop.serving.probabilities import class_columns
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
-from alloop.tasks.set_values import unknown_of
 
 # Most classes of a set are clearly absent, and counting them would hide the errors in the rest.
 LEAST_LIKELY = 0.05
@@ -23,19 +23,16 @@ def tell_calibration(snapshot: Snapshot, model: Model, task: Task) -> None:
         DeliveryNote.TOO_FEW_TO_CALIBRATE.tell(fewest=FEW_TEST_ITEMS)
         return
     found, weights = class_columns(model, task, test).to_numpy(), weights_of_tests(snapshot)
-    had = np.array(
-        [[each in task.labels.classes_of(value) for each in task.classes.names] for value in test["value"]]
-    )
+    had = occurrences(task.classes, test["value"])
     judged, kind = found == found.max(1, keepdims=True), DeliveryNote.TOP_CALIBRATION
     columns = np.isin(list(task.classes.names), goal_of(task).classes)
     if task.labels.is_set or not columns.all():  # Each of these classes is then a question of yes or no.
         judged, kind = (found >= LEAST_LIKELY) & columns, DeliveryNote.CLASS_CALIBRATION
         # An answer from before a class was added says nothing about that class.
-        judged &= [[each not in unknown_of(value) for each in task.classes.names] for value in test["value"]]
+        judged &= ~np.isnan(had)
     if not judged.any():
         DeliveryNote.NO_LIKELY_CLASS.tell()
         return
-    error = calibration_error(
-        found[judged], had[judged], np.broadcast_to(weights[:, None], found.shape)[judged]
-    )
+    weights = np.broadcast_to(weights[:, None], found.shape)
+    error = calibration_error(found[judged], had[judged] > 0, weights[judged])
     kind.tell(n=len(test), points=100 * error, least=LEAST_LIKELY)
