@@ -184,5 +184,5 @@ def _erase_on_server(store: Store, removed: int) -> AlloopError | None:
     try:
         tidy(store, studio_channel(store))
     except AlloopError as error:
-        return type(error)(f"{done} from Label Studio. {error} {again}")
+        return error.with_context(f"{done} from Label Studio.", again)
     return None
