@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # The methods of `Samples` that not every model has.
 Need = Literal["logits", "features", "labeled", "words", "positive"]
+Extras = Mapping[Need, Callable[[], Any]]
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,6 @@ class Labeled:
 
     classes: Tensor
     """(items,): each item's class, as a column of `Samples.probs`."""
-
-
-@dataclass(frozen=True)
-class PlainPass:
-    """The functions behind `Samples.logits`, `features` and `labeled`, which run only if they are called."""
-
-    logits: Callable[[], Tensor]
-    features: Callable[[], Tensor]
-    labeled: Callable[[], Labeled]
 
 
 @dataclass(frozen=True)
@@ -64,10 +56,10 @@ class Samples:
     entities has a part for each of its most uncertain decisions.
     """
 
-    _plain: PlainPass | None = field(default=None, repr=False, compare=False)
+    extras: Extras = field(default_factory=dict, repr=False, compare=False)
+    """The functions behind the optional methods that this model has. Each runs only if it is called."""
+
     _mean: Tensor | None = field(default=None, repr=False, compare=False)  # set if the model has computed it
-    _words: Tensor | None = field(default=None, repr=False, compare=False)
-    _positive: Tensor | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def mean(self) -> Tensor:
@@ -76,38 +68,36 @@ class Samples:
 
     def logits(self) -> Tensor:
         """(items, classes): the logits that `predict` uses, with nothing sampled."""
-        return self._plain_pass().logits()
+        return cast("Tensor", self._extra("logits"))
 
     def features(self) -> Tensor:
         """(items, dimensions): the items' features in this model, which are comparable between calls."""
-        return self._plain_pass().features()
+        return cast("Tensor", self._extra("features"))
 
     def labeled(self) -> Labeled:
         """Return the model's training items, or a random sample of them.
 
         One model always returns the same object, so a strategy can cache what it computes from them.
         """
-        return self._plain_pass().labeled()
+        return cast("Labeled", self._extra("labeled"))
 
     def words(self) -> Tensor:
         """(items,): how many words an annotator has to read."""
-        if self._words is None:
-            raise AlloopError("This strategy counts words, which this task's model does not. Choose another.")
-        return self._words
+        return cast("Tensor", self._extra("words"))
 
     def positive(self) -> Tensor:
         """(items,): the probability of the project's `positive` class, with nothing sampled."""
-        if self._positive is None:
-            raise AlloopError("This strategy needs a `positive` class. Set one in alloop.toml, and retrain.")
-        return self._positive
+        return cast("Tensor", self._extra("positive"))
 
-    def _plain_pass(self) -> PlainPass:
-        if self._plain is None:
-            raise AlloopError(
-                "This strategy reads a classifier's logits or features, which this task's model lacks. "
-                "Choose one that needs only samples, such as `least-confidence` or `dropout-variance`."
-            )
-        return self._plain
+    def _extra(self, need: Need) -> Any:
+        if need in self.extras:
+            return self.extras[need]()
+        if need == "positive":
+            raise AlloopError("This strategy needs a `positive` class. Set one in alloop.toml, and retrain.")
+        raise AlloopError(
+            f"This strategy calls `Samples.{need}()`, which this task's model lacks. "
+            "Choose one that needs only samples, such as `least-confidence` or `dropout-variance`."
+        )
 
 
 def joined(chunks: Sequence[Samples]) -> Samples:
@@ -117,11 +107,12 @@ def joined(chunks: Sequence[Samples]) -> Samples:
     def whole(part: Callable[[Samples], Tensor]) -> Tensor:
         return torch.cat([part(chunk).cpu() for chunk in chunks])
 
-    plain = PlainPass(lambda: whole(Samples.logits), lambda: whole(Samples.features), chunks[0].labeled)
-    words = None if chunks[0]._words is None else whole(Samples.words)
-    positive = None if chunks[0]._positive is None else whole(Samples.positive)
-    probs, parts = whole(lambda chunk: chunk.probs), whole(lambda chunk: chunk.parts)
-    return Samples(probs, parts, plain, None, words, positive)
+    extras = {
+        # The labelled items belong to the model, so they are the same for every chunk.
+        need: own if need == "labeled" else partial(whole, getattr(Samples, need))
+        for need, own in chunks[0].extras.items()
+    }
+    return Samples(whole(lambda chunk: chunk.probs), whole(lambda chunk: chunk.parts), extras)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from alloop import AlloopError
 from alloop.acquisition import Samples, Strategy
 from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
-from alloop.models.base import Labeled, PlainPass, Resources
+from alloop.models.base import Labeled, Resources
 from alloop.models.device import seeded
 from alloop.models.encoders.frozen import Encoded
 from alloop.models.linear.expansion import Expansion
@@ -25,7 +25,8 @@ NEED_A_CLASSIFIER = ["softmax", "plain-margin", "pl-variance", "distance", "nngp
 
 def samples_of(logits, features=None, labeled=None):
     probs = logits.softmax(1)[:, None]
-    return Samples(probs, probs[..., :1], PlainPass(lambda: logits, lambda: features, lambda: labeled))
+    extras = {"logits": lambda: logits, "features": lambda: features, "labeled": lambda: labeled}
+    return Samples(probs, probs[..., :1], extras)
 
 
 @pytest.fixture(scope="module")

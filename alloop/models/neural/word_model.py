@@ -161,7 +161,8 @@ class WordModel(Model, Generic[Network]):
             probs = torch.ones(len(items), samples, 1)
             for part in parts_NTD[..., :JOINT_DECISIONS].split(1, 2):
                 probs = torch.cat([probs * part, probs * (1 - part)], 2)
-            return Samples(probs, parts_NTD, None, None, torch.tensor([*map(count_words, items["text"])]))
+            words = torch.tensor([*map(count_words, items["text"])])
+            return Samples(probs, parts_NTD, {"words": lambda: words})
 
         return sample
 

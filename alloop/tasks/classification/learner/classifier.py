@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from alloop.frames import Content, Examples, Predictions
-from alloop.models.base import Labeled, Likeliest, Model, PlainPass, Samples, sliced
+from alloop.models.base import Extras, Labeled, Likeliest, Model, Samples, sliced
 from alloop.models.encoders.paired import texts_of
 from alloop.models.saved import damaged
 
@@ -96,11 +96,13 @@ class Classifier(Model):
         """
         by_class = sampled.mT.contiguous()
         probs = torch.softmax(by_class, 1, out=by_class).mT
-        plain = PlainPass(
-            cache(lambda: logits().cpu()), cache(lambda: features().cpu()), lambda: self._labeled
-        )
+        extras: Extras = {
+            "logits": cache(lambda: logits().cpu()),
+            "features": cache(lambda: features().cpu()),
+            "labeled": lambda: self._labeled,
+        }
         mean = probs.mean(1)
-        return Samples(probs, by_class[torch.arange(len(probs)), mean.argmax(1), :, None], plain, mean)
+        return Samples(probs, by_class[torch.arange(len(probs)), mean.argmax(1), :, None], extras, mean)
 
 
 def labeled_tensors(labeled: Labeled) -> dict[str, Tensor]:

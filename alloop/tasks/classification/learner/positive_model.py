@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from alloop.frames import Content
 from alloop.models.base import Sampler, Samples
 from alloop.models.encoders.paired import texts_of
 from alloop.tasks.classification.learner.frozen_model import FrozenClassifier
@@ -29,7 +30,12 @@ class PositiveClassifier(FrozenClassifier):
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         sample = super().sampler(samples, seed)
-        return lambda items: replace(sample(items), _positive=self._positive_probs(texts_of(items).tolist()))
+
+        def with_positive(items: Content) -> Samples:
+            found, positive = sample(items), self._positive_probs(texts_of(items).tolist())
+            return replace(found, extras={**found.extras, "positive": lambda: positive})
+
+        return with_positive
 
     def _positive_probs(self, texts: list[str]) -> Tensor:
         """Return each text's probability of being positive, according to the picking head.
