@@ -76,10 +76,7 @@ class Trials:
 
     def _fit(self, items: Examples, evidence: Evidence | None = None) -> Model:
         self.before_fit()
-        values, seed = items["value"].tolist(), derive_seed(self.seed, "train")
-        if evidence:
-            return self.learner.fit_with_evidence(items, values, seed, evidence)
-        return self.learner.fit(items, values, seed)
+        return self.learner.fit(items, items["value"].tolist(), derive_seed(self.seed, "train"), evidence)
 
     def predictions(self, items: Items) -> list[str]:
         """Return the test predictions of a model trained on these items."""

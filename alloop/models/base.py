@@ -274,18 +274,17 @@ class Learner(Loader):
         """A key for everything that a fit depends on, besides its labels and its seed."""
 
     @abstractmethod
-    def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
-        """Train a model from fresh weights. With no items, return the starting model if there is one."""
+    def fit(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
+    ) -> Model:
+        """Train a model from fresh weights. With no items, return the starting model if there is one.
+
+        The `evidence` is ignored unless `takes_evidence` is true for this number of items.
+        """
 
     def takes_evidence(self, labels: int) -> bool:
         """Return whether, with so many labels, training uses guesses that `Evidence` can revise."""
         return False
-
-    def fit_with_evidence(
-        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence
-    ) -> Model:
-        """Train as `fit` does, and let the evidence revise the guesses. Call it only if `takes_evidence`."""
-        raise NotImplementedError
 
     @abstractmethod
     def embed(self, items: Content) -> Tensor:

@@ -147,9 +147,9 @@ VERBS = "add acquire acquire answer answer answer withdraw retrain review route 
 def test_every_item_is_in_one_state_and_no_test_item_is_trained_on(messages, monkeypatch, seed):
     seen, fit = set(), FrozenLearner.fit
 
-    def noting(learner, items, values, seed):
+    def noting(learner, items, *rest):
         seen.update(items["key"], learner._head.pool.items["key"])
-        return fit(learner, items, values, seed)
+        return fit(learner, items, *rest)
 
     monkeypatch.setattr(FrozenLearner, "fit", noting)
     walk, lanes = Walk(messages, seed), {}

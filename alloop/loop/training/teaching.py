@@ -27,20 +27,16 @@ def fit_with_suggestions(
     snapshot: Snapshot,
     task: Task,
     labeled: Examples,
-    fit: Callable[[Examples, Evidence | None], Model],
+    fit: Callable[[Examples, Evidence], Model],
     takes_evidence: Callable[[int], bool],
 ) -> Model:
     """Train on the `labeled` items and the suggestions. `fit` and `takes_evidence` are the learner's."""
     from alloop.loop.training.dawid_skene import revised  # loads torch
 
     evidence = Evidence(snapshot.suggested_sample, partial(revised, snapshot.suggestions))
-
-    def best_fit(items: Examples) -> Model:
-        return fit(items, evidence if takes_evidence(len(items)) else None)
-
     if not takes_evidence(len(labeled)):
-        labeled = pd.concat([labeled, taught(snapshot, task, labeled, best_fit)])
-    return best_fit(labeled)
+        labeled = pd.concat([labeled, taught(snapshot, task, labeled, lambda items: fit(items, evidence))])
+    return fit(labeled, evidence)
 
 
 def taught(snapshot: Snapshot, task: Task, labeled: Examples, fit: Callable[[Examples], Model]) -> Examples:

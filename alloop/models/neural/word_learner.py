@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from alloop.frames import Content
 from alloop.hashing import digest
-from alloop.models.base import Resources
+from alloop.models.base import Evidence, Resources
 from alloop.models.device import current_device, seeding
 from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.neural.description import Sampling
@@ -40,7 +40,9 @@ class WordLearner(NetworkLearner[WordReader]):
             self.encoder.spec, self._sampling, self.usual_recipe, self.settings.training, self.classes
         )
 
-    def fit(self, items: Content, values: Sequence[str], seed: int) -> WordModel[Any]:
+    def fit(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
+    ) -> WordModel[Any]:
         reader, recipe = self.encoder, self.usual_recipe.changed(self.settings.training)
         description = WordDescription(encoder=reader.spec, sampling=self._sampling, classes=[*self.classes])
         texts = reader.remember(items["text"].tolist())

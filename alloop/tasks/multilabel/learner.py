@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from alloop.frames import Content, Examples, Items
+from alloop.models.base import Evidence
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.neural.recipe import fixed_schedule
 from alloop.models.neural.word_learner import WordLearner
@@ -31,7 +32,9 @@ class LabelLearner(WordLearner):
     default_encoder, usual_recipe = DEFAULT_TRANSFORMER, RECIPE
     model_class = LabelModel
 
-    def fit(self, items: Content, values: Sequence[str], seed: int) -> LabelModel:
+    def fit(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
+    ) -> LabelModel:
         labeled = pd.DataFrame({"text": items["text"].tolist(), "value": list(values)})
         model = self._fit(labeled, seed)
         shuffled = labeled.sample(frac=1, random_state=seed).head(MOST_FITTED)

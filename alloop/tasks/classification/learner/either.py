@@ -47,16 +47,13 @@ class EitherLearner(Learner):
         model = self._settings.model
         return not trains_features(model) and model.head != "dropout" and model.bayes == "dropout"
 
-    def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
-        return self._chosen.fit(items, values, seed)
+    def fit(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
+    ) -> Model:
+        return self._chosen.fit(items, values, seed, evidence)
 
     def takes_evidence(self, labels: int) -> bool:
         return self._chosen.takes_evidence(labels)
-
-    def fit_with_evidence(
-        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence
-    ) -> Model:
-        return self._chosen.fit_with_evidence(items, values, seed, evidence)
 
     def load(self, folder: Path) -> Model:
         return (self._frozen if is_frozen(folder) else self._network).load(folder)

@@ -68,13 +68,11 @@ class FrozenLearner(FrozenLoader, Learner):
     def takes_evidence(self, labels: int) -> bool:
         return self._head.leaves_one_out and labels + len(self._classes) <= ridge.EXACT_ROWS
 
-    def fit(self, items: Content, values: Sequence[str], seed: int) -> Model:
-        return self.fit_with_evidence(items, values, seed, None)
-
-    def fit_with_evidence(
-        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None
+    def fit(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
     ) -> Model:
         head, encoder = self._head, self._encoder
+        evidence = evidence if self.takes_evidence(len(items)) else None
         shuffled = items.assign(value=list(values)).iloc[np.random.default_rng(seed).permutation(len(items))]
         rows = with_items_to_guess(head.rows(shuffled), head, evidence)
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from alloop.errors import AlloopError
 from alloop.frames import Content
 from alloop.hashing import digest
-from alloop.models.base import Labeled, Resources
+from alloop.models.base import Evidence, Labeled, Resources
 from alloop.models.device import current_device, seeding
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.encoders.opening import OpenEncoders
@@ -54,7 +54,9 @@ class ClassNetworkLearner(NetworkLearner[TextEncoder]):
         features = encoder.features(description.vocabulary)
         return ClassNetwork(features, len(description.values), description.sampling).to(current_device())
 
-    def fit(self, items: Content, values: Sequence[str], seed: int) -> NetworkClassifier:
+    def fit(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
+    ) -> NetworkClassifier:
         encoder, hints = self.encoder, name_hints(self._classes) if SECOND not in items else {}
         order = np.random.default_rng(seed).permutation(len(items))
         texts = [*texts_of(items).iloc[order], *hints.values()]

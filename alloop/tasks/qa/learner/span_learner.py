@@ -11,7 +11,7 @@ from torch import Tensor
 
 from alloop.frames import Content, Items, among
 from alloop.hashing import digest
-from alloop.models.base import Resources
+from alloop.models.base import Evidence, Resources
 from alloop.models.device import seeding
 from alloop.models.neural.learner import NetworkLearner
 from alloop.models.neural.recipe import Recipe
@@ -72,7 +72,9 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         texts = (" ".join([str(context), *asked]) for context, asked in items.groupby("context")["question"])
         return self._loader.fresh(self.encoder, self._described(self.encoder.vocabulary(texts)))
 
-    def fit(self, items: Content, values: Sequence[str], seed: int) -> Reader:
+    def fit(
+        self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
+    ) -> Reader:
         if items.empty and (start := self.starting_model()):
             return start
         if len(guessed := self._unanswerable_in_pool(items, values)):

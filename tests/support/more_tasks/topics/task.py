@@ -121,7 +121,7 @@ class TopicModel(Model):
 class TopicLearner(Learner):
     recipe = "ridge"
 
-    def fit(self, items, values, seed):
+    def fit(self, items, values, seed, evidence=None):
         ids, rows = sorted(set(" ".join(values).split())), features(items)
         wanted = torch.tensor([[3.0 if each in value.split() else -3.0 for each in ids] for value in values])
         return TopicModel(ids, rows.T @ torch.linalg.solve(rows @ rows.T + 3 * torch.eye(len(rows)), wanted))
