@@ -65,7 +65,7 @@ class Predictor:
             shutil.copytree(root / GRAPHS, self._cache.encoders.folder, copy_function=shutil.copyfile)
         with using(self._hardware):
             resources = Resources(root, Path(self._scratch.name), _no_pool)
-            self._model = self._task.loader(resources, root / MODEL).load(root / MODEL)
+            self._model = self._task.load(resources, root / MODEL)
         self._model.merge_classes(manifest.merged)
         self._model.confidence_map = ConfidenceMap(**manifest.confidence_map)
         self._identity = manifest.identity

@@ -19,7 +19,7 @@ from alloop.acquisition.picking import Picker
 from alloop.acquisition.registry import load_strategy
 from alloop.models.base import Resources
 from alloop.models.linear.predicting import PredictingHead
-from alloop.settings import ModelSettings
+from alloop.settings import ModelSettings, Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from alloop.tasks.classification.learner.frozen_weights import Weights
 
@@ -44,7 +44,10 @@ class Trial:
         self.validation, self.pool = rows[:held], rows[held : held + POOL].sample(frac=1, random_state=seed)
         resources = Resources(options.work, options.cache, self.pool.head)
         classes = {label: label for label in sorted(set(rows["label"]))}
-        self.learner, self.seed = FrozenLearner(ModelSettings(head=head), resources, classes), seed
+        self.learner, self.seed = (
+            FrozenLearner(Settings(model=ModelSettings(head=head)), resources, classes),
+            seed,
+        )
         self.first_model = cache(lambda: self.fit(self.pool[:LABELS]))
 
     def fit(self, rows):

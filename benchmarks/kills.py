@@ -29,7 +29,8 @@ from alloop.tasks.classification.synthetic.inbox import clinic_inbox
 FORKS = multiprocessing.get_context("forkserver")
 WARM = [
     *("alloop.cli", "alloop.project", "alloop.loop.intake.add", "alloop.loop.rounds.batch"),
-    *("alloop.loop.training.retrain", "alloop.tasks.classification.learner.either"),
+    *("alloop.loop.training.retrain", "alloop.tasks.classification.learner.frozen_learner"),
+    "alloop.tasks.classification.learner.network_learner",
     *("alloop.annotation.label_studio.channel", "alloop.report.terminal"),
     *(f"label_studio_sdk.{name}.client" for name in ("projects", "tasks", "users")),
 ]

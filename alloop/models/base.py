@@ -1,4 +1,4 @@
-"""The interfaces between the loop and any model: `Learner`, `Loader`, `Model` and `Samples`."""
+"""The interfaces between the loop and any model: `Learner`, `Model` and `Samples`."""
 
 from __future__ import annotations
 
@@ -250,14 +250,7 @@ class Model(ABC):
         self.save(folder)
 
 
-class Loader(ABC):
-    """Loads saved models, and holds the encoders that they use. It imports no code that trains."""
-
-    @abstractmethod
-    def load(self, folder: Path) -> Model: ...
-
-
-class Learner(Loader):
+class Learner(ABC):
     """Trains models, and holds the encoders and features that those models share."""
 
     content_columns: tuple[str, ...] = ("text",)
@@ -287,6 +280,10 @@ class Learner(Loader):
         return False
 
     @abstractmethod
+    def load(self, folder: Path) -> Model:
+        """Load a saved model, whichever settings it was trained with."""
+
+    @abstractmethod
     def embed(self, items: Content) -> Tensor:
         """Return (items, dimensions) on the CPU, with similar items close together.
 
@@ -297,5 +294,5 @@ class Learner(Loader):
         """Return the model to use before the first training, if there is one."""
         return None
 
-    def tell_about_labels(self, training: Items) -> None:
+    def tell_about_labels(self, training: Items) -> None:  # noqa: B027
         """Tell the user what a model cannot learn from these `training` labels."""

@@ -1,6 +1,6 @@
 """The base class of every task. See "Adding a task" in docs/architecture.md.
 
-Importing a task must not import a heavy library such as torch. Only `learner` and `loader` may do so.
+Importing a task must not import a heavy library such as torch. Only `learner` and `load` may do so.
 """
 
 import json
@@ -15,7 +15,7 @@ from alloop.errors import AlloopError, UsageError
 from alloop.files.table import Table
 from alloop.frames import Content
 from alloop.hashing import content_key, digest
-from alloop.models.base import Learner, Loader, Need, Resources
+from alloop.models.base import Learner, Model, Need, Resources
 from alloop.settings import Settings
 from alloop.store.schema import ClassHistory
 from alloop.store.snapshot import Rules
@@ -78,12 +78,12 @@ class Task(ABC):
     def learner(self, resources: Resources) -> Learner:
         """Return the learner that trains this task's models. Import it here, since it is slow to import."""
 
-    def loader(self, resources: Resources, folder: Path) -> Loader:
-        """Return a loader for the model that is saved in `folder`.
+    def load(self, resources: Resources, folder: Path) -> Model:
+        """Load the exported model that is saved in `folder`.
 
         Override this method so that predicting does not import the code that trains.
         """
-        return self.learner(resources)
+        return self.learner(resources).load(folder)
 
     @staticmethod
     @abstractmethod

@@ -13,7 +13,7 @@ from alloop.acquisition.registry import load_strategy
 from alloop.hashing import digest
 from alloop.models.base import Resources
 from alloop.settings import Settings
-from alloop.tasks.classification.learner.either import EitherLearner
+from alloop.tasks.classification.task import Classification
 from lib.data import GLOVE, read
 from lib.options import arguments, sized
 from lib.projects import QUICK
@@ -89,7 +89,7 @@ def _measure(options, run, path):
     changes = {"model.encoder": "cnn", "model.vectors": options.vectors} | QUICK | run.changes
     settings = Settings().changed(changes)
     # With no table of classes, their names are not used as examples: the paper has nothing like that.
-    learner = EitherLearner(settings, Resources(options.data, options.cache, train[:0].head), {})
+    learner = Classification(settings, {}).learner(Resources(options.data, options.cache, train[:0].head))
     model = learner.fit(train, train["label"].tolist(), run.seed)
     trained = time.process_time()
 

@@ -19,7 +19,7 @@ from alloop.acquisition.registry import load_strategy
 from alloop.acquisition.selectors import badge, spread
 from alloop.models.base import Resources
 from alloop.models.device import seeded
-from alloop.settings import ModelSettings
+from alloop.settings import ModelSettings, Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from tests.support.helpers import CLASSIFIER_STRATEGIES, searching
 from tests.support.paths import ROOT
@@ -40,7 +40,9 @@ def pool(messages):
 @pytest.fixture(scope="module")
 def pick(messages, pool, tmp_path_factory):
     folder = tmp_path_factory.mktemp("strategies")
-    learner = FrozenLearner(ModelSettings(encoder="ngram"), Resources(folder, folder, pool.head), {})
+    learner = FrozenLearner(
+        Settings(model=ModelSettings(encoder="ngram")), Resources(folder, folder, pool.head), {}
+    )
     model = learner.fit(messages[:60], messages["label"][:60].tolist(), seed=0)
 
     def run(strategy, select, k, items=pool, chunk=1000, seed=0):

@@ -11,7 +11,7 @@ from alloop.acquisition.registry import load_strategy
 from alloop.acquisition.selectors import without_near_copies
 from alloop.acquisition.templates import first_of_template, template
 from alloop.models.base import Resources
-from alloop.settings import ModelSettings
+from alloop.settings import ModelSettings, Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from tests.support.helpers import searching
 from tests.support.paths import INPUTS
@@ -73,7 +73,9 @@ def test_notices_take_few_places_in_a_qa_batch(make_project):
 @pytest.fixture
 def learner(tmp_path):
     pool = pd.read_csv(POOL).rename_axis("key").reset_index()
-    return FrozenLearner(ModelSettings(encoder="ngram"), Resources(tmp_path, tmp_path, pool.head), {})
+    return FrozenLearner(
+        Settings(model=ModelSettings(encoder="ngram")), Resources(tmp_path, tmp_path, pool.head), {}
+    )
 
 
 def test_a_few_items_that_match_by_chance_are_no_template(learner):

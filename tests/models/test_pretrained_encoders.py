@@ -108,7 +108,7 @@ def expected(network, pool, texts=TEXTS):
 def vectors(precision="float32", texts=TEXTS, **settings):
     spec = frozen_spec(ModelSettings(encoder="encoder", precision=precision, **settings))
     return (
-        OpenEncoders(Resources(Path(), Path("cache"), None), FrozenEncoder).latest(spec).encode(texts).vectors
+        OpenEncoders(Resources(Path(), Path("cache"), None)).latest(FrozenEncoder, spec).encode(texts).vectors
     )
 
 
@@ -381,7 +381,7 @@ def test_prompt_lower_casing_and_layers_in_every_way_of_running():
     assert torch.allclose(vectors(), right, atol=2e-3)
     assert 0 < (vectors("int8") - vectors()).abs().max() < 0.05
 
-    encoder = learner("top layers")._network.encoder
+    encoder = learner("top layers").encoder
     untrained = encoder.features(None).eval()(encoder.reader(None)(TEXTS))
     assert torch.allclose(normalize(untrained), right, atol=5e-3)
 

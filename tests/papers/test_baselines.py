@@ -16,7 +16,7 @@ from alloop.models.encoders.frozen import Encoded
 from alloop.models.linear.expansion import Expansion
 from alloop.models.text.ngrams import count_ngrams, inverse_frequencies
 from alloop.papers import nngp
-from alloop.settings import ModelSettings
+from alloop.settings import ModelSettings, Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 from tests.support.helpers import searching
 
@@ -32,7 +32,9 @@ def samples_of(logits, features=None, labeled=None):
 @pytest.fixture(scope="module")
 def learner(messages, tmp_path_factory):
     folder, pool = tmp_path_factory.mktemp("baselines"), messages.assign(key=messages["id"])[400:]
-    return FrozenLearner(ModelSettings(encoder="ngram"), Resources(folder, folder, pool.head), {})
+    return FrozenLearner(
+        Settings(model=ModelSettings(encoder="ngram")), Resources(folder, folder, pool.head), {}
+    )
 
 
 @pytest.fixture(scope="module")

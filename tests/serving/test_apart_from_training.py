@@ -50,10 +50,12 @@ def export(task, **model):
     return campaign
 
 
-@pytest.mark.parametrize("task", tasks.task_names())
-def test_loading_and_predicting_import_nothing_that_trains(task, tiny):
-    """A small frozen transformer stands in for the task's default one, and takes the same code."""
-    export(task, encoder=tiny())
+@pytest.mark.parametrize(
+    ("task", "layers"), [*((name, 0) for name in tasks.task_names()), ("classification", 1)]
+)
+def test_loading_and_predicting_import_nothing_that_trains(task, layers, tiny):
+    """A small transformer stands in for the task's default one, and takes the same code."""
+    export(task, encoder=tiny(), train_layers=layers)
     ran = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
     found = json.loads(ran.stdout)

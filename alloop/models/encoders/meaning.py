@@ -25,5 +25,5 @@ def sentence_encoder(
     if not own or settings.encoder in ("cnn", "bilstm"):
         encoder = MULTILINGUAL_SENTENCES if re.search("multilingual|xlm", settings.encoder) else "auto"
         settings = ModelSettings(encoder=encoder, precision=settings.precision)
-    transformer = OpenEncoders(resources, FrozenTransformer).latest(frozen_spec(settings))
+    transformer = OpenEncoders(resources).latest(FrozenTransformer, frozen_spec(settings))
     return lambda texts: transformer.encode(texts).numpy()

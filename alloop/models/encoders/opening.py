@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, TypeVar, cast
 
 from torch import Tensor
 
 from alloop.migration.models import upgrade_description
 from alloop.models.base import Resources
+from alloop.models.by_name import from_papers
 from alloop.models.cache.layout import Cache
 from alloop.models.encoders.hub import changed_since_training, locate
 from alloop.models.encoders.pinning import pinned
@@ -35,18 +36,24 @@ Stored = TypeVar("Stored", bound=EncoderDescription)
 Opener = Callable[[EncoderSpec, Path, Cache], Opened]  # the path is the project's folder
 
 
-class OpenEncoders(Generic[Opened]):
-    """Opens each encoder once, so that all the models that use it share it."""
+class OpenEncoders:
+    """Opens each encoder once, so that all the models that use it share it.
 
-    def __init__(self, resources: Resources, opener: Opener[Opened], cache_gb: float = 0) -> None:
-        self._resources, self._opener, self._cache = resources, opener, Cache(resources.cache, cache_gb)
-        self._opened: dict[EncoderSpec, Opened] = {}
+    An `opener` says how a kind of model uses a transformer or n-grams. The networks on word vectors have
+    encoders of their own, which are found by name.
+    """
 
-    def latest(self, spec: EncoderSpec, *, tokens_only: bool = False) -> Opened:
+    def __init__(self, resources: Resources, cache_gb: float = 0) -> None:
+        self._resources, self._cache = resources, Cache(resources.cache, cache_gb)
+        self._opened: dict[tuple[Opener[Any], EncoderSpec], Encoder] = {}
+
+    def latest(self, opener: Opener[Opened], spec: EncoderSpec, *, tokens_only: bool = False) -> Opened:
         """Open the encoder at its latest revision, for a model that is about to be trained."""
-        return self._open(pinned(spec, self._resources.project, self._cache, tokens_only=tokens_only))
+        return self._open(opener, pinned(spec, self._resources.project, self._cache, tokens_only=tokens_only))
 
-    def load(self, folder: Path, kind: type[Stored]) -> tuple[Stored, dict[str, Tensor], Opened]:
+    def load(
+        self, opener: Opener[Opened], folder: Path, kind: type[Stored]
+    ) -> tuple[Stored, dict[str, Tensor], Opened]:
         """Load a stored model's description and weights, and open its encoder as it was in training."""
         # A pass over the pool may follow. The cache must not count that as a second reading of the items,
         # which would admit them all.
@@ -54,12 +61,14 @@ class OpenEncoders(Generic[Opened]):
         find = partial(locate, project=self._resources.project)
         upgrade = partial(upgrade_description, locate=find, cache=self._resources.cache)
         description, tensors = load_model(folder, kind, upgrade)
-        encoder = self._open(description.encoder)
+        encoder = self._open(opener, description.encoder)
         if encoder.spec != description.encoder:  # the model was trained in int8, which does not work here
             raise changed_since_training(f"The encoder {encoder.spec.pretrained!r}")
         return description, tensors, encoder
 
-    def _open(self, spec: EncoderSpec) -> Opened:
-        if spec not in self._opened:
-            self._opened[spec] = self._opener(spec, self._resources.project, self._cache)
-        return self._opened[spec]
+    def _open(self, opener: Opener[Opened], spec: EncoderSpec) -> Opened:
+        if spec.kind not in ("transformer", "ngram"):
+            opener = from_papers(f"encoder={spec.kind}")
+        if (opener, spec) not in self._opened:
+            self._opened[opener, spec] = opener(spec, self._resources.project, self._cache)
+        return cast("Opened", self._opened[opener, spec])

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from alloop.errors import AlloopError
 from alloop.hashing import uniform
 from alloop.models.neural.bayes import bayesian_parts, use_mean_weights
+from alloop.models.neural.model import trainable
 from alloop.models.neural.recipe import Recipe
-from alloop.models.neural.weights import trainable
 from alloop.progress import progress
 
 VALIDATION_SHARE = 0.1

@@ -6,7 +6,6 @@ N counts texts, T samples and D decisions.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -16,17 +15,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from alloop.frames import Content, Examples, Predictions
-from alloop.models.base import Loader, Model, Resources, Sampler, Samples
-from alloop.models.device import current_device, seeded, seeding
-from alloop.models.encoders.opening import OpenEncoders
+from alloop.models.base import Sampler, Samples
+from alloop.models.device import current_device, seeded
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.description import NetworkDescription
-from alloop.models.neural.weights import restore, trainable
+from alloop.models.neural.model import Network, NetworkModel, trainable
 from alloop.models.neural.word_states import SPELLING_BUCKETS, WordReader, Words
-from alloop.models.saved import save_model
 from alloop.models.sharing import shared
 from alloop.models.text.ngrams import count_words
-from alloop.settings import Settings
+from alloop.settings import ModelSettings
 
 SPELLING_WIDTH, SPELLING_DROPOUT = 48, 0.3
 SMALLEST_SPREAD = 0.05  # so that a feature which hardly varies is not blown up
@@ -45,7 +42,7 @@ class WordDescription(NetworkDescription):
     unseen: Sequence[str] = ()  # classes that no answer has ruled out yet, and that are never predicted
 
 
-class WordNetwork(nn.Module, ABC):
+class WordNetwork(Network, ABC):
     head: BayesianLinear
     centre: Tensor
     spread: Tensor
@@ -100,19 +97,19 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text))
 
 
-Network = TypeVar("Network", bound=WordNetwork)
+OverWords = TypeVar("OverWords", bound=WordNetwork)
 
 
-class WordModel(Model, Generic[Network]):
+class WordModel(NetworkModel[WordReader, WordDescription], Generic[OverWords]):
     chunk_size = 512
     answer_columns: ClassVar[tuple[str, ...]] = ("value", "confidence")
-    network_class: Callable[[WordReader, WordDescription], Network]
+    encoder_class, description_class = WordReader, WordDescription
+    network_class: Callable[[WordReader, WordDescription], OverWords]
 
-    def __init__(self, reader: WordReader, description: WordDescription) -> None:
-        """The network starts with fresh weights."""
-        self.network = self.network_class(reader, description).eval()
-        self.description, self.classes = description, description.classes
-        self.encoder_spec = description.encoder
+    def __init__(self, encoder: WordReader, description: WordDescription, settings: ModelSettings) -> None:
+        super().__init__(encoder, description, settings)
+        self.network: OverWords = self.network_class(encoder, description).to(current_device()).eval()
+        self.classes = description.classes
 
     @abstractmethod
     def target(self, words: Words, value: str) -> Tensor:
@@ -171,19 +168,3 @@ class WordModel(Model, Generic[Network]):
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:
         self.classes = [merged.get(class_id, class_id) for class_id in self.classes]
-
-    def save(self, folder: Path) -> None:
-        save_model(folder, self.description, self.network.weights())
-
-
-class WordLoader(Loader):
-    def __init__(self, settings: Settings, resources: Resources, model_class: type[WordModel[Any]]) -> None:
-        self.encoders = OpenEncoders(resources, WordReader, settings.model.cache_gb)
-        self._model_class = model_class
-
-    def load(self, folder: Path) -> WordModel[Any]:
-        description, tensors, reader = self.encoders.load(folder, WordDescription)
-        with seeding(0):
-            model = self._model_class(reader, description)
-        restore(model.network.to(current_device()).weights(), tensors, folder)
-        return model

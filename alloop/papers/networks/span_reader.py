@@ -12,7 +12,7 @@ from alloop.papers.networks.bidaf import LAYOUT, Bidaf, telling_unknowns_apart
 from alloop.papers.networks.word_vectors import WordVectorEncoder, learned_vectors, vocabulary
 from alloop.tasks.qa.learner.features import SpanEncoder
 from alloop.tasks.qa.learner.heads import Drawn, Head, sampled_product
-from alloop.tasks.qa.learner.reader import ReaderDescription
+from alloop.tasks.qa.learner.recipes import ReaderDescription
 
 # This was chosen on validation splits, as the recipes of the other span readers were.
 FROM_SCRATCH = Recipe(epochs=20, batch_size=16, feature_rate=4e-3, head_rate=4e-3, patience=4, averaging=0.5)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from alloop.models.base import Learner, Loader, Need, Resources
+from alloop.models.base import Learner, Model, Need, Resources
 from alloop.models.encoders.named import (
     LARGER_MULTILINGUAL_SENTENCES,
     LARGER_SENTENCES,
@@ -19,7 +19,7 @@ from alloop.tasks.classification.form.form import ChoiceForm
 from alloop.tasks.classification.labels import ClassLabels
 from alloop.tasks.classification.metric import Accuracy, PositiveF1
 from alloop.tasks.classification.synthetic.inbox import clinic_inbox
-from alloop.tasks.combinations import CLASSIFIER, Conflict
+from alloop.tasks.combinations import CLASSIFIER, Conflict, trains_features
 
 
 class Classification(Task):
@@ -53,16 +53,17 @@ class Classification(Task):
         return [*(each | frozen for each in larger), tuned, tuned | {"training.contrastive": True}]
 
     def learner(self, resources: Resources) -> Learner:
-        from alloop.tasks.classification.learner.either import EitherLearner
+        from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
+        from alloop.tasks.classification.learner.network_learner import ClassNetworkLearner
 
-        return EitherLearner(
-            self.settings, resources, self.classes.names, self.positive, self.content_columns
-        )
+        kind = ClassNetworkLearner if trains_features(self.settings.model) else FrozenLearner
+        return kind(self.settings, resources, self.classes.names, self.positive, self.content_columns)
 
-    def loader(self, resources: Resources, folder: Path) -> Loader:
-        from alloop.tasks.classification.learner.frozen_loader import FrozenLoader, is_frozen
+    def load(self, resources: Resources, folder: Path) -> Model:
+        from alloop.models.encoders.opening import OpenEncoders
+        from alloop.tasks.classification.learner.loading import load_classifier
 
-        return FrozenLoader(self.settings.model, resources) if is_frozen(folder) else self.learner(resources)
+        return load_classifier(folder, OpenEncoders(resources), self.settings.model)
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:

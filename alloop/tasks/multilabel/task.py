@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from alloop.models.base import Learner, Loader, Resources
+from alloop.models.base import Learner, Model, Resources
 from alloop.models.encoders.named import (
     LARGER_MULTILINGUAL_SENTENCES,
     LARGER_SENTENCES,
@@ -31,11 +31,11 @@ class MultiLabel(SetTask):
 
         return LabelLearner(self.settings, resources, self.classes.names)
 
-    def loader(self, resources: Resources, folder: Path) -> Loader:
-        from alloop.models.neural.word_model import WordLoader
+    def load(self, resources: Resources, folder: Path) -> Model:
+        from alloop.models.encoders.opening import OpenEncoders
         from alloop.tasks.multilabel.model import LabelModel
 
-        return WordLoader(self.settings, resources, LabelModel)
+        return LabelModel.load(folder, OpenEncoders(resources), self.settings.model)
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from alloop.models.base import Learner, Loader, Resources
+from alloop.models.base import Learner, Model, Resources
 from alloop.models.encoders.named import MULTILINGUAL_WORDS
 from alloop.tasks.ner.form import EntityForm
 from alloop.tasks.ner.labels import EntityLabels
@@ -29,11 +29,11 @@ class Entities(SetTask):
 
         return EntityLearner(self.settings, resources, self.classes.names)
 
-    def loader(self, resources: Resources, folder: Path) -> Loader:
-        from alloop.models.neural.word_model import WordLoader
+    def load(self, resources: Resources, folder: Path) -> Model:
+        from alloop.models.encoders.opening import OpenEncoders
         from alloop.tasks.ner.model import EntityModel
 
-        return WordLoader(self.settings, resources, EntityModel)
+        return EntityModel.load(folder, OpenEncoders(resources), self.settings.model)
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:

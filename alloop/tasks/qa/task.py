@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from alloop.models.base import Learner, Loader, Resources
+from alloop.models.base import Learner, Model, Resources
 from alloop.tasks.base import Task
 from alloop.tasks.combinations import SPAN_READER
 from alloop.tasks.qa.form import SpanForm
@@ -34,10 +34,11 @@ class QuestionAnswering(Task):
 
         return SpanLearner(self.settings, resources)
 
-    def loader(self, resources: Resources, folder: Path) -> Loader:
-        from alloop.tasks.qa.learner.span_loader import SpanLoader
+    def load(self, resources: Resources, folder: Path) -> Model:
+        from alloop.models.encoders.opening import OpenEncoders
+        from alloop.tasks.qa.learner.reader import Reader
 
-        return SpanLoader(self.settings, resources)
+        return Reader.load(folder, OpenEncoders(resources), self.settings.model)
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:

@@ -30,7 +30,7 @@ class HeadAlone(Classifier):
     """alloop's sampled head, on features that are ready."""
 
     def __init__(self, head, features):
-        super().__init__(list(range(len(head.bias))), len(head.bias), SAMPLES, lambda: None)
+        super().__init__(list(range(len(head.bias))), len(head.bias), SAMPLES)
         self._head, self._features = head, features
 
     def sampler(self, samples, seed):

@@ -23,7 +23,7 @@ from alloop.models.products import dense_product
 from alloop.models.text.ngrams import count_ngrams, inverse_frequencies, tf_idf
 from alloop.models.text.topics import topics
 from alloop.papers.heads.backprop import GaussianHead
-from alloop.settings import ModelSettings
+from alloop.settings import ModelSettings, Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
 
 either_head = pytest.mark.parametrize("head", ["ridge", "dropout"])
@@ -39,7 +39,7 @@ def learner(tmp_path, shared_cache, messages):
     def make(encoder="ngram", classes=None, pool=messages[300:], **settings):
         sample = pool.assign(key=pool["id"])
         return FrozenLearner(
-            ModelSettings(encoder=encoder, **settings),
+            Settings(model=ModelSettings(encoder=encoder, **settings)),
             Resources(tmp_path, shared_cache, sample.head),
             classes or {},
         )

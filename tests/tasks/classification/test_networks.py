@@ -19,7 +19,7 @@ from alloop.papers.networks.classifiers import PooledKernel
 from alloop.papers.networks.metric_loss import metric_loss
 from alloop.papers.networks.word_vectors import vocabulary
 from alloop.settings import SETTINGS_FILE, Settings, settings_text
-from alloop.tasks.classification.learner.either import EitherLearner
+from alloop.tasks.classification.task import Classification
 
 QUICK = {"training.epochs": 1, "training.batch_size": 16, "model.samples": 4, "model.hidden_size": 16}
 KINDS = ["cnn", "bilstm", "transformer"]
@@ -48,7 +48,7 @@ def kinds(tmp_path_factory, messages):
 def learner(tmp_path):
     def make(changes, classes=None):
         settings = Settings().changed(QUICK | changes)
-        return EitherLearner(settings, Resources(tmp_path, tmp_path / "cache", None), classes or {})
+        return Classification(settings, classes or {}).learner(Resources(tmp_path, tmp_path / "cache", None))
 
     return make
 

@@ -16,7 +16,7 @@ from alloop.acquisition.scores import mc_variance
 from alloop.models.device import seeded
 from alloop.models.encoders import layers
 from alloop.models.neural import training
-from alloop.models.neural.weights import trainable
+from alloop.models.neural.model import trainable
 from alloop.models.text.passages import Cutter, spread
 from alloop.notes import collecting, told
 from alloop.papers.networks import bidaf

@@ -26,15 +26,17 @@ FindLabeled = Callable[[], Labeled]
 
 
 class Classifier(Model):
-    def __init__(self, values: list[str], labeled_classes: int, samples: int, labeled: FindLabeled) -> None:
+    find_labeled: FindLabeled
+    """Gives the labelled items' features. The code that trains or loads the model sets it."""
+
+    def __init__(self, values: list[str], labeled_classes: int, samples: int) -> None:
         self.values, self.can_pick = values, labeled_classes > 1
         self.chunk_size = int(np.clip(CHUNK_PROBABILITIES // (samples * len(values)), 1, 2048))
-        self._find_labeled = labeled
 
     @cached_property
     def _labeled(self) -> Labeled:
         """The labelled items' features, rounded as they are saved, so that saving changes no score."""
-        found = self._find_labeled()
+        found = self.find_labeled()
         return replace(found, features=found.features.half().float())
 
     @abstractmethod

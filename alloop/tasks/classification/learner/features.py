@@ -3,15 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import compress
-from pathlib import Path
 
 from pydantic import BaseModel
 
-from alloop.models.by_name import from_papers
-from alloop.models.cache.layout import Cache
 from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.opening import Encoder
-from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.text_features import CachedDocument, Document, PooledTransformer, TextFeatures
 from alloop.tasks.classification.learner.recipes import TOP_LAYERS, WHOLE_ENCODER
@@ -58,8 +54,3 @@ class TunedTransformer(SplitEncoder, TextEncoder):
 
     def recipe(self) -> Recipe:
         return TOP_LAYERS if self.depth else WHOLE_ENCODER
-
-
-def open_text_encoder(spec: EncoderSpec, project: Path, cache: Cache) -> TextEncoder:
-    kind = TunedTransformer if spec.kind == "transformer" else from_papers(f"encoder={spec.kind}")
-    return kind(spec, project, cache)

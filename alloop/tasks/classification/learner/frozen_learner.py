@@ -1,28 +1,24 @@
 """Trains the default classifier: a frozen encoder under a Bayesian linear head."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
+from alloop.errors import AlloopError
 from alloop.frames import Content, Items
 from alloop.hashing import digest
-from alloop.models.base import Evidence, Labeled, Learner, Model, Resources
+from alloop.models.base import Evidence, Labeled, Model
 from alloop.models.by_name import from_papers
-from alloop.models.encoders.frozen import FrozenEncoder, frozen_spec
-from alloop.models.encoders.paired import SECOND, texts_of
 from alloop.models.linear import ridge
 from alloop.models.linear.distillation import distilled, shared_ngrams
 from alloop.models.linear.expansion import Expansion
-from alloop.models.text.topics import topics
 from alloop.settings import ModelSettings
-from alloop.tasks.classification.learner.frozen_loader import FrozenLoader
-from alloop.tasks.classification.learner.frozen_model import Description
+from alloop.tasks.classification.learner.base import ClassLearner
+from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
 from alloop.tasks.classification.learner.frozen_weights import Picking, SelfInfluence, Weights
 from alloop.tasks.classification.learner.heads import (
     POOL_SAMPLE,
@@ -33,45 +29,38 @@ from alloop.tasks.classification.learner.heads import (
     TrainingRows,
 )
 from alloop.tasks.classification.learner.positive_head import PositiveHead
+from alloop.tasks.classification.learner.positive_model import PositiveClassifier
 from alloop.tasks.classification.learner.self_training import self_trained, with_items_to_guess
+from alloop.tasks.combinations import CLASSIFIER_TRAINING, refuse
 
 KEPT_LABELED = 5000  # how many labelled items are kept for the strategies that compare an item with them
 
 
-class FrozenLearner(FrozenLoader, Learner):
-    def __init__(
-        self,
-        settings: ModelSettings,
-        resources: Resources,
-        classes: Mapping[str, str],
-        positive: str | None = None,
-    ) -> None:
-        super().__init__(settings, resources)
-        self._classes, self._positive = classes, positive
-
-    @cached_property
-    def _encoder(self) -> FrozenEncoder:
-        return self._encoders.latest(frozen_spec(self._settings, paired=SECOND in self.content_columns))
-
+class FrozenLearner(ClassLearner):
     @cached_property
     def _head(self) -> Head:
-        pool = PoolSample(self._resources.pool_sample(POOL_SAMPLE), self._encoder)
-        kind = _head_class(self._settings, self._positive)
-        return kind(self._settings, self._classes, self._positive, pool)
+        refuse(CLASSIFIER_TRAINING, self.settings, AlloopError)
+        pool = PoolSample(self.resources.pool_sample(POOL_SAMPLE), self._frozen_encoder)
+        kind = _head_class(self.settings.model, self.positive)
+        return kind(self.settings.model, self.classes, self.positive, pool)
+
+    @property
+    def fits_in_seconds(self) -> bool:
+        return self.settings.model.head != "dropout" and self.settings.model.bayes == "dropout"
 
     @property
     def recipe(self) -> str:
         head, pool = self._head, self._head.pool
         method = type(head).__name__, head.dropout, head.positive
-        return digest(method, pool.encoder.spec, self._classes, *pool.items["key"])
+        return digest(method, pool.encoder.spec, self.classes, *pool.items["key"])
 
     def takes_evidence(self, labels: int) -> bool:
-        return self._head.leaves_one_out and labels + len(self._classes) <= ridge.EXACT_ROWS
+        return self._head.leaves_one_out and labels + len(self.classes) <= ridge.EXACT_ROWS
 
     def fit(
         self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
     ) -> Model:
-        head, encoder = self._head, self._encoder
+        head, encoder = self._head, self._frozen_encoder
         evidence = evidence if self.takes_evidence(len(items)) else None
         shuffled = items.assign(value=list(values)).iloc[np.random.default_rng(seed).permutation(len(items))]
         rows = with_items_to_guess(head.rows(shuffled), head, evidence)
@@ -96,26 +85,15 @@ class FrozenLearner(FrozenLoader, Learner):
         def labeled() -> Labeled:  # This is lazy, because the many fits for a curve never need it.
             return Labeled(expansion.compact(vectors, sparse), rows.targets[kept].cpu())
 
-        return self._classifier(
-            encoder, _weights(fit, rows, expansion, encoded.vectors), description, labeled
-        )
-
-    def embed(self, items: Content) -> Tensor:
-        texts, encoder = texts_of(items).tolist(), self._encoder
-        views = []
-        if encoder.transformer:
-            vectors = (
-                encoder.encode(texts).vectors if encoder.spec.paired else encoder.transformer.encode(texts)
-            )
-            assert vectors is not None
-            # The vectors are centred because some encoders put all texts in a narrow cone.
-            views.append(normalize(vectors - vectors.mean(0)))
-        if encoder.spec.ngrams:
-            views.append(topics(encoder.count_ngrams(texts)))
-        return normalize(torch.hstack(views))
+        weights = _weights(fit, rows, expansion, encoded.vectors)
+        kind = PositiveClassifier if self.positive else FrozenClassifier
+        return kind(encoder, weights, description, self.settings.model, labeled)
 
     def tell_about_labels(self, training: Items) -> None:
-        self._head.tell_about_labels(training)
+        if self.positive:
+            self._head.tell_about_labels(training)
+        else:
+            super().tell_about_labels(training)
 
 
 def _head_class(settings: ModelSettings, positive: str | None) -> type[Head]:

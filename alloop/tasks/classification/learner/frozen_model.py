@@ -41,8 +41,8 @@ class FrozenClassifier(Classifier):
         settings: ModelSettings,
         labeled: FindLabeled,
     ) -> None:
-        super().__init__(description.values, description.labeled_classes, settings.samples, labeled)
-        self._encoder, self._weights = encoder, weights
+        super().__init__(description.values, description.labeled_classes, settings.samples)
+        self._encoder, self._weights, self.find_labeled = encoder, weights, labeled
         self._description, self._settings = description, settings
         self.encoder_spec = description.encoder
         self.positive = description.positive

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from alloop.models.by_name import from_papers
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.description import Sampling
+from alloop.models.neural.model import Network
 from alloop.models.neural.text_features import Document, TextFeatures, tokens_in
 from alloop.settings import TrainingSettings
 
@@ -21,7 +22,7 @@ class Example(NamedTuple):
         return tokens_in(self.document)
 
 
-class ClassNetwork(nn.Module):
+class ClassNetwork(Network):
     def __init__(self, features: TextFeatures, classes: int, sampling: Sampling) -> None:
         super().__init__()
         self.features = sampling.applied_to(features)

@@ -9,15 +9,16 @@ from torch import Tensor
 from alloop.frames import Content
 from alloop.hashing import derive_seed
 from alloop.models.base import Sampler, Samples
-from alloop.models.device import seeded
+from alloop.models.device import current_device, seeded
 from alloop.models.encoders.paired import texts_of
 from alloop.models.neural.bayes import pure_passes
 from alloop.models.neural.description import NetworkDescription
+from alloop.models.neural.model import NetworkModel
 from alloop.models.neural.text_features import Document
-from alloop.models.neural.weights import trainable
 from alloop.models.saved import save_model
-from alloop.tasks.classification.learner.classifier import Classifier, FindLabeled, labeled_tensors
-from alloop.tasks.classification.learner.features import Read, Vocabulary
+from alloop.settings import ModelSettings
+from alloop.tasks.classification.learner.classifier import Classifier, labeled_tensors, stored_labeled
+from alloop.tasks.classification.learner.features import TextEncoder, TunedTransformer, Vocabulary
 from alloop.tasks.classification.learner.network import ClassNetwork
 
 
@@ -28,18 +29,18 @@ class ClassifierDescription(NetworkDescription):
     vocabulary: Vocabulary
 
 
-class NetworkClassifier(Classifier):
+class NetworkClassifier(NetworkModel[TextEncoder, ClassifierDescription], Classifier):
+    encoder_class, description_class = TunedTransformer, ClassifierDescription
+
     def __init__(
-        self,
-        network: ClassNetwork,
-        read: Read,
-        description: ClassifierDescription,
-        samples: int,
-        labeled: FindLabeled,
+        self, encoder: TextEncoder, description: ClassifierDescription, settings: ModelSettings
     ) -> None:
-        super().__init__(description.values, description.labeled_classes, samples, labeled)
-        self.network, self._read, self._description = network.eval(), read, description
-        self.encoder_spec = description.encoder
+        NetworkModel.__init__(self, encoder, description, settings)
+        Classifier.__init__(self, description.values, description.labeled_classes, settings.samples)
+        self._read = encoder.reader(description.vocabulary)
+        features = encoder.features(description.vocabulary)
+        self.network: ClassNetwork = ClassNetwork(features, len(self.values), description.sampling)
+        self.network.to(current_device()).eval()
 
     @torch.no_grad()
     def features(self, texts: list[str]) -> Tensor:
@@ -67,7 +68,7 @@ class NetworkClassifier(Classifier):
         @torch.no_grad()
         def sample(items: Content) -> Samples:
             texts = texts_of(items).tolist()
-            if self._description.sampling.pure:
+            if self.description.sampling.pure:
                 logits = pure_logits(self._read(texts))
                 return self._samples(logits, lambda: self.logits(texts), lambda: self.features(texts))
             features = self.features(texts)
@@ -77,7 +78,8 @@ class NetworkClassifier(Classifier):
         return sample
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self._description, trainable(self.network) | labeled_tensors(self._labeled))
+        save_model(folder, self.description, self.network.weights() | labeled_tensors(self._labeled))
 
-    def export(self, folder: Path) -> None:
-        save_model(folder, self._description, trainable(self.network))
+    def _restore(self, stored: dict[str, Tensor], folder: Path) -> None:
+        self.find_labeled = stored_labeled(stored, folder)
+        super()._restore(stored, folder)

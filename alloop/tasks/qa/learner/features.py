@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,12 +12,9 @@ from torch import Tensor, nn
 
 from alloop.errors import AlloopError
 from alloop.models.batching import Sequences, length_batches
-from alloop.models.by_name import from_papers
-from alloop.models.cache.layout import Cache
 from alloop.models.encoders.layers import SplitEncoder
 from alloop.models.encoders.networks import load_encoder, load_whole
 from alloop.models.encoders.opening import Encoder
-from alloop.models.encoders.spec import EncoderSpec
 from alloop.models.memo import STATES_BYTES, Memo
 from alloop.models.neural.recipe import Recipe
 from alloop.models.text.passages import GROUP_TOKENS, Cutter, Layout, Window
@@ -28,7 +24,7 @@ from alloop.progress import progress
 from alloop.tasks.qa.learner import recipes
 from alloop.tasks.qa.learner.heads import Head, TwoLayerHead
 from alloop.tasks.qa.learner.question_head import QuestionHead
-from alloop.tasks.qa.learner.reader import ReaderDescription
+from alloop.tasks.qa.learner.recipes import ReaderDescription
 
 
 class SpanEncoder(Encoder, ABC):
@@ -96,11 +92,6 @@ class SpanTransformer(SplitEncoder, SpanEncoder):
                 if self.cache.states.turned_away or not self.cache.states.budget:
                     return  # The cache has no room, so each epoch has to encode the rest anyway.
                 advance(sum(map(len, self.states(None, sequences.take(batch)))))
-
-
-def open_span_encoder(spec: EncoderSpec, project: Path, cache: Cache) -> SpanEncoder:
-    kind = SpanTransformer if spec.kind == "transformer" else from_papers(f"encoder={spec.kind}")
-    return kind(spec, project, cache)
 
 
 class TokenStates(nn.Module):

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from alloop.files.offsets import Span
 from alloop.models.batching import length_batches
-from alloop.models.neural.weights import trainable
+from alloop.models.neural.model import Network, trainable
 from alloop.models.text.passages import GROUP_TOKENS, Passage, Window
 from alloop.tasks.qa.learner.heads import Head
 
@@ -64,7 +64,7 @@ class Reading:
     log_probs_NL2: Tensor  # the log probability that the answer starts, and that it ends, at each column
 
 
-class SpanNetwork(nn.Module):
+class SpanNetwork(Network):
     def __init__(self, features: nn.Module, head: Head) -> None:
         """`features` turns windows into a row for each of their `positions`."""
         super().__init__()
@@ -92,7 +92,6 @@ class SpanNetwork(nn.Module):
         self.head.adapt(passages, token_features(passages[:: max(1, len(passages) // MEASURED_PASSAGES)]))
 
     def weights(self) -> dict[str, Tensor]:
-        """Return every tensor that training changes."""
         return trainable(self) | dict(self.head.named_buffers("head"))
 
     def losses(self, examples: list[Example]) -> Tensor:

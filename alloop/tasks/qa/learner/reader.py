@@ -1,56 +1,45 @@
-"""A trained reader: its predictions, its samples and its files."""
+"""A trained reader: its predictions and its samples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from alloop.files.offsets import whole_characters
 from alloop.frames import Content, Predictions
 from alloop.hashing import derive_seed
-from alloop.models.base import Likeliest, Model, Sampler, Samples
+from alloop.models.base import Likeliest, Sampler, Samples
 from alloop.models.batching import length_batches
-from alloop.models.device import seeded
+from alloop.models.device import current_device, seeded
 from alloop.models.neural.bayes import pure_passes
-from alloop.models.neural.description import NetworkDescription
-from alloop.models.saved import save_model
-from alloop.models.text.passages import GROUP_TOKENS, Cutter, Passage
+from alloop.models.neural.model import NetworkModel
+from alloop.models.text.passages import GROUP_TOKENS, Passage
 from alloop.progress import progress
+from alloop.settings import ModelSettings
 from alloop.tasks.qa.learner.decoding import Candidates, best_spans, likeliest_columns, sampled_probabilities
+from alloop.tasks.qa.learner.features import SpanEncoder, SpanTransformer
 from alloop.tasks.qa.learner.network import SpanNetwork, windows_of
+from alloop.tasks.qa.learner.recipes import ReaderDescription
 from alloop.tasks.qa.spans import UNANSWERABLE, to_value
 
 SAMPLED_AT_ONCE = 2000  # passages times samples
 RANKED = 6  # how many answers `likeliest` returns
-LONGEST_ANSWER = 30  # tokens, unless the training labels have longer ones
 
 Decoder = Callable[[list[Passage]], Candidates]
 
 
-class ReaderDescription(NetworkDescription):
-    # Whether to follow the paper: BiDAF without alloop's additions, or a transformer with the two-layer head.
-    as_published: bool
-    words: list[str] = Field(default_factory=list)  # the words that have learned vectors
-    longest_answer: int = LONGEST_ANSWER
-    always_answers: bool = False
-
-
-@dataclass
-class Reader(Model):
-    network: SpanNetwork
-    cutter: Cutter
-    description: ReaderDescription
-    samples: int
+class Reader(NetworkModel[SpanEncoder, ReaderDescription]):
     chunk_size = 256
+    encoder_class, description_class = SpanTransformer, ReaderDescription
 
-    def __post_init__(self) -> None:
-        self.encoder_spec = self.description.encoder
+    def __init__(self, encoder: SpanEncoder, description: ReaderDescription, settings: ModelSettings) -> None:
+        super().__init__(encoder, description, settings)
+        self.cutter, features, head = encoder.parts(description)
+        self.network: SpanNetwork = SpanNetwork(description.sampling.applied_to(features), head)
+        self.network.to(current_device()).eval()
 
     def predict(self, items: Content) -> Predictions:
         return self.answers(items, self._usual_decoder)
@@ -129,9 +118,6 @@ class Reader(Model):
         order = torch.from_numpy(np.concatenate(groups).argsort())
         joined = {name: torch.cat([part[name].cpu() for part in parts])[order] for name in parts[0]}
         return passages, Candidates(**joined)
-
-    def save(self, folder: Path) -> None:
-        save_model(folder, self.description, self.network.weights())
 
 
 def _value(context: str, passage: Passage, columns: list[int]) -> str:

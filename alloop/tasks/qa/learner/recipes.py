@@ -1,16 +1,18 @@
-"""Decides which reader the settings ask for, and holds the hyperparameters for training each kind."""
+"""Describes the reader that the settings ask for, and holds the hyperparameters for training each kind."""
 
 from dataclasses import dataclass, replace
 
+from pydantic import Field
+
 from alloop.models.by_name import from_papers
 from alloop.models.encoders.spec import EncoderSpec
-from alloop.models.neural.description import Sampling
+from alloop.models.neural.description import NetworkDescription, Sampling
 from alloop.models.neural.recipe import Recipe, fixed_schedule
 from alloop.settings import Settings
-from alloop.tasks.qa.learner.reader import ReaderDescription
 
 DEFAULT_TRANSFORMER = "deepset/tinyroberta-squad2"
 ALL_LAYERS = 1000
+LONGEST_ANSWER = 30  # tokens, unless the training labels have longer ones
 
 # Chosen on validation splits: see docs/results-qa.md.
 # The head's prior keeps it from overfitting, so `CORRECTIONS` trains on every label. It needs 60 steps
@@ -19,6 +21,14 @@ CORRECTIONS = fixed_schedule(epochs=10, batch_size=16, feature_rate=0, head_rate
 HEAD_ONLY = Recipe(epochs=5, batch_size=16, feature_rate=0, head_rate=2e-3, patience=2, averaging=0.7)
 TOP_LAYERS = Recipe(epochs=3, batch_size=16, feature_rate=1e-4, head_rate=1e-3, patience=1, averaging=0.5)
 WHOLE_ENCODER = replace(TOP_LAYERS, feature_rate=3e-5)
+
+
+class ReaderDescription(NetworkDescription):
+    # Whether to follow the paper: BiDAF without alloop's additions, or a transformer with the two-layer head.
+    as_published: bool
+    words: list[str] = Field(default_factory=list)  # the words that have learned vectors
+    longest_answer: int = LONGEST_ANSWER
+    always_answers: bool = False
 
 
 @dataclass(frozen=True)

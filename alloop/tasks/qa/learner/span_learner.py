@@ -13,7 +13,7 @@ from alloop.frames import Content, Items, among
 from alloop.hashing import digest
 from alloop.models.base import Evidence, Resources
 from alloop.models.device import seeding
-from alloop.models.neural.learner import NetworkLearner
+from alloop.models.learner import EncoderLearner
 from alloop.models.neural.recipe import Recipe
 from alloop.models.neural.training import train, validation_split
 from alloop.models.text.ngrams import count_ngrams
@@ -22,28 +22,29 @@ from alloop.models.text.topics import topics
 from alloop.notes.training import TrainingNote
 from alloop.settings import Settings
 from alloop.tasks.qa.learner import no_answer
-from alloop.tasks.qa.learner.features import SpanEncoder
+from alloop.tasks.qa.learner.features import SpanEncoder, SpanTransformer
 from alloop.tasks.qa.learner.network import Example, windows_of
-from alloop.tasks.qa.learner.reader import LONGEST_ANSWER, Reader, ReaderDescription
-from alloop.tasks.qa.learner.recipes import preset_of, wanted_reader
-from alloop.tasks.qa.learner.span_loader import SpanLoader
+from alloop.tasks.qa.learner.reader import Reader
+from alloop.tasks.qa.learner.recipes import LONGEST_ANSWER, ReaderDescription, preset_of, wanted_reader
 from alloop.tasks.qa.spans import UNANSWERABLE, to_spans
 
 # How many characters of a context are embedded, which is enough to tell contexts apart.
 CONTEXT_OPENING = 2000
 
 
-class SpanLearner(NetworkLearner[SpanEncoder]):
+class SpanLearner(EncoderLearner):
     content_columns = ("question", "context")
-    tokens_only = True
 
     def __init__(
         self, settings: Settings, resources: Resources, wanted: ReaderDescription | None = None
     ) -> None:
         """If `wanted` is given, that reader is trained in place of the one that the settings ask for."""
+        super().__init__(settings, resources, {})
         self._description = wanted or wanted_reader(settings)
-        self._loader = SpanLoader(settings, resources)
-        super().__init__(settings, resources, self._description.encoder, self._loader.encoders)
+
+    @cached_property
+    def encoder(self) -> SpanEncoder:
+        return self.encoders.latest(SpanTransformer, self._description.encoder, tokens_only=True)
 
     @cached_property
     def training_recipe(self) -> Recipe:
@@ -63,14 +64,14 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         if self.encoder.output is None:
             return None
         with seeding(0):
-            return self._loader.fresh(self.encoder, self._described([]))
+            return Reader(self.encoder, self._described([]), self.settings.model)
 
     def untrained(self, items: Content) -> Reader:
         """Return a reader with fresh weights. Any vocabulary that it learns comes from `items`."""
         # A context and its questions count as one text. Otherwise a context with several questions would get
         # its rare words into the vocabulary.
         texts = (" ".join([str(context), *asked]) for context, asked in items.groupby("context")["question"])
-        return self._loader.fresh(self.encoder, self._described(self.encoder.vocabulary(texts)))
+        return Reader(self.encoder, self._described(self.encoder.vocabulary(texts)), self.settings.model)
 
     def fit(
         self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
@@ -134,7 +135,7 @@ class SpanLearner(NetworkLearner[SpanEncoder]):
         return examples, contexts
 
     def load(self, folder: Path) -> Reader:
-        return self._loader.load(folder)
+        return Reader.load(folder, self.encoders, self.settings.model)
 
     def embed(self, items: Content) -> Tensor:
         """Embed the items by their n-grams, without the encoder. Question and context have equal weight."""
