@@ -20,7 +20,7 @@ Examples = pd.DataFrame  # Labelled items: `value`, and the content wherever a m
 FileRows = pd.DataFrame  # The rows of a user's file: `key`, `id` and the content.
 Predictions = pd.DataFrame  # A model's answers: `value`, `confidence` and `uncertainty`.
 # Items with a model's `score`, and its answer as `predicted`. A strategy's candidates also have `priority`,
-# `luck` and `doubt`.
+# `random_key` and `margin_uncertainty`.
 Scored = pd.DataFrame
 Batch = pd.DataFrame  # The items of a round: `key`, `id`, `arm`, `picked_by` and `rank`.
 Log = pd.DataFrame  # Rows of the log: `key`, `event`, `value`, `source`, `ref`, `annotator`, `recorded_at`.

@@ -25,9 +25,9 @@ TEXTS, K = sized(1000, 20), sized(100, 10)
 
 def redux(options):
     draw = torch.Generator().manual_seed(0)
-    doubt = 2 * torch.rand(ROWS, 1, 1, generator=draw)
+    spread = 2 * torch.rand(ROWS, 1, 1, generator=draw)
     means = 2 * torch.randn(ROWS, 1, CLASSES, generator=draw)
-    logits = means + doubt * torch.randn(ROWS, SAMPLES, CLASSES, generator=draw)
+    logits = means + spread * torch.randn(ROWS, SAMPLES, CLASSES, generator=draw)
     ours, picks = timed(
         lambda: list(islice(greedy(logits.softmax(2), torch.eye(ROWS), torch.arange(ROWS), draw), PICKS))
     )

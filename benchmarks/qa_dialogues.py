@@ -125,12 +125,12 @@ class Experiment:
 
 def table_1(experiment):
     rows = {name: once(experiment.folder / f"{name}.json", experiment.table_1_row, name) for name in TABLE_1}
-    doubts = {name: np.argsort(row.pop("variance"))[::-1] for name, row in rows.items()}
+    rankings = {name: np.argsort(row.pop("variance"))[::-1] for name, row in rows.items()}
     table = pd.DataFrame(rows).T.join(pd.DataFrame(TABLE_1, ["paper EM", "paper F1"]).T)
     show("Table 1", table)
     size = round(0.3 * len(experiment.test))
     for method in ("dropout", "backprop"):
-        shared = set(doubts[f"pure {method}"][:size]) & set(doubts[f"FAB {method}"][:size])
+        shared = set(rankings[f"pure {method}"][:size]) & set(rankings[f"FAB {method}"][:size])
         print(f"{method}: pure and FAB share {len(shared) / size:.0%} of their most uncertain 30%")
 
 

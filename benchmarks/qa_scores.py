@@ -24,13 +24,13 @@ def detection(learner, pool, labels, items, seed):
     model = fit(learner, pick(learner, None, pool, labels, "random", None, seed), seed)
     wrong = ~TASK.metric.right(model.predict(items)["value"].tolist(), items)
     samples = model.sampler(SAMPLES, 0)(items)
-    doubts = {"plain span probability": -model.answers(items, model.decoder(0, 0))["confidence"]}
-    doubts |= {name: load_strategy(name).score(samples) for name in SCORES}
+    scores_by_name = {"plain span probability": -model.answers(items, model.decoder(0, 0))["confidence"]}
+    scores_by_name |= {name: load_strategy(name).score(samples) for name in SCORES}
     # The logarithm takes out the factor p² by which an unlikely span's probability varies so little.
-    doubts["variance of the log"] = samples.parts.double().log().var(1).sum(1)
-    found = {name: roc_auc_score(wrong, doubt) for name, doubt in doubts.items()}
+    scores_by_name["variance of the log"] = samples.parts.double().log().var(1).sum(1)
+    found = {name: roc_auc_score(wrong, uncertainty) for name, uncertainty in scores_by_name.items()}
     likely = (samples.parts.mean(1) > 0.5).all(1).numpy()
-    variance = np.asarray(doubts["mc-variance"])
+    variance = np.asarray(scores_by_name["mc-variance"])
     for name, rows in {"start and end above 0.5": likely, "the rest": ~likely}.items():
         found[f"mc-variance: {name}"] = roc_auc_score(wrong[rows], variance[rows]) if rows.any() else np.nan
     return found | {"share of the rest": float(np.mean(~likely))}

@@ -31,22 +31,22 @@ class Campaign:
         self.truth, self.project, self.found = truth, Project("project"), {}
         self.column, self.items = truth.columns[-1], truth.iloc[:, :-1]
 
-    def call(self, verb, *arguments, **options):
+    def call(self, method, *arguments, **options):
         try:
-            result = getattr(self.project, verb)(*arguments, **options)
+            result = getattr(self.project, method)(*arguments, **options)
         except AlloopError:
             result = "refused"
-        self.keep(verb, result)
+        self.keep(method, result)
 
     def keep(self, name, result):
         if isinstance(result, pd.DataFrame):
             result = {"rows": json.loads(result.to_json(double_precision=15)), **result.attrs}
         self.found[f"{len(self.found)} {name}"] = asdict(result) if is_dataclass(result) else result
 
-    def send(self, verb, *arguments, leave=0, **options):
+    def send(self, method, *arguments, leave=0, **options):
         """Send a batch, and answer all but the last few of its items."""
         Path("batch.csv").unlink(missing_ok=True)
-        self.call(verb, *arguments, to="batch.csv", **options)
+        self.call(method, *arguments, to="batch.csv", **options)
         if Path("batch.csv").exists():
             batch = pd.read_csv("batch.csv", dtype=str, keep_default_na=False)
             self.keep("picks", batch["id"].tolist())
