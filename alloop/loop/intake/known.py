@@ -43,6 +43,17 @@ def as_known_ids(ids: "pd.Series[str]", pool: Pool) -> "pd.Series[str]":
     return known.reindex(ids.index).fillna(ids)
 
 
+def with_leading_zeros(rows: FileRows, pool: Pool) -> "pd.Series[str]":
+    """Return the rows' ids, with the zeros that a spreadsheet dropped from a known item's id (007 to 7)."""
+    padded = pool.rows[pool.rows["id"].str.startswith("0")]
+    if padded.empty:
+        return rows["id"]
+    shortened = padded["id"].str.replace(r"^0+(\d+)$", r"\1", regex=True)
+    found = places(rows["id"] + "/" + rows["key"], shortened + "/" + padded["key"])
+    is_shortened = (found >= 0) & ~among(rows["id"], pool.rows["id"])
+    return rows["id"].mask(is_shortened, padded["id"].to_numpy()[found])
+
+
 def as_known_content(content: Content, ids: "pd.Series[str]", pool: Pool, task: Task) -> Content:
     """Remove the protecting apostrophes from rows that are then known items. A new id's row keeps them."""
     marked = content[content.apply(lambda column: column.str.startswith("'")).any(axis=1)]

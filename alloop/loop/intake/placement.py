@@ -79,7 +79,7 @@ def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.Da
     pooled = placed[placed["lane"].isin([Lane.TRAIN, Lane.TEST])]  # Only these count as its size.
     lanes = pooled.drop_duplicates("group").set_index("group")["lane"]
     items = items[~items.index.isin(placed.index)]
-    apart = items[items.index.isin(marks.index)].assign(lane=marks)
+    apart = items.join(marks.rename("lane"), how="inner")
     items = items.drop(apart.index)
 
     pool_size = len(pooled) + len(items)

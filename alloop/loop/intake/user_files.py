@@ -28,7 +28,7 @@ from alloop.frames import Content, FileRows, among
 from alloop.hashing import digest
 from alloop.loop.intake.answers.annotations import read_votes
 from alloop.loop.intake.answers.rows import blank_skips, provenance
-from alloop.loop.intake.known import as_known_content, as_known_ids, with_stored_texts
+from alloop.loop.intake.known import as_known_content, as_known_ids, with_leading_zeros, with_stored_texts
 from alloop.loop.intake.placement import marked_lanes
 from alloop.loop.intake.screening.decisions import rayyan_notes, with_asreview_labels, with_rayyan_votes
 from alloop.loop.store import labeled_table
@@ -124,6 +124,8 @@ def open_file(
     if pool:
         content = as_known_content(content, ids, pool, task)
     rows = content.assign(id=ids, has_id=ids != "", labels_only=labels_only, key=task.keys(content))
+    if pool:
+        rows["id"] = with_leading_zeros(rows, pool)
     if snapshot and task.labels.quotes_text:
         rows = with_stored_texts(table, rows, texts, snapshot, task)
     if task.labels.kind == AnswerKind.ENTITIES and (marks := task.labels.column_in(table)):

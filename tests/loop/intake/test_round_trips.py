@@ -174,3 +174,41 @@ def test_two_new_keywords_are_refused_and_an_earlier_note_keeps_its_test_item():
     Path("two.ris").write_text(record(1, "test", "b", "c"))
     with pytest.raises(AlloopError, match="line 1: the record has the labels 'b', 'c'"):
         project.add("two.ris")
+
+
+@pytest.fixture
+def padded_export():
+    """A project whose ids have leading zeros, and its export, with some test items."""
+    rows = pd.DataFrame({"id": [f"{n:03d}" for n in range(40)], "text": [f"text {n}" for n in range(40)]})
+    project = Project("padded")
+    project.init(rows.assign(label=["a", "b"] * 20), encoder="ngram")
+    export = project.export()
+    assert "test" in set(export["split"])
+    return project, export
+
+
+def test_an_export_whose_ids_lost_their_zeros_corrects_the_same_items(padded_export):
+    project, export = padded_export
+    edited = export.assign(label=export["label"].mask(export["id"] == "007", "a"))
+    edited.assign(id=edited["id"].astype(int)).to_csv("saved.csv", index=False)
+    added = project.add("saved.csv")
+    assert (added.rows, added.labels) == (0, 1)
+    assert project.export()[["id", "label", "split"]].equals(edited[["id", "label", "split"]])
+
+
+def test_a_short_id_with_another_text_is_a_new_item(padded_export):
+    project, _ = padded_export
+    assert project.add(pd.DataFrame({"id": ["7"], "text": ["another text"], "label": ["a"]})).items == 1
+    assert project.export().set_index("id")["label"][["7", "007"]].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("split", ["test", "dev", "audit"])
+def test_a_known_text_under_a_new_id_can_be_marked_for_a_split(padded_export, split):
+    project, export = padded_export
+    text = export.loc[export["split"] == "train", "text"].iloc[0]
+    assert project.add(pd.DataFrame({"id": ["new"], "text": [text], "split": [split]})).rows == 1
+    after = project.export()
+    assert (
+        after.loc[after["text"] == text, "split"].tolist()
+        == ["audit" if split == "audit" else "held out"] * 2
+    )
