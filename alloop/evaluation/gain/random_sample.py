@@ -125,7 +125,8 @@ def _trainable_tests(items: Items, arms: Arms, test: Items) -> Items:
     tests = tests.iloc[np.argsort(tests.groupby("segment")["order"].rank(pct=True), kind="stable")]
     # The lane holds whole groups, and labels from one group teach less than labels from many. So each group
     # is cut to about as many items as a random campaign would draw from it.
-    usual = tests["group"].map(lane["group"].value_counts()) * len(arms.active) / left.sum()
+    group_sizes = lane["group"].value_counts().loc[tests["group"]].to_numpy()
+    usual = group_sizes * len(arms.active) / left.sum()
     return tests[tests.groupby("group").cumcount() < usual + 1]
 
 

@@ -81,6 +81,7 @@ class Certifier:
     pool: Population | None  # If the items are the rest of a pool, the promise is about that whole pool.
     noun: str = "test item"  # what the sentences call an item of the sample
     verb: str = "certified"  # what the sentences call a target that is met
+    awaited: int = 0  # how many drawn items count as wrong only because nobody has answered them yet
 
     def for_target(self, items: Scored, target: float, test_labels: int) -> Decision:
         """Automate as many items as the target allows. `test_labels` is the sample's size before thinning."""
@@ -151,6 +152,9 @@ class Certifier:
             if best
             else f"No lower target, down to 50%, can be {verb} either.",
         ]
+        if self.awaited:
+            awaited = count(self.awaited, f"unanswered {noun}")
+            sentences.append(f"That counts {awaited} as wrong, so try again once all are answered.")
         more = None
         if needed := self.calibration.items_needed(target, self.confidence):
             # Because of groups and thinning, an independent item costs more than one label.
@@ -158,7 +162,7 @@ class Certifier:
             more = int(float(f"{math.ceil(labels):.2g}"))
             further = count(more, f"more {noun}")
             sentences.append(f"With about {further}, there is a fair chance that {wanted} can be {verb}.")
-        else:
+        elif not self.awaited:
             sentences.append(
                 f"More {noun}s would not help, since even the model's surest predictions are less than "
                 f"{wanted} right. More training labels may help."

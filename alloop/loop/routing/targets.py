@@ -100,8 +100,11 @@ class Accuracy(Target):
         return routing.obstacle
 
     def decide(self, routing: Routing, candidates: Scored) -> Decision:
-        evidence, pool = routing.evidence, routing.population
-        certifier = Certifier(routing.calibration, self.confidence, pool, evidence.noun, evidence.verb)
+        evidence = routing.evidence
+        awaited = int(evidence.unanswered["state"].isin([ItemState.UNLABELED, ItemState.OUT]).sum())
+        certifier = Certifier(
+            routing.calibration, self.confidence, routing.population, evidence.noun, evidence.verb, awaited
+        )
         return certifier.for_target(candidates, self.value, len(evidence.asked))
 
     def audit_size(self, routing: Routing, items: int) -> int:

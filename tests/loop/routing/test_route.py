@@ -296,3 +296,19 @@ def test_a_failed_target_leaves_the_earlier_routing(project):
     assert "stays in place" in " ".join(project.route(target_accuracy=0.999).attrs["notes"])
     assert project.export(finished=True).equals(finished)
     assert "replaces the earlier" in " ".join(project.route(human_share=0.9).attrs["notes"])
+
+
+def test_a_refusal_blames_unanswered_test_items_and_not_the_model(truth, make_project):
+    pool = truth[:1000]
+    project = make_project(pool[["id", "text"]], labels=sorted(set(pool["label"])), test_size=100)
+    project.acquire(400, to="batch.csv")
+    answers = pool.set_index("id")["label"]
+    fill_in("batch.csv", answers[::2])
+    project.pull("batch.csv")
+    waiting = 100 - project.retrain().test_items
+    statement = project.route(target_accuracy=0.8).attrs["statement"]
+    assert f"That counts {waiting} unanswered test items as wrong" in statement
+    assert "would not help" not in statement
+    fill_in("batch.csv", answers)
+    project.pull("batch.csv")
+    assert project.route(target_accuracy=0.8).attrs["certified"]
