@@ -116,7 +116,7 @@ def export(
     if out:
         rows = call.project.export(out, finished=finished, layout=layout, annotators=annotators)
         written |= {"rows": len(rows), "out": str(out), "notes": rows.attrs["notes"]}
-        lines.append(f"Wrote {count(len(rows), 'labeled row')} to {out}.")
+        lines.append(f"Wrote {count(len(rows), 'labelled row')} to {out}.")
         if finished and "labeled_by" in rows:
             written["by_model"] = by_model = int((rows["labeled_by"] == "model").sum())
             lines.append(f"People labelled {len(rows) - by_model:,} of them, and the model {by_model:,}.")

@@ -115,7 +115,8 @@ def route(
         pull = shlex.join(["alloop", "pull", *(["--from", str(to)] if to else [])])
         call.advise(f"Once people have answered, run `{pull}`, and then `{again}`.")
     elif routed.audit_items:
-        call.advise(f"Draw the audit: `{again} --audit --to audit.csv`, or with `--send` for Label Studio.")
+        first = f"Run `alloop withdraw {routed.batch.round}`, and then draw" if routed.batch else "Draw"
+        call.advise(f"{first} the audit: `{again} --audit --to audit.csv`, or `--send` for Label Studio.")
     elif not file and routed.auto:
         first = "Add `--send` to have people label their share, then run" if routed.human else "Run"
         if routed.batch and routed.human:

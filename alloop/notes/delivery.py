@@ -22,8 +22,8 @@ class DeliveryNote(Kind):
         additions.{can_acquire:? `alloop acquire` sends their test items.} A new `--audit` draws from them
         too."""
     ALWAYS_TO_PEOPLE = "{n:# {what}} went to people, whatever the model predicts."
-    KNOWN_MISTAKES = """{n:# audit item} that counted as wrong went to people. `alloop export` has the audit's
-        labels."""
+    KNOWN_MISTAKES = """{n:# audit item} went to people, because no person's label confirms the model's
+        prediction. `alloop export` has the audit's labels."""
     ROUTING_KEPT = "The earlier routing stays in place for `export --finished`."
     ROUTING_REPLACED = "This replaces the earlier routing for `export --finished`."
     NOTHING_TO_SEND = "Nothing was sent, because every item of the human share has been sent before."
@@ -46,7 +46,7 @@ class DeliveryNote(Kind):
     # Exports
     ONLY_EXCLUDED = "Left out the {n:# item} that only excluded annotators have answered."
     NO_CLASS = "Left out the {n:# item} that no class fits. `alloop report --text` shows them."
-    ROUTING_STATEMENT = "When the pool was routed: {statement}"
+    ROUTING_STATEMENT = "The routing of the pool said this. {statement}"
     CLASSES_AFTER_ROUTING = """The model that routed the pool did not know {names:list}, so neither its labels
         nor the promise say anything about that. Once it has labels, run `alloop retrain` and route again."""
     YET_TO_LABEL = "Left out {n:# row} that people have yet to label."

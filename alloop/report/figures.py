@@ -111,7 +111,8 @@ def sources_listing(sources: list[results.SourceScore], labels: int | None, test
         else "Both scores are on all test items."
     )
     if labels:
-        caption += f" The model learnt from {count(labels, 'label')} and the suggestions. It reads only text."
+        caption += f" The model learnt from {count(labels, 'label')} and the suggestions."
+        caption += " It predicts from the text alone."
     return Listing("Suggestions", columns, rows, caption=caption)
 
 
@@ -201,7 +202,9 @@ def finding_in_words(finding: results.AuditFinding) -> str:
     """Say how often the model was right in an audit."""
     audit = f"audit of {'a file' if finding.of == 'file' else 'the unlabeled pool'} (round {finding.round})"
     missing = finding.asked - finding.answered
-    rest = f" There is no usable answer for the other {missing:,}." if missing else ""
+    rest = (
+        f" Another {count(missing, 'item is', 'items are')} unanswered, skipped or tied." if missing else ""
+    )
     if finding.wrong is None:
         return (
             f"The {audit} has {count(finding.answered, 'answer')}. "

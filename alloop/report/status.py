@@ -73,11 +73,11 @@ def _show_deferral(deferral: results.Deferral) -> None:
 
 def show_status(status: results.Status) -> None:
     held = {
-        "other": status.other_labels,
+        "audit or held out": status.other_labels,
         "skipped": status.skipped,
         "that no class fits": status.no_class,
         "disputed": status.disputed,
-        "held back on a tie": status.tied,
+        "of them tied": status.tied,
     }
     lines = {"Task": status.task}
     if status.classes:

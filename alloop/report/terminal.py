@@ -33,7 +33,7 @@ for _shown in (show_acquired, show_searched, show_reviewed, show_pulled, show_re
 @show.register
 def _show_added(added: results.Added) -> None:
     repeated = added.rows - added.items
-    copies = f" ({count(repeated, 'copy', 'copies')} set aside)" if repeated else ""
+    copies = f" (and {count(repeated, 'copy', 'copies')} of the same texts)" if repeated else ""
     known = f" {count(added.known_rows, 'row')} had an id that was already known." if added.known_rows else ""
     answers = count(added.suggestions, "suggestion") if added.suggestions else count(added.labels, "label")
     say(f"Added {count(added.items, 'item')}{copies} and {answers}.{known}")

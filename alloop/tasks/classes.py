@@ -58,7 +58,8 @@ class Classes:
             closest = nearest(typed, self.names.values())
             hint = f" The nearest is {closest!r}." if closest else ""
             raise error(
-                f"{typed.strip()!r} is not a class.{hint} Correct it, or add it with `alloop classes add`."
+                f"{typed.strip()!r} is not a class.{hint} Correct it, or add it with `alloop classes add` "
+                "(at `init`, with `--labels`)."
             )
         return class_id
 

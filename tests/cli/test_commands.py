@@ -37,7 +37,7 @@ def test_the_loop_through_commands(cli, messages):
     assert cli("predict", "--out", "out.jsonl", "--json").json["rows"] == 440
     assert list(pd.read_json("out.jsonl", lines=True)) == ["id", "prediction", "confidence", "uncertainty"]
     assert "600 predictions" in cli("predict", "pool.csv", "--out", "out.csv").stdout
-    assert "160 labeled rows" in cli("export", "--out", "labels.parquet").stdout
+    assert "160 labelled rows" in cli("export", "--out", "labels.parquet").stdout
 
 
 def test_init_writes_settings_then_builds_from_them(cli, messages):

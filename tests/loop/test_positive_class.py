@@ -49,7 +49,7 @@ def test_a_campaign_finds_the_class_and_scores_it(start, turn, cli):
     for _ in range(4):
         batch, trained = turn(project, 80)
     assert trained.screening.found > 75 and trained.screening.read == 323 and trained.screening.recall is None
-    assert trained.estimate is None and "too few of one class" in trained.verdict
+    assert trained.estimate is None and "too few items of the positive class" in trained.verdict
     assert list(trained.metrics) == ["f1", "precision", "recall"] and trained.baseline.answer == "fraud"
     trials = opened(project).trials()
     assert trials.task.metric.support(trials.test) > 2 * len(trials.test) / 15 and len(trials.test) == 80

@@ -100,7 +100,8 @@ def decide_recall(
             f"at least {percent(target)} of the pool's {name!r} items end up with that label, once people "
             "have labelled every item that goes to them."
         )
-        total = f" The pool has at least {positives.least_total(confidence):,}, including those found so far."
+        least = positives.least_total(confidence)
+        total = f" The pool has at least {least:,} {name!r} items, including those found so far."
     missed = int((positives.scores[positives.positive] <= threshold).sum())
     sentences = [
         f"With {sure}, {claim} The model labels no automatic item as {name!r}.",

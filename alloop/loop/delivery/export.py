@@ -42,7 +42,7 @@ def export(
 ) -> pd.DataFrame:
     labels, formats = task.labels, [*FORMATS]
     if layout is not None and layout not in labels.layouts:
-        others = f"Choose from {listing(labels.layouts)}." if labels.layouts else "It has only one."
+        others = f"Choose from {listing(labels.layouts)}." if labels.layouts else "Leave out `--layout`."
         raise UsageError(f"{task.title} has no layout {layout!r}. {others}")
     if layout in PROGRAMS:
         formats = [".json", ".jsonl"]

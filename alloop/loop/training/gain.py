@@ -90,7 +90,7 @@ def _drawable(trials: Trials, arms: Arms) -> int:
 
 def _require_something_to_compare(trials: Trials, arms: Arms) -> None:
     if trials.snapshot.holdout.weighted or not goal_of(trials.task).estimates_gain:
-        raise NoEstimateError("a few random labels hold too few of one class to show where its curve goes.")
+        raise NoEstimateError("the random labels include too few items of the positive class.")
     if arms.active.empty:
         since = " since the pool grew" if len(trials.snapshot.state.segments) > 1 else ""
         raise NoEstimateError(f"no training label has come from a batch{since}.")
