@@ -216,7 +216,7 @@ def differ(before, after):
 def main():
     parser = arguments(__doc__, data=False)
     parser.add_argument("--against", type=Path, required=True, help="the root of the other checkout")
-    parser.add_argument("--cases", nargs="+", choices=list(CASES), default=sized(list(CASES), ["rare"]))
+    parser.add_argument("--cases", nargs="+", choices=list(CASES), default=sized(list(CASES), ["screening"]))
     options = parse(parser)
     from lib.results import show  # It imports private names too.
 
@@ -241,7 +241,11 @@ def main():
                 )
             ]
             changed = [path for path, *pair in values if differ(*pair)]
-            rows[name, start] = {"values": len(values), "changed": len(changed), "first": [*changed, ""][0]}
+            rows[name, start] = {
+                "first change": [*changed, "none"][0],
+                "changed": len(changed),
+                "of": len(values),
+            }
     show("This checkout against the other", pd.DataFrame(rows).T)
 
 
