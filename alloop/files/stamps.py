@@ -45,6 +45,14 @@ def is_batch(table: Table) -> bool:
     return (_has(table, SUGGESTION) or is_review(table)) and not is_export(table)
 
 
+def is_whole_batch(table: Table) -> bool:
+    """Return whether the table is a batch that still has its ids and rounds.
+
+    Where a file may be the user's own, a column `suggestion` alone is too little to go by.
+    """
+    return is_batch(table) and _has(table, "id") and _has(table, "round")
+
+
 def is_review(table: Table) -> bool:
     return _has(table, SECOND_LOOK)
 

@@ -328,6 +328,12 @@ def test_a_new_class_is_answered_by_its_column_and_the_others_are_kept(how):
         assert [*map(list, project.export()["not_asked"])] == [[], [], ["new"]]
 
 
+@pytest.mark.parametrize("own", ["suggestion", "round"])
+def test_one_column_that_a_batch_has_too_does_not_hide_the_classes_columns(own):
+    project = made("a.csv", f"id,text,{own},labels,a,b\n1,aa,x,,1,0\n2,bb,y,,1,1\n", "multilabel")
+    assert labels(project) == {"aa": ["a"], "bb": ["a", "b"]}
+
+
 def test_a_column_that_is_no_class_is_named():
     project = made("a.csv", "text,a,b\naa,1,0\n", "multilabel")
     Path("b.csv").write_text("text,a,b,z\nzz,0,0,1\n")

@@ -11,7 +11,7 @@ from alloop.annotation.files import FileChannel
 from alloop.annotation.returned import round_number
 from alloop.errors import AlloopError
 from alloop.files.read import Input
-from alloop.files.stamps import is_batch
+from alloop.files.stamps import is_whole_batch
 from alloop.files.table import Table
 from alloop.frames import Log
 from alloop.loop.intake.user_files import UserFile
@@ -57,7 +57,7 @@ def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Ser
     A batch has a batch's columns, and at least one row that was sent in the round that the row names.
     """
     names = {fold(name): name for name in table.columns.column_names}
-    if not is_batch(table) or not {"id", "round", answer_column} <= set(names):
+    if not is_whole_batch(table) or answer_column not in names:
         return None
     ids, rounds = (table.texts(names[name]).str.strip() for name in ("id", "round"))
     sent = set(zip(snapshot.batches["id"], snapshot.batches["round"], strict=True))

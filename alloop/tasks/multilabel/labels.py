@@ -13,7 +13,7 @@ import pyarrow as pa
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.kinds import AnswerKind, OtherKindError
 from alloop.files.nested import is_span, unpacked
-from alloop.files.stamps import is_batch, is_export
+from alloop.files.stamps import is_export, is_whole_batch
 from alloop.files.table import Table, as_text
 from alloop.frames import Content
 from alloop.notes.files import FileNote
@@ -72,7 +72,7 @@ class LabelSets(SetLabels):
     def _is_redundant(self, table: Table, column: str) -> bool:
         """Return whether `column` is blank or only repeats the 0/1 columns, which then hold the labels."""
         # In a batch, the blank column is the one to fill in, whatever is shown beside it.
-        if table.own_names or is_batch(table):
+        if table.own_names or is_whole_batch(table):
             return False
         opening = replace(table, columns=table.columns.slice(0, 1))
         if any(cell.strip() not in _BLANK and not _bits(cell) for cell in self.cells(opening, column)):
@@ -152,7 +152,7 @@ class LabelSets(SetLabels):
             row = next(row for row, cell in enumerate(cells) if cell.strip())
             raise AlloopError(f"{table.where(row)}: {_NAMES_NO_CLASS}")
         own = [name for name in _plain_columns(table) if name != column and self.classes.find(name)]
-        if own and not (is_batch(table) or is_export(table)):
+        if own and not (is_whole_batch(table) or is_export(table)):
             ticked = {row for name in own for row, cell in enumerate(_folded(table, name)) if FLAGS.get(cell)}
             if unread := sorted(row for row in ticked if not cells[row].strip()):
                 FileNote.TICKS_UNREAD.tell(
