@@ -58,7 +58,7 @@ def pull(
     )
     call.report(pulled, next_step=not pulled.audits)
     if pulled.audits:
-        call.advise("When all of the audit is answered, run the same `alloop route` without `--audit`.")
+        call.advise("Route again without `--audit` once the whole audit is answered.")
 
 
 def withdraw(
