@@ -44,6 +44,11 @@ def upgrade_project(state: Json, files: Files) -> dict[str, pa.Table]:
             tables[name] = log
     with suppress(AlloopError):  # `retrain` makes a missing or damaged curve again
         tables["curve.parquet"] = _with_columns(files.read("curve.parquet"), {"words": pa.int64()})
+    if state.get("suggested"):
+        with suppress(AlloopError):  # The store reports a damaged table when a command needs it.
+            stored = files.read("suggestions.parquet")
+            flags = pa.array(np.zeros(len(stored), bool))
+            tables["suggestions.parquet"] = stored.append_column("for_checking", flags)
     if model := state.get("model"):
         # Version 0.1 kept rare words of the training texts in the model, and did not record the time.
         model["reveals_texts"] = not model.get("trained_at")

@@ -191,6 +191,11 @@ class Model(ABC):
     confidence_map: ConfidenceMap = ConfidenceMap()
     """The calibration that `predict_all` applies to `confidence`. The code that loads the model sets it."""
 
+    @property
+    def alone(self) -> Model:
+        """The model that predicts from the text alone, without any suggestion for the item."""
+        return self
+
     @abstractmethod
     def predict(self, items: Content) -> Predictions:
         """Predict one chunk of items. The result has their index, and each `value` is in the log's form."""

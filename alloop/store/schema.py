@@ -98,6 +98,7 @@ SUGGESTIONS_SCHEMA = pa.schema(
         "source": pa.large_string(),
         "value": pa.large_string(),
         "confidence": pa.float64(),
+        "for_checking": pa.bool_(),
     }
 )
 AUDITED_SCHEMA = pa.schema({"key": pa.large_string(), "value": pa.large_string()})
@@ -229,7 +230,11 @@ class TrainedModel(BaseModel):
     baseline: Baseline | None = None  # Its `answer` is a stored value, and not a class's name.
     positives: int | None = None  # the number of positive test labels, if there is a `positive` class
     suggested: str = ""  # `State.suggested` at the time of training
-    beside_sources: dict[str, dict[str, float]] = {}  # by source, its scores on that source's test items
+    # The next four are only for a model that was trained with suggestions.
+    alone: dict[str, float] = {}  # its test scores from the text alone
+    together: dict[str, float] = {}  # its test scores together with every suggestion for a test item
+    beside_sources: dict[str, dict[str, float]] = {}  # by source, `alone` on that source's test items
+    with_sources: dict[str, dict[str, float]] = {}  # by source, `together` on that source's test items
     confidence_map: dict[str, float] = {}  # the fields of its `ConfidenceMap`, if it has one
     excluded: list[str] = []  # `State.excluded` at the time of training
     unpredicted: list[str] = []  # the ids of classes that it never predicts, checked once predictions settle
@@ -240,7 +245,8 @@ class TrainedModel(BaseModel):
 
     def without_scores(self) -> "TrainedModel":
         """Return a copy without anything that was measured on test labels."""
-        scores = {"metrics", "test_items", "gain", "baseline", "beside_sources"}
+        scores = {"metrics", "test_items", "gain", "baseline", "alone", "together"}
+        scores |= {"beside_sources", "with_sources"}
         return TrainedModel(**self.model_dump(exclude=scores | {"changed", "positives", "unpredicted"}))
 
 

@@ -139,6 +139,7 @@ def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: pd.D
     A source's later answer for an item replaces its earlier answer, and a blank deletes the earlier answer.
     """
     old, new = snapshot.suggestions, new.assign(said=new["value"].notna())
+    new["for_checking"] = new.get("for_checking", False)
     # Of an item's several rows, the most confident answer is kept.
     new = new.sort_values(["said", "confidence"], kind="stable", na_position="first")
     new = new.drop_duplicates("key", keep="last").drop(columns="said")
