@@ -18,6 +18,7 @@ LABELED = "labeled.parquet"
 CURVE = "curve.parquet"
 ROUTING = "routing.parquet"
 SUGGESTIONS = "suggestions.parquet"
+UNUSABLE = "unusable.parquet"
 ROUNDS = "rounds"
 DRAWS = f"{ROUNDS}/draws.parquet"
 MODELS = "models"
@@ -25,7 +26,7 @@ REPORT = "report.html"
 ADOPTED = "label-studio-{}.json"  # what `init --from-studio` downloaded
 MERGED = ".alloop/merged-{}.csv"  # lists the records that a command took for the same paper
 SIMULATION = "simulation.json"
-TABLES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS)
+TABLES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, UNUSABLE)
 OWN_NAMES = (*TABLES, ROUNDS, MODELS, STATE)
 
 AUDITED = "audited.parquet"  # in the model's folder
@@ -101,6 +102,7 @@ SUGGESTIONS_SCHEMA = pa.schema(
         "for_checking": pa.bool_(),
     }
 )
+UNUSABLE_SCHEMA = pa.schema({"key": pa.large_string(), "source": pa.large_string()})
 AUDITED_SCHEMA = pa.schema({"key": pa.large_string(), "value": pa.large_string()})
 CURVE_SCHEMA = pa.schema(
     {
@@ -250,6 +252,21 @@ class TrainedModel(BaseModel):
         return TrainedModel(**self.model_dump(exclude=scores | {"changed", "positives", "unpredicted"}))
 
 
+class AskedSource(BaseModel):
+    """A source whose answers `suggest` got from a language model, with the totals of all its runs.
+
+    The server's address is never stored.
+    """
+
+    model: str  # the name that the server knows the language model by
+    prompt: str  # a digest of everything that the prompts share
+    requests: int = 0  # including the two kinds below
+    unusable: int = 0  # the requests that gave no valid answer, and that are not made again
+    failed: int = 0  # the requests that met a temporary error, and that a later run makes again
+    tokens_in: int = 0  # as the server counted them
+    tokens_out: int = 0
+
+
 class State(BaseModel):
     """The content of `project.json`."""
 
@@ -276,6 +293,7 @@ class State(BaseModel):
     judged: dict[str, Judgement] = {}  # what the last `retrain` found about each annotator
     judged_basis: str = ""  # a digest of the votes and model settings for which `judged` is valid
     suggested: str = ""  # a digest of the suggestions, if there are any
+    asked: dict[str, AskedSource] = {}  # the sources that `suggest` made, by name
     draws: list[Draw] = []
     parts: dict[str, int] = {}  # how many parts each table has, so that a lost part is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of its state at the last pull

@@ -35,6 +35,8 @@ from alloop.store.schema import (
     ROUTING_SCHEMA,
     SUGGESTIONS,
     SUGGESTIONS_SCHEMA,
+    UNUSABLE,
+    UNUSABLE_SCHEMA,
     Mark,
     round_file,
 )
@@ -72,6 +74,7 @@ class Snapshot:
         self._curve_files = [keep(CURVE)] if view.path(CURVE).exists() else []
         self._routing_file = view.keep(view.path(ROUTING))
         self._suggestion_files = [keep(SUGGESTIONS)] if self.state.suggested else []
+        self._unusable_files = [keep(UNUSABLE)] if view.path(UNUSABLE).exists() else []
         self.model_files = (
             list(map(view.keep, view.files(self.state.model.folder))) if self.state.model else []
         )
@@ -140,6 +143,11 @@ class Snapshot:
     def suggestions(self) -> pd.DataFrame:
         """The answers of models and rules. They are kept apart from the log, and so are never labels."""
         return self.with_merges(read_frame(self._suggestion_files, SUGGESTIONS_SCHEMA), "value")
+
+    @cached_property
+    def unusable(self) -> pd.DataFrame:
+        """The `key` and `source` of each request that gave no valid answer, which is not made again."""
+        return read_frame(self._unusable_files, UNUSABLE_SCHEMA)
 
     @cached_property
     def batches(self) -> Batch:
