@@ -220,6 +220,23 @@ class RouteSettings(_Section):
     )
 
 
+class SuggestSettings(_Section):
+    template: str | None = _setting(
+        None,
+        "A Jinja file in this folder that replaces the prompt which `alloop suggest` sends to a language "
+        "model. The default prompt is made from the classes, `instructions`, `descriptions` and examples.",
+        "prompt.jinja",
+        min_length=1,
+    )
+    examples: int = _setting(
+        8,
+        "How many similar items a prompt shows with people's labels. With 0, no label is sent.",
+        ge=0,
+        le=200,
+    )
+    at_once: int = _setting(4, "How many requests the server gets at the same time.", ge=1, le=256)
+
+
 class Settings(_Section):
     task: str = _setting(DEFAULT_TASK, "The kind of annotation. It is fixed by `alloop init`.")
     labels: Annotated[list[str], BeforeValidator(_class_names)] = _setting(
@@ -239,6 +256,7 @@ class Settings(_Section):
     acquire: AcquireSettings = AcquireSettings()
     annotation: AnnotationSettings = AnnotationSettings()
     route: RouteSettings = RouteSettings()
+    suggest: SuggestSettings = SuggestSettings()
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """Return a copy with `changes`, such as `{"model.encoder": "ngram"}`. None changes nothing."""

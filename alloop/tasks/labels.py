@@ -6,6 +6,7 @@ must have equal values. Any string is allowed, even the empty one. None means th
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from heapq import nlargest
 from typing import ClassVar
 
 import pandas as pd
@@ -17,6 +18,8 @@ from alloop.files.table import Table
 from alloop.frames import Content, Examples
 from alloop.store.log import majority
 from alloop.tasks.part import Item, TaskPart
+
+MOST_NAMED = 20  # A reply is not expected to name more classes than this.
 
 Rearrange = Callable[[pa.Table, list[str]], pa.Table]  # takes an export and the classes' names
 
@@ -39,6 +42,9 @@ class Labels(TaskPart, ABC):
     # A regular expression for the class names that would be ambiguous in a typed answer.
     unusable_names: ClassVar[str] = ""
     layouts: ClassVar[Mapping[str, Rearrange]] = {}  # the other layouts that `export` offers, by name
+    # What a prompt asks a language model to do, and how it asks for the reply, which `parse` must accept.
+    prompt_task: ClassVar[str] = "Label the item."
+    prompt_format: ClassVar[str] = "Reply with the label alone, written as in any earlier replies."
 
     def prepare(self, table: Table) -> None:
         """Add the content columns to a file that holds its text in another form, such as tokens."""
@@ -83,6 +89,16 @@ class Labels(TaskPart, ABC):
     def display_all(self, values: "pd.Series[str]", items: Content) -> "pd.Series[str]":
         """Apply `display` to each value and its item."""
         return pd.Series(map(self.display, values, items.to_dict("records")), items.index, dtype="str")
+
+    def as_reply(self, value: str, item: Item) -> str:
+        """Return a value in the form that `prompt_format` asks a language model for."""
+        return self.display(value, item)
+
+    def longest_reply(self, item: Item) -> str:
+        """Return a text that is at least as long as a sensible reply about this item."""
+        if self.quotes_text:
+            return str(item[self.content_columns[-1]]) + self.typed_nothing
+        return "; ".join(nlargest(MOST_NAMED, self.classes.names.values(), key=len)) + self.typed_nothing
 
     def shaped(self, values: Iterable[str | None]) -> pa.Array | None:
         """Return the values as an array of lists, for the file formats that can hold those.
@@ -131,6 +147,14 @@ class Labels(TaskPart, ABC):
     def trimmed(value: str, text: str, kept: Collection[Span] = ()) -> str:
         """Return the value with the spaces removed from its spans' ends. The `kept` spans are left alone."""
         return value
+
+    @classmethod
+    def cropped(cls, value: str, window: Span) -> str | None:
+        """Return the value for a `window` of the item's last text, as a shortened example shows it.
+
+        Return None if the window does not show enough. A task whose values mark spans moves them here.
+        """
+        return None if window[0] or any(end > window[1] for _, end in cls.spans_of(value)) else value
 
     @staticmethod
     def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:

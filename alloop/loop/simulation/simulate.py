@@ -83,7 +83,7 @@ def simulate(
     }
     # Runs with other data or settings get another folder, so that they are never resumed by mistake.
     shared = settings.model_dump(
-        exclude={"data": True, "seed": True, "acquire": {"strategy"}, "model": {"cache"}}
+        exclude={"data": True, "seed": True, "suggest": True, "acquire": {"strategy"}, "model": {"cache"}}
     )
     runs = Path("runs", digest(oracle.fingerprint, plan.k, plan.start, shared, version("alloop")))
 

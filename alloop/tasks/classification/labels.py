@@ -19,6 +19,8 @@ class ClassLabels(Labels):
     column = "label"
     kind = AnswerKind.CHOICES
     can_fit_no_class = True
+    prompt_task = "Choose the one class that fits the item best."
+    prompt_format = "Reply with the name of the class, and nothing else."
 
     def tidy(self, table: Table) -> None:
         column, classes = self.column_in(table), self.classes
@@ -45,6 +47,9 @@ class ClassLabels(Labels):
     def display_all(self, values: "pd.Series[str]", items: Content) -> "pd.Series[str]":
         """Display each value without building a row for each item, which is slow for a large pool."""
         return pd.Series([self.display(value, {}) for value in values.tolist()], items.index, dtype="str")
+
+    def longest_reply(self, item: Item) -> str:
+        return max(self.classes.names.values(), key=lambda name: len(name.encode()))
 
     def choices(self) -> list[str]:
         return list(dict.fromkeys([*super().choices(), NO_CLASS_NAME]))

@@ -55,6 +55,11 @@ class LabelSets(SetLabels):
     column, other_columns = "labels", ("label", "cats", "tags")
     kind, part_type = AnswerKind.LABELS, pa.string()
     layouts: ClassVar[Mapping[str, Rearrange]] = {"columns": as_columns}
+    prompt_task = "Choose every class that applies to the item."
+    prompt_format = (
+        "Reply with the names of those classes, with semicolons between them, and nothing else. "
+        f"If no class applies, reply {NONE}."
+    )
 
     def column_in(self, table: Table) -> str | None:
         """Return the column that lists each row's classes, or None if 0/1 columns hold the labels."""

@@ -36,6 +36,11 @@ class EntityLabels(SetLabels):
         "doccano": layouts.for_doccano,
         "prodigy": layouts.for_prodigy,
     }
+    prompt_task = "Find every entity in the text that belongs to one of the classes."
+    prompt_format = (
+        "Reply with the entities and nothing else, in the form `words = class; words = class`. Copy each "
+        f"entity's words exactly from the text. If there is no entity, reply {NONE}."
+    )
 
     def prepare(self, table: Table) -> None:
         # An export's columns have alloop's names, whatever the settings say.
@@ -91,6 +96,27 @@ class EntityLabels(SetLabels):
     def display(self, value: str, item: Item) -> str:
         named = [(start, end, self.classes.names[class_id]) for start, end, class_id in entities_of(value)]
         return as_typed(named, item["text"]) or NONE
+
+    def as_reply(self, value: str, item: Item) -> str:
+        """Write the entities without offsets, because a language model cannot count characters."""
+        entities = [
+            f"{' '.join(item['text'][start:end].split())} = {self.classes.names[class_id]}"
+            for start, end, class_id in entities_of(value)
+        ]
+        return "; ".join(dict.fromkeys(entities)) or NONE
+
+    def longest_reply(self, item: Item) -> str:
+        """Allow for every second word being an entity of the class with the longest name."""
+        name = max(self.classes.names.values(), key=len)
+        return super().longest_reply(item) + f" = {name}; " * (1 + len(item["text"].encode()) // 12)
+
+    @classmethod
+    def cropped(cls, value: str, window: Span) -> str | None:
+        first, last = window
+        seen = [each for each in entities_of(value) if each.start < last and each.end > first]
+        if any(each.start < first or each.end > last for each in seen):
+            return None
+        return value_of((Entity(start - first, end - first, own) for start, end, own in seen), value)
 
     def shaped_part(self, part: str) -> dict[str, Any]:
         [(start, end, class_id)] = entities_of(part)

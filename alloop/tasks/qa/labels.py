@@ -7,7 +7,7 @@ import pyarrow as pa
 from alloop.errors import InvalidAnswerError
 from alloop.files.copies import RETURNED, copy_in
 from alloop.files.kinds import AnswerKind
-from alloop.files.offsets import occurrences
+from alloop.files.offsets import Span, occurrences
 from alloop.files.table import Table
 from alloop.frames import Content, Examples
 from alloop.tasks.labels import Labels
@@ -23,6 +23,11 @@ class SpanLabels(Labels):
     column, whole_column = "answer", "answers"
     kind, typed_nothing = AnswerKind.SPAN, NO_ANSWER
     agree, spans_of = staticmethod(overlapping), staticmethod(to_spans)
+    prompt_task = "Answer the question with words from the context."
+    prompt_format = (
+        "Reply with the shortest passage of the context that answers the question, copied exactly, and "
+        f"nothing else. If the context does not answer it, reply: {NO_ANSWER}"
+    )
 
     def read(self, table: Table, content: Content) -> list[str | None]:
         column = None if table.own_names else self.settings.data.label_column
@@ -42,6 +47,14 @@ class SpanLabels(Labels):
 
     def display(self, value: str, item: Item) -> str:
         return next(iter(answers(value, item["context"])), NO_ANSWER)
+
+    @classmethod
+    def cropped(cls, value: str, window: Span) -> str | None:
+        first, last = window
+        seen = [
+            (start - first, end - first) for start, end in to_spans(value) if first <= start < end <= last
+        ]
+        return to_value(seen) if seen or value == UNANSWERABLE else None
 
     def columns(self, items: Examples, *, sheet: bool = False) -> dict[str, pa.Array]:
         every: list[dict[str, list[Any]]] = [
