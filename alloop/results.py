@@ -173,7 +173,47 @@ class SourceScore:
     items: int  # the items that the source suggests an answer for
     test_items: int  # how many of those are test items
     metrics: dict[str, float]  # the source's scores
-    model_metrics: dict[str, float]  # the model's scores on the same items. Empty until `retrain`
+    model_metrics: dict[str, float]  # the scores of the model alone on the same items. Empty until `retrain`
+    together_metrics: dict[str, float]  # like `model_metrics`, for the model together with all sources
+    coverage: float | None  # the share of the unlabeled items that it answers. None if there are none
+
+
+class MistakeKind(StrEnum):
+    """How an answer differs from the label."""
+
+    WRONG = "wrong"  # for a task that tells no kinds apart
+    WRONG_CLASS = "wrong class"
+    MISSED = "missed"  # a class or an entity of the label is lacking
+    ADDED = "added"  # the answer has a class or an entity that the label lacks
+    WRONG_BOUNDARIES = "wrong boundaries"  # an entity has the right class, but starts or ends elsewhere
+    NEEDLESS_ANSWER = "needless answer"  # the question has no answer
+    NO_ANSWER = "no answer"  # the question has one
+    OTHER_SPAN = "other span"
+    TOO_LONG = "too long"
+    TOO_SHORT = "too short"
+
+
+@dataclass(frozen=True)
+class ConfusionExample:
+    """A training item that a source gets wrong."""
+
+    id: str
+    text: str  # shortened if it is long. An item's two texts are joined with ` | `
+    label: str | None  # the words that people marked. None if the confusion's classes say it all
+    suggestion: str | None  # the words that the source marked
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """One kind of mistake that a source makes on the training items."""
+
+    source: str
+    kind: MistakeKind
+    true_class: str | None  # the class that people gave, if the mistake is about one
+    suggested_class: str | None  # the class that the source gave, if the mistake is about one
+    items: int  # the items with this mistake
+    checked: int  # the training items on which the source was compared with people
+    examples: list[ConfusionExample]
 
 
 @dataclass(frozen=True)
@@ -270,7 +310,7 @@ class Agreement:
 class Measurements:
     """The figures that both `retrain` and `status` return."""
 
-    metrics: dict[str, float]  # the model's test scores
+    metrics: dict[str, float]  # the test scores of what `predict` gives for the pool
     curve: list[CurvePoint]
     marks: list[CurveMark]
     verdict: str | None  # the gain over random picks, in words
@@ -278,6 +318,10 @@ class Measurements:
     estimate: GainEstimate | None
     baseline: Baseline | None
     sources: list[SourceScore]
+    # The next two are empty without suggestions, and while `retrain` has yet to see the latest labels.
+    alone: dict[str, float]  # the model's test scores from the text alone, which an exported model has too
+    together: dict[str, float]  # its test scores with every suggestion that the test items have
+    coverage: float | None  # the share of the unlabeled items that have a suggestion from any source
     audits: list[AuditFinding]
     annotators: list[Annotator]
     agreement: Agreement | None
@@ -333,6 +377,7 @@ class Status(Result, Measurements):
     figures_are_current: bool = True  # false if training or test labels have changed since then
     to_send_again: int = 0  # unlabeled, because only excluded annotators have answered them
     missing_second_answers: int = 0  # sent to several people, not all of whom have answered
+    confusions: list[Confusion] = field(default_factory=list)  # by source, the commonest first
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from typing import Any
 import pandas as pd
 
 from alloop.evaluation.gain.verdict import verdict
-from alloop.evaluation.sources import scores_on, tested
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.goals import goal_of
-from alloop.loop.holdout import tell_held_out, weights_of_tests
+from alloop.loop.holdout import tell_held_out
+from alloop.loop.source_figures import confusions, coverage, source_scores
 from alloop.loop.store import Store
 from alloop.loop.team.standing import annotators_of, missing_second_answers, tell_unknown_exclusions
 from alloop.notes.training import TrainingNote
-from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, SourceScore, Status
+from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, Status
 from alloop.store.deletions import tell_unsettled
 from alloop.store.names import Arm, ItemState, Source
 from alloop.store.schema import CURVE
@@ -68,6 +68,7 @@ def status(store: Store) -> Status:
         no_estimate=gain.obstacle if gain else None,
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=model is None or not (is_out_of_date(snapshot) or gain_is_old),
+        confusions=confusions(snapshot, task),
     )
 
 
@@ -76,6 +77,9 @@ def measurements(snapshot: Snapshot, task: Task) -> Measurements:
     goal, model = goal_of(task), snapshot.state.model
     gain = model.gain if model else None
     annotators, agreement = annotators_of(snapshot, task)
+    # The model's scores are shown beside the sources' only if both are for today's labels.
+    current = model if snapshot.state.suggested and not is_out_of_date(snapshot) else None
+    sources = source_scores(snapshot, task, current)
     return Measurements(
         metrics=model.metrics if model else {},
         curve=_curve_points(snapshot.curve),
@@ -84,28 +88,16 @@ def measurements(snapshot: Snapshot, task: Task) -> Measurements:
         outlook=goal.outlook(snapshot),
         estimate=gain.estimate if gain else None,
         baseline=_baseline(snapshot, task),
-        sources=_sources(snapshot, task),
+        sources=sources,
+        # A model of an earlier release has no `alone`, because it always predicts from the text alone.
+        alone=(current.alone or current.metrics) if current and sources else {},
+        together=current.together if current and sources else {},
+        coverage=coverage(snapshot),
         audits=audit_findings(snapshot, task),
         annotators=annotators,
         agreement=agreement,
         screening=goal.progress(snapshot),
     )
-
-
-def _sources(snapshot: Snapshot, task: Task) -> list[SourceScore]:
-    if not snapshot.state.suggested:
-        return []
-    model, sizes = snapshot.state.model, snapshot.suggestions["source"].value_counts()
-    # The model's scores are shown beside the sources' only if both are for today's labels.
-    own = model.beside_sources if model and not is_out_of_date(snapshot) else {}
-    test = snapshot.with_content(snapshot.test_items)
-    by_source = tested(task, snapshot.suggestions, test, weights_of_tests(snapshot))
-    return [
-        SourceScore(
-            name, int(sizes[name]), len(items), scores_on(task, items["predicted"], items), own.get(name, {})
-        )
-        for name, items in by_source.items()
-    ]
 
 
 def gain_basis(snapshot: Snapshot) -> str:
@@ -153,10 +145,19 @@ def _next_step(snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], un
         return "Annotate in Label Studio, then run `alloop retrain`."
     if _routed(snapshot):
         return "Write the finished data set: `alloop export --finished --out all.csv`."
-    if snapshot.model_is_stale:
+    model, training = snapshot.state.model, snapshot.training_items
+    is_suggested = bool(snapshot.state.suggested) and not snapshot.suggestions.empty
+    if snapshot.model_is_stale and model and model.labels_digest == labels_digest(training):
+        if is_suggested or len(training):  # With neither, there is nothing to train on.
+            return "Bring the model up to date with the suggestions: `alloop retrain`."
+    elif snapshot.model_is_stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
-        return goal_of(task).next_step(snapshot, unlabeled)
+        step = goal_of(task).next_step(snapshot, unlabeled)
+        if is_suggested and training.empty:
+            step += " People's labels show how far to trust the suggestions."
+            step += "" if model else " To predict from the suggestions until then, run `alloop retrain`."
+        return step
     if len(snapshot.having(ItemState.TIED)):
         return "Settle the tied labels: `alloop review`."
     return "The pool is done. Take the labels with `alloop export --out labels.csv`, or `alloop add` more."

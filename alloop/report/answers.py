@@ -7,6 +7,7 @@ from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE, in_points
 from alloop.report.content import Details
 from alloop.report.figures import finding_in_words
 from alloop.report.saving import annotators_time, saving
+from alloop.report.sources import UNCHECKED, is_unchecked
 from alloop.report.team import missing_answers, noisy_labels, standing_out
 from alloop.results import Status
 from alloop.wording import count, listing, metric_name
@@ -39,15 +40,20 @@ def answers(status: Status, details: Details, *, named: bool = False) -> list[An
 def dated(status: Status) -> str:
     """Say when the stored figures were measured, for a project whose labels have changed since."""
     when = f"on {status.figures_from}" if status.figures_from else "at the last training"
+    inputs = "Labels or suggestions" if status.sources else "Labels"
     return (
         f"The curve, the gain and the advice were measured {when}, with "
-        f"{count(status.model_labels or 0, 'training label')}. Labels have changed since, and "
+        f"{count(status.model_labels or 0, 'training label')}. {inputs} have changed since, and "
         "`alloop retrain` brings them up to date."
     )
 
 
 def _test_score(status: Status, details: Details) -> tuple[str, list[str]]:
     if not details.metrics or not details.interval:
+        if is_unchecked(status, status.train_labels, status.test_labels):
+            if status.model_labels is None:
+                return "No model yet", [f"`alloop retrain` makes one from the suggestions. {UNCHECKED}"]
+            return "Not checked", [f"The model rests on suggestions only. {UNCHECKED}"]
         if status.model_labels is None:
             return "No model yet", ["A model can be trained once the first labels are in."]
         return "Not known", ["There are too few test labels for a score."]
@@ -56,6 +62,8 @@ def _test_score(status: Status, details: Details) -> tuple[str, list[str]]:
     words = [f"{meaning} The true figure is probably between {low:.0%} and {high:.0%}."]
     if noise := noisy_labels(status.annotators, status.agreement):
         words = [f"{noise} Against such labels, it probably scores from {low:.0%} to {high:.0%}."]
+    if (alone := status.alone.get(details.metric)) is not None and status.together:
+        words.append(f"Without the suggestions, as when it is exported, the model scores {alone:.1%}.")
     if status.test_labels < FEW_TEST_ITEMS:
         words.append(f"With only {count(status.test_labels, 'test label')}, the score is rough.")
     if status.baseline and (easy := status.baseline.metrics.get(details.metric, 0)) >= score / 2 and easy:
@@ -85,12 +93,13 @@ def _attention(status: Status, details: Details, *, named: bool) -> tuple[str, l
     agreed = status.agreement.share if status.agreement else 1.0
     answered = status.train_labels + status.test_labels + status.skipped
     people = standing_out(status.annotators)
+    inputs = "the labels or the suggestions" if status.sources else "the labels"
     concerns: dict[str, object] = {  # Each sentence is shown if its value is true.
         " ".join([*people, *["`alloop status` shows the names."] * (not named)]): people,
         **dict.fromkeys(_worse_in_audits(status, details), True),
         **dict.fromkeys(_no_better_than_baseline(status)[:1], True),
-        "The model is older than the labels: run `alloop retrain`.": status.model_is_stale
-        and status.model_labels,
+        f"The model is older than {inputs}: run `alloop retrain`.": status.model_is_stale
+        and status.model_labels is not None,
         f"The model almost never predicts {listing(unpredicted, len(unpredicted))}.": unpredicted,
         f"The model is weakest on {listing(weak)}.": weak,
         f"There are too few labels to judge {count(unknown, 'class', 'classes')}.": unknown,

@@ -96,26 +96,6 @@ def states_listing(status: results.Status) -> Listing:
     return Listing("Where the items stand", ["state", "items"], [*rows, ["all", sum(states.values())]])
 
 
-def sources_listing(sources: list[results.SourceScore], labels: int | None, tested: int) -> Listing:
-    """Compare each source of suggestions with a model of so many `labels`, given the number of test items."""
-    metric = next((name for source in sources for name in source.metrics), "score")
-    rows: list[list[Cell]] = []
-    for source in sources:
-        scores = [source.metrics.get(metric), source.model_metrics.get(metric)]
-        rows.append([source.name, source.items, f"{source.test_items:,} of {tested:,}", *scores])
-    columns = ["source", "items", "test items", f"its {metric_name(metric)}", "the model's"]
-    caption = (
-        "Both scores are on the test items that the source answers. A source that leaves out the hard items "
-        "therefore looks better than it is."
-        if any(s.test_items < tested for s in sources)
-        else "Both scores are on all test items."
-    )
-    if labels:
-        caption += f" The model learnt from {count(labels, 'label')} and the suggestions."
-        caption += " It predicts from the text alone."
-    return Listing("Suggestions", columns, rows, caption=caption)
-
-
 def comparison_listing(compared: results.Compared) -> Listing:
     rows: list[list[Cell]] = []
     for each in compared.candidates:

@@ -13,6 +13,7 @@ from alloop.report import figures, plots
 from alloop.report.answers import answers, dated
 from alloop.report.content import Details
 from alloop.report.screening import screening_answers
+from alloop.report.sources import confusion_listings, scores_listing
 from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
 from alloop.tasks.listing import Cell, Listing, Passage
@@ -52,7 +53,8 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         "verdicts": status.verdict.split("\n\n") if status.verdict else [],
         "found": status.screening,
         "remarks": remarks,
-        "sources": figures.sources_listing(status.sources, status.model_labels, status.test_labels),
+        "sources": scores_listing(status, status.train_labels, status.test_labels),
+        "confusions": confusion_listings(status.confusions),
         "states": figures.states_listing(status),
         "team": team_listing(status.annotators, status.agreement, details.unnamed),
         "method": method,
@@ -65,6 +67,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
 def simulation_report(simulated: Simulated, details: Details, out: Path, *, text: bool) -> Reported:
     page = {
         "title": "Simulation",
+        "confusions": [],
         "verdicts": figures.simulated_verdicts(simulated),
         "remarks": [],
         "method": "The real loop was replayed on labelled data with a simulated annotator, for "

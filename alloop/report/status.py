@@ -8,6 +8,7 @@ from alloop.report.answers import dated
 from alloop.report.console import console, say
 from alloop.report.curve import show_curve
 from alloop.report.screening import show_screening
+from alloop.report.sources import UNCHECKED, is_unchecked, show_confusions, show_scores
 from alloop.report.tables import show_listing
 from alloop.report.team import missing_answers, noisy_labels, standing_out, team_listing
 from alloop.wording import count, listing
@@ -31,7 +32,8 @@ def show_retrained(retrained: results.Retrained) -> None:
     if retrained.pulled:
         show_pulled(replace(retrained.pulled, audits=[]))  # The new model's audits are shown below.
     scores = f" Test {figures.scores_in_words(retrained.metrics)}." if retrained.metrics else ""
-    say(f"Trained on {count(retrained.labels, 'label')}.{scores}", "bold")
+    unchecked = f" {UNCHECKED}" * is_unchecked(retrained, retrained.labels, retrained.test_items)
+    say(f"Trained on {_learnt_from(retrained.labels)}.{scores}{unchecked}", "bold")
     if retrained.baseline:
         say(figures.baseline_in_words(retrained.baseline))
     if retrained.metrics and (noise := noisy_labels(retrained.annotators, retrained.agreement)):
@@ -39,10 +41,14 @@ def show_retrained(retrained: results.Retrained) -> None:
     show_audits(retrained.audits)
     show_screening(retrained.screening)
     show_curve(retrained)
-    _show_sources(retrained.sources, retrained.labels, retrained.test_items)
+    show_scores(retrained, retrained.labels, retrained.test_items)
     if retrained.deferral:
         _show_deferral(retrained.deferral)
     _show_standing_out(retrained.annotators)
+
+
+def _learnt_from(labels: int) -> str:
+    return count(labels, "label") if labels else "suggestions only"
 
 
 def _show_standing_out(annotators: list[results.Annotator]) -> None:
@@ -55,12 +61,6 @@ def _show_standing_out(annotators: list[results.Annotator]) -> None:
 def show_audits(findings: list[results.AuditFinding]) -> None:
     for finding in findings:
         console().print(figures.finding_in_words(finding))
-
-
-def _show_sources(sources: list[results.SourceScore], labels: int | None, tested: int) -> None:
-    if sources:
-        say()
-        show_listing(figures.sources_listing(sources, labels, tested))
 
 
 def _show_deferral(deferral: results.Deferral) -> None:
@@ -97,7 +97,9 @@ def show_status(status: results.Status) -> None:
         scores = f", test {figures.scores_in_words(status.metrics)}" if status.metrics else ""
         inputs = "the labels or the suggestions" if status.sources else "the labels"
         age = f" (older than {inputs})" if status.model_is_stale else ""
-        lines["Model"] = f"{count(status.model_labels, 'label')}{scores}{age}"
+        lines["Model"] = f"{_learnt_from(status.model_labels)}{scores}{age}"
+        if is_unchecked(status, status.train_labels, status.test_labels):
+            lines["Model"] += f". {UNCHECKED}"
     if status.metrics and (noise := noisy_labels(status.annotators, status.agreement)):
         lines["Noise"] = noise
     if status.baseline:
@@ -115,7 +117,8 @@ def show_status(status: results.Status) -> None:
         say()
         console().print(dated(status))
     show_curve(status)
-    _show_sources(status.sources, status.model_labels, status.test_labels)
+    show_scores(status, status.train_labels, status.test_labels)
+    show_confusions(status.confusions)
 
 
 def _besides(counts: dict[str, int]) -> str:

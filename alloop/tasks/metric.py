@@ -6,13 +6,14 @@ In shapes, N counts items and J counts the parts of a macro average, such as cla
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from alloop.frames import Examples
+from alloop.results import MistakeKind
 from alloop.tasks.listing import Listing
 from alloop.tasks.part import TaskPart
 
@@ -64,6 +65,16 @@ class Counts:
         rates_J = hits_J * scale_J
         scores: Scores = own.hits_NJ @ scale_J + (rates_J.sum() - own.totals_NJ @ (rates_J * scale_J))
         return scores / parts
+
+
+class Mistake(NamedTuple):
+    """One way in which an answer differs from an item's label."""
+
+    kind: MistakeKind
+    right: str = ""  # the id of the label's class, if the mistake is about one
+    said: str = ""  # the id of the answer's class, if the mistake is about one
+    # The parts of the label and of the answer that differ, as values. None if the classes say it all.
+    values: tuple[str, str] | None = None
 
 
 class Metric(TaskPart, ABC):
@@ -137,3 +148,12 @@ class Metric(TaskPart, ABC):
     def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
         """Return tables for the report that show where the model goes wrong on the test items."""
         return []
+
+    def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:
+        """Return, for each item, the ways in which its answer is wrong. A right answer has none."""
+        return [
+            [] if is_right else [Mistake(MistakeKind.WRONG, values=(label, said))]
+            for said, label, is_right in zip(
+                predicted, items["value"], self.right(predicted, items), strict=True
+            )
+        ]

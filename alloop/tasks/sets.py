@@ -18,12 +18,13 @@ from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
 from alloop.frames import Content, Examples
 from alloop.notes.files import FileNote
+from alloop.results import MistakeKind
 from alloop.tasks.base import Task
 from alloop.tasks.combinations import WORD_MODEL
 from alloop.tasks.labels import Labels
-from alloop.tasks.metric import Counts, Metric
+from alloop.tasks.metric import Counts, Metric, Mistake
 from alloop.tasks.part import Item
-from alloop.tasks.set_values import class_of, joined, parts_of, tallies, unknown_of
+from alloop.tasks.set_values import class_of, comparable_parts, joined, parts_of, tallies, unknown_of
 from alloop.wording import fold
 
 NONE = "(none)"
@@ -223,6 +224,17 @@ class SetF1(Metric):
 
     def right(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
         return self.counts(predicted, items).each() >= (self.settings.route.min_f1 or 1) - 1e-9
+
+    def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:
+        pairs = map(comparable_parts, predicted, items["value"].tolist())
+        return [self._mistakes_among(sorted(gold - said), sorted(said - gold)) for said, gold in pairs]
+
+    def _mistakes_among(self, missed: list[str], added: list[str]) -> list[Mistake]:
+        """Name the mistakes of an answer that lacks the `missed` parts and has the `added` ones."""
+        return [
+            *(Mistake(MistakeKind.MISSED, right=part) for part in missed),
+            *(Mistake(MistakeKind.ADDED, said=part) for part in added),
+        ]
 
     @property
     def meaning_of_right(self) -> str:

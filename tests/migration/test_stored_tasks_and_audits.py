@@ -41,7 +41,9 @@ def test_a_stored_project_and_its_exported_model_open_whole_and_go_on(unpack, na
     project, stored = unpack(name)
     status = asdict(project.status())
     assert status.items() >= stored["status"].items()
-    assert (status["metrics"], status["sources"]) == (stored["metrics"], stored["sources"])
+    assert status["metrics"] == stored["metrics"]
+    for source, as_stored in zip(status["sources"], stored["sources"], strict=True):
+        assert source.items() >= as_stored.items()
     for field in ("found", "read", "recall", "progress") if stored["screening"] else ():
         assert status["screening"][field] == stored["screening"][field]
     rows = json.loads(stored["export"])

@@ -7,8 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.frames import Examples
+from alloop.results import MistakeKind
+from alloop.store.log import NO_CLASS
 from alloop.tasks.listing import Cell, Listing
-from alloop.tasks.metric import Counts, Metric, Scores
+from alloop.tasks.metric import Counts, Metric, Mistake, Scores
 
 SHOWN_CONFUSIONS = 12
 UNEVEN = 2 / 3  # if one class has this share of the items, accuracy flatters, so macro F1 is listed first
@@ -47,6 +49,12 @@ class Accuracy(Metric):
         ]
         columns = ["class", "taken for", "times", *["share of all items"] * uneven, "example"]
         return [Listing("Commonest confusions", columns, confusions, {"example"}, "Among the test items.")]
+
+    def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:
+        return [
+            [] if said == label else [Mistake(MistakeKind.WRONG_CLASS, label, said)]
+            for said, label in zip(predicted, items["value"].tolist(), strict=True)
+        ]
 
 
 class PositiveF1(Accuracy):
@@ -95,6 +103,17 @@ class PositiveF1(Accuracy):
         """
         was, now = self._positives(before), self._positives(after)
         return float(weights[was != now].sum() / weights[was | now].sum()) if (was | now).any() else 1.0
+
+    def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:
+        """Count an item that a source which `lists_only_hits` leaves out as wrong only if it is positive."""
+        labels = items["value"].tolist()
+        rows = zip(
+            predicted, labels, self._positives(labels), super().mistakes(predicted, items), strict=True
+        )
+        return [
+            usual if said != NO_CLASS else [Mistake(MistakeKind.MISSED, label)] if is_positive else []
+            for said, label, is_positive, usual in rows
+        ]
 
     def _positives(self, values: Sequence[str]) -> NDArray[np.bool_]:
         return np.asarray(np.array(values, object) == self.classes.positive(self.settings.positive or ""))

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from alloop.frames import Examples
+from alloop.results import MistakeKind
 from alloop.tasks.listing import Cell, Listing, marked
-from alloop.tasks.metric import Counts
+from alloop.tasks.metric import Counts, Mistake
 from alloop.tasks.ner.entities import entities_of
+from alloop.tasks.set_values import joined
 from alloop.tasks.sets import SetF1
 
 SHOWN_MISTAKES = 12
@@ -39,3 +41,25 @@ class EntityF1(SetF1):
         columns = ["text", "missed", "wrongly found"]
         caption = "The right spans and the model's spans are marked in each text."
         return [Listing("Some mistakes", columns, rows, columns, caption)]
+
+    def _mistakes_among(self, missed: list[str], added: list[str]) -> list[Mistake]:
+        """Take a missed entity and the added ones that overlap it as one mistake of class or boundaries."""
+        extra = dict(zip(added, entities_of(" ".join(added)), strict=True))
+        mistakes, paired = [], set()
+        for part, right in zip(missed, entities_of(" ".join(missed)), strict=True):
+            near = [
+                other for other, said in extra.items() if said.start < right.end and right.start < said.end
+            ]
+            paired.update(near)
+            if not near:
+                mistakes.append(Mistake(MistakeKind.MISSED, right.class_id, values=(part, "")))
+                continue
+            classes = [extra[other].class_id for other in near]
+            said = right.class_id if right.class_id in classes else classes[0]
+            kind = MistakeKind.WRONG_BOUNDARIES if said == right.class_id else MistakeKind.WRONG_CLASS
+            mistakes.append(Mistake(kind, right.class_id, said, (part, joined(near))))
+        return mistakes + [
+            Mistake(MistakeKind.ADDED, said=entity.class_id, values=("", part))
+            for part, entity in extra.items()
+            if part not in paired
+        ]

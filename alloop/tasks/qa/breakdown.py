@@ -1,4 +1,4 @@
-"""The report's tables for questions: scores by kind of outcome, and wrong answers in their contexts."""
+"""Shows how answers to questions go wrong: scores by kind of outcome, and wrong answers in their contexts."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from alloop.files.offsets import Span
 from alloop.frames import Examples
+from alloop.results import MistakeKind
 from alloop.tasks.listing import Cell, Listing, marked
-from alloop.tasks.qa.matching import exact_and_f1
-from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, to_spans
+from alloop.tasks.metric import Mistake
+from alloop.tasks.qa.matching import exact_and_f1, words
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, answers, to_spans, to_value
 
 SHOWN_MISTAKES = 12
 
@@ -58,3 +60,15 @@ def nearest(context: str, right: list[Span], said: list[Span]) -> list[Span]:
     """Return a list with the right span that best matches the model's answer, or [] if there is none."""
     text = "".join(context[start:end] for start, end in said)
     return sorted(right, key=lambda span: -exact_and_f1(text, [context[span[0] : span[1]]])[1])[:1]
+
+
+def span_mistake(predicted: str, label: str, context: str) -> Mistake:
+    """Name the way in which a wrong answer differs from the nearest right one."""
+    said = to_spans(predicted)[:1]  # Only the first span is scored.
+    values = to_value(nearest(context, to_spans(label), said)), to_value(said)
+    if UNANSWERABLE in values:
+        return Mistake(MistakeKind.NEEDLESS_ANSWER if said else MistakeKind.NO_ANSWER, values=values)
+    # Words are compared and not places, because a typed answer does not say which occurrence it means.
+    right, given = (f" {' '.join(words(answers(value, context)[0]))} " for value in values)
+    kind = MistakeKind.TOO_LONG if right in given else MistakeKind.TOO_SHORT if given in right else None
+    return Mistake(kind or MistakeKind.OTHER_SPAN, values=values)

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from alloop.frames import Examples
 from alloop.tasks.listing import Listing
-from alloop.tasks.metric import Counts, Metric
-from alloop.tasks.qa.breakdown import span_breakdown
+from alloop.tasks.metric import Counts, Metric, Mistake
+from alloop.tasks.qa.breakdown import span_breakdown, span_mistake
 from alloop.tasks.qa.matching import exact_and_f1
 from alloop.tasks.qa.spans import UNANSWERABLE, answers
 
@@ -51,3 +51,7 @@ class SquadF1(Metric):
         counts = self.all_counts(predicted, items)
         scores = {name: each.each() for name, each in counts.items()}
         return span_breakdown(predicted, items, scores)
+
+    def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:
+        rows = zip(predicted, items["value"], items["context"], self.right(predicted, items), strict=True)
+        return [[] if is_right else [span_mistake(said, label, text)] for said, label, text, is_right in rows]
