@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +23,8 @@ def isolated(tmp_path, monkeypatch):
     """No test sees the developer's own server, token or folder."""
     monkeypatch.delenv("LABEL_STUDIO_URL", raising=False)
     monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
+    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("ALLOOP_HOME", str(tmp_path / "no-studio"))
     monkeypatch.chdir(tmp_path)
 
