@@ -178,6 +178,19 @@ class SourceScore:
     coverage: float | None  # the share of the unlabeled items that it answers. None if there are none
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What all runs of `suggest` for one source have asked of a language model."""
+
+    source: str
+    model: str  # the name that the server knows the language model by
+    requests: int  # including the two kinds below
+    unusable: int  # the requests that gave no valid answer
+    failed: int  # the requests that met a temporary error
+    tokens_in: int  # the tokens of the prompts, as the server counted them
+    tokens_out: int  # the tokens of the answers
+
+
 class MistakeKind(StrEnum):
     """How an answer differs from the label."""
 
@@ -378,6 +391,7 @@ class Status(Result, Measurements):
     to_send_again: int = 0  # unlabeled, because only excluded annotators have answered them
     missing_second_answers: int = 0  # sent to several people, not all of whom have answered
     confusions: list[Confusion] = field(default_factory=list)  # by source, the commonest first
+    usage: list[Usage] = field(default_factory=list)  # for each source that `suggest` made
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Gathers the figures about each source of suggestions: its scores, its reach and what it confuses.
+"""Gathers the figures about each source of suggestions: its scores, coverage, cost and confusions.
 
 All of them come from the project's tables, so that `status` needs no model.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from alloop.evaluation.sources import scores_on, tested
 from alloop.frames import Items, Scored, among
 from alloop.loop.holdout import weights_of_tests
-from alloop.results import Confusion, ConfusionExample, SourceScore
+from alloop.results import Confusion, ConfusionExample, SourceScore, Usage
 from alloop.store.names import ItemState
 from alloop.store.schema import TrainedModel
 from alloop.store.snapshot import Snapshot
@@ -58,6 +58,14 @@ def coverage(snapshot: Snapshot) -> float | None:
 def _unlabeled(snapshot: Snapshot) -> Items:
     """Return the items of the pool that are left for `predict` to answer."""
     return snapshot.pooled[~snapshot.pooled["state"].isin([ItemState.LABELED, ItemState.NO_CLASS])]
+
+
+def usage(snapshot: Snapshot) -> list[Usage]:
+    """Return the requests and tokens that `suggest` has spent on each source."""
+    return [
+        Usage(name, each.model, each.requests, each.unusable, each.failed, each.tokens_in, each.tokens_out)
+        for name, each in sorted(snapshot.state.asked.items())
+    ]
 
 
 def confusions(snapshot: Snapshot, task: Task) -> list[Confusion]:

@@ -9,7 +9,7 @@ from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import tell_held_out
-from alloop.loop.source_figures import confusions, coverage, source_scores
+from alloop.loop.source_figures import confusions, coverage, source_scores, usage
 from alloop.loop.store import Store
 from alloop.loop.team.standing import annotators_of, missing_second_answers, tell_unknown_exclusions
 from alloop.notes.training import TrainingNote
@@ -69,6 +69,7 @@ def status(store: Store) -> Status:
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=model is None or not (is_out_of_date(snapshot) or gain_is_old),
         confusions=confusions(snapshot, task),
+        usage=usage(snapshot),
     )
 
 

@@ -13,13 +13,13 @@ from alloop.report import figures, plots
 from alloop.report.answers import answers, dated
 from alloop.report.content import Details
 from alloop.report.screening import screening_answers
-from alloop.report.sources import confusion_listings, scores_listing
+from alloop.report.sources import confusion_listings, scores_listing, usage_listing
 from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
 from alloop.tasks.listing import Cell, Listing, Passage
 from alloop.wording import count
 
-OPTIONAL_SECTIONS = ("answers", "dated", "found", "sources", "states", "team", "summary", "scope")
+OPTIONAL_SECTIONS = ("answers", "dated", "found", "sources", "states", "team", "summary", "scope", "usage")
 
 
 def project_report(title: str, status: Status, details: Details, out: Path, *, text: bool) -> Reported:
@@ -55,6 +55,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         "remarks": remarks,
         "sources": scores_listing(status, status.train_labels, status.test_labels),
         "confusions": confusion_listings(status.confusions),
+        "usage": usage_listing(status.usage),
         "states": figures.states_listing(status),
         "team": team_listing(status.annotators, status.agreement, details.unnamed),
         "method": method,

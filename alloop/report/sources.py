@@ -8,7 +8,7 @@ from rich.padding import Padding
 
 from alloop.report.console import console, one_line, plain, say
 from alloop.report.tables import show_listing
-from alloop.results import Confusion, ConfusionExample, Measurements, MistakeKind
+from alloop.results import Confusion, ConfusionExample, Measurements, MistakeKind, Usage
 from alloop.tasks.listing import Cell, Listing, Mark, Passage
 from alloop.wording import count, metric_name
 
@@ -87,7 +87,7 @@ def _about_scores(
     if figures.coverage is not None:
         yield '"Covers" is the share of the unlabeled items that have a suggestion.'
     if is_unchecked(figures, labels, tested):
-        yield "There are no scores until people have labelled some test items."
+        yield "People have checked none of them yet, so there are no scores."
     elif not tested:
         yield "No test item has a label yet, so there are no scores."
     elif not metric:
@@ -138,12 +138,14 @@ def show_confusions(confusions: list[Confusion]) -> None:
         return
     say()
     say("What the suggestions get wrong most often", "bold")
-    room = max(20, console().width - INDENT)
+    room, shown = max(20, console().width - INDENT), set[str]()
     for own in by_source.values():
         for each in own[: min(SHOWN_FOR_ONE, max(1, SHOWN_IN_ALL // len(by_source)))]:
             times = f"{each.items:,} of {count(each.checked, 'item')}"
             console().print(one_line(f"{each.source} {_in_words(each)}: {times}"))
-            example = each.examples[0]
+            # Sources often get the same items wrong, and a second look at one would teach less.
+            example = min(each.examples, key=lambda example: example.id in shown)
+            shown.add(example.id)
             # Six sources must fit on a screen, so an example gets one line unless there are few.
             lines = [_shortened(example.text, room if len(by_source) > 2 else 2 * room - 20)]
             if example.label is not None and example.suggestion is not None:
@@ -182,3 +184,15 @@ def _passage(examples: list[ConfusionExample]) -> Passage:
             pieces += [("\nPeople: ", ""), (example.label, "right")]
             pieces += [(" Suggested: ", ""), (example.suggestion, "wrong")]
     return Passage(pieces)
+
+
+def usage_listing(usage: list[Usage]) -> Listing:
+    counts = [(each.requests, each.unusable, each.failed, each.tokens_in, each.tokens_out) for each in usage]
+    rows: list[list[Cell]] = [[each.source, *own] for each, own in zip(usage, counts, strict=True)]
+    if len(usage) > 1:
+        rows.append(["all", *map(sum, zip(*counts, strict=True))])
+    columns = ["source", "requests", "no valid answer", "failed", "tokens in", "tokens out"]
+    caption = (
+        "These are the totals of all runs of `alloop suggest`, with the tokens as the server counted them."
+    )
+    return Listing("Tokens used", columns, rows, caption=caption)

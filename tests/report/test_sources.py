@@ -1,5 +1,7 @@
 """What `status`, `retrain` and the report say about sources of suggestions."""
 
+import re
+from dataclasses import replace
 from html import unescape
 from pathlib import Path
 
@@ -8,8 +10,11 @@ import pytest
 
 from alloop import tasks
 from alloop.loop.source_figures import _confusions_of
+from alloop.loop.store import Store
 from alloop.report import terminal
 from alloop.settings import Settings
+from alloop.store.folder import Folder
+from alloop.store.schema import AskedSource
 
 MARKUP = "[bold]<img src=x>\x1b[2J {said}"
 ROWS = pd.DataFrame(
@@ -129,3 +134,32 @@ def test_without_test_labels_the_table_says_why_it_has_no_scores(make_project, s
     project.add(A_FOR_B[:90], suggestions="llm")
     printed = shown(project.status())
     assert "llm 90 25.0%" in printed and "No test item has a label yet" in printed and "–" not in printed
+
+
+def test_the_table_compares_like_with_like_and_explains_a_different_test_score(project, shown):
+    status = project.status()
+    [source], tested = status.sources, status.test_labels
+    source = replace(source, model_metrics={"accuracy": 0.4}, together_metrics={"accuracy": 0.9})
+    status = replace(status, sources=[source], alone={"accuracy": 0.5}, together={"accuracy": 0.8})
+
+    whole = shown(replace(status, metrics=status.together)).replace("– ", "")
+    assert f"the model alone {tested} 50.0% llm 240 100.0% {tested} {source.metrics['accuracy']:.1%}" in whole
+    assert (
+        f"together 100.0% {tested} 80.0%" in whole and "An exported model scores as the model alone" in whole
+    )
+    assert "differs" not in whole and "40.0% 90.0%" not in whole
+
+    part = shown(replace(status, metrics={"accuracy": 0.7}, sources=[replace(source, test_items=5)]))
+    assert "40.0% 90.0%" in part and "The test score of 70.0% differs" in part
+
+
+def test_tokens_are_kept_for_a_source_that_gave_no_valid_answer(make_project, cli, page):
+    project = make_project(ROWS[:9].drop(columns="label"), labels=["a", "b", "c"])
+    store = Store(Folder(project.folder))
+    spent = {"model": "m", "requests": 7, "unusable": 5, "failed": 2, "tokens_in": 1200, "tokens_out": 30}
+    with store.change():
+        store.state.asked = {name: AskedSource(prompt=name, **spent) for name in ("one", "two")}
+    usage = cli("status", "--json", "-C", project.folder).json["usage"]
+    assert usage == [{"source": name, **spent} for name in ("one", "two")]
+    words = " ".join(re.sub("<[^>]*>", " ", page(project)).split())
+    assert "two 7 5 2 1,200 30 all 14 10 4 2,400 60" in words
