@@ -187,6 +187,8 @@ class LabelSets(SetLabels):
 
     def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
         listed = unpacked(cell)
+        if listed and not isinstance(listed, str) and self.classes.find(cell):
+            return [("", cell.strip())]  # A class's name, such as `[1]`, can look like a list.
         if isinstance(listed, dict):  # Label Studio's flat export, or spaCy's `cats`
             return [("", name) for name in _chosen(listed)]
         if isinstance(listed, list):
