@@ -17,6 +17,7 @@ from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE, answers, overlapping,
 from alloop.wording import fold
 
 ANSWERS = pa.struct({"text": pa.list_(pa.string()), "answer_start": pa.list_(pa.int32())})
+LONGEST_REPLY = 1000  # characters, so that a model which copies a whole paper is stopped
 
 
 class SpanLabels(Labels):
@@ -47,6 +48,9 @@ class SpanLabels(Labels):
 
     def display(self, value: str, item: Item) -> str:
         return next(iter(answers(value, item["context"])), NO_ANSWER)
+
+    def longest_reply(self, item: Item) -> str:
+        return str(item["context"][:LONGEST_REPLY]) + NO_ANSWER
 
     @classmethod
     def cropped(cls, value: str, window: Span) -> str | None:
