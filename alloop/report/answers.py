@@ -96,6 +96,9 @@ def _attention(status: Status, details: Details, *, named: bool) -> tuple[str, l
     inputs = "the labels or the suggestions" if status.sources else "the labels"
     concerns: dict[str, object] = {  # Each sentence is shown if its value is true.
         " ".join([*people, *["`alloop status` shows the names."] * (not named)]): people,
+        "People have not checked the suggestions yet.": is_unchecked(
+            status, status.train_labels, status.test_labels
+        ),
         **dict.fromkeys(_worse_in_audits(status, details), True),
         **dict.fromkeys(_no_better_than_baseline(status)[:1], True),
         f"The model is older than {inputs}: run `alloop retrain`.": status.model_is_stale

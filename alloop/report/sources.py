@@ -77,7 +77,7 @@ def scores_listing(figures: Measurements, labels: int, tested: int) -> Listing:
         "Suggestions",
         [*map(metric_name, columns)],
         [[row.get(name) for name in columns] for row in rows] if sources else [],
-        caption=" ".join(_about_scores(figures, metric, labels, tested, is_partial=is_partial)),
+        caption="\n".join(_about_scores(figures, metric, labels, tested, is_partial=is_partial)),
     )
 
 
@@ -100,9 +100,9 @@ def _about_scores(
     if figures.alone:
         yield "An exported model scores as the model alone."
     if is_partial:
-        yield "A source is scored on the test items that it answers, which may be the easier ones."
+        yield "A source is scored only on the test items that it answers, which may be easier."
     if is_partial and figures.alone:
-        yield "The scores to its right are on those same items."
+        yield "The scores to the right of its own are on those same items."
     if difference := _why_the_test_score_differs(figures, metric):
         yield difference
 
@@ -171,7 +171,9 @@ def confusion_listings(confusions: list[Confusion]) -> list[Listing]:
         caption = f"Among {count(own[0].checked, 'training item')} that it answers."
         caption += "" if listings else f" {FROM_TRAINING}"
         listings.append(
-            Listing(f"What {source} gets wrong", ["it", "items", "examples"], rows, {"examples"}, caption)
+            Listing(
+                f"What {source} gets wrong", ["the source", "items", "examples"], rows, {"examples"}, caption
+            )
         )
     return listings
 
