@@ -2,3 +2,4 @@
 
 DEFAULT_TASK = "classification"
 USUAL_CONFIDENCE = 0.95
+USUAL_REQUESTS = 1000  # the most requests to a language model, unless the user names another number

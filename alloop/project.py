@@ -26,8 +26,10 @@ from alloop.loop.rounds.destination import channel_to, with_frame
 from alloop.loop.rounds.pull import pull, pull_before_training, studio_channel
 from alloop.loop.rounds.sending import open_batch
 from alloop.loop.store import Store, require_project, settings_or_defaults
+from alloop.loop.suggesting.journal import store_left_answers
 from alloop.loop.workspace import Workspace
 from alloop.notes import noted
+from alloop.progress import announce
 from alloop.settings import encoder_setting
 from alloop.store.deletions import tell_unsettled
 from alloop.store.folder import Folder
@@ -179,6 +181,35 @@ class Project:
         named = inputs(files, encoding, sheet)
         with self._writing() as workspace:
             return add(workspace, named, suggestions)
+
+    def suggest(
+        self,
+        model: str,
+        k: int | None = None,
+        *,
+        dry_run: bool = False,
+        say: Callable[[str], None] = announce,
+    ) -> results.Suggested:
+        """Ask a language model about the items, and keep its answers as suggestions.
+
+        The server is the one in the environment variable `OPENAI_BASE_URL`, with `OPENAI_API_KEY` if that is
+        set. Labelled, test and audit items are asked about first, and then those that the project's model is
+        least sure of. A call that fails keeps the answers so far, and the next call asks only for the rest.
+
+        Args:
+            model: The language model, by the name that its server knows. The source is named after it.
+            k: The most requests to make, with one for each item. The default is 1,000.
+            dry_run: Whether to only show a prompt and count the requests and tokens, and send nothing.
+            say: A function that is told, before the first request, what will be sent where. By default, that
+                is printed on stderr.
+
+        Returns:
+            The source's name, the numbers of requests, answers and tokens, and how many items are left.
+        """
+        from alloop.loop.suggesting.suggest import suggest
+
+        with using(self._hardware):
+            return suggest(self._folder, model, k, say, dry_run=dry_run)
 
     def remove(self, *ids: str) -> results.Removed:
         """Erase items, with their copies and labels, from the project and from Label Studio.
@@ -707,6 +738,7 @@ class Project:
         """Open the project for a method that changes it, and hold its lock meanwhile."""
         require_project(self._folder)
         with using(self._hardware), self._folder.writing():
+            store_left_answers(self._folder)
             yield Workspace(self._folder)
 
     @contextmanager

@@ -44,6 +44,24 @@ class Added(Result):
     suggestions: int = 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class Suggested(Result):
+    """What `suggest` asked a language model, or in a dry run what it would ask."""
+
+    source: str  # the name that the answers are kept under
+    requests: int  # one for each item
+    asked_about: dict[str, int]  # the requests by kind of item: `training`, `test`, `audit` or `pool`
+    left: int  # the items that a further run would ask about
+    sent_to: str | None = None  # the server's address. None after a dry run
+    answers: int = 0  # the requests that gave a valid answer
+    unusable: int = 0  # the requests that gave none, and that are not made again
+    failed: int = 0  # the requests that met a temporary error, and that a further run makes again
+    tokens_in: int = 0  # as the server counted them
+    tokens_out: int = 0
+    estimated_tokens: int | None = None  # in a dry run, about how many tokens all the prompts have
+    prompt: list[dict[str, str]] = field(default_factory=list)  # in a dry run, the first request's messages
+
+
 @dataclass(frozen=True)
 class Pick:
     """An item that `acquire` picked or `search` found."""

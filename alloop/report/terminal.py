@@ -8,6 +8,7 @@ from alloop.report.batches import show_acquired, show_reviewed, show_searched
 from alloop.report.console import console, say
 from alloop.report.figures import comparison_listing, curves_listing, simulated_verdicts, summary_listing
 from alloop.report.status import show_audits, show_pulled, show_retrained, show_status
+from alloop.report.suggested import show_suggested
 from alloop.report.tables import show_listing
 from alloop.wording import count
 
@@ -28,6 +29,7 @@ def show(result: object) -> None:
 
 for _shown in (show_acquired, show_searched, show_reviewed, show_pulled, show_retrained, show_status):
     show.register(_shown)
+show.register(show_suggested)
 
 
 @show.register

@@ -16,6 +16,7 @@ from alloop.hashing import digest
 from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.store import Store
+from alloop.loop.suggesting.journal import erase_from_journals
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting
 from alloop.notes.upkeep import UpkeepNote
@@ -33,11 +34,12 @@ from alloop.store.schema import (
     REPORT,
     ROUTING,
     ROUTING_SCHEMA,
-    SUGGESTIONS,
+    UNUSABLE,
     Draw,
     round_file,
 )
 from alloop.store.snapshot import Snapshot
+from alloop.store.suggestions import write_suggestions
 from alloop.store.tables import write_parquet
 from alloop.wording import count, listing
 
@@ -96,13 +98,16 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
     state, snapshot = store.state, store.snapshot
     content = content_of(snapshot, keys)
     clear_caches(store, content)
+    erase_from_journals(store.folder, keys)
     _delete_derived_files(store)
     UpkeepNote.OWN_FILES_KEPT.tell()
     with store.change(labels=True) as change:
         state.removals += 1
         _rename_groups(change, snapshot.pool.rows, keys, state.removals)
-        for name in change.parts(POOL) + change.parts(LOG) + ([SUGGESTIONS] if state.suggested else []):
+        for name in change.parts(POOL) + change.parts(LOG) + [UNUSABLE]:
             _drop_rows(change, name, keys)
+        if (suggested := among(snapshot.suggestions["key"], keys)).any():
+            write_suggestions(change, state, snapshot.suggestions[~suggested])
         try:
             _drop_rows(change, ROUTING, keys)
         except AlloopError:  # A damaged routing must neither block the removal nor keep the items.
@@ -126,7 +131,9 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
             UpkeepNote.MODEL_DELETED.tell()
     for path in filter(Path.exists, map(store.folder.root.joinpath, change.removals)):
         UpkeepNote.NOT_DELETED.tell(path=path)
-    clear_caches(store, content)  # Another command may have cached the items again meanwhile.
+    # Meanwhile, another command may have cached the items again, or got a language model's answer for one.
+    erase_from_journals(store.folder, keys)
+    clear_caches(store, content)
 
 
 def _delete_derived_files(store: Store) -> None:

@@ -10,16 +10,16 @@ from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.table import Table
 from alloop.frames import among
-from alloop.hashing import digest
 from alloop.loop.intake.replies import read_reply
 from alloop.loop.intake.user_files import UserFile
 from alloop.notes.intake import IntakeNote
+from alloop.notes.suggesting import SuggestNote
 from alloop.store.folder import Change
 from alloop.store.log import NO_CLASS, as_said
 from alloop.store.names import ItemState, LabeledBy, PickedBy
-from alloop.store.schema import LABELED_BY, SUGGESTIONS, SUGGESTIONS_SCHEMA
+from alloop.store.schema import LABELED_BY
 from alloop.store.snapshot import Snapshot
-from alloop.store.tables import to_arrow, write_parquet
+from alloop.store.suggestions import write_suggestions, write_unusable
 from alloop.tasks.base import Task
 from alloop.wording import count, fold, listing, tidied
 
@@ -137,15 +137,22 @@ def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: pd.D
     """Stage a source's answers, and return how many there are.
 
     A source's later answer for an item replaces its earlier answer, and a blank deletes the earlier answer.
+    After a blank, `suggest` asks about the item again, even if its last reply was unusable.
     """
-    old, new = snapshot.suggestions, new.assign(said=new["value"].notna())
-    new["for_checking"] = new.get("for_checking", False)
+    old, new = snapshot.suggestions, new.assign(said=new["value"].notna(), for_checking=False)
     # Of an item's several rows, the most confident answer is kept.
     new = new.sort_values(["said", "confidence"], kind="stable", na_position="first")
     new = new.drop_duplicates("key", keep="last").drop(columns="said")
-    source = {fold(name): name for name in old["source"].unique()}.get(fold(source), tidied(source))
-    kept = old[(old["source"] != source) | ~among(old["key"], new["key"])]
-    every = pd.concat([kept, new.dropna(subset="value").assign(source=source)]).sort_values(["source", "key"])
-    write_parquet(to_arrow(every, SUGGESTIONS_SCHEMA), change.stage(SUGGESTIONS))
-    snapshot.state.suggested = digest(every.to_csv(index=False))
-    return int(new["value"].count())
+    names = [*old["source"].unique(), *snapshot.state.asked]
+    source = {fold(name): name for name in names}.get(fold(source), tidied(source))
+
+    def kept(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[(rows["source"] != source) | ~among(rows["key"], new["key"])]
+
+    answers = new.dropna(subset="value").assign(source=source)
+    write_suggestions(change, snapshot.state, pd.concat([kept(old), answers]))
+    if len(snapshot.unusable):
+        write_unusable(change, kept(snapshot.unusable))
+    if len(answers) and source in snapshot.state.asked:
+        SuggestNote.JOINED_ASKED_SOURCE.tell(name=source)
+    return len(answers)

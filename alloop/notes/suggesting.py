@@ -1,0 +1,18 @@
+"""Notes on asking a language model."""
+
+from alloop.notes import Kind
+
+
+class SuggestNote(Kind):
+    NEW_PROMPT = """The prompt differs from that of the source {old!r}, so these answers are a new source,
+        {name!r}. The prompt includes the classes, `instructions` and `descriptions`."""
+    NAME_TAKEN = "Another source has the name {model!r}, so these answers are the source {name!r}."
+    FROM_SAMPLE = """Chose among a random {n:,} of the {missing:,} items that have no answer, as the setting
+        `sample` asks."""
+    UNREADABLE = """Stored nothing for {n:# reply/replies} that cannot be read as a label, such as
+        {examples:list}."""
+    NO_REPLY = "Got no answer for {n:# item}, because {reason}.{passing:? The next run asks again.}"
+    NOT_STORED_YET = """Another command is changing the project, so the answers are kept aside. The next
+        command that changes the project, such as `alloop retrain`, takes them in."""
+    JOINED_ASKED_SOURCE = """The source {name!r} has answers that `alloop suggest` got, and this file's are
+        now among them. To keep a file's answers apart, give them another name."""
