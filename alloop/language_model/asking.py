@@ -1,8 +1,12 @@
 """Gets the reply to one request, and learns from it what this server and model accept."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from alloop.errors import AlloopError
 from alloop.language_model.complaints import Complaint
 from alloop.language_model.completions import Completion
 from alloop.language_model.connection import Connection, StoppedError
@@ -17,8 +21,32 @@ ROOM_FOR_REASONING = 8192
 
 @dataclass(frozen=True)
 class Outcome:
-    reply: Reply
+    reply: Reply | None  # There is none if the run ended before this request had cost anything.
     quote: str = ""  # This is what the server said about a failure, in a form that is safe to print.
+    fault: Exception | None = None  # No other request would escape it, so it ends the run.
+
+
+class _Turns:
+    """Lets requests go side by side until `one_at_a_time` is set, and from then on only in turn."""
+
+    def __init__(self) -> None:
+        self.one_at_a_time = False
+        self._under_way = 0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def taken(self) -> Iterator[bool]:
+        """Wait for a turn, and yield whether this request has the server to itself."""
+        with self._changed:
+            self._changed.wait_for(lambda: not (self.one_at_a_time and self._under_way))
+            self._under_way += 1
+            alone = self.one_at_a_time
+        try:
+            yield alone
+        finally:
+            with self._changed:
+                self._under_way -= 1
+                self._changed.notify()
 
 
 class Asker:
@@ -28,29 +56,38 @@ class Asker:
         self._connection, self._model = connection, model
         self._refused: set[str] = set()
         self._room = ROOM_FOR_A_REASON
+        self._turns = _Turns()
 
-    def ask(self, request: Request) -> Outcome | None:
-        """Return the outcome, or None if the run was stopped before this request had cost anything.
-
-        A fault that no other request would escape is raised as an `AlloopError`.
-        """
+    def ask(self, request: Request) -> Outcome:
         paid: list[Completion] = []
-        text, confidence, quote = None, None, ""
+
+        def reply(failure: Failure | None, text: str | None = None, confidence: float | None = None) -> Reply:
+            tokens = sum(each.tokens_in for each in paid), sum(each.tokens_out for each in paid)
+            return Reply(request.key, text, confidence, *tokens, failure)
+
+        def unfinished(fault: Exception | None) -> Outcome:
+            return Outcome(reply(Failure.UNFINISHED) if paid else None, fault=fault)
+
         try:
-            response = self._with_enough_room(request, paid)
-            if isinstance(response, Complaint):
-                failure: Failure | None = response.failure
-                quote = self._connection.quote(response)
-                if fault := response.fault(self._connection.name, self._model, quote):
-                    raise fault
-            elif (failure := self._check_the_prompt(request, response, paid) or response.failure) is None:
-                text, confidence = self._connection.endpoint.without_keys(response.text), response.confidence
+            response: Completion | Complaint | None = self._with_enough_room(request, paid)
+            if isinstance(response, Completion):
+                response = self._unless_cut(request, response, paid)
         except StoppedError:
-            if not paid:
-                return None
-            failure = Failure.UNFINISHED
-        tokens_in, tokens_out = sum(each.tokens_in for each in paid), sum(each.tokens_out for each in paid)
-        return Outcome(Reply(request.key, text, confidence, tokens_in, tokens_out, failure), quote)
+            return unfinished(None)
+        except AlloopError as error:
+            return unfinished(error)
+
+        if response is None:
+            return Outcome(reply(Failure.PROMPT_CUT))
+        if isinstance(response, Complaint):
+            quote = self._connection.quote(response)
+            fault = response.fault(self._connection.name, self._model, quote)
+            return unfinished(fault) if fault else Outcome(reply(response.failure), quote)
+        if response.failure:
+            return Outcome(reply(response.failure))
+        return Outcome(
+            reply(None, self._connection.endpoint.without_keys(response.text), response.confidence)
+        )
 
     def _with_enough_room(self, request: Request, paid: list[Completion]) -> Completion | Complaint:
         """Send a request, and send it once more if its cap was too tight for a model that reasons."""
@@ -66,31 +103,39 @@ class Asker:
             if response.failure is not Failure.CUT_OFF or room == self._room:
                 return response
 
-    def _check_the_prompt(
+    def _unless_cut(
         self, request: Request, completion: Completion, paid: list[Completion]
-    ) -> Failure | None:
-        """Return a failure unless the model has read the whole prompt."""
+    ) -> Completion | Complaint | None:
+        """Return the completion if the model has read the whole prompt, and None if it has not.
+
+        A complaint is returned if the server failed just when a second request had to settle the matter.
+        """
         if was_cut(request.messages, completion.tokens_in, completion.tokens_cached):
-            return Failure.PROMPT_CUT
-        if may_have_been_cut(request.messages, completion.tokens_in):
-            longer = self._send(lengthened(request.messages), 1, paid)
-            if isinstance(longer, Completion) and longer.tokens_in == completion.tokens_in:
-                return Failure.PROMPT_CUT
-        return None
+            return None
+        if not may_have_been_cut(request.messages, completion.tokens_in):
+            return completion
+        longer = self._send(lengthened(request.messages), 1, paid)
+        if isinstance(longer, Complaint):
+            return completion if longer.failure.lasting else longer
+        return None if longer.tokens_in == completion.tokens_in else completion
 
     def _send(
         self, messages: list[Message], cap: int | None, paid: list[Completion]
     ) -> Completion | Complaint:
-        """Send a prompt, and send it again without any part of the request that the server refuses."""
+        """Send a prompt, and again if the server refuses a part of the request or needs it to come alone."""
         while True:
-            left_out = self._refused.copy()
-            response = self._connection.send(model=self._model, **_body(messages, cap, left_out))
+            with self._turns.taken() as alone:
+                left_out = self._refused.copy()
+                response = self._connection.send(model=self._model, **_body(messages, cap, left_out))
             if isinstance(response, Completion):
                 paid.append(response)
                 return response
-            if response.refused <= left_out:
+            if response.may_be_crowded and not alone:
+                self._turns.one_at_a_time = True
+            elif response.refused - left_out:
+                self._refused.update(response.refused)
+            else:
                 return response
-            self._refused.update(response.refused)
 
 
 def _body(messages: list[Message], cap: int | None, refused: set[str]) -> dict[str, Any]:

@@ -48,10 +48,11 @@ class Complaint:
     @property
     def failure(self) -> Failure:
         """What this means for the item, if it is no `fault` of the whole run."""
+        if self.status in (429, 503, 529):
+            # OpenAI answers 429 to a prompt that exceeds a whole minute's allowance, which no wait can help.
+            return Failure.TOO_LONG if self._mentions("request too large") else Failure.BUSY
         if self.status == 413 or self._mentions(_TOO_LONG):
             return Failure.TOO_LONG
-        if self.status in (429, 503, 529):
-            return Failure.BUSY
         if self._mentions(_CAP_REACHED):
             return Failure.CUT_OFF
         if self._mentions(_FILTERED):
@@ -64,6 +65,11 @@ class Complaint:
     def shows_reasoning(self) -> bool:
         """Whether the model used up its cap before it began to answer. OpenAI can make that an error."""
         return self.failure is Failure.CUT_OFF
+
+    @property
+    def may_be_crowded(self) -> bool:
+        """Whether the prompt might fit alone. In llama.cpp, requests can overfill a shared context."""
+        return self._mentions("context size has been exceeded")
 
     @property
     def blames_the_cap(self) -> bool:
@@ -91,7 +97,9 @@ class Complaint:
     @property
     def may_pass(self) -> bool:
         """Whether the very same request is worth sending again after a pause."""
-        return self.failure in (Failure.BUSY, Failure.SERVER_ERROR) and not self.is_out_of_quota
+        # When a gateway times out, the server behind it may still finish the request, and bill it.
+        hopeless = self.is_out_of_quota or self.status in (504, 524)
+        return self.failure in (Failure.BUSY, Failure.SERVER_ERROR) and not hopeless
 
     def fault(self, server: str, model: str, quote: str) -> AlloopError | None:
         """Return an error if no other request could succeed either. `quote` is the message, made safe."""

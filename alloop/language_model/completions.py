@@ -18,7 +18,7 @@ _REASONING_ENDS = re.compile(r"</think(ing)?>|\[/THINK\]")
 # These find the answer in a reply that also gives a reason: a JSON field, a `Label:` line, or the first line.
 _ANSWERS = (
     re.compile(r'(?is)"(?:labels?|answer|class|category|entities)"\s*:\s*("(?:[^"\\]|\\.)*"|\[.*?\])'),
-    re.compile(r"(?ims).*^[\s*]*(?:final )?(?:labels?|answer|class|category|entities)[\s*]*:[\s*]*([^\n]+)"),
+    re.compile(r"(?ims)\A.*^[ *]*(?:final )?(?:labels?|answer|class|category|entities)[\s*]*:[\s*]*([^\n]+)"),
     re.compile(r"(?s)^\s*(?:```\w*\s*)?([\[{].*[\]}]|[^\n]+)"),
 )
 
@@ -142,8 +142,8 @@ class Completion(BaseModel):
         looked for from the end of the tokens.
         """
         logprobs, text = self.choices[0].logprobs, self._after_reasoning
-        answer = next(filter(None, (pattern.search(text) for pattern in _ANSWERS)), None)
-        if logprobs is None or answer is None:
+        answers = filter(None, (pattern.search(text) for pattern in _ANSWERS))
+        if logprobs is None or (answer := next(answers, None)) is None:
             return None
         pieces = [bytes(token.utf8 or token.token.encode()) for token in logprobs.content]
         if (offset := b"".join(pieces).rfind(text.encode())) < 0:

@@ -27,6 +27,9 @@ CONNECT_SECONDS = 10.0
 REPLY_SECONDS = 600.0  # A local server may first load the model, and then take the requests one at a time.
 RETRIES_WHEN_BUSY = 5  # Without a `Retry-After`, the library's pauses add up to about 15 seconds.
 RETRIES_AFTER_ERRORS = 2
+# If a program turns logging on, these log each address with its query, and each response's headers.
+_LOGGERS = ("httpx2", "httpcore2.http11")
+_BROKEN_OFF = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError, httpx2.DecodingError)
 
 
 class StoppedError(openai.OpenAIError):
@@ -89,7 +92,8 @@ class Connection:
         )
         # The library imports this part on first use, which is slow, and best done before the threads start.
         self._completions = self._library.chat.completions.with_raw_response
-        logging.getLogger("httpx2").addFilter(self._hide_secrets)
+        for name in _LOGGERS:
+            logging.getLogger(name).addFilter(self._hide_secrets)
 
     @property
     def resting(self) -> set[threading.Thread]:
@@ -103,7 +107,8 @@ class Connection:
     def close(self) -> None:
         self.stop()
         self._library.close()
-        logging.getLogger("httpx2").removeFilter(self._hide_secrets)
+        for name in _LOGGERS:
+            logging.getLogger(name).removeFilter(self._hide_secrets)
 
     def send(self, **body: Any) -> Completion | Complaint:
         """Return the server's response, or raise a `PassingError` if there is none."""
@@ -120,7 +125,7 @@ class Connection:
                 return Completion.model_validate_json(response.content)
         finally:
             self._http.resting.discard(threading.current_thread())
-        if isinstance(cause, httpx2.ReadError | httpx2.RemoteProtocolError | httpx2.DecodingError):
+        if isinstance(cause, _BROKEN_OFF):
             # The server is there, so this one request may be what makes it fail.
             return Complaint(NO_STATUS, f"the reply broke off: {gist(cause)}")
         if response is None:
@@ -152,7 +157,6 @@ class Connection:
         )
 
     def _hide_secrets(self, record: logging.LogRecord) -> bool:
-        """Clean the line that the HTTP client logs for each request, which has the address with its query."""
         record.msg, record.args = self.endpoint.without_secrets(record.getMessage()), ()
         return True
 

@@ -12,8 +12,6 @@ import httpx
 from alloop.errors import AlloopError
 
 _EXAMPLE = "such as http://localhost:11434/v1 for Ollama, or https://api.openai.com/v1"
-# The `openai` library turns these into headers by itself.
-_HEADER_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
 _TELLING_PART = 8  # So many characters of a secret in a row are hidden, since servers quote parts of keys.
 _SHORTEST_REAL_KEY = 16  # Shorter keys are often placeholders, such as "ollama", which a text may contain.
 _HIDDEN = "[hidden]"
@@ -37,15 +35,19 @@ class Endpoint:
                 f"Set it to the server's address, {_EXAMPLE}."
             )
         if not _is_address(url):
+            escaping = " In a password, write / as %2F, ? as %3F and # as %23." if "@" in url else ""
             raise AlloopError(
                 f"OPENAI_BASE_URL should be an address that starts with http:// or https://, {_EXAMPLE}."
+                f"{escaping}"
             )
         parts = urlsplit(url)
         path = parts.path.rstrip("/")
         if path.endswith("/chat/completions"):
             raise AlloopError("OPENAI_BASE_URL should end before /chat/completions, which alloop adds.")
-        headers = {name: os.environ.get(name, "").splitlines() for name in _HEADER_VARIABLES}
-        for name, lines in {"OPENAI_API_KEY": [key], **headers}.items():
+        # The `openai` library reads the other three variables by itself, and sends them as headers.
+        headers = [line.strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
+        ids = {name: [os.environ.get(name, "")] for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID")}
+        for name, lines in {"OPENAI_API_KEY": [key], "OPENAI_CUSTOM_HEADERS": headers, **ids}.items():
             if not all(line.isascii() and line.isprintable() for line in lines):
                 raise AlloopError(
                     f"{name} has characters that cannot be sent, such as a line break. Copy it again."
@@ -53,7 +55,7 @@ class Endpoint:
 
         login = (unquote(parts.username or ""), unquote(parts.password or ""))
         query = dict(parse_qsl(parts.query, keep_blank_values=True))
-        header_values = [line.partition(":")[2].strip() for line in headers["OPENAI_CUSTOM_HEADERS"]]
+        header_values = [line.partition(":")[2].strip() for line in headers]
         secrets = [key, *login, *query.values(), *header_values]
         if any(login):
             secrets.append(_basic_token(login))

@@ -43,6 +43,8 @@ class Patience:
 
     def record(self, outcome: Outcome) -> AlloopError | None:
         """Count an outcome, and return an error if the run should stop."""
+        if outcome.reply is None:
+            return None
         failure = outcome.reply.failure
         if failure is None:
             self._answered = True

@@ -31,7 +31,7 @@ class Run:
         self._connection, self._at_once = connection, at_once
         self._asker, self._patience = Asker(connection, model), Patience(connection.name)
         self._running: set[threading.Thread] = set()
-        self._finished: SimpleQueue[tuple[threading.Thread, Outcome | Exception | None]] = SimpleQueue()
+        self._finished: SimpleQueue[tuple[threading.Thread, Outcome]] = SimpleQueue()
         self._alone_until = math.inf
         self._fault: BaseException | None = None
         self._deadline = math.inf
@@ -46,7 +46,7 @@ class Run:
                         break
                     reply = self._next_reply()
                 except (Exception, KeyboardInterrupt) as error:  # Making a request can fail too.
-                    if isinstance(self._fault, KeyboardInterrupt):
+                    if isinstance(self._fault, KeyboardInterrupt):  # A second Ctrl-C ends the waiting.
                         self._deadline = -math.inf
                     self._stop(error)
                     continue
@@ -68,10 +68,10 @@ class Run:
 
     def _work(self, request: Request) -> None:
         try:
-            result: Outcome | Exception | None = self._asker.ask(request)
-        except Exception as error:
-            result = error
-        self._finished.put((threading.current_thread(), result))
+            outcome = self._asker.ask(request)
+        except Exception as error:  # It is raised again in the caller's thread.
+            outcome = Outcome(None, fault=error)
+        self._finished.put((threading.current_thread(), outcome))
 
     def _is_over(self) -> bool:
         if not self._finished.empty():
@@ -83,15 +83,12 @@ class Run:
     def _next_reply(self) -> Reply | None:
         """Wait a moment for a request to finish, and return its reply if there is one."""
         with suppress(Empty):
-            thread, result = self._finished.get(timeout=_POLL_SECONDS)
+            thread, outcome = self._finished.get(timeout=_POLL_SECONDS)
             self._running.discard(thread)
             self._alone_until = -math.inf
-            if isinstance(result, Exception):
-                self._stop(result)
-            elif result is not None:
-                if fault := self._patience.record(result):
-                    self._stop(fault)
-                return result.reply
+            if fault := outcome.fault or self._patience.record(outcome):
+                self._stop(fault)
+            return outcome.reply
         return None
 
     def _stop(self, fault: BaseException) -> None:

@@ -1,0 +1,36 @@
+"""Asks the server in OPENAI_BASE_URL about plain texts, without a project."""
+
+import pytest
+
+from alloop.language_model.server import Request, Server
+
+
+def requests_for(texts, system="Name the class."):
+    """Yield a request for each text, whose key is the text's position. A number gives that many texts."""
+    for place, text in enumerate(map(str, range(texts)) if isinstance(texts, int) else texts):
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
+        yield Request(str(place), messages, longest_answer=10)
+
+
+def stream(texts, at_once=1, **options):
+    return Server.from_environment().ask("scripted", requests_for(texts, **options), at_once)
+
+
+def ask(texts, at_once=1, **options):
+    """Return the replies in the order of the texts."""
+    return sorted(stream(texts, at_once, **options), key=lambda reply: int(reply.key))
+
+
+def ask_until(kind, texts, at_once=1):
+    """Return the replies that came before an error of this kind, and the error."""
+    replies = []
+    with pytest.raises(kind) as caught:
+        for reply in stream(texts, at_once):
+            replies.append(reply)
+    return replies, caught.value
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    """The library's own pauses between attempts become a thousand times shorter."""
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.0005)
