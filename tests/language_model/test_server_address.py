@@ -1,8 +1,6 @@
 """Texts go only to the server that the user names, and secrets appear in no message."""
 
 import logging
-import subprocess
-import sys
 import traceback
 from base64 import b64encode
 
@@ -12,7 +10,6 @@ from alloop.errors import AlloopError
 from alloop.language_model.server import Server
 from tests.support.asking import ask, ask_until
 from tests.support.chat_server import Raw, bad_key, chat_server, error
-from tests.support.paths import ROOT
 
 KEY = "sk-made-up-0123456789abcdefghij"
 
@@ -64,11 +61,6 @@ def test_a_value_that_no_header_can_hold_is_refused(monkeypatch, name, inside):
     with pytest.raises(AlloopError, match=name) as caught:
         Server.from_environment()
     assert KEY not in str(caught.value)
-
-
-def test_the_library_is_imported_only_when_a_request_is_made():
-    program = "import sys, alloop.language_model.server; sys.exit('openai' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
 
 
 @pytest.mark.parametrize(("key", "sent"), [(None, None), (" ", None), (f" {KEY}\r\n", f"Bearer {KEY}")])

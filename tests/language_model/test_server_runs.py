@@ -258,13 +258,15 @@ def test_a_second_ctrl_c_interrupts_the_caller():
 
 
 PROGRAM = """
-import signal
-from alloop.language_model import run
+import signal, sys
 from alloop.language_model.server import Request, Server
+server = Server.from_environment()
+assert "openai" not in sys.modules, "It is slow to import, and only a request needs it."
+from alloop.language_model import run
 signal.signal(signal.SIGINT, signal.default_int_handler)
 run.GRACE_SECONDS_AFTER_CTRL_C = 0.05
 requests = (Request(str(n), [{"role": "user", "content": str(n)}], 1) for n in range(100))
-for reply in Server.from_environment().ask("scripted", requests, 1):
+for reply in server.ask("scripted", requests, 1):
     print(reply.key)
 """
 
