@@ -30,10 +30,10 @@ def delimited(content: Mapping[str, str]) -> DelimitedItem:
     tag = re.compile(rf"(?i)<[\s/]*+(?:{'|'.join(map(re.escape, content))})\b")
     suffix = f"-{digest(*content.values())}" if any(map(tag.search, content.values())) else ""
     return DelimitedItem(
-        {name: f"<{name}{suffix}>\n{_defused(text)}\n</{name}{suffix}>" for name, text in content.items()}
+        {name: f"<{name}{suffix}>\n{defused(text)}\n</{name}{suffix}>" for name, text in content.items()}
     )
 
 
-def _defused(text: str) -> str:
+def defused(text: str) -> str:
     """Put a space inside each control token, which makes it ordinary text."""
     return _CONTROL_TOKEN.sub(r"\g<0> ", text)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest
-from alloop.language_model.delimiting import delimited
+from alloop.language_model.delimiting import defused, delimited
 from alloop.language_model.server import Message, Request
 from alloop.language_model.template import Template, template_path
 from alloop.tasks.base import Task
@@ -72,7 +72,8 @@ class Prompter:
         return Request(item["key"], self._messages(item, examples), longest)
 
     def _messages(self, item: Item, examples: Sequence[Example]) -> list[Message]:
-        shown = [{"item": delimited(each.content), "answer": each.answer} for each in examples]
+        # An answer can quote its item's text, and so needs the same care.
+        shown = [{"item": delimited(each.content), "answer": defused(each.answer)} for each in examples]
         content = {name: item[name] for name in self._task.content_columns}
         return self._template.messages(self._shared | {"examples": shown, "item": delimited(content)})
 
@@ -81,8 +82,9 @@ class Prompter:
         columns = self._task.content_columns
         item = {name: digest("item", name) for name in columns}
         example = Example(dict.fromkeys(columns, "An example."), "An answer")
-        # An item can get any number of examples, up to the setting, so none and all of them are tried.
-        for number in (0, self._task.settings.suggest.examples):
+        # An item can get any number of examples, up to the setting, so the extremes are tried.
+        most = self._task.settings.suggest.examples
+        for number in (0, min(1, most), most):
             prompt = " ".join(message["content"] for message in self._messages(item, [example] * number))
             if missing := [name for name in columns if item[name] not in prompt.lower()]:
                 raise self._template.error(

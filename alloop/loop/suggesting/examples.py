@@ -22,7 +22,7 @@ from alloop.tasks.labels import Labels
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import unknown_of
 
-# The most tokens of an example's texts. Eight examples then take well under half of a small server's 4,096.
+# The most tokens of an example's texts. Eight examples then take under half of a small server's 4,096.
 EXAMPLE_TOKENS = 150
 CUT = " …"  # ends a text that was shortened
 
@@ -36,7 +36,7 @@ def examples_for(workspace: Workspace, items: Content) -> list[list[Example]]:
     wanted, labels = workspace.settings.suggest.examples, workspace.task.labels
     if not wanted or items.empty or (labeled := _may_be_shown(workspace)).empty:
         return [[] for _ in range(len(items))]
-    from alloop.loop.suggesting.likeness import Likeness  # This loads scipy, which quick commands avoid.
+    from alloop.loop.suggesting.likeness import Likeness  # It is slow to import.
 
     likeness = Likeness(labeled, workspace.task, workspace.resources)
     answers, _ = pd.factorize(

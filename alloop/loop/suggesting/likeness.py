@@ -12,16 +12,19 @@ import numpy as np
 import pandas as pd
 import regex
 from numpy.typing import NDArray
+from sklearn.utils.extmath import safe_sparse_dot
 
 from alloop.acquisition.templates import template
 from alloop.frames import Content
 from alloop.hashing import digest
 from alloop.models.base import Resources
 from alloop.models.text.ngrams import Rows, column_picker, count_ngrams, inverse_frequencies, tf_idf
+from alloop.notes import collecting
 from alloop.tasks.base import Task
 from alloop.tasks.combinations import WORD_NETWORKS
 
 NEAR_COPY = 0.8  # the cosine of two texts' n-grams from which one counts as a copy of the other
+OPENING = 2000  # how many characters of a text give its n-grams, which bounds the time for long documents
 MOST_PAIRS, MOST_ITEMS = 4_000_000, 1000  # compared at once, which bounds the memory
 
 SKELETONS = 2  # how many hashes `_skeletons` gives
@@ -113,23 +116,32 @@ def _skeletons(text: str) -> tuple[str, str]:
 
 def _by_wording(labeled: "pd.Series[str]") -> Cosines:
     """Compare texts by their n-grams, weighted by how rare each is among the labelled texts."""
-    labeled_codes, distinct = pd.factorize(labeled)
-    counts = count_ngrams(distinct.tolist())
-    weights, in_use = inverse_frequencies(counts), column_picker(np.unique(counts.indices).astype(np.int64))
+    labeled_codes, counts = _counted(labeled)
+    weights, in_use = inverse_frequencies(counts), column_picker(np.flatnonzero(np.bincount(counts.indices)))
     by_ngram = Rows(in_use(tf_idf(counts, weights)).T)
 
     def cosines(texts: "pd.Series[str]") -> Scores:
-        codes, distinct = pd.factorize(texts)
-        rows = in_use(tf_idf(count_ngrams(distinct.tolist()), weights))
-        found: Scores = (rows @ by_ngram).toarray().take(codes, 0).take(labeled_codes, 1)
-        return found
+        codes, counts = _counted(texts)
+        found: Scores = safe_sparse_dot(in_use(tf_idf(counts, weights)), by_ngram, dense_output=True)
+        return found.take(codes, 0).take(labeled_codes, 1)
 
     return cosines
+
+
+def _counted(texts: "pd.Series[str]") -> tuple[NDArray[np.intp], Rows]:
+    """Count the n-grams of each distinct text. Also return which row of the counts each text has."""
+    codes, distinct = pd.factorize(texts.str.slice(0, OPENING))
+    return codes, count_ngrams(distinct.tolist())
 
 
 def _by_meaning(labeled: "pd.Series[str]", task: Task, resources: Resources) -> Cosines:
     from alloop.models.encoders.meaning import sentence_encoder  # This loads torch.
 
     encode = sentence_encoder(task.settings.model, resources, own=True)
-    vectors = encode(labeled.tolist())
-    return lambda texts: encode(texts.tolist()) @ vectors.T
+
+    def vectors_of(texts: "pd.Series[str]") -> NDArray[np.float32]:
+        with collecting():  # A note that the encoder cut long texts would seem to be about the prompts.
+            return encode(texts.tolist())
+
+    vectors = vectors_of(labeled)
+    return lambda texts: vectors_of(texts) @ vectors.T

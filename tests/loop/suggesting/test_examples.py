@@ -201,6 +201,17 @@ def test_a_pair_sees_neither_its_first_text_nor_itself_turned_round(make_project
     assert shown(make_project(rows, task="pairs", test_size=0))["1"] == ["green tea"]
 
 
+def test_a_project_without_labels_has_no_examples(make_project):
+    project = make_project(table(("1", "late", ""), ("2", "lost", "")), labels=["a", "b"], test_size=0)
+    assert shown(project) == {"1": [], "2": []}
+
+
+def test_texts_without_letters_or_without_ngrams_are_compared_too(make_project):
+    rows = table(("1", "👍", "good"), ("2", "👎", "bad"), ("3", " " * 3000 + "fine", "good"))
+    found = shown(make_project(rows, test_size=0))
+    assert [len(found[own]) for own in "123"] == [2, 2, 2]
+
+
 def test_a_set_that_is_silent_about_a_later_class_is_not_shown(make_project):
     rows = table(("1", "late and rude", "late"), ("2", "what a day", ""), columns=("id", "text", "labels"))
     project = make_project(rows, task="multilabel", labels=["late", "lost"], test_size=0)
