@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, NonNegativeInt, OnErrorOmit, ValidationEr
 
 from alloop.language_model.exchange import Failure
 
-_REASONING_STARTS = re.compile(r"\s*(<think(ing)?>|\[THINK\])")
-_REASONING_ENDS = re.compile(r"</think(ing)?>|\[/THINK\]")
+_REASONING_STARTS = re.compile(r"(?i)\s*[<\[](think|thinking|reasoning)[>\]]")
+_REASONING_ENDS = re.compile(r"(?i)[<\[]/(think|thinking|reasoning)[>\]]")
 # These find the answer in a reply that also gives a reason: a JSON field, a `Label:` line, or the first line.
 _ANSWERS = (
     re.compile(r'(?is)"(?:labels?|answer|class|category|entities)"\s*:\s*("(?:[^"\\]|\\.)*"|\[.*?\])'),

@@ -8,7 +8,7 @@ import pytest
 
 from alloop.errors import AlloopError
 from alloop.language_model.server import Server
-from tests.support.asking import ask, ask_until
+from tests.support.asking import ask, ask_until, quick_client  # noqa: F401
 from tests.support.chat_server import Raw, bad_key, chat_server, error
 
 KEY = "sk-made-up-0123456789abcdefghij"

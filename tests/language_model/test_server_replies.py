@@ -7,7 +7,7 @@ import pytest
 from alloop.errors import AlloopError
 from alloop.language_model.asking import ROOM_FOR_A_REASON, ROOM_FOR_REASONING
 from alloop.language_model.server import Failure, Reply
-from tests.support.asking import ask, ask_until, short_pauses  # noqa: F401
+from tests.support.asking import ask, ask_until, quick_client  # noqa: F401
 from tests.support.chat_server import (
     HANG_UP,
     Raw,
@@ -18,8 +18,6 @@ from tests.support.chat_server import (
     like_ollama,
     too_long,
 )
-
-pytestmark = pytest.mark.usefixtures("short_pauses")
 
 
 def reply_to(said, text="Hello", **options):

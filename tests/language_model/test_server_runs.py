@@ -12,7 +12,7 @@ import pytest
 from alloop.errors import AlloopError, PassingError
 from alloop.language_model import connection, run
 from alloop.language_model.server import Failure, Server
-from tests.support.asking import ask, ask_until, requests_for, short_pauses, stream  # noqa: F401
+from tests.support.asking import ask, ask_until, requests_for, quick_client, stream  # noqa: F401
 from tests.support.chat_server import (
     HANG_UP,
     Raw,
@@ -26,7 +26,6 @@ from tests.support.chat_server import (
 )
 from tests.support.paths import ROOT
 
-pytestmark = pytest.mark.usefixtures("short_pauses")
 PATIENCE = 30  # A script waits this many seconds for something that never comes only if the test fails.
 
 

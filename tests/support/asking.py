@@ -30,7 +30,9 @@ def ask_until(kind, texts, at_once=1):
     return replies, caught.value
 
 
-@pytest.fixture
-def short_pauses(monkeypatch):
-    """The library's own pauses between attempts become a thousand times shorter."""
+@pytest.fixture(autouse=True)
+def quick_client(monkeypatch, tmp_path):
+    """The library pauses a thousand times less between attempts, and spends no time loading certificates."""
     monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.0005)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))

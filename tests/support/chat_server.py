@@ -215,8 +215,7 @@ class ChatServer(ThreadingHTTPServer):
 def chat_server(script, key=None):
     """Run a `ChatServer`, with OPENAI_BASE_URL set to its address and OPENAI_API_KEY to `key`."""
     with ChatServer(script) as server, patch.dict(os.environ):
-        # Every client would load the certificates in SSL_CERT_FILE, which takes longer than most tests.
-        for name in [name for name in os.environ if name.startswith(("OPENAI_", "SSL_CERT_"))]:
+        for name in [name for name in os.environ if name.startswith("OPENAI_")]:
             del os.environ[name]
         os.environ.update({"OPENAI_BASE_URL": server.url} | ({"OPENAI_API_KEY": key} if key else {}))
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
