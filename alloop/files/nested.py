@@ -12,9 +12,10 @@ from alloop.files.table import Table
 
 _OPENINGS = ("[", "{", "(", "c(", "set()", "character(0)")  # how a list or an object can begin
 # NumPy prints a list with no commas, and Python would read `'a' 'b'` as one string. This pattern matches a
-# whole string or the end of any other value, and then the gap if another value follows.
+# whole string or the end of any other value, and then the gap if another value follows. A string that is
+# never closed matches too, or the search would start again at each escaped quotation mark within it.
 _VALUE_AND_GAP = re.compile(
-    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d)\]}])(\s+(?=['"\[{]|-?\d|array\())?"""
+    r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\d)\]}])(\s+(?=['"\[{]|-?\d|array\())?"""
 )
 
 
@@ -52,10 +53,10 @@ def unpacked(cell: Any) -> Any:
         return cell
     try:
         value = literal(text)
+        # Parentheses around one word or number do not make a list.
+        return storable(value, "A cell") if isinstance(value, list | tuple | set | dict) else cell
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return cell
-    # Parentheses around one word or number do not make a list.
-    return storable(value, "A cell") if isinstance(value, list | tuple | set | dict) else cell
 
 
 def literal(text: str) -> Any:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.table import Table
@@ -19,6 +20,25 @@ YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "
 # A form is XML, which cannot hold these characters. Control characters are replaced by their Unicode
 # pictures.
 _XML_REPLACEMENTS = {code: 0x2400 + code for code in range(32)} | {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
+
+
+@dataclass(frozen=True)
+class _NotAClass:
+    """The message about an unknown class, which is worded only when it is shown.
+
+    Finding the nearest name is slow, and reading a model's reply tries many texts that name no class.
+    """
+
+    typed: str
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        closest = nearest(self.typed, self.names)
+        hint = f" The nearest is {closest!r}." if closest else ""
+        return (
+            f"{self.typed.strip()!r} is not a class.{hint} Correct it, or add it with `alloop classes add` "
+            "(at `init`, with `--labels`)."
+        )
 
 
 class Classes:
@@ -55,12 +75,7 @@ class Classes:
         """Return the id of the class with this name. Raise `error` if there is none."""
         class_id = self.find(typed)
         if class_id is None:
-            closest = nearest(typed, self.names.values())
-            hint = f" The nearest is {closest!r}." if closest else ""
-            raise error(
-                f"{typed.strip()!r} is not a class.{hint} Correct it, or add it with `alloop classes add` "
-                "(at `init`, with `--labels`)."
-            )
+            raise error(_NotAClass(typed, tuple(self.names.values())))
         return class_id
 
     def answer(self, typed: str) -> str:
