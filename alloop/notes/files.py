@@ -97,6 +97,9 @@ class FileNote(Kind):
         {ids:list 3}). If the marks were deleted on purpose, write "(none)" in place of `[]` and `alloop add`
         the file."""
 
+    # The output of a language model's batch
+    BATCH_WITHOUT_REPLY = "Passed over {n:# request} of {path} without a reply to use: {causes}."
+
     # Lists of papers, and the decisions of ASReview and Rayyan
     NO_ABSTRACT = "{n:# record} of {path} had no abstract, so the title is all of the text."
     TEXT_OF_PAPER = "Read the text of {path} from {columns:list}."

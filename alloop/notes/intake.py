@@ -44,6 +44,7 @@ class IntakeNote(Kind):
         confidence, or else the last."""
     UNREADABLE_SUGGESTIONS = """Passed over {n:# answer} of {path} that cannot be read as a label, such as
         {examples:list}."""
+    NO_CLASS_SUGGESTED = "Kept no suggestion from {n:# answer} of {path} saying that no class fits."
     SOURCE_ECHOES = """The source repeats the {n:# label} from your files, as if it had been trained on them.
         So it is judged only on other labels."""
 

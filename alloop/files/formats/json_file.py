@@ -1,4 +1,4 @@
-"""Reads JSON and JSON Lines that hold objects, spaCy's pairs, SQuAD's articles or Label Studio's tasks."""
+"""Reads JSON and JSON Lines: plain objects, and what spaCy, SQuAD, Label Studio and OpenAI write."""
 
 import json
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from alloop.errors import AlloopError
+from alloop.files.exports.openai_batch import is_batch_output, read_batch_output
 from alloop.files.exports.studio_export import is_task, read_tasks
 from alloop.files.exports.studio_storage import as_tasks, is_stored_annotation
 from alloop.files.formats.squad import is_article, questions
@@ -65,6 +66,8 @@ def _table(path: Path, numbered: Iterator[tuple[int, Any]], row_word: str) -> Ta
     every = chain(opening, numbered)
     if opening and (is_task(opening[0][1]) or is_stored_annotation(opening[0][1])):
         return read_tasks(path, as_tasks(record for _, record in every))
+    if opening and is_batch_output(opening[0][1]):
+        return read_batch_output(path, every, row_word)
     if any(is_article(record) for _, record in opening):
         return table_of_records(
             path, enumerate(questions(path, [record for _, record in every]), 1), "question"

@@ -10,7 +10,7 @@ from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.exports.studio_export import StudioExport
 from alloop.files.table import Table
 from alloop.frames import among
-from alloop.loop.intake.replies import read_reply
+from alloop.loop.intake.replies import IN_WORDS, read_reply, stated_confidence
 from alloop.loop.intake.user_files import UserFile
 from alloop.notes.intake import IntakeNote
 from alloop.notes.suggesting import SuggestNote
@@ -24,7 +24,6 @@ from alloop.tasks.base import Task
 from alloop.wording import count, fold, listing, tidied
 
 ANSWER_COLUMNS = ("prediction", "suggestion")  # These are accepted besides the task's own label column.
-IN_WORDS = {"low": "0.3", "medium": "0.6", "high": "0.9"}
 NO_NUMBER = ("", "nan", "na", "n/a", "null", "none")
 # A source is taken to have trained on the imported labels if it repeats this share of at least this many.
 FEWEST_ECHOES, ECHOING = 20, 0.98
@@ -55,8 +54,9 @@ def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, pd.DataFrame
         renamed = table.columns.rename_columns([labels.column if name == column else name for name in names])
         table = replace(table, columns=renamed, own_names=True)
     used = set(table.used)
-    values = _values(task, replace(file, table=table))
-    found = pd.DataFrame({"key": file.rows["key"], "value": values, "confidence": _confidences(table)})
+    values, replies = _values(task, replace(file, table=table))
+    confidences = _confidences(table, replies)
+    found = pd.DataFrame({"key": file.rows["key"], "value": values, "confidence": confidences})
     found = found.loc[values.index[~file.blank[values.index]]]
     if marks := table.find(LABELED_BY):
         found = found[table.take(marks).map(fold)[found.index] != LabeledBy.PERSON]
@@ -65,12 +65,17 @@ def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, pd.DataFrame
     IntakeNote.SEVERAL_SUGGESTIONS.tell_if_any(repeated, path=table.path)
     answers = (table.used - used) | {column}
     kept = file.table.columns.select([n for n, name in enumerate(names) if name not in answers])
-    found["value"] = found["value"].mask(found["value"] == NO_CLASS)
+    fits_none = found["value"] == NO_CLASS
+    IntakeNote.NO_CLASS_SUGGESTED.tell_if_any(fits_none.sum(), path=table.path)
+    found["value"] = found["value"].mask(fits_none)
     return replace(file, table=replace(file.table, columns=kept)), found
 
 
-def _values(task: Task, file: UserFile) -> "pd.Series[str]":
-    """Return the values of the readable rows. A model's unreadable answer is left out, not refused."""
+def _values(task: Task, file: UserFile) -> "tuple[pd.Series[str], list[str]]":
+    """Return the values of the readable rows, and every row's reply if one column holds those.
+
+    A model's unreadable answer is left out, not refused.
+    """
     table, labels = file.table, task.labels
     column = labels.column_in(table)
     if column is None or (labels.whole_column and table.find(labels.whole_column)):
@@ -83,7 +88,7 @@ def _values(task: Task, file: UserFile) -> "pd.Series[str]":
             table.require(
                 labels.column, f"Suggestions go there, or in {' or '.join(map(repr, ANSWER_COLUMNS))}."
             )
-        return pd.Series(values, dtype="str")
+        return pd.Series(values, dtype="str"), [""] * len(table)
     table.used.add(column)
     found, unread = dict[int, str | None](), Counter[str]()
     cells = labels.cells(table, column).tolist()
@@ -101,13 +106,16 @@ def _values(task: Task, file: UserFile) -> "pd.Series[str]":
                 f"{count(unread.total(), 'unreadable answer')}, such as {listing(examples)}.{classes}"
             )
         IntakeNote.UNREADABLE_SUGGESTIONS.tell(n=unread.total(), path=table.path, examples=examples)
-    return pd.Series(found, pd.Index(found, dtype="int64"), dtype="str")
+    return pd.Series(found, pd.Index(found, dtype="int64"), dtype="str"), cells
 
 
-def _confidences(table: Table) -> "pd.Series[float]":
-    """Read the confidences, if the file has any. Their scale is free, since only their order matters."""
+def _confidences(table: Table, replies: list[str]) -> "pd.Series[float]":
+    """Read the confidences from their column, or else from the replies.
+
+    Their scale is free, since only their order matters.
+    """
     if not (column := next(filter(None, map(table.find, CONFIDENCE_COLUMNS)), None)):
-        return pd.Series(np.nan, range(len(table)))
+        return pd.Series(map(stated_confidence, replies), dtype=float)
     cells = (
         table.take(column).str.strip().str.lower().str.rstrip("% ").str.replace(",", ".").replace(IN_WORDS)
     )

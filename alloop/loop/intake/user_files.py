@@ -12,6 +12,7 @@ from alloop.files.entities.utf16 import recount
 from alloop.files.exports.argilla import is_argilla, read_argilla
 from alloop.files.exports.doccano import recognise_doccano
 from alloop.files.exports.layouts import as_export
+from alloop.files.exports.openai_batch import BatchOutput
 from alloop.files.exports.prodigy import is_prodigy, read_prodigy
 from alloop.files.exports.studio_export import StudioExport, unflatten
 from alloop.files.exports.studio_fields import name_content
@@ -79,6 +80,8 @@ def open_file(
     table = read_table(source, [*named, PICKED_BY], task.source_columns())
     if not table.columns.column_names:
         raise AlloopError(f"{table.path} is empty. It needs a row for each item.")
+    if isinstance(table, BatchOutput):
+        table.as_suggestions(task.labels.column, wanted=bool(answers))
     recognise_doccano(table, task.labels.kind, task.labels.column, data.label_column)
     # A file in another program's layout is alloop's export only if it has a `split` or the project's ids.
     if task.labels.kind == AnswerKind.ENTITIES and (export := as_export(table)):
@@ -187,6 +190,11 @@ def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) 
     positions = pd.Index(pool.rows["id"]).get_indexer(pd.Index(ids))
     if (positions < 0).any():
         unknown = int(positions.argmin())
+        if isinstance(table, BatchOutput):
+            raise AlloopError(
+                f"{table.where(unknown)}: the `custom_id` {ids[unknown]!r} is not in the pool. Make it the "
+                f"id of the item that was asked about, or delete that {table.row_word}."
+            )
         raise AlloopError(
             f"{table.where(unknown)}: the id {ids[unknown]!r} is not in the pool, and the file has no "
             f"column {listing(task.source_columns())} to make an item of it. Add that, or correct the id."

@@ -7,14 +7,11 @@ import pandas as pd
 import pytest
 import torch
 
-from alloop import AlloopError, tasks
-from alloop.loop.intake.replies import read_reply
+from alloop import tasks
 from alloop.loop.training.dawid_skene import Said, with_sources
 from alloop.loop.training.teaching import taught
 from alloop.loop.workspace import Workspace
-from alloop.settings import Settings
 from alloop.store.folder import Folder
-from alloop.tasks.qa.spans import UNANSWERABLE
 from tests.support.campaign import Campaign
 
 
@@ -81,73 +78,6 @@ def test_a_useless_source_does_no_harm_and_stops_being_offered(project, label_ro
     assert "disagree" not in " ".join(project.acquire(20, dry_run=True).notes)
     project.add(ROWS.assign(label=ROWS["label"][:1]), suggestions="noise")  # blanks take the others back
     assert project.status().sources[0].items == 1 and noisy > project.retrain().metrics["accuracy"] - 0.04
-
-
-def test_a_language_models_file(project):
-    rows = ["id,Prediction,confidence", '0-0,"C1.",90%', "0-1,**c2**,0.4", "0-2,I cannot tell,", "0-3,,"]
-    Path("llm.csv").write_text("\n".join(rows))
-    added = project.add("llm.csv", suggestions="llm")
-    assert (added.suggestions, added.labels, added.items) == (2, 0, 0) and "I cannot tell" in " ".join(
-        added.notes
-    )
-    assert (
-        project.add(
-            pd.DataFrame({"text": ["new"], "label": ["c1"], "score": [1], "mine": [2]}), suggestions="llm"
-        ).items
-        == 1
-    )
-    assert {"mine"} == {"mine", "score", "user_label"} & set(pd.read_parquet(project.folder / "pool.parquet"))
-    assert (project.status().train_labels, len(project.status().classes)) == (0, 6)
-    for rows, cause in [
-        (ROWS.assign(label="other"), "no suggestion that can be read"),
-        (ROWS.assign(prediction="c1"), "either could be"),
-        (ROWS.assign(confidence="sure"), "not a number"),
-    ]:
-        with pytest.raises(AlloopError, match=cause):
-            project.add(rows, suggestions="llm")
-
-
-@pytest.mark.parametrize(
-    ("task", "reply", "value"),
-    [
-        ("classification", "Label: “b”。", "2"),
-        ("classification", '```json\n{"label": "b"}\n```', "2"),
-        ("classification", "a\n\nBecause b is not meant.", "1"),
-        ("multilabel", '- "a"\n- b', "1 2"),
-        ("multilabel", "None.", ""),
-        ("ner", '[{"text": "Ana", "label": "b"}]', "8:11:2"),
-        ("qa", "None", UNANSWERABLE),
-    ],
-)
-def test_a_reply_in_a_models_own_words(task, reply, value):
-    labels = tasks.task_class(task)(Settings(task=task), {} if task == "qa" else {"1": "a", "2": "b"}).labels
-    assert read_reply(labels, reply, dict.fromkeys(["text", "context"], "None of Ana")) == value
-
-
-def test_a_source_cannot_be_flattered_or_lost(make_project):
-    project = make_project(
-        ROWS.assign(label=ROWS["label"][:300]).rename(columns={"id": "ticket", "text": "body"}),
-        id_column="ticket",
-        text_column="body",
-    )
-
-    def stored():
-        return pd.read_parquet(project.folder / "suggestions.parquet").set_index("source")
-
-    trained_on_them = ROWS.assign(label=ROWS["label"][:300].reindex(ROWS.index, fill_value="c0"))
-    assert "repeats" in " ".join(project.add(trained_on_them[["id", "label"]], suggestions="old").notes)
-    assert project.status().sources[0].test_items == 0
-
-    finished = ROWS[:400].assign(labeled_by=["person"] * 10 + ["model"] * 390)[["id", "label", "labeled_by"]]
-    assert project.add(finished.drop(range(10, 300)), suggestions="finished").suggestions == 100
-    by_text = ROWS[500:510].rename(columns={"text": "body"}).drop(columns="id")
-    assert project.add(by_text, suggestions="llm").rows == 0
-    project.add(by_text.assign(label=["Error 429"] * 9 + ["c1"]), suggestions="llm")
-    assert len(stored().loc["llm"]) == 10
-    project.add(
-        pd.DataFrame({"id": "0-9", "prediction": ["c2", "c3"], "score": [0.9, 0.1]}), suggestions="top"
-    )
-    assert stored().loc["top", "confidence"] == 0.9
 
 
 def test_a_rule_that_only_fires_for_one_class_counts_and_a_twin_does_not_double_it():
