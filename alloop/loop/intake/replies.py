@@ -37,7 +37,7 @@ MOST_LAYERS = 8  # of such marks and endings
 _ANNOUNCEMENT = re.compile(
     r"""(?ix) (?: ^ | (?<=[.!]\s) | (?<=。) ) [-*_\#>\s]{0,8}
             (?: here\ (?:is|are)\  )? (?: the\ | my\  )? (?P<final> final\  )?
-            (?: labels? | answer | class | classification | category | entities | prediction )
+            (?: labels? | answer | class | category | entities | prediction )
             (?: \ is | \ are )? [*_\s]{0,3} [:：] (?: [*_]{1,2} (?=\s|$) )?
         | (?= (?: \[\s* )? \{\s*["'] )
         | ^ (?= \[\s*["'\]] )"""

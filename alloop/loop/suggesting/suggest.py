@@ -12,7 +12,7 @@ from alloop.errors import AlloopError, InvalidAnswerError, PassingError, UsageEr
 from alloop.frames import Items, among, places
 from alloop.language_model.prompts import Prompter, estimated_tokens
 from alloop.language_model.server import Failure, Reply, Request, Server
-from alloop.loop.intake.replies import read_reply
+from alloop.loop.intake.replies import read_reply, stated_confidence
 from alloop.loop.leftovers import clearing_afterwards
 from alloop.loop.store import require_project
 from alloop.loop.suggesting.examples import examples_for
@@ -252,7 +252,7 @@ class Run:
             outcome=outcome,
             key=reply.key,
             value=value,
-            confidence=reply.confidence,
+            confidence=stated_confidence(reply.text or "") if reply.confidence is None else reply.confidence,
             for_checking=item["kind"] != Kind.POOL,
             tokens_in=reply.tokens_in,
             tokens_out=reply.tokens_out,

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from alloop import AlloopError, Project
+from tests.support.chat_server import Said, chat_server
 from tests.support.paths import INPUTS
 
 ROWS = pd.DataFrame(
@@ -205,3 +206,13 @@ def test_a_users_own_rows_may_have_the_fields_of_batch_output():
     project = messages_project()
     Path("mine.jsonl").write_text(json.dumps({"custom_id": "a", "response": {"by": "Ana"}, "text": "Hello"}))
     assert project.add("mine.jsonl").items == 1
+
+
+def test_a_server_without_log_probabilities_gives_the_confidence_that_its_reply_states():
+    project, reply = messages_project(), '{"label": "billing", "confidence": 0.8}'
+    with chat_server(
+        lambda request: Said(reply, tokens=[(reply, 0.5)] if "box" in request.question else None)
+    ):
+        project.suggest("scripted")
+    confidences = suggested(project, "confidence")
+    assert (confidences["m1"], confidences["m6"]) == pytest.approx((0.8, 0.5))
