@@ -69,8 +69,9 @@ def read_batch_output(path: Path, numbered: Iterable[tuple[int, Any]], row_word:
 def _reply(record: dict[str, Any]) -> str | _NoReply:
     """Return the text of a chat completion, of a plain completion, or of a response of the Responses API."""
     response = record.get("response")
-    if record.get("error") or not isinstance(response, dict) or response.get("status_code", 200) != 200:
+    if record.get("error") or not isinstance(response, dict):
         return _NoReply.FAILED
+    # The status code is not needed, since the body of a failed request has none of these shapes.
     match response.get("body"):
         case {"choices": [{"finish_reason": "content_filter"}, *_]} | {
             "incomplete_details": {"reason": "content_filter"}
@@ -82,7 +83,7 @@ def _reply(record: dict[str, Any]) -> str | _NoReply:
             return _NoReply.REFUSED
         case {"choices": [{"message": {"content": content}} | {"text": content}, *_]}:
             return _text(content)
-        case {"output": list(output)} as body if body.get("status", "completed") == "completed":
+        case {"output": list(output), "status": "completed"}:
             # The answer is the last message. Before it come the model's reasoning and its commentary.
             messages = [each for each in output if isinstance(each, dict) and each.get("type") == "message"]
             return _text(messages[-1].get("content") if messages else None)
