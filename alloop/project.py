@@ -448,6 +448,8 @@ class Project:
         interval: float = 15,
         say: Callable[[str], None] = lambda line: None,
         target_recall: float | None = None,
+        suggest: str | None = None,
+        max_requests: int | None = None,
     ) -> results.Watched:
         """Run rounds unattended: pull from Label Studio, retrain, and send the next batch.
 
@@ -465,6 +467,9 @@ class Project:
             say: A function that is called with each line of progress, such as `print`.
             target_recall: The share of the positive class to find, such as 0.95. The likeliest positives are
                 then sent first, until the lower bound on recall reaches that share.
+            suggest: The name of a language model to keep asking, as the method `suggest` does. If it fails,
+                the rounds go on without it.
+            max_requests: The most requests to make to that model, in the whole call. The default is 1,000.
 
         Returns:
             The reason for stopping, the number of batches that were sent, and the project's status.
@@ -472,10 +477,9 @@ class Project:
         from alloop.loop.watching.orders import Orders
         from alloop.loop.watching.watch import Watch
 
+        orders = Orders(k, budget, target, advice, ready, interval, target_recall, suggest, max_requests)
         with using(self._hardware):
-            return Watch(
-                self._folder, Orders(k, budget, target, advice, ready, interval, target_recall), say
-            ).run()
+            return Watch(self._folder, orders, say).run()
 
     def retrain(self, *, pull: bool = True) -> results.Retrained:
         """Train a new model on all training labels, score it, and extend the curve.

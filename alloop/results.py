@@ -496,6 +496,7 @@ class Watched(Result):
     reason: str  # why it stopped: `budget`, `target`, `recall`, `advice`, or `pool` if no item is left
     batches: int  # the batches that it sent
     status: Status
+    requests: int = 0  # the requests that it made to a language model
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ Secrets never go in it.
 | Environment variable | Meaning |
 |---|---|
 | `LABEL_STUDIO_URL`, `LABEL_STUDIO_API_KEY` | A [Label Studio](label-studio.md) of your own |
+| `OPENAI_BASE_URL`, `OPENAI_API_KEY` | The server of [a language model](language-models.md) |
 | `ALLOOP_HOME` | Where the local Label Studio keeps its data, if not in the user's data folder |
 """
 

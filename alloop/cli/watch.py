@@ -4,6 +4,7 @@ import time
 
 from alloop.cli.common import Call
 from alloop.cli.options import K, flag, option
+from alloop.defaults import USUAL_REQUESTS
 from alloop.report.console import say
 
 
@@ -16,6 +17,8 @@ def watch(
     no_advice: bool = flag("--no-advice", "Go on even when the advice is to stop."),
     ready: float = option("SHARE", "Retrain once this share of a batch is answered, at the latest.", 0.8),
     interval: float = option("SECONDS", "The longest wait between two checks of the server.", 15),
+    suggest: str | None = option("MODEL", "Keep asking this language model, as `alloop suggest` does."),
+    max_requests: int | None = option("N", f"The most requests to it in all. Default: {USUAL_REQUESTS:,}."),
 ) -> None:
     """Pull, retrain and send batches unattended, before annotators run out of tasks.
 
@@ -29,6 +32,8 @@ def watch(
         advice=not no_advice,
         ready=ready,
         interval=interval,
+        suggest=suggest,
+        max_requests=max_requests,
         say=lambda line: say(f"{time.strftime('%b %d %H:%M')}  {line}", stderr=True),
     )
     call.report(watched)

@@ -71,9 +71,9 @@ class Journal:
         self._path = folder.root / self._name
 
     @contextmanager
-    def owned(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
+    def owned(self, *, wait: bool = True) -> Iterator[None]:
         """Keep every other command from adding to this journal or storing it, during the block."""
-        lock = FileLock(self._path.with_suffix(".lock"), timeout=wait)
+        lock = FileLock(self._path.with_suffix(".lock"), timeout=LOCK_WAIT_SECONDS if wait else 0)
         try:
             lock.acquire()
         except Timeout:
@@ -167,7 +167,7 @@ def store_left_answers(folder: Folder) -> None:
             entries = _read(path)
         if entries:
             journal = Journal(folder, entries[0].model, entries[0].prompt)
-            with suppress(PassingError), journal.owned(wait=0):
+            with suppress(PassingError), journal.owned(wait=False):
                 journal.store()
 
 

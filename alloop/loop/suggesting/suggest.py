@@ -50,7 +50,7 @@ def suggest(
         return run.ask(server, k, say)
     except KeyboardInterrupt:
         if run.totals.requests:
-            say(run.kept)
+            say(run.account)
         raise
 
 
@@ -90,6 +90,14 @@ class Run:
         tokens = f", which used {totals.tokens_in:,} tokens in and {totals.tokens_out:,} out"
         got = f"Kept {count(self.answers, 'answer')} from {count(totals.requests, 'request')}"
         return f"{got}{tokens if totals.tokens_in or totals.tokens_out else ''}."
+
+    @property
+    def account(self) -> str:
+        """What to say about a run that ends early, since that returns no result and no notes."""
+        if self._is_hopeless or not self._unreadable:
+            return self.kept
+        replies = count(self._unreadable.total(), "reply", "replies")
+        return f"{self.kept} {replies} cannot be read, such as {listing(self._unreadable_examples)}."
 
     def rehearse(self, k: int) -> Suggested:
         """Return what `ask` would do, and send and store nothing."""
@@ -132,7 +140,7 @@ class Run:
                         say(f"Sending {what} at {server.address}. {examples_sent(workspace)}")
                     self._work_through(agenda, server, should_stop)
             except AlloopError as error:
-                raise (error.with_context(after=self.kept) if self.totals.requests else error) from None
+                raise (error.with_context(after=self.account) if self.totals.requests else error) from None
             finally:
                 source = self._store()
         self._tell_failures()
@@ -166,6 +174,8 @@ class Run:
         except PassingError:
             SuggestNote.NOT_STORED_YET.tell()
             return None
+        except AlloopError as error:
+            raise error.with_context(after=f"{self.kept} They are stored once that is fixed.") from None
 
     # Sending
 

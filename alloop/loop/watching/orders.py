@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from alloop.acquisition.registry import strategy_for
+from alloop.defaults import USUAL_REQUESTS
 from alloop.errors import UsageError
 from alloop.evaluation.stopping import FEW_TEST_ITEMS
 from alloop.loop.goals import goal_of
@@ -23,6 +24,8 @@ class Orders:
     ready: float
     interval: float
     recall: float | None = None
+    suggest: str | None = None  # the language model to ask
+    max_requests: int | None = None
 
     def __post_init__(self) -> None:
         if self.k < 1 or (self.budget is not None and self.budget < 1):
@@ -33,10 +36,16 @@ class Orders:
             )
         if self.recall is not None and not 0 < self.recall <= 1:
             raise UsageError("`--target-recall` is a share above 0 and at most 1, such as 0.95 for 95%.")
+        if self.max_requests is not None and (self.max_requests < 1 or self.suggest is None):
+            raise UsageError("`--max-requests` must be at least 1, and goes with `--suggest MODEL`.")
         if not 0 < self.interval <= 86_400:
             raise UsageError(
                 "`--interval` is a number of seconds, above 0 and at most 86400, which is a day."
             )
+
+    @property
+    def most_requests(self) -> int:
+        return self.max_requests or USUAL_REQUESTS
 
     def goal(self, store: Store) -> Goal:
         """Choose the goal again on each call, since the user may change the settings while `watch` runs."""

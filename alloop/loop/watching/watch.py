@@ -1,22 +1,25 @@
 """Runs the loop with nobody at the keyboard. It holds the project's lock only while it works."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic, sleep
 
-from alloop.errors import PassingError
+from alloop.errors import AlloopError, PassingError
 from alloop.loop.forecast import pass_seconds
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import pull, studio_channel
 from alloop.loop.rounds.sending import cut_off_round
 from alloop.loop.status import is_out_of_date, status
 from alloop.loop.store import Store
+from alloop.loop.suggesting.journal import store_left_answers
 from alloop.loop.team.judging import judge_annotators
 from alloop.loop.team.standing import annotators_of
 from alloop.loop.training.retrain import retrain
 from alloop.loop.watching.orders import Orders
 from alloop.loop.watching.outages import Outages
-from alloop.loop.watching.plan import Plan, Step
+from alloop.loop.watching.plan import LOOK_SECONDS, Plan, Step
 from alloop.loop.watching.queue import answer_count, answer_times, queued, queued_rounds
+from alloop.loop.watching.source import WatchedSource
 from alloop.loop.watching.team import team_of
 from alloop.loop.workspace import Workspace
 from alloop.notes import Note, collecting, noted
@@ -31,6 +34,8 @@ from alloop.studio.failures import AddressError, TokenError
 from alloop.wording import count, duration, metric_name
 
 PULL_SHARE = 0.1  # While no batch is due, pulls take at most this share of the time.
+# While a batch is due, a language model gets new requests for at most this long before the training.
+ASKING_SECONDS = 60.0
 NEARLY_SETTLED = 0.04  # If a batch changed fewer predictions than this share, the next advice may be to stop.
 # `acquire` warns of these, but `watch` sends a batch early, or before a training, on purpose.
 AS_PLANNED = {BatchNote.ROUND_OPEN, BatchNote.NO_MODEL_YET, BatchNote.MODEL_IS_STALE}
@@ -54,12 +59,18 @@ class Watch:
         self._queue = 0  # the same, less the answers that the last look found since that pull
         self._has_room = True
         self._forecast_for = 0  # the pool's size when a pass over it was last forecast
+        self._source: WatchedSource | None = None
+        self._pool_asked_after = -1  # the batches that had been sent when the source last got pool items
 
     def run(self) -> Watched:
-        self._orders.check(Store(self._folder))
+        orders = self._orders
+        orders.check(Store(self._folder))
+        if orders.suggest is not None:
+            self._source = WatchedSource(self._folder, orders.suggest, orders.most_requests, self._say)
         with collecting() as self._notes:
             reason = self._until_done()
-            return Watched(reason, self._batches, noted(status)(Store(self._folder)))
+            requests = self._source.requests if self._source else 0
+            return Watched(reason, self._batches, noted(status)(Store(self._folder)), requests)
 
     def _until_done(self) -> str:
         wait = self._orders.interval
@@ -68,6 +79,7 @@ class Watch:
                 if reason := self._step():
                     return reason
                 self._outages.succeeded()
+                self._ask_meanwhile()
                 wait = self._plan.wait(self._queue) if self._has_room else self._orders.interval
             except (PassingError, TokenError, AddressError) as error:
                 wait, self._answers = self._outages.wait_after(error, wait), None
@@ -83,9 +95,55 @@ class Watch:
         if self._answers is not None and not self._is_due() and monotonic() < self._next_pull:
             return None
         with self._folder.writing():
-            workspace = Workspace(self._folder)
+            workspace = self._open()
             self._pull(workspace, answers)
-            return self._act(workspace)
+            if not self._asks_before_training(workspace):
+                return self._act(workspace)
+        self._ask_before_training()
+        with self._folder.writing():
+            return self._act(self._open())
+
+    def _open(self) -> Workspace:
+        """Open the project, with any answers that a language model gave while the project was busy."""
+        store_left_answers(self._folder)
+        return Workspace(self._folder)
+
+    def _asks_before_training(self, store: Store) -> bool:
+        """Say whether a turn is due that has time to ask the language model about the new labels first."""
+        if not (self._source and self._source.can_ask):
+            return False
+        self._measure(store)
+        is_short = self._has_room and self._plan.is_short(self._queue, Step.TRAIN, Step.PICK)
+        return self._is_due() and not is_short
+
+    def _ask_before_training(self) -> None:
+        """Cover the new labels. The time counts towards the training's, so later turns begin earlier."""
+        assert self._source
+        # No batch follows the last training, so that one can wait until every label is covered.
+        deadline = monotonic() + ASKING_SECONDS
+        self._source.ask(lambda: self._has_room and monotonic() > deadline, about_pool=False)
+        self._say_notes()
+
+    def _ask_meanwhile(self) -> None:
+        """Once for each batch, ask the language model about more of the pool, until the next turn is due."""
+        if not (self._source and self._source.can_ask) or self._pool_asked_after == self._batches:
+            return
+        store, next_look = Store(self._folder), monotonic() + LOOK_SECONDS
+
+        def turn_is_due() -> bool:
+            nonlocal next_look
+            if monotonic() >= next_look:
+                # If Label Studio cannot be reached, the next step says so.
+                with suppress(AlloopError):
+                    self._look(store)
+                next_look = monotonic() + LOOK_SECONDS
+            return self._is_due()
+
+        if not turn_is_due():
+            self._pool_asked_after = self._batches
+            # Until a model can say which items are hard, the requests are saved.
+            self._source.ask(turn_is_due, about_pool=store.state.model is not None)
+            self._say_notes()
 
     def _look(self, store: Store) -> int:
         """Update the queue's length without a pull, and return the server's count of answers."""

@@ -34,8 +34,11 @@ def test_test_items_are_released_as_often_as_the_pools_items_are_answered(make_p
             assert of_pool == pytest.approx(share, abs=0.01) and of_tests == pytest.approx(share, abs=0.12)
 
 
-def test_checks_come_first_and_then_the_items_that_the_model_is_least_sure_of(trained, messages):
-    trained.acquire(20, to="out.csv")
+def test_checks_come_first_and_then_the_items_that_the_model_is_least_sure_of(make_project, messages):
+    rows = messages[:70].assign(label=messages["label"][:24])
+    trained = make_project(rows, labels=sorted(set(messages["label"])), test_size=14)
+    trained.acquire(5, to="out.csv", control=1)
+    trained.retrain()
     items = with_answers(trained)
     uncertainty = Workspace(Folder(trained.folder)).model().alone.predict_all(items)["uncertainty"]
     is_training = (items["lane"] == "train") & (items["state"] == "labeled")
@@ -47,17 +50,17 @@ def test_checks_come_first_and_then_the_items_that_the_model_is_least_sure_of(tr
         return error(400, "Not today.") if text_of(request) == failing else knowing(messages)(request)
 
     with chat_server(script):
-        assert trained.suggest("m", k=10).asked_about == {"training": 5, "test": 5}
-        trained.suggest("m", k=(is_training | is_test).sum() - 10)
+        assert trained.suggest("m", k=6).asked_about == {"training": 3, "test": 3}
+        trained.suggest("m", k=(is_training | is_test).sum() - 6)
         assert stored_answers(trained)["for_checking"].all()
         before = Store(Folder(trained.folder)).state.suggested
-        assert trained.suggest("m", k=120).asked_about == {"pool": 120}
+        assert trained.suggest("m", k=20).asked_about == {"pool": 20}
     assert Store(Folder(trained.folder)).state.suggested != before
     after = with_answers(trained)
     assert set(after.index[after["answer"].notna() & ~is_training & ~is_test]) == {
-        *ordinary.index[:120].delete(3)
+        *ordinary.index[:20].delete(3)
     }
-    assert after["released"][is_test].tolist() == (uncertainty[is_test] > ordinary.iloc[120]).tolist()
+    assert after["released"][is_test].tolist() == (uncertainty[is_test] > ordinary.iloc[20]).tolist()
     assert after["released"][is_test].any() and not after["released"][is_training].any()
 
     held = after[is_test & ~after["released"]].head(1)
@@ -65,8 +68,9 @@ def test_checks_come_first_and_then_the_items_that_the_model_is_least_sure_of(tr
     assert with_answers(trained)["released"][held.index].all()
 
 
-def test_a_reply_that_overtakes_others_releases_nothing_until_they_have_come(trained):
-    workspace = Workspace(Folder(trained.folder))
+def test_a_reply_that_overtakes_others_releases_nothing_until_they_have_come(make_project, messages):
+    project = make_project(messages.assign(label=messages["label"][:100]), test_size=40)
+    workspace = Workspace(Folder(project.folder))
     agenda = Agenda(workspace, workspace.snapshot.suggestions, workspace.snapshot.unusable, 600, 600)
     keys = agenda.items["key"].tolist()
     assert [agenda.released_by(key) for key in keys[:100] + keys[101:]] == [[]] * 599

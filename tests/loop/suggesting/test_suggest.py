@@ -1,9 +1,11 @@
 """What `suggest` sends, what it costs, and under which name it keeps the answers."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
-from alloop import AlloopError, UsageError
+from alloop import AlloopError, Project, UsageError
 from alloop.language_model.delimiting import delimited
 from alloop.loop.suggesting import suggest
 from tests.support.campaign import TASK_NAMES, Campaign, offer_more_tasks
@@ -21,16 +23,16 @@ from tests.support.suggesting import (
 
 @pytest.fixture
 def small(make_project, messages):
-    """Sixty messages, of which twenty have a label."""
-    rows = messages[:60].assign(label=messages["label"].where(messages.index < 20))
-    return make_project(rows, labels=sorted(set(messages["label"])), test_size=6)
+    """Twenty messages, of which eight have a label."""
+    rows = messages[:20].assign(label=messages["label"][:8])
+    return make_project(rows, labels=sorted(set(messages["label"])), test_size=3)
 
 
 @pytest.mark.parametrize("name", TASK_NAMES)
 def test_every_task_gets_its_answers_and_shows_only_training_labels(name, monkeypatch):
     offer_more_tasks(monkeypatch)
     campaign = Campaign(name)
-    campaign.project.acquire(16, to="batch.csv", control=1)
+    campaign.project.acquire(8, to="batch.csv", control=1)
     campaign.answer("batch.csv")
     rows, labels = campaign.rows.to_dict("index"), campaign.task.labels
     by_question = {str(delimited({c: row[c] for c in campaign.content})): row for row in rows.values()}
@@ -40,8 +42,8 @@ def test_every_task_gets_its_answers_and_shows_only_training_labels(name, monkey
         return labels.as_reply(row["value"], row)
 
     with chat_server(truthful) as server:
-        result = campaign.project.suggest(model="scripted", k=22)
-    assert (result.answers, result.asked_about) == (22, {"training": 10, "test": 6, "pool": 6})
+        result = campaign.project.suggest(model="scripted", k=10)
+    assert (result.answers, result.asked_about) == (10, {"training": 5, "test": 3, "pool": 2})
     items = with_answers(campaign.project).dropna(subset="answer").set_index("id")
     assert all(labels.agree(answer, rows[id_]["value"]) for id_, answer in items["answer"].items())
     # A long example is shortened, so examples are recognised by the start of their first text.
@@ -51,13 +53,13 @@ def test_every_task_gets_its_answers_and_shows_only_training_labels(name, monkey
     assert examples and all(any(start in example for start in starts) for example in examples)
 
 
-def test_test_and_audit_labels_make_no_difference_to_any_request(make_project, messages):
-    rows, prompts = messages[:80].assign(label=messages["label"].where(messages.index < 20)), []
+def test_test_and_audit_labels_make_no_difference_to_any_request(small, messages):
+    small.retrain()
+    small.route(target_accuracy=0.9, audit=True, to="audit.csv")
+    prompts = []
     for name, label in zip("ab", sorted(set(messages["label"])), strict=False):
-        project = make_project(rows, name, labels=sorted(set(messages["label"])), test_size=10)
-        project.retrain()
-        project.route(target_accuracy=0.9, audit=True, to=f"{name}.csv")
-        project.pull(pd.read_csv(f"{name}.csv", dtype=str).assign(label=label))
+        project = Project(shutil.copytree(small.folder, name))
+        project.pull(pd.read_csv("audit.csv", dtype=str).assign(label=label))
         tests = with_answers(project).query("lane == 'test' and state == 'labeled'")
         project.add(tests[["id"]].assign(label=label))
         with chat_server(knowing(messages)) as server:
@@ -68,17 +70,17 @@ def test_test_and_audit_labels_make_no_difference_to_any_request(make_project, m
 
 def test_a_dry_run_needs_no_address_and_shows_what_is_then_sent(small, messages, stored, cli):
     before = stored(small), sorted(small.folder.rglob("*"))
-    planned = small.suggest("scripted", k=30, dry_run=True)
-    shown = cli("suggest", "-C", small.folder, "--model", "scripted", "--k", 30, "--dry-run").stdout
+    planned = small.suggest("scripted", k=12, dry_run=True)
+    shown = cli("suggest", "-C", small.folder, "--model", "scripted", "--k", 12, "--dry-run").stdout
     assert (stored(small), sorted(small.folder.rglob("*"))) == before
     assert all(message["content"] in shown for message in planned.prompt)
-    assert "30 requests would be made" in shown and f"about {planned.estimated_tokens:,} tokens" in shown
+    assert "12 requests would be made" in shown and f"about {planned.estimated_tokens:,} tokens" in shown
     with pytest.raises(AlloopError, match="OPENAI_BASE_URL is not set"):
         small.suggest("scripted")
     with chat_server(knowing(messages)) as server:
-        done = small.suggest("scripted", k=30)
+        done = small.suggest("scripted", k=12)
     assert server.requests[0].messages == planned.prompt
-    assert (done.requests, done.asked_about, done.left) == (30, planned.asked_about, planned.left)
+    assert (done.requests, done.asked_about, done.left) == (12, planned.asked_about, planned.left)
     assert done.tokens_in < planned.estimated_tokens < 3 * done.tokens_in  # The server counts words.
 
 
@@ -90,8 +92,8 @@ def test_it_says_what_goes_where_before_the_first_request_and_stores_no_address(
         shown = cli("suggest", "-C", small.folder, "--model", "org/model:8b", "--k", 2).stdout
     [(line, sent)] = lines
     assert sent == 0 and f"5 texts to 'org/model:8b' at {server.url}" in line and "training labels" in line
-    assert f"7 texts to 'org/model:8b' at {server.url}" in printed.stderr and printed.json["left"] == 48
-    assert "Tokens used" in shown and "46 items" in shown and shown.rstrip().endswith("retrain`.")
+    assert f"7 texts to 'org/model:8b' at {server.url}" in printed.stderr and printed.json["left"] == 8
+    assert "Tokens used" in shown and "Left to ask: 6 items" in shown and shown.rstrip().endswith("retrain`.")
     source = asked_sources(small)["org/model:8b"]
     assert (source.requests, source.tokens_in) == (14, sum(request.tokens for request in server.requests))
     assert stored_answers(small)["confidence"].tolist() == pytest.approx([0.75] * 14)
@@ -100,33 +102,33 @@ def test_it_says_what_goes_where_before_the_first_request_and_stores_no_address(
 
 
 def test_a_run_without_k_is_capped_and_no_item_is_asked_about_twice(small, messages, monkeypatch, stored):
-    monkeypatch.setattr(suggest, "USUAL_REQUESTS", 40)
-    monkeypatch.setattr(suggest, "CHUNK", 25)
-    small.add(messages[50:60][["text"]].assign(id=list("abcdefghij")))
+    monkeypatch.setattr(suggest, "USUAL_REQUESTS", 14)
+    monkeypatch.setattr(suggest, "CHUNK", 9)
+    small.add(messages[10:20][["text"]].assign(id=list("abcdefghij")))
     with chat_server(knowing(messages)) as server:
-        assert [(run.requests, run.left) for run in map(small.suggest, ["m", "m"])] == [(40, 20), (20, 0)]
+        assert [(run.requests, run.left) for run in map(small.suggest, ["m", "m"])] == [(14, 6), (6, 0)]
         before = stored(small)
         assert small.suggest("m").requests == 0 and stored(small) == before
-    assert sorted(asked_texts(server)) == sorted(messages["text"][:60])
+    assert sorted(asked_texts(server)) == sorted(messages["text"][:20])
 
 
 def test_an_unusable_reply_is_paid_for_once_and_a_passing_failure_is_asked_again(small, messages):
-    odd, long, unlucky, unclassed = messages["text"][30:34]
+    odd, long, unlucky, unclassed = messages["text"][10:14]
     script = {odd: "a poem", long: too_long(), unlucky: error(400, "Not today."), unclassed: "(no class)"}
     with chat_server(lambda request: script.get(text_of(request)) or knowing(messages)(request)) as server:
         first = small.suggest("m")
-        assert (first.answers, first.unusable, first.failed, first.left) == (56, 3, 1, 1)
-        assert "'a poem'" in said(first) and "too long" in said(first) and len(stored_answers(small)) == 56
+        assert (first.answers, first.unusable, first.failed, first.left) == (16, 3, 1, 1)
+        assert "'a poem'" in said(first) and "too long" in said(first) and len(stored_answers(small)) == 16
         server.script = knowing(messages)
         small.suggest("m")
-        assert asked_texts(server)[60:] == [unlucky]
-        small.add(messages[30:32][["id"]].assign(label=""), suggestions="m")
+        assert asked_texts(server)[20:] == [unlucky]
+        small.add(messages[10:12][["id"]].assign(label=""), suggestions="m")
         small.suggest("m")
-        assert sorted(asked_texts(server)[61:]) == sorted([odd, long])
+        assert sorted(asked_texts(server)[21:]) == sorted([odd, long])
 
 
-def test_it_stops_when_nearly_every_reply_is_unusable(make_project, cli):
-    project = make_project()
+def test_it_stops_when_nearly_every_reply_is_unusable(make_project, messages, cli):
+    project = make_project(messages[:100][["text"]], labels=["a", "b"])
     with chat_server(lambda request: "As a language model, I wonder.") as server:
         printed = cli("suggest", "-C", project.folder, "--model", "m", code=1).stderr
     assert "I wonder" in printed and "Kept 0 answers" in printed
@@ -149,9 +151,9 @@ def test_a_changed_prompt_is_a_new_source_and_a_files_source_is_left_alone(small
 
 def test_blank_answers_drop_a_source(small, messages):
     with chat_server(knowing(messages)):
-        small.suggest("m")
-    small.add(messages[:60][["id"]].assign(label=""), suggestions="m")
-    assert stored_answers(small).empty and asked_sources(small)["m"].requests == 60
+        small.suggest("m", k=3)
+    small.add(messages[:20][["id"]].assign(label=""), suggestions="m")
+    assert stored_answers(small).empty and asked_sources(small)["m"].requests == 3
 
 
 @pytest.mark.parametrize("arguments", [{"model": " "}, {"model": "m", "k": 0}])
