@@ -12,7 +12,7 @@ import pytest
 from alloop.errors import AlloopError, PassingError
 from alloop.language_model import connection, run
 from alloop.language_model.server import Failure, Server
-from tests.support.asking import ask, ask_until, requests_for, quick_client, stream  # noqa: F401
+from tests.support.asking import ask, ask_until, quick_client, requests_for, stream  # noqa: F401
 from tests.support.chat_server import (
     HANG_UP,
     Raw,
