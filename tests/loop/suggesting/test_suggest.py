@@ -152,7 +152,8 @@ def test_a_changed_prompt_is_a_new_source_and_a_files_source_is_left_alone(small
 def test_blank_answers_drop_a_source(small, messages):
     with chat_server(knowing(messages)):
         small.suggest("m", k=3)
-    small.add(messages[:20][["id"]].assign(label=""), suggestions="m")
+    ids = pd.read_parquet(small.folder / "pool.parquet", columns=["id"])
+    small.add(ids.assign(suggestion=""), suggestions="m")
     assert stored_answers(small).empty and asked_sources(small)["m"].requests == 3
 
 
