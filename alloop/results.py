@@ -420,6 +420,7 @@ class Rule:
     score: str  # `uncertainty`, `positive` with a target of recall, or a strategy's name
     at_most: float | None  # the highest score of an automatic item. None if there is no limit
     model: str | None  # identifies the trained model that the rule is valid for
+    with_suggestions: bool = False  # whether the scores took in suggestions, which an exported model lacks
 
 
 @dataclass(frozen=True, kw_only=True)

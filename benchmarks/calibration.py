@@ -58,7 +58,7 @@ def opened(options, name, encoder, seed):
 def measured(workspace, items):
     trials, model = workspace.trials(), workspace.model()
     before = model.predict_all(items)
-    model.confidence_map = calibrate(trials, model)
+    model.confidence_map = calibrate(trials, model)[0]
     return {
         "before": before["confidence"].tolist(),
         "after": model.predict_all(items)["confidence"].tolist(),

@@ -1,101 +1,160 @@
-"""Measures what a source of suggestions adds to 300 labels, through the real loop.
+"""Measures the model together with a source of suggestions, through the real loop.
 
-`none` has no source. `confused` is synthetic: it is right three times in four, and otherwise wrong in one of
-two ways for each class. `shuffled` is synthetic too, and tells nothing. `zero-shot` is model-labelled, by
-Flan-T5's likelihood of each class's name, and runs only when `--parts` names it. The figures are in
-docs/results-starting.md.
+Each seed holds out another fifth of a set, and a simulated annotator labels alloop's picks from the rest.
+`recorded` replays the published answers of language models, and calls none. `classes` and `tasks` use
+synthetic sources: `noisy` errs at random, in steady ways for a class, and `shuffled` tells nothing. With
+`--split validation`, the fifths are cut in another way. The figures are in docs/results-suggestions.md.
 """
+
+import re
 
 import numpy as np
 import pandas as pd
-import torch
-from lib.campaigns import Campaign
-from lib.data import at_most, read, shuffled
-from lib.options import arguments, parse, sized
-from lib.projects import accuracy, workspace_in
+from lib.campaigns import NO_PREANNOTATION, Campaign, read_oracle
+from lib.data import read, shuffled, shuffled_by_context
+from lib.options import arguments, run_parts, sized
+from lib.projects import fresh, saved, workspace_in
 from lib.results import once, show
 
 from alloop import Project
+from alloop.evaluation.calibration import calibration_error
+from alloop.loop.training.calibrate import calibrate
+from alloop.tasks.qa.spans import UNANSWERABLE
+from alloop.tasks.set_values import joined, parts_of
 
-SETS = sized(("banking77", "trec6", "ag_news"), ("trec6",))
-POOL, SCORED, K, ROUNDS = sized(4000, 60), sized(1400, 30), sized(100, 20), sized(3)
-ZERO_SHOT = "google/flan-t5-small"
-PROMPTS = {"ag_news": "{}\nIs this news about {}?", "trec6": "{}\nWhat does this question ask for: {}?"}
+SIX = "gpt_4 gpt_4_8shot zephyr gpt_3_5 mistral_7b falcon_7b"
+# For each part: its sets, with their tasks and sources.
+CASES = {
+    "recorded": {
+        "llm_stance": ("classification", ["none", "gpt_4o", "shuffled"]),
+        "llm_babe": ("classification", ["none", "gpt_4", "gpt_4_8shot", SIX, "mistral_7b", "shuffled"]),
+    },
+    "classes": dict.fromkeys(["trec6", "banking77"], ("classification", ["none", "noisy", "shuffled"])),
+    "tasks": {
+        name: (task, ["none", "noisy", "shuffled"])
+        for name, task in {"nlupp_banking": "multilabel", "bc5cdr": "ner", "restaurant8k_qa": "qa"}.items()
+    },
+}
+MOST_ITEMS, BATCHES = sized(3100, 60), sized([50, 100, 150, 300], [20, 10])
+MISTAKES = 0.25
 
 
-def splits(options, name):
-    rows = shuffled(read(options, name, "train"))
-    scored = read(options, name, "test") if options.split == "test" else rows[POOL:]
-    return rows[:POOL], at_most(scored, SCORED)
+def splits(options, name, task, seed):
+    rows, cut = read(options, name, "train"), int(options.split == "validation")
+    rows = (shuffled_by_context(rows) if task == "qa" else shuffled(rows, cut))[: options.items]
+    rows = rows.reset_index(drop=True)
+    held = np.arange(len(rows)) * 5 // len(rows) == (seed + cut) % 5
+    return rows[~held], rows[held]
 
 
-@torch.no_grad()
-def zero_shot(name, texts, classes):
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+def synthetic(task, rows, kind, random):
+    """Return a made-up source's value for each row."""
+    classes, wrong = [*task.classes.names], MISTAKES if kind == "noisy" else 1
 
-    tokenizer, model = (
-        AutoTokenizer.from_pretrained(ZERO_SHOT),
-        AutoModelForSeq2SeqLM.from_pretrained(ZERO_SHOT),
-    )
-    firsts, found = [tokenizer(each).input_ids[0] for each in classes], []
-    for start in range(0, len(texts), 32):
-        prompts = [
-            PROMPTS[name].format(text[:200], " or ".join(classes)) for text in texts[start : start + 32]
-        ]
-        inputs = tokenizer(prompts, padding=True, return_tensors="pt")
-        logits = model(**inputs, decoder_input_ids=torch.zeros(len(prompts), 1, dtype=torch.int64)).logits
-        found += logits[:, 0, firsts].softmax(1).tolist()
+    def span(row):
+        words = [each.span() for each in re.finditer(r"\w+", row[task.content_columns[-1]])] or [(0, 1)]
+        return "{}:{}".format(*words[random.integers(len(words))])
+
+    def with_mistakes(row):
+        if not task.labels.is_set:
+            return row["value"] if random.random() > wrong else random.choice([span(row), UNANSWERABLE])
+        kept = [piece for piece in parts_of(row["value"]) if random.random() > wrong]
+        added = (span(row) + ":") * task.labels.quotes_text + random.choice(classes)
+        return joined(kept + [added] * (random.random() < 2 * MISTAKES))
+
+    if kind == "shuffled" and not task.labels.quotes_text:
+        return random.permutation(rows["value"].to_numpy())
+    if task.labels.is_set or not task.has_classes:
+        return [*map(with_mistakes, rows.to_dict("records"))]
+    slips = {each: random.permutation([other for other in classes if other != each])[:2] for each in classes}
+    rates = dict(zip(classes, random.permutation(np.linspace(0.05, 0.45, len(classes))), strict=True))
+    return [
+        random.choice(slips[each], p=[0.8, 0.2]) if random.random() < rates[each] else each
+        for each in rows["value"]
+    ]
+
+
+def start(options, name, task, seed):
+    """Make a project whose test set is the held-out fifth. Return it, the oracle and the set's rows."""
+    folder, parts = fresh(options, f"suggestions-{name}"), splits(options, name, task, seed)
+    changes = {"task": task, "seed": seed} | NO_PREANNOTATION
+    files = (saved(rows, folder / f"{number}.parquet") for number, rows in enumerate(parts))
+    oracle = read_oracle(options, changes, *files)
+    return Campaign(*oracle.open(folder / "project", {})), oracle, pd.concat(parts)
+
+
+def add_sources(campaign, oracle, published, sources, seed):
+    task, folder = oracle.task, campaign.workspace.folder.root
+    for source in sources.split():
+        if source in published:
+            columns = {source: "label", f"{source}_confidence": "confidence"}
+            said = published.filter(["text", *columns]).rename(columns=columns)
+        else:
+            rows = pd.concat([oracle.pool, oracle.test], ignore_index=True)
+            values = pd.Series(synthetic(task, rows, source, np.random.default_rng(seed)), dtype="str")
+            typed = {task.labels.column: task.labels.display_all(values, rows)}
+            said = rows[[*task.content_columns]].assign(**typed)
+        Project(folder).add(said, suggestions=source)
+    campaign.workspace = workspace_in(folder)
+
+
+def run(options, name, task, sources, seed):
+    campaign, oracle, published = start(options, name, task, seed)
+    if sources != "none":
+        add_sources(campaign, oracle, published, sources, seed)
+    metric, found = oracle.task.metric.name, []
+    for k in BATCHES[: options.batches]:
+        trained = campaign.round(k, **{"strategy": options.strategy})
+        scores = {"together": trained.metrics[metric]}
+        scores["alone"] = campaign.workspace.state.model.alone.get(metric, scores["together"])
+        if trained.sources:
+            scores["best source"] = max(source.metrics[metric] for source in trained.sources)
+        if trained.labels == options.calibrate_at:
+            scores["calibration error"] = miscalibration(campaign.workspace)
+        found.append({"labels": trained.labels} | {key: 100 * score for key, score in scores.items()})
     return found
 
 
-def suggested(options, name, rows, kind, seed):
-    random, classes = np.random.default_rng(seed), sorted(set(rows["label"]))
-    if kind == "zero-shot":
-        path = options.work / "suggestions" / f"{name}-zero-shot.json"
-        probs = np.array(once(path, zero_shot, name, rows["text"].tolist(), classes))
-        return rows.assign(label=np.array(classes)[probs.argmax(1)], confidence=probs.max(1))
-    if kind == "shuffled":
-        return rows.assign(label=random.permutation(rows["label"].to_numpy()))
-    mistakes = {
-        each: random.permutation([other for other in classes if other != each])[:2] for each in classes
-    }
-    rates = dict(zip(classes, random.permutation(np.linspace(0.05, 0.45, len(classes))), strict=True))
-    said = [
-        random.choice(mistakes[each], p=[0.8, 0.2]) if random.random() < rates[each] else each
-        for each in rows["label"]
-    ]
-    return rows.assign(label=said)
+def miscalibration(workspace):
+    trials, model = workspace.trials(), workspace.model()
+    alone, model.confidence_map = calibrate(trials, model)
+    model.alone.confidence_map = alone
+    predicted = model.predict_all(trials.test)
+    right = trials.task.metric.right(predicted["value"].tolist(), trials.test)
+    return calibration_error(predicted["confidence"].to_numpy(), right)
 
 
-def run(options, name, kind, seed):
-    pool, scored = splits(options, name)
-    init = {"labels": sorted(set(pool["label"])), "test_size": 0, "seed": seed}
-    campaign, scores = Campaign.of_rows(options, pool[["id", "text"]], pool["label"], **init), {}
-    if kind != "none":
-        said = suggested(options, name, pd.concat([pool, scored], ignore_index=True), kind, seed)
-        scores["source"] = 100 * float(np.mean(said["label"][POOL:].to_numpy() == scored["label"].to_numpy()))
-        Project(folder := campaign.workspace.folder.root).add(said[:POOL], suggestions=kind)
-        campaign.workspace = workspace_in(folder)
-    for _ in range(ROUNDS):
-        campaign.round(K)
-    return scores | {"model": 100 * accuracy(campaign.workspace.model(), campaign.workspace.task, scored)}
+def measure(part):
+    def tabulate(options):
+        for name, (task, every) in CASES[part].items():
+            if options.sets and name not in options.sets:
+                continue
+            rows = [
+                row | {"sources": "all six" if sources == SIX else sources}
+                for sources in every
+                if not options.sources or sources in options.sources
+                for seed in range(options.seeds)
+                for row in once(
+                    options.work / "suggestions" / f"{name}-{sources}-{seed}.json",
+                    *(run, options, name, task, sources, seed),
+                )
+            ]
+            show(name, pd.DataFrame(rows).groupby(["sources", "labels"], sort=False).mean().round(1))
+
+    return tabulate
 
 
 def main():
-    parser = arguments(__doc__, ["none", "confused", "shuffled", "zero-shot"])
-    parser.set_defaults(parts=["none", "confused", "shuffled"])
-    parser.add_argument("--sets", nargs="+", default=list(SETS))
+    parser = arguments(__doc__, CASES)
+    parser.add_argument("--sets", nargs="+")
+    parser.add_argument("--sources", nargs="+")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
-    parser.add_argument("--seeds", type=int, default=sized(3))
-    options = parse(parser)
-    for name in options.sets:
-        table = pd.DataFrame(
-            once(options.work / "suggestions" / f"{name}-{kind}-{seed}.json", run, options, name, kind, seed)
-            | {"kind": kind}
-            for kind in options.parts
-            for seed in range(options.seeds)
-        )
-        show(name, table.groupby("kind", sort=False).agg(["mean", "std"]))
+    parser.add_argument("--seeds", type=int, default=sized(5))
+    parser.add_argument("--items", type=int, default=MOST_ITEMS, help="how many of a set's items are used")
+    parser.add_argument("--batches", type=int, default=len(BATCHES))
+    parser.add_argument("--strategy")
+    parser.add_argument("--calibrate-at", type=int, default=sized(300, 30), help="a number of labels")
+    run_parts(parser, {part: measure(part) for part in CASES})
 
 
 if __name__ == "__main__":

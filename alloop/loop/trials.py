@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,11 @@ import pandas as pd
 from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.evaluation.intervals import Resampler
-from alloop.frames import Examples, Items, Scored
+from alloop.frames import Content, Examples, Items, Scored, among
 from alloop.hashing import derive_seed, digest
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
-from alloop.loop.training.teaching import fit_with_suggestions
+from alloop.loop.sources.coverage import ordinary_suggestions, uneven_sources
 from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.cache.files import entry_name
 from alloop.models.cache.layout import Cache
@@ -25,6 +25,9 @@ from alloop.store.names import ItemState, Lane, PickedBy
 from alloop.store.snapshot import Snapshot, labels_digest
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
+
+if TYPE_CHECKING:
+    from alloop.loop.sources.teaching import Teacher
 
 MOST_AHEAD = 500
 
@@ -43,21 +46,41 @@ class Trials:
     @cached_property
     def conditions(self) -> str:
         """A digest of all that a fit depends on, besides its labels."""
-        return digest(version("alloop"), self.learner.recipe, self.seed, self.snapshot.state.suggested)
+        suggested = self.snapshot.state.suggested
+        return digest(version("alloop"), self.learner.recipe, self.seed, suggested, *self._uneven)
+
+    @cached_property
+    def _uneven(self) -> list[str]:
+        return uneven_sources(self.snapshot, self.test, self.weights)
+
+    def as_scored(self, model: Model) -> Model:
+        """Return the model with only those suggestions that the test items have as often as the pool does."""
+        if not self._uneven:
+            return model
+        from alloop.loop.sources.together import without  # This loads torch.
+
+        return without(model, self._uneven)
 
     @cached_property
     def weights(self) -> Scores:
         return weights_of_tests(self.snapshot)
 
-    def fit(self, items: Items) -> Model:
-        """Train a new model on these labeled items, and on any suggestions."""
+    def fit(self, items: Items, withheld: Items | None = None) -> Model:
+        """Train a new model on these labeled items, and on any suggestions but those for the `withheld`."""
         # The items are sorted by key, so that a model depends on which labels it has and not on their order.
         items = self.snapshot.with_content(items.sort_values("key"))
-        if self.snapshot.state.suggested:
-            return fit_with_suggestions(
-                self.snapshot, self.task, items, self._fit, self.learner.takes_evidence
-            )
-        return self._fit(items)
+        if not self.snapshot.state.suggested or self.snapshot.suggestions.empty:
+            return self._fit(items)
+        return self.teacher(withheld).train(items, takes_evidence=self.learner.takes_evidence(len(items)))
+
+    def teacher(self, withheld: Items | None = None) -> "Teacher":
+        from alloop.loop.sources.teaching import Teacher  # This loads torch.
+
+        def sample(size: int) -> Content:
+            items = self.snapshot.suggested_sample(size)
+            return items if withheld is None else items[~among(items["key"], withheld["key"])]
+
+        return Teacher(self.task, ordinary_suggestions(self.snapshot), sample, self._fit)
 
     def cross_validate(self, items: Items, folds: int, description: str) -> Iterator[tuple[Model, Examples]]:
         """Split these training items into folds. Yield each fold with a model trained on all other labels."""
@@ -65,13 +88,13 @@ class Trials:
         with progress(description, folds) as advance:
             for fold in np.unique(assigned):
                 held = self.snapshot.with_content(items[assigned == fold])
-                yield self.fit(self.snapshot.training_items.drop(held.index)), held
+                yield self.fit(self.snapshot.training_items.drop(held.index), held), held
                 advance(1)
 
     def _trial(self, items: Items) -> Model:
         if (name := self._name(items)) not in self._latest:
             self._latest.clear()
-            self._latest[name] = self.fit(items)
+            self._latest[name] = self.as_scored(self.fit(items))
         return self._latest[name]
 
     def _fit(self, items: Examples, evidence: Evidence | None = None) -> Model:

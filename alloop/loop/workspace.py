@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from alloop.errors import AlloopError
+from alloop.loop.sources.coverage import ordinary_suggestions
 from alloop.loop.store import Store
 from alloop.models.base import Learner, Model, Resources
 from alloop.models.confidence import ConfidenceMap
@@ -46,14 +47,17 @@ class Workspace(Store):
             return self.learner.starting_model()
         model = self._load(self.folder.root / self.state.model.folder)
         model.merge_classes(self.state.class_history.merged)
-        model.confidence_map = ConfidenceMap(**self.state.model.confidence_map)
+        model.alone.confidence_map = ConfidenceMap(**self.state.model.confidence_map)
+        if model is not model.alone:
+            model.confidence_map = ConfidenceMap(**self.state.model.together_map)
         return model
 
     def require_model(self) -> Model:
         if self.state.erased_model and len(self.snapshot.training_items):
             raise AlloopError("`remove` deleted the model. Run `alloop retrain` to train a new one.")
         if (model := self.model()) is None:
-            raise AlloopError("There is no model yet. Once there are labels, run `alloop retrain`.")
+            step = "Run" if self.state.suggested else "Once there are labels, run"
+            raise AlloopError(f"There is no model yet. {step} `alloop retrain`.")
         return model
 
     def model_to_deliver(self) -> Model:
@@ -67,13 +71,21 @@ class Workspace(Store):
 
     def _load(self, folder: Path) -> Model:
         try:
-            return self.learner.load(folder)
+            return self._read(folder)
         except AlloopError:
             pinned = [file for file in self.snapshot.model_files if isinstance(file, Pinned)]
-            if all((folder / file.path.name).exists() for file in pinned):
+            if all(file.path.exists() for file in pinned):
                 raise
         # A `retrain` has replaced the model since the snapshot was taken.
         with TemporaryDirectory(prefix="alloop-", ignore_cleanup_errors=True) as copy:
             for file in pinned:
-                file.copy_to(Path(copy))
-            return self.learner.load(Path(copy))
+                (place := Path(copy, file.path.parent.relative_to(folder))).mkdir(exist_ok=True)
+                file.copy_to(place)
+            return self._read(Path(copy))
+
+    def _read(self, folder: Path) -> Model:
+        if not (self.state.model and self.state.model.sources):
+            return self.learner.load(folder)
+        from alloop.loop.sources.together import Together  # This loads torch, as loading any model does.
+
+        return Together.load(folder, self.learner.load, self.task, ordinary_suggestions(self.snapshot))

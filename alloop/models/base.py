@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -126,22 +126,18 @@ class Resources:
 
 @dataclass(frozen=True)
 class Guesses:
-    """A classifier's logits for its labelled items, followed by those for some unlabeled ones.
+    """A classifier's logits for its labelled items and for some unlabeled ones, on the CPU."""
 
-    All the tensors are on the CPU.
-    """
-
-    keys: list[str]
     classes: list[str]
+    labeled: Examples
+
+    left_out: Tensor
+    """(labelled items, classes): each item's logits from a fit without it."""
+
+    unlabeled: Content
 
     logits: Tensor
-    """(items, classes). A labelled item's logits come from a fit without it."""
-
-    targets: Tensor
-    """(labelled items,): each item's class, as a column of `logits`."""
-
-    unbiased: int
-    """How many of the first items were chosen regardless of whether there is evidence about them."""
+    """(unlabeled items, classes)"""
 
 
 @dataclass(frozen=True)
@@ -160,6 +156,13 @@ class Likeliest(NamedTuple):
 
     values: NDArray[np.object_]
     probs: NDArray[np.float64]
+
+
+class PieceChances(NamedTuple):
+    """A model's view of the classes or entities that one item's set might hold."""
+
+    listed: dict[str, float]  # each piece's probability
+    other: float  # the probability that the set holds a piece that is not listed
 
 
 def sliced(items: Content, size: int, description: str) -> Iterator[Content]:
@@ -187,6 +190,9 @@ class Model(ABC):
 
     positive: str | None = None
     """The positive class that the model was trained to find, if there is one."""
+
+    has_one_class: bool = True
+    """False if an item can have several classes, whose probabilities then need not add up to 1."""
 
     confidence_map: ConfidenceMap = ConfidenceMap()
     """The calibration that `predict_all` applies to `confidence`. The code that loads the model sets it."""
@@ -235,6 +241,21 @@ class Model(ABC):
     def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64] | None:
         """Return the probabilities as (items, classes), or None if answers are not about the whole item."""
         return None
+
+    def calibrated_probabilities(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64] | None:
+        """Return `every_probability`, tempered so that the likeliest class has the calibrated confidence."""
+        found = self.every_probability(items, classes)
+        if found is not None and self.has_one_class:
+            mapped = np.array([each != self.positive for each in classes])
+            found[:, mapped] = self.confidence_map.distribution(found[:, mapped])
+        return found
+
+    def piece_probabilities(self, items: Content, wanted: Sequence[Collection[str]]) -> list[PieceChances]:
+        """Judge the `wanted` pieces of each item's set, and any others that the model finds plausible.
+
+        Only a model whose answers are sets needs this, and only to be weighed with suggestions.
+        """
+        raise AlloopError("This task's model cannot be weighed with suggestions. Withdraw them.")
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:  # noqa: B027
         """Answer with the merged classes from now on. `merged` maps each old class to its replacement."""

@@ -14,7 +14,6 @@ class BatchNote(Kind):
     TEST_SIZE_TOO_LARGE = "`test_size` is {size:,}, but the test lane has only {n:# item}."
     POOL_RAN_OUT = "The pool has run out: it had only {n:# item} left to send."
     PICKED_FROM_SAMPLE = "Picked from a random {n:,} of {free:,} items, as the setting `sample` asks."
-    DISPUTED_PICKS = "On {n:# pick}, the model and the suggestions disagree."
     LARGE_COLD_START = """There is no model yet to pick these {n:,} items. Later labels teach more if you send
         a first batch of a few hundred, and then run `alloop retrain`."""
     SCREENING_HAS_NO_TESTS = """Screening reads the whole pool and learns from all of it, so it has no test

@@ -24,6 +24,9 @@ class DeliveryNote(Kind):
     ALWAYS_TO_PEOPLE = "{n:# {what}} went to people, whatever the model predicts."
     KNOWN_MISTAKES = """{n:# audit item} went to people, because no person's label confirms the model's
         prediction. `alloop export` has the audit's labels."""
+    UNEVEN_SOURCES = """This routing does not use {names:list}, whose answers cover a different share of the
+        {noun}s than of {what}. A promise from those would not hold. Add the missing suggestions, or draw a
+        new audit."""
     ROUTING_KEPT = "The earlier routing stays in place for `export --finished`."
     ROUTING_REPLACED = "This replaces the earlier routing for `export --finished`."
     NOTHING_TO_SEND = "Nothing was sent, because every item of the human share has been sent before."

@@ -32,6 +32,13 @@ class TrainingNote(Kind):
     UNKNOWN_EXCLUSIONS = """`excluded` has {names:list}, but no answer has that name, so none is left
         out.{nearest:? The nearest name is {nearest!r}.}"""
 
+    # Suggestions
+    NOTHING_CHECKED = """Nothing has been checked: no person has labelled an item, so the predictions only
+        repeat the suggestions, and their confidence is a guess."""
+    SOURCES_UNWEIGHED = """Under {fewest} training labels have a suggestion from {names:list}, so the weight
+        of those suggestions is still a guess."""
+    SOURCES_USELESS = """The labels show no gain from {names:list}, so those suggestions are not used."""
+
     # Scores and the curve
     NO_TEST_LABELS = "No test item has a label yet, so the model has no score."
     FEW_TEST_LABELS = "With only {n:# test label}, the scores are rough."

@@ -22,10 +22,7 @@ def require_classes(task: Task) -> None:
 def class_columns(model: Model, task: Task, items: Content) -> pd.DataFrame:
     """Return a `p_CLASS` column for each class."""
     names = task.classes.names
-    found = model.every_probability(items, list(names)) if len(items) else np.zeros((0, len(names)))
+    found = model.calibrated_probabilities(items, [*names]) if len(items) else np.zeros((0, len(names)))
     if found is None:
         raise UsageError(f"{task.title} gives no probability for each class.")
-    if not task.labels.is_set:  # calibrate, so that the likeliest class has the prediction's `confidence`
-        mapped = np.array([each != model.positive for each in names])
-        found[:, mapped] = model.confidence_map.distribution(found[:, mapped])
     return pd.DataFrame(found, items.index, [PREFIX + name for name in names.values()])

@@ -49,6 +49,11 @@ def read_rule(routing: Mapping[str, Any], identity: str | None) -> Rule | None:
             "That routing is of the project's pool, and promises nothing about other items. Route a file "
             "of items like these: `alloop route FILE --json`."
         )
+    if rule.with_suggestions:
+        raise UsageError(
+            "That routing used the suggestions for the file's items, and an exported model has none, so its "
+            "threshold does not hold here. Route a file of items that have no suggestions."
+        )
     if identity is None or rule.model != identity:
         raise AlloopError(
             "That routing was made with another model than this one, so its threshold does not hold here. "

@@ -232,7 +232,9 @@ class TrainedModel(BaseModel):
     baseline: Baseline | None = None  # Its `answer` is a stored value, and not a class's name.
     positives: int | None = None  # the number of positive test labels, if there is a `positive` class
     suggested: str = ""  # `State.suggested` at the time of training
-    # The next four are only for a model that was trained with suggestions.
+    # The next six are only for a model that was trained with suggestions.
+    sources: list[str] = []  # the sources that it is weighed with. The labels showed any other to be useless
+    together_map: dict[str, float] = {}  # like `confidence_map`, for the items that have a suggestion
     alone: dict[str, float] = {}  # its test scores from the text alone
     together: dict[str, float] = {}  # its test scores together with every suggestion for a test item
     beside_sources: dict[str, dict[str, float]] = {}  # by source, `alone` on that source's test items

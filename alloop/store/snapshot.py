@@ -76,7 +76,7 @@ class Snapshot:
         self._suggestion_files = [keep(SUGGESTIONS)] if self.state.suggested else []
         self._unusable_files = [keep(UNUSABLE)] if view.path(UNUSABLE).exists() else []
         self.model_files = (
-            list(map(view.keep, view.files(self.state.model.folder))) if self.state.model else []
+            list(map(view.keep, view.files(self.state.model.folder, "**/*.*"))) if self.state.model else []
         )
         self._log_parts = list(map(keep, view.parts(LOG)))
         self._batch_files = [keep(round_file(round_.number, "batch.parquet")) for round_ in self.state.rounds]

@@ -156,14 +156,6 @@ class Labels(TaskPart, ABC):
         """
         return None if window[0] or any(end > window[1] for _, end in cls.spans_of(value)) else value
 
-    @staticmethod
-    def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:
-        """Return what a suggested value says about the `kept` classes, or None if it says nothing.
-
-        `classes` holds every class's id. In a task without classes, every value counts as the class "".
-        """
-        return value if (value if classes else "") in kept else None
-
     @property
     def quotes_text(self) -> bool:
         """Whether an answer marks characters of its item's text, which must therefore be kept exactly."""

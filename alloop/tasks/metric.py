@@ -121,17 +121,6 @@ class Metric(TaskPart, ABC):
         """Return how right each prediction is on its own, from 0 to 1."""
         return self.counts(predicted, items).each()
 
-    def by_class(self, predicted: Sequence[str], items: Examples) -> dict[str, tuple[float, float]]:
-        """Return each class's hits and total, whose ratio says how reliable predictions of it are.
-
-        A task without classes reports all its predictions under the class "".
-        """
-        said = np.array(predicted if self.classes.names else [""] * len(items))
-        matches = self.matches(predicted, items)
-        return {
-            each: (matches[said == each].sum(), (said == each).sum()) for each in self.classes.names or [""]
-        }
-
     def right(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
         """Return which predictions count as right. Routing and calibration use this."""
         return self.matches(predicted, items) >= 1

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -136,11 +136,6 @@ class SetLabels(Labels):
         return joined(set.intersection(*(set(parts_of(value)) for value in ballot))) if ballot else None
 
     @staticmethod
-    def only(value: str, kept: Collection[str], classes: Collection[str]) -> str | None:
-        parts = [part for part in parts_of(value) if class_of(part) in kept]
-        return joined(parts, {*classes} - {*kept} | unknown_of(value)) if kept else None
-
-    @staticmethod
     def agree(first: str, second: str) -> bool:
         return parts_of(first) == parts_of(second)
 
@@ -211,12 +206,6 @@ class SetF1(Metric):
 
     def counts(self, predicted: Sequence[str], items: Examples) -> Counts:
         return Counts.f1(*self.tallies(predicted, items).sum(2))
-
-    def by_class(self, predicted: Sequence[str], items: Examples) -> dict[str, tuple[float, float]]:
-        hits, said, gold = self.tallies(predicted, items).sum(1).tolist()
-        return {
-            each: (2 * h, s + g) for each, h, s, g in zip(self.classes.names, hits, said, gold, strict=True)
-        }
 
     def all_counts(self, predicted: Sequence[str], items: Examples) -> dict[str, Counts]:
         counted = self.tallies(predicted, items)

@@ -23,6 +23,7 @@ from alloop.loop.scoring import Scorer, scorer
 from alloop.loop.workspace import Workspace
 from alloop.models.base import sliced
 from alloop.notes.delivery import DeliveryNote
+from alloop.notes.training import TrainingNote
 from alloop.serving.probabilities import PREFIX, class_columns, require_classes
 from alloop.store.names import ItemState
 from alloop.store.snapshot import Snapshot
@@ -52,6 +53,10 @@ def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = 
     if probabilities:
         require_classes(task)
     file, model = open_file(named, task) if named else None, workspace.model_to_deliver()
+    if snapshot.state.model and snapshot.state.model.sources:
+        from alloop.loop.sources.together import using  # This loads torch.
+
+        model = using(model, snapshot.suggestions)
     answers = predict_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
     if probabilities and len(answers):
         pooled = snapshot.chunks(answers.index, model.chunk_size, "Predicting")
@@ -70,6 +75,8 @@ def predict_items(
     """Predict and score each distinct item of the `file`, or else of the pool's unlabeled items."""
     if snapshot.state.model and snapshot.model_is_stale:
         DeliveryNote.MODEL_IS_STALE.tell()
+    if (trained := snapshot.state.model) and not (trained.labels or len(snapshot.test_items)):
+        TrainingNote.NOTHING_CHECKED.tell()
     if file:
         items = file.rows.drop_duplicates("key")
         chunks: Iterable[pd.DataFrame] = sliced(items, chunk_size, "Predicting")

@@ -31,7 +31,8 @@ def export_model(workspace: Workspace, folder: Path) -> None:
             "This model was trained by an earlier release of alloop, and its weights can give its training "
             "texts back. Run `alloop retrain`, and then export again."
         )
-    if state.model.labels < SEVERAL:
+    taught = len(workspace.snapshot.suggested_sample(SEVERAL)) if state.model.sources else 0
+    if max(state.model.labels, taught) < SEVERAL:
         raise AlloopError(
             f"A model of fewer than {SEVERAL} labels could reveal those items, so it is not exported. "
             "Label more, and run `alloop retrain`."
@@ -41,13 +42,13 @@ def export_model(workspace: Workspace, folder: Path) -> None:
         raise AlloopError(f"There is no folder {folder.parent}. Create it, or write somewhere else.")
     if folder.exists() and not (folder.is_dir() and _is_replaceable(folder)):
         raise AlloopError(f"{folder} exists, and is not an exported model. Name a new or an empty folder.")
-    model = workspace.model_to_deliver()
+    model = workspace.model_to_deliver().alone
     manifest = Manifest(
         settings=Settings(task=state.task, model=settings.model, training=settings.training),
         classes=state.classes,
         merged=state.class_history.merged,
         labels=state.model.labels,
-        metrics=state.model.metrics,
+        metrics=state.model.alone or state.model.metrics,
         confidence_map=model.confidence_map._asdict(),
         identity=state.model_identity,
     )

@@ -22,7 +22,7 @@ from alloop.loop.goals.base import Goal
 from alloop.loop.rounds.cluster import require_ray, search_on_cluster
 from alloop.loop.rounds.no_class import avoiding_no_class
 from alloop.loop.rounds.sending import new_batch, round_seed, shuffled, with_suggestions
-from alloop.loop.rounds.suggested import DISPUTED_SHARE, disputed, most_trusted, to_offer
+from alloop.loop.rounds.suggested import doubted, to_offer
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Learner, Model
 from alloop.notes.batches import BatchNote
@@ -77,7 +77,7 @@ def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed:
 
     seed, wanted = round_seed(snapshot, settings), size - round(plan.control * size)
     model = load_model() if size and (wanted or settings.annotation.preannotate) else None
-    select, picks, suggested = None, free[:0], most_trusted(snapshot, task)
+    select, picks = None, free[:0]
     # Each round's sample is the start of the random order, so it includes the last one, which is encoded.
     candidates = free.head(max(settings.acquire.sample * number, size)) if settings.acquire.sample else free
     if wanted and len(candidates) < len(free) and (model or strategy.cold_start):
@@ -91,11 +91,11 @@ def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed:
             find = avoiding_no_class(snapshot, learner, find, size) if plan.steered else find
             return picker.pick(strategy, how, find, size)
 
-        contested = disputed(snapshot, task, model, suggested, candidates) if plan.steered else free[:0]
-        if share := min(len(contested), int(DISPUTED_SHARE * wanted)):
+        contested, share = doubted(snapshot, model, candidates, wanted if plan.steered else 0)
+        if share:
             first = pick(contested, share)
-            scored = pd.concat([first, pick(candidates.drop(first.index), wanted - share)])
-            BatchNote.DISPUTED_PICKS.tell(n=share)
+            rest = [pick(candidates.drop(first.index), wanted - share)] if wanted > share else []
+            scored = pd.concat([first, *rest])
         else:
             scored = pick(candidates, wanted)
         picks = free.loc[scored.index].assign(picked_by=name, score=scored["score"])
@@ -113,7 +113,7 @@ def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed:
     items = pd.concat([part.assign(arm=arm, rank=np.arange(1, len(part) + 1)) for arm, part in arms.items()])
     items = snapshot.with_content(items.reindex(columns=["key", "id", "arm", "picked_by", "rank", "score"]))
     training = items[(items["arm"] != Arm.TEST) & (snapshot.items["lane"][items.index] != Lane.TEST)]
-    predictions = to_offer(training.sort_index(), model, suggested)
+    predictions = to_offer(workspace, training.sort_index(), model)
     return Composed(with_suggestions(items.assign(round=number), predictions, settings), select, plan.record)
 
 

@@ -1,41 +1,35 @@
 """Uses the sources' suggestions in a batch: to choose items, and to offer answers to annotators."""
 
-import numpy as np
 import pandas as pd
 
-from alloop.evaluation.sources import answered, trusted
-from alloop.frames import Content, Keyed, among
+from alloop.frames import Content, Keyed
+from alloop.loop.sources.together import Together
+from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
 from alloop.store.snapshot import Snapshot
-from alloop.tasks.base import Task
 
-DISPUTED_SHARE = 0.5  # At most this share of the picks is chosen among items with a disputed suggestion.
-LEAST_TRUST = 0.3  # A suggestion that is less likely to be right is neither disputed nor offered.
+# At most this share of the picks is chosen where the model and the sources together are least sure.
+DOUBTED_SHARE = 0.5
+CHOICES_PER_PICK = 3  # The strategy chooses each such pick among so many items.
 MOST_COMPARED = 50_000
 
 
-def most_trusted(snapshot: Snapshot, task: Task) -> pd.DataFrame:
-    """Return each item's most trusted suggestion, with its `trust`, if that is high enough."""
-    if snapshot.suggestions.empty:
-        return snapshot.suggestions.assign(trust=0.0)
-    best = trusted(task, snapshot.suggestions, snapshot.with_content(snapshot.training_items))
-    return best[best["trust"] >= LEAST_TRUST]
+def doubted(snapshot: Snapshot, model: Model, candidates: Keyed, picks: int) -> tuple[Keyed, int]:
+    """Return the candidates whose suggestions leave the most doubt, and how many of the `picks` they get."""
+    if not isinstance(model, Together):
+        return candidates[:0], 0
+    items = candidates[model.weighed.suggestions.cover(candidates)].head(MOST_COMPARED)
+    if not (share := min(int(DOUBTED_SHARE * picks), len(items) // (2 * CHOICES_PER_PICK))):
+        return items[:0], 0
+    uncertainty = model.predict_all(snapshot.with_content(items))["uncertainty"]
+    return candidates.loc[uncertainty.nlargest(CHOICES_PER_PICK * share).index], share
 
 
-def disputed(snapshot: Snapshot, task: Task, model: Model, best: pd.DataFrame, candidates: Keyed) -> Keyed:
-    """Return the candidates on which the model and a trusted source disagree, so that one is wrong."""
-    items = candidates[among(candidates["key"], best["key"])].head(MOST_COMPARED)
-    if items.empty:
-        return items
-    items = answered(snapshot.with_content(items), best)
-    agree = task.metric.right(
-        model.predict_all(items)["value"].tolist(), items.assign(value=items["predicted"])
-    )
-    return candidates.loc[items.index[~agree]]
-
-
-def to_offer(items: Content, model: Model | None, best: pd.DataFrame) -> "pd.Series[str]":
-    """Return the model's answer or a source's for each item, whichever is likelier to be right."""
-    own = model.predict_all(items) if model else best[:0].assign(confidence=np.nan)
-    own, theirs = own.reindex(items.index), best.set_index("key").reindex(items["key"]).set_axis(items.index)
-    return own["value"].mask(theirs["trust"] > own["confidence"].fillna(0), theirs["value"])
+def to_offer(workspace: Workspace, items: Content, model: Model | None) -> "pd.Series[str]":
+    """Return the answer to offer for each item. Until a model can pick, the sources' answers come first."""
+    snapshot = workspace.snapshot
+    offers = model.predict_all(items)["value"] if model else pd.Series(None, items.index, "str")
+    if snapshot.state.suggested and not (model and snapshot.state.model):
+        sources = workspace.trials().teacher().without_model(snapshot.with_content(snapshot.training_items))
+        return sources.predict_all(items[sources.suggestions.cover(items)])["value"].combine_first(offers)
+    return offers

@@ -1,6 +1,8 @@
 """Chooses the sample that a routing's promise is based on, and checks that it can support a promise."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,12 +12,16 @@ from alloop.evaluation.routing.decision import Population
 from alloop.evaluation.routing.evidence import Basis, Evidence
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
-from alloop.frames import Content, Scored
+from alloop.frames import Content, Scored, among
 from alloop.loop.delivery.outputs import predict_items
 from alloop.loop.intake.user_files import UserFile
 from alloop.loop.routing.audit import Audits
 from alloop.loop.scoring import Scorer, with_scores
+from alloop.loop.sources.coverage import uneven_sources
+from alloop.loop.sources.together import Together, without
 from alloop.loop.store import Store
+from alloop.models.base import Model
+from alloop.notes.delivery import DeliveryNote
 from alloop.store.log import as_said
 from alloop.store.names import ItemState, Lane, Route
 from alloop.wording import count
@@ -24,6 +30,8 @@ SINGLE_TRY = (
     "The promise holds for a single try. Trying several targets, scores, models or audits and keeping the "
     "best result weakens it."
 )
+
+Ranking = Callable[[Model], tuple[str, Scorer]]  # as `Target.ranking`
 
 
 class Routing:
@@ -34,12 +42,35 @@ class Routing:
     """
 
     def __init__(
-        self, store: Store, file: UserFile | None, score: Scorer, chunk_size: int, trust: bool
+        self, store: Store, file: UserFile | None, model: Model, ranking: Ranking, trust: bool
     ) -> None:
         self.snapshot, self.task, self.file, self.trust = store.snapshot, store.task, file, trust
         self.audits = Audits(store, file)
         self.what = "the file" if file else "the pool"
-        self._score, self._chunk_size, self._seed = score, chunk_size, store.settings.seed
+        self._chunk_size, self._seed = model.chunk_size, store.settings.seed
+        self.uses_suggestions, self._is_memorised = False, False
+        self.score_name, self._score = ranking(self._even(model) if isinstance(model, Together) else model)
+
+    def _even(self, model: Together) -> Model:
+        """Leave out the sources that cover the evidence much more or less than the items to route."""
+        rows, suggestions = (
+            self.file.rows.drop_duplicates("key") if self.file else None,
+            model.weighed.suggestions,
+        )
+        uneven = uneven_sources(self.snapshot, self.evidence.asked, file=rows)
+        uneven = [name for name in uneven if name in model.weighed.weights.sources]
+        kept = suggestions.table.loc[~among(suggestions.table["source"], uneven), "key"]
+        self.uses_suggestions = rows is None or bool(among(rows["key"], kept).any())
+        if not uneven:
+            return model
+        if rows is None or suggestions.cover(rows).any():
+            DeliveryNote.UNEVEN_SOURCES.tell(names=uneven, noun=self.evidence.noun, what=self.what)
+        even, base = cast("Together", without(model, uneven)), model.weighed.base
+        if self.evidence.basis != Basis.DRAW:
+            return even
+        # A model that was taught the pool's suggestions is surer of those items than of the test items.
+        self._is_memorised = base is None
+        return Together(even.weighed, lambda: base or model.alone)
 
     @cached_property
     def predictions(self) -> Scored:
@@ -95,6 +126,8 @@ class Routing:
         if self.evidence.basis == Basis.WORD and not self.trust:
             why = "it was not drawn from this file" if self.file else "it came from a file of yours"
             return f"A promise about {self.what} needs an audit. The test set is no evidence, since {why}."
+        if self._is_memorised:
+            return "The test items are unlike the pool in having suggestions, so a promise needs an audit."
         if len(self.sample):
             return self._difference() if self.evidence.basis == Basis.WORD else None
         if self.snapshot.holdout.weighted:

@@ -89,8 +89,8 @@ def route(
     """
     sending.check(workspace.snapshot, channel)
     file, model = open_file(named, workspace.task) if named else None, workspace.model_to_deliver()
-    score_name, score = target.ranking(model, workspace.task, settings.route.score)
-    routing = Routing(workspace, file, score, model.chunk_size, trust)
+    ranking = partial(target.ranking, task=workspace.task, strategy=settings.route.score)
+    routing = Routing(workspace, file, model, ranking, trust)
     rows, batch, audit_items = file.rows if file else workspace.snapshot.pool.rows, None, None
     if audit and channel:
         predictions = routing.predictions
@@ -109,10 +109,13 @@ def route(
         if batch and decision.met is False:
             DeliveryNote.SENT_AFTER_FAILURE.tell(round=batch.round)
 
-    shows_score = score_name == settings.route.score
+    shows_score = routing.score_name == settings.route.score
     table = for_every_id(rows, predictions, ["route", "score"] if shows_score else ["route"])
     basis = routing.evidence.basis if decision.promises else None
     findings = audit_findings(workspace.snapshot, workspace.task, model)
+    rule = rule_of(
+        "file" if file else "pool", routing.score_name, decision.threshold, workspace.state.model_identity
+    )
     routed = Routed(
         auto=int((table["route"] == Route.AUTO).sum()),
         human=int((table["route"] == Route.HUMAN).sum()),
@@ -128,9 +131,7 @@ def route(
         audit_items=audit_items,
         statement=" ".join(decision.sentences),
         batch=batch,
-        rule=rule_of(
-            "file" if file else "pool", score_name, decision.threshold, workspace.state.model_identity
-        ),
+        rule=rule and replace(rule, with_suggestions=routing.uses_suggestions),
         audits=[finding for finding in findings if finding.round in routing.audits.rounds],
     )
     return table, target.recorded_in(routed)

@@ -6,6 +6,7 @@ import pandas as pd
 from alloop.evaluation.calibration import fit_confidence_map
 from alloop.evaluation.gain.arms import Arms
 from alloop.frames import Examples
+from alloop.loop.sources.together import Together
 from alloop.loop.trials import Trials
 from alloop.models.base import Model
 from alloop.models.confidence import ConfidenceMap
@@ -17,31 +18,35 @@ FEWEST_LABELS = 60
 ENOUGH_UNPICKED = 500  # No further fold is fitted once this many held-out labels were picked by no model.
 
 
-def calibrate(trials: Trials, model: Model) -> ConfidenceMap:
-    """Return the map for the `model`, which was trained on all training labels. No test label is read."""
+def calibrate(trials: Trials, model: Model) -> tuple[ConfidenceMap, ConfidenceMap]:
+    """Return the maps for the `model` alone and together with the sources. No test label is read."""
     if len(trials.snapshot.training_items) < FEWEST_LABELS or not model.can_pick:
-        return ConfidenceMap()
+        return ConfidenceMap(), ConfidenceMap()
     # With one class beside the positive one, there is no choice among the others to calibrate.
-    if (floor := _lowest_confidence(trials, model)) == 1:
-        return ConfidenceMap()
-    return fit_confidence_map(held_out_answers(trials), floor)
+    if (floor := _lowest_confidence(trials, model.alone)) == 1:
+        return ConfidenceMap(), ConfidenceMap()
+    alone, together = _held_out_answers(trials)
+    return fit_confidence_map(alone, floor), fit_confidence_map(together, floor)
 
 
-def held_out_answers(trials: Trials) -> pd.DataFrame:
+def _held_out_answers(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return each label's `picked_by`, a held-out model's `confidence`, and whether that was `right`.
 
-    `picked_by` is `random` for every label of the random sample, which includes a few of the picks.
+    The first table is for the model alone, and the second for the labels that have a suggestion. `picked_by`
+    is `random` for every label of the random sample, which includes a few of the picks.
     """
     training, arms = trials.snapshot.training_items, Arms.of(trials.snapshot.items, 1, trials.seed)
     at_random = training.index.isin(arms.random.index) | training["drawn"]
     origins = training["picked_by"].astype("str").mask(at_random, PickedBy.RANDOM)
     unpicked = origins.isin([PickedBy.RANDOM, PickedBy.IMPORT])
-    parts, seen = [], 0
+    alone, together, seen = [], [], 0
     for model, held in trials.cross_validate(training, FOLDS, "Calibrating the confidence"):
-        parts.append(_judged(model, trials.task.metric, held))
+        alone.append(_judged(model.alone, trials.task.metric, held))
+        if isinstance(model, Together) and (covered := model.weighed.suggestions.cover(held)).any():
+            together.append(_judged(model, trials.task.metric, held[covered]))
         if (seen := seen + unpicked[held.index].sum()) >= ENOUGH_UNPICKED:
             break
-    return pd.concat(parts).join(origins)
+    return pd.concat(alone).join(origins), pd.concat([alone[0][:0], *together]).join(origins)
 
 
 def _judged(model: Model, metric: Metric, held: Examples) -> pd.DataFrame:

@@ -15,13 +15,14 @@ from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.evaluation.intervals import Resampler
 from alloop.evaluation.rare_classes import baseline, unpredicted
 from alloop.evaluation.routing.deferral import deferral
-from alloop.evaluation.sources import scores_on, tested
 from alloop.evaluation.stopping import SETTLED, last_batch_size
 from alloop.frames import Items
 from alloop.loop.audit_findings import stage_predictions
 from alloop.loop.goals import goal_of
 from alloop.loop.late_classes import known_classes
 from alloop.loop.scoring import scorer, with_scores
+from alloop.loop.sources.assessing import assess_sources
+from alloop.loop.sources.together import Together
 from alloop.loop.status import measurements, status
 from alloop.loop.team.judging import judge_annotators
 from alloop.loop.team.standing import tell_unknown_exclusions
@@ -59,7 +60,7 @@ def retrain(
     an error to break off. That commits nothing, but the finished trials stay cached for the next call.
     """
     state, training = workspace.state, workspace.snapshot.training_items
-    if training.empty:
+    if training.empty and workspace.snapshot.suggested_sample(1).empty:
         step = "Pick a first batch with `alloop acquire --k 250`."
         if len(workspace.snapshot.having(ItemState.OUT)):
             step = status(workspace).next_step
@@ -69,22 +70,19 @@ def retrain(
     trials.before_fit = before_fit
     if score and len(trials.test):
         strategy_for(task, score)
-    with progress(f"Training on {count(len(training), 'label')}"):
-        model = fitted or trials.fit(training)
-    # A retrain without `arms` must be quick, so it keeps the last model's confidence map.
-    confidence_map = state.model.confidence_map if state.model else {}
+    with progress(f"Training on {count(len(training), 'label') if len(training) else 'the suggestions'}"):
+        whole = fitted or trials.fit(training)
+        model, _ = trials.as_scored(whole), whole.alone  # The model alone may take a further fit.
+    # A retrain without `arms` must be quick, so it keeps the last model's confidence maps.
+    maps = [state.model.confidence_map, state.model.together_map] if state.model else [{}, {}]
     if arms:
-        confidence_map = calibrate(trials, model)._asdict()
+        maps = [each._asdict() for each in calibrate(trials, whole)]
         judge_annotators(trials)
     metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
-    unfound, beside_sources = list[str](), {}
+    unfound = list[str]()
     if trials.can_score:
         test = with_scores(trials.test, scorer(model, task, score))
         metrics = task.metric.scores(test["predicted"].tolist(), test, trials.weights)
-        by_source = tested(task, workspace.snapshot.suggestions, trials.test, trials.weights)
-        beside_sources = {
-            name: scores_on(task, test["predicted"], items) for name, items in by_source.items()
-        }
     if trials.can_score and arms:
         deferred = deferral(task.metric, test, trials.weights)
         trials.remember(training, model, test["predicted"].tolist())
@@ -116,19 +114,24 @@ def retrain(
         baseline=baseline(task, trials.test, trials.weights) if metrics else None,
         suggested=state.suggested,
         excluded=state.excluded,
-        beside_sources=beside_sources,
-        confidence_map=confidence_map,
+        sources=[*whole.weighed.weights.sources] if isinstance(whole, Together) else [],
+        confidence_map=maps[0],
+        together_map=maps[1],
         unpredicted=unfound,
         words=int(_words(workspace.snapshot, training).sum()) if task.paid_by_word else None,
     )
-    goal_of(task).assess_test_set(workspace.snapshot, state.model)
-    workspace.learner.tell_about_labels(training)
+    if state.suggested:
+        assess_sources(trials, whole, state.model)
+    if len(training) or trials.can_score:
+        goal_of(task).assess_test_set(workspace.snapshot, state.model)
+    if len(training):
+        workspace.learner.tell_about_labels(training)
     tell_unknown_exclusions(workspace.snapshot, task)
     if workspace.snapshot.curve_is_damaged:
         TrainingNote.CURVE_REMADE.tell(name=CURVE, lost=len(state.segments) > 1)
 
     with workspace.change(labels=True) as change:
-        model.save(change.stage(state.model.folder))
+        whole.save(change.stage(state.model.folder))
         stage_predictions(change, workspace.snapshot, model)
         write_parquet(to_arrow(curve, CURVE_SCHEMA), change.stage(CURVE))
         record = state.model.model_dump(mode="json") | {

@@ -30,6 +30,7 @@ SMALLEST_SPREAD = 0.05  # so that a feature which hardly varies is not blown up
 MEASURED_TEXTS = 300
 # How many of the most uncertain are in `Samples.parts`, and in `Samples.probs`.
 DECISIONS, JOINT_DECISIONS = 24, 4
+PLAUSIBLE = 0.02  # A piece of this probability is a candidate, even if no source proposes it.
 
 Example = tuple[Words, Tensor]  # a text and its target
 
@@ -101,7 +102,7 @@ OverWords = TypeVar("OverWords", bound=WordNetwork)
 
 
 class WordModel(NetworkModel[WordReader, WordDescription], Generic[OverWords]):
-    chunk_size = 512
+    chunk_size, has_one_class = 512, False
     answer_columns: ClassVar[tuple[str, ...]] = ("value", "confidence")
     encoder_class, description_class = WordReader, WordDescription
     network_class: Callable[[WordReader, WordDescription], OverWords]

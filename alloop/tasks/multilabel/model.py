@@ -5,7 +5,7 @@ N counts texts, L words, C classes, F features, D decisions and T samples.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
@@ -16,10 +16,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from torch.nn.utils.rnn import pad_sequence
 
 from alloop.frames import Content, Predictions
+from alloop.models.base import PieceChances
 from alloop.models.confidence import ConfidenceMap
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.word_model import (
     DECISIONS,
+    PLAUSIBLE,
     SPELLING_WIDTH,
     Example,
     WordDescription,
@@ -147,3 +149,12 @@ class LabelModel(WordModel[LabelNetwork]):
         # A merged class takes the highest probability of its parts. A class added since training gets NaN.
         parts = (probs_NC[:, [own == each for own in self.classes]] for each in classes)
         return np.column_stack([np.fmax.reduce(part, 1, initial=np.nan) for part in parts])
+
+    def piece_probabilities(self, items: Content, wanted: Sequence[Collection[str]]) -> list[PieceChances]:
+        classes, found = [*dict.fromkeys(self.classes)], []
+        for own, row in zip(wanted, self.every_probability(items, classes).tolist(), strict=True):
+            probs = {each: prob for each, prob in zip(classes, row, strict=True) if not math.isnan(prob)}
+            likely = [each for each, prob in probs.items() if prob >= PLAUSIBLE]
+            listed = {each: probs.pop(each, PLAUSIBLE) for each in {*own, *likely}}
+            found.append(PieceChances(listed, 1 - math.prod(1 - prob for prob in probs.values())))
+        return found

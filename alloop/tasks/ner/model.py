@@ -3,16 +3,20 @@
 In shapes, N counts texts, L words, K tags and T samples.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu, linear, pad
 
 from alloop.files.offsets import whole_characters, without_overlaps
+from alloop.frames import Content
+from alloop.models.base import PieceChances
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.word_model import (
+    PLAUSIBLE,
     SPELLING_WIDTH,
     Example,
     WordDescription,
@@ -22,7 +26,7 @@ from alloop.models.neural.word_model import (
 from alloop.models.neural.word_states import WordReader, Words
 from alloop.tasks.ner import chains
 from alloop.tasks.ner.entities import entities_of
-from alloop.tasks.set_values import joined, unknown_of
+from alloop.tasks.set_values import joined, parts_of, unknown_of
 
 # Chosen on validation splits: see docs/results-sets.md.
 HIDDEN, STATE_DROPOUT, SPELLING_GAIN = 128, 0.3, 5.0
@@ -138,3 +142,32 @@ class EntityModel(WordModel[Tagger]):
 
     def presence(self, texts: list[Words], column: int) -> list[float]:
         return chains.marginals(self._probs(texts, self.network(texts)))[..., 1 + 2 * column].amax(0).tolist()
+
+    def piece_probabilities(self, items: Content, wanted: Sequence[Collection[str]]) -> list[PieceChances]:
+        proposed: dict[str, set[str]] = {}
+        for text, own in zip(items["text"].tolist(), wanted, strict=True):
+            proposed.setdefault(text, set()).update(own)
+
+        def judge(texts: list[Words]) -> list[PieceChances]:
+            probs_LNK = self._probs(texts, self.network(texts))
+            best = map(self._value, texts, chains.best_paths(probs_LNK)[0].T.tolist())
+            marginals_NLK = chains.marginals(probs_LNK).transpose(0, 1).cpu().numpy()
+            return [
+                self._chances(words, marginals_LK[: len(words)], {*parts_of(value), *proposed[words.text]})
+                for words, marginals_LK, value in zip(texts, marginals_NLK, best, strict=True)
+            ]
+
+        return self.each(items, judge)
+
+    def _chances(self, words: Words, marginals_LK: NDArray[np.float64], pieces: set[str]) -> PieceChances:
+        """Give each entity the probability of its least likely tag, counting the one after its end."""
+        listed, free_L = {}, np.ones(len(words), bool)
+        for piece in pieces:
+            [(start, end, class_id)] = entities_of(piece)
+            rows = np.flatnonzero((words.spans[:, 1] > start) & (words.spans[:, 0] < end))
+            free_L[rows], listed[piece] = False, PLAUSIBLE
+            if len(rows) and class_id in self.classes:
+                begins = 1 + 2 * self.classes.index(class_id)
+                ends = 1 - marginals_LK[rows[-1] + 1 :, begins + 1][:1].sum()
+                listed[piece] = float(min(ends, marginals_LK[rows, begins + (rows > rows[0])].min()))
+        return PieceChances(listed, float(1 - marginals_LK[free_L, 0].prod()))

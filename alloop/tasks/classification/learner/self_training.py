@@ -6,7 +6,6 @@ The guesses move the decision boundaries into the gaps between the pool's cluste
 from dataclasses import replace
 
 import pandas as pd
-import torch
 
 from alloop.frames import among
 from alloop.models.base import Evidence, Guesses
@@ -23,11 +22,11 @@ def with_items_to_guess(rows: TrainingRows, head: Head, evidence: Evidence | Non
     """Add the unlabeled rows: a random sample of the pool, and then items that the `evidence` covers."""
     if not head.self_trains or len(rows.texts) > ridge.EXACT_ROWS:
         return rows
-    items = head.pool.without(rows.texts).head(GUESSED_ITEMS).assign(at_random=True)
+    items = head.pool.without(rows.texts).head(GUESSED_ITEMS)
     if evidence:
         more = evidence.sample(POOL_SAMPLE)
         more = more[~among(texts_of(more), rows.texts) & ~among(more["key"], items["key"])]
-        items = pd.concat([items, more.head(GUESSED_ITEMS).assign(at_random=False)])
+        items = pd.concat([items, more.head(GUESSED_ITEMS)])
     if len(items) < FEWEST_GUESSED:
         return rows
     return replace(rows, unlabeled=items, landmarks=rows.landmarks + len(items[: head.guessed_landmarks]))
@@ -38,19 +37,17 @@ def self_trained(fit: Fit, rows: TrainingRows, evidence: Evidence | None) -> Fit
 
     The picking head stays fitted on the labels alone, so that its own guesses do not lower its uncertainty.
     """
-    if fit.refit is None or rows.unlabeled.empty:
+    if fit.refit is None:
         return fit
     features, hints, labeled = fit.features, len(rows.hints), len(rows.targets)
     logits = fit.picking.logits(features)[labeled:]
     if evidence and fit.left_out is not None:
         guesses = Guesses(
-            keys=[*rows.labeled["key"], *rows.unlabeled["key"]],
-            classes=rows.classes,
-            logits=torch.cat([fit.left_out[hints:], logits]).cpu(),
-            targets=rows.targets[hints:].cpu(),
-            unbiased=len(rows.labeled) + int(rows.unlabeled["at_random"].sum()),
+            rows.classes, rows.labeled, fit.left_out[hints:].cpu(), rows.unlabeled, logits.cpu()
         )
         logits = evidence.revise(guesses).to(logits.device)
+    if rows.unlabeled.empty:
+        return fit
     lone = lone_ngrams(features.sparse, hints, labeled)
     predicting, influence = fit.refit(logits, lone)
     return Fit(

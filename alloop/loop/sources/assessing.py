@@ -1,0 +1,30 @@
+"""Scores a newly trained model with and without the suggestions, and says which sources count."""
+
+from alloop.evaluation.sources import scores_on, tested
+from alloop.frames import among
+from alloop.loop.sources.together import using
+from alloop.loop.sources.weights import FEWEST_CHECKED
+from alloop.loop.trials import Trials
+from alloop.models.base import Model
+from alloop.notes.training import TrainingNote
+from alloop.store.schema import TrainedModel
+
+
+def assess_sources(trials: Trials, model: Model, record: TrainedModel) -> None:
+    """Fill in the `record`'s scores for the model alone, and together with every suggestion."""
+    snapshot, task, table = trials.snapshot, trials.task, trials.snapshot.suggestions
+    checked = table.loc[among(table["key"], snapshot.training_items["key"]), "source"].value_counts()
+    if not (record.labels or record.test_items):
+        TrainingNote.NOTHING_CHECKED.tell()
+    elif few := [name for name in record.sources if checked.get(name, 0) < FEWEST_CHECKED]:
+        TrainingNote.SOURCES_UNWEIGHED.tell(names=few, fewest=FEWEST_CHECKED)
+    if useless := sorted({*checked.index} - {*record.sources}):
+        TrainingNote.SOURCES_USELESS.tell(names=useless)
+    if not trials.can_score:
+        return
+    by_source = tested(task, table, trials.test, trials.weights)
+    alone, together = (each.predict_all(trials.test)["value"] for each in (model.alone, using(model, table)))
+    record.alone = task.metric.scores(alone.tolist(), trials.test, trials.weights)
+    record.together = task.metric.scores(together.tolist(), trials.test, trials.weights)
+    record.beside_sources = {name: scores_on(task, alone, items) for name, items in by_source.items()}
+    record.with_sources = {name: scores_on(task, together, items) for name, items in by_source.items()}

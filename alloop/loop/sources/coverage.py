@@ -1,0 +1,46 @@
+"""Keeps a sample like the items that it stands for, when a source has answered only some of them.
+
+If every test item has a suggestion and few other items do, the test items are predicted better than the pool.
+A score or a promise from them would then be too high.
+"""
+
+import numpy as np
+import pandas as pd
+
+from alloop.frames import Items, Keyed, among
+from alloop.store.names import ItemState, Lane
+from alloop.store.snapshot import Snapshot
+from alloop.tasks.metric import Scores
+
+UNUSUAL_Z = 2.8  # A source that covers items regardless of the draw is beyond this once in 200 times.
+
+
+def ordinary_suggestions(snapshot: Snapshot) -> pd.DataFrame:
+    """Return the suggestions, without those that an item has only because it was drawn to be checked."""
+    table = snapshot.suggestions
+    return table[~table["for_checking"] | among(table["key"], snapshot.training_items["key"])]
+
+
+def uneven_sources(
+    snapshot: Snapshot, sample: Items, weights: Scores | None = None, file: Keyed | None = None
+) -> list[str]:
+    """Name the sources that cover a clearly different share of the `sample` than of the `file` or the pool.
+
+    `alloop suggest` records why it asked about an item, but a user's file of suggestions does not say.
+    """
+    if sample.empty or not snapshot.state.suggested:
+        return []
+    # Labelling takes the hardest items out of the pool, and those are the likeliest to have a suggestion. So
+    # the sample's share may lie anywhere between that of the unlabeled items and that of all training items.
+    lane = snapshot.items[snapshot.items["lane"] == Lane.TRAIN]
+    populations = [lane, lane[lane["state"] != ItemState.LABELED]] if file is None else [file]
+    weights = np.ones(len(sample)) if weights is None else weights
+    size = min(weights.sum() ** 2 / np.square(weights).sum(), sample["group"].nunique())
+    uneven = []
+    for source, own in ordinary_suggestions(snapshot).groupby("source"):
+        share = float(np.average(among(sample["key"], own["key"]), weights=weights))
+        shares = [among(each["key"], own["key"]).mean() for each in populations if len(each)] or [share]
+        nearest = float(np.clip(share, min(shares), max(shares)))
+        if abs(share - nearest) > UNUSUAL_Z * (nearest * (1 - nearest) / size) ** 0.5 + 1 / size:
+            uneven.append(str(source))
+    return uneven

@@ -1,0 +1,139 @@
+"""Trains a model with suggestions: it weighs the sources, and then teaches the model their joint answers.
+
+Weighing needs each label's prediction by a model that has not seen it. A self-training classifier has those
+for free, and is taught within the same fit. Any other model is cross-validated, and then fitted again with
+the joint answers as further examples.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from alloop.evaluation.calibration import NOT_PICKED
+from alloop.evaluation.folds import folds_of
+from alloop.frames import Content, Examples, among
+from alloop.loop.sources.decisions import Choices, Decisions
+from alloop.loop.sources.together import Suggestions, Together, Weighed
+from alloop.loop.sources.weights import Checked, Weights, fit_weights
+from alloop.models.base import Evidence, Guesses, Likeliest, Model
+from alloop.store.names import PickedBy
+from alloop.tasks.base import Task
+
+FOLDS = 3
+FEWEST_LABELS = 2 * FOLDS  # With fewer, no model has a say about an item that has a suggestion.
+ENOUGH_CHECKED, MOST_CHECKED = 200, 3000  # No further fold is fitted once enough labels have been predicted.
+MOST_TAUGHT = 1000
+LEAST_LEAD = 0.02  # The joint answers are taught only if they beat the model's own by this much.
+
+Fit = Callable[[Examples, Evidence | None], Model]
+
+
+@dataclass
+class Teacher:
+    """Trains one model. It sees only training labels."""
+
+    task: Task
+    table: pd.DataFrame  # the suggestions
+    sample: Callable[[int], Content]  # gives the first n items that may be taught, in the random order
+    fit: Fit  # the learner's
+
+    def __post_init__(self) -> None:
+        self._suggestions = Suggestions(self.table, sorted(self.table["source"].unique()))
+
+    def train(self, labeled: Examples, *, takes_evidence: bool) -> Model:
+        """Return the model together with the sources, or alone if the labels show that none of them helps."""
+        if len(labeled) < FEWEST_LABELS:
+            weighed = self.without_model(labeled)
+            return Together(weighed, cache(lambda: self._taught(labeled, weighed)))
+        return self._self_trained(labeled) if takes_evidence else self._cross_validated(labeled)
+
+    def without_model(self, labeled: Examples) -> Weighed:
+        """Weigh the sources against each other alone."""
+        checked = self._checked(None, labeled[self._suggestions.cover(labeled)].head(MOST_CHECKED))
+        return Weighed(self.task, None, self._weights([checked]), self.table)
+
+    def _weights(self, checked: list[Checked]) -> Weights:
+        return fit_weights(checked, [*self.task.classes.names], self.table)
+
+    def _checked(self, own: Model | Likeliest | None, items: Examples) -> Checked:
+        answers, confidences = self._suggestions.about(items)
+        if isinstance(own, Likeliest):
+            decisions: Decisions = Choices(self.task, own, items, answers)
+        else:
+            decisions = Decisions.of(self.task, own if len(items) else None, items, answers)
+        unpicked = [*NOT_PICKED, PickedBy.CONTROL, PickedBy.COLD_START]
+        return Checked(decisions, confidences, ~items["picked_by"].isin(unpicked).to_numpy())
+
+    def _self_trained(self, labeled: Examples) -> Model:
+        found: list[Weights] = []
+
+        def revise(guesses: Guesses) -> Tensor:
+            items = guesses.labeled[covered := self._suggestions.cover(guesses.labeled)]
+            left_out = _listed(guesses.classes, guesses.left_out[torch.from_numpy(covered)])
+            found.append(weights := self._weights([self._checked(left_out, items)]))
+            return self._revised(guesses, weights)
+
+        model = self.fit(labeled, Evidence(self.sample, revise))
+        [weights] = found
+        if not weights.sources:
+            return model
+        return Together(Weighed(self.task, model, weights, self.table), lambda: model)
+
+    def _revised(self, guesses: Guesses, weights: Weights) -> Tensor:
+        """Return the logits of the unlabeled items, given what the sources say about them."""
+        suggestions, logits = Suggestions(self.table, [*weights.sources]), guesses.logits.clone()
+        if (covered := suggestions.cover(guesses.unlabeled)).any():
+            items, rows = guesses.unlabeled[covered], torch.from_numpy(covered)
+            answers, confidences = suggestions.about(items)
+            decisions = Choices(self.task, _listed(guesses.classes, logits[rows]), items, answers)
+            probs = weights.probabilities(decisions, confidences)[:, : len(guesses.classes)]
+            logits[rows] = torch.from_numpy(probs).log().to(logits)
+        return logits
+
+    def _cross_validated(self, labeled: Examples) -> Model:
+        base, covered = self.fit(labeled, None), self._suggestions.cover(labeled)
+        folds, checked = folds_of(labeled, FOLDS, self.task.settings.seed), list[Checked]()
+        own_scores = list[float]()
+        for fold in np.unique(folds[covered]):
+            model, held = self.fit(labeled[folds != fold], None), labeled[(folds == fold) & covered]
+            checked.append(self._checked(model, held := held.head(MOST_CHECKED)))
+            own_scores.append(self._score(model.predict_all(held), held))
+            if sum(len(each.picked_N) for each in checked) >= ENOUGH_CHECKED:
+                break
+        weights = self._weights(checked or [self._checked(None, labeled[:0])])
+        if not weights.sources:
+            return base
+        weighed = Weighed(self.task, base if base.can_pick else None, weights, self.table)
+        joint_scores = [
+            self._score(
+                each.decisions.predictions(
+                    weights.probabilities(each.decisions, each.confidences), weights.threshold
+                ),
+                each.decisions.items,
+            )
+            for each in checked
+        ]
+        if not checked or np.mean(joint_scores) < np.mean(own_scores) + LEAST_LEAD:
+            return Together(weighed, lambda: base)
+        # The taught model has memorised its examples, and would be far too sure of them. So the items that
+        # have a suggestion stay with the untaught model.
+        return Together(weighed, cache(lambda: self._taught(labeled, weighed)))
+
+    def _score(self, predicted: pd.DataFrame, items: Examples) -> float:
+        return self.task.metric.counts(predicted["value"].tolist(), items).value()
+
+    def _taught(self, labeled: Examples, weighed: Weighed) -> Model:
+        """Fit the labels together with the joint answers for some other items."""
+        pool = self.sample(MOST_TAUGHT + len(labeled))
+        pool = pool[~among(pool["key"], labeled["key"]) & weighed.suggestions.cover(pool)].head(MOST_TAUGHT)
+        lessons = pool.assign(value=weighed.predict_all(pool)["value"], picked_by=PickedBy.RANDOM)
+        return self.fit(pd.concat([labeled, lessons]), None)
+
+
+def _listed(classes: list[str], logits: Tensor) -> Likeliest:
+    return Likeliest(np.tile(np.array(classes, object), (len(logits), 1)), logits.double().softmax(1).numpy())

@@ -1,0 +1,228 @@
+"""The model together with the sources. An item without a suggestion is left to the model alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar, cast
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from alloop.frames import Content, Examples, Predictions, among
+from alloop.loop.sources.decisions import Answers, Choices, Decisions
+from alloop.loop.sources.weights import Confidences, Weights
+from alloop.models.base import Likeliest, Model, Sampler, Samples, sliced
+from alloop.models.confidence import ConfidenceMap
+from alloop.models.saved import damaged
+from alloop.tasks.base import Task
+from alloop.tasks.metric import Scores
+
+# These are in a trained model's folder.
+WEIGHTS, UNTAUGHT = "sources.json", "untaught"
+
+Rows = TypeVar("Rows", Predictions, Scores)
+
+
+class Suggestions:
+    """Looks up what each source says about some items."""
+
+    def __init__(self, table: pd.DataFrame, sources: Sequence[str]) -> None:
+        self.table = table[among(table["source"], sources)]
+        self._keys = pd.Index(self.table["key"].unique())
+        self._own = {name: self.table[self.table["source"] == name].set_index("key") for name in sources}
+
+    def cover(self, items: Content) -> NDArray[np.bool_]:
+        return np.asarray(self._keys.get_indexer(pd.Index(items["key"])) >= 0)
+
+    def about(self, items: Content) -> tuple[Answers, Confidences]:
+        rows = {name: own.reindex(items["key"]).set_axis(items.index) for name, own in self._own.items()}
+        confidences = {name: own["confidence"].to_numpy() for name, own in rows.items()}
+        return {name: own["value"] for name, own in rows.items()}, confidences
+
+
+class Weighed(Model):
+    """Predicts items that have a suggestion. Without a `base` model, the sources decide among themselves."""
+
+    def __init__(self, task: Task, base: Model | None, weights: Weights, suggestions: pd.DataFrame) -> None:
+        self.task, self.base, self.weights, self.positive = (
+            task,
+            base,
+            weights,
+            base.positive if base else task.positive,
+        )
+        self.has_one_class = not task.labels.is_set
+        self.suggestions = Suggestions(suggestions, [*weights.sources])
+        self.chunk_size = base.chunk_size if base else self.chunk_size
+
+    def _weighed(self, items: Content) -> tuple[Decisions, Scores]:
+        answers, confidences = self.suggestions.about(items)
+        decisions = Decisions.of(self.task, self.base, items, answers)
+        return decisions, self.weights.probabilities(decisions, confidences)
+
+    def predict(self, items: Content) -> Predictions:
+        decisions, probs_DK = self._weighed(items)
+        return decisions.predictions(probs_DK, self.weights.threshold)
+
+    def likeliest(self, items: Content) -> Likeliest:
+        if self.task.labels.is_set:
+            return super().likeliest(items)
+        decisions, probs_DK = self._weighed(items)
+        return cast("Choices", decisions).ranked(probs_DK, self.weights.threshold)
+
+    def probabilities(self, items: Examples) -> Scores:
+        decisions, probs_DK = self._weighed(items)
+        return decisions.probabilities(probs_DK, items["value"])
+
+    def class_probabilities(self, items: Content, class_id: str) -> Scores:
+        return self.every_probability(items, [class_id])[:, 0]
+
+    def every_probability(self, items: Content, classes: Sequence[str]) -> Scores:
+        """Return the probability that each item has each class. For entities, it is the likeliest one's."""
+        parts = []
+        for chunk in sliced(items, self.chunk_size, "Predicting"):
+            decisions, probs_DK = self._weighed(chunk)
+            columns_DK = pd.Index(classes).get_indexer(pd.Index(decisions.kinds_DK.ravel()))
+            found_NC = np.zeros((len(chunk), len(classes) + 1))  # The last column takes all other kinds.
+            cells = decisions.rows_D[:, None], columns_DK.reshape(probs_DK.shape)
+            (np.maximum if self.task.labels.is_set else np.add).at(found_NC, cells, probs_DK)
+            parts.append(found_NC[:, :-1])
+        return np.concatenate(parts)
+
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        raise NotImplementedError("A source has no samples. `Together` samples the model.")
+
+    def save(self, folder: Path) -> None:
+        (folder / WEIGHTS).write_text(self.weights.model_dump_json() + "\n", encoding="utf-8")
+
+
+class Together(Model):
+    """Sends each item to the `weighed` model if it has a suggestion, and otherwise to the model alone."""
+
+    def __init__(self, weighed: Weighed, alone: Callable[[], Model]) -> None:
+        """`alone` is called only when that model is needed, since it may take a further fit."""
+        self.weighed, self._alone, base = weighed, alone, weighed.base
+        self.chunk_size, self.positive = weighed.chunk_size, weighed.positive
+        # Before there are labels, a spread of items is the better first batch, unless a class is sought.
+        self.can_pick = base.can_pick if base else bool(self.positive) and self.alone.can_pick
+
+    @classmethod
+    def load(
+        cls, folder: Path, load: Callable[[Path], Model], task: Task, suggestions: pd.DataFrame
+    ) -> Model:
+        """Load what `save` wrote. `load` is the learner's."""
+        alone = load(folder)
+        try:
+            weights = Weights.model_validate_json((folder / WEIGHTS).read_bytes())
+        except (OSError, ValueError):
+            raise damaged(folder) from None
+        base = load(folder / UNTAUGHT) if weights.base == UNTAUGHT else alone if weights.base else None
+        return cls(Weighed(task, base, weights, suggestions), lambda: alone)
+
+    def save(self, folder: Path) -> None:
+        self.alone.save(folder)
+        base = self.weighed.base
+        self.weighed.weights.base = "alone" if base is self.alone else UNTAUGHT if base else None
+        self.weighed.save(folder)
+        if base and base is not self.alone:
+            base.save(folder / UNTAUGHT)
+
+    @property
+    def alone(self) -> Model:
+        return self._alone()
+
+    @property
+    def confidence_map(self) -> ConfidenceMap:
+        """The map for the items that have a suggestion. The model `alone` has its own."""
+        return self.weighed.confidence_map
+
+    @confidence_map.setter
+    def confidence_map(self, value: ConfidenceMap) -> None:
+        self.weighed.confidence_map = value
+
+    def _each(self, items: Content, work: Callable[[Model, Content], Rows | None]) -> Rows | None:
+        """Let each model work on its own items, and return the rows in the items' order."""
+        covered = self.weighed.suggestions.cover(items)
+        if not covered.any():
+            return work(self.alone, items)
+        if covered.all():
+            return work(self.weighed, items)
+        first, second = work(self.weighed, items[covered]), work(self.alone, items[~covered])
+        if first is None or second is None:
+            return None
+        order = np.argsort(np.argsort(~covered, kind="stable"))
+        if isinstance(first, pd.DataFrame):
+            return pd.concat([first, second]).iloc[order]
+        return np.concatenate([first, second])[order]
+
+    def predict(self, items: Content) -> Predictions:
+        return cast("Predictions", self._each(items, lambda model, own: model.predict(own)))
+
+    def predict_all(self, items: Content) -> Predictions:
+        return cast("Predictions", self._each(items, lambda model, own: model.predict_all(own)))
+
+    def likeliest(self, items: Content) -> Likeliest:
+        def ranks(model: Model, own: Content) -> Predictions:
+            return pd.concat([*map(pd.DataFrame, model.likeliest(own))], axis=1, keys=Likeliest._fields)
+
+        # One model may list fewer answers than the other. Its list is filled up with its prediction.
+        both = cast("Predictions", self._each(items, ranks))
+        values, probs = (pd.DataFrame(both[name]).to_numpy() for name in Likeliest._fields)
+        return Likeliest(np.where(pd.isna(values), values[:, :1], values), np.nan_to_num(probs.astype(float)))
+
+    def probabilities(self, items: Examples) -> Scores | None:
+        return self._each(items, lambda model, own: model.probabilities(own))
+
+    def class_probabilities(self, items: Content, class_id: str) -> Scores | None:
+        return self._each(items, lambda model, own: model.class_probabilities(own, class_id))
+
+    def every_probability(self, items: Content, classes: Sequence[str]) -> Scores | None:
+        return self._each(items, lambda model, own: model.every_probability(own, classes))
+
+    def calibrated_probabilities(self, items: Content, classes: Sequence[str]) -> Scores | None:
+        return self._each(items, lambda model, own: model.calibrated_probabilities(own, classes))
+
+    def merge_classes(self, merged: Mapping[str, str]) -> None:
+        for model in {self.alone, self.weighed.base or self.alone}:
+            model.merge_classes(merged)
+        self.positive = self.weighed.positive = self.alone.positive
+
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        """Sample the model. The sources have a say only in the probability of the positive class."""
+        sample, positive = (self.weighed.base or self.alone).sampler(samples, seed), self.positive
+        if not positive:
+            return sample
+
+        def with_sources(items: Content) -> Samples:
+            found = sample(items)
+            probs = found.positive().clone()
+            if (covered := self.weighed.suggestions.cover(items)).any():
+                probs[torch.from_numpy(covered)] = torch.from_numpy(
+                    self.weighed.class_probabilities(items[covered], positive)
+                )
+            return replace(found, extras={**found.extras, "positive": lambda: probs})
+
+        return with_sources
+
+    def mean_logits(self) -> Callable[[Content], Tensor] | None:
+        return self.weighed.base.mean_logits() if self.weighed.base else None
+
+
+def using(model: Model, suggestions: pd.DataFrame) -> Model:
+    """Return the same model, with these suggestions to go by in place of its own."""
+    if not isinstance(model, Together):
+        return model
+    weighed = copy(model.weighed)
+    weighed.suggestions = Suggestions(suggestions, [*weighed.weights.sources])
+    return Together(weighed, lambda: model.alone)
+
+
+def without(model: Model, sources: Sequence[str]) -> Model:
+    """Return the same model, deaf to these sources."""
+    if not (sources and isinstance(model, Together)):
+        return model
+    table = model.weighed.suggestions.table
+    return using(model, table[~among(table["source"], sources)])

@@ -1,0 +1,213 @@
+"""Learns from people's labels how much the model and each source count.
+
+This is stacking (Wolpert, 1992) with a conditional logit. A candidate's logit is the model's log probability
+times a slope, plus a weight for each source that agrees with it, plus a term for what that source tends to
+confuse. All the weights are fitted at once, so sources that repeat each other's mistakes share one say. Each
+weight has a Gaussian prior, which decides while the labels are few. In shapes, D counts decisions, K
+candidates and F features.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import logit, softmax
+
+from alloop.loop.sources.decisions import NOTHING, OTHER, SPAN, Decisions, Vote
+from alloop.tasks.metric import Scores
+
+
+class Prior(NamedTuple):
+    mean: float
+    spread: float
+
+
+# These were chosen on validation items. See docs/results-suggestions.md.
+MODEL = Prior(0.8, 0.3)
+MODEL_ON_PICKS = Prior(0, 0.3)  # A picked item was hard for an earlier model, and may mislead this one too.
+BIAS, ANY_ANSWER, CONFUSION = Prior(0, 0.3), Prior(0, 0.7), Prior(0, 0.7)
+OVERLAP, SURENESS = Prior(0.5, 1), Prior(1, 1.5)
+AGREEMENT_SPREAD = 0.7
+UNTRIED, UNTRIED_LABELS = 0.7, 4  # A source starts with this accuracy, as if from so many labels.
+# A source is left out if, on this many labels, it is no better than the model expects of a blind guess.
+FEWEST_CHECKED, LEAST_Z = 20, 1.6
+QUANTILES = np.linspace(0, 1, 101)
+
+Confidences = Mapping[str, Scores]  # by source, its stated confidence for each item, or NaN
+
+
+class Weights(BaseModel):
+    """The fitted weights, as they are saved beside a model."""
+
+    kinds: list[str]
+    # For each source that counts, the quantiles of its stated confidences. Their scale is free.
+    sources: dict[str, list[float]]
+    positions: list[int] = []  # the features whose weight was fitted. The others have a weight of 0
+    values: list[float] = []
+    threshold: float = 0.5  # the probability from which a positive class, or a piece of a set, is predicted
+    base: str | None = None  # which of the saved models is weighed with the sources, if any is
+
+    def probabilities(self, decisions: Decisions, confidences: Confidences) -> Scores:
+        """Return each candidate's probability as (D, K), given the model and every source."""
+        features = _features(self, decisions, confidences, np.zeros(len(decisions.items), bool))
+        weights_F = np.zeros(features.matrix.shape[1])
+        weights_F[self.positions] = self.values
+        return _softmax(features.matrix @ weights_F, decisions.probs_DK > 0)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Decisions that people have settled, with the probabilities of a model that never saw those labels."""
+
+    decisions: Decisions
+    confidences: Confidences
+    picked_N: NDArray[np.bool_]  # which items a model chose for being hard
+
+    @property
+    def truth(self) -> Vote:
+        return self.decisions.vote(self.decisions.items["value"])
+
+
+def fit_weights(checked: list[Checked], classes: list[str], suggestions: pd.DataFrame) -> Weights:
+    """Weigh the sources that the labels do not show to be useless. With no labels, the priors decide."""
+    scales = {
+        str(source): [] if own.isna().all() else own.quantile(QUANTILES).tolist()
+        for source, own in suggestions.groupby("source")["confidence"]
+    }
+    kinds = [NOTHING, SPAN, OTHER, *classes]
+    without = _fitted(Weights(kinds=kinds, sources={}), checked)
+    expected = [without.probabilities(each.decisions, {}) for each in checked]
+    useful = {source: scale for source, scale in scales.items() if _may_help(source, checked, expected)}
+    weights = _fitted(Weights(kinds=kinds, sources=useful), checked)
+    found = [
+        each.decisions.to_find(weights.probabilities(each.decisions, each.confidences)) for each in checked
+    ]
+    weights.threshold = _best_threshold(np.concatenate(found))
+    return weights
+
+
+def _may_help(source: str, checked: list[Checked], expected: list[Scores]) -> bool:
+    """Test whether the source is right more often, or less, than the model's probabilities for its answers.
+
+    Leaving a useless source out makes it cost nothing at all, where small weights would add noise.
+    """
+    excess = variance = 0.0
+    items = 0
+    for each, probs_DK in zip(checked, expected, strict=True):
+        vote, truth = each.decisions.votes[source], each.truth
+        both_D = vote.cast_D & truth.cast_D
+        chance_D = (probs_DK * vote.agrees_DK).sum(1)[both_D]
+        excess += (vote.agrees_DK & truth.agrees_DK).any(1).sum() - chance_D.sum()
+        variance += (chance_D * (1 - chance_D)).sum()
+        items += len(np.unique(each.decisions.rows_D[both_D]))
+    return items < FEWEST_CHECKED or abs(excess) >= LEAST_Z * variance**0.5
+
+
+def _fitted(weights: Weights, checked: list[Checked]) -> Weights:
+    """Return the weights with the values that are likeliest, given the priors and the labels."""
+    rivals, sharing = checked[0].decisions.rivals, len(weights.sources) ** 0.5
+    # The prior for agreeing with a source is what its accuracy would be worth if its mistakes were its own.
+    worth = {
+        source: (logit(_accuracy(source, checked)) + np.log(rivals)) / sharing for source in weights.sources
+    }
+    parts = [_features(weights, each.decisions, each.confidences, each.picked_N, worth) for each in checked]
+    means_F, spreads_F = parts[0].priors.T
+    used = np.union1d(np.concatenate([part.matrix.indices for part in parts]), np.flatnonzero(means_F))
+    means_F, spreads_F = means_F[used], spreads_F[used]
+    problems = [
+        (part.matrix[:, used], each.decisions.probs_DK > 0, each.truth)
+        for part, each in zip(parts, checked, strict=True)
+    ]
+
+    def loss(standardised_F: Scores) -> tuple[float, Scores]:
+        total, gradient_F = standardised_F @ standardised_F / 2, standardised_F.copy()
+        for matrix, listed_DK, truth in problems:
+            probs_DK = _softmax(matrix @ (means_F + spreads_F * standardised_F), listed_DK)
+            # Several candidates can be right, such as the same words at two places. All are, without a label.
+            right_DK = probs_DK * (truth.agrees_DK | ~truth.cast_D[:, None])
+            right_D1 = right_DK.sum(1, keepdims=True) + 1e-300
+            total -= np.log(right_D1).sum()
+            gradient_F += spreads_F * (matrix.T @ (probs_DK - right_DK / right_D1).ravel())
+        return float(total), gradient_F
+
+    best_F = minimize(loss, np.zeros(len(used)), jac=True, method="L-BFGS-B").x
+    values = (means_F + spreads_F * best_F).round(4)
+    return weights.model_copy(update={"positions": used.tolist(), "values": values.tolist()})
+
+
+def _accuracy(source: str, checked: list[Checked]) -> float:
+    right, cast = UNTRIED * UNTRIED_LABELS, UNTRIED_LABELS
+    for each in checked:
+        vote, truth = each.decisions.votes[source], each.truth
+        right += (vote.agrees_DK & truth.agrees_DK).any(1).sum()
+        cast += (vote.cast_D & truth.cast_D).sum()
+    return right / cast
+
+
+def _best_threshold(probs: Scores) -> float:
+    """Return the threshold with the highest expected F1, which is half of that F1 (Lipton et al., 2014)."""
+    hits = np.sort(probs)[::-1].cumsum()
+    return float((hits / (np.arange(1, len(probs) + 1) + probs.sum())).max()) if len(probs) else 0.5
+
+
+def _softmax(logits: Scores, listed_DK: NDArray[np.bool_]) -> Scores:
+    return np.asarray(softmax(np.where(listed_DK, logits.reshape(listed_DK.shape), -np.inf), axis=1))
+
+
+class _Features(NamedTuple):
+    matrix: sparse.csr_array  # (D × K, F)
+    priors: Scores  # (F, 2): each feature's mean and spread
+
+
+def _features(
+    weights: Weights,
+    decisions: Decisions,
+    confidences: Confidences,
+    picked_N: NDArray[np.bool_],
+    worth: Mapping[str, float] | None = None,
+) -> _Features:
+    """Describe every candidate. The order of the features is part of the stored format."""
+    shape, kinds = decisions.probs_DK.shape, len(weights.kinds)
+    # A class that was added after the weights were fitted counts as `OTHER`.
+    codes = pd.Index(weights.kinds).get_indexer(pd.Index(decisions.kinds_DK.ravel(), dtype=object))
+    kinds_DK = np.where(codes < 0, weights.kinds.index(OTHER), codes).reshape(shape)
+    is_answer_DK = kinds_DK != weights.kinds.index(NOTHING)
+    blocks, priors = list[sparse.csr_array](), list[Prior]()
+
+    def add(
+        prior: Prior, values: NDArray[np.generic], size: int = 1, columns: NDArray[np.intp] | int = 0
+    ) -> None:
+        """Add `size` features. Each candidate has its value in one of those `columns`."""
+        cells, places = (np.broadcast_to(each, shape).ravel() for each in (values, columns))
+        rows = np.flatnonzero(cells)
+        blocks.append(sparse.csr_array((cells[rows].astype(float), (rows, places[rows])), (len(cells), size)))
+        priors.extend([prior] * size)
+
+    log_probs_DK = np.log(decisions.probs_DK, out=np.zeros(shape), where=decisions.probs_DK > 0)
+    add(MODEL, log_probs_DK)
+    add(MODEL_ON_PICKS, log_probs_DK * picked_N[decisions.rows_D, None])
+    add(ANY_ANSWER, is_answer_DK)
+    add(BIAS, np.ones(shape), kinds, kinds_DK)
+    for source, scale in weights.sources.items():
+        vote, sureness_D1 = decisions.votes[source], _rank(confidences[source], scale)[decisions.rows_D, None]
+        said_D1 = np.take_along_axis(kinds_DK, vote.agrees_DK.argmax(1, keepdims=True), 1)
+        add(Prior(worth[source] if worth else 0, AGREEMENT_SPREAD), vote.agrees_DK)
+        add(SURENESS, vote.agrees_DK * sureness_D1)
+        add(OVERLAP, vote.overlaps_DK)
+        add(ANY_ANSWER, vote.cast_D[:, None] & is_answer_DK)
+        add(CONFUSION, vote.cast_D[:, None], kinds**2, said_D1 * kinds + kinds_DK)
+    return _Features(sparse.csr_array(sparse.hstack(blocks, format="csr")), np.array(priors))
+
+
+def _rank(confidences: Scores, scale: list[float]) -> Scores:
+    """Return each confidence's rank among the source's own, from -0.5 to 0.5. It is 0 where there is none."""
+    if not scale:
+        return np.zeros(len(confidences))
+    places = np.searchsorted(scale, confidences, "left") + np.searchsorted(scale, confidences, "right")
+    return np.where(np.isnan(confidences), 0, places / (2 * len(scale)) - 0.5)

@@ -1,0 +1,69 @@
+"""A score or a promise holds for the pool, whichever items a source has answered."""
+
+import pytest
+
+from alloop import Predictor, UsageError
+from tests.support.chat_server import chat_server
+from tests.support.sources import share_right, topics, with_slips
+from tests.support.suggesting import knowing
+
+ROWS = topics(1200)
+GOOD = with_slips(ROWS, 0.02)
+
+
+@pytest.fixture
+def project(make_project, label_round):
+    """A weak model's labels, and a test set that alloop drew."""
+    project = make_project(ROWS.drop(columns="label"), labels=sorted(set(ROWS["label"])), test_size=200)
+    label_round(project, 250, ROWS)
+    return project
+
+
+def finished_accuracy(project):
+    finished = project.export(finished=True).set_index("id")
+    return 1 - (finished["label"] != ROWS.set_index("id")["label"][finished.index]).sum() / len(ROWS)
+
+
+def assert_honest(project):
+    trained = project.retrain()
+    assert trained.metrics["accuracy"] == pytest.approx(share_right(project.predict(), ROWS), abs=0.1)
+    routed = project.route(target_accuracy=0.85)
+    assert finished_accuracy(project) >= 0.85 if routed.attrs["certified"] else not routed.attrs["auto"]
+    return trained, routed
+
+
+def test_a_file_that_covers_only_the_labelled_items_flatters_nothing(project):
+    project.add(GOOD[GOOD["id"].isin(project.export()["id"])], suggestions="llm")
+    trained, partly = assert_honest(project)
+    assert trained.metrics == trained.alone and trained.together["accuracy"] > trained.alone["accuracy"] + 0.2
+    assert "does not use 'llm'" in " ".join(partly.attrs["notes"])
+
+    project.add(GOOD, suggestions="llm")
+    trained, wholly = assert_honest(project)
+    assert trained.metrics == trained.together and wholly.attrs["auto"] > 1.5 * partly.attrs["auto"]
+
+
+def test_answers_that_were_asked_for_as_checks_flatter_nothing(project):
+    with chat_server(knowing(GOOD)):
+        project.suggest("llm", k=250)
+        trained, unasked = assert_honest(project)
+        assert trained.metrics == trained.alone != trained.together
+        project.suggest("llm", k=250)
+    trained, routed = assert_honest(project)
+    assert trained.metrics["accuracy"] > trained.alone["accuracy"]
+    assert routed.attrs["auto"] > unasked.attrs["auto"] and "does not use" not in " ".join(
+        routed.attrs["notes"]
+    )
+
+
+def test_an_exported_model_takes_only_a_threshold_that_owes_nothing_to_suggestions(project):
+    project.add(GOOD, suggestions="llm")
+    project.retrain()
+    project.export_model("model")
+    known, new = ROWS[-200:], topics(300, seed=1).assign(text=lambda rows: rows["text"] + "0")
+    new = new[~new["text"].isin(ROWS["text"])].drop(columns="label")
+    routed = project.route(new, human_share=0.3)
+    exported = Predictor("model").predict(new["text"].tolist(), routing=routed.attrs)
+    assert (exported["route"].to_numpy() == routed["route"].to_numpy()).mean() > 0.99
+    with pytest.raises(UsageError, match="used the suggestions"):
+        Predictor("model").predict(["text"], routing=project.route(known[["text"]], human_share=0.3).attrs)

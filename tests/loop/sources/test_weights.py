@@ -1,0 +1,111 @@
+"""The weights of the model and the sources, on synthetic answers whose true chances are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+from alloop import tasks
+from alloop.loop.sources.decisions import Choices, Decisions
+from alloop.loop.sources.weights import Checked, Weights, fit_weights
+from alloop.models.base import Likeliest
+from alloop.settings import Settings
+
+CLASSES = np.array(["1", "2", "3"], object)
+
+
+def task_of(name):
+    classes = {} if name == "qa" else {each: f"c{each}" for each in CLASSES}
+    return tasks.task_class(name)(Settings(task=name), classes)
+
+
+def weighed(truth, probs, answers, labels, confidences=None):
+    """Fit on the first `labels` items. Return the weights, and the other items' probabilities."""
+    items, answers = pd.DataFrame({"value": CLASSES[truth]}), pd.DataFrame(answers, dtype="str")
+    confidences = confidences or {name: np.full(len(items), np.nan) for name in answers}
+    table = pd.concat(pd.DataFrame({"source": name, "confidence": own}) for name, own in confidences.items())
+
+    def part(rows):
+        own = Likeliest(np.tile(CLASSES, (len(items[rows]), 1)), probs[rows])
+        decisions = Choices(task_of("classification"), own, items[rows], dict(answers[rows].items()))
+        return decisions, {name: each[rows] for name, each in confidences.items()}
+
+    weights = fit_weights([Checked(*part(slice(labels)), np.zeros(labels, bool))], [*CLASSES], table)
+    weights = Weights.model_validate_json(weights.model_dump_json())
+    return weights, weights.probabilities(*part(slice(labels, None)))[:, :3]
+
+
+def world(seed, size=3000):
+    """Return a generator, the true classes, and a calibrated model's probabilities."""
+    random = np.random.default_rng(seed)
+    truth = random.integers(3, size=size)
+    return random, truth, softmax(np.eye(3)[truth] + random.normal(size=(size, 3)), axis=1)
+
+
+def source(random, truth, accuracy):
+    return CLASSES[(truth + (random.random(len(truth)) > accuracy) * random.integers(1, 3, len(truth))) % 3]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_they_come_close_to_bayes_rule_and_a_twin_adds_nothing(seed):
+    random, truth, probs = world(seed)
+    accuracy = random.uniform(0.55, 0.9)
+    said = source(random, truth, accuracy)
+    exact = probs * np.where(said[:, None] == CLASSES, accuracy, (1 - accuracy) / 2)
+    exact = (exact / exact.sum(1, keepdims=True))[1000:]
+    for answers in ({"a": said}, {"a": said, "twin": said, "triplet": said}):
+        assert np.abs(weighed(truth, probs, answers, 1000)[1] - exact).mean() < 0.03
+
+
+def test_a_shuffled_source_is_nearly_always_left_out_and_a_good_one_never():
+    kept = []
+    for seed in range(20):
+        random, truth, probs = world(seed, 60)
+        answers = {"good": source(random, truth, 0.85), "shuffled": random.permutation(CLASSES[truth])}
+        kept += weighed(truth, probs, answers, 50)[0].sources
+    assert kept.count("good") == 20 and kept.count("shuffled") <= 4
+
+
+def test_a_stated_confidence_counts_on_any_scale():
+    random, truth, probs = world(0)
+    sure = random.random(len(truth)) < 0.5
+    said = source(random, truth, np.where(sure, 0.97, 0.45))
+    found = [weighed(truth, probs, {"a": said}, 500, {"a": sure * scale + 1.0})[1] for scale in (1, 500)]
+    given = found[0][said[500:, None] == CLASSES]
+    assert found[0] == pytest.approx(found[1])
+    assert (given[sure[500:]].mean(), given[~sure[500:]].mean()) == pytest.approx((0.97, 0.45), abs=0.08)
+
+
+def test_a_rule_that_fires_for_one_class_is_trusted_as_far_as_it_is_right():
+    random, truth, _ = world(0)
+    fires = random.random(len(truth)) < np.where(truth == 0, 0.6, 0.1)
+    found = weighed(truth[fires], np.full((fires.sum(), 3), 1 / 3), {"rule": ["1"] * fires.sum()}, 400)[1]
+    assert found[:, 0].mean() == pytest.approx(0.75, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("name", "answers", "expected"),
+    [
+        ("classification", ["2", "2", "3"], "2"),
+        ("multilabel", ["1 2", "2 3", "1 2"], "1 2"),
+        ("multilabel", ["", "", "1"], ""),
+        ("multilabel", ["1", "?1", "?1"], "1"),  # Two sources say nothing about that class.
+        ("ner", ["0:8:1", "4:8:1 12:15:2", "0:8:1 12:15:2"], "0:8:1 12:15:2"),
+        ("ner", ["0:8:1 4:8:2"], "0:8:1 4:8:2"),
+        ("qa", ["0:3", "4:8", "16:20"], "4:8"),  # The last two are the same words.
+        ("qa", ["none", None, "none"], "none"),
+    ],
+)
+def test_with_no_model_and_no_label_the_sources_vote(name, answers, expected):
+    task, text = task_of(name), "New York or Ana York"
+    items = pd.DataFrame({"text": [text], "context": text, "value": None}).astype("str")
+    said = {f"s{n}": pd.Series([value], dtype="str") for n, value in enumerate(answers)}
+    table, unsure = pd.DataFrame({"source": [*said], "confidence": np.nan}), np.array([np.nan])
+    decisions, confidences = Decisions.of(task, None, items, said), dict.fromkeys(said, unsure)
+    none = Decisions.of(task, None, items[:0], {name: own[:0] for name, own in said.items()})
+    checked = Checked(none, dict.fromkeys(said, unsure[:0]), np.zeros(0, bool))
+    weights = fit_weights([checked], [*task.classes.names], table)
+    probs = weights.probabilities(decisions, confidences)
+    [predicted] = decisions.predictions(probs, weights.threshold).to_dict("records")
+    assert predicted["value"] == expected and 0 < predicted["confidence"] < 0.95
+    assert decisions.probabilities(probs, pd.Series([expected])) == pytest.approx([predicted["confidence"]])
