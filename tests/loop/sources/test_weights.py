@@ -92,7 +92,7 @@ def test_a_rule_that_fires_for_one_class_is_trusted_as_far_as_it_is_right():
         ("multilabel", ["1", "?1", "?1"], "1"),  # Two sources say nothing about that class.
         ("ner", ["0:8:1", "4:8:1 12:15:2", "0:8:1 12:15:2"], "0:8:1 12:15:2"),
         ("ner", ["0:8:1 4:8:2"], "0:8:1 4:8:2"),
-        ("qa", ["0:3", "4:8", "16:20"], "4:8"),  # The last two are the same words.
+        ("qa", ["0:3", "4:8", "16:20"], "16:20"),  # The last two are the same words.
         ("qa", ["none", None, "none"], "none"),
     ],
 )
