@@ -194,6 +194,7 @@ class SourceScore:
     model_metrics: dict[str, float]  # the scores of the model alone on the same items. Empty until `retrain`
     together_metrics: dict[str, float]  # like `model_metrics`, for the model together with all sources
     coverage: float | None  # the share of the unlabeled items that it answers. None if there are none
+    used: bool | None  # false if the labels showed no gain from it. None until `retrain` has scored it
 
 
 @dataclass(frozen=True)

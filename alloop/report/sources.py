@@ -46,7 +46,7 @@ def scores_listing(figures: Measurements, labels: int, tested: int) -> Listing:
     is_partial = any(source.metrics and source.test_items < tested for source in sources)
     rows: list[dict[str, Cell]] = [
         {
-            "answers from": source.name,
+            "answers from": source.name + " (unused)" * (source.used is False),
             "items": source.items,
             "covers": source.coverage,
             "test items": source.test_items,
@@ -97,6 +97,8 @@ def _about_scores(
         yield f"`alloop retrain` adds {lacking}."
     if figures.together:
         yield '"Together" is the model and the suggestions, weighed by people\'s labels.'
+    if any(source.used is False for source in figures.sources):
+        yield 'An unused source is left out of "together", as the labels show no gain from it.'
     if figures.alone:
         yield "An exported model scores as the model alone."
     if is_partial:
@@ -113,8 +115,8 @@ def _why_the_test_score_differs(figures: Measurements, metric: str) -> str | Non
     if (score := f"{figures.metrics[metric]:.1%}") == f"{figures.together[metric]:.1%}":
         return None
     return (
-        f"The test score of {score} differs from the score together, because it is for the whole pool, "
-        "where the model answers alone on the items that have no suggestion."
+        f'The test score of {score} differs from "together", because it leaves out the suggestions that the '
+        "test items have more, or less, often than the rest of the pool."
     )
 
 

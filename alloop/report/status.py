@@ -32,8 +32,7 @@ def show_retrained(retrained: results.Retrained) -> None:
     if retrained.pulled:
         show_pulled(replace(retrained.pulled, audits=[]))  # The new model's audits are shown below.
     scores = f" Test {figures.scores_in_words(retrained.metrics)}." if retrained.metrics else ""
-    unchecked = f" {UNCHECKED}" * is_unchecked(retrained, retrained.labels, retrained.test_items)
-    say(f"Trained on {_learnt_from(retrained.labels)}.{scores}{unchecked}", "bold")
+    say(f"Trained on {_learnt_from(retrained.labels)}.{scores}", "bold")
     if retrained.baseline:
         say(figures.baseline_in_words(retrained.baseline))
     if retrained.metrics and (noise := noisy_labels(retrained.annotators, retrained.agreement)):

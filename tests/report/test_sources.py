@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from alloop import tasks
-from alloop.loop.source_figures import _confusions_of
+from alloop.loop.sources.figures import _confusions_of
 from alloop.loop.store import Store
 from alloop.report import terminal
 from alloop.settings import Settings
@@ -147,10 +147,25 @@ def test_the_table_compares_like_with_like_and_explains_a_different_test_score(p
     assert (
         f"together 100.0% {tested} 80.0%" in whole and "An exported model scores as the model alone" in whole
     )
-    assert "differs" not in whole and "40.0% 90.0%" not in whole
+    assert "llm (unused)" in shown(replace(status, sources=[replace(source, used=False)]))
+    assert "unused" not in whole and "differs" not in whole and "40.0% 90.0%" not in whole
 
     part = shown(replace(status, metrics={"accuracy": 0.7}, sources=[replace(source, test_items=5)]))
     assert "40.0% 90.0%" in part and "The test score of 70.0% differs" in part
+
+
+def test_with_no_labels_every_view_says_that_nothing_is_checked(make_project, cli, page):
+    project = make_project(ROWS[:60].drop(columns="label"), labels=["a", "b", "c"], positive="a")
+    project.add(A_FOR_B[:60], suggestions="llm")
+    assert "To predict from the suggestions until then, run `alloop retrain`" in project.status().next_step
+    trained = cli("retrain", "-C", project.folder).output
+    assert "Trained on suggestions only" in trained and "Next: Pick a first batch" in trained
+    report = page(project)
+    for words in (trained, cli("status", "-C", project.folder).stdout, report):
+        assert "Nothing has been checked" in words and "0 labels" not in words
+    assert "Results for each class" not in report
+    project.add(ROWS[:60], suggestions="rule")
+    assert project.status().next_step.startswith("Bring the model up to date with the suggestions")
 
 
 def test_tokens_are_kept_for_a_source_that_gave_no_valid_answer(make_project, cli, page):

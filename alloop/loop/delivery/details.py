@@ -50,7 +50,9 @@ def gather(trials: Trials, model: Model | None) -> Details:
         details.breakdown = task.metric.breakdown(said, test.assign(weight=trials.weights))
         details.deferral = deferral(task.metric, test, trials.weights)
         details.meaning_of_right = task.metric.meaning_of_right
-    if task.has_classes and not snapshot.state.screening:  # In screening, the model only ranks the items.
+    has_labels = len(snapshot.training_items) or len(trials.test)
+    # In screening, the model only ranks the items.
+    if task.has_classes and has_labels and not snapshot.state.screening:
         details.classes, details.classes_from = class_table(trials, model)
     if len(waiting := unlabeled_training_items(snapshot)):
         sample = snapshot.with_content(waiting.nsmallest(SCORED_ITEMS, "order"))

@@ -87,6 +87,10 @@ class RareClass(Goal):
     def next_step(self, snapshot: Snapshot, unlabeled: int) -> str:
         acquire, name = f"alloop acquire --k {min(50, unlabeled)}", snapshot.state.classes[self.positive]
         if not (snapshot.pooled["value"] == self.positive).any():
+            model = snapshot.state.model
+            # A model that was made from suggested positives can find the first one without a search.
+            if model and not model.labels and (snapshot.suggestions["value"] == self.positive).any():
+                return f"Pick a first batch: `{acquire}`."
             return f"Find a first {name!r}: `alloop search 'what they say' --send`, or `--to FILE`."
         if any(round_.screened for round_ in snapshot.state.rounds[-1:]):
             return f"Read on: `{acquire} --strategy relevance`."

@@ -42,6 +42,7 @@ def source_scores(snapshot: Snapshot, task: Task, model: TrainedModel | None) ->
             model_metrics=model.beside_sources.get(name, {}) if model else {},
             together_metrics=model.with_sources.get(name, {}) if model else {},
             coverage=int(covered.get(name, 0)) / len(unlabeled) if len(unlabeled) else None,
+            used=name in model.sources if model and model.together else None,
         )
         for name, items in tested(task, suggestions, test, weights_of_tests(snapshot)).items()
     ]
