@@ -12,9 +12,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, NonNegativeInt, OnErrorOmit, ValidationError, WrapValidator
 
 from alloop.language_model.exchange import Failure
+from alloop.language_model.reasoning import REASONING_TAG, after_reasoning
 
-_REASONING_STARTS = re.compile(r"(?i)\s*[<\[](think|thinking|reasoning)[>\]]")
-_REASONING_ENDS = re.compile(r"(?i)[<\[]/(think|thinking|reasoning)[>\]]")
 # These find the answer in a reply that also gives a reason: a JSON field, a `Label:` line, or the first line.
 _ANSWERS = (
     re.compile(r'(?is)"(?:labels?|answer|class|category|entities)"\s*:\s*("(?:[^"\\]|\\.)*"|\[.*?\])'),
@@ -104,8 +103,11 @@ class Completion(BaseModel):
 
     @property
     def _after_reasoning(self) -> str:
-        ends = [match.end() for match in _REASONING_ENDS.finditer(self.text)]
-        return self.text[max(ends, default=0) :].strip()
+        return after_reasoning(self.text).strip()
+
+    @property
+    def _is_still_reasoning(self) -> bool:
+        return bool(REASONING_TAG.match(self._after_reasoning))
 
     @property
     def shows_reasoning(self) -> bool:
@@ -115,8 +117,8 @@ class Completion(BaseModel):
             choice.message.reasoning
             or choice.message.reasoning_content
             or (self._usage.completion_tokens_details or _Details()).reasoning_tokens
-            or _REASONING_STARTS.match(self.text)
-            or _REASONING_ENDS.search(self.text)
+            or self._is_still_reasoning
+            or after_reasoning(self.text) != self.text
             or (choice.finish_reason == "length" and not self.text.strip())
         )
 
@@ -128,9 +130,7 @@ class Completion(BaseModel):
         if choice.finish_reason in ("error", "abort"):
             return Failure.SERVER_ERROR
         # What has come of an unfinished reply can look like an answer, as half a list of entities does.
-        if choice.finish_reason in ("length", "model_length") or _REASONING_STARTS.match(
-            self._after_reasoning
-        ):
+        if choice.finish_reason in ("length", "model_length") or self._is_still_reasoning:
             return Failure.CUT_OFF
         return None if self._after_reasoning else Failure.EMPTY
 

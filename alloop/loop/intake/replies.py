@@ -15,13 +15,13 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.nested import unpacked
 from alloop.files.table import as_text
 from alloop.files.values import as_json
+from alloop.language_model.reasoning import REASONING_TAG, after_reasoning
 from alloop.tasks.labels import Labels
 from alloop.tasks.part import Item
 from alloop.wording import fold, tidied
 
 IN_WORDS = {"low": "0.3", "medium": "0.6", "high": "0.9"}  # confidences that are given in words
 
-_THINKING = re.compile(r"(?i)[<\[](/?)(?:think|thinking|reasoning)[>\]]")
 _FENCE = re.compile(r"```\w*")
 _BULLET = re.compile(r"(?m)^[ \t]*[-*•] +")
 _NUMBERING = re.compile(r"^\d{1,3}[.)] +")
@@ -214,10 +214,8 @@ class _Reader:
 
 def _after_thinking(reply: str) -> str:
     """Return what follows the model's reasoning. Nothing does if the reasoning was never closed."""
-    tags = [*_THINKING.finditer(reply)]
-    if not tags:
-        return reply
-    return reply[tags[-1].end() :] if tags[-1][1] else ""
+    said = after_reasoning(reply)
+    return "" if REASONING_TAG.search(said) else said
 
 
 def _unwrapped(text: str) -> Iterator[str]:
