@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from alloop.errors import AlloopError
+from alloop.language_model.allowance import Allowance
 from alloop.language_model.complaints import Complaint
 from alloop.language_model.completions import Completion
 from alloop.language_model.connection import Connection, StoppedError
@@ -24,6 +25,14 @@ class Outcome:
     reply: Reply | None  # There is none if the run ended before this request had cost anything.
     quote: str = ""  # This is what the server said about a failure, in a form that is safe to print.
     fault: Exception | None = None  # No other request would escape it, so it ends the run.
+
+
+@dataclass
+class Quirks:
+    """What the replies have shown about a model. Later runs reuse it, since learning it costs requests."""
+
+    refused: set[str] = field(default_factory=set)
+    room: int = ROOM_FOR_A_REASON
 
 
 class _Turns:
@@ -52,10 +61,10 @@ class _Turns:
 class Asker:
     """Asks one model. The threads of a run share it, so what one request has taught serves all later ones."""
 
-    def __init__(self, connection: Connection, model: str) -> None:
-        self._connection, self._model = connection, model
-        self._refused: set[str] = set()
-        self._room = ROOM_FOR_A_REASON
+    def __init__(self, connection: Connection, model: str, quirks: Quirks, allowance: Allowance) -> None:
+        self._connection, self._model, self._quirks, self._allowance = connection, model, quirks, allowance
+        if allowance.most == 1:  # No second attempt can follow if the model turns out to reason.
+            quirks.room = ROOM_FOR_REASONING
         self._turns = _Turns()
 
     def ask(self, request: Request) -> Outcome:
@@ -63,7 +72,7 @@ class Asker:
 
         def reply(failure: Failure | None, text: str | None = None, confidence: float | None = None) -> Reply:
             tokens = sum(each.tokens_in for each in paid), sum(each.tokens_out for each in paid)
-            return Reply(request.key, text, confidence, *tokens, failure)
+            return Reply(request.key, text, confidence, *tokens, failure, max(1, len(paid)))
 
         def unfinished(fault: Exception | None) -> Outcome:
             return Outcome(reply(Failure.UNFINISHED) if paid else None, fault=fault)
@@ -92,15 +101,15 @@ class Asker:
     def _with_enough_room(self, request: Request, paid: list[Completion]) -> Completion | Complaint:
         """Send a request, and send it once more if its cap was too tight for a model that reasons."""
         while True:
-            room = self._room
+            room = self._quirks.room
             response = self._send(request.messages, request.longest_answer + room, paid)
             if isinstance(response, Complaint) and response.blames_the_cap:
                 # vLLM refuses a cap that exceeds what the prompt leaves of the context. Without a cap, the
                 # reply is bounded by that remainder, which is less.
                 return self._send(request.messages, None, paid)
             if response.shows_reasoning:
-                self._room = ROOM_FOR_REASONING
-            if response.failure is not Failure.CUT_OFF or room == self._room:
+                self._quirks.room = ROOM_FOR_REASONING
+            if response.failure is not Failure.CUT_OFF or room == self._quirks.room:
                 return response
 
     def _unless_cut(
@@ -123,9 +132,12 @@ class Asker:
         self, messages: list[Message], cap: int | None, paid: list[Completion]
     ) -> Completion | Complaint:
         """Send a prompt, and again if the server refuses a part of the request or needs it to come alone."""
+        # The run has taken an item's first request from the allowance.
+        if paid and not self._allowance.take():
+            raise StoppedError
         while True:
             with self._turns.taken() as alone:
-                left_out = self._refused.copy()
+                left_out = self._quirks.refused.copy()
                 response = self._connection.send(model=self._model, **_body(messages, cap, left_out))
             if isinstance(response, Completion):
                 paid.append(response)
@@ -133,7 +145,7 @@ class Asker:
             if response.may_be_crowded and not alone:
                 self._turns.one_at_a_time = True
             elif response.refused - left_out:
-                self._refused.update(response.refused)
+                self._quirks.refused.update(response.refused)
             else:
                 return response
 

@@ -28,12 +28,12 @@ REPLY_SECONDS = 600.0  # A local server may first load the model, and then take 
 RETRIES_WHEN_BUSY = 5  # Without a `Retry-After`, the library's pauses add up to about 15 seconds.
 RETRIES_AFTER_ERRORS = 2
 # If a program turns logging on, these log each address with its query, and each response's headers.
-_LOGGERS = ("httpx2", "httpcore2.http11")
+_LOGGERS = ("httpx2", "httpcore2.http11", "openai._base_client")
 _BROKEN_OFF = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError, httpx2.DecodingError)
 
 
 class StoppedError(openai.OpenAIError):
-    """The run has ended, so the request was not sent. The library never retries after an `OpenAIError`."""
+    """The run allows no more, so the request was not sent. The library never retries an `OpenAIError`."""
 
 
 class _GaveUpError(openai.OpenAIError):
@@ -158,6 +158,7 @@ class Connection:
 
     def _hide_secrets(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self.endpoint.without_secrets(record.getMessage()), ()
+        record.exc_info = None  # Early versions of `openai` log the exception, which quotes the address.
         return True
 
 

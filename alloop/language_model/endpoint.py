@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-import httpx
+import httpx2
 
 from alloop.errors import AlloopError
 
@@ -111,7 +111,7 @@ def _is_address(url: str) -> bool:
         # An `@` after the host means that a password has an unescaped `/`, `?` or `#`. The user's name would
         # then be taken for the host.
         misread = "@" in parts.path + parts.fragment + parts.query or parts.port == 0
-        httpx.URL(url).host.encode("idna")  # This fails on a name that DNS could not look up.
-    except (ValueError, httpx.InvalidURL):
+        httpx2.URL(url).host.encode("idna")  # This fails on a name that DNS could not look up.
+    except (ValueError, httpx2.InvalidURL):
         return False
     return parts.scheme in ("http", "https") and bool(parts.hostname) and not misread and " " not in url

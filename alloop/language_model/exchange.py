@@ -25,7 +25,7 @@ class Failure(Enum):
     MALFORMED = "the server's reply was not a chat completion"
     BUSY = "the server was too busy"
     SERVER_ERROR = "the server failed"
-    UNFINISHED = "the run ended before a second attempt"
+    UNFINISHED = "the run stopped, or reached its cap, before a second attempt"
 
     @property
     def lasting(self) -> bool:
@@ -51,3 +51,4 @@ class Reply:
     tokens_in: int
     tokens_out: int
     failure: Failure | None
+    requests: int = 1  # It is more if the server completed several attempts, and so may bill each.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from alloop.errors import AlloopError
 from alloop.hashing import digest
 from alloop.language_model.delimiting import defused, delimited
-from alloop.language_model.server import Message, Request
+from alloop.language_model.exchange import Message, Request
 from alloop.language_model.template import Template, template_path
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
+from alloop.errors import PassingError
+from alloop.language_model.allowance import Allowance
 from alloop.language_model.asking import Asker, Outcome
 from alloop.language_model.connection import Connection
 from alloop.language_model.exchange import Reply, Request
@@ -27,14 +29,22 @@ _POLL_SECONDS = 0.05
 
 
 class Run:
-    def __init__(self, connection: Connection, model: str, at_once: int) -> None:
-        self._connection, self._at_once = connection, at_once
-        self._asker, self._patience = Asker(connection, model), Patience(connection.name)
+    def __init__(
+        self,
+        connection: Connection,
+        asker: Asker,
+        at_once: int,
+        allowance: Allowance,
+        should_stop: Callable[[], bool],
+    ) -> None:
+        self._connection, self._asker, self._at_once = connection, asker, at_once
+        self._allowance, self._should_stop = allowance, should_stop
+        self._patience = Patience(connection.name)
         self._running: set[threading.Thread] = set()
         self._finished: SimpleQueue[tuple[threading.Thread, Outcome]] = SimpleQueue()
-        self._alone_until = math.inf
+        self._alone_until, self._has_heard = math.inf, False
         self._fault: BaseException | None = None
-        self._deadline = math.inf
+        self._deadline = math.inf  # It is set when the run stops early, and ends the wait for replies.
 
     def replies(self, requests: Iterable[Request]) -> Iterator[Reply]:
         remaining = iter(requests)
@@ -54,12 +64,47 @@ class Run:
                     yield reply
         if fault := self._fault or self._patience.at_the_end():
             raise fault
+        if self._running and not self._has_heard:
+            raise PassingError(f"{self._connection.name} answered no request in the time that it had.")
+
+    def close(self) -> None:
+        """Send nothing more, and close the connection once the requests that are under way have ended.
+
+        A socket must not be closed under a thread that reads it, since another file may get its descriptor.
+        """
+
+        def close_after_them() -> None:
+            for thread in self._running:
+                thread.join()
+            self._connection.close()
+
+        self._connection.stop()
+        if self._running:
+            threading.Thread(target=close_after_them, daemon=True).start()
+        else:
+            self._connection.close()
+
+    def _goes_on(self) -> bool:
+        if self._deadline == math.inf and self._should_stop():
+            self._stop(None)
+        return self._deadline == math.inf
 
     def _start_more(self, remaining: Iterator[Request]) -> None:
         # What has finished is read first, because it may be a reason to stop.
-        while self._fault is None and self._finished.empty():
-            allowed = self._at_once if time.monotonic() >= self._alone_until else 1
-            if len(self._running) >= allowed or (request := next(remaining, None)) is None:
+        while self._goes_on() and self._finished.empty():
+            under_way = len(self._running)
+            if under_way >= (self._at_once if time.monotonic() >= self._alone_until else 1):
+                return
+            # Requests go side by side only while the allowance has a second attempt left for each of them.
+            if not self._allowance.take(leaving=under_way + 1 if under_way else 0):
+                return
+            request = None
+            try:
+                request = next(remaining, None)
+            finally:
+                if request is None:
+                    self._allowance.give_back()
+            if request is None:
                 return
             self._alone_until = min(self._alone_until, time.monotonic() + HEAD_START_SECONDS)
             thread = threading.Thread(target=self._work, args=(request,), daemon=True)
@@ -76,7 +121,7 @@ class Run:
     def _is_over(self) -> bool:
         if not self._finished.empty():
             return False
-        if self._fault is None:
+        if self._deadline == math.inf:
             return not self._running
         return self._running <= self._connection.resting or time.monotonic() >= self._deadline
 
@@ -85,13 +130,13 @@ class Run:
         with suppress(Empty):
             thread, outcome = self._finished.get(timeout=_POLL_SECONDS)
             self._running.discard(thread)
-            self._alone_until = -math.inf
+            self._alone_until, self._has_heard = -math.inf, True
             if fault := outcome.fault or self._patience.record(outcome):
                 self._stop(fault)
             return outcome.reply
         return None
 
-    def _stop(self, fault: BaseException) -> None:
+    def _stop(self, fault: BaseException | None) -> None:
         """Start no more requests. The first fault is the one to report, unless Ctrl-C follows it."""
         self._connection.stop()
         interrupted = isinstance(fault, KeyboardInterrupt)

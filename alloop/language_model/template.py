@@ -9,7 +9,7 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from alloop.errors import AlloopError
-from alloop.language_model.server import Message
+from alloop.language_model.exchange import Message
 from alloop.wording import gist, listing
 
 DEFAULT_TEMPLATE = Path(__file__).with_name("prompt.jinja")

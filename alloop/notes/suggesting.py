@@ -4,11 +4,14 @@ from alloop.notes import Kind
 
 
 class SuggestNote(Kind):
-    NEW_PROMPT = """The prompt differs from that of the source {old!r}, so these answers are a new source,
-        {name!r}. The prompt includes the classes, `instructions` and `descriptions`."""
+    NEW_PROMPT = """The prompt differs from that of the source {old!r}, so this starts a new source, {name!r},
+        for which every item is asked about anew. The prompt includes the classes' names, `instructions`,
+        `descriptions`, `template` and `examples`. To go on with the old source, undo the change."""
     NAME_TAKEN = "Another source has the name {model!r}, so these answers are the source {name!r}."
-    FROM_SAMPLE = """Chose among a random {n:,} of the {missing:,} items that have no answer, as the setting
-        `sample` asks."""
+    FROM_SAMPLE = """Chose among a random {n:,} of the {missing:,} items that have no answer. `sample` under
+        [acquire] sets that number."""
+    SET_ASIDE = """Left aside {n:# item} whose prompt or reply did not fit the model's context. Each run of
+        `alloop suggest` tries a few of them first, and asks about the rest too once one fits."""
     UNREADABLE = """Stored nothing for {n:# reply/replies} that cannot be read as a label, such as
         {examples:list}."""
     NO_REPLY = "Got no answer for {n:# item}, because {reason}.{passing:? The next run asks again.}"

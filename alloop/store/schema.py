@@ -102,7 +102,7 @@ SUGGESTIONS_SCHEMA = pa.schema(
         "for_checking": pa.bool_(),
     }
 )
-UNUSABLE_SCHEMA = pa.schema({"key": pa.large_string(), "source": pa.large_string()})
+UNUSABLE_SCHEMA = pa.schema(dict.fromkeys(["key", "source", "cause"], pa.large_string()))
 AUDITED_SCHEMA = pa.schema({"key": pa.large_string(), "value": pa.large_string()})
 CURVE_SCHEMA = pa.schema(
     {
@@ -263,7 +263,7 @@ class AskedSource(BaseModel):
     model: str  # the name that the server knows the language model by
     prompt: str  # a digest of everything that the prompts share
     requests: int = 0  # including the two kinds below
-    unusable: int = 0  # the requests that gave no valid answer, and that are not made again
+    unusable: int = 0  # the requests that gave no valid answer
     failed: int = 0  # the requests that met a temporary error, and that a later run makes again
     tokens_in: int = 0  # as the server counted them
     tokens_out: int = 0

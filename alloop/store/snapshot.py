@@ -146,7 +146,7 @@ class Snapshot:
 
     @cached_property
     def unusable(self) -> pd.DataFrame:
-        """The `key` and `source` of each request that gave no valid answer, which is not made again."""
+        """The items that a source gave no valid answer for. Those that may be retried have a `cause`."""
         return read_frame(self._unusable_files, UNUSABLE_SCHEMA)
 
     @cached_property

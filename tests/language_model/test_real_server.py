@@ -69,4 +69,5 @@ def test_a_real_model_answers_and_too_long_a_text_fails_alone(real_server, make_
     assert asked.tokens_in > 5 * 50 and asked.tokens_out >= 5
     assert any("too long" in note for note in asked.notes)
     assert [source.name for source in project.status().sources] == [MODEL]
-    assert project.suggest(MODEL).requests == 0
+    again = project.suggest(MODEL)  # It only tries whether the long text fits by now.
+    assert (again.requests, again.unusable, again.left) == (1, 1, 0)

@@ -6,7 +6,7 @@ import pytest
 
 from alloop.errors import AlloopError
 from alloop.language_model.asking import ROOM_FOR_A_REASON, ROOM_FOR_REASONING
-from alloop.language_model.server import Failure, Reply
+from alloop.language_model.exchange import Failure, Reply
 from tests.support.asking import ask, ask_until, quick_client  # noqa: F401
 from tests.support.chat_server import (
     HANG_UP,

@@ -11,7 +11,9 @@ import pytest
 
 from alloop.errors import AlloopError, PassingError
 from alloop.language_model import connection, run
-from alloop.language_model.server import Failure, Server
+from alloop.language_model.allowance import Allowance
+from alloop.language_model.exchange import Failure
+from alloop.language_model.server import Server
 from tests.support.asking import ask, ask_until, quick_client, requests_for, stream  # noqa: F401
 from tests.support.chat_server import (
     HANG_UP,
@@ -21,6 +23,7 @@ from tests.support.chat_server import (
     busy,
     chat_server,
     error,
+    like_ollama,
     no_quota,
     too_long,
 )
@@ -216,6 +219,57 @@ def test_a_request_that_waits_to_be_retried_is_given_up_when_the_run_ends(monkey
     assert any("_work" in thread.name for thread in set(threading.enumerate()) - before)  # It still waits.
 
 
+def test_a_caller_that_must_stop_gets_what_is_on_its_way_and_waits_for_no_more(monkeypatch, over):
+    monkeypatch.setattr(run, "GRACE_SECONDS", 0)
+    hangs = threading.Event()
+
+    def script(request):
+        if request.question == "hang":
+            hangs.set()
+            over.wait(10 * PATIENCE)
+        return "yes"
+
+    with chat_server(script) as server:
+        assert [reply.key for reply in ask(["a", "hang", "b"], should_stop=hangs.is_set)] == ["0"]
+        hangs.clear()
+        _, fault = ask_until(PassingError, ["hang", "b"], should_stop=hangs.is_set)
+        assert "answered no request" in str(fault) and len(server.requests) == 3
+
+        monkeypatch.setattr(run, "GRACE_SECONDS", PATIENCE)
+        hangs.clear()
+        replies = ask(["hang", "b"], should_stop=lambda: hangs.is_set() and not over.set())
+        assert [reply.text for reply in replies] == ["yes"]
+
+
+@pytest.mark.parametrize(("most", "answers"), [(1, 1), (2, 1), (4, 3), (9, 8)])
+def test_a_second_attempt_for_a_model_that_reasons_counts_towards_the_cap(most, answers):
+    with chat_server(lambda request: Said("yes", reasoning="hmm " * 1000)) as server:
+        replies = ask(100, at_once=4, allowance=Allowance(most))
+    assert [reply.text for reply in replies] == ["yes"] * answers
+    assert sum(reply.requests for reply in replies) == len(server.requests) == most
+
+
+def test_requests_go_side_by_side_only_while_each_can_have_a_second_attempt(monkeypatch):
+    monkeypatch.setattr(run, "HEAD_START_SECONDS", 0)
+    two = threading.Barrier(2, timeout=PATIENCE)
+
+    def script(request):
+        if request.number < 2:
+            two.wait()
+        return Said("yes", reasoning="hmm " * 1000)
+
+    with chat_server(script) as server:
+        assert [reply.text for reply in ask(100, at_once=4, allowance=Allowance(4))] == ["yes"] * 2
+    assert len(server.requests) == 4
+
+
+def test_the_check_for_a_cut_prompt_counts_towards_the_cap():
+    with chat_server(like_ollama(lambda request: "yes")) as server:
+        replies = ask(["word " * 4200] * 5, allowance=Allowance(3))
+    assert [reply.failure for reply in replies] == [Failure.PROMPT_CUT, Failure.UNFINISHED]
+    assert len(server.requests) == 3
+
+
 def test_an_error_in_making_a_request_loses_no_reply():
     def texts():
         yield from "abc"
@@ -258,7 +312,8 @@ def test_a_second_ctrl_c_interrupts_the_caller():
 
 PROGRAM = """
 import signal, sys
-from alloop.language_model.server import Request, Server
+from alloop.language_model.exchange import Request
+from alloop.language_model.server import Server
 server = Server.from_environment()
 assert "openai" not in sys.modules, "It is slow to import, and only a request needs it."
 from alloop.language_model import run

@@ -37,12 +37,12 @@ class Outcome(StrEnum):
     """What became of a request."""
 
     ANSWERED = "answered"
-    UNUSABLE = "unusable"  # It gave no valid answer, and asking again would not help.
+    UNUSABLE = "unusable"  # It gave no valid answer, and the same server would give none again.
     FAILED = "failed"  # It met a temporary error, so a later run asks again.
 
 
 class Entry(BaseModel, frozen=True):
-    """One line of a journal. It is about one request, unless it has no `outcome`."""
+    """One line of a journal. It is about one item's request, unless it has no `outcome`."""
 
     model: str
     prompt: str
@@ -51,6 +51,9 @@ class Entry(BaseModel, frozen=True):
     value: str | None = None
     confidence: float | None = None
     for_checking: bool = False
+    cause: str | None = None  # what the item is set aside for, if it is. See `retries`.
+    reopens: str | None = None  # Items that were set aside for this cause before are missing again.
+    requests: int = 1
     tokens_in: int = 0
     tokens_out: int = 0
     released: list[str] = []  # the keys of the items whose answers have stopped being `for_checking`
@@ -112,19 +115,35 @@ class Journal:
     def applied_to(self, snapshot: Snapshot) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the source's rows of `suggestions` and of `unusable` as they are once this is stored."""
         entries, source = self.entries(), self.source_in(snapshot)
-        columns = {"key": "str", "value": "str", "confidence": "float64", "for_checking": "bool"}
+        columns = {
+            "key": "str",
+            "value": "str",
+            "confidence": "float64",
+            "for_checking": "bool",
+            "cause": "str",
+        }
         new = pd.DataFrame(map(vars, entries), columns=[*columns, "outcome"]).astype(columns)
         new = new[among(new["key"], snapshot.items["key"])].assign(source=source)
 
-        def extended(stored: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
-            # A stored row wins. It can only have come from `add --suggestions` after the run began.
-            rows = [stored[stored["source"] == source], new.loc[new["outcome"] == outcome, stored.columns]]
-            return pd.concat(rows, ignore_index=True).drop_duplicates("key")
+        def extended(stored: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+            """Join the rows, and index each by its line in the journal. Stored rows come before all lines."""
+            own = stored[stored["source"] == source]
+            return pd.concat([own.set_axis([-1] * len(own)), added[stored.columns]])
 
-        answers = extended(snapshot.suggestions, Outcome.ANSWERED)
+        # A stored answer wins. It can only have come from `add --suggestions` after the run began.
+        answers = extended(snapshot.suggestions, new[new["outcome"] == Outcome.ANSWERED])
+        answers = answers.drop_duplicates("key", ignore_index=True)
         released = among(answers["key"], [key for entry in entries for key in entry.released])
         answers = answers.assign(for_checking=answers["for_checking"] & ~released)
-        return answers, extended(snapshot.unusable, Outcome.UNUSABLE)
+
+        unusable = extended(
+            snapshot.unusable, new[(new["outcome"] == Outcome.UNUSABLE) | new["cause"].notna()]
+        )
+        unusable = unusable.drop_duplicates("key", keep="last")
+        for line, entry in enumerate(entries):
+            if entry.reopens:
+                unusable = unusable[(unusable["cause"] != entry.reopens) | (unusable.index > line)]
+        return answers, unusable[~among(unusable["key"], answers["key"])].reset_index(drop=True)
 
     def store(self) -> str | None:
         """Move the entries into the project's tables, and return their source's name if there were any.
@@ -141,7 +160,7 @@ class Journal:
             with store.change() as change:
                 others = old_answers[old_answers["source"] != name]
                 write_suggestions(change, store.state, pd.concat([others, answers]))
-                if len(unusable):
+                if len(unusable) or len(old_unusable):
                     others = old_unusable[old_unusable["source"] != name]
                     write_unusable(change, pd.concat([others, unusable]))
                 totals = store.state.asked.setdefault(name, AskedSource(model=self.model, prompt=self.prompt))
@@ -153,7 +172,7 @@ class Journal:
 def add_up(totals: AskedSource, entries: Sequence[Entry]) -> None:
     """Add the entries' requests and tokens to the totals."""
     for entry in entries:
-        totals.requests += entry.outcome is not None
+        totals.requests += entry.requests if entry.outcome else 0
         totals.unusable += entry.outcome == Outcome.UNUSABLE
         totals.failed += entry.outcome == Outcome.FAILED
         totals.tokens_in += entry.tokens_in

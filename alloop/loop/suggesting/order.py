@@ -23,6 +23,10 @@ from alloop.notes.suggesting import SuggestNote
 from alloop.store.names import ItemState, Lane
 from alloop.store.snapshot import Snapshot
 
+# A large pool is not scored whole for a few requests. The sample has at least this many items, and this many
+# for each answer that the source will then have, so that it never runs short of uncertain items.
+FEWEST_SCORED, SCORED_FOR_AN_ANSWER = 10_000, 20
+
 
 class Kind(StrEnum):
     """Why an item is asked about. All but the last are checks."""
@@ -62,7 +66,6 @@ class Agenda:
             ranked = _least_sure_first(workspace, ranked, size - len(checks))
 
         self.items: Items = pd.concat([checks, ranked[ranked["to_ask"]]]).head(size)[["key", "group", "kind"]]
-        self.missing = missing  # how many items have not been asked about, including those beyond `k`
 
         # For each answer that is held back, count the requests that must have been made before its release.
         # The count includes at least one ordinary item, so a run that makes only checks releases nothing.
@@ -91,6 +94,13 @@ class Agenda:
             self._done += 1
             released += self._releases.get(self._done, [])
         return released
+
+
+def unanswered(snapshot: Snapshot, answers: pd.DataFrame, unusable: pd.DataFrame) -> Items:
+    """Return the items that a source may yet answer. Those that are set aside have their `cause`."""
+    items, is_final = _worth_asking(snapshot), unusable["cause"].isna()
+    items = items[~among(items["key"], pd.concat([answers["key"], unusable.loc[is_final, "key"]]))]
+    return items.join(unusable.set_index("key")["cause"], on="key")
 
 
 def _worth_asking(snapshot: Snapshot) -> Items:
@@ -122,14 +132,16 @@ def _in_turns(checks: Items) -> Items:
 def _least_sure_first(workspace: Workspace, items: Items, wanted: int) -> Items:
     """Sort items that are in random order by the model's uncertainty, if there is a model that can pick.
 
-    With the setting `sample`, only the first items are scored, and the others follow them in random order.
+    In a large pool, or with the setting `sample`, only the first items are scored, and the others follow them
+    in random order.
     """
     whole = workspace.model()
     if whole is None or not (model := whole.alone).can_pick:
         return items
-    snapshot, sample, scored = workspace.snapshot, workspace.settings.acquire.sample, items
-    if sample:  # The sample includes the last run's, which is encoded, and has enough items left to ask.
-        scored = items[items["to_ask"].cumsum() <= max(sample, wanted)]
+    snapshot, asked = workspace.snapshot, int((~items["missing"]).sum())
+    sample = workspace.settings.acquire.sample or max(FEWEST_SCORED, SCORED_FOR_AN_ANSWER * (asked + wanted))
+    # The sample includes the last run's, which is encoded, and has enough items left to ask.
+    scored = items[items["to_ask"].cumsum() <= max(sample, wanted)]
     if len(scored) < len(items):
         SuggestNote.FROM_SAMPLE.tell(n=int(scored["to_ask"].sum()), missing=int(items["to_ask"].sum()))
     scored = scored[scored["to_ask"] | scored["held"]]

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from time import monotonic
 
 from alloop.errors import AlloopError, PassingError
+from alloop.language_model.allowance import Allowance
 from alloop.language_model.server import Server
-from alloop.loop.suggesting.suggest import Run, examples_sent
-from alloop.loop.workspace import Workspace
+from alloop.loop.suggesting.retries import PASSING
+from alloop.loop.suggesting.run import Run
 from alloop.store.folder import Folder
 from alloop.wording import count
 
@@ -20,28 +21,41 @@ class WatchedSource:
 
     def __init__(self, folder: Folder, model: str, most_requests: int, say: Callable[[str], None]) -> None:
         """Check the server's address and the prompt, and say what will go where."""
-        self._folder, self._model, self._most, self._say = folder, model, most_requests, say
-        self._server = Server.from_environment()
-        Run(folder, model)
-        self.requests = 0
-        self._has_given_up, self._paused_until, self._trouble = False, 0.0, ""
-        what = f"up to {count(most_requests, 'text')} to {model!r}"
-        say(f"Sending {what} at {self._server.address}. {examples_sent(Workspace(folder))}")
+        self._folder, self._model, self._say = folder, model, say
+        # The server and the allowance outlast every run, so a changed prompt gets no further requests.
+        self._server, self._allowance = Server.from_environment(), Allowance(most_requests)
+        self._has_given_up, self._paused_until, self._trouble, self._prompt = False, 0.0, "", ""
+        self._new_run()
+
+    @property
+    def requests(self) -> int:
+        """The requests that were started, whether or not a reply came."""
+        return self._allowance.used
 
     @property
     def can_ask(self) -> bool:
-        return self.requests < self._most and not self._has_given_up and monotonic() >= self._paused_until
+        return self._allowance.left > 0 and not self._has_given_up and monotonic() >= self._paused_until
+
+    def _new_run(self) -> Run:
+        """Read the prompt. At first, and whenever the user has changed it, say what will go where."""
+        run = Run(self._folder, self._model)
+        if run.prompt != self._prompt:
+            self._prompt = run.prompt
+            self._say(run.announcement(self._allowance.left, self._server))
+        return run
 
     def ask(self, should_stop: Callable[[], bool], *, about_pool: bool) -> None:
         """Ask about the labelled, test and audit items that have no answer, and then perhaps about others.
 
         The project's lock must not be held, since this can take long.
         """
-        left, started, run = self._most - self.requests, monotonic(), None
+        allowance, started = self._allowance, monotonic()
         try:
-            run = Run(self._folder, self._model)
-            most_of_pool = int(POOL_SHARE * left) if about_pool else 0
-            run.ask(self._server, left, lambda line: None, most_of_pool=most_of_pool, should_stop=should_stop)
+            run, most_of_pool = self._new_run(), int(POOL_SHARE * allowance.left) if about_pool else 0
+            # Items that did not fit the context are left to `suggest`, or every round would pay for some.
+            asked = run.ask(
+                self._server, allowance, most_of_pool=most_of_pool, causes=PASSING, should_stop=should_stop
+            )
         except PassingError as error:
             self._paused_until = started + (monotonic() - started) / FAILING_SHARE
             if error.cause != self._trouble:
@@ -51,9 +65,8 @@ class WatchedSource:
             self._has_given_up = True
             self._say(f"Going on without {self._model!r} until `watch` is started again. {error}")
         else:
-            if run.sent:
+            if asked.requests:
                 self._trouble = ""
-                self._say(f"Asked {self._model!r}. {run.kept}")
-        self.requests += run.sent if run else 0
-        if self.requests >= self._most:
-            self._say(f"Made all {count(self._most, 'request')} that `--max-requests` allows.")
+                self._say(f"Asked {self._model!r}. {run.tally.kept}")
+        if not allowance.left:
+            self._say(f"Made all {count(allowance.most, 'request')} that `--max-requests` allows.")

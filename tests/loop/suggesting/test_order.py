@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from alloop.loop.store import Store
+from alloop.loop.suggesting import order
 from alloop.loop.suggesting.order import Agenda
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
@@ -23,11 +24,23 @@ def released_shares(project, share):
     return pool.isin(agenda.items["key"]).mean(), tests.isin(released).mean()
 
 
-def test_test_items_are_released_as_often_as_the_pools_items_are_answered(make_project, label_round):
+def test_test_items_are_released_as_often_as_the_pools_items_are_answered(
+    make_project, label_round, monkeypatch
+):
     # Half of the test lane is drawn, from the start of the pool's random order.
     project = make_project(test_size=200)
     label_round(project, 250, control=1)
-    for prepare in (lambda: None, project.retrain, lambda: configure(project, "acquire", sample=120)):
+
+    def as_in_a_large_pool():
+        monkeypatch.setattr(order, "FEWEST_SCORED", 200)
+        monkeypatch.setattr(order, "SCORED_FOR_AN_ANSWER", 0)
+
+    for prepare in (
+        lambda: None,
+        project.retrain,
+        as_in_a_large_pool,
+        lambda: configure(project, "acquire", sample=120),
+    ):
         prepare()
         for share in (0.25, 0.6):
             of_pool, of_tests = released_shares(project, share)

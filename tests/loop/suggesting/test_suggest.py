@@ -7,7 +7,7 @@ import pytest
 
 from alloop import AlloopError, Project, UsageError
 from alloop.language_model.delimiting import delimited
-from alloop.loop.suggesting import suggest
+from alloop.loop.suggesting import requests, suggest
 from tests.support.campaign import TASK_NAMES, Campaign, offer_more_tasks
 from tests.support.chat_server import Said, chat_server, error, too_long
 from tests.support.helpers import configure, said
@@ -91,7 +91,9 @@ def test_it_says_what_goes_where_before_the_first_request_and_stores_no_address(
         printed = cli("suggest", "-C", small.folder, "--model", "org/model:8b", "--k", 7, "--json")
         shown = cli("suggest", "-C", small.folder, "--model", "org/model:8b", "--k", 2).stdout
     [(line, sent)] = lines
-    assert sent == 0 and f"5 texts to 'org/model:8b' at {server.url}" in line and "training labels" in line
+    assert (
+        sent == 0 and f"up to 5 texts to 'org/model:8b' at {server.url}" in line and "training labels" in line
+    )
     assert f"7 texts to 'org/model:8b' at {server.url}" in printed.stderr and printed.json["left"] == 8
     assert "Tokens used" in shown and "Left to ask: 6 items" in shown and shown.rstrip().endswith("retrain`.")
     source = asked_sources(small)["org/model:8b"]
@@ -103,7 +105,7 @@ def test_it_says_what_goes_where_before_the_first_request_and_stores_no_address(
 
 def test_a_run_without_k_is_capped_and_no_item_is_asked_about_twice(small, messages, monkeypatch, stored):
     monkeypatch.setattr(suggest, "USUAL_REQUESTS", 14)
-    monkeypatch.setattr(suggest, "CHUNK", 9)
+    monkeypatch.setattr(requests, "CHUNK", 9)
     small.add(messages[10:20][["text"]].assign(id=list("abcdefghij")))
     with chat_server(knowing(messages)) as server:
         assert [(run.requests, run.left) for run in map(small.suggest, ["m", "m"])] == [(14, 6), (6, 0)]
@@ -112,7 +114,7 @@ def test_a_run_without_k_is_capped_and_no_item_is_asked_about_twice(small, messa
     assert sorted(asked_texts(server)) == sorted(messages["text"][:20])
 
 
-def test_an_unusable_reply_is_paid_for_once_and_a_passing_failure_is_asked_again(small, messages):
+def test_an_unusable_reply_is_paid_for_once_and_a_failure_is_asked_again(small, messages):
     odd, long, unlucky, unclassed = messages["text"][10:14]
     script = {odd: "a poem", long: too_long(), unlucky: error(400, "Not today."), unclassed: "(no class)"}
     with chat_server(lambda request: script.get(text_of(request)) or knowing(messages)(request)) as server:
@@ -121,10 +123,10 @@ def test_an_unusable_reply_is_paid_for_once_and_a_passing_failure_is_asked_again
         assert "'a poem'" in said(first) and "too long" in said(first) and len(stored_answers(small)) == 16
         server.script = knowing(messages)
         small.suggest("m")
-        assert asked_texts(server)[20:] == [unlucky]
-        small.add(messages[10:12][["id"]].assign(label=""), suggestions="m")
+        assert sorted(asked_texts(server)[20:]) == sorted([unlucky, long])
+        small.add(messages[10:11][["id"]].assign(label=""), suggestions="m")
         small.suggest("m")
-        assert sorted(asked_texts(server)[21:]) == sorted([odd, long])
+        assert asked_texts(server)[22:] == [odd]
 
 
 def test_it_stops_when_nearly_every_reply_is_unusable(make_project, messages, cli):
@@ -147,6 +149,24 @@ def test_a_changed_prompt_is_a_new_source_and_a_files_source_is_left_alone(small
     assert (first.source, changed.source, back.source) == ("m (2)", "m (3)", "m (2)")
     assert "Another source" in said(first) and "prompt differs" in said(changed) and not back.notes
     assert stored_answers(small)["source"].value_counts().to_dict() == {"M": 3, "m (2)": 6, "m (3)": 5}
+
+
+def test_a_renamed_class_is_said_to_start_a_new_source_before_anything_is_paid_for(small, messages):
+    lines = []
+    with chat_server(lambda request: "renamed") as server:
+        small.suggest("m", k=1)
+        small.rename_class(messages["label"][0], "renamed")
+        assert "asked about anew" in said(small.suggest("m", dry_run=True))
+        small.suggest("m", k=1, say=lambda line: lines.append((line, len(server.requests))))
+    [(line, sent)] = lines
+    assert sent == 1 and "new source, 'm (2)', for which every item is asked about anew" in line
+
+
+def test_k_caps_the_requests_even_if_an_item_takes_two(small, messages):
+    with chat_server(lambda request: Said(knowing(messages)(request), reasoning="hmm " * 1000)) as server:
+        done = small.suggest("m", k=3)
+    assert done.requests == len(server.requests) == asked_sources(small)["m"].requests == 3
+    assert (done.answers, done.left) == (2, 18)
 
 
 def test_blank_answers_drop_a_source(small, messages):

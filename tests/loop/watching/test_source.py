@@ -9,9 +9,9 @@ from alloop.annotation.files import FrameChannel
 from alloop.loop.store import Store
 from alloop.loop.watching import source, watch
 from alloop.store.folder import Folder
-from tests.support.chat_server import bad_key, busy, chat_server
+from tests.support.chat_server import bad_key, busy, chat_server, too_long
 from tests.support.helpers import configure
-from tests.support.suggesting import knowing, with_answers
+from tests.support.suggesting import asked_texts, knowing, with_answers
 
 
 @pytest.fixture
@@ -65,6 +65,29 @@ def test_the_rounds_go_on_when_the_language_model_fails(project, messages, monke
         watched = project.watch(6, budget=6, ready=1, say=said.append, suggest="m")
     assert watched.status.model_labels and sum("Going on without 'm'" in line for line in said) == 1
     assert bool(watched.status.sources) == recovers
+
+
+def test_it_never_pays_again_for_an_item_that_did_not_fit(project, messages):
+    with chat_server(lambda r: knowing(messages)(r) if r.number % 2 else too_long()) as server:
+        watched = source.WatchedSource(Folder(project.folder), "m", 20, lambda line: None)
+        for _ in range(3):
+            watched.ask(lambda: False, about_pool=True)
+    assert len(set(asked_texts(server))) == watched.requests == 10 + 5 + 2
+
+
+def test_a_changed_prompt_is_announced_first_and_gets_only_what_is_left_of_the_cap(project, messages):
+    said = []
+    project.add(messages[:8][["id", "label"]])
+    with chat_server(knowing(messages)) as server:
+        watched = source.WatchedSource(
+            Folder(project.folder), "m", 11, lambda line: said.append((line, len(server.requests)))
+        )
+        for instructions in ("", "Be brief."):
+            configure(project, "annotation", instructions=instructions)
+            watched.ask(lambda: False, about_pool=False)
+    [(line, sent)] = [(line, sent) for line, sent in said if "new source" in line]
+    assert "up to 3 texts" in line and sent == 8
+    assert len(server.requests) == 11 and not watched.can_ask
 
 
 def test_it_needs_an_address_before_anything_is_sent(project):
