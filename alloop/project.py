@@ -198,7 +198,7 @@ class Project:
 
         Args:
             model: The language model, by the name that its server knows. The source is named after it.
-            k: The most requests to make, with one for each item. The default is 1,000.
+            k: The most requests to make. An item takes one, or rarely two. The default is 1,000.
             dry_run: Whether to only show a prompt and count the requests and tokens, and send nothing.
             say: A function that is told, before the first request, what will be sent where. By default, that
                 is printed on stderr.

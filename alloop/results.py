@@ -49,12 +49,12 @@ class Suggested(Result):
     """What `suggest` asked a language model, or in a dry run what it would ask."""
 
     source: str  # the name that the answers are kept under
-    requests: int  # one for each item
+    requests: int  # one for each item, and one for each second completion that an item needed
     asked_about: dict[str, int]  # the requests by kind of item: `training`, `test`, `audit` or `pool`
     left: int  # the items that a further run would ask about
     sent_to: str | None = None  # the server's address. None after a dry run
     answers: int = 0  # the requests that gave a valid answer
-    unusable: int = 0  # the requests that gave none, and that are not made again
+    unusable: int = 0  # the requests that gave none, or that did not fit the model's context
     failed: int = 0  # the requests that met a temporary error, and that a further run makes again
     tokens_in: int = 0  # as the server counted them
     tokens_out: int = 0

@@ -145,7 +145,8 @@ class Run:
         unusable = pd.concat([unusable, retried[["key"]]])  # No item is asked about twice in one run.
         agenda = Agenda(self._workspace, answers, unusable, sender.allowance.left, most_of_pool)
         sender.release(agenda.released_at_once())
-        if failure and agenda.items.empty:
+        # With no answer from this source and nothing else to ask, the user needs the server's own words.
+        if failure and answers.empty and agenda.items.empty:
             raise failure
         sender.send(agenda.items, agenda.released_by)
 

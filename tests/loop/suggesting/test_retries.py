@@ -52,6 +52,18 @@ def test_the_shortest_item_shows_that_the_context_has_grown(project, messages):
     assert len(set(asked_texts(server)[50:])) > 3
 
 
+def test_a_rejected_item_is_an_error_only_while_the_source_has_no_answer(make_project, messages):
+    project = make_project(messages[:2][["text"]], labels=sorted(set(messages["label"])))
+    rejected = error(400, "No chat template.")
+    with chat_server(lambda request: rejected) as server:
+        for _ in range(2):
+            with pytest.raises(AlloopError, match="No chat template"):
+                project.suggest("m")
+        server.script = failing([messages["text"][0]], rejected, messages)
+        runs = [project.suggest("m") for _ in range(2)]
+    assert [(run.answers, run.failed, run.left) for run in runs] == [(1, 1, 1), (0, 1, 1)]
+
+
 def test_a_small_k_goes_mostly_to_items_that_were_never_asked_about(project, messages):
     with chat_server(lambda request: too_long()) as server:
         project.suggest("m", k=5)
