@@ -1,18 +1,21 @@
 """Measures the model together with a source of suggestions, through the real loop.
 
 Each seed holds out another fifth of a set, and a simulated annotator labels alloop's picks from the rest.
-`recorded` replays the published answers of language models, and calls none. `classes` and `tasks` use
+`recorded` replays the published answers of language models, and calls none. `spending` replays them from a
+server on loopback, to `suggest` with a cap. `classes` and `tasks` use
 synthetic sources: `noisy` errs at random, in steady ways for a class, and `shuffled` tells nothing. With
 `--split validation`, the fifths are cut in another way. The figures are in docs/results-suggestions.md.
 """
 
 import re
+import shutil
+import sys
 
 import numpy as np
 import pandas as pd
-from lib.campaigns import NO_PREANNOTATION, Campaign, read_oracle
+from lib.campaigns import NO_PREANNOTATION, Campaign, read_oracle, train
 from lib.data import read, shuffled, shuffled_by_context
-from lib.options import arguments, run_parts, sized
+from lib.options import ROOT, arguments, run_parts, sized
 from lib.projects import fresh, saved, workspace_in
 from lib.results import once, show
 
@@ -21,6 +24,10 @@ from alloop.evaluation.calibration import calibration_error
 from alloop.loop.training.calibrate import calibrate
 from alloop.tasks.qa.spans import UNANSWERABLE
 from alloop.tasks.set_values import joined, parts_of
+
+sys.path.append(str(ROOT))  # for the tests' scripted server
+from tests.support.chat_server import Said, chat_server
+from tests.support.suggesting import text_of
 
 SIX = "gpt_4 gpt_4_8shot zephyr gpt_3_5 mistral_7b falcon_7b"
 # For each part: its sets, with their tasks and sources.
@@ -144,8 +151,49 @@ def measure(part):
     return tabulate
 
 
+def spend(options, name, source, seed):
+    """Return the accuracy on the unlabeled items, after 300 labels and so many recorded answers."""
+    rows = shuffled(read(options, name, "train"))[: options.items]
+    init = {"labels": sorted(set(rows["label"])), "test_size": 0, "seed": seed}
+    campaign = Campaign.of_rows(options, rows[["id", "text"]], rows["label"], NO_PREANNOTATION, **init)
+    for k in BATCHES[:3]:
+        labels = campaign.round(k).labels
+    folder, truth = campaign.workspace.folder.root, rows.set_index("id")["label"]
+    project, recorded = Project(folder), rows.set_index("text")
+
+    def replay(request):
+        row = recorded.loc[text_of(request)]
+        return Said(row[source], row.get(f"{source}_confidence"))
+
+    def accuracy():
+        predicted = project.predict().set_index("id")["prediction"]
+        return 100 * float((predicted == truth[predicted.index]).mean())
+
+    found, asked = {"none": accuracy()}, 0
+    caps = {"half, with the labelled": len(rows) // 2, "half of the unlabeled": (len(rows) + labels) // 2}
+    with chat_server(replay):
+        for cap, total in (caps | {"all": len(rows)}).items():
+            asked += project.suggest(source, k=max(1, total - asked), say=lambda line: None).requests
+            # Each run is scored on a copy, so that all requests follow the order of the same model.
+            shutil.copytree(folder, copy := fresh(options, "spent"), dirs_exist_ok=True)
+            train(workspace_in(copy))
+            project, original = Project(copy), project
+            found[cap], project = accuracy(), original
+    return found
+
+
+def spending(options):
+    for name, source in {"llm_stance": "gpt_4o", "llm_babe": "gpt_4"}.items():
+        runs = pd.DataFrame(
+            once(options.work / "spending" / f"{name}-{seed}.json", spend, options, name, source, seed)
+            for seed in range(options.seeds)
+        ).mean()
+        share = 100 * (runs - runs["none"]) / (runs["all"] - runs["none"])
+        show(f"Answers for {name}", pd.DataFrame({"accuracy": runs, "share of the gain": share}).round(1))
+
+
 def main():
-    parser = arguments(__doc__, CASES)
+    parser = arguments(__doc__, [*CASES, "spending"])
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--sources", nargs="+")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
@@ -154,7 +202,7 @@ def main():
     parser.add_argument("--batches", type=int, default=len(BATCHES))
     parser.add_argument("--strategy")
     parser.add_argument("--calibrate-at", type=int, default=sized(300, 30), help="a number of labels")
-    run_parts(parser, {part: measure(part) for part in CASES})
+    run_parts(parser, {part: measure(part) for part in CASES} | {"spending": spending})
 
 
 if __name__ == "__main__":

@@ -98,34 +98,25 @@ class Teacher:
     def _cross_validated(self, labeled: Examples) -> Model:
         base, covered = self.fit(labeled, None), self._suggestions.cover(labeled)
         folds, checked = folds_of(labeled, FOLDS, self.task.settings.seed), list[Checked]()
-        own_scores = list[float]()
         for fold in np.unique(folds[covered]):
             model, held = self.fit(labeled[folds != fold], None), labeled[(folds == fold) & covered]
-            checked.append(self._checked(model, held := held.head(MOST_CHECKED)))
-            own_scores.append(self._score(model.predict_all(held), held))
+            checked.append(self._checked(model, held.head(MOST_CHECKED)))
             if sum(len(each.picked_N) for each in checked) >= ENOUGH_CHECKED:
                 break
         weights = self._weights(checked or [self._checked(None, labeled[:0])])
         if not weights.sources:
             return base
         weighed = Weighed(self.task, base if base.can_pick else None, weights, self.table)
-        joint_scores = [
-            self._score(
-                each.decisions.predictions(
-                    weights.probabilities(each.decisions, each.confidences), weights.threshold
-                ),
-                each.decisions.items,
-            )
-            for each in checked
-        ]
-        if not checked or np.mean(joint_scores) < np.mean(own_scores) + LEAST_LEAD:
+        if not checked or self._lead(weights, checked) < LEAST_LEAD:
             return Together(weighed, lambda: base)
         # The taught model has memorised its examples, and would be far too sure of them. So the items that
         # have a suggestion stay with the untaught model.
         return Together(weighed, cache(lambda: self._taught(labeled, weighed)))
 
-    def _score(self, predicted: pd.DataFrame, items: Examples) -> float:
-        return self.task.metric.counts(predicted["value"].tolist(), items).value()
+    def _lead(self, weights: Weights, checked: list[Checked]) -> float:
+        """Return how much higher the held-out labels score with the sources than without any."""
+        without = fit_weights(checked, [*self.task.classes.names], self.table[:0])
+        return float(np.mean([each.score(weights) - each.score(without) for each in checked]))
 
     def _taught(self, labeled: Examples, weighed: Weighed) -> Model:
         """Fit the labels together with the joint answers for some other items."""

@@ -9,6 +9,7 @@ candidates and F features.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,9 @@ BIAS, ANY_ANSWER, CONFUSION = Prior(0, 0.3), Prior(0, 0.7), Prior(0, 0.7)
 OVERLAP, SURENESS = Prior(0.5, 1), Prior(1, 1.5)
 AGREEMENT_SPREAD = 0.7
 UNTRIED, UNTRIED_LABELS = 0.7, 4  # A source starts with this accuracy, as if from so many labels.
-# A source is left out if, on this many labels, it is no better than the model expects of a blind guess.
-FEWEST_CHECKED, LEAST_Z = 20, 1.6
+# From this many labels on, a source must be right more often than the model expects of its answers, by so many
+# standard errors. One that is right far less often counts too, since it may only have swapped two classes.
+FEWEST_CHECKED, BETTER_Z, WORSE_Z = 20, 1.1, -2.5
 QUANTILES = np.linspace(0, 1, 101)
 
 Confidences = Mapping[str, Scores]  # by source, its stated confidence for each item, or NaN
@@ -69,9 +71,15 @@ class Checked:
     confidences: Confidences
     picked_N: NDArray[np.bool_]  # which items a model chose for being hard
 
-    @property
+    @cached_property
     def truth(self) -> Vote:
         return self.decisions.vote(self.decisions.items["value"])
+
+    def score(self, weights: Weights) -> float:
+        """Return the task's score for the answers that these weights give."""
+        decisions = self.decisions
+        predicted = decisions.predictions(weights.probabilities(decisions, self.confidences), weights.threshold)
+        return decisions.task.metric.counts(predicted["value"].tolist(), decisions.items).value()
 
 
 def fit_weights(checked: list[Checked], classes: list[str], suggestions: pd.DataFrame) -> Weights:
@@ -93,7 +101,7 @@ def fit_weights(checked: list[Checked], classes: list[str], suggestions: pd.Data
 
 
 def _may_help(source: str, checked: list[Checked], expected: list[Scores]) -> bool:
-    """Test whether the source is right more often, or less, than the model's probabilities for its answers.
+    """Test whether the source knows anything that the model does not.
 
     Leaving a useless source out makes it cost nothing at all, where small weights would add noise.
     """
@@ -106,7 +114,7 @@ def _may_help(source: str, checked: list[Checked], expected: list[Scores]) -> bo
         excess += (vote.agrees_DK & truth.agrees_DK).any(1).sum() - chance_D.sum()
         variance += (chance_D * (1 - chance_D)).sum()
         items += len(np.unique(each.decisions.rows_D[both_D]))
-    return items < FEWEST_CHECKED or abs(excess) >= LEAST_Z * variance**0.5
+    return items < FEWEST_CHECKED or not WORSE_Z < excess / (variance**0.5 + 1e-9) < BETTER_Z
 
 
 def _fitted(weights: Weights, checked: list[Checked]) -> Weights:
