@@ -159,26 +159,24 @@ def spend(options, name, source, seed):
     for k in BATCHES[:3]:
         labels = campaign.round(k).labels
     folder, truth = campaign.workspace.folder.root, rows.set_index("id")["label"]
-    project, recorded = Project(folder), rows.set_index("text")
+    recorded = rows.set_index("text")
 
     def replay(request):
         row = recorded.loc[text_of(request)]
         return Said(row[source], row.get(f"{source}_confidence"))
 
-    def accuracy():
+    def accuracy(project):
         predicted = project.predict().set_index("id")["prediction"]
         return 100 * float((predicted == truth[predicted.index]).mean())
 
-    found, asked = {"none": accuracy()}, 0
+    found = {"none": accuracy(Project(folder))}
     caps = {"half, with the labelled": len(rows) // 2, "half of the unlabeled": (len(rows) + labels) // 2}
     with chat_server(replay):
-        for cap, total in (caps | {"all": len(rows)}).items():
-            asked += project.suggest(source, k=max(1, total - asked), say=lambda line: None).requests
-            # Each run is scored on a copy, so that all requests follow the order of the same model.
+        for cap, k in (caps | {"all": len(rows)}).items():
             shutil.copytree(folder, copy := fresh(options, "spent"), dirs_exist_ok=True)
+            Project(copy).suggest(source, k=k, say=lambda line: None)
             train(workspace_in(copy))
-            project, original = Project(copy), project
-            found[cap], project = accuracy(), original
+            found[cap] = accuracy(Project(copy))
     return found
 
 

@@ -1,11 +1,17 @@
 """Scores each source of suggestions against people's labels."""
 
+import numpy as np
 import pandas as pd
 
 from alloop.frames import Examples, Keyed, Scored, places
 from alloop.store.log import NO_CLASS
+from alloop.store.names import PickedBy
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
+
+OWN_CHOICE = (PickedBy.IMPORT, PickedBy.SEARCH)  # The user chose these items to label.
+DRAWN = (PickedBy.RANDOM, PickedBy.CONTROL, PickedBy.COLD_START)  # No answer had a say in choosing these.
+FEWEST_COMPARED, UNUSUAL_Z = 15, 2.8  # Two shares that differ by chance are beyond this once in 200 times.
 
 
 def answered(items: Keyed, own: pd.DataFrame) -> Scored:
@@ -31,3 +37,18 @@ def scores_on(task: Task, predicted: "pd.Series[str]", items: Scored) -> dict[st
     if not task.metric.support(items):
         return {}
     return task.metric.scores(predicted[items.index].tolist(), items, items["weight"].to_numpy())
+
+
+def misjudged_by_own_labels(task: Task, suggestions: pd.DataFrame, labeled: Examples) -> list[str]:
+    """Name the sources that score clearly differently on the user's own choice of items than on alloop's.
+
+    That happens if the user's labels are a source's mistakes, corrected, or its answers, accepted.
+    """
+    parts, found = [labeled[labeled["picked_by"].isin(origins)] for origins in (OWN_CHOICE, DRAWN)], []
+    for name, own in suggestions.groupby("source") if min(map(len, parts)) else []:
+        both = [answered(part, own) for part in parts]
+        if min(map(len, both)) >= FEWEST_COMPARED:
+            chosen, drawn = (task.metric.matches(part["predicted"].tolist(), part) for part in both)
+            variance = np.concatenate([chosen, drawn]).var() * (1 / len(chosen) + 1 / len(drawn))
+            found += [str(name)] * bool(abs(chosen.mean() - drawn.mean()) > UNUSUAL_Z * variance**0.5)
+    return found

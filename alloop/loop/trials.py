@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.evaluation.intervals import Resampler
-from alloop.frames import Content, Examples, Items, Scored, among
+from alloop.frames import Examples, Items, Scored, among
 from alloop.hashing import derive_seed, digest
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
@@ -65,22 +65,25 @@ class Trials:
     def weights(self) -> Scores:
         return weights_of_tests(self.snapshot)
 
+    @cached_property
+    def suggestions(self) -> pd.DataFrame:
+        """What the models learn from besides the labels. Set it to train with others than the stored ones."""
+        return ordinary_suggestions(self.snapshot)
+
     def fit(self, items: Items, withheld: Items | None = None) -> Model:
         """Train a new model on these labeled items, and on any suggestions but those for the `withheld`."""
         # The items are sorted by key, so that a model depends on which labels it has and not on their order.
         items = self.snapshot.with_content(items.sort_values("key"))
-        if not self.snapshot.state.suggested or self.snapshot.suggestions.empty:
+        if self.suggestions.empty:
             return self._fit(items)
         return self.teacher(withheld).train(items, takes_evidence=self.learner.takes_evidence(len(items)))
 
     def teacher(self, withheld: Items | None = None) -> "Teacher":
         from alloop.loop.sources.teaching import Teacher  # This loads torch.
 
-        def sample(size: int) -> Content:
-            items = self.snapshot.suggested_sample(size)
-            return items if withheld is None else items[~among(items["key"], withheld["key"])]
-
-        return Teacher(self.task, ordinary_suggestions(self.snapshot), sample, self._fit)
+        keys = self.suggestions["key"]
+        keys = keys if withheld is None else keys[~among(keys, withheld["key"])]
+        return Teacher(self.task, self.suggestions, partial(self.snapshot.pool_sample, keys=keys), self._fit)
 
     def cross_validate(self, items: Items, folds: int, description: str) -> Iterator[tuple[Model, Examples]]:
         """Split these training items into folds. Yield each fold with a model trained on all other labels."""

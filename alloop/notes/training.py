@@ -37,7 +37,11 @@ class TrainingNote(Kind):
         repeat the suggestions, and their confidence is a guess."""
     SOURCES_UNWEIGHED = """Under {fewest} training labels have a suggestion from {names:list}, so the weight
         of those suggestions is still a guess."""
-    SOURCES_USELESS = """The labels show no gain from {names:list}, so those suggestions are not used."""
+    SOURCES_USELESS = """The labels show no gain from {names:list}, so those suggestions are not
+        used.{all_own:? If you labelled mainly the mistakes, label a batch from `alloop acquire --k 100
+        --strategy random`.}"""
+    OWN_LABELS_UNLIKE = """{names:list} scores very differently on the items that you chose to label than on
+        those that alloop chose. So only alloop's items weigh the sources."""
 
     # Scores and the curve
     NO_TEST_LABELS = "No test item has a label yet, so the model has no score."

@@ -1,6 +1,6 @@
 """Scores a newly trained model with and without the suggestions, and says which sources count."""
 
-from alloop.evaluation.sources import scores_on, tested
+from alloop.evaluation.sources import OWN_CHOICE, misjudged_by_own_labels, scores_on, tested
 from alloop.frames import among
 from alloop.loop.sources.together import using
 from alloop.loop.sources.weights import FEWEST_CHECKED
@@ -19,7 +19,10 @@ def assess_sources(trials: Trials, model: Model, record: TrainedModel) -> None:
     elif few := [name for name in record.sources if checked.get(name, 0) < FEWEST_CHECKED]:
         TrainingNote.SOURCES_UNWEIGHED.tell(names=few, fewest=FEWEST_CHECKED)
     if useless := sorted({*checked.index} - {*record.sources}):
-        TrainingNote.SOURCES_USELESS.tell(names=useless)
+        all_own = bool(snapshot.training_items["picked_by"].isin(OWN_CHOICE).all())
+        TrainingNote.SOURCES_USELESS.tell(names=useless, all_own=all_own)
+    if misjudged := misjudged_by_own_labels(task, table, snapshot.with_content(snapshot.training_items)):
+        TrainingNote.OWN_LABELS_UNLIKE.tell(names=misjudged)
     if not trials.can_score:
         return
     by_source = tested(task, table, trials.test, trials.weights)

@@ -7,12 +7,11 @@ A score or a promise from them would then be too high.
 import numpy as np
 import pandas as pd
 
+from alloop.evaluation.sources import UNUSUAL_Z
 from alloop.frames import Items, Keyed, among
 from alloop.store.names import ItemState, Lane
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.metric import Scores
-
-UNUSUAL_Z = 2.8  # A source that covers items regardless of the draw is beyond this once in 200 times.
 
 
 def ordinary_suggestions(snapshot: Snapshot) -> pd.DataFrame:

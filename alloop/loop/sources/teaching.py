@@ -12,10 +12,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from alloop.evaluation.calibration import NOT_PICKED
 from alloop.evaluation.folds import folds_of
+from alloop.evaluation.sources import DRAWN, OWN_CHOICE, misjudged_by_own_labels
 from alloop.frames import Content, Examples, among
 from alloop.loop.sources.decisions import Choices, Decisions
 from alloop.loop.sources.together import Suggestions, Together, Weighed
@@ -54,8 +55,15 @@ class Teacher:
 
     def without_model(self, labeled: Examples) -> Weighed:
         """Weigh the sources against each other alone."""
-        checked = self._checked(None, labeled[self._suggestions.cover(labeled)].head(MOST_CHECKED))
+        checked = self._checked(None, labeled[self._to_weigh(labeled)].head(MOST_CHECKED))
         return Weighed(self.task, None, self._weights([checked]), self.table)
+
+    def _to_weigh(self, labeled: Examples) -> NDArray[np.bool_]:
+        """Mark the labels that the sources are weighed by."""
+        covered = self._suggestions.cover(labeled)
+        if misjudged_by_own_labels(self.task, self.table, labeled):
+            return covered & ~labeled["picked_by"].isin(OWN_CHOICE).to_numpy()
+        return covered
 
     def _weights(self, checked: list[Checked]) -> Weights:
         return fit_weights(checked, [*self.task.classes.names], self.table)
@@ -66,14 +74,14 @@ class Teacher:
             decisions: Decisions = Choices(self.task, own, items, answers)
         else:
             decisions = Decisions.of(self.task, own if len(items) else None, items, answers)
-        unpicked = [*NOT_PICKED, PickedBy.CONTROL, PickedBy.COLD_START]
+        unpicked = [*OWN_CHOICE, *DRAWN]
         return Checked(decisions, confidences, ~items["picked_by"].isin(unpicked).to_numpy())
 
     def _self_trained(self, labeled: Examples) -> Model:
         found: list[Weights] = []
 
         def revise(guesses: Guesses) -> Tensor:
-            items = guesses.labeled[covered := self._suggestions.cover(guesses.labeled)]
+            items = guesses.labeled[covered := self._to_weigh(guesses.labeled)]
             left_out = _listed(guesses.classes, guesses.left_out[torch.from_numpy(covered)])
             found.append(weights := self._weights([self._checked(left_out, items)]))
             return self._revised(guesses, weights)
@@ -96,7 +104,7 @@ class Teacher:
         return logits
 
     def _cross_validated(self, labeled: Examples) -> Model:
-        base, covered = self.fit(labeled, None), self._suggestions.cover(labeled)
+        base, covered = self.fit(labeled, None), self._to_weigh(labeled)
         folds, checked = folds_of(labeled, FOLDS, self.task.settings.seed), list[Checked]()
         for fold in np.unique(folds[covered]):
             model, held = self.fit(labeled[folds != fold], None), labeled[(folds == fold) & covered]

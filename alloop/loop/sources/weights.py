@@ -36,9 +36,9 @@ BIAS, ANY_ANSWER, CONFUSION = Prior(0, 0.3), Prior(0, 0.7), Prior(0, 0.7)
 OVERLAP, SURENESS = Prior(0.5, 1), Prior(1, 1.5)
 AGREEMENT_SPREAD = 0.7
 UNTRIED, UNTRIED_LABELS = 0.7, 4  # A source starts with this accuracy, as if from so many labels.
-# From this many labels on, a source must be right more often than the model expects of its answers, by so many
-# standard errors. One that is right far less often counts too, since it may only have swapped two classes.
-FEWEST_CHECKED, BETTER_Z, WORSE_Z = 20, 1.1, -2.5
+# From this many labels on, a source must be right more often than the model expects of its answers, by this
+# many standard errors. A useless source passes about one time in seven, and then gets small weights.
+FEWEST_CHECKED, LEAST_Z = 20, 1.1
 QUANTILES = np.linspace(0, 1, 101)
 
 Confidences = Mapping[str, Scores]  # by source, its stated confidence for each item, or NaN
@@ -78,7 +78,9 @@ class Checked:
     def score(self, weights: Weights) -> float:
         """Return the task's score for the answers that these weights give."""
         decisions = self.decisions
-        predicted = decisions.predictions(weights.probabilities(decisions, self.confidences), weights.threshold)
+        predicted = decisions.predictions(
+            weights.probabilities(decisions, self.confidences), weights.threshold
+        )
         return decisions.task.metric.counts(predicted["value"].tolist(), decisions.items).value()
 
 
@@ -114,7 +116,7 @@ def _may_help(source: str, checked: list[Checked], expected: list[Scores]) -> bo
         excess += (vote.agrees_DK & truth.agrees_DK).any(1).sum() - chance_D.sum()
         variance += (chance_D * (1 - chance_D)).sum()
         items += len(np.unique(each.decisions.rows_D[both_D]))
-    return items < FEWEST_CHECKED or not WORSE_Z < excess / (variance**0.5 + 1e-9) < BETTER_Z
+    return items < FEWEST_CHECKED or excess > LEAST_Z * variance**0.5
 
 
 def _fitted(weights: Weights, checked: list[Checked]) -> Weights:

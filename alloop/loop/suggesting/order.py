@@ -10,6 +10,7 @@ rest, as if they were ordinary items. Once the requests have passed such an item
 would have been asked about anyway, and its answer is **released**: it stops being `for_checking`.
 """
 
+from collections.abc import Callable
 from enum import StrEnum
 
 import numpy as np
@@ -19,6 +20,7 @@ from alloop.frames import Items, among
 from alloop.hashing import uniform
 from alloop.loop.forecast import forecast
 from alloop.loop.workspace import Workspace
+from alloop.models.base import Model
 from alloop.notes.suggesting import SuggestNote
 from alloop.store.names import ItemState, Lane
 from alloop.store.snapshot import Snapshot
@@ -26,6 +28,8 @@ from alloop.store.snapshot import Snapshot
 # A large pool is not scored whole for a few requests. The sample has at least this many items, and this many
 # for each answer that the source will then have, so that it never runs short of uncertain items.
 FEWEST_SCORED, SCORED_FOR_AN_ANSWER = 10_000, 20
+
+Ranker = Callable[[], Model | None]
 
 
 class Kind(StrEnum):
@@ -41,11 +45,18 @@ class Agenda:
     """The items that one run asks about, in order, and the answers that each request releases."""
 
     def __init__(
-        self, workspace: Workspace, answers: pd.DataFrame, unusable: pd.DataFrame, k: int, most_of_pool: int
+        self,
+        workspace: Workspace,
+        answers: pd.DataFrame,
+        unusable: pd.DataFrame,
+        k: int,
+        most_of_pool: int,
+        ranker: Ranker,
     ) -> None:
         """Plan up to `k` requests, with at most `most_of_pool` that are not checks.
 
-        `answers` and `unusable` are the rows that the source already has.
+        `answers` and `unusable` are the rows that the source already has. `ranker` gives the model whose
+        uncertainty orders the pool, and is called only if more than the checks are asked about.
         """
         items = _worth_asking(workspace.snapshot)
         # The pool's own random order will not do here. Test items are drawn from its start, so they would all
@@ -63,7 +74,7 @@ class Agenda:
         size = min(k, missing, len(checks) + most_of_pool)
         ranked = items[(items["kind"] != Kind.TRAINING) & ~items["of_file"]]
         if size > len(checks):
-            ranked = _least_sure_first(workspace, ranked, size - len(checks))
+            ranked = _least_sure_first(workspace, ranker(), ranked, size - len(checks))
 
         self.items: Items = pd.concat([checks, ranked[ranked["to_ask"]]]).head(size)[["key", "group", "kind"]]
 
@@ -129,13 +140,12 @@ def _in_turns(checks: Items) -> Items:
     return checks.iloc[np.argsort(turn, kind="stable")]
 
 
-def _least_sure_first(workspace: Workspace, items: Items, wanted: int) -> Items:
+def _least_sure_first(workspace: Workspace, whole: Model | None, items: Items, wanted: int) -> Items:
     """Sort items that are in random order by the model's uncertainty, if there is a model that can pick.
 
     In a large pool, or with the setting `sample`, only the first items are scored, and the others follow them
     in random order.
     """
-    whole = workspace.model()
     if whole is None or not (model := whole.alone).can_pick:
         return items
     snapshot, asked = workspace.snapshot, int((~items["missing"]).sum())

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,9 +21,10 @@ from alloop.loop.suggesting.removals import Removals
 from alloop.loop.suggesting.requests import requests_for
 from alloop.loop.suggesting.retries import LASTING, PASSING, to_retry
 from alloop.loop.suggesting.sending import Sender
+from alloop.loop.suggesting.stages import model_so_far, stage_sizes
 from alloop.loop.suggesting.tally import Tally
 from alloop.loop.workspace import Workspace
-from alloop.notes import Note
+from alloop.notes import Note, collecting
 from alloop.notes.suggesting import SuggestNote
 from alloop.results import Suggested
 from alloop.store.folder import Folder
@@ -70,7 +73,7 @@ class Run:
             unusable = unusable[~unusable["cause"].isin(PASSING.values())]
             waiting = unanswered(workspace.snapshot, answers, unusable)
             retried = self._to_retry(waiting, LASTING, k)
-            planned = Agenda(workspace, answers, unusable, k - len(retried), k).items
+            planned = Agenda(workspace, answers, unusable, k - len(retried), k, workspace.model).items
             items = pd.concat([retried[planned.columns], planned])
             spread = np.linspace(0, len(items) - 1, min(len(items), ESTIMATED_FROM)).astype(int)
             prompts = [
@@ -141,14 +144,24 @@ class Run:
             if self.tally.kinds.total() < len(retried):
                 raise
             failure = error
-        answers, unusable = self._journal.applied_to(self._workspace.snapshot)
-        unusable = pd.concat([unusable, retried[["key"]]])  # No item is asked about twice in one run.
-        agenda = Agenda(self._workspace, answers, unusable, sender.allowance.left, most_of_pool)
-        sender.release(agenda.released_at_once())
-        # With no answer from this source and nothing else to ask, the user needs the server's own words.
-        if failure and answers.empty and agenda.items.empty:
-            raise failure
-        sender.send(agenda.items, agenda.released_by)
+        workspace, asked = self._workspace, retried[["key"]]  # No item is asked about twice in one run.
+        sizes = stage_sizes(workspace, self._unanswered(), sender.allowance.left, most_of_pool)
+        for stage, size in enumerate(sizes):
+            answers, unusable = self._journal.applied_to(workspace.snapshot)
+            is_untrained = workspace.state.model is None and workspace.learner.fits_in_seconds
+            ranker = partial(model_so_far, workspace, answers) if stage or is_untrained else workspace.model
+            with collecting() if stage else nullcontext():  # The first stage's notes speak for all.
+                agenda = Agenda(
+                    workspace, answers, pd.concat([unusable, asked]), sender.allowance.left, size, ranker
+                )
+            sender.release(agenda.released_at_once())
+            # With no answer from this source and nothing else to ask, the user needs the server's own words.
+            if failure and answers.empty and agenda.items.empty:
+                raise failure
+            sender.send(agenda.items, agenda.released_by)
+            asked = pd.concat([asked, agenda.items[["key"]]])
+            if not sender.allowance.left or sender.should_stop():
+                return
 
     def _unanswered(self) -> Items:
         snapshot = self._workspace.snapshot

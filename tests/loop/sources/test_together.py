@@ -85,6 +85,17 @@ def test_a_useless_source_costs_nothing_and_stops_being_offered(make_project):
     assert project.predict()["prediction"].equals(before["prediction"])
 
 
+def test_labels_that_only_correct_a_source_do_not_condemn_it(make_project, label_round):
+    source = with_slips(ROWS, 0.2)
+    corrections = ROWS["label"].where(source["label"] != ROWS["label"]).mask(ROWS.index > 700)
+    project = make_project(ROWS.assign(label=corrections), test_size=0)
+    project.add(source[["id", "label"]], suggestions="llm")
+    assert "mainly the mistakes" in said(project.retrain())
+    label_round(project, 40, ROWS, strategy="random")
+    assert "only alloop's items weigh" in said(project.retrain())
+    assert share_right(project.predict(), ROWS) > 0.9
+
+
 def test_without_labels_the_sources_answer_and_nothing_is_called_checked(project):
     with pytest.raises(AlloopError, match="no training labels"):
         project.retrain()

@@ -57,13 +57,13 @@ def test_they_come_close_to_bayes_rule_and_a_twin_adds_nothing(seed):
         assert np.abs(weighed(truth, probs, answers, 1000)[1] - exact).mean() < 0.03
 
 
-def test_a_shuffled_source_is_nearly_always_left_out_and_a_good_one_never():
+def test_a_shuffled_source_is_usually_left_out_and_a_good_one_never():
     kept = []
-    for seed in range(20):
+    for seed in range(50):
         random, truth, probs = world(seed, 60)
         answers = {"good": source(random, truth, 0.85), "shuffled": random.permutation(CLASSES[truth])}
         kept += weighed(truth, probs, answers, 50)[0].sources
-    assert kept.count("good") == 20 and kept.count("shuffled") <= 4
+    assert kept.count("good") == 50 and kept.count("shuffled") <= 12
 
 
 def test_a_stated_confidence_counts_on_any_scale():

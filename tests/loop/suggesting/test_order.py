@@ -10,7 +10,8 @@ from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
 from tests.support.chat_server import chat_server, error
 from tests.support.helpers import configure
-from tests.support.suggesting import knowing, stored_answers, text_of, with_answers
+from tests.support.sources import topics
+from tests.support.suggesting import asked_texts, knowing, stored_answers, text_of, with_answers
 
 
 def released_shares(project, share):
@@ -19,7 +20,7 @@ def released_shares(project, share):
     snapshot = workspace.snapshot
     pool, tests = snapshot.having("unlabeled")["key"], snapshot.test_items["key"]
     k = len(snapshot.items) - len(pool) + round(share * len(pool))
-    agenda = Agenda(workspace, snapshot.suggestions, snapshot.unusable, k, k)
+    agenda = Agenda(workspace, snapshot.suggestions, snapshot.unusable, k, k, workspace.model)
     released = [each for key in agenda.items["key"] for each in agenda.released_by(key)]
     return pool.isin(agenda.items["key"]).mean(), tests.isin(released).mean()
 
@@ -84,7 +85,9 @@ def test_checks_come_first_and_then_the_items_that_the_model_is_least_sure_of(ma
 def test_a_reply_that_overtakes_others_releases_nothing_until_they_have_come(make_project, messages):
     project = make_project(messages.assign(label=messages["label"][:100]), test_size=40)
     workspace = Workspace(Folder(project.folder))
-    agenda = Agenda(workspace, workspace.snapshot.suggestions, workspace.snapshot.unusable, 600, 600)
+    agenda = Agenda(
+        workspace, workspace.snapshot.suggestions, workspace.snapshot.unusable, 600, 600, workspace.model
+    )
     keys = agenda.items["key"].tolist()
     assert [agenda.released_by(key) for key in keys[:100] + keys[101:]] == [[]] * 599
     assert sorted(agenda.released_by(keys[100])) == sorted(keys[:100])
@@ -101,3 +104,15 @@ def test_once_the_pool_is_covered_only_a_files_audit_is_for_checking(make_projec
     items = with_answers(project)
     assert sorted(items.loc[~items["released"], "id"]) == sorted(pd.read_csv("file.csv", dtype=str)["id"])
     assert items["answer"].notna().all()
+
+
+def test_a_later_stage_avoids_the_items_that_earlier_answers_have_taught(make_project):
+    rows = topics(1500)  # Each text is one of 240 words and a number, and the word gives the class.
+    project = make_project(rows.assign(label=rows["label"][:40]), test_size=0)
+    project.retrain()
+    with chat_server(knowing(rows)) as server:
+        assert project.suggest("m", k=340).asked_about == {"training": 40, "pool": 300}
+    words = pd.Series([text.split()[0] for text in asked_texts(server)][40:])
+    by_one_model = project.predict().nlargest(300, "uncertainty")["id"].map(rows.set_index("id")["text"])
+    assert len(set(asked_texts(server))) == 340
+    assert words.nunique() > 1.15 * by_one_model.str.split().str[0].nunique()
