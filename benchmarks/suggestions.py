@@ -2,9 +2,10 @@
 
 Each seed holds out another fifth of a set, and a simulated annotator labels alloop's picks from the rest.
 `recorded` replays the published answers of language models, and calls none. `spending` replays them from a
-server on loopback, to `suggest` with a cap. `classes` and `tasks` use
-synthetic sources: `noisy` errs at random, in steady ways for a class, and `shuffled` tells nothing. With
-`--split validation`, the fifths are cut in another way. The figures are in docs/results-suggestions.md.
+server on loopback, to `suggest` with a cap, and `finishing` checks the promise of `route`. `classes` and
+`tasks` use synthetic sources: `noisy` errs at random, in steady ways for a class, and `shuffled` tells
+nothing. With `--split validation`, the fifths are cut in another way. The figures are in docs/results-
+suggestions.md.
 """
 
 import re
@@ -43,6 +44,8 @@ CASES = {
     },
 }
 MOST_ITEMS, BATCHES = sized(3100, 60), sized([50, 100, 150, 300], [20, 10])
+WITH_TESTS, TARGET = sized([200, 200, 200], [40]), 0.9
+RECORDED = {"llm_stance": "gpt_4o", "llm_babe": "gpt_4"}
 MISTAKES = 0.25
 
 
@@ -131,11 +134,13 @@ def miscalibration(workspace):
     return calibration_error(predicted["confidence"].to_numpy(), right)
 
 
+def chosen(options, sets):
+    return [(name, case) for name, case in sets.items() if not options.sets or name in options.sets]
+
+
 def measure(part):
     def tabulate(options):
-        for name, (task, every) in CASES[part].items():
-            if options.sets and name not in options.sets:
-                continue
+        for name, (task, every) in chosen(options, CASES[part]):
             rows = [
                 row | {"sources": "all six" if sources == SIX else sources}
                 for sources in every
@@ -151,19 +156,35 @@ def measure(part):
     return tabulate
 
 
-def spend(options, name, source, seed):
-    """Return the accuracy on the unlabeled items, after 300 labels and so many recorded answers."""
+def labelled(options, name, source, seed, batches, **init):
+    """Label some batches without a source. Return the project's folder, its rows, and a replaying server."""
     rows = shuffled(read(options, name, "train"))[: options.items]
-    init = {"labels": sorted(set(rows["label"])), "test_size": 0, "seed": seed}
+    init |= {"labels": sorted(set(rows["label"])), "seed": seed}
     campaign = Campaign.of_rows(options, rows[["id", "text"]], rows["label"], NO_PREANNOTATION, **init)
-    for k in BATCHES[:3]:
-        labels = campaign.round(k).labels
-    folder, truth = campaign.workspace.folder.root, rows.set_index("id")["label"]
+    for k in batches:
+        campaign.round(k)
     recorded = rows.set_index("text")
 
     def replay(request):
         row = recorded.loc[text_of(request)]
         return Said(row[source], row.get(f"{source}_confidence"))
+
+    return campaign.workspace.folder.root, rows, chat_server(replay)
+
+
+def copied(options, folder):
+    shutil.copytree(folder, copy := fresh(options, "copy"), dirs_exist_ok=True)
+    return Project(copy)
+
+
+def ask(project, source, k):
+    project.suggest(source, k=k, say=lambda line: None)
+
+
+def spend(options, name, source, seed):
+    """Return the accuracy on the unlabeled items, after 300 labels and so many recorded answers."""
+    folder, rows, server = labelled(options, name, source, seed, BATCHES[:3], test_size=0)
+    truth, labels = rows.set_index("id")["label"], sum(BATCHES[:3])
 
     def accuracy(project):
         predicted = project.predict().set_index("id")["prediction"]
@@ -171,17 +192,63 @@ def spend(options, name, source, seed):
 
     found = {"none": accuracy(Project(folder))}
     caps = {"half, with the labelled": len(rows) // 2, "half of the unlabeled": (len(rows) + labels) // 2}
-    with chat_server(replay):
+    with server:
         for cap, k in (caps | {"all": len(rows)}).items():
-            shutil.copytree(folder, copy := fresh(options, "spent"), dirs_exist_ok=True)
-            Project(copy).suggest(source, k=k, say=lambda line: None)
-            train(workspace_in(copy))
-            found[cap] = accuracy(Project(copy))
+            ask(project := copied(options, folder), source, k)
+            train(workspace_in(project.folder))
+            found[cap] = accuracy(project)
     return found
 
 
+def finish(options, name, source, seed):
+    """Route the pool with the recorded answers for some of its items, and check the promise."""
+    folder, rows, server = labelled(options, name, source, seed, WITH_TESTS)
+    truth, labeled, found = rows.set_index("id")["label"], Project(folder).export()["id"], []
+    answers = rows[["id", source]].rename(columns={source: "label"})
+    ways = {
+        "none": lambda project: None,
+        "a file of the labelled items": lambda project: project.add(
+            answers[answers["id"].isin(labeled)], suggestions=source
+        ),
+        "a file of a random half": lambda project: project.add(answers[::2], suggestions=source),
+        "suggest, for half": lambda project: ask(project, source, (len(rows) + len(labeled)) // 2),
+        "suggest, for all": lambda project: ask(project, source, len(rows)),
+    }
+    with server:
+        for way, bring in ways.items():
+            bring(project := copied(options, folder))
+            train(workspace_in(project.folder))
+            automatic = project.route(target_accuracy=TARGET).set_index("id").query("route == 'auto'")
+            accuracy = 1 - (automatic["prediction"] != truth[automatic.index]).sum() / len(rows)
+            by_people = 100 * (1 - len(automatic) / len(rows))
+            found.append(
+                {
+                    "answers": way,
+                    "by people": by_people,
+                    "accuracy": 100 * accuracy,
+                    "missed": int(accuracy < TARGET),
+                }
+            )
+    return found
+
+
+def finishing(options):
+    for name, source in chosen(options, RECORDED):
+        runs = pd.DataFrame(
+            row
+            for seed in range(2 * options.seeds)
+            for row in once(
+                options.work / "finishing" / f"{name}-{seed}.json", finish, options, name, source, seed
+            )
+        )
+        table = runs.groupby("answers", sort=False).agg(
+            {"by people": "mean", "accuracy": "mean", "missed": "sum"}
+        )
+        show(f"Finishing {name}", table.round(1))
+
+
 def spending(options):
-    for name, source in {"llm_stance": "gpt_4o", "llm_babe": "gpt_4"}.items():
+    for name, source in chosen(options, RECORDED):
         runs = pd.DataFrame(
             once(options.work / "spending" / f"{name}-{seed}.json", spend, options, name, source, seed)
             for seed in range(options.seeds)
@@ -191,7 +258,7 @@ def spending(options):
 
 
 def main():
-    parser = arguments(__doc__, [*CASES, "spending"])
+    parser = arguments(__doc__, [*CASES, "spending", "finishing"])
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--sources", nargs="+")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
@@ -200,7 +267,9 @@ def main():
     parser.add_argument("--batches", type=int, default=len(BATCHES))
     parser.add_argument("--strategy")
     parser.add_argument("--calibrate-at", type=int, default=sized(300, 30), help="a number of labels")
-    run_parts(parser, {part: measure(part) for part in CASES} | {"spending": spending})
+    run_parts(
+        parser, {part: measure(part) for part in CASES} | {"spending": spending, "finishing": finishing}
+    )
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ TABLES = {
     "sets": ["nlupp_banking, scored on", "bc5cdr, scored on"],
     "speed": ["Speed"],
     "stronger": ["banking77, picks", "banking77, random", "banking77, own"],
-    "suggestions": ["trec6"],
+    "suggestions": ["llm_stance", "trec6", "bc5cdr", "Answers for llm_stance", "Finishing llm_stance"],
     "team": ["Campaigns"],
     "unchanged": ["This checkout against the other"],
     "watch_queue": ["On the clock, with steps up to 2", "On the clock, with steps up to 4"],
@@ -61,7 +61,7 @@ ARGUMENTS = {
     "scale": "--steps predict route acquire status",
     "speed": "--parts cached raw encoding rounds qa start prefiltered a_round late_round qa_round "
     "multilabel_round ner_round",
-    "suggestions": "--parts none confused shuffled zero-shot",
+    "suggestions": "--sets llm_stance trec6 bc5cdr --sources gpt_4o noisy",
     "unchanged": f"--against {shlex.quote(str(FOLDER.parent))}",
     "watch_queue": "--parts clock",
 }

@@ -211,7 +211,11 @@ class Model(ABC):
         if items.empty:
             return pd.DataFrame({"value": pd.array([], "str"), "confidence": [], "uncertainty": []})
         predicted = pd.concat(map(self.predict, sliced(items, self.chunk_size, "Predicting")))
-        return predicted.assign(confidence=self._calibrated(items, predicted))
+        predicted = predicted.assign(confidence=self._calibrated(items, predicted))
+        # A set is no likelier than its least certain piece, whose probability a model can give as `ceiling`.
+        if "ceiling" in predicted and self.confidence_map != ConfidenceMap():
+            predicted["confidence"] = predicted["confidence"].clip(upper=predicted["ceiling"])
+        return predicted.drop(columns="ceiling", errors="ignore")
 
     def _calibrated(self, items: Content, predicted: Predictions) -> NDArray[np.float64]:
         own = predicted["confidence"].to_numpy()

@@ -27,7 +27,7 @@ ENCODERS = (
     "distilbert/distilbert-base-uncased",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
 )
-READER, LANGUAGE_MODEL = "deepset/tinyroberta-squad2", "google/flan-t5-small"
+READER = "deepset/tinyroberta-squad2"
 NEWS_KEYWORDS = {"Sports": "game", "Business": "oil", "World": "minister", "Sci/Tech": "software"}
 
 
@@ -99,6 +99,10 @@ def _sets():
     for number, name in enumerate(["nagtegaal", "bannach_brown", "kitchenham"]):
         papers = with_classes(messages[110 * number :][:110], "irrelevant", "relevant", "irrelevant")
         sets[f"screening_{name}"] = papers.assign(text=papers["text"] + "\n" + papers["text"]), 0
+    judged = with_classes(messages[:80], "yes", "no")
+    sets |= dict.fromkeys(
+        ["llm_stance", "llm_babe"], (judged.assign(gpt_4o=judged["label"], gpt_4=judged["label"]), 0)
+    )
     sets |= dict.fromkeys(["nlupp_banking", "goemotions"], (mixed_inbox(200, seed=0), 20))
     sets |= dict.fromkeys(["bc5cdr", "wnut17"], (tagged_inbox(140, seed=0), 20))
     sets |= dict.fromkeys(["restaurant8k_qa", "molweni"], (questions[:200], 40))
@@ -121,12 +125,10 @@ def _write_models(hub, words):
         intermediate_size=16,
         initializer_range=0.2,
     )
-    t5 = transformers.T5Config(vocab_size=len(tokens), d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=1)
     torch.manual_seed(0)
     models = {
         ENCODERS: transformers.BertModel(bert),
         (READER,): transformers.BertForQuestionAnswering(bert),
-        (LANGUAGE_MODEL,): transformers.T5ForConditionalGeneration(t5),
     }
     for number, (names, model) in enumerate(models.items()):
         # alloop caches by commit, so the names that share one also share a conversion to int8.

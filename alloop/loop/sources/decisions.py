@@ -213,10 +213,12 @@ class Pieces(Decisions):
             if pieces[decision] != OTHER and not any(self._clash(pieces, decision, each) for each in kept):
                 kept.append(decision)
         is_chosen_D = np.isin(np.arange(len(pieces)), [each for own in chosen for each in own])
-        confidence_N = self._product(np.where(is_chosen_D, probs_DK[:, 1], probs_DK[:, 0]))
+        decided_D = np.where(is_chosen_D, probs_DK[:, 1], probs_DK[:, 0])
+        confidence_N, ceiling_N = self._product(decided_D), np.ones(len(self.items))
+        np.minimum.at(ceiling_N, self.rows_D, decided_D)
         values = pd.array([joined(pieces[each] for each in own) for own in chosen], "str")
         columns = {"value": values, "confidence": confidence_N, "uncertainty": 1 - confidence_N}
-        return pd.DataFrame(columns, self.items.index)
+        return pd.DataFrame(columns | {"ceiling": ceiling_N}, self.items.index)
 
     def _clash(self, pieces: list[str], first: int, second: int) -> bool:
         """Return whether two entities overlap, although no source has given them both."""

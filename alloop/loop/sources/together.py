@@ -90,7 +90,10 @@ class Weighed(Model):
             cells = decisions.rows_D[:, None], columns_DK.reshape(probs_DK.shape)
             (np.maximum if self.task.labels.is_set else np.add).at(found_NC, cells, probs_DK)
             parts.append(found_NC[:, :-1])
-        return np.concatenate(parts)
+        found_NC = np.concatenate(parts)
+        # A set's class that nobody proposes keeps the small probability that the model gives it.
+        own_NC = self.base.every_probability(items, classes) if self.base and not self.has_one_class else None
+        return found_NC if own_NC is None else np.where(found_NC > 0, found_NC, own_NC)
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         raise NotImplementedError("A source has no samples. `Together` samples the model.")

@@ -15,9 +15,8 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from torch.nn.utils.rnn import pad_sequence
 
-from alloop.frames import Content, Predictions
+from alloop.frames import Content
 from alloop.models.base import PieceChances
-from alloop.models.confidence import ConfidenceMap
 from alloop.models.neural.bayes import BayesianLinear
 from alloop.models.neural.word_model import (
     DECISIONS,
@@ -104,13 +103,6 @@ class LabelModel(WordModel[LabelNetwork]):
         probs_NC = self._probabilities(logits_NC)
         ceilings_N = probs_NC.where(chosen_NC, 1 - probs_NC).nan_to_num(1).amin(1)
         return list(zip(values, confidence_N.tolist(), ceilings_N.tolist(), strict=True))
-
-    def predict_all(self, items: Content) -> Predictions:
-        """Predict, and cap the calibrated confidence, since an answer is no likelier than its parts."""
-        predicted = super().predict_all(items)
-        if len(items) and self.confidence_map != ConfidenceMap():
-            predicted["confidence"] = predicted["confidence"].clip(upper=predicted["ceiling"])
-        return predicted.drop(columns="ceiling", errors="ignore")
 
     def _probabilities(self, logits_NC: Tensor) -> Tensor:
         """Return each class's calibrated probability. A class that the model never learned gets NaN."""
