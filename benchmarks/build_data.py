@@ -35,6 +35,8 @@ MOLWENI = "HIT-SCIR/Molweni", "2eb681d7e610ee3fda4ab3b4cc364554bd17ee67"
 POLICYQA = "wasiahmad/PolicyQA", "775538bc6d932e9d0dd16975d4373659cf8964fe"
 FRIENDS = "emorynlp/FriendsQA", "9ce6c98a6acf13c87d96b6811e4409b5de43bdfe"
 COVID = "deepset-ai/COVID-QA", "fb2eb5e249618457e5359806601086c635c8eb8f"
+STANCE = "tijana-zrnic/pac-labels", "b415b58756b14b384529ac9cf146bd5d4c8139aa"
+BABE = "Media-Bias-Group/llm-annotations-annomatic", "d6298d3d4e706005a56ab313dff401a9fd9f4aa1"
 
 SPLITS = ("train", "test")
 # The class names are spelled out, since the default classifier reads them.
@@ -155,6 +157,26 @@ def screening(folder, name):
     yield labelled(zip(texts, verdicts, strict=True)).query("text != ''").drop_duplicates("text")
 
 
+def llm_stance():
+    names = {"text": "text", "Y": "label", "Yhat (GPT4o)": "gpt_4o", "confidence": "gpt_4o_confidence"}
+    rows = pd.read_csv(fetch(STANCE, "datasets/stance.csv"))
+    yield rows[[*names]].rename(columns=names).drop_duplicates("text")
+
+
+def llm_babe():
+    zero, eight = (
+        pd.read_csv(fetch(BABE, f"benchmark/{shots}/all_runs_with_errors.csv"), dtype=str)
+        .drop_duplicates("text")
+        .set_index("text")
+        for shots in ("zero-shot", "8-shot")
+    )
+    models = {
+        name: zero[f"{name}_label"] for name in ("gpt_4", "gpt_3_5", "zephyr", "mistral_7b", "falcon_7b")
+    }
+    answers = pd.DataFrame({"label": zero["label"], **models}).assign(gpt_4_8shot=eight["gpt_4_label"])
+    yield answers.map({"0": "neutral", "1": "biased"}.get).reset_index()
+
+
 def nlupp_banking():
     for folds in (range(15), range(15, 20)):
         rows = (row for n in folds for row in json.load(fetch(POLYAI, f"nlupp/data/banking/fold{n}.json")))
@@ -266,6 +288,8 @@ def restaurant8k():
 PLAIN = (banking77, trec6, ag_news, imdb, amazon_instruments, mts_dialog, medical_abstracts, germeval18)
 SETS = {build.__name__: build for build in (*PLAIN, nlupp_banking, goemotions, molweni, friendsqa)} | {
     "20newsgroups": newsgroups,
+    "llm_stance": llm_stance,
+    "llm_babe": llm_babe,
     "screening_nagtegaal": partial(screening, "Nagtegaal_2019", "Nagtegaal_2019"),
     "screening_bannach_brown": partial(screening, "Bannach-Brown_2019", "Bannach-Brown_2019"),
     "screening_kitchenham": partial(screening, "Hall_Wahono_Radjenovic_Kitchenham", "Kitchenham_2010"),

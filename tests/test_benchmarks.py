@@ -103,6 +103,9 @@ def test_build_data_converts_what_it_can_fetch_and_names_the_rest(monkeypatch):
     }
     sources = {
         "TREC.train": "LOC:city Where is it ?\nHUM:ind Who won ?",
+        "all_runs_with_errors.csv": "text,label,gpt_4_label,gpt_3_5_label,zephyr_label,mistral_7b_label,"
+        "falcon_7b_label\nSo vile,1,1,0,?,0,0",
+        "stance.csv": ",text,Y,Yhat (GPT4o),confidence\n0,Ice,neutral,agrees,0.9\n1,Ice,neutral,neutral,1",
         "TREC.test": "NUM:date When ?",
         "wnut17train.conll": "in\tO\nNew\tB-location\nYork\tI-location\n\nHello\tO",
         "emerging.test.annotated": "Bye\tO",
@@ -122,12 +125,27 @@ def test_build_data_converts_what_it_can_fetch_and_names_the_rest(monkeypatch):
 
     monkeypatch.setattr("urllib.request.urlopen", urlopen)
     monkeypatch.setattr(
-        "sys.argv", ["", "data", "--sets", "trec6", "imdb", "wnut17", "molweni", "restaurant8k_qa"]
+        "sys.argv",
+        [
+            "",
+            "data",
+            "--sets",
+            "trec6",
+            "imdb",
+            "wnut17",
+            "molweni",
+            "restaurant8k_qa",
+            "llm_babe",
+            "llm_stance",
+        ],
     )
     with pytest.raises(SystemExit, match=r"Try again with --sets imdb$"):
         runpy.run_path(FOLDER / "build_data.py", run_name="__main__")
     assert built("trec6", "train")["label"].tolist() == ["location", "human"]
     assert [*built("wnut17", "train")["entities"][0]] == [{"start": 3, "end": 11, "label": "location"}]
+    assert built("llm_stance", "train")[["label", "gpt_4o"]].to_numpy().tolist() == [["neutral", "agrees"]]
+    judged = built("llm_babe", "train").iloc[0].dropna()
+    assert (judged["gpt_4_8shot"], judged["gpt_3_5"], "zephyr" in judged) == ("biased", "neutral", False)
     assert 0 < len(built("molweni", "test")) == 20 - len(built("molweni", "train"))
     assert [text for each in built("restaurant8k_qa", "train")["answers"] for text in each["text"]] == ["7"]
     assert set(built("restaurant8k_qa", "test")["context"]) == {"yes"}
