@@ -11,7 +11,8 @@ from alloop.tasks.set_values import unknown_of
 
 def known_classes(state: State, task: Task, training: Items) -> list[str]:
     """Return the ids of the classes that any training label says something about, merged classes included."""
-    silent = set.intersection(*map(unknown_of, training["value"])) if task.labels.is_set else set()
+    unknown = [*map(unknown_of, training["value"])] if task.labels.is_set else []
+    silent = set.intersection(*unknown) if unknown else set()
     return [each for each in [*state.classes, *state.class_history.merged] if each not in silent]
 
 

@@ -5,18 +5,18 @@ from typing import Any
 import pandas as pd
 
 from alloop.evaluation.gain.verdict import verdict
-from alloop.frames import among
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import tell_held_out
+from alloop.loop.sources.coverage import can_train
 from alloop.loop.sources.figures import confusions, coverage, source_scores, usage
 from alloop.loop.store import Store
 from alloop.loop.team.standing import annotators_of, missing_second_answers, tell_unknown_exclusions
 from alloop.notes.training import TrainingNote
 from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, Status
 from alloop.store.deletions import tell_unsettled
-from alloop.store.names import Arm, ItemState, Lane, Source
+from alloop.store.names import Arm, ItemState, Source
 from alloop.store.schema import CURVE
 from alloop.store.snapshot import Snapshot, labels_digest
 from alloop.tasks.base import Task
@@ -134,14 +134,6 @@ def _routed(snapshot: Snapshot) -> bool:
     return snapshot.state.routing is not None and list(snapshot.batches["arm"].tail(1)) == [Arm.ROUTE]
 
 
-def _can_teach(snapshot: Snapshot) -> bool:
-    """Say whether an item of the training lane has a suggestion, so that `retrain` needs no label."""
-    if not snapshot.state.suggested:
-        return False
-    lane = snapshot.items[snapshot.items["lane"] == Lane.TRAIN]
-    return bool(among(snapshot.suggestions["key"], lane["key"]).any())
-
-
 def _next_step(snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], unlabeled: int) -> str:
     if open_batches and not (last := open_batches[-1]).sent:
         return f"Finish sending round {last.round}: `alloop acquire --k {last.count}`."
@@ -157,13 +149,13 @@ def _next_step(snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], un
         return "Write the finished data set: `alloop export --finished --out all.csv`."
     model, training = snapshot.state.model, snapshot.training_items
     if snapshot.model_is_stale and model and model.labels_digest == labels_digest(training):
-        if len(training) or _can_teach(snapshot):  # With neither, there is nothing to train on.
+        if can_train(snapshot):
             return "Bring the model up to date with the suggestions: `alloop retrain`."
     elif snapshot.model_is_stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
         step = goal_of(task).next_step(snapshot, unlabeled)
-        if training.empty and _can_teach(snapshot):
+        if training.empty and can_train(snapshot):
             step += " People's labels show how far to trust the suggestions."
             step += "" if model else " To predict from the suggestions until then, run `alloop retrain`."
         return step

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +12,12 @@ import pandas as pd
 from alloop.evaluation.folds import folds_of
 from alloop.evaluation.gain.near_ties import Outcomes
 from alloop.evaluation.intervals import Resampler
-from alloop.frames import Examples, Items, Scored, among
+from alloop.frames import Examples, Items, Scored
 from alloop.hashing import derive_seed, digest
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
-from alloop.loop.sources.coverage import ordinary_suggestions, uneven_sources
+from alloop.loop.sources.coverage import ordinary_suggestions, teachable_items, uneven_sources
+from alloop.loop.sources.lookup import Suggestions
 from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.cache.files import entry_name
 from alloop.models.cache.layout import Cache
@@ -67,7 +68,7 @@ class Trials:
 
     @cached_property
     def suggestions(self) -> pd.DataFrame:
-        """What the models learn from besides the labels. Set it to train with others than the stored ones."""
+        """What the models learn from besides the labels. To train with others, set it before any fit."""
         return ordinary_suggestions(self.snapshot)
 
     def fit(self, items: Items, withheld: Items | None = None) -> Model:
@@ -81,9 +82,14 @@ class Trials:
     def teacher(self, withheld: Items | None = None) -> "Teacher":
         from alloop.loop.sources.teaching import Teacher  # This loads torch.
 
-        keys = self.suggestions["key"]
-        keys = keys if withheld is None else keys[~among(keys, withheld["key"])]
-        return Teacher(self.task, self.suggestions, partial(self.snapshot.pool_sample, keys=keys), self._fit)
+        suggestions, items = self._to_teach
+        items = items if withheld is None else items[~items.index.isin(withheld.index)]
+        return Teacher(self.task, suggestions, items, self.snapshot.with_content, self._fit)
+
+    @cached_property
+    def _to_teach(self) -> tuple[Suggestions, Items]:
+        """All that the fits share of the suggestions, which is slow to make in a large pool."""
+        return Suggestions.of(self.suggestions), teachable_items(self.snapshot, self.suggestions)[["key"]]
 
     def cross_validate(self, items: Items, folds: int, description: str) -> Iterator[tuple[Model, Examples]]:
         """Split these training items into folds. Yield each fold with a model trained on all other labels."""

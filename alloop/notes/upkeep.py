@@ -16,7 +16,7 @@ class UpkeepNote(Kind):
     # Removing items
     UNKNOWN_IDS = "This project has no id {ids:list}, so nothing more was removed."
     COPIES_REMOVED = "The same text was also under {ids:list}, and was removed there too."
-    RETRAINED = "Trained a new model on {n:# label}."
+    RETRAINED = "Trained a new model on {n:# label}{suggested:? and the suggestions}."
     NOT_RETRAINED = "No new model could be trained. {error} Once that is fixed, run `alloop retrain`."
     TASKS_REMAIN = """Tasks remain on another Label Studio that this project has used ({server}). Set or unset
         LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY for it, and run `alloop pull`."""

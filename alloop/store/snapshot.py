@@ -266,13 +266,10 @@ class Snapshot:
         content = self.pool.take(items.index, self.rules.content_columns).to_pandas().set_axis(items.index)
         return pd.concat([items, content], axis=1)
 
-    def pool_sample(self, size: int, keys: "pd.Series[str] | None" = None) -> Content:
-        """Return the first `size` items of the training lane in the random order, or of those with `keys`."""
-        chosen = (self.items["lane"] == Lane.TRAIN) & (keys is None or among(self.items["key"], keys))
-        return self.with_content(self.items.loc[self.items.loc[chosen, "order"].nsmallest(size).index])
-
-    def suggested_sample(self, size: int) -> Content:
-        return self.pool_sample(size, self.suggestions["key"])
+    def pool_sample(self, size: int) -> Content:
+        """Return the first `size` items of the training lane in the random order."""
+        order = self.items.loc[self.items["lane"] == Lane.TRAIN, "order"]
+        return self.with_content(self.items.loc[order.nsmallest(size).index])
 
     def chunks(self, rows: ArrayLike, size: int, description: str) -> Iterator[Content]:
         """Yield the `key` and the content at these positions of the pool, and show a progress bar."""

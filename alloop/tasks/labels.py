@@ -148,6 +148,11 @@ class Labels(TaskPart, ABC):
         """Return the value with the spaces removed from its spans' ends. The `kept` spans are left alone."""
         return value
 
+    @staticmethod
+    def alternatives(value: str) -> list[str]:
+        """Split a value that allows several answers, of which a prediction gives only one."""
+        return [value]
+
     @classmethod
     def cropped(cls, value: str, window: Span) -> str | None:
         """Return the value for a `window` of the item's last text, as a shortened example shows it.

@@ -20,6 +20,7 @@ from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.intake.user_files import UserFile, open_file
 from alloop.loop.scoring import Scorer, scorer
+from alloop.loop.sources.lookup import Suggestions
 from alloop.loop.workspace import Workspace
 from alloop.models.base import sliced
 from alloop.notes.delivery import DeliveryNote
@@ -56,7 +57,7 @@ def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = 
     if snapshot.state.model and snapshot.state.model.sources:
         from alloop.loop.sources.together import using  # This loads torch.
 
-        model = using(model, snapshot.suggestions)
+        model = using(model, Suggestions.of(snapshot.suggestions))
     answers = predict_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
     if probabilities and len(answers):
         pooled = snapshot.chunks(answers.index, model.chunk_size, "Predicting")

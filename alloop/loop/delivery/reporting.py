@@ -34,8 +34,7 @@ def report(folder: Folder, out: Path, *, text: bool) -> Reported:
     workspace = Workspace(folder)
     title = workspace.settings.annotation.title or folder.root.resolve().name
     with clearing_afterwards(workspace):
-        model, trials = workspace.model(), workspace.trials()
+        whole, trials = workspace.model(), workspace.trials()
+        model = whole and trials.as_scored(whole)
         current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
-        return project_report(
-            title, current, gather(trials, model and trials.as_scored(model)), out, text=text
-        )
+        return project_report(title, current, gather(trials, model), out, text=text)

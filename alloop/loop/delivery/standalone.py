@@ -8,6 +8,7 @@ from pathlib import Path
 from alloop.errors import AlloopError
 from alloop.hashing import digest, file_checksum
 from alloop.loop.intake.originals import refuse_kept
+from alloop.loop.sources.coverage import ordinary_suggestions, teachable_items
 from alloop.loop.workspace import Workspace
 from alloop.models.cache.layout import GRAPH, Cache
 from alloop.models.encoders.folders import MANIFEST
@@ -23,7 +24,7 @@ PATH_SETTINGS = {"encoder", "vectors", "cache"}
 
 
 def export_model(workspace: Workspace, folder: Path) -> None:
-    state, settings = workspace.state, workspace.settings
+    state, settings, snapshot = workspace.state, workspace.settings, workspace.snapshot
     if state.model is None:
         raise AlloopError("There is no trained model yet. Once there are labels, run `alloop retrain`.")
     if state.model.reveals_texts:
@@ -31,7 +32,9 @@ def export_model(workspace: Workspace, folder: Path) -> None:
             "This model was trained by an earlier release of alloop, and its weights can give its training "
             "texts back. Run `alloop retrain`, and then export again."
         )
-    taught = len(workspace.snapshot.suggested_sample(SEVERAL)) if state.model.sources else 0
+    # Only the suggestions that the model was trained with can hide its items.
+    was_taught = state.model.sources and state.model.suggested == state.suggested
+    taught = len(teachable_items(snapshot, ordinary_suggestions(snapshot))) if was_taught else 0
     if max(state.model.labels, taught) < SEVERAL:
         raise AlloopError(
             f"A model of fewer than {SEVERAL} labels could reveal those items, so it is not exported. "

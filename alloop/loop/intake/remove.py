@@ -15,6 +15,7 @@ from alloop.frames import among
 from alloop.hashing import digest
 from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
+from alloop.loop.sources.coverage import can_train
 from alloop.loop.store import Store
 from alloop.loop.suggesting.journal import erase_from_journals
 from alloop.loop.workspace import Workspace
@@ -74,7 +75,7 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
         try:
             with collecting():  # Notes on the training would distract from what was erased.
                 trained = retrain(workspace)
-            UpkeepNote.RETRAINED.tell(n=trained.labels)
+            UpkeepNote.RETRAINED.tell(n=trained.labels, suggested=bool(state.suggested))
         except (AlloopError, OSError) as error:
             UpkeepNote.NOT_RETRAINED.tell(error=str(error))
     if failure:
@@ -85,8 +86,8 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
 
 
 def _lacks_model(store: Store) -> bool:
-    """Whether a removal deleted the model, and there are labels to train another on."""
-    return store.state.erased_model is not None and not store.snapshot.training_items.empty
+    """Whether a removal deleted the model, and there are labels or suggestions to train another on."""
+    return store.state.erased_model is not None and can_train(store.snapshot)
 
 
 def _erase_in_project(store: Store, keys: list[str]) -> None:
@@ -126,8 +127,8 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
         # Models also learn from unlabeled items, and do not record which, so any of them may hold these.
         change.removals += [f"{MODELS}/{path.name}" for path in change.files(MODELS) if path.name.isdigit()]
         if state.model:
-            can_train = not among(snapshot.training_items["key"], keys).all()
-            state.erased_model, state.model = state.model.version if can_train else None, None
+            is_replaced = state.suggested or not among(snapshot.training_items["key"], keys).all()
+            state.erased_model, state.model = state.model.version if is_replaced else None, None
             UpkeepNote.MODEL_DELETED.tell()
     for path in filter(Path.exists, map(store.folder.root.joinpath, change.removals)):
         UpkeepNote.NOT_DELETED.tell(path=path)

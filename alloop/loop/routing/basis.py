@@ -12,7 +12,7 @@ from alloop.evaluation.routing.decision import Population
 from alloop.evaluation.routing.evidence import Basis, Evidence
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
-from alloop.frames import Content, Scored, among
+from alloop.frames import Content, Scored
 from alloop.loop.delivery.outputs import predict_items
 from alloop.loop.intake.user_files import UserFile
 from alloop.loop.routing.audit import Audits
@@ -49,23 +49,20 @@ class Routing:
         self.what = "the file" if file else "the pool"
         self._chunk_size, self._seed = model.chunk_size, store.settings.seed
         self.uses_suggestions, self._is_memorised = False, False
-        self.score_name, self._score = ranking(self._even(model) if isinstance(model, Together) else model)
+        self.model = self._even(model) if isinstance(model, Together) else model
+        self.score_name, self._score = ranking(self.model)
 
     def _even(self, model: Together) -> Model:
         """Leave out the sources that cover the evidence much more or less than the items to route."""
-        rows, suggestions = (
-            self.file.rows.drop_duplicates("key") if self.file else None,
-            model.weighed.suggestions,
-        )
+        rows = self.file.rows.drop_duplicates("key") if self.file else None
         uneven = uneven_sources(self.snapshot, self.evidence.asked, file=rows)
         uneven = [name for name in uneven if name in model.weighed.weights.sources]
-        kept = suggestions.table.loc[~among(suggestions.table["source"], uneven), "key"]
-        self.uses_suggestions = rows is None or bool(among(rows["key"], kept).any())
+        even, base = cast("Together", without(model, uneven)), model.weighed.base
+        self.uses_suggestions = rows is None or bool(even.weighed.suggestions.cover(rows).any())
         if not uneven:
             return model
-        if rows is None or suggestions.cover(rows).any():
+        if rows is None or model.weighed.suggestions.only(uneven).cover(rows).any():
             DeliveryNote.UNEVEN_SOURCES.tell(names=uneven, noun=self.evidence.noun, what=self.what)
-        even, base = cast("Together", without(model, uneven)), model.weighed.base
         if self.evidence.basis != Basis.DRAW:
             return even
         # A model that was taught the pool's suggestions is surer of those items than of the test items.

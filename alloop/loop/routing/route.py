@@ -112,7 +112,7 @@ def route(
     shows_score = routing.score_name == settings.route.score
     table = for_every_id(rows, predictions, ["route", "score"] if shows_score else ["route"])
     basis = routing.evidence.basis if decision.promises else None
-    findings = audit_findings(workspace.snapshot, workspace.task, model)
+    findings = audit_findings(workspace.snapshot, workspace.task, routing.model)
     rule = rule_of(
         "file" if file else "pool", routing.score_name, decision.threshold, workspace.state.model_identity
     )

@@ -2,6 +2,7 @@
 
 from alloop.evaluation.sources import OWN_CHOICE, misjudged_by_own_labels, scores_on, tested
 from alloop.frames import among
+from alloop.loop.sources.lookup import Suggestions
 from alloop.loop.sources.together import using
 from alloop.loop.sources.weights import FEWEST_CHECKED
 from alloop.loop.trials import Trials
@@ -26,7 +27,8 @@ def assess_sources(trials: Trials, model: Model, record: TrainedModel) -> None:
     if not trials.can_score:
         return
     by_source = tested(task, table, trials.test, trials.weights)
-    alone, together = (each.predict_all(trials.test)["value"] for each in (model.alone, using(model, table)))
+    with_every = using(model, Suggestions.of(table[among(table["key"], trials.test["key"])]))
+    alone, together = (each.predict_all(trials.test)["value"] for each in (model.alone, with_every))
     record.alone = task.metric.scores(alone.tolist(), trials.test, trials.weights)
     record.together = task.metric.scores(together.tolist(), trials.test, trials.weights)
     record.beside_sources = {name: scores_on(task, alone, items) for name, items in by_source.items()}

@@ -20,6 +20,18 @@ def ordinary_suggestions(snapshot: Snapshot) -> pd.DataFrame:
     return table[~table["for_checking"] | among(table["key"], snapshot.training_items["key"])]
 
 
+def teachable_items(snapshot: Snapshot, suggestions: pd.DataFrame) -> Items:
+    """Return the items of the training lane that have one of these suggestions, in the random order."""
+    items = snapshot.items
+    return items[(items["lane"] == Lane.TRAIN) & among(items["key"], suggestions["key"])].sort_values("order")
+
+
+def can_train(snapshot: Snapshot) -> bool:
+    """Return whether there is a training label or a suggestion that a model could learn from."""
+    has_labels = not snapshot.training_items.empty
+    return has_labels or not teachable_items(snapshot, ordinary_suggestions(snapshot)).empty
+
+
 def uneven_sources(
     snapshot: Snapshot, sample: Items, weights: Scores | None = None, file: Keyed | None = None
 ) -> list[str]:

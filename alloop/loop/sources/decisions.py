@@ -5,7 +5,7 @@ entity that anyone proposes. In shapes, N counts items, D decisions and K candid
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.frames import Content, Predictions
+from alloop.loop.sources.lookup import Answers
 from alloop.models.base import Likeliest, Model, PieceChances
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
@@ -25,17 +26,14 @@ LEAST_LIKELY = 1e-5  # The model's probabilities are clipped to this, so that a 
 # The model's probability for an answer that it does not list, as a share of that of all such answers.
 UNLISTED_SHARE = 0.2
 
-Answers = Mapping[str, "pd.Series[str]"]  # by source, its value for each item, or null
-
 
 @dataclass(frozen=True)
 class Vote:
     """What one source, or people's labels, say about the decisions."""
 
     agrees_DK: NDArray[np.bool_]  # A row is all false where the source is silent.
-    overlaps_DK: (
-        Scores  # the partial credit of a candidate that it does not agree with, such as a longer span
-    )
+    # The partial credit of a candidate that it does not agree with, such as a longer span.
+    overlaps_DK: Scores
 
     @property
     def cast_D(self) -> NDArray[np.bool_]:
@@ -60,8 +58,12 @@ class Decisions(ABC):
         if task.labels.is_set:
             return Pieces(task, model, items, answers)
         if model:
-            return Choices(task, model.likeliest(items), items, answers)
-        classes = np.tile(np.array([*task.classes.names], object), (len(items), 1))
+            choices = Choices(task, model.likeliest(items), items, answers)
+            choices.positive = model.positive  # The setting may have changed since the threshold was fitted.
+            return choices
+        # Without a model, all classes are equally likely, if an answer is one of them.
+        listed = [*task.classes.names] if task.labels.can_fit_no_class else []
+        classes = np.tile(np.array(listed, object), (len(items), 1))
         return Choices(task, Likeliest(classes, np.ones(classes.shape) / classes.shape[1]), items, answers)
 
     @abstractmethod
@@ -75,6 +77,17 @@ class Decisions(ABC):
     @abstractmethod
     def to_find(self, probs_DK: Scores) -> Scores:
         """Return the probabilities that the threshold applies to. It is empty if the task has none."""
+
+    @abstractmethod
+    def by_class(self, probs_DK: Scores, classes: Sequence[str]) -> Scores:
+        """Return the probability that each item has each class. For entities, it is the likeliest one's."""
+
+    def _gathered(self, probs_DK: Scores, classes: Sequence[str], combine: np.ufunc) -> Scores:
+        """Combine the probabilities of each item's candidates of each class. Without any, the result is 0."""
+        columns_DK = pd.Index(classes).get_indexer(pd.Index(self.kinds_DK.ravel())).reshape(probs_DK.shape)
+        found_NC = np.zeros((len(self.items), len(classes) + 1))  # The last column takes all other kinds.
+        combine.at(found_NC, (self.rows_D[:, None], columns_DK), probs_DK)
+        return found_NC[:, :-1]
 
     def probabilities(self, probs_DK: Scores, values: "pd.Series[str]") -> Scores:
         """Return the probability of each item's value."""
@@ -90,11 +103,15 @@ class Choices(Decisions):
 
     def __init__(self, task: Task, own: Likeliest, items: Content, answers: Answers) -> None:
         self.task, self.items, self.rows_D = task, items, np.arange(len(items))
+        self.positive = task.positive
         rest_N = (1 - own.probs.sum(1)).clip(LEAST_LIKELY)
         self.values_DK, self.probs_DK = own.values, own.probs.clip(LEAST_LIKELY)
-        some_N = pd.DataFrame(answers, items.index).bfill(axis=1).to_numpy(object)[:, :1].ravel()
         for values in answers.values():
-            self._propose(values, UNLISTED_SHARE * rest_N, some_N)
+            self._propose(values, UNLISTED_SHARE * rest_N)
+        # A place that holds no candidate repeats one of the item's candidates, so that every value is valid.
+        if (is_empty_DK := pd.isna(self.values_DK)).any():
+            some_D1 = np.take_along_axis(self.values_DK, is_empty_DK.argmin(1, keepdims=True), 1)
+            self.values_DK = np.where(is_empty_DK, some_D1, self.values_DK)
         kinds_DK = self.values_DK
         if not task.has_classes:
             kinds_DK = np.where(
@@ -105,19 +122,30 @@ class Choices(Decisions):
         self.rivals = max(1, len(task.classes.names) - 1) if task.has_classes else 1 / UNLISTED_SHARE
         super().__init__(task, items, answers)
 
-    def _propose(self, values: "pd.Series[str]", unlisted_N: Scores, some_N: NDArray[np.object_]) -> None:
-        """Make a source's values candidates. `some_N` is any value that suits each item, to fill a place."""
-        agrees_DK, values_N = self._matches(values) >= 1, values.to_numpy(object)
-        if not self.task.has_classes:
-            # Spans that differ only in an article or a full stop become one candidate, in the source's words.
-            first_DK = agrees_DK & (agrees_DK.cumsum(1) == 1)
-            total_D1 = (self.probs_DK * agrees_DK).sum(1, keepdims=True)
-            self.probs_DK = np.where(agrees_DK, total_D1 * first_DK, self.probs_DK)
-            self.values_DK = np.where(agrees_DK, values_N[:, None], self.values_DK)
+    def _propose(self, values: "pd.Series[str]", unlisted_N: Scores) -> None:
+        """Make a source's values candidates. One that the model does not list gets `unlisted_N`."""
+        agrees_DK = self._matches(values) >= 1
+        values_N = values.to_numpy(object) if self.task.has_classes else self._placed(values)
+        # Candidates that say the same become one, in the source's words. They are spans that differ only in
+        # their place, an article or a full stop, or else classes that were merged after training.
+        first_DK = agrees_DK & (agrees_DK.cumsum(1) == 1)
+        total_D1 = (self.probs_DK * agrees_DK).sum(1, keepdims=True)
+        self.probs_DK = np.where(agrees_DK, total_D1 * first_DK, self.probs_DK)
+        self.values_DK = np.where(agrees_DK, values_N[:, None], self.values_DK)
         if (is_new_N := values.notna().to_numpy() & ~agrees_DK.any(1)).any():
-            fillers_N = self.values_DK[:, 0] if self.values_DK.shape[1] else some_N
-            self.values_DK = np.column_stack([self.values_DK, np.where(is_new_N, values_N, fillers_N)])
+            self.values_DK = np.column_stack([self.values_DK, np.where(is_new_N, values_N, np.nan)])
             self.probs_DK = np.column_stack([self.probs_DK, is_new_N * unlisted_N])
+
+    def _placed(self, values: "pd.Series[str]") -> NDArray[np.object_]:
+        """Reduce each value to one answer, since quoted words stand for every place that has them.
+
+        The place is the one that the model finds likeliest, or else the first.
+        """
+        placed = values.to_numpy(object, copy=True)
+        for row in np.flatnonzero(values.notna()):
+            allowed = self.task.labels.alternatives(placed[row])
+            placed[row] = next((each for each in self.values_DK[row] if each in allowed), allowed[0])
+        return placed
 
     def _matches(self, values: "pd.Series[str]") -> Scores:
         """Return how well every candidate but `OTHER` matches its item's value, from 0 to 1."""
@@ -137,13 +165,15 @@ class Choices(Decisions):
         return Vote(matches_DK >= 1, matches_DK * (matches_DK < 1))
 
     def to_find(self, probs_DK: Scores) -> Scores:
-        positive = self.task.positive
-        return np.asarray((probs_DK * (self.kinds_DK == positive)).sum(1)) if positive else np.zeros(0)
+        return self.by_class(probs_DK, [self.positive])[:, 0] if self.positive else np.zeros(0)
+
+    def by_class(self, probs_DK: Scores, classes: Sequence[str]) -> Scores:
+        return self._gathered(probs_DK, classes, np.add)
 
     def ranked(self, probs_DK: Scores, threshold: float) -> Likeliest:
         """Return the candidates in order, with the prediction first."""
         probs_DK, keys_DK = probs_DK[:, :-1], probs_DK[:, :-1]
-        if positive := self.task.positive:
+        if positive := self.positive:
             is_positive_DK = self.values_DK == positive
             second_D1 = np.where(is_positive_DK, 0, probs_DK).max(1, keepdims=True) * (1 - 1e-9)
             positive_DK = np.where(probs_DK >= threshold, 2, np.minimum(probs_DK, second_D1))
@@ -171,7 +201,7 @@ class Pieces(Decisions):
     rivals = 1
 
     def __init__(self, task: Task, model: Model | None, items: Content, answers: Answers) -> None:
-        self.task, self.items = task, items
+        self.items, self._model = items, model
         proposed: list[set[str]] = [set() for _ in range(len(items))]
         for values in answers.values():
             for own, value in zip(proposed, values.fillna("").tolist(), strict=True):
@@ -202,6 +232,14 @@ class Pieces(Decisions):
 
     def to_find(self, probs_DK: Scores) -> Scores:
         return np.asarray(probs_DK[self.kinds_DK[:, 1] != OTHER, 1])
+
+    def by_class(self, probs_DK: Scores, classes: Sequence[str]) -> Scores:
+        found_NC = self._gathered(probs_DK, classes, np.maximum)
+        unlisted_NC = self._model.every_probability(self.items, classes) if self._model else None
+        if unlisted_NC is None:
+            unlisted_NC = UNLISTED_SHARE * probs_DK[self.kinds_DK[:, 1] == OTHER, 1:]
+        # A class that nobody proposes keeps the model's small probability, or else gets a share of `OTHER`.
+        return np.where(found_NC > 0, found_NC, unlisted_NC)
 
     def predictions(self, probs_DK: Scores, threshold: float) -> Predictions:
         pieces = [each for own in self._pieces for each in own]

@@ -17,9 +17,10 @@ from torch import Tensor
 
 from alloop.evaluation.folds import folds_of
 from alloop.evaluation.sources import DRAWN, OWN_CHOICE, misjudged_by_own_labels
-from alloop.frames import Content, Examples, among
+from alloop.frames import Content, Examples, Keyed, among
 from alloop.loop.sources.decisions import Choices, Decisions
-from alloop.loop.sources.together import Suggestions, Together, Weighed
+from alloop.loop.sources.lookup import Suggestions
+from alloop.loop.sources.together import Together, Weighed
 from alloop.loop.sources.weights import Checked, Weights, fit_weights
 from alloop.models.base import Evidence, Guesses, Likeliest, Model
 from alloop.store.names import PickedBy
@@ -39,37 +40,46 @@ class Teacher:
     """Trains one model. It sees only training labels."""
 
     task: Task
-    table: pd.DataFrame  # the suggestions
-    sample: Callable[[int], Content]  # gives the first n items that may be taught, in the random order
+    suggestions: Suggestions
+    teachable: Keyed  # the items whose joint answers may be taught, in the random order
+    with_content: Callable[[Keyed], Content]
     fit: Fit  # the learner's
-
-    def __post_init__(self) -> None:
-        self._suggestions = Suggestions(self.table, sorted(self.table["source"].unique()))
 
     def train(self, labeled: Examples, *, takes_evidence: bool) -> Model:
         """Return the model together with the sources, or alone if the labels show that none of them helps."""
-        if len(labeled) < FEWEST_LABELS:
-            weighed = self.without_model(labeled)
-            return Together(weighed, cache(lambda: self._taught(labeled, weighed)))
-        return self._self_trained(labeled) if takes_evidence else self._cross_validated(labeled)
+        if self._can_teach_a_model(labeled):
+            return self._self_trained(labeled) if takes_evidence else self._cross_validated(labeled)
+        if not (weighed := self.without_model(labeled)).weights.sources:
+            return self.fit(labeled, None)
+        return Together(weighed, cache(lambda: self._taught(labeled, weighed)))
+
+    def _can_teach_a_model(self, labeled: Examples) -> bool:
+        """Return whether a model of these labels alone could tell one answer from another.
+
+        If all labels are alike, such a model is right about each, and no source could be seen to beat it.
+        """
+        values, positive = {*labeled["value"].unique()}, self.task.positive
+        return len(labeled) >= FEWEST_LABELS and len(values) > 1 and (not positive or positive in values)
 
     def without_model(self, labeled: Examples) -> Weighed:
         """Weigh the sources against each other alone."""
         checked = self._checked(None, labeled[self._to_weigh(labeled)].head(MOST_CHECKED))
-        return Weighed(self.task, None, self._weights([checked]), self.table)
+        return Weighed(self.task, None, self._weights([checked]), self.suggestions)
 
     def _to_weigh(self, labeled: Examples) -> NDArray[np.bool_]:
         """Mark the labels that the sources are weighed by."""
-        covered = self._suggestions.cover(labeled)
-        if misjudged_by_own_labels(self.task, self.table, labeled):
+        covered = self.suggestions.cover(labeled)
+        # If the user's labels are all alike, such as some known positives, they were chosen for their answer.
+        all_alike = labeled["value"].nunique() == 1
+        if all_alike or misjudged_by_own_labels(self.task, self.suggestions.table_for(labeled), labeled):
             return covered & ~labeled["picked_by"].isin(OWN_CHOICE).to_numpy()
         return covered
 
     def _weights(self, checked: list[Checked]) -> Weights:
-        return fit_weights(checked, [*self.task.classes.names], self.table)
+        return fit_weights(checked, [*self.task.classes.names], self.suggestions.scales)
 
     def _checked(self, own: Model | Likeliest | None, items: Examples) -> Checked:
-        answers, confidences = self._suggestions.about(items)
+        answers, confidences = self.suggestions.about(items)
         if isinstance(own, Likeliest):
             decisions: Decisions = Choices(self.task, own, items, answers)
         else:
@@ -86,16 +96,17 @@ class Teacher:
             found.append(weights := self._weights([self._checked(left_out, items)]))
             return self._revised(guesses, weights)
 
-        model = self.fit(labeled, Evidence(self.sample, revise))
+        model = self.fit(labeled, Evidence(lambda size: self.with_content(self.teachable.head(size)), revise))
         [weights] = found
         if not weights.sources:
             return model
-        return Together(Weighed(self.task, model, weights, self.table), lambda: model)
+        return Together(Weighed(self.task, model, weights, self.suggestions), lambda: model)
 
     def _revised(self, guesses: Guesses, weights: Weights) -> Tensor:
         """Return the logits of the unlabeled items, given what the sources say about them."""
-        suggestions, logits = Suggestions(self.table, [*weights.sources]), guesses.logits.clone()
-        if (covered := suggestions.cover(guesses.unlabeled)).any():
+        suggestions, logits = self.suggestions.only(weights.sources), guesses.logits.clone()
+        may_be_taught = guesses.unlabeled.index.isin(self.teachable.index)
+        if (covered := suggestions.cover(guesses.unlabeled) & may_be_taught).any():
             items, rows = guesses.unlabeled[covered], torch.from_numpy(covered)
             answers, confidences = suggestions.about(items)
             decisions = Choices(self.task, _listed(guesses.classes, logits[rows]), items, answers)
@@ -114,8 +125,8 @@ class Teacher:
         weights = self._weights(checked or [self._checked(None, labeled[:0])])
         if not weights.sources:
             return base
-        weighed = Weighed(self.task, base if base.can_pick else None, weights, self.table)
-        if not checked or self._lead(weights, checked) < LEAST_LEAD:
+        weighed = Weighed(self.task, base, weights, self.suggestions)
+        if not checked or self._lead(weights, checked) < LEAST_LEAD or self._to_teach(labeled, weighed).empty:
             return Together(weighed, lambda: base)
         # The taught model has memorised its examples, and would be far too sure of them. So the items that
         # have a suggestion stay with the untaught model.
@@ -123,13 +134,16 @@ class Teacher:
 
     def _lead(self, weights: Weights, checked: list[Checked]) -> float:
         """Return how much higher the held-out labels score with the sources than without any."""
-        without = fit_weights(checked, [*self.task.classes.names], self.table[:0])
+        without = fit_weights(checked, [*self.task.classes.names], {})
         return float(np.mean([each.score(weights) - each.score(without) for each in checked]))
+
+    def _to_teach(self, labeled: Examples, weighed: Weighed) -> Keyed:
+        pool = self.teachable.head(MOST_TAUGHT + len(labeled))
+        return pool[~among(pool["key"], labeled["key"]) & weighed.suggestions.cover(pool)].head(MOST_TAUGHT)
 
     def _taught(self, labeled: Examples, weighed: Weighed) -> Model:
         """Fit the labels together with the joint answers for some other items."""
-        pool = self.sample(MOST_TAUGHT + len(labeled))
-        pool = pool[~among(pool["key"], labeled["key"]) & weighed.suggestions.cover(pool)].head(MOST_TAUGHT)
+        pool = self.with_content(self._to_teach(labeled, weighed))
         lessons = pool.assign(value=weighed.predict_all(pool)["value"], picked_by=PickedBy.RANDOM)
         return self.fit(pd.concat([labeled, lessons]), None)
 

@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Final, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from alloop.frames import Content, Examples, Predictions, among
-from alloop.loop.sources.decisions import Answers, Choices, Decisions
-from alloop.loop.sources.weights import Confidences, Weights
+from alloop.frames import Content, Examples, Predictions
+from alloop.loop.sources.decisions import Choices, Decisions
+from alloop.loop.sources.lookup import Suggestions
+from alloop.loop.sources.weights import Weights
 from alloop.models.base import Likeliest, Model, Sampler, Samples, sliced
 from alloop.models.confidence import ConfidenceMap
 from alloop.models.saved import damaged
@@ -22,40 +22,20 @@ from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
 
 # These are in a trained model's folder.
-WEIGHTS, UNTAUGHT = "sources.json", "untaught"
+WEIGHTS = "sources.json"
+UNTAUGHT: Final = "untaught"
 
 Rows = TypeVar("Rows", Predictions, Scores)
-
-
-class Suggestions:
-    """Looks up what each source says about some items."""
-
-    def __init__(self, table: pd.DataFrame, sources: Sequence[str]) -> None:
-        self.table = table[among(table["source"], sources)]
-        self._keys = pd.Index(self.table["key"].unique())
-        self._own = {name: self.table[self.table["source"] == name].set_index("key") for name in sources}
-
-    def cover(self, items: Content) -> NDArray[np.bool_]:
-        return np.asarray(self._keys.get_indexer(pd.Index(items["key"])) >= 0)
-
-    def about(self, items: Content) -> tuple[Answers, Confidences]:
-        rows = {name: own.reindex(items["key"]).set_axis(items.index) for name, own in self._own.items()}
-        confidences = {name: own["confidence"].to_numpy() for name, own in rows.items()}
-        return {name: own["value"] for name, own in rows.items()}, confidences
 
 
 class Weighed(Model):
     """Predicts items that have a suggestion. Without a `base` model, the sources decide among themselves."""
 
-    def __init__(self, task: Task, base: Model | None, weights: Weights, suggestions: pd.DataFrame) -> None:
-        self.task, self.base, self.weights, self.positive = (
-            task,
-            base,
-            weights,
-            base.positive if base else task.positive,
-        )
+    def __init__(self, task: Task, base: Model | None, weights: Weights, suggestions: Suggestions) -> None:
+        self.task, self.base, self.weights = task, base, weights
+        self.positive = base.positive if base else task.positive
         self.has_one_class = not task.labels.is_set
-        self.suggestions = Suggestions(suggestions, [*weights.sources])
+        self.suggestions = suggestions.only(weights.sources)
         self.chunk_size = base.chunk_size if base else self.chunk_size
 
     def _weighed(self, items: Content) -> tuple[Decisions, Scores]:
@@ -81,19 +61,8 @@ class Weighed(Model):
         return self.every_probability(items, [class_id])[:, 0]
 
     def every_probability(self, items: Content, classes: Sequence[str]) -> Scores:
-        """Return the probability that each item has each class. For entities, it is the likeliest one's."""
-        parts = []
-        for chunk in sliced(items, self.chunk_size, "Predicting"):
-            decisions, probs_DK = self._weighed(chunk)
-            columns_DK = pd.Index(classes).get_indexer(pd.Index(decisions.kinds_DK.ravel()))
-            found_NC = np.zeros((len(chunk), len(classes) + 1))  # The last column takes all other kinds.
-            cells = decisions.rows_D[:, None], columns_DK.reshape(probs_DK.shape)
-            (np.maximum if self.task.labels.is_set else np.add).at(found_NC, cells, probs_DK)
-            parts.append(found_NC[:, :-1])
-        found_NC = np.concatenate(parts)
-        # A set's class that nobody proposes keeps the small probability that the model gives it.
-        own_NC = self.base.every_probability(items, classes) if self.base and not self.has_one_class else None
-        return found_NC if own_NC is None else np.where(found_NC > 0, found_NC, own_NC)
+        chunks = map(self._weighed, sliced(items, self.chunk_size, "Predicting"))
+        return np.concatenate([decisions.by_class(probs_DK, classes) for decisions, probs_DK in chunks])
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         raise NotImplementedError("A source has no samples. `Together` samples the model.")
@@ -123,7 +92,7 @@ class Together(Model):
         except (OSError, ValueError):
             raise damaged(folder) from None
         base = load(folder / UNTAUGHT) if weights.base == UNTAUGHT else alone if weights.base else None
-        return cls(Weighed(task, base, weights, suggestions), lambda: alone)
+        return cls(Weighed(task, base, weights, Suggestions.of(suggestions)), lambda: alone)
 
     def save(self, folder: Path) -> None:
         self.alone.save(folder)
@@ -146,7 +115,7 @@ class Together(Model):
     def confidence_map(self, value: ConfidenceMap) -> None:
         self.weighed.confidence_map = value
 
-    def _each(self, items: Content, work: Callable[[Model, Content], Rows | None]) -> Rows | None:
+    def _each(self, items: Content, work: Callable[[Model, Content], Rows]) -> Rows:
         """Let each model work on its own items, and return the rows in the items' order."""
         covered = self.weighed.suggestions.cover(items)
         if not covered.any():
@@ -154,39 +123,46 @@ class Together(Model):
         if covered.all():
             return work(self.weighed, items)
         first, second = work(self.weighed, items[covered]), work(self.alone, items[~covered])
-        if first is None or second is None:
-            return None
         order = np.argsort(np.argsort(~covered, kind="stable"))
         if isinstance(first, pd.DataFrame):
             return pd.concat([first, second]).iloc[order]
         return np.concatenate([first, second])[order]
 
+    def _if_offered(self, items: Content, work: Callable[[Model, Content], Scores | None]) -> Scores | None:
+        """Work like `_each`, but return None if the task's model has no such probabilities.
+
+        They mean nothing for that task, and whether an item has a suggestion must not change that.
+        """
+        if work(self.weighed.base or self.alone, items[:1]) is None:
+            return None
+        return self._each(items, cast("Callable[[Model, Content], Scores]", work))
+
     def predict(self, items: Content) -> Predictions:
-        return cast("Predictions", self._each(items, lambda model, own: model.predict(own)))
+        return self._each(items, lambda model, own: model.predict(own))
 
     def predict_all(self, items: Content) -> Predictions:
-        return cast("Predictions", self._each(items, lambda model, own: model.predict_all(own)))
+        return self._each(items, lambda model, own: model.predict_all(own))
 
     def likeliest(self, items: Content) -> Likeliest:
         def ranks(model: Model, own: Content) -> Predictions:
             return pd.concat([*map(pd.DataFrame, model.likeliest(own))], axis=1, keys=Likeliest._fields)
 
         # One model may list fewer answers than the other. Its list is filled up with its prediction.
-        both = cast("Predictions", self._each(items, ranks))
+        both = self._each(items, ranks)
         values, probs = (pd.DataFrame(both[name]).to_numpy() for name in Likeliest._fields)
         return Likeliest(np.where(pd.isna(values), values[:, :1], values), np.nan_to_num(probs.astype(float)))
 
     def probabilities(self, items: Examples) -> Scores | None:
-        return self._each(items, lambda model, own: model.probabilities(own))
+        return self._if_offered(items, lambda model, own: model.probabilities(own))
 
     def class_probabilities(self, items: Content, class_id: str) -> Scores | None:
-        return self._each(items, lambda model, own: model.class_probabilities(own, class_id))
+        return self._if_offered(items, lambda model, own: model.class_probabilities(own, class_id))
 
     def every_probability(self, items: Content, classes: Sequence[str]) -> Scores | None:
-        return self._each(items, lambda model, own: model.every_probability(own, classes))
+        return self._if_offered(items, lambda model, own: model.every_probability(own, classes))
 
     def calibrated_probabilities(self, items: Content, classes: Sequence[str]) -> Scores | None:
-        return self._each(items, lambda model, own: model.calibrated_probabilities(own, classes))
+        return self._if_offered(items, lambda model, own: model.calibrated_probabilities(own, classes))
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:
         for model in {self.alone, self.weighed.base or self.alone}:
@@ -214,18 +190,18 @@ class Together(Model):
         return self.weighed.base.mean_logits() if self.weighed.base else None
 
 
-def using(model: Model, suggestions: pd.DataFrame) -> Model:
+def using(model: Model, suggestions: Suggestions) -> Model:
     """Return the same model, with these suggestions to go by in place of its own."""
     if not isinstance(model, Together):
         return model
     weighed = copy(model.weighed)
-    weighed.suggestions = Suggestions(suggestions, [*weighed.weights.sources])
+    weighed.suggestions = suggestions.only(weighed.weights.sources)
     return Together(weighed, lambda: model.alone)
 
 
 def without(model: Model, sources: Sequence[str]) -> Model:
-    """Return the same model, deaf to these sources."""
+    """Return the same model, which then ignores these sources."""
     if not (sources and isinstance(model, Together)):
         return model
-    table = model.weighed.suggestions.table
-    return using(model, table[~among(table["source"], sources)])
+    own = model.weighed.suggestions
+    return using(model, own.only(name for name in own.by_source if name not in sources))

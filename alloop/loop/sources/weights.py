@@ -10,17 +10,18 @@ candidates and F features.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat, NonNegativeInt, model_validator
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import logit, softmax
 
 from alloop.loop.sources.decisions import NOTHING, OTHER, SPAN, Decisions, Vote
+from alloop.loop.sources.lookup import Confidences, Scales
 from alloop.tasks.metric import Scores
 
 
@@ -39,9 +40,7 @@ UNTRIED, UNTRIED_LABELS = 0.7, 4  # A source starts with this accuracy, as if fr
 # From this many labels on, a source must be right more often than the model expects of its answers, by this
 # many standard errors. A useless source passes about one time in seven, and then gets small weights.
 FEWEST_CHECKED, LEAST_Z = 20, 1.1
-QUANTILES = np.linspace(0, 1, 101)
-
-Confidences = Mapping[str, Scores]  # by source, its stated confidence for each item, or NaN
+USUAL_KINDS = [NOTHING, SPAN, OTHER]  # These come before the classes.
 
 
 class Weights(BaseModel):
@@ -50,15 +49,27 @@ class Weights(BaseModel):
     kinds: list[str]
     # For each source that counts, the quantiles of its stated confidences. Their scale is free.
     sources: dict[str, list[float]]
-    positions: list[int] = []  # the features whose weight was fitted. The others have a weight of 0
-    values: list[float] = []
+    positions: list[NonNegativeInt] = []  # the features whose weight was fitted. The others' is 0
+    values: list[FiniteFloat] = []
     threshold: float = 0.5  # the probability from which a positive class, or a piece of a set, is predicted
-    base: str | None = None  # which of the saved models is weighed with the sources, if any is
+    base: Literal["alone", "untaught"] | None = None  # which saved model is weighed with the sources
+
+    @property
+    def size(self) -> int:
+        """The number of features that `_features` makes."""
+        return 3 + len(self.kinds) + len(self.sources) * (4 + len(self.kinds) ** 2)
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        fits = len(self.positions) == len(self.values) and max(self.positions, default=0) < self.size
+        if not fits or self.kinds[: len(USUAL_KINDS)] != USUAL_KINDS:
+            raise ValueError("The weights do not fit their features.")
+        return self
 
     def probabilities(self, decisions: Decisions, confidences: Confidences) -> Scores:
         """Return each candidate's probability as (D, K), given the model and every source."""
         features = _features(self, decisions, confidences, np.zeros(len(decisions.items), bool))
-        weights_F = np.zeros(features.matrix.shape[1])
+        weights_F = np.zeros(self.size)
         weights_F[self.positions] = self.values
         return _softmax(features.matrix @ weights_F, decisions.probs_DK > 0)
 
@@ -84,21 +95,14 @@ class Checked:
         return decisions.task.metric.counts(predicted["value"].tolist(), decisions.items).value()
 
 
-def fit_weights(checked: list[Checked], classes: list[str], suggestions: pd.DataFrame) -> Weights:
+def fit_weights(checked: list[Checked], classes: list[str], scales: Scales) -> Weights:
     """Weigh the sources that the labels do not show to be useless. With no labels, the priors decide."""
-    scales = {
-        str(source): [] if own.isna().all() else own.quantile(QUANTILES).tolist()
-        for source, own in suggestions.groupby("source")["confidence"]
-    }
-    kinds = [NOTHING, SPAN, OTHER, *classes]
+    kinds = [*USUAL_KINDS, *classes]
     without = _fitted(Weights(kinds=kinds, sources={}), checked)
     expected = [without.probabilities(each.decisions, {}) for each in checked]
     useful = {source: scale for source, scale in scales.items() if _may_help(source, checked, expected)}
     weights = _fitted(Weights(kinds=kinds, sources=useful), checked)
-    found = [
-        each.decisions.to_find(weights.probabilities(each.decisions, each.confidences)) for each in checked
-    ]
-    weights.threshold = _best_threshold(np.concatenate(found))
+    weights.threshold = _best_threshold(weights, checked)
     return weights
 
 
@@ -160,10 +164,20 @@ def _accuracy(source: str, checked: list[Checked]) -> float:
     return right / cast
 
 
-def _best_threshold(probs: Scores) -> float:
-    """Return the threshold with the highest expected F1, which is half of that F1 (Lipton et al., 2014)."""
-    hits = np.sort(probs)[::-1].cumsum()
-    return float((hits / (np.arange(1, len(probs) + 1) + probs.sum())).max()) if len(probs) else 0.5
+def _best_threshold(weights: Weights, checked: list[Checked]) -> float:
+    """Return the threshold with the highest expected F1, which is half of that F1 (Lipton et al., 2014).
+
+    A few labels, or labels with nothing to find, may all have low probabilities. Their best threshold would
+    be lower still, and would let every item through, so they get the usual one.
+    """
+    found = [
+        each.decisions.to_find(weights.probabilities(each.decisions, each.confidences)) for each in checked
+    ]
+    probs = np.sort(np.concatenate(found))[::-1]
+    has_any = any(each.decisions.to_find(each.truth.agrees_DK.astype(float)).any() for each in checked)
+    if len(probs) < FEWEST_CHECKED or not has_any:
+        return weights.threshold
+    return float((probs.cumsum() / (np.arange(1, len(probs) + 1) + probs.sum())).max())
 
 
 def _softmax(logits: Scores, listed_DK: NDArray[np.bool_]) -> Scores:
@@ -197,7 +211,7 @@ def _features(
         cells, places = (np.broadcast_to(each, shape).ravel() for each in (values, columns))
         rows = np.flatnonzero(cells)
         blocks.append(sparse.csr_array((cells[rows].astype(float), (rows, places[rows])), (len(cells), size)))
-        priors.extend([prior] * size)
+        priors.append(prior)
 
     log_probs_DK = np.log(decisions.probs_DK, out=np.zeros(shape), where=decisions.probs_DK > 0)
     add(MODEL, log_probs_DK)
@@ -212,7 +226,8 @@ def _features(
         add(OVERLAP, vote.overlaps_DK)
         add(ANY_ANSWER, vote.cast_D[:, None] & is_answer_DK)
         add(CONFUSION, vote.cast_D[:, None], kinds**2, said_D1 * kinds + kinds_DK)
-    return _Features(sparse.csr_array(sparse.hstack(blocks, format="csr")), np.array(priors))
+    sizes = [block.shape[1] for block in blocks]
+    return _Features(sparse.csr_array(sparse.hstack(blocks, format="csr")), np.repeat(priors, sizes, 0))
 
 
 def _rank(confidences: Scores, scale: list[float]) -> Scores:

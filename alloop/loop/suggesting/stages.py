@@ -9,6 +9,7 @@ import math
 import pandas as pd
 
 from alloop.frames import Items
+from alloop.loop.sources.coverage import teachable_items
 from alloop.loop.suggesting.order import Kind
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
@@ -33,7 +34,7 @@ def model_so_far(workspace: Workspace, answers: pd.DataFrame) -> Model | None:
     """Train a model on the labels, the stored suggestions, and one source's `answers`. It is not stored."""
     trials, snapshot = workspace.trials(), workspace.snapshot
     trials.suggestions = pd.concat([answers, trials.suggestions]).drop_duplicates(["source", "key"])
-    if snapshot.training_items.empty and snapshot.pool_sample(1, trials.suggestions["key"]).empty:
+    if snapshot.training_items.empty and teachable_items(snapshot, trials.suggestions).empty:
         return workspace.model()
     with progress("Choosing the next items"):
         return trials.fit(snapshot.training_items)

@@ -79,7 +79,8 @@ def _judged_votes(trials: Trials, opinions: Items) -> dict[str, Keyed]:
 def _scored(trials: Trials, training: Items, held: Items) -> Keyed:
     items = held.drop_duplicates("key").sort_index()
     # The model judges alone, since with the sources it would side with anyone who accepts their suggestions.
-    values, probs = trials.fit(training).alone.likeliest(trials.snapshot.with_content(items))
+    # For the same reason, it is not taught the suggestions for the items that it judges.
+    values, probs = trials.fit(training, items).alone.likeliest(trials.snapshot.with_content(items))
     rows = places(held["key"], items["key"])
     held = held[["key", "annotator", "value", "suggestion", "picked"]].reset_index(drop=True)
     return supported(held, Likeliest(values[rows], probs[rows]), trials.task.labels)

@@ -137,7 +137,8 @@ def _try(trials: Trials, changes: dict[str, Any], validation: Examples | None, o
     snapshot, metric = trials.snapshot, trials.task.metric
     validated = None if validation is None else _cross_validated(trials, validation)
     started = perf_counter()
-    model = trials.fit(snapshot.training_items)
+    model = trials.as_scored(trials.fit(snapshot.training_items))
+    _ = model.alone  # With suggestions, the model alone may take a further fit, which counts as training.
     training, tested = perf_counter() - started, None
     if on_test:
         said = model.predict_all(trials.test)["value"].tolist()

@@ -22,6 +22,7 @@ from alloop.loop.goals import goal_of
 from alloop.loop.late_classes import known_classes
 from alloop.loop.scoring import scorer, with_scores
 from alloop.loop.sources.assessing import assess_sources
+from alloop.loop.sources.coverage import can_train
 from alloop.loop.sources.together import Together
 from alloop.loop.status import measurements, status
 from alloop.loop.team.judging import judge_annotators
@@ -60,7 +61,7 @@ def retrain(
     an error to break off. That commits nothing, but the finished trials stay cached for the next call.
     """
     state, training = workspace.state, workspace.snapshot.training_items
-    if training.empty and workspace.snapshot.suggested_sample(1).empty:
+    if not can_train(workspace.snapshot):
         step = "Pick a first batch with `alloop acquire --k 250`."
         if len(workspace.snapshot.having(ItemState.OUT)):
             step = status(workspace).next_step
@@ -169,7 +170,7 @@ def _curve(trials: Trials, arms: Arms, resampler: Resampler) -> pd.DataFrame:
 
 
 def _words(snapshot: Snapshot, items: Items) -> "pd.Series[int]":
-    return snapshot.with_content(items)[snapshot.rules.content_columns[-1]].map(count_words)
+    return snapshot.with_content(items)[snapshot.rules.content_columns[-1]].map(count_words).astype(int)
 
 
 def _tell_blocked_arm(snapshot: Snapshot) -> None:

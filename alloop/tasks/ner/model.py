@@ -166,8 +166,10 @@ class EntityModel(WordModel[Tagger]):
             [(start, end, class_id)] = entities_of(piece)
             rows = np.flatnonzero((words.spans[:, 1] > start) & (words.spans[:, 0] < end))
             free_L[rows], listed[piece] = False, PLAUSIBLE
-            if len(rows) and class_id in self.classes:
-                begins = 1 + 2 * self.classes.index(class_id)
-                ends = 1 - marginals_LK[rows[-1] + 1 :, begins + 1][:1].sum()
-                listed[piece] = float(min(ends, marginals_LK[rows, begins + (rows > rows[0])].min()))
+            # A class has several tags if others were merged into it after training.
+            begins = 1 + 2 * np.flatnonzero([each == class_id for each in self.classes])
+            if len(rows) and len(begins):
+                ends = 1 - marginals_LK[rows[-1] + 1 : rows[-1] + 2, begins + 1].sum()
+                tagged = marginals_LK[rows[:, None], begins + (rows > rows[0])[:, None]].sum(1)
+                listed[piece] = float(min(ends, tagged.min()))
         return PieceChances(listed, float(1 - marginals_LK[free_L, 0].prod()))

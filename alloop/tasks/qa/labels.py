@@ -52,6 +52,10 @@ class SpanLabels(Labels):
     def longest_reply(self, item: Item) -> str:
         return str(item["context"][:LONGEST_REPLY]) + NO_ANSWER
 
+    @staticmethod
+    def alternatives(value: str) -> list[str]:
+        return [to_value([span]) for span in to_spans(value)] or [UNANSWERABLE]
+
     @classmethod
     def cropped(cls, value: str, window: Span) -> str | None:
         first, last = window

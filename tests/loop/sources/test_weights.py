@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from alloop import tasks
 from alloop.loop.sources.decisions import Choices, Decisions
+from alloop.loop.sources.lookup import Suggestions
 from alloop.loop.sources.weights import Checked, Weights, fit_weights
 from alloop.models.base import Likeliest
 from alloop.settings import Settings
@@ -23,14 +24,16 @@ def weighed(truth, probs, answers, labels, confidences=None):
     """Fit on the first `labels` items. Return the weights, and the other items' probabilities."""
     items, answers = pd.DataFrame({"value": CLASSES[truth]}), pd.DataFrame(answers, dtype="str")
     confidences = confidences or {name: np.full(len(items), np.nan) for name in answers}
-    table = pd.concat(pd.DataFrame({"source": name, "confidence": own}) for name, own in confidences.items())
+    scales = Suggestions(
+        {name: pd.DataFrame({"confidence": own}) for name, own in confidences.items()}
+    ).scales
 
     def part(rows):
         own = Likeliest(np.tile(CLASSES, (len(items[rows]), 1)), probs[rows])
         decisions = Choices(task_of("classification"), own, items[rows], dict(answers[rows].items()))
         return decisions, {name: each[rows] for name, each in confidences.items()}
 
-    weights = fit_weights([Checked(*part(slice(labels)), np.zeros(labels, bool))], [*CLASSES], table)
+    weights = fit_weights([Checked(*part(slice(labels)), np.zeros(labels, bool))], [*CLASSES], scales)
     weights = Weights.model_validate_json(weights.model_dump_json())
     return weights, weights.probabilities(*part(slice(labels, None)))[:, :3]
 
@@ -83,6 +86,22 @@ def test_a_rule_that_fires_for_one_class_is_trusted_as_far_as_it_is_right():
     assert found[:, 0].mean() == pytest.approx(0.75, abs=0.06)
 
 
+def test_words_that_occur_twice_are_taken_from_the_place_that_the_model_prefers():
+    items = pd.DataFrame({"context": ["New York or Ana York"]})
+    own = Likeliest(np.array([["0:3", "16:20", "4:8"]], object), np.array([[0.4, 0.3, 0.2]]))
+    decisions = Choices(task_of("qa"), own, items, {"llm": pd.Series(["4:8;16:20"], dtype="str")})
+    [predicted] = decisions.predictions(decisions.probs_DK, 0.5).to_dict("records")
+    assert (predicted["value"], predicted["confidence"]) == ("16:20", pytest.approx(0.5))
+
+
+def test_a_class_that_was_merged_after_training_is_one_candidate():
+    own = Likeliest(np.array([["2", "1", "1"]], object), np.array([[0.4, 0.3, 0.3]]))
+    said = {"llm": pd.Series(["1"], dtype="str")}
+    decisions = Choices(task_of("classification"), own, pd.DataFrame(index=[0]), said)
+    [predicted] = decisions.predictions(decisions.probs_DK, 0.5).to_dict("records")
+    assert (predicted["value"], predicted["confidence"]) == ("1", pytest.approx(0.6))
+
+
 @pytest.mark.parametrize(
     ("name", "answers", "expected"),
     [
@@ -93,6 +112,8 @@ def test_a_rule_that_fires_for_one_class_is_trusted_as_far_as_it_is_right():
         ("ner", ["0:8:1", "4:8:1 12:15:2", "0:8:1 12:15:2"], "0:8:1 12:15:2"),
         ("ner", ["0:8:1 4:8:2"], "0:8:1 4:8:2"),
         ("qa", ["0:3", "4:8", "16:20"], "16:20"),  # The last two are the same words.
+        ("qa", ["4:8;16:20"], "4:8"),  # Quoted words stand for both places, and a prediction has one.
+        ("qa", [None, "0:3"], "0:3"),
         ("qa", ["none", None, "none"], "none"),
     ],
 )
@@ -100,11 +121,11 @@ def test_with_no_model_and_no_label_the_sources_vote(name, answers, expected):
     task, text = task_of(name), "New York or Ana York"
     items = pd.DataFrame({"text": [text], "context": text, "value": None}).astype("str")
     said = {f"s{n}": pd.Series([value], dtype="str") for n, value in enumerate(answers)}
-    table, unsure = pd.DataFrame({"source": [*said], "confidence": np.nan}), np.array([np.nan])
+    scales, unsure = {name: [] for name in said}, np.array([np.nan])
     decisions, confidences = Decisions.of(task, None, items, said), dict.fromkeys(said, unsure)
     none = Decisions.of(task, None, items[:0], {name: own[:0] for name, own in said.items()})
     checked = Checked(none, dict.fromkeys(said, unsure[:0]), np.zeros(0, bool))
-    weights = fit_weights([checked], [*task.classes.names], table)
+    weights = fit_weights([checked], [*task.classes.names], scales)
     probs = weights.probabilities(decisions, confidences)
     [predicted] = decisions.predictions(probs, weights.threshold).to_dict("records")
     assert predicted["value"] == expected and 0 < predicted["confidence"] < 0.95
