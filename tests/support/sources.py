@@ -3,6 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from alloop.loop.training.retrain import retrain
+from alloop.loop.workspace import Workspace
+from alloop.notes import noted
+from alloop.store.folder import Folder
+
 
 def topics(size=1500, seed=0):
     """Texts of six classes, each with so many words that a few labels cannot show them all."""
@@ -20,6 +25,12 @@ def with_slips(rows, share, seed=1):
     random = np.random.default_rng(seed)
     others = random.permutation(rows["label"].to_numpy())
     return rows.assign(label=rows["label"].mask(random.random(len(rows)) < share, others))
+
+
+def quickly_retrained(project):
+    """Train and score as the first step of `watch` does, without the many fits for the curve."""
+    with (folder := Folder(project.folder)).writing():
+        return noted(retrain)(Workspace(folder), arms=False)
 
 
 def share_right(predicted, rows):

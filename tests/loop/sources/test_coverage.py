@@ -4,7 +4,8 @@ import pytest
 
 from alloop import Predictor, UsageError
 from tests.support.chat_server import chat_server
-from tests.support.sources import share_right, topics, with_slips
+from tests.support.helpers import fill_in
+from tests.support.sources import quickly_retrained, share_right, topics, with_slips
 from tests.support.suggesting import knowing
 
 ROWS = topics(1200)
@@ -25,7 +26,7 @@ def finished_accuracy(project):
 
 
 def assert_honest(project):
-    trained = project.retrain()
+    trained = quickly_retrained(project)
     assert trained.metrics["accuracy"] == pytest.approx(share_right(project.predict(), ROWS), abs=0.1)
     routed = project.route(target_accuracy=0.85)
     assert finished_accuracy(project) >= 0.85 if routed.attrs["certified"] else not routed.attrs["auto"]
@@ -37,6 +38,7 @@ def test_a_file_that_covers_only_the_labelled_items_flatters_nothing(project):
     trained, partly = assert_honest(project)
     assert trained.metrics == trained.alone and trained.together["accuracy"] > trained.alone["accuracy"] + 0.2
     assert "does not use 'llm'" in " ".join(partly.attrs["notes"])
+    assert project.compare("ngram").candidates[0].score == pytest.approx(trained.alone["accuracy"])
 
     project.add(GOOD, suggestions="llm")
     trained, wholly = assert_honest(project)
@@ -51,14 +53,27 @@ def test_answers_that_were_asked_for_as_checks_flatter_nothing(project):
         project.suggest("llm", k=250)
     trained, routed = assert_honest(project)
     assert trained.metrics["accuracy"] > trained.alone["accuracy"]
-    assert routed.attrs["auto"] > unasked.attrs["auto"] and "does not use" not in " ".join(
-        routed.attrs["notes"]
-    )
+    assert routed.attrs["auto"] > unasked.attrs["auto"]
+    assert "does not use" not in " ".join(routed.attrs["notes"])
+
+
+def test_an_audit_reports_the_mistakes_of_the_model_that_routes(project):
+    quickly_retrained(project)
+    project.route(target_accuracy=0.8, audit=True, to="audit.csv")
+    audited = fill_in("audit.csv", ROWS.set_index("id")["label"])["id"]
+    project.pull("audit.csv")
+    project.add(GOOD[GOOD["id"].isin([*audited, *project.export()["id"]])], suggestions="llm")
+    quickly_retrained(project)
+    [audit] = project.route(target_accuracy=0.8).attrs["audits"]
+    project.export_model("model")
+    truth = ROWS[ROWS["id"].isin(audited)]
+    alone = Predictor("model").predict(truth["text"].tolist())["prediction"]
+    assert audit["wrong"] == (alone.to_numpy() != truth["label"].to_numpy()).sum() > 0.2 * len(truth)
 
 
 def test_an_exported_model_takes_only_a_threshold_that_owes_nothing_to_suggestions(project):
     project.add(GOOD, suggestions="llm")
-    project.retrain()
+    quickly_retrained(project)
     project.export_model("model")
     known, new = ROWS[-200:], topics(300, seed=1).assign(text=lambda rows: rows["text"] + "0")
     new = new[~new["text"].isin(ROWS["text"])].drop(columns="label")
