@@ -7,7 +7,7 @@ the joint answers as further examples.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -63,37 +63,46 @@ class Teacher:
 
     def without_model(self, labeled: Examples) -> Weighed:
         """Weigh the sources against each other alone."""
-        checked = self._checked(None, labeled[self._to_weigh(labeled)].head(MOST_CHECKED))
+        checked = self._checked(
+            None, labeled[self._to_weigh(labeled) & self.suggestions.cover(labeled)].head(MOST_CHECKED)
+        )
         return Weighed(self.task, None, self._weights([checked]), self.suggestions)
 
     def _to_weigh(self, labeled: Examples) -> NDArray[np.bool_]:
-        """Mark the labels that the sources are weighed by."""
-        covered = self.suggestions.cover(labeled)
+        """Mark the labels that the sources are weighed by.
+
+        Those without a suggestion count too. They show what is usual, which a rule for one class must beat.
+        """
         # If the user's labels are all alike, such as some known positives, they were chosen for their answer.
         all_alike = labeled["value"].nunique() == 1
-        if all_alike or misjudged_by_own_labels(self.task, self.suggestions.table_for(labeled), labeled):
-            return covered & ~labeled["picked_by"].isin(OWN_CHOICE).to_numpy()
-        return covered
+        is_biased = all_alike or misjudged_by_own_labels(
+            self.task, self.suggestions.table_for(labeled), labeled
+        )
+        return ~labeled["picked_by"].isin(OWN_CHOICE if is_biased else []).to_numpy()
 
-    def _weights(self, checked: list[Checked]) -> Weights:
-        return fit_weights(checked, [*self.task.classes.names], self.suggestions.scales)
+    def _weights(self, checked: list[Checked], unlabeled: Callable[[], Decisions] | None = None) -> Weights:
+        return fit_weights(
+            checked, [*self.task.classes.names], self.suggestions.scales, unlabeled and cache(unlabeled)
+        )
+
+    def _decisions(self, own: Model | Likeliest | None, items: Content) -> Decisions:
+        answers = self.suggestions.about(items)[0]
+        if isinstance(own, Likeliest):
+            return Choices(self.task, own, items, answers)
+        return Decisions.of(self.task, own if len(items) else None, items, answers)
 
     def _checked(self, own: Model | Likeliest | None, items: Examples) -> Checked:
-        answers, confidences = self.suggestions.about(items)
-        if isinstance(own, Likeliest):
-            decisions: Decisions = Choices(self.task, own, items, answers)
-        else:
-            decisions = Decisions.of(self.task, own if len(items) else None, items, answers)
-        unpicked = [*OWN_CHOICE, *DRAWN]
-        return Checked(decisions, confidences, ~items["picked_by"].isin(unpicked).to_numpy())
+        picked = ~items["picked_by"].isin([*OWN_CHOICE, *DRAWN]).to_numpy()
+        return Checked(self._decisions(own, items), self.suggestions.about(items)[1], picked)
 
     def _self_trained(self, labeled: Examples) -> Model:
         found: list[Weights] = []
 
         def revise(guesses: Guesses) -> Tensor:
-            items = guesses.labeled[covered := self._to_weigh(guesses.labeled)]
-            left_out = _listed(guesses.classes, guesses.left_out[torch.from_numpy(covered)])
-            found.append(weights := self._weights([self._checked(left_out, items)]))
+            items = guesses.labeled[kept := self._to_weigh(guesses.labeled)]
+            left_out = _listed(guesses.classes, guesses.left_out[torch.from_numpy(kept)])
+            unlabeled = partial(self._decisions, _listed(guesses.classes, guesses.logits), guesses.unlabeled)
+            found.append(weights := self._weights([self._checked(left_out, items)], unlabeled))
             return self._revised(guesses, weights)
 
         model = self.fit(labeled, Evidence(lambda size: self.with_content(self.teachable.head(size)), revise))
@@ -115,18 +124,37 @@ class Teacher:
         return logits
 
     def _cross_validated(self, labeled: Examples) -> Model:
-        base, covered = self.fit(labeled, None), self._to_weigh(labeled)
-        folds, checked = folds_of(labeled, FOLDS, self.task.settings.seed), list[Checked]()
-        for fold in np.unique(folds[covered]):
-            model, held = self.fit(labeled[folds != fold], None), labeled[(folds == fold) & covered]
-            checked.append(self._checked(model, held.head(MOST_CHECKED)))
-            if sum(len(each.picked_N) for each in checked) >= ENOUGH_CHECKED:
+        base, kept, covered = (
+            self.fit(labeled, None),
+            self._to_weigh(labeled),
+            self.suggestions.cover(labeled),
+        )
+        folds, checked, enough = (
+            folds_of(labeled, FOLDS, self.task.settings.seed),
+            list[Checked](),
+            ENOUGH_CHECKED,
+        )
+        for fold in np.unique(folds[kept & covered]):
+            model, held = (
+                self.fit(labeled[folds != fold], None),
+                labeled[(folds == fold) & kept].head(MOST_CHECKED),
+            )
+            checked.append(self._checked(model, held))
+            if (enough := enough - self.suggestions.cover(held).sum()) <= 0:
                 break
-        weights = self._weights(checked or [self._checked(None, labeled[:0])])
+
+        def unlabeled() -> Decisions:
+            return self._decisions(base, self.with_content(self._to_teach(labeled, self.suggestions)))
+
+        weights = self._weights(checked or [self._checked(None, labeled[:0])], unlabeled)
         if not weights.sources:
             return base
         weighed = Weighed(self.task, base, weights, self.suggestions)
-        if not checked or self._lead(weights, checked) < LEAST_LEAD or self._to_teach(labeled, weighed).empty:
+        if (
+            not checked
+            or self._lead(weights, checked) < LEAST_LEAD
+            or self._to_teach(labeled, weighed.suggestions).empty
+        ):
             return Together(weighed, lambda: base)
         # The taught model has memorised its examples, and would be far too sure of them. So the items that
         # have a suggestion stay with the untaught model.
@@ -137,13 +165,13 @@ class Teacher:
         without = fit_weights(checked, [*self.task.classes.names], {})
         return float(np.mean([each.score(weights) - each.score(without) for each in checked]))
 
-    def _to_teach(self, labeled: Examples, weighed: Weighed) -> Keyed:
+    def _to_teach(self, labeled: Examples, suggestions: Suggestions) -> Keyed:
         pool = self.teachable.head(MOST_TAUGHT + len(labeled))
-        return pool[~among(pool["key"], labeled["key"]) & weighed.suggestions.cover(pool)].head(MOST_TAUGHT)
+        return pool[~among(pool["key"], labeled["key"]) & suggestions.cover(pool)].head(MOST_TAUGHT)
 
     def _taught(self, labeled: Examples, weighed: Weighed) -> Model:
         """Fit the labels together with the joint answers for some other items."""
-        pool = self.with_content(self._to_teach(labeled, weighed))
+        pool = self.with_content(self._to_teach(labeled, weighed.suggestions))
         lessons = pool.assign(value=weighed.predict_all(pool)["value"], picked_by=PickedBy.RANDOM)
         return self.fit(pd.concat([labeled, lessons]), None)
 

@@ -7,7 +7,7 @@ weight has a Gaussian prior, which decides while the labels are few. In shapes, 
 candidates and F features.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -37,9 +37,8 @@ BIAS, ANY_ANSWER, CONFUSION = Prior(0, 0.3), Prior(0, 0.7), Prior(0, 0.7)
 OVERLAP, SURENESS = Prior(0.5, 1), Prior(1, 1.5)
 AGREEMENT_SPREAD = 0.7
 UNTRIED, UNTRIED_LABELS = 0.7, 4  # A source starts with this accuracy, as if from so many labels.
-# From this many labels on, a source must be right more often than the model expects of its answers, by this
-# many standard errors. A useless source passes about one time in seven, and then gets small weights.
-FEWEST_CHECKED, LEAST_Z = 20, 1.1
+FEWEST_CHECKED = 20  # A source that fewer labels have checked is given the benefit of the doubt.
+CLEAR_Z = 2.3  # A useless source gets this many standard errors ahead once in a hundred times.
 USUAL_KINDS = [NOTHING, SPAN, OTHER]  # These come before the classes.
 
 
@@ -95,22 +94,33 @@ class Checked:
         return decisions.task.metric.counts(predicted["value"].tolist(), decisions.items).value()
 
 
-def fit_weights(checked: list[Checked], classes: list[str], scales: Scales) -> Weights:
-    """Weigh the sources that the labels do not show to be useless. With no labels, the priors decide."""
+def fit_weights(
+    checked: list[Checked],
+    classes: list[str],
+    scales: Scales,
+    unlabeled: Callable[[], Decisions] | None = None,
+) -> Weights:
+    """Weigh the sources that the labels do not show to be useless. With no labels, the priors decide.
+
+    `unlabeled` gives the model's decisions on other items. It is called only if the labels leave a doubt.
+    """
     kinds = [*USUAL_KINDS, *classes]
     without = _fitted(Weights(kinds=kinds, sources={}), checked)
     expected = [without.probabilities(each.decisions, {}) for each in checked]
-    useful = {source: scale for source, scale in scales.items() if _may_help(source, checked, expected)}
+    useful = {}
+    # A useless source is left out, so that it costs nothing at all. A few labels cannot tell a weak source
+    # from a lucky one, but only the first agrees with the model on the many unlabeled items.
+    for source, scale in scales.items():
+        lead = _lead(source, checked, expected)
+        if lead > CLEAR_Z or (lead > 0 and unlabeled and _agreement(source, unlabeled()) > CLEAR_Z):
+            useful[source] = scale
     weights = _fitted(Weights(kinds=kinds, sources=useful), checked)
     weights.threshold = _best_threshold(weights, checked)
     return weights
 
 
-def _may_help(source: str, checked: list[Checked], expected: list[Scores]) -> bool:
-    """Test whether the source knows anything that the model does not.
-
-    Leaving a useless source out makes it cost nothing at all, where small weights would add noise.
-    """
+def _lead(source: str, checked: list[Checked], expected: list[Scores]) -> float:
+    """Return by how many standard errors the source is right more often than the model expects it to be."""
     excess = variance = 0.0
     items = 0
     for each, probs_DK in zip(checked, expected, strict=True):
@@ -120,7 +130,21 @@ def _may_help(source: str, checked: list[Checked], expected: list[Scores]) -> bo
         excess += (vote.agrees_DK & truth.agrees_DK).any(1).sum() - chance_D.sum()
         variance += (chance_D * (1 - chance_D)).sum()
         items += len(np.unique(each.decisions.rows_D[both_D]))
-    return items < FEWEST_CHECKED or excess > LEAST_Z * variance**0.5
+    return np.inf if items < FEWEST_CHECKED else float(excess / (variance**0.5 + 1e-9))
+
+
+def _agreement(source: str, decisions: Decisions) -> float:
+    """Return by how many standard errors the source agrees with the model more than if it were shuffled."""
+    vote, kinds = decisions.votes[source], pd.unique(decisions.kinds_DK.ravel()).tolist()
+    if not vote.cast_D.any():
+        return 0.0
+    both = (
+        decisions.by_class(decisions.probs_DK, kinds),
+        decisions.by_class(vote.agrees_DK.astype(float), kinds),
+    )
+    own_NC, said_NC = (each[np.unique(decisions.rows_D[vote.cast_D])] for each in both)
+    terms_N = ((own_NC - own_NC.mean(0)) * (said_NC - said_NC.mean(0))).sum(1)
+    return float(terms_N.sum() / (np.linalg.norm(terms_N) + 1e-9))
 
 
 def _fitted(weights: Weights, checked: list[Checked]) -> Weights:

@@ -79,6 +79,18 @@ def test_a_useless_source_costs_nothing_and_stops_being_offered(make_project):
     assert project.predict()["prediction"].equals(before["prediction"])
 
 
+def test_a_rule_for_one_class_counts_where_it_fires(make_project):
+    project = make_project(ROWS.assign(label=ROWS["label"][:200]), test_size=0)
+    hits = ROWS[ROWS["label"] == "c0"]
+    project.add(hits[["id", "label"]], suggestions="rule")
+    project.retrain()
+    predicted = project.predict()
+    fired = predicted["id"].isin(hits["id"])
+    assert (
+        share_right(predicted[fired], ROWS) > 0.95 and (predicted["prediction"][~fired] == "c0").mean() < 0.3
+    )
+
+
 def test_labels_that_only_correct_a_source_do_not_condemn_it(make_project, label_round):
     source = with_slips(ROWS, 0.2)
     corrections = ROWS["label"].where(source["label"] != ROWS["label"]).mask(ROWS.index > 450)

@@ -33,7 +33,8 @@ def weighed(truth, probs, answers, labels, confidences=None):
         decisions = Choices(task_of("classification"), own, items[rows], dict(answers[rows].items()))
         return decisions, {name: each[rows] for name, each in confidences.items()}
 
-    weights = fit_weights([Checked(*part(slice(labels)), np.zeros(labels, bool))], [*CLASSES], scales)
+    checked = Checked(*part(slice(labels)), np.zeros(labels, bool))
+    weights = fit_weights([checked], [*CLASSES], scales, lambda: part(slice(labels, None))[0])
     weights = Weights.model_validate_json(weights.model_dump_json())
     return weights, weights.probabilities(*part(slice(labels, None)))[:, :3]
 
@@ -60,13 +61,13 @@ def test_they_come_close_to_bayes_rule_and_a_twin_adds_nothing(seed):
         assert np.abs(weighed(truth, probs, answers, 1000)[1] - exact).mean() < 0.03
 
 
-def test_a_shuffled_source_is_usually_left_out_and_a_good_one_never():
+def test_a_few_labels_keep_a_weak_source_and_leave_a_shuffled_one_out():
     kept = []
-    for seed in range(50):
-        random, truth, probs = world(seed, 60)
-        answers = {"good": source(random, truth, 0.85), "shuffled": random.permutation(CLASSES[truth])}
+    for seed in range(40):
+        random, truth, probs = world(seed, 800)
+        answers = {"weak": source(random, truth, 0.55), "shuffled": random.permutation(CLASSES[truth])}
         kept += weighed(truth, probs, answers, 50)[0].sources
-    assert kept.count("good") == 50 and kept.count("shuffled") <= 12
+    assert kept.count("weak") >= 38 and kept.count("shuffled") <= 2
 
 
 def test_a_stated_confidence_counts_on_any_scale():
