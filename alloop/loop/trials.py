@@ -16,7 +16,7 @@ from alloop.frames import Examples, Items, Scored
 from alloop.hashing import derive_seed, digest
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import due_and_reserve, weights_of_tests
-from alloop.loop.sources.coverage import ordinary_suggestions, teachable_items, uneven_sources
+from alloop.loop.sources.coverage import ordinary_suggestions, teachable_items, thinned, uneven_sources
 from alloop.loop.sources.lookup import Suggestions
 from alloop.models.base import Evidence, Learner, Model, Resources
 from alloop.models.cache.files import entry_name
@@ -48,19 +48,23 @@ class Trials:
     def conditions(self) -> str:
         """A digest of all that a fit depends on, besides its labels."""
         suggested = self.snapshot.state.suggested
-        return digest(version("alloop"), self.learner.recipe, self.seed, suggested, *self._uneven)
+        return digest(version("alloop"), self.learner.recipe, self.seed, suggested, *self._uneven.items())
 
     @cached_property
-    def _uneven(self) -> list[str]:
+    def _uneven(self) -> dict[str, float]:
         return uneven_sources(self.snapshot, self.test, self.weights)
 
     def as_scored(self, model: Model) -> Model:
         """Return the model with only those suggestions that the test items have as often as the pool does."""
         if not self._uneven:
             return model
-        from alloop.loop.sources.together import without  # This loads torch.
+        from alloop.loop.sources.together import using  # This loads torch.
 
-        return without(model, self._uneven)
+        return using(model, self._thinned)
+
+    @cached_property
+    def _thinned(self) -> Suggestions:
+        return Suggestions.of(thinned(self.snapshot, self.suggestions, self._uneven, self.seed))
 
     @cached_property
     def weights(self) -> Scores:

@@ -45,8 +45,8 @@ class IntakeNote(Kind):
     UNREADABLE_SUGGESTIONS = """Passed over {n:# answer} of {path} that cannot be read as a label, such as
         {examples:list}."""
     NO_CLASS_SUGGESTED = "Kept no suggestion from {n:# answer} of {path} saying that no class fits."
-    SOURCE_ECHOES = """The source repeats the {n:# label} from your files, as if it had been trained on them.
-        So it is judged only on other labels."""
+    SOURCE_ECHOES = """The source repeats {n:# label} of the project, as if it had been trained or corrected
+        with them. So those answers are not kept, and it is judged only on other labels."""
 
     # Simulations
     NOT_TRAINING_ROWS = "Left out {n:# row} of {path} whose `split` is not train."

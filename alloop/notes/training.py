@@ -41,7 +41,9 @@ class TrainingNote(Kind):
         used.{all_own:? If you labelled mainly the mistakes, label a batch from `alloop acquire --k 100
         --strategy random`.}"""
     OWN_LABELS_UNLIKE = """{names:list} scores very differently on the items that you chose to label than on
-        those that alloop chose. So only alloop's items weigh the sources."""
+        those that alloop chose. So only alloop's items weigh the sources.{tested:? The test set also has
+        {tested:# item} of your choice, so do not rely on the test scores. `alloop route --audit` measures the
+        pool.}"""
 
     # Scores and the curve
     NO_TEST_LABELS = "No test item has a label yet, so the model has no score."

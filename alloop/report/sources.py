@@ -115,8 +115,8 @@ def _why_the_test_score_differs(figures: Measurements, metric: str) -> str | Non
     if (score := f"{figures.metrics[metric]:.1%}") == f"{figures.together[metric]:.1%}":
         return None
     return (
-        f'The test score of {score} differs from "together", because it leaves out the suggestions that the '
-        "test items have more, or less, often than the rest of the pool."
+        f'The test score of {score} is what the pool can expect. It differs from "together" because test '
+        "items have a suggestion more often than the pool's items do."
     )
 
 

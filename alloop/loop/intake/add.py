@@ -150,7 +150,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     merges.tell(snapshot.root)
     taken = [take_suggestions(task, file) for file in files] if source else []
     files = [file for file, _ in taken] or files
-    suggested = without_echoes(snapshot, pd.concat(each for _, each in taken)) if source else None
+    suggested = without_echoes(snapshot, source, pd.concat(each for _, each in taken)) if source else None
     batches = [] if source else take_batches(snapshot, task, files)
     log = log_after(snapshot, task, batches)
     intake = _Intake(task, store.state, snapshot.pool.rows, log, files, None, labeled=not source)

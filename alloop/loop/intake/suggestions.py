@@ -25,8 +25,8 @@ from alloop.wording import count, fold, listing, tidied
 
 ANSWER_COLUMNS = ("prediction", "suggestion")  # These are accepted besides the task's own label column.
 NO_NUMBER = ("", "nan", "na", "n/a", "null", "none")
-# A source is taken to have trained on the imported labels if it repeats this share of at least this many.
-FEWEST_ECHOES, ECHOING = 20, 0.98
+# A source is taken to have seen the labels if it misses at most this share of at least this many.
+FEWEST_ECHOES, ECHO_MISSES = 20, 0.02
 CONFIDENCE_COLUMNS = ("confidence", "probability", "score")
 
 
@@ -128,17 +128,31 @@ def _confidences(table: Table, replies: list[str]) -> "pd.Series[float]":
     return numbers
 
 
-def without_echoes(snapshot: Snapshot, new: pd.DataFrame) -> pd.DataFrame:
-    """Blank a source's answers for imported labels if it repeats nearly all of them.
+def without_echoes(snapshot: Snapshot, source: str, new: pd.DataFrame) -> pd.DataFrame:
+    """Drop a source's new answers for labelled items, if they repeat nearly all of those labels.
 
-    Such a source was probably trained on those labels, and would look perfect on them.
+    Such a source was probably trained on the labels, or corrected with them, and would look perfect there.
     """
-    imported = snapshot.having(ItemState.LABELED).loc[lambda items: items["picked_by"] == PickedBy.IMPORT]
-    both = new.dropna(subset="value").merge(imported[["key", "value"]], on="key")
-    if len(both) < FEWEST_ECHOES or (both["value_x"] == as_said(both["value_y"])).mean() < ECHOING:
-        return new
-    IntakeNote.SOURCE_ECHOES.tell(n=len(both))
-    return new.assign(value=new["value"].mask(among(new["key"], both["key"])))
+    stored, labeled = snapshot.suggestions, snapshot.having(ItemState.LABELED)
+    stored = stored[stored["source"] == _spelled(snapshot, source)]
+    both = new.dropna(subset="value").merge(
+        labeled[["key", "value", "picked_by"]], on="key", suffixes=("", "_label")
+    )
+    both = both[~among(both["key"] + both["value"], stored["key"] + stored["value"])]
+    for part in (both, both[both["picked_by"] == PickedBy.IMPORT]):
+        labels = as_said(part["value_label"])
+        # Where nearly all labels are alike, even a constant answer repeats nearly all of them.
+        allowed = min(ECHO_MISSES * len(part), 2 * ECHO_MISSES * (len(part) - labels.value_counts().max()))
+        if len(part) >= FEWEST_ECHOES and (part["value"] != labels).sum() <= allowed:
+            IntakeNote.SOURCE_ECHOES.tell(n=len(part))
+            return new[~among(new["key"], part["key"])]
+    return new
+
+
+def _spelled(snapshot: Snapshot, source: str) -> str:
+    """Return the name as the project has it, if it has a source that differs only in case or spacing."""
+    names = [*snapshot.suggestions["source"].unique(), *snapshot.state.asked]
+    return {fold(name): name for name in names}.get(fold(source), tidied(source))
 
 
 def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: pd.DataFrame) -> int:
@@ -151,8 +165,7 @@ def stage_suggestions(change: Change, snapshot: Snapshot, source: str, new: pd.D
     # Of an item's several rows, the most confident answer is kept.
     new = new.sort_values(["said", "confidence"], kind="stable", na_position="first")
     new = new.drop_duplicates("key", keep="last").drop(columns="said")
-    names = [*old["source"].unique(), *snapshot.state.asked]
-    source = {fold(name): name for name in names}.get(fold(source), tidied(source))
+    source = _spelled(snapshot, source)
 
     def kept(rows: pd.DataFrame) -> pd.DataFrame:
         return rows[(rows["source"] != source) | ~among(rows["key"], new["key"])]

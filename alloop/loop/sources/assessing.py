@@ -23,7 +23,8 @@ def assess_sources(trials: Trials, model: Model, record: TrainedModel) -> None:
         all_own = bool(snapshot.training_items["picked_by"].isin(OWN_CHOICE).all())
         TrainingNote.SOURCES_USELESS.tell(names=useless, all_own=all_own)
     if misjudged := misjudged_by_own_labels(task, table, snapshot.with_content(snapshot.training_items)):
-        TrainingNote.OWN_LABELS_UNLIKE.tell(names=misjudged)
+        own_tests = 0 if snapshot.state.own_test else int(trials.test["picked_by"].isin(OWN_CHOICE).sum())
+        TrainingNote.OWN_LABELS_UNLIKE.tell(names=misjudged, tested=own_tests)
     if not trials.can_score:
         return
     by_source = tested(task, table, trials.test, trials.weights)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from alloop.evaluation.calibration import fit_confidence_map
 from alloop.evaluation.gain.arms import Arms
+from alloop.evaluation.sources import OWN_CHOICE, misjudged_by_own_labels
 from alloop.frames import Examples
 from alloop.loop.sources.together import Together
 from alloop.loop.trials import Trials
@@ -46,7 +47,13 @@ def _held_out_answers(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
             together.append(_judged(model, trials.task.metric, held[covered]))
         if (seen := seen + unpicked[held.index].sum()) >= ENOUGH_UNPICKED:
             break
-    return pd.concat(alone).join(origins), pd.concat([alone[0][:0], *together]).join(origins)
+    # Labels that were chosen for a source's mistakes say nothing about other items.
+    if together and misjudged_by_own_labels(
+        trials.task, trials.suggestions, trials.snapshot.with_content(training)
+    ):
+        origins = origins[~training["picked_by"].isin(OWN_CHOICE)]
+    tables = pd.concat(alone), pd.concat([alone[0][:0], *together])
+    return tables[0].join(origins, how="inner"), tables[1].join(origins, how="inner")
 
 
 def _judged(model: Model, metric: Metric, held: Examples) -> pd.DataFrame:

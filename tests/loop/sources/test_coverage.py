@@ -4,12 +4,12 @@ import pytest
 
 from alloop import Predictor, UsageError
 from tests.support.chat_server import chat_server
-from tests.support.helpers import fill_in
+from tests.support.helpers import fill_in, said
 from tests.support.sources import quickly_retrained, share_right, topics, with_slips
 from tests.support.suggesting import knowing
 
 ROWS = topics(1200)
-GOOD = with_slips(ROWS, 0.02)
+GOOD = with_slips(ROWS, 0.06)
 
 
 @pytest.fixture
@@ -69,6 +69,27 @@ def test_an_audit_reports_the_mistakes_of_the_model_that_routes(project):
     truth = ROWS[ROWS["id"].isin(audited)]
     alone = Predictor("model").predict(truth["text"].tolist())["prediction"]
     assert audit["wrong"] == (alone.to_numpy() != truth["label"].to_numpy()).sum() > 0.2 * len(truth)
+
+
+def test_a_sheet_that_was_corrected_with_the_labels_certifies_nothing_false(project):
+    labeled = ROWS["id"].isin(project.export()["id"])
+    sheet = with_slips(ROWS, 0.4)
+    corrected = sheet.assign(label=sheet["label"].mask(labeled, ROWS["label"]))
+    assert "repeats 250 labels" in said(project.add(corrected, suggestions="sheet"))
+    project.retrain()
+    assert not project.route(target_accuracy=0.9).attrs["auto"] or finished_accuracy(project) >= 0.9
+    # The uncorrected answers stay when the corrected sheet comes under their name.
+    project.add(sheet, suggestions="sheet")
+    before = project.status().sources
+    assert (
+        "repeats" in said(project.add(corrected, suggestions="Sheet")) and project.status().sources == before
+    )
+
+
+def test_the_score_follows_the_share_of_the_pool_that_has_suggestions(project):
+    project.add(GOOD[GOOD["id"].isin(project.export()["id"]) | (GOOD.index % 4 > 0)], suggestions="llm")
+    trained = project.retrain()
+    assert trained.alone["accuracy"] < trained.metrics["accuracy"] < trained.together["accuracy"]
 
 
 def test_an_exported_model_takes_only_a_threshold_that_owes_nothing_to_suggestions(project):
