@@ -634,16 +634,19 @@ class Project:
             store.snapshot, store.task, out, finished=finished, layout=layout, annotators=annotators
         )
 
-    def export_model(self, folder: FilePath) -> None:
+    def export_model(self, folder: FilePath) -> results.SavedModel:
         """Save the trained model, so that `alloop.Predictor` can load it without the project.
 
         Args:
             folder: A new or empty folder, or one that holds an exported model to replace.
+
+        Returns:
+            The saved model's test scores. It has no sources of suggestions, so they are the model's alone.
         """
         from alloop.loop.delivery.standalone import export_model
 
         with self._reading() as workspace:
-            export_model(workspace, Path(folder))
+            return export_model(workspace, Path(folder))
 
     def report(self, out: FilePath | None = None, *, text: bool = False) -> results.Reported:
         """Write a self-contained HTML report, and its curve as a PNG file beside it.

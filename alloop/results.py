@@ -582,6 +582,13 @@ class Checked(Result):
 
 
 @dataclass(frozen=True)
+class SavedModel(Result):
+    """The result of `export_model`."""
+
+    metrics: dict[str, float]  # the saved model's test scores, which are empty without test labels
+
+
+@dataclass(frozen=True)
 class Reported(Result):
     """The paths of the files that `report` wrote."""
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -10,9 +11,10 @@ from alloop.errors import InvalidAnswerError
 from alloop.files.copies import RETURNED, Copy, normalised, same_character
 from alloop.files.formulas import protect
 from alloop.files.offsets import ASTRAL
-from alloop.files.stamps import is_batch, is_review
+from alloop.files.stamps import SUGGESTION, is_batch, is_review
 from alloop.files.table import Table
 from alloop.frames import Content
+from alloop.store.names import PickedBy
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
@@ -146,7 +148,28 @@ class ReturnedRows:
                     f"the id {self._ids[index]!r} is under review, and the row does not say whether it "
                     f"answers that. If it does, give it {max(reviews)} in a column `round`.",
                 )
+        if item["picked_by"] == PickedBy.AUDIT and (offered_in := self._offered_in.get(item["key"])):
+            # The row may be from the earlier batch that had a suggestion, and then must not pass as blind.
+            # Its own suggestion shows that, or else the file's other rows, which the audit did not send.
+            shown = self._suggestions
+            if offered_in in self._last_rounds if shown is None else shown[index] not in (None, ""):
+                return offered_in
         return int(item["asked_in"])
+
+    @cached_property
+    def _offered_in(self) -> dict[str, int]:
+        """The last round that sent each item with a suggestion, by key."""
+        offers = self._snapshot.batches.dropna(subset="suggestion")
+        return dict(zip(offers["key"], offers["round"].tolist(), strict=True))
+
+    @cached_property
+    def _suggestions(self) -> list[Any] | None:
+        return self._table.values(column) if (column := self._table.find(SUGGESTION)) else None
+
+    @cached_property
+    def _last_rounds(self) -> set[int]:
+        """The rounds that last sent the file's items."""
+        return {int(item["asked_in"]) for item in self._items.values()}
 
     @cached_property
     def _waiting(self) -> set[str]:

@@ -121,7 +121,7 @@ def export(
             written["by_model"] = by_model = int((rows["labeled_by"] == "model").sum())
             lines.append(f"People labelled {len(rows) - by_model:,} of them, and the model {by_model:,}.")
     if model:
-        call.project.export_model(model)
-        written["model"] = str(model)
+        saved = call.project.export_model(model)
+        written |= {"model": str(model), "notes": [*written.get("notes", []), *saved.notes]}
         lines.append(f"Saved the model. In Python: alloop.Predictor({str(model)!r}).predict(items)")
     call.report(written, lambda: say("\n".join(lines)), next_step=True)

@@ -59,8 +59,9 @@ def _audits(snapshot: Snapshot) -> list[list[Draw]]:
 
 
 def _audited_items(snapshot: Snapshot, draws: Iterable[Draw]) -> Items:
-    """Return the items that these draws sent and that were not withdrawn. No model has trained on them."""
+    """Return the items that these draws sent and that were not withdrawn. No model trains on them."""
     items = pd.concat(map(snapshot.draws.sent, draws)).sort_index()
+    items = items[~among(items["key"], snapshot.not_blind)]
     return items[(items["state"] != ItemState.UNLABELED) & (items["lane"] != Lane.TRAIN)]
 
 

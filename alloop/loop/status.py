@@ -1,10 +1,12 @@
 """The command `status`, which reads only the project's folder and needs no model or server."""
 
+import shlex
 from typing import Any
 
 import pandas as pd
 
 from alloop.evaluation.gain.verdict import verdict
+from alloop.frames import among
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.goals import goal_of
@@ -16,10 +18,11 @@ from alloop.loop.team.standing import annotators_of, missing_second_answers, tel
 from alloop.notes.training import TrainingNote
 from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, Status
 from alloop.store.deletions import tell_unsettled
-from alloop.store.names import Arm, ItemState, Source
+from alloop.store.names import Arm, ItemState, Lane, Source
 from alloop.store.schema import CURVE
 from alloop.store.snapshot import Snapshot, labels_digest
 from alloop.tasks.base import Task
+from alloop.wording import count
 
 
 def status(store: Store) -> Status:
@@ -147,6 +150,27 @@ def _next_step(snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], un
         return "Annotate in Label Studio, then run `alloop retrain`."
     if _routed(snapshot):
         return "Write the finished data set: `alloop export --finished --out all.csv`."
+    return _step_between_batches(snapshot, task, unlabeled) + _missing_checks(snapshot)
+
+
+def _missing_checks(snapshot: Snapshot) -> str:
+    """Advise `suggest` if its latest language model has not been asked about some labelled items."""
+    if not (asked := snapshot.state.asked):
+        return ""
+    model, labeled = [*asked.values()][-1].model, snapshot.having(ItemState.LABELED)
+    keys = labeled.loc[labeled["lane"] != Lane.HELD_OUT, "key"]
+    made = pd.concat([table[["key", "source"]] for table in (snapshot.suggestions, snapshot.unusable)])
+    # Each prompt has a source of its own. The one that lacks the fewest answers is taken to be in use.
+    names = [name for name, source in asked.items() if source.model == model]
+    if not (n := min(int((~among(keys, made.loc[made["source"] == name, "key"])).sum()) for name in names)):
+        return ""
+    command = shlex.join(["alloop", "suggest", "--model", model, "--k", str(n)])
+    return (
+        f" Before that, ask about the {count(n, 'labelled item')} with no answer from {model!r}: `{command}`."
+    )
+
+
+def _step_between_batches(snapshot: Snapshot, task: Task, unlabeled: int) -> str:
     model, training = snapshot.state.model, snapshot.training_items
     if snapshot.model_is_stale and model and model.labels_digest == labels_digest(training):
         if can_train(snapshot):

@@ -8,7 +8,7 @@ class BatchNote(Kind):
     CUT_OFF = "Round {round} was cut off while being sent, so this is that batch and not a new one."
     TEST_FILE_TOO_LATE = "`test_file` has no effect after `alloop init`: this project draws its own test set."
     NO_MODEL_YET = "No model has seen the labels. Run `alloop retrain` before `acquire` for better picks."
-    MODEL_IS_STALE = """The model is older than the labels. Run `alloop retrain` before `acquire` for better
+    MODEL_IS_STALE = """The model is older than {inputs}. Run `alloop retrain` before `acquire` for better
         picks."""
     ROUND_OPEN = "Round {round} is still open: {n:# item} had no answer at the last pull."
     TEST_SIZE_TOO_LARGE = "`test_size` is {size:,}, but the test lane has only {n:# item}."

@@ -6,7 +6,10 @@ from alloop.notes import Kind
 class DeliveryNote(Kind):
     # Predictions
     BLANK_ROWS = "Kept {n:# row} with no text, whose prediction means nothing."
-    MODEL_IS_STALE = "The model is older than the labels. `alloop retrain` brings it up to date."
+    MODEL_IS_STALE = "The model is older than {inputs}. `alloop retrain` brings it up to date."
+    PREDICTED_ALONE = """The model predicted {n:,} of {total:# item} alone, with no suggestion to go
+        by.{scores:? {scores}}{of_file:? To use the sources, `alloop add` the file.} For more suggestions, run
+        `alloop suggest --model NAME` or `alloop add FILE --suggestions NAME`."""
     TOO_FEW_TO_CALIBRATE = """With under {fewest} test labels, it is not measured how accurate the
         probabilities are."""
     NO_LIKELY_CLASS = "No test item is likely enough to have a class, so the probabilities are not measured."
@@ -27,6 +30,9 @@ class DeliveryNote(Kind):
     UNEVEN_SOURCES = """This routing does not use {names:list}, whose answers cover a different share of the
         {noun}s than of {what}. A promise from those would not hold. Add the missing suggestions, or draw a
         new audit."""
+    AUDIT_ANSWERS_UNUSED = """This routing does not use the suggestions that `alloop suggest` got for
+        {n:# audit item}. They were asked for only as checks, so they would make the audit look better than
+        the rest of the file."""
     ROUTING_KEPT = "The earlier routing stays in place for `export --finished`."
     ROUTING_REPLACED = "This replaces the earlier routing for `export --finished`."
     NOTHING_TO_SEND = "Nothing was sent, because every item of the human share has been sent before."
@@ -34,6 +40,11 @@ class DeliveryNote(Kind):
         hard ones.{excluded:? `alloop acquire` sends those of excluded annotators.}{out:? Pull the answers to
         those that are out.}{unsent:? `{sender}` sends those that were withdrawn or added later.}{tied:?
         `alloop review` settles ties.}"""
+    NOT_BLIND_AS_WRONG = """Counted {n:# audit item} as wrong, since a label that was given beside a
+        suggestion is no evidence. `--audit` sends those items again, without one."""
+    ASKED_AGAIN_BLIND = """The audit asks again about {n:# item} that had been sent with a suggestion, since
+        only a blind answer is evidence. The log keeps any earlier answers, and they count again if the items
+        are withdrawn."""
     REMOVED_AS_WRONG = "Counted {n:# removed {noun}} as wrong."
     OLDER_AS_WRONG = """Counted {n:# {noun}} from before a new class as wrong. `alloop review --test` asks
         about test items again."""
@@ -47,6 +58,8 @@ class DeliveryNote(Kind):
         those classes."""
 
     # Exports
+    EXPORTED_ALONE = """The project's model is weighed with {names:list}, but the export has no sources, so it
+        scores as the model alone.{scores:? {scores}}"""
     ONLY_EXCLUDED = "Left out the {n:# item} that only excluded annotators have answered."
     NO_CLASS = "Left out the {n:# item} that no class fits. `alloop report --text` shows them."
     ROUTING_STATEMENT = "The routing of the pool said this. {statement}"

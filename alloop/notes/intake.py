@@ -35,6 +35,9 @@ class IntakeNote(Kind):
         `alloop add` a file of just those rows' `id` and `{column}`."""
     OVERRULED = """A correction or a review overrules the new answers for {n:# item} (id {ids:list 3}), so
         they change no label. To change such a label, `alloop add` a file of just `id` and `{column}`."""
+    SET_ASIDE = """Set aside the answers for {n:# item} of an audit (id {ids:list 3}), since those items were
+        also sent with a suggestion, which the answers may have followed. The log keeps them, but only the
+        answers to the audit's own batch count."""
     BATCH_PULLED = """{path} is a batch of this project, so it was pulled{skipped:?, with {skipped:# item}
         skipped}."""
 

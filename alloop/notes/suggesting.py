@@ -12,6 +12,10 @@ class SuggestNote(Kind):
         [acquire] sets that number."""
     SET_ASIDE = """Left aside {n:# item} whose prompt or reply did not fit the model's context. Each run of
         `alloop suggest` tries a few of them first, and asks about the rest too once one fits."""
+    AUDIT_OF_FILE = """The requests include {n:# item} of a file's audit. A routing of that file does not use
+        those answers, since its other items were not asked about in the same way. To route a file with this
+        source, `alloop add` it and run `alloop suggest` before you draw its audit, or else add it and route
+        the pool."""
     UNREADABLE = """Stored nothing for {n:# reply/replies} that cannot be read as a label, such as
         {examples:list}."""
     NO_REPLY = "Got no answer for {n:# item}, because {reason}.{passing:? The next run asks again.}"

@@ -33,8 +33,9 @@ class TrainingNote(Kind):
         out.{nearest:? The nearest name is {nearest!r}.}"""
 
     # Suggestions
-    NOTHING_CHECKED = """Nothing has been checked: no person has labelled an item, so the predictions only
-        repeat the suggestions, and their confidence is a guess."""
+    NOTHING_CHECKED = """Nothing has been checked: no person has labelled an item. So a prediction only
+        repeats the suggestions for its item, or else comes from a model that no label has taught, and its
+        confidence is a guess."""
     SOURCES_UNWEIGHED = """Under {fewest} training labels have a suggestion from {names:list}, so the weight
         of those suggestions is still a guess."""
     SOURCES_USELESS = """The labels show no gain from {names:list}, so those suggestions are not

@@ -21,7 +21,8 @@ def show_curve(result: Retrained | Status) -> None:
         _show_table(points, result.marks, result.estimate)
     elif points:
         point = points[0]
-        say(f"95% interval: {point.low:.1%} to {point.high:.1%}, on {count(point.test_items, 'test item')}.")
+        interval, tested = f"{point.low:.1%} to {point.high:.1%}", count(point.test_items, "test item")
+        say(f"95% interval of the {metric_name(point.metric)}: {interval}, on {tested}.")
     for words in (result.verdict, result.outlook and result.outlook.advice):
         if words:
             say()

@@ -84,8 +84,11 @@ def item_table(
     return pd.DataFrame(columns, every.index, copy=False)
 
 
-def in_present_lanes(items: Items, rows: pd.DataFrame, state: State) -> Items:
-    """Move each item from the lane that it joined, which the pool stores, to the lane that it is in today."""
+def in_present_lanes(items: Items, rows: pd.DataFrame, state: State, not_blind: list[str]) -> Items:
+    """Move each item from the lane that it joined, which the pool stores, to the lane that it is in today.
+
+    `not_blind` is as in `Snapshot.not_blind`.
+    """
     if state.spares_labels:
         imported = (items["picked_by"] == PickedBy.IMPORT) & (items["state"] == ItemState.LABELED)
         alone = (items["lane"] == Lane.TEST) & ~items["group"].duplicated(keep=False)
@@ -94,9 +97,12 @@ def in_present_lanes(items: Items, rows: pd.DataFrame, state: State) -> Items:
         items = items.assign(lane=items["lane"].mask(items["lane"] == Lane.TEST, Lane.TRAIN))
     if (related := _related_to_tests(items, rows)).any():
         items = items.assign(lane=items["lane"].mask(related, Lane.HELD_OUT))
-    # No model may train on an audit's items, unless they were withdrawn from the audit.
+    # No model may train on an audit's items, unless they were withdrawn from the audit. Only after a
+    # withdrawal can such an item have a label that is not blind.
     sent = (items["picked_by"] == PickedBy.AUDIT) & (items["state"] != ItemState.UNLABELED)
     audited = sent & (items["lane"] == Lane.TRAIN)
+    if not_blind:
+        audited &= ~among(items["key"], not_blind)
     return items.assign(lane=items["lane"].mask(audited, Lane.AUDIT)) if audited.any() else items
 
 

@@ -142,6 +142,16 @@ def excluding(log: Log, names: Collection[str]) -> Log:
     return log.assign(excluded=among(log["annotator"], spellings))
 
 
+def counting_all(log: Log) -> Log:
+    """Return the log as if no annotator were excluded, and no answer were set aside for an audit."""
+    return log.assign(excluded=False, set_aside=False)
+
+
+def set_aside_entries(log: Log) -> Log:
+    """Return the labels that do not count because an audit needs blind ones. `blind.py` has the rule."""
+    return log[_marked(log, "set_aside")]
+
+
 def excluded_entries(log: Log) -> Log:
     return log[_marked(log, "excluded")]
 
@@ -150,7 +160,7 @@ def votes(log: Log) -> Log:
     """Return each voter's latest answer for each item, oldest first.
 
     The column `at` says when it was given, and `final` marks corrections and reviews. An `excluded` annotator
-    has no vote.
+    has no vote, and an answer that is `set_aside` is none.
     """
     rows, ranks = _vote_rows(log)
     cast = log.iloc[rows]
@@ -171,7 +181,8 @@ def _vote_rows(log: Log) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     Every command needs the votes, so this works on arrays, which are faster than data frames.
     """
     items, people, rows = _codes(log, "key"), _codes(log, "annotator"), latest_rows(log)
-    rows = rows[(among(log["event"], [Event.LABEL]) & ~_marked(log, "excluded"))[rows]]
+    void = _marked(log, "excluded") | _marked(log, "set_aside")
+    rows = rows[(among(log["event"], [Event.LABEL]) & ~void)[rows]]
     # Clocks can be wrong, so no entry counts as logged before the one above it, or as answered after logging.
     recorded = np.maximum.accumulate(_instants(log["recorded_at"]))
     answered = _instants(log["answered_at"])
@@ -273,6 +284,8 @@ def former_labels(log: Log, vote: Vote) -> set[tuple[str, str]]:
     readings = [pasts, pasts.assign(value=pasts["unmerged"])] if merged else [pasts]
     if _marked(log, "excluded").any():  # An export may date from before an annotator was excluded.
         readings += [excluding(reading, ()) for reading in readings]
+    if _marked(log, "set_aside").any():  # It may also date from before an audit asked about the item.
+        readings += [reading.assign(set_aside=False) for reading in readings]
     return {
         (str(past).partition("/")[2], merged.get(value, value))
         for reading in readings

@@ -16,12 +16,22 @@ from alloop.errors import AlloopError
 from alloop.frames import Batch, Content, Items, Keyed, Log, among
 from alloop.hashing import digest
 from alloop.progress import progress
+from alloop.store.blind import beside_suggestion, set_aside
 from alloop.store.draws import Draws, drawn_in_order
 from alloop.store.folder import View
 from alloop.store.holdout import Holdout
 from alloop.store.items import in_present_lanes, item_table
-from alloop.store.log import Event, Vote, excluding, former_labels, latest_entries, resolve, unknown_classes
-from alloop.store.names import ItemState, Lane
+from alloop.store.log import (
+    Event,
+    Vote,
+    deciding_votes,
+    excluding,
+    former_labels,
+    latest_entries,
+    resolve,
+    unknown_classes,
+)
+from alloop.store.names import DrawKind, ItemState, Lane
 from alloop.store.pool import Pool
 from alloop.store.schema import (
     BATCH_SCHEMA,
@@ -81,6 +91,7 @@ class Snapshot:
         self._log_parts = list(map(keep, view.parts(LOG)))
         self._batch_files = [keep(round_file(round_.number, "batch.parquet")) for round_ in self.state.rounds]
         self._draw_files, self._made = [keep(DRAWS)] if self.state.draws else [], list(self.state.draws)
+        self._has_audit = any(draw.kind == DrawKind.AUDIT for draw in self._made)
         self._review_rounds = [round_.number for round_ in self.state.rounds if round_.review]
 
     def reuse_tables(self, other: "Snapshot") -> None:
@@ -99,10 +110,12 @@ class Snapshot:
         """The log, with merged classes replaced in `value` and `suggestion`.
 
         It has the extra columns `excluded`, `unmerged` (the value as stored) and, for sets, `unknown` (the
-        classes that the answer says nothing about).
+        classes that the answer says nothing about). Once there is an audit, it also has `set_aside`.
         """
         log = excluding(read_frame(self._log_parts, LOG_SCHEMA), self.state.excluded)
         log = self.with_merges(log.assign(unmerged=log["value"]), "value", "suggestion")
+        if self._has_audit:
+            log = log.assign(set_aside=set_aside(log, self.batches))
         if not self.rules.is_set:
             return log
         state = self.state
@@ -184,7 +197,13 @@ class Snapshot:
             )
         drawn = drawn_in_order(self._made, self._draw_rows)
         items = item_table(self.pool.rows, self.log, labels, self.batches, drawn, self._review_rounds)
-        return in_present_lanes(items, self.pool.rows, self.state)
+        return in_present_lanes(items, self.pool.rows, self.state, self.not_blind if self._has_audit else [])
+
+    @cached_property
+    def not_blind(self) -> list[str]:
+        """The keys of the items whose label or tie rests on an answer that was given beside a suggestion."""
+        cast = deciding_votes(self.log)
+        return cast.loc[beside_suggestion(cast, self.batches), "key"].tolist()
 
     @cached_property
     def draws(self) -> Draws:
@@ -256,6 +275,16 @@ class Snapshot:
         if model is None:
             return not training.empty
         return (model.labels_digest, model.suggested) != (labels_digest(training), self.state.suggested)
+
+    @property
+    def newer_than_model(self) -> str:
+        """Name what has changed since a stale model was trained, for a message."""
+        model = self.state.model
+        changes = {
+            "the labels": not model or model.labels_digest != labels_digest(self.training_items),
+            "the suggestions": (model.suggested if model else "") != self.state.suggested,
+        }
+        return " and ".join(name for name, has_changed in changes.items() if has_changed)
 
     def has_excluded_since(self, earlier: Sequence[str]) -> bool:
         """Say whether the log has answers of an excluded annotator who is not among the `earlier` names."""

@@ -15,6 +15,7 @@ from alloop.errors import AlloopError
 from alloop.files.read import Input
 from alloop.files.write import FORMATS, SHEETS, check_writable, write_table
 from alloop.frames import Keyed, Scored, places
+from alloop.loop.delivery.alone import tell_predicted_alone
 from alloop.loop.delivery.probabilities import tell_calibration
 from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
@@ -59,6 +60,7 @@ def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = 
 
         model = using(model, Suggestions.of(snapshot.suggestions))
     answers = predict_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
+    tell_predicted_alone(snapshot.state.model, model, answers, file)
     if probabilities and len(answers):
         pooled = snapshot.chunks(answers.index, model.chunk_size, "Predicting")
         chunks = [file.rows.loc[answers.index]] if file else pooled
@@ -75,7 +77,7 @@ def predict_items(
 ) -> Scored:
     """Predict and score each distinct item of the `file`, or else of the pool's unlabeled items."""
     if snapshot.state.model and snapshot.model_is_stale:
-        DeliveryNote.MODEL_IS_STALE.tell()
+        DeliveryNote.MODEL_IS_STALE.tell(inputs=snapshot.newer_than_model)
     if (trained := snapshot.state.model) and not (trained.labels or len(snapshot.test_items)):
         TrainingNote.NOTHING_CHECKED.tell()
     if file:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from alloop.errors import AlloopError
 from alloop.hashing import digest, file_checksum
+from alloop.loop.delivery.alone import both_scores
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.sources.coverage import ordinary_suggestions, teachable_items
 from alloop.loop.workspace import Workspace
@@ -15,6 +16,8 @@ from alloop.models.encoders.folders import MANIFEST
 from alloop.models.encoders.hub import BUNDLED, bundle, local_path
 from alloop.models.saved import DESCRIPTION
 from alloop.models.sharing import SEVERAL
+from alloop.notes.delivery import DeliveryNote
+from alloop.results import SavedModel
 from alloop.serving.manifest import GRAPHS, MODEL, Manifest
 from alloop.settings import Settings
 
@@ -23,7 +26,7 @@ WEIGHT_ENDINGS = (".safetensors", ".bin")
 PATH_SETTINGS = {"encoder", "vectors", "cache"}
 
 
-def export_model(workspace: Workspace, folder: Path) -> None:
+def export_model(workspace: Workspace, folder: Path) -> SavedModel:
     state, settings, snapshot = workspace.state, workspace.settings, workspace.snapshot
     if state.model is None:
         raise AlloopError("There is no trained model yet. Once there are labels, run `alloop retrain`.")
@@ -81,6 +84,9 @@ def export_model(workspace: Workspace, folder: Path) -> None:
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+    if state.model.sources:
+        DeliveryNote.EXPORTED_ALONE.tell(names=state.model.sources, scores=both_scores(state.model))
+    return SavedModel(manifest.metrics)
 
 
 def _forget_path(path: str, folder: Path) -> None:

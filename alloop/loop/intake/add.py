@@ -21,6 +21,7 @@ from alloop.loop.holdout import held_out_counts, tell_held_out
 from alloop.loop.intake.added_batches import log_after, pull_batches, review_corrections, take_batches
 from alloop.loop.intake.answers.added import label_entries
 from alloop.loop.intake.answers.members import with_members
+from alloop.loop.intake.answers.rule import tell_set_aside
 from alloop.loop.intake.language import suited_encoder
 from alloop.loop.intake.originals import first_class_names, remember_originals
 from alloop.loop.intake.placement import marks_by_item, moved_lanes, place
@@ -169,6 +170,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
                 change.stage(SETTINGS_FILE).write_text(settings_text(change.root, suited), encoding="utf-8")
             if source and suggested is not None:
                 result = replace(result, suggestions=stage_suggestions(change, snapshot, source, suggested))
+        tell_set_aside(snapshot.log, store.snapshot.log)
         if held_out_counts(store.snapshot) != held_out_counts(snapshot):
             tell_held_out(store.snapshot)
     return pull_batches(store, batches, late, result)

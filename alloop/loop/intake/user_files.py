@@ -23,7 +23,7 @@ from alloop.files.nested import expose
 from alloop.files.offsets import Span
 from alloop.files.read import Input, read_table
 from alloop.files.references.columns import name_paper_columns
-from alloop.files.stamps import PICKED_BY, is_export
+from alloop.files.stamps import PICKED_BY, SUGGESTION, is_export
 from alloop.files.table import Table
 from alloop.frames import Content, FileRows, among
 from alloop.hashing import digest
@@ -120,7 +120,14 @@ def open_file(
         and not any(map(table.find, task.source_columns()))
         and _has_answers(table, task, answers)
     )
-    content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
+    try:
+        content = _known_content(table, ids, pool, task) if pool and labels_only else task.read_content(table)
+    except AlloopError as error:
+        guesses = table.find("prediction") or table.find(SUGGESTION)
+        if not (pool and id_column and guesses) or has_text or labels_only:
+            raise
+        way_out = f"Or, if {guesses!r} holds a model's answers, add the file with `--suggestions NAME`."
+        raise error.with_context(after=way_out) from None
     if isinstance(table, StudioExport) or table.row_word == "task" or table.find("annotation_id"):
         refuse_addresses(table, content[task.content_columns[-1]].tolist())
     texts = content[task.content_columns[-1]]

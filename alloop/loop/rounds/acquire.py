@@ -46,6 +46,7 @@ def _tell_cautions(snapshot: Snapshot, settings: Settings) -> None:
     if settings.data.test_file and not snapshot.state.own_test:
         BatchNote.TEST_FILE_TOO_LATE.tell()
     if snapshot.model_is_stale:
-        (BatchNote.MODEL_IS_STALE if snapshot.state.model else BatchNote.NO_MODEL_YET).tell()
+        kind = BatchNote.MODEL_IS_STALE if snapshot.state.model else BatchNote.NO_MODEL_YET
+        kind.tell(inputs=snapshot.newer_than_model)
     for number, items in snapshot.waiting.loc[lambda out: out["state"] == ItemState.OUT].groupby("round"):
         BatchNote.ROUND_OPEN.tell(round=number, n=len(items))

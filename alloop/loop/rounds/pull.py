@@ -8,7 +8,7 @@ from alloop.annotation.base import Channel
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.intake.answers.authored import imported_twins, pulled_answers
-from alloop.loop.intake.answers.rule import admit, tell_overruled
+from alloop.loop.intake.answers.rule import admit, tell_overruled, tell_set_aside
 from alloop.loop.store import Store
 from alloop.models.base import Model
 from alloop.notes import noted
@@ -79,6 +79,7 @@ def record(store: Store, collected: list[Entry], decision: Deletion | None = Non
     )
     answers = [entry for entry in entries if not entry.deletion]
     tell_overruled(store.task, answers, store.snapshot.log)
+    tell_set_aside(snapshot.log, store.snapshot.log)
     lost = set(after.loc[had & ~has, "key"])
     tell_corrections([entry for entry in entries if entry.key in lost])
     tell_decision(entries, decision)

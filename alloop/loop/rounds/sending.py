@@ -88,7 +88,8 @@ def send_new(
     )
     studio = channel.open(state, review=review)
     round_ = Round(number=number, to=channel.name, sent=False, studio=studio, review=review)
-    with store.change() as change:
+    # An audit sets aside the labels that its items got beside a suggestion.
+    with store.change(labels=bool((items["arm"] == Arm.AUDIT).any())) as change:
         state.rounds.append(round_)
         stage(change)
         write_parquet(to_arrow(items, BATCH_SCHEMA), change.stage(round_file(number, "batch.parquet")))

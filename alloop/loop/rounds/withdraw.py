@@ -6,7 +6,7 @@ from alloop.loop.store import Store
 from alloop.notes import collecting, noted
 from alloop.notes.batches import BatchNote
 from alloop.results import Withdrawn
-from alloop.store.log import Entry, Event, append_entries
+from alloop.store.log import Entry, Event, append_entries, set_aside_entries
 from alloop.store.names import ItemState, PickedBy, Source
 from alloop.store.snapshot import key_and_round
 from alloop.wording import count
@@ -38,7 +38,8 @@ def withdraw(store: Store, number: int | None, *, skipped: bool, pull_first: boo
         Entry(key, item_id, sent_in, Event.WITHDRAW, Source.ALLOOP, f"{sent_in}/{key}")
         for key, item_id, sent_in in zip(items["key"], items["id"], items["round"], strict=True)
     ]
-    with store.change() as change:
+    # The labels that an audit had set aside count again once their items are withdrawn from it.
+    with store.change(labels=not set_aside_entries(store.snapshot.log).empty) as change:
         append_entries(change, entries)
         offers = store.snapshot.batches.loc[lambda sent: sent["picked_by"] == PickedBy.NEW_CLASS]
         for mark in state.marks if key_and_round(offers).isin(key_and_round(items)).any() else []:

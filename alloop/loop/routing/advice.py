@@ -4,9 +4,11 @@ from collections import Counter
 
 from alloop.evaluation.routing.decision import Decision
 from alloop.evaluation.routing.evidence import Basis
+from alloop.frames import among
 from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
 from alloop.loop.routing.basis import Routing
 from alloop.loop.routing.targets import Target, may_certify
+from alloop.loop.sources.coverage import ordinary_suggestions
 from alloop.notes.delivery import DeliveryNote
 from alloop.store.names import ItemState
 from alloop.store.snapshot import Snapshot
@@ -37,7 +39,15 @@ def tell_about_evidence(routing: Routing) -> None:
     if routing.obstacle:
         return
     evidence = routing.evidence
+    if routing.file and evidence.basis == Basis.AUDIT and routing.snapshot.state.asked:
+        table, usable = routing.snapshot.suggestions, ordinary_suggestions(routing.snapshot)
+        unused = table.drop(usable.index)["key"]
+        DeliveryNote.AUDIT_ANSWERS_UNUSED.tell_if_any(among(evidence.asked["key"], unused).sum())
     states, excluded = Counter(evidence.unanswered["state"]), bool(evidence.unanswered["again"].any())
+    unsent = evidence.unanswered.loc[lambda items: items["state"] == ItemState.UNLABELED, "key"]
+    not_blind = int(among(unsent, routing.snapshot.not_blind).sum()) if len(unsent) else 0
+    states[ItemState.UNLABELED] -= not_blind
+    DeliveryNote.NOT_BLIND_AS_WRONG.tell_if_any(not_blind)
     DeliveryNote.UNANSWERED_AS_WRONG.tell_if_any(
         states.total() - states[ItemState.NO_CLASS],
         noun=evidence.noun,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from alloop.annotation.base import Channel
 from alloop.errors import AlloopError
@@ -14,12 +15,14 @@ from alloop.hashing import derive_seed, digest, uniform
 from alloop.loop.intake.user_files import UserFile, stage_rows
 from alloop.loop.rounds import sending
 from alloop.loop.store import Store
+from alloop.notes.delivery import DeliveryNote
 from alloop.results import Acquired
 from alloop.settings import Settings
 from alloop.store.draws import Sample, stage_draw
 from alloop.store.folder import Change
 from alloop.store.names import SETTLED, Arm, DrawKind, ItemState, Lane, PickedBy
 from alloop.store.schema import Draw
+from alloop.store.snapshot import key_and_round
 
 
 class Audits:
@@ -59,14 +62,19 @@ class Audits:
             return None
         drawn, (size, keys) = self._sample(draw), self._frame(draw)
         # An item that was withdrawn and then picked for training is no test of the model that saw it.
-        sent = snapshot.batches.loc[snapshot.batches["arm"] == Arm.AUDIT, "key"]
-        trained = (drawn.items["lane"] == Lane.TRAIN) & among(drawn.items["key"], sent)
-        drawn = replace(drawn, items=drawn.items.assign(value=drawn.items["value"].mask(trained)))
+        items = drawn.items
+        trained = (items["lane"] == Lane.TRAIN) & self._was_sent(items)
+        # A label that is not blind is no evidence, so its item counts as one that is still to be sent.
+        not_blind = among(items["key"], snapshot.not_blind)
+        state = items["state"].mask(not_blind & ~self._was_picked_since(items), ItemState.UNLABELED)
+        drawn = replace(
+            drawn, items=items.assign(value=items["value"].mask(trained | not_blind), state=state)
+        )
         in_frame = snapshot.items.index[among(snapshot.items["key"], keys)]
         return Evidence.of_audit(snapshot.items, drawn, size, in_frame)
 
     def send(self, settings: Settings, channel: Channel, size_for: Callable[[int], int]) -> Acquired | None:
-        """Send the last audit's withdrawn items again, or else draw and send `size_for(frame size)` more.
+        """Send the last audit's items that need asking again, or else draw and send `size_for(frame)` more.
 
         Returns None if all the drawn items have been sent before.
         """
@@ -109,6 +117,7 @@ class Audits:
             with store.change() as change:
                 stage(change)
             return None
+        DeliveryNote.ASKED_AGAIN_BLIND.tell_if_any((items["state"] != ItemState.UNLABELED).sum())
         # The items get no suggestion, since one that is accepted without thought would flatter the model.
         items = sending.shuffled(items[["key", "id"]], seed)
         items = sending.new_batch(store.snapshot, items, Arm.AUDIT, PickedBy.AUDIT)
@@ -126,7 +135,17 @@ class Audits:
         return draw.frame, self._store.snapshot.items["key"][self._store.snapshot.draws.frame(draw)]
 
     def _has_sent(self, draw: Draw, states: list[ItemState]) -> bool:
-        return bool(self._store.snapshot.draws.sent(draw)["state"].isin(states).any())
+        snapshot = self._store.snapshot
+        sent = snapshot.draws.sent(draw)
+        return bool((sent["state"].isin(states) & ~among(sent["key"], snapshot.not_blind)).any())
+
+    def _was_sent(self, items: Items) -> NDArray[np.bool_]:
+        batches = self._store.snapshot.batches
+        return among(items["key"], batches.loc[batches["arm"] == Arm.AUDIT, "key"])
+
+    def _was_picked_since(self, items: Items) -> "pd.Series[bool]":
+        """Mark the items that were withdrawn from an audit, and that a batch of another kind then picked."""
+        return (items["picked_by"] != PickedBy.AUDIT) & self._was_sent(items)
 
     def _last_begun(self) -> Draw | None:
         begun = (draw for draw in reversed(self._made) if not draw.round or self._has_sent(draw, SETTLED))
@@ -162,8 +181,22 @@ class Audits:
         return rest.head(generator.hypergeometric(len(rest), frame_size - drawn.size - len(rest), count))
 
     def _unsent(self, keys: "pd.Series[str]") -> Items:
-        free = self._store.snapshot.having(ItemState.UNLABELED)
-        return free[among(free["key"], keys)]
+        """Return the drawn items to send: the unlabeled ones, and those with no blind answer to come.
+
+        The latter are out with a suggestion, or were answered beside one. Leaving them out would bias the
+        sample, since batches pick the hard items.
+        """
+        snapshot = self._store.snapshot
+        items = snapshot.items[among(snapshot.items["key"], keys)]
+        offers = key_and_round(snapshot.batches.dropna(subset="suggestion"))
+        waiting = snapshot.waiting
+        # An item that waits for an answer without a suggestion, as in a review, needs no further one.
+        is_offered = key_and_round(waiting).isin(offers)
+        offered = among(items["key"], [*snapshot.not_blind, *waiting.loc[is_offered, "key"]])
+        again = (
+            offered & ~among(items["key"], waiting.loc[~is_offered, "key"]) & ~self._was_picked_since(items)
+        )
+        return items[(items["state"] == ItemState.UNLABELED) | again]
 
     def _add_to_project(self, keys: "pd.Series[str]", settings: Settings) -> None:
         """Add a file's drawn rows to the pool's table, in their own lane, since answers refer to its ids."""

@@ -55,8 +55,8 @@ class Routing:
     def _even(self, model: Together) -> Model:
         """Leave out the sources that cover the evidence much more or less than the items to route."""
         rows = self.file.rows.drop_duplicates("key") if self.file else None
-        uneven = uneven_sources(self.snapshot, self.evidence.asked, file=rows)
-        uneven = [name for name in uneven if name in model.weighed.weights.sources]
+        found = uneven_sources(self.snapshot, self.evidence.asked, file=rows)
+        uneven = [name for name in found if name in model.weighed.weights.sources]
         even, base = cast("Together", without(model, uneven)), model.weighed.base
         self.uses_suggestions = rows is None or bool(even.weighed.suggestions.cover(rows).any())
         if not uneven:

@@ -15,6 +15,7 @@ from alloop.evaluation.routing.evidence import Basis
 from alloop.files.read import FilePath, Input
 from alloop.frames import Scored, among
 from alloop.loop.audit_findings import audit_findings, stage_predictions
+from alloop.loop.delivery.alone import tell_predicted_alone
 from alloop.loop.delivery.outputs import for_every_id
 from alloop.loop.intake.user_files import open_file
 from alloop.loop.rounds import sending
@@ -103,6 +104,7 @@ def route(
     else:
         decision, audit_items = _decide(routing, target)
         predictions = routing.predictions
+        tell_predicted_alone(workspace.state.model, routing.model, predictions, file)
         if not file:
             _store_routing(workspace, predictions, decision)
             batch = _send_human_share(workspace, settings, channel, predictions) if channel else None

@@ -28,6 +28,8 @@ from alloop.notes import Note, collecting
 from alloop.notes.suggesting import SuggestNote
 from alloop.results import Suggested
 from alloop.store.folder import Folder
+from alloop.store.names import Lane
+from alloop.store.snapshot import Snapshot
 from alloop.wording import count, tidied
 
 ESTIMATED_FROM = 200  # A dry run estimates the tokens from this many of the prompts.
@@ -60,6 +62,11 @@ class Run:
         """Say what will go where. The user must read this before anything is paid for."""
         examples = self._task.settings.suggest.examples
         labels = f"Each prompt has up to {count(examples, 'training label')} as examples, with their texts."
+        if self._workspace.snapshot.training_items.empty:  # `watch` says this once, and labels come later.
+            labels = (
+                f"There are no training labels yet. Once there are, each prompt has up to {examples:,} of "
+                "them as examples, with their texts."
+            )
         sending = f"Sending up to {count(most, 'text')} to {self._model!r} at {server.address}."
         return " ".join(
             [sending, labels if examples else "No label is sent.", *map(str, self.notes_on_its_name())]
@@ -79,6 +86,7 @@ class Run:
             prompts = [
                 each.messages for each, _ in requests_for(self._prompter, workspace, items.iloc[spread])
             ]
+        _tell_file_audits(workspace.snapshot, items.index)
         return Suggested(
             source=self._journal.source_in(workspace.snapshot),
             requests=len(items),
@@ -116,9 +124,11 @@ class Run:
                 with explaining_os_errors(), clearing_afterwards(workspace):
                     if len(waiting := self._unanswered()):
                         announce(min(allowance.left, len(waiting)))
+                    missing = waiting.index
                     self._work(sender, self._to_retry(waiting, causes, allowance.left), most_of_pool)
                     with removals.held_still() as removed:
                         waiting = self._unanswered()
+                    _tell_file_audits(workspace.snapshot, missing.difference(waiting.index))
                     left = _left(waiting[~among(waiting["key"], list(removed))])
             except AlloopError as error:
                 raise (error.with_context(after=tally.account) if tally.totals.requests else error) from None
@@ -189,6 +199,11 @@ def _left(waiting: Items) -> int:
     aside = int(waiting["cause"].isin(LASTING.values()).sum())
     SuggestNote.SET_ASIDE.tell_if_any(aside)
     return len(waiting) - aside
+
+
+def _tell_file_audits(snapshot: Snapshot, asked: pd.Index) -> None:
+    """Tell about the `asked` items that a file's audit added, since their answers are never released."""
+    SuggestNote.AUDIT_OF_FILE.tell_if_any((snapshot.pool.rows["lane"][asked] == Lane.AUDIT).sum())
 
 
 def _in_order(kinds: Counter[str]) -> dict[str, int]:

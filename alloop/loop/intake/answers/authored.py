@@ -10,7 +10,7 @@ from datetime import datetime
 from alloop.frames import FileRows, Log
 from alloop.hashing import digest
 from alloop.loop.intake.answers.rule import Answer
-from alloop.store.log import Entry, Event, excluding, latest_entries, never_recorded, unrecorded, votes
+from alloop.store.log import Entry, Event, counting_all, latest_entries, never_recorded, unrecorded, votes
 from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.wording import fold
@@ -150,8 +150,8 @@ def _before(first: datetime | None, second: datetime | None) -> bool:
 
 
 def _present_votes(log: Log) -> Log:
-    """Return the votes with those of excluded annotators, so that sending one of theirs again is a repeat."""
-    return votes(excluding(log, ()))
+    """Return the votes with the excluded and set-aside ones, so that sending one again is a repeat."""
+    return votes(counting_all(log))
 
 
 def _who_said_what(log: Log) -> set[tuple[str, str, str | None]]:

@@ -22,6 +22,7 @@ answer is old depends on what is known about it:
 
 A model's own label in a finished export is not an answer, and is left out as the file is read. `store/log.py`
 derives each label from the logged votes and corrections. docs/team.md explains both steps to users.
+`store/blind.py` says which logged answers an audit sets aside.
 """
 
 from collections import defaultdict
@@ -31,7 +32,7 @@ from enum import Enum, auto
 
 from alloop.frames import Log
 from alloop.notes.intake import IntakeNote
-from alloop.store.log import Entry, Event, excluded_entries, votes
+from alloop.store.log import Entry, Event, excluded_entries, set_aside_entries, votes
 from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.wording import fold
@@ -98,6 +99,12 @@ def _tell_left_out(task: Task, older: list[Entry], others: list[Entry], log: Log
     first_ids = {entry.key: entry.id for entry in reversed(replaced)}  # Copies of a text are named once.
     if ids := [first_ids[key] for key in dict.fromkeys(entry.key for entry in replaced)]:
         IntakeNote.OLDER_COPY.tell(n=len(ids), ids=ids, column=task.labels.column)
+
+
+def tell_set_aside(before: Log, after: Log) -> None:
+    """Note the newly logged answers that do not count, because an audit of their items needs blind ones."""
+    ids = set_aside_entries(after.iloc[len(before) :])["id"].unique()
+    IntakeNote.SET_ASIDE.tell_if_any(len(ids), ids=ids)
 
 
 def tell_overruled(task: Task, entries: Sequence[Entry], log: Log) -> None:
