@@ -29,6 +29,16 @@ class Prior(NamedTuple):
     mean: float
     spread: float
 
+    def times(self, factor: float) -> "Prior":
+        return Prior(self.mean * factor, self.spread * factor)
+
+
+class Standing(NamedTuple):
+    """What a source's accuracy says about its weights, before those are fitted."""
+
+    worth: float  # the weight of agreeing with it, if it were the only source and erred at random
+    say: float  # the factor on all its priors, which is 1 for an only source
+
 
 # These were chosen on validation items. See docs/results-suggestions.md.
 MODEL = Prior(0.8, 0.3)
@@ -36,6 +46,7 @@ MODEL_ON_PICKS = Prior(0, 0.3)  # A picked item was hard for an earlier model, a
 BIAS, ANY_ANSWER, CONFUSION = Prior(0, 0.3), Prior(0, 0.7), Prior(0, 0.7)
 OVERLAP, SURENESS = Prior(0.5, 1), Prior(1, 1.5)
 AGREEMENT_SPREAD = 0.7
+LEAST_MERIT = 0.1  # Beside the best source, any other keeps this much say, so that labels can still raise it.
 UNTRIED, UNTRIED_LABELS = 0.7, 4  # A source starts with this accuracy, as if from so many labels.
 FEWEST_CHECKED = 20  # A source that fewer labels have checked is given the benefit of the doubt.
 CLEAR_Z = 2.3  # A useless source gets this many standard errors ahead once in a hundred times.
@@ -149,12 +160,10 @@ def _agreement(source: str, decisions: Decisions) -> float:
 
 def _fitted(weights: Weights, checked: list[Checked]) -> Weights:
     """Return the weights with the values that are likeliest, given the priors and the labels."""
-    rivals, sharing = checked[0].decisions.rivals, len(weights.sources) ** 0.5
-    # The prior for agreeing with a source is what its accuracy would be worth if its mistakes were its own.
-    worth = {
-        source: (logit(_accuracy(source, checked)) + np.log(rivals)) / sharing for source in weights.sources
-    }
-    parts = [_features(weights, each.decisions, each.confidences, each.picked_N, worth) for each in checked]
+    standing = _standing([*weights.sources], checked)
+    parts = [
+        _features(weights, each.decisions, each.confidences, each.picked_N, standing) for each in checked
+    ]
     means_F, spreads_F = parts[0].priors.T
     used = np.union1d(np.concatenate([part.matrix.indices for part in parts]), np.flatnonzero(means_F))
     means_F, spreads_F = means_F[used], spreads_F[used]
@@ -177,6 +186,13 @@ def _fitted(weights: Weights, checked: list[Checked]) -> Weights:
     best_F = minimize(loss, np.zeros(len(used)), jac=True, method="L-BFGS-B").x
     values = (means_F + spreads_F * best_F).round(4)
     return weights.model_copy(update={"positions": used.tolist(), "values": values.tolist()})
+
+
+def _standing(sources: list[str], checked: list[Checked]) -> dict[str, Standing]:
+    """Share the say among the sources, since they tend to make the same mistakes. Better ones get more."""
+    worths = logit([_accuracy(source, checked) for source in sources]) + np.log(checked[0].decisions.rivals)
+    merits = np.square(worths.clip(1e-3) / worths.max(initial=1e-3)).clip(LEAST_MERIT)
+    return dict(zip(sources, map(Standing, worths, merits / merits.sum() ** 0.5), strict=True))
 
 
 def _accuracy(source: str, checked: list[Checked]) -> float:
@@ -218,7 +234,7 @@ def _features(
     decisions: Decisions,
     confidences: Confidences,
     picked_N: NDArray[np.bool_],
-    worth: Mapping[str, float] | None = None,
+    standing: Mapping[str, Standing] | None = None,
 ) -> _Features:
     """Describe every candidate. The order of the features is part of the stored format."""
     shape, kinds = decisions.probs_DK.shape, len(weights.kinds)
@@ -245,11 +261,12 @@ def _features(
     for source, scale in weights.sources.items():
         vote, sureness_D1 = decisions.votes[source], _rank(confidences[source], scale)[decisions.rows_D, None]
         said_D1 = np.take_along_axis(kinds_DK, vote.agrees_DK.argmax(1, keepdims=True), 1)
-        add(Prior(worth[source] if worth else 0, AGREEMENT_SPREAD), vote.agrees_DK)
-        add(SURENESS, vote.agrees_DK * sureness_D1)
-        add(OVERLAP, vote.overlaps_DK)
-        add(ANY_ANSWER, vote.cast_D[:, None] & is_answer_DK)
-        add(CONFUSION, vote.cast_D[:, None], kinds**2, said_D1 * kinds + kinds_DK)
+        worth, say = standing[source] if standing else Standing(0, 1)
+        add(Prior(worth, AGREEMENT_SPREAD).times(say), vote.agrees_DK)
+        add(SURENESS.times(say), vote.agrees_DK * sureness_D1)
+        add(OVERLAP.times(say), vote.overlaps_DK)
+        add(ANY_ANSWER.times(say), vote.cast_D[:, None] & is_answer_DK)
+        add(CONFUSION.times(say), vote.cast_D[:, None], kinds**2, said_D1 * kinds + kinds_DK)
     sizes = [block.shape[1] for block in blocks]
     return _Features(sparse.csr_array(sparse.hstack(blocks, format="csr")), np.repeat(priors, sizes, 0))
 
