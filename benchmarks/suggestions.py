@@ -44,7 +44,7 @@ CASES = {
     },
 }
 MOST_ITEMS, BATCHES = sized(3100, 60), sized([50, 100, 150, 300], [20, 10])
-WITH_TESTS, TARGET = sized([200, 200, 200], [40]), 0.9
+WITH_TESTS, HUMAN_SHARE = sized([200, 200, 200], [40]), 0.2
 RECORDED = {"llm_stance": "gpt_4o", "llm_babe": "gpt_4"}
 MISTAKES = 0.25
 
@@ -218,17 +218,14 @@ def finish(options, name, source, seed):
         for way, bring in ways.items():
             bring(project := copied(options, folder))
             train(workspace_in(project.folder))
-            automatic = project.route(target_accuracy=TARGET).set_index("id").query("route == 'auto'")
-            accuracy = 1 - (automatic["prediction"] != truth[automatic.index]).sum() / len(rows)
-            by_people = 100 * (1 - len(automatic) / len(rows))
-            found.append(
-                {
-                    "answers": way,
-                    "by people": by_people,
-                    "accuracy": 100 * accuracy,
-                    "missed": int(accuracy < TARGET),
-                }
+            routed = project.route(human_share=HUMAN_SHARE)
+            automatic = routed.set_index("id").query("route == 'auto'")
+            wrong, most = (
+                int((automatic["prediction"] != truth[automatic.index]).sum()),
+                routed.attrs["most_errors"],
             )
+            accuracies = {"promised": 100 * (1 - most / len(rows)), "true": 100 * (1 - wrong / len(rows))}
+            found.append({"answers": way, **accuracies, "broken": int(wrong > most)})
     return found
 
 
@@ -236,14 +233,12 @@ def finishing(options):
     for name, source in chosen(options, RECORDED):
         runs = pd.DataFrame(
             row
-            for seed in range(2 * options.seeds)
+            for seed in range(options.seeds)
             for row in once(
                 options.work / "finishing" / f"{name}-{seed}.json", finish, options, name, source, seed
             )
         )
-        table = runs.groupby("answers", sort=False).agg(
-            {"by people": "mean", "accuracy": "mean", "missed": "sum"}
-        )
+        table = runs.groupby("answers", sort=False).agg({"promised": "mean", "true": "mean", "broken": "sum"})
         show(f"Finishing {name}", table.round(1))
 
 

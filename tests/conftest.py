@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import signal
 from pathlib import Path
 
 import pandas as pd
@@ -58,6 +59,20 @@ def converted_once(tmp_path_factory, worker_id):
 def pytest_collection_finish():
     # The libraries' millions of objects would be searched for cycles again and again.
     gc.freeze()
+
+
+@pytest.fixture
+def uncalibrated(monkeypatch):
+    """`retrain` skips the fits that calibrate `confidence`, for a slow model whose test does not read it."""
+    monkeypatch.setattr("alloop.loop.training.calibrate.FEWEST_LABELS", 10**9)
+
+
+@pytest.fixture
+def interruptible():
+    """Ctrl-C has its usual handler, which a process that was started in the background lacks."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")

@@ -33,4 +33,4 @@ def show_suggested(suggested: results.Suggested) -> None:
     else:
         say("The server did not say how many tokens were used.")
     if suggested.left:
-        say(f"Left to ask: {count(suggested.left, 'item')}. Run it again to go on, with `--k` for how many.")
+        say(f"Left to ask: {count(suggested.left, 'item')}. A further run goes on with those.")

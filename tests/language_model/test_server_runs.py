@@ -33,12 +33,9 @@ PATIENCE = 30  # A script waits this many seconds for something that never comes
 
 
 @pytest.fixture(autouse=True)
-def steady(monkeypatch):
+def steady(monkeypatch, interruptible):
     """The first request runs alone even on a slow machine, and Ctrl-C has its usual handler."""
     monkeypatch.setattr(run, "HEAD_START_SECONDS", PATIENCE)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -151,7 +151,7 @@ def test_the_table_compares_like_with_like_and_explains_a_different_test_score(p
     assert "unused" not in whole and "differs" not in whole and "40.0% 90.0%" not in whole
 
     part = shown(replace(status, metrics={"accuracy": 0.7}, sources=[replace(source, test_items=5)]))
-    assert "40.0% 90.0%" in part and "The test score of 70.0% differs" in part
+    assert "40.0% 90.0%" in part and "The test score of 70.0% is what the pool can expect" in part
 
 
 def test_with_no_labels_every_view_says_that_nothing_is_checked(make_project, cli, page):

@@ -90,6 +90,7 @@ def test_a_class_from_the_settings_is_new_at_once(few):
 
 
 @pytest.mark.parametrize(("task", "new"), [("multilabel", "refill"), ("ner", "MEDICINE")])
+@pytest.mark.usefixtures("uncalibrated")
 def test_old_answers_are_no_negatives_and_certify_nothing(make_project, task, new):
     rows, column = (
         (mixed_inbox(700, 0), "labels") if task == "multilabel" else (tagged_inbox(700, 0), "entities")
@@ -151,6 +152,7 @@ def test_entities_are_compared_at_equal_words():
     assert "For an equal number of words" in Path(Project("simulation").report().html).read_text()
 
 
+@pytest.mark.usefixtures("uncalibrated")
 def test_the_picks_for_entities_have_more_mistakes_for_their_words(make_project):
     rows = tagged_inbox(900, 0)
     project = make_project(rows[:60], task="ner", test_size=0)

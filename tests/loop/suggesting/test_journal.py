@@ -48,7 +48,7 @@ def test_a_failing_server_loses_nothing(small, messages, cli):
     assert len(server.requests) == 21 and with_answers(small)["released"].all()
 
 
-def test_ctrl_c_loses_nothing(small, meanwhile, cli):
+def test_ctrl_c_loses_nothing(interruptible, small, meanwhile, cli):
     with chat_server(meanwhile(3, lambda: os.kill(os.getpid(), signal.SIGINT))) as server:
         printed = cli("suggest", "-C", small.folder, "--model", "m", code=130).stderr
     assert f"Kept {len(server.requests)} answers" in printed and "Nothing is lost" in printed

@@ -6,6 +6,7 @@ from alloop import AlloopError
 from tests.support.helpers import configure
 
 
+@pytest.mark.usefixtures("uncalibrated")
 def test_contrastive_tuning_learns_and_is_kept(make_project, messages):
     project = make_project(messages[:260], encoder="auto", test_size=100)
     configure(project, "training", contrastive=True, epochs=1)

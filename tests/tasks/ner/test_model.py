@@ -78,6 +78,7 @@ def test_entity_scores_are_seqevals_strict_ones(seed):
 
 
 @pytest.mark.parametrize("changes", [{}, {"train_layers": 1, "bayes": "backprop"}])
+@pytest.mark.usefixtures("uncalibrated")
 def test_a_long_document_is_read_to_the_end(make_project, changes):
     project = make_project(
         tagged_inbox(120, 0), task="ner", test_size=0, encoder="sentence-transformers/all-MiniLM-L6-v2"

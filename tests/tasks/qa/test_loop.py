@@ -38,6 +38,7 @@ def read_batch(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
+@pytest.mark.usefixtures("uncalibrated")
 def test_a_round_through_a_file_with_the_default_model(tmp_path, cli):
     project, truth = (
         make(tmp_path, HOMES.drop(columns="answer"), test_size=6),
