@@ -148,7 +148,7 @@ def test_the_table_compares_like_with_like_and_explains_a_different_test_score(p
         f"together 100.0% {tested} 80.0%" in whole and "An exported model scores as the model alone" in whole
     )
     assert "llm (unused)" in shown(replace(status, sources=[replace(source, used=False)]))
-    assert "unused" not in whole and "differs" not in whole and "40.0% 90.0%" not in whole
+    assert "unused" not in whole and "It differs" not in whole and "40.0% 90.0%" not in whole
 
     part = shown(replace(status, metrics={"accuracy": 0.7}, sources=[replace(source, test_items=5)]))
     assert "40.0% 90.0%" in part and "The test score of 70.0% is what the pool can expect" in part

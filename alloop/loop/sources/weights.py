@@ -40,7 +40,7 @@ class Standing(NamedTuple):
     say: float  # the factor on all its priors, which is 1 for an only source
 
 
-# These were chosen on validation items. See docs/results-suggestions.md.
+# These were chosen on several sets. See docs/results-suggestions.md.
 MODEL = Prior(0.8, 0.3)
 MODEL_ON_PICKS = Prior(0, 0.3)  # A picked item was hard for an earlier model, and may mislead this one too.
 BIAS, ANY_ANSWER, CONFUSION = Prior(0, 0.3), Prior(0, 0.7), Prior(0, 0.7)
