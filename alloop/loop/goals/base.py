@@ -34,7 +34,7 @@ class BatchPlan:
     candidates: Items  # the items that the strategy may pick, and that the control share is drawn from
     tests: Items  # the test items to send, with their `picked_by`
     control: float  # the share of the other items that is drawn at random
-    # Whether the picks favour items with disputed suggestions, and avoid those like items that fit no class.
+    # Whether the picks favour items that suggestions leave in doubt, and avoid any like those of no class.
     steered: bool
     record: Callable[[Batch, Change], None]  # stages what must be committed together with the batch
 

@@ -25,8 +25,9 @@ from alloop.wording import count, fold, listing, tidied
 
 ANSWER_COLUMNS = ("prediction", "suggestion")  # These are accepted besides the task's own label column.
 NO_NUMBER = ("", "nan", "na", "n/a", "null", "none")
-# A source is taken to have seen the labels if it misses at most this share of at least this many.
-FEWEST_ECHOES, ECHO_MISSES = 20, 0.02
+# A source is taken to have seen the labels if, of at least so many, it misses at most this share. Less is
+# needed for labels from the user's files, and for answers that replace the source's earlier ones.
+ANY_ECHO, LIKELY_ECHO = (60, 0.01), (20, 0.02)
 CONFIDENCE_COLUMNS = ("confidence", "probability", "score")
 
 
@@ -139,11 +140,16 @@ def without_echoes(snapshot: Snapshot, source: str, new: pd.DataFrame) -> pd.Dat
         labeled[["key", "value", "picked_by"]], on="key", suffixes=("", "_label")
     )
     both = both[~among(both["key"] + both["value"], stored["key"] + stored["value"])]
-    for part in (both, both[both["picked_by"] == PickedBy.IMPORT]):
+    imported, replacing = both["picked_by"] == PickedBy.IMPORT, among(both["key"], stored["key"])
+    for part, (fewest, misses) in [
+        (both, ANY_ECHO),
+        (both[imported], LIKELY_ECHO),
+        (both[replacing], LIKELY_ECHO),
+    ]:
         labels = as_said(part["value_label"])
         # Where nearly all labels are alike, even a constant answer repeats nearly all of them.
-        allowed = min(ECHO_MISSES * len(part), 2 * ECHO_MISSES * (len(part) - labels.value_counts().max()))
-        if len(part) >= FEWEST_ECHOES and (part["value"] != labels).sum() <= allowed:
+        allowed = misses * min(len(part), 2 * (len(part) - labels.value_counts().max()))
+        if len(part) >= fewest and (part["value"] != labels).sum() <= allowed:
             IntakeNote.SOURCE_ECHOES.tell(n=len(part))
             return new[~among(new["key"], part["key"])]
     return new

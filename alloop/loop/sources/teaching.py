@@ -73,7 +73,7 @@ class Teacher:
 
         Those without a suggestion count too. They show what is usual, which a rule for one class must beat.
         """
-        # If the user's labels are all alike, such as some known positives, they were chosen for their answer.
+        # If the labels are all alike, such as some known positives, the user's were chosen for their answer.
         all_alike = labeled["value"].nunique() == 1
         is_biased = all_alike or misjudged_by_own_labels(
             self.task, self.suggestions.table_for(labeled), labeled

@@ -86,6 +86,12 @@ def test_a_sheet_that_was_corrected_with_the_labels_certifies_nothing_false(proj
     )
 
 
+def test_a_good_source_that_a_few_labels_all_agree_with_is_kept(make_project, label_round):
+    project = make_project(ROWS[:200].drop(columns="label"), name="few", labels=sorted(set(ROWS["label"])))
+    label_round(project, 40, ROWS)
+    assert project.add(ROWS[:200], suggestions="good").suggestions == 200
+
+
 def test_the_score_follows_the_share_of_the_pool_that_has_suggestions(project):
     project.add(GOOD[GOOD["id"].isin(project.export()["id"]) | (GOOD.index % 4 > 0)], suggestions="llm")
     trained = project.retrain()
