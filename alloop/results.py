@@ -183,6 +183,46 @@ class Screening:
     statement: str  # these figures in words
 
 
+class FinishStep(StrEnum):
+    """What the next batch of a project with a target accuracy is for."""
+
+    TEACH = "teach"  # its items are those that the model would learn most from
+    AUDIT = "audit"  # they are drawn at random, to bound the model's mistakes
+    HAND_OVER = "hand over"  # they are those that the model is likeliest to have wrong
+
+
+@dataclass(frozen=True)
+class FinishPoint:
+    """How good the data set would have been at one `retrain`, if the model had labelled all that was left."""
+
+    labels: int  # the items that people had answered
+    expected: float  # an estimate of the share that is right
+    promised: float | None  # the share that an audit showed to be right at least. None before an audit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finish:
+    """How far a project with a target accuracy has come. The counts are of the pool's distinct items."""
+
+    target: float
+    confidence: float  # the confidence level of the promise
+    certified: bool  # whether the finished data set is at least `target` right
+    labels_left: int | None  # an estimate, with the items that are out. None until there is a model
+    step: FinishStep | None  # None if there is nothing to send
+    items: int
+    by_people: int  # the items that people have answered, including those that are `left_out`
+    # `by_people`, by why an item was labelled: `given` in a file, `test`, or the value of a `FinishStep`.
+    spent: dict[str, int]
+    by_model: int  # the other items. Once the set is certified, the model labels all of them
+    left_out: int  # skipped, tied or of no class, and so not in the finished data set
+    expected: float | None  # an estimate of the share that is right, if the model labelled the rest now
+    promised: float | None  # the share that is right at least. None until an audit is answered
+    most_errors: int | None  # the same promise, as a number of wrong labels
+    model_accuracy: float | None  # an estimate for the model's labels alone, about which nothing is promised
+    progress: list[FinishPoint]  # points for a plot
+    statement: str  # the promise, or how far it is to go, in words
+
+
 @dataclass(frozen=True)
 class SourceScore:
     """A source of suggestions beside the project's model, on the test items that the source answers."""
@@ -358,6 +398,7 @@ class Measurements:
     annotators: list[Annotator]
     agreement: Agreement | None
     screening: Screening | None = None  # None unless the project has a positive class
+    finish: Finish | None = None  # None unless the project has a target accuracy
 
 
 @dataclass(frozen=True)

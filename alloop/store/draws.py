@@ -67,7 +67,10 @@ class Draws:
         return items[items["round"] == draw.round]
 
     def frame(self, draw: Draw) -> pd.Index:
-        """Return the sampling frame of a draw from the pool: the remaining items that it could have taken."""
+        """Return the sampling frame of an audit of the pool: the remaining items that it could have taken.
+
+        The frame of a draft's audit is that draft's items, which `Snapshot.draft` gives.
+        """
         rows, items = self._rows_of(draw), self._items.index
         return items[(items < self._pool.rows_in(draw.parts)) & ~items.isin(rows.index[rows["chance"] == 0])]
 

@@ -34,6 +34,8 @@ class DrawKind(StrEnum):
     CONTROL = "control"  # the next items of the training lane in that order
     WEIGHTED_TEST = "weighted test"  # from the test lane, with a higher chance for likely positives
     AUDIT = "audit"  # from the pool's unlabeled items or from a file, with equal chances
+    # From the items of a draft, each independently, with a higher chance for a doubtful label.
+    DRAFT_AUDIT = "draft audit"
     # A test item can be in several draws, or in none if a file labelled it. So that each erased test item is
     # counted once, `remove` records it under this kind.
     TEST_LANE = "test lane"
@@ -63,6 +65,7 @@ class PickedBy(StrEnum):
     TEST = "test"
     ROUTE = "route"
     AUDIT = "audit"
+    DRAFT_AUDIT = "draft audit"  # Unlike those of other audits, these labels go on to train the model.
     SEARCH = "search"
     WEIGHTED_TEST = "weighted test"  # drawn ahead of its turn in the random order, as a likely positive
     RELEVANCE = "relevance"

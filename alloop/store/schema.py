@@ -21,6 +21,7 @@ SUGGESTIONS = "suggestions.parquet"
 UNUSABLE = "unusable.parquet"
 ROUNDS = "rounds"
 DRAWS = f"{ROUNDS}/draws.parquet"
+DRAFTS = f"{ROUNDS}/drafts.parquet"
 MODELS = "models"
 REPORT = "report.html"
 ADOPTED = "label-studio-{}.json"  # what `init --from-studio` downloaded
@@ -92,6 +93,9 @@ ROUTING_SCHEMA = pa.schema(
 )
 
 DRAWS_SCHEMA = pa.schema({"draw": pa.int32(), "key": pa.large_string(), "chance": pa.float64()})
+DRAFTS_SCHEMA = pa.schema(
+    {"draw": pa.int32(), "key": pa.large_string(), "value": pa.large_string(), "confidence": pa.float64()}
+)
 
 SUGGESTIONS_SCHEMA = pa.schema(
     {
@@ -165,6 +169,23 @@ class Round(BaseModel):
     screened: Screened | None = None
 
 
+class Draft(BaseModel, frozen=True):
+    """The model's labels for some unlabeled items, fixed so that an audit can bound their mistakes."""
+
+    risk: float  # the chance, at most, that the audit's bound is too low
+    least_chance: float  # the lowest inclusion probability of any of the items
+    known_classes: list[str]  # as in `TrainedModel`, of the model that gave the labels
+    excluded: list[str]  # the same
+
+
+class Try(BaseModel, frozen=True):
+    """One attempt at a promise, with the share of the risk that it has used up. See `store/tries.py`."""
+
+    of: str | None  # a digest of the keys of the file that the promise is about, or None for the pool
+    name: str  # a digest of all that decides the attempt's outcome
+    share: float
+
+
 class Draw(BaseModel, frozen=True):
     """A random draw, whose items are in the table of draws. `store/draws.py` writes and reads both."""
 
@@ -176,6 +197,7 @@ class Draw(BaseModel, frozen=True):
     file: str | None = None  # a digest of the keys of the file that it was drawn from, or None for the pool
     frame: int | None = None  # how many items it was drawn from
     parts: int = 0  # how many parts the pool had, since items in later parts could not be drawn
+    draft: Draft | None = None  # for a draft's audit. The labels are in the table of drafts
 
 
 class ClassHistory(BaseModel):
@@ -297,6 +319,7 @@ class State(BaseModel):
     suggested: str = ""  # a digest of the suggestions, if there are any
     asked: dict[str, AskedSource] = {}  # the sources that `suggest` made, by name
     draws: list[Draw] = []
+    tries: list[Try] = []
     parts: dict[str, int] = {}  # how many parts each table has, so that a lost part is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of its state at the last pull
     listed: dict[str, Listed] = {}  # for each Label Studio project, how far it has been read

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from alloop.errors import AlloopError
-from alloop.frames import Batch, Content, Items, Keyed, Log, among
+from alloop.frames import Batch, Content, Items, Keyed, Log, among, places
 from alloop.hashing import digest
 from alloop.progress import progress
 from alloop.store.blind import beside_suggestion, set_aside
@@ -37,6 +37,8 @@ from alloop.store.schema import (
     BATCH_SCHEMA,
     CURVE,
     CURVE_SCHEMA,
+    DRAFTS,
+    DRAFTS_SCHEMA,
     DRAWS,
     DRAWS_SCHEMA,
     LOG,
@@ -47,6 +49,7 @@ from alloop.store.schema import (
     SUGGESTIONS_SCHEMA,
     UNUSABLE,
     UNUSABLE_SCHEMA,
+    Draw,
     Mark,
     round_file,
 )
@@ -91,7 +94,8 @@ class Snapshot:
         self._log_parts = list(map(keep, view.parts(LOG)))
         self._batch_files = [keep(round_file(round_.number, "batch.parquet")) for round_ in self.state.rounds]
         self._draw_files, self._made = [keep(DRAWS)] if self.state.draws else [], list(self.state.draws)
-        self._has_audit = any(draw.kind == DrawKind.AUDIT for draw in self._made)
+        self._draft_files = [keep(DRAFTS)] if any(draw.draft for draw in self._made) else []
+        self._has_audit = any(draw.kind in (DrawKind.AUDIT, DrawKind.DRAFT_AUDIT) for draw in self._made)
         self._review_rounds = [round_.number for round_ in self.state.rounds if round_.review]
 
     def reuse_tables(self, other: "Snapshot") -> None:
@@ -169,6 +173,16 @@ class Snapshot:
     @cached_property
     def _draw_rows(self) -> pd.DataFrame:
         return read_frame(self._draw_files, DRAWS_SCHEMA)
+
+    @cached_property
+    def drafts(self) -> pd.DataFrame:
+        """The labels of all drafts, each with the number of the `draw` that audits it."""
+        return self.with_merges(read_frame(self._draft_files, DRAFTS_SCHEMA), "value")
+
+    def draft(self, draw: Draw) -> Keyed:
+        """Return the `key`, `value` and `confidence` of the draw's draft, indexed like the items."""
+        rows = self.drafts[self.drafts["draw"] == draw.number].drop(columns="draw")
+        return rows.set_axis(self.items.index[places(rows["key"], self.items["key"])])
 
     def with_merges(self, frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
         """Replace each merged class in these columns with the class that it was merged into."""
