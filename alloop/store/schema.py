@@ -184,6 +184,8 @@ class Try(BaseModel, frozen=True):
     of: str | None  # a digest of the keys of the file that the promise is about, or None for the pool
     name: str  # a digest of all that decides the attempt's outcome
     share: float
+    audited: bool = True  # whether it rests on an audit, and not on the test set
+    aim: dict[str, float] = {}  # for a try of `route`, the option that gave its target, with the value
 
 
 class Draw(BaseModel, frozen=True):
