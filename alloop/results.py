@@ -95,6 +95,18 @@ class Searched(Result, _Batched):
 
 
 @dataclass(frozen=True)
+class UnlikeGroup:
+    """Items of a file, or of the pool, that resemble each other and are unlike anything labelled."""
+
+    items: int  # an estimate from a sample. It tends to be low, since only the clear cases are counted
+    share: float  # the same, as a share of the file's rows or of the pool's unlabeled items
+    keywords: list[str]  # words that are common in the group, and rare in the labelled items
+    examples: list[Pick]  # the most typical items
+    called: dict[str, float]  # the model's commonest answers, with their shares. Empty without a model
+    to_send: list[str]  # the keys of the items that a batch takes from the group
+
+
+@dataclass(frozen=True)
 class AuditFinding:
     """How the current model did on the answered items of an audit."""
 

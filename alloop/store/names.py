@@ -67,6 +67,7 @@ class PickedBy(StrEnum):
     AUDIT = "audit"
     DRAFT_AUDIT = "draft audit"  # Unlike those of other audits, these labels go on to train the model.
     SEARCH = "search"
+    UNLIKE = "unlike"  # from a group of items that was unlike anything labelled
     WEIGHTED_TEST = "weighted test"  # drawn ahead of its turn in the random order, as a likely positive
     RELEVANCE = "relevance"
     AGAIN = "again"  # only in a batch: the item itself keeps the reason for which it was first sent

@@ -31,7 +31,7 @@ from alloop.store.log import (
     resolve,
     unknown_classes,
 )
-from alloop.store.names import DrawKind, ItemState, Lane
+from alloop.store.names import SETTLED, DrawKind, ItemState, Lane, PickedBy
 from alloop.store.pool import Pool
 from alloop.store.schema import (
     BATCH_SCHEMA,
@@ -211,6 +211,11 @@ class Snapshot:
             )
         drawn = drawn_in_order(self._made, self._draw_rows)
         items = item_table(self.pool.rows, self.log, labels, self.batches, drawn, self._review_rounds)
+        # A file's item that was sent for being unlike anything labelled joins training once it is answered.
+        # Until then it stays outside the lanes, where no random draw waits for it.
+        if (unlike := items["picked_by"] == PickedBy.UNLIKE).any():
+            joins = unlike & (items["lane"] == Lane.AUDIT) & items["state"].isin(SETTLED)
+            items = items.assign(lane=items["lane"].mask(joins, Lane.TRAIN))
         return in_present_lanes(items, self.pool.rows, self.state, self.not_blind if self._has_audit else [])
 
     @cached_property
@@ -254,7 +259,7 @@ class Snapshot:
 
     @cached_property
     def pooled(self) -> Items:
-        """The items that the user wants labelled, without those from a test file or from a file's audit."""
+        """The items that the user wants labelled, without a test file's and those sent from other files."""
         lanes = self.pool.rows["lane"][self.items.index]
         return self.items[(lanes != Lane.AUDIT) & ~((lanes == Lane.TEST) & self.state.own_test)]
 

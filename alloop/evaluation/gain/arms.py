@@ -39,7 +39,8 @@ class Arms:
         labeled = items["state"] == ItemState.LABELED
         waiting = items["state"].isin([ItemState.UNLABELED, ItemState.OUT])
         # An item that a person searched for was neither picked nor drawn at random, so both arms have it.
-        earlier = labeled & ((items["round"] < first_round) | (items["picked_by"] == PickedBy.SEARCH))
+        sought = items["picked_by"].isin([PickedBy.SEARCH, PickedBy.UNLIKE])
+        earlier = labeled & ((items["round"] < first_round) | sought)
 
         active = items[labeled & ~earlier]
         shuffle = uniform(seed, "active", active["key"])

@@ -1,8 +1,8 @@
 """Clusters the items that fit no class, so that a missing class stands out in the report."""
 
-import numpy as np
 import pandas as pd
 
+from alloop.evaluation.groups import similar_groups
 from alloop.models.base import Learner
 from alloop.store.names import ItemState
 from alloop.store.snapshot import Snapshot
@@ -10,26 +10,19 @@ from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count
 
 MOST_GROUPED = 2000
-MOST_GROUPS = 12
 EXAMPLES = 3
 
 
 def no_class_groups(snapshot: Snapshot, learner: Learner) -> Listing | None:
-    from sklearn.cluster import AgglomerativeClustering
-
     every = snapshot.having(ItemState.NO_CLASS)
     if every.empty:
         return None
     items = snapshot.with_content(every.nsmallest(MOST_GROUPED, "order"))
     # Some of the pool is embedded too, since the vectors are centred on the mean of all that is embedded.
     points = learner.embed(pd.concat([items, snapshot.pool_sample(500)])).numpy()[: len(items)]
-    size = min(MOST_GROUPS, round((len(items) / 2) ** 0.5))
-    groups = AgglomerativeClustering(size).fit_predict(points) if size > 1 else np.zeros(len(items), int)
     rows: list[list[Cell]] = []
-    for number, group in enumerate(np.argsort(-np.bincount(groups), kind="stable"), 1):
-        members = np.flatnonzero(groups == group)
-        central = members[np.argsort(-points[members] @ points[members].mean(0))[:EXAMPLES]]
-        for place, item in enumerate(items.iloc[central].to_dict("records")):
+    for number, members in enumerate(similar_groups(points), 1):
+        for place, item in enumerate(items.iloc[members[:EXAMPLES]].to_dict("records")):
             rows.append([*(["", ""] if place else [number, len(members)]), item["id"], item["text"]])
     sample = f" A random {len(items):,} are grouped." if len(items) < len(every) else ""
     caption = (

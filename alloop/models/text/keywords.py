@@ -1,6 +1,12 @@
-"""Finds a pattern, or a query's words, in a column of texts. Both use RE2, which takes linear time."""
+"""Finds a pattern or a query's words in a column of texts, and finds the words that set some texts apart.
 
+Both searches use RE2, which takes linear time.
+"""
+
+import math
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +18,7 @@ from alloop.errors import UsageError
 from alloop.wording import UNSPACED
 
 MOST_WORDS = 40
+OPENING = 2000  # Only this many characters of a text are read for its distinctive words.
 STEM = 5  # a word loses up to three final letters, but keeps at least this many
 _WORD = regex.compile(rf"[^\W_{UNSPACED}]+|[{UNSPACED}]{{1,2}}")
 _WORD_EDGE = r"(?:^|$|[^\pL\pN\pM]|\p{Han}|\p{Hiragana}|\p{Katakana}|\p{Thai})"
@@ -55,6 +62,23 @@ def coverage(present: NDArray[np.bool_]) -> NDArray[np.float64]:
     having = present.sum(0)
     weights = np.log1p((len(present) - having + 0.5) / (having + 0.5)) * (having > 0)
     return np.asarray(present @ (weights / max(weights.sum(), 1e-12)))
+
+
+def distinctive_words(texts: Sequence[str], others: Sequence[str], limit: int) -> list[str]:
+    """Return the words that many of the `texts` have and few of the `others` do, with the best first."""
+    own, usual = _texts_with_word(texts), _texts_with_word(others)
+    # A word's score is its term in the Kullback-Leibler divergence between the two sets of texts.
+    scores = {
+        word: times * math.log(times / len(texts) * (len(others) + 1) / (usual[word] + 1))
+        for word, times in own.items()
+        if times > 1 and times / len(texts) > 2 * usual[word] / max(1, len(others))
+    }
+    return sorted(scores, key=lambda word: (-scores[word], word))[:limit]
+
+
+def _texts_with_word(texts: Sequence[str]) -> Counter[str]:
+    folded = _folded(pa.array([text[:OPENING] for text in texts], pa.large_string())).to_pylist()
+    return Counter(word for text in folded for word in set(_WORD.findall(text)) if len(word) > 1)
 
 
 def _folded(texts: pa.Array) -> pa.Array:
