@@ -3,6 +3,7 @@
 They block the two outgoing connections that Label Studio has no setting for.
 """
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -28,3 +29,7 @@ for queue in RQ_QUEUES:
 DATABASES["default"]["OPTIONS"] |= {"timeout": 60, "transaction_mode": "IMMEDIATE"}
 # A removed item's text must not linger in the database's free pages.
 DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA secure_delete = ON"
+
+# Creating the database builds Django's models again for each migration. With Python's usual threshold, the
+# search for garbage among them would take over a third of the first start.
+gc.set_threshold(50_000)
