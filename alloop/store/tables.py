@@ -12,6 +12,7 @@ from alloop.errors import AlloopError
 
 ROW_GROUP = 32_768
 SMALL_FILE = 2**18  # bytes
+FEW_ROWS = 4096  # Up to this many rows, handing a table's columns to threads takes longer than it saves.
 
 
 class Pinned:
@@ -61,7 +62,7 @@ def read_table(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table
     with opening(stored) as file:
         if missing := set(columns or []) - set(file.schema_arrow.names):
             raise damaged(path_of(stored), f"it has no column {min(missing)!r}")
-        return file.read(columns)
+        return file.read(columns, use_threads=file.metadata.num_rows > FEW_ROWS)
 
 
 def read_frame(files: Sequence[Stored | pa.Table], schema: pa.Schema) -> pd.DataFrame:
@@ -69,8 +70,9 @@ def read_frame(files: Sequence[Stored | pa.Table], schema: pa.Schema) -> pd.Data
     tables = [schema.empty_table()]
     for file in files:
         table = file if isinstance(file, pa.Table) else read_table(file, schema.names)
-        tables.append(table.select(schema.names).cast(schema))
-    frame: pd.DataFrame = pa.concat_tables(tables).to_pandas()
+        tables.append(table if table.schema == schema else table.select(schema.names).cast(schema))
+    whole = pa.concat_tables(tables)
+    frame: pd.DataFrame = whole.to_pandas(use_threads=len(whole) > FEW_ROWS)
     return frame
 
 

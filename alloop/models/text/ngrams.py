@@ -99,9 +99,13 @@ def inverse_frequencies(counts: Rows, fewest: int = 0) -> NDArray[np.float32]:
     All n-grams that are in fewer than `fewest` texts get the same weight, so that the weights do not reveal
     which of them occur.
     """
-    documents = np.bincount(counts.indices, minlength=2 * BUCKETS)
+    # Most buckets are empty and share one weight, so it is computed once, from a count of 0 at the end.
+    seen, documents = np.unique(counts.indices, return_counts=True)
+    documents = np.append(documents, 0)
     documents[documents < fewest] = 1
-    weights: NDArray[np.float32] = (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32)
+    distinct = 1 + np.log((1 + counts.shape[0]) / (1 + documents))
+    weights = np.full(2 * BUCKETS, distinct[-1], np.float32)
+    weights[seen] = distinct[:-1]
     return weights
 
 
@@ -138,9 +142,8 @@ def column_picker(columns: NDArray[np.int64]) -> Callable[[Rows], Rows]:
 
 def commonest(counts: Rows, limit: int) -> NDArray[np.int64]:
     """Return the `limit` columns that occur in the most rows, in ascending order."""
-    documents = np.bincount(counts.indices)
-    seen = np.flatnonzero(documents)
-    return np.sort(seen[np.argsort(-documents[seen], kind="stable")[:limit]])
+    seen, documents = np.unique(counts.indices, return_counts=True)
+    return np.sort(seen[np.argsort(-documents, kind="stable")[:limit]]).astype(np.int64)
 
 
 def _plain(text: str) -> str:
