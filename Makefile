@@ -2,6 +2,10 @@ PYTHON ?= python3
 # The version that the tests run on. Set it to another, or to an index's CPU or CUDA build, as you like.
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
+# Each test process computes on one core. Many tests start Python, which should not compile alloop each time.
+# glibc is told to keep the memory that is freed, since asking the kernel for it again is slow.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= MALLOC_MMAP_THRESHOLD_=33554432 \
+	MALLOC_TRIM_THRESHOLD_=536870912 $(BIN)/pytest
 
 .PHONY: install demo quick test lint docs bench
 
@@ -19,10 +23,10 @@ demo: install
 
 test: install
 	tests/install-browser $(BIN)/python
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(PYTEST) -n 2 --dist loadgroup $(ARGS)
 
 quick: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q $(addprefix tests/,store/test_pool_and_log.py \
+	$(PYTEST) -q $(addprefix tests/,store/test_pool_and_log.py \
 		evaluation/test_metric_intervals.py evaluation/test_estimated_gain.py acquisition/test_scores.py \
 		files/test_read_write.py test_interface.py)
 

@@ -56,8 +56,13 @@ def converted_once(tmp_path_factory, worker_id):
         yield
 
 
+def pytest_configure():
+    # The libraries' millions of objects would be searched for cycles again and again, both while they are
+    # imported and afterwards. The command line avoids that in the same two ways.
+    gc.set_threshold(50_000)
+
+
 def pytest_collection_finish():
-    # The libraries' millions of objects would be searched for cycles again and again.
     gc.freeze()
 
 
