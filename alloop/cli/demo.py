@@ -33,6 +33,7 @@ def demo(
     from alloop.demo import run_demo
     from alloop.hardware import Hardware, using
     from alloop.report.curve import show_curve
+    from alloop.report.status import show_answers
     from alloop.settings import Settings
 
     if encoder and Path(encoder).is_dir():
@@ -51,6 +52,7 @@ def demo(
     server = None if no_studio else studio.describe(with_password=True)
 
     def show() -> None:
+        show_answers(shown.status)
         show_curve(shown.status)
         if batch := shown.open_batch:
             inside = f"alloop -C {shlex.quote(str(where))}"

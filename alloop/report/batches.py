@@ -17,6 +17,7 @@ _REASONS: dict[str, str] = {
     PickedBy.ROUTE: "that the routing leaves to people",
     PickedBy.SEARCH: "from a search",
     PickedBy.AUDIT: "at random, for the audit",
+    PickedBy.DRAFT_AUDIT: "at random, to audit the model's labels",
     PickedBy.AGAIN: "again, in place of excluded answers",
 }
 SHOWN_REVIEWS = 10
@@ -33,9 +34,11 @@ def show_acquired(acquired: results.Acquired) -> None:
     what = f"Round {acquired.round}: {count(acquired.count, 'item')}"
     outcome = f"sent to {acquired.sent_to}" if acquired.sent_to else "would be sent (dry run)"
     say(f"{what} {outcome}", "bold")
+    has_picks = set(acquired.picked_by) - {PickedBy.CONTROL, PickedBy.TEST}
+    reasons = _REASONS if has_picks else _REASONS | {PickedBy.CONTROL: "at random"}
     for name, size in acquired.picked_by.items():
         selection = f", {_SELECTIONS[acquired.select]}" if acquired.select in _SELECTIONS else ""
-        say(f"{size:>7,} {_REASONS.get(name, f'by {name}{selection}')}")
+        say(f"{size:>7,} {reasons.get(name, f'by {name}{selection}')}")
     if not acquired.top:
         return
     scored = acquired.top[0].score is not None

@@ -3,30 +3,33 @@
 from rich.text import Text
 
 from alloop.report.console import console, say
-from alloop.report.figures import by_budget, estimated_cells, estimated_random, measured_cells
+from alloop.report.figures import (
+    by_budget,
+    estimated_cells,
+    estimated_random,
+    gain_in_a_sentence,
+    measured_cells,
+)
 from alloop.report.tables import plain_table
 from alloop.results import CurveMark, CurvePoint, GainEstimate, Retrained, Status
 from alloop.store.names import Arm
-from alloop.wording import count, metric_name
+from alloop.wording import metric_name
 
 MARKS = {Arm.ACTIVE: ("●", "cyan"), Arm.RANDOM: ("○", "yellow")}
 ESTIMATED_MARK = ("◇", "yellow")
+CLASSES_CHANGED, POOL_GREW = "(classes changed)", "(the pool grew)"
 LABELS_WIDTH = 16  # the width of the first column, plus the gaps between all columns
+LEGIBLE_PLOT = 24  # the width under which the plot takes the room of the two arms' intervals
 
 
 def show_curve(result: Retrained | Status) -> None:
-    """Print the curve, and under it the verdict and the stopping advice."""
-    points = result.curve
-    if len(by_budget(points)) > 1:
-        _show_table(points, result.marks, result.estimate)
-    elif points:
-        point = points[0]
-        interval, tested = f"{point.low:.1%} to {point.high:.1%}", count(point.test_items, "test item")
-        say(f"95% interval of the {metric_name(point.metric)}: {interval}, on {tested}.")
-    for words in (result.verdict, result.outlook and result.outlook.advice):
-        if words:
-            say()
-            console().print(words)
+    """Print the curve, and one sentence on how the picks compare with random ones."""
+    if len(by_budget(result.curve)) < 2:
+        return
+    _show_table(result.curve, result.marks, result.estimate)
+    if words := gain_in_a_sentence(result):
+        say()
+        console().print(words)
 
 
 def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: GainEstimate | None) -> None:
@@ -37,9 +40,18 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
         rows.append(estimated_cells(points, estimate))
         scores.append(estimated_random(points, estimate)[0])
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
-    longest = (max(8, *map(len, column)) for column in zip(*rows, strict=True))
-    # The plot gets the width that the figures leave, and is left out if that is too little.
-    width = min(44, console().width - LABELS_WIDTH - sum(longest) - 9 * by_words)
+    asides = [[CLASSES_CHANGED, "", ""]] * bool(marks) + [[POOL_GREW, "", ""]] * (
+        len({p.segment for p in points}) > 1
+    )
+
+    def plot_width() -> int:
+        """The plot gets the width that the figures leave, and is left out if that is too little."""
+        longest = (max(8, *map(len, column)) for column in zip(*rows, *asides, strict=True))
+        return min(44, console().width - LABELS_WIDTH - sum(longest) - 9 * by_words)
+
+    if plot_width() < LEGIBLE_PLOT:
+        rows = [[active.partition(" (")[0], random.partition(" (")[0], gain] for active, random, gain in rows]
+    width = plot_width()
     has_plot = width >= 12
 
     table = plain_table(collapse_padding=True)
@@ -59,15 +71,15 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
         return [*map(_dim_interval, texts), *[Text.assemble(*dots)] * has_plot]
 
     segment, changes = points[0].segment, {mark.labels for mark in marks}
-    for (next_segment, labels), arms in budgets.items():
+    for ((next_segment, labels), arms), cells in zip(budgets.items(), rows, strict=False):
         if passed := {at for at in changes if at < labels}:
             changes -= passed
-            table.add_row(*[""] * (1 + by_words), Text("(classes changed)", "dim"))
+            table.add_row(*[""] * (1 + by_words), Text(CLASSES_CHANGED, "dim"))
         if next_segment != segment:
             segment = next_segment
-            table.add_row(*[""] * (1 + by_words), Text("(the pool grew)", "dim"))
+            table.add_row(*[""] * (1 + by_words), Text(POOL_GREW, "dim"))
         places = {MARKS[arm]: arms[arm].value for arm in (Arm.RANDOM, Arm.ACTIVE) if arm in arms}
-        table.add_row(*row(labels, f"{arms[Arm.ACTIVE].words or 0:,}", measured_cells(arms), places))
+        table.add_row(*row(labels, f"{arms[Arm.ACTIVE].words or 0:,}", cells, places))
     if estimate:
         table.add_section()
         table.add_row(*row(estimate.labels, "", rows[-1], {ESTIMATED_MARK: scores[-1]}), style="italic")

@@ -1,8 +1,10 @@
 """Turns results into the sentences and tables that the terminal and the report share."""
 
+import pandas as pd
+
 from alloop import results
 from alloop.evaluation.by_class import ClassResult
-from alloop.evaluation.gain.verdict import says_nothing
+from alloop.evaluation.gain.verdict import brief_verdict, says_nothing
 from alloop.results import CurvePoint, Estimate
 from alloop.settings import as_toml
 from alloop.store.names import Arm, PickedBy
@@ -48,6 +50,14 @@ def estimated_cells(points: list[CurvePoint], estimate: results.GainEstimate) ->
     return ["(estimated)", f"{100 * estimated_random(points, estimate)[0]:.1f}", gain]
 
 
+def gain_in_a_sentence(figures: results.Measurements) -> str | None:
+    """Sum up the verdict. A project with a target accuracy is not told that it lacks a comparison."""
+    if not figures.verdict:
+        return None
+    lacking = None if figures.finish else "Too few labels can be compared yet to tell the picks from random."
+    return brief_verdict(pd.DataFrame([*map(vars, figures.curve)]), figures.estimate) or lacking
+
+
 def deferral_listing(deferral: results.Deferral, meaning_of_right: str = "") -> Listing:
     # A metric that covers only some items is missing from a row in which the model keeps none of those.
     kept = dict.fromkeys(name for row in deferral.rows for name in row.kept)
@@ -71,8 +81,9 @@ def classes_listing(classes: list[ClassResult], source: str) -> Listing:
             return [*scores, "(almost never predicted)"]
         return [*scores, (each.taken_for or "") if each.is_known else "too few to tell"]
 
-    rows: list[list[Cell]] = [[each.name, each.checked, *cells(each)] for each in classes]
-    columns = ["class", "test labels", "precision", "recall", "F1", "often mistaken for"]
+    tested = any(each.checked for each in classes)
+    rows: list[list[Cell]] = [[each.name, *[each.checked] * tested, *cells(each)] for each in classes]
+    columns = ["class", *["test labels"] * tested, "precision", "recall", "F1", "often mistaken for"]
     caption = (
         "The weakest classes come first. Precision is how often the model is right when it predicts a class. "
         f"Recall is how much of the class it finds. {source}"
@@ -81,6 +92,7 @@ def classes_listing(classes: list[ClassResult], source: str) -> Listing:
 
 
 def states_listing(status: results.Status) -> Listing:
+    unsent = "left to the model" if status.finish and status.finish.certified else "not sent yet"
     states = {
         "labelled for training": status.train_labels,
         "labelled for testing": status.test_labels,
@@ -90,7 +102,7 @@ def states_listing(status: results.Status) -> Listing:
         "fit no class": status.no_class,
         "skipped": status.skipped,
         "with annotators": status.out,
-        "not sent yet": status.unlabeled - status.to_send_again,
+        unsent: status.unlabeled - status.to_send_again,
     }
     rows: list[list[Cell]] = [[name, size] for name, size in states.items() if size]
     return Listing("Where the items stand", ["state", "items"], [*rows, ["all", sum(states.values())]])

@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from alloop.atomic import replacing
 from alloop.report import figures, plots
-from alloop.report.answers import answers, dated
+from alloop.report.answers import dated, first_screen
 from alloop.report.content import Details
-from alloop.report.screening import screening_answers
+from alloop.report.finish import who_labels
 from alloop.report.sources import confusion_listings, scores_listing, usage_listing
 from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
@@ -23,8 +23,7 @@ OPTIONAL_SECTIONS = ("answers", "dated", "found", "sources", "states", "team", "
 
 
 def project_report(title: str, status: Status, details: Details, out: Path, *, text: bool) -> Reported:
-    """Write a project's report. If the status counts found positives, its first screen is about those."""
-    first_screen = screening_answers if status.screening else answers
+    """Write a project's report, whose first screen is about the project's goal."""
     if not text:
         numbered = [replace(each, name=f"Annotator {n}") for n, each in enumerate(status.annotators, 1)]
         status = replace(status, annotators=numbered)
@@ -50,7 +49,11 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         "title": title,
         "answers": first_screen(status, details, named=text),
         "dated": dated(status) if status.curve and not status.figures_are_current else None,
-        "verdicts": status.verdict.split("\n\n") if status.verdict else [],
+        "verdicts": status.verdict.split("\n\n")
+        if status.verdict and figures.gain_in_a_sentence(status)
+        else [],
+        "finish": status.finish,
+        "parts": who_labels(status.finish) if status.finish else [],
         "found": status.screening,
         "remarks": remarks,
         "sources": scores_listing(status, status.train_labels, status.test_labels),
@@ -62,12 +65,14 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         "curve_table": Listing("The curve in figures", ["labels", "alloop's picks", "random", "gain"], rows),
     }
     curve = partial(plots.live_curve, status.curve, status.marks, status.estimate) if status.curve else None
-    return _write(page, curve, details, out, text)
+    way = partial(plots.way_to_target, status.finish) if status.finish and status.finish.progress else None
+    return _write(page, curve, details, out, text, stand_in=way)
 
 
 def simulation_report(simulated: Simulated, details: Details, out: Path, *, text: bool) -> Reported:
     page = {
         "title": "Simulation",
+        "finish": None,
         "confusions": [],
         "verdicts": figures.simulated_verdicts(simulated),
         "remarks": [],
@@ -83,8 +88,14 @@ def simulation_report(simulated: Simulated, details: Details, out: Path, *, text
 
 
 def _write(
-    page: dict[str, Any], curve: plots.Plot | None, details: Details, out: Path, text: bool
+    page: dict[str, Any],
+    curve: plots.Plot | None,
+    details: Details,
+    out: Path,
+    text: bool,
+    stand_in: plots.Plot | None = None,
 ) -> Reported:
+    """Write the page, and beside it a picture of the `curve`, or of the `stand_in` if there is no curve."""
     templates = Environment(
         loader=PackageLoader("alloop.report"),
         autoescape=True,
@@ -105,9 +116,9 @@ def _write(
         classes=figures.classes_listing(details.classes, details.classes_from),
         deferral=details.deferral and figures.deferral_listing(details.deferral, details.meaning_of_right),
     )
-    image = out.with_name(f"{out.stem}-curve.png")
-    for path, content in [(out, html.encode()), (image, plots.as_png(curve) if curve else None)]:
+    image, pictured = out.with_name(f"{out.stem}-curve.png"), curve or stand_in
+    for path, content in [(out, html.encode()), (image, plots.as_png(pictured) if pictured else None)]:
         if content:
             with replacing(path) as unfinished:
                 unfinished.write_bytes(content)
-    return Reported(str(out), str(image) if curve else None)
+    return Reported(str(out), str(image) if pictured else None)

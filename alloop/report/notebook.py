@@ -19,6 +19,8 @@ def as_html(result: Result) -> str:
         for note in result.notes:
             say(f"Note: {note}")
     text, images = Text.from_ansi(printed.getvalue()).plain, list[plots.Plot]()
+    if isinstance(result, Measurements) and result.finish and result.finish.progress:
+        images.append(partial(plots.way_to_target, result.finish))
     if isinstance(result, Measurements) and result.curve:
         images.append(partial(plots.live_curve, result.curve, result.marks, result.estimate))
     if isinstance(result, Measurements) and result.screening:

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from alloop.report.figures import estimated_random
-from alloop.results import CurveMark, CurvePoint, Found, GainEstimate, RiskPoint, Screening, Simulated
+from alloop.results import CurveMark, CurvePoint, Finish, Found, GainEstimate, RiskPoint, Screening, Simulated
 from alloop.store.names import Arm, PickedBy
-from alloop.wording import metric_name
+from alloop.wording import metric_name, percent
 
 BLUE, GREY, PALE, GRID, INK = "#2f74c9", "#7d8592", "#d4d8de", "#e8eaee", "#1c2430"
 COLOURS = [BLUE, "#d9730d", "#0f9a76", "#c04a9f", "#d0493f", "#8a6be0", "#9a8a20", "#1aa0c4"]
@@ -25,6 +25,7 @@ MAP_STYLES = {
     "labelled at the start": ("#a3aab5", "o"),
     "random": (GREY, "x"),
     "cold start": (COLOURS[2], "^"),
+    "drawn for the audit": (BLUE, "+"),
     "searched for": (COLOURS[3], "s"),
     "picked by the model": (COLOURS[1], "o"),
 }
@@ -78,6 +79,31 @@ def found_against_read(screening: Screening, figure: Figure) -> None:
     axes.legend(loc="lower right", frameon=False)
 
 
+def way_to_target(finish: Finish, figure: Figure) -> None:
+    """Plot how good the data set would have been at each `retrain`, against the labels that people gave."""
+    narrow = figure.get_figwidth() < WIDE
+    axes, points = _axes(figure, 4.0 if narrow else 3.8), finish.progress
+    axes.axhline(
+        finish.target, color=INK, linestyle="--", linewidth=1, label=f"target, {percent(finish.target)}"
+    )
+    line: dict[str, Any] = {"marker": "o", "markersize": 4}
+    axes.plot([p.labels for p in points], [p.expected for p in points], color=BLUE, label="estimated", **line)
+    if bounds := [(point.labels, point.promised) for point in points if point.promised is not None]:
+        axes.plot(*np.array(bounds).T, color=COLOURS[2], label="lower bound, from the audit", **line)
+    if finish.labels_left and not finish.certified:
+        diamond: dict[str, Any] = {"color": COLOURS[1], "markerfacecolor": "none", "label": "forecast finish"}
+        axes.plot(finish.by_people + finish.labels_left, finish.target, "D", **diamond)
+    axes.set(xlabel="items that people labelled", ylabel="share of the data set that is right")
+    low, high = axes.get_ylim()
+    axes.set_ylim(max(0, min(low, finish.target - 0.02)), min(1.002, max(high, finish.target + 0.01)))
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 10, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda share, _: percent(share))
+    figure.legend(loc="outside lower center", ncols=1 if narrow else 4, frameon=False)
+
+
 def risk_coverage(points: Sequence[RiskPoint], figure: Figure) -> None:
     axes = _axes(figure, 2.8)
     axes.plot([p.coverage for p in points], [p.risk for p in points], color=BLUE, marker="o", markersize=4)
@@ -104,7 +130,7 @@ def feature_map(places: pd.DataFrame, figure: Figure) -> None:
             style: dict[str, Any] = {"color": colour, "marker": marker, "s": 16, "linewidths": 0.8}
             axes.scatter(here["x"], here["y"], label=kind, rasterized=True, **style)
     axes.set_axis_off()
-    columns = 2 if figure.get_figwidth() < WIDE else 5
+    columns = 2 if figure.get_figwidth() < WIDE else 4
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, markerscale=1.5)
 
 

@@ -1,17 +1,16 @@
 """Shows how far the search for a rare class has come, in the terminal and on the report's first screen."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from alloop.evaluation.gain.verdict import rounded_down
 from alloop.evaluation.recall import percent_down
-from alloop.report.answers import Answer, answers
 from alloop.report.console import console, plain, say
-from alloop.report.content import Details
+from alloop.report.content import GO_ON, Answer, Details
 from alloop.report.saving import at_least
-from alloop.results import Screening, Status
+from alloop.results import Screening
+from alloop.wording import count
 
 USUAL_RECALL = 0.95
 HEIGHT, WIDTH = 6, 60
@@ -38,25 +37,20 @@ def show_screening(screening: Screening | None) -> None:
     say(f"{0:>{margin}} └{f' {screening.read:,} read':─>{width}}", "cyan")
 
 
-def screening_answers(status: Status, details: Details, *, named: bool) -> list[Answer]:
-    """Answer the report's four questions, judging the saving and the advice by the positives found."""
-    if baseline := status.baseline:
-        # Only the F1 is compared, since always answering the positive class has a perfect recall.
-        main = {name: score for name, score in baseline.metrics.items() if name == details.metric}
-        status = replace(status, baseline=replace(baseline, metrics=main))
-    quality, saving, advice, attention = answers(status, details, named=named)
-    found = status.screening
-    assert found is not None
-    if found.recall is not None and status.model_labels is not None and not details.interval:
-        why = "Screening sets no items aside for testing, so there is no score."
-        quality = replace(quality, details=[why, *quality.details[1:]])
-    if found.recall is not None and status.unlabeled + status.out:
-        words = (
-            f"At least {percent_down(found.recall)} of the {found.positive!r} items are found, with "
-            f"{found.unread:,} unread. A usual target is {USUAL_RECALL:.0%}."
-        )
-        advice = Answer(advice.question, "You can stop" if found.recall >= USUAL_RECALL else "Go on", [words])
-    return [quality, Answer(saving.question, *screening_saving(found, details)), advice, attention]
+def how_much(found: Screening) -> Answer:
+    """Say what has been found, which stands in for the score in a screening that has no test labels."""
+    read = f"People have read {found.read:,} of {count(found.read + found.unread, 'item')}."
+    why = "Screening sets no items aside for testing, so the model has no score."
+    return Answer("How much has been found?", f"{found.found:,} {found.positive!r} found", [read], why)
+
+
+def how_far(found: Screening, recall: float) -> Answer:
+    """Advise by the lower bound on `recall`, since a screening is not for the sake of the model."""
+    words = (
+        f"At least {percent_down(recall)} of the {found.positive!r} items are found, with "
+        f"{found.unread:,} unread. A usual target is {USUAL_RECALL:.0%}."
+    )
+    return Answer(GO_ON, "You can stop" if recall >= USUAL_RECALL else "Go on", [words])
 
 
 def screening_saving(found: Screening, details: Details) -> tuple[str, list[str]]:

@@ -89,7 +89,8 @@ def _about_scores(
     if is_unchecked(figures, labels, tested):
         yield "People have checked none of them yet, so there are no scores."
     elif not tested:
-        yield "No test item has a label yet, so there are no scores."
+        if not figures.finish:  # A project with a target accuracy needs no test labels.
+            yield "No test item has a label yet, so there are no scores."
     elif not metric:
         yield "The test labels allow no score for these suggestions yet."
     elif not figures.together:

@@ -72,6 +72,7 @@ def team_listing(annotators: list[Annotator], agreement: Agreement | None, unnam
         # The report draws a bar for a number, but not for text. A higher share is no better here.
         "took suggestion": [None if each.accepted is None else f"{each.accepted:.1%}" for each in annotators],
     }
+    cells = {name: column for name, column in cells.items() if any(cell is not None for cell in column)}
     captions = []
     if any(each.judged for each in annotators):
         cells["matches models"] = [each.judged.match if each.judged else None for each in annotators]

@@ -22,7 +22,7 @@ def test_a_rough_score_gets_no_forecast(trained):
     rough = outlook(curve(0.02, 0.79), 100, 0.1)
     assert rough.likely_gain is None and not rough.stop
     assert "between 2% and 79%" in rough.advice and "should add" not in rough.advice
-    card = answers(replace(trained.status(), outlook=rough), Details(None, None))[2]
+    card = answers(replace(trained.status(), outlook=rough), Details(None, None)).how_far
     assert card.details == [rough.no_forecast]
 
 

@@ -51,7 +51,7 @@ def test_questions_are_compared_with_always_saying_no_answer(make_project, cli):
 
     def attention(exact_match):
         status = replace(project.status(), metrics={"exact_match": exact_match, "f1": 0.99})
-        return " ".join(answers(status, Details(None, None, metric="f1"))[3].details)
+        return " ".join(answers(status, Details(None, None, metric="f1")).attention.details)
 
     assert "no better than always answering 'No answer'" in attention(share - 0.03)
     assert "no better" not in attention(share + 0.03)

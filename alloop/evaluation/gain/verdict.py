@@ -1,5 +1,7 @@
 """Words the verdict on the gain over random picks: the estimate, the labels saved and the measurement."""
 
+from typing import Any
+
 import pandas as pd
 
 from alloop.results import GainEstimate
@@ -40,6 +42,26 @@ def verdict(curve: pd.DataFrame, gain: Gain | None) -> str | None:
     return "\n\n".join(filter(None, [estimated, _measured(curve)]))
 
 
+def brief_verdict(curve: pd.DataFrame, estimate: GainEstimate | None) -> str | None:
+    """Give the verdict in one sentence, from the estimate if there is one and else from the measurement.
+
+    Return None if neither can tell anything about the picks.
+    """
+    curve = curve[curve["segment"] == curve["segment"].max()]
+    if estimate:
+        point = curve[curve["arm"] == Arm.ACTIVE].iloc[-1]
+        at = f"Estimated at {estimate.labels:,} labels"
+        outcome = _outcome(estimate.gain, estimate.low, estimate.high, point["metric"], "about ")
+    elif (gap := _furthest_gap(curve)) is not None and _has_picks(gap):
+        if says_nothing(gap["low"], gap["high"]):
+            return None
+        point, at = gap, f"Measured at {gap['labels']:,} labels"
+        outcome = _outcome(gap["value"], gap["low"], gap["high"], gap["metric"])
+    else:
+        return None
+    return f"{at}{'' if point['model_picks'] else ', before a model picked any'}: {outcome}"
+
+
 def saved_range(estimate: GainEstimate) -> tuple[int, int | None] | None:
     """Round the range of labels saved outwards, to two digits. Return None if no range was stored."""
     if estimate.saved_low is None:
@@ -73,20 +95,29 @@ def saving_in_words(estimate: GainEstimate) -> str:
     return f"The picks {outcome}."
 
 
+def _furthest_gap(curve: pd.DataFrame) -> "pd.Series[Any] | None":
+    """Return the gap at the furthest point at which the two arms are still distinct."""
+    if (gaps := curve[curve["arm"] == Arm.GAP]).empty:
+        return None
+    # As the pool runs out, both arms become the same items, so any gain must vanish.
+    distinct = gaps[gaps["overlap"] <= MAX_OVERLAP]
+    return (distinct if len(distinct) else gaps).iloc[-1]
+
+
+def _has_picks(point: "pd.Series[Any]") -> bool:
+    return bool(point["model_picks"] or point["cold_start_picks"])
+
+
 def _measured(curve: pd.DataFrame) -> str | None:
-    """Describe the gap at one point only, the furthest at which the two arms are still distinct."""
-    gaps = curve[curve["arm"] == Arm.GAP]
-    if gaps.empty:
+    """Describe the gap at one point only."""
+    if (last := _furthest_gap(curve)) is None:
         return (
             "Nothing is measured against random yet, because too few labels were drawn at random. "
             "Each batch adds some, once its control share is answered."
         )
-    # As the pool runs out, both arms become the same items, so any gain must vanish.
-    distinct = gaps[gaps["overlap"] <= MAX_OVERLAP]
-    last = (distinct if len(distinct) else gaps).iloc[-1]
-    if not last["model_picks"] and not last["cold_start_picks"]:
+    if not _has_picks(last):
         return None
-    further = last["labels"] < gaps["labels"].max()
+    further = last["labels"] < curve.loc[curve["arm"] == Arm.GAP, "labels"].max()
     at = f"Measured: at {last['labels']:,} labels,{'' if further else ' where the random labels run out,'}"
     beyond = " Beyond that, the picks and the random labels are mostly the same items." if further else ""
     if says_nothing(last["low"], last["high"]):

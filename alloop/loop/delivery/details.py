@@ -29,6 +29,7 @@ _MAP_KINDS: dict[str, str] = {
     PickedBy.IMPORT: "labelled at the start",
     PickedBy.COLD_START: "cold start",
     PickedBy.SEARCH: "searched for",
+    PickedBy.DRAFT_AUDIT: "drawn for the audit",
 }
 _MAP_KINDS |= dict.fromkeys([PickedBy.CONTROL, PickedBy.RANDOM], "random")
 
@@ -45,6 +46,7 @@ def gather(trials: Trials, model: Model | None) -> Details:
         test = with_scores(trials.test, scorer(model, task, task.settings.route.score))
         said, details.metric = test["predicted"].tolist(), task.metric.name
         details.metrics = task.metric.scores(said, test, trials.weights)
+        details.tested = len(test)
         scores = task.metric.counts(said, test).contributions(trials.weights)
         details.interval = trials.resampler(model, test).score_interval(scores)[1:]
         details.breakdown = task.metric.breakdown(said, test.assign(weight=trials.weights))
@@ -54,6 +56,11 @@ def gather(trials: Trials, model: Model | None) -> Details:
     # In screening, the model only ranks the items.
     if task.has_classes and has_labels and not snapshot.state.screening:
         details.classes, details.classes_from = class_table(trials, model)
+        # Without test labels most classes cannot be judged, and rows that only say so would be of no use.
+        judged = [each for each in details.classes if each.is_known or each.is_unpredicted]
+        if trials.test.empty and len(judged) < len(details.classes):
+            details.classes = judged
+            details.classes_from += " Classes with too little evidence are left out."
     if len(waiting := unlabeled_training_items(snapshot)):
         sample = snapshot.with_content(waiting.nsmallest(SCORED_ITEMS, "order"))
         sample = sample.drop(columns="value").join(model.predict_all(sample))

@@ -72,9 +72,9 @@ def test_retrain_status_and_the_report_say_one_estimate_apart_from_the_measured(
     assert f"{100 * estimate['low']:+.1f} to {100 * estimate['high']:+.1f}" in estimated
     assert measured.startswith("Measured: at ")
     assert campaign.status().verdict == result.verdict
-    for shown in (cli("-C", "campaign", "status").output, Path(campaign.report().html).read_text()):
-        assert "(estimated)" in shown
-        assert "Estimated: at 160" in shown
+    printed, page = cli("-C", "campaign", "status").output, Path(campaign.report().html).read_text()
+    assert "(estimated)" in printed and "(estimated)" in page
+    assert "Estimated at 160 labels" in printed and "Estimated: at 160" in page
 
 
 def test_status_gives_the_estimate_without_torch(campaign):
