@@ -21,6 +21,11 @@ class DeliveryNote(Kind):
     # Routing
     SENT_AFTER_FAILURE = """The target was not met, so every item was sent to people. To keep those items for
         a later try, take them back with `alloop withdraw {round}`."""
+    LATER_TRY = """This came after {n:# other try/other tries} at a promise about {what}. All tries share one
+        risk of {risk}, so that trying again cannot weaken the promise, and this one got a risk of {part}%.
+        Each new model, target, score or sample gets less, and so can promise less. Repeating a call is free.
+        Settle on the model and the target before the next try: the deferral table of `retrain` helps with
+        that, and uses no risk.{can_audit:? A part of the risk is kept for an `--audit`.}"""
     NEVER_DRAWABLE = """The promise cannot cover the {n:# item} that had no chance to be drawn, such as later
         additions.{can_acquire:? `alloop acquire` sends their test items.} A new `--audit` draws from them
         too."""

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import betabinom, binomtest
 
 from alloop.evaluation.routing.decision import Certifier, Population, independent
 from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration
@@ -88,7 +88,7 @@ def test_the_errors_left_in_a_finite_pool_stay_within_their_bound():
 @pytest.mark.parametrize(
     "decide",
     [
-        lambda items, calibration, pool: Certifier(calibration, 0.9, pool).for_target(items, 0.9, 100),
+        lambda items, calibration, pool: Certifier(calibration, 0.9, pool).for_target(items, 0.9),
         lambda items, calibration, pool: Certifier(calibration, 0.9, pool).for_share(items, 0.5),
     ],
     ids=["target", "share"],
@@ -101,7 +101,7 @@ def test_an_audit_of_one_pool_breaks_its_bound_as_seldom_as_it_says(decide):
         pool = pool.sample(frac=1, random_state=generator)
         audit, rest = pool[:100], pool[100:]
         calibration = Calibration.of(audit["score"].to_numpy(), audit["right"].to_numpy())
-        decision = decide(rest, calibration, Population(300, 200, 300, audited=True))
+        decision = decide(rest, calibration, Population(300, 200, 300))
         broken += (~rest["right"][decision.auto]).sum() > (decision.most_errors or 0)
     assert broken > 0 and binomtest(broken, 200, 0.1, alternative="greater").pvalue > 0.05
 
@@ -110,16 +110,32 @@ def test_an_audit_of_one_pool_breaks_its_bound_as_seldom_as_it_says(decide):
 def test_an_audit_automates_no_stretch_that_is_mostly_wrong(verdicts, kept):
     scores = np.arange(len(verdicts), dtype=float)
     items, audit = pd.DataFrame({"key": "k", "score": scores}), np.array(list(verdicts)) == "+"
-    pool = Population(1000, len(items), 1000, audited=True)  # the target alone would allow them all
-    decision = Certifier(Calibration.of(scores, audit), 0.95, pool).for_target(items, 0.9, len(audit))
+    pool = Population(1000, len(items), 1000)  # the target alone would allow them all
+    decision = Certifier(Calibration.of(scores, audit), 0.95, pool).for_target(items, 0.9)
     assert decision.auto.sum() == kept and decision.met == bool(kept)
 
 
 def test_advice_after_a_failure_comes_true():
-    assert flawless(40).best_target(0.95, 0.95) == (0.92, 1.0)
     assert flawless(flawless(40).items_needed(0.95, 0.95)).threshold(0.95, 0.95) == EVERYTHING
     hopeless = Calibration.of(np.arange(400.0), np.arange(400) % 5 > 0)
     assert hopeless.items_needed(0.95, 0.95) is None
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_advice_after_a_pool_fails_comes_true(apart):
+    assert flawless(40).finishing_threshold(20, 2000, 0.95) == NOTHING
+    size = flawless(40).items_to_finish(20, 2000, 0.95, apart=apart)
+    others = 2000 if apart else 2040 - size
+    assert flawless(size).finishing_threshold(20, others, 0.95) == EVERYTHING
+    assert flawless(size // 3).finishing_threshold(20, others, 0.95) == NOTHING
+    hopeless = Calibration.of(np.arange(400.0), np.arange(400) % 2 > 0)
+    assert hopeless.items_to_finish(20, 2000, 0.95, apart=apart) is None
+
+
+@pytest.mark.parametrize(("size", "errors", "others"), [(500, 19, 3500), (30, 0, 7), (60, 55, 900)])
+def test_the_bound_for_a_pool_is_a_beta_binomial_quantile(size, errors, others):
+    expected = betabinom.ppf(0.97, others, errors + 1, size - errors)
+    assert flawless(size).most_errors(errors, others, 0.97) == expected
 
 
 def test_a_group_counts_once_and_an_oversampled_segment_is_thinned():

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.evaluation.routing.deferral import surest_first
-from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration
+from alloop.evaluation.routing.guarantee import EVERYTHING, NOTHING, Calibration, level_of
 from alloop.frames import Keyed, Scored
 from alloop.hashing import uniform
 from alloop.tasks.metric import Scores
@@ -25,7 +25,7 @@ class Population:
     untested_groups: int  # the groups that could have been drawn but were not, with or without a label
     items: int | None  # None if groups differ in size, since a share of the groups then gives no item count
     has_skips: bool = False  # If true, `groups` and `items` leave out those that may never get a label.
-    audited: bool = False  # whether the evidence was drawn from what was left to route
+    apart: bool = False  # whether the evidence is the user's own test set, and so was not drawn from the pool
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Decision:
     sentences: list[str]
     promises: bool = False
     met: bool | None = None  # whether the evidence supports the target. None if no target was set
+    least: float = 0.0  # the accuracy or recall that is promised
     most_errors: int | None = None
     certifiable: float | None = None
     more_test_labels: int | None = None
@@ -46,12 +47,12 @@ class Decision:
         return cls(np.zeros(items, bool), NOTHING, sentences, met=met)
 
 
-def audit_size(items: int, target: float) -> int:
-    """Return how many of so many `items` an audit draws for a target accuracy.
+def audit_size(items: int, target: float, growth: float = 1.0) -> int:
+    """Return how many of so many `items` an audit draws for a target accuracy, made larger by any `growth`.
 
     It draws at most half of them, unless that would be too few to certify much.
     """
-    wanted = round(AUDITED_MISTAKES / (1 - target))
+    wanted = round(growth * AUDITED_MISTAKES / (1 - target))
     return min(wanted, max(items // 2, wanted // 4), items)
 
 
@@ -81,22 +82,31 @@ class Certifier:
     pool: Population | None  # If the items are the rest of a pool, the promise is about that whole pool.
     noun: str = "test item"  # what the sentences call an item of the sample
     verb: str = "certified"  # what the sentences call a target that is met
-    awaited: int = 0  # how many drawn items count as wrong only because nobody has answered them yet
+    share: float = 1.0  # the share of the promise's risk that may be used. See `store/tries.py`
 
-    def for_target(self, items: Scored, target: float, test_labels: int) -> Decision:
-        """Automate as many items as the target allows. `test_labels` is the sample's size before thinning."""
+    @property
+    def _level(self) -> float:
+        return level_of(self.confidence, self.share)
+
+    def for_target(self, items: Scored, target: float) -> Decision:
+        """Automate as many items as the target allows."""
         calibration, pool = self.calibration, self.pool
-        threshold = calibration.threshold(target, self.confidence)
         if pool:
-            allowed = (1 - target) * pool.groups
-            finishing = calibration.finishing_threshold(allowed, pool.untested_groups, self.confidence)
-            # That bound is exact only for an audit. Otherwise the lower of both thresholds leaves a margin.
-            # Even an audit's threshold is lowered, or it would automate items that are nearly all wrong.
-            threshold = calibration.useful_threshold(finishing) if pool.audited else min(threshold, finishing)
+            limit = calibration.finishing_threshold(
+                (1 - target) * pool.groups, pool.untested_groups, self._level
+            )
+            # The threshold is lowered, or it could automate items that are nearly all wrong.
+            threshold = calibration.useful_threshold(limit)
+        else:
+            threshold = calibration.threshold(target, self._level)
         decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
-        if not decision.met:
-            return self._failure(decision, target, test_labels)
-        return self._promise(decision, target, target)
+        if decision.met:
+            return self._promise(decision, target, target)
+        sentence = (
+            f"An accuracy of {percent(target)} cannot be {self.verb} with {percent(self.confidence)} "
+            f"confidence from {count(len(calibration), self.noun)}, so everything goes to people."
+        )
+        return replace(decision, sentences=[sentence])
 
     def for_share(self, items: Scored, human_share: float) -> Decision:
         """Give this share of the items to people, and say how accurate the result is."""
@@ -108,9 +118,9 @@ class Certifier:
             why = f"The model is less sure of every {self.noun} than of the automatic items"
             return replace(decision, sentences=[f"{why}, so their accuracy is not known."])
         if pool:
-            right = 1 - calibration.most_errors(wrong, pool.untested_groups, self.confidence) / pool.groups
+            right = 1 - calibration.most_errors(wrong, pool.untested_groups, self._level) / pool.groups
         else:
-            right = calibration.lowest_accuracy(decision.threshold, self.confidence)
+            right = calibration.lowest_accuracy(decision.threshold, self._level)
         return self._promise(decision, right)
 
     def _promise(self, decision: Decision, right: float, target: float | None = None) -> Decision:
@@ -139,32 +149,34 @@ class Certifier:
             f"With {percent(self.confidence)} confidence, {claim}",
             f"The evidence is {sample}: the model would label {kept:,} of them, and get {wrong:,} wrong.",
         ]
-        return replace(decision, sentences=sentences, most_errors=errors, promises=True)
+        return replace(decision, sentences=sentences, least=right, most_errors=errors, promises=True)
 
-    def _failure(self, decision: Decision, target: float, test_labels: int) -> Decision:
-        """Say that the target is not met, which lower target would be, and what would help."""
-        noun, verb, size, wanted = self.noun, self.verb, len(self.calibration), percent(target)
-        best, coverage = self.calibration.best_target(target, self.confidence) or (None, 0)
-        sentences = [
-            f"An accuracy of {wanted} cannot be {verb} with {percent(self.confidence)} confidence from "
-            f"{count(size, noun)}, so everything goes to people.",
-            f"A target of {percent(best)} can be {verb}, with about {coverage:.0%} of the items automatic."
-            if best
-            else f"No lower target, down to 50%, can be {verb} either.",
-        ]
-        if self.awaited:
-            awaited = count(self.awaited, f"unanswered {noun}")
-            sentences.append(f"That counts {awaited} as wrong, so try again once all are answered.")
+    def with_labels_needed(self, failure: Decision, target: float, labels: int, awaited: int) -> Decision:
+        """Add to a failure what would help.
+
+        `labels` is the sample's size before thinning. `awaited` of its items count as wrong only because
+        nobody has answered them yet.
+        """
+        calibration, pool, sentences = self.calibration, self.pool, [*failure.sentences]
+        noun, verb, size, wanted = self.noun, self.verb, len(calibration), percent(target)
+        if awaited:
+            unanswered = count(awaited, f"unanswered {noun}")
+            sentences.append(f"That counts {unanswered} as wrong, so try again once all are answered.")
+        if pool:
+            allowed = (1 - target) * pool.groups
+            needed = calibration.items_to_finish(allowed, pool.untested_groups, self._level, apart=pool.apart)
+        else:
+            needed = calibration.items_needed(target, self._level)
         more = None
-        if needed := self.calibration.items_needed(target, self.confidence):
+        if needed:
             # Because of groups and thinning, an independent item costs more than one label.
-            labels = max(1, needed - size) * max(1.0, test_labels / max(1, size))
-            more = int(float(f"{math.ceil(labels):.2g}"))
+            lacking = max(1, needed - size) * max(1.0, labels / max(1, size))
+            more = int(float(f"{math.ceil(lacking):.2g}"))
             further = count(more, f"more {noun}")
             sentences.append(f"With about {further}, there is a fair chance that {wanted} can be {verb}.")
-        elif not self.awaited:
+        elif not awaited:
             sentences.append(
                 f"More {noun}s would not help, since even the model's surest predictions are less than "
                 f"{wanted} right. More training labels may help."
             )
-        return replace(decision, sentences=sentences, certifiable=best, more_test_labels=more)
+        return replace(failure, sentences=sentences, more_test_labels=more)

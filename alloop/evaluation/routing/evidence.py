@@ -70,7 +70,7 @@ class Evidence:
         An audit draws single items and not groups, so every drawn item counts.
         """
         finished = max(1, round(len(items) * _answerable(items, drawn.items)))
-        population = Population(finished, frame - drawn.size, finished, finished < len(items), audited=True)
+        population = Population(finished, frame - drawn.size, finished, finished < len(items))
         counted = np.ones(len(drawn.items), bool)
         return cls(Basis.AUDIT, drawn.items, counted, drawn.erased, items.index.difference(among), population)
 
@@ -82,7 +82,9 @@ class Evidence:
         sizes, others = items["group"].value_counts(), items["group"].loc[among].drop(asked.index)
         groups, finished = (max(1, round(len(every) * _answerable(items, asked))) for every in (sizes, items))
         even = sizes.nunique() == 1
-        population = Population(groups, others.nunique(), finished if even else None, finished < len(items))
+        population = Population(
+            groups, others.nunique(), finished if even else None, finished < len(items), basis == Basis.WORD
+        )
         return cls(basis, asked, counted, removed, items.index.difference(among), population)
 
     @property

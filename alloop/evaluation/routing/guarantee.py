@@ -1,7 +1,7 @@
 """Finds thresholds for routing, with finite-sample guarantees. See docs/routing.md."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,13 +74,9 @@ class Calibration:
 
         The bound is for any threshold that lets at most `errors` of this sample's mistakes through.
         """
-        from scipy.stats import betabinom
-
-        if errors >= len(self) or not others:
-            return others
-        # scipy's `ppf` is slower, because it sums the same terms again at each step of its search.
-        chances = betabinom.pmf(np.arange(others), others, errors + 1, len(self) - errors)
-        return int(np.searchsorted(np.cumsum(chances), confidence))
+        return bisect_left(
+            range(others), True, key=lambda most: _bounds(len(self), errors, others, most, confidence)
+        )
 
     def finishing_threshold(self, allowed: float, others: int, confidence: float) -> float:
         """Return the highest threshold that leaves at most `allowed` wrong labels among `others` items.
@@ -88,7 +84,10 @@ class Calibration:
         That number only grows with the threshold, so trying many thresholds needs no correction.
         """
         limits = range(len(self) + 1)
-        errors = bisect_right(limits, allowed, key=lambda e: self.most_errors(e, others, confidence)) - 1
+        errors = (
+            bisect_left(limits, True, key=lambda e: not _bounds(len(self), e, others, allowed, confidence))
+            - 1
+        )
         mistakes = self.scores[self.wrong]
         if errors < 0:
             return NOTHING
@@ -101,13 +100,6 @@ class Calibration:
         if not leads[kept]:
             return NOTHING
         return limit if kept == len(leads) - 1 else float(np.nextafter(self.scores[kept], NOTHING))
-
-    def best_target(self, below: float, confidence: float) -> tuple[float, float] | None:
-        """Find the highest certifiable target under `below`, and the share of the items that it automates."""
-        for target in lower_targets(below):
-            if kept := self.tally(self.threshold(target, confidence))[0]:
-                return target, kept / len(self)
-        return None
 
     def items_needed(self, target: float, confidence: float) -> int | None:
         """Estimate how large a test set like this one would have to be to pass. None means no size would."""
@@ -122,11 +114,46 @@ class Calibration:
                 return math.ceil(float(growth) * len(self))
         return None
 
+    def items_to_finish(self, allowed: float, others: int, confidence: float, *, apart: bool) -> int | None:
+        """Do what `items_needed` does, for a threshold that leaves `allowed` wrong labels among `others`.
+
+        Further items are drawn from those `others`, unless the sample is `apart` from them.
+        """
+        useful = np.flatnonzero(np.cumsum(np.where(self.wrong, -1, 1)) > 0)
+        if not len(useful):
+            return None
+        for growth in 1.2 ** np.arange(1, 60):
+            size = math.ceil(float(growth) * len(self))
+            left = others if apart else max(0, len(self) + others - size)
+            errors = math.floor(growth * self.wrong[: useful[0]].sum()) + STARTS[0]
+            if _bounds(size, errors, left, allowed, confidence):
+                return size if apart else min(size, len(self) + others)
+        return None
+
+
+def level_of(confidence: float, share: float) -> float:
+    """Return the confidence level at which a test runs only this `share` of the risk of a promise."""
+    return 1 - share * (1 - confidence)
+
 
 def lower_targets(below: float) -> list[float]:
     """List the targets to try after this one has failed: the whole percentages under it, down to 50%."""
     highest = math.ceil(100 * below - 1e-9) - 1
     return [percent / 100 for percent in range(highest, round(100 * LOWEST_TARGET) - 1, -1)]
+
+
+def _bounds(size: int, errors: int, others: int, most: float, confidence: float) -> bool:
+    """Say whether `errors` in a sample of this `size` show that `others` items have at `most` so many.
+
+    With more than that, there would be at least `errors + most + 1` mistakes in all, and the sample's part of
+    those is hypergeometric. This equals the beta-binomial bound, and is quick for a pool of any size.
+    """
+    from scipy.stats import hypergeom
+
+    if most >= others or errors >= size:
+        return most >= others
+    chances = hypergeom.logpmf(np.arange(errors + 1), size + others, size, errors + math.floor(most) + 1)
+    return bool(np.exp(chances).sum() <= 1 - confidence)
 
 
 def _test_sizes(items: int, target: float, confidence: float) -> list[int]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr
 
 from alloop.evaluation.routing.decision import Decision
-from alloop.evaluation.routing.guarantee import NOTHING, SUREST, Calibration, lower_targets
+from alloop.evaluation.routing.guarantee import NOTHING, SUREST, Calibration, level_of
 from alloop.frames import Scored
 from alloop.tasks.metric import Scores
 from alloop.wording import count, percent
@@ -72,50 +72,51 @@ class Positives:
 
 
 def decide_recall(
-    items: Scored, positives: Positives, target: float, confidence: float, name: str, noun: str, verb: str
+    items: Scored,
+    positives: Positives,
+    target: float,
+    confidence: float,
+    share: float,
+    name: str,
+    noun: str,
+    verb: str,
 ) -> Decision:
     """Automate as many items as a target of recall for the class `name` allows, and word that promise.
 
-    The sentences call a drawn item `noun`, and a target that is met `verb`.
+    Only this `share` of the promise's risk is used. The sentences call a drawn item `noun`, and a target
+    that is met `verb`.
     """
     sure, drawn = f"{percent(confidence)} confidence", int(positives.positive.sum())
-    threshold = min(positives.threshold(target, confidence), 1)
+    level = level_of(confidence, share)
+    threshold = min(positives.threshold(target, level), 1)
     decision = Decision(items["score"].to_numpy() <= threshold, threshold, [], met=threshold != NOTHING)
     are = "is" if drawn == 1 else "are"
     sample = f"{count(len(positives.scores), noun)}, of which {drawn:,} {are} {name!r}"
     if not decision.met:
-        lower = lower_targets(target)
-        best = next((each for each in lower if positives.threshold(each, confidence) != NOTHING), None)
-        sentences = [
-            f"A recall of {percent(target)} cannot be {verb} with {sure} from {sample}. So everything "
-            "goes to people.",
-            f"A target of {percent(best)} can be {verb}."
-            if best
-            else f"No lower target, down to 50%, can be {verb} either.",
-        ]
-        return replace(decision, sentences=sentences, certifiable=best)
+        why = f"A recall of {percent(target)} cannot be {verb} with {sure} from {sample}."
+        return replace(decision, sentences=[why, "So everything goes to people."])
     claim, total = f"an item that is {name!r} goes to people at least {percent(target)} of the time.", ""
     if positives.others is not None:
         claim = (
             f"at least {percent(target)} of the pool's {name!r} items end up with that label, once people "
             "have labelled every item that goes to them."
         )
-        least = positives.least_total(confidence)
+        least = positives.least_total(level)
         total = f" The pool has at least {least:,} {name!r} items, including those found so far."
     missed = int((positives.scores[positives.positive] <= threshold).sum())
     sentences = [
         f"With {sure}, {claim} The model labels no automatic item as {name!r}.",
         f"The evidence is {sample}. The model would miss {missed:,} of those.{total}",
     ]
-    return replace(decision, sentences=sentences, promises=True)
+    return replace(decision, sentences=sentences, least=target, promises=True)
 
 
-def audit_size(items: int, positives: float, target: float, *, finite: bool) -> int:
+def audit_size(items: int, positives: float, target: float, growth: float = 1.0, *, finite: bool) -> int:
     """Return how many of so many `items` an audit draws, given about how many `positives` there are.
 
     The rarer the class, the larger the share. A `finite` promise is about exactly these items, which needs a
-    smaller audit because the drawn items' labels become known.
+    smaller audit because the drawn items' labels become known. Any `growth` makes the audit larger.
     """
-    allowed = (1 - target) * positives
-    share = 1 - math.exp(-AUDITED_MISSES / (allowed + 1)) if finite else AUDITED_MISSES / max(allowed, 1)
+    allowed, misses = (1 - target) * positives, growth * AUDITED_MISSES
+    share = 1 - math.exp(-misses / (allowed + 1)) if finite else misses / max(allowed, 1)
     return min(items, math.ceil(float(f"{1.1 * share * items:.2g}")))

@@ -8,6 +8,7 @@ from alloop.frames import among
 from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
 from alloop.loop.routing.basis import Routing
 from alloop.loop.routing.targets import Target, may_certify
+from alloop.loop.routing.tries import audit_growth
 from alloop.loop.sources.coverage import ordinary_suggestions
 from alloop.notes.delivery import DeliveryNote
 from alloop.store.names import ItemState
@@ -16,12 +17,15 @@ from alloop.store.snapshot import Snapshot
 
 def ways_to_a_promise(routing: Routing, target: Target, decision: Decision) -> tuple[list[str], int | None]:
     """Return sentences on how to get a promise, and the size of the audit that they offer, if any."""
+    if target.is_left_to_goal(routing):
+        return target.with_goal(routing, []), None
     evidence, audits, sentences, offered = routing.evidence, routing.audits, [], None
     if (more := decision.more_test_labels) and evidence.basis != Basis.AUDIT:
         test_size = routing.task.settings.data.test_size
         sentences.append(_way_to_more(routing.snapshot, test_size, len(evidence.asked), more))
     if audits.drawable and not audits.open_round:
-        size = target.audit_size(routing, audits.drawable)
+        growth = audit_growth(routing.snapshot.state, routing.subject, target.confidence)
+        size = target.audit_size(routing, growth, audits.drawable)
         if offer := may_certify(size) if routing.obstacle else target.audit_offer(routing, decision, size):
             sentences, offered = [*sentences, offer], size
     if evidence.basis == Basis.WORD and not routing.trust and len(evidence.sample):
@@ -29,7 +33,7 @@ def ways_to_a_promise(routing: Routing, target: Target, decision: Decision) -> t
             "If you know that the items come from the same distribution as the test set, `--trust` takes "
             "your word for it."
         )
-    return sentences, offered
+    return target.with_goal(routing, sentences), offered
 
 
 def tell_about_evidence(routing: Routing) -> None:

@@ -13,6 +13,7 @@ from alloop.evaluation.routing.evidence import Basis, Evidence
 from alloop.evaluation.routing.guarantee import Calibration
 from alloop.evaluation.routing.likeness import differences, to_compare
 from alloop.frames import Content, Scored
+from alloop.hashing import digest
 from alloop.loop.delivery.outputs import predict_items
 from alloop.loop.intake.user_files import UserFile
 from alloop.loop.routing.audit import Audits
@@ -26,10 +27,7 @@ from alloop.store.log import as_said
 from alloop.store.names import ItemState, Lane, Route
 from alloop.wording import count
 
-SINGLE_TRY = (
-    "The promise holds for a single try. Trying several targets, scores, models or audits and keeping the "
-    "best result weakens it."
-)
+FEWEST_FOR_DIGEST = 10  # A digest of fewer items would be a trace of each, which `remove` could not erase.
 
 Ranking = Callable[[Model], tuple[str, Scorer]]  # as `Target.ranking`
 
@@ -68,6 +66,14 @@ class Routing:
         # A model that was taught the pool's suggestions is surer of those items than of the test items.
         self._is_memorised = base is None
         return Together(even.weighed, lambda: base or model.alone)
+
+    @cached_property
+    def subject(self) -> str | None:
+        """What the promise is about, as `Try.of` names it. All the smallest files count as one."""
+        if self.file is None:
+            return None
+        keys = sorted({*self.file.rows.loc[~self.file.blank, "key"].tolist()})
+        return digest(*keys) if len(keys) >= FEWEST_FOR_DIGEST else "small files"
 
     @cached_property
     def predictions(self) -> Scored:
@@ -159,7 +165,7 @@ class Routing:
             )
         if file and file.rows["key"].duplicated().any():
             sentences.append("Copies of a text count once.")
-        return [*sentences, SINGLE_TRY]
+        return sentences
 
     @cached_property
     def _compared(self) -> dict[str, Content]:

@@ -20,6 +20,7 @@ from alloop.tasks.base import Task
 
 class Recall(Target):
     option = "--target-recall"
+    measure = "recall"
 
     def ranking(self, model: Model, task: Task, strategy: str | None) -> tuple[str, Scorer]:
         """Rank items by their probability of being positive, whatever score the settings name."""
@@ -43,20 +44,20 @@ class Recall(Target):
             return routing.obstacle
         return "Recall counts single items, but the test set was drawn as whole groups."
 
-    def decide(self, routing: Routing, candidates: Scored) -> Decision:
+    def decide(self, routing: Routing, candidates: Scored, share: float) -> Decision:
         positive, evidence = routing.task.positive or "", routing.evidence
         found, name = _positives(routing, positive), routing.task.classes.names[positive]
         return decide_recall(
-            candidates, found, self.value, self.confidence, name, evidence.noun, evidence.verb
+            candidates, found, self.value, self.confidence, share, name, evidence.noun, evidence.verb
         )
 
-    def audit_size(self, routing: Routing, items: int) -> int:
+    def audit_size(self, routing: Routing, growth: float, items: int) -> int:
         positive = routing.task.positive
         found = 0 if routing.file else int((routing.snapshot.pooled["value"] == positive).sum())
         # The sum of the model's probabilities overestimates the positives that are left, and would make the
         # audit too small. So its predictions are counted instead.
         expected = found + int((routing.predictions["predicted"] == positive).sum())
-        return audit_size(items, expected, self.value, finite=not routing.file)
+        return audit_size(items, expected, self.value, growth, finite=not routing.file)
 
     def audit_offer(self, routing: Routing, decision: Decision, size: int) -> str:
         return may_certify(size)

@@ -1,6 +1,7 @@
 """Routes a file or the pool: the model labels the items that it is sure of, and people label the rest."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from alloop.loop.routing.advice import tell_about_evidence, ways_to_a_promise
 from alloop.loop.routing.basis import Routing
 from alloop.loop.routing.recall import Recall
 from alloop.loop.routing.targets import Accuracy, HumanShare, Target
+from alloop.loop.routing.tries import Tries, audit_growth, recording
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.notes import noted
@@ -95,18 +97,22 @@ def route(
     rows, batch, audit_items = file.rows if file else workspace.snapshot.pool.rows, None, None
     if audit and channel:
         predictions = routing.predictions
-        batch = routing.audits.send(settings, channel, partial(target.audit_size, routing))
+        growth = audit_growth(workspace.state, routing.subject, target.confidence)
+        batch = routing.audits.send(settings, channel, partial(target.audit_size, routing, growth))
         with workspace.change() as change:
             stage_predictions(change, workspace.snapshot, model)
         step = "Once the audit is answered and pulled," if batch else "All drawn items were sent before, so"
         sentences = ["Nothing is routed yet.", f"{step} route again without `--audit`."]
         decision = Decision.all_to_people(0, sentences, target.unmet)
     else:
-        decision, audit_items = _decide(routing, target)
+        earlier_tries = len(workspace.state.tries)
+        decision, audit_items = _decide(workspace, routing, target)
         predictions = routing.predictions
         tell_predicted_alone(workspace.state.model, routing.model, predictions, file)
         if not file:
-            _store_routing(workspace, predictions, decision)
+            _store_routing(
+                workspace, predictions, decision, has_tried=len(workspace.state.tries) > earlier_tries
+            )
             batch = _send_human_share(workspace, settings, channel, predictions) if channel else None
         if batch and decision.met is False:
             DeliveryNote.SENT_AFTER_FAILURE.tell(round=batch.round)
@@ -139,7 +145,7 @@ def route(
     return table, target.recorded_in(routed)
 
 
-def _decide(routing: Routing, target: Target) -> tuple[Decision, int | None]:
+def _decide(store: Store, routing: Routing, target: Target) -> tuple[Decision, int | None]:
     """Mark the automatic items. Return the decision with its statement, and any offered audit's size."""
     obstacle = routing.obstacle = target.obstacle(routing)
     if (candidates := _candidates(routing)).empty:
@@ -147,7 +153,12 @@ def _decide(routing: Routing, target: Target) -> tuple[Decision, int | None]:
     elif obstacle:
         decision = target.decide_without_evidence(candidates, obstacle)
     else:
-        decision = target.decide(routing, candidates)
+        tries = Tries(routing, candidates, store.state)
+        # The pool is routed under the lock, and its try is committed together with its routing.
+        with recording(store) if routing.file and tries.is_new(target) else nullcontext():
+            decision = tries.make(target)
+        if decision.met is False:
+            decision = tries.with_forecasts(target, decision)
     routing.predictions.loc[candidates.index[decision.auto], "route"] = Route.AUTO
     if routing.file and routing.evidence.basis == Basis.AUDIT and len(candidates):
         _send_known_mistakes_to_people(routing)
@@ -200,19 +211,20 @@ def _send_known_mistakes_to_people(routing: Routing) -> None:
     DeliveryNote.KNOWN_MISTAKES.tell_if_any(len(wrong))
 
 
-def _store_routing(store: Store, predictions: Scored, decision: Decision) -> None:
-    """Store the pool's routing for `export --finished`, unless it has missed its target."""
+def _store_routing(store: Store, predictions: Scored, decision: Decision, *, has_tried: bool) -> None:
+    """Store the pool's routing for `export --finished`. If it has missed its target, store only its try."""
     state, failed = store.state, decision.met is False
     if state.routing is not None:
         (DeliveryNote.ROUTING_KEPT if failed else DeliveryNote.ROUTING_REPLACED).tell()
-    if failed:
+    if failed and not has_tried:
         return
     with store.change() as change:
-        state.routing = " ".join(decision.sentences)
-        state.routing_classes = state.model.known_classes if state.model else []
-        state.routing_excluded = state.excluded
-        table = to_arrow(predictions.assign(value=predictions["predicted"]), ROUTING_SCHEMA)
-        write_parquet(table, change.stage(ROUTING))
+        if not failed:
+            state.routing = " ".join(decision.sentences)
+            state.routing_classes = state.model.known_classes if state.model else []
+            state.routing_excluded = state.excluded
+            table = to_arrow(predictions.assign(value=predictions["predicted"]), ROUTING_SCHEMA)
+            write_parquet(table, change.stage(ROUTING))
 
 
 @noted

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
 from alloop.errors import AlloopError, UsageError
 from alloop.evaluation.rare_classes import tell_rare_classes
 from alloop.evaluation.routing.decision import Certifier, Decision, audit_size, keep_share
@@ -30,6 +32,7 @@ class Target(ABC):
     value: float
     confidence: float
     option: ClassVar[str]  # the command-line option that gives the `value`
+    measure: ClassVar[str] = "accuracy"  # what its promise is about
     unmet: ClassVar[bool | None] = False  # the value of `Decision.met` while there is no evidence
 
     def __post_init__(self) -> None:
@@ -45,16 +48,35 @@ class Target(ABC):
         return routing.obstacle
 
     @abstractmethod
-    def decide(self, routing: Routing, candidates: Scored) -> Decision:
-        """Decide which `candidates` are automatic, and what that promises. There is at least one."""
+    def decide(self, routing: Routing, candidates: Scored, share: float) -> Decision:
+        """Decide which `candidates` are automatic, and what that promises with this `share` of the risk.
+
+        There is at least one candidate.
+        """
+
+    def aimed_at(self, candidates: Scored) -> str:
+        """Return what tells a try at this target from other tries of its kind with the same evidence."""
+        return str(self.value)
+
+    def could_promise(self, routing: Routing, candidates: Scored, share: float) -> bool:
+        """Say whether a call that promised nothing might have, had the model done better on the evidence."""
+        return True
+
+    def is_met_by(self, decision: Decision) -> bool:
+        """Say whether a decision that was made for another target promises all that this one asks."""
+        return decision.promises and decision.least >= self.value
+
+    def with_labels_needed(self, routing: Routing, failure: Decision, share: float) -> Decision:
+        """Add to a failure how many more labels a try with this `share` of the risk would need, if known."""
+        return failure
 
     def decide_without_evidence(self, candidates: Scored, obstacle: str) -> Decision:
         sentences = [obstacle, "So everything goes to people."]
         return Decision.all_to_people(len(candidates), sentences, self.unmet)
 
-    def audit_size(self, routing: Routing, items: int) -> int:
-        """Return how many items an audit should draw, out of so many `items`."""
-        return audit_size(items, USUAL_TARGET)
+    def audit_size(self, routing: Routing, growth: float, items: int) -> int:
+        """Return how many of so many `items` an audit should draw. `growth` is from `tries.audit_growth`."""
+        return audit_size(items, USUAL_TARGET, growth)
 
     def audit_offer(self, routing: Routing, decision: Decision, size: int) -> str | None:
         """Word the offer of an audit after the evidence has fallen short, unless that would fail as well."""
@@ -70,6 +92,14 @@ class Target(ABC):
             "People's labels count towards the finished data set, so a random audit of about "
             f"{count(size, 'item')} of the rest may still let the model label some of it: {HOW_TO_AUDIT}."
         )
+
+    def is_left_to_goal(self, routing: Routing) -> bool:
+        """Say whether the project's own target accuracy does this job, so that no audit should be offered."""
+        return False
+
+    def with_goal(self, routing: Routing, ways: list[str]) -> list[str]:
+        """Return these `ways` to a promise, together with what a project's target accuracy can do."""
+        return ways
 
     def tell_caveats(self, routing: Routing, decision: Decision) -> None:
         """Tell what the promise hides about rare classes, and how items that fit no class were counted."""
@@ -92,23 +122,44 @@ class Accuracy(Target):
         # A file, or a project that gave up its test lane for screening, is offered an audit instead.
         needs_tests = (routing.trust or not routing.file) and not routing.snapshot.state.screening
         if needs_tests and routing.evidence.asked.empty and routing.snapshot.test_items.empty:
-            raise AlloopError(
-                "No test item has a label, and a promise of accuracy needs test labels or an audit. `alloop "
-                f"acquire` sends test items with each batch. For an audit, {HOW_TO_AUDIT}. `--human-share` "
-                "needs neither."
-            )
+            ways = [
+                f"`alloop acquire` sends test items with each batch. For an audit, {HOW_TO_AUDIT}.",
+                "`--human-share` needs neither.",
+            ]
+            why = "No test item has a label, and a promise of accuracy needs test labels or an audit."
+            raise AlloopError(" ".join([why, *self.with_goal(routing, ways)]))
         return routing.obstacle
 
-    def decide(self, routing: Routing, candidates: Scored) -> Decision:
-        evidence = routing.evidence
-        awaited = int(evidence.unanswered["state"].isin([ItemState.UNLABELED, ItemState.OUT]).sum())
-        certifier = Certifier(
-            routing.calibration, self.confidence, routing.population, evidence.noun, evidence.verb, awaited
-        )
-        return certifier.for_target(candidates, self.value, len(evidence.asked))
+    def decide(self, routing: Routing, candidates: Scored, share: float) -> Decision:
+        return _certifier(routing, self.confidence, share).for_target(candidates, self.value)
 
-    def audit_size(self, routing: Routing, items: int) -> int:
-        return audit_size(items, self.value)
+    def could_promise(self, routing: Routing, candidates: Scored, share: float) -> bool:
+        flawless = replace(routing.calibration, wrong=np.zeros(len(routing.calibration), bool))
+        certifier = replace(_certifier(routing, self.confidence, share), calibration=flawless)
+        return certifier.for_target(candidates, self.value).promises
+
+    def with_labels_needed(self, routing: Routing, failure: Decision, share: float) -> Decision:
+        evidence, certifier = routing.evidence, _certifier(routing, self.confidence, share)
+        awaited = int(evidence.unanswered["state"].isin([ItemState.UNLABELED, ItemState.OUT]).sum())
+        return certifier.with_labels_needed(failure, self.value, len(evidence.asked), awaited)
+
+    def is_left_to_goal(self, routing: Routing) -> bool:
+        return not routing.file and getattr(routing.task.settings, "target_accuracy", None) is not None
+
+    def with_goal(self, routing: Routing, ways: list[str]) -> list[str]:
+        if self.is_left_to_goal(routing):
+            return [
+                "This project has a target accuracy, so go on with `alloop acquire`. Once the data set is "
+                "certified, `export --finished` needs no `route`."
+            ]
+        goal = (
+            f"With `target_accuracy = {self.value}` in alloop.toml, `acquire` and `retrain` finish the pool "
+            "by themselves."
+        )
+        return ways if routing.file else [*ways, goal]
+
+    def audit_size(self, routing: Routing, growth: float, items: int) -> int:
+        return audit_size(items, self.value, growth)
 
     def recorded_in(self, routed: Routed) -> Routed:
         return replace(routed, target=self.value)
@@ -122,9 +173,18 @@ class HumanShare(Target):
         if not 0 <= self.value <= 1:
             raise UsageError(f"`{self.option}` is a share from 0 to 1, such as 0.3 for 30%.")
 
-    def decide(self, routing: Routing, candidates: Scored) -> Decision:
-        pool, noun = routing.population, routing.evidence.noun
-        return Certifier(routing.calibration, self.confidence, pool, noun).for_share(candidates, self.value)
+    def decide(self, routing: Routing, candidates: Scored, share: float) -> Decision:
+        return _certifier(routing, self.confidence, share).for_share(candidates, self.value)
+
+    def aimed_at(self, candidates: Scored) -> str:
+        """Return the threshold, since the same share gives another one once people have labelled more."""
+        return f"{keep_share(candidates, self.value).threshold:.4g}"
+
+    def could_promise(self, routing: Routing, candidates: Scored, share: float) -> bool:
+        return False  # Whether a share gets a promise does not depend on which predictions are right.
+
+    def is_met_by(self, decision: Decision) -> bool:
+        return False
 
     def decide_without_evidence(self, candidates: Scored, obstacle: str) -> Decision:
         sentences = [obstacle, "So the accuracy is not known."]
@@ -133,3 +193,8 @@ class HumanShare(Target):
 
 def may_certify(size: int) -> str:
     return f"A random audit of about {count(size, 'item')} may certify the result: {HOW_TO_AUDIT}."
+
+
+def _certifier(routing: Routing, confidence: float, share: float) -> Certifier:
+    evidence = routing.evidence
+    return Certifier(routing.calibration, confidence, routing.population, evidence.noun, evidence.verb, share)

@@ -206,8 +206,10 @@ def test_an_audit_is_never_trained_on_and_a_second_adds_to_it(own):
     assert mistakes(rows) <= rows.attrs["most_errors"]
 
     own.route(target_accuracy=0.8, audit=True, to="more.csv")
-    assert not set(answer(own, "more.csv")["id"]) & set(first["id"])
-    assert own.route(target_accuracy=0.8).attrs["test_items"] == 250
+    second = answer(own, "more.csv")
+    # The second is larger, since its try gets less of the risk.
+    assert len(second) == 176 and not set(second["id"]) & set(first["id"])
+    assert own.route(target_accuracy=0.8).attrs["test_items"] == 125 + 176
 
 
 def test_no_item_leaves_an_audit_by_withdrawal_or_removal(own):

@@ -77,10 +77,11 @@ def test_a_file_on_trust_gets_its_target_as_an_assumption(project, truth, cli, s
     assert auto["uncertainty"].max() <= result.json["threshold"] + 1e-9
     assert len(auto) == result.json["auto"] > 0.3 * len(rows)
     assert "same distribution as the test set" in result.json["statement"]
-    assert "a single try" in result.json["statement"]
     assert result.json["assumed"] and result.json["certified"] is False
     assert result.json["statement"].startswith("Assumed") and "certif" not in result.json["statement"]
-    assert stored(project) == before
+    assert [path.name for path, content in stored(project).items() if content != before[path]] == [
+        "project.json"
+    ]
 
 
 def test_a_target_out_of_reach_sends_everything_to_people(project):
@@ -306,9 +307,10 @@ def test_a_refusal_blames_unanswered_test_items_and_not_the_model(truth, make_pr
     fill_in("batch.csv", answers[::2])
     project.pull("batch.csv")
     waiting = 100 - project.retrain().test_items
-    statement = project.route(target_accuracy=0.8).attrs["statement"]
+    statement = project.route(target_accuracy=0.99).attrs["statement"]
     assert f"That counts {waiting} unanswered test items as wrong" in statement
     assert "would not help" not in statement
     fill_in("batch.csv", answers)
     project.pull("batch.csv")
+    assert "unanswered" not in project.route(target_accuracy=0.99).attrs["statement"]
     assert project.route(target_accuracy=0.8).attrs["certified"]
