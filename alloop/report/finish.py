@@ -42,7 +42,10 @@ class Part:
 def how_good(finish: Finish) -> Answer:
     target, confidence = percent(finish.target), percent(finish.confidence)
     if finish.certified:
-        return Answer(PROMISED, f"Certified: at least {target} right", _promise(finish))
+        words = [finish.statement]
+        if finish.by_model and finish.expected is not None:
+            words.append(f"In all, {_estimated(finish.expected)} of the data set is right.")
+        return Answer(PROMISED, f"Certified: at least {target} right", words)
     words = [f"The target is a data set that is {target} right."]
     if finish.expected is not None:
         words = [
@@ -55,30 +58,22 @@ def how_good(finish: Finish) -> Answer:
     return Answer(PROMISED, "Not certified yet", words)
 
 
-def _promise(finish: Finish) -> list[str]:
-    if not finish.by_model or finish.most_errors is None:
-        return ["People have labelled everything, and their labels are counted as right."]
-    likely = "" if finish.expected is None else f"In all, {_estimated(finish.expected)} is right. "
-    return [
-        f"With {percent(finish.confidence)} confidence, the finished data set has at most "
-        f"{count(finish.most_errors, 'wrong label')} among {finish.items - finish.left_out:,}.",
-        f"{likely}People's labels count as right.",
-    ]
-
-
 def _estimated(share: float) -> str:
     return f"an estimated {min(share, 0.999):.1%}"  # An estimate must not be rounded up to perfection.
+
+
+def _roughly(items: int) -> int:
+    """Round a forecast to two significant digits, as `Finish.statement` does."""
+    return int(float(f"{items:.2g}"))
 
 
 def how_far(finish: Finish, details: Details) -> Answer:
     if finish.certified:
         return Answer(HOW_FAR, "Done", ["No more labels are needed."])
     if finish.labels_left is None:
-        return Answer(HOW_FAR, "Not known yet", ["The first model will give an estimate."])
-    step = _STEPS[finish.step] if finish.step else "There is nothing to send at the moment."
-    if not finish.labels_left:
-        return Answer(HOW_FAR, "Probably no more labels", [step])
-    left = finish.labels_left
+        return Answer(HOW_FAR, "Not known yet", ["The next `alloop retrain` will give an estimate."])
+    step = _STEPS[finish.step] if finish.step else "The items that are out may be all that is needed."
+    left = _roughly(finish.labels_left)
     return Answer(HOW_FAR, f"About {count(left, 'more label')}", [*_at_their_pace(left, details), step])
 
 
@@ -117,10 +112,7 @@ def _model(finish: Finish) -> Answer:
         return Answer(question, f"About {_of_the_pool(_for_the_model(finish), finish)}", words)
     words = ["It labelled all the other items." if finish.by_model else "No item was left for it."]
     if finish.by_model and finish.model_accuracy is not None:
-        words.append(
-            f"Of its own labels, {_estimated(finish.model_accuracy)} are right. The promise is only about "
-            "the whole data set."
-        )
+        words.append(f"Of its own labels, {_estimated(finish.model_accuracy)} are right.")
     return Answer("What did the model do?", _of_the_pool(finish.by_model, finish), words)
 
 
@@ -147,7 +139,9 @@ def _saved(finish: Finish, details: Details) -> Answer:
 
 def _for_the_model(finish: Finish) -> int:
     """Count the items that the model labels, or before certification those that it probably will."""
-    return finish.by_model if finish.certified else max(0, finish.by_model - (finish.labels_left or 0))
+    if finish.certified:
+        return finish.by_model
+    return min(finish.by_model, _roughly(max(0, finish.by_model - (finish.labels_left or 0))))
 
 
 def _of_the_pool(items: int, finish: Finish) -> str:
@@ -161,7 +155,7 @@ def who_labels(finish: Finish) -> list[Part]:
     if not finish.certified and finish.labels_left is None:
         return []
     model, about = _for_the_model(finish), "" if finish.certified else "about "
-    left = finish.by_model - model
+    left = _roughly(finish.labels_left or 0)
     parts = [
         Part("people", finish.by_people, f"{finish.by_people:,} by people"),
         Part("left", left, f"about {left:,} to go"),

@@ -147,11 +147,10 @@ def test_a_target_accuracy_leads_the_terminal_and_no_test_labels_are_asked_for(n
     assert "How far Not known yet" in start and "█" not in start
     assert forecast.startswith("How good Not certified yet.") and "an estimated 93.1%" in forecast
     assert "at least 91.2% so far" in forecast and "About 600 more labels" in forecast
-    assert "█ 1,300 by people ▒ about 600 to go ░ about 8,103 for the model" in forecast
-    assert (
-        done.startswith("How good Certified: at least 95% right.") and "488 wrong labels among 10,000" in done
-    )
+    assert "█ 1,300 by people ▒ about 600 to go ░ about 8,100 for the model" in forecast
+    assert done.startswith("How good Certified: at least 95% right.") and CERTIFIED.statement in done
     assert "older than the labels" in forecast and "Attention Nothing" in done
+    assert "skipped in the audit" in printed(replace(status, finish=FORECAST, skipped=3))
     assert not re.search("(?i)test|curve|random", start + forecast + done)
 
 
@@ -167,7 +166,7 @@ def test_the_bill_counts_the_hours_saved_and_calls_a_forecast_a_forecast(new):
     untimed = cards(CERTIFIED, None)[3]
     assert untimed.startswith("7,200 labels") and "Assuming 10 seconds for a label, that is 20.0 h" in untimed
     _, model, promise, saved = cards(FORECAST, 6)
-    assert model.startswith("About 8,103 items") and "forecast" in model and "forecast" in saved
+    assert model.startswith("About 8,100 items") and "forecast" in model and "forecast" in saved
     assert promise.startswith("Not certified")
 
 
@@ -177,5 +176,5 @@ def test_the_way_to_the_target_is_the_picture_where_there_is_no_curve(new):
     assert Path(reported.curve).read_bytes().startswith(b"\x89PNG") and "<img" in status._repr_html_()
     page = unescape(Path(reported.html).read_text())
     assert "The bill so far, with a forecast" in page and "target, 95%" in page
-    assert re.findall(r'style="flex: (\d+)"', page) == ["1300", "600", "8103"]
+    assert re.findall(r'style="flex: (\d+)"', page) == ["1300", "600", "8100"]
     assert "against random" not in page
