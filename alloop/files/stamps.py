@@ -4,7 +4,7 @@
     `picked_by`                       an export            a label that its item has had before is not an edit
     `suggestion` or `second look`     a batch              its answers belong to the `round` that asked
     `second look`                     a review's batch     its answers replace the earlier ones
-    `prediction` and its scores       predictions          only its apostrophes before formulas matter
+    `prediction` and its scores       predictions          the model's columns are never read as labels
 
 A stamp holds no key and no name, so it can reveal neither an erased item nor an annotator.
 
@@ -14,6 +14,7 @@ Each of these then calls `mark_as_export`, so that all later steps need only ask
 """
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 import pyarrow as pa
 
@@ -25,11 +26,12 @@ PICKED_BY, SUGGESTION, SECOND_LOOK = "picked_by", "suggestion", "second look"
 MARKS = ("split", "labeled_by", "not_asked")
 CONLL_HEADING = "-DOCSTART- alloop "  # followed by the `MARKS` of the sentences below it, as JSON
 OFFSETS, UTF16 = "offsets", "utf-16"  # a field of the export for doccano and its value, which doccano keeps
+_PREDICTIONS = ["id", "prediction", "confidence", "uncertainty"]
 _WHOLE_HEADERS = [
     {PICKED_BY},
     {"id", "round", SUGGESTION},
     {"id", "round", SECOND_LOOK},
-    {"id", "prediction", "confidence", "uncertainty"},
+    {*_PREDICTIONS},
 ]
 
 
@@ -40,9 +42,22 @@ def is_export(table: Table) -> bool:
 def is_batch(table: Table) -> bool:
     """Return whether the table is a batch.
 
-    An export is not one, even if it has a user's column `suggestion`.
+    Neither an export nor a file of predictions is one, even if it has a user's column `suggestion`.
     """
-    return (_has(table, SUGGESTION) or is_review(table)) and not is_export(table)
+    return (_has(table, SUGGESTION) or is_review(table)) and not is_export(table) and not model_columns(table)
+
+
+def model_columns(table: Table) -> list[str]:
+    """Return the columns that `predict` or `route` computed, or none if the table is not from one of those.
+
+    The order tells them from a user's own columns of such names, which come after the text.
+    """
+    names: list[str] = table.columns.column_names
+    start = names.index("id") if "id" in names else len(names)
+    if names[start : (end := start + len(_PREDICTIONS))] != _PREDICTIONS:
+        return []
+    further = takewhile(lambda name: name in ("route", "score") or name.startswith("p_"), names[end:])
+    return [*_PREDICTIONS[1:], *further]
 
 
 def is_whole_batch(table: Table) -> bool:

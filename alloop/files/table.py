@@ -1,6 +1,6 @@
 """The table that a user's file is read into, whatever its format."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -155,6 +155,18 @@ def numbered_names(names: Sequence[str]) -> tuple[list[str], set[str]]:
             taken.add(name)
         unique[name] = None
     return list(unique), repeated
+
+
+def with_user_prefix(names: Sequence[str], reserved: Collection[str]) -> list[str]:
+    """Put `user_` before each of a user's column names that is `reserved`, as often as makes it unique."""
+    renamed, taken = [], {*reserved, *names}
+    for name in names:
+        if name in reserved:
+            while name in taken:
+                name = f"user_{name}"
+            taken.add(name)
+        renamed.append(name)
+    return renamed
 
 
 def leaves(column: pa.Field) -> Iterator[tuple[str, pa.DataType]]:

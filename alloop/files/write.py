@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,9 @@ def write_table(table: pa.Table, path: Path, choices: Sequence[str] | None = Non
             case ".json" if fits_squad(table):
                 partial.write_text(as_json(squad_document(table)) + "\n", encoding="utf-8")
             case ".json":
-                partial.write_text("[" + ",\n".join(map(as_json, rows_of(table))) + "]\n", encoding="utf-8")
+                with partial.open("w", encoding="utf-8") as file:
+                    rows = (",\n" * bool(place) + as_json(row) for place, row in enumerate(rows_of(table)))
+                    file.writelines(chain(["["], rows, ["]\n"]))
             case ".jsonl":
                 with partial.open("w", encoding="utf-8") as file:
                     file.writelines(as_json(row) + "\n" for row in rows_of(table))

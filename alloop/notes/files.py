@@ -156,6 +156,10 @@ class FileNote(Kind):
     LABELED_BY_MODEL = """Took {n:# row} of {path} as unlabeled, since a model labelled them. Where you have
         checked or corrected one, set its `labeled_by` to person. To learn from the others, add the file with
         `--suggestions NAME`."""
+    PREDICTIONS_UNREAD = """The predictions in {path} were not taken as labels. People's labels go in a column
+        {column!r}. To learn from the predictions, add the file with `--suggestions NAME`."""
+    SHEET_LACKS_COLUMNS = """Left {names:list} out of {path}, since a cell is longer than Excel allows. Any
+        other format keeps every column."""
     LABELS_IN_USUAL_COLUMN = """No labels were read from {path}: they should be in {chosen!r}, not {found!r}.
         Rename that column and `alloop add` the file."""
     MAY_HOLD_LISTS = "If {column!r} holds a list for each text, make a project with `--task {task}`."

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.copies import RETURNED
 from alloop.files.nested import unpacked
+from alloop.files.stamps import model_columns
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
 from alloop.frames import Content, Examples
@@ -54,7 +55,9 @@ class SetLabels(Labels):
 
     def column_in(self, table: Table) -> str | None:
         chosen = self.settings.data.label_column
-        usual = [] if chosen is not None or table.own_names else map(table.find, self.other_columns)
+        # In alloop's own files, a column such as `tags` is one of the user's other columns.
+        is_own = table.own_names or model_columns(table)
+        usual = [] if chosen is not None or is_own else map(table.find, self.other_columns)
         return table.optional(chosen, self.column) or next(filter(None, usual), None)
 
     def cells(self, table: Table, column: str) -> "pd.Series[str]":

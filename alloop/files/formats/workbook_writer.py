@@ -60,6 +60,20 @@ def write_workbook(table: pa.Table, path: Path, choices: Sequence[str] | None) -
     book.save(path)
 
 
+def overlong_columns(table: pa.Table) -> list[str]:
+    """Return the columns that have a cell which is too long for a sheet."""
+    found = {name for row in rows_of(table) for name, value in row.items() if _is_too_long(_as_text(value))}
+    return [name for name in table.column_names if name in found]
+
+
+def _as_text(value: Any) -> str:
+    return as_json(value) if isinstance(value, list | dict) else str(value)
+
+
+def _is_too_long(text: str) -> bool:
+    return max(len(_escaped(text)), utf16_length(text)) > MAX_CELL
+
+
 def _values(table: pa.Table) -> Iterator[list[Any]]:
     yield [_escaped(name) for name in table.column_names]
     for number, row in enumerate(rows_of(table), 2):
@@ -68,10 +82,8 @@ def _values(table: pa.Table) -> Iterator[list[Any]]:
             if _is_plain(value):
                 values.append(value)
                 continue
-            text = as_json(value) if isinstance(value, list | dict) else str(value)
-            values.append(_escaped(text) or None)
-            # openpyxl would silently truncate a longer cell.
-            if max(len(values[-1] or ""), utf16_length(text)) > MAX_CELL:
+            values.append(_escaped(text := _as_text(value)) or None)
+            if _is_too_long(text):  # openpyxl would silently truncate the cell.
                 which = f"id {row['id']!r}" if "id" in row else f"row {number}"
                 raise AlloopError(
                     f"The {name!r} of {which} is over the {MAX_CELL:,} characters that Excel holds in "

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from alloop.annotation.files import FileChannel
@@ -16,15 +18,18 @@ from alloop.files.read import Input
 from alloop.files.write import FORMATS, SHEETS, check_writable, write_table
 from alloop.frames import Keyed, Scored, places
 from alloop.loop.delivery.alone import tell_predicted_alone
+from alloop.loop.delivery.own_columns import as_frame, output_names, own_columns
 from alloop.loop.delivery.probabilities import tell_calibration
 from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.intake.user_files import UserFile, open_file
 from alloop.loop.scoring import Scorer, scorer
 from alloop.loop.sources.lookup import Suggestions
+from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.models.base import sliced
 from alloop.notes.delivery import DeliveryNote
+from alloop.notes.files import FileNote
 from alloop.notes.training import TrainingNote
 from alloop.serving.probabilities import PREFIX, class_columns, require_classes
 from alloop.store.names import ItemState
@@ -32,6 +37,20 @@ from alloop.store.snapshot import Snapshot
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.tasks.labels import Labels
+
+
+class Output(NamedTuple):
+    """A row for every id that the user gave, which `delivered` finishes."""
+
+    table: pd.DataFrame  # from `for_every_id`
+    own: pa.Table  # the content and the user's other columns, which stay in Arrow so that no type is lost
+    own_names: list[str]  # what those columns are called in the output
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, store: Store, file: UserFile | None) -> "Output":
+        own = own_columns(store.snapshot.pool, store.task, file, table.index)
+        names = output_names(store.task, own, table.columns.drop("predicted"))
+        return cls(table.reset_index(drop=True), own, names)
 
 
 def safe_path(
@@ -49,8 +68,8 @@ def safe_path(
     return path
 
 
-def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = False) -> pd.DataFrame:
-    """Predict the `named` file, or else the pool's unlabeled items. `delivered` finishes the table."""
+def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = False) -> Output:
+    """Predict the `named` file, or else the pool's unlabeled items."""
     snapshot, task = workspace.snapshot, workspace.task
     if probabilities:
         require_classes(task)
@@ -69,7 +88,7 @@ def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = 
     rows = file.rows if file else snapshot.pool.rows
     table = for_every_id(rows, answers, [name for name in answers.columns if name.startswith(PREFIX)])
     DeliveryNote.BLANK_ROWS.tell_if_any(file.blank.sum() if file else 0)
-    return table
+    return Output.of(table, workspace, file)
 
 
 def predict_items(
@@ -108,21 +127,36 @@ def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> pd.D
     """Return a row for each of the `rows` whose item has an answer, copies included, with `more` columns."""
     columns = ["prediction", "confidence", "uncertainty", *more, "predicted"]
     found = places(rows["key"], answers["key"])
-    table = answers[columns].iloc[found[found >= 0]].reset_index(drop=True)
+    table = answers[columns].iloc[found[found >= 0]].set_axis(rows.index[found >= 0])
     table.insert(0, "id", rows.loc[found >= 0, "id"].array)
     return table
 
 
-def delivered(table: pd.DataFrame, labels: Labels, path: Path | None, named: Input | None) -> pd.DataFrame:
-    """Give each `prediction` its task's own type, and write the table to any `path`. A sheet gets text."""
-    shaped, written = labels.shaped(table.pop("predicted")), to_arrow(table) if path else None
-    if path and written is not None:
-        as_lists = shaped is not None and path.suffix.lower() not in SHEETS
-        write_table(written.set_column(1, "prediction", shaped) if as_lists else written, path)
+def delivered(output: Output, labels: Labels, path: Path | None, named: Input | None) -> pd.DataFrame:
+    """Give each `prediction` its task's own type, append the user's columns, and write to any `path`."""
+    table, shaped = output.table.drop(columns="predicted"), labels.shaped(output.table["predicted"])
+    if path:
+        written = to_arrow(table)
+        if shaped is not None and path.suffix.lower() not in SHEETS:  # A sheet's cells cannot hold lists.
+            written = written.set_column(1, "prediction", shaped)
+        own = _fitting(output.own.rename_columns(output.own_names), path)
+        write_table(pa.table(written.columns + own.columns, written.column_names + own.column_names), path)
     if shaped is not None:
         table = table.assign(prediction=pd.Series(shaped.to_pylist(), table.index, object))
-    frame = named.frame if named else None
-    return table if frame is None or len(frame) != len(table) else _indexed_like(frame, table)
+    frame = named.frame if named and named.frame is not None and len(named.frame) == len(table) else None
+    table = pd.concat([table, as_frame(output.own, output.own_names, frame)], axis=1)
+    return table if frame is None else _indexed_like(frame, table)
+
+
+def _fitting(own: pa.Table, path: Path) -> pa.Table:
+    """Leave out the user's columns that a workbook cannot hold, so that the predictions are still written."""
+    if path.suffix.lower() != ".xlsx":
+        return own
+    from alloop.files.formats.workbook_writer import overlong_columns  # openpyxl is slow to import
+
+    if names := overlong_columns(own):
+        FileNote.SHEET_LACKS_COLUMNS.tell(names=names, path=path)
+    return own.drop_columns(names)
 
 
 def _indexed_like(frame: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Adds a few rows of a file to the project, so that people can be asked about them."""
 
+from dataclasses import replace
+
 from alloop.frames import FileRows, among
 from alloop.hashing import uniform
 from alloop.loop.intake.user_files import UserFile, stage_rows
@@ -27,6 +29,6 @@ def add_outside_pool(store: Store, file: UserFile, rows: FileRows) -> None:
     )
     # The file's own labels are not read, since these rows' labels must come from people who were asked.
     if column := file.table.optional(settings.data.label_column, task.labels.column):
-        file.table.used.add(column)
+        file = replace(file, table=replace(file.table, used=file.table.used | {column}))
     with store.change() as change:
         stage_rows(change, task, file, rows)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.exports.studio_export import StudioExport
+from alloop.files.stamps import model_columns
 from alloop.files.table import Table
 from alloop.frames import among
 from alloop.loop.intake.replies import IN_WORDS, read_reply, stated_confidence
@@ -44,6 +45,9 @@ def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, pd.DataFrame
             "This project has no classes yet, and suggestions cannot add any. "
             "Add the classes first, with `alloop classes add`."
         )
+    # In a file from `predict` or `route`, no column of the user's has a say in what the answers are.
+    if written := model_columns(table):
+        table = replace(table, columns=table.columns.select(written), own_names=True)
     names, own = table.columns.column_names, labels.column_in(table)
     others = [
         name for name in map(table.find, [*ANSWER_COLUMNS, labels.column]) if name and name not in table.used
@@ -64,8 +68,8 @@ def take_suggestions(task: Task, file: UserFile) -> tuple[UserFile, pd.DataFrame
         IntakeNote.ONLY_MODEL_ROWS.tell(path=table.path)
     repeated = (found.groupby("key")["value"].nunique() > 1).sum()
     IntakeNote.SEVERAL_SUGGESTIONS.tell_if_any(repeated, path=table.path)
-    answers = (table.used - used) | {column}
-    kept = file.table.columns.select([n for n, name in enumerate(names) if name not in answers])
+    answers, every = (table.used - used) | {column, *written}, file.table.columns
+    kept = every.select([n for n, name in enumerate(every.column_names) if name not in answers])
     fits_none = found["value"] == NO_CLASS
     IntakeNote.NO_CLASS_SUGGESTED.tell_if_any(fits_none.sum(), path=table.path)
     found["value"] = found["value"].mask(fits_none)

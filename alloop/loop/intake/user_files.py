@@ -23,8 +23,8 @@ from alloop.files.nested import expose
 from alloop.files.offsets import Span
 from alloop.files.read import Input, read_table
 from alloop.files.references.columns import name_paper_columns
-from alloop.files.stamps import PICKED_BY, SUGGESTION, is_export
-from alloop.files.table import Table
+from alloop.files.stamps import PICKED_BY, SUGGESTION, is_export, model_columns
+from alloop.files.table import Table, with_user_prefix
 from alloop.frames import Content, FileRows, among
 from alloop.hashing import digest
 from alloop.loop.intake.answers.annotations import read_votes
@@ -110,6 +110,8 @@ def open_file(
         if not data.text_column or (renamed and not all(map(table.find, data.text_column))):
             name_content(table, task.source_columns())
     id_column = table.optional(data.id_column, "id")
+    if data.id_column and model_columns(table):  # In predictions, the ids are in `id` whatever the setting.
+        id_column = table.find("id")
     ids = pd.Series(table.take(id_column) if id_column else [""] * len(table), dtype="str").str.strip()
     if pool:
         ids = as_known_ids(ids, pool)
@@ -179,12 +181,12 @@ def _with_annotations(table: Table, task: Task) -> Table:
 
 
 def _recognise_own_layout(table: Table, task: Task) -> None:
-    """Accept alloop's own column names in an export, or in a file of only ids and labels."""
+    """Accept alloop's own column names in an export, in predictions, or in a file of only ids and labels."""
     names = table.columns.column_names
     table.own_names = is_export(table) or set(map(fold, names)) == {"id", task.labels.column}
     both = len(task.content_columns) > 1 and set(task.content_columns) <= set(names)
     one_to_one = len(task.source_columns()) == len(task.content_columns)
-    if one_to_one and (table.own_names or table.headerless or both):
+    if one_to_one and (table.own_names or table.headerless or both or model_columns(table)):
         wanted = {
             own: name
             for own, name in zip(task.content_columns, task.source_columns(), strict=True)
@@ -218,6 +220,8 @@ def with_labels(file: UserFile, task: Task, *, labeled: bool = True) -> FileRows
     and their `value` is the majority's.
     """
     table, data = file.table, task.settings.data
+    if labeled:
+        _check_predictions(table, task)
     if not labeled:
         rows = file.rows.assign(value=pd.Series(dtype="str"))
     elif isinstance(table, StudioExport):
@@ -244,6 +248,21 @@ def with_labels(file: UserFile, task: Task, *, labeled: bool = True) -> FileRows
     if file.blank.any():
         FileNote.BLANK_ROWS.tell(n=int(file.blank.sum()), first=table.where(int(file.blank.argmax())))
     return rows.assign(marked=marked_lanes(table), **provenance(table, task.labels))[~file.blank]
+
+
+def _check_predictions(table: Table, task: Task) -> None:
+    """Say that a file's predictions are not labels, and refuse the file if a setting would read them."""
+    if not (written := model_columns(table)):
+        return
+    data = task.settings.data
+    for setting, name in {"label_column": data.label_column, "group_column": data.group_column}.items():
+        if name and table.find(name) in written:
+            raise AlloopError(
+                f"{table.path} came from `predict` or `route`, so its column {name!r} is the model's, "
+                f"but `{setting}` names that column. If people have checked it, give it another name, and "
+                "name that instead. Otherwise delete it, or add the file with `--suggestions NAME`."
+            )
+    FileNote.PREDICTIONS_UNREAD.tell(path=table.path, column=data.label_column or task.labels.column)
 
 
 def _labeled_by_model(table: Table) -> "pd.Series[bool]":
@@ -276,11 +295,6 @@ def stage_rows(change: Change, task: Task, file: UserFile, rows: pd.DataFrame) -
     own, others = {*POOL_SCHEMA.names, LABELED_BY, *exported}, file.table.others()
     parts = [to_arrow(rows, POOL_SCHEMA), to_arrow(rows[list(task.content_columns)])]
     columns = {name: part[name] for part in parts for name in part.column_names}
-    taken = own | {*others.column_names}
-    for name, cells in zip(others.column_names, others.columns, strict=True):
-        if name in own:
-            while name in taken:
-                name = f"user_{name}"
-            taken.add(name)
+    for name, cells in zip(with_user_prefix(others.column_names, own), others.columns, strict=True):
         columns[name] = cells.take(rows.index.to_numpy())
     append_rows(change, pa.table(columns))

@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
 from alloop.annotation.base import Channel
 from alloop.errors import UsageError
 from alloop.evaluation.routing.decision import Decision
@@ -17,7 +15,7 @@ from alloop.files.read import FilePath, Input
 from alloop.frames import Scored, among
 from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.delivery.alone import tell_predicted_alone
-from alloop.loop.delivery.outputs import for_every_id
+from alloop.loop.delivery.outputs import Output, for_every_id
 from alloop.loop.intake.user_files import open_file
 from alloop.loop.rounds import sending
 from alloop.loop.routing.advice import tell_about_evidence, ways_to_a_promise
@@ -84,7 +82,7 @@ def route(
     *,
     audit: bool,
     trust: bool,
-) -> tuple[pd.DataFrame, Routed]:
+) -> tuple[Output, Routed]:
     """Route the `named` file, or else the pool. Return a row for each id, and the summary.
 
     A routing of the pool is stored for `export --finished`, and the items for people go to any `channel`.
@@ -142,7 +140,7 @@ def route(
         rule=rule and replace(rule, with_suggestions=routing.uses_suggestions),
         audits=[finding for finding in findings if finding.round in routing.audits.rounds],
     )
-    return table, target.recorded_in(routed)
+    return Output.of(table, workspace, file), target.recorded_in(routed)
 
 
 def _decide(store: Store, routing: Routing, target: Target) -> tuple[Decision, int | None]:
