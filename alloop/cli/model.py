@@ -48,7 +48,7 @@ def predict(
     sheet: str | None = SHEET,
     probabilities: bool = flag("--probabilities", "Add a column with the probability of each class."),
 ) -> None:
-    """Write each item's prediction, confidence and uncertainty."""
+    """Write each item's prediction, confidence and uncertainty, with its text and your other columns."""
     predictions = call.project.predict(
         file, out=out, encoding=encoding, sheet=sheet, probabilities=probabilities
     )

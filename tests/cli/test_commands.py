@@ -35,7 +35,8 @@ def test_the_loop_through_commands(cli, messages):
         assert "…" not in shown  # no column is cut
     assert cli("status", "--json").json["train_labels"] == 96
     assert cli("predict", "--out", "out.jsonl", "--json").json["rows"] == 440
-    assert list(pd.read_json("out.jsonl", lines=True)) == ["id", "prediction", "confidence", "uncertainty"]
+    written = pd.read_json("out.jsonl", lines=True)
+    assert list(written) == ["id", "prediction", "confidence", "uncertainty", "text"]
     assert "600 predictions" in cli("predict", "pool.csv", "--out", "out.csv").stdout
     assert "160 labelled rows" in cli("export", "--out", "labels.parquet").stdout
 

@@ -160,7 +160,7 @@ def test_the_folder_holds_only_what_predicts(make_project, messages, tiny, tmp_p
     assert not {40, 60, 100} & {len(each) for each in weights.values()}  # a row for each item
 
     new = messages[200:230][["id", "text"]].reset_index(drop=True)
-    expected = project.predict(new).drop(columns="id")
+    expected = project.predict(new).drop(columns=["id", "text"])
     pool = project.predict()
     shutil.rmtree(encoder)
     predictor = Predictor("saved")

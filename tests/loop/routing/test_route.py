@@ -71,7 +71,7 @@ def test_a_file_on_trust_gets_its_target_as_an_assumption(project, truth, cli, s
     )
     rows = pd.read_csv("r.csv", dtype={"id": str})
     auto = rows[rows["route"] == "auto"]
-    assert list(rows.columns) == ["id", "prediction", "confidence", "uncertainty", "route"]
+    assert list(rows.columns) == ["id", "prediction", "confidence", "uncertainty", "route", "text"]
     assert list(rows["id"]) == list(fresh["id"])
     assert is_right(auto, truth).mean() >= 0.95 > is_right(rows, truth).mean()
     assert auto["uncertainty"].max() <= result.json["threshold"] + 1e-9
@@ -170,7 +170,7 @@ def test_a_model_stands_alone(project, truth, cli):
     truth[:20].to_csv("new.csv", index=False)
     truth[500:520].to_csv("of-the-pool.csv", index=False)
     project.merge_classes(*project.status().classes[:2], into="joined")
-    expected = project.predict("new.csv").drop(columns="id")
+    expected = project.predict("new.csv")[["prediction", "confidence", "uncertainty"]]
     of_the_pool = project.predict("of-the-pool.csv")
     for _ in range(2):
         cli("export", "--model", "saved", "-C", project.folder)
