@@ -10,7 +10,7 @@ from alloop.wording import count
 
 _REASONS: dict[str, str] = {
     PickedBy.COLD_START: "spread over the pool, as no model can pick yet",
-    PickedBy.CONTROL: "at random, to compare the picks with",
+    PickedBy.CONTROL: "at random, as a fair sample of the pool",
     PickedBy.TEST: "for the test set",
     PickedBy.WEIGHTED_TEST: "for the test set, where positives are likeliest",
     PickedBy.RELEVANCE: "likeliest to be positive",
@@ -34,11 +34,9 @@ def show_acquired(acquired: results.Acquired) -> None:
     what = f"Round {acquired.round}: {count(acquired.count, 'item')}"
     outcome = f"sent to {acquired.sent_to}" if acquired.sent_to else "would be sent (dry run)"
     say(f"{what} {outcome}", "bold")
-    has_picks = set(acquired.picked_by) - {PickedBy.CONTROL, PickedBy.TEST}
-    reasons = _REASONS if has_picks else _REASONS | {PickedBy.CONTROL: "at random"}
     for name, size in acquired.picked_by.items():
         selection = f", {_SELECTIONS[acquired.select]}" if acquired.select in _SELECTIONS else ""
-        say(f"{size:>7,} {reasons.get(name, f'by {name}{selection}')}")
+        say(f"{size:>7,} {_REASONS.get(name, f'by {name}{selection}')}")
     if not acquired.top:
         return
     scored = acquired.top[0].score is not None

@@ -55,6 +55,8 @@ def how_good(finish: Finish) -> Answer:
     if finish.promised is not None:
         bound = math.floor(1000 * finish.promised + 1e-9) / 1000  # Rounded down, it stays a bound.
         words.append(f"The audit shows at least {bound:.1%} so far, with {confidence} confidence.")
+    elif (finish.expected or 0) >= finish.target:
+        words.append("An estimate is not enough, since only an audit can certify the target.")
     return Answer(PROMISED, "Not certified yet", words)
 
 

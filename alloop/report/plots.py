@@ -25,7 +25,7 @@ MAP_STYLES = {
     "labelled at the start": ("#a3aab5", "o"),
     "random": (GREY, "x"),
     "cold start": (COLOURS[2], "^"),
-    "drawn for the audit": (BLUE, "+"),
+    "audited": (BLUE, "+"),
     "searched for": (COLOURS[3], "s"),
     "picked by the model": (COLOURS[1], "o"),
 }
@@ -130,7 +130,7 @@ def feature_map(places: pd.DataFrame, figure: Figure) -> None:
             style: dict[str, Any] = {"color": colour, "marker": marker, "s": 16, "linewidths": 0.8}
             axes.scatter(here["x"], here["y"], label=kind, rasterized=True, **style)
     axes.set_axis_off()
-    columns = 2 if figure.get_figwidth() < WIDE else 4
+    columns = 2 if figure.get_figwidth() < WIDE else 5
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, markerscale=1.5)
 
 

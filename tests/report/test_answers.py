@@ -150,6 +150,8 @@ def test_a_target_accuracy_leads_the_terminal_and_no_test_labels_are_asked_for(n
     assert "█ 1,300 by people ▒ about 600 to go ░ about 8,100 for the model" in forecast
     assert done.startswith("How good Certified: at least 95% right.") and CERTIFIED.statement in done
     assert "older than the labels" in forecast and "Attention Nothing" in done
+    unaudited = replace(FORECAST, expected=0.97, promised=None)
+    assert "only an audit can certify" in printed(replace(status, finish=unaudited))
     assert "skipped in the audit" in printed(replace(status, finish=FORECAST, skipped=3))
     assert not re.search("(?i)test|curve|random", start + forecast + done)
 
