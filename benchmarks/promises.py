@@ -1,33 +1,39 @@
-"""Checks whether `route` keeps its promises where the test set is not a random draw of what is routed.
+"""Checks whether `route` keeps its promises where the test set misleads, and for users who try many times.
 
 `projects` runs each kind of campaign once, as a user would. `draws` repeats each kind many times without
 training: it borrows the model of such a project, and draws fresh pools from items that this model has never
-seen. All items are from AG News. The figures are in docs/results-routing.md.
+seen. `tries` does the same for users who go on routing until they like the result. All items are from AG
+News. The figures are in docs/results-routing.md.
 """
 
+from contextlib import nullcontext
 from functools import cache
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from lib.campaigns import train
+from lib.campaigns import Campaign, train
 from lib.data import read
 from lib.options import arguments, run_parts, sized
 from lib.projects import fresh, new_project, saved, workspace_in
 from lib.results import once, show
+from lib.routings import Router
 
 from alloop import Project
 from alloop.evaluation.routing import likeness
-from alloop.evaluation.routing.decision import Certifier, Population, audit_size
-from alloop.evaluation.routing.evidence import Evidence
-from alloop.evaluation.routing.guarantee import Calibration
+from alloop.evaluation.routing.decision import Population
+from alloop.evaluation.routing.evidence import Basis, Evidence
 from alloop.evaluation.routing.likeness import differences, to_compare
 from alloop.loop.goals import goal_of
 from alloop.loop.intake.placement import place
+from alloop.loop.routing import tries
+from alloop.loop.routing.recall import Recall
+from alloop.loop.routing.targets import Accuracy, HumanShare
 from alloop.settings import Settings
 from alloop.store.draws import Sample
 from alloop.store.holdout import Holdout
-from alloop.store.schema import POOL_SCHEMA, State
+from alloop.store.schema import POOL_SCHEMA, State, Try
 from alloop.store.tables import read_frame
 from alloop.tasks import task_class
 
@@ -44,6 +50,7 @@ POOL, SKIPPING_POOL, TESTS, FILE = sized(4000), sized(3000), sized(500), sized(1
 KNOWN, KNOWN_LABELS = sized(1500), sized(1250)
 FIRST_BATCH, SECOND_BATCH = sized(750), sized(500)
 HUMAN_SHARE, CONFIDENCE = 0.3, 0.95
+ROUNDS, SCORES, POSITIVE = sized(8, 2), sized(("entropy", "dropout-entropy"), ("entropy",)), "Business"
 # For each kind of campaign: its target accuracy, and the project whose model its draws borrow.
 KINDS = {
     "init": (0.95, "init"),
@@ -215,31 +222,17 @@ def drawn_with_test_file(kind, rows):
     return items.assign(value=value, picked_by="given", drawn=False, round=0, order=0.0, segment=1)
 
 
-def judged(routed, calibration, target, pool):
-    """Return how many items are automatic, whether there is a promise, and whether it is broken.
-
-    With no `target` accuracy, `HUMAN_SHARE` of the items go to people.
-    """
-    if target:
-        decision = Certifier(calibration, CONFIDENCE, pool).for_target(routed, target, len(calibration))
-    else:
-        decision = Certifier(calibration, CONFIDENCE, pool).for_share(routed, HUMAN_SHARE)
-    right = routed["right"][decision.auto]
-    if not decision.promises or right.empty:
-        return [len(right), False, False]
-    if pool:
-        return [len(right), True, bool((~right).sum() > decision.most_errors)]
-    least = target or calibration.lowest_accuracy(decision.threshold, CONFIDENCE)
-    return [len(right), True, bool(right.mean() < least)]
+def uniform_sample(basis, asked, frame, size):
+    """Return the evidence of these labelled items, drawn from `frame` items of a data set of this `size`."""
+    population = Population(size, frame - len(asked), size)
+    return Evidence(basis, asked, np.ones(len(asked), bool), 0, asked.index[:0], population)
 
 
-# These patches only save time. The advice after a failure is not judged, and a text is split into words once.
-@patch.object(Calibration, "best_target", lambda *_: None)
-@patch.object(Calibration, "items_needed", lambda *_: None)
+# This patch only saves time, by splitting each text into words once.
 @patch.object(likeness, "_words", cache(likeness._words))
 def draw(kind, rows, seed):
-    """Simulate one campaign. It is audited once, unless its own test lane certifies the target at once."""
-    rows, target = rows.sample(frac=1, random_state=seed, ignore_index=True), KINDS[kind][0]
+    """Simulate one campaign. It is audited once, if `route` advises that."""
+    rows = rows.sample(frac=1, random_state=seed, ignore_index=True)
     rows = rows.assign(key=keys(len(rows)), group=keys(len(rows)))
     on_word, of_file = "file" in kind, "file" in kind and kind != "test file"
     items = drawn_with_test_file(kind, rows) if on_word else drawn_pool(kind, rows, seed)
@@ -247,41 +240,38 @@ def draw(kind, rows, seed):
     holdout = Holdout(items[items["lane"] == "test"])
     test = holdout.lane[holdout.lane["state"] == "labeled"]
 
-    def outcome(evidence, target):
-        sample = evidence.sample
-        calibration = evidence.calibration(
-            sample["score"].to_numpy(), sample["right"][sample["value"].notna()]
-        )
-        pool = None if of_file else evidence.population
+    def outcome(router, evidence, target):
+        """Return how many items are automatic, whether there is a promise, and whether it is broken."""
         left = routed if of_file else routed.drop(evidence.asked.index, errors="ignore")
-        return judged(left, calibration, target, pool)
+        decision = router.route(target, evidence, left)
+        return [int(decision.auto.sum()), bool(decision.promises and decision.auto.any()), router.is_broken]
 
-    everything = None if of_file else Population(len(items), len(items) - len(test), len(items))
-    trusting = judged(
-        routed, Calibration.of(test["score"].to_numpy(), test["right"].to_numpy()), target, everything
-    )
+    target, router = Accuracy(KINDS[kind][0], CONFIDENCE), Router(of_file)
+    trusting = outcome(Router(of_file), uniform_sample(Basis.WORD, test, len(items), len(items)), target)
     if on_word:
         evidence = Evidence.of_test_set(items, holdout.trusted_sample, seed, own=True)
         refused = bool(differences(test, to_compare(items.drop(test.index), seed), seed, classes=True))
     else:
         evidence = Evidence.of_lane(items, holdout.plain_sample, seed)
         refused = evidence.asked.empty
-    on_trust = [0, False, False] if refused else outcome(evidence, target)
+    on_trust = (
+        [0, False, False] if refused else outcome(Router(of_file) if on_word else router, evidence, target)
+    )
     at_once = last = [0, False, False] if on_word else on_trust
-    if not at_once[1]:
-        asked = routed.sample(audit_size(len(routed), target), random_state=seed)
+    if router.is_audit_advised(target):
+        asked = routed.sample(router.audit_size(target, routed), random_state=seed)
         skipped = (asked["label"] == UNSEEN) & (KINDS[kind][1] == "skips")
         asked = asked.assign(
             value=asked["label"].mask(skipped), state=np.where(skipped, "skipped", "labeled")
         )
         evidence = Evidence.of_audit(items, Sample(asked, erased=0), len(routed), routed.index)
-        last = outcome(evidence, target)
+        last = outcome(router, evidence, target)
     results = {
         "unchecked": trusting,
         "--trust": on_trust,
         "at once": at_once,
         "in the end": last,
-        "share": outcome(evidence, None),
+        "share": outcome(Router(of_file), evidence, HumanShare(HUMAN_SHARE, CONFIDENCE)),
     }
     return {"refused": refused} | {
         f"{name}: {what}": value
@@ -306,12 +296,143 @@ def draws(options):
     show("Campaigns drawn afresh", pd.DataFrame(table))
 
 
-PARTS = {"projects": projects, "draws": draws}
+def models_of_a_campaign(options):
+    """Return, for each round's model, its predictions and scores for the items that it has never seen."""
+    rows, unseen = news(options)[:POOL], news(options)[FOR_PROJECTS:]
+
+    def measure():
+        init = {"labels": sorted(set(rows["label"])), "test_size": 0, "encoder": options.encoder}
+        campaign, models = Campaign.of_rows(options, rows[["text"]], rows["label"], **init), []
+        project = Project(campaign.workspace.folder.root)
+        for k in [FIRST_BATCH] + [sized(100)] * (ROUNDS - 1):
+            campaign.round(k)
+            answers = project.predict(unseen[["text"]], probabilities=True)
+            models.append(answers[["prediction", "uncertainty", f"p_{POSITIVE}"]].to_dict("list"))
+        for name in SCORES:
+            models[-1][name] = project.route(unseen[["text"]], human_share=0, score=name)["score"].tolist()
+        return models
+
+    labels = unseen["label"].to_numpy(object)
+    return [
+        pd.DataFrame(model)
+        .rename(columns={"prediction": "predicted", "uncertainty": "score"})
+        .assign(
+            value=labels,
+            right=np.array(model["prediction"]) == labels,
+            state="labeled",
+            key=keys(len(labels)),
+        )
+        for model in once(options.work / "promises" / "models.json", measure)
+    ]
+
+
+class User:
+    """Routes a pool or a file that is drawn afresh. Each method after `route` is one way to go about it.
+
+    No label but the drawn ones is known, which is the case in which the bound for a pool is least loose.
+    """
+
+    def __init__(self, models, of_file):
+        self.router = Router(of_file, POSITIVE)
+        self.models = models
+        self.target = Accuracy(0.9 if of_file else 0.95, CONFIDENCE)
+        self.basis = Basis.AUDIT if of_file else Basis.DRAW
+
+    def route(self, target, size=TESTS, items=None, basis=None, first=0):
+        """Route on the evidence of `size` items, which follow the `first` that are labelled."""
+        items = self.models[-1] if items is None else items
+        evidence = uniform_sample(basis or self.basis, items[first:][:size], len(items) - first, len(items))
+        self.router.route(target, evidence, items if self.router.of_file else items[first + size :])
+
+    def routes_once(self):
+        self.route(self.target)
+
+    def routes_after_every_round(self):
+        for number in range(ROUNDS):
+            self.route(self.target, TESTS * (number + 1) // ROUNDS, self.models[number])
+
+    def picks_the_best_scoring_model(self):
+        self.route(self.target, items=max(self.models, key=lambda items: items["right"][:TESTS].sum()))
+
+    def tries_scores_and_targets(self):
+        for name in ("score", *SCORES):
+            items = self.models[-1].assign(score=self.models[-1][name])
+            for lower in (0, 0.01, 0.02):
+                self.route(Accuracy(self.target.value - lower, CONFIDENCE), items=items)
+
+    def tries_human_shares(self):
+        for share in (0.1, 0.3, 0.5, 0.7):
+            self.route(HumanShare(share, CONFIDENCE))
+
+    def follows_certifiable(self):
+        self.route(target := Accuracy(0.99, CONFIDENCE), TESTS // 2)
+        if not self.router.last.met and (best := self.router.certifiable(target)):
+            self.route(Accuracy(best, CONFIDENCE), TESTS // 2)
+
+    def audits_again_and_again(self, target=None, items=None):
+        for audits in range(1, 6):
+            self.route(target or self.target, audits * TESTS // 2, items, Basis.AUDIT)
+
+    def audits_again_for_recall(self):
+        items = self.models[-1]
+        items = items.assign(score=items[f"p_{POSITIVE}"] + (items["predicted"] == POSITIVE))
+        self.audits_again_and_again(Recall(0.9, CONFIDENCE), items)
+
+    def audits_after_the_test_lane(self):
+        self.route(self.target, TESTS // 5)
+        size = self.router.audit_size(self.target, self.models[-1][TESTS // 5 :])
+        self.route(self.target, size, basis=Basis.AUDIT, first=TESTS // 5)
+
+
+HABITS = [
+    User.routes_once,
+    User.routes_after_every_round,
+    User.picks_the_best_scoring_model,
+    User.tries_scores_and_targets,
+    User.tries_human_shares,
+    User.follows_certifiable,
+    User.audits_again_and_again,
+    User.audits_again_for_recall,
+    User.audits_after_the_test_lane,
+]
+
+
+def whole_risk(state, of, name, first_share, audited=True):
+    """Stand in for `next_try`, and let every try run the whole risk."""
+    return Try(of=of, name=name, share=1)
+
+
+def greedy_users(models, seed):
+    """Let each kind of user route the same items, with the risk shared among the tries and without that."""
+    order, rows = np.random.default_rng(seed).permutation(len(models[0]))[:POOL], []
+    drawn = [model.iloc[order].reset_index(drop=True) for model in models]
+    for risk, habit, of in product(("whole", "shared"), HABITS, ("pool", "file")):
+        if (habit, of) != (User.audits_after_the_test_lane, "file"):
+            user = User(drawn, of == "file")
+            with patch.object(tries, "next_try", whole_risk) if risk == "whole" else nullcontext():
+                habit(user)
+            found = {"broken": int(user.router.is_broken), "auto": int(user.router.last.auto.sum())}
+            rows.append({"risk": risk, "habit": habit.__name__, "of": of, **found})
+    return rows
+
+
+def many_tries(options):
+    models, folder = models_of_a_campaign(options), options.work / "promises" / "tries"
+    runs = pd.DataFrame(
+        row
+        for seed in range(options.runs)
+        for row in once(folder / f"{seed}.json", greedy_users, models, seed)
+    )
+    table = runs.pivot_table(None, "habit", ["of", "risk"], {"broken": "sum", "auto": "mean"}, sort=False)
+    show(f"Users who try again, in {options.runs} campaigns each", table)
+
+
+PARTS = {"projects": projects, "draws": draws, "tries": many_tries}
 
 
 def main():
     parser = arguments(__doc__, PARTS)
-    parser.add_argument("--runs", type=int, default=sized(200, 1), help="campaigns of each kind, for `draws`")
+    parser.add_argument("--runs", type=int, default=sized(200, 1), help="campaigns of each kind")
     parser.add_argument("--encoder", default="ngram")
     run_parts(parser, PARTS)
 

@@ -5,6 +5,8 @@ as new files, and `pools` routes what real campaigns have left of their pools. T
 docs/results-routing.md.
 """
 
+import shutil
+
 import numpy as np
 import pandas as pd
 from lib.campaigns import Campaign, read_oracle
@@ -16,6 +18,7 @@ from lib.results import once, show
 from alloop import Project
 from alloop.evaluation.routing.decision import Certifier
 from alloop.evaluation.routing.guarantee import Calibration
+from alloop.loop.routing.tries import FIRST_SHARE
 
 ENCODERS = sized({"banking77": "auto", "20newsgroups": "auto", "imdb": "ngram"}, {"imdb": "ngram"})
 POOLS = sized(("trec6", "ag_news", "banking77"), ("trec6",))
@@ -60,7 +63,7 @@ def splits(options):
                     shuffled = items.sample(frac=1, random_state=generator)
                     test, file = shuffled[:size], shuffled[size:]
                     calibration = Calibration.of(test["score"].to_numpy(), test["right"].to_numpy())
-                    auto = Certifier(calibration, 0.95, None).for_target(file, target, size).auto
+                    auto = Certifier(calibration, 0.95, None, share=FIRST_SHARE).for_target(file, target).auto
                     runs.append((auto.mean(), auto.any() and file["right"][auto].mean() < target))
                 shares, misses = np.array(runs).T
                 rows[name, size, target] = {
@@ -83,7 +86,9 @@ def pool_run(options, name, seed):
         campaign.round(K)
     results = {}
     for goal in ({"target_accuracy": 0.9}, {"target_accuracy": 0.95}, {"human_share": 0.3}):
-        routed = Project(folder).route(**goal)
+        # Each routing is the first try in a copy of the project.
+        copy = shutil.copytree(folder, fresh(options, "routing-copy"), dirs_exist_ok=True)
+        routed = Project(copy).route(**goal)
         auto = routed[routed["route"] == "auto"]
         errors = int((auto["prediction"] != auto["id"].map(truth.set_index("id")["label"])).sum())
         bound = routed.attrs["most_errors"] or 0

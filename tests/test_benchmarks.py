@@ -32,7 +32,7 @@ TABLES = {
     "merging": ["Merges", "Seconds"],
     "new_items": ["Classes", "The other encoder"],
     "privacy": ["Of 20 questions", "By set", "Over the sets"],
-    "promises": ["One real project", "Campaigns drawn afresh"],
+    "promises": ["One real project", "Campaigns drawn afresh", "Users who try again"],
     "qa_curves": ["restaurant8k_qa", "The mean of every run", "With every label"],
     "qa_dialogues": ["Table 1", "Times of auto", "Times of bidaf", "Table 2", "Exact match", "On all"],
     "qa_few_labels": ["F1"],

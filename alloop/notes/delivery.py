@@ -26,6 +26,9 @@ class DeliveryNote(Kind):
         Each new model, target, score or sample gets less, and so can promise less. Repeating a call is free.
         Settle on the model and the target before the next try: the deferral table of `retrain` helps with
         that, and uses no risk.{can_audit:? A part of the risk is kept for an `--audit`.}"""
+    AUDIT_PAYS = """The test items are too few to let the model label all that it could. A random audit of
+        about {size:# item} may save people about {saved:# label} more than it costs: add `--audit`, with
+        `--to FILE` or `--send`, before people get their share."""
     NEVER_DRAWABLE = """The promise cannot cover the {n:# item} that had no chance to be drawn, such as later
         additions.{can_acquire:? `alloop acquire` sends their test items.} A new `--audit` draws from them
         too."""

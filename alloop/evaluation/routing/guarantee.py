@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, betaincinv
+from scipy.special import bdtr, betaincinv, gammaln
 
 NOTHING, EVERYTHING = -math.inf, math.inf  # the thresholds at which no item and every item is automatic
 # A sequence of tests starts where this many errors are allowed, so that one wrong label cannot end it.
@@ -35,6 +35,11 @@ class Calibration:
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def resized(self, size: int) -> "Calibration":
+        """Return a sample of this `size` that has its mistakes at the same rate at every score."""
+        picks = np.arange(size) * len(self) // size
+        return Calibration(self.scores[picks], self.wrong[picks])
 
     def tally(self, threshold: float) -> tuple[int, int]:
         """Count the items that are automatic at this threshold, and the wrong ones among them."""
@@ -148,12 +153,16 @@ def _bounds(size: int, errors: int, others: int, most: float, confidence: float)
     With more than that, there would be at least `errors + most + 1` mistakes in all, and the sample's part of
     those is hypergeometric. This equals the beta-binomial bound, and is quick for a pool of any size.
     """
-    from scipy.stats import hypergeom
-
     if most >= others or errors >= size:
         return most >= others
-    chances = hypergeom.logpmf(np.arange(errors + 1), size + others, size, errors + math.floor(most) + 1)
-    return bool(np.exp(chances).sum() <= 1 - confidence)
+    mistakes, seen = errors + math.floor(most) + 1, np.arange(errors + 1)
+    seen = seen[mistakes - seen <= others]
+    ways = _log_choose(size, seen) + _log_choose(others, mistakes - seen)
+    return bool(np.exp(ways - _log_choose(size + others, mistakes)).sum() <= 1 - confidence)
+
+
+def _log_choose(items: int, chosen: int | NDArray[np.int64]) -> NDArray[np.float64]:
+    return np.asarray(gammaln(items + 1) - gammaln(chosen + 1) - gammaln(items - chosen + 1))
 
 
 def _test_sizes(items: int, target: float, confidence: float) -> list[int]:

@@ -8,7 +8,7 @@ from alloop.frames import among
 from alloop.loop.holdout import can_grow, due_and_reserve, is_paced
 from alloop.loop.routing.basis import Routing
 from alloop.loop.routing.targets import Target, may_certify
-from alloop.loop.routing.tries import audit_growth
+from alloop.loop.routing.tries import Tries, audit_growth
 from alloop.loop.sources.coverage import ordinary_suggestions
 from alloop.notes.delivery import DeliveryNote
 from alloop.store.names import ItemState
@@ -34,6 +34,14 @@ def ways_to_a_promise(routing: Routing, target: Target, decision: Decision) -> t
             "your word for it."
         )
     return target.with_goal(routing, sentences), offered
+
+
+def tell_if_audit_pays(routing: Routing, target: Target, tries: Tries, promise: Decision) -> None:
+    """Tell about an audit that would save more labels than it costs, although the target is met."""
+    if routing.audits.open_round or target.is_left_to_goal(routing):
+        return
+    if audit := tries.paying_audit(target, promise, routing.audits.drawable):
+        DeliveryNote.AUDIT_PAYS.tell(size=audit[0], saved=audit[1])
 
 
 def tell_about_evidence(routing: Routing) -> None:

@@ -18,7 +18,7 @@ from alloop.loop.delivery.alone import tell_predicted_alone
 from alloop.loop.delivery.outputs import Output, for_every_id
 from alloop.loop.intake.user_files import open_file
 from alloop.loop.rounds import sending
-from alloop.loop.routing.advice import tell_about_evidence, ways_to_a_promise
+from alloop.loop.routing.advice import tell_about_evidence, tell_if_audit_pays, ways_to_a_promise
 from alloop.loop.routing.basis import Routing
 from alloop.loop.routing.recall import Recall
 from alloop.loop.routing.targets import Accuracy, HumanShare, Target
@@ -157,6 +157,8 @@ def _decide(store: Store, routing: Routing, target: Target) -> tuple[Decision, i
             decision = tries.make(target)
         if decision.met is False:
             decision = tries.with_forecasts(target, decision)
+        elif decision.met:
+            tell_if_audit_pays(routing, target, tries, decision)
     routing.predictions.loc[candidates.index[decision.auto], "route"] = Route.AUTO
     if routing.file and routing.evidence.basis == Basis.AUDIT and len(candidates):
         _send_known_mistakes_to_people(routing)

@@ -62,10 +62,6 @@ class Target(ABC):
         """Say whether a call that promised nothing might have, had the model done better on the evidence."""
         return True
 
-    def is_met_by(self, decision: Decision) -> bool:
-        """Say whether a decision that was made for another target promises all that this one asks."""
-        return decision.promises and decision.least >= self.value
-
     def with_labels_needed(self, routing: Routing, failure: Decision, share: float) -> Decision:
         """Add to a failure how many more labels a try with this `share` of the risk would need, if known."""
         return failure
@@ -178,13 +174,13 @@ class HumanShare(Target):
 
     def aimed_at(self, candidates: Scored) -> str:
         """Return the threshold, since the same share gives another one once people have labelled more."""
-        return f"{keep_share(candidates, self.value).threshold:.4g}"
+        kept = len(candidates) - round(self.value * len(candidates))
+        if kept in (0, len(candidates)):
+            return "all" if kept else "none"
+        return f"{np.partition(candidates['score'].to_numpy(), kept - 1)[kept - 1]:.4g}"
 
     def could_promise(self, routing: Routing, candidates: Scored, share: float) -> bool:
         return False  # Whether a share gets a promise does not depend on which predictions are right.
-
-    def is_met_by(self, decision: Decision) -> bool:
-        return False
 
     def decide_without_evidence(self, candidates: Scored, obstacle: str) -> Decision:
         sentences = [obstacle, "So the accuracy is not known."]

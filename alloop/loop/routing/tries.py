@@ -13,7 +13,7 @@ from functools import cache, partial
 from itertools import count
 
 from alloop.errors import AlloopError, PassingError
-from alloop.evaluation.routing.decision import Decision
+from alloop.evaluation.routing.decision import Certifier, Decision, Population
 from alloop.evaluation.routing.evidence import Basis
 from alloop.evaluation.routing.guarantee import lower_targets
 from alloop.frames import Scored
@@ -98,6 +98,22 @@ class Tries:
         failure = replace(failure, sentences=[*failure.sentences, sentence])
         return target.with_labels_needed(self._routing, failure, self._next("").share)
 
+    def paying_audit(self, target: Target, promise: Decision, drawable: int) -> tuple[int, int] | None:
+        """Return the size of an audit that would beat the test lane's `promise`, and the labels saved.
+
+        A small test lane certifies a target accuracy for the pool too, but leaves few items automatic.
+        """
+        routing, candidates = self._routing, self._candidates
+        if not (isinstance(target, Accuracy) and routing.evidence.basis == Basis.DRAW and drawable):
+            return None
+        size = target.audit_size(routing, audit_growth(self._state, None, target.confidence), drawable)
+        share = next_try(self._state, None, "", FIRST_SHARE).share
+        pool = Population(len(routing.snapshot.items), drawable - size, None)
+        audit = Certifier(routing.calibration.resized(size), target.confidence, pool, share=share)
+        automatic = audit.for_target(candidates, target.value).auto.sum() * (1 - size / drawable)
+        saved = int(automatic - promise.auto.sum())
+        return (size, int(float(f"{saved:.2g}"))) if saved > size / 4 else None
+
     def _outcome(self, target: Target) -> tuple[Decision, Try | None]:
         """Return what a call with this target decides, and the try that it uses, if it runs any risk."""
         implied = max(self._implying(target), key=lambda each: int(each.auto.sum()), default=None)
@@ -114,12 +130,14 @@ class Tries:
 
     def _implying(self, target: Target) -> Iterator[Decision]:
         """Yield the promises of other tries, with this model and evidence, that also meet the target."""
+        if isinstance(target, HumanShare):  # It asks for a division of the items, and for no accuracy.
+            return
         for earlier in self._state.tries:
             for option, value in earlier.aim.items() if earlier.of == self._routing.subject else ():
                 other = _KINDS[option](value, target.confidence)
                 if other != target and other.measure == target.measure and self._name(other) == earlier.name:
                     decision = self._decide(other, earlier.share)
-                    if target.is_met_by(decision):
+                    if decision.promises and decision.least >= target.value:
                         yield replace(decision, met=True)
 
     def _name_of(self, target: Target) -> str:

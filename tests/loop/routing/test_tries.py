@@ -3,15 +3,20 @@
 import errno
 import shutil
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
 from alloop import AlloopError, Project
+from alloop.evaluation.routing.decision import Population
+from alloop.evaluation.routing.evidence import Basis
 from alloop.evaluation.routing.guarantee import NOTHING, Calibration, level_of
 from alloop.hashing import digest
 from alloop.loop.routing import tries
+from alloop.loop.routing.targets import Accuracy
 from alloop.loop.store import Store
 from alloop.loop.training.retrain import retrain
 from alloop.loop.workspace import Workspace
@@ -101,6 +106,25 @@ def test_a_look_while_answers_come_in_is_free_and_a_forecast_holds_for_the_next_
 
     best = project.route(FILE, target_accuracy=0.96).attrs["certifiable"]
     assert project.route(FILE, target_accuracy=best).attrs["certified"]
+
+
+@pytest.mark.parametrize(("tests", "pays"), [(100, True), (2000, False)])
+def test_an_audit_is_advised_only_after_a_small_test_lane(tests, pays):
+    scores = np.linspace(0, 1, tests)
+    wrong = np.diff(np.floor(np.cumsum(0.3 * scores**2)), prepend=0) > 0
+    routing = SimpleNamespace(
+        evidence=SimpleNamespace(basis=Basis.DRAW, removed=0, noun="test item", verb="certified"),
+        sample=pd.DataFrame({"predicted": "", "score": scores}),
+        calibration=Calibration(scores, wrong),
+        population=Population(20_000, 20_000 - tests, 20_000),
+        snapshot=SimpleNamespace(items=range(20_000)),
+        task=SimpleNamespace(metric=SimpleNamespace(meaning_of_right="")),
+        subject=None,
+    )
+    items, target = pd.DataFrame({"score": np.linspace(0, 1, 20_000 - tests)}), Accuracy(0.95, 0.95)
+    made = tries.Tries(routing, items, State(uid="", task=""))
+    promise = made.make(target)
+    assert promise.met and bool(made.paying_audit(target, promise, len(items))) == pays
 
 
 def test_a_file_waits_for_the_lock_and_counts_a_try_that_was_made_meanwhile(project, monkeypatch):

@@ -42,7 +42,7 @@ def test_a_file_that_covers_only_the_labelled_items_flatters_nothing(project):
 
     project.add(GOOD, suggestions="llm")
     trained, wholly = assert_honest(project)
-    assert trained.metrics == trained.together and wholly.attrs["auto"] > 1.5 * partly.attrs["auto"]
+    assert trained.metrics == trained.together and wholly.attrs["human"] < partly.attrs["human"] / 2
 
 
 def test_answers_that_were_asked_for_as_checks_flatter_nothing(project):
