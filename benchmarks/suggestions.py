@@ -218,7 +218,7 @@ def finish(options, name, source, seed):
         for way, bring in ways.items():
             bring(project := copied(options, folder))
             train(workspace_in(project.folder))
-            routed = project.route(human_share=HUMAN_SHARE)
+            routed = project.route(human_share=HUMAN_SHARE, confidence=0.9)  # A first try gets half the risk.
             automatic = routed.set_index("id").query("route == 'auto'")
             wrong, most = (
                 int((automatic["prediction"] != truth[automatic.index]).sum()),
