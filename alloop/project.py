@@ -98,6 +98,7 @@ class Project:
         sheet: str | Sequence[str] | None = None,
         from_studio: int | None = None,
         positive: str | None = None,
+        target_accuracy: float | None = None,
     ) -> results.Added | None:
         """Make the project from files or data frames. Rows that have a label keep it.
 
@@ -127,6 +128,8 @@ class Project:
                 project is only read.
             positive: The one class that matters, such as a rare class to find. The model, the picks and the
                 scores then serve its precision and recall.
+            target_accuracy: The goal of a finished data set that is at least this share right, such as 0.95.
+                `acquire`, `retrain` and `watch` then do whatever is cheapest next, until that is certified.
 
         Returns:
             The numbers of rows, items and labels that were added. With no files and no `alloop.toml`, the
@@ -142,6 +145,7 @@ class Project:
             "task": task,
             "labels": labels,
             "positive": positive,
+            "target_accuracy": target_accuracy,
             "seed": seed,
             "data.test_size": test_size,
             "data.text_column": text_column,
@@ -290,7 +294,8 @@ class Project:
         `strategy`, `select` and `control` override the settings under `[acquire]`, for this call only.
 
         Args:
-            k: The number of items in the batch, including any test items.
+            k: The number of items in the batch, including any test items. A project with a target accuracy
+                sends fewer when fewer are needed.
             to: A file to write the batch to, instead of sending it to Label Studio. With `"frame"`, the batch
                 is the result's `frame`, a data frame to fill in and `pull`.
             strategy: How items are scored, such as `margin`. docs/strategies.md lists the strategies.
@@ -453,7 +458,8 @@ class Project:
     ) -> results.Watched:
         """Run rounds unattended: pull from Label Studio, retrain, and send the next batch.
 
-        It stops at the budget, at a target, on the stopping advice, or when no item is left to send.
+        It stops at the budget, at a target, on the stopping advice, or when no item is left to send. In a
+        project with a target accuracy, it stops once the finished data set is certified.
 
         Args:
             k: The number of items in each batch. A batch is made larger if annotators would otherwise run out
@@ -620,8 +626,8 @@ class Project:
 
         Args:
             out: A file to write the result to as well. Its ending decides the format.
-            finished: Whether to include the items that `route` left to the model. The column `labeled_by`
-                then says whether a person or the model gave each label.
+            finished: Whether to include the model's labels, once the project's target accuracy is certified
+                or `route` has left items to it. The column `labeled_by` then says who gave each label.
             layout: Another arrangement of the labels. For several labels, `columns` gives a 0/1 column for
                 each class. For entities, there are `tokens`, `label-studio`, `doccano` and `prodigy`.
             annotators: Whether to add a column `annotators`, with the names of those who gave each label.

@@ -221,6 +221,7 @@ class Finish:
     certified: bool  # whether the finished data set is at least `target` right
     labels_left: int | None  # an estimate, with the items that are out. None until there is a model
     step: FinishStep | None  # None if there is nothing to send
+    next_batch: int = 0  # a good size for the next batch
     items: int
     by_people: int  # the items that people have answered, including those that are `left_out`
     # `by_people`, by why an item was labelled: `given` in a file, `test`, or the value of a `FinishStep`.
@@ -548,7 +549,7 @@ class ClassCounts(Result):
 class Watched(Result):
     """How a run of `watch` ended."""
 
-    reason: str  # why it stopped: `budget`, `target`, `recall`, `advice`, or `pool` if no item is left
+    reason: str  # why it stopped: `budget`, `target`, `recall`, `certified`, `advice`, or an empty `pool`
     batches: int  # the batches that it sent
     status: Status
     requests: int = 0  # the requests that it made to a language model

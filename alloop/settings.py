@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomlkit
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import PydanticCustomError
 from tomlkit.exceptions import TOMLKitError
 
 from alloop.defaults import DEFAULT_TASK
@@ -42,7 +51,11 @@ class DataSettings(_Section):
         None, "A test set of your own. Without one, alloop draws it from the pool.", "test.csv"
     )
     test_size: int | None = _setting(
-        None, "The number of test items to draw. Default: 500, or a fifth of a smaller pool.", 500, ge=0
+        None,
+        "The number of test items to draw. Default: 500, or a fifth of a smaller pool, "
+        "or none with a `target_accuracy`.",
+        500,
+        ge=0,
     )
     text_column: Names = _setting(
         [],
@@ -160,7 +173,11 @@ class AcquireSettings(_Section):
         "diverse",
     )
     control: float = _setting(
-        0.2, "The share of each batch that is drawn at random, to compare the picks with.", ge=0, le=1
+        0.2,
+        "The share of each batch that is drawn at random, to compare the picks with. A project with a "
+        "`target_accuracy` has none.",
+        ge=0,
+        le=1,
     )
     sample: int | None = _setting(
         None,
@@ -249,6 +266,13 @@ class Settings(_Section):
         "fraud",
         min_length=1,
     )
+    target_accuracy: float | None = _setting(
+        None,
+        "The goal of a finished data set, in which people and the model together have labelled the whole "
+        "pool, and at least this share is right. `acquire` and `retrain` then do whatever is cheapest next, "
+        "until that is certified. By default, the goal is a better model.",
+        0.95,
+    )
     seed: int = _setting(0, "The seed for the random order, the picks and training.")
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
@@ -257,6 +281,20 @@ class Settings(_Section):
     annotation: AnnotationSettings = AnnotationSettings()
     route: RouteSettings = RouteSettings()
     suggest: SuggestSettings = SuggestSettings()
+
+    @field_validator("target_accuracy")
+    @classmethod
+    def _check_target(cls, target: float | None, known: ValidationInfo) -> float | None:
+        if target is not None and not 0 < target < 1:
+            raise PydanticCustomError("share", "It is a share above 0 and below 1, such as 0.95 for 95%")
+        if target and known.data.get("positive"):
+            raise PydanticCustomError(
+                "two goals",
+                "The project has a `positive` class, and a data set that misses all of a rare class can "
+                "still be that accurate. Choose one of the two. To promise that a class is found, use "
+                "`alloop route --target-recall`",
+            )
+        return target
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """Return a copy with `changes`, such as `{"model.encoder": "ngram"}`. None changes nothing."""

@@ -148,7 +148,8 @@ class ReturnedRows:
                     f"the id {self._ids[index]!r} is under review, and the row does not say whether it "
                     f"answers that. If it does, give it {max(reviews)} in a column `round`.",
                 )
-        if item["picked_by"] == PickedBy.AUDIT and (offered_in := self._offered_in.get(item["key"])):
+        is_audited = item["picked_by"] in (PickedBy.AUDIT, PickedBy.DRAFT_AUDIT)
+        if is_audited and (offered_in := self._offered_in.get(item["key"])):
             # The row may be from the earlier batch that had a suggestion, and then must not pass as blind.
             # Its own suggestion shows that, or else the file's other rows, which the audit did not send.
             shown = self._suggestions

@@ -24,6 +24,7 @@ def init(
     test_size: int | None = option("N", "The test items to draw. Default: 500, or a fifth of a small pool."),
     labels: str | None = option("A,B,C", "The classes. Quote a name that has a comma, as in CSV."),
     positive: str | None = option("CLASS", "The one class that matters, such as a rare one to find."),
+    target_accuracy: float | None = option("P", "Finish the whole pool to this accuracy, such as 0.95."),
     encoder: str | None = options.ENCODER,
     seed: int | None = options.SEED,
     text_column: list[str] | None = options.TEXT_COLUMN,
@@ -64,6 +65,7 @@ def init(
         sheet=sheet,
         from_studio=from_studio,
         positive=positive,
+        target_accuracy=target_accuracy,
     )
     if added is None:
         step = f"Name your data under `files` in {SETTINGS_FILE}, then run `alloop init` again."
@@ -102,7 +104,7 @@ def export(
     out: Path | None = option(
         "FILE", "A .csv, .tsv, .xlsx, .jsonl, .parquet, .json (SQuAD, for questions), .conll or .ris file."
     ),
-    finished: bool = flag("--finished", "Include the labels that `route` left to the model, marked as such."),
+    finished: bool = flag("--finished", "Include the model's labels for the other items, marked as such."),
     layout: str | None = option(
         "NAME", "For several labels: columns. For entities: tokens, label-studio, doccano or prodigy."
     ),

@@ -38,7 +38,9 @@ def watch(
     )
     call.report(watched)
     first = "`alloop withdraw` takes back the open tasks, and " if watched.status.open_batches else ""
-    if watched.reason == "recall":
+    if watched.status.finish:
+        call.advise(watched.status.next_step)
+    elif watched.reason == "recall":
         call.advise(f"{first}`alloop export --out FILE` writes what was read.")
     else:
         call.advise(f"{first}`alloop route --target-accuracy 0.95` shows what the model can label alone.")

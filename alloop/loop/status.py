@@ -9,6 +9,7 @@ from alloop.evaluation.gain.verdict import verdict
 from alloop.frames import among
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
+from alloop.loop.finishing.summary import finishing_step
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import tell_held_out
 from alloop.loop.sources.coverage import can_train
@@ -16,7 +17,7 @@ from alloop.loop.sources.figures import confusions, coverage, source_scores, usa
 from alloop.loop.store import Store
 from alloop.loop.team.standing import annotators_of, missing_second_answers, tell_unknown_exclusions
 from alloop.notes.training import TrainingNote
-from alloop.results import Baseline, CurveMark, CurvePoint, Measurements, OpenBatch, Status
+from alloop.results import Baseline, CurveMark, CurvePoint, Finish, Measurements, OpenBatch, Status
 from alloop.store.deletions import tell_unsettled
 from alloop.store.names import Arm, ItemState, Lane, Source
 from alloop.store.schema import CURVE
@@ -66,7 +67,7 @@ def status(store: Store) -> Status:
         model_labels=state.model.labels if state.model else None,
         model_is_stale=stale,
         no_class=len(snapshot.having(ItemState.NO_CLASS)),
-        next_step=_next_step(snapshot, task, open_batches, unlabeled),
+        next_step=_next_step(snapshot, task, open_batches, unlabeled, measured.finish),
         to_send_again=again,
         missing_second_answers=missing_second_answers(snapshot),
         no_estimate=gain.obstacle if gain else None,
@@ -102,6 +103,7 @@ def measurements(snapshot: Snapshot, task: Task) -> Measurements:
         annotators=annotators,
         agreement=agreement,
         screening=goal.progress(snapshot),
+        finish=goal.finish(snapshot),
     )
 
 
@@ -137,7 +139,11 @@ def _routed(snapshot: Snapshot) -> bool:
     return snapshot.state.routing is not None and list(snapshot.batches["arm"].tail(1)) == [Arm.ROUTE]
 
 
-def _next_step(snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], unlabeled: int) -> str:
+def _next_step(
+    snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], unlabeled: int, finish: Finish | None
+) -> str:
+    if finish and finish.certified:
+        return finishing_step(finish)
     if open_batches and not (last := open_batches[-1]).sent:
         return f"Finish sending round {last.round}: `alloop acquire --k {last.count}`."
     if again := len(snapshot.to_send_again):
@@ -148,9 +154,9 @@ def _next_step(snapshot: Snapshot, task: Task, open_batches: list[OpenBatch], un
         return "Answer the reviews in their own Label Studio project, then run `alloop retrain`."
     if open_batches:
         return "Annotate in Label Studio, then run `alloop retrain`."
-    if _routed(snapshot):
+    if not finish and _routed(snapshot):
         return "Write the finished data set: `alloop export --finished --out all.csv`."
-    return _step_between_batches(snapshot, task, unlabeled) + _missing_checks(snapshot)
+    return _step_between_batches(snapshot, task, unlabeled, finish) + _missing_checks(snapshot)
 
 
 def _missing_checks(snapshot: Snapshot) -> str:
@@ -170,7 +176,7 @@ def _missing_checks(snapshot: Snapshot) -> str:
     )
 
 
-def _step_between_batches(snapshot: Snapshot, task: Task, unlabeled: int) -> str:
+def _step_between_batches(snapshot: Snapshot, task: Task, unlabeled: int, finish: Finish | None) -> str:
     model, training = snapshot.state.model, snapshot.training_items
     if snapshot.model_is_stale and model and model.labels_digest == labels_digest(training):
         if can_train(snapshot):
@@ -178,7 +184,7 @@ def _step_between_batches(snapshot: Snapshot, task: Task, unlabeled: int) -> str
     elif snapshot.model_is_stale:
         return "Train on the labels: `alloop retrain`."
     if unlabeled:
-        step = goal_of(task).next_step(snapshot, unlabeled)
+        step = finishing_step(finish) if finish else goal_of(task).next_step(snapshot, unlabeled)
         if training.empty and can_train(snapshot):
             step += " People's labels show how far to trust the suggestions."
             step += "" if model else " To predict from the suggestions until then, run `alloop retrain`."

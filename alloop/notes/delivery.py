@@ -70,7 +70,7 @@ class DeliveryNote(Kind):
         scores as the model alone.{scores:? {scores}}"""
     ONLY_EXCLUDED = "Left out the {n:# item} that only excluded annotators have answered."
     NO_CLASS = "Left out the {n:# item} that no class fits. `alloop report --text` shows them."
-    ROUTING_STATEMENT = "The routing of the pool said this. {statement}"
+    ROUTING_STATEMENT = "{statement}"
     CLASSES_AFTER_ROUTING = """The model that routed the pool did not know {names:list}, so neither its labels
         nor the promise say anything about that. Once it has labels, run `alloop retrain` and route again."""
     YET_TO_LABEL = "Left out {n:# row} that people have yet to label."

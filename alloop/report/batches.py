@@ -14,7 +14,7 @@ _REASONS: dict[str, str] = {
     PickedBy.TEST: "for the test set",
     PickedBy.WEIGHTED_TEST: "for the test set, where positives are likeliest",
     PickedBy.RELEVANCE: "likeliest to be positive",
-    PickedBy.ROUTE: "that the routing leaves to people",
+    PickedBy.ROUTE: "that the model leaves to people",
     PickedBy.SEARCH: "from a search",
     PickedBy.AUDIT: "at random, for the audit",
     PickedBy.DRAFT_AUDIT: "at random, to audit the model's labels",

@@ -13,6 +13,7 @@ from alloop.report.tables import show_listing
 from alloop.wording import count
 
 _STOPS = {  # what each `reason` of `watch` means
+    "certified": "the finished data set is certified",
     "budget": "the label budget is spent",
     "target": "the test score has reached the target",
     "recall": "the lower bound on recall has reached the target",

@@ -16,7 +16,7 @@ from alloop.migration.project import drawn_from_file
 from alloop.store.folder import Change
 from alloop.store.names import DrawKind
 from alloop.store.pool import Pool
-from alloop.store.schema import DRAWS, DRAWS_SCHEMA, POOL, Draw, State
+from alloop.store.schema import DRAFTS, DRAFTS_SCHEMA, DRAWS, DRAWS_SCHEMA, POOL, Draw, State
 from alloop.store.tables import read_frame, to_arrow, write_parquet
 
 
@@ -104,6 +104,14 @@ def stage_draw(change: Change, state: State, draw: Draw, items: pd.DataFrame, er
     rows = items.reindex(columns=["key", "chance"]).reset_index(drop=True).reindex(range(len(items) + erased))
     state.draws.append(draw)
     _write(change, pd.concat([stored, rows.astype({"key": "str"}).assign(draw=draw.number)]))
+
+
+def stage_draft(change: Change, state: State, labels: pd.DataFrame) -> None:
+    """Store the `key`, `value` and `confidence` of the draft whose audit has just been staged."""
+    has_earlier = any(draw.draft for draw in state.draws[:-1])
+    stored = read_frame([change.path(DRAFTS)] if has_earlier else [], DRAFTS_SCHEMA)
+    rows = pd.concat([stored, labels.assign(draw=state.draws[-1].number)])
+    write_parquet(to_arrow(rows, DRAFTS_SCHEMA), change.stage(DRAFTS))
 
 
 def erase_from_draws(change: Change, state: State, keys: Collection[str]) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from alloop.frames import Items
 from alloop.store.draws import Draws, Sample
-from alloop.store.names import SETTLED, UNANSWERED, DrawKind, ItemState, Lane, PickedBy
+from alloop.store.names import OUT_OF_TURN, SETTLED, UNANSWERED, DrawKind, ItemState, Lane, PickedBy
 
 LEAST_ANSWERED = 0.8  # the share of a weighted draw that must be answered before scores use it
 
@@ -66,14 +66,14 @@ class Holdout:
         if self.weighted:  # Of a weighted draw, only the prefix of the random order is a uniform sample.
             scored &= self.reached.to_numpy()
         waiting = (lane["picked_by"] != PickedBy.IMPORT) & self.reached
-        passed_over = lane["state"].isin(SETTLED) & (lane["picked_by"] != PickedBy.ROUTE)
+        passed_over = lane["state"].isin(SETTLED) & ~lane["picked_by"].isin(OUT_OF_TURN)
         return Sample(lane[scored | (lane["value"].isna() & (waiting | passed_over))], self.erased)
 
     @cached_property
     def in_turn(self) -> Items:
-        """The lane, without the hard items that `route` sent ahead of their turn in the random order."""
+        """The lane, without the hard items that were sent ahead of their turn in the random order."""
         lane = self.lane
-        ahead = (lane["picked_by"] == PickedBy.ROUTE) & (lane["state"] != ItemState.UNLABELED)
+        ahead = lane["picked_by"].isin(OUT_OF_TURN) & (lane["state"] != ItemState.UNLABELED)
         return lane[~ahead | (lane["order"] < self._furthest(lane[lane["drawn"]]))]
 
     @cached_property
@@ -82,8 +82,8 @@ class Holdout:
         if self.weighted:
             chosen = self.lane.loc[self.scored_chances.index]
             return chosen[chosen["state"] == ItemState.LABELED]
-        # While a hard item from `route` is unanswered, scoring the easier items after it would bias scores.
-        hard = self.lane[(self.lane["picked_by"] == PickedBy.ROUTE) & self.lane["state"].isin(UNANSWERED)]
+        # While such a hard item is unanswered, scoring the easier items after it would bias scores.
+        hard = self.lane[self.lane["picked_by"].isin(OUT_OF_TURN) & self.lane["state"].isin(UNANSWERED)]
         test = self.in_turn[self.in_turn["state"] == ItemState.LABELED]
         behind = test["order"] > test["segment"].map(hard.groupby("segment")["order"].min())
         return test.drop(test.index[behind & (test["round"] >= hard["round"].min())])

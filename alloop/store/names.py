@@ -79,6 +79,10 @@ class PickedBy(StrEnum):
     OLDER_TEST = "older test label"
 
 
+# These prefer hard items. Any that they take from the test lane come ahead of their turn in the random order.
+OUT_OF_TURN = [PickedBy.ROUTE, PickedBy.DRAFT_AUDIT]
+
+
 class Source(StrEnum):
     """Where an entry of the log came from. A round is sent to one of the first three."""
 

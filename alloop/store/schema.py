@@ -6,7 +6,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from alloop.hashing import digest
-from alloop.results import Baseline, GainEstimate, Judgement
+from alloop.results import Baseline, FinishPoint, GainEstimate, Judgement
 from alloop.store.names import DrawKind, Source
 
 FORMAT_VERSION = 2
@@ -31,6 +31,7 @@ TABLES = (POOL, LOG, LABELED, CURVE, ROUTING, SUGGESTIONS, UNUSABLE)
 OWN_NAMES = (*TABLES, ROUNDS, MODELS, STATE)
 
 AUDITED = "audited.parquet"  # in the model's folder
+GUESSES = "guesses.parquet"  # the same
 LABELED_BY = "labeled_by"  # a column of the finished data set
 
 # The task's content columns and the user's other columns follow these.
@@ -108,6 +109,7 @@ SUGGESTIONS_SCHEMA = pa.schema(
 )
 UNUSABLE_SCHEMA = pa.schema(dict.fromkeys(["key", "source", "cause"], pa.large_string()))
 AUDITED_SCHEMA = pa.schema({"key": pa.large_string(), "value": pa.large_string()})
+GUESSES_SCHEMA = pa.schema({"key": pa.large_string(), "value": pa.large_string(), "confidence": pa.float64()})
 CURVE_SCHEMA = pa.schema(
     {
         "segment": pa.int32(),
@@ -174,8 +176,7 @@ class Draft(BaseModel, frozen=True):
 
     risk: float  # the chance, at most, that the audit's bound is too low
     least_chance: float  # the lowest inclusion probability of any of the items
-    known_classes: list[str]  # as in `TrainedModel`, of the model that gave the labels
-    excluded: list[str]  # the same
+    excluded: list[str]  # `State.excluded` when the draft was made
 
 
 class Try(BaseModel, frozen=True):
@@ -266,6 +267,7 @@ class TrainedModel(BaseModel):
     confidence_map: dict[str, float] = {}  # the fields of its `ConfidenceMap`, if it has one
     excluded: list[str] = []  # `State.excluded` at the time of training
     unpredicted: list[str] = []  # the ids of classes that it never predicts, checked once predictions settle
+    learning: float = 0.0  # with a target accuracy: the exponent by which more labels lower its mistakes
 
     @property
     def folder(self) -> str:
@@ -322,6 +324,7 @@ class State(BaseModel):
     asked: dict[str, AskedSource] = {}  # the sources that `suggest` made, by name
     draws: list[Draw] = []
     tries: list[Try] = []
+    progress: list[FinishPoint] = []  # with a target accuracy: how good the data set was at each `retrain`
     parts: dict[str, int] = {}  # how many parts each table has, so that a lost part is noticed
     pulled: dict[str, str] = {}  # for each Label Studio project, a digest of its state at the last pull
     listed: dict[str, Listed] = {}  # for each Label Studio project, how far it has been read

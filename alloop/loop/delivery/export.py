@@ -16,12 +16,14 @@ from alloop.files.table import as_text
 from alloop.files.write import FORMATS, SHEETS, write_table
 from alloop.frames import among
 from alloop.loop.delivery.outputs import safe_path
+from alloop.loop.goals import goal_of
+from alloop.loop.goals.base import Finished
 from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
 from alloop.loop.store import labeled_table
 from alloop.loop.team.standing import tell_unknown_exclusions
 from alloop.notes.delivery import DeliveryNote
 from alloop.store.log import deciding_votes
-from alloop.store.names import ItemState, LabeledBy, Lane, PickedBy, Route
+from alloop.store.names import OUT_OF_TURN, ItemState, LabeledBy, Lane, PickedBy, Route
 from alloop.store.schema import LABELED_BY, POOL_SCHEMA
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
@@ -73,11 +75,12 @@ def export(
 
 
 def _with_hard_tests_held_out(table: pa.Table) -> pa.Table:
-    """Mark the test items that `route` chose as held out, for a layout that has no `picked_by`.
+    """Mark the test items that were chosen for being hard as held out, for a layout with no `picked_by`.
 
     A new project that reads the file could not otherwise tell that these items are no random sample.
     """
-    hard = pc.and_(pc.equal(table["split"], Lane.TEST), pc.equal(table["picked_by"], PickedBy.ROUTE))
+    out_of_turn = pc.is_in(table["picked_by"], pa.array(OUT_OF_TURN, pa.large_string()))
+    hard = pc.and_(pc.equal(table["split"], Lane.TEST), out_of_turn)
     splits = pc.if_else(hard.fill_null(False), Lane.HELD_OUT, table["split"])
     return table.set_column(table.column_names.index("split"), "split", splits)
 
@@ -100,26 +103,16 @@ def _tell_losses(table: pa.Table, form: str) -> None:
 def _labeled(
     snapshot: Snapshot, task: Task, *, finished: bool, annotators: bool, sheet: bool = False
 ) -> pa.Table:
-    """Return the table of labels. With `finished`, it also has the model's labels from the last routing."""
+    """Return the table of labels. With `finished`, it also has the model's labels for the other items."""
     labels = snapshot.having(ItemState.LABELED).set_index("key")[["value", "round", "picked_by", "lane"]]
     tell_unknown_exclusions(snapshot, task)
     DeliveryNote.ONLY_EXCLUDED.tell_if_any(0 if finished else len(snapshot.to_send_again))
     DeliveryNote.NO_CLASS.tell_if_any(len(snapshot.having(ItemState.NO_CLASS)))
     if finished:
-        automatic, late = _automatic(snapshot), unknown_to_routing(snapshot.state)
-        automatic = automatic.assign(
-            value=saying_nothing_of(automatic["value"], late, task),
-            round=0,
-            picked_by=PickedBy.ROUTE,
-            by=LabeledBy.MODEL,
-        )
+        automatic, statement = goal_of(task).finished(snapshot) or _routed(snapshot, task)
+        automatic = automatic.assign(round=0, picked_by=PickedBy.ROUTE, by=LabeledBy.MODEL)
         labels = pd.concat([labels.assign(by=LabeledBy.PERSON), automatic])
-        if snapshot.state.routing:
-            DeliveryNote.ROUTING_STATEMENT.tell(statement=snapshot.state.routing)
-        if late and len(automatic):
-            DeliveryNote.CLASSES_AFTER_ROUTING.tell(
-                names=[name for each, name in task.classes.names.items() if each in late]
-            )
+        DeliveryNote.ROUTING_STATEMENT.tell_if_any(len(statement), statement=statement)
         answered = labels.index.union(snapshot.having(ItemState.NO_CLASS)["key"].tolist())
         DeliveryNote.YET_TO_LABEL.tell_if_any((~among(snapshot.pool.rows["key"], answered)).sum())
     # The lane comes from the items, where audits have changed it. The model's labels get no lane, since
@@ -164,8 +157,8 @@ def _is_squad(task: Task, ending: str) -> bool:
     return ending == ".json" and task.labels.kind == AnswerKind.SPAN
 
 
-def _automatic(snapshot: Snapshot) -> pd.DataFrame:
-    """Return by key the model's `value` for each automatic item that no person has answered since."""
+def _routed(snapshot: Snapshot, task: Task) -> Finished:
+    """Return the stored routing's labels for the automatic items that no person has answered since."""
     if snapshot.state.routing is None:
         raise AlloopError(
             "The pool has not been routed, or no routing has met its target. First run `alloop route` with "
@@ -179,4 +172,9 @@ def _automatic(snapshot: Snapshot) -> pd.DataFrame:
     routing = snapshot.routing
     unanswered = snapshot.items.loc[snapshot.items["state"].isin([ItemState.UNLABELED, ItemState.OUT]), "key"]
     automatic = routing[(routing["route"] == Route.AUTO) & among(routing["key"], unanswered)]
-    return automatic.set_index("key")[["value"]]
+    if (late := unknown_to_routing(snapshot.state)) and len(automatic):
+        names = [name for each, name in task.classes.names.items() if each in late]
+        DeliveryNote.CLASSES_AFTER_ROUTING.tell(names=names)
+    values = saying_nothing_of(automatic.set_index("key")["value"], late, task)
+    statement = snapshot.state.routing and f"The routing of the pool said this. {snapshot.state.routing}"
+    return Finished(values.to_frame("value"), statement)

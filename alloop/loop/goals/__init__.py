@@ -5,6 +5,7 @@ its methods, and never asks which goal it has.
 """
 
 from alloop.loop.goals.base import Goal
+from alloop.loop.goals.finishing import Finishing
 from alloop.loop.goals.rare_class import RareClass
 from alloop.loop.goals.screening import Screening
 from alloop.settings import Settings
@@ -20,6 +21,8 @@ def goal_of(task: Task, settings: Settings | None = None, target_recall: float |
     settings = settings or task.settings
     if target_recall:
         settings = settings.changed({"acquire.strategy": PickedBy.RELEVANCE})
+    if settings.target_accuracy:
+        return Finishing(task, settings)
     if not settings.positive:
         return Goal(task, settings)
     if settings.acquire.strategy == PickedBy.RELEVANCE:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pandas as pd
 
@@ -24,6 +24,9 @@ from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
 
+if TYPE_CHECKING:
+    from alloop.loop.trials import Trials
+
 LoadModel = Callable[[], Model | None]
 
 
@@ -37,6 +40,15 @@ class BatchPlan:
     # Whether the picks favour items that suggestions leave in doubt, and avoid any like those of no class.
     steered: bool
     record: Callable[[Batch, Change], None]  # stages what must be committed together with the batch
+    chosen: Batch | None = None  # items that the goal has chosen itself, with `arm`, `picked_by` and `rank`
+    most_picks: int | None = None  # a limit on the picks and the control share together
+
+
+class Finished(NamedTuple):
+    """The model's part of a finished data set."""
+
+    labels: pd.DataFrame  # the `value` of each item that the model labels, by key
+    statement: str  # what is promised about the data set
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Goal:
 
     task: Task
     settings: Settings
-    takes_control: ClassVar[bool] = True  # whether a batch may have a control share
+    no_control: ClassVar[str | None] = None  # why a batch cannot have a control share
     estimates_gain: ClassVar[bool] = True  # whether the gain over random picks can be estimated
 
     @property
@@ -84,6 +96,14 @@ class Goal:
         steered, record = self.strategy != PickedBy.RANDOM, partial(record_draws, snapshot, chances)
         return BatchPlan(free, tests, self.settings.acquire.control, steered, record)
 
+    def items_to_send(self, snapshot: Snapshot) -> int:
+        """Return how many items further batches could have, as things stand."""
+        return len(self.candidates(snapshot))
+
+    def nothing_to_send(self, snapshot: Snapshot) -> str:
+        """Say why the plan for a batch has no item, and what to do."""
+        return "No unlabeled item is left to send. Add more with `alloop add FILE`."
+
     def _weights_tests(self, snapshot: Snapshot) -> bool:
         """Once an earlier goal has drawn test items with unequal probabilities, that has to go on."""
         return bool(snapshot.holdout.weighted)
@@ -103,6 +123,20 @@ class Goal:
 
     def progress(self, snapshot: Snapshot, *, brief: bool = False) -> results.Screening | None:
         """Return how far the campaign has come, for a goal that the test score alone does not measure."""
+        return None
+
+    def look_ahead(
+        self, trials: "Trials", model: Model, earlier: TrainedModel | None, *, quickly: bool
+    ) -> Callable[[Change], None]:
+        """Work out what later commands need to know of a new `model`, and return what stages it."""
+        return lambda change: None
+
+    def finish(self, snapshot: Snapshot) -> results.Finish | None:
+        """Return how far the finished data set is, if that is the goal."""
+        return None
+
+    def finished(self, snapshot: Snapshot) -> Finished | None:
+        """Return the model's part of the finished data set, or None to leave that to `route`."""
         return None
 
     # When to stop

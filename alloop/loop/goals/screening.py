@@ -19,7 +19,8 @@ from alloop.store.tables import write_parquet
 @dataclass(frozen=True)
 class Screening(RareClass):
     target_recall: float | None = None
-    takes_control = False  # Random picks would break the order that the bound on recall depends on.
+    # Random picks would break the order that the bound on recall depends on.
+    no_control = "Screening sends only the likeliest positives, and none at random."
 
     def candidates(self, snapshot: Snapshot) -> Items:
         """Include the test items, since a positive among them would otherwise never be found."""

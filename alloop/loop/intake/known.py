@@ -23,7 +23,7 @@ from alloop.files.nested import unpacked
 from alloop.files.stamps import mark_as_export
 from alloop.files.table import Table, as_text
 from alloop.frames import Content, FileRows, among, places
-from alloop.store.names import LabeledBy, Route
+from alloop.store.names import ItemState, LabeledBy, Route
 from alloop.store.pool import Pool
 from alloop.store.schema import LABELED_BY
 from alloop.store.snapshot import Snapshot
@@ -186,18 +186,28 @@ def _as_own_export(
     rows = rows.assign(id=ids.reindex(rows.index).fillna(rows["id"]))
     if not table.own_names and 2 * len(found) <= len(rows):
         return rows
-    if not table.own_names and snapshot.state.routing:
-        _mark_routed(table, found, snapshot, task)
+    for automatic in [] if table.own_names else _automatic_labels(snapshot):
+        _mark_routed(table, found, automatic, snapshot, task)
     mark_as_export(table)
     return rows.assign(has_id=positions >= 0)
 
 
-def _mark_routed(table: Table, found: "pd.Series[int]", snapshot: Snapshot, task: Task) -> None:
+def _automatic_labels(snapshot: Snapshot) -> list["pd.Series[str]"]:
+    """List, by key, each set of the model's labels that `export --finished` may have written."""
+    unlabeled = snapshot.drafts[~among(snapshot.drafts["key"], snapshot.having(ItemState.LABELED)["key"])]
+    tables = [unlabeled[unlabeled["draw"] <= number] for number in unlabeled["draw"].unique()]
+    if snapshot.state.routing:
+        tables.append(snapshot.routing[snapshot.routing["route"] == Route.AUTO])
+    return [rows.drop_duplicates("key", keep="last").set_index("key")["value"] for rows in tables]
+
+
+def _mark_routed(
+    table: Table, found: "pd.Series[int]", routing: "pd.Series[str]", snapshot: Snapshot, task: Task
+) -> None:
     """Mark the rows that the model labelled, in a finished export that has lost its headings.
 
-    Such a file does not say which tags are the model's, but the stored routing does.
+    Such a file does not say which tags are the model's, but the `routing` has those.
     """
-    routing = snapshot.routing[snapshot.routing["route"] == Route.AUTO].set_index("key")["value"]
     items = snapshot.with_content(snapshot.pool.rows.loc[found, ["key"]]).set_axis(found.index)
     routed = among(items["key"], routing.index)
     if not (routed | among(items["key"], snapshot.log["key"])).all():

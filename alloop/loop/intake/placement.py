@@ -15,7 +15,7 @@ from alloop.hashing import uniform
 from alloop.loop.goals.base import Goal
 from alloop.notes.intake import IntakeNote
 from alloop.settings import Settings
-from alloop.store.names import Lane, PickedBy
+from alloop.store.names import OUT_OF_TURN, Lane, PickedBy
 from alloop.store.schema import Segment, State
 from alloop.wording import count, fold
 
@@ -28,7 +28,7 @@ _SPLITS = {
     Lane.AUDIT: r"audit",
 }
 # These items of a test lane were sent for being hard or likely positive, and would skew a plain score.
-_NOT_AT_RANDOM = (PickedBy.ROUTE, PickedBy.WEIGHTED_TEST, PickedBy.RELEVANCE)
+_NOT_AT_RANDOM = (*OUT_OF_TURN, PickedBy.WEIGHTED_TEST, PickedBy.RELEVANCE)
 
 
 def marked_lanes(table: Table) -> "pd.Series[str]":
@@ -101,10 +101,11 @@ def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.Da
         in_test = items["group"].map(lanes).eq(Lane.TEST) | drawn.reindex(items.index, fill_value=False)
         if in_test.sum() < quota:
             IntakeNote.TEST_LANE_SHORT.tell(n=int(in_test.sum()), wanted=quota)
-    if state.rounds and len(items) and not new_segment:
+    has_curve = state.rounds and (state.own_test or quota or any(each.test_quota for each in state.segments))
+    if has_curve and len(items) and not new_segment:
         IntakeNote.RANDOM_ARM_SHORTER.tell()
     if new_segment:
-        if state.rounds:
+        if has_curve:
             IntakeNote.NEW_SEGMENT.tell()
         state.segments.append(
             Segment(first_round=len(state.rounds) + 1, pool_size=pool_size, test_quota=quota)

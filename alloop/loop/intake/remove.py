@@ -28,6 +28,7 @@ from alloop.store.names import Arm, DrawKind, ItemState
 from alloop.store.pool import change_cells
 from alloop.store.schema import (
     ADOPTED,
+    DRAFTS,
     LOG,
     MERGED,
     MODELS,
@@ -105,7 +106,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
     with store.change(labels=True) as change:
         state.removals += 1
         _rename_groups(change, snapshot.pool.rows, keys, state.removals)
-        for name in change.parts(POOL) + change.parts(LOG) + [UNUSABLE]:
+        for name in change.parts(POOL) + change.parts(LOG) + [UNUSABLE, DRAFTS]:
             _drop_rows(change, name, keys)
         if (suggested := among(snapshot.suggestions["key"], keys)).any():
             write_suggestions(change, state, snapshot.suggestions[~suggested])

@@ -19,10 +19,8 @@ def settings_for(task: Task, strategy: str | None, select: str | None, control: 
     """Return the project's settings, changed by the options of one call of `acquire`."""
     changes = {"acquire.strategy": strategy, "acquire.select": select, "acquire.control": control}
     settings = task.settings.changed(changes)
-    if control and not goal_of(task, settings).takes_control:
-        raise UsageError(
-            "Screening sends only the likeliest positives, and none at random. Leave out `--control`."
-        )
+    if control and (reason := goal_of(task, settings).no_control):
+        raise UsageError(f"{reason} Leave out `--control`.")
     return settings
 
 

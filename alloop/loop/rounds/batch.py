@@ -27,7 +27,7 @@ from alloop.loop.workspace import Workspace
 from alloop.models.base import Learner, Model
 from alloop.notes.batches import BatchNote
 from alloop.store.folder import Change
-from alloop.store.names import Arm, ItemState, Lane, PickedBy
+from alloop.store.names import Arm, Lane, PickedBy
 from alloop.store.snapshot import Snapshot
 
 COLD_START_CANDIDATES = 20_000
@@ -45,17 +45,17 @@ def compose(workspace: Workspace, goal: Goal, k: int) -> Composed:
     snapshot, again = workspace.snapshot, workspace.snapshot.to_send_again.head(k)
     # These get no suggestion, since the model may have learned the very answer that was excluded.
     again = new_batch(snapshot, again[["key", "id"]], Arm.AGAIN, PickedBy.AGAIN)
-    batch, has_more = Composed(again), (snapshot.pooled["state"] == ItemState.UNLABELED).any()
-    if again.empty:
-        batch = _new_items(workspace, goal, k)
-    elif len(again) < k and has_more:
-        batch = _new_items(workspace, goal, k - len(again))
-        batch = batch._replace(items=pd.concat([again, batch.items]))
+    batch = _new_items(workspace, goal, k - len(again)) if len(again) < k else None
+    if batch is None and again.empty:
+        raise AlloopError(goal.nothing_to_send(snapshot))
+    if len(again):
+        batch = batch._replace(items=pd.concat([again, batch.items])) if batch else Composed(again)
+    assert batch
     return batch._replace(items=shuffled(batch.items, round_seed(snapshot, goal.settings)))
 
 
-def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed:
-    """Choose `k` items that have never been answered, as the `goal` plans."""
+def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed | None:
+    """Choose up to `k` items that have never been answered, if the `goal` plans any."""
     snapshot, learner, task = workspace.snapshot, workspace.learner, workspace.task
     settings, name, number = goal.settings, goal.strategy, len(snapshot.state.rounds) + 1
     strategy = strategy_for(task, name)
@@ -66,17 +66,18 @@ def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed:
     load_model = cache(partial(_model_to_pick_with, workspace, goal))
     plan = goal.plan_batch(snapshot, k, load_model)
     free, tests = plan.candidates[["key", "id", "order"]].sort_values("order"), plan.tests
-    size = min(k - len(tests), len(free))
-    if not size + len(tests):
-        raise AlloopError("No unlabeled item is left to send. Add more with `alloop add FILE`.")
+    chosen = free[:0] if plan.chosen is None else plan.chosen
+    size = min(k - len(tests), len(free), k if plan.most_picks is None else plan.most_picks)
+    if not size + len(tests) + len(chosen):
+        return None
     lane, test_size = int((snapshot.items["lane"] == Lane.TEST).sum()), settings.data.test_size or 0
     if test_size > lane:
         BatchNote.TEST_SIZE_TOO_LARGE.tell(size=test_size, n=lane)
-    if size + len(tests) < k:
+    if plan.most_picks is None and size + len(tests) < k:
         BatchNote.POOL_RAN_OUT.tell(n=size + len(tests))
 
     seed, wanted = round_seed(snapshot, settings), size - round(plan.control * size)
-    model = load_model() if size and (wanted or settings.annotation.preannotate) else None
+    model = load_model() if wanted or (size + len(chosen) and settings.annotation.preannotate) else None
     select, picks = None, free[:0]
     # Each round's sample is the start of the random order, so it includes the last one, which is encoded.
     candidates = free.head(max(settings.acquire.sample * number, size)) if settings.acquire.sample else free
@@ -110,9 +111,14 @@ def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed:
     control = free.head(size).drop(picks.index, errors="ignore").head(size - wanted)
 
     arms = {Arm.ACTIVE: picks, Arm.RANDOM: control.assign(picked_by=PickedBy.CONTROL), Arm.TEST: tests}
-    items = pd.concat([part.assign(arm=arm, rank=np.arange(1, len(part) + 1)) for arm, part in arms.items()])
-    items = snapshot.with_content(items.reindex(columns=["key", "id", "arm", "picked_by", "rank", "score"]))
-    training = items[(items["arm"] != Arm.TEST) & (snapshot.items["lane"][items.index] != Lane.TEST)]
+    parts = [part.assign(arm=arm, rank=np.arange(1, len(part) + 1)) for arm, part in arms.items()]
+    items = pd.concat([*parts, chosen]).reindex(columns=["key", "id", "arm", "picked_by", "rank", "score"])
+    items = snapshot.with_content(items)
+    # Test and audit items get no suggestion, since one that is accepted without thought flatters the model.
+    is_evidence = items["arm"].isin([Arm.TEST, Arm.AUDIT]) | (
+        snapshot.items["lane"][items.index] == Lane.TEST
+    )
+    training = items[~is_evidence]
     predictions = to_offer(workspace, training.sort_index(), model)
     return Composed(with_suggestions(items.assign(round=number), predictions, settings), select, plan.record)
 

@@ -32,6 +32,7 @@ from alloop.loop.training.gain import live_gain
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
+from alloop.models.confidence import ConfidenceMap
 from alloop.models.text.ngrams import count_words
 from alloop.notes.training import TrainingNote
 from alloop.progress import progress
@@ -130,9 +131,13 @@ def retrain(
     tell_unknown_exclusions(workspace.snapshot, task)
     if workspace.snapshot.curve_is_damaged:
         TrainingNote.CURVE_REMADE.tell(name=CURVE, lost=len(state.segments) > 1)
+    whole.confidence_map = ConfidenceMap(**maps[1])
+    whole.alone.confidence_map = ConfidenceMap(**maps[0])
+    stage_outlook = goal_of(task).look_ahead(trials, whole, previous, quickly=not arms)
 
     with workspace.change(labels=True) as change:
         whole.save(change.stage(state.model.folder))
+        stage_outlook(change)
         stage_predictions(change, workspace.snapshot, model)
         write_parquet(to_arrow(curve, CURVE_SCHEMA), change.stage(CURVE))
         record = state.model.model_dump(mode="json") | {

@@ -53,6 +53,8 @@ class Orders:
 
     def check(self, store: Store) -> None:
         """Refuse orders that this project cannot carry out, before anything is sent."""
+        if self.recall and store.settings.target_accuracy:
+            raise UsageError("This project's goal is its `target_accuracy`. Leave out `--target-recall`.")
         strategy_for(store.task, self.goal(store).strategy)
         if self.target and not (len(store.snapshot.test_items) or _test_is_open(store)):
             raise UsageError("`--target` needs a test set, and this project has none. Use `--budget`.")
@@ -66,18 +68,20 @@ class Orders:
         return left if self.budget is None else max(0, min(left, self.budget - spent))
 
     def _left(self, store: Store) -> int:
-        return len(store.snapshot.to_send_again) + len(self.goal(store).candidates(store.snapshot))
+        return len(store.snapshot.to_send_again) + self.goal(store).items_to_send(store.snapshot)
 
-    def reason_to_stop(self, store: Store) -> str | None:
-        goal, model = self.goal(store), store.state.model
+    def goal_reached(self, store: Store) -> str | None:
+        """Return the goal's own reason to stop, if it has one."""
+        model = store.state.model
         # A score on few test labels can reach a target by chance, so wait for those that are on their way.
         tested = model and model.test_items >= (FEW_TEST_ITEMS if _test_is_open(store) else 1)
-        room, target = self.room(store), self.target if tested else None
-        if reason := goal.reason_to_stop(store.snapshot, target, advice=self.heed_advice and room > 0):
+        advice = self.heed_advice and self.room(store) > 0
+        return self.goal(store).reason_to_stop(store.snapshot, self.target if tested else None, advice=advice)
+
+    def reason_to_stop(self, store: Store) -> str | None:
+        if (reason := self.goal_reached(store)) or self.room(store):
             return reason
-        if not room:
-            return "budget" if self._left(store) else "pool"
-        return None
+        return "budget" if self._left(store) else "pool"
 
 
 def _test_is_open(store: Store) -> bool:

@@ -38,7 +38,7 @@ PULL_SHARE = 0.1  # While no batch is due, pulls take at most this share of the 
 ASKING_SECONDS = 60.0
 NEARLY_SETTLED = 0.04  # If a batch changed fewer predictions than this share, the next advice may be to stop.
 # `acquire` warns of these, but `watch` sends a batch early, or before a training, on purpose.
-AS_PLANNED = {BatchNote.ROUND_OPEN, BatchNote.NO_MODEL_YET, BatchNote.MODEL_IS_STALE}
+AS_PLANNED = {BatchNote.ROUND_OPEN, BatchNote.NO_MODEL_YET, BatchNote.MODEL_IS_STALE, BatchNote.SMALLER_BATCH}
 
 
 class _TurnIsDueError(Exception):
@@ -189,6 +189,9 @@ class Watch:
             self._train(workspace)
             if curve_first:
                 self._extend_curve(workspace)
+        self._has_room = self._orders.room(workspace) > 0
+        if self._queue and not self._has_room:  # The goal waits for the answers that are out.
+            return self._orders.goal_reached(workspace)
         if not (reason := self._orders.reason_to_stop(workspace)) and self._refill(workspace):
             self._measure(workspace)
             try:
@@ -213,15 +216,16 @@ class Watch:
             self._forecast(workspace)
             self._look(workspace)
         picking = Step.PICK if has_model else Step.COLD_START
-        at_random = goal.takes_control and plan.is_short(self._queue, picking)
+        at_random = not goal.no_control and plan.is_short(self._queue, picking)
         step = Step.DRAW if at_random else picking
         refill = plan.refill(self._queue, step)
         size = min(self._orders.room(workspace), refill.size)
-        self._send(workspace, goal.settings.changed({"acquire.control": 1.0 if at_random else None}), size)
+        settings = goal.settings.changed({"acquire.control": 1.0 if at_random else None})
+        sent = self._send(workspace, settings, size)
         plan.took(step, self._lap())
         if at_random:
             self._say("They are drawn at random, since the queue would have run out during the picking.")
-        if size > self._orders.k:
+        if sent > self._orders.k:
             pace = f"{count(plan.team.people, 'annotator')} can answer {60 * plan.team.pace:,.0f} a minute"
             self._say(
                 f"That is more than `--k`, to keep the queue filled: {pace}, and making a batch may take "
@@ -262,6 +266,8 @@ class Watch:
         self._say(f"Trained on {count(result.labels, 'label')}{score}.")
         if progress := self._orders.goal(workspace).progress(workspace.snapshot, brief=True):
             self._say(progress.statement)
+        if result.finish:
+            self._say(result.finish.statement)
         self._say_notes()
 
     def _mind_the_queue(self, store: Store) -> None:
@@ -289,7 +295,7 @@ class Watch:
             )
         self._say_notes()
 
-    def _send(self, workspace: Workspace, settings: Settings, k: int) -> None:
+    def _send(self, workspace: Workspace, settings: Settings, k: int) -> int:
         sent = acquire(workspace, settings, k, studio_channel(workspace, workspace.model))
         self._batches += 1
         self._say(f"Round {sent.round}: {count(sent.count, 'item')} sent to {sent.sent_to}")
@@ -298,6 +304,7 @@ class Watch:
             tell_unsettled(workspace.snapshot.log)
         for note in unsettled:
             self._say(f"Note: {note}")
+        return sent.count
 
     def _say_notes(self, *more: str) -> None:
         """Say the notes that have been told since the last call, and any `more`. None is said twice."""

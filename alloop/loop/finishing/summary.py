@@ -1,0 +1,126 @@
+"""Describes how far a project with a target accuracy has come, in figures and in words."""
+
+import math
+
+from alloop.defaults import USUAL_CONFIDENCE
+from alloop.loop.finishing.planning import EARLY_BATCH, Planner
+from alloop.loop.finishing.standing import Standing
+from alloop.results import Finish, FinishPoint, FinishStep
+from alloop.store.names import UNANSWERED, ItemState, PickedBy
+from alloop.store.snapshot import Snapshot
+from alloop.tasks.base import Task
+from alloop.wording import count, percent
+
+_PURPOSES: dict[str, str] = {
+    PickedBy.IMPORT: "given",
+    PickedBy.TEST: "test",
+    PickedBy.WEIGHTED_TEST: "test",
+    PickedBy.AUDIT: FinishStep.AUDIT.value,
+    PickedBy.DRAFT_AUDIT: FinishStep.AUDIT.value,
+    PickedBy.ROUTE: FinishStep.HAND_OVER.value,
+}
+
+
+def finish_of(planner: Planner, task: Task) -> Finish:
+    snapshot, standing, plan = planner.snapshot, planner.standing, planner.plan()
+    pool, by_model, mistakes = standing.pool, len(standing.unanswered), planner.mistakes
+    answered = pool[~pool["state"].isin(UNANSWERED)]
+    purposes = answered["picked_by"].map(lambda reason: _PURPOSES.get(reason, FinishStep.TEACH.value))
+    point = point_of(planner)
+    # No batch has to be larger than usual, apart from an audit, which needs no training in between.
+    usual = plan.size if plan.step == FinishStep.AUDIT else max(EARLY_BATCH, len(answered) // 4)
+    return Finish(
+        target=standing.target,
+        confidence=USUAL_CONFIDENCE,
+        certified=standing.certified,
+        labels_left=plan.labels_left,
+        step=plan.step,
+        next_batch=min(plan.size, usual),
+        items=len(pool),
+        by_people=len(answered),
+        spent={str(name): int(size) for name, size in purposes.value_counts().items()},
+        by_model=by_model,
+        left_out=int((answered["state"] != ItemState.LABELED).sum()),
+        expected=point.expected if point else None,
+        promised=point.promised if point else None,
+        most_errors=standing.most_errors if _is_bounded(standing) else None,
+        model_accuracy=1 - mistakes / by_model if mistakes is not None and by_model else None,
+        progress=[*(each for each in snapshot.state.progress if each.labels < len(answered)), point]
+        if point
+        else snapshot.state.progress,
+        statement=promise(snapshot, task, standing)
+        if standing.certified
+        else _way_to_go(standing, plan.labels_left),
+    )
+
+
+def point_of(planner: Planner) -> FinishPoint | None:
+    """Return how good the data set would be now, or None if there is no model to say."""
+    standing, mistakes = planner.standing, planner.mistakes
+    if mistakes is None:
+        return None
+    finished = max(1, standing.finished + len(standing.undrafted))
+    promised = 1 - standing.most_errors / finished if _is_bounded(standing) else None
+    return FinishPoint(len(standing.pool) - len(standing.unanswered), 1 - mistakes / finished, promised)
+
+
+def _is_bounded(standing: Standing) -> bool:
+    """Say whether the bound is worth showing: it covers every item, and no answer of an audit is awaited."""
+    awaited = any(audit.pending.index.isin(own).any() for audit, own in standing.shares)
+    return standing.certified or (standing.undrafted.empty and not awaited)
+
+
+def _rounded_down(standing: Standing) -> str:
+    return percent(math.floor(1000 * (1 - standing.most_errors / standing.finished) + 1e-6) / 1000)
+
+
+def promise(snapshot: Snapshot, task: Task, standing: Standing) -> str:
+    """Word the promise of a standing that holds."""
+    left_out = len(standing.pool) - standing.finished - len(standing.undrafted)
+    if standing.automatic.empty:
+        sentences = [f"People have labelled all {count(standing.finished, 'item')} of the finished data set."]
+    else:
+        sentences = [
+            f"With {percent(USUAL_CONFIDENCE)} confidence, at least {percent(standing.target)} of the "
+            f"finished data set is right: the model mislabels at most {standing.most_errors:,} of its "
+            f"{count(standing.finished, 'item')}. People's labels are counted as right.",
+            f"The model's {count(len(standing.automatic), 'label')} alone may be less accurate, and so may "
+            "any one class.",
+            task.metric.meaning_of_right,
+            "Copies of a text count once." * (len(snapshot.pool.rows) > len(snapshot.items)),
+        ]
+    if left_out:
+        sentences.append(f"That leaves out {count(left_out, 'item')} that got no label from people.")
+    return " ".join(filter(None, sentences))
+
+
+def _way_to_go(standing: Standing, left: int | None) -> str:
+    sentences = [f"The target of {percent(standing.target)} is not certified yet."]
+    if _is_bounded(standing):
+        sentences.append(f"So far, at least {_rounded_down(standing)} would be right.")
+    if left is None:
+        sentences.append("The next `alloop retrain` estimates how many labels are left.")
+    else:
+        sentences.append(f"About {count(int(float(f'{left:.2g}')), 'more label')} should do it.")
+    if unsettled := sum(_unsettled(standing)):
+        sentences.append(
+            f"The audit counts {count(unsettled, 'skipped or tied item')} as wrong, which costs further "
+            "labels. `alloop withdraw --skipped` and `alloop review` ask again."
+        )
+    return " ".join(sentences)
+
+
+def _unsettled(standing: Standing) -> list[int]:
+    states = [ItemState.SKIPPED, ItemState.TIED]
+    return [int(audit.drawn["state"].isin(states).sum()) for audit, _ in standing.shares]
+
+
+def finishing_step(finish: Finish) -> str:
+    """Say what to do when no batch is open and the model is up to date, or once the set is certified."""
+    if finish.certified:
+        return "Write the finished data set: `alloop export --finished --out all.csv`."
+    what = {
+        FinishStep.AUDIT: "Send the audit",
+        FinishStep.HAND_OVER: "Send the model's most doubtful items",
+    }.get(finish.step or FinishStep.TEACH, "Pick a batch")
+    return f"{what}: `alloop acquire --k {max(1, finish.next_batch)}`."

@@ -1,0 +1,150 @@
+"""The goal of a finished data set that is at least `target_accuracy` right. See docs/finishing.md."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from alloop import results
+from alloop.errors import AlloopError
+from alloop.frames import Batch, Items, Keyed
+from alloop.loop.finishing import guesses, summary
+from alloop.loop.finishing.choosing import choose
+from alloop.loop.finishing.planning import Planner
+from alloop.loop.finishing.standing import Standing
+from alloop.loop.goals.base import BatchPlan, Finished, Goal, LoadModel
+from alloop.loop.rounds.draws import plain_draw, record_draws
+from alloop.models.base import Model
+from alloop.notes.batches import BatchNote
+from alloop.store.folder import Change
+from alloop.store.names import PickedBy
+from alloop.store.schema import State, TrainedModel
+from alloop.store.snapshot import Snapshot
+from alloop.wording import percent
+
+if TYPE_CHECKING:
+    from alloop.loop.trials import Trials
+
+
+class Finishing(Goal):
+    no_control = "With a `target_accuracy`, only the first labels and the audit are drawn at random."
+
+    def _standing(self, snapshot: Snapshot) -> Standing:
+        assert self.settings.target_accuracy
+        return Standing.of(snapshot, self.task, self.settings.target_accuracy)
+
+    def _planner(self, snapshot: Snapshot, model: Model | None = None) -> Planner:
+        """Plan with the guesses that the last `retrain` stored. Its `model` adds those for newer items."""
+        standing, found = self._standing(snapshot), guesses.stored_guesses(snapshot)
+        if model:
+            found = guesses.steadied(guesses.sampled_guesses(snapshot, model, standing), found)
+        return Planner(snapshot, standing, found, at_random=self.strategy == PickedBy.RANDOM)
+
+    # Planning a batch
+
+    def set_aside_tests(
+        self, free: pd.DataFrame, added: int, quota: int, state: State
+    ) -> tuple["pd.Series[bool]", int]:
+        """Set no item aside unless the user asks for a test set, since the audit measures the result."""
+        return super().set_aside_tests(free, added, quota if self.settings.data.test_size else 0, state)
+
+    def plan_batch(self, snapshot: Snapshot, k: int, load_model: LoadModel) -> BatchPlan:
+        model = load_model() if snapshot.state.model else None
+        planner = self._planner(snapshot, model)
+        plan, free = planner.plan(), self.candidates(snapshot)
+        tests = self._tests(snapshot, min(k, plan.size))
+        record = partial(record_draws, snapshot, None)
+        if plan.step is None:
+            return BatchPlan(free[:0], tests, 0, steered=False, record=record)
+        if plan.step == results.FinishStep.TEACH:
+            size = min(k - len(tests), plan.size)
+            BatchNote.SMALLER_BATCH.tell_if_any(size + len(tests) if size + len(tests) < k else 0, k=k)
+            is_random = self.strategy == PickedBy.RANDOM
+            control = 1 if is_random else min(1, plan.at_random / size)
+            free = free if plan.among is None else free[free.index.isin(plan.among.index)]
+            return BatchPlan(free, tests, control, not is_random, record, most_picks=size)
+        chosen, stage = choose(planner, plan, model, k - len(tests), self.settings.seed)
+        chosen = chosen[~chosen.index.isin(tests.index)]
+        BatchNote.SMALLER_BATCH.tell_if_any(n if (n := len(chosen) + len(tests)) < k else 0, k=k)
+
+        def record_all(batch: Batch, change: Change) -> None:
+            record(batch, change)
+            stage(change)
+
+        return BatchPlan(free, tests, 0, steered=False, record=record_all, chosen=chosen, most_picks=0)
+
+    def _tests(self, snapshot: Snapshot, k: int) -> Items:
+        """Draw the test items that are due, if the user has asked for a test set."""
+        size = self.settings.data.test_size
+        is_wanted = (size or snapshot.state.own_test) and not snapshot.holdout.weighted
+        return plain_draw(snapshot, size, k if is_wanted else 0, k)
+
+    def items_to_send(self, snapshot: Snapshot) -> int:
+        planner = self._planner(snapshot)
+        return len(planner.standing.unanswered) if planner.plan().step else 0
+
+    def nothing_to_send(self, snapshot: Snapshot) -> str:
+        if (standing := self._standing(snapshot)).certified:
+            return (
+                f"Nothing more is needed: the data set is certified at {percent(standing.target)}. Write it "
+                "with `alloop export --finished --out all.csv`, or raise `target_accuracy` in alloop.toml."
+            )
+        return (
+            "The items that are out may be all that is needed. Pull their answers and run `alloop retrain`, "
+            "or take them back with `alloop withdraw`."
+        )
+
+    # Scoring the model
+
+    def assess_test_set(self, snapshot: Snapshot, model: TrainedModel) -> None:
+        if model.test_items:
+            super().assess_test_set(snapshot, model)
+
+    def look_ahead(
+        self, trials: "Trials", model: Model, earlier: TrainedModel | None, *, quickly: bool
+    ) -> Callable[[Change], None]:
+        snapshot, trained = trials.snapshot, trials.snapshot.state.model
+        assert trained
+        if not model.can_pick:
+            return lambda change: None
+        planner, progress = self._planner(snapshot), snapshot.state.progress
+        found = guesses.sampled_guesses(snapshot, model, planner.standing)
+        # The rate takes a further fit, and matters only for items that are in no draft yet.
+        undrafted = found[found.index.isin(planner.standing.undrafted.index)]
+        keeps = earlier and earlier.learning and (quickly or undrafted.empty)
+        trained.learning = earlier.learning if earlier and keeps else guesses.learning_rate(trials, undrafted)
+        if earlier and earlier.labels and trained.labels:
+            learnt = (earlier.labels / trained.labels) ** trained.learning
+            found = guesses.steadied(found, planner.guesses, learnt, guesses.LEAST_WEIGHT)
+        planner = replace(planner, guesses=found)
+        if point := summary.point_of(planner):
+            progress[:] = [*(each for each in progress if each.labels < point.labels), point]
+        return lambda change: guesses.stage_guesses(change, trained.folder, planner.guesses)
+
+    def finish(self, snapshot: Snapshot) -> results.Finish:
+        return summary.finish_of(self._planner(snapshot), self.task)
+
+    def finished(self, snapshot: Snapshot) -> Finished | None:
+        standing = self._standing(snapshot)
+        if certified := standing.last_certified():
+            labels: Keyed = certified.automatic.set_index("key")[["value"]]
+            return Finished(labels, summary.promise(snapshot, self.task, certified))
+        if snapshot.state.routing is None:
+            finish = self.finish(snapshot)
+            raise AlloopError(
+                f"{finish.statement} Go on with `alloop acquire` and `alloop retrain`, or leave out "
+                "`--finished` to export people's labels alone."
+            )
+        return None
+
+    # When to stop
+
+    def outlook(self, snapshot: Snapshot) -> None:
+        """Give no advice on stopping, since the target says when to stop."""
+
+    def reason_to_stop(self, snapshot: Snapshot, target: float | None, *, advice: bool) -> str | None:
+        if self._standing(snapshot).certified:
+            return "certified"
+        return super().reason_to_stop(snapshot, target, advice=False)
