@@ -24,7 +24,7 @@ QUICK_ENCODERS = {
 class Campaign:
     """A project on a task's synthetic data, with someone who knows the answers."""
 
-    def __init__(self, name):
+    def __init__(self, name, **options):
         write_table(to_arrow(tasks.task_class(name).synthetic_data(0)[:300]), Path("truth.parquet"))
         oracle = Oracle.read(Settings(task=name), Path("truth.parquet"))
         self.task, self.rows = oracle.task, oracle.pool.set_index("id")
@@ -34,9 +34,8 @@ class Campaign:
         self.rows[self.content].to_csv("items.csv")
         self.project = Project("project")
         names = list(self.task.classes.names.values())
-        self.project.init(
-            "items.csv", task=name, encoder=QUICK_ENCODERS.get(name), labels=names, test_size=40
-        )
+        options = {"encoder": QUICK_ENCODERS.get(name), "labels": names, "test_size": 40} | options
+        self.project.init("items.csv", task=name, **options)
         configure(self.project, "training", epochs=1 if name == "qa" else 4)
         configure(self.project, "model", samples=10, hidden_size=8)
 

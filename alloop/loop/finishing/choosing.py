@@ -55,13 +55,14 @@ def _guesses(planner: Planner, model: Model, items: Items) -> Keyed:
 
 
 def _most_doubtful(planner: Planner, plan: Plan, model: Model | None, seed: int) -> Items:
-    """Order the plan's items by the probability that their label is wrong, which becomes their `score`."""
+    """Order the plan's items by the doubt about their label, which becomes their `score`."""
     assert plan.among is not None
     items, drafted = plan.among.sort_values("order"), planner.standing.automatic
     if planner.at_random or not (model or plan.by_draft):
         return items
     guesses = _guesses(planner, model, items) if model else drafted.loc[items.index]
-    doubts = doubts_about(drafted["value"], guesses) if plan.by_draft else 1 - guesses["confidence"]
+    # The narrowest leads hold as many mistakes as the lowest confidences do, and teach the model more.
+    doubts = doubts_about(drafted["value"], guesses) if plan.by_draft else guesses["uncertainty"]
     return items.assign(score=doubts).sort_values("score", ascending=False, kind="stable")
 
 

@@ -29,9 +29,9 @@ LEAST_WEIGHT, LEAST_OVERLAP = 0.2, 0.7
 
 
 def guesses_for(snapshot: Snapshot, model: Model, items: Items) -> Keyed:
-    """Return the model's `value` and `confidence` for each of the items, with their index and `key`."""
+    """Return the model's prediction for each of the items, with their index and `key`."""
     chunks = snapshot.chunks(items.index, model.chunk_size, "Predicting")
-    guesses = [model.predict_all(chunk)[["value", "confidence"]].assign(key=chunk["key"]) for chunk in chunks]
+    guesses = [model.predict_all(chunk).assign(key=chunk["key"]) for chunk in chunks]
     return pd.concat(guesses) if guesses else read_frame([], GUESSES_SCHEMA)
 
 
