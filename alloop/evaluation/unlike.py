@@ -20,6 +20,9 @@ FEWEST_REFERENCES = 20
 SHUFFLES = 199  # So one comparison raises a false alarm at most once in 200 times.
 # A kind of item is new only if its share of the reference is at most this fraction of its share of the items.
 RARER = 0.2
+# Some usual items are set apart along with a new kind, and can form a small group of their own. So a group is
+# shown only if it has this share of all that was set apart, or else this many items.
+STRAYS, MOST_STRAYS = 0.15, 25
 MOST_LABELED = 5  # A group with more labelled items at its heart is never new, however large it is.
 MOST_ALIKE = 0.4  # Two groups are shown as one if the cosine between their means is higher.
 # The kernel is ((cosine + OFFSET) / (1 + OFFSET)) ** DEGREE. Unlike a linear one, it can see a small cluster.
@@ -41,7 +44,12 @@ def new_kinds(
     if len(rows := np.flatnonzero(found)) < FEWEST:
         return []
     groups = [rows[each] for each in similar_groups(points_ND[rows], fewest=FEWEST, most_alike=MOST_ALIKE)]
-    return [each for each in groups if _lacks_labels(points_ND[each], points_ND, labeled_LD)]
+    fewest = min(STRAYS * len(rows), MOST_STRAYS)
+    return [
+        each
+        for each in groups
+        if len(each) >= fewest and _lacks_labels(points_ND[each], points_ND, labeled_LD)
+    ]
 
 
 def _set_apart(points_ND: Points, reference_RD: Points, seed: int) -> NDArray[np.intp]:
