@@ -87,7 +87,7 @@ def main():
         ).items()
     ]
     table = pd.DataFrame(runs).set_index(["set", "encoder", "file"]).astype(float)
-    show(f"Means over {options.seeds} seeds", table.groupby(level=[0, 1, 2], sort=False).mean())
+    show("Means over the seeds", table.groupby(level=[0, 1, 2], sort=False).mean())
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@ TABLES = {
     "suggestions": ["llm_stance", "trec6", "bc5cdr", "Answers for llm_stance", "Finishing llm_stance"],
     "team": ["Campaigns"],
     "unchanged": ["This checkout against the other"],
+    "unlike": ["Means over the seeds"],
     "watch_queue": ["On the clock, with steps up to 2", "On the clock, with steps up to 4"],
     "zhang_defaults": ["metric", "cnn", "bilstm", "transformer"],
     "zhang_tables": ["table1", "table2", "table3", "table4", "table5", "By margin"],

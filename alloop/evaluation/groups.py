@@ -14,18 +14,19 @@ def similar_groups(
     A group is divided only if both parts have at least `fewest` rows, and if the cosine between their means
     is at most `most_alike`.
     """
-    from scipy.cluster.hierarchy import to_tree, ward
+    from scipy.cluster.hierarchy import ClusterNode, to_tree, ward
     from scipy.spatial.distance import squareform
     from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
 
     if (wanted := min(MOST_GROUPS, round((len(points_ND) / 2) ** 0.5))) < 2:
         return [_typical_first(points_ND, np.arange(len(points_ND)))]
     # Ward's method would compute the distances itself, but many times slower than a matrix product does.
-    undecided, whole = [to_tree(ward(squareform(euclidean_distances(points_ND), checks=False)))], []
+    undecided = [to_tree(ward(squareform(euclidean_distances(points_ND), checks=False)))]
+    whole: list[ClusterNode] = []
     while undecided and len(undecided) + len(whole) < wanted:
         undecided.sort(key=lambda each: each.dist)
         node = undecided.pop()
-        parts = [] if node.is_leaf() else [node.left, node.right]
+        parts = [part for part in (node.left, node.right) if part]
         divides = bool(parts) and min(part.count for part in parts) >= fewest
         if divides and most_alike is not None:
             means_2D = [points_ND[part.pre_order()].mean(0) for part in parts]
