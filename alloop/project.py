@@ -690,13 +690,14 @@ class Project:
     def simulate(
         self,
         train: FilePath,
-        test: FilePath,
+        test: FilePath | None = None,
         *,
-        k: int = 100,
+        k: int | None = None,
         rounds: int = 10,
         strategies: Sequence[str] = (),
         seeds: int | Sequence[int] = 3,
         start: int = 0,
+        target_accuracy: float | None = None,
         out: FilePath | None = None,
         task: str | None = None,
         encoder: str | None = None,
@@ -712,13 +713,16 @@ class Project:
 
         Args:
             train: A labelled file to pick from.
-            test: A labelled file to score the models on.
-            k: The number of items in each round.
-            rounds: The number of rounds in each run.
+            test: A labelled file to score the models on. A simulation with a target accuracy needs none.
+            k: The number of items in each round. The default is 100, or with a target accuracy the size that
+                `status` advises.
+            rounds: The number of rounds in each run, unless there is a target accuracy.
             strategies: The strategies to compare, each as `NAME` or `NAME:SELECT`, such as `margin:top`. The
                 default is the strategy that `acquire` would use. Random picks always run too.
             seeds: The number of seeds to run each strategy with, or a list of the seeds themselves.
             start: The number of random labels that every run starts with.
+            target_accuracy: An accuracy to finish the pool to, as in `init`. Each run then goes on until it
+                is certified, and the strategies are compared by the share of the pool that people label.
             out: The folder for the runs and the results. The default is `simulation` in this folder.
             task: The kind of annotation, as in `init`.
             encoder: What turns a text into features, as in `init`.
@@ -728,12 +732,14 @@ class Project:
             sheet: The sheet to read from each workbook, or a list with one name for each workbook, in order.
 
         Returns:
-            Each strategy's curve and its gain over random picks, with intervals over the seeds.
+            Each strategy's curve and its gain over random picks, or else its cost, with intervals over the
+            seeds.
         """
         from alloop.loop.simulation.simulate import Plan, seed_numbers, settings_for_runs, simulate
 
         changes = {
             "task": task,
+            "target_accuracy": target_accuracy,
             "data.text_column": text_column,
             "data.label_column": label_column,
             "data.encoding": encoding or "utf-8",  # The setting applies only to `init`'s files.
@@ -744,7 +750,7 @@ class Project:
         plan = Plan(k, rounds, strategies, seed_numbers(seeds, settings.seed), start)
         where = Path(out).absolute() if out else self.folder / "simulation"
         with using(self._hardware):
-            return simulate(settings, Path(train), Path(test), plan, where, sheet)
+            return simulate(settings, Path(train), Path(test) if test else None, plan, where, sheet)
 
     @contextmanager
     def _writing(self) -> Iterator[Workspace]:

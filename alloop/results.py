@@ -228,6 +228,7 @@ class Finish:
     spent: dict[str, int]
     by_model: int  # the other items. Once the set is certified, the model labels all of them
     left_out: int  # skipped, tied or of no class, and so not in the finished data set
+    unsettled: int = 0  # the audit's skipped or tied items, which count as wrong until they have a label
     expected: float | None  # an estimate of the share that is right, if the model labelled the rest now
     promised: float | None  # the share that is right at least. None until an audit is answered
     most_errors: int | None  # the same promise, as a number of wrong labels
@@ -587,6 +588,30 @@ class StrategyResult:
 
 
 @dataclass(frozen=True)
+class FinishedRun:
+    """A simulated project with a target accuracy, at the moment that it was certified."""
+
+    seed: int
+    items: int
+    labels: int  # the items that the simulated annotator answered
+    spent: dict[str, int]  # as in `Finish`
+    rounds: int
+    accuracy: float  # the share of the finished data set that agrees with the true labels
+
+
+@dataclass(frozen=True)
+class StrategyCost:
+    """What it took one strategy to finish the pool."""
+
+    name: str
+    share: Estimate  # the share of the pool that people labelled
+    saving: Estimate | None  # the share for random picks with the same seed, minus `share`. None for those
+    accuracy: Estimate
+    missed: int  # the runs whose finished data set is less accurate than the target
+    runs: list[FinishedRun]
+
+
+@dataclass(frozen=True)
 class Simulated(Result):
     """The results of a simulation."""
 
@@ -595,6 +620,8 @@ class Simulated(Result):
     strategies: list[StrategyResult]
     folder: str
     example: str  # the project folder of the first run, relative to `folder`
+    target: float | None = None  # any target accuracy. With one, `costs` takes the place of `strategies`
+    costs: list[StrategyCost] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

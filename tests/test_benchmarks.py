@@ -25,6 +25,7 @@ TABLES = {
     "batchbald": ["8 picks", "Seconds", "trec6, with repeats"],
     "breadth": ["languages", "pairs", "calibration"],
     "calibration": ["The mean over seeds"],
+    "finishing": ["The % of the pool, for costs", "The % of the pool, for tasks", "Of 1 campaigns"],
     "gain": ["classification, by encoder", "classification, with the test set as a file", "qa, by encoder"],
     "heads": ["Accuracy in %", "Dropout less ridge", "Less random", "AUROC for mistakes"],
     "intervals": ["By strategy"],
@@ -58,6 +59,7 @@ TABLES = {
 # A script runs all its parts by default. These arguments add optional work, and leave out Label Studio and
 # Ray, which take long to start.
 ARGUMENTS = {
+    "finishing": "--sets llm_stance nlupp_banking",
     "qa_curves": "--ceiling",
     "scale": "--steps predict route acquire status",
     "speed": "--parts cached raw encoding rounds qa start prefiltered a_round late_round qa_round "

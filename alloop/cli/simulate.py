@@ -18,9 +18,14 @@ TEXT = typer.Option(
 def simulate(
     call: Call,
     train: Path = argument("TRAIN", "A labelled file to pick from."),
-    test: Path = option("FILE", "A labelled file to score the models on.", ...),
-    k: int = option("N", "The number of items in each round.", 100, *K),
-    rounds: int = option("N", "The number of rounds in each run.", 10),
+    test: Path | None = option("FILE", "A labelled file to score the models on."),
+    target_accuracy: float | None = option(
+        "P", "Instead, measure the labels that finish TRAIN this accurately."
+    ),
+    k: int | None = option(
+        "N", "The items in each round. Default: 100, or as advised with a target.", None, *K
+    ),
+    rounds: int = option("N", "The number of rounds in each run without a target.", 10),
     strategies: str = option("A,B", "Each is NAME or NAME:SELECT, as in margin:top. Random always runs.", ""),
     seeds: str = option("N", "The number of seeds, or a list such as 4,5,6.", "3"),
     start: int = option("N", "The number of random labels that every run starts with.", 0),
@@ -52,6 +57,7 @@ def simulate(
         strategies=strategies.replace(",", " ").split(),
         seeds=numbers if "," in seeds else sum(numbers),
         start=start,
+        target_accuracy=target_accuracy,
         out=out,
         task=task,
         encoder=encoder,

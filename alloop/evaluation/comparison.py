@@ -1,10 +1,12 @@
 """Summarises simulated runs, and compares each strategy with random picks. Intervals are over seeds."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from alloop.results import Estimate, SimulatedPoint, StrategyResult
+from alloop.results import Estimate, FinishedRun, SimulatedPoint, StrategyCost, StrategyResult
 from alloop.store.names import PickedBy
 
 
@@ -31,6 +33,22 @@ def compare(points: pd.DataFrame) -> list[StrategyResult]:
         area = _estimate(scores.apply(_area, labels=labels), 0)
         results.append(StrategyResult(str(name), curve, area, needed, by_words))
     return results
+
+
+def compare_costs(runs: Mapping[str, list[FinishedRun]], target: float) -> list[StrategyCost]:
+    """Summarise each strategy's `runs` to a target accuracy. All strategies have the same seeds, in order."""
+    shares = {name: pd.Series([run.labels / run.items for run in own]) for name, own in runs.items()}
+    return [
+        StrategyCost(
+            name=name,
+            share=_estimate(shares[name], 0),
+            saving=None if name == PickedBy.RANDOM else _estimate(shares[PickedBy.RANDOM] - shares[name], -1),
+            accuracy=_estimate(pd.Series([run.accuracy for run in own]), 0),
+            missed=sum(run.accuracy < target - 1e-9 for run in own),
+            runs=own,
+        )
+        for name, own in runs.items()
+    ]
 
 
 def _gain_at_equal_words(own: pd.DataFrame, random: pd.DataFrame) -> Estimate | None:

@@ -54,4 +54,5 @@ class IntakeNote(Kind):
     # Simulations
     NOT_TRAINING_ROWS = "Left out {n:# row} of {path} whose `split` is not train."
     UNLABELED_ROWS = "Left out {n:# row} of {path} with no label."
+    TEST_FILE_UNUSED = "{path} is not used. With a target accuracy, the finished pool itself is checked."
     RUNS_RESUMED = "Took up {n:# earlier run}. Delete {folder} to start afresh."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from alloop.report.content import Answer, Details, Figures, labels_of
 from alloop.report.sources import is_unchecked
 from alloop.report.team import missing_answers, standing_out
-from alloop.results import FinishStep, Status
+from alloop.results import Status
 from alloop.wording import count, listing, metric_name
 
 LOW_AGREEMENT, MANY_SKIPS = 0.8, 0.1
@@ -57,7 +57,7 @@ def _about_age(status: Status) -> Concerns:
 
 def _about_items(status: Status) -> Concerns:
     answered = status.train_labels + status.test_labels + status.skipped
-    is_auditing = status.finish and not status.finish.certified and FinishStep.AUDIT in status.finish.spent
+    unsettled = status.finish.unsettled if status.finish and not status.finish.certified else 0
     return {
         **{
             f"Round {batch.round} was cut off while being sent: run `alloop acquire`.": not batch.sent
@@ -69,8 +69,8 @@ def _about_items(status: Status) -> Concerns:
         "acquire`.": status.to_send_again,
         f"No class fits {count(status.no_class, 'item')}. A class may be missing.": status.no_class,
         f"Annotators skipped {count(status.skipped, 'item')}.": status.skipped > MANY_SKIPS * answered,
-        "Any item that was skipped in the audit counts as wrong, which costs further labels. "
-        "`alloop withdraw --skipped` asks again.": is_auditing and status.skipped,
+        f"The audit counts {count(unsettled, 'skipped or tied item')} as wrong, which costs further labels. "
+        "`alloop withdraw --skipped` and `alloop review` ask again.": unsettled,
         f"Annotators have {count(status.out, 'item')} to answer.": status.out,
     }
 

@@ -20,7 +20,7 @@ _STEPS = {
     FinishStep.AUDIT: "The next batch is an audit, which checks a random sample of the model's labels.",
     FinishStep.HAND_OVER: "The next batch gives people the items that the model is likeliest to have wrong.",
 }
-_PURPOSES = {  # the words for each key of `Finish.spent`, in the order of the work
+PURPOSES = {  # the words for each key of `Finish.spent`, in the order of the work
     "given": "that came in files",
     "test": "for the test set",
     FinishStep.TEACH: "to teach the model",
@@ -94,7 +94,7 @@ def _people(finish: Finish, details: Details) -> Answer:
     question = "What did people do?" if finish.certified else "What have people done so far?"
     if not finish.by_people:
         return Answer(question, "Nothing yet", ["No item has been answered."])
-    spent = [f"{finish.spent[key]:,} {words}" for key, words in _PURPOSES.items() if finish.spent.get(key)]
+    spent = [f"{finish.spent[key]:,} {words}" for key, words in PURPOSES.items() if finish.spent.get(key)]
     words = [f"That is {', '.join(spent)}."] if spent else []
     words += _at_their_pace(finish.by_people, details)
     if finish.left_out:

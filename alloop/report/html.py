@@ -12,6 +12,7 @@ from alloop.atomic import replacing
 from alloop.report import figures, plots
 from alloop.report.answers import dated, first_screen
 from alloop.report.content import Details
+from alloop.report.costs import cost_verdicts, costs_listing
 from alloop.report.finish import who_labels
 from alloop.report.sources import confusion_listings, scores_listing, usage_listing
 from alloop.report.team import team_listing
@@ -70,19 +71,33 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
 
 
 def simulation_report(simulated: Simulated, details: Details, out: Path, *, text: bool) -> Reported:
-    page = {
+    method = (
+        "The real loop was replayed on labelled data with a simulated annotator, for "
+        f"{count(len(simulated.seeds), 'seed')}. Every strategy uses the same kind of model and the same"
+    )
+    first = simulated.costs[0].name if simulated.costs else simulated.strategies[0].name
+    page: dict[str, Any] = {
         "title": "Simulation",
         "finish": None,
         "confusions": [],
-        "verdicts": figures.simulated_verdicts(simulated),
         "remarks": [],
-        "method": "The real loop was replayed on labelled data with a simulated annotator, for "
-        f"{count(len(simulated.seeds), 'seed')}. Every strategy uses the same kind of model and the same "
-        "test set. The bands are 95% intervals over the seeds.",
+        "scope": "The rest of this report describes the end of one run: "
+        f"{first}, with seed {simulated.seeds[0]}.",
+    }
+    if simulated.costs:
+        page |= {
+            "verdicts": cost_verdicts(simulated),
+            "method": f"{method} certificate. The bars are means, and each tick is the end of one run.",
+            "summary": costs_listing(simulated),
+            "curve_table": None,
+            "pictured": "The share of the pool that people labelled, for each strategy",
+        }
+        return _write(page, partial(plots.simulated_costs, simulated), details, out, text)
+    page |= {
+        "verdicts": figures.simulated_verdicts(simulated),
+        "method": f"{method} test set. The bands are 95% intervals over the seeds.",
         "summary": figures.summary_listing(simulated),
         "curve_table": figures.curves_listing(simulated),
-        "scope": "The rest of this report describes the end of one run: "
-        f"{simulated.strategies[0].name}, with seed {simulated.seeds[0]}.",
     }
     return _write(page, partial(plots.simulated_curves, simulated), details, out, text)
 

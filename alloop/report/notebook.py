@@ -26,7 +26,7 @@ def as_html(result: Result) -> str:
     if isinstance(result, Measurements) and result.screening:
         images.append(partial(plots.found_against_read, result.screening))
     if isinstance(result, Simulated):
-        images.append(partial(plots.simulated_curves, result))
+        images.append(partial(plots.simulated_costs if result.costs else plots.simulated_curves, result))
     tags = (
         f'<img width="700" alt="A plot" src="data:image/png;base64,{b64encode(plots.as_png(each)).decode()}">'
         for each in images

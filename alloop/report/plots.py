@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from alloop.report.figures import estimated_random
+from alloop.report.finish import PURPOSES
 from alloop.results import CurveMark, CurvePoint, Finish, Found, GainEstimate, RiskPoint, Screening, Simulated
 from alloop.store.names import Arm, PickedBy
 from alloop.wording import metric_name, percent
@@ -65,6 +66,26 @@ def simulated_curves(simulated: Simulated, figure: Figure) -> None:
         line = [(p.labels, p.words or 0, p.score.value, p.score.low, p.score.high) for p in strategy.curve]
         _draw(figure, line, strategy.name, colour)
     _finish_curve(figure)
+
+
+def simulated_costs(simulated: Simulated, figure: Figure) -> None:
+    """Draw a bar for each strategy, divided by what people's labels were for."""
+    narrow, costs = figure.get_figwidth() < WIDE, simulated.costs
+    figure.set_figheight(0.6 * len(costs) + (2.2 if narrow else 1.4))
+    axes, names, starts = figure.subplots(), [each.name for each in costs], [0.0] * len(costs)
+    for (purpose, words), colour in zip(PURPOSES.items(), [*COLOURS[3:5], *COLOURS[:3]], strict=True):
+        shares = [sum(run.spent.get(purpose, 0) / run.items for run in c.runs) / len(c.runs) for c in costs]
+        if any(shares):
+            axes.barh(names, shares, 0.6, starts, color=colour, label=f"labels {words}")
+            starts = [start + share for start, share in zip(starts, shares, strict=True)]
+    axes.barh(names, [1 - start for start in starts], 0.6, starts, color=PALE, label="left to the model")
+    for place, cost in enumerate(costs):
+        axes.plot([run.labels / run.items for run in cost.runs], [place] * len(cost.runs), "|", color=INK)
+    axes.set(xlim=(0, 1), xlabel="share of the pool")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside lower center", ncols=1 if narrow else 4, frameon=False)
 
 
 def found_against_read(screening: Screening, figure: Figure) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from alloop import results
 from alloop.report.batches import show_acquired, show_reviewed, show_searched
 from alloop.report.console import console, say
+from alloop.report.costs import cost_verdicts, costs_listing
 from alloop.report.figures import comparison_listing, curves_listing, simulated_verdicts, summary_listing
 from alloop.report.status import show_audits, show_pulled, show_retrained, show_status
 from alloop.report.suggested import show_suggested
@@ -108,10 +109,11 @@ def _show_watched(watched: results.Watched) -> None:
 
 @show.register
 def _show_simulated(simulated: results.Simulated) -> None:
-    for shown in (curves_listing(simulated), summary_listing(simulated)):
+    tables = [costs_listing] if simulated.costs else [curves_listing, summary_listing]
+    for shown in (table(simulated) for table in tables):
         show_listing(shown)
         say()
-    for words in simulated_verdicts(simulated):
+    for words in (cost_verdicts if simulated.costs else simulated_verdicts)(simulated):
         console().print(words)
 
 

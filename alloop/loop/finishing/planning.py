@@ -226,7 +226,7 @@ class Planner:
         pool = self.standing.pool
         so_far = int((pool["state"] != ItemState.UNLABELED).sum())
         size = min(size, max(so_far, EARLY_BATCH, int(EARLY_SHARE * len(pool))))
-        if teach and self._teachable:
+        if (teach or self.at_random) and self._teachable:
             return Plan(FinishStep.TEACH, min(size, self._teachable), left, among=items)
         return Plan(FinishStep.HAND_OVER, size, left, among=items)
 

@@ -56,8 +56,8 @@ class Audited:
     @property
     def unconfirmed(self) -> "pd.Series[float]":
         """The chances of the audit's items that count as wrong. An erased item has the worst chance."""
-        erased = pd.Series(self.draft.least_chance, [-1] * self.erased, np.float64)
-        return pd.concat([self.drawn["chance"][~self.drawn["confirmed"]], erased])
+        chances: pd.Series[float] = self.drawn["chance"][~self.drawn["confirmed"]]
+        return chances.reindex([*chances.index, *[-1] * self.erased], fill_value=self.draft.least_chance)
 
     @cached_property
     def unfound(self) -> int:

@@ -11,6 +11,7 @@ from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import count, percent
 
+_UNSETTLED = [ItemState.SKIPPED, ItemState.TIED]
 _PURPOSES: dict[str, str] = {
     PickedBy.IMPORT: "given",
     PickedBy.TEST: "test",
@@ -41,6 +42,7 @@ def finish_of(planner: Planner, task: Task) -> Finish:
         spent={str(name): int(size) for name, size in purposes.value_counts().items()},
         by_model=by_model,
         left_out=int((answered["state"] != ItemState.LABELED).sum()),
+        unsettled=sum(int(audit.drawn["state"].isin(_UNSETTLED).sum()) for audit, _ in standing.shares),
         expected=point.expected if point else None,
         promised=point.promised if point else None,
         most_errors=standing.most_errors if _is_bounded(standing) else None,
@@ -102,17 +104,7 @@ def _way_to_go(standing: Standing, left: int | None) -> str:
         sentences.append("The next `alloop retrain` estimates how many labels are left.")
     else:
         sentences.append(f"About {count(int(float(f'{left:.2g}')), 'more label')} should do it.")
-    if unsettled := sum(_unsettled(standing)):
-        sentences.append(
-            f"The audit counts {count(unsettled, 'skipped or tied item')} as wrong, which costs further "
-            "labels. `alloop withdraw --skipped` and `alloop review` ask again."
-        )
     return " ".join(sentences)
-
-
-def _unsettled(standing: Standing) -> list[int]:
-    states = [ItemState.SKIPPED, ItemState.TIED]
-    return [int(audit.drawn["state"].isin(states).sum()) for audit, _ in standing.shares]
 
 
 def finishing_step(finish: Finish) -> str:

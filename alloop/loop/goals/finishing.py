@@ -31,13 +31,13 @@ if TYPE_CHECKING:
 class Finishing(Goal):
     no_control = "With a `target_accuracy`, only the first labels and the audit are drawn at random."
 
-    def _standing(self, snapshot: Snapshot) -> Standing:
+    def standing(self, snapshot: Snapshot) -> Standing:
         assert self.settings.target_accuracy
         return Standing.of(snapshot, self.task, self.settings.target_accuracy)
 
     def _planner(self, snapshot: Snapshot, model: Model | None = None) -> Planner:
         """Plan with the guesses that the last `retrain` stored. Its `model` adds those for newer items."""
-        standing, found = self._standing(snapshot), guesses.stored_guesses(snapshot)
+        standing, found = self.standing(snapshot), guesses.stored_guesses(snapshot)
         if model:
             found = guesses.steadied(guesses.sampled_guesses(snapshot, model, standing), found)
         return Planner(snapshot, standing, found, at_random=self.strategy == PickedBy.RANDOM)
@@ -86,7 +86,7 @@ class Finishing(Goal):
         return len(planner.standing.unanswered) if planner.plan().step else 0
 
     def nothing_to_send(self, snapshot: Snapshot) -> str:
-        if (standing := self._standing(snapshot)).certified:
+        if (standing := self.standing(snapshot)).certified:
             return (
                 f"Nothing more is needed: the data set is certified at {percent(standing.target)}. Write it "
                 "with `alloop export --finished --out all.csv`, or raise `target_accuracy` in alloop.toml."
@@ -127,7 +127,7 @@ class Finishing(Goal):
         return summary.finish_of(self._planner(snapshot), self.task)
 
     def finished(self, snapshot: Snapshot) -> Finished | None:
-        standing = self._standing(snapshot)
+        standing = self.standing(snapshot)
         if certified := standing.last_certified():
             labels: Keyed = certified.automatic.set_index("key")[["value"]]
             return Finished(labels, summary.promise(snapshot, self.task, certified))
@@ -145,6 +145,6 @@ class Finishing(Goal):
         """Give no advice on stopping, since the target says when to stop."""
 
     def reason_to_stop(self, snapshot: Snapshot, target: float | None, *, advice: bool) -> str | None:
-        if self._standing(snapshot).certified:
+        if self.standing(snapshot).certified:
             return "certified"
         return super().reason_to_stop(snapshot, target, advice=False)

@@ -5,8 +5,9 @@ Each run is an ordinary project, so an interrupted simulation goes on from its l
 
 import inspect
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,37 +18,41 @@ from alloop.acquisition.registry import load_strategy, strategy_for
 from alloop.annotation.simulated import SimulatedChannel
 from alloop.atomic import replacing
 from alloop.errors import AlloopError, UsageError
-from alloop.evaluation.comparison import compare
+from alloop.evaluation.comparison import compare, compare_costs
 from alloop.files.write import write_table
 from alloop.hashing import digest
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import pull
+from alloop.loop.simulation.finishing import finish_run
 from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.training.retrain import retrain
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting, noted, told
 from alloop.notes.intake import IntakeNote
 from alloop.progress import progress
-from alloop.results import Retrained, Simulated
+from alloop.results import FinishedRun, Retrained, Simulated
 from alloop.settings import Settings, encoder_setting
 from alloop.store.names import ItemState, Lane, PickedBy
 from alloop.store.schema import SIMULATION, round_file
 from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 
+USUAL_K = 100
+
 Point = tuple[int, int, float, int | None]  # round, labels, score and words
+Runs = Iterator[tuple[str, Workspace, SimulatedChannel]]  # each run's strategy, project and annotator
 
 
 @dataclass(frozen=True)
 class Plan:
-    k: int
+    k: int | None  # None for the usual size, or with a target accuracy for the size that `status` advises
     rounds: int
     strategies: Sequence[str]  # each `name` or `name:select`
     seeds: Sequence[int]
     start: int
 
     def __post_init__(self) -> None:
-        if min(self.k, self.rounds, len(self.seeds)) < 1 or self.start < 0:
+        if min(1 if self.k is None else self.k, self.rounds, len(self.seeds)) < 1 or self.start < 0:
             raise UsageError("`k`, `rounds` and `seeds` must each be at least 1, and `start` at least 0.")
 
 
@@ -72,10 +77,20 @@ def seed_numbers(seeds: int | Sequence[int], first: int) -> Sequence[int]:
 
 
 def simulate(
-    settings: Settings, train: Path, test: Path, plan: Plan, out: Path, sheet: str | Sequence[str] | None
+    settings: Settings,
+    train: Path,
+    test: Path | None,
+    plan: Plan,
+    out: Path,
+    sheet: str | Sequence[str] | None,
 ) -> Simulated:
+    if not (test or settings.target_accuracy):
+        raise UsageError("Name a labelled file to score on, `--test FILE`, or give a `--target-accuracy`.")
+    if test and settings.target_accuracy:
+        IntakeNote.TEST_FILE_UNUSED.tell(path=test)
+    files = [train] if settings.target_accuracy or not test else [train, test]
     unselected = settings.model_copy(update={"acquire": settings.acquire.model_copy(update={"select": None})})
-    oracle = Oracle.read(unselected, train, test, sheet=sheet)
+    oracle = Oracle.read(unselected, *files, sheet=sheet)
     default = settings.acquire.strategy or oracle.task.default_strategy
     strategies = {
         name: _changes(name, oracle.task, settings)
@@ -85,9 +100,16 @@ def simulate(
     shared = settings.model_dump(
         exclude={"data": True, "seed": True, "suggest": True, "acquire": {"strategy"}, "model": {"cache"}}
     )
-    runs = Path("runs", digest(oracle.fingerprint, plan.k, plan.start, shared, version("alloop")))
-
-    rows, last = [], None
+    runs = Path(
+        "runs",
+        digest(
+            oracle.fingerprint,
+            plan.k or bool(settings.target_accuracy) or USUAL_K,
+            plan.start,
+            shared,
+            version("alloop"),
+        ),
+    )
     names = {
         (name, seed): runs / f"{name.replace(':', '+')}-{_code_digest(name)}-seed-{seed}"
         for seed in plan.seeds
@@ -95,29 +117,53 @@ def simulate(
     }
     begun = sum((out / run).exists() for run in names.values())
     IntakeNote.RUNS_RESUMED.tell_if_any(begun, folder=out / runs)
-    # Every run would repeat the same notes, so only those of the last training are kept.
-    with progress("Simulating", len(names) * plan.rounds) as advance, collecting():
-        for (name, seed), run in names.items():
-            workspace, annotator = oracle.open(out / run, strategies[name] | {"seed": seed}, plan.start)
-            with workspace.folder.writing():
-                measured, retrained = _run(workspace, annotator, plan, advance)
-            rows += [(name, seed, *point) for point in measured]
-            last = retrained or last
-    points = pd.DataFrame(rows, columns=["strategy", "seed", "round", "labels", "score", "words"])
-    if points.empty:
-        raise UsageError(f"Every item of {train} is in the test file too, so there is nothing to pick from.")
-    simulated = Simulated(
-        metric=oracle.task.metric.name,
-        seeds=list(plan.seeds),
-        strategies=compare(points),
-        folder=str(out),
-        example=next(iter(names.values())).as_posix(),
-        notes=told() + (last.notes if last else []),
+    changes = {(name, seed): strategies[name] | {"seed": seed} for name, seed in names}
+    opened = (
+        (name, *oracle.open(out / run, changes[name, seed], plan.start))
+        for (name, seed), run in names.items()
     )
-    write_table(to_arrow(points.dropna(axis=1, how="all")), out / "runs.parquet")
+    example = next(iter(names.values())).as_posix()
+    simulated = Simulated(oracle.task.metric.name, list(plan.seeds), [], str(out), example, notes=told())
+    measure = _measure_costs if settings.target_accuracy else _measure_curves
+    simulated, table = measure(simulated, opened, len(names), oracle, plan)
+    if table.empty:
+        raise UsageError(f"Every item of {train} is in the test file too, so there is nothing to pick from.")
+    write_table(to_arrow(table.dropna(axis=1, how="all")), out / "runs.parquet")
     with replacing(out / SIMULATION) as partial:
         partial.write_text(json.dumps(asdict(simulated), indent=2) + "\n")
     return simulated
+
+
+def _measure_curves(
+    simulated: Simulated, runs: Runs, number: int, oracle: Oracle, plan: Plan
+) -> tuple[Simulated, pd.DataFrame]:
+    rows, last = [], None
+    # Every run would repeat the same notes, so only those of the last training are kept.
+    with progress("Simulating", number * plan.rounds) as advance, collecting():
+        for name, workspace, annotator in runs:
+            with workspace.folder.writing():
+                measured, retrained = _run(workspace, annotator, plan, advance)
+            rows += [(name, workspace.settings.seed, *point) for point in measured]
+            last = retrained or last
+    points = pd.DataFrame(rows, columns=["strategy", "seed", "round", "labels", "score", "words"])
+    notes = simulated.notes + (last.notes if last else [])
+    return replace(simulated, strategies=compare(points) if rows else [], notes=notes), points
+
+
+def _measure_costs(
+    simulated: Simulated, runs: Runs, number: int, oracle: Oracle, plan: Plan
+) -> tuple[Simulated, pd.DataFrame]:
+    finished, target = defaultdict[str, list[FinishedRun]](list), oracle.task.settings.target_accuracy
+    assert target
+    with progress("Simulating", number) as advance, collecting():
+        for name, workspace, annotator in runs:
+            with workspace.folder.writing():
+                finished[name].append(finish_run(workspace, annotator, oracle, plan.k))
+            advance(1)
+    rows = pd.DataFrame({"strategy": name} | asdict(run) for name, own in finished.items() for run in own)
+    return replace(simulated, target=target, costs=compare_costs(finished, target)), rows.drop(
+        columns="spent"
+    )
 
 
 def _code_digest(strategy: str) -> str:
@@ -157,7 +203,7 @@ def _run(
                 unsent = len(workspace.state.rounds) == number
                 if not unsent and workspace.snapshot.having(ItemState.UNLABELED, Lane.TRAIN).empty:
                     break
-                acquire(workspace, workspace.settings, plan.k, annotator)
+                acquire(workspace, workspace.settings, plan.k or USUAL_K, annotator)
             pull(workspace, annotator)
             # A real random campaign runs beside this one, so the curve's arms are not needed.
             retrained = noted(retrain)(workspace, arms=False)

@@ -131,7 +131,7 @@ def test_skipped_audit_items_count_as_wrong_until_they_are_answered(ready):
     honest.answer(batch)
     ready.answer(batch, skipped)
     assert ready.finish.most_errors > honest.finish.most_errors
-    assert ready.finish.left_out == 8 and "8 skipped or tied items as wrong" in ready.finish.statement
+    assert ready.finish.left_out == ready.finish.unsettled == 8
     ready.project.withdraw(skipped=True)
     again = ready.project.acquire(8, to="frame").frame
     ready.answer(again)
@@ -220,3 +220,20 @@ def test_every_task_finishes(name, monkeypatch, uncalibrated):
     wrong = sum(rows.loc[id, campaign.column] != right for id, right in campaign.shaped.items())
     assert finish.by_model and wrong <= finish.most_errors <= 90
     assert "Certified" in Path(campaign.project.report().html).read_text()
+
+
+def test_simulate_measures_the_cost_beside_random_picks_and_resumes(cli):
+    POOL[:500].to_csv("pool.csv", index=False)
+    command = ["simulate", "pool.csv", "--target-accuracy", 0.9, "--seeds", 1, "--encoder", "ngram"]
+    result = cli(*command, "--json").json
+    picks, random = result["costs"]
+    assert (random["name"], result["target"], random["saving"]) == ("random", 0.9, None)
+    assert picks["saving"]["value"] == pytest.approx(random["share"]["value"] - picks["share"]["value"])
+    run = Finisher(Path("simulation", result["example"]), POOL)
+    assert picks["runs"][0]["labels"] == run.finish.by_people
+    assert picks["accuracy"]["value"] == pytest.approx(1 - run.mistakes() / 500)
+    assert f"people labelled {picks['share']['value']:.0%} of the 500" in " ".join(
+        cli(*command).stdout.split()
+    )
+    assert "labels to audit the model" in Path("simulation/report.html").read_text()
+    assert "--test FILE" in cli("simulate", "pool.csv", code=2).output
