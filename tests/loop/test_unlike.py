@@ -15,6 +15,7 @@ from alloop.loop.workspace import Workspace
 from alloop.report.unlike import show_unlike
 from alloop.store.folder import Folder
 from alloop.tasks import task_class
+from tests.support.helpers import configure
 
 
 def parking(size):
@@ -144,17 +145,20 @@ def test_rows_that_share_a_group_with_a_test_item_or_are_marked_for_testing_are_
 
 
 @pytest.mark.parametrize("task", ["pairs", "multilabel", "ner", "qa"])
-def test_every_task_shows_and_sends_a_new_kind(make_project, task):
+def test_every_task_shows_and_sends_a_new_kind(make_project, uncalibrated, task):
     kind = task_class(task)
     rows, texts = kind.synthetic_data(0), parking(20)["text"].tolist()
     rows = rows.drop_duplicates(kind.grouped_by or "text")
-    project = make_project(rows[:120], task=task, test_size=0, encoder=None if task == "qa" else "ngram")
+    project = make_project(rows[:120], task=task, test_size=0, encoder="bidaf" if task == "qa" else "ngram")
+    configure(project, "training", epochs=1)
+    configure(project, "model", samples=2, hidden_size=4)
+    project.retrain()
     usual = rows[120:200][list(kind.content_columns)]
     month = pd.concat([usual, pd.DataFrame(dict.fromkeys(kind.content_columns, texts))], ignore_index=True)
     workspace, file = opened(project, month)
-    workspace.model = lambda: None  # The starting model for questions takes long to load.
     (group,) = unlike_groups(workspace, file)
     assert "barrier" in group.keywords
+    assert set() < set(group.called) <= {*project.status().classes, "(none)", "No answer", "Some answer"}
     sent = send_unlike(workspace, file, [group], FrameChannel(workspace.task))
     assert sent.picked_by == {"unlike": group.items}
     assert set(texts) <= set(project.batch()[kind.content_columns[0]])
