@@ -614,6 +614,53 @@ class Project:
         rows.attrs.update(asdict(routed))
         return rows
 
+    def shares(
+        self,
+        file: FileOrFrame | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        out: FilePath | None = None,
+        audit: bool = False,
+        send: bool = False,
+        to: FilePath | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> pd.DataFrame:
+        """Estimate each class's share of the rows of the pool or of a file, with a 95% interval.
+
+        Labels count as they are, and the other rows count by the model, which alloop's random draws correct.
+        For entities, a share is that of the texts that have one. For questions, it is that of the ones with
+        an answer. docs/shares.md explains the intervals.
+
+        Args:
+            file: A file or data frame with the items. The default is the whole pool.
+            by: One of your columns to group the rows by, or a list of them. `"date:month"` cuts the dates in
+                the column `date` into months. There are also `day`, `week`, `quarter` and `year`.
+            out: A file to write the result to as well.
+            audit: Whether to send a random sample of the items, with `send` or `to`. Once people have
+                labelled that audit, later calls of `shares` and of `route` use it.
+            send: Whether to send the audit to Label Studio. Without `audit`, the batch holds the items that
+                are unlike anything labelled.
+            to: A file to write that batch to, instead of sending it to Label Studio.
+            encoding: The encoding of the file, if it is not UTF-8.
+            sheet: The sheet to read, if the file is a workbook in which several sheets could hold the items.
+
+        Returns:
+            A data frame with a row for each class and group. It has the `by` columns, `class`, `share`, `low`
+            and `high`. Its `attrs` hold the summary, as `alloop shares --json` prints it. If their `basis` is
+            `model`, no draw has corrected the shares, and `low` and `high` are all that the labels allow.
+        """
+        from alloop.loop.shares.command import check_destinations, shares
+
+        named, columns = optional_input(file, encoding, sheet), [by] if isinstance(by, str) else [*(by or [])]
+        check_destinations(out, to, send=send, audit=audit)
+        with self._writing() if send or to else self._reading() as workspace:
+            path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
+            channel = channel_to(workspace, to, named) if send or to else None
+            table, summary = shares(workspace, named, columns, channel, path, audit=audit)
+        table.attrs.update(asdict(summary))
+        return table
+
     def export(
         self,
         out: FilePath | None = None,

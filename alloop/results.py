@@ -503,6 +503,63 @@ class Routed(Result):
     audits: list[AuditFinding] = field(default_factory=list)  # the audits of what was routed
 
 
+class ShareBasis(StrEnum):
+    """What shares rest on."""
+
+    LABELS = "labels"  # Every row has a label, so the shares are exact.
+    DRAW = "draw"  # A random draw corrects the model, and gives 95% intervals.
+    MODEL = "model"  # No draw corrects the model, so `low` and `high` are all that the labels allow.
+
+
+@dataclass(frozen=True)
+class ClassShare:
+    """The share of the rows that have one class."""
+
+    name: str
+    share: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class ShareGroup:
+    """The rows that have the same values in the columns that `by` names."""
+
+    by: dict[str, str]  # those values, with an empty string for a blank cell
+    rows: int
+    drawn: int  # the drawn items of this group that its intervals rest on
+    basis: ShareBasis
+
+
+@dataclass(frozen=True)
+class PoolShares:
+    """The pool's shares, to set beside a file's. For a large pool, only a sample of it is predicted."""
+
+    basis: ShareBasis
+    classes: list[ClassShare]
+    statement: str  # what they rest on, in words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shares(Result):
+    """What `shares` found for the whole pool or file, and what that rests on."""
+
+    of: str  # `file` or `pool`
+    rows: int  # the rows that were counted, including copies
+    labeled: int  # the rows that people have labelled, or said to fit no class
+    drawn: int  # the answered items of random draws that the intervals rest on
+    uncovered: int  # the unlabeled rows that no draw speaks for
+    basis: ShareBasis
+    classes: list[ClassShare]  # the shares among all the rows
+    groups: list[ShareGroup]  # in the order of the table. Empty without `by`
+    pool: PoolShares | None  # only for a file
+    audits: list[AuditFinding]  # the audits of this file or pool
+    unlike: list[UnlikeGroup] | None  # the groups unlike anything labelled, or None if none were sought
+    statement: str  # what the shares rest on and what they lack, in words
+    audit_items: int | None  # about how many items `--audit` would draw, if an audit is offered
+    batch: Acquired | None  # the batch that was sent, if any
+
+
 @dataclass(frozen=True)
 class ReviewItem:
     """An item whose label needs a review."""

@@ -46,6 +46,7 @@ TABLES = {
     "scale": ["Whole commands"],
     "search": ["Of the first 20", "Seconds"],
     "sets": ["nlupp_banking, scored on", "bc5cdr, scored on"],
+    "shares": ["Intervals over fresh draws", "The error of the worst class", "Whole campaigns"],
     "speed": ["Speed"],
     "stronger": ["banking77, picks", "banking77, random", "banking77, own"],
     "suggestions": ["llm_stance", "trec6", "bc5cdr", "Answers for llm_stance", "Finishing llm_stance"],
@@ -62,6 +63,7 @@ ARGUMENTS = {
     "finishing": "--sets llm_stance nlupp_banking",
     "qa_curves": "--ceiling",
     "scale": "--steps predict route acquire status",
+    "shares": "--sets llm_stance",
     "speed": "--parts cached raw encoding rounds qa start prefiltered a_round late_round qa_round "
     "multilabel_round ner_round",
     "suggestions": "--sets llm_stance trec6 bc5cdr --sources gpt_4o noisy",

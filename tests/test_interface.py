@@ -16,7 +16,7 @@ from alloop import AlloopError, Predictor, Project, UsageError
 from alloop.acquisition import Samples, Shortlist, Strategy
 from alloop.acquisition.registry import load_strategy, strategy_names
 from alloop.cli import app
-from alloop.results import Routed
+from alloop.results import Routed, Shares
 from alloop.settings import Settings, flattened
 from alloop.tasks import task_names
 from alloop.tasks.qa.dialogues import clinical_dialogues
@@ -71,8 +71,9 @@ def offered():
         yield from members(kind)
     for name, method in inspect.getmembers(Project, inspect.isfunction):
         if not name.startswith("_"):
-            # `route` returns a data frame, which has these fields in its `attrs`.
-            yield from result_fields(name, Routed if name == "route" else get_type_hints(method)["return"])
+            # These return a data frame, which has the result's fields in its `attrs`.
+            in_attrs = {"route": Routed, "shares": Shares}
+            yield from result_fields(name, in_attrs.get(name) or get_type_hints(method)["return"])
 
 
 def test_every_promised_name_is_on_offer():

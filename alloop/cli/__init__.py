@@ -11,7 +11,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from alloop.cli import batches, classes, data, demo, model, simulate, studio, suggest, watch
+from alloop.cli import batches, classes, data, demo, model, shares, simulate, studio, suggest, watch
 from alloop.cli.common import add_commands
 from alloop.cli.options import FOLDER
 
@@ -19,7 +19,7 @@ STAGES = {
     "Start": "demo init add studio",
     "Each round": "acquire search pull retrain watch status",
     "Along the way": "suggest review classes withdraw remove compare",
-    "Finish": "report route predict export",
+    "Finish": "report shares route predict export",
     "Try things out": "simulate check",
 }
 
@@ -72,7 +72,7 @@ add_commands(app, batches.pull, batches.withdraw, model.status, data.export)
 add_commands(
     app, batches.search, batches.review, model.retrain, model.compare, model.predict, hardware=_MODEL
 )
-add_commands(app, suggest.suggest, hardware=_MODEL)
+add_commands(app, suggest.suggest, shares.shares, hardware=_MODEL)
 add_commands(app, model.route, model.check, simulate.report, simulate.simulate, demo.demo, hardware=_MODEL)
 app.add_typer(classes.app, name="classes")
 app.add_typer(studio.app, name="studio")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from alloop.evaluation.by_class import ClassResult
-from alloop.results import Deferral, Retrained, Status
+from alloop.results import Deferral, PoolShares, Retrained, Status
 from alloop.store.names import Arm
 from alloop.tasks.listing import Listing
 
@@ -45,6 +45,7 @@ class Details:
     meaning_of_right: str = ""
     most_uncertain: Listing | None = None
     no_class: Listing | None = None  # the items that fit no class, in groups of similar ones
+    shares: PoolShares | None = None
 
 
 def labels_of(figures: Figures) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from alloop.report.answers import dated, first_screen
 from alloop.report.content import Details
 from alloop.report.costs import cost_verdicts, costs_listing
 from alloop.report.finish import who_labels
+from alloop.report.shares_section import SharesSection
 from alloop.report.sources import confusion_listings, scores_listing, usage_listing
 from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
@@ -127,6 +128,7 @@ def _write(
         text=text,
         curve=curve,
         details=details,
+        shares=details.shares and SharesSection(details.shares),
         plots=plots,
         classes=figures.classes_listing(details.classes, details.classes_from),
         deferral=details.deferral and figures.deferral_listing(details.deferral, details.meaning_of_right),

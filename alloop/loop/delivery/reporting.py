@@ -9,6 +9,7 @@ from alloop.errors import AlloopError
 from alloop.loop.audit_findings import audit_findings
 from alloop.loop.delivery.details import gather
 from alloop.loop.leftovers import clearing_afterwards
+from alloop.loop.shares.command import pool_shares
 from alloop.loop.status import status
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting
@@ -37,4 +38,5 @@ def report(folder: Folder, out: Path, *, text: bool) -> Reported:
         whole, trials = workspace.model(), workspace.trials()
         model = whole and trials.as_scored(whole)
         current = replace(status(workspace), audits=audit_findings(workspace.snapshot, workspace.task, model))
-        return project_report(title, current, gather(trials, model), out, text=text)
+        details = replace(gather(trials, model), shares=pool_shares(workspace, whole))
+        return project_report(title, current, details, out, text=text)

@@ -1,4 +1,4 @@
-"""Draws and sends audits. People label a random sample of the routed items, and no model trains on it."""
+"""Draws and sends the audits of `route` and `shares`: random samples on which no model trains."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,29 +38,29 @@ class Audits:
         self._rows = file.rows[~file.blank].drop_duplicates("key") if file else None
         self._keys = None if self._rows is None else self._rows["key"]
         self._digest = None if self._keys is None else digest(*sorted(self._keys.tolist()))
-        self._made = [draw for draw in store.snapshot.draws.of(DrawKind.AUDIT) if draw.file == self._digest]
+        self.draws = [draw for draw in store.snapshot.draws.of(DrawKind.AUDIT) if draw.file == self._digest]
 
     @property
     def drawable(self) -> int:
         """How many items an audit could still ask about."""
         if self._keys is None:
             return len(self._store.snapshot.having(ItemState.UNLABELED))
-        return len(self._keys) - (self._sample(self._made[-1]).size if self._made else 0)
+        return len(self._keys) - (self.sample(self.draws[-1]).size if self.draws else 0)
 
     @property
     def rounds(self) -> list[int]:
-        return [draw.round for draw in self._made if draw.round]
+        return [draw.round for draw in self.draws if draw.round]
 
     @property
     def open_round(self) -> int | None:
-        return next((draw.round for draw in self._made if self._has_sent(draw, [ItemState.OUT])), None)
+        return next((draw.round for draw in self.draws if self._has_sent(draw, [ItemState.OUT])), None)
 
     def evidence(self) -> Evidence | None:
         """Return the evidence of the latest audit that someone has begun to answer."""
         snapshot, draw = self._store.snapshot, self._last_begun()
         if draw is None:
             return None
-        drawn, (size, keys) = self._sample(draw), self._frame(draw)
+        drawn, (size, keys) = self.sample(draw), self._frame(draw)
         # An item that was withdrawn and then picked for training is no test of the model that saw it.
         items = drawn.items
         trained = (items["lane"] == Lane.TRAIN) & self._was_sent(items)
@@ -84,9 +84,9 @@ class Audits:
         if number := self.open_round:
             raise AlloopError(
                 f"The audit of round {number} has answers of excluded annotators. `alloop acquire` sends "
-                "those items again. Pull the new answers, and route without `--audit`."
+                "those items again. Pull the new answers, and leave out `--audit`."
                 if number not in store.snapshot.waiting["round"].to_numpy()
-                else f"The audit of round {number} is still open. Pull its answers and route again without "
+                else f"The audit of round {number} is still open. Pull its answers and leave out "
                 f"`--audit`, or take it back with `alloop withdraw {number}`."
             )
         seed, drawn, frame_size, frame = self._resume(settings)
@@ -124,7 +124,8 @@ class Audits:
         sent_to = sending.send_new(store, channel, items, settings.model_dump(), stage=stage)
         return sending.summary(store.task, items, sent_to)
 
-    def _sample(self, draw: Draw) -> Sample:
+    def sample(self, draw: Draw) -> Sample:
+        """Return the items that one of the `draws` took, with those of the draws that it extends."""
         return self._store.snapshot.draws.sample(draw, self._keys)
 
     def _frame(self, draw: Draw) -> tuple[int, "pd.Series[str]"]:
@@ -148,7 +149,7 @@ class Audits:
         return (items["picked_by"] != PickedBy.AUDIT) & self._was_sent(items)
 
     def _last_begun(self) -> Draw | None:
-        begun = (draw for draw in reversed(self._made) if not draw.round or self._has_sent(draw, SETTLED))
+        begun = (draw for draw in reversed(self.draws) if not draw.round or self._has_sent(draw, SETTLED))
         return next(begun, None)
 
     def _resume(self, settings: Settings) -> tuple[int, Sample, int, "pd.Series[str]"]:
@@ -158,10 +159,10 @@ class Audits:
         """
         snapshot = self._store.snapshot
         free = snapshot.having(ItemState.UNLABELED)["key"]
-        if last := self._made[-1] if self._digest and self._made else self._last_begun():
+        if last := self.draws[-1] if self._digest and self.draws else self._last_begun():
             size, frame = self._frame(last)
             if self._digest or (len(free) and free.index.isin(frame.index).all()):
-                return last.seed, self._sample(last), size, frame
+                return last.seed, self.sample(last), size, frame
         seed = derive_seed(settings.seed, "audit", len(snapshot.draws.of(DrawKind.AUDIT)))
         frame = free if self._keys is None else self._keys
         return seed, Sample(snapshot.items[:0], 0), len(frame), frame

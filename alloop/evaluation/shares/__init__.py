@@ -1,0 +1,1 @@
+"""The statistics of `alloop shares`. See docs/shares.md."""
