@@ -546,8 +546,8 @@ class Project:
             probabilities: Whether to add a column `p_CLASS` with the probability of each class.
 
         Returns:
-            A data frame with the columns `id`, `prediction`, `confidence` and `uncertainty`. If `file` is a
-            data frame, its index is kept.
+            A data frame with the columns `id`, `prediction`, `confidence` and `uncertainty`, followed by the
+            text and your other columns. If `file` is a data frame, its index is kept.
         """
         named = optional_input(file, encoding, sheet)
         with self._reading() as workspace:
@@ -609,8 +609,8 @@ class Project:
             path = outputs.safe_path(workspace.snapshot, workspace.task, out, named) if out else None
             channel = channel_to(workspace, to, named) if send or to else None
             settings = workspace.settings.changed({"route.score": score})
-            rows, routed = route(workspace, settings, target, named, channel, audit=audit, trust=trust)
-        rows = outputs.delivered(rows, workspace.task.labels, path, named)
+            output, routed = route(workspace, settings, target, named, channel, audit=audit, trust=trust)
+        rows = outputs.delivered(output, workspace.task.labels, path, named)
         rows.attrs.update(asdict(routed))
         return rows
 
