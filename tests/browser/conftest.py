@@ -4,6 +4,7 @@
 # ruff: noqa: F811
 
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,6 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from alloop.annotation.label_studio.channel import LabelStudioChannel
 from tests.support.helpers import configure
 from tests.support.server import running_server, studio  # noqa: F401
+
+LIGHT_PAGE = "/health/"  # Unlike Label Studio's home page, it loads no scripts.
 
 
 @pytest.fixture(scope="session")
@@ -22,36 +25,41 @@ def browser():
         chromium.close()
 
 
+def logged_in(browser, url, username, password):
+    """Opens a page in a browser session of its own, and logs in to Label Studio there."""
+    page = browser.new_page(base_url=url, viewport={"width": 1366, "height": 768})
+    page.set_default_timeout(90_000)
+    page.goto(f"/user/login/?next={LIGHT_PAGE}")
+    page.fill("#email", username)
+    page.fill("#password", password)
+    with page.expect_navigation():
+        page.click("button[type=submit]")
+    return page
+
+
 @pytest.fixture
 def log_in(browser, studio):
-    """Opens a browser page, logged in to Label Studio."""
-    contexts = []
+    """Opens a browser page for the person with this username and password."""
+    with ExitStack() as pages:
+        yield lambda *login: pages.enter_context(logged_in(browser, studio.url, *login))
 
-    def open_page(username, password):
-        contexts.append(browser.new_context(base_url=studio.url, viewport={"width": 1366, "height": 768}))
-        contexts[-1].set_default_timeout(90_000)
-        page = contexts[-1].new_page()
-        page.goto("/user/login/")
-        page.fill("#email", username)
-        page.fill("#password", password)
-        with page.expect_navigation():
-            page.click("button[type=submit]")
-        return page
 
-    yield open_page
-    for context in contexts:
-        context.close()
+@pytest.fixture(scope="session")
+def owners_page(browser, running_server):
+    """The tests share one page, since a new one takes seconds to log in and compile the editor's scripts."""
+    login = running_server.login
+    with logged_in(browser, running_server.url, login.username, login.password) as page:
+        yield page
 
 
 @pytest.fixture
-def annotator(log_in, studio):
-    return log_in(studio.login.username, studio.login.password)
-
-
-@pytest.fixture
-def page(annotator):
+def page(owners_page, studio):
+    """A page that is logged in as the owner, and remembers nothing else of an earlier test."""
     expect.set_options(timeout=60_000)
-    return annotator
+    yield owners_page
+    owners_page.goto(LIGHT_PAGE)
+    owners_page.evaluate("localStorage.clear(); sessionStorage.clear()")
+    owners_page.mouse.move(0, 0)
 
 
 @pytest.fixture

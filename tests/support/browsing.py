@@ -70,7 +70,11 @@ def framed(page):
 
 
 def reopen(page, studio, project, task):
-    page.goto(f"/projects/{studio.project_id(project)}/data?task={task['id']}", wait_until="networkidle")
+    page.goto(f"/projects/{studio.project_id(project)}/data?task={task['id']}", wait_until="commit")
+    # The editor shows the text before it listens to keys, and a busy machine's network falls idle before
+    # either. This request is the last that the editor makes as it starts.
+    page.wait_for_event("response", lambda response: "/api/label_links" in response.url)
+    page.wait_for_load_state("networkidle")
 
 
 def update(page):
