@@ -4,8 +4,8 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 # Each test process computes on one core. Many tests start Python, which should not compile alloop each time.
 # glibc is told to keep the memory that is freed, since asking the kernel for it again is slow.
-PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= MALLOC_MMAP_THRESHOLD_=33554432 \
-	MALLOC_TRIM_THRESHOLD_=536870912 $(BIN)/pytest
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1073741824 \
+	$(BIN)/pytest
 
 .PHONY: install demo quick test lint docs bench
 

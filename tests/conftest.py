@@ -56,6 +56,15 @@ def converted_once(tmp_path_factory, worker_id):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def small_map():
+    """A report's map shows a hundred items at most, since t-SNE takes seconds to place a thousand."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("alloop.loop.delivery.details.MAPPED_ITEMS", 60)
+        patch.setattr("alloop.loop.delivery.details.MAPPED_PICKS", 40)
+        yield
+
+
 def pytest_configure():
     # The libraries' millions of objects would be searched for cycles again and again, both while they are
     # imported and afterwards. The command line avoids that in the same two ways.

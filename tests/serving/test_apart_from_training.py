@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+from contextlib import chdir
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,15 +31,17 @@ TRAINING = (
     "alloop.models.neural.training",
 )
 
+# One process loads every model, since its imports take seconds. It prints a line after each.
 PROGRAM = """
 import json, sys
 import pandas as pd
 from alloop import Predictor
 from alloop.models.base import Learner
 
-predicted = Predictor("model").predict(pd.read_csv("items.csv")[:3])
-learners = [each.__name__ for each in Learner.__subclasses__()]
-print(json.dumps({"answers": len(predicted), "learners": learners, "modules": list(sys.modules)}))
+for folder in sys.argv[1:]:
+    predicted = Predictor(f"{folder}/model").predict(pd.read_csv(f"{folder}/items.csv")[:3])
+    learners = [each.__name__ for each in Learner.__subclasses__()]
+    print(json.dumps({"answers": len(predicted), "learners": learners, "modules": list(sys.modules)}))
 """
 
 
@@ -50,18 +54,21 @@ def export(task, **model):
     return campaign
 
 
-@pytest.mark.parametrize(
-    ("task", "layers"), [*((name, 0) for name in tasks.task_names()), ("classification", 1)]
-)
-def test_loading_and_predicting_import_nothing_that_trains(task, layers, tiny):
-    """A small transformer stands in for the task's default one, and takes the same code."""
-    export(task, encoder=tiny(), train_layers=layers)
-    ran = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=False)
+def test_loading_and_predicting_import_nothing_that_trains(tiny):
+    """A small transformer stands in for each task's default one, and takes the same code."""
+    encoder, folders = tiny(), []
+    for task, layers in [*((name, 0) for name in tasks.task_names()), ("classification", 1)]:
+        folders.append(Path(f"{task}-{layers}"))
+        folders[-1].mkdir()
+        with chdir(folders[-1]):
+            export(task, encoder=encoder, train_layers=layers)
+    command = [sys.executable, "-c", PROGRAM, *folders]
+    ran = subprocess.run(command, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
-    found = json.loads(ran.stdout)
     assert all(map(find_spec, TRAINING))
-    assert (found["answers"], found["learners"]) == (3, [])
-    assert [name for name in found["modules"] if name.startswith(TRAINING)] == []
+    for folder, found in zip(folders, map(json.loads, ran.stdout.splitlines()), strict=True):
+        assert (found["answers"], found["learners"]) == (3, []), folder
+        assert [name for name in found["modules"] if name.startswith(TRAINING)] == [], folder
 
 
 def test_numpy_alone_turns_an_encoders_output_into_the_classifiers_prediction(tiny):

@@ -1,5 +1,6 @@
 """Runs the scripts in benchmarks/ with `--tiny`, on synthetic data and on models with random weights."""
 
+import gc
 import gzip
 import io
 import multiprocessing
@@ -63,6 +64,7 @@ def _run(script, words):
 
 
 def _prepare(folder):
+    gc.set_threshold(50_000)  # as in tests/conftest.py, which this process does not load
     sys.path.insert(0, str(FOLDER))  # as Python does for a script that it is given
     texts = []
     for name, (rows, tested) in _sets().items():

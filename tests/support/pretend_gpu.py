@@ -17,6 +17,13 @@ CROSSING = {
 }
 
 
+def _leaves(value):
+    """List what nested sequences and dicts hold. This runs for every operation, and torch's own is slower."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return [leaf for each in value for leaf in _leaves(each)] if isinstance(value, tuple | list) else [value]
+
+
 class PretendGpu(TorchFunctionMode):
     def __init__(self, kind):
         super().__init__()
@@ -30,7 +37,8 @@ class PretendGpu(TorchFunctionMode):
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         name, kwargs = func.__name__, kwargs or {}
-        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        given = _leaves((args, kwargs))
+        tensors = [each for each in given if isinstance(each, torch.Tensor)]
         there = [self._holds(each) for each in tensors]
         if name == "__get__" and there[0] and func.__self__.__name__ in ("device", "is_cuda"):
             return self.device if func.__self__.__name__ == "device" else self.device.type == "cuda"
@@ -38,21 +46,22 @@ class PretendGpu(TorchFunctionMode):
             return func(*args, **kwargs)
         if name in ("numpy", "__array__") and there[0]:
             raise TypeError("A tensor on the GPU cannot become an array.")
-        devices = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.device)]
+        devices = [each for each in given if isinstance(each, torch.device)]
         lands = self._named(devices[0]) if devices else any(there)
         if name in ("to", "cpu", "type_as"):
             lands = lands if devices else name != "cpu" and there[-1]
         elif name not in CROSSING:
             self._refuse_mixing(name, args, tensors, there)
-        args, kwargs = tree_map(
-            lambda each: torch.device("cpu") if self._named(each) else each, (args, kwargs)
-        )
+        if devices:
+            args, kwargs = tree_map(
+                lambda each: torch.device("cpu") if self._named(each) else each, (args, kwargs)
+            )
         result = func(*args, **kwargs)
         if tensors and result is tensors[0] and name in ("to", "cpu", "as_tensor") and lands != there[0]:
             result = result.clone()
         if lands and name not in CROSSING:
             self.calls += 1
-            for each in tree_leaves(result):
+            for each in _leaves(result):
                 if isinstance(each, torch.Tensor):
                     assert each.dtype != torch.float64 or self.device.type != "mps", name
                     self._storages.add(each.untyped_storage())

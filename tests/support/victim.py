@@ -14,7 +14,7 @@ FORKS.set_forkserver_preload(
     [
         *("alloop.cli", "alloop.project", "alloop.loop.intake.add", "alloop.loop.rounds.batch"),
         *("alloop.loop.training.retrain", "alloop.tasks.classification.learner.frozen_learner"),
-        "alloop.tasks.classification.learner.network_learner",
+        *("alloop.tasks.classification.learner.network_learner", "alloop.tasks.classification.task"),
         *("alloop.annotation.label_studio.channel", "alloop.report.terminal"),
         *("label_studio_sdk.projects.client", "label_studio_sdk.projects.exports.client"),
         *("label_studio_sdk.users.client", "label_studio_sdk.tasks.client", "tests.support.victim"),

@@ -15,6 +15,7 @@ from alloop.tasks import task_class
 from alloop.tasks.multilabel.synthetic import mixed_inbox
 from alloop.tasks.ner.synthetic import tagged_inbox
 from alloop.tasks.sets import SetLabels
+from tests.support.helpers import configure
 
 
 @pytest.mark.parametrize(
@@ -102,13 +103,17 @@ def test_old_answers_are_no_negatives_and_certify_nothing(make_project, task, ne
     old = rows[:400].assign(
         **{column: [[p for p, own in zip(a, has(a), strict=True) if not own] for a in rows[column][:400]]}
     )
+    # Seven models are trained. The tagger learns these messages in less than half of its usual epochs.
+    training = {"epochs": 5} if task == "ner" else {}
     project = make_project(old, task=task, test_size=60)
+    configure(project, "training", **training)
     rows[400:500].to_parquet("new.parquet")
     rows[500:].drop(columns=column).to_parquet("rest.parquet")
     project.add("new.parquet")
     project.retrain()
     # The same rows, had the class been known from the start, are negatives.
     misled = make_project(pd.concat([old, rows[400:500]]), name="misled", task=task, test_size=60)
+    configure(misled, "training", **training)
     misled.retrain()
     said, missaid, truth = (
         np.array([any(has(a)) for a in answers])
