@@ -140,7 +140,7 @@ class Accuracy(Target):
         return certifier.with_labels_needed(failure, self.value, len(evidence.asked), awaited)
 
     def is_left_to_goal(self, routing: Routing) -> bool:
-        return not routing.file and getattr(routing.task.settings, "target_accuracy", None) is not None
+        return not routing.file and routing.task.settings.target_accuracy is not None
 
     def with_goal(self, routing: Routing, ways: list[str]) -> list[str]:
         if self.is_left_to_goal(routing):
