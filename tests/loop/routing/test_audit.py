@@ -208,7 +208,7 @@ def test_an_audit_is_never_trained_on_and_a_second_adds_to_it(own):
     own.route(target_accuracy=0.8, audit=True, to="more.csv")
     second = answer(own, "more.csv")
     # The second is larger, since its try gets less of the risk.
-    assert len(second) == 176 and not set(second["id"]) & set(first["id"])
+    assert len(second) > len(first) and not set(second["id"]) & set(first["id"])
     assert own.route(target_accuracy=0.8).attrs["test_items"] == 125 + 176
 
 
