@@ -24,9 +24,9 @@ from alloop.wording import tidied
 SOURCES = {"llm_stance": "gpt_4o", "llm_babe": "gpt_4", "trec6": None, "banking77": None}
 GROUPS = {"llm_babe": ["outlet", "topic"]}
 DRAWN, PICKS, FOLDS = sized(300, 20), sized([100, 200, 300], [15]), sized(5, 2)
-BATCHES, FIRST_BATCH = sized([250, 250, 250], [30]), sized(300, 20)
+BATCHES = sized([300, 450], [30])
 LARGE = 0.1  # The widths are compared for the classes that have at least this share.
-GOAL, MOST_ROUNDS = 0.9, 30
+GOAL = 0.9
 
 
 def rows_of(options, name):
@@ -152,18 +152,17 @@ def draws(options):
 
 
 def whole_campaign(options, name, kind, seed):
-    """Return the shares after each batch of one campaign, with the numbers of labels and of drawn items."""
+    """Return the shares at the end of one campaign, with the numbers of labels and of drawn items."""
     rows, seed = rows_of(options, name), seed + 100 * (options.split == "validation")
     campaign = started(options, name, rows, {"target_accuracy": GOAL} if kind == "goal" else {}, seed=seed)
     project, truth = Project(campaign.workspace.folder.root), rows["label"].value_counts(normalize=True)
     if kind == "goal":
-        for _ in range(MOST_ROUNDS):
-            if project.status().finish.certified:
-                break
-            campaign.round(FIRST_BATCH)
+        while not (finish := project.status().finish).certified:
+            # As in `simulate`, the model is calibrated only until there is an audit.
+            campaign.round(max(1, finish.next_batch), curve=not campaign.workspace.snapshot.drafts.size)
     else:
         for k in BATCHES:
-            campaign.round(k)
+            campaign.round(k, curve=k == BATCHES[-1])
     table = project.shares()
     table = table.assign(
         true=table["class"].map(truth), labels=table.attrs["labeled"], drawn=table.attrs["drawn"]
@@ -201,7 +200,7 @@ def main():
     parser = arguments(__doc__, PARTS)
     parser.add_argument("--sets", nargs="+", choices=list(SOURCES), default=list(SOURCES))
     parser.add_argument("--runs", type=int, default=sized(200, 3), help="fresh draws of each set")
-    parser.add_argument("--campaigns", type=int, default=sized(5, 1), help="whole campaigns of each kind")
+    parser.add_argument("--campaigns", type=int, default=sized(3, 1), help="whole campaigns of each kind")
     parser.add_argument("--kinds", nargs="+", choices=["plain", "goal"], default=["plain", "goal"])
     parser.add_argument("--split", choices=["test", "validation"], default="test")
     run_parts(parser, PARTS)

@@ -12,9 +12,10 @@ from dateutil import parser  # type: ignore[import-untyped]
 from alloop.errors import AlloopError, UsageError
 from alloop.files.nested import expose
 from alloop.files.table import Table
+from alloop.notes.shares import ShareNote
 from alloop.store.schema import POOL_SCHEMA
 from alloop.store.snapshot import Snapshot
-from alloop.wording import fold, listing
+from alloop.wording import fold, listing, tidied
 
 OWN_COLUMNS = ("class", "share", "low", "high")  # of the result
 MOST_GROUPS = 2000
@@ -54,7 +55,8 @@ def group_columns(table: Table, by: Sequence[str]) -> pd.DataFrame:
     columns: dict[str, pd.Series[str]] = {}
     for spec in dict.fromkeys(by):
         name, period = _column_and_period(table, spec)
-        cells = table.texts(name).str.strip()
+        cells = table.texts(name)
+        cells = cells.map({cell: tidied(cell) for cell in cells.unique()}).astype("str")
         heading = f"user_{name}" if name in OWN_COLUMNS else name
         columns[spec if heading in columns else heading] = _cut(table, cells, period) if period else cells
     groups = pd.DataFrame(columns, pd.RangeIndex(len(table)))
@@ -63,6 +65,10 @@ def group_columns(table: Table, by: Sequence[str]) -> pd.DataFrame:
             f"`--by` makes {number:,} groups, and alloop takes up to {MOST_GROUPS:,}. Choose a column with "
             "fewer values, or cut dates as in `--by date:month`."
         )
+    for heading, cells in groups.items():
+        values = cells.drop_duplicates()
+        if (alike := values[values.map(fold).duplicated(keep=False)]).size:
+            ShareNote.ALIKE_VALUES.tell(column=heading, values=sorted(alike, key=fold))
     return groups
 
 

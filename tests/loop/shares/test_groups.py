@@ -9,6 +9,7 @@ import pytest
 from alloop import AlloopError
 from alloop.files.table import Table
 from alloop.loop.shares.groups import group_columns
+from alloop.notes import collecting, told
 
 
 def grouped(cells, spec="date:month"):
@@ -35,6 +36,12 @@ def grouped(cells, spec="date:month"):
 )
 def test_dates_are_read_as_people_save_them(cells):
     assert grouped(cells) == ["2024-01", "2024-02", ""]
+
+
+def test_spacing_and_the_form_of_accents_make_no_group_but_case_does():
+    with collecting():
+        assert grouped(["Café", " Cafe\u0301 ", "CAFÉ"], "date") == ["Café", "Café", "CAFÉ"]
+        assert "'Café', 'CAFÉ'" in told()[0]
 
 
 def test_every_period_has_a_name_that_sorts():
