@@ -6,6 +6,8 @@ from alloop.notes import Kind
 class ShareNote(Kind):
     BLANK_ROWS = "Left out {n:# row} with no text."
     ALIKE_VALUES = "In {column!r}, values that differ only in case are separate groups: {values:list 4}."
+    NOTHING_UNLIKE = """Nothing was sent, since no item that could be sent is unlike the labelled ones. To
+        send a random sample, add `--audit`."""
     NO_MODEL = "No model has helped with these shares. After `alloop retrain`, their intervals are narrower."
     UNEVEN_SOURCES = """The shares do not use {names:list}, whose answers cover a different part of the drawn
         items than of the others."""

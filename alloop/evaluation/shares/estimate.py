@@ -74,7 +74,9 @@ class Study:
         return np.asarray(intercept_C + slope_C * np.stack([predicted_NC.min(0), predicted_NC.max(0)]))
 
 
-class Shares(NamedTuple):
+class Estimated(NamedTuple):
+    """Each class's share in one group of rows."""
+
     share_C: Scores
     low_C: Scores
     high_C: Scores
@@ -103,7 +105,7 @@ class _Sums(NamedTuple):
         return [cls(*each) for each in sums.swapaxes(0, 1)]
 
 
-def estimate_shares(study: Study, items: NDArray[np.intp], rows_N: Scores) -> Shares:
+def estimate_shares(study: Study, items: NDArray[np.intp], rows_N: Scores) -> Estimated:
     """Estimate the shares in a group that has so many rows of each of these items."""
     # The `rest` is what the sample speaks for. The `others` are the labels, and whatever it cannot speak for.
     rest_N = rows_N * study.estimated_N[items]
@@ -116,7 +118,7 @@ def estimate_shares(study: Study, items: NDArray[np.intp], rows_N: Scores) -> Sh
     drawn, weights_D = items[weights_N > 0], weights_N[weights_N > 0]
     if not (answered := int((study.known_NC[drawn] != UNKNOWN).any(1).sum())):
         total_C = least_C + _within(study, every.guessed, every.unknown)
-        return Shares(total_C / rows, least_C / rows, most_C / rows, 0)
+        return Estimated(total_C / rows, least_C / rows, most_C / rows, 0)
 
     errors = _Errors(study.known_NC[drawn], study.tuned(drawn), weights_D, study.units_N[drawn])
     below_C, above_C = errors.bounds(
@@ -136,7 +138,7 @@ def estimate_shares(study: Study, items: NDArray[np.intp], rows_N: Scores) -> Sh
     # The true counts are whole numbers, which matters once few items are left.
     low_C = np.minimum(np.floor(low_C).clip(least_C, most_C), total_C)
     high_C = np.maximum(np.ceil(high_C).clip(least_C, most_C), total_C)
-    return Shares(total_C / rows, low_C / rows, high_C / rows, answered)
+    return Estimated(total_C / rows, low_C / rows, high_C / rows, answered)
 
 
 def _within(study: Study, found_C: Scores, room_C: Scores) -> Scores:

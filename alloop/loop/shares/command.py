@@ -7,14 +7,15 @@ import pandas as pd
 
 from alloop import results
 from alloop.annotation.base import Channel
-from alloop.errors import AlloopError, UsageError
+from alloop.errors import AlloopError
 from alloop.evaluation.routing.decision import audit_size
-from alloop.evaluation.shares.estimate import UNKNOWN, Shares
+from alloop.evaluation.shares.estimate import UNKNOWN, Estimated
 from alloop.files.read import FilePath, Input
 from alloop.files.write import write_table
 from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.intake.user_files import open_file
 from alloop.loop.rounds import sending
+from alloop.loop.routing import route
 from alloop.loop.routing.audit import Audits
 from alloop.loop.routing.targets import HOW_TO_AUDIT, USUAL_TARGET
 from alloop.loop.shares.population import Population
@@ -34,12 +35,12 @@ WIDE_IN_GROUP, ENOUGH_IN_GROUP = 0.2, 30
 NOTICED = 0.02  # A smaller share of the rows, such as one small group, is not worth an audit.
 LARGEST_AUDIT = 2000
 
+Group = tuple[dict[str, str], int, Estimated]  # a group's values, its number of rows and its shares
+
 
 def check_destinations(out: FilePath | None, to: FilePath | None, *, send: bool, audit: bool) -> None:
-    if audit and not (send or to):
-        raise UsageError("Say where the audit goes: `--to FILE`, or `--send` for Label Studio.")
-    if out and to and Path(out).resolve() == Path(to).resolve():
-        raise UsageError("`--out` and `--to` name the same file. Give the batch a file of its own.")
+    """Refuse what `route` refuses for the pool. Here a file too can send a batch that is no audit."""
+    route.check_destinations(None, out, to, send=send, audit=audit, trust=False)
 
 
 def shares(
@@ -86,13 +87,17 @@ def shares(
         for each in audit_findings(workspace.snapshot, workspace.task, model)
         if each.round in audits.rounds
     ]
-    if channel and unlike is not None:
-        batch = send_unlike(workspace, file, unlike, channel)
-    elif channel:
+    if channel and audit:
         batch = audits.send(workspace.settings, channel, size_for)
         if model:
             with workspace.change() as change:
                 stage_predictions(change, workspace.snapshot, model)
+    elif channel and (
+        any(each.to_send for each in unlike or []) or sending.cut_off_round(workspace.snapshot)
+    ):
+        batch = send_unlike(workspace, file, unlike or [], channel)
+    elif channel:
+        ShareNote.NOTHING_UNLIKE.tell()
     summary = results.Shares(
         of=population.what,
         rows=len(population.item_of_row),
@@ -120,7 +125,7 @@ def shares(
 
 
 def pool_shares(workspace: Workspace, model: Model | None) -> results.PoolShares | None:
-    """Return the pool's shares, in a time that does not grow with the pool. They need a model or a draw."""
+    """Return the pool's shares from a quick glance, or None if there is neither a model nor a draw."""
     if workspace.snapshot.pooled.empty:
         return None
     with collecting():  # `shares` without a file tells the notes about the pool.
@@ -132,7 +137,7 @@ def pool_shares(workspace: Workspace, model: Model | None) -> results.PoolShares
     return results.PoolShares(survey.basis(overall), survey.listed(overall), statement)
 
 
-def basis_in_words(survey: Survey, overall: Shares) -> list[str]:
+def basis_in_words(survey: Survey, overall: Estimated) -> list[str]:
     """Say what the shares rest on."""
     what, rows = survey.population.what, len(survey.population.item_of_row)
     if survey.is_exact:
@@ -156,11 +161,11 @@ def basis_in_words(survey: Survey, overall: Shares) -> list[str]:
     return sentences
 
 
-def _lack(survey: Survey, overall: Shares, groups: list[tuple[dict[str, str], int, Shares]]) -> str | None:
+def _lack(survey: Survey, overall: Estimated, groups: list[Group]) -> str | None:
     """Say in what way the draws fall short, if an audit would mend that."""
     rows = len(survey.population.item_of_row)
 
-    def is_rough(found: Shares, width: float, enough: int) -> bool:
+    def is_rough(found: Estimated, width: float, enough: int) -> bool:
         return found.drawn < enough and bool((found.high_C - found.low_C).max() > width)
 
     if not survey.rows_with(ItemState.UNLABELED, ItemState.OUT):
@@ -179,7 +184,7 @@ def _lack(survey: Survey, overall: Shares, groups: list[tuple[dict[str, str], in
     return None
 
 
-def _tell_caveats(survey: Survey, overall: Shares) -> None:
+def _tell_caveats(survey: Survey, overall: Estimated) -> None:
     """Tell about all that has made the intervals wider than they need be."""
     drawn, items, known_NC = survey.drawn, survey.population.items, survey.study.known_NC
     for number in drawn.open_rounds[:1]:
@@ -199,7 +204,7 @@ def _tell_caveats(survey: Survey, overall: Shares) -> None:
         ShareNote.NO_MODEL.tell()
 
 
-def _table(names: list[str], groups: list[tuple[dict[str, str], int, Shares]]) -> pd.DataFrame:
+def _table(names: list[str], groups: list[Group]) -> pd.DataFrame:
     """Return the `--by` columns, in which a blank is null, and then `class`, `share`, `low` and `high`."""
     values = pd.DataFrame([values for values, _, _ in groups], range(len(groups)), dtype="str")
     table = values.mask(values == "").loc[values.index.repeat(len(names))].reset_index(drop=True)

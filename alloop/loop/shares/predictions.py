@@ -38,11 +38,9 @@ def seen_by_model(workspace: Workspace, items: Items) -> NDArray[np.bool_]:
     A model knows a customer better for having seen one of their messages, and test items never have that
     advantage. That matters less than an item's own label, so it is not worth the fits of a slow model.
     """
-    training, column = (
-        workspace.snapshot.training_items,
-        "group" if workspace.learner.fits_in_seconds else "key",
-    )
-    return among(items[column], training[column])
+    column = "group" if workspace.learner.fits_in_seconds else "key"
+    # A starting model, which a project has before its first training, has seen none of the labels.
+    return among(items[column], workspace.snapshot.training_items[column]) & bool(workspace.state.model)
 
 
 def predict_classes(
@@ -69,9 +67,8 @@ def predict_classes(
             own = _as_on_new_items(own, suggestions)
             for start in range(0, len(places), READ_AT_ONCE):
                 chunk = places[start : start + READ_AT_ONCE]
-                probs_NC[chunk], doubt_N[chunk] = _probabilities(
-                    task, own, population.with_content(items.iloc[chunk])
-                )
+                content = population.with_content(items.iloc[chunk])
+                probs_NC[chunk], doubt_N[chunk] = _probabilities(task, own, content)
                 advance(len(chunk))
     return probs_NC, doubt_N
 
@@ -82,10 +79,8 @@ def _fold_models(
     """Yield each fold's model, with the places of the fold's items. Picks stay in every fold's training."""
     trials, snapshot = workspace.trials(), workspace.snapshot
     # Where one group holds much of the pool, leaving it out whole would leave little to train on.
-    by_group = (
-        workspace.learner.fits_in_seconds and items["group"].value_counts(normalize=True).max() < 1 / FOLDS
-    )
-    column = "group" if by_group else "key"
+    has_small_groups = items["group"].value_counts(normalize=True).max() < 1 / FOLDS
+    column = "group" if workspace.learner.fits_in_seconds and has_small_groups else "key"
     folds = (quick_uniform(trials.seed, "shares", items[column]) * FOLDS).astype(int)
     for fold in np.unique(folds):
         places = np.flatnonzero(folds == fold)
@@ -105,11 +100,15 @@ def _even_suggestions(workspace: Workspace, items: Items, sample: Items) -> Sugg
     snapshot = workspace.snapshot
     if not snapshot.state.suggested:
         return None
-    table = snapshot.suggestions[~snapshot.suggestions["for_checking"]]
-    # The training items have more suggestions than that table has, and would make any source look uneven.
-    only_checked = among(sample["key"], snapshot.suggestions.loc[snapshot.suggestions["for_checking"], "key"])
-    compared = sample[~(only_checked & among(sample["key"], snapshot.training_items["key"]))]
-    if uneven := uneven_sources(snapshot, compared, file=items.drop(sample.index)):
+    table, rest = snapshot.suggestions, items.drop(sample.index)
+    ordinary = ~table["for_checking"].to_numpy()
+    # `suggest` asks about every training item. The drawn ones keep those answers as often as the rest has any.
+    checked = ~ordinary & among(table["key"], snapshot.training_items["key"])
+    covered = table["source"][ordinary & among(table["key"], rest["key"])].value_counts() / max(1, len(rest))
+    kept = quick_uniform(workspace.settings.seed, "checked", table["key"]) < table["source"].map(covered)
+    compared = sample[~among(sample["key"], table["key"][checked])]
+    table = table[ordinary | (checked & kept)]
+    if uneven := uneven_sources(snapshot, compared, file=rest):
         ShareNote.UNEVEN_SOURCES.tell(names=uneven)
     return Suggestions.of(table[~table["source"].isin(list(uneven))])
 
@@ -123,14 +122,15 @@ def _as_on_new_items(model: Model, suggestions: Suggestions | None) -> Model:
 
 
 def _probabilities(task: Task, model: Model, items: Content) -> tuple[Scores, Scores]:
+    """Return the probabilities and the doubts. Those for spans come from the model's likeliest answers."""
     classes = list(task.classes.names)
     found = model.calibrated_probabilities(items, classes) if task.has_classes else None
     if found is not None:
         found = np.nan_to_num(found)  # A class that was added after training has no probability.
         # With a positive class, batches take the likely positives away, as well as the doubtful items.
-        return found, found[:, classes.index(task.positive)] if task.positive else (found * (1 - found)).sum(
-            1
-        )
+        if task.positive:
+            return found, found[:, classes.index(task.positive)]
+        return found, (found * (1 - found)).sum(1)
     values_NK, probs_NK = model.likeliest(items)
     has_NKC = classes_in(task, pd.Series(values_NK.ravel(), dtype="str")).reshape(*values_NK.shape, -1)
     weights_NK = probs_NK + 1e-12

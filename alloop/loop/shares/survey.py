@@ -8,9 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop import results
-from alloop.evaluation.shares.estimate import UNKNOWN, Shares, Study, Z, estimate_shares
+from alloop.evaluation.shares.estimate import UNKNOWN, Estimated, Study, Z, estimate_shares
 from alloop.evaluation.shares.weights import stand_in_weights
-from alloop.hashing import quick_uniform
 from alloop.loop.routing.audit import Audits
 from alloop.loop.shares.groups import sort_key
 from alloop.loop.shares.population import Population
@@ -18,7 +17,7 @@ from alloop.loop.shares.predictions import predict_classes, seen_by_model
 from alloop.loop.shares.sample import Drawn
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
-from alloop.store.names import DrawKind, ItemState
+from alloop.store.names import UNANSWERED, DrawKind, ItemState
 from alloop.tasks.metric import Scores
 
 GLANCED_AT = 20_000  # For a glance at a large pool, only so many of its unlabeled items are predicted.
@@ -56,9 +55,7 @@ class Survey:
 
         rows_N, is_unknown_N = population.rows_N, (known_NC == UNKNOWN).any(1)
         if glance:
-            rows_N = _thinned(
-                population, is_unknown_N & ~is_drawn_N, estimated_N > 0, workspace.settings.seed
-            )
+            rows_N = _thinned(population, is_unknown_N & ~is_drawn_N, estimated_N > 0)
         needed_N = (is_drawn_N | is_unknown_N | (estimated_N > 0)) & (rows_N > 0)
         predicted_NC, doubt_N = np.zeros(known_NC.shape, np.float32), np.zeros(len(items))
         if model and needed_N.any():
@@ -83,20 +80,18 @@ class Survey:
         study = Study(known_NC, predicted_NC, estimated_N, weights_N, units_N, has_one_class, drawn.lost)
         return cls(population, drawn, names, study, rows_N, model is not None)
 
-    def overall(self) -> Shares:
+    def overall(self) -> Estimated:
         counted = np.flatnonzero(self.rows_N)
         found = estimate_shares(self.study, counted, self.rows_N[counted])
         if len(counted) == len(self.rows_N):
             return found
         # A glance predicts a random sample of the items, which adds that sample's own error.
         share, margin = found.share_C, Z * np.sqrt(found.share_C * (1 - found.share_C) / GLANCED_AT)
-        low, high = (
-            share - np.hypot(share - found.low_C, margin),
-            share + np.hypot(found.high_C - share, margin),
-        )
+        low = share - np.hypot(share - found.low_C, margin)
+        high = share + np.hypot(found.high_C - share, margin)
         return found._replace(low_C=low.clip(0), high_C=high.clip(max=1))
 
-    def by_group(self) -> Iterator[tuple[dict[str, str], int, Shares]]:
+    def by_group(self) -> Iterator[tuple[dict[str, str], int, Estimated]]:
         """Yield each group's values, its number of rows and its shares, in the order of the values."""
         groups = self.population.groups
         numbers = groups.groupby(list(groups.columns), sort=False).ngroup().to_numpy()
@@ -107,11 +102,11 @@ class Survey:
             found = estimate_shares(self.study, items, copies.astype(np.float64))
             yield {str(name): value for name, value in own.items()}, int(copies.sum()), found
 
-    def listed(self, shares: Shares) -> list[results.ClassShare]:
+    def listed(self, shares: Estimated) -> list[results.ClassShare]:
         figures = zip(self.names, *(each.tolist() for each in shares[:3]), strict=True)
         return [results.ClassShare(*each) for each in figures]
 
-    def basis(self, shares: Shares) -> results.ShareBasis:
+    def basis(self, shares: Estimated) -> results.ShareBasis:
         if (shares.low_C == shares.high_C).all() and not shares.drawn:
             return results.ShareBasis.LABELS
         return results.ShareBasis.DRAW if shares.drawn else results.ShareBasis.MODEL
@@ -125,7 +120,7 @@ class Survey:
     def labeled(self) -> int:
         return self.rows_with(ItemState.LABELED, ItemState.NO_CLASS)
 
-    def has_grounds(self, overall: Shares) -> bool:
+    def has_grounds(self, overall: Estimated) -> bool:
         """Say whether there is a model, a draw or enough labels to give any share at all."""
         return (
             self.has_model or overall.drawn > 0 or self.labeled >= NEARLY_ALL * self.population.rows_N.sum()
@@ -138,9 +133,7 @@ class Survey:
     def uncovered(self) -> int:
         """How many unlabeled rows no draw speaks for."""
         items = self.population.items
-        waits = items["state"].isin([ItemState.UNLABELED, ItemState.OUT]) & ~items.index.isin(
-            self.drawn.items.index
-        )
+        waits = items["state"].isin(UNANSWERED) & ~items.index.isin(self.drawn.items.index)
         return int(self.population.rows_N[waits & (self.study.estimated_N == 0)].sum())
 
 
@@ -148,22 +141,21 @@ def _without_trained(workspace: Workspace, drawn: Drawn) -> Drawn:
     """Save the fits, by leaving out the draws that the model trained on if they are the smaller part."""
     sample = drawn.standing_in
     seen = seen_by_model(workspace, drawn.population.items.loc[sample.index])
-    trained = sample["series"].isin(sample["series"][seen]) & sample["kind"].isin(
-        [DrawKind.CONTROL, DrawKind.DRAFT_AUDIT]
-    )
+    can_train = sample["kind"].isin([DrawKind.CONTROL, DrawKind.DRAFT_AUDIT])
+    trained = can_train & sample["series"].isin(sample["series"][seen])
     return drawn.without(sample.index[trained]) if trained.mean() <= 0.5 else drawn
 
 
-def _thinned(
-    population: Population, free_N: NDArray[np.bool_], covered_N: NDArray[np.bool_], seed: int
-) -> Scores:
+def _thinned(population: Population, free_N: NDArray[np.bool_], covered_N: NDArray[np.bool_]) -> Scores:
     """Keep a random `GLANCED_AT` of the `free` items, and let them count for the rows of the others."""
     rows_N = population.rows_N
     if free_N.sum() <= GLANCED_AT:
         return rows_N
     # An item with many copies is the likelier to be kept, and those kept then count about alike.
     chance_N = np.where(free_N, (rows_N * GLANCED_AT / rows_N[free_N].sum()).clip(max=1), 1)
-    kept_N = rows_N / chance_N * (quick_uniform(seed, "glance", population.items["key"]) < chance_N)
+    # They are the first in the random order, which the rest of the report predicts too.
+    turn_N = population.items["order"].where(free_N).rank(pct=True).fillna(0).to_numpy()
+    kept_N = rows_N / chance_N * (turn_N <= chance_N)
     for part_N in (free_N & covered_N, free_N & ~covered_N):
         total = kept_N[part_N].sum()
         kept_N[part_N] = kept_N[part_N] * rows_N[part_N].sum() / total if total else rows_N[part_N]

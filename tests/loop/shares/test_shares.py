@@ -206,6 +206,7 @@ def test_items_that_are_unlike_any_label_are_shown_and_sent(drawn, later):
     summary = drawn.shares(new, to="batch.csv").attrs
     assert summary["unlike"] and summary["batch"]["count"] == len(batch := pd.read_csv("batch.csv"))
     assert batch["text"].isin(kinds).sum() >= 20
+    assert "Nothing was sent" in notes(drawn.shares(drawn.export()[["text"]], to="more.csv"))
 
 
 def test_an_addition_is_not_covered_until_a_draw_reaches_it(drawn, rows, later):
@@ -248,6 +249,20 @@ def test_a_source_that_answered_only_the_drawn_items_is_left_out(rows):
     train(project)
     assert_holds(table := project.shares(), rows)
     assert "do not use 'oracle'" in notes(table)
+
+
+def test_drawn_items_keep_the_answers_that_were_asked_as_checks_if_all_others_have_one(rows):
+    coins = rows.assign(label=np.random.default_rng(0).choice(["heads", "tails"], len(rows)))
+    project = started("project", coins, test_size=0)
+    project.add(coins[["id", "label"]], suggestions="oracle")
+    draw(project, 100, coins)
+    # `suggest` marks its answers for the training items in this way.
+    table = pd.read_parquet(path := project.folder / "suggestions.parquet")
+    checks = table["key"].isin(opened(project).snapshot.training_items["key"])
+    table.assign(for_checking=checks).to_parquet(path)
+    train(project)
+    assert_holds(table := project.shares(), coins)
+    assert width(table) < 0.08
 
 
 def test_a_weighted_test_draw_is_weighted(make_project, rows):
