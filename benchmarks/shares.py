@@ -77,7 +77,8 @@ def by_alloop(labels, probs, drawn, picked, groups):
     chances = np.full(drawn.sum(), drawn.mean())
     weights[drawn] = stand_in_weights(doubt[drawn], chances, np.zeros(drawn.sum(), int), doubt, rest)
     known = np.where(rest[:, None], UNKNOWN, labels).astype(np.int8)
-    study = Study(known, probs.astype(np.float32), rest * 1.0, weights, np.arange(len(labels)), True)
+    units, taken = np.arange(len(labels)), picked[~drawn].mean()
+    study = Study(known, probs.astype(np.float32), rest * 1.0, weights, units, True, picked=taken)
     return [estimate_shares(study, group, np.ones(len(group)))[:3] for group in groups]
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -220,7 +221,9 @@ def as_svgs(plot: Plot) -> list[str]:
 def _saved(plot: Plot, width: float, kind: str) -> bytes:
     inked = ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"]
     style: Any = dict.fromkeys(inked, INK) | {"svg.fonttype": "none"}
-    with matplotlib.rc_context(style):
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        # A class's name can be in any script. The browser draws an SVG's text, with fonts of its own.
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
         image, figure = io.BytesIO(), Figure(figsize=(width, 3), layout="constrained")
         plot(figure)
         blank: Any = dict.fromkeys(["Creator", "Date", "Format", "Type"]) if kind == "svg" else None

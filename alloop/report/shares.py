@@ -17,7 +17,7 @@ from alloop.wording import count
 
 MOST_CLASSES = 100
 MOST_LINES, MOST_GROUPS = 100, 40  # in the charts by group. The file and `--json` have all the rest.
-WIDEST_NAME, WIDEST_BAR, NARROWEST_BAR = 30, 40, 10
+WIDEST_NAME, WIDEST_BAR, NARROWEST_BAR = 34, 40, 10
 FIGURES_WIDTH = len("  100.0%  100.0–100.0%  ")
 BLANK = "(blank)"
 HEADINGS = {
@@ -29,7 +29,14 @@ HEADINGS = {
 
 class _Line(NamedTuple):
     figures: ClassShare
-    remark: str = ""
+    basis: ShareBasis
+    remark: str
+
+    @property
+    def bar(self) -> tuple[float, float, float]:
+        """Where the bar's three shades end. A guess's range would squeeze all bars, so it is left out."""
+        low, share, high = self.figures.low, self.figures.share, self.figures.high
+        return (0, share, share) if self.basis == ShareBasis.MODEL else (low, share, high)
 
 
 def show_shares(summary: Shares, table: pd.DataFrame, out: Path | None) -> None:
@@ -38,7 +45,9 @@ def show_shares(summary: Shares, table: pd.DataFrame, out: Path | None) -> None:
     say(f"Shares of the {summary.of}'s {count(summary.rows, 'row')}{uncorrected}", "bold")
     classes = sorted(summary.classes, key=lambda each: -each.share)
     pool = {each.name: each for each in summary.pool.classes} if summary.pool else {}
-    lines = [_Line(each, _beside(each, pool.get(each.name))) for each in classes[:MOST_CLASSES]]
+    lines = [
+        _Line(each, summary.basis, _beside(each, pool.get(each.name))) for each in classes[:MOST_CLASSES]
+    ]
     is_guess = summary.pool and summary.pool.basis == ShareBasis.MODEL
     _chart("class", lines, summary.basis, "" if not pool else "pool (guess)" if is_guess else "pool")
     if summary.basis == ShareBasis.DRAW:
@@ -80,12 +89,8 @@ def _show_groups(summary: Shares, table: pd.DataFrame, names: list[str]) -> None
         for number in shown:
             group = groups[number]
             label = ", ".join(value or BLANK for value in group.by.values())
-            lines.append(
-                _Line(
-                    ClassShare(label, *own[number]),
-                    f"{group.rows:,}{'*' if group.basis == ShareBasis.MODEL else ' '}",
-                )
-            )
+            mark = "*" if group.basis == ShareBasis.MODEL else " "
+            lines.append(_Line(ClassShare(label, *own[number]), group.basis, f"{group.rows:,}{mark}"))
         say()
         console().print(one_line(name, "bold"))
         _chart(", ".join(groups[0].by), lines, summary.basis, "rows ")
@@ -99,30 +104,22 @@ def _show_groups(summary: Shares, table: pd.DataFrame, names: list[str]) -> None
 
 
 def _chart(heading: str, lines: Sequence[_Line], basis: ShareBasis, last: str) -> None:
-    """Print a line for each share, whose bar is solid up to `low`, and shaded from there to `high`."""
-    is_guess = basis == ShareBasis.MODEL
-    names = min(
-        WIDEST_NAME,
-        max(one_line(each).cell_len for each in [heading, *(line.figures.name for line in lines)]),
-    )
+    """Print a line for each share. `last` heads the column of remarks, and is empty if there are none."""
+    names = [one_line(line.figures.name) for line in lines]
+    widest = min(WIDEST_NAME, max(each.cell_len for each in [one_line(heading), *names]))
     remarks = max(len(each) + 2 for each in [last, *(line.remark for line in lines)]) if last else 0
-    width = max(NARROWEST_BAR, min(WIDEST_BAR, console().width - names - FIGURES_WIDTH - remarks))
-    # The range that is merely possible would squeeze every bar, so a guess is drawn without it.
-    top = max(line.figures.share if is_guess else line.figures.high for line in lines) or 1
+    width = max(NARROWEST_BAR, min(WIDEST_BAR, console().width - widest - FIGURES_WIDTH - remarks))
+    top = max(line.bar[-1] for line in lines) or 1
     table = plain_table(collapse_padding=True)
-    table.add_column(one_line(heading), no_wrap=True, max_width=names)
-    for name in [*HEADINGS[basis], *filter(None, [last])]:
-        table.add_column(name, justify="right", no_wrap=True)
-    table.add_column(
-        f"0{top:>{width - 1}.{int(top < 0.1)}%}", no_wrap=True, overflow="crop", header_style="dim"
-    )
-    for each, remark in lines:
+    # A long name takes a second line, since names often differ only at their ends.
+    table.add_column(one_line(heading), overflow="fold", max_width=widest)
+    for title in [*HEADINGS[basis], *filter(None, [last])]:
+        table.add_column(title, justify="right", no_wrap=True)
+    scale = f"0{top:>{width - 1}.{int(top < 0.1)}%}"
+    table.add_column(scale, no_wrap=True, overflow="crop", header_style="dim")
+    for name, line in zip(names, lines, strict=True):
+        each, (solid, middle, end) = line.figures, (round(part / top * width) for part in line.bar)
         interval = "" if each.low == each.high else f"{100 * each.low:.1f}–{each.high:.1%}"
-        bar = _bar(ClassShare(each.name, each.share, 0, each.share) if is_guess else each, width / top)
-        table.add_row(one_line(each.name), f"{each.share:.1%}", interval, *([remark] if last else []), bar)
+        bar = Text("█" * solid + "▓" * (middle - solid) + "░" * (end - middle), "blue")
+        table.add_row(name, f"{each.share:.1%}", interval, *([line.remark] if last else []), bar)
     console().print(table)
-
-
-def _bar(figures: ClassShare, scale: float) -> Text:
-    solid, middle, end = (round(each * scale) for each in (figures.low, figures.share, figures.high))
-    return Text("█" * solid + "▓" * (middle - solid) + "░" * (end - middle), "blue")

@@ -23,6 +23,8 @@ STEEPEST = 1.5
 IMAGINED = 0.7  # How much an imagined error counts. With no real one, that bounds the errors at 3 in n.
 FADING = 2.0  # With this many real errors in its direction, it counts half as much.
 OWN_ERROR_FROM = 15  # With this many drawn items, a group's share takes half of its own correction.
+# Picks may err unlike other items of the same doubt, by about this many standard deviations of one error.
+PICKS_DIFFER = 0.07
 HEAVY = 0.1  # No sample can speak for a text whose copies make up this much of what is estimated.
 
 
@@ -41,6 +43,7 @@ class Study:
     units_N: NDArray[np.intp]  # Items that were drawn together have the same number.
     has_one_class: bool  # whether an item has exactly one class, so that the shares add up to 1
     lost: float = 0.0  # the share of the drawn items that were removed, and could have had any class
+    picked: float = 0.0  # the share of the items that the sample was drawn from that a model has picked since
 
     @cached_property
     def line(self) -> tuple[Scores, Scores]:
@@ -91,6 +94,7 @@ class _Sums(NamedTuple):
     guessed: Scores  # the probabilities of those items
     predicted: Scores  # the probabilities of all the items
     variance: Scores  # the variances that those probabilities imply
+    raw_variance: Scores  # the same for the model's own probabilities, which the sample has not tuned
 
     @classmethod
     def of(cls, study: Study, items: NDArray[np.intp], *weights_N: Scores) -> list["_Sums"]:
@@ -100,7 +104,8 @@ class _Sums(NamedTuple):
             part = slice(start, start + SUMMED_AT_ONCE)
             known_NC, tuned_NC = study.known_NC[items[part]], study.tuned(items[part])
             probs_NC, is_unknown_NC = tuned_NC.clip(0, 1), known_NC == UNKNOWN
-            terms = known_NC == 1, is_unknown_NC, probs_NC * is_unknown_NC, tuned_NC, probs_NC - probs_NC**2
+            variances = (each - each**2 for each in (probs_NC, study.predicted_NC[items[part]]))
+            terms = known_NC == 1, is_unknown_NC, probs_NC * is_unknown_NC, tuned_NC, *variances
             sums = sums + np.stack([weights_KN[:, part] @ each for each in terms])
         return [cls(*each) for each in sums.swapaxes(0, 1)]
 
@@ -121,11 +126,17 @@ def estimate_shares(study: Study, items: NDArray[np.intp], rows_N: Scores) -> Es
         return Estimated(total_C / rows, least_C / rows, most_C / rows, 0)
 
     errors = _Errors(study.known_NC[drawn], study.tuned(drawn), weights_D, study.units_N[drawn])
+    # A sample with few errors by chance also tunes the model to be too sure, so its own variance counts half.
+    # That is limited to the variance without a model, so that a bad one does no harm.
+    mean_C = (rest.predicted / size).clip(0, 1)
+    blend_C = (rest.variance + rest.raw_variance) / (2 * size)
+    variance_C = np.maximum(rest.variance / size, np.minimum(blend_C, mean_C - mean_C**2))
     below_C, above_C = errors.bounds(
         study.extremes(items[rest_N > 0]),
-        rest.variance / size,
+        variance_C,
         squared.variance / size**2,
         (rest_N**2).sum() / size**2,
+        (PICKS_DIFFER * study.picked) ** 2,
     )
     low_C = others.labeled + (1 - study.lost) * (rest.predicted + size * below_C)
     high_C = others.labeled + (1 - study.lost) * (rest.predicted + size * above_C)
@@ -146,7 +157,7 @@ def _within(study: Study, found_C: Scores, room_C: Scores) -> Scores:
     found_C = found_C.clip(0, room_C)
     if not study.has_one_class:
         return found_C
-    return np.asarray(room_C * found_C / found_C.sum()) if found_C.any() else room_C / len(room_C)
+    return np.asarray(room_C * (found_C / found_C.sum())) if found_C.any() else room_C / len(room_C)
 
 
 class _Errors:
@@ -160,19 +171,25 @@ class _Errors:
         self.mean_C = self._weights_D @ np.where(known_DC == UNKNOWN, 0, known_DC - tuned_DC)
 
     def bounds(
-        self, extremes_2C: Scores, variance_C: Scores, own_variance_C: Scores, concentration: float
+        self,
+        extremes_2C: Scores,
+        variance_C: Scores,
+        own_variance_C: Scores,
+        concentration: float,
+        drift: float,
     ) -> tuple[Scores, Scores]:
         """Bound the mean error on the rest from both sides.
 
         The arguments describe the rest: its lowest and highest probabilities, the variance that the model
-        expects of one item's label and of their mean, and 1 over its effective size.
+        expects of one item's label and of their mean, and 1 over its effective size. `drift` is the
+        variance of the difference that picks have made to its mean error, in units of one error's variance.
 
         A drawn item without a label counts as lacking a class for the lower bound, and as having it for the
         upper one, since people may leave one kind of item unanswered.
         """
         # The rest is finite, so its own mean error strays from that of all items like it.
-        inflation = 1 + concentration / (self._weights_D**2).sum()
-        expected_C = variance_C * (self._weights_D**2).sum() + own_variance_C
+        inflation = 1 + (concentration + drift) / (self._weights_D**2).sum()
+        expected_C = variance_C * ((self._weights_D**2).sum() + drift) + own_variance_C
         lacks_DC, has_DC = self._known_DC != 1, self._known_DC != 0
         below_C = self._upper(lacks_DC, 1 - self._tuned_DC, 1 - extremes_2C[1], inflation, expected_C)
         return -below_C, self._upper(has_DC, self._tuned_DC, extremes_2C[0], inflation, expected_C)

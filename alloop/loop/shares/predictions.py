@@ -102,7 +102,7 @@ def _even_suggestions(workspace: Workspace, items: Items, sample: Items) -> Sugg
         return None
     table, rest = snapshot.suggestions, items.drop(sample.index)
     ordinary = ~table["for_checking"].to_numpy()
-    # `suggest` asks about every training item. The drawn ones keep those answers as often as the rest has any.
+    # `suggest` asks about every training item. Drawn ones keep such an answer as often as the rest has one.
     checked = ~ordinary & among(table["key"], snapshot.training_items["key"])
     covered = table["source"][ordinary & among(table["key"], rest["key"])].value_counts() / max(1, len(rest))
     kept = quick_uniform(workspace.settings.seed, "checked", table["key"]) < table["source"].map(covered)

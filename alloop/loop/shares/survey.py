@@ -77,7 +77,11 @@ class Survey:
         tests = sample.index[sample["kind"].isin([DrawKind.TEST, DrawKind.WEIGHTED_TEST])]
         units_N = pd.factorize(items["group"].where(items.index.isin(tests), "item " + items["key"]))[0]
         has_one_class = task.has_classes and not task.labels.is_set
-        study = Study(known_NC, predicted_NC, estimated_N, weights_N, units_N, has_one_class, drawn.lost)
+        # Without a model the sample speaks for the later picks too, so the difference is their number.
+        picked = 1 - estimated_N.sum() / max(1, drawn.estimated(cells_N, has_model=False).sum())
+        study = Study(
+            known_NC, predicted_NC, estimated_N, weights_N, units_N, has_one_class, drawn.lost, picked
+        )
         return cls(population, drawn, names, study, rows_N, model is not None)
 
     def overall(self) -> Estimated:
