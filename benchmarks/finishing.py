@@ -40,7 +40,7 @@ CASES = {
 }
 MOST_ITEMS = {"costs": sized(20_000, 60), "tasks": sized(1500, 60)}
 POOL, ADDED, HAND_PICKED = sized(1200, 200), sized(600, 100), sized(200, 20)
-TARGET, RAISED_BY, SKIPPED = 0.9, 0.01, 0.15
+TARGET, RAISED_BY, SKIPPED = 0.85, 0.01, 0.15
 KINDS = ["looks and raises the target", "hand-picked labels", "skips", "adds data"]
 
 
@@ -102,12 +102,20 @@ def up_to_the_audit(options, rows, kind):
     return workspace.folder.root, pd.Series(rows["label"].map(task.classes.answer).array, task.keys(rows))
 
 
-def rest_of_campaign(options, start, rows, truth, kind, seed):
+def predicting_once(workspace, rows):
+    """Return the project's model, which from now on looks up its predictions for these rows."""
+    model = workspace.model()
+    known = model.predict_all(rows).set_axis(rows["text"])
+    model.predict_all = lambda items: known.loc[items["text"]].set_axis(items.index)
+    return model
+
+
+def rest_of_campaign(options, start, model, rows, truth, kind, seed):
     """Go on from the audit. Return the labels, the audits, and whether any look showed too low a bound."""
     folder = fresh(options, "rest") / "project"
     shutil.copytree(start, folder)
     workspace, shown = workspace_in(folder), []
-    model, answers = workspace.model(), truth.to_dict()
+    answers = truth.to_dict()
     if kind == "skips":  # Annotators skip some of the items that the model gets wrong, and no others.
         free = workspace.snapshot.with_content(workspace.snapshot.items)
         wrong = free["key"][model.predict_all(free)["value"] != free["key"].map(truth)]
@@ -133,7 +141,7 @@ def rest_of_campaign(options, start, rows, truth, kind, seed):
     if kind == "looks and raises the target":
         finish(TARGET, parts=3)
         record(workspace, annotator.answer(workspace.snapshot, workspace.snapshot.waiting))
-        finish(TARGET + RAISED_BY * (1 + seed % 5))
+        finish(TARGET + RAISED_BY * (1 + seed % 3))
     else:
         finish(TARGET)
     if kind == "adds data":
@@ -157,10 +165,11 @@ def promises(options):
     found = []
     for kind in KINDS:
         start, truth = up_to_the_audit(options, rows, kind)
+        model = predicting_once(workspace_in(start), rows)
         for seed in range(1, options.campaigns + 1):
             path = options.work / "promises" / f"{kind}-{seed}.json"
             found.append(
-                {"kind": kind} | once(path, rest_of_campaign, options, start, rows, truth, kind, seed)
+                {"kind": kind} | once(path, rest_of_campaign, options, start, model, rows, truth, kind, seed)
             )
     runs = pd.DataFrame(found).groupby("kind", sort=False)
     table = runs[["looks", "audits", "by people"]].mean().join(runs[["too low", "missed"]].sum())

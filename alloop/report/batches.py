@@ -18,6 +18,7 @@ _REASONS: dict[str, str] = {
     PickedBy.SEARCH: "from a search",
     PickedBy.AUDIT: "at random, for the audit",
     PickedBy.DRAFT_AUDIT: "at random, to audit the model's labels",
+    PickedBy.UNLIKE: "that are unlike anything labelled",
     PickedBy.AGAIN: "again, in place of excluded answers",
 }
 SHOWN_REVIEWS = 10

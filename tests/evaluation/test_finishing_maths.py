@@ -66,7 +66,7 @@ def test_people_check_the_most_doubtful_labels_first_and_never_more_than_all_but
     assert labels_to_certify(doubts, bound=310, allowed=50) == pytest.approx(600)
     assert labels_to_certify(doubts, bound=900, allowed=50) == pytest.approx(950)
     assert labels_to_certify(doubts, bound=50, allowed=50) == 0
-    assert doubts.with_odds(doubts.odds_for(120)).mistakes == pytest.approx(120, rel=0.01)
+    assert (doubts ** doubts.power_for(120)).mistakes == pytest.approx(120, rel=0.01)
 
 
 def test_the_audit_comes_later_for_a_higher_target_or_a_model_that_still_learns():

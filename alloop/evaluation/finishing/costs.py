@@ -8,15 +8,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from alloop.evaluation.finishing.bound import Floats, audit_chances, likely_bound
 
-BINS = 120
-# The model may misjudge the odds of a mistake by these factors, which also stand for an audit's luck. An
-# audit that comes too late wastes labels, so averaging over them makes it come a little early.
-MISJUDGED = (0.55, 0.85, 1.3)
+BINS = 100
+# The true chances of a mistake are taken to be the model's doubts to one of these powers. Calibration on
+# hard labels mostly overrates the doubt about easy items. An audit that comes too late wastes labels, so
+# averaging over the powers makes it come a little early.
+MISJUDGED = (0.88, 1.15, 1.42)
+# An audit's bound is taken to be off by so many standard deviations. The last mistakes are the hardest to
+# find, so bad luck costs more than good luck saves, and a larger audit pays.
+LUCK = np.array([-1.22, 0, 1.22])
 DELAYS = (0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-AUDIT_SIZES = 12
+AUDIT_SIZES = 14
 
 
 @dataclass(frozen=True)
@@ -51,29 +56,33 @@ class Doubts:
     def with_odds(self, factor: float) -> "Doubts":
         return Doubts(factor * self.doubts / (1 + (factor - 1) * self.doubts), self.items)
 
-    def odds_for(self, mistakes: float) -> float:
-        """Return the factor for `with_odds` at which so many `mistakes` are expected."""
-        log_factor = 0.0
-        for step in 4 / 2 ** np.arange(14):
-            log_factor += step if self.with_odds(math.exp(log_factor)).mistakes < mistakes else -step
-        return math.exp(log_factor)
+    def __pow__(self, power: float) -> "Doubts":
+        return Doubts(self.doubts**power, self.items)
+
+    def power_for(self, mistakes: float) -> float:
+        """Return the power of these doubts at which so many `mistakes` are expected."""
+        log_power = 0.0
+        for step in 2 / 2 ** np.arange(14):
+            log_power += step if (self ** math.exp(log_power)).mistakes > mistakes else -step
+        return math.exp(log_power)
 
     def without_highest(self, items: float) -> "Doubts":
         left = (self.items.cumsum() - items).clip(0, self.items)
         return Doubts(self.doubts[left > 0], left[left > 0])
 
-    def labels_to_find(self, mistakes: float) -> float:
+    def labels_to_find(self, mistakes: ArrayLike) -> Floats:
         """Return how many labels people must check to find so many mistakes, or all if there are too few."""
         found, checked = (np.append(0, each).cumsum() for each in (self.doubts * self.items, self.items))
-        return float(np.interp(mistakes, found, checked))
+        return np.asarray(np.interp(np.asarray(mistakes), found, checked))
 
 
-def labels_to_certify(drafted: Doubts, bound: float, allowed: float) -> float:
+def labels_to_certify(drafted: Doubts, bound: float | Floats, allowed: float) -> float:
     """Return how many `drafted` labels people must check, to bring the `bound` on their mistakes down.
 
-    At the latest, that is so when no more labels are left than may be wrong.
+    At the latest, that is so when no more labels are left than may be wrong. For several equally likely
+    bounds, the result is the mean.
     """
-    return max(0.0, min(drafted.labels_to_find(bound - allowed), drafted.size - allowed))
+    return float(drafted.labels_to_find(bound - allowed).clip(max=max(0, drafted.size - allowed)).mean())
 
 
 class Course(NamedTuple):
@@ -109,7 +118,7 @@ class Prospect:
         # The exponent itself falls in proportion to the labels, as learning curves flatten.
         learnt = math.exp(-self.learning * delay / (self.labels + delay + 1))
         left = self.to_draft.without_highest(delay).with_odds(learnt)
-        truths = [left.with_odds(factor) for factor in MISJUDGED]
+        truths = [left**power for power in MISJUDGED]
         sizes = {1, *np.geomspace(min(20, left.size), max(1, 0.7 * left.size), AUDIT_SIZES).round()} - {0}
         courses = []
         for size in sorted(sizes):
@@ -121,5 +130,6 @@ class Prospect:
     def _after_audit(self, truth: Doubts, chances: Floats) -> float:
         found = truth.items * chances * (truth.doubts + self.skipping * (1 - truth.doubts))
         rest = Doubts(truth.doubts, truth.items * (1 - chances))
-        bound = min(rest.size, likely_bound(found, chances, float(chances.min()), self.risk))
-        return labels_to_certify(rest + self.drafted, bound + self.bound, self.allowed)
+        spread = float(found @ ((1 - chances) / chances**2)) ** 0.5
+        bounds = likely_bound(found, chances, float(chances.min()), self.risk) + spread * LUCK
+        return labels_to_certify(rest + self.drafted, bounds.clip(0, rest.size) + self.bound, self.allowed)

@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 SAMPLE = 2500  # the most drafted items in the sample, and the most other items
 COMPARED = 1000  # the most items on which two models are compared, to see what the last labels taught
 EARLIER_SHARE = 0.75  # the share of the labels that the earlier of those models has
+FEW_MISTAKES = 10  # added to the expected mistakes, so that a few changed answers do not look like learning
 LEAST_GAIN = 0.25  # A changed answer is taken to gain at least this share of its probability of being right.
 # A new calibration counts for at least this much against the earlier ones, and for all if too few items
 # were in both samples.
-LEAST_WEIGHT, LEAST_OVERLAP = 0.2, 0.7
+LEAST_WEIGHT, LEAST_OVERLAP = 0.5, 0.7
 
 
 def guesses_for(snapshot: Snapshot, model: Model, items: Items) -> Keyed:
@@ -89,4 +90,4 @@ def learning_rate(trials: "Trials", guesses: Keyed) -> float:
     before = trials.fit(earlier).predict_all(trials.snapshot.with_content(guesses[["key"]]))["value"]
     sure = guesses.loc[before != guesses["value"], "confidence"].to_numpy()
     gained, left = np.maximum(2 * sure - 1, LEAST_GAIN * sure).sum(), (1 - guesses["confidence"]).sum()
-    return min(1.0, math.log1p(gained / (left + 1)) / math.log(len(training) / len(earlier)))
+    return min(1.0, math.log1p(gained / (left + FEW_MISTAKES)) / math.log(len(training) / len(earlier)))

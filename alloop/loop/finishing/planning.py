@@ -24,8 +24,8 @@ RANDOM_START, RANDOM_START_SHARE = 100, 0.1
 # Picks that teach hold fewer mistakes than the most doubtful items do. They are the better choice while each
 # new label also puts right at least this many other items.
 TEACHING_PAYS = 0.6
-# Before the audit, a batch may be as large as all labels so far, or this many items, or this share of all.
-EARLY_BATCH, EARLY_SHARE = 250, 0.05
+# Before the audit, a batch may be twice as large as all labels so far, or this share of the pool.
+EARLY_SHARE = 0.02
 FEWEST = 20  # A round with fewer items than this is not worth the wait.
 CLEARLY_CHEAPER = 0.8  # A further audit uses up risk, so it must bring the labels down to this share.
 
@@ -135,17 +135,15 @@ class Planner:
         return sum(bound for bound, _ in figures), sum(likely for _, likely in figures)
 
     @cached_property
-    def _odds(self) -> float:
-        """The factor by which the audits show that the model misjudges the odds of a mistake."""
-        return self._draft_doubts(self._unaudited).odds_for(self._expected[1]) if len(self._unaudited) else 1
+    def _power(self) -> float:
+        """The power of the model's doubts at which they agree with the audits."""
+        return self._draft_doubts(self._unaudited).power_for(self._expected[1]) if len(self._unaudited) else 1
 
     @cached_property
     def _to_check(self) -> tuple[Doubts, float]:
         """The drafts' labels that can be handed over, and the bound once all that is out is answered."""
         is_free = self._unaudited.isin(self._free.index)
-        free, out = (
-            self._draft_doubts(self._unaudited[n]).with_odds(self._odds) for n in (is_free, ~is_free)
-        )
+        free, out = (self._draft_doubts(self._unaudited[n]) ** self._power for n in (is_free, ~is_free))
         return free, self._expected[0] - out.mistakes
 
     @cached_property
@@ -190,16 +188,24 @@ class Planner:
                 max(0.0, bound - self._allowed),
                 len(self._free) == len(self.standing.unanswered),
             )
-            size = math.ceil(labels_to_certify(doubts, bound + excess**0.5 / 2, self._allowed))
+            size = math.ceil(labels_to_certify(doubts, bound + 0.8 * excess**0.5, self._allowed))
             if is_last:
-                return Plan(FinishStep.HAND_OVER, max(size, 1), left, among=among, by_draft=True)
+                return Plan(
+                    FinishStep.HAND_OVER,
+                    max(size, min(FEWEST, len(among) - self._allowed), 1),
+                    left,
+                    among=among,
+                    by_draft=True,
+                )
         if size < FEWEST:
             return Plan(None, labels_left=left)
         return Plan(FinishStep.HAND_OVER, size, left, among=among, by_draft=True)
 
     def _with_audit(self) -> Plan | None:
         """Plan for a further audit, if that is the cheaper way."""
-        if len(self._pending):
+        dearest = self._left_without_audit
+        most = CLEARLY_CHEAPER * dearest - FEWEST if self.standing.audits else dearest
+        if len(self._pending) or most < 1:
             return None
         nothing, courses = Doubts.of(np.empty(0), 0), []
         if (doubts := self._model_doubts(self._undrafted)).size:
@@ -207,13 +213,12 @@ class Planner:
         elif len(self._undrafted):
             return None  # No model has seen these items, so there is no forecast.
         # One new draft for all items pays if the model has become much better, or an audit has gone badly.
-        if len(self._unaudited) and (doubts := self._model_doubts(self._free).with_odds(self._odds)).size:
+        if len(self._unaudited) and (doubts := self._model_doubts(self._free) ** self._power).size:
             courses.append((self._course(doubts, nothing, 0), self._free, doubts))
         if not courses:
             return None
         course, items, doubts = min(courses, key=lambda each: each[0].labels)
-        dearest = self._left_without_audit
-        if course.labels >= (CLEARLY_CHEAPER * dearest - FEWEST if self.standing.audits else dearest):
+        if course.labels >= most:
             return None
         left = math.ceil(course.labels)
         if course.before < FEWEST:
@@ -225,7 +230,7 @@ class Planner:
         """Plan a batch that is small enough for the model to learn from it before the rest is chosen."""
         pool = self.standing.pool
         so_far = int((pool["state"] != ItemState.UNLABELED).sum())
-        size = min(size, max(so_far, EARLY_BATCH, int(EARLY_SHARE * len(pool))))
+        size = min(size, max(2 * so_far, RANDOM_START, int(EARLY_SHARE * len(pool))))
         if (teach or self.at_random) and self._teachable:
             return Plan(FinishStep.TEACH, min(size, self._teachable), left, among=items)
         return Plan(FinishStep.HAND_OVER, size, left, among=items)

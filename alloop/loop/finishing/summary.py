@@ -3,7 +3,7 @@
 import math
 
 from alloop.defaults import USUAL_CONFIDENCE
-from alloop.loop.finishing.planning import EARLY_BATCH, Planner
+from alloop.loop.finishing.planning import Planner
 from alloop.loop.finishing.standing import Standing
 from alloop.results import Finish, FinishPoint, FinishStep
 from alloop.store.names import UNANSWERED, ItemState, PickedBy
@@ -11,6 +11,7 @@ from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import count, percent
 
+USUAL_BATCH = 250
 _UNSETTLED = [ItemState.SKIPPED, ItemState.TIED]
 _PURPOSES: dict[str, str] = {
     PickedBy.IMPORT: "given",
@@ -29,7 +30,7 @@ def finish_of(planner: Planner, task: Task) -> Finish:
     purposes = answered["picked_by"].map(lambda reason: _PURPOSES.get(reason, FinishStep.TEACH.value))
     point = point_of(planner)
     # No batch has to be larger than usual, apart from an audit, which needs no training in between.
-    usual = plan.size if plan.step == FinishStep.AUDIT else max(EARLY_BATCH, len(answered) // 4)
+    usual = plan.size if plan.step == FinishStep.AUDIT else max(USUAL_BATCH, len(answered) // 4)
     return Finish(
         target=standing.target,
         confidence=USUAL_CONFIDENCE,

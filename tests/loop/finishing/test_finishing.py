@@ -77,7 +77,7 @@ def test_without_a_goal_finish_is_null_and_with_one_it_starts_unknown(make_proje
     with pytest.raises(UsageError, match="Leave out `--control`"):
         project.acquire(10, to="frame", control=0.5)
     first = project.acquire(5000, to="frame")
-    assert first.picked_by == {"cold-start": 190, "control": 60} and "250 items and not 5,000" in said(first)
+    assert first.picked_by == {"cold-start": 40, "control": 60} and "100 items and not 5,000" in said(first)
 
 
 @pytest.mark.parametrize(
