@@ -98,7 +98,7 @@ def up_to_the_audit(options, rows, kind):
     campaign = Campaign.of_rows(options, pool, rows["label"][:POOL], NO_PREANNOTATION, **init)
     workspace, task = campaign.workspace, campaign.workspace.task
     while (finish := goal_of(task).finish(workspace.snapshot)).step not in ("audit", None):
-        campaign.round(finish.next_batch, curve=True)
+        campaign.round(finish.next_batch)
     return workspace.folder.root, pd.Series(rows["label"].map(task.classes.answer).array, task.keys(rows))
 
 

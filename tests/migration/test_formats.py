@@ -17,6 +17,7 @@ from alloop.store.folder import Folder
 from alloop.store.names import DrawKind
 from alloop.store.schema import DRAWS, LOG_SCHEMA
 from tests.fixtures.build_draws import figures
+from tests.fixtures.build_finished import finished_figures
 from tests.support.paths import FIXTURES
 
 
@@ -43,11 +44,20 @@ def audited():
 
 def test_a_project_of_format_2_says_what_it_said_when_it_was_stored():
     project, expected = unpack("format-2", "drawn"), json.loads(Path("drawn.json").read_text())
-    assert {draw["kind"] for draw in state_of(project)["draws"]} == set(DrawKind)
+    assert {draw["kind"] for draw in state_of(project)["draws"]} == {*DrawKind} - {DrawKind.DRAFT_AUDIT}
     metrics = expected.pop("metrics")
     assert figures(project) == expected
     assert project.retrain().metrics == pytest.approx(metrics)
     assert project.acquire(5, to="next.csv").round == expected["status"]["rounds"] + 1
+
+
+def test_a_certified_project_of_format_2_gives_the_same_data_set_and_can_go_on():
+    project, expected = unpack("format-2-finished", "finished"), json.loads(Path("finished.json").read_text())
+    assert DrawKind.DRAFT_AUDIT in {draw["kind"] for draw in state_of(project)["draws"]}
+    assert finished_figures(project) == expected
+    settings = project.folder / "alloop.toml"
+    settings.write_text(settings.read_text().replace("target_accuracy = 0.8", "target_accuracy = 0.99"))
+    assert project.acquire(5, to="next.csv").count == 5
 
 
 @pytest.mark.parametrize("name", ["audited", "rare", "screening"])

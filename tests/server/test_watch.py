@@ -173,6 +173,20 @@ def test_it_stops_at_a_target_or_on_advice(studio, make_project, messages, monke
     assert trained.status().rounds == 0
 
 
+def test_it_finishes_a_pool_to_its_target_accuracy(studio, make_project, messages, monkeypatch):
+    rows, said = messages[:300], []
+    project = make_project(rows[["id", "text"]], labels=sorted(set(rows["label"])), target_accuracy=0.85)
+    monkeypatch.setattr(watch, "team_of", lambda *_, **__: Team(1, 1e-6, known=True))
+    monkeypatch.setattr(watch, "sleep", lambda seconds: answer(studio, project, messages, 16))
+    watched = project.watch(40, say=said.append)
+    finish, finished = watched.status.finish, project.export(finished=True)
+    assert watched.reason == "certified" and finish.spent["audit"] and finish.by_people < 200
+    assert "is not certified yet" in " ".join(said)
+    assert (
+        finished["label"] != finished["id"].map(rows.set_index("id")["label"])
+    ).sum() <= finish.most_errors
+
+
 def test_it_outlasts_failed_requests_but_not_a_bad_token(studio, make_project, monkeypatch):
     monkeypatch.setattr("alloop.annotation.label_studio.sending.SETTLE_SECONDS", 0.1)
     monkeypatch.setattr(outages, "REFUSALS", 3)

@@ -125,8 +125,12 @@ class Goal:
         """Return how far the campaign has come, for a goal that the test score alone does not measure."""
         return None
 
+    def needs_calibration(self, snapshot: Snapshot) -> bool:
+        """Say whether the next batch depends on the model's `confidence`, which must then be calibrated."""
+        return False
+
     def look_ahead(
-        self, trials: "Trials", model: Model, earlier: TrainedModel | None, *, quickly: bool
+        self, trials: "Trials", model: Model, earlier: TrainedModel | None
     ) -> Callable[[Change], None]:
         """Work out what later commands need to know of a new `model`, and return what stages it."""
         return lambda change: None

@@ -102,8 +102,12 @@ class Finishing(Goal):
         if model.test_items:
             super().assess_test_set(snapshot, model)
 
+    def needs_calibration(self, snapshot: Snapshot) -> bool:
+        # Once every item is in a draft, the audit shows how far the model misjudges.
+        return not self.standing(snapshot).undrafted.empty
+
     def look_ahead(
-        self, trials: "Trials", model: Model, earlier: TrainedModel | None, *, quickly: bool
+        self, trials: "Trials", model: Model, earlier: TrainedModel | None
     ) -> Callable[[Change], None]:
         snapshot, trained = trials.snapshot, trials.snapshot.state.model
         assert trained
@@ -113,7 +117,9 @@ class Finishing(Goal):
         found = guesses.sampled_guesses(snapshot, model, planner.standing)
         # The rate takes a further fit, and matters only for items that are in no draft yet.
         undrafted = found[found.index.isin(planner.standing.undrafted.index)]
-        keeps = earlier and earlier.learning and (quickly or undrafted.empty)
+        keeps = undrafted.empty or (
+            earlier and earlier.labels_digest == trained.labels_digest and earlier.learning
+        )
         trained.learning = earlier.learning if earlier and keeps else guesses.learning_rate(trials, undrafted)
         if earlier and earlier.labels and trained.labels:
             learnt = (earlier.labels / trained.labels) ** trained.learning

@@ -9,7 +9,6 @@ from alloop.loop.sources.coverage import can_train
 from alloop.loop.training.retrain import retrain
 from alloop.loop.workspace import Workspace
 from alloop.results import FinishedRun
-from alloop.store.names import DrawKind
 
 
 def finish_run(
@@ -24,8 +23,7 @@ def finish_run(
         if finish.certified:
             break
         if workspace.snapshot.model_is_stale and can_train(workspace.snapshot):
-            # Once there is an audit, it shows how far the model misjudges, so calibration would add nothing.
-            finish = retrain(workspace, arms=not workspace.snapshot.draws.of(DrawKind.DRAFT_AUDIT)).finish
+            finish = retrain(workspace, arms=False).finish
             assert finish
         acquire(workspace, workspace.settings, k or max(1, finish.next_batch), annotator)
     finished = goal.finished(workspace.snapshot)

@@ -75,10 +75,12 @@ def retrain(
     with progress(f"Training on {count(len(training), 'label') if len(training) else 'the suggestions'}"):
         whole = fitted or trials.fit(training)
         model, _ = trials.as_scored(whole), whole.alone  # The model alone may take a further fit.
-    # A retrain without `arms` must be quick, so it keeps the last model's confidence maps.
+    # A retrain without `arms` must be quick, so it keeps the last model's confidence maps if it can.
     maps = [state.model.confidence_map, state.model.together_map] if state.model else [{}, {}]
-    if arms:
+    at_once = goal_of(task).needs_calibration(workspace.snapshot)
+    if (at_once and not fitted) or (arms and not at_once):
         maps = [each._asdict() for each in calibrate(trials, whole)]
+    if arms:
         judge_annotators(trials)
     metrics, curve, changed, deferred, gain = {}, workspace.snapshot.curve, None, None, None
     unfound = list[str]()
@@ -133,7 +135,7 @@ def retrain(
         TrainingNote.CURVE_REMADE.tell(name=CURVE, lost=len(state.segments) > 1)
     whole.confidence_map = ConfidenceMap(**maps[1])
     whole.alone.confidence_map = ConfidenceMap(**maps[0])
-    stage_outlook = goal_of(task).look_ahead(trials, whole, previous, quickly=not arms)
+    stage_outlook = goal_of(task).look_ahead(trials, whole, previous)
 
     with workspace.change(labels=True) as change:
         whole.save(change.stage(state.model.folder))
