@@ -65,7 +65,7 @@ def group_columns(table: Table, by: Sequence[str]) -> pd.DataFrame:
             f"`--by` makes {number:,} groups, and alloop takes up to {MOST_GROUPS:,}. Choose a column with "
             "fewer values, or cut dates as in `--by date:month`."
         )
-    for heading, cells in groups.items():
+    for heading, cells in columns.items():
         values = cells.drop_duplicates()
         if (alike := values[values.map(fold).duplicated(keep=False)]).size:
             ShareNote.ALIKE_VALUES.tell(column=heading, values=sorted(alike, key=fold))
