@@ -607,7 +607,9 @@ class ClassCounts(Result):
 class Watched(Result):
     """How a run of `watch` ended."""
 
-    reason: str  # why it stopped: `budget`, `target`, `recall`, `certified`, `advice`, or an empty `pool`
+    # Why it stopped: `budget`, `target`, `recall`, `certified`, `advice`, `pool` if no item is left, or
+    # `elsewhere` if a target accuracy waits for a batch that is not on the server.
+    reason: str
     batches: int  # the batches that it sent
     status: Status
     requests: int = 0  # the requests that it made to a language model

@@ -159,8 +159,7 @@ def whole_campaign(options, name, kind, seed):
     project, truth = Project(campaign.workspace.folder.root), rows["label"].value_counts(normalize=True)
     if kind == "goal":
         while not (finish := project.status().finish).certified:
-            # As in `simulate`, the model is calibrated only until there is an audit.
-            campaign.round(max(1, finish.next_batch), curve=not campaign.workspace.snapshot.drafts.size)
+            campaign.round(max(1, finish.next_batch))
     else:
         for k in BATCHES:
             campaign.round(k, curve=k == BATCHES[-1])

@@ -73,7 +73,11 @@ def how_far(finish: Finish, details: Details) -> Answer:
     if finish.certified:
         return Answer(HOW_FAR, "Done", ["No more labels are needed."])
     if finish.labels_left is None:
-        return Answer(HOW_FAR, "Not known yet", ["The next `alloop retrain` will give an estimate."])
+        return Answer(
+            HOW_FAR,
+            "Not known yet",
+            ["`alloop retrain` gives an estimate, once people have given different labels."],
+        )
     step = _STEPS[finish.step] if finish.step else "The items that are out may be all that is needed."
     left = _roughly(finish.labels_left)
     return Answer(HOW_FAR, f"About {count(left, 'more label')}", [*_at_their_pace(left, details), step])

@@ -19,6 +19,7 @@ _STOPS = {  # what each `reason` of `watch` means
     "target": "the test score has reached the target",
     "recall": "the lower bound on recall has reached the target",
     "advice": "another batch would add little",
+    "elsewhere": "the answers that are still needed are out in a file or on another server",
     "pool": "no item is left to send",
 }
 

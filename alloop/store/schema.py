@@ -177,6 +177,9 @@ class Draft(BaseModel, frozen=True):
     risk: float  # the chance, at most, that the audit's bound is too low
     least_chance: float  # the lowest inclusion probability of any of the items
     excluded: list[str]  # `State.excluded` when the draft was made
+    classes: list[str]  # the ids of the classes at that time, including those that had been merged away
+    erased_right: int = 0  # how many erased items of the audit had confirmed the draft
+    erased_found: int = 0  # how many erased items outside the audit had been found to be mistakes
 
 
 class Try(BaseModel, frozen=True):

@@ -5,6 +5,7 @@ A forecast rests on the model's own doubts. It only decides what is sent, and no
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,12 @@ from numpy.typing import ArrayLike
 from alloop.evaluation.finishing.bound import Floats, audit_chances, likely_bound
 
 BINS = 100
-# The true chances of a mistake are taken to be the model's doubts to one of these powers. Calibration on
-# hard labels mostly overrates the doubt about easy items. An audit that comes too late wastes labels, so
-# averaging over the powers makes it come a little early.
-MISJUDGED = (0.88, 1.15, 1.42)
+# The true number of mistakes is taken to be one of these multiples of what the model expects. An audit that
+# comes too late wastes labels, and one that is too small leaves a wide bound, so a plan must suit all three.
+MISJUDGED = (0.7, 1.0, 1.42)
+# A model with few labels tends to expect too few mistakes. One that was calibrated on many hard labels
+# expects too many. So the multiples are scaled by the first of these factors, which fades to the second.
+WITH_FEW_LABELS, WITH_MANY_LABELS, FEW_LABELS = 1.1, 0.75, 400
 # An audit's bound is taken to be off by so many standard deviations. The last mistakes are the hardest to
 # find, so bad luck costs more than good luck saves, and a larger audit pays.
 LUCK = np.array([-1.22, 0, 1.22])
@@ -35,10 +38,14 @@ class Doubts:
     def of(cls, sample: Floats, items: int) -> "Doubts":
         """Describe so many `items` by the doubts of a random `sample` of them."""
         if not (items and len(sample)):
-            return cls(np.empty(0), np.empty(0))
+            return cls.none()
         bins = np.array_split(np.sort(sample)[::-1], min(BINS, len(sample)))
         sizes = np.array([*map(len, bins)]) * items / len(sample)
         return cls(np.array([*map(np.mean, bins)]).clip(1e-6, 1 - 1e-6), sizes)
+
+    @classmethod
+    def none(cls) -> "Doubts":
+        return cls(np.empty(0), np.empty(0))
 
     @property
     def size(self) -> float:
@@ -114,11 +121,18 @@ class Prospect:
         # Among courses of about equal cost, a later audit has the better model and can spend less risk.
         return min(courses, key=lambda course: course.labels - course.before / 100)
 
+    @cached_property
+    def _powers(self) -> list[float]:
+        """The powers of the model's doubts that stand for the ways in which it may misjudge."""
+        few = min(1, FEW_LABELS / max(1, self.labels))
+        usual = self.to_draft.mistakes * (few * WITH_FEW_LABELS + (1 - few) * WITH_MANY_LABELS)
+        return [self.to_draft.power_for(multiple * usual) for multiple in MISJUDGED]
+
     def _courses(self, delay: int) -> list[Course]:
         # The exponent itself falls in proportion to the labels, as learning curves flatten.
         learnt = math.exp(-self.learning * delay / (self.labels + delay + 1))
         left = self.to_draft.without_highest(delay).with_odds(learnt)
-        truths = [left**power for power in MISJUDGED]
+        truths = [left**power for power in self._powers]
         sizes = {1, *np.geomspace(min(20, left.size), max(1, 0.7 * left.size), AUDIT_SIZES).round()} - {0}
         courses = []
         for size in sorted(sizes):

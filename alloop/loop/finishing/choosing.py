@@ -11,8 +11,9 @@ from alloop.errors import AlloopError
 from alloop.evaluation.finishing.bound import audit_chances, on_ladder
 from alloop.frames import Batch, Items, Keyed
 from alloop.hashing import derive_seed, uniform
+from alloop.loop.finishing.expecting import doubts_about
 from alloop.loop.finishing.guesses import guesses_for
-from alloop.loop.finishing.planning import Plan, Planner, audit_try, doubts_about
+from alloop.loop.finishing.planning import Plan, Planner, audit_try
 from alloop.loop.forecast import forecast
 from alloop.models.base import Model
 from alloop.store.draws import stage_draft, stage_draw
@@ -30,12 +31,11 @@ def choose(planner: Planner, plan: Plan, model: Model | None, k: int, seed: int)
         assert model
         drawn, stage = _new_audit(planner, plan, model, seed)
         return _as_batch(_in_turn(drawn, seed).head(k), Arm.AUDIT, PickedBy.DRAFT_AUDIT), stage
-    pending = [audit.pending[audit.pending.index.isin(own)] for audit, own in planner.standing.shares]
-    unsent = pd.concat([plan.among[:0], *pending]).loc[lambda items: items["state"] == ItemState.UNLABELED]
+    unsent = planner.standing.pending.loc[lambda items: items["state"] == ItemState.UNLABELED]
     audited = _as_batch(_in_turn(unsent, seed).head(k), Arm.AUDIT, PickedBy.DRAFT_AUDIT)
     if (size := min(k, plan.size) - len(audited)) <= 0:
         return audited, lambda change: None
-    doubtful = _as_batch(_most_doubtful(planner, plan, model, seed).head(size), Arm.ROUTE, PickedBy.ROUTE)
+    doubtful = _as_batch(_most_doubtful(planner, plan, model).head(size), Arm.ROUTE, PickedBy.ROUTE)
     return pd.concat([audited, doubtful]), lambda change: None
 
 
@@ -54,11 +54,11 @@ def _guesses(planner: Planner, model: Model, items: Items) -> Keyed:
     return guesses_for(planner.snapshot, model, items).loc[items.index]
 
 
-def _most_doubtful(planner: Planner, plan: Plan, model: Model | None, seed: int) -> Items:
+def _most_doubtful(planner: Planner, plan: Plan, model: Model | None) -> Items:
     """Order the plan's items by the doubt about their label, which becomes their `score`."""
     assert plan.among is not None
     items, drafted = plan.among.sort_values("order"), planner.standing.automatic
-    if planner.at_random or not (model or plan.by_draft):
+    if planner.expected.at_random or not (model or plan.by_draft):
         return items
     guesses = _guesses(planner, model, items) if model else drafted.loc[items.index]
     # The narrowest leads hold as many mistakes as the lowest confidences do, and teach the model more.
@@ -73,7 +73,7 @@ def _new_audit(planner: Planner, plan: Plan, model: Model, seed: int) -> tuple[I
     if snapshot.has_excluded_since(state.model.excluded) and snapshot.model_is_stale:
         raise AlloopError("The model has learned from answers that are now `excluded`. Run `alloop retrain`.")
     labels = _guesses(planner, model, items)
-    doubts = np.ones(len(items)) if planner.at_random else 1 - labels["confidence"].to_numpy()
+    doubts = np.ones(len(items)) if planner.expected.at_random else 1 - labels["confidence"].to_numpy()
     chances = on_ladder(audit_chances(doubts, np.ones(len(items)), plan.new_audit))
     chances[doubts.argmax()] = 1  # The audit is then never empty.
     # The seed depends on the try, so that no two audits share their luck.
@@ -86,7 +86,12 @@ def _new_audit(planner: Planner, plan: Plan, model: Model, seed: int) -> tuple[I
         round=len(state.rounds) + 1,
         seed=own_seed,
         frame=len(items),
-        draft=Draft(risk=risk, least_chance=float(chances.min()), excluded=state.excluded),
+        draft=Draft(
+            risk=risk,
+            least_chance=float(chances.min()),
+            excluded=state.excluded,
+            classes=[*state.classes, *state.class_history.merged],
+        ),
     )
     return drawn, partial(_stage, planner, attempt, draw, drawn, labels)
 

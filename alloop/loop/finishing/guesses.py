@@ -24,9 +24,8 @@ COMPARED = 1000  # the most items on which two models are compared, to see what 
 EARLIER_SHARE = 0.75  # the share of the labels that the earlier of those models has
 FEW_MISTAKES = 10  # added to the expected mistakes, so that a few changed answers do not look like learning
 LEAST_GAIN = 0.25  # A changed answer is taken to gain at least this share of its probability of being right.
-# A new calibration counts for at least this much against the earlier ones, and for all if too few items
-# were in both samples.
-LEAST_WEIGHT, LEAST_OVERLAP = 0.5, 0.7
+LEAST_WEIGHT = 0.5  # A new calibration counts for at least this much against the earlier ones.
+LEAST_OVERLAP = 0.7  # Stored guesses serve for a sample if they have this share of its items.
 
 
 def guesses_for(snapshot: Snapshot, model: Model, items: Items) -> Keyed:
@@ -36,23 +35,28 @@ def guesses_for(snapshot: Snapshot, model: Model, items: Items) -> Keyed:
     return pd.concat(guesses) if guesses else read_frame([], GUESSES_SCHEMA)
 
 
-def sampled_guesses(snapshot: Snapshot, model: Model, standing: Standing) -> Keyed:
+def sample_to_guess(standing: Standing) -> Items:
     parts = (standing.undrafted, standing.unanswered.loc[standing.automatic.index])
-    return guesses_for(snapshot, model, pd.concat(part.nsmallest(SAMPLE, "order") for part in parts))
+    return pd.concat(part.nsmallest(SAMPLE, "order") for part in parts)
 
 
-def steadied(guesses: Keyed, earlier: Keyed, learnt: float = 1.0, least_weight: float = 0.0) -> Keyed:
+def covers(guesses: Keyed, items: Items) -> bool:
+    """Say whether enough of these items have a guess, which they lack after a large addition."""
+    return bool(items.index.isin(guesses.index).sum() >= LEAST_OVERLAP * len(items))
+
+
+def steadied(guesses: Keyed, earlier: Keyed, learnt: float) -> Keyed:
     """Blend each `confidence` with that of the `earlier` guesses at the same rank.
 
     Calibration on labels that were picked for being hard is noisy: from one round to the next, the expected
     number of mistakes can jump by half. So the new figures count only as far as the answers have changed.
     `learnt` is the factor by which the labels since then should have lowered the odds of a mistake.
     """
-    earlier = earlier[earlier.index.isin(guesses.index)]
-    if len(earlier) <= LEAST_OVERLAP * len(guesses):
+    if guesses.empty or not covers(earlier, guesses):
         return guesses
+    earlier = earlier[earlier.index.isin(guesses.index)]
     changed = (guesses.loc[earlier.index, "value"] != earlier["value"]).sum()
-    weight = np.clip(changed / (1 + (1 - earlier["confidence"]).sum()), least_weight, 1)
+    weight = np.clip(changed / (1 + (1 - earlier["confidence"]).sum()), LEAST_WEIGHT, 1)
     ranks = (guesses["confidence"].rank() - 0.5) / len(guesses)
     log_odds = ConfidenceMap().log_odds
     carried = log_odds(np.quantile(earlier["confidence"], ranks)) - math.log(learnt)

@@ -15,11 +15,13 @@ import pandas as pd
 
 from alloop.evaluation.finishing.bound import most_unseen
 from alloop.frames import Items, Keyed, among
-from alloop.store.log import as_said
-from alloop.store.names import UNANSWERED, DrawKind, ItemState
+from alloop.store.log import NO_CLASS, as_said, resolve
+from alloop.store.names import UNANSWERED, DrawKind, ItemState, Source
 from alloop.store.schema import Draft, Draw
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
+
+_ANSWERED = [ItemState.LABELED, ItemState.NO_CLASS]
 
 
 @dataclass(frozen=True)
@@ -30,23 +32,32 @@ class Audited:
     labels: Keyed  # the draft's `value` and `confidence` for each of its items
     # The audit's items, with their `chance`. Each is `wrong`, or `confirmed` by a blind answer, or neither.
     drawn: Items
-    erased: int  # the audit's items that were removed since
+    erased: int  # the audit's items that were removed since, without being confirmed
     found: int  # the mistakes that people have found among the other items
+    wrong: pd.Index  # all the items whose label in the draft is known to be wrong
 
     @classmethod
     def of(cls, snapshot: Snapshot, task: Task, draw: Draw) -> "Audited":
         assert draw.draft
         labels, sample = snapshot.draft(draw), snapshot.draws.sample(draw)
-        items = snapshot.items.loc[labels.index]
-        # An answer from before a class says nothing about that class, so it neither confirms nor refutes.
-        answered = items[items["state"] == ItemState.LABELED]
-        answered = snapshot.with_content(answered[as_said(answered["value"]) == answered["value"]])
-        right = task.metric.right(labels.loc[answered.index, "value"].tolist(), answered)
-        wrong = answered.index[~right].union(items.index[items["state"] == ItemState.NO_CLASS])
-        confirmed = answered.index[right & ~among(answered["key"], snapshot.not_blind)]
-        rows = sample.items.index
-        drawn = sample.items.assign(wrong=rows.isin(wrong), confirmed=rows.isin(confirmed))
-        return cls(draw.draft, labels, drawn, sample.erased, len(wrong.difference(rows)))
+        items = snapshot.items.loc[labels.index].loc[lambda each: each["state"].isin(_ANSWERED)]
+        # A review seeks out the labels that the model disputes. If it could clear the audit's mistakes while
+        # the same slips counted as found elsewhere, the bound would be too low. So both readings must agree.
+        readings = [_verdicts(snapshot, task, labels, each) for each in (items, _unreviewed(snapshot, items))]
+        verdicts = readings[0].where(readings[0] == readings[1]).mask(among(items["key"], snapshot.not_blind))
+        rows, wrong = sample.items.index, verdicts.index[verdicts == 0]
+        drawn = sample.items.assign(
+            wrong=rows.isin(wrong), confirmed=rows.isin(verdicts.index[verdicts == 1])
+        )
+        erased, found = sample.erased - draw.draft.erased_right, len(wrong.difference(rows))
+        return cls(draw.draft, labels, drawn, erased, found + draw.draft.erased_found, wrong)
+
+    def after_erasing(self, keys: list[str]) -> Draft:
+        """Return the draft with counts of what is known about these items, which are about to be erased."""
+        gone = self.labels.index[among(self.labels["key"], keys)]
+        right = self.draft.erased_right + int(self.drawn["confirmed"][self.drawn.index.isin(gone)].sum())
+        found = self.draft.erased_found + len(self.wrong.intersection(gone).difference(self.drawn.index))
+        return self.draft.model_copy(update={"erased_right": right, "erased_found": found})
 
     @property
     def pending(self) -> Items:
@@ -86,6 +97,11 @@ class Standing:
         return self.pool[self.pool["state"].isin(UNANSWERED)]
 
     @cached_property
+    def free(self) -> Items:
+        """The unanswered items that are not out."""
+        return self.unanswered[self.unanswered["state"] == ItemState.UNLABELED]
+
+    @cached_property
     def automatic(self) -> Keyed:
         """The unanswered items that have a draft's label. `audit` is the place of the latest such draft."""
         drafts = [audit.labels.assign(audit=place) for place, audit in enumerate(self.audits)]
@@ -101,6 +117,17 @@ class Standing:
     def shares(self) -> list[tuple[Audited, pd.Index]]:
         """Each audit that still matters, with the automatic items that it answers for."""
         return [(self.audits[int(str(n))], own.index) for n, own in self.automatic.groupby("audit")]
+
+    @cached_property
+    def pending(self) -> Items:
+        """The automatic items that their audit has drawn, and that are out or still to be sent."""
+        rows = [row for audit, own in self.shares for row in audit.pending.index.intersection(own)]
+        return self.pool.loc[rows]
+
+    @cached_property
+    def unaudited(self) -> Items:
+        """The other automatic items."""
+        return self.pool.loc[self.automatic.index.difference(self.pending.index)]
 
     @cached_property
     def most_errors(self) -> int:
@@ -120,9 +147,14 @@ class Standing:
         return math.floor((1 - self.target) * items + 1e-9)
 
     @property
+    def allowed_in_all(self) -> int:
+        """How many wrong labels the target allows once every item has a label."""
+        return self.allowed(self.finished + len(self.undrafted))
+
+    @property
     def holds(self) -> bool:
         """Whether the target is met among the items that have a label."""
-        return self.most_errors <= self.allowed(self.finished)
+        return self.finished > 0 and self.most_errors <= self.allowed(self.finished)
 
     @property
     def certified(self) -> bool:
@@ -139,13 +171,35 @@ class Standing:
         return next((each for each in earlier if each.holds), None)
 
 
+def _verdicts(snapshot: Snapshot, task: Task, labels: Keyed, items: Items) -> "pd.Series[float]":
+    """Return 1 where an answered item's `value` confirms the draft's label, and 0 where it refutes it.
+
+    An answer from before a class says nothing about that class, so it does neither.
+    """
+    verdicts = pd.Series(np.nan, items.index).mask(items["value"].isna() | (items["value"] == NO_CLASS), 0)
+    judged = snapshot.with_content(items[verdicts.isna() & (as_said(items["value"]) == items["value"])])
+    verdicts[judged.index] = task.metric.right(labels.loc[judged.index, "value"].tolist(), judged).astype(
+        float
+    )
+    return verdicts
+
+
+def _unreviewed(snapshot: Snapshot, items: Items) -> Items:
+    """Return the items with the labels that they had before any review or correction, if they had one."""
+    log = snapshot.log[among(snapshot.log["key"], items["key"])]
+    is_decision = (log["source"] == Source.CORRECTION) | log["review"].eq(True)
+    earlier = resolve(log[~is_decision & among(log["key"], log.loc[is_decision, "key"])], snapshot.rules.vote)
+    return items.assign(value=items["key"].map(earlier["value"]).astype("str").fillna(items["value"]))
+
+
 def _is_in_force(snapshot: Snapshot, draw: Draw) -> bool:
     """Say whether the draft may still be used.
 
     Its audit says nothing about a class that the user has added since, and an excluded annotator's answers
     must leave no trace in the finished data set.
     """
-    assert draw.draft and draw.round
-    marks = [mark for mark in snapshot.state.marks if mark.declared and mark.rounds >= draw.round]
-    has_new_class = any(mark.added for mark in marks) or {*snapshot.state.classes} - snapshot.stored_classes
+    assert draw.draft
+    declared = {each for mark in snapshot.state.marks if mark.declared for each in mark.added}
+    # The settings may have added classes for which no change has committed a mark yet.
+    has_new_class = (declared | ({*snapshot.state.classes} - snapshot.stored_classes)) - {*draw.draft.classes}
     return not (has_new_class or snapshot.has_excluded_since(draw.draft.excluded))

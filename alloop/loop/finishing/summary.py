@@ -3,6 +3,7 @@
 import math
 
 from alloop.defaults import USUAL_CONFIDENCE
+from alloop.loop.finishing.expecting import Expectation
 from alloop.loop.finishing.planning import Planner
 from alloop.loop.finishing.standing import Standing
 from alloop.results import Finish, FinishPoint, FinishStep
@@ -25,10 +26,10 @@ _PURPOSES: dict[str, str] = {
 
 def finish_of(planner: Planner, task: Task) -> Finish:
     snapshot, standing, plan = planner.snapshot, planner.standing, planner.plan()
-    pool, by_model, mistakes = standing.pool, len(standing.unanswered), planner.mistakes
+    pool, by_model, mistakes = standing.pool, len(standing.unanswered), planner.expected.mistakes
     answered = pool[~pool["state"].isin(UNANSWERED)]
     purposes = answered["picked_by"].map(lambda reason: _PURPOSES.get(reason, FinishStep.TEACH.value))
-    point = point_of(planner)
+    point = point_of(planner.expected)
     # No batch has to be larger than usual, apart from an audit, which needs no training in between.
     usual = plan.size if plan.step == FinishStep.AUDIT else max(USUAL_BATCH, len(answered) // 4)
     return Finish(
@@ -57,9 +58,9 @@ def finish_of(planner: Planner, task: Task) -> Finish:
     )
 
 
-def point_of(planner: Planner) -> FinishPoint | None:
+def point_of(expected: Expectation) -> FinishPoint | None:
     """Return how good the data set would be now, or None if there is no model to say."""
-    standing, mistakes = planner.standing, planner.mistakes
+    standing, mistakes = expected.standing, expected.mistakes
     if mistakes is None:
         return None
     finished = max(1, standing.finished + len(standing.undrafted))
@@ -69,8 +70,9 @@ def point_of(planner: Planner) -> FinishPoint | None:
 
 def _is_bounded(standing: Standing) -> bool:
     """Say whether the bound is worth showing: it covers every item, and no answer of an audit is awaited."""
-    awaited = any(audit.pending.index.isin(own).any() for audit, own in standing.shares)
-    return standing.certified or (standing.undrafted.empty and not awaited)
+    return standing.certified or (
+        standing.undrafted.empty and standing.pending.empty and standing.finished > 0
+    )
 
 
 def _rounded_down(standing: Standing) -> str:
@@ -101,8 +103,10 @@ def _way_to_go(standing: Standing, left: int | None) -> str:
     sentences = [f"The target of {percent(standing.target)} is not certified yet."]
     if _is_bounded(standing):
         sentences.append(f"So far, at least {_rounded_down(standing)} would be right.")
-    if left is None:
-        sentences.append("The next `alloop retrain` estimates how many labels are left.")
+    if standing.unanswered.empty:
+        sentences.append("No item has a label. `alloop withdraw --skipped` asks about them again.")
+    elif left is None:
+        sentences.append("`alloop retrain` gives an estimate, once people have given different labels.")
     else:
         sentences.append(f"About {count(int(float(f'{left:.2g}')), 'more label')} should do it.")
     return " ".join(sentences)

@@ -42,6 +42,7 @@ class BatchPlan:
     record: Callable[[Batch, Change], None]  # stages what must be committed together with the batch
     chosen: Batch | None = None  # items that the goal has chosen itself, with `arm`, `picked_by` and `rank`
     most_picks: int | None = None  # a limit on the picks and the control share together
+    blind: bool = False  # whether the whole batch goes out without suggestions
 
 
 class Finished(NamedTuple):

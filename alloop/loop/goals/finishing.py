@@ -12,6 +12,7 @@ from alloop.errors import AlloopError
 from alloop.frames import Batch, Items, Keyed
 from alloop.loop.finishing import guesses, summary
 from alloop.loop.finishing.choosing import choose
+from alloop.loop.finishing.expecting import Expectation
 from alloop.loop.finishing.planning import Planner
 from alloop.loop.finishing.standing import Standing
 from alloop.loop.goals.base import BatchPlan, Finished, Goal, LoadModel
@@ -36,11 +37,11 @@ class Finishing(Goal):
         return Standing.of(snapshot, self.task, self.settings.target_accuracy)
 
     def _planner(self, snapshot: Snapshot, model: Model | None = None) -> Planner:
-        """Plan with the guesses that the last `retrain` stored. Its `model` adds those for newer items."""
+        """Plan with the guesses that the last `retrain` stored. Its `model` makes any that are missing."""
         standing, found = self.standing(snapshot), guesses.stored_guesses(snapshot)
-        if model:
-            found = guesses.steadied(guesses.sampled_guesses(snapshot, model, standing), found)
-        return Planner(snapshot, standing, found, at_random=self.strategy == PickedBy.RANDOM)
+        if model and not guesses.covers(found, standing.undrafted.nsmallest(guesses.SAMPLE, "order")):
+            found = guesses.guesses_for(snapshot, model, guesses.sample_to_guess(standing))
+        return Planner(snapshot, Expectation(standing, found, at_random=self.strategy == PickedBy.RANDOM))
 
     # Planning a batch
 
@@ -73,7 +74,8 @@ class Finishing(Goal):
             record(batch, change)
             stage(change)
 
-        return BatchPlan(free, tests, 0, steered=False, record=record_all, chosen=chosen, most_picks=0)
+        # People who are shown a draft's likeliest mistakes as suggestions would accept many of them.
+        return BatchPlan(free, tests, 0, False, record_all, chosen, most_picks=0, blind=plan.by_draft)
 
     def _tests(self, snapshot: Snapshot, k: int) -> Items:
         """Draw the test items that are due, if the user has asked for a test set."""
@@ -86,7 +88,9 @@ class Finishing(Goal):
         return len(planner.standing.unanswered) if planner.plan().step else 0
 
     def nothing_to_send(self, snapshot: Snapshot) -> str:
-        if (standing := self.standing(snapshot)).certified:
+        if (standing := self.standing(snapshot)).unanswered.empty and not standing.certified:
+            return self.finish(snapshot).statement
+        if standing.certified:
             return (
                 f"Nothing more is needed: the data set is certified at {percent(standing.target)}. Write it "
                 "with `alloop export --finished --out all.csv`, or raise `target_accuracy` in alloop.toml."
@@ -114,7 +118,7 @@ class Finishing(Goal):
         if not model.can_pick:
             return lambda change: None
         planner, progress = self._planner(snapshot), snapshot.state.progress
-        found = guesses.sampled_guesses(snapshot, model, planner.standing)
+        found = guesses.guesses_for(snapshot, model, guesses.sample_to_guess(planner.standing))
         # The rate takes a further fit, and matters only for items that are in no draft yet.
         undrafted = found[found.index.isin(planner.standing.undrafted.index)]
         keeps = undrafted.empty or (
@@ -123,27 +127,23 @@ class Finishing(Goal):
         trained.learning = earlier.learning if earlier and keeps else guesses.learning_rate(trials, undrafted)
         if earlier and earlier.labels and trained.labels:
             learnt = (earlier.labels / trained.labels) ** trained.learning
-            found = guesses.steadied(found, planner.guesses, learnt, guesses.LEAST_WEIGHT)
-        planner = replace(planner, guesses=found)
-        if point := summary.point_of(planner):
+            found = guesses.steadied(found, planner.expected.guesses, learnt)
+        if point := summary.point_of(replace(planner.expected, guesses=found)):
             progress[:] = [*(each for each in progress if each.labels < point.labels), point]
-        return lambda change: guesses.stage_guesses(change, trained.folder, planner.guesses)
+        return lambda change: guesses.stage_guesses(change, trained.folder, found)
 
     def finish(self, snapshot: Snapshot) -> results.Finish:
         return summary.finish_of(self._planner(snapshot), self.task)
 
-    def finished(self, snapshot: Snapshot) -> Finished | None:
-        standing = self.standing(snapshot)
-        if certified := standing.last_certified():
+    def finished(self, snapshot: Snapshot) -> Finished:
+        if certified := self.standing(snapshot).last_certified():
             labels: Keyed = certified.automatic.set_index("key")[["value"]]
             return Finished(labels, summary.promise(snapshot, self.task, certified))
-        if snapshot.state.routing is None:
-            finish = self.finish(snapshot)
-            raise AlloopError(
-                f"{finish.statement} Go on with `alloop acquire` and `alloop retrain`, or leave out "
-                "`--finished` to export people's labels alone."
-            )
-        return None
+        routed = " To export the last routing instead, remove `target_accuracy` from alloop.toml."
+        raise AlloopError(
+            f"{self.finish(snapshot).statement} Go on with `alloop acquire` and `alloop retrain`, or leave "
+            f"out `--finished` to export people's labels alone.{routed * (snapshot.state.routing is not None)}"
+        )
 
     # When to stop
 

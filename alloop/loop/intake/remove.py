@@ -13,6 +13,7 @@ import pandas as pd
 from alloop.errors import AlloopError
 from alloop.frames import among
 from alloop.hashing import digest
+from alloop.loop.finishing.standing import Audited
 from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.sources.coverage import can_train
@@ -43,6 +44,7 @@ from alloop.store.schema import (
 from alloop.store.snapshot import Snapshot
 from alloop.store.suggestions import write_suggestions
 from alloop.store.tables import write_parquet
+from alloop.tasks.base import Task
 from alloop.wording import count, listing
 
 # The files that interrupted commands leave behind: a partial report or download, and the notes of `init`.
@@ -120,7 +122,7 @@ def _erase_in_project(store: Store, keys: list[str]) -> None:
         for round_ in state.rounds:
             _drop_rows(change, round_file(round_.number, "batch.parquet"), keys)
             round_.sent |= round_.number not in left  # An emptied batch has nothing left to send.
-        _erase_in_draws(change, snapshot, keys)
+        _erase_in_draws(change, snapshot, store.task, keys)
         for server in {round_.studio.server for round_ in state.rounds if round_.studio}:
             state.erasing.setdefault(server, []).extend(keys)
         # `witnesses` holds hashes of annotations. Without those, the next pull must list every task.
@@ -172,8 +174,11 @@ def _rename_groups(change: Change, rows: pd.DataFrame, keys: list[str], removal:
     change_cells(change, "group", renamed, by="group")
 
 
-def _erase_in_draws(change: Change, snapshot: Snapshot, keys: list[str]) -> None:
+def _erase_in_draws(change: Change, snapshot: Snapshot, task: Task, keys: list[str]) -> None:
     """Erase the items from the draws, but keep their number, since a promise counts them as wrong."""
+    for draw in snapshot.draws.of(DrawKind.DRAFT_AUDIT):
+        draft = Audited.of(snapshot, task, draw).after_erasing(keys)
+        snapshot.state.draws[draw.number - 1] = draw.model_copy(update={"draft": draft})
     erase_from_draws(change, snapshot.state, keys)
     sent = snapshot.batches.loc[snapshot.batches["arm"] == Arm.TEST, "key"]
     if tests := {*snapshot.holdout.plain_sample.items["key"], *sent} & {*keys}:

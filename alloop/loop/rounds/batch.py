@@ -118,7 +118,7 @@ def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed | None:
     is_evidence = items["arm"].isin([Arm.TEST, Arm.AUDIT]) | (
         snapshot.items["lane"][items.index] == Lane.TEST
     )
-    training = items[~is_evidence]
+    training = items[:0] if plan.blind else items[~is_evidence]
     predictions = to_offer(workspace, training.sort_index(), model)
     return Composed(with_suggestions(items.assign(round=number), predictions, settings), select, plan.record)
 

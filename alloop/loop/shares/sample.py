@@ -128,7 +128,10 @@ class Drawn:
         covered_N |= self.in_frame_N & np.isin(cells_N, cells_N[answered.index])
         is_other = ~items.index.isin(self.items.index)
         unlabeled_N = covered_N & is_other & ~items["state"].isin(SETTLED).to_numpy()
-        chosen = items["state"].isin(_ANSWERED) & (items["picked_by"].isin(_CHOSEN) | (not has_model))
+        # What is handed to people after an audit is chosen by models that know the audit's labels.
+        is_handed_over = (items["picked_by"] == PickedBy.ROUTE) & self.in_frame_N
+        is_chosen = items["picked_by"].isin(_CHOSEN) | is_handed_over | (not has_model)
+        chosen = items["state"].isin(_ANSWERED) & is_chosen
         chosen_N, estimated_N = chosen.to_numpy() & is_other, unlabeled_N.astype(np.float64)
         for cell in np.intersect1d(cells_N[chosen_N], cells_N[unlabeled_N]):
             own = items[chosen_N & (cells_N == cell)]

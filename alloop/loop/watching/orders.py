@@ -81,7 +81,9 @@ class Orders:
     def reason_to_stop(self, store: Store) -> str | None:
         if (reason := self.goal_reached(store)) or self.room(store):
             return reason
-        return "budget" if self._left(store) else "pool"
+        if self._left(store):
+            return "budget"
+        return "elsewhere" if len(self.goal(store).candidates(store.snapshot)) else "pool"
 
 
 def _test_is_open(store: Store) -> bool:

@@ -185,7 +185,10 @@ class Watch:
         if not self._is_due():
             return None
         stale, curve_first = is_out_of_date(workspace.snapshot), plan.curve_first
-        if stale and (self._orders.reason_to_stop(workspace) or not plan.puts_off_training(self._queue)):
+        cannot_wait = self._orders.goal(workspace).needs_calibration(workspace.snapshot)
+        if stale and (
+            cannot_wait or self._orders.reason_to_stop(workspace) or not plan.puts_off_training(self._queue)
+        ):
             self._train(workspace)
             if curve_first:
                 self._extend_curve(workspace)

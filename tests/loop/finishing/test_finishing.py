@@ -118,11 +118,12 @@ def test_a_later_model_changes_no_certified_label(done):
 
 
 def test_a_higher_target_goes_on_from_the_same_audit(done):
-    done.set(target_accuracy=0.91)
+    done.set(target_accuracy=(target := done.finish.promised + 0.005))
     assert not done.finish.certified and done.finish.promised >= 0.9
-    with pytest.raises(AlloopError, match="91% is not certified"):
+    with pytest.raises(AlloopError, match="is not certified yet"):
         done.project.export(finished=True)
-    assert done.until().mistakes() <= done.finish.most_errors <= 81 and len(risks(done)) == 1
+    assert done.until().mistakes() <= done.finish.most_errors <= (1 - target) * len(POOL)
+    assert len(risks(done)) == 1
 
 
 def test_skipped_audit_items_count_as_wrong_until_they_are_answered(ready):
@@ -138,16 +139,74 @@ def test_skipped_audit_items_count_as_wrong_until_they_are_answered(ready):
     assert set(again["id"]) == set(skipped) and ready.finish.most_errors == honest.finish.most_errors
 
 
-def test_removing_an_audits_mistakes_cannot_lower_the_bound_and_leaves_no_trace(done):
-    before, rows = done.finish.most_errors, done.project.export(finished=True)
-    gone = [
-        *rows.loc[rows["picked_by"] == "draft audit", "id"][:3],
-        rows.loc[rows["labeled_by"] == "model", "id"].iloc[0],
-    ]
-    keys = pd.read_parquet(done.project.folder / "pool.parquet").set_index("id").loc[gone, "key"]
-    done.project.remove(*gone)
-    assert done.finish.most_errors > before
-    assert not any(done.stored(name)["key"].isin(keys).any() for name in ("draws", "drafts"))
+def drafted_items(finisher):
+    """The draft's items by id, with how each was labelled, and whether the draft has it wrong."""
+    pool = pd.read_parquet(finisher.project.folder / "pool.parquet")
+    names = json.loads((finisher.project.folder / "project.json").read_text())["classes"]
+    rows = finisher.stored("drafts").merge(pool[["key", "id"]]).set_index("id")
+    rows = rows.assign(
+        label=rows["value"].map(names), how=finisher.project.export().set_index("id")["picked_by"]
+    )
+    return rows.assign(wrong=rows["label"] != finisher.truth[rows.index])
+
+
+def test_removing_items_cannot_lower_the_bound_and_leaves_no_trace(done):
+    before, rows = done.finish.most_errors, drafted_items(done)
+    harmless = pd.concat([rows.query("how == 'draft audit' and not wrong")[:9], rows[rows["how"].isna()][:1]])
+    done.project.remove(*harmless.index)
+    assert done.finish.most_errors == before
+    mistakes = rows.query("how == 'draft audit' and wrong")[:3]
+    done.project.remove(*mistakes.index)
+    assert done.finish.most_errors >= before
+    gone = [*harmless["key"], *mistakes["key"]]
+    assert not any(done.stored(name)["key"].isin(gone).any() for name in ("draws", "drafts"))
+
+
+def test_correcting_only_the_labels_that_differ_from_the_draft_cannot_lower_the_bound(done):
+    before, rows = done.finish.most_errors, drafted_items(done).query("how == 'draft audit' and wrong")
+    exported = done.project.export()
+    done.project.add(exported.assign(label=exported["id"].map(rows["label"]).fillna(exported["label"])))
+    assert (done.project.export().set_index("id")["label"][rows.index] == rows["label"]).all() and len(rows)
+    assert done.finish.most_errors == before
+
+
+def test_items_are_handed_over_blind_after_the_audit(done):
+    done.set(target_accuracy=done.finish.promised + 0.005)
+    acquired = done.project.acquire(30, to="frame")
+    assert acquired.picked_by == {"route": acquired.count}
+    assert done.stored(f"{acquired.round:04d}/batch")["suggestion"].isna().all()
+
+
+def test_a_class_that_the_settings_add_just_before_the_audit_does_not_void_it(ready):
+    ready.set(labels=[*ready.project.status().classes, "another"])
+    ready.answer(ready.project.acquire(1000, to="frame").frame)
+    assert ready.finish.promised is not None
+
+
+def test_one_unanswered_audit_item_does_not_hold_up_an_addition(ready):
+    ready.answer(ready.project.acquire(1000, to="frame").frame[1:])
+    ready.project.add(LATER.drop(columns="label"))
+    assert ready.project.acquire(50, to="frame").frame["id"].isin(LATER["id"]).all()
+
+
+def test_a_routing_is_no_way_around_the_target(ready):
+    ready.project.route(human_share=0.05)
+    with pytest.raises(AlloopError, match=r"not certified yet.*remove `target_accuracy`"):
+        ready.project.export(finished=True)
+
+
+def test_a_pool_that_is_nearly_labelled_needs_next_to_nothing():
+    rows = POOL[:300].assign(label=POOL["label"][:275])
+    finisher = Finisher.start("project", POOL, rows)
+    finisher.project.retrain()
+    assert finisher.until().finish.by_model >= 20
+
+
+def test_a_pool_with_no_label_is_not_certified():
+    finisher = Finisher.start("project", POOL[:20])
+    batch = finisher.project.acquire(20, to="frame").frame
+    finisher.answer(batch, skipped=batch["id"])
+    assert not finisher.finish.certified and "withdraw --skipped" in finisher.finish.statement
 
 
 def test_an_addition_is_finished_too_and_the_earlier_items_can_be_exported_meanwhile(done):
