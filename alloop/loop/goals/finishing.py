@@ -139,11 +139,10 @@ class Finishing(Goal):
         if certified := self.standing(snapshot).last_certified():
             labels: Keyed = certified.automatic.set_index("key")[["value"]]
             return Finished(labels, summary.promise(snapshot, self.task, certified))
-        routed = " To export the last routing instead, remove `target_accuracy` from alloop.toml."
-        raise AlloopError(
-            f"{self.finish(snapshot).statement} Go on with `alloop acquire` and `alloop retrain`, or leave "
-            f"out `--finished` to export people's labels alone.{routed * (snapshot.state.routing is not None)}"
-        )
+        ways = "Go on with `alloop acquire`, or leave out `--finished` to export people's labels alone."
+        if snapshot.state.routing is not None:
+            ways += " To export the last routing instead, remove `target_accuracy` from alloop.toml."
+        raise AlloopError(f"{self.finish(snapshot).statement} {ways}")
 
     # When to stop
 
