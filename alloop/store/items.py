@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from alloop.frames import Batch, Items, Keyed, Log, among, places
 from alloop.store.log import NO_CLASS, PASSED_OVER, Event, latest_rows
-from alloop.store.names import Arm, ItemState, Lane, PickedBy
+from alloop.store.names import SETTLED, Arm, ItemState, Lane, PickedBy
 from alloop.store.schema import State
 
 _PLACING = ("own_group", "tie")  # columns that only serve to keep groups on one side of the test split
@@ -89,6 +89,11 @@ def in_present_lanes(items: Items, rows: pd.DataFrame, state: State, not_blind: 
 
     `not_blind` is as in `Snapshot.not_blind`.
     """
+    # A file's item that was sent for being unlike anything labelled joins training once it is answered. Until
+    # then it stays outside the lanes, where no random draw waits for it.
+    if (unlike := items["picked_by"] == PickedBy.UNLIKE).any():
+        joins = unlike & (items["lane"] == Lane.AUDIT) & items["state"].isin(SETTLED)
+        items = items.assign(lane=items["lane"].mask(joins, Lane.TRAIN))
     if state.spares_labels:
         imported = (items["picked_by"] == PickedBy.IMPORT) & (items["state"] == ItemState.LABELED)
         alone = (items["lane"] == Lane.TEST) & ~items["group"].duplicated(keep=False)

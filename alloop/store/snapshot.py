@@ -31,7 +31,7 @@ from alloop.store.log import (
     resolve,
     unknown_classes,
 )
-from alloop.store.names import SETTLED, DrawKind, ItemState, Lane, PickedBy
+from alloop.store.names import DrawKind, ItemState, Lane
 from alloop.store.pool import Pool
 from alloop.store.schema import (
     BATCH_SCHEMA,
@@ -211,11 +211,6 @@ class Snapshot:
             )
         drawn = drawn_in_order(self._made, self._draw_rows)
         items = item_table(self.pool.rows, self.log, labels, self.batches, drawn, self._review_rounds)
-        # A file's item that was sent for being unlike anything labelled joins training once it is answered.
-        # Until then it stays outside the lanes, where no random draw waits for it.
-        if (unlike := items["picked_by"] == PickedBy.UNLIKE).any():
-            joins = unlike & (items["lane"] == Lane.AUDIT) & items["state"].isin(SETTLED)
-            items = items.assign(lane=items["lane"].mask(joins, Lane.TRAIN))
         return in_present_lanes(items, self.pool.rows, self.state, self.not_blind if self._has_audit else [])
 
     @cached_property

@@ -29,6 +29,7 @@ _MAP_KINDS: dict[str, str] = {
     PickedBy.IMPORT: "labelled at the start",
     PickedBy.COLD_START: "cold start",
     PickedBy.SEARCH: "searched for",
+    PickedBy.UNLIKE: "searched for",
     PickedBy.DRAFT_AUDIT: "audited",
 }
 _MAP_KINDS |= dict.fromkeys([PickedBy.CONTROL, PickedBy.RANDOM], "random")

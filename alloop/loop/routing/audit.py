@@ -12,7 +12,8 @@ from alloop.errors import AlloopError
 from alloop.evaluation.routing.evidence import Evidence
 from alloop.frames import Items, among
 from alloop.hashing import derive_seed, digest, uniform
-from alloop.loop.intake.user_files import UserFile, stage_rows
+from alloop.loop.intake.outside import add_outside_pool
+from alloop.loop.intake.user_files import UserFile
 from alloop.loop.rounds import sending
 from alloop.loop.store import Store
 from alloop.notes.delivery import DeliveryNote
@@ -99,7 +100,7 @@ class Audits:
                 )
             size = min(frame_size, size + size_for(frame_size))
             new = self._next(seed, drawn, frame_size, frame, size - drawn.size)
-            self._add_to_project(new, settings)
+            self._add_to_project(new)
             keys = pd.concat([keys, new])
 
         items, number = self._unsent(keys), len(store.state.rounds) + 1
@@ -199,25 +200,8 @@ class Audits:
         )
         return items[(items["state"] == ItemState.UNLABELED) | again]
 
-    def _add_to_project(self, keys: "pd.Series[str]", settings: Settings) -> None:
-        """Add a file's drawn rows to the pool's table, in their own lane, since answers refer to its ids."""
-        store, file = self._store, self._file
-        if file is None or self._rows is None:
-            return
-        known, task = store.snapshot.pool.rows, store.task
-        rows = self._rows[among(self._rows["key"], keys) & ~among(self._rows["key"], known["key"])]
-        if rows.empty:
-            return
-        taken = among(rows["id"], known["id"]) | rows["id"].duplicated(keep=False)
-        rows = rows.assign(
-            id=rows["id"].mask(taken, rows["key"]),
-            **dict.fromkeys(["own_group", "tie", "group"], rows["key"]),
-            order=uniform(settings.seed, "order", rows["key"]),
-            lane=Lane.AUDIT,
-            segment=len(store.state.segments),
-        )
-        # The file's own labels are not read, since an audit's labels must come from people who were asked.
-        if column := file.table.optional(settings.data.label_column, task.labels.column):
-            file.table.used.add(column)
-        with store.change() as change:
-            stage_rows(change, task, file, rows)
+    def _add_to_project(self, keys: "pd.Series[str]") -> None:
+        """Add a file's drawn rows to the project. An audit draws single items, so each is its own group."""
+        if self._file and self._rows is not None:
+            rows = self._rows[among(self._rows["key"], keys)]
+            add_outside_pool(self._store, self._file, rows.assign(own_group=rows["key"], tie=rows["key"]))
