@@ -58,7 +58,7 @@ def pull(
     )
     call.report(pulled, next_step=not pulled.audits)
     if pulled.audits:
-        call.advise("Route again without `--audit` once the whole audit is answered.")
+        call.advise("Once the whole audit is answered, run `route` or `shares` again without `--audit`.")
 
 
 def withdraw(

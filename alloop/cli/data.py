@@ -126,4 +126,4 @@ def export(
         saved = call.project.export_model(model)
         written |= {"model": str(model), "notes": [*written.get("notes", []), *saved.notes]}
         lines.append(f"Saved the model. In Python: alloop.Predictor({str(model)!r}).predict(items)")
-    call.report(written, lambda: say("\n".join(lines)), next_step=True)
+    call.report(written, lambda: say("\n".join(lines)), next_step=not finished)

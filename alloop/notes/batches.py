@@ -13,7 +13,7 @@ class BatchNote(Kind):
     ROUND_OPEN = "Round {round} is still open: {n:# item} had no answer at the last pull."
     TEST_SIZE_TOO_LARGE = "`test_size` is {size:,}, but the test lane has only {n:# item}."
     POOL_RAN_OUT = "The pool has run out: it had only {n:# item} left to send."
-    SMALLER_BATCH = """The batch has {n:# item} and not {k:,}, since more would probably be wasted before the
+    SMALLER_BATCH = """The batch has {n:# item} and not {k:,}, since no more are needed before the
         next `alloop retrain`."""
     PICKED_FROM_SAMPLE = "Picked from a random {n:,} of {free:,} items, as the setting `sample` asks."
     LARGE_COLD_START = """There is no model yet to pick these {n:,} items. Later labels teach more if you send

@@ -73,7 +73,7 @@ class DeliveryNote(Kind):
     ROUTING_STATEMENT = "{statement}"
     CLASSES_AFTER_ROUTING = """The model that routed the pool did not know {names:list}, so neither its labels
         nor the promise say anything about that. Once it has labels, run `alloop retrain` and route again."""
-    YET_TO_LABEL = "Left out {n:# row} that people have yet to label."
+    YET_TO_LABEL = "Left out {n:# row} with no label from people or from the model."
     LOSSES = """Other programs will not see all that this export says.{older:? They cannot tell that
         {older:# answer} came before a class, and so may lack it.}{by_model:? They cannot tell which labels
         are the model's.}{overlapped:? They miss the {overlapped:# entity/entities} that a longer one

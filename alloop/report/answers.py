@@ -44,7 +44,10 @@ def answers(figures: Figures, details: Details, *, named: bool = False) -> Answe
     elif found and found.recall is not None:
         how_good = how_good if details.metrics else screening.how_much(found)
         how_far = screening.how_far(found, found.recall) if found.unread else how_far
-    how_good = replace(how_good, details=[*how_good.details, *map(finding_in_words, figures.audits)])
+    if (
+        not figures.finish
+    ):  # An audit of the model alone would seem to contradict a promise about the data set.
+        how_good = replace(how_good, details=[*how_good.details, *map(finding_in_words, figures.audits)])
     return Answers(how_good, how_far, attention(figures, details, named=named))
 
 

@@ -41,14 +41,16 @@ def show_acquired(acquired: results.Acquired) -> None:
     if not acquired.top:
         return
     scored = acquired.top[0].score is not None
+    guessed = scored and any(pick.prediction is not None for pick in acquired.top)
     table = plain_table(expand=True)
     table.add_column("top picks" if scored else "some picks", no_wrap=True, ratio=1)
-    if scored:
+    if guessed:
         table.add_column("model's guess", no_wrap=True, max_width=28)
+    if scored:
         table.add_column("score", justify="right")
     for pick in acquired.top:
-        why = [one_line(pick.prediction or ""), one_line(f"{pick.score:.3g}")] if scored else []
-        table.add_row(one_line(pick.text), *why)
+        why = [*[pick.prediction or ""] * guessed, *([f"{pick.score:.3g}"] if scored else [])]
+        table.add_row(*map(one_line, [pick.text, *why]))
     say()
     console().print(table)
 

@@ -48,10 +48,13 @@ def how_good(finish: Finish) -> Answer:
         return Answer(PROMISED, f"Certified: at least {target} right", words)
     words = [f"The target is a data set that is {target} right."]
     if finish.expected is not None:
-        words = [
-            f"If the model labelled the rest now, {_estimated(finish.expected)} of the data set would be "
-            f"right. The target is {target}."
-        ]
+        guess = f"roughly {min(finish.expected, 0.99):.0%}"
+        share = guess if finish.promised is None else _estimated(finish.expected)
+        words = [f"If the model labelled the rest now, {share} of the data set would be right."]
+        words += ["Until the audit is answered, that can be off by several points."] * (
+            finish.promised is None
+        )
+        words.append(f"The target is {target}.")
     if finish.promised is not None:
         bound = math.floor(1000 * finish.promised + 1e-9) / 1000  # Rounded down, it stays a bound.
         words.append(f"The audit shows at least {bound:.1%} so far, with {confidence} confidence.")
@@ -76,7 +79,7 @@ def how_far(finish: Finish, details: Details) -> Answer:
         return Answer(
             HOW_FAR,
             "Not known yet",
-            ["`alloop retrain` gives an estimate, once people have given different labels."],
+            ["The next `alloop retrain` will give an estimate."],
         )
     step = _STEPS[finish.step] if finish.step else "The items that are out may be all that is needed."
     left = _roughly(finish.labels_left)

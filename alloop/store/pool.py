@@ -95,14 +95,14 @@ def append_rows(change: Change, rows: pa.Table) -> None:
     write_parquet(pa.table(columns), change.stage_part(POOL))
 
 
-def change_cells(change: Change, column: str, new: Mapping[str, str], *, by: str) -> None:
+def change_cells(change: Change, column: str, new: Mapping[str, object], *, by: str) -> None:
     """Replace a column's cells in the rows whose column `by` holds one of the keys of `new`."""
     for name in change.parts(POOL) if new else []:
         if among(change.read(name, [by])[by].to_pandas(), list(new)).any():
             table = change.read(name)
             cells = map(new.get, table[by].to_pylist(), table[column].to_pylist())
             position = table.column_names.index(column)
-            table = table.set_column(position, column, pa.array(cells, pa.large_string()))
+            table = table.set_column(position, column, pa.array(cells, table[column].type))
             write_parquet(table, change.stage(name))
 
 

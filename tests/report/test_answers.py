@@ -152,7 +152,7 @@ def test_a_target_accuracy_leads_the_terminal_and_no_test_labels_are_asked_for(n
     assert "older than the labels" in forecast and "Attention Nothing" in done
     unaudited = replace(FORECAST, expected=0.97, promised=None)
     assert "only an audit can certify" in printed(replace(status, finish=unaudited))
-    assert "skipped in the audit" in printed(replace(status, finish=FORECAST, skipped=3))
+    assert "counts 3 skipped or tied items" in printed(replace(status, finish=replace(FORECAST, unsettled=3)))
     assert not re.search("(?i)test|curve|random", start + forecast + done)
 
 

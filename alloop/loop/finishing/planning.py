@@ -124,7 +124,9 @@ class Planner:
             return None
         left = math.ceil(course.labels)
         if course.before < FEWEST:
-            return Plan(FinishStep.AUDIT, course.audit, left, among=items, new_audit=course.audit)
+            # The number of items drawn varies by chance, and a few left over would cost a further round.
+            size = min(len(items), round(1.05 * course.audit + 3 * course.audit**0.5))
+            return Plan(FinishStep.AUDIT, size, left, among=items, new_audit=course.audit)
         teach = self._learning * doubts.mistakes > TEACHING_PAYS * len(self.snapshot.training_items)
         return self._before_audit(items, course.before, left, teach=teach)
 

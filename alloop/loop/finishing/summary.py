@@ -49,9 +49,7 @@ def finish_of(planner: Planner, task: Task) -> Finish:
         promised=point.promised if point else None,
         most_errors=standing.most_errors if _is_bounded(standing) else None,
         model_accuracy=1 - mistakes / by_model if mistakes is not None and by_model else None,
-        progress=[*(each for each in snapshot.state.progress if each.labels < len(answered)), point]
-        if point
-        else snapshot.state.progress,
+        progress=with_point(snapshot.state.progress, point),
         statement=promise(snapshot, task, standing)
         if standing.certified
         else _way_to_go(standing, plan.labels_left),
@@ -66,6 +64,16 @@ def point_of(expected: Expectation) -> FinishPoint | None:
     finished = max(1, standing.finished + len(standing.undrafted))
     promised = 1 - standing.most_errors / finished if _is_bounded(standing) else None
     return FinishPoint(len(standing.pool) - len(standing.unanswered), 1 - mistakes / finished, promised)
+
+
+def with_point(progress: list[FinishPoint], point: FinishPoint | None) -> list[FinishPoint]:
+    """Add the latest point. An addition to the pool ends a promise, whose point stays beside the new one."""
+    if point is None:
+        return progress
+    has_ended = [
+        each for each in progress if each.labels == point.labels and each.promised and not point.promised
+    ]
+    return [*(each for each in progress if each.labels < point.labels), *has_ended, point]
 
 
 def _is_bounded(standing: Standing) -> bool:
@@ -92,6 +100,8 @@ def promise(snapshot: Snapshot, task: Task, standing: Standing) -> str:
             f"The model's {count(len(standing.automatic), 'label')} alone may be less accurate, and so may "
             "any one class.",
             task.metric.meaning_of_right,
+            "The export also has people's labels for items from outside the pool, which are not counted here."
+            * (len(snapshot.having(ItemState.LABELED)) > standing.finished - len(standing.automatic)),
             "Copies of a text count once." * (len(snapshot.pool.rows) > len(snapshot.items)),
         ]
     if left_out:
@@ -105,8 +115,10 @@ def _way_to_go(standing: Standing, left: int | None) -> str:
         sentences.append(f"So far, at least {_rounded_down(standing)} would be right.")
     if standing.unanswered.empty:
         sentences.append("No item has a label. `alloop withdraw --skipped` asks about them again.")
+    elif left is None and standing.pool["value"].nunique() == 1:
+        sentences.append("All labels so far are the same, so no model can say how many more are needed.")
     elif left is None:
-        sentences.append("`alloop retrain` gives an estimate, once people have given different labels.")
+        sentences.append("The next `alloop retrain` estimates how many labels are left.")
     else:
         sentences.append(f"About {count(int(float(f'{left:.2g}')), 'more label')} should do it.")
     return " ".join(sentences)

@@ -117,7 +117,7 @@ class Finishing(Goal):
         assert trained
         if not model.can_pick:
             return lambda change: None
-        planner, progress = self._planner(snapshot), snapshot.state.progress
+        planner = self._planner(snapshot)
         found = guesses.guesses_for(snapshot, model, guesses.sample_to_guess(planner.standing))
         # The rate takes a further fit, and matters only for items that are in no draft yet.
         undrafted = found[found.index.isin(planner.standing.undrafted.index)]
@@ -128,8 +128,8 @@ class Finishing(Goal):
         if earlier and earlier.labels and trained.labels:
             learnt = (earlier.labels / trained.labels) ** trained.learning
             found = guesses.steadied(found, planner.expected.guesses, learnt)
-        if point := summary.point_of(replace(planner.expected, guesses=found)):
-            progress[:] = [*(each for each in progress if each.labels < point.labels), point]
+        point = summary.point_of(replace(planner.expected, guesses=found))
+        snapshot.state.progress = summary.with_point(snapshot.state.progress, point)
         return lambda change: guesses.stage_guesses(change, trained.folder, found)
 
     def finish(self, snapshot: Snapshot) -> results.Finish:

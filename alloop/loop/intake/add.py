@@ -24,7 +24,7 @@ from alloop.loop.intake.answers.members import with_members
 from alloop.loop.intake.answers.rule import tell_set_aside
 from alloop.loop.intake.language import suited_encoder
 from alloop.loop.intake.originals import first_class_names, remember_originals
-from alloop.loop.intake.placement import marks_by_item, moved_lanes, place
+from alloop.loop.intake.placement import joining_lanes, marks_by_item, moved_lanes, place
 from alloop.loop.intake.screening.papers import Merges, merge_papers
 from alloop.loop.intake.suggestions import ANSWER_COLUMNS, stage_suggestions, take_suggestions, without_echoes
 from alloop.loop.intake.user_files import UserFile, open_file, stage_rows, with_labels
@@ -163,7 +163,9 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     remember_originals(snapshot.root, paths)
     if result.rows or intake.entries or source or moved or merges.rows:
         with store.change(labels=True) as change:
-            change_cells(change, "lane", moved, by="key")
+            joining = joining_lanes(intake.beside_new_items, snapshot.items, snapshot.pooled)
+            change_cells(change, "lane", joining | moved, by="key")
+            change_cells(change, "segment", dict.fromkeys(joining, len(store.state.segments)), by="key")
             intake.stage(change)
             merges.stage(change)
             if suited:
@@ -272,6 +274,8 @@ class _Intake:
         if test and rows.loc[rows["own_test"], "value"].isna().all():
             IntakeNote.TEST_FILE_UNLABELED.tell(path=test.table.path)
         self.new_items = self._new[~among(self._new["key"], known["key"])].drop_duplicates("key")
+        brings_items = rows.index.get_level_values("file").isin(self.new_items.index.unique("file"))
+        self.beside_new_items = rows[brings_items & rows["marked"].isna()]
         self.result = Added(
             rows=len(self._new),
             items=len(self.new_items),

@@ -15,7 +15,7 @@ from alloop.hashing import uniform
 from alloop.loop.goals.base import Goal
 from alloop.notes.intake import IntakeNote
 from alloop.settings import Settings
-from alloop.store.names import OUT_OF_TURN, Lane, PickedBy
+from alloop.store.names import OUT_OF_TURN, UNANSWERED, Lane, PickedBy
 from alloop.store.schema import Segment, State
 from alloop.wording import count, fold
 
@@ -61,6 +61,19 @@ def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
     """Return, by key, the new lane of each training item that a later file marks."""
     moved = marks[among(marks.index, items.loc[items["lane"] == Lane.TRAIN, "key"])]
     return dict(zip(moved.index, moved, strict=True))
+
+
+def joining_lanes(rows: FileRows, items: Items, pooled: Items) -> dict[str, str]:
+    """Return, by key, the lane of each item that was sent from a file, and joins the pool with its `rows`.
+
+    Until the file is added, the items of its audit or its batch are outside the pool. An audit took no note
+    of groups, so an unanswered item that has a group is held out.
+    """
+    sent = items[items["picked_by"].isin([PickedBy.AUDIT, PickedBy.UNLIKE])]
+    sent = sent[~sent.index.isin(pooled.index) & among(sent["key"], rows["key"])]
+    grouped = rows.loc[(rows["own_group"] != rows["key"]) | (rows["tie"] != rows["key"]), "key"]
+    may_leak = among(sent["key"], grouped) & sent["state"].isin(UNANSWERED)
+    return dict(zip(sent["key"], np.where(may_leak, Lane.HELD_OUT, Lane.TRAIN).tolist(), strict=True))
 
 
 def place(new: FileRows, known: pd.DataFrame, state: State, goal: Goal) -> pd.DataFrame:

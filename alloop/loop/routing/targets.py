@@ -145,8 +145,8 @@ class Accuracy(Target):
     def with_goal(self, routing: Routing, ways: list[str]) -> list[str]:
         if self.is_left_to_goal(routing):
             return [
-                "This project has a target accuracy, so go on with `alloop acquire`. Once the data set is "
-                "certified, `export --finished` needs no `route`."
+                "This project has a target accuracy, so `alloop status` says what is left to do. Once the "
+                "data set is certified, `export --finished` needs no `route`."
             ]
         goal = (
             f"With `target_accuracy = {self.value}` in alloop.toml, `acquire` and `retrain` finish the pool "

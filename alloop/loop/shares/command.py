@@ -13,6 +13,7 @@ from alloop.evaluation.shares.estimate import UNKNOWN, Estimated
 from alloop.files.read import FilePath, Input
 from alloop.files.write import write_table
 from alloop.loop.audit_findings import audit_findings, stage_predictions
+from alloop.loop.goals import goal_of
 from alloop.loop.intake.user_files import open_file
 from alloop.loop.rounds import sending
 from alloop.loop.routing import route
@@ -75,11 +76,19 @@ def shares(
         return max(audit_size(frame, USUAL_TARGET), min(ENOUGH_IN_GROUP * len(groups), LARGEST_AUDIT, frame))
 
     lack = _lack(survey, overall, groups if by else [])
-    can_audit = audits.drawable and not (audit or audits.open_round)
+    # A project that is still being finished draws an audit of its own, whose labels serve both purposes.
+    finish = None if file else goal_of(workspace.task).finish(workspace.snapshot)
+    is_finishing = finish is not None and not finish.certified
+    can_audit = audits.drawable and not (audit or audits.open_round or is_finishing)
     offered = size_for(audits.drawable) if lack and can_audit else None
     sentences = [*basis_in_words(survey, overall), lack]
     if offered:
         sentences.append(f"A random audit of about {count(offered, 'item')} would help: {HOW_TO_AUDIT}.")
+    elif is_finishing and (lack or audit):
+        sentences.append(
+            "`alloop acquire` will narrow the intervals, on its way to the target accuracy. A separate audit "
+            "neither trains the model nor replaces the project's own."
+        )
     unlike = unlike_groups(workspace, file) if (file or channel) and not audit else None
     pool, batch = pool_shares(workspace, model) if file else None, None
     findings = [

@@ -213,13 +213,31 @@ def test_an_addition_is_finished_too_and_the_earlier_items_can_be_exported_meanw
     done.project.add(LATER.drop(columns="label"))
     assert not done.finish.certified
     meanwhile = done.project.export(finished=True)
-    assert len(meanwhile) == len(POOL) and f"{len(LATER)} rows that people have yet" in " ".join(
+    assert len(meanwhile) == len(POOL) and f"{len(LATER)} rows with no label" in " ".join(
         meanwhile.attrs["notes"]
     )
     done.round()
     assert len(done.until().project.export(finished=True)) == len(EVERY)
     assert done.mistakes() <= done.finish.most_errors <= 0.1 * len(EVERY)
     assert risks(done) == pytest.approx([0.04, 0.005])
+
+
+def test_the_audited_rows_of_a_file_join_the_pool_when_the_file_is_added(done):
+    later = LATER.drop(columns="label")
+    done.project.shares(later, audit=True, to="audit.csv")
+    audited = done.answer(pd.read_csv("audit.csv", dtype=str)).new
+    before = done.finish
+    assert before.certified and before.items == len(POOL) and 0 < audited < len(later)
+    done.project.add(later)
+    assert (done.finish.items, done.finish.by_people) == (len(EVERY), before.by_people + audited)
+    assert done.project.shares().attrs["rows"] == len(EVERY)
+    assert done.project.shares().attrs["audit_items"] is None
+    assert done.project.shares(later).attrs["drawn"] == audited == done.project.status().other_labels
+
+
+def test_the_advised_batch_holds_the_whole_audit(ready):
+    sent = ready.project.acquire(ready.finish.next_batch, to="frame")
+    assert sent.count == len(ready.stored("draws").dropna())
 
 
 def test_a_small_addition_goes_to_people_and_uses_up_no_risk(done):

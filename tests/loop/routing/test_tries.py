@@ -98,7 +98,7 @@ def test_a_project_with_a_target_accuracy_is_sent_back_to_acquire(project):
     settings = project.folder / "alloop.toml"
     settings.write_text("target_accuracy = 0.9\n" + settings.read_text())
     failed = project.route(target_accuracy=0.999).attrs
-    assert "go on with `alloop acquire`" in failed["statement"] and failed["audit_items"] is None
+    assert "`alloop status` says what is left" in failed["statement"] and failed["audit_items"] is None
 
 
 def test_a_look_while_answers_come_in_is_free_and_a_forecast_holds_for_the_next_try(project):
