@@ -25,7 +25,7 @@ PURPOSES = {  # the words for each key of `Finish.spent`, in the order of the wo
     "test": "for the test set",
     FinishStep.TEACH: "to teach the model",
     FinishStep.AUDIT: "to audit the model",
-    FinishStep.HAND_OVER: "where the model was unsure",
+    FinishStep.HAND_OVER: "that the model handed over",
 }
 _BLOCKS = {"people": ("█", "cyan"), "left": ("▒", "yellow"), "model": ("░", "green")}
 

@@ -72,7 +72,7 @@ def simulated_curves(simulated: Simulated, figure: Figure) -> None:
 def simulated_costs(simulated: Simulated, figure: Figure) -> None:
     """Draw a bar for each strategy, divided by what people's labels were for."""
     narrow, costs = figure.get_figwidth() < WIDE, simulated.costs
-    figure.set_figheight(0.6 * len(costs) + (2.2 if narrow else 1.4))
+    figure.set_figheight(0.6 * len(costs) + (2.2 if narrow else 1.7))
     axes, names, starts = figure.subplots(), [each.name for each in costs], [0.0] * len(costs)
     for (purpose, words), colour in zip(PURPOSES.items(), [*COLOURS[3:5], *COLOURS[:3]], strict=True):
         shares = [sum(run.spent.get(purpose, 0) / run.items for run in c.runs) / len(c.runs) for c in costs]
@@ -86,7 +86,7 @@ def simulated_costs(simulated: Simulated, figure: Figure) -> None:
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside lower center", ncols=1 if narrow else 4, frameon=False)
+    figure.legend(loc="outside lower center", ncols=1 if narrow else 2, frameon=False)
 
 
 def found_against_read(screening: Screening, figure: Figure) -> None:
