@@ -102,8 +102,8 @@ def in_present_lanes(items: Items, rows: pd.DataFrame, state: State, not_blind: 
         items = items.assign(lane=items["lane"].mask(items["lane"] == Lane.TEST, Lane.TRAIN))
     if (related := _related_to_tests(items, rows)).any():
         items = items.assign(lane=items["lane"].mask(related, Lane.HELD_OUT))
-    # No model may train on an audit's items, unless they were withdrawn from the audit. Only after a
-    # withdrawal can such an item have a label that is not blind.
+    # No model may train on the items of an audit of `route` or `shares`, unless they were withdrawn from it.
+    # Only after a withdrawal can such an item have a label that is not blind.
     sent = (items["picked_by"] == PickedBy.AUDIT) & (items["state"] != ItemState.UNLABELED)
     audited = sent & (items["lane"] == Lane.TRAIN)
     if not_blind:

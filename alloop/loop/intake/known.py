@@ -206,7 +206,7 @@ def _mark_routed(
 ) -> None:
     """Mark the rows that the model labelled, in a finished export that has lost its headings.
 
-    Such a file does not say which tags are the model's, but the `routing` has those.
+    Such a file does not say which tags are the model's, but `routing` has the model's labels by key.
     """
     items = snapshot.with_content(snapshot.pool.rows.loc[found, ["key"]]).set_axis(found.index)
     routed = among(items["key"], routing.index)

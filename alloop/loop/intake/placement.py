@@ -64,7 +64,7 @@ def moved_lanes(marks: "pd.Series[str]", items: Items) -> dict[str, str]:
 
 
 def joining_lanes(rows: FileRows, items: Items, pooled: Items) -> dict[str, str]:
-    """Return, by key, the lane of each item that was sent from a file, and joins the pool with its `rows`.
+    """Return, by key, the lanes of items that were sent from a file, and join the pool as `rows` are added.
 
     Until the file is added, the items of its audit or its batch are outside the pool. An audit took no note
     of groups, so an unanswered item that has a group is held out.
