@@ -16,7 +16,7 @@ def shares(
     ),
     out: Path | None = option("FILE", "Write a row for each class and group to this file."),
     audit: bool = flag("--audit", "Send a random sample of the items, to correct the shares with."),
-    send: bool = flag("--send", "Send the audit, or else items unlike any label, to Label Studio."),
+    send: bool = flag("--send", "Send the audit, or else the new kinds of item, to Label Studio."),
     to: Path | None = option("FILE", "Write that batch to a file instead."),
     encoding: str | None = ENCODING,
     sheet: str | None = SHEET,

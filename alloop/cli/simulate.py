@@ -20,7 +20,7 @@ def simulate(
     train: Path = argument("TRAIN", "A labelled file to pick from."),
     test: Path | None = option("FILE", "A labelled file to score the models on."),
     target_accuracy: float | None = option(
-        "P", "Instead, measure the labels that finish TRAIN this accurately."
+        "P", "Measure the labels that it takes to finish TRAIN to this accuracy."
     ),
     k: int | None = option(
         "N", "The items in each round. Default: 100, or as advised with a target.", None, *K

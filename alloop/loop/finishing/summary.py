@@ -105,7 +105,7 @@ def promise(snapshot: Snapshot, task: Task, standing: Standing) -> str:
             "Copies of a text count once." * (len(snapshot.pool.rows) > len(snapshot.items)),
         ]
     if left_out:
-        sentences.append(f"The data set leaves out {count(left_out, 'item')} that people gave no label.")
+        sentences.append(f"The data set leaves out {count(left_out, 'item')} that got no label from people.")
     return " ".join(filter(None, sentences))
 
 
