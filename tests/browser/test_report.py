@@ -42,7 +42,7 @@ def test_the_report_in_a_browser(make_project, messages, label_round, open_repor
     page = open_report(reported.html)
     assert page.locator(".verdict").inner_text() == project.status().verdict
     assert page.locator(".answer b").first.inner_text() == f"{project.status().metrics['accuracy']:.1%} right"
-    assert (page.locator("figure").count(), page.locator("table").count()) == (4, 7)
+    assert (page.locator("figure").count(), page.locator("table").count()) == (5, 8)
     assert MARKUP in page.locator("body").inner_text()
     assert all(name in page.locator("body").text_content() for name in rows["label"])
 
@@ -58,7 +58,8 @@ def test_the_report_in_a_browser(make_project, messages, label_round, open_repor
         "all => all.map(t => parseFloat(getComputedStyle(t).fontSize) * t.ownerSVGElement.getScreenCTM().a)"
     )
     assert min(page.locator("svg:visible text").evaluate_all(sizes)) >= 11
-    assert page.locator("tbody tr").filter(visible=False).count() == max(0, classes - 15)
+    folded = max(0, classes - 15) + max(0, classes - 10)  # in the table of classes, and in that of shares
+    assert page.locator("tbody tr").filter(visible=False).count() == folded
     page.emulate_media(color_scheme="dark")
     assert luminance("backgroundColor") < 40 and luminance("color") > 200
     assert page.locator("svg:visible text").first.evaluate(

@@ -160,7 +160,7 @@ def test_test_labels_never_reach_the_model(make_project, messages):
         messages.assign(label=labels)[:100].to_csv("test.csv", index=False)
         project = make_project(messages[100:300], name, test="test.csv")
         project.retrain()
-        predictions.append(project.predict("test.csv"))
+        predictions.append(project.predict("test.csv").drop(columns="user_label"))
     assert predictions[0].equals(predictions[1])
 
 

@@ -300,7 +300,7 @@ def test_what_an_audit_finds_is_shown_everywhere(ordinary, cli):
     assert finding.low < 1 - finding.wrong / len(asked) < finding.high < 0.9
     words = f"the model got {finding.wrong} of {len(asked)} items wrong"
     assert ordinary.status().other_labels == (answers[asked] != "(no class)").sum()
-    assert words in pulled and "Route again" in pulled
+    assert words in pulled and "run `route` or `shares` again" in pulled
     for command in (["status"], ["route", "new.csv", "--target-accuracy", 0.95]):
         assert words in " ".join(cli(*command, "-C", ordinary.folder).stdout.split())
     page = Path(ordinary.report().html).read_text()
