@@ -95,10 +95,11 @@ class ModelSettings(_Section):
     )
     ngrams: bool = _setting(False, "Join n-grams to an encoder of your own choice, as `auto` does.")
     window: int = _setting(256, "The number of tokens that a transformer reads at once.", ge=16)
-    max_windows: int = _setting(
+    max_windows: int | None = _setting(
+        None,
+        "To save time, a classifier reads only this many windows of a text. By default it reads every text "
+        "to its end, unless its encoder trains (`train_layers`, `cnn` or `bilstm`), which then reads 2.",
         2,
-        "A longer text is read in up to this many windows, and the rest is cut off. `cnn` and `bilstm` read "
-        "the same number of tokens in one piece.",
         ge=1,
     )
     precision: Literal["auto", "int8", "float16", "float32"] = _setting(

@@ -1,6 +1,7 @@
 """Groups token sequences into batches that need little padding, or none."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -43,6 +44,18 @@ def unpadded_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]
     for length, group in groupby(_longest_first(lengths), lengths.__getitem__):
         alike, size = list(group), max(1, budget // max(1, length))
         yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def runs(sizes: Iterable[int], budget: int, most: int = sys.maxsize) -> Iterator[slice]:
+    """Cut a sequence into runs of up to `most` things, which fit the budget unless one alone is larger."""
+    start = end = used = 0
+    for size in sizes:
+        if end > start and (used + size > budget or end - start == most):
+            yield slice(start, end)
+            start, used = end, 0
+        end, used = end + 1, used + size
+    if end > start:
+        yield slice(start, end)
 
 
 def _longest_first(lengths: Sequence[int]) -> list[int]:

@@ -5,11 +5,16 @@ from alloop.notes import Kind
 
 class TrainingNote(Kind):
     # Encoders
-    TEXTS_CUT = """The encoder cut {n:# text} after {windows:# window} of up to {tokens} tokens. Raise
-        `max_windows` in alloop.toml to read more."""
+    TEXTS_CUT = """The encoder cut {n:# text} after {windows:# window} of up to {tokens} tokens. To read
+        every text to its end, delete `max_windows` from alloop.toml, and retrain."""
+    TEXTS_CUT_TO_TRAIN = """The encoder cut {n:# text} after {windows:# window} of up to {tokens} tokens,
+        since an encoder that trains needs memory for all that it reads. To read every text to its end and
+        find the passage that decides, use a frozen encoder such as `auto`, with no `train_layers` and no
+        `max_windows` in alloop.toml."""
     NO_INT8 = """This encoder does not work in int8, so it runs as with `precision = "float32"`, which is
         slower."""
-    NGRAMS_CUT = "N-grams cover only the first {limit:,} characters of {n:# longer text}."
+    NGRAMS_CUT = """N-grams cover only the first {limit:,} characters of {n:# longer text}. To read every text
+        to its end, delete `max_windows` from alloop.toml, and retrain."""
     CACHE_FULL = """The cache is full, so some items will be encoded again. Raise `cache_gb` in alloop.toml,
         now {gigabytes:g}, to save that time."""
     QUESTIONS_CUT = """Cut {n:# question} that took over two fifths of a window. Raise `window` in alloop.toml

@@ -33,3 +33,9 @@ def test_counting_in_bulk_is_counting_one_by_one(texts):
 def test_texts_keep_their_rows_across_blocks():
     texts = [f"text {number}" * (number % 3) for number in range(2 * ngrams.COUNTED_AT_ONCE + 1)]
     assert rows_of(ngrams.count_ngrams(texts)) == list(map(plainly, texts))
+
+
+def test_a_text_that_is_larger_than_a_block_is_counted_to_its_end(monkeypatch):
+    monkeypatch.setattr(ngrams, "CHARACTERS_AT_ONCE", 1000)
+    texts = ["short", "word " * 5000 + "ending", "中文" * 100]
+    assert rows_of(ngrams.count_ngrams(texts)) == list(map(plainly, texts))

@@ -39,11 +39,16 @@ class FrozenEncoder(Encoder):
         self._counter = NgramCounter()
 
     def count_ngrams(self, texts: Sequence[str]) -> Rows:
-        return self._counter(texts)
+        return self._counter(self._for_ngrams(texts))
+
+    def _for_ngrams(self, texts: Sequence[str]) -> Sequence[str]:
+        """Return what the n-grams read of each text, which is all of it unless `max_windows` is set."""
+        return [text[:MAX_CHARACTERS] for text in texts] if self.spec.max_windows else texts
 
     def encode(self, texts: Sequence[str]) -> Encoded:
-        too_long = (hash(text) for text in texts if self.spec.ngrams and len(text) > MAX_CHARACTERS)
-        TrainingNote.NGRAMS_CUT.tally(too_long, limit=MAX_CHARACTERS)
+        if self.spec.ngrams and self.spec.max_windows:
+            too_long = (hash(text) for text in texts if len(text) > MAX_CHARACTERS)
+            TrainingNote.NGRAMS_CUT.tally(too_long, limit=MAX_CHARACTERS)
         return Encoded(
             vectors=self.transformer.encode(texts) if self.transformer else None,
             counts=self.count_ngrams(texts) if self.spec.ngrams else None,

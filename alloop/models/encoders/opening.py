@@ -28,7 +28,9 @@ class Encoder:
         """Count the texts that were too long to be read whole, for a note. Each encoder has its own count."""
         spec = self.spec
         tokens = spec.readout.within(spec.window).longest or spec.window
-        TrainingNote.TEXTS_CUT.tally(hashes, windows=spec.max_windows, tokens=tokens, encoder=spec)
+        is_frozen = spec.kind == "transformer" and not spec.train_layers
+        note = TrainingNote.TEXTS_CUT if is_frozen else TrainingNote.TEXTS_CUT_TO_TRAIN
+        note.tally(hashes, windows=spec.max_windows, tokens=tokens, encoder=spec)
 
 
 Opened = TypeVar("Opened", bound=Encoder)

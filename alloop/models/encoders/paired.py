@@ -11,7 +11,7 @@ from alloop.frames import Content
 from alloop.models.cache.layout import Cache
 from alloop.models.encoders.frozen import Encoded, FrozenEncoder
 from alloop.models.encoders.spec import EncoderSpec
-from alloop.models.text.ngrams import BUCKETS, MAX_CHARACTERS, TOKEN, Rows
+from alloop.models.text.ngrams import BUCKETS, TOKEN, Rows
 
 SECOND = "text_pair"  # the column of the second text
 BETWEEN = "\n\u241e\n"  # joins a pair into one text, which a network that trains reads whole
@@ -43,7 +43,7 @@ class PairEncoder(FrozenEncoder):
     def encode(self, texts: Sequence[str]) -> Encoded:
         sides, views = _sides(texts), []
         own, relation, closeness = (weight**0.5 for weight in WEIGHTS)
-        measures = [torch.tensor(list(map(_overlaps, *sides)))]
+        measures = [torch.tensor(list(map(_overlaps, *map(self._for_ngrams, sides))))]
         if self.transformer:
             first, second = map(self.transformer.encode, sides)
             views.append(own * normalize(torch.hstack([first, second])))
@@ -76,6 +76,6 @@ def _overlaps(first: str, second: str) -> tuple[float, float]:
 
     Words are weighted by their length, since short words carry little meaning.
     """
-    one, other = ({*TOKEN.findall(text[:MAX_CHARACTERS].casefold())} for text in (first, second))
+    one, other = ({*TOKEN.findall(text.casefold())} for text in (first, second))
     shared, *sizes = (sum(map(len, words)) for words in (one & other, one, other))
     return shared / max(1, sizes[0]), shared / max(1, sizes[1])

@@ -20,7 +20,7 @@ class EncoderSpec(BaseModel, frozen=True):
     revision: str | None = None  # the commit or checksum of `pretrained`, or None until it is pinned
     readout: Readout = PLAIN
     window: int
-    max_windows: int
+    max_windows: int | None  # None if a text is read to its end
     precision: Precision  # the precision of the frozen layers
     train_layers: int = 0
     ngrams: bool = False  # whether n-gram counts are among the features

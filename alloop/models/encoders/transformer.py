@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from alloop.hashing import digests
-from alloop.models.batching import Sequences
+from alloop.models.batching import Sequences, runs
 from alloop.models.cache.layout import Cache
 from alloop.models.cache.vectors import Found
 from alloop.models.encoders.hub import locate
@@ -25,6 +25,7 @@ from alloop.notes.training import TrainingNote
 from alloop.progress import progress
 
 SHARD_ITEMS = 1024  # an interruption loses the work on at most this many texts
+SHARD_CHARACTERS = 2_000_000  # long texts get smaller shards, since all of a shard's tokens are in memory
 
 
 class Transformer(Encoder):
@@ -76,7 +77,8 @@ class FrozenTransformer(Transformer):
         # New texts are encoded in the order given, so that a later pass over the pool finds each chunk in a
         # few shards.
         new = np.flatnonzero(is_new)[firsts[is_new].argsort()]
-        if shards := [new[start : start + SHARD_ITEMS] for start in range(0, len(new), SHARD_ITEMS)]:
+        lengths = (len(texts[row]) for row in firsts[new])
+        if shards := [new[run] for run in runs(lengths, SHARD_CHARACTERS, SHARD_ITEMS)]:
             with progress("Encoding", len(new)) as advance:
                 computed = self.compute(([texts[row] for row in firsts[each]] for each in shards), advance)
                 for shard, (vectors, cut) in zip(shards, computed, strict=True):

@@ -21,10 +21,11 @@ _Row = tuple[NDArray[np.int32], NDArray[np.float32]]  # one row's columns and th
 
 BUCKETS = 2**20  # for words and word pairs; character n-grams have as many again
 CHARACTER_GRAMS = (3, 4)
-MAX_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000  # how much of a text is read where the rest is not wanted
 COLUMN_BITS = 21
 COUNTED_AT_ONCE = 2 ** (32 - COLUMN_BITS)  # so few texts that a row and a column fit in 32 bits
 CHARACTERS_AT_ONCE = 2_000_000
+LONGEST_REMEMBERED_PIECE = 100  # characters; a script without spaces has pieces as long as a paragraph
 REMEMBERED_TEXTS, REMEMBERED_BYTES = 40_000, 250_000_000
 
 # Scripts written without spaces give a token for each character. Punctuation marks are tokens too.
@@ -37,7 +38,7 @@ def count_ngrams(texts: Sequence[str]) -> Rows:
     plain, blocks = list(map(_plain, texts)), list[Rows]()
     while (start := sum(block.shape[0] for block in blocks)) < len(plain):
         lengths = np.cumsum([*map(len, plain[start : start + COUNTED_AT_ONCE])])
-        blocks.append(_count(plain[start : start + lengths.searchsorted(CHARACTERS_AT_ONCE)]))
+        blocks.append(_count(plain[start : start + max(1, int(lengths.searchsorted(CHARACTERS_AT_ONCE)))]))
     if len(blocks) == 1:
         return blocks[0]
     return Rows(sparse.vstack([Rows((0, 2 * BUCKETS), dtype=np.float32), *blocks], format="csr"))
@@ -56,7 +57,8 @@ def _count(texts: list[str]) -> Rows:
         places = (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
         return np.frombuffer(b"".join(parts), np.uint32)[places], owners.repeat(lengths)
 
-    (words, word_rows), (columns, rows) = map(spelled_out, zip(*map(_hashed, seen), strict=True))
+    hashed = (_remembered(each) if len(each) <= LONGEST_REMEMBERED_PIECE else _hashed(each) for each in seen)
+    (words, word_rows), (columns, rows) = map(spelled_out, zip(*hashed, strict=True))
     # The first word is paired with an empty word, since it often shows what kind of text this is.
     before = np.roll(words, 1).astype(np.uint64) * (np.diff(word_rows, prepend=-1) == 0)
     pairs = (before << np.uint64(32) | words) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)
@@ -147,14 +149,16 @@ def commonest(counts: Rows, limit: int) -> NDArray[np.int64]:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold()
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
-@lru_cache(maxsize=2**17)
 def _hashed(piece: str) -> tuple[bytes, bytes]:
     """Return the hashes of a piece's tokens and the columns of their n-grams, as packed 32-bit numbers."""
     tokens = list(map(_hashed_token, TOKEN.findall(piece)))
     return b"".join([each[0] for each in tokens]), b"".join([each[1] for each in tokens])
+
+
+_remembered = lru_cache(maxsize=2**17)(_hashed)
 
 
 @lru_cache(maxsize=2**16)

@@ -1,6 +1,7 @@
 """Splits a text into windows of a transformer's tokens, which do not overlap."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,23 +31,24 @@ class Splitter:
     prompt_tokens: Sequence[int] = ()  # special tokens are recognised in the prompt, unlike in a user's text
 
     def __call__(
-        self, texts: Sequence[str], window: int, max_windows: int
+        self, texts: Sequence[str], window: int, max_windows: int | None
     ) -> tuple[list[list[list[int]]], list[bool]]:
-        """Return each text's windows of tokens, and whether the text was too long for them."""
+        """Return each text's windows of tokens, and whether the text was too long for any `max_windows`."""
         space = min(window, self.longest) - len(self.closing)
         if space <= len(self.opening) + len(self.prompt_tokens):
             raise AlloopError(
                 f"The encoder's prompt and special tokens fill a window of {min(window, self.longest)}. "
                 "Raise `window` in alloop.toml, or choose another `encoder`."
             )
-        characters = LONGEST_TOKEN * (space - len(self.opening)) * max_windows
+        most = max_windows or sys.maxsize
+        characters = LONGEST_TOKEN * (space - len(self.opening)) * most
         windows, cut = [], []
         for text in texts:
             opening, tokens = self._prompted(text[:characters])
             room = space - len(opening)
-            cut.append(len(tokens) > room * max_windows or len(text) > characters)
+            cut.append(len(tokens) > room * most or len(text) > characters)
             # The windows have equal lengths, so that a short tail is not read without its context.
-            length = min(len(tokens), room * max_windows)
+            length = min(len(tokens), room * most)
             parts = max(1, -(-length // room))
             borders = [part * (length // parts) + min(part, length % parts) for part in range(parts + 1)]
             stretches = (tokens[borders[part] : borders[part + 1]] for part in range(parts))

@@ -119,6 +119,7 @@ class WordTextEncoder(WordVectorEncoder, TextEncoder):
 
     @property
     def _limit(self) -> int:
+        assert self.spec.max_windows, "An encoder that trains always has a limit."
         return self.spec.window * self.spec.max_windows
 
     def vocabulary(self, texts: Sequence[str]) -> Vocabulary:

@@ -25,6 +25,7 @@ from alloop.models.text.topics import topics
 from alloop.papers.heads.backprop import GaussianHead
 from alloop.settings import ModelSettings, Settings
 from alloop.tasks.classification.learner.frozen_learner import FrozenLearner
+from tests.support.helpers import configure
 
 either_head = pytest.mark.parametrize("head", ["ridge", "dropout"])
 
@@ -245,6 +246,8 @@ def test_an_encoder_in_a_folder_and_the_count_of_cut_texts(tmp_path, make_projec
     pretrained.load("AutoTokenizer").save_pretrained("mine")
     rows = messages[:20].assign(text=["word " * 600, *messages["text"][1:20]])
     project = make_project(rows, encoder="mine", test_size=0)
+    assert "cut" not in " ".join(project.retrain().notes)
+    configure(project, "model", max_windows=2)
     assert "cut 1 text after 2 windows" in " ".join(project.retrain().notes)
 
     pretrained.load("AutoModel", num_hidden_layers=2).save_pretrained("mine")

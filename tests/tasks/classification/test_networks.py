@@ -186,6 +186,7 @@ def test_long_texts_are_cut_with_a_note(learner, kinds, messages, kind):
     assert not torch.allclose(*read)
     assert torch.allclose(*unread)
     assert "cut 2 texts after 4 windows of up to 16 tokens" in str(notes[0])
+    assert learner(kinds[kind]).encoder.spec.max_windows == 2
 
 
 @pytest.mark.parametrize("kind", KINDS)

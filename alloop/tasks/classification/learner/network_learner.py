@@ -28,6 +28,8 @@ from alloop.tasks.combinations import CLASSIFIER_TRAINING, refuse
 from alloop.tasks.hints import name_hints
 
 KEPT_LABELED = 25_000  # how many labelled items are kept for the strategies that compare an item with them
+# A training step keeps the activations of all that it reads, so these networks cannot read any length.
+USUAL_WINDOWS = 2
 
 
 class ClassNetworkLearner(ClassLearner):
@@ -35,7 +37,8 @@ class ClassNetworkLearner(ClassLearner):
     def encoder(self) -> TextEncoder:
         refuse(CLASSIFIER_TRAINING, self.settings, AlloopError)
         wanted = EncoderSpec.of(self.settings.model, DEFAULT_TRANSFORMER)
-        return self.encoders.latest(TunedTransformer, wanted)
+        limited = wanted.changed(max_windows=wanted.max_windows or USUAL_WINDOWS)
+        return self.encoders.latest(TunedTransformer, limited)
 
     @property
     def recipe(self) -> str:
