@@ -194,6 +194,9 @@ class Model(ABC):
     has_one_class: bool = True
     """False if an item can have several classes, whose probabilities then need not add up to 1."""
 
+    has_passages: bool = False
+    """Whether some class rests on one passage of a text, which `deciding_passages` then finds."""
+
     confidence_map: ConfidenceMap = ConfidenceMap()
     """The calibration that `predict_all` applies to `confidence`. The code that loads the model sets it."""
 
@@ -260,6 +263,13 @@ class Model(ABC):
         Only a model whose answers are sets needs this, and only to be weighed with suggestions.
         """
         raise AlloopError("This task's model cannot be weighed with suggestions. Withdraw them.")
+
+    def deciding_passages(self, items: Content, values: Sequence[str]) -> list[list[tuple[int, int]]]:
+        """Return where in each item's `text` the passages are that speak most for its value, in order.
+
+        An item has none if the classes of its value rest on the whole text.
+        """
+        return [[] for _ in values]
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:  # noqa: B027
         """Answer with the merged classes from now on. `merged` maps each old class to its replacement."""

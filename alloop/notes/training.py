@@ -13,8 +13,8 @@ class TrainingNote(Kind):
         `max_windows` in alloop.toml."""
     NO_INT8 = """This encoder does not work in int8, so it runs as with `precision = "float32"`, which is
         slower."""
-    NGRAMS_CUT = """N-grams cover only the first {limit:,} characters of {n:# longer text}. To read every text
-        to its end, delete `max_windows` from alloop.toml, and retrain."""
+    CHARACTERS_CUT = """N-grams and passages cover only the first {limit:,} characters of {n:# longer text}.
+        To read every text to its end, delete `max_windows` from alloop.toml, and retrain."""
     CACHE_FULL = """The cache is full, so some items will be encoded again. Raise `cache_gb` in alloop.toml,
         now {gigabytes:g}, to save that time."""
     QUESTIONS_CUT = """Cut {n:# question} that took over two fifths of a window. Raise `window` in alloop.toml

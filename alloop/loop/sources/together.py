@@ -80,6 +80,7 @@ class Together(Model):
         self.chunk_size, self.positive = weighed.chunk_size, weighed.positive
         # Before there are labels, a spread of items is the better first batch, unless a class is sought.
         self.can_pick = base.can_pick if base else bool(self.positive) and self.alone.can_pick
+        self.has_passages = bool(base and base.has_passages)
 
     @classmethod
     def load(
@@ -163,6 +164,9 @@ class Together(Model):
 
     def calibrated_probabilities(self, items: Content, classes: Sequence[str]) -> Scores | None:
         return self._if_offered(items, lambda model, own: model.calibrated_probabilities(own, classes))
+
+    def deciding_passages(self, items: Content, values: Sequence[str]) -> list[list[tuple[int, int]]]:
+        return (self.weighed.base or self.alone).deciding_passages(items, values)
 
     def merge_classes(self, merged: Mapping[str, str]) -> None:
         for model in {self.alone, self.weighed.base or self.alone}:

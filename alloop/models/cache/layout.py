@@ -1,7 +1,7 @@
 """What a cache folder holds, and how everything that came from an item is erased from it.
 
 encoders/v2/     tokenizers, readouts and int8 graphs, which owe nothing to any item
-vectors/NAME/    a vector for each text, with a folder for each way of making them
+vectors/NAME/    a vector for each text or each of its passages, with a folder for each way of making them
 tokens/          the frozen token states of each window, within a budget
 trials/PROJECT/  the answers of the models that one project's curve has trained
 """

@@ -2,6 +2,9 @@
 
 A shard holds its texts' keys, then whether each text was cut, and then the vectors. Only the keys are kept in
 memory. If a shard is damaged, its texts are encoded again.
+
+A text can have several vectors, one for each of its passages. They are then consecutive rows with the same
+key, so that erasing the text erases them all.
 """
 
 import re
@@ -25,7 +28,7 @@ _NAME = re.compile(r"[0-9a-f]{16}-([1-9][0-9]{0,5})\.shard")  # the group is the
 class Found(NamedTuple):
     """The vectors that one shard holds for some of the keys that were asked for."""
 
-    places: NDArray[np.int64]  # the positions among the keys that were asked for
+    places: NDArray[np.int64]  # the positions among the keys that were asked for, one for each vector
     vectors: NDArray[np.float16]
     cut: NDArray[np.bool_]
 
@@ -76,7 +79,11 @@ class VectorCache:
         for shard, wanted in zip(shards, np.split(present, starts)[1:], strict=True):
             name = self._shards[shard]
             if content := self._files.read(name):
-                found.append(Found(wanted, *_rows(content, _size(name), places[wanted] & 0xFFFFFFFF)))
+                size, rows = _size(name), places[wanted] & 0xFFFFFFFF
+                edges = np.append(_firsts(np.frombuffer(content, "<u8", size)), size)
+                lengths = edges[edges.searchsorted(rows, "right")] - rows
+                rows = (rows - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
+                found.append(Found(wanted.repeat(lengths), *_rows(content, size, rows)))
         if len(found) < len(shards):
             self._forget()
         return found
@@ -102,7 +109,8 @@ class VectorCache:
                 self._register(name, keys)
 
     def _register(self, name: str, keys: Keys) -> None:
-        places = (len(self._shards) << 32) + np.arange(len(keys))
+        rows = _firsts(keys)
+        keys, places = keys[rows], (len(self._shards) << 32) + rows
         self._shards.append(name)
         while self._runs and len(self._runs[-1][0]) <= 2 * len(keys):
             earlier_keys, earlier_places = self._runs.pop()
@@ -110,6 +118,11 @@ class VectorCache:
         if len(keys):
             order = keys.argsort(kind="stable")
             self._runs.append((keys[order], places[order]))
+
+
+def _firsts(keys: Keys) -> NDArray[np.int64]:
+    """Return the row at which each text's vectors start."""
+    return np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
 
 
 def _size(name: str) -> int:

@@ -51,7 +51,7 @@ class OpenEncoders:
 
     def latest(self, opener: Opener[Opened], spec: EncoderSpec, *, tokens_only: bool = False) -> Opened:
         """Open the encoder at its latest revision, for a model that is about to be trained."""
-        return self._open(opener, pinned(spec, self._resources.project, self._cache, tokens_only=tokens_only))
+        return self.open(opener, pinned(spec, self._resources.project, self._cache, tokens_only=tokens_only))
 
     def load(
         self, opener: Opener[Opened], folder: Path, kind: type[Stored]
@@ -63,12 +63,13 @@ class OpenEncoders:
         find = partial(locate, project=self._resources.project)
         upgrade = partial(upgrade_description, locate=find, cache=self._resources.cache)
         description, tensors = load_model(folder, kind, upgrade)
-        encoder = self._open(opener, description.encoder)
+        encoder = self.open(opener, description.encoder)
         if encoder.spec != description.encoder:  # the model was trained in int8, which does not work here
             raise changed_since_training(f"The encoder {encoder.spec.pretrained!r}")
         return description, tensors, encoder
 
-    def _open(self, opener: Opener[Opened], spec: EncoderSpec) -> Opened:
+    def open(self, opener: Opener[Opened], spec: EncoderSpec) -> Opened:
+        """Open the encoder of a spec that is pinned already."""
         if spec.kind not in ("transformer", "ngram"):
             opener = from_papers(f"encoder={spec.kind}")
         if (opener, spec) not in self._opened:

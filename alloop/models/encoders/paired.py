@@ -43,7 +43,7 @@ class PairEncoder(FrozenEncoder):
     def encode(self, texts: Sequence[str]) -> Encoded:
         sides, views = _sides(texts), []
         own, relation, closeness = (weight**0.5 for weight in WEIGHTS)
-        measures = [torch.tensor(list(map(_overlaps, *map(self._for_ngrams, sides))))]
+        measures = [torch.tensor(list(map(_overlaps, *map(self._within_limit, sides))))]
         if self.transformer:
             first, second = map(self.transformer.encode, sides)
             views.append(own * normalize(torch.hstack([first, second])))

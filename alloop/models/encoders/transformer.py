@@ -1,7 +1,7 @@
 """Opens a Hugging Face encoder, and uses it to compute and cache one frozen vector for each text."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from alloop.progress import progress
 
 SHARD_ITEMS = 1024  # an interruption loses the work on at most this many texts
 SHARD_CHARACTERS = 2_000_000  # long texts get smaller shards, since all of a shard's tokens are in memory
+SHARD_PASSAGES = 2048
 
 
 class Transformer(Encoder):
@@ -59,12 +60,13 @@ class Transformer(Encoder):
 
 
 class FrozenTransformer(Transformer):
-    """Gives one vector for each text, and caches it."""
+    """Gives one vector for each text or for each of its passages, and caches them."""
 
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
         super().__init__(spec, project, cache)
         self._engine = self._open_engine(self._frozen, self.pretrained.revision, pooled=self.pooler.is_mean)
-        self.vectors = cache.vectors(self.spec.vectors_name(self._engine.precision))
+        name = self.spec.vectors_name(self._engine.precision)
+        self.vectors, self._passage_vectors = cache.vectors(name), cache.vectors(f"{name}-passages")
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         """Return unit vectors as (texts, dimensions)."""
@@ -89,6 +91,28 @@ class FrozenTransformer(Transformer):
         places, stored, cut = map(np.concatenate, zip(*found, strict=True))
         self.tell_cut(keys[places[cut]].tolist())
         return torch.from_numpy(stored[places.argsort()[copies]]).float()
+
+    def encode_passages(self, passages: Mapping[str, list[str]]) -> dict[str, NDArray[np.float16]]:
+        """Return the unit vectors of each text's passages, which are each encoded without their context.
+
+        The passages must be those of `passages.cutting`, since they are cached under their text alone.
+        """
+        texts, keys, vectors = [*passages], digests(passages), dict[str, NDArray[np.float16]]()
+        for places, stored, _ in self._passage_vectors.get(keys):
+            starts = np.flatnonzero(np.diff(places, prepend=-1))
+            vectors.update(
+                zip((texts[at] for at in places[starts]), np.split(stored, starts[1:]), strict=True)
+            )
+        new = [text for text in texts if text not in vectors]
+        if shards := [new[run] for run in runs((len(passages[text]) for text in new), SHARD_PASSAGES)]:
+            with progress("Encoding passages", sum(len(passages[text]) for text in new)) as advance:
+                listed = ([each for text in shard for each in passages[text]] for shard in shards)
+                for shard, (computed, cut) in zip(shards, self.compute(listed, advance), strict=True):
+                    sizes = [len(passages[text]) for text in shard]
+                    self._passage_vectors.add(digests(shard).repeat(sizes), computed, cut)
+                    parts = np.split(computed.astype(np.float16), np.cumsum(sizes)[:-1])
+                    vectors.update(zip(shard, parts, strict=True))
+        return vectors
 
     def _frozen(self) -> Frozen:
         # The network is not kept, since int8 has no more use for its weights once it is converted.

@@ -40,6 +40,18 @@ class NetworkModel(Model, Generic[Opened, Described]):
     def load(cls, folder: Path, encoders: OpenEncoders, settings: ModelSettings) -> Self:
         """Load a saved model. This imports none of the code that trains."""
         description, tensors, encoder = encoders.load(cls.encoder_class, folder, cls.description_class)
+        return cls.restored(encoder, description, tensors, settings, folder)
+
+    @classmethod
+    def restored(
+        cls,
+        encoder: Opened,
+        description: Described,
+        tensors: dict[str, Tensor],
+        settings: ModelSettings,
+        folder: Path,
+    ) -> Self:
+        """Build the model from the `tensors` that were saved in `folder`."""
         try:
             with seeding(0):
                 model = cls(encoder, description, settings)

@@ -35,15 +35,18 @@ class WordLearner(EncoderLearner):
         sampling = Sampling.of(self.settings.model)
         return digest(self.encoder.spec, sampling, self.usual_recipe, self.settings.training, self.classes)
 
+    def description(self) -> WordDescription:
+        """Describe a model that is about to be trained."""
+        sampling = Sampling.of(self.settings.model)
+        return WordDescription(encoder=self.encoder.spec, sampling=sampling, classes=[*self.classes])
+
     def fit(
         self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
     ) -> WordModel[Any]:
         reader, recipe = self.encoder, self.usual_recipe.changed(self.settings.training)
-        sampling = Sampling.of(self.settings.model)
-        description = WordDescription(encoder=reader.spec, sampling=sampling, classes=[*self.classes])
         texts = reader.remember(items["text"].tolist())
         with seeding(seed):
-            model = self.model_class(reader, description, self.settings.model)
+            model = self.model_class(reader, self.description(), self.settings.model)
             network = model.network
             examples = [*zip(texts, map(model.target, texts, values), strict=True)]
             network.learn_only_shared(texts, self.classes.values())

@@ -146,12 +146,17 @@ class WordModel(NetworkModel[WordReader, WordDescription], Generic[OverWords]):
         return np.array(self.each(items, partial(self.presence, column=self.classes.index(class_id))))
 
     @torch.no_grad()
+    def decider(self, samples: int, seed: int) -> Callable[[Content], Sequence[Tensor]]:
+        """Draw the head's weights, and return a function that gives any items' `decisions` under them."""
+        drawn = self.network.head.draw(samples, seeded(seed))
+        return partial(self.each, work=partial(self.decisions, drawn=drawn))
+
     def sampler(self, samples: int, seed: int) -> Sampler:
-        decide = partial(self.decisions, drawn=self.network.head.draw(samples, seeded(seed)))
+        decide = self.decider(samples, seed)
 
         def sample(items: Content) -> Samples:
             parts_NTD = torch.ones(len(items), samples, DECISIONS)
-            for row, own in enumerate(self.each(items, decide)):
+            for row, own in enumerate(decide(items)):
                 least_sure = own.mean(0).argsort(stable=True)[:DECISIONS]
                 parts_NTD[row, :, : len(least_sure)] = own[:, least_sure].cpu()
             # The outcomes are all the combinations of the most uncertain decisions, with the prediction

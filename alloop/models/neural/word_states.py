@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from alloop.models.batching import Sequences, length_batches
+from alloop.models.batching import Sequences, length_batches, runs
 from alloop.models.cache.layout import Cache
 from alloop.models.device import current_device
 from alloop.models.encoders.layers import SplitEncoder
@@ -29,6 +29,7 @@ from alloop.progress import progress
 
 SPELLING_BUCKETS = 2**14
 READ_AT_ONCE = 4096  # words
+CHARACTERS_IN_MEMORY = 4_000_000  # as `Words`, a text takes about 30 bytes for each character
 _SHAPES = [
     (regex.compile(pattern), mark) for pattern, mark in [(r"\p{Lu}", "A"), (r"\p{Ll}", "a"), (r"\d", "0")]
 ]
@@ -89,10 +90,13 @@ class WordReader(Encoder):
     @torch.no_grad()
     def each(self, texts: list[str], work: Callable[[list[Words]], Sequence[Any]]) -> list[Any]:
         """Return the result of `work` for each text, calling it on batches of similar length."""
-        every, results = list(map(self.read, texts)), dict[int, Any]()
-        for batch in length_batches(list(map(len, every)), READ_AT_ONCE):
-            results.update(zip(batch, work([every[row] for row in batch]), strict=True))
-        return [results[row] for row in range(len(every))]
+        results = dict[int, Any]()
+        for run in runs(map(len, texts), CHARACTERS_IN_MEMORY):
+            some = list(map(self.read, texts[run]))
+            for batch in length_batches(list(map(len, some)), READ_AT_ONCE):
+                done = work([some[row] for row in batch])
+                results.update(zip((run.start + row for row in batch), done, strict=True))
+        return [results[row] for row in range(len(texts))]
 
     def states(self, texts: Sequence[Words], top: nn.Module | None) -> Tensor:
         """Return (words, width) for all the texts in turn. `top` is the part of the encoder that trains."""

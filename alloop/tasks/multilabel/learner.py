@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,18 @@ from torch.nn.functional import normalize
 
 from alloop.frames import Content, Examples, Items
 from alloop.models.base import Evidence
+from alloop.models.device import seeding
 from alloop.models.encoders.frozen import DEFAULT_TRANSFORMER
 from alloop.models.neural.recipe import fixed_schedule
 from alloop.models.neural.word_learner import WordLearner
 from alloop.models.neural.word_model import WordDescription
 from alloop.models.neural.word_states import Words
+from alloop.models.passages.learning import has_long_texts, learn_passages
+from alloop.models.passages.model import PassageModel
 from alloop.notes.training import TrainingNote
 from alloop.tasks.hints import name_hints
-from alloop.tasks.multilabel.model import LabelModel
+from alloop.tasks.multilabel.model import LabelModel, labels_of
+from alloop.tasks.multilabel.passage_model import PassageLabelModel, load_label_model, passage_encoder
 from alloop.tasks.set_values import parts_of, unknown_of
 
 # Chosen on validation splits: see docs/results-sets.md.
@@ -36,10 +42,41 @@ class LabelLearner(WordLearner):
         self, items: Content, values: Sequence[str], seed: int, evidence: Evidence | None = None
     ) -> LabelModel:
         labeled = pd.DataFrame({"text": items["text"].tolist(), "value": list(values)})
+        passages = self._learn_passages(labeled)
+        on_passages = passages.head.columns.tolist() if passages else []
+        if passages and len(on_passages) == len(self.classes):
+            # The words would have nothing to decide, and they take minutes to train on long texts.
+            return PassageLabelModel(self._untrained(labeled), passages, self.settings.model)
         model = self._fit(labeled, seed)
         shuffled = labeled.sample(frac=1, random_state=seed).head(MOST_FITTED)
         if (held := round(HELD_OUT * len(shuffled))) >= FEWEST_HELD_OUT:
-            _calibrate(model.description, self._fit(shuffled[held:], seed), shuffled[:held])
+            _calibrate(model.description, self._fit(shuffled[held:], seed), shuffled[:held], on_passages)
+        if not passages:
+            return model
+        # The words see only some of the classes, so they cannot tell whether a text has none at all.
+        model.description.always_answers = False
+        slope, intercept = model.description.calibration
+        rescaled = replace(passages, head=passages.head.scaled(1 / slope, -intercept / slope))
+        return PassageLabelModel(model, rescaled, self.settings.model)
+
+    def load(self, folder: Path) -> LabelModel:
+        return load_label_model(folder, self.encoders, self.settings.model)
+
+    def _learn_passages(self, labeled: Examples) -> PassageModel | None:
+        texts, values = labeled["text"].tolist(), labeled["value"].tolist()
+        if len(set(values)) < 2 or not has_long_texts(texts):
+            return None
+        encoder, labels = (
+            passage_encoder(self.encoder.spec, self.encoders),
+            labels_of(values, [*self.classes]),
+        )
+        learned = learn_passages(encoder, texts, labels.numpy(), exclusive=False)
+        return learned.model if learned else None
+
+    def _untrained(self, labeled: Examples) -> LabelModel:
+        with seeding(0):
+            model = LabelModel(self.encoder, self.description(), self.settings.model)
+        _describe(model.description, labeled["value"].tolist())
         return model
 
     def _fit(self, labeled: Examples, seed: int) -> LabelModel:
@@ -48,13 +85,7 @@ class LabelLearner(WordLearner):
         texts = pd.DataFrame({"text": [*labeled["text"], *hints.values()]})
         model = super().fit(texts, [*values, *hints], seed)
         assert isinstance(model, LabelModel)
-        description = model.description
-        description.unseen = sorted(
-            set.intersection(*({*parts_of(v), *unknown_of(v)} for v in values))
-            & set().union(*map(unknown_of, values))
-        )
-        description.always_answers = len(values) >= FEWEST_LABELS and all(map(parts_of, values))
-        description.threshold = USUAL_THRESHOLD
+        _describe(model.description, values)
         return model
 
     def embed(self, items: Content) -> Tensor:
@@ -75,12 +106,25 @@ class LabelLearner(WordLearner):
             TrainingNote.LABELS_BEFORE_CLASS.tell(n=labels, name=self.classes[each])
 
 
-def _calibrate(description: WordDescription, model: LabelModel, held: Examples) -> None:
-    """Set the threshold with the best micro F1 and fit Platt scaling, on labels that `model` never saw."""
+def _describe(description: WordDescription, values: list[str]) -> None:
+    """Record what the labels say about the answers that a model may give."""
+    description.unseen = sorted(
+        set.intersection(*({*parts_of(v), *unknown_of(v)} for v in values))
+        & set().union(*map(unknown_of, values))
+    )
+    description.always_answers = len(values) >= FEWEST_LABELS and all(map(parts_of, values))
+    description.threshold = USUAL_THRESHOLD
+
+
+def _calibrate(description: WordDescription, model: LabelModel, held: Examples, ignored: list[int]) -> None:
+    """Set the threshold with the best micro F1 and fit Platt scaling, on labels that `model` never saw.
+
+    The `ignored` columns are those of the classes that a passage head predicts.
+    """
     from sklearn.linear_model import LogisticRegression
 
-    logits_NC = torch.stack(model.each(held, lambda texts: model.network.logits(texts).unbind())).cpu()
-    targets_NC = torch.stack([model.target(model.network.reader.read(""), value) for value in held["value"]])
+    logits_NC, targets_NC = model.logits(held), labels_of(held["value"].tolist(), model.classes)
+    targets_NC[:, ignored] = torch.nan
     gold, known_NC = float(targets_NC.nansum()), ~targets_NC.isnan()
 
     def penalised_f1(threshold: float) -> float:

@@ -35,6 +35,15 @@ SPELLING_ALONE = 5.0  # how much faster spellings learn where there is no encode
 MOST_EMPHASIS = 10  # the largest weight of a class's loss
 
 
+def labels_of(values: Sequence[str], classes: Sequence[str]) -> Tensor:
+    """Return (N, C): 1 where a value has a class, 0 where it has not, and NaN where it does not say."""
+    said = ((set(parts_of(value)), unknown_of(value)) for value in values)
+    rows = [
+        [math.nan if each in unknown else float(each in own) for each in classes] for own, unknown in said
+    ]
+    return torch.tensor(rows).view(len(values), len(classes))
+
+
 class LabelNetwork(WordNetwork):
     def __init__(self, reader: WordReader, description: WordDescription) -> None:
         super().__init__(reader)
@@ -81,8 +90,11 @@ class LabelModel(WordModel[LabelNetwork]):
     answer_columns = ("value", "confidence", "ceiling")
 
     def target(self, words: Words, value: str) -> Tensor:
-        said, unknown = set(parts_of(value)), unknown_of(value)
-        return torch.tensor([math.nan if each in unknown else float(each in said) for each in self.classes])
+        return labels_of([value], self.classes)[0]
+
+    def logits(self, items: Content) -> Tensor:
+        """Return (N, C), on the CPU."""
+        return torch.stack(self.each(items, lambda texts: self.network.logits(texts).unbind())).cpu()
 
     def chosen(self, logits_NC: Tensor, threshold: float) -> Tensor:
         """Return which classes are predicted for each text, as booleans of shape (N, C)."""
@@ -92,11 +104,14 @@ class LabelModel(WordModel[LabelNetwork]):
         return (logits_NC > threshold) | (best_NC & self.description.always_answers)
 
     def answers(self, texts: list[Words]) -> list[tuple[str, float, float]]:
+        return self.answers_from(self.network.logits(texts))
+
+    def answers_from(self, logits_NC: Tensor) -> list[tuple[str, float, float]]:
         """Return each text's value, its probability, and a ceiling for its confidence.
 
         The ceiling is the calibrated probability of the least certain class's decision, as in `p_CLASS`.
         """
-        logits_NC = self.network.logits(texts).double()
+        logits_NC = logits_NC.double()
         chosen_NC = self.chosen(logits_NC, self.description.threshold)
         confidence_N = logsigmoid(logits_NC.where(chosen_NC, -logits_NC)).sum(1).exp()
         values = (joined(compress(self.classes, row)) for row in chosen_NC.tolist())
@@ -136,8 +151,7 @@ class LabelModel(WordModel[LabelNetwork]):
         return self.network.logits(texts)[:, column].double().sigmoid().tolist()
 
     def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
-        logits_NC = torch.stack(self.each(items, lambda texts: self.network.logits(texts).unbind()))
-        probs_NC = self._probabilities(logits_NC.cpu()).numpy()
+        probs_NC = self._probabilities(self.logits(items)).numpy()
         # A merged class takes the highest probability of its parts. A class added since training gets NaN.
         parts = (probs_NC[:, [own == each for own in self.classes]] for each in classes)
         return np.column_stack([np.fmax.reduce(part, 1, initial=np.nan) for part in parts])

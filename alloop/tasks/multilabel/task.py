@@ -33,9 +33,9 @@ class MultiLabel(SetTask):
 
     def load(self, resources: Resources, folder: Path) -> Model:
         from alloop.models.encoders.opening import OpenEncoders
-        from alloop.tasks.multilabel.model import LabelModel
+        from alloop.tasks.multilabel.passage_model import load_label_model
 
-        return LabelModel.load(folder, OpenEncoders(resources), self.settings.model)
+        return load_label_model(folder, OpenEncoders(resources), self.settings.model)
 
     @staticmethod
     def synthetic_data(seed: int) -> pd.DataFrame:

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from alloop.errors import AlloopError
-from alloop.frames import Content, Items
+from alloop.frames import Content, Examples, Items
 from alloop.hashing import digest
-from alloop.models.base import Evidence, Labeled, Model
+from alloop.models.base import Evidence, Guesses, Labeled, Model
 from alloop.models.by_name import from_papers
+from alloop.models.encoders.paired import SECOND
 from alloop.models.linear import ridge
 from alloop.models.linear.distillation import distilled, shared_ngrams
 from alloop.models.linear.expansion import Expansion
+from alloop.models.passages.learning import Learned, has_long_texts, learn_passages
 from alloop.settings import ModelSettings
 from alloop.tasks.classification.learner.base import ClassLearner
 from alloop.tasks.classification.learner.frozen_model import Description, FrozenClassifier
@@ -28,6 +31,7 @@ from alloop.tasks.classification.learner.heads import (
     RidgeHead,
     TrainingRows,
 )
+from alloop.tasks.classification.learner.passage_model import PassageClassifier, combined, needs_whole_texts
 from alloop.tasks.classification.learner.positive_head import PositiveHead
 from alloop.tasks.classification.learner.positive_model import PositiveClassifier
 from alloop.tasks.classification.learner.self_training import self_trained, with_items_to_guess
@@ -63,7 +67,13 @@ class FrozenLearner(ClassLearner):
         head, encoder = self._head, self._frozen_encoder
         evidence = evidence if self.takes_evidence(len(items)) else None
         shuffled = items.assign(value=list(values)).iloc[np.random.default_rng(seed).permutation(len(items))]
-        rows = with_items_to_guess(head.rows(shuffled), head, evidence)
+        rows = head.rows(shuffled)
+        passages = self._learn_passages(shuffled, rows.classes)
+        if passages and evidence:
+            evidence = replace(evidence, revise=partial(_revise_with_passages, passages, evidence))
+        # Self-training reads thousands of whole texts, which is wasted where passages decide everything.
+        if evidence or not passages or needs_whole_texts(len(rows.classes), passages.model.head.columns):
+            rows = with_items_to_guess(rows, head, evidence)
 
         encoded = encoder.encode(rows.texts)
         expansion = Expansion.fit(encoded, head.pool.idf, rows.landmarks).with_ngrams(rows.pool_ngrams)
@@ -77,7 +87,7 @@ class FrozenLearner(ClassLearner):
             labeled_classes=rows.labeled_classes,
             dropout=head.dropout,
             positive=head.positive,
-            threshold=fit.threshold or 0.5,
+            threshold=0.5 if passages else fit.threshold or 0.5,
         )
         kept = slice(len(rows.hints), min(len(rows.targets), len(rows.hints) + KEPT_LABELED))
         vectors, sparse = None if encoded.vectors is None else encoded.vectors[kept], features.sparse[kept]
@@ -87,7 +97,16 @@ class FrozenLearner(ClassLearner):
 
         weights = _weights(fit, rows, expansion, encoded.vectors)
         kind = PositiveClassifier if self.positive else FrozenClassifier
-        return kind(encoder, weights, description, self.settings.model, labeled)
+        whole = kind(encoder, weights, description, self.settings.model, labeled)
+        return PassageClassifier(whole, passages.model, self.settings.model) if passages else whole
+
+    def _learn_passages(self, labeled: Examples, classes: list[str]) -> Learned | None:
+        """Look for classes that rest on a passage. A pair's class rests on how its two texts relate."""
+        texts = labeled["text"].tolist()
+        if SECOND in labeled or labeled["value"].nunique() < 2 or not has_long_texts(texts):
+            return None
+        labels = labeled[["value"]].to_numpy(object) == np.array(classes, object)
+        return learn_passages(self._frozen_encoder, texts, labels.astype(np.float32), exclusive=True)
 
     def tell_about_labels(self, training: Items) -> None:
         if self.positive:
@@ -102,6 +121,15 @@ def _head_class(settings: ModelSettings, positive: str | None) -> type[Head]:
     if settings.bayes == "backprop":
         return cast("type[Head]", from_papers("bayes=backprop, head"))
     return cast("type[Head]", from_papers("head=dropout")) if settings.head == "dropout" else RidgeHead
+
+
+def _revise_with_passages(passages: Learned, evidence: Evidence, guesses: Guesses) -> Tensor:
+    """Weigh the evidence against the model that will predict, and not against its part for whole texts."""
+    model, columns = passages.model, passages.model.head.columns
+    held_out = torch.stack([passages.held_out[text] for text in guesses.labeled["text"]])
+    left_out = combined(guesses.left_out, held_out, columns)
+    logits = combined(guesses.logits, model.logits(guesses.unlabeled["text"].tolist()), columns)
+    return evidence.revise(replace(guesses, left_out=left_out, logits=logits))
 
 
 def _weights(fit: Fit, rows: TrainingRows, expansion: Expansion, vectors: Tensor | None) -> Weights:

@@ -97,8 +97,10 @@ class FrozenClassifier(Classifier):
         expansion = self._picking.expansion.with_first(len(mean.dense))
         return lambda items: mean.logits(expansion(self._encoder.encode(texts_of(items).tolist())))
 
-    def save(self, folder: Path) -> None:
-        save_model(folder, self._description, self._weights.tensors() | labeled_tensors(self._labeled))
+    def save(self, folder: Path, more: dict[str, Tensor] | None = None) -> None:
+        """Save the model, with any `more` tensors of a model that is built around it."""
+        own = self._weights.tensors() | labeled_tensors(self._labeled)
+        save_model(folder, self._description, own | (more or {}))
 
-    def export(self, folder: Path) -> None:
-        save_model(folder, self._description, Weights(self._weights.predicting).tensors())
+    def export(self, folder: Path, more: dict[str, Tensor] | None = None) -> None:
+        save_model(folder, self._description, Weights(self._weights.predicting).tensors() | (more or {}))

@@ -1,0 +1,1 @@
+"""Finds the classes that rest on one passage of a long text, and predicts them from that passage."""
