@@ -32,7 +32,7 @@ class Channel(ABC):
 
         The items have the columns `key`, `id`, the content, `suggestion`, `annotators` and `shown`, which
         holds the other fields that annotators see. In a review they also have `ballot`, the values of the
-        answers so far.
+        answers so far. If any suggestion rests on a passage, they have `passage`, which may be blank.
 
         `again` means that an earlier attempt was interrupted, so some items may have arrived already.
         """

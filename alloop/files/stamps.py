@@ -56,7 +56,9 @@ def model_columns(table: Table) -> list[str]:
     start = names.index("id") if "id" in names else len(names)
     if names[start : (end := start + len(_PREDICTIONS))] != _PREDICTIONS:
         return []
-    further = takewhile(lambda name: name in ("route", "score") or name.startswith("p_"), names[end:])
+    further = takewhile(
+        lambda name: name in ("route", "score", "passage") or name.startswith("p_"), names[end:]
+    )
     return [*_PREDICTIONS[1:], *further]
 
 

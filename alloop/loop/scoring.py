@@ -8,6 +8,7 @@ from alloop.errors import UsageError
 from alloop.frames import Content, Scored
 from alloop.hashing import derive_seed
 from alloop.models.base import Model, sliced
+from alloop.serving.passages import passage_column
 from alloop.tasks.base import Task
 
 Scorer = Callable[[Content], Scored]
@@ -34,6 +35,16 @@ def scorer(model: Model, task: Task, name: str | None) -> Scorer:
         return scored.assign(score=pd.array(scores, "float64"))
 
     return score
+
+
+def with_passages(score: Scorer, model: Model) -> Scorer:
+    """Return a scorer that also quotes each prediction's deciding passage, if the `model` finds those."""
+
+    def quoting(items: Content) -> Scored:
+        scored = score(items)
+        return scored.join(passage_column(model, items, scored["predicted"]))
+
+    return quoting if model.has_passages else score
 
 
 def with_scores(items: Content, score: Scorer) -> Scored:

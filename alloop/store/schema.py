@@ -81,6 +81,7 @@ BATCH_SCHEMA = pa.schema(
         "score": pa.float64(),
         "suggestion": pa.large_string(),
         "annotators": pa.int32(),
+        "passage_offsets": pa.large_string(),
     }
 )
 

@@ -168,7 +168,7 @@ class Snapshot:
 
     @cached_property
     def batches(self) -> Batch:
-        return self.with_merges(read_frame(self._batch_files, BATCH_SCHEMA), "suggestion")
+        return self.with_merges(read_frame(self._batch_files, BATCH_SCHEMA, "passage_offsets"), "suggestion")
 
     @cached_property
     def _draw_rows(self) -> pd.DataFrame:

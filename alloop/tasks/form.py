@@ -21,6 +21,8 @@ DETAILS = (
     '<Header value="$details" size="6" style="white-space: pre-wrap; '
     'font-size: 0.95em; font-weight: normal; opacity: 0.75; margin: 0 0 0.5em"/>'
 )
+# The field of a Label Studio task's data that quotes the passage which a suggestion rests on, if any.
+SUGGESTED_PASSAGE = "suggested_passage"
 # The box for answering "none" where an answer is a set. While it is ticked the form hides the other controls,
 # so it overrides whatever they hold.
 NONE_TICK = (

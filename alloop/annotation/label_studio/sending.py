@@ -8,12 +8,14 @@ from alloop.annotation.earlier_answers import SO_FAR, as_page
 from alloop.annotation.label_studio.tasks import delete_duplicates, identity
 from alloop.frames import Batch
 from alloop.progress import progress
+from alloop.serving.passages import PASSAGE
 from alloop.store.schema import Round, StudioLink
 from alloop.studio.characters import sendable
 from alloop.studio.client import Client, Record
 from alloop.studio.connection import TRIES
 from alloop.studio.failures import RAISE_THE_LIMIT, BusyError, TooLargeError
 from alloop.tasks.base import Task
+from alloop.tasks.form import SUGGESTED_PASSAGE
 from alloop.tasks.part import Item
 from alloop.wording import count, listing
 
@@ -28,7 +30,7 @@ MODEL_VERSION = "alloop"
 
 def as_tasks(task: Task, items: Batch, likeliest: list[list[str]], round_: Round) -> list[Record]:
     """Build a Label Studio task for each item. `likeliest` has the values to offer for each."""
-    names = ["key", "shown", *task.content_columns, *["ballot"] * round_.review]
+    names = ["key", "shown", *task.content_columns, *["ballot"] * round_.review, *{PASSAGE} & {*items}]
     rows = zip(likeliest, *(items[name].tolist() for name in names), strict=True)
     return [
         _as_task(task, dict(zip(names, row, strict=True)), values, round_.number) for values, *row in rows
@@ -42,6 +44,8 @@ def _as_task(task: Task, item: Item, likeliest: list[str], number: int) -> Recor
     if likeliest:
         offer = task.form.offer(likeliest, content)
         record["data"] |= offer.data
+        if item.get(PASSAGE):
+            record["data"][SUGGESTED_PASSAGE] = sendable(item[PASSAGE])
         record["predictions"] = [{"model_version": MODEL_VERSION, "result": offer.result}]
     if "ballot" in item:
         text = content[task.content_columns[-1]]

@@ -120,7 +120,8 @@ def _new_items(workspace: Workspace, goal: Goal, k: int) -> Composed | None:
     )
     training = items[:0] if plan.blind else items[~is_evidence]
     predictions = to_offer(workspace, training.sort_index(), model)
-    return Composed(with_suggestions(items.assign(round=number), predictions, settings), select, plan.record)
+    items = with_suggestions(items.assign(round=number), predictions, settings, model)
+    return Composed(items, select, plan.record)
 
 
 def _search(workspace: Workspace, strategy: str, model: Model, items: Keyed, search: Search) -> Scored:

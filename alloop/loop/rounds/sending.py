@@ -13,8 +13,10 @@ from alloop.errors import AlloopError
 from alloop.frames import Batch, Keyed, among, places
 from alloop.hashing import derive_seed, uniform
 from alloop.loop.store import Store
+from alloop.models.base import Model
 from alloop.notes.batches import BatchNote
 from alloop.results import Acquired, Pick
+from alloop.serving.passages import PASSAGE, quoted
 from alloop.settings import Settings
 from alloop.store.folder import Change
 from alloop.store.log import as_said, deciding_votes
@@ -47,13 +49,24 @@ def new_batch(snapshot: Snapshot, items: Keyed, arm: Arm, picked_by: "str | pd.S
     return items.assign(score=items.get("score", np.nan), prediction=None, suggestion=None)
 
 
-def with_suggestions(items: Batch, predictions: "pd.Series[str]", settings: Settings) -> Batch:
-    """Give the items their `predictions`, and offer those as suggestions where the settings allow it."""
+def with_suggestions(
+    items: Batch, predictions: "pd.Series[str]", settings: Settings, model: Model | None
+) -> Batch:
+    """Give the items their `predictions`, and offer those as suggestions where the settings allow it.
+
+    A suggestion comes with the places of the passages that the `model` bases it on, if there are any.
+    """
     # A test item has no suggestion, which would inflate the score. So that this does not give the test items
     # away, a random share of the others has none either.
     blind = uniform(settings.seed, "blind", items["key"]) < settings.annotation.blind_share
     items = items.assign(prediction=predictions)
-    return items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))
+    items = items.assign(suggestion=items["prediction"].where(~blind & settings.annotation.preannotate))
+    if model is None or not model.has_passages:
+        return items
+    offered = items.dropna(subset="suggestion")
+    spans = model.deciding_passages(offered, offered["suggestion"].tolist())
+    offsets = pd.Series([json.dumps(own) if own else None for own in spans], offered.index, "str")
+    return items.assign(passage_offsets=offsets)
 
 
 def round_seed(snapshot: Snapshot, settings: Settings) -> int:
@@ -170,12 +183,15 @@ def _send(store: Store, channel: Channel, round_: Round, items: Batch, *, again:
 
 
 def _for_annotators(snapshot: Snapshot, task: Task, items: Batch, round_: Round) -> Batch:
-    """Add the column `shown`, a dictionary of all that annotators see besides the content."""
+    """Add what annotators see besides the content: a dictionary of fields as `shown`, and any `passage`."""
     columns = _shown_columns(snapshot, task)
     cells = snapshot.pool.take(items.index, list(columns.values())) if columns else None
     shown = cells.rename_columns(list(columns)).to_pylist() if cells else [{} for _ in range(len(items))]
     if round_.review:
         items = items.assign(ballot=pd.Series(ballots(snapshot, items), items.index, object))
+    if "passage_offsets" in items and items["passage_offsets"].notna().any():
+        spans = map(json.loads, items["passage_offsets"].fillna("[]"))
+        items = items.assign(**{PASSAGE: [*map(quoted, items["text"], spans)]})
     return items.assign(shown=shown)
 
 

@@ -17,7 +17,7 @@ from alloop.hashing import digest
 from alloop.loop.delivery.outputs import predict_items
 from alloop.loop.intake.user_files import UserFile
 from alloop.loop.routing.audit import Audits
-from alloop.loop.scoring import Scorer, with_scores
+from alloop.loop.scoring import Scorer, with_passages, with_scores
 from alloop.loop.sources.coverage import uneven_sources
 from alloop.loop.sources.together import Together, without
 from alloop.loop.store import Store
@@ -78,7 +78,8 @@ class Routing:
     @cached_property
     def predictions(self) -> Scored:
         """The model's prediction for each distinct item. Its `route` is `human` until that is changed."""
-        predictions = predict_items(self.snapshot, self.task, self.file, self._score, self._chunk_size)
+        score = with_passages(self._score, self.model)
+        predictions = predict_items(self.snapshot, self.task, self.file, score, self._chunk_size)
         return predictions.assign(route=Route.HUMAN)
 
     @cached_property

@@ -111,7 +111,7 @@ def route(
             _store_routing(
                 workspace, predictions, decision, has_tried=len(workspace.state.tries) > earlier_tries
             )
-            batch = _send_human_share(workspace, settings, channel, predictions) if channel else None
+            batch = _send_human_share(workspace, settings, channel, routing) if channel else None
         if batch and decision.met is False:
             DeliveryNote.SENT_AFTER_FAILURE.tell(round=batch.round)
 
@@ -229,18 +229,19 @@ def _store_routing(store: Store, predictions: Scored, decision: Decision, *, has
 
 @noted
 def _send_human_share(
-    store: Store, settings: Settings, channel: Channel, predictions: Scored
+    store: Store, settings: Settings, channel: Channel, routing: Routing
 ) -> Acquired | None:
     """Send the items that go to people and have not been sent yet, as one batch."""
     if round_ := sending.cut_off_round(store.snapshot):
         return sending.summary(store.task, *sending.finish(store, channel, round_))
-    snapshot, human = store.snapshot, predictions[predictions["route"] == Route.HUMAN]
+    snapshot, human = store.snapshot, routing.predictions[routing.predictions["route"] == Route.HUMAN]
     free = snapshot.having(ItemState.UNLABELED)
     items = free[free.index.isin(human.index)][["key", "id", "lane"]].join(human[["predicted", "score"]])
     if items.empty:
         DeliveryNote.NOTHING_TO_SEND.tell()
         return None
     items = sending.new_batch(snapshot, items.iloc[surest_first(items)[::-1]], Arm.ROUTE, PickedBy.ROUTE)
-    items = sending.with_suggestions(items, items["predicted"].where(items["lane"] == Lane.TRAIN), settings)
+    offers = items["predicted"].where(items["lane"] == Lane.TRAIN)
+    items = sending.with_suggestions(items, offers, settings, routing.model)
     items = sending.shuffled(items, sending.round_seed(snapshot, settings))
     return sending.summary(store.task, items, sending.send_new(store, channel, items, settings.model_dump()))

@@ -29,9 +29,9 @@ _BREAK = regex.compile(
 _WORD = regex.compile(rf"(?:[{UNSPACED}]\p{{M}}{{0,3}}){{1,2}}|[^\s{UNSPACED}]{{1,40}}")
 
 
-def is_long(text: str) -> bool:
-    """Return whether a text is long enough for one of its passages to be lost in the rest."""
-    return len(text) >= 2 * LONG_TEXT and any(islice(_WORD.finditer(text), LONG_TEXT, None))
+def is_long(text: str, words: int = LONG_TEXT) -> bool:
+    """Return whether a text has over so many words, by default enough for a passage to be lost in them."""
+    return len(text) >= 2 * words and any(islice(_WORD.finditer(text), words, None))
 
 
 def passage_spans(text: str) -> list[Span]:

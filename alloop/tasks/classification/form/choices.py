@@ -11,7 +11,7 @@ from alloop.hashing import digest
 from alloop.tasks.classes import NO_CLASS_NAME
 from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX
 from alloop.tasks.classification.form.search import APART, tiers
-from alloop.tasks.form import DETAILS, NONE_TICK, as_html, xml_tag
+from alloop.tasks.form import DETAILS, NONE_TICK, SUGGESTED_PASSAGE, as_html, xml_tag
 
 SUGGESTED = "suggested"  # the field of a Label Studio task's data that holds the suggested choices
 # The multi-label form uses another field, because the `suggested` of older Label Studio tasks would tick two
@@ -19,6 +19,8 @@ SUGGESTED = "suggested"  # the field of a Label Studio task's data that holds th
 SUGGESTED_LABELS = "suggested_labels"
 # A hidden control that receives the prediction, so that no class is ticked in advance.
 PREDICTION = "prediction"
+# A header has no name, so the server does not require its field. Without the field it is empty, and hidden.
+PASSAGE = f'<View className="passage"><Header size="6" value="${SUGGESTED_PASSAGE}"/></View>'
 COLUMNS = 4
 # These attributes make a control depend on one that does not exist, so it is neither shown nor submitted.
 HIDDEN = 'visibleWhen="choice-selected" whenTagName="none"'
@@ -97,6 +99,7 @@ def choice_form(
             f"<Style>\n{css.replace(':--searching', SEARCHING)}</Style>",
             DETAILS,
             *_texts(titles),
+            PASSAGE,
             *[NONE_TICK] * several,
             *classes,
             f'<Choices name="{PREDICTION}" toName="text" layout="select" {MULTIPLE * several}{HIDDEN}>',
