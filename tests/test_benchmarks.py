@@ -30,6 +30,7 @@ TABLES = {
     "heads": ["Accuracy in %", "Dropout less ridge", "Less random", "AUROC for mistakes"],
     "intervals": ["By strategy"],
     "label_efficiency": ["mts_dialog", "Points from", "Labels to reach", "germeval18, ridge", "With all"],
+    "long_texts": ["Planted messages", "Ordinary sets", "Seconds to predict"],
     "merging": ["Merges", "Seconds"],
     "new_items": ["Classes", "The other encoder"],
     "privacy": ["Of 20 questions", "By set", "Over the sets"],

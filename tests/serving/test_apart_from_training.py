@@ -29,6 +29,7 @@ TRAINING = (
     "alloop.models.linear.one_vs_rest",
     "alloop.models.linear.ridge",
     "alloop.models.neural.training",
+    "alloop.models.passages.learning",
 )
 
 # One process loads every model, since its imports take seconds. It prints a line after each.

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import logsumexp
 
 Numbers = NDArray[np.floating]
 
@@ -40,6 +38,8 @@ def platt(scores_NC: Numbers, labels_NC: Numbers, prior: Prior, *, exclusive: bo
     With `exclusive`, a text has at most one of the classes. The logits are then those of a softmax in which
     having none of them has the logit 0.
     """
+    from scipy.optimize import minimize  # This is slow to import, and short texts never need it.
+
     known_NC, wanted_NC = ~np.isnan(labels_NC), np.nan_to_num(labels_NC)
     inputs_NC = USUAL_SLOPE * (scores_NC.astype(np.float64) - USUAL_BORDER)
 
@@ -47,7 +47,7 @@ def platt(scores_NC: Numbers, labels_NC: Numbers, prior: Prior, *, exclusive: bo
         stretch_C, shift_C = point.reshape(2, -1)
         stretched_NC = np.exp(stretch_C) * inputs_NC
         logits_NC = stretched_NC + shift_C
-        totals = np.logaddexp(0, logsumexp(logits_NC, 1, keepdims=True) if exclusive else logits_NC)
+        totals = np.logaddexp(0, np.logaddexp.reduce(logits_NC, 1, keepdims=True) if exclusive else logits_NC)
         loss = (totals if exclusive else totals * known_NC).sum() - (wanted_NC * logits_NC).sum()
         errors_NC = known_NC * (np.exp(logits_NC - totals) - wanted_NC)
         mean = stretch_C.mean()

@@ -6,7 +6,6 @@ N counts texts, C classes and P passages. A label is 1, 0, or NaN if it is unkno
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import xlogy
 from torch.nn.functional import normalize
 
 from alloop.models.linear.expansion import SHARPNESS
@@ -19,7 +18,7 @@ DENSE_SHARE, PENALTY = 0.6, 0.3
 # A passage must lower the whole text's log loss by so many nats, and by this share. See docs/long-texts.md.
 CLEAR_GAIN, CLEAR_SHARE = 6.0, 0.25
 LONE_SHARE = 0.4  # for a class that gains while the others do not, which among many classes can be chance
-SOME_SHARE = 0.1  # enough for one class, once the classes together have shown a clear gain
+SOME_GAIN, SOME_SHARE = 3.0, 0.15  # enough for one class, once the classes together have shown a clear gain
 FEW_LABELS = 5
 
 
@@ -52,7 +51,7 @@ def on_passages(by_passage_NC: Scores, by_whole_NC: Scores, labels_NC: Scores) -
     gains_C, having_C = whole_C - passage_C, (labels_NC == 1).sum(0)
     if gains_C.sum() < max(CLEAR_GAIN, CLEAR_SHARE * whole_C.sum()):
         return np.asarray(gains_C >= np.maximum(CLEAR_GAIN + np.log(len(gains_C)), LONE_SHARE * whole_C))
-    chosen_C = gains_C > SOME_SHARE * whole_C
+    chosen_C = gains_C > np.maximum(SOME_GAIN, SOME_SHARE * whole_C)
     # A class with too few labels to show anything goes with most of the others.
     few_C = having_C < FEW_LABELS
     return np.asarray(chosen_C | (few_C & (chosen_C.sum() > (~chosen_C & ~few_C).sum())))
@@ -61,5 +60,6 @@ def on_passages(by_passage_NC: Scores, by_whole_NC: Scores, labels_NC: Scores) -
 def _losses(scores_NC: Scores, labels_NC: Scores) -> Numbers:
     """Return each class's log loss, which is at most that of always giving its share of the labels."""
     having_C, lacking_C = ((labels_NC == side).sum(0) for side in (1, 0))
-    guessing_C = -sum(xlogy(each, each / (having_C + lacking_C).clip(1)) for each in (having_C, lacking_C))
+    known_C = (having_C + lacking_C).clip(1)
+    guessing_C = sum(each * np.log(known_C / each.clip(1)) for each in (having_C, lacking_C))
     return np.asarray(np.minimum(platt(scores_NC, labels_NC, APART).losses_C, guessing_C))
