@@ -1,5 +1,7 @@
 """The defaults that `--help` shows. They are apart from the settings, which are slow to import."""
 
 DEFAULT_TASK = "classification"
+# With `questions` in the settings, the first of these tasks stands for the second.
+ANSWER_TASK, TABLE_TASK = "qa", "questions"
 USUAL_CONFIDENCE = 0.95
 USUAL_REQUESTS = 1000  # the most requests to a language model, unless the user names another number

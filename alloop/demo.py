@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from alloop.annotation.base import Channel
 from alloop.annotation.files import FileChannel
-from alloop.errors import AlloopError
+from alloop.errors import AlloopError, UsageError
 from alloop.files.read import Input
 from alloop.files.write import write_table
 from alloop.loop.rounds.acquire import acquire
@@ -25,6 +25,7 @@ from alloop.tasks import task_class
 from alloop.wording import count, metric_name
 
 OPEN_BATCH = 20
+ROUND_SHARE = 0.4  # the size of a round, as a share of the task's usual batch
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def run_demo(
     *,
     sheet: str | None = None,
     rounds: int,
-    k: int,
+    k: int | None,
     studio: bool,
     say: Callable[[str], None],
 ) -> Demonstrated:
@@ -56,6 +57,7 @@ def run_demo(
     task, source = workspace.task, f"{count(len(oracle.pool), 'row')} of {data or 'synthetic data'}"
     say(f"Made a project in {folder} from {source}, with the labels hidden.")
 
+    k = k or round(ROUND_SHARE * task.usual_batch)
     channel: Channel = simulated
     if studio:
         # A demonstration always uses the local server, so that it leaves nothing on the user's own.
@@ -93,7 +95,11 @@ def _oracle(settings: Settings, data: Path | None, sheet: str | None) -> Oracle:
     """Read the labelled `data`, or else generate the task's synthetic data."""
     if data:
         return Oracle.read(settings, data, sheet=sheet)
+    if settings.questions:
+        raise UsageError(
+            "`--questions` needs the texts and their answers too. Name that table with `--data`."
+        )
     with TemporaryDirectory() as scratch:
-        path = Path(scratch, "synthetic.parquet")
-        write_table(to_arrow(task_class(settings.task).synthetic_data(settings.seed)), path)
-        return Oracle.read(settings, path, sheet=sheet)
+        path, task = Path(scratch, "synthetic.parquet"), task_class(settings.task)
+        write_table(to_arrow(task.synthetic_data(settings.seed)), path)
+        return Oracle.read(settings.changed(task.synthetic_settings), path, sheet=sheet)

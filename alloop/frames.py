@@ -18,12 +18,18 @@ Items = pd.DataFrame
 Content = pd.DataFrame  # The task's own columns, such as `text`.
 Examples = pd.DataFrame  # Labelled items: `value`, and the content wherever a model reads them.
 FileRows = pd.DataFrame  # The rows of a user's file: `key`, `id` and the content.
-Predictions = pd.DataFrame  # A model's answers: `value`, `confidence` and `uncertainty`.
+# A model's answers: `value`, `confidence` and `uncertainty`. A table's also have each `confidence_column`.
+Predictions = pd.DataFrame
 # Items with a model's `score`, and its answer as `predicted`. A strategy's candidates also have `priority`,
 # `random_key` and `margin_uncertainty`.
 Scored = pd.DataFrame
 Batch = pd.DataFrame  # The items of a round: `key`, `id`, `arm`, `picked_by` and `rank`.
 Log = pd.DataFrame  # Rows of the log: `key`, `event`, `value`, `source`, `ref`, `annotator`, `recorded_at`.
+
+
+def confidence_column(question: str) -> str:
+    """Name the column of `Predictions` that has the confidence in the cell of the question with this id."""
+    return f"confidence {question}"
 
 
 def places(

@@ -90,8 +90,9 @@ class Predictor:
                 `Project.route`. It adds the column `route`, which is `auto` or `human`.
 
         Returns:
-            A data frame with the columns `prediction`, `confidence` and `uncertainty`. If `items` is a data
-            frame, its index is kept.
+            A data frame with the columns `prediction`, `confidence` and `uncertainty`. A model for a table's
+            questions adds `NAME` and `NAME_confidence` for each. If `items` is a data frame, its index is
+            kept.
         """
         rule = None if routing is None else read_rule(routing, self._identity)
         if probabilities:
@@ -114,7 +115,10 @@ class Predictor:
             if shaped is None
             else pd.Series(shaped.to_pylist(), dtype=object)
         )
-        answers = predicted.assign(prediction=shown).join(each).set_axis(frame.index)
+        each = each.join(labels.spread(values, predicted, content))
+        answers = (
+            predicted[["confidence", "uncertainty"]].assign(prediction=shown).join(each).set_axis(frame.index)
+        )
         return answers[["prediction", "confidence", "uncertainty", *each.columns]]
 
     def _frame(self, items: object) -> Content:

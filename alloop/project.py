@@ -1,6 +1,6 @@
 """The Python interface. Each command of the command line calls the method of the same name."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -99,6 +99,7 @@ class Project:
         from_studio: int | None = None,
         positive: str | None = None,
         target_accuracy: float | None = None,
+        questions: FileOrFrame | Mapping[str, str] | None = None,
     ) -> results.Added | None:
         """Make the project from files or data frames. Rows that have a label keep it.
 
@@ -130,19 +131,23 @@ class Project:
                 scores then serve its precision and recall.
             target_accuracy: The goal of a finished data set that is at least this share right, such as 0.95.
                 `acquire`, `retrain` and `watch` then do whatever is cheapest next, until that is certified.
+            questions: The questions to ask of every text, as a file or data frame with the columns `name` and
+                `question`, or as a mapping from names to questions. The items are then texts, and their
+                answers are in a column for each name.
 
         Returns:
             The numbers of rows, items and labels that were added. With no files and no `alloop.toml`, the
             method only writes a commented `alloop.toml` for you to fill in, and returns None.
         """
         from alloop.loop.intake.add import initialise
+        from alloop.loop.intake.questions import task_settings
 
         if from_studio is not None:
             from alloop.loop.intake.adoption import download_project
 
             files = (*files, download_project(self._folder, from_studio))
         changes = {
-            "task": task,
+            **task_settings(task, questions, encoding),
             "labels": labels,
             "positive": positive,
             "target_accuracy": target_accuracy,
@@ -752,6 +757,7 @@ class Project:
         label_column: str | None = None,
         encoding: str | None = None,
         sheet: str | Sequence[str] | None = None,
+        questions: FileOrFrame | Mapping[str, str] | None = None,
     ) -> results.Simulated:
         """Replay the loop on data that is already labelled, and compare strategies with random picks.
 
@@ -777,15 +783,17 @@ class Project:
             label_column: The column with the labels, if it is not `label`.
             encoding: The encoding of both files, if it is not UTF-8.
             sheet: The sheet to read from each workbook, or a list with one name for each workbook, in order.
+            questions: The questions to ask of every text, as in `init`.
 
         Returns:
             Each strategy's curve and its gain over random picks, or else its cost, with intervals over the
             seeds.
         """
+        from alloop.loop.intake.questions import task_settings
         from alloop.loop.simulation.simulate import Plan, seed_numbers, settings_for_runs, simulate
 
         changes = {
-            "task": task,
+            **task_settings(task, questions, encoding),
             "target_accuracy": target_accuracy,
             "data.text_column": text_column,
             "data.label_column": label_column,

@@ -16,11 +16,12 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic_core import PydanticCustomError
 from tomlkit.exceptions import TOMLKitError
 
-from alloop.defaults import DEFAULT_TASK
+from alloop.defaults import ANSWER_TASK, DEFAULT_TASK, TABLE_TASK
 from alloop.errors import AlloopError, UsageError
 from alloop.wording import fold, nearest
 
@@ -282,6 +283,18 @@ class Settings(_Section):
     annotation: AnnotationSettings = AnnotationSettings()
     route: RouteSettings = RouteSettings()
     suggest: SuggestSettings = SuggestSettings()
+    questions: dict[str, str] | None = _setting(
+        None,
+        "The questions to ask of every text, each under the name of its column. Add a line to ask another "
+        "question, or edit one to reword it. The answers so far are kept.",
+        {"onset": "When did the symptom start?"},
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_table_task(cls, values: Any) -> Any:
+        is_table = isinstance(values, dict) and values.get("questions") and values.get("task") == ANSWER_TASK
+        return values | {"task": TABLE_TASK} if is_table else values
 
     @field_validator("target_accuracy")
     @classmethod
@@ -372,7 +385,12 @@ def _commented(section: _Section) -> list[str]:
         if isinstance(value, _Section):
             lines += ["", f"[{name}]", *_commented(value)[1:]]
             continue
+        if name == "questions" and not value:
+            continue
         lines += ["", *(f"# {line}" for line in textwrap.wrap(field.description or "", 98))]
+        if name == "questions":  # A section of their own gives each question a line.
+            lines += ["[questions]", *tomlkit.dumps(value).splitlines()]
+            continue
         shown = f"{name} = {_inline((field.examples or [''])[0] if value is None else value)}"
         lines.append(f"# {shown}" if value is None else shown)
     return lines

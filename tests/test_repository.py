@@ -98,7 +98,12 @@ def test_only_a_task_knows_its_name():
     for path in (ROOT / "alloop").rglob("*.py"):
         if not path.is_relative_to(ROOT / "alloop/tasks") and path.name != "defaults.py":
             # Prodigy and tables of tokens have a word "ner" of their own.
-            names = set(task_names()) - ({"ner"} if path.is_relative_to(ROOT / "alloop/files") else set())
+            # "questions" is also the name of a setting, and a common word.
+            names = (
+                set(task_names())
+                - {"questions"}
+                - ({"ner"} if path.is_relative_to(ROOT / "alloop/files") else set())
+            )
             names = {f'"{name}"' if name == "pairs" else rf"\b{name}\b" for name in names}  # a common word
             text = path.read_text()
             if path.is_relative_to(ROOT / "alloop/papers"):  # whose parts implement the tasks' interfaces

@@ -10,7 +10,7 @@ from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.read import Input, read_table
 from alloop.files.stamps import SUGGESTION, is_batch
 from alloop.files.table import Table
-from alloop.files.write import SHEETS, check_writable, write_table
+from alloop.files.write import SHEETS, ToFillIn, check_writable, write_table
 from alloop.frames import Batch
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
@@ -59,7 +59,7 @@ class FileChannel(Channel):
                 ) from None
             return False
         try:
-            return is_batch(table) and bool(never_recorded(self._entries(table, snapshot), snapshot.log))
+            return is_batch(table) and self._has_more(table, self._entries(table, snapshot), snapshot)
         except AlloopError:  # The file has answers that must be corrected first.
             return True
 
@@ -71,16 +71,21 @@ class FileChannel(Channel):
             entries = self._entries(table, snapshot)
         except AlloopError:
             return False
-        if not is_batch(table) or never_recorded(entries, snapshot.log):
+        if not is_batch(table) or self._has_more(table, entries, snapshot):
             return False
         unsent = [round_.number for round_ in snapshot.state.rounds if not round_.sent]
         resending = snapshot.batches.loc[snapshot.batches["round"].isin(unsent), "id"]
         return len(entries) == len(table) or set(table.strings("id")) == set(resending)
 
+    def _has_more(self, table: Table, entries: list[Entry], snapshot: Snapshot) -> bool:
+        """Return whether the file has answers that the log lacks, in its `entries` or in unfinished rows."""
+        unfinished = map(self.task.labels.is_unfinished, self._typed(table))
+        return bool(never_recorded(entries, snapshot.log)) or any(unfinished)
+
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         choices = self.task.labels.choices()
         table = self.to_fill_in(items, round_, typed=self._path.suffix.lower() in SHEETS)
-        write_table(table, self._path, choices and [*choices, SKIP])
+        write_table(table, self._path, ToFillIn(self.task.labels.typed_columns, choices and [*choices, SKIP]))
         return str(self._path)
 
     def to_fill_in(self, items: Batch, round_: Round, *, typed: bool) -> pa.Table:
@@ -101,9 +106,13 @@ class FileChannel(Channel):
         if (items["annotators"] > 1).any():
             rows[WANTED], rows["annotator"] = items["annotators"], ""
         # The answer column starts empty, so that the model's guess can never come back as a label.
-        rows = rows.assign(suggestion=suggestions, **{self.task.labels.column: ""})
-        table, labels = to_arrow(rows), self.task.labels
-        if not typed and (shaped := labels.shaped(items["suggestion"])) is not None:
+        labels = self.task.labels
+        table = to_arrow(rows.assign(suggestion=suggestions, **dict.fromkeys(labels.typed_columns, "")))
+        if (
+            not typed
+            and labels.column in labels.typed_columns
+            and (shaped := labels.shaped(items["suggestion"])) is not None
+        ):
             table = table.drop_columns(["suggestion", labels.column]).append_column("suggestion", shaped)
             table = table.append_column(labels.column, pa.nulls(len(table), shaped.type))
         return table
@@ -112,7 +121,7 @@ class FileChannel(Channel):
         """Return the other fields that annotators see, renamed where they clash with a batch's columns."""
         shown = pd.DataFrame(items["shown"].tolist(), items.index, dtype=object)
         shown = shown[[name for name in shown.columns if fold(name) != "id"]]
-        taken = {*self.task.content_columns, self.task.labels.column, *_BATCH_COLUMNS}
+        taken = {*self.task.content_columns, *map(fold, self.task.labels.typed_columns), *_BATCH_COLUMNS}
         taken.update(COLUMNS if "ballot" in items else ())
         titles = []
         for title in shown.columns:
@@ -126,17 +135,22 @@ class FileChannel(Channel):
         return self.answers(self._read(), snapshot)
 
     def _read(self) -> Table:
-        return read_table(self._file, ["id", self.task.labels.column], own=True)
+        return read_table(self._file, ["id", *self.task.labels.typed_columns], own=True)
 
     def answers(self, table: Table, snapshot: Snapshot) -> list[Entry]:
         """Return all the answers in a returned batch, whether or not they have been pulled before."""
         entries = self._entries(table, snapshot)
-        blank = sum(not cell.strip() for cell in self._typed(table))
-        BatchNote.UNANSWERED_ROWS.tell_if_any(blank, path=self._path, column=self.task.labels.column)
+        labels, typed = self.task.labels, self._typed(table)
+        column = labels.column if labels.column in labels.typed_columns else "answer"
+        BatchNote.UNANSWERED_ROWS.tell_if_any(
+            sum(not each.strip() for each in typed), path=self._path, column=column
+        )
+        if unfinished := [row for row, each in enumerate(typed) if labels.is_unfinished(each)]:
+            BatchNote.UNFINISHED_ROWS.tell(n=len(unfinished), first=table.where(unfinished[0]))
         return entries
 
     def _typed(self, table: Table) -> list[str]:
-        return self.task.labels.cells(table, table.require(self.task.labels.column, _WAY_OUT)).tolist()
+        return self.task.labels.typed_rows(table, _WAY_OUT)
 
     def _entries(self, table: Table, snapshot: Snapshot) -> list[Entry]:
         ids = [name.strip() for name in table.strings(table.require("id", _WAY_OUT))]
@@ -163,7 +177,9 @@ class FileChannel(Channel):
             return self.entry(item, ref, value, annotator or None)
 
         entries: dict[str, Entry] = {}
-        for index in (index for index, answer in enumerate(typed) if answer.strip()):
+        for index, answer in enumerate(typed):
+            if not answer.strip() or self.task.labels.is_unfinished(answer):
+                continue
             try:
                 entry = read_row(index)
                 if entries.setdefault(entry.ref, entry).value != entry.value:
@@ -191,4 +207,5 @@ class FrameChannel(FileChannel):
     def frame(self, items: Batch, round_: Round) -> pd.DataFrame:
         table = self.to_fill_in(items, round_, typed=False)
         frame = pd.DataFrame(table.to_pydict())
-        return frame.assign(**{self.task.labels.column: pd.Series([None] * len(frame), dtype=object)})
+        empty = pd.Series([None] * len(frame), dtype=object)
+        return frame.assign(**dict.fromkeys(self.task.labels.typed_columns, empty))

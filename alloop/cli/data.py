@@ -20,6 +20,7 @@ def init(
     call: Call,
     files: list[Path] | None = argument("FILE", "A table, a folder of texts or a Label Studio export.", None),
     task: str | None = options.TASK,
+    questions: Path | None = options.QUESTIONS,
     test: Path | None = option("FILE", "A labelled test set of your own."),
     test_size: int | None = option("N", "The test items to draw. Default: 500, or a fifth of a small pool."),
     labels: str | None = option("A,B,C", "The classes. Quote a name that has a comma, as in CSV."),
@@ -46,12 +47,13 @@ def init(
     has_data = files or from_studio is not None or settings.exists()
     if not has_data and sys.stdin.isatty() and not call.as_json:
         files = [Path(typer.prompt("The file with your items", err=True)).expanduser()]
-        if task_class(task or DEFAULT_TASK).has_classes and not labels:
+        if task_class(task or DEFAULT_TASK).has_classes and not (labels or questions):
             question = "The classes, separated by commas (just Enter if the file has labels)"
             labels = typer.prompt(question, default="", show_default=False, err=True)
     added = call.project.init(
         *files or [],
         task=task,
+        questions=questions,
         test=test,
         test_size=test_size,
         labels=labels or None,

@@ -17,8 +17,11 @@ def demo(
     data: Path | None = option("FILE", "A labelled file to use instead of synthetic data."),
     no_studio: bool = flag("--no-studio", "Run without a Label Studio server."),
     task: str | None = options.TASK,
+    questions: Path | None = options.QUESTIONS,
     rounds: int = option("N", "The number of rounds that the simulated annotator answers.", 4, min=1),
-    k: int = option("N", "The number of items in each round.", 100, *K, min=1),
+    k: int | None = option(
+        "N", "The items in each round. Default: 100, or 20 with a table's questions.", None, *K, min=1
+    ),
     encoder: str | None = options.ENCODER,
     seed: int | None = options.SEED,
     text_column: list[str] | None = options.TEXT_COLUMN,
@@ -32,13 +35,16 @@ def demo(
     """
     from alloop.demo import run_demo
     from alloop.hardware import Hardware, using
+    from alloop.loop.intake.questions import task_settings
     from alloop.report.curve import show_curve
     from alloop.report.status import show_answers
     from alloop.settings import Settings
 
     if encoder and Path(encoder).is_dir():
         encoder = str(Path(encoder).absolute())
-    settings = Settings().changed({"task": task, "seed": seed, "model.encoder": encoder})
+    settings = Settings().changed(
+        {**task_settings(task, questions, encoding), "seed": seed, "model.encoder": encoder}
+    )
     settings = settings.changed(
         {"data.text_column": text_column, "data.label_column": label_column, "data.encoding": encoding}
     )

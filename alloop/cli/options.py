@@ -37,6 +37,7 @@ SHEETS = option("NAME", "The sheet to read. Repeat it to name one for each workb
 TO = option("FILE", "Write the batch to a file, instead of sending it to Label Studio.")
 DRY_RUN = flag("--dry-run", "Show the items, and send nothing.")
 TASK = option("NAME", f"The kind of annotation: {_TASKS}.")
+QUESTIONS = option("FILE", "Questions to ask of every text, in the columns name and question.")
 ENCODER = option("NAME", "auto (the default), ngram, cnn, bilstm, bidaf, a Hugging Face name or a folder.")
 SEED = option("N", "The seed for the random order, the picks and training.")
 TEXT_COLUMN = option("NAME", "The column with the text. Repeat it to join several, or if the task reads two.")

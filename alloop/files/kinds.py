@@ -15,12 +15,15 @@ class AnswerKind(StrEnum):
     LABELS = "several choices"
     SPAN = "span"
     ENTITIES = "entities"
+    CELLS = "spans for each question"
     SPAN_CHOICES = "choices for a span"
 
     @property
     def control(self) -> "AnswerKind":
         """The kind of form control that gives this kind of answer."""
-        return {AnswerKind.LABELS: AnswerKind.CHOICES, AnswerKind.ENTITIES: AnswerKind.SPAN}.get(self, self)
+        if self in (AnswerKind.ENTITIES, AnswerKind.CELLS):
+            return AnswerKind.SPAN
+        return AnswerKind.CHOICES if self == AnswerKind.LABELS else self
 
 
 class OtherKindError(AlloopError):

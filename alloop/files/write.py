@@ -4,7 +4,7 @@ import csv
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +23,13 @@ SHEETS = FORMATS[:3]  # the formats that people type into, whose cells cannot ho
 _NEEDED_COLUMNS = {".conll": "entities", ".ris": "label"}  # formats that only a table with this column has
 
 
+class ToFillIn(NamedTuple):
+    """The last columns of a batch, which people type into."""
+
+    columns: Sequence[str]
+    choices: Sequence[str]
+
+
 def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
     """Raise an error if the file could not be written, so that a command fails before it does its work."""
     if path.suffix.lower() not in formats:
@@ -33,11 +40,10 @@ def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:
         raise AlloopError(f"There is no folder {path.parent}. Create it, or write somewhere else.")
 
 
-def write_table(table: pa.Table, path: Path, choices: Sequence[str] | None = None) -> None:
+def write_table(table: pa.Table, path: Path, to_fill_in: ToFillIn | None = None) -> None:
     """Write a table in the format that the path's ending names, so that the file is whole or not there.
 
-    Pass `choices`, even an empty list, if people are to fill in the last column. A workbook then highlights
-    that column and offers the choices in a drop-down.
+    A workbook highlights the columns that people are `to_fill_in`, and offers their choices in a drop-down.
     """
     further = [ending for ending, column in _NEEDED_COLUMNS.items() if column in table.column_names]
     check_writable(path, [*FORMATS, *further])
@@ -52,7 +58,7 @@ def write_table(table: pa.Table, path: Path, choices: Sequence[str] | None = Non
             case ".xlsx":
                 from alloop.files.formats.workbook_writer import write_workbook  # openpyxl is slow to import
 
-                write_workbook(table, partial, choices)
+                write_workbook(table, partial, *to_fill_in or ())
             case ".json" if fits_squad(table):
                 partial.write_text(as_json(squad_document(table)) + "\n", encoding="utf-8")
             case ".json":

@@ -96,7 +96,7 @@ class Store:
                 # A class can come from the settings or from a file, as well as from `alloop classes add`.
                 if added := [each for each in self.state.classes if each not in self.snapshot.stored_classes]:
                     words = f"added {listing(map(self.state.classes.get, added), 3)}"
-                    self.mark(words, added=added, at=begun, declared=declared or bool(self.settings.labels))
+                    self.mark(words, added=added, at=begun, declared=declared or bool(self.task.declared))
                 write_state(change, self.state)
                 staged = stage_labeled(change, self.task) if labels else None
             with self.folder.reading() as view:

@@ -27,6 +27,8 @@ class BatchNote(Kind):
 
     # Pulling
     UNANSWERED_ROWS = "{path} has {n:# row} with no {column} yet. To skip an item, type (skip)."
+    UNFINISHED_ROWS = """Left out {n:# row} in which some cells are still blank. The first is {first}. A blank
+        could be an oversight, so type `No answer` where the text has none, and then pull the file again."""
     ON_OTHER_SERVER = """Round {round} is out on {there}, but alloop is set to use {used}. Set or unset
         LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY to pull it."""
     PROJECT_GONE = """Project {project} is gone from Label Studio. The labels already pulled are safe, and

@@ -56,6 +56,12 @@ class FileNote(Kind):
     ANSWERS_CONTRADICTED = """Left out {n:# answer} to a question that `is_impossible` marks as having none
         ({path}, {unit} {rows:list}{ids:?; id {ids:list 3}}). A question left with no answer is unlabeled
         until you add one."""
+    OPEN_CELLS = """Left {n:# blank cell} open, in {texts:# text} whose other cells have answers. The first is
+        in {first}. If a blank means that the text has no answer, type `No answer` there and `alloop add` the
+        file again. Otherwise `alloop review` asks annotators for those cells."""
+    CELLS_ABSENT = """Left {n:# cell} of the column {column!r} open, since the words are not in the row's
+        text. The first is {example!r}, in {first}. Copy the words from the text, and `alloop add` the file
+        again."""
     NO_ANSWERS = """No question in {path} has an answer, so all are taken as unlabeled. If they are
         unanswerable, say so in a column `is_impossible`."""
 

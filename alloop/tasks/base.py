@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from alloop.defaults import ANSWER_TASK, TABLE_TASK
 from alloop.errors import AlloopError, UsageError
 from alloop.files.table import Table
 from alloop.frames import Content
@@ -55,6 +56,8 @@ class Task(ABC):
     # Whether the encoder gives one vector for each text, which `search` can use.
     reads_whole_texts: ClassVar[bool] = False
     paid_by_word: ClassVar[bool] = False  # whether the curve is also drawn against the number of words
+    usual_batch: ClassVar[int] = 250  # the number of items that the advice is to send at once
+    synthetic_settings: ClassVar[Mapping[str, Any]] = {}  # the settings that `synthetic_data` is read with
 
     def __init__(
         self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
@@ -65,14 +68,27 @@ class Task(ABC):
         """
         labels, form, metric = self.parts
         self.settings = settings
-        history, closed = history or ClassHistory(), bool(settings.labels)
+        history, closed = history or ClassHistory(), bool(self.declared)
         self.classes = Classes(
             classes, history, labels.unusable_names, can_fit_none=labels.can_fit_no_class, closed=closed
         )
         shared = settings, self.classes, self.content_columns
         self.labels, self.form, self.metric = labels(*shared), form(*shared), metric(*shared)
         self.check()
-        self.classes.declare(settings.labels)
+        self.classes.declare(self.declared)
+
+    @property
+    def declared(self) -> list[str]:
+        """The names of the classes that the settings list. If there are any, no file can add to them."""
+        return self.settings.labels
+
+    @property
+    def questions(self) -> dict[str, str]:
+        """If the classes are questions that are asked of every text, each one's wording by its id."""
+        return {}
+
+    def check_name(self, name: str) -> None:  # noqa: B027
+        """Raise an error if no class of this task can be given this name, for a reason of the task's own."""
 
     @abstractmethod
     def learner(self, resources: Resources) -> Learner:
@@ -121,6 +137,10 @@ class Task(ABC):
         if not self.has_classes and (settings.labels or settings.annotation.descriptions):
             way_out = "Leave out `labels`." if settings.labels else "Use `instructions`, not `descriptions`."
             raise UsageError(f"{self.title} has no classes. {way_out}")
+        if settings.questions and settings.task != TABLE_TASK:
+            raise UsageError(
+                f"{self.title} takes no `questions`. Leave them out, or use `--task {ANSWER_TASK}`."
+            )
         if settings.positive and not self.takes_positive:
             raise UsageError(
                 f"{self.title} takes no `positive` class, which needs a task with one class for each item. "

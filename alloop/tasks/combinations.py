@@ -143,3 +143,12 @@ SPAN_READER = (
         'Ridge regression cannot point at a span. Set `head` in alloop.toml to "auto".',
     ),
 )
+
+TABLE_READER = (
+    *SPAN_READER,
+    Conflict(
+        lambda s: s.model.pure or s.model.bayes == "backprop" or s.training.preset,
+        "{title} has a head of its own, which is sampled by dropout, and so cannot use the paper's networks. "
+        "Remove `pure`, `bayes` and `preset` from alloop.toml.",
+    ),
+)

@@ -5,7 +5,7 @@ must have equal values. Any string is allowed, even the empty one. None means th
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from heapq import nlargest
 from typing import ClassVar
 
@@ -15,7 +15,7 @@ import pyarrow as pa
 from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import Span
 from alloop.files.table import Table
-from alloop.frames import Content, Examples
+from alloop.frames import Content, Examples, Predictions
 from alloop.store.log import majority
 from alloop.tasks.part import Item, TaskPart
 
@@ -53,6 +53,10 @@ class Labels(TaskPart, ABC):
         """Return the name of the file's column of answers, or None if it has none."""
         return table.optional(self.settings.data.label_column, self.column)
 
+    def columns_in(self, table: Table) -> list[str]:
+        """Return the file's columns in which people type answers."""
+        return list(filter(None, [self.column_in(table)]))
+
     def are_in(self, table: Table) -> bool:
         """Return whether the file holds answers, in any layout that `read` accepts."""
         return self.column_in(table) is not None
@@ -67,6 +71,22 @@ class Labels(TaskPart, ABC):
     def cells(self, table: Table, column: str) -> "pd.Series[str]":
         """Return a column of answers as the strings that `parse` takes."""
         return table.texts(column)
+
+    @property
+    def typed_columns(self) -> list[str]:
+        """The columns that annotators fill in, in a batch's file."""
+        return [self.column]
+
+    def typed_rows(self, table: Table, way_out: str) -> list[str]:
+        """Return each row of a returned batch as the string that `parse` takes, or "" if it is unanswered.
+
+        If the batch has lost its `typed_columns`, raise an error that ends with the `way_out`.
+        """
+        return self.cells(table, table.require(self.column, way_out)).tolist()
+
+    def is_unfinished(self, typed: str) -> bool:
+        """Return whether one of the `typed_rows` has only some of its columns filled in."""
+        return False
 
     def tidy(self, table: Table) -> None:
         """Rewrite, in place and before `read`, the answers that other programs write in their own ways."""
@@ -116,6 +136,10 @@ class Labels(TaskPart, ABC):
             return {self.column: shaped}
         return {self.column: pa.array(self.display_all(items["value"], items), pa.large_string())}
 
+    def spread(self, values: "pd.Series[str]", predicted: Predictions, items: Content) -> pd.DataFrame:
+        """Return the further columns that show the `predicted` values, indexed like the `items`."""
+        return items[[]]
+
     def choices(self) -> list[str]:
         """Return the answers that a workbook offers in its drop-down list."""
         return list(self.classes.names.values())
@@ -143,9 +167,11 @@ class Labels(TaskPart, ABC):
         """Return the spans of the item's text that a value marks."""
         return []
 
-    @staticmethod
-    def trimmed(value: str, text: str, kept: Collection[Span] = ()) -> str:
-        """Return the value with the spaces removed from its spans' ends. The `kept` spans are left alone."""
+    def as_stored(self, value: str, text: str, earlier: Sequence[str]) -> str:
+        """Return a file's value in the form to log, so that one which repeats an `earlier` value equals it.
+
+        This is called only where an answer is a set of spans. The item's present label comes first.
+        """
         return value
 
     @staticmethod

@@ -12,7 +12,7 @@ from alloop.acquisition.registry import strategy_names
 from alloop.loop.team.judging import judge_annotators
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
-from tests.support.campaign import QUICK_ENCODERS, TASK_NAMES, Campaign, offer_more_tasks
+from tests.support.campaign import QUICK_ENCODERS, TASK_NAMES, Campaign, offer_more_tasks, task_options
 from tests.support.helpers import configure
 
 NEED_A_CLASSIFIER = {"softmax", "plain-margin", "pl-variance", "distance", "nngp"}
@@ -24,6 +24,7 @@ REFUSED_STRATEGIES = {
     "multilabel": NEED_A_POSITIVE_CLASS | NEED_A_CLASSIFIER,
     "ner": NEED_A_POSITIVE_CLASS | NEED_A_CLASSIFIER,
     "qa": NEED_A_POSITIVE_CLASS | NEED_A_CLASSIFIER | NEED_WORD_COUNTS,
+    "questions": NEED_A_POSITIVE_CLASS | NEED_A_CLASSIFIER,
     "topics": NEED_A_POSITIVE_CLASS | NEED_A_CLASSIFIER | NEED_WORD_COUNTS,
 }
 
@@ -83,15 +84,13 @@ def test_the_whole_loop(campaign):
     project.export("labels.csv")
     assert project.add("labels.csv").labels == 0
     again = Project("again")
-    again.init("labels.csv", task=campaign.task.settings.task)
+    again.init("labels.csv", **task_options(campaign.task.settings.task))
     assert again.export().set_index("id")[campaign.column].to_dict() == campaign.labels()
 
 
 def test_annotators_are_compared_and_one_is_excluded(campaign):
     project, first = campaign.project, campaign.rows.drop_duplicates("key").index[:50]
-    project.add(
-        pd.DataFrame({campaign.column: campaign.typed[first], "annotator": ["ana", "ben"] * 25}).reset_index()
-    )
+    project.add(campaign.cells.loc[first].assign(annotator=["ana", "ben"] * 25).reset_index())
     judge_annotators(trials := Workspace(Folder(project.folder)).trials())
     judged = trials.snapshot.state.judged
     assert {name: (each.labels, each.concern) for name, each in judged.items()} == dict.fromkeys(
@@ -114,12 +113,10 @@ def test_a_search_becomes_a_batch(campaign):
 
 def test_a_simulation(campaign):
     settings = {
-        "task": campaign.task.settings.task,
+        **task_options(campaign.task.settings.task),
         "encoder": QUICK_ENCODERS.get(campaign.task.settings.task),
     }
-    campaign.rows[:60].assign(**{campaign.column: campaign.typed})[
-        [*campaign.content, campaign.column]
-    ].to_csv("test.csv")
+    campaign.rows[campaign.content][:60].join(campaign.cells).to_csv("test.csv")
     simulated = campaign.project.simulate("truth.parquet", "test.csv", k=20, rounds=2, seeds=1, **settings)
     assert simulated.metric == campaign.task.metric.name
     assert [[point.labels for point in each.curve] for each in simulated.strategies] == [[20, 40]] * 2

@@ -28,8 +28,10 @@ _WRAPPED = Alignment(wrap_text=True, vertical="top")
 _TO_FILL_IN = PatternFill("solid", fgColor="FFF9DB")
 
 
-def write_workbook(table: pa.Table, path: Path, choices: Sequence[str] | None) -> None:
-    """Write a workbook. If `choices` is given, even empty, the last column is for people to fill in."""
+def write_workbook(
+    table: pa.Table, path: Path, to_fill_in: Sequence[str] = (), choices: Sequence[str] = ()
+) -> None:
+    """Write a workbook. People are `to_fill_in` some last columns, and get any `choices` for those."""
     if len(table) >= MAX_SHEET_ROWS:
         raise AlloopError(f"A sheet holds {MAX_SHEET_ROWS - 1:,} rows, not {len(table):,}. {WAY_OUT}")
     rows = list(_values(table))  # so that a cell which is too long is refused before a sheet is open
@@ -38,12 +40,13 @@ def write_workbook(table: pa.Table, path: Path, choices: Sequence[str] | None) -
     sheet.freeze_panes = "A2"
     for position, column in enumerate(zip(*rows[:200], strict=True), 1):
         sheet.column_dimensions[get_column_letter(position)].width = _width(column)
-    last = get_column_letter(table.num_columns)
-    if choices is not None:
-        sheet.column_dimensions[last].width = max(ANSWER_WIDTH, _width(choices))
+    last, given = get_column_letter(table.num_columns), table.num_columns - len(to_fill_in)
+    letters = [get_column_letter(position + 1) for position in range(given, table.num_columns)]
+    for letter in letters:
+        sheet.column_dimensions[letter].width = max(ANSWER_WIDTH, _width(choices))
     sheet.auto_filter.ref = f"A1:{last}{len(rows)}"
     if choices:
-        _add_drop_down(book, sheet, f"{last}2:{last}{max(2, len(rows))}", choices)
+        _add_drop_down(book, sheet, f"{letters[0]}2:{last}{max(2, len(rows))}", choices)
 
     header = [_cell(sheet, name) for name in rows[0]]
     for cell in header:
@@ -51,11 +54,11 @@ def write_workbook(table: pa.Table, path: Path, choices: Sequence[str] | None) -
     sheet.append(header)
     for row in rows[1:]:
         cells = [_cell(sheet, value) for value in row]
-        if choices is not None:
-            for cell in cells:
-                cell.alignment = _WRAPPED
-            cells[-1].fill = _TO_FILL_IN
-            cells[-1].number_format = "@"  # so that an answer such as 007 or 1-2 stays as it is typed
+        for cell in cells if to_fill_in else ():
+            cell.alignment = _WRAPPED
+        for cell in cells[given:]:
+            cell.fill = _TO_FILL_IN
+            cell.number_format = "@"  # so that an answer such as 007 or 1-2 stays as it is typed
         sheet.append(cells)
     book.save(path)
 

@@ -12,7 +12,7 @@ from alloop.files.entities.tokens import within_words
 from alloop.files.exports.layouts import PROGRAMS
 from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import without_overlaps
-from alloop.files.table import as_text
+from alloop.files.table import as_text, with_user_prefix
 from alloop.files.write import FORMATS, SHEETS, write_table
 from alloop.frames import among
 from alloop.loop.delivery.outputs import safe_path
@@ -124,7 +124,10 @@ def _labeled(
     own = {*POOL_SCHEMA.names, *task.content_columns}
     if names := [name for name in snapshot.pool.schema.names if name not in own]:
         others = _without_excluded_names(snapshot.pool.take(rows.index, names), snapshot.state.excluded)
-        table = pa.table(table.columns + others.columns, names=table.column_names + names)
+        table = pa.table(
+            table.columns + others.columns,
+            names=table.column_names + with_user_prefix(names, table.column_names),
+        )
     if annotators:
         # A user's own column of this name, as from an earlier export, is renamed.
         table = table.rename_columns([f"user_{n}" if n == ANNOTATORS else n for n in table.column_names])

@@ -38,6 +38,9 @@ from alloop.store.tables import to_arrow
 from alloop.tasks.base import Task
 from alloop.tasks.labels import Labels
 
+# Starts the name of a column from `Labels.spread`, which a user chose and so could clash with one of ours.
+_SPREAD = "spread: "
+
 
 class Output(NamedTuple):
     """A row for every id that the user gave, which `delivered` finishes."""
@@ -49,8 +52,13 @@ class Output(NamedTuple):
     @classmethod
     def of(cls, table: pd.DataFrame, store: Store, file: UserFile | None) -> "Output":
         own = own_columns(store.snapshot.pool, store.task, file, table.index)
-        names = output_names(store.task, own, table.columns.drop("predicted"))
+        names = output_names(store.task, own, _as_written(table).columns)
         return cls(table.reset_index(drop=True), own, names)
+
+
+def _as_written(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the columns of an `Output` that users get, under the names that they see."""
+    return table.drop(columns="predicted").rename(columns=lambda name: name.removeprefix(_SPREAD))
 
 
 def safe_path(
@@ -111,8 +119,10 @@ def predict_items(
     # The arrays are filled in place, since many small results between large ones would fragment the memory.
     numbers = {name: np.empty(len(items)) for name in ("confidence", "uncertainty", "score")}
     texts, done = {"predicted": list[str](), "prediction": list[str]()}, 0
+    spread = []
     for chunk in chunks:
         scored = score(chunk)
+        spread.append(task.labels.spread(scored["predicted"], scored, chunk))
         scored["prediction"] = task.labels.display_all(scored["predicted"], chunk)
         for name, column in numbers.items():
             column[done : done + len(chunk)] = scored[name]
@@ -120,12 +130,16 @@ def predict_items(
             cells += map(sys.intern, scored[name].tolist())
         done += len(chunk)
     strings = {name: pd.array(cells, "str") for name, cells in texts.items()}
-    return items[["key"]].assign(**numbers, **strings)
+    no_rows = pd.DataFrame(columns=["predicted", *task.content_columns])  # It still gives the columns.
+    further = pd.concat(spread or [task.labels.spread(no_rows["predicted"], no_rows, no_rows)])
+    further = further.add_prefix(_SPREAD).set_axis(items.index)
+    return pd.concat([items[["key"]].assign(**numbers, **strings), further], axis=1)
 
 
 def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> pd.DataFrame:
     """Return a row for each of the `rows` whose item has an answer, copies included, with `more` columns."""
-    columns = ["prediction", "confidence", "uncertainty", *more, "predicted"]
+    spread = (name for name in answers.columns if name.startswith(_SPREAD))
+    columns = ["prediction", "confidence", "uncertainty", *more, *spread, "predicted"]
     found = places(rows["key"], answers["key"])
     table = answers[columns].iloc[found[found >= 0]].set_axis(rows.index[found >= 0])
     table.insert(0, "id", rows.loc[found >= 0, "id"].array)
@@ -134,7 +148,7 @@ def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> pd.D
 
 def delivered(output: Output, labels: Labels, path: Path | None, named: Input | None) -> pd.DataFrame:
     """Give each `prediction` its task's own type, append the user's columns, and write to any `path`."""
-    table, shaped = output.table.drop(columns="predicted"), labels.shaped(output.table["predicted"])
+    table, shaped = _as_written(output.table), labels.shaped(output.table["predicted"])
     if path:
         written = to_arrow(table)
         if shaped is not None and path.suffix.lower() not in SHEETS:  # A sheet's cells cannot hold lists.

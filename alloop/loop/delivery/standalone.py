@@ -50,7 +50,9 @@ def export_model(workspace: Workspace, folder: Path) -> SavedModel:
         raise AlloopError(f"{folder} exists, and is not an exported model. Name a new or an empty folder.")
     model = workspace.model_to_deliver().alone
     manifest = Manifest(
-        settings=Settings(task=state.task, model=settings.model, training=settings.training),
+        settings=Settings(
+            task=state.task, model=settings.model, training=settings.training, questions=settings.questions
+        ),
         classes=state.classes,
         merged=state.class_history.merged,
         labels=state.model.labels,

@@ -169,4 +169,4 @@ class Goal:
 
     def next_step(self, snapshot: Snapshot, unlabeled: int) -> str:
         """Say what to do when no batch is open, the model is up to date and some items are `unlabeled`."""
-        return f"Pick a batch: `alloop acquire --k {min(250, unlabeled)}`."
+        return f"Pick a batch: `alloop acquire --k {min(self.task.usual_batch, unlabeled)}`."

@@ -38,26 +38,31 @@ def take_batches(snapshot: Snapshot, task: Task, files: list[UserFile]) -> Batch
     batches = []
     for file in files:
         table = file.table
-        if (added := _added_rows(snapshot, task.labels.column, table)) is None:
+        if (added := _added_rows(snapshot, task, table)) is None:
             continue
-        typed = task.labels.cells(table, column := table.require(task.labels.column, ""))
-        if task.has_classes:  # Unlike `pull`, `add` may introduce a class, which reading the labels does.
-            cells = pa.table({column: typed.mask(typed.map(fold) == SKIP, "")})
-            task.labels.read(replace(table, columns=cells, own_names=True, used=set()), file.rows)
+        labels, own = task.labels, replace(table, own_names=True)
+        typed = {column: labels.cells(table, column) for column in labels.columns_in(own)}
+        # Unlike `pull`, `add` may introduce a class, which reading the labels does.
+        if task.has_classes and not task.classes.closed:
+            cells = pa.table(
+                {column: each.mask(each.map(fold) == SKIP, "") for column, each in typed.items()}
+            )
+            labels.read(replace(own, columns=cells, used=set()), file.rows)
         numbers = [*compress(table.row_numbers, ~added)]
         sent = replace(table, columns=table.columns.filter(pa.array(~added)), row_numbers=numbers)
         batches.append((table.path, FileChannel(task, Input(table.path)).answers(sent, snapshot)))
-        table.put(column, pa.array(typed.where(added)))
+        for column, each in typed.items():
+            table.put(column, pa.array(each.where(added)))
     return batches
 
 
-def _added_rows(snapshot: Snapshot, answer_column: str, table: Table) -> "pd.Series[bool] | None":
+def _added_rows(snapshot: Snapshot, task: Task, table: Table) -> "pd.Series[bool] | None":
     """Mark the rows that someone added to a batch, or return None if the table is not one of the batches.
 
     A batch has a batch's columns, and at least one row that was sent in the round that the row names.
     """
     names = {fold(name): name for name in table.columns.column_names}
-    if not is_whole_batch(table) or answer_column not in names:
+    if not is_whole_batch(table) or not task.labels.columns_in(replace(table, own_names=True)):
         return None
     ids, rounds = (table.texts(names[name]).str.strip() for name in ("id", "round"))
     sent = set(zip(snapshot.batches["id"], snapshot.batches["round"], strict=True))

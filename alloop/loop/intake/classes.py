@@ -25,6 +25,11 @@ def counts(store: Store) -> ClassCounts:
 
 def add(store: Store, names: Sequence[str]) -> ClassCounts:
     table = _table(store.task)
+    if store.task.questions:
+        raise UsageError(
+            "A question needs its wording. Add a line under `[questions]` in alloop.toml, such as "
+            '`dose = "How much does the patient take?"`.'
+        )
     before = len(table.names)
     for name in names:
         table.add(name)
@@ -41,6 +46,7 @@ def rename(store: Store, old: str, new: str) -> ClassCounts:
     table = _table(store.task)
     class_id = table.require(old, UsageError)
     old = table.names[class_id]
+    store.task.check_name(new)
     table.rename(class_id, new)
     if old != table.names[class_id]:
         store.mark(f"renamed {old!r} to {table.names[class_id]!r}")
@@ -50,6 +56,8 @@ def rename(store: Store, old: str, new: str) -> ClassCounts:
 def merge(store: Store, names: Sequence[str], into: str) -> ClassCounts:
     """Merge the named classes. `into` is either an existing class or a new name for the merged class."""
     table = _table(store.task)
+    if store.task.questions:
+        raise UsageError("Questions cannot be merged, since each answer was given to one of them.")
     known = table.find(into)
     ids = list(dict.fromkeys([*filter(None, [known]), *(table.require(name, UsageError) for name in names)]))
     if len(ids) < 2:

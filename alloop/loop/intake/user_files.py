@@ -77,7 +77,7 @@ def open_file(
     """
     data, pool = task.settings.data, snapshot.pool if snapshot else None
     named = [data.id_column or "id", data.label_column or task.labels.column, *task.source_columns()]
-    table = read_table(source, [*named, PICKED_BY], task.source_columns())
+    table = read_table(source, [*named, *task.labels.typed_columns, PICKED_BY], task.source_columns())
     if not table.columns.column_names:
         raise AlloopError(f"{table.path} is empty. It needs a row for each item.")
     if isinstance(table, BatchOutput):
@@ -183,7 +183,8 @@ def _with_annotations(table: Table, task: Task) -> Table:
 def _recognise_own_layout(table: Table, task: Task) -> None:
     """Accept alloop's own column names in an export, in predictions, or in a file of only ids and labels."""
     names = table.columns.column_names
-    table.own_names = is_export(table) or set(map(fold, names)) == {"id", task.labels.column}
+    others, answers = set(map(fold, names)) - {"id"}, set(map(fold, task.labels.typed_columns))
+    table.own_names = is_export(table) or (bool(table.find("id") and others) and others <= answers)
     both = len(task.content_columns) > 1 and set(task.content_columns) <= set(names)
     one_to_one = len(task.source_columns()) == len(task.content_columns)
     if one_to_one and (table.own_names or table.headerless or both or model_columns(table)):

@@ -98,7 +98,8 @@ class Oracle:
             "data.test_file": None if self.test is None else "test-items.parquet",
             "data.group_column": groups,
         }
-        initialise(folder, settings | files | {"labels": list(self.task.classes.names.values())} | changes)
+        classes = {} if self.task.declared else {"labels": list(self.task.classes.names.values())}
+        initialise(folder, settings | files | classes | changes)
 
 
 def _labeled_rows(task: Task, file: UserFile) -> FileRows:

@@ -63,7 +63,7 @@ def retrain(
     """
     state, training = workspace.state, workspace.snapshot.training_items
     if not can_train(workspace.snapshot):
-        step = "Pick a first batch with `alloop acquire --k 250`."
+        step = f"Pick a first batch with `alloop acquire --k {workspace.task.usual_batch}`."
         if len(workspace.snapshot.having(ItemState.OUT)):
             step = status(workspace).next_step
         raise AlloopError(f"There are no training labels yet. {step}")

@@ -15,21 +15,19 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from alloop.frames import Content, Examples, Predictions
-from alloop.models.base import Sampler, Samples
+from alloop.models.base import Sampler
 from alloop.models.device import current_device, seeded
 from alloop.models.neural.bayes import BayesianLinear
+from alloop.models.neural.decisions import decision_samples
 from alloop.models.neural.description import NetworkDescription
 from alloop.models.neural.model import Network, NetworkModel, trainable
 from alloop.models.neural.word_states import SPELLING_BUCKETS, WordReader, Words
 from alloop.models.sharing import shared
-from alloop.models.text.ngrams import count_words
 from alloop.settings import ModelSettings
 
 SPELLING_WIDTH, SPELLING_DROPOUT = 48, 0.3
 SMALLEST_SPREAD = 0.05  # so that a feature which hardly varies is not blown up
 MEASURED_TEXTS = 300
-# How many of the most uncertain are in `Samples.parts`, and in `Samples.probs`.
-DECISIONS, JOINT_DECISIONS = 24, 4
 PLAUSIBLE = 0.02  # A piece of this probability is a candidate, even if no source proposes it.
 
 Example = tuple[Words, Tensor]  # a text and its target
@@ -153,21 +151,7 @@ class WordModel(NetworkModel[WordReader, WordDescription], Generic[OverWords]):
 
     def sampler(self, samples: int, seed: int) -> Sampler:
         decide = self.decider(samples, seed)
-
-        def sample(items: Content) -> Samples:
-            parts_NTD = torch.ones(len(items), samples, DECISIONS)
-            for row, own in enumerate(decide(items)):
-                least_sure = own.mean(0).argsort(stable=True)[:DECISIONS]
-                parts_NTD[row, :, : len(least_sure)] = own[:, least_sure].cpu()
-            # The outcomes are all the combinations of the most uncertain decisions, with the prediction
-            # first.
-            probs = torch.ones(len(items), samples, 1)
-            for part in parts_NTD[..., :JOINT_DECISIONS].split(1, 2):
-                probs = torch.cat([probs * part, probs * (1 - part)], 2)
-            words = torch.tensor([*map(count_words, items["text"])])
-            return Samples(probs, parts_NTD, {"words": lambda: words})
-
-        return sample
+        return lambda items: decision_samples(decide(items), samples, items["text"])
 
     def each(self, items: Content, work: Callable[[list[Words]], Sequence[Any]]) -> list[Any]:
         return self.network.reader.each(items["text"].tolist(), work)

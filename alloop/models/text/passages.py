@@ -89,32 +89,42 @@ class Cutter:
         # items.
         self._question = lru_cache(1024)(lambda question: tokenise(" ".join(question.split())).ids)
         self._context = lru_cache(1024)(self._read_context)
-        self._short_passage = lru_cache(4096)(self._passage)
+        self._short_passages = lru_cache(4096)(self._passages)
 
     def passage(self, question: str, context: str) -> Passage:
-        if len(self._question(question)) > self.longest_question:
-            TrainingNote.QUESTIONS_CUT.tally([question])
+        return self._cut((question,), context, (question, context))[0]
+
+    def passages(self, questions: tuple[str, ...], context: str) -> list[Passage]:
+        """Cut an item that is a text alone once for each question, so that all have the same windows."""
+        return self._cut(questions, context, (context,))
+
+    def _cut(self, questions: tuple[str, ...], context: str, item: tuple[str, ...]) -> list[Passage]:
+        too_long = (each for each in questions if len(self._question(each)) > self.longest_question)
+        TrainingNote.QUESTIONS_CUT.tally(too_long)
         # Long passages are not cached, since thousands of questions on whole papers would take gigabytes.
-        return (self._short_passage if len(context) <= SHORT_CONTEXT else self._passage)(question, context)
+        cut = self._short_passages if len(context) <= SHORT_CONTEXT else self._passages
+        return cut(questions, context, item)
 
     def _read_context(self, context: str) -> tuple[list[int], NDArray[np.int64], NDArray[np.bool_]]:
         tokens = self._tokenise(context)
         visible = [bool(context[start:end].strip()) for start, end in tokens.offsets.tolist()]
         return tokens.ids, tokens.offsets, np.array(visible, bool)
 
-    def _passage(self, question: str, context: str) -> Passage:
-        asked = self._question(question)
-        layout = self.layout
-        before = layout.opening + asked[: self.longest_question] + layout.middle
+    def _passages(self, questions: tuple[str, ...], context: str, item: tuple[str, ...]) -> list[Passage]:
+        layout, source = self.layout, source_of(*item)
+        asked = [
+            layout.opening + self._question(q)[: self.longest_question] + layout.middle for q in questions
+        ]
         ids, offsets, visible = self._context(context)
-        room = self.size - len(before) - len(layout.closing)
-        windows, source = [], source_of(question, context)
+        room = self.size - max(map(len, asked)) - len(layout.closing)
+        passages = [Passage([]) for _ in questions]
         for start, end, first, last in spread(len(ids), room, min(int(OVERLAP * self.size), room // 2)):
             owned = first + np.flatnonzero(visible[first:last])
-            positions = np.concatenate([[0], owned - start + len(before)])
-            tokens = before + ids[start:end] + layout.closing
-            windows.append(Window(tokens, len(before), positions, offsets[owned], source))
-        return Passage(windows)
+            for before, passage in zip(asked, passages, strict=True):
+                positions = np.concatenate([[0], owned - start + len(before)])
+                tokens = before + ids[start:end] + layout.closing
+                passage.windows.append(Window(tokens, len(before), positions, offsets[owned], source))
+        return passages
 
 
 def spread(length: int, room: int, overlap: int) -> list[tuple[int, int, int, int]]:

@@ -22,14 +22,20 @@ class BidafEncoder(WordVectorEncoder, SpanEncoder):
     def vocabulary(self, texts: Iterable[str]) -> list[str]:
         return [] if self.spec.pretrained else vocabulary(texts)
 
-    def parts(self, description: ReaderDescription) -> tuple[Cutter, nn.Module, Head]:
+    @property
+    def feature_width(self) -> int:
+        return 12 * self.spec.hidden_size
+
+    def reading(self, description: ReaderDescription) -> tuple[Cutter, nn.Module]:
         spec, sampling = self.spec, description.sampling
         vectors = self.vectors if spec.pretrained else learned_vectors(description.words)
         return (
             Cutter(telling_unknowns_apart(vectors), LAYOUT, spec.window),
             Bidaf(vectors.embedding(), spec.hidden_size, sampling.feature_dropout, description.as_published),
-            PointerHead(spec.hidden_size, sampling.method, sampling.dropout),
         )
+
+    def head(self, description: ReaderDescription) -> Head:
+        return PointerHead(self.spec.hidden_size, description.sampling.method, description.sampling.dropout)
 
     def recipe(self, description: ReaderDescription) -> Recipe:
         return FROM_SCRATCH

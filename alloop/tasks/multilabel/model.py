@@ -18,8 +18,8 @@ from torch.nn.utils.rnn import pad_sequence
 from alloop.frames import Content
 from alloop.models.base import PieceChances
 from alloop.models.neural.bayes import BayesianLinear
+from alloop.models.neural.decisions import DECISIONS
 from alloop.models.neural.word_model import (
-    DECISIONS,
     PLAUSIBLE,
     SPELLING_WIDTH,
     Example,

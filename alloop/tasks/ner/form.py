@@ -41,6 +41,8 @@ NAMED_SUGGESTIONS = 40  # how many suggested entities get a CSS selector of thei
 
 
 class EntityForm(Form):
+    control = "entities"
+
     def config(self, last: str) -> str:
         names, former = self.classes.for_form()
         if not names:
@@ -68,7 +70,7 @@ class EntityForm(Form):
                 '<View className="alloop">',
                 span_style("ner", _drawn_over()),
                 f'<View className="controls{" many" if len(names) > FEW_CLASSES else ""}">',
-                '<Labels name="entities" toName="text">',
+                f'<Labels name="{self.control}" toName="text">',
                 *labels,
                 f'</Labels><View className="beside">{NONE_TICK}',
                 '<View className="suggested"><Header size="6" value="$suggested"/></View></View>',
@@ -100,7 +102,7 @@ class EntityForm(Form):
     def from_result(self, result: Result, item: Item) -> str | None:
         if ticked(result, NO_ANSWER_CONTROL):
             return ""
-        parts, values = [], values_from(result, "entities")
+        parts, values = [], values_from(result, self.control)
         # A span of only spaces is an accident, and is ignored. It is an error only if it is the only kind.
         for value in [each for each in values if not _is_blank(each, item["text"])] or values:
             start, end = drawn_span(value, item["text"], "text")
@@ -111,7 +113,7 @@ class EntityForm(Form):
 
     def _spans(self, value: str, item: Item) -> Result:
         return [
-            span_result("entities", item, "text", (start, end), self.classes.stored_name(class_id))
+            span_result(self.control, item, "text", (start, end), self.classes.stored_name(class_id))
             for start, end, class_id in entities_of(value)
         ]
 

@@ -1,6 +1,6 @@
 """Reads and writes labels that are sets of entities, with exact character offsets."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -26,9 +26,62 @@ from alloop.wording import count, fold
 ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "label": pa.string()})
 
 
-class EntityLabels(SetLabels):
+class MarkedLabels(SetLabels):
+    """Labels that are sets of spans, each with a class."""
+
+    part_type = ENTITY
+
+    def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
+        listed, text, copy = unpacked(cell), item["text"], copy_in(item)
+        if isinstance(listed, list):
+            spans = [span for each in listed for span in _spans(each, text, copy)]
+        else:
+            spans = [] if fold(cell) == NONE else typed_spans(cell, text, copy)
+        for start, end, _ in spans:
+            if not (0 <= start < end <= len(text) and text[start:end].strip()):
+                raise InvalidAnswerError(
+                    f"The entity at {start}:{end} is blank, or lies outside its text of "
+                    f"{count(len(text), 'character')}. Count characters from 0, with the end excluded."
+                )
+        return [(f"{start}:{end}:", name) for start, end, name in spans]
+
+    def parse(self, typed: str, item: Item) -> str:
+        value = super().parse(typed, item)
+        # A typed `@17:22` is not trimmed, because alloop writes it to show exactly what is stored.
+        return self.trimmed(value, item["text"]) if isinstance(unpacked(typed), list) else value
+
+    @staticmethod
+    def trimmed(value: str, text: str, kept: Collection[Span] = ()) -> str:
+        entities = [
+            each if each[:2] in kept else Entity(*trimmed(each[:2], text), each.class_id)
+            for each in entities_of(value)
+        ]
+        return value_of(entities, value)
+
+    @classmethod
+    def cropped(cls, value: str, window: Span) -> str | None:
+        first, last = window
+        seen = [each for each in entities_of(value) if each.start < last and each.end > first]
+        if any(each.start < first or each.end > last for each in seen):
+            return None
+        return value_of((Entity(start - first, end - first, own) for start, end, own in seen), value)
+
+    def as_stored(self, value: str, text: str, earlier: Sequence[str]) -> str:
+        """Trim the spaces around spans, except where an `earlier` value has the untrimmed span."""
+        return self.trimmed(value, text, {span for each in earlier for span in self.spans_of(each)})
+
+    def shaped_part(self, part: str) -> dict[str, Any]:
+        [(start, end, class_id)] = entities_of(part)
+        return {"start": start, "end": end, "label": self.classes.names[class_id]}
+
+    @staticmethod
+    def spans_of(value: str) -> list[Span]:
+        return [(start, end) for start, end, _ in entities_of(value)]
+
+
+class EntityLabels(MarkedLabels):
     column, other_columns = "entities", ("spans", "ents", "label", "labels")
-    kind, part_type = AnswerKind.ENTITIES, ENTITY
+    kind = AnswerKind.ENTITIES
     unusable_names = r".*[;=].*"
     layouts: ClassVar[Mapping[str, Rearrange]] = {
         "tokens": with_tokens,
@@ -66,33 +119,6 @@ class EntityLabels(SetLabels):
             FileNote.ENTITIES_OVERLAP.tell(n=len(rows), first=table.where(rows[0]))
         return values
 
-    def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
-        listed, text, copy = unpacked(cell), item["text"], copy_in(item)
-        if isinstance(listed, list):
-            spans = [span for each in listed for span in _spans(each, text, copy)]
-        else:
-            spans = [] if fold(cell) == NONE else typed_spans(cell, text, copy)
-        for start, end, _ in spans:
-            if not (0 <= start < end <= len(text) and text[start:end].strip()):
-                raise InvalidAnswerError(
-                    f"The entity at {start}:{end} is blank, or lies outside its text of "
-                    f"{count(len(text), 'character')}. Count characters from 0, with the end excluded."
-                )
-        return [(f"{start}:{end}:", name) for start, end, name in spans]
-
-    def parse(self, typed: str, item: Item) -> str:
-        value = super().parse(typed, item)
-        # A typed `@17:22` is not trimmed, because alloop writes it to show exactly what is stored.
-        return self.trimmed(value, item["text"]) if isinstance(unpacked(typed), list) else value
-
-    @staticmethod
-    def trimmed(value: str, text: str, kept: Collection[Span] = ()) -> str:
-        entities = [
-            each if each[:2] in kept else Entity(*trimmed(each[:2], text), each.class_id)
-            for each in entities_of(value)
-        ]
-        return value_of(entities, value)
-
     def display(self, value: str, item: Item) -> str:
         named = [(start, end, self.classes.names[class_id]) for start, end, class_id in entities_of(value)]
         return as_typed(named, item["text"]) or NONE
@@ -109,22 +135,6 @@ class EntityLabels(SetLabels):
         """Allow for every second word being an entity of the class with the longest name."""
         name = max(self.classes.names.values(), key=len)
         return super().longest_reply(item) + f" = {name}; " * (1 + len(item["text"].encode()) // 12)
-
-    @classmethod
-    def cropped(cls, value: str, window: Span) -> str | None:
-        first, last = window
-        seen = [each for each in entities_of(value) if each.start < last and each.end > first]
-        if any(each.start < first or each.end > last for each in seen):
-            return None
-        return value_of((Entity(start - first, end - first, own) for start, end, own in seen), value)
-
-    def shaped_part(self, part: str) -> dict[str, Any]:
-        [(start, end, class_id)] = entities_of(part)
-        return {"start": start, "end": end, "label": self.classes.names[class_id]}
-
-    @staticmethod
-    def spans_of(value: str) -> list[Span]:
-        return [(start, end) for start, end, _ in entities_of(value)]
 
     def choices(self) -> list[str]:
         return [NONE]

@@ -24,7 +24,7 @@ def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
     rng = random.Random(seed)
     rows: list[dict[str, object]] = []
     while len(rows) < questions:
-        call = _Call(rng)
+        call = Call(rng)
         for topic in call.topics_to_ask():
             rows.append(
                 call.row(len(rows) + 1, call.pick(ATTRIBUTES[topic[1]].questions).format(topic[0]), topic)
@@ -32,7 +32,9 @@ def clinical_dialogues(questions: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows[:questions])
 
 
-class _Call(Script):
+class Call(Script):
+    """One call about two symptoms, with the place of each answer."""
+
     def __init__(self, rng: random.Random) -> None:
         super().__init__(rng)
         *present, absent = self._symptoms = rng.sample(SYMPTOMS, 3)

@@ -8,8 +8,6 @@ import pandas as pd
 import pyarrow as pa
 
 from alloop.errors import AlloopError, InvalidAnswerError
-from alloop.files.kinds import AnswerKind
-from alloop.files.offsets import Span
 from alloop.files.stamps import is_export
 from alloop.files.table import Table
 from alloop.frames import FileRows, Log, among
@@ -18,7 +16,7 @@ from alloop.loop.intake.answers.members import member_columns
 from alloop.loop.intake.answers.rule import Answer
 from alloop.loop.intake.answers.unsigned import unsigned_answers
 from alloop.notes.files import FileNote
-from alloop.store.log import former_labels
+from alloop.store.log import former_labels, resolve
 from alloop.tasks.base import Task
 from alloop.tasks.classes import SKIP
 from alloop.tasks.labels import Labels
@@ -27,13 +25,14 @@ from alloop.wording import fold
 
 def blank_skips(table: Table, task: Task) -> None:
     """Blank the label cells that say `(skip)`, which is never a label."""
-    column = table.optional(task.settings.data.label_column, task.labels.column)
-    if column is None or pa.types.is_nested(table.columns[column].type):
-        return
-    cells = table.texts(column)
-    if (skipped := cells.str.strip().str.lower() == SKIP).any():
-        table.put(column, pa.array(cells.mask(skipped)))
-        FileNote.SKIPPED_ROWS.tell(n=int(skipped.sum()), path=table.path)
+    skipped = pd.Series(False, range(len(table)))
+    for column in task.labels.columns_in(table):
+        if not pa.types.is_nested(table.columns[column].type):
+            cells = table.texts(column)
+            if (here := cells.str.strip().str.lower() == SKIP).any():
+                table.put(column, pa.array(cells.mask(here)))
+                skipped |= here
+    FileNote.SKIPPED_ROWS.tell_if_any(skipped.sum(), path=table.path)
 
 
 def provenance(table: Table, labels: Labels) -> dict[str, Any]:
@@ -68,8 +67,8 @@ def row_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
     if rows.empty:
         return
     log = log[among(log["key"], rows["key"])]
-    if task.labels.kind == AnswerKind.ENTITIES:
-        rows = _trimmed(task, rows, log)
+    if task.labels.is_set and task.labels.quotes_text:
+        rows = _as_stored(task, rows, log)
     if "retyped" in rows:
         rows = _with_retyped(task, rows, log)
     if (signed := rows["annotator"].notna()).any():
@@ -78,13 +77,14 @@ def row_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
         yield from unsigned_answers(task, rows[~signed], log)
 
 
-def _trimmed(task: Task, rows: FileRows, log: Log) -> FileRows:
-    """Trim the spaces around spans, except where the log has the untrimmed span, so that a repeat matches."""
-    held: dict[str, set[Span]] = defaultdict(set)
-    for key, value in log[["key", "value"]].dropna().to_numpy():
-        held[key].update(task.labels.spans_of(value))
+def _as_stored(task: Task, rows: FileRows, log: Log) -> FileRows:
+    """Write each value as the log would have it, so that a repeat matches."""
+    earlier: dict[str, list[str]] = defaultdict(list)
+    standing = resolve(log, task.labels.vote).reset_index()
+    for key, value in pd.concat([standing, log[::-1]])[["key", "value"]].dropna().to_numpy():
+        earlier[key].append(value)
     cells = zip(*(rows[name].tolist() for name in ("value", "text", "key")), strict=True)
-    values = [task.labels.trimmed(value, text, held.get(key, ())) for value, text, key in cells]
+    values = [task.labels.as_stored(value, text, earlier.get(key, ())) for value, text, key in cells]
     return rows.assign(value=pd.array(values, dtype="str"))
 
 

@@ -35,9 +35,18 @@ class SpanEncoder(Encoder, ABC):
         """Return the words of the training texts for which this encoder learns vectors."""
         return []
 
+    @property
     @abstractmethod
-    def parts(self, description: ReaderDescription) -> tuple[Cutter, nn.Module, Head]:
-        """Return the cutter that splits passages into windows, and a fresh feature component and head."""
+    def feature_width(self) -> int:
+        """The number of features that the feature component gives each token."""
+
+    @abstractmethod
+    def reading(self, description: ReaderDescription) -> tuple[Cutter, nn.Module]:
+        """Return the cutter that splits passages into windows, and a fresh feature component."""
+
+    @abstractmethod
+    def head(self, description: ReaderDescription) -> Head:
+        """Return a fresh head, which points at one span."""
 
     @abstractmethod
     def recipe(self, description: ReaderDescription) -> Recipe:
@@ -68,14 +77,18 @@ class SpanTransformer(SplitEncoder, SpanEncoder):
         window = min(self.spec.window, longest_window(tokenizer, self.pretrained.config))
         return Cutter(subwords(tokenizer), Layout.of(tokenizer), window)
 
-    def parts(self, description: ReaderDescription) -> tuple[Cutter, nn.Module, Head]:
+    @property
+    def feature_width(self) -> int:
+        return int(self.width)
+
+    def reading(self, description: ReaderDescription) -> tuple[Cutter, nn.Module]:
+        return self._cutter, TokenStates(self, self._cutter.layout.context_type)
+
+    def head(self, description: ReaderDescription) -> Head:
         method, rate = description.sampling.method, description.sampling.dropout
-        head = (
-            TwoLayerHead(self.width, self.layer_width, method, rate, self.output)
-            if self.output is None or description.as_published
-            else QuestionHead(self.width, method, rate, self.output)
-        )
-        return self._cutter, TokenStates(self, self._cutter.layout.context_type), head
+        if self.output is None or description.as_published:
+            return TwoLayerHead(self.width, self.layer_width, method, rate, self.output)
+        return QuestionHead(self.width, method, rate, self.output)
 
     def recipe(self, description: ReaderDescription) -> Recipe:
         if self.spec.train_layers:

@@ -37,7 +37,8 @@ class Reader(NetworkModel[SpanEncoder, ReaderDescription]):
 
     def __init__(self, encoder: SpanEncoder, description: ReaderDescription, settings: ModelSettings) -> None:
         super().__init__(encoder, description, settings)
-        self.cutter, features, head = encoder.parts(description)
+        self.cutter, features = encoder.reading(description)
+        head = encoder.head(description)
         self.network: SpanNetwork = SpanNetwork(description.sampling.applied_to(features), head)
         self.network.to(current_device()).eval()
 

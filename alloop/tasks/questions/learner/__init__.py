@@ -1,0 +1,1 @@
+"""The model that answers every question about a text, and its training."""

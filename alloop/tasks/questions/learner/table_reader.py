@@ -1,0 +1,172 @@
+"""A trained reader of a table's questions: its predictions and its samples.
+
+In shapes, Q counts questions, N texts, R rows of states, D features and T samples.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from alloop.frames import Content, Examples, Predictions, confidence_column
+from alloop.models.base import Sampler, Samples
+from alloop.models.batching import length_batches
+from alloop.models.device import current_device, seeded
+from alloop.models.neural.bayes import DropoutPosterior
+from alloop.models.neural.decisions import decision_samples
+from alloop.models.neural.model import NetworkModel
+from alloop.models.text.passages import GROUP_TOKENS
+from alloop.progress import progress
+from alloop.settings import ModelSettings
+from alloop.tasks.qa.learner.features import SpanEncoder, SpanTransformer
+from alloop.tasks.qa.learner.recipes import ReaderDescription
+from alloop.tasks.questions.cells import Cells, cells_of, value_from
+from alloop.tasks.questions.learner.network import TableHead, TableNetwork
+from alloop.tasks.questions.learner.span_sets import SpanSets
+from alloop.tasks.questions.learner.texts import Text
+
+SUREST = 1e-9  # A probability is kept this far from 0 and 1, so that its log odds are finite.
+
+
+class TableDescription(ReaderDescription):
+    questions: dict[str, str]  # the wording that each question had in training, by its id
+    most_spans: int = 1  # the most spans in one predicted cell
+
+
+class TableReader(NetworkModel[SpanEncoder, TableDescription]):
+    chunk_size, has_one_class = 256, False
+    encoder_class, description_class = SpanTransformer, TableDescription
+
+    def __init__(self, encoder: SpanEncoder, description: TableDescription, settings: ModelSettings) -> None:
+        super().__init__(encoder, description, settings)
+        self._cutter, features = encoder.reading(description)
+        self.questions = self._every_question = list(description.questions)
+        head = TableHead(len(self.questions), encoder.feature_width, encoder.output)
+        self.network: TableNetwork = TableNetwork(features, head).to(current_device()).eval()
+
+    def asked(self, questions: Iterable[str]) -> Self:
+        """Take the project's questions. The model leaves those open that were added after its training."""
+        self._every_question = list(questions)
+        return self
+
+    def text(self, words: str) -> Text:
+        return Text(words, self._cutter.passages(tuple(self.description.questions.values()), words))
+
+    def predict(self, items: Content) -> Predictions:
+        found = self._each(items, lambda texts: self._answers(texts, self.span_sets(texts)))
+        confidence_NQ = np.array([own for _, own in found]).reshape(len(items), len(self.questions))
+        whole = confidence_NQ.prod(1)
+        values = [value_from(cells, self._every_question) for cells, _ in found]
+        by_question = dict(zip(map(confidence_column, self.questions), confidence_NQ.T, strict=True))
+        columns = {"value": values, "confidence": whole, "uncertainty": 1 - whole}
+        return pd.DataFrame(columns | by_question, items.index)
+
+    def predict_all(self, items: Content) -> Predictions:
+        """Calibrate the cells too, by the one power that makes their product the text's `confidence`."""
+        predicted, columns = super().predict_all(items), list(map(confidence_column, self.questions))
+        if len(predicted):
+            own_NQ = predicted[columns].to_numpy().clip(SUREST, 1 - SUREST)
+            power_N = np.log(predicted["confidence"].to_numpy().clip(SUREST)) / np.log(own_NQ).sum(1)
+            predicted[columns] = own_NQ ** power_N[:, None]
+        return predicted
+
+    def span_sets(self, texts: Sequence[Text]) -> SpanSets:
+        sets: SpanSets = self.network(texts, self.description.most_spans)
+        return sets
+
+    def _answers(self, texts: Sequence[Text], sets: SpanSets) -> list[tuple[Cells, list[float]]]:
+        rows = self._best(texts, sets)
+        return list(zip(rows, self.log_probabilities(texts, sets, rows).exp().T.tolist(), strict=True))
+
+    def _best(self, texts: Sequence[Text], sets: SpanSets) -> list[Cells]:
+        best = sets.best()
+        return [
+            {
+                question: [span for span in map(text.span, tokens) if span[0] < span[1]]
+                for question, tokens in zip(self.questions, best[row :: len(texts)], strict=True)
+            }
+            for row, text in enumerate(texts)
+        ]
+
+    def log_probabilities(self, texts: Sequence[Text], sets: SpanSets, rows: Sequence[Cells]) -> Tensor:
+        """Return (Q, N): the log probability of each cell's words in any place, or 0 if it is open."""
+        pairs = [
+            (text, cells.get(each))
+            for each in self.questions
+            for text, cells in zip(texts, rows, strict=True)
+        ]
+        answers = [text.answers(text.everywhere(spans)) if spans else [] for text, spans in pairs]
+        is_asked = sets.more_C.new_tensor([spans is not None for _, spans in pairs])
+        # An answer can have more places than a set has spans, and then its weight is slightly too high.
+        log_probs = (sets.log_weights(answers) - sets.log_total()).clamp(max=0) * is_asked
+        return log_probs.view(len(self.questions), len(texts))
+
+    def probabilities(self, items: Examples) -> NDArray[np.float64]:
+        values = dict(zip(items["text"], items["value"], strict=True))
+
+        def judge(texts: list[Text]) -> list[float]:
+            rows = [cells_of(values[text.words], self.questions) for text in texts]
+            return self.log_probabilities(texts, self.span_sets(texts), rows).sum(0).exp().tolist()
+
+        return np.array(self._each(items, judge))
+
+    def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
+        """Return the probability that each text has an answer to each of these questions."""
+
+        def answered(texts: list[Text]) -> list[list[float]]:
+            return (-(-self.span_sets(texts).log_total()).expm1()).view(-1, len(texts)).T.tolist()
+
+        found = pd.DataFrame(self._each(items, answered), columns=self.questions, dtype=float)
+        return found.reindex(columns=list(classes), fill_value=0.0).to_numpy(copy=True)
+
+    def class_probabilities(self, items: Content, class_id: str) -> NDArray[np.float64] | None:
+        return self.every_probability(items, [class_id])[:, 0] if class_id in self.questions else None
+
+    def sampler(self, samples: int, seed: int) -> Sampler:
+        ones = torch.ones_like(self.network.head.scale_D)[None]
+        masks_TD = DropoutPosterior(self.description.sampling.dropout).draw(ones, samples, seeded(seed))[:, 0]
+
+        def sample(items: Content) -> Samples:
+            return decision_samples(
+                self._each(items, partial(self._sampled, masks_TD)), samples, items["text"]
+            )
+
+        return sample
+
+    def _sampled(self, masks_TD: Tensor, texts: list[Text]) -> Sequence[Tensor]:
+        """Return (T, Q) for each text: the probability of each predicted cell under each dropout mask.
+
+        Summing over all sets of spans again for each mask would take longer than encoding does. So a cell's
+        log odds are taken to be linear in the weights, and one backward pass gives their slopes.
+        """
+        head, (states_QRD, rows) = self.network.head, self.network.states(texts)
+        learned_QR3, pretrained = head(states_QRD)
+        with torch.enable_grad():
+            most = self.description.most_spans
+            sets = self.network.span_sets(texts, rows, learned_QR3.requires_grad_(), pretrained, most)
+            probs_QN = self.log_probabilities(texts, sets, self._best(texts, sets)).exp()
+            log_odds_QN = probs_QN.logit(SUREST)
+            [slopes_QR3] = torch.autograd.grad(log_odds_QN.sum(), learned_QR3)
+        (own_QD3, mean_QD3), centred_QRD = head.learned(), states_QRD - head.centre_Q1D
+        shares_QRD = centred_QRD * (slopes_QR3 @ own_QD3.mT) + centred_QRD.mean(0) * (
+            slopes_QR3 @ mean_QD3.mT
+        )
+        by_text = shares_QRD.split([text.passages[0].rows for text in texts], 1)
+        shifts_NQT = torch.stack([each.sum(1) for each in by_text]) @ (masks_TD - 1).T
+        return (log_odds_QN.detach().T[..., None] + shifts_NQT).sigmoid().mT.float().unbind()
+
+    @torch.no_grad()
+    def _each(self, items: Content, work: Callable[[list[Text]], Sequence[Any]]) -> list[Any]:
+        """Return the result of `work` for each item, calling it on batches of texts of similar length."""
+        texts, results = list(map(self.text, items["text"].tolist())), dict[int, Any]()
+        lengths = list(map(len, texts))
+        with progress("Reading", sum(lengths)) as advance:
+            for group in length_batches(lengths, GROUP_TOKENS):
+                results.update(zip(group, work([texts[row] for row in group]), strict=True))
+                advance(sum(lengths[row] for row in group))
+        return [results[row] for row in range(len(texts))]
