@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -33,15 +33,18 @@ class _Reached(Exception):
 
 
 class SplitEncoder(Transformer):
+    # The last layer of a fine-tuned model keeps little but its old task. So when only the head trains, it
+    # also reads the layers that are so many thirds of the way up.
+    lower_thirds: ClassVar[tuple[int, ...]] = (2,)
+
     def __init__(self, spec: EncoderSpec, project: Path, cache: Cache) -> None:
         """If `train_layers` is at least the network's number of layers, no layer is frozen."""
         super().__init__(spec, project, cache)
         self._network = network = self._load_network().to(current_device()).eval().requires_grad_(False)
         self.layers: int = network.config.num_hidden_layers
         self.depth = max(0, self.layers - spec.train_layers)  # how many layers are frozen
-        # The taps are the layers whose states are read. The last layer of a fine-tuned model keeps little but
-        # its old task. So when only the head trains, it also reads a layer two thirds of the way up.
-        self._taps = [self.depth] if spec.train_layers else [2 * self.layers // 3, self.layers]
+        lower = [] if spec.train_layers else [third * self.layers // 3 for third in self.lower_thirds]
+        self._taps = [*lower, self.depth]  # the layers whose states are read
         self.layer_width: int = network.config.hidden_size
         self.width = len(self._taps) * self.layer_width
         if self.depth:
@@ -99,7 +102,8 @@ class SplitEncoder(Transformer):
 
         if self.depth == self.layers:
             outputs = network(**inputs, output_hidden_states=True)
-            return torch.cat([outputs.hidden_states[self._taps[0]], outputs.last_hidden_state], 2)
+            lower = [outputs.hidden_states[tap] for tap in self._taps[:-1]]
+            return torch.cat([*lower, outputs.last_hidden_state], 2)
         first = network.get_submodule(self._stack_name)[self.depth]
         with first.register_forward_pre_hook(stop), suppress(_Reached):
             network(**inputs)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, pad
+from torch.nn.functional import pad
 
 from alloop.models.batching import length_batches
 from alloop.models.neural.model import Network, trainable
@@ -34,7 +34,9 @@ TOKEN_SCORE, MORE_SCORE, CUT_SCORE = -0.05, -3.0, -4.0
 # great certainty where people do find one, and then holds back what the labels teach.
 HALF_TRUST = 15
 MEASURED_TOKENS = 50_000  # enough for each feature's mean and spread
-DROP = 0.0
+# Adam moves every weight by about the same step. Thousands of weights for the features add up, while a bias
+# has to get far alone. So the single numbers are stored divided by this, which leaves their prior as it is.
+PACE = 30.0
 
 
 class TableHead(nn.Module):
@@ -58,18 +60,18 @@ class TableHead(nn.Module):
 
     def penalty(self) -> Tensor:
         """Return the negative log prior of the weights."""
-        return torch.stack([each.square().sum() for each in self.parameters()]).sum() / 2
+        weights = (PACE * each if each.ndim == 1 else each for each in self.parameters())
+        return torch.stack([each.square().sum() for each in weights]).sum() / 2
 
     def learned(self) -> tuple[Tensor, Tensor]:
         """Return the weights, as (Q, D, 3), for a token's state with each question and for its mean state."""
         scale_D3 = self.scale_D[:, None] * self.scale_D.new_tensor([1, 1, INSIDE])
-        scale_D3 = scale_D3 * dropout(torch.ones_like(self.scale_D), DROP, self.training)[:, None]
         return (OWN * self.own_QD3 + SHARED * self.shared_D3) * scale_D3, MEAN * self.mean_QD3 * scale_D3
 
     def forward(self, states_QRD: Tensor) -> tuple[Tensor, Tensor]:
         """Return the learned scores as (Q, R, 3), and the QA model's start and end scores as (Q, R, 2)."""
         own_QD3, mean_QD3 = self.learned()
-        trust_Q11 = (self.first_trust_Q + TRUST * self.trust_Q)[:, None, None]
+        trust_Q11 = (self.first_trust_Q + TRUST * PACE * self.trust_Q)[:, None, None]
         both_QR5 = states_QRD @ torch.cat([own_QD3, self.pretrained_2D.T.expand(len(own_QD3), -1, -1)], 2)
         from_mean_QR3 = torch.einsum("rd,qde->qre", states_QRD.mean(0), mean_QD3)
         # The weights are centred, and not the states, which are far more.
@@ -122,9 +124,11 @@ class TableNetwork(Network):
         """Turn the head's two kinds of score into the cells' distributions."""
         head, present_NL = self.head, rows.present_NL
         cuts_R2 = torch.from_numpy(np.concatenate([text.within_words for text in texts])).to(learned)
-        edges_QR2 = (learned[..., :2] + pretrained)[:, rows.tokens_R] + cuts_R2 * (CUT_SCORE + head.cut_1)
-        null_QR = pretrained.sum(2)[:, rows.nulls_R] + BIAS * head.bias_Q[:, None] - rows.log_weights_R
-        inside_QR = learned[:, rows.tokens_R, 2] + TOKEN_SCORE + LENGTH * head.length_Q[:, None]
+        edges_QR2 = (learned[..., :2] + pretrained)[:, rows.tokens_R] + cuts_R2 * (
+            CUT_SCORE + PACE * head.cut_1
+        )
+        null_QR = pretrained.sum(2)[:, rows.nulls_R] + BIAS * PACE * head.bias_Q[:, None] - rows.log_weights_R
+        inside_QR = learned[:, rows.tokens_R, 2] + TOKEN_SCORE + LENGTH * PACE * head.length_Q[:, None]
 
         def padded(scores_QR: Tensor, filler: float) -> Tensor:
             scores_QNL = scores_QR.new_full((len(scores_QR), *present_NL.shape), filler, dtype=torch.float64)
@@ -133,7 +137,7 @@ class TableNetwork(Network):
         # The scores of a span's tokens add up to the difference of two cumulative sums.
         sums_CL = padded(inside_QR, 0).cumsum(1)
         starts_CL = padded(edges_QR2[..., 0] - null_QR + inside_QR, NEVER) - sums_CL
-        more_C = (MORE_SCORE + MORE * head.more_Q).double().repeat_interleave(len(texts))
+        more_C = (MORE_SCORE + MORE * PACE * head.more_Q).double().repeat_interleave(len(texts))
         return SpanSets(starts_CL, padded(edges_QR2[..., 1], NEVER) + sums_CL, more_C, most)
 
     @torch.no_grad()

@@ -20,17 +20,17 @@ from alloop.models.neural.training import train
 from alloop.models.text.passages import GROUP_TOKENS
 from alloop.settings import Settings
 from alloop.store.names import PickedBy
-from alloop.tasks.qa.learner.features import SpanEncoder, SpanTransformer
+from alloop.tasks.qa.learner.features import SpanEncoder
 from alloop.tasks.qa.learner.recipes import wanted_reader
 from alloop.tasks.questions.cells import Cells, cells_of
 from alloop.tasks.questions.learner.network import windows_of
 from alloop.tasks.questions.learner.span_sets import Answer
-from alloop.tasks.questions.learner.table_reader import TableDescription, TableReader
+from alloop.tasks.questions.learner.table_reader import TableDescription, TableReader, TableTransformer
 from alloop.tasks.questions.learner.texts import Text
 
 # Chosen on validation splits: see docs/results-questions.md. The prior keeps the head from overfitting, so it
 # trains on every label.
-RECIPE = fixed_schedule(epochs=8, batch_size=16, feature_rate=0, head_rate=0.03, fewest_steps=80)
+RECIPE = fixed_schedule(epochs=8, batch_size=16, feature_rate=0, head_rate=0.005, fewest_steps=80)
 STEP_TOKENS = GROUP_TOKENS  # A step takes fewer texts if they would have more tokens than this.
 MOST_SPANS = 40
 
@@ -48,7 +48,7 @@ class TableLearner(EncoderLearner):
 
     @cached_property
     def encoder(self) -> SpanEncoder:
-        return self.encoders.latest(SpanTransformer, self._reader.encoder, tokens_only=True)
+        return self.encoders.latest(TableTransformer, self._reader.encoder, tokens_only=True)
 
     def _described(self, words: list[str]) -> TableDescription:
         own = {"encoder": self.encoder.spec, "words": words, "questions": self.classes}

@@ -33,6 +33,10 @@ from alloop.tasks.questions.learner.texts import Text
 SUREST = 1e-9  # A probability is kept this far from 0 and 1, so that its log odds are finite.
 
 
+class TableTransformer(SpanTransformer):
+    lower_thirds = (1, 2)  # A low layer still shows what kind of word a token is, such as a name or a time.
+
+
 class TableDescription(ReaderDescription):
     questions: dict[str, str]  # the wording that each question had in training, by its id
     most_spans: int = 1  # the most spans in one predicted cell
@@ -40,7 +44,7 @@ class TableDescription(ReaderDescription):
 
 class TableReader(NetworkModel[SpanEncoder, TableDescription]):
     chunk_size, has_one_class = 256, False
-    encoder_class, description_class = SpanTransformer, TableDescription
+    encoder_class, description_class = TableTransformer, TableDescription
 
     def __init__(self, encoder: SpanEncoder, description: TableDescription, settings: ModelSettings) -> None:
         super().__init__(encoder, description, settings)
