@@ -20,6 +20,7 @@ from alloop.models.base import Resources
 from alloop.models.cache.layout import Cache
 from alloop.models.confidence import ConfidenceMap
 from alloop.notes import noted
+from alloop.nouns import use_nouns
 from alloop.serving.manifest import GRAPHS, MODEL, read_manifest
 from alloop.serving.probabilities import class_columns, require_classes
 from alloop.serving.rule import read_rule, routes
@@ -94,6 +95,7 @@ class Predictor:
             questions adds `NAME` and `NAME_confidence` for each. If `items` is a data frame, its index is
             kept.
         """
+        use_nouns(self._task.nouns)
         rule = None if routing is None else read_rule(routing, self._identity)
         if probabilities:
             require_classes(self._task)

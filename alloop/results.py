@@ -18,6 +18,11 @@ class Result:
     notes: list[str] = field(default_factory=list)
     """Things worth knowing that did not stop the work."""
 
+    @cached_property
+    def nouns(self) -> dict[str, str]:
+        """The task's own nouns, kept so that a notebook can word the result later. They are not a field."""
+        return {}
+
     def _repr_html_(self) -> str:
         """Show the result in a notebook. The code for that imports this module, so it is looked up late."""
         return str(pkgutil.resolve_name("alloop.report.notebook:as_html")(self))

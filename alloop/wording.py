@@ -4,13 +4,15 @@ import difflib
 import unicodedata
 from collections.abc import Iterable
 
+from alloop.nouns import worded
+
 # The scripts that are written without spaces between words, for a character class of `regex`.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """Write a number with its noun, as in `1 item` and `5,000 items`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Write a number with its noun, as in `1 item` and `5,000 items`. A task may have its own noun."""
+    return worded(f"{number:,} {noun if number == 1 else plural or noun + 's'}")
 
 
 def percent(share: float) -> str:

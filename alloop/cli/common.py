@@ -17,6 +17,7 @@ import typer
 from alloop.arguments import require_utf8
 from alloop.cli.options import DEVICE, FOLDER, JSON, RAY, THREADS
 from alloop.errors import AlloopError, UsageError, explaining_os_errors
+from alloop.nouns import wording
 from alloop.report.console import say
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def _with_shared_options(command: Callable[..., None], hardware: Sequence[str]) 
 
     @wraps(command)
     def run(context: typer.Context, **options: Any) -> None:
-        with _explaining_errors([*options.values()], options["as_json"]):
+        with wording(), _explaining_errors([*options.values()], options["as_json"]):
             if str(options.get("to")) == "frame":
                 raise UsageError("`frame` works only in Python. Name a file, such as `--to batch.csv`.")
             # `-C` may come before the command or after it.

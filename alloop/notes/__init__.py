@@ -13,6 +13,8 @@ A wording is a template for `str.format`, whose line breaks count as spaces. It 
     {n:# row}        "1 row" or "5,000 rows". An irregular plural follows a slash: {n:# entry/entries}
     {names:list}     the first few, quoted, and how many more there are. {names:list 3} shows up to three
     {fact:? Text.}   " Text." if the fact is true, and otherwise nothing
+
+It is written in the general words, such as "item" and "class", which a task may replace with its own nouns.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -24,6 +26,7 @@ from functools import wraps
 from string import Formatter
 from typing import Any, ParamSpec, SupportsInt, TypeVar, cast
 
+from alloop.nouns import worded, wording
 from alloop.results import Result
 from alloop.wording import count, listing
 
@@ -59,7 +62,7 @@ class Note:
 
     def __str__(self) -> str:
         facts = {"n": len(self.tallied), "example": min(self.tallied, default=None)} | self.facts
-        return _Wording().vformat(" ".join(self.kind.value.split()), (), facts)
+        return _Wording().vformat(worded(" ".join(self.kind.value.split())), (), facts)
 
 
 class _Wording(Formatter):
@@ -117,10 +120,11 @@ def noted(function: Callable[Arguments, Returned]) -> Callable[Arguments, Return
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        with collecting() as notes:
+        with wording() as nouns, collecting() as notes:
             result: Any = function(*args, **kwargs)
             if isinstance(result, Result):
                 result.notes[:] = dict.fromkeys([*told(), *result.notes])
+                result.nouns.update(nouns)
             elif result is not None:
                 result.attrs["notes"] = told()
         retell(notes)

@@ -7,6 +7,7 @@ the modules that this one calls.
 from dataclasses import dataclass, replace
 
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, NEGLIGIBLE, in_points
+from alloop.nouns import worded
 from alloop.report import finish, screening
 from alloop.report.attention import attention
 from alloop.report.content import GO_ON, Answer, Details, Figures, labels_of
@@ -48,26 +49,26 @@ def answers(figures: Figures, details: Details, *, named: bool = False) -> Answe
         not figures.finish
     ):  # An audit of the model alone would seem to contradict a promise about the data set.
         how_good = replace(how_good, details=[*how_good.details, *map(finding_in_words, figures.audits)])
-    return Answers(how_good, how_far, attention(figures, details, named=named))
+    return Answers(how_good.worded(), how_far.worded(), attention(figures, details, named=named))
 
 
 def first_screen(status: Status, details: Details, *, named: bool) -> list[Answer]:
     """Return the report's cards, which add to the three answers what the labels have cost or saved."""
     lead = answers(status, details, named=named)
     if status.finish:
-        people, model, saved = finish.bill(status.finish, details)
+        people, model, saved = map(Answer.worded, finish.bill(status.finish, details))
         return [people, model, lead.how_good, saved, lead.how_far, lead.attention]
     words = (
         screening.screening_saving(status.screening, details) if status.screening else saving(status, details)
     )
-    return [lead.how_good, Answer("What did the picks save?", *words), lead.how_far, lead.attention]
+    return [lead.how_good, Answer("What did the picks save?", *words).worded(), lead.how_far, lead.attention]
 
 
 def dated(status: Status) -> str:
     """Say when the stored figures were measured, for a project whose labels have changed since."""
     when = f"on {status.figures_from}" if status.figures_from else "at the last training"
     inputs = "Labels or suggestions" if status.sources else "Labels"
-    return (
+    return worded(
         f"The curve, the gain and the advice were measured {when}, with "
         f"{count(status.model_labels or 0, 'training label')}. {inputs} have changed since, and "
         "`alloop retrain` brings them up to date."

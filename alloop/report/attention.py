@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from alloop.nouns import worded
 from alloop.report.content import Answer, Details, Figures, labels_of
 from alloop.report.sources import is_unchecked
 from alloop.report.team import missing_answers, standing_out
@@ -18,7 +19,6 @@ def attention(figures: Figures, details: Details, *, named: bool) -> Answer:
     people = standing_out(figures.annotators)
     agreed = figures.agreement.share if figures.agreement else 1.0
     concerns: Concerns = {
-        " ".join([*people, *["`alloop status` shows the names."] * (not named)]): people,
         f"On the items that several answered, annotators agree only {agreed:.0%} of the time.": (
             agreed < LOW_AGREEMENT
         ),
@@ -29,7 +29,8 @@ def attention(figures: Figures, details: Details, *, named: bool) -> Answer:
     }
     if isinstance(figures, Status):
         concerns |= _about_age(figures) | _about_items(figures)
-    found = [words for words, applies in concerns.items() if applies]
+    found = [" ".join([*people, *["`alloop status` shows the names."] * (not named)])] if people else []
+    found += [worded(words) for words, applies in concerns.items() if applies]
     return Answer("What needs your attention?", count(len(found), "thing") if found else "Nothing", found)
 
 

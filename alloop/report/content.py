@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from alloop.evaluation.by_class import ClassResult
+from alloop.nouns import worded
 from alloop.results import Deferral, PoolShares, Retrained, Status
 from alloop.store.names import Arm
 from alloop.tasks.listing import Listing
@@ -23,6 +24,11 @@ class Answer:
     headline: str
     details: list[str]
     explanation: str = ""  # what the headline means. Only the report shows it, for readers new to the project
+
+    def worded(self) -> "Answer":
+        """Return the answer with the task's own nouns."""
+        question, headline, explanation = map(worded, (self.question, self.headline, self.explanation))
+        return Answer(question, headline, [*map(worded, self.details)], explanation)
 
 
 @dataclass

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from alloop.atomic import replacing
+from alloop.nouns import worded
 from alloop.report import figures, plots
 from alloop.report.answers import dated, first_screen
 from alloop.report.content import Details
@@ -103,6 +104,11 @@ def simulation_report(simulated: Simulated, details: Details, out: Path, *, text
     return _write(page, partial(plots.simulated_curves, simulated), details, out, text)
 
 
+def _shown(listing: Listing | None, *, text: bool) -> Listing | None:
+    allowed = listing.without_text() if listing and not text else listing
+    return allowed and allowed.worded()
+
+
 def _write(
     page: dict[str, Any],
     curve: plots.Plot | None,
@@ -120,7 +126,8 @@ def _write(
         lstrip_blocks=True,
     )
     templates.filters["svgs"] = lambda plot, *data: plots.as_svgs(partial(plot, *data))
-    templates.filters["shown"] = lambda listing: listing.without_text() if listing and not text else listing
+    templates.filters["shown"] = partial(_shown, text=text)
+    templates.filters["worded"] = worded
     templates.tests["passage"] = lambda cell: isinstance(cell, Passage)
     html = templates.get_template("report.html").render(
         dict.fromkeys(OPTIONAL_SECTIONS) | page,

@@ -8,12 +8,15 @@ from html import escape
 
 from rich.text import Text
 
+from alloop.nouns import use_nouns, wording
 from alloop.report import plots, terminal
 from alloop.report.console import say
 from alloop.results import Measurements, Result, Simulated
 
 
+@wording()
 def as_html(result: Result) -> str:
+    use_nouns(result.nouns)
     with redirect_stdout(io.StringIO()) as printed:
         terminal.show(result)
         for note in result.notes:

@@ -15,6 +15,7 @@ def plain_table(**options: Any) -> Table:
 
 
 def show_listing(shown: Listing) -> None:
+    shown = shown.worded()
     table = plain_table(collapse_padding=True)
     for index, name in enumerate(shown.columns):
         table.add_column(name, justify="right" if index else "left", overflow="fold")

@@ -1,5 +1,6 @@
 """Describes the annotators, in the sentences and the table that the terminal and the report share."""
 
+from alloop.nouns import worded
 from alloop.results import Agreement, Annotator, Concern
 from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count
@@ -12,8 +13,8 @@ WHAT_TO_DO = (
 
 def standing_out(annotators: list[Annotator]) -> list[str]:
     """Return a sentence for each person who stands out, followed by what to do about it."""
-    found = [f"{each.name} stands out: {_concern(each)}." for each in annotators if each.stands_out]
-    return [*found, WHAT_TO_DO] if found else []
+    found = [f"{each.name} stands out: {worded(_concern(each))}." for each in annotators if each.stands_out]
+    return [*found, worded(WHAT_TO_DO)] if found else []
 
 
 def _concern(person: Annotator) -> str:

@@ -17,6 +17,7 @@ from alloop.files.table import Table
 from alloop.frames import Content
 from alloop.hashing import content_key, digest
 from alloop.models.base import Learner, Model, Need, Resources
+from alloop.nouns import Nouns, use_nouns
 from alloop.settings import Settings
 from alloop.store.schema import ClassHistory
 from alloop.store.snapshot import Rules
@@ -39,6 +40,7 @@ class Task(ABC):
     """
 
     title: ClassVar[str]  # the task's name in messages, with a capital letter
+    nouns: ClassVar[Nouns] = {}  # the words that its messages have in place of "item", "class" and others
     # An item's text fields. With several, the earlier ones ask about the last.
     content_columns: ClassVar[tuple[str, ...]] = ("text",)
     grouped_by: ClassVar[str | None] = None  # a content column whose text makes items one group
@@ -62,10 +64,11 @@ class Task(ABC):
     def __init__(
         self, settings: Settings, classes: dict[str, str], history: ClassHistory | None = None
     ) -> None:
-        """Build the task's parts, and check the settings.
+        """Build the task's parts, check the settings, and give the running command the task's nouns.
 
         `classes` is the project's own mapping from id to name. Reading labels may add to it in place.
         """
+        use_nouns(self.nouns)
         labels, form, metric = self.parts
         self.settings = settings
         history, closed = history or ClassHistory(), bool(self.declared)

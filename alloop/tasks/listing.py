@@ -1,11 +1,12 @@
 """The contents of a table in the report. The report decides how the table looks."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
 from alloop.files.offsets import Span
+from alloop.nouns import counted, worded
 
 Mark = Literal["", "right", "wrong", "both"]
 AROUND = 120  # characters shown on each side of a span
@@ -34,6 +35,10 @@ class Listing:
     rows: list[list[Cell]]
     quoting: Collection[str] = ()  # the columns that hold items' text, which only `--text` shows
     caption: str = ""
+
+    def worded(self) -> "Listing":
+        """Return the table with the task's own nouns. The title is left alone, as it may name a source."""
+        return replace(self, columns=[*map(counted, self.columns)], caption=worded(self.caption))
 
     def without_text(self) -> "Listing | None":
         """Return the table without the columns that quote items, or None if that leaves too little.

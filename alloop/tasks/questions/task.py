@@ -18,6 +18,7 @@ from alloop.tasks.questions.asked import wording_of
 from alloop.tasks.questions.form import TableForm
 from alloop.tasks.questions.labels import TableLabels
 from alloop.tasks.questions.metric import CellF1
+from alloop.tasks.questions.nouns import NOUNS
 from alloop.tasks.questions.synthetic import call_table
 from alloop.wording import fold, listing
 
@@ -31,6 +32,7 @@ _RESERVED = re.compile(
 
 class QuestionTable(Task):
     title = "A table of questions"
+    nouns = NOUNS
     parts = (TableLabels, TableForm, CellF1)
     default_strategy = "doubt-per-word"  # see docs/results-questions.md
     default_select = "top"

@@ -1,0 +1,26 @@
+"""The words that a table's messages have in place of the general ones. See `alloop/nouns.py`."""
+
+# A label holds all the answers about one text. So labels are counted as texts, and else called answers.
+_COUNTABLE = {
+    "item": "text",
+    "label": "answer",
+    "# label": "text",
+    "test label": "test text",
+    "training label": "training text",
+    "random label": "random text",
+}
+NOUNS = {
+    **_COUNTABLE,
+    **{f"{general}s": f"{own}s" for general, own in _COUNTABLE.items()},
+    "an item": "a text",
+    "a label": "an answer",
+    "class": "question",
+    "classes": "questions",
+    "labelled": "answered",
+    "a labelled": "an answered",
+    "labelling": "answering",
+    "unlabeled": "unanswered",
+    "few labels": "few answered texts",
+    "how many labels": "how many texts",
+    "number of labels": "number of texts",
+}
