@@ -23,12 +23,9 @@ DETAILS = (
 )
 # The field of a Label Studio task's data that quotes the passage which a suggestion rests on, if any.
 SUGGESTED_PASSAGE = "suggested_passage"
-# The box for answering "none" where an answer is a set. While it is ticked the form hides the other controls,
-# so it overrides whatever they hold.
-NONE_TICK = (
-    f'<View className="none"><Choices name="{NO_ANSWER_CONTROL}" toName="text" choice="single">'
-    f'<Choice value="{NOTHING_FITS}" hotkey="shift+0"/></Choices></View>'
-)
+# The editor numbers the spans, and a CSS class of each span's elements ends in its number. The numbers have
+# no limit, so a selector tells the spans apart by these endings.
+SPAN_NUMBER_ENDINGS = [f"-{digit}" for digit in range(10)] + [f"{number:02}" for number in range(100)]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\ufffe\uffff]")  # the characters that XML cannot hold
 
 
@@ -117,22 +114,31 @@ def xml_tag(tag: str, **attributes: str) -> str:
     return f"<{tag} {' '.join(f'{name}={quoteattr(text)}' for name, text in attributes.items() if text)}/>"
 
 
-def span_style(task: str, replaced: Sequence[str]) -> str:
-    """Return the `Style` tag of a form for marking spans.
+def none_tick(words: str = "") -> str:
+    """Return the box for answering "none" where an answer is a set. It may show other `words` than its value.
 
-    The spans that match the CSS selectors in `replaced` are hidden.
+    While it is ticked the form hides the other controls, so it overrides whatever they hold.
+    """
+    choice = xml_tag("Choice", value=NOTHING_FITS, hotkey="shift+0", html=words)
+    control = f'<Choices name="{NO_ANSWER_CONTROL}" toName="text" choice="single">{choice}</Choices>'
+    return f'<View className="none">{control}</View>'
+
+
+def span_style(tasks: Sequence[str], replaced: Sequence[str], also: str = "") -> str:
+    """Return the `Style` tag of a form for marking spans, with the `form.css` of each of these tasks.
+
+    The spans that match the CSS selectors in `replaced` are hidden, and `also` get those declarations.
     """
     folder = files(__package__)
-    sheets = [
-        sheet.read_text(encoding="utf-8") for sheet in (folder / "spans.css", folder / task / "form.css")
-    ]
+    paths = [folder / "spans.css", *(folder / task / "form.css" for task in tasks)]
+    sheets = [path.read_text(encoding="utf-8") for path in paths]
     spans = ",\n".join(replaced)
     return f"""<Style>
 {"".join(sheets)}
 /* The id, which no element has, lets this rule win over all others. */
 .htx-highlight:not(#replaced):is({spans}) {{
   background-color: transparent !important; color: inherit !important; border: none;
-  outline: none; pointer-events: none; --tag: none;
+  outline: none; pointer-events: none; --tag: none;{also}
 }}
 </Style>"""
 

@@ -11,6 +11,7 @@ from alloop.progress import progress
 from alloop.store.schema import State, StudioLink
 from alloop.studio.client import Client, Record
 from alloop.tasks.base import Task
+from alloop.tasks.classification.form.hotkeys import NO_KEY
 
 
 def create_project(
@@ -66,8 +67,9 @@ def _stamped(form: str, task: Task, last: str = "") -> str:
     newest = f"{STAMP}{task.classes.last_id}"
     # The server refuses a form that lacks a control which some annotation has used.
     older = [name for name in re.findall(rf'<Number name="({STAMP}\d+)"', last) if name != newest]
-    numbers = [f'<Number name="{name}" toName="text"/>' for name in older]
-    numbers.append(f'<Number name="{newest}" toName="text" defaultValue="{REVISION}"/>')
+    # Without a key of its own, a number gets the first free one, and a slip of the finger would change it.
+    numbers = [f'<Number name="{name}" toName="text" hotkey="{NO_KEY}"/>' for name in older]
+    numbers.append(f'<Number name="{newest}" toName="text" hotkey="{NO_KEY}" defaultValue="{REVISION}"/>')
     inside, end, _ = form.rpartition("</View>")
     return f'{inside}<View style="display: none">{"".join(numbers)}</View>\n{end}'
 

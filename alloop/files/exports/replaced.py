@@ -1,4 +1,4 @@
-"""Drops the suggested entities that an annotator drew over.
+"""Drops the suggested spans that an annotator drew over.
 
 alloop's form hides them, but Label Studio's editor still submits them.
 """
@@ -14,6 +14,9 @@ STAMP = "alloop_form_"
 # over, so that suggestion is a part of the answer.
 FIRST_REVISION, REVISION = 1, 2
 REPLACEABLE = "suggestion_"  # followed by a number, the id of a suggested entity that a drawn one replaces
+# A suggested answer's id has this prefix. The same words may answer two questions, so only a span that is
+# drawn for the same question replaces it.
+REPLACEABLE_ANSWER = f"{REPLACEABLE}answer_"
 
 
 def without_replaced(result: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -21,17 +24,23 @@ def without_replaced(result: list[dict[str, Any]]) -> list[dict[str, Any]]:
     stamps = [part.get("value") for part in result if as_text(part.get("from_name")).startswith(STAMP)]
     if {"number": FIRST_REVISION} in stamps or not any(map(_is_replaceable, result)):
         return result
-    drawn = [_span(part) for part in result if not _is_replaceable(part)]
+    drawn = [part for part in result if not _is_replaceable(part)]
 
     def is_drawn_over(part: dict[str, Any]) -> bool:
         start, end = _span(part)
-        return any(max(start, other[0]) < min(end, other[1]) for other in drawn)
+        is_answer = as_text(part["id"]).startswith(REPLACEABLE_ANSWER)
+        rivals = (_span(other) for other in drawn if not is_answer or _labels(other) == _labels(part))
+        return any(max(start, other[0]) < min(end, other[1]) for other in rivals)
 
     return [part for part in result if not (_is_replaceable(part) and is_drawn_over(part))]
 
 
 def _is_replaceable(part: dict[str, Any]) -> bool:
     return as_text(part.get("id")).startswith(REPLACEABLE)
+
+
+def _labels(part: dict[str, Any]) -> Any:
+    return value.get("labels") if isinstance(value := part.get("value"), dict) else None
 
 
 def _span(part: dict[str, Any]) -> Span:

@@ -1,21 +1,23 @@
-"""The Label Studio form for marking entities. See docs/ner.md."""
+"""The Label Studio form for marking entities, and its base class. See docs/ner.md."""
 
+from abc import ABC
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.exports.replaced import FIRST_REVISION, REPLACEABLE, STAMP
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
+from alloop.nouns import worded
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.classification.form.choices import is_boolean, no_variables, shown
 from alloop.tasks.form import (
     DETAILS,
-    NONE_TICK,
     Form,
     Offer,
     Result,
     choices_result,
     drawn_span,
+    none_tick,
     span_result,
     span_style,
     ticked,
@@ -36,11 +38,42 @@ EDITING = (
     "Press Esc before you mark the next entity. Until then, class keys change this one (Ctrl+Z undoes that), "
     "and Backspace deletes it."
 )
+SUGGESTED = '<View className="suggested"><Header size="6" value="$suggested"/></View>'
+TEXT = '<View className="item drawn-on"><Text name="text" value="$text" showLabels="true"/></View>'
 FEW_CLASSES = 6  # as many as fit in two rows, with their descriptions
 NAMED_SUGGESTIONS = 40  # how many suggested entities get a CSS selector of their own
 
 
-class EntityForm(Form):
+class MarkingForm(Form, ABC):
+    """A form on which an annotator chooses a class, and then marks words of the text with it."""
+
+    control: ClassVar[str]  # the name of the `Labels` tag
+
+    def to_result(self, value: str, item: Item) -> Result:
+        return self._spans(value, item) or choices_result(NO_ANSWER_CONTROL, [NOTHING_FITS])
+
+    def from_result(self, result: Result, item: Item) -> str | None:
+        if ticked(result, NO_ANSWER_CONTROL):
+            return ""
+        parts, values = [], values_from(result, self.control)
+        # A span of only spaces is an accident, and is ignored. It is an error only if it is the only kind.
+        for value in [each for each in values if not _is_blank(each, item["text"])] or values:
+            start, end = drawn_span(value, item["text"], "text")
+            if not (names := value.get("labels")):
+                raise InvalidAnswerError(
+                    worded("One of its spans has no class. Choose one, or delete the span.")
+                )
+            parts += [f"{start}:{end}:{self.classes.require(str(name))}" for name in names]
+        return joined(parts) or None
+
+    def _spans(self, value: str, item: Item) -> Result:
+        return [
+            span_result(self.control, item, "text", (start, end), self.classes.stored_name(class_id))
+            for start, end, class_id in entities_of(value)
+        ]
+
+
+class EntityForm(MarkingForm):
     control = "entities"
 
     def config(self, last: str) -> str:
@@ -51,33 +84,28 @@ class EntityForm(Form):
             )
         keys = hotkeys.assign(list(names), former, last, letters=True)
         described = self.classes.described(self.settings.annotation.descriptions)
-        # Colours are assigned by id, so that a class keeps its colour.
-        colours = {
-            self.classes.stored_name(each): COLOURS[(int(each) - 1) % len(COLOURS)]
-            for each in self.classes.names
-        }
+        colours = {self.classes.stored_name(each): colour_of(each) for each in self.classes.names}
         labels = [
-            _label(each, name, shown(name, described.get(each, "")), keys.get(each), colours[each])
+            label_tag(each, name, shown(name, described.get(each, "")), keys.get(each), colours[each])
             for each, name in names.items()
         ]
         # These hidden labels are for annotations and drafts that use a class from before a merge.
         labels += [
-            _label(old, f"{names[new]} (was {old})", '<span class="former"></span>', None, colours[new])
+            label_tag(old, f"{names[new]} (was {old})", '<span class="former"></span>', None, colours[new])
             for old, new in former.items()
         ]
         return "\n".join(
             [
                 '<View className="alloop">',
-                span_style("ner", _drawn_over()),
+                span_style(["ner"], _drawn_over()),
                 f'<View className="controls{" many" if len(names) > FEW_CLASSES else ""}">',
                 f'<Labels name="{self.control}" toName="text">',
                 *labels,
-                f'</Labels><View className="beside">{NONE_TICK}',
-                '<View className="suggested"><Header size="6" value="$suggested"/></View></View>',
-                f'<View className="hints"><View className="hint"><Header size="6" value="{HINT}"/></View>',
-                f'<View className="hint editing"><Header size="6" value="{EDITING}"/></View></View></View>',
+                f'</Labels><View className="beside">{none_tick()}',
+                f"{SUGGESTED}</View>",
+                f"{hints(HINT, EDITING)}</View>",
                 DETAILS,
-                '<View className="item drawn-on"><Text name="text" value="$text" showLabels="true"/></View>',
+                TEXT,
                 "</View>",
             ]
         )
@@ -95,27 +123,6 @@ class EntityForm(Form):
         spans = [part | {"id": f"{REPLACEABLE}{number}"} for number, part in enumerate(parts)]
         words = f"{count(len(spans), 'entity', 'entities')}, dashed below" if spans else "none"
         return Offer({"suggested": f"The model suggests {words}"}, spans)
-
-    def to_result(self, value: str, item: Item) -> Result:
-        return self._spans(value, item) or choices_result(NO_ANSWER_CONTROL, [NOTHING_FITS])
-
-    def from_result(self, result: Result, item: Item) -> str | None:
-        if ticked(result, NO_ANSWER_CONTROL):
-            return ""
-        parts, values = [], values_from(result, self.control)
-        # A span of only spaces is an accident, and is ignored. It is an error only if it is the only kind.
-        for value in [each for each in values if not _is_blank(each, item["text"])] or values:
-            start, end = drawn_span(value, item["text"], "text")
-            if not (names := value.get("labels")):
-                raise InvalidAnswerError("One of its spans has no class. Choose one, or delete the span.")
-            parts += [f"{start}:{end}:{self.classes.require(str(name))}" for name in names]
-        return joined(parts) or None
-
-    def _spans(self, value: str, item: Item) -> Result:
-        return [
-            span_result(self.control, item, "text", (start, end), self.classes.stored_name(class_id))
-            for start, end, class_id in entities_of(value)
-        ]
 
 
 def _is_blank(value: dict[str, Any], text: str) -> bool:
@@ -140,8 +147,27 @@ def _drawn_over() -> list[str]:
     return selectors + [f"{form}:has({own} {one}, {one} {own}) {one}" for one in named]
 
 
-def _label(stored: str, name: str, html: str, keys: Sequence[str] | None, colour: str) -> str:
-    # The name is shown beside each entity through a CSS string, so it can have no quotes or backslashes.
-    value = stored if is_boolean(stored) else no_variables(name).translate(str.maketrans("\"'\\", "”’＼"))
+def hints(usual: str, editing: str) -> str:
+    """Return the line of help, which shows the words for `editing` while a span is selected."""
+    return (
+        f'<View className="hints"><View className="hint"><Header size="6" value="{usual}"/></View>\n'
+        f'<View className="hint editing"><Header size="6" value="{editing}"/></View></View>'
+    )
+
+
+def colour_of(class_id: str) -> str:
+    """Return a class's colour. It depends on the id alone, so that the class keeps it."""
+    return COLOURS[(int(class_id) - 1) % len(COLOURS)]
+
+
+def tag_text(stored: str, name: str) -> str:
+    """Return the name that the editor shows beside each span of a class."""
+    # The editor puts it into a CSS string, so it can have no quotes or backslashes.
+    return stored if is_boolean(stored) else no_variables(name).translate(str.maketrans("\"'\\", "”’＼"))
+
+
+def label_tag(stored: str, name: str, html: str, keys: Sequence[str] | None, colour: str) -> str:
+    """Return the `Label` tag of a class, whose annotations hold the `stored` name."""
+    value = tag_text(stored, name)
     alias, hotkey = "" if value == stored else stored, ",".join(keys or [hotkeys.NO_KEY])
     return xml_tag("Label", value=value, alias=alias, html=html, background=colour, hotkey=hotkey)

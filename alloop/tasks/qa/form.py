@@ -7,6 +7,7 @@ from alloop.migration.annotations import without_overruled_suggestion
 from alloop.tasks.classification.form.hotkeys import NO_KEY
 from alloop.tasks.form import (
     DETAILS,
+    SPAN_NUMBER_ENDINGS,
     Form,
     Offer,
     Result,
@@ -26,22 +27,19 @@ LAST_DRAWN = "Answer (last drawn)"
 def _drawn_earlier() -> list[str]:
     """Return CSS selectors for every span except the one drawn last, so that the form hides them.
 
-    The editor numbers the spans. For each span it adds a style to the page's head, whose id ends in the
-    number. A CSS class of the span's elements ends in it too. The numbers have no limit, so the selectors
-    match the last two digits.
+    For each span the editor adds a style to the page's head, whose id ends in the span's number.
     """
-    endings = [f"-{digit}" for digit in range(10)] + [f"{number:02}" for number in range(100)]
     return [
         f'head:has([id$="{ending}"]:nth-last-child(1 of [id^=highlight-])) + body '
         f'.context:has([class*="{ending} "]):has([data-label$="drawn)"]) :not([class*="{ending} "])'
-        for ending in endings
+        for ending in SPAN_NUMBER_ENDINGS
     ]
 
 
 # The controls and the suggestion stay above the context, so that a long context does not hide them.
 FORM = f"""\
 <View className="alloop">
-  {span_style("qa", _drawn_earlier())}
+  {span_style(["qa"], _drawn_earlier())}
   <View className="question">
     <Header value="$question" size="3"/>
     <View className="controls">

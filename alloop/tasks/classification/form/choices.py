@@ -11,7 +11,7 @@ from alloop.hashing import digest
 from alloop.tasks.classes import NO_CLASS_NAME
 from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX
 from alloop.tasks.classification.form.search import APART, tiers
-from alloop.tasks.form import DETAILS, NONE_TICK, SUGGESTED_PASSAGE, as_html, xml_tag
+from alloop.tasks.form import DETAILS, SUGGESTED_PASSAGE, as_html, none_tick, xml_tag
 
 SUGGESTED = "suggested"  # the field of a Label Studio task's data that holds the suggested choices
 # The multi-label form uses another field, because the `suggested` of older Label Studio tasks would tick two
@@ -100,7 +100,7 @@ def choice_form(
             DETAILS,
             *_texts(titles),
             PASSAGE,
-            *[NONE_TICK] * several,
+            *[none_tick()] * several,
             *classes,
             f'<Choices name="{PREDICTION}" toName="text" layout="select" {MULTIPLE * several}{HIDDEN}>',
             *(_choice(_Entry(stored), no_variables(stored)) for stored in names),
