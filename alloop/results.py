@@ -206,6 +206,7 @@ class FinishStep(StrEnum):
     TEACH = "teach"  # its items are those that the model would learn most from
     AUDIT = "audit"  # they are drawn at random, to bound the model's mistakes
     HAND_OVER = "hand over"  # they are those that the model is likeliest to have wrong
+    REVIEW = "review"  # only open cells keep a table from being certified, and `review` sends those
 
 
 @dataclass(frozen=True)
@@ -234,6 +235,7 @@ class Finish:
     by_model: int  # the other items. Once the set is certified, the model labels all of them
     left_out: int  # skipped, tied or of no class, and so not in the finished data set
     unsettled: int = 0  # the audit's skipped or tied items, which count as wrong until they have a label
+    incomplete: int = 0  # a table's texts in `by_people` that have open cells, and so count as wrong
     expected: float | None  # an estimate of the share that is right, if the model labelled the rest now
     promised: float | None  # the share that is right at least. None until an audit is answered
     most_errors: int | None  # the same promise, as a number of wrong labels
@@ -484,6 +486,19 @@ class Rule:
     with_suggestions: bool = False  # whether the scores took in suggestions, which an exported model lacks
 
 
+@dataclass(frozen=True)
+class RoutedQuestion:
+    """How the model does on one of a table's questions, in the evidence. The counts are of cells."""
+
+    name: str
+    cells: int  # those that people have answered
+    right: int
+    auto_cells: int  # those of the texts that would be automatic
+    auto_right: int
+    auto_answerable: int  # the `auto_cells` in which people found an answer
+    auto_answerable_right: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Routed(Result):
     """What `route` decided, and what it promises."""
@@ -506,6 +521,9 @@ class Routed(Result):
     assumed: bool = False  # whether the promise rests on `trust`. It is then never `certified`
     rule: Rule | None = None  # None if no item is automatic
     audits: list[AuditFinding] = field(default_factory=list)  # the audits of what was routed
+    auto_cells: int | None = None  # for a table of questions, the cells of the `auto` rows
+    human_cells: int | None = None
+    questions: list[RoutedQuestion] = field(default_factory=list)  # empty without a table or evidence
 
 
 class ShareBasis(StrEnum):
@@ -551,7 +569,7 @@ class Shares(Result):
 
     of: str  # `file` or `pool`
     rows: int  # the rows that were counted, including copies
-    labeled: int  # the rows that people have labelled, or said to fit no class
+    labeled: int  # the rows that people have labelled, or said to fit no class. None has an open cell
     drawn: int  # the answered items of random draws that the intervals rest on
     uncovered: int  # the unlabeled rows that no draw speaks for
     basis: ShareBasis
@@ -612,8 +630,9 @@ class ClassCounts(Result):
 class Watched(Result):
     """How a run of `watch` ended."""
 
-    # Why it stopped: `budget`, `target`, `recall`, `certified`, `advice`, `pool` if no item is left, or
-    # `elsewhere` if a target accuracy waits for a batch that is not on the server.
+    # Why it stopped: `budget`, `target`, `recall`, `certified`, `advice`, `pool` if no item is left,
+    # `elsewhere` if a target accuracy waits for a batch that is not on the server, or `review` if a table's
+    # open cells have to be filled in first.
     reason: str
     batches: int  # the batches that it sent
     status: Status

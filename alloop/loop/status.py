@@ -12,12 +12,22 @@ from alloop.loop.audit_findings import audit_findings
 from alloop.loop.finishing.summary import finishing_step
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import tell_held_out
+from alloop.loop.open_cells import review_step
 from alloop.loop.sources.coverage import can_train
 from alloop.loop.sources.figures import confusions, coverage, source_scores, usage
 from alloop.loop.store import Store
 from alloop.loop.team.standing import annotators_of, missing_second_answers, tell_unknown_exclusions
 from alloop.notes.training import TrainingNote
-from alloop.results import Baseline, CurveMark, CurvePoint, Finish, Measurements, OpenBatch, Status
+from alloop.results import (
+    Baseline,
+    CurveMark,
+    CurvePoint,
+    Finish,
+    FinishStep,
+    Measurements,
+    OpenBatch,
+    Status,
+)
 from alloop.store.deletions import tell_unsettled
 from alloop.store.names import Arm, ItemState, Lane, Source
 from alloop.store.schema import CURVE
@@ -154,8 +164,11 @@ def _next_step(
         return "Answer the reviews in their own Label Studio project, then run `alloop retrain`."
     if open_batches:
         return "Annotate in Label Studio, then run `alloop retrain`."
+    if snapshot.questions_have_changed and can_train(snapshot):
+        return "Bring the model up to date with the questions: `alloop retrain`."
     if not finish and _routed(snapshot):
-        return "Write the finished data set: `alloop export --finished --out all.csv`."
+        step = "Write the finished data set: `alloop export --finished --out all.csv`."
+        return review_step(snapshot, task) or step
     return _step_between_batches(snapshot, task, unlabeled, finish) + _missing_checks(snapshot)
 
 
@@ -183,6 +196,9 @@ def _step_between_batches(snapshot: Snapshot, task: Task, unlabeled: int, finish
             return "Bring the model up to date with the suggestions: `alloop retrain`."
     elif snapshot.model_is_stale:
         return "Train on the labels: `alloop retrain`."
+    needs_review = bool(finish and finish.step == FinishStep.REVIEW)
+    if step := review_step(snapshot, task, again=needs_review):
+        return step + " `alloop acquire` picks new texts." * bool(unlabeled and not needs_review)
     if unlabeled:
         step = finishing_step(finish) if finish else goal_of(task).next_step(snapshot, unlabeled)
         if training.empty and can_train(snapshot):

@@ -79,6 +79,7 @@ class Store:
             )
         self.state.excluded = self.settings.annotation.excluded_names
         self.task = task_class(self.state.task)(self.settings, self.state.classes, self.state.class_history)
+        self.state.questions = self.task.questions
 
     @contextmanager
     def change(self, *, labels: bool = False, declared: bool = False) -> Iterator[Change]:
@@ -89,6 +90,9 @@ class Store:
         """
         labels = labels or self.state.excluded != self.snapshot.stored_excluded
         begun = datetime.now(UTC)  # A new class must not be dated after the labels that introduce it.
+        earlier_rounds = len(self.state.rounds)  # A batch that this change sends has the new classes.
+        stored = self.snapshot.stored_questions
+        labels = labels or self.state.questions.keys() != stored.keys()
         with self.folder.writing():
             with self.folder.change() as change:
                 stage_upgrade(change, self.snapshot.upgraded)
@@ -96,7 +100,10 @@ class Store:
                 # A class can come from the settings or from a file, as well as from `alloop classes add`.
                 if added := [each for each in self.state.classes if each not in self.snapshot.stored_classes]:
                     words = f"added {listing(map(self.state.classes.get, added), 3)}"
-                    self.mark(words, added=added, at=begun, declared=declared or bool(self.task.declared))
+                    declared = declared or bool(self.task.declared)
+                    self.mark(words, added=added, at=begun, rounds=earlier_rounds, declared=declared)
+                if reworded := [each for each in stored if stored[each] != self.state.questions[each]]:
+                    self.mark(f"reworded {listing(map(self.state.classes.get, reworded), 3)}")
                 write_state(change, self.state)
                 staged = stage_labeled(change, self.task) if labels else None
             with self.folder.reading() as view:
@@ -116,4 +123,5 @@ class Store:
             self.task.labels.is_set and (rounds or len(self.snapshot.log))
         ):
             details.setdefault("at", datetime.now(UTC))
-            self.state.marks.append(Mark(labels=labels, rounds=rounds, words=words, **details))
+            details.setdefault("rounds", rounds)
+            self.state.marks.append(Mark(labels=labels, words=words, **details))

@@ -22,6 +22,9 @@ class BatchNote(Kind):
         set or curve."""
     OLDER_TEST_LABELS = """The new class may affect the {n:# test label} given before it. Letting a model
         choose which of those to review would bias its score, so `alloop review --test` sends them all."""
+    OPEN_TEST_CELLS = """Apart from these, there are {cells}. Scores and promises need all of those filled in,
+        so `alloop review --test` sends them together."""
+    OPEN_CELLS_LEFT = "A further `alloop review` asks about the other {cells}."
     HOTKEYS_DROPPED = """The keys {keys:list} no longer tick a class, since letters are now for the form's
         search box. Tell your annotators to press / and type a class's name."""
 
@@ -62,5 +65,6 @@ class BatchNote(Kind):
         once it is pulled."""
     LATE_ANSWERS_COUNT = "If someone still answers a withdrawn item, that answer counts once it is pulled."
     TASKS_STAY = "The tasks stay in Label Studio until the next `alloop pull`."
+    NO_REVIEWS_SENT = "`watch` sends only new texts. {step}"
     OUT_ELSEWHERE = """Round {round} is out elsewhere, in a file or on another server. It counts towards the
         budget, and is not waited for."""

@@ -7,6 +7,8 @@ class DeliveryNote(Kind):
     # Predictions
     BLANK_ROWS = "Kept {n:# row} with no text, whose prediction means nothing."
     MODEL_IS_STALE = "The model is older than {inputs}. `alloop retrain` brings it up to date."
+    LATE_QUESTIONS = """The model is older than the question {names:list}, so it leaves that column blank.
+        After `alloop retrain`, it answers every question."""
     PREDICTED_ALONE = """The model predicted {n:,} of {total:# item} alone, with no suggestion to go
         by.{scores:? {scores}}{of_file:? To use the sources, `alloop add` the file.} For more suggestions, run
         `alloop suggest --model NAME` or `alloop add FILE --suggestions NAME`."""
@@ -56,6 +58,11 @@ class DeliveryNote(Kind):
     REMOVED_AS_WRONG = "Counted {n:# removed {noun}} as wrong."
     OLDER_AS_WRONG = """Counted {n:# {noun}} from before a new class as wrong. `alloop review --test` asks
         about test items again."""
+    TEXTS_ARE_STRICT = """The model has {cells:.0%} of the {noun}s' cells right, but only {texts:.0%} of those
+        texts have every cell right, and the promise is about whole texts.{lenient:? If an answer with a word
+        too many or too few is good enough, set `min_f1 = {least}` under `[route]` in alloop.toml, and
+        {lenient:.0%} of them are right.} More training texts help too. Without a promise, each question's own
+        confidence in `predict` shows which cells to check."""
     AUDIT_OPEN = "The audit of round {round} is still open. Pull its answers, and route again."
     NO_CLASS_AS_WRONG = "Counted {n:# {noun}} that no class fits as wrong."
     RARE_CLASSES = """The accuracy counts all classes together, so the model can miss every item of a rare
@@ -73,6 +80,11 @@ class DeliveryNote(Kind):
     ROUTING_STATEMENT = "{statement}"
     CLASSES_AFTER_ROUTING = """The model that routed the pool did not know {names:list}, so neither its labels
         nor the promise say anything about that. Once it has labels, run `alloop retrain` and route again."""
+    QUESTIONS_AFTER_ROUTING = """The pool was routed before the question {names:list} was added. So the
+        model's rows leave that blank, and the promise says nothing about it. Run `alloop retrain` and
+        `alloop review --test`, and route again."""
+    OPEN_CELLS = """People's rows have {cells}, which are blank. A blank does not mean "No answer".{promise:?
+        A routing's promise does not cover them.} `alloop review` asks about them."""
     YET_TO_LABEL = "Left out {n:# row} with no label from people or from the model."
     LOSSES = """Other programs will not see all that this export says.{older:? They cannot tell that
         {older:# answer} came before a class, and so may lack it.}{by_model:? They cannot tell which labels

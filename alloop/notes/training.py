@@ -62,5 +62,8 @@ class TrainingNote(Kind):
         again."""
     ARM_STOPS_AT_OPEN_ITEM = """The random arm stops at id {id!r} of round {round}, which is unanswered.
         Answer or skip such items, and it can use {n:# more label}."""
+    ARM_STOPS_AT_OPEN_CELLS = """The random arm stops where texts begin to differ in their open cells, since a
+        comparison would be unfair from there on. `alloop review` asks about those cells."""
+    UNSCORED_CELLS = "{words}"
     CURVE_DAMAGED = "{name} is damaged. `alloop retrain` makes it again."
     CANDIDATE_FAILED = "Left out the candidate {settings}: {error}"

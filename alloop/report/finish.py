@@ -19,6 +19,7 @@ _STEPS = {
     FinishStep.TEACH: "The next batch teaches the model.",
     FinishStep.AUDIT: "The next batch is an audit, which checks a random sample of the model's labels.",
     FinishStep.HAND_OVER: "The next batch gives people the items that the model is likeliest to have wrong.",
+    FinishStep.REVIEW: "Only open cells are left to fill in, and `alloop review` asks about them.",
 }
 PURPOSES = {  # the words for each key of `Finish.spent`, in the order of the work
     "given": "that came in files",

@@ -11,6 +11,7 @@ from alloop.report.figures import comparison_listing, curves_listing, simulated_
 from alloop.report.status import show_audits, show_pulled, show_retrained, show_status
 from alloop.report.suggested import show_suggested
 from alloop.report.tables import show_listing
+from alloop.tasks.listing import Cell, Listing
 from alloop.wording import count
 
 _STOPS = {  # what each `reason` of `watch` means
@@ -21,6 +22,7 @@ _STOPS = {  # what each `reason` of `watch` means
     "advice": "another batch would add little",
     "elsewhere": "the answers that are still needed are out in a file or on another server",
     "pool": "no item is left to send",
+    "review": "open cells have to be filled in first, which takes `alloop review`",
 }
 
 
@@ -69,15 +71,45 @@ def _show_checked(checked: results.Checked) -> None:
 
 def show_routed(routed: results.Routed, out: Path | None) -> None:
     share = routed.auto / max(1, routed.auto + routed.human)
-    say(f"{routed.auto:,} automatic ({share:.1%}), {routed.human:,} for people", "bold")
+    auto, human = _rows(routed.auto, routed.auto_cells), _rows(routed.human, routed.human_cells)
+    say(f"{auto} automatic ({share:.1%}), {human} for people", "bold")
     if routed.statement:
         console().print(routed.statement)
+    if routed.questions:
+        say()
+        show_listing(_questions_listing(routed.questions))
     show_audits(routed.audits)
     if out:
         say(f"Wrote the routes to {out}.")
     if routed.batch:
         say()
         show(routed.batch)
+
+
+def _rows(rows: int, cells: int | None) -> str:
+    return f"{rows:,}" if cells is None else f"{count(rows, 'text')} with {count(cells, 'cell')}"
+
+
+def _questions_listing(questions: list[results.RoutedQuestion]) -> Listing:
+    def tally(right: int, cells: int) -> str | None:
+        return f"{right:,} of {cells:,} ({right / cells:.0%})" if cells else None
+
+    rows: list[list[Cell]] = [
+        [
+            each.name,
+            tally(each.auto_right, each.auto_cells),
+            tally(each.auto_answerable_right, each.auto_answerable),
+            tally(each.right, each.cells),
+        ]
+        for each in questions
+    ]
+    return Listing(
+        "The cells that the model has right, in the evidence",
+        ["question", "automatic cells", "those with an answer", "all cells"],
+        rows,
+        caption="These are counts, and no promise. Where answers are rare, the model can miss most of them "
+        "and still have most cells right.",
+    )
 
 
 @show.register

@@ -75,6 +75,7 @@ class PickedBy(StrEnum):
     UNUSABLE = "unusable"
     DOUBTFUL = "doubtful"
     NEW_CLASS = "new class"
+    OPEN_CELLS = "open cells"
     NO_CLASS = "no class"
     OLDER_TEST = "older test label"
 

@@ -253,6 +253,7 @@ class TrainedModel(BaseModel):
     trained_at: datetime | None = None  # None for a model of version 0.1
     reveals_texts: bool = False  # whether its weights hold rare words of its training texts
     known_classes: list[str] = []  # the ids that its training labels say anything about
+    questions: dict[str, str] = {}  # `State.questions` at the time of training
     metrics: dict[str, float] = {}
     test_items: int = 0
     changed: float | None = None  # the share of test predictions that the last batch changed
@@ -307,6 +308,7 @@ class State(BaseModel):
     task: str
     classes: dict[str, str] = {}  # maps each class's stable id to its name
     class_history: ClassHistory = ClassHistory()
+    questions: dict[str, str] = {}  # a table's wordings by id, kept so that a rewording can be noticed
     marks: list[Mark] = []
     own_test: bool = False  # whether the user supplied the test set
     lane_share: float = 0.0  # the share of a small addition's items that joins the test lane

@@ -81,7 +81,7 @@ class Snapshot:
             return self.upgraded[name] if name in self.upgraded else view.keep(view.path(name))
 
         self.stored_classes = set(self.state.classes)
-        self.stored_excluded = self.state.excluded
+        self.stored_excluded, self.stored_questions = self.state.excluded, self.state.questions
         self.rules = rules_of(self.state.task)
         self.pool = Pool(view)
         self._curve_files = [keep(CURVE)] if view.path(CURVE).exists() else []
@@ -284,11 +284,16 @@ class Snapshot:
 
     @property
     def model_is_stale(self) -> bool:
-        """Whether the training labels or the suggestions differ from those that the model saw."""
+        """Whether the training labels, suggestions or questions differ from those that the model saw."""
         model, training = self.state.model, self.training_items
         if model is None:
             return not training.empty
-        return (model.labels_digest, model.suggested) != (labels_digest(training), self.state.suggested)
+        return bool(self.newer_than_model)
+
+    @property
+    def questions_have_changed(self) -> bool:
+        """Whether a table's question was added or reworded since the model was trained."""
+        return bool(self.state.model and self.state.model.questions != self.state.questions)
 
     @property
     def newer_than_model(self) -> str:
@@ -297,6 +302,7 @@ class Snapshot:
         changes = {
             "the labels": not model or model.labels_digest != labels_digest(self.training_items),
             "the suggestions": (model.suggested if model else "") != self.state.suggested,
+            "the questions": self.questions_have_changed,
         }
         return " and ".join(name for name, has_changed in changes.items() if has_changed)
 

@@ -19,6 +19,7 @@ from alloop.loop.delivery.outputs import safe_path
 from alloop.loop.goals import goal_of
 from alloop.loop.goals.base import Finished
 from alloop.loop.late_classes import saying_nothing_of, unknown_to_routing
+from alloop.loop.open_cells import cells_in_words, incomplete
 from alloop.loop.store import labeled_table
 from alloop.loop.team.standing import tell_unknown_exclusions
 from alloop.notes.delivery import DeliveryNote
@@ -108,6 +109,9 @@ def _labeled(
     tell_unknown_exclusions(snapshot, task)
     DeliveryNote.ONLY_EXCLUDED.tell_if_any(0 if finished else len(snapshot.to_send_again))
     DeliveryNote.NO_CLASS.tell_if_any(len(snapshot.having(ItemState.NO_CLASS)))
+    is_routed = finished and not task.settings.target_accuracy
+    if len(texts := incomplete(task, snapshot.items)):
+        DeliveryNote.OPEN_CELLS.tell(cells=cells_in_words(texts), promise=is_routed)
     if finished:
         automatic, statement = goal_of(task).finished(snapshot) or _routed(snapshot, task)
         automatic = automatic.assign(round=0, picked_by=PickedBy.ROUTE, by=LabeledBy.MODEL)
@@ -177,7 +181,8 @@ def _routed(snapshot: Snapshot, task: Task) -> Finished:
     automatic = routing[(routing["route"] == Route.AUTO) & among(routing["key"], unanswered)]
     if (late := unknown_to_routing(snapshot.state)) and len(automatic):
         names = [name for each, name in task.classes.names.items() if each in late]
-        DeliveryNote.CLASSES_AFTER_ROUTING.tell(names=names)
+        note = DeliveryNote.QUESTIONS_AFTER_ROUTING if task.questions else DeliveryNote.CLASSES_AFTER_ROUTING
+        note.tell(names=names)
     values = saying_nothing_of(automatic.set_index("key")["value"], late, task)
     statement = snapshot.state.routing and f"The routing of the pool said this. {snapshot.state.routing}"
     return Finished(values.to_frame("value"), statement)

@@ -15,6 +15,7 @@ from alloop.loop.finishing.expecting import doubts_about
 from alloop.loop.finishing.guesses import guesses_for
 from alloop.loop.finishing.planning import Plan, Planner, audit_try
 from alloop.loop.forecast import forecast
+from alloop.loop.late_classes import require_every_question
 from alloop.models.base import Model
 from alloop.store.draws import stage_draft, stage_draw
 from alloop.store.folder import Change
@@ -72,6 +73,7 @@ def _new_audit(planner: Planner, plan: Plan, model: Model, seed: int) -> tuple[I
     assert items is not None and state.model
     if snapshot.has_excluded_since(state.model.excluded) and snapshot.model_is_stale:
         raise AlloopError("The model has learned from answers that are now `excluded`. Run `alloop retrain`.")
+    require_every_question(state)
     labels = _guesses(planner, model, items)
     doubts = np.ones(len(items)) if planner.expected.at_random else 1 - labels["confidence"].to_numpy()
     chances = on_ladder(audit_chances(doubts, np.ones(len(items)), plan.new_audit))

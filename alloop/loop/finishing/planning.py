@@ -55,7 +55,11 @@ class Planner:
         return self.expected.standing
 
     def plan(self) -> Plan:
-        standing, out = self.standing, len(self.standing.unanswered) - len(self.standing.free)
+        standing = self.standing
+        if standing.needs_review:
+            return Plan(FinishStep.REVIEW, standing.incomplete, standing.incomplete)
+        # Besides the items that are out, a table's incomplete texts are yet to be answered.
+        out = len(standing.unanswered) - len(standing.free) + standing.incomplete - standing.passed_over
         if standing.certified or standing.free.empty:
             return Plan(None, labels_left=0 if standing.certified else out or None)
         plan = self._with_audit() or self._without_audit()

@@ -7,7 +7,7 @@ people go on to label. Nothing here needs a model.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 
 from alloop.evaluation.finishing.bound import most_unseen
 from alloop.frames import Items, Keyed, among
+from alloop.loop.open_cells import incomplete, is_passed_over
 from alloop.store.log import NO_CLASS, as_said, resolve
 from alloop.store.names import UNANSWERED, DrawKind, ItemState, Source
 from alloop.store.schema import Draft, Draw
@@ -84,13 +85,19 @@ class Standing:
     target: float
     pool: Items
     audits: Sequence[Audited]  # oldest first
+    # A table's texts that people have answered only in part. No draft covers them, so they count as wrong.
+    incomplete: int = 0
+    passed_over: int = 0  # those of them whose review was skipped. A plan expects the others to be completed
 
     @classmethod
     def of(cls, snapshot: Snapshot, task: Task, target: float) -> "Standing":
         draws = [draw for draw in snapshot.draws.of(DrawKind.DRAFT_AUDIT) if _is_in_force(snapshot, draw)]
         audits = [Audited.of(snapshot, task, draw) for draw in draws]
         # If people have found more mistakes than an audit allowed for, it was one of the unlucky ones.
-        return cls(target, snapshot.pooled, [audit for audit in audits if audit.unfound >= 0])
+        audits = [audit for audit in audits if audit.unfound >= 0]
+        texts = incomplete(task, snapshot.pooled)
+        passed_over = int(is_passed_over(snapshot, texts).sum()) if len(texts) else 0
+        return cls(target, snapshot.pooled, audits, len(texts), passed_over)
 
     @cached_property
     def unanswered(self) -> Items:
@@ -129,8 +136,13 @@ class Standing:
         """The other automatic items."""
         return self.pool.loc[self.automatic.index.difference(self.pending.index)]
 
-    @cached_property
+    @property
     def most_errors(self) -> int:
+        """A bound on the wrong labels in the finished data set."""
+        return self.model_errors + self.incomplete
+
+    @cached_property
+    def model_errors(self) -> int:
         """A bound on the wrong labels among the automatic items."""
         return sum(
             min(len(own), audit.unfound + int(audit.drawn.index.isin(own).sum()))
@@ -148,8 +160,14 @@ class Standing:
 
     @property
     def allowed_in_all(self) -> int:
-        """How many wrong labels the target allows once every item has a label."""
-        return self.allowed(self.finished + len(self.undrafted))
+        """How many wrong labels the target allows the model, once every item has a label."""
+        return self.allowed(self.finished + len(self.undrafted)) - self.passed_over
+
+    @property
+    def needs_review(self) -> bool:
+        """Whether open cells keep the set from being certified, and no new batch could change that."""
+        is_rest_done = self.undrafted.empty and self.model_errors <= self.allowed_in_all
+        return bool(self.incomplete) and not self.certified and (is_rest_done or self.allowed_in_all < 0)
 
     @property
     def holds(self) -> bool:
@@ -167,7 +185,7 @@ class Standing:
         """
         if self.certified:
             return self
-        earlier = (Standing(self.target, self.pool, self.audits[:n]) for n in range(len(self.audits), 0, -1))
+        earlier = (replace(self, audits=self.audits[:n]) for n in range(len(self.audits), 0, -1))
         return next((each for each in earlier if each.holds), None)
 
 

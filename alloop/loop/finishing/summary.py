@@ -6,13 +6,14 @@ from alloop.defaults import USUAL_CONFIDENCE
 from alloop.loop.finishing.expecting import Expectation
 from alloop.loop.finishing.planning import Planner
 from alloop.loop.finishing.standing import Standing
+from alloop.loop.open_cells import cells_in_words, incomplete, review_step
+from alloop.nouns import worded
 from alloop.results import Finish, FinishPoint, FinishStep
 from alloop.store.names import UNANSWERED, ItemState, PickedBy
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
 from alloop.wording import count, percent
 
-USUAL_BATCH = 250
 _UNSETTLED = [ItemState.SKIPPED, ItemState.TIED]
 _PURPOSES: dict[str, str] = {
     PickedBy.IMPORT: "given",
@@ -31,7 +32,7 @@ def finish_of(planner: Planner, task: Task) -> Finish:
     purposes = answered["picked_by"].map(lambda reason: _PURPOSES.get(reason, FinishStep.TEACH.value))
     point = point_of(planner.expected)
     # No batch has to be larger than usual, apart from an audit, which needs no training in between.
-    usual = plan.size if plan.step == FinishStep.AUDIT else max(USUAL_BATCH, len(answered) // 4)
+    usual = plan.size if plan.step == FinishStep.AUDIT else max(task.usual_batch, len(answered) // 4)
     return Finish(
         target=standing.target,
         confidence=USUAL_CONFIDENCE,
@@ -45,6 +46,7 @@ def finish_of(planner: Planner, task: Task) -> Finish:
         by_model=by_model,
         left_out=int((answered["state"] != ItemState.LABELED).sum()),
         unsettled=sum(int(audit.drawn["state"].isin(_UNSETTLED).sum()) for audit, _ in standing.shares),
+        incomplete=standing.incomplete,
         expected=point.expected if point else None,
         promised=point.promised if point else None,
         most_errors=standing.most_errors if _is_bounded(standing) else None,
@@ -52,7 +54,7 @@ def finish_of(planner: Planner, task: Task) -> Finish:
         progress=with_point(snapshot.state.progress, point),
         statement=promise(snapshot, task, standing)
         if standing.certified
-        else _way_to_go(standing, plan.labels_left),
+        else _way_to_go(snapshot, task, standing, plan.labels_left),
     )
 
 
@@ -63,7 +65,8 @@ def point_of(expected: Expectation) -> FinishPoint | None:
         return None
     finished = max(1, standing.finished + len(standing.undrafted))
     promised = 1 - standing.most_errors / finished if _is_bounded(standing) else None
-    return FinishPoint(len(standing.pool) - len(standing.unanswered), 1 - mistakes / finished, promised)
+    right = 1 - (mistakes + standing.incomplete) / finished
+    return FinishPoint(len(standing.pool) - len(standing.unanswered), right, promised)
 
 
 def with_point(progress: list[FinishPoint], point: FinishPoint | None) -> list[FinishPoint]:
@@ -95,7 +98,7 @@ def promise(snapshot: Snapshot, task: Task, standing: Standing) -> str:
     else:
         sentences = [
             f"With {percent(USUAL_CONFIDENCE)} confidence, at least {percent(standing.target)} of the "
-            f"finished data set is right: the model mislabels at most {standing.most_errors:,} of its "
+            f"finished data set is right: the model mislabels at most {standing.model_errors:,} of its "
             f"{count(standing.finished, 'item')}. People's labels are counted as right.",
             f"The model's {count(len(standing.automatic), 'label')} alone may be less accurate, and so may "
             "any one class.",
@@ -104,12 +107,19 @@ def promise(snapshot: Snapshot, task: Task, standing: Standing) -> str:
             * (len(snapshot.having(ItemState.LABELED)) > standing.finished - len(standing.automatic)),
             "Copies of a text count once." * (len(snapshot.pool.rows) > len(snapshot.items)),
         ]
+    if standing.incomplete:
+        sentences.insert(1, f"{_open_cells(task, standing)} The target allows for that many.")
     if left_out:
         sentences.append(f"The data set leaves out {count(left_out, 'item')} that got no label from people.")
-    return " ".join(filter(None, sentences))
+    return worded(" ".join(filter(None, sentences)))
 
 
-def _way_to_go(standing: Standing, left: int | None) -> str:
+def _open_cells(task: Task, standing: Standing) -> str:
+    cells = cells_in_words(incomplete(task, standing.pool))
+    return f"People have left {cells}, and each such text counts as wrong."
+
+
+def _way_to_go(snapshot: Snapshot, task: Task, standing: Standing, left: int | None) -> str:
     sentences = [f"The target of {percent(standing.target)} is not certified yet."]
     if _is_bounded(standing):
         sentences.append(f"So far, at least {_rounded_down(standing)} would be right.")
@@ -121,7 +131,9 @@ def _way_to_go(standing: Standing, left: int | None) -> str:
         sentences.append("The next `alloop retrain` estimates how many labels are left.")
     else:
         sentences.append(f"About {count(int(float(f'{left:.2g}')), 'more label')} should do it.")
-    return " ".join(sentences)
+    if standing.incomplete:
+        sentences += [_open_cells(task, standing), review_step(snapshot, task, again=True) or ""]
+    return worded(" ".join(filter(None, sentences)))
 
 
 def finishing_step(finish: Finish) -> str:
@@ -132,4 +144,4 @@ def finishing_step(finish: Finish) -> str:
         FinishStep.AUDIT: "Send the audit",
         FinishStep.HAND_OVER: "Send the model's most doubtful items",
     }.get(finish.step or FinishStep.TEACH, "Pick a batch")
-    return f"{what}: `alloop acquire --k {max(1, finish.next_batch)}`."
+    return f"{worded(what)}: `alloop acquire --k {max(1, finish.next_batch)}`."

@@ -13,9 +13,11 @@ from alloop.evaluation.lanes import draw_test_lane
 from alloop.evaluation.rare_classes import reason_to_go_on, score_hides
 from alloop.evaluation.stopping import FEW_TEST_ITEMS, last_batch_size, outlook
 from alloop.frames import Batch, Items, Scored
+from alloop.loop.open_cells import review_step, unscored_cells
 from alloop.loop.rounds.draws import plain_draw, record_draws, weighted_draw
 from alloop.models.base import Model
 from alloop.notes.training import TrainingNote
+from alloop.nouns import worded
 from alloop.settings import Settings
 from alloop.store.folder import Change
 from alloop.store.names import ItemState, Lane, PickedBy
@@ -103,7 +105,8 @@ class Goal:
 
     def nothing_to_send(self, snapshot: Snapshot) -> str:
         """Say why the plan for a batch has no item, and what to do."""
-        return "No unlabeled item is left to send. Add more with `alloop add FILE`."
+        step = review_step(snapshot, self.task, again=True) or "Add more with `alloop add FILE`."
+        return f"{worded('No unlabeled item is left to send.')} {step}"
 
     def _weights_tests(self, snapshot: Snapshot) -> bool:
         """Once an earlier goal has drawn test items with unequal probabilities, that has to go on."""
@@ -121,6 +124,8 @@ class Goal:
             TrainingNote.FEW_TEST_LABELS.tell(n=model.test_items)
         elif not model.test_items and not snapshot.state.screening:  # Screening never has test labels.
             TrainingNote.NO_TEST_LABELS.tell()
+        if words := unscored_cells(snapshot, self.task):
+            TrainingNote.UNSCORED_CELLS.tell(words=words)
 
     def progress(self, snapshot: Snapshot, *, brief: bool = False) -> results.Screening | None:
         """Return how far the campaign has come, for a goal that the test score alone does not measure."""
@@ -148,24 +153,34 @@ class Goal:
 
     def outlook(self, snapshot: Snapshot) -> results.Outlook | None:
         """Forecast what another batch would bring, and advise whether to send it."""
+        return self._outlook(snapshot, unscored_cells(snapshot, self.task))
+
+    def _outlook(self, snapshot: Snapshot, unscored: str | None) -> results.Outlook | None:
         model = snapshot.state.model
         left = sum(len(snapshot.having(state, Lane.TRAIN)) for state in (ItemState.UNLABELED, ItemState.OUT))
         batch = min(left, last_batch_size(snapshot, model.round if model else math.inf))
         unpredicted, changed = (model.unpredicted, model.changed) if model else ([], None)
         objection = reason_to_go_on(self.task, self.classes, snapshot.training_items, unpredicted)
         caveat = self._score_caveat(model) if model else None
-        return outlook(snapshot.curve, batch, changed, objection or caveat)
+        return outlook(snapshot.curve, batch, changed, unscored or objection or caveat)
 
     def _score_caveat(self, model: TrainedModel) -> str | None:
         """Say why a flat curve may be no reason to stop."""
         return score_hides(self.task, model)
 
     def reason_to_stop(self, snapshot: Snapshot, target: float | None, *, advice: bool) -> str | None:
-        """Return the `reason` for `watch` to stop: the `target` score is reached, or the `advice` is to."""
+        """Return the `reason` for `watch` to stop: the `target` score is reached, or the `advice` is to.
+
+        A score that leaves out open cells shows neither. New texts would not mend that, so `watch` then stops
+        for a review.
+        """
+        needs_review = unscored_cells(snapshot, self.task) is not None
         metrics = snapshot.state.model.metrics if snapshot.state.model else {}
         if target and metrics.get(self.task.metric.name, 0) >= target:
-            return "target"
-        return "advice" if advice and (forecast := self.outlook(snapshot)) and forecast.stop else None
+            return "review" if needs_review else "target"
+        if advice and (forecast := self._outlook(snapshot, None)) and forecast.stop:
+            return "review" if needs_review else "advice"
+        return None
 
     def next_step(self, snapshot: Snapshot, unlabeled: int) -> str:
         """Say what to do when no batch is open, the model is up to date and some items are `unlabeled`."""

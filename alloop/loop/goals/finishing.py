@@ -19,6 +19,7 @@ from alloop.loop.goals.base import BatchPlan, Finished, Goal, LoadModel
 from alloop.loop.rounds.draws import plain_draw, record_draws
 from alloop.models.base import Model
 from alloop.notes.batches import BatchNote
+from alloop.nouns import worded
 from alloop.store.folder import Change
 from alloop.store.names import PickedBy
 from alloop.store.schema import State, TrainedModel
@@ -55,9 +56,9 @@ class Finishing(Goal):
         model = load_model() if snapshot.state.model else None
         planner = self._planner(snapshot, model)
         plan, free = planner.plan(), self.candidates(snapshot)
-        tests = self._tests(snapshot, min(k, plan.size))
+        tests = self._tests(snapshot, 0 if planner.standing.needs_review else min(k, plan.size))
         record = partial(record_draws, snapshot, None)
-        if plan.step is None:
+        if plan.step in (None, results.FinishStep.REVIEW):
             return BatchPlan(free[:0], tests, 0, steered=False, record=record)
         if plan.step == results.FinishStep.TEACH:
             size = min(k - len(tests), plan.size)
@@ -85,17 +86,19 @@ class Finishing(Goal):
 
     def items_to_send(self, snapshot: Snapshot) -> int:
         planner = self._planner(snapshot)
-        return len(planner.standing.unanswered) if planner.plan().step else 0
+        has_batch = planner.plan().step not in (None, results.FinishStep.REVIEW)
+        return len(planner.standing.unanswered) if has_batch else 0
 
     def nothing_to_send(self, snapshot: Snapshot) -> str:
-        if (standing := self.standing(snapshot)).unanswered.empty and not standing.certified:
+        standing = self.standing(snapshot)
+        if standing.needs_review or (standing.unanswered.empty and not standing.certified):
             return self.finish(snapshot).statement
         if standing.certified:
             return (
                 f"Nothing more is needed: the data set is certified at {percent(standing.target)}. Write it "
                 "with `alloop export --finished --out all.csv`, or raise `target_accuracy` in alloop.toml."
             )
-        return (
+        return worded(
             "The items that are out may be all that is needed. Pull their answers and run `alloop retrain`, "
             "or take them back with `alloop withdraw`."
         )
@@ -142,7 +145,7 @@ class Finishing(Goal):
         ways = "Go on with `alloop acquire`, or leave out `--finished` to export people's labels alone."
         if snapshot.state.routing is not None:
             ways += " To export the last routing instead, remove `target_accuracy` from alloop.toml."
-        raise AlloopError(f"{self.finish(snapshot).statement} {ways}")
+        raise AlloopError(f"{self.finish(snapshot).statement} {worded(ways)}")
 
     # When to stop
 
@@ -150,6 +153,8 @@ class Finishing(Goal):
         """Give no advice on stopping, since the target says when to stop."""
 
     def reason_to_stop(self, snapshot: Snapshot, target: float | None, *, advice: bool) -> str | None:
-        if self.standing(snapshot).certified:
+        if (standing := self.standing(snapshot)).certified:
             return "certified"
+        if standing.needs_review:
+            return "review"
         return super().reason_to_stop(snapshot, target, advice=False)

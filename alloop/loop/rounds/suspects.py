@@ -7,12 +7,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.frames import Items, Keyed, Log
+from alloop.loop.open_cells import is_evidence, is_passed_over, to_complete
+from alloop.loop.rounds.sending import shuffled
 from alloop.loop.rounds.similarity import scored_by_similarity
 from alloop.loop.trials import Trials
 from alloop.store.log import Event, latest_entries, votes
 from alloop.store.names import ItemState, PickedBy
 from alloop.store.schema import Mark
 from alloop.store.snapshot import Snapshot
+from alloop.tasks.base import Task
 from alloop.tasks.hints import name_hints
 from alloop.tasks.set_values import unknown_of
 
@@ -25,7 +28,8 @@ def find_suspects(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
     """Return the items to review, the most pressing first, with a `reason` and the model's `prediction`.
 
     `marks` are the additions of classes that no review has covered yet. With a `k`, the list goes on into
-    labels that the model agrees with, and no model is trained if k items are found without one.
+    labels that the model agrees with, and no model is trained if k items are found without one. Nor is
+    one trained while a table has open cells to ask about, since those surely need an answer.
     """
     snapshot = trials.snapshot
     items = _reviewable(snapshot)
@@ -41,7 +45,9 @@ def find_suspects(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
         no_class = (items["state"] == ItemState.NO_CLASS) & items["key"].isin(labeled_before(snapshot, mark))
         found.append(items[no_class].assign(reason=PickedBy.NO_CLASS))
     training = snapshot.training_items
-    if len(training) >= FEWEST_LABELS and (k is None or sum(map(len, found)) < k):
+    found.append(incomplete := with_open_cells(snapshot, trials.task, evidence=False))
+    has_room = is_passed_over(snapshot, incomplete).all() and (k is None or sum(map(len, found)) < k)
+    if len(training) >= FEWEST_LABELS and has_room:
         added = [class_id for mark in marks for class_id in mark.added]
         names = _names_without_examples(trials, added)
         judged = out_of_fold(trials, [each for each in added if each not in names])
@@ -57,6 +63,16 @@ def find_suspects(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
     skipped = entries.loc[entries["review"].eq(True) & (entries["event"] == Event.SKIP), "key"]
     suspects = suspects.iloc[np.argsort(suspects["key"].isin(skipped).to_numpy(), kind="stable")]
     return suspects.reindex(columns=["key", "id", "reason", "prediction"])
+
+
+def with_open_cells(snapshot: Snapshot, task: Task, *, evidence: bool) -> Keyed:
+    """Return a table's texts that have open cells, in a random order: those that are `evidence`, or the rest.
+
+    The order is not the pool's own, whose start is the random arm of the curve.
+    """
+    texts = to_complete(snapshot, task)
+    texts = shuffled(texts[is_evidence(texts) == evidence], task.settings.seed, "open cells")
+    return texts.assign(reason=PickedBy.OPEN_CELLS).reindex(columns=["key", "id", "reason", "prediction"])
 
 
 def _names_without_examples(trials: Trials, class_ids: list[str]) -> dict[str, str]:

@@ -70,7 +70,8 @@ def tell_about_evidence(routing: Routing) -> None:
         tied=states[ItemState.TIED],
     )
     DeliveryNote.REMOVED_AS_WRONG.tell_if_any(evidence.removed, noun=evidence.noun)
-    DeliveryNote.OLDER_AS_WRONG.tell_if_any(routing.predate_a_class.sum(), noun=evidence.noun)
+    if not routing.task.questions:  # A table's statement counts its open cells.
+        DeliveryNote.OLDER_AS_WRONG.tell_if_any(routing.predate_a_class.sum(), noun=evidence.noun)
 
 
 def _way_to_more(snapshot: Snapshot, test_size: int | None, have: int, wanted: int) -> str:

@@ -17,9 +17,11 @@ from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.delivery.alone import tell_predicted_alone
 from alloop.loop.delivery.outputs import Output, for_every_id
 from alloop.loop.intake.user_files import open_file
+from alloop.loop.late_classes import require_every_question
 from alloop.loop.rounds import sending
 from alloop.loop.routing.advice import tell_about_evidence, tell_if_audit_pays, ways_to_a_promise
 from alloop.loop.routing.basis import Routing
+from alloop.loop.routing.cells import about_open_cells, by_question, tell_if_texts_are_strict
 from alloop.loop.routing.recall import Recall
 from alloop.loop.routing.targets import Accuracy, HumanShare, Target
 from alloop.loop.routing.tries import Tries, audit_growth, recording
@@ -27,6 +29,7 @@ from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
 from alloop.notes import noted
 from alloop.notes.delivery import DeliveryNote
+from alloop.nouns import worded
 from alloop.results import Acquired, Routed
 from alloop.serving.rule import rule_of
 from alloop.settings import Settings
@@ -89,6 +92,7 @@ def route(
     With `audit`, the channel gets a random sample instead, and nothing is routed yet.
     """
     sending.check(workspace.snapshot, channel)
+    require_every_question(workspace.state)
     file, model = open_file(named, workspace.task) if named else None, workspace.model_to_deliver()
     ranking = partial(target.ranking, task=workspace.task, strategy=settings.route.score)
     routing = Routing(workspace, file, model, ranking, trust)
@@ -101,11 +105,12 @@ def route(
             stage_predictions(change, workspace.snapshot, model)
         step = "Once the audit is answered and pulled," if batch else "All drawn items were sent before, so"
         sentences = ["Nothing is routed yet.", f"{step} route again without `--audit`."]
-        decision = Decision.all_to_people(0, sentences, target.unmet)
+        decision, open_cells = Decision.all_to_people(0, sentences, target.unmet), list[str]()
     else:
         earlier_tries = len(workspace.state.tries)
         decision, audit_items = _decide(workspace, routing, target)
-        predictions = routing.predictions
+        # These sentences are not stored with the promise, since people go on to fill the cells in.
+        predictions, open_cells = routing.predictions, about_open_cells(routing, decision)
         tell_predicted_alone(workspace.state.model, routing.model, predictions, file)
         if not file:
             _store_routing(
@@ -122,9 +127,14 @@ def route(
     rule = rule_of(
         "file" if file else "pool", routing.score_name, decision.threshold, workspace.state.model_identity
     )
+    auto, human = (int((table["route"] == each).sum()) for each in (Route.AUTO, Route.HUMAN))
+    questions = len(workspace.task.questions)
     routed = Routed(
-        auto=int((table["route"] == Route.AUTO).sum()),
-        human=int((table["route"] == Route.HUMAN).sum()),
+        auto=auto,
+        human=human,
+        auto_cells=auto * questions if questions else None,
+        human_cells=human * questions if questions else None,
+        questions=[] if audit else by_question(routing, decision.threshold),
         confidence=target.confidence,
         certified=decision.met and basis != Basis.WORD,
         assumed=basis == Basis.WORD,
@@ -135,7 +145,7 @@ def route(
         certifiable=decision.certifiable,
         more_test_labels=decision.more_test_labels,
         audit_items=audit_items,
-        statement=" ".join(decision.sentences),
+        statement=worded(" ".join([*decision.sentences, *open_cells])),
         batch=batch,
         rule=rule and replace(rule, with_suggestions=routing.uses_suggestions),
         audits=[finding for finding in findings if finding.round in routing.audits.rounds],
@@ -165,6 +175,7 @@ def _decide(store: Store, routing: Routing, target: Target) -> tuple[Decision, i
     if not obstacle:
         target.tell_caveats(routing, decision)
     tell_about_evidence(routing)
+    tell_if_texts_are_strict(routing, decision)
 
     if not (sentences := decision.sentences):
         return decision, None
@@ -220,8 +231,9 @@ def _store_routing(store: Store, predictions: Scored, decision: Decision, *, has
         return
     with store.change() as change:
         if not failed:
-            state.routing = " ".join(decision.sentences)
-            state.routing_classes = state.model.known_classes if state.model else []
+            state.routing = worded(" ".join(decision.sentences))
+            # A table's model answers even a question that has no training label, from its wording.
+            state.routing_classes = [*state.questions] or (state.model.known_classes if state.model else [])
             state.routing_excluded = state.excluded
             table = to_arrow(predictions.assign(value=predictions["predicted"]), ROUTING_SCHEMA)
             write_parquet(table, change.stage(ROUTING))

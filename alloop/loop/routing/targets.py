@@ -10,7 +10,9 @@ from alloop.errors import AlloopError, UsageError
 from alloop.evaluation.rare_classes import tell_rare_classes
 from alloop.evaluation.routing.decision import Certifier, Decision, audit_size, keep_share
 from alloop.evaluation.routing.evidence import Basis
+from alloop.evaluation.routing.guarantee import Calibration
 from alloop.frames import Scored
+from alloop.loop.open_cells import incomplete
 from alloop.loop.routing.basis import Routing
 from alloop.loop.scoring import Scorer, scorer
 from alloop.models.base import Model
@@ -100,7 +102,7 @@ class Target(ABC):
     def tell_caveats(self, routing: Routing, decision: Decision) -> None:
         """Tell what the promise hides about rare classes, and how items that fit no class were counted."""
         predictions, evidence = routing.predictions, routing.evidence
-        if decision.auto.any():
+        if decision.auto.any() and not routing.task.questions:  # A table's summary has each question.
             automatic = predictions.loc[predictions["route"] == Route.AUTO, "predicted"]
             tell_rare_classes(routing.task, routing.labeled, decision.threshold, automatic, evidence.noun)
         no_class = (evidence.unanswered["state"] == ItemState.NO_CLASS).sum()
@@ -131,11 +133,15 @@ class Accuracy(Target):
 
     def could_promise(self, routing: Routing, candidates: Scored, share: float) -> bool:
         flawless = replace(routing.calibration, wrong=np.zeros(len(routing.calibration), bool))
+        if len(texts := incomplete(routing.task, sample := routing.sample)):  # No model has those right.
+            flawless = Calibration.of(sample["score"].to_numpy(), ~sample.index.isin(texts.index))
         certifier = replace(_certifier(routing, self.confidence, share), calibration=flawless)
         return certifier.for_target(candidates, self.value).promises
 
     def with_labels_needed(self, routing: Routing, failure: Decision, share: float) -> Decision:
         evidence, certifier = routing.evidence, _certifier(routing, self.confidence, share)
+        if len(incomplete(routing.task, evidence.sample)):
+            return failure  # A forecast would blame the model for the open cells.
         awaited = int(evidence.unanswered["state"].isin([ItemState.UNLABELED, ItemState.OUT]).sum())
         return certifier.with_labels_needed(failure, self.value, len(evidence.asked), awaited)
 

@@ -15,6 +15,7 @@ from alloop.files.write import write_table
 from alloop.loop.audit_findings import audit_findings, stage_predictions
 from alloop.loop.goals import goal_of
 from alloop.loop.intake.user_files import open_file
+from alloop.loop.late_classes import late_questions, require_every_question
 from alloop.loop.rounds import sending
 from alloop.loop.routing import route
 from alloop.loop.routing.audit import Audits
@@ -26,6 +27,7 @@ from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
 from alloop.notes import collecting
 from alloop.notes.shares import ShareNote
+from alloop.nouns import worded
 from alloop.store.names import ItemState
 from alloop.store.tables import to_arrow
 from alloop.wording import count
@@ -58,16 +60,15 @@ def shares(
     With `audit`, the `channel` gets a random sample. Otherwise it gets items unlike anything labelled.
     """
     sending.check(workspace.snapshot, channel)
+    require_every_question(workspace.state)
     file = open_file(named, workspace.task) if named else None
     population = Population.of(workspace.snapshot, file, by)
     model = workspace.model_to_deliver() if workspace.state.model else workspace.model()
     survey, audits = Survey.of(workspace, population, model), Audits(workspace, file)
     overall = survey.overall()
     if not survey.has_grounds(overall):
-        raise AlloopError(
-            f"Shares need a model, or answers to a random draw from the {population.what}. Once there are "
-            "labels, run `alloop retrain`."
-        )
+        why = f"Shares need a model, or answers to a random draw from the {population.what}."
+        raise AlloopError(worded(f"{why} Once there are labels, run `alloop retrain`."))
     groups = list(survey.by_group()) if by else [({}, len(population.item_of_row), overall)]
     _tell_caveats(survey, overall)
 
@@ -123,7 +124,7 @@ def shares(
         pool=pool,
         audits=findings,
         unlike=unlike,
-        statement=" ".join(filter(None, sentences)),
+        statement=worded(" ".join(filter(None, sentences))),
         audit_items=offered,
         batch=batch,
     )
@@ -135,19 +136,34 @@ def shares(
 
 def pool_shares(workspace: Workspace, model: Model | None) -> results.PoolShares | None:
     """Return the pool's shares from a quick glance, or None if there is neither a model nor a draw."""
-    if workspace.snapshot.pooled.empty:
+    if workspace.snapshot.pooled.empty or late_questions(workspace.state):
         return None
     with collecting():  # `shares` without a file tells the notes about the pool.
         survey = Survey.of(workspace, Population.of(workspace.snapshot, None), model, glance=True)
     overall = survey.overall()
     if not survey.has_grounds(overall):
         return None
-    statement = " ".join(basis_in_words(survey, overall))
+    statement = worded(" ".join(basis_in_words(survey, overall)))
     return results.PoolShares(survey.basis(overall), survey.listed(overall), statement)
 
 
 def basis_in_words(survey: Survey, overall: Estimated) -> list[str]:
-    """Say what the shares rest on."""
+    """Say what the shares rest on, and for a table of questions what they are shares of."""
+    if not survey.population.snapshot.state.questions:
+        return _grounds(survey, overall)
+    meaning = 'A question has the share of the rows whose text answers it. The others have "No answer".'
+    sentences = [meaning, *_grounds(survey, overall)]
+    if survey.incomplete:
+        guess = " by the model's guess" if survey.has_model else " like the drawn ones"
+        sentences.append(
+            f"People have answered {count(survey.incomplete, 'other row')} only in part. Their open cells "
+            f"count{guess}, and may each have an answer or none, since a blank is seldom left by chance. "
+            "`alloop review` asks about them."
+        )
+    return sentences
+
+
+def _grounds(survey: Survey, overall: Estimated) -> list[str]:
     what, rows = survey.population.what, len(survey.population.item_of_row)
     if survey.is_exact:
         return [f"Every row of the {what} has a label, so the shares are exact."]
@@ -199,7 +215,7 @@ def _tell_caveats(survey: Survey, overall: Estimated) -> None:
     for number in drawn.open_rounds[:1]:
         ShareNote.DRAW_IS_OPEN.tell(round=number)
     ShareNote.SKIPPED.tell_if_any(survey.rows_with(ItemState.SKIPPED, ItemState.TIED))
-    if (older_NC := known_NC[items["state"] == ItemState.LABELED] == UNKNOWN).any():
+    if (older_NC := known_NC[items["state"] == ItemState.LABELED] == UNKNOWN).any() and not survey.incomplete:
         names = [name for name, is_late in zip(survey.names, older_NC.any(0), strict=True) if is_late]
         ShareNote.OLDER_LABELS.tell(names=names, n=int(older_NC.any(1).sum()))
     if not overall.drawn:

@@ -122,7 +122,16 @@ class Survey:
 
     @property
     def labeled(self) -> int:
-        return self.rows_with(ItemState.LABELED, ItemState.NO_CLASS)
+        """How many rows people have labelled. A row with open cells is not among them."""
+        return self.rows_with(ItemState.LABELED, ItemState.NO_CLASS) - self.incomplete
+
+    @property
+    def incomplete(self) -> int:
+        """How many rows of a table of questions people have answered only in part."""
+        if not self.population.snapshot.state.questions:
+            return 0
+        is_labeled_N = self.population.items["state"] == ItemState.LABELED
+        return int(self.population.rows_N[is_labeled_N & (self.study.known_NC == UNKNOWN).any(1)].sum())
 
     def has_grounds(self, overall: Estimated) -> bool:
         """Say whether there is a model, a draw or enough labels to give any share at all."""

@@ -1,5 +1,7 @@
 """Estimates the gain over random picks at the present number of labels, or says why it cannot."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,12 +13,15 @@ from alloop.evaluation.gain.verdict import says_nothing
 from alloop.evaluation.intervals import Resampler
 from alloop.hashing import derive_seed
 from alloop.loop.goals import goal_of
+from alloop.loop.open_cells import open_questions
 from alloop.loop.status import gain_basis
 from alloop.loop.trials import Trials
+from alloop.notes.training import TrainingNote
 from alloop.progress import progress
 from alloop.results import GainEstimate
 from alloop.store.names import Lane, PickedBy
 from alloop.store.schema import Gain
+from alloop.tasks.base import Task
 
 FEWEST_TEST_GROUPS = 50
 FEWEST_DRAWN = 20  # Each of the small random models needs this many labels.
@@ -37,6 +42,21 @@ def live_gain(trials: Trials, arms: Arms, active: Outcomes) -> Gain:
         return Gain(basis=basis, estimate=gain_over_random(trials, arms, active))
     except NoEstimateError as error:
         return Gain(basis=basis, obstacle=str(error))
+
+
+def while_comparable(task: Task, arms: Arms) -> Arms:
+    """End the random arm where a table's texts begin to differ in their open cells.
+
+    The random arm takes its texts from later rounds than the active arm does. So after a question is added,
+    it would have more answers to learn from at the same number of texts.
+    """
+    if arms.random.empty:
+        return arms
+    active, random = (open_questions(task, each).to_numpy() for each in (arms.active, arms.random))
+    is_alike = np.logical_and.accumulate((active[: len(random)] == active[0]) & (random == active[0]))
+    if not is_alike.all():
+        TrainingNote.ARM_STOPS_AT_OPEN_CELLS.tell()
+    return replace(arms, random=arms.random[is_alike])
 
 
 def gain_over_random(trials: Trials, arms: Arms, active: Outcomes) -> GainEstimate:
@@ -94,6 +114,12 @@ def _require_something_to_compare(trials: Trials, arms: Arms) -> None:
     if arms.active.empty:
         since = " since the pool grew" if len(trials.snapshot.state.segments) > 1 else ""
         raise NoEstimateError(f"no training label has come from a batch{since}.")
+    # The random models train on test texts too, and would be at a disadvantage if those had fewer answers.
+    if open_questions(trials.task, pd.concat([arms.active, trials.snapshot.test_items])).nunique() > 1:
+        raise NoEstimateError(
+            "some texts have open cells that others have not, so equally many texts are not equally many "
+            "answers. `alloop review` and `alloop review --test` ask about them."
+        )
     if len(arms.active) > MOST_LABELED * _drawable(trials, arms):
         raise NoEstimateError(
             "nearly all of the pool is labelled, so random would have much the same labels."

@@ -28,7 +28,7 @@ from alloop.loop.status import measurements, status
 from alloop.loop.team.judging import judge_annotators
 from alloop.loop.team.standing import tell_unknown_exclusions
 from alloop.loop.training.calibrate import calibrate
-from alloop.loop.training.gain import live_gain
+from alloop.loop.training.gain import live_gain, while_comparable
 from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
@@ -91,7 +91,7 @@ def retrain(
         deferred = deferral(task.metric, test, trials.weights)
         trials.remember(training, model, test["predicted"].tolist())
         both = Arms.of(workspace.snapshot.items, state.segments[-1].first_round, workspace.settings.seed)
-        curve = _curve(trials, both, trials.resampler(model, test))
+        curve = _curve(trials, while_comparable(task, both), trials.resampler(model, test))
         gain = live_gain(trials, both, Outcomes.of(task.metric, trials.test, model.likeliest(trials.test)))
         changed = _changed(trials) if model.can_pick else None
         if changed is not None and changed < SETTLED and unpredicted(task, test, []):
@@ -111,6 +111,7 @@ def retrain(
         labels_digest=labels_digest(training),
         trained_at=datetime.now(UTC),
         known_classes=known_classes(state, task, training),
+        questions=state.questions,
         metrics=metrics,
         test_items=len(trials.test),
         changed=changed,

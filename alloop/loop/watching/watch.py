@@ -6,6 +6,7 @@ from time import monotonic, sleep
 
 from alloop.errors import AlloopError, PassingError
 from alloop.loop.forecast import pass_seconds
+from alloop.loop.open_cells import review_step
 from alloop.loop.rounds.acquire import acquire
 from alloop.loop.rounds.pull import pull, studio_channel
 from alloop.loop.rounds.sending import cut_off_round
@@ -257,6 +258,8 @@ class Watch:
         here = set(queued_rounds(store.state, server))
         for number in sorted(set(store.snapshot.waiting["round"]) - here - reviews):
             BatchNote.OUT_ELSEWHERE.tell(round=number)
+        if step := review_step(store.snapshot, store.task):
+            BatchNote.NO_REVIEWS_SENT.tell(step=step)
         self._say_notes()
         self._plan.labels = len(store.snapshot.training_items)
         if model and model.changed is not None:  # Only a training with its curve measures this.

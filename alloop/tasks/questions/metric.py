@@ -20,6 +20,7 @@ from alloop.tasks.qa.matching import overlap, words
 from alloop.tasks.qa.spans import to_value
 from alloop.tasks.questions.asked import wording_of
 from alloop.tasks.questions.cells import cells_of, value_from
+from alloop.tasks.set_values import unknown_of
 
 
 class CellScores(NamedTuple):
@@ -68,7 +69,8 @@ class CellF1(Metric):
 
     def right(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
         """Say which texts have every cell right. An open cell could be wrong, and so does not count."""
-        return np.asarray(self.by_cell(predicted, items).right_NQ.all(1))
+        is_whole_N = np.array([not unknown_of(value) for value in predicted], bool)
+        return np.asarray(self.by_cell(predicted, items).right_NQ.all(1) & is_whole_N)
 
     @property
     def meaning_of_right(self) -> str:

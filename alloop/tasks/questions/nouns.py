@@ -16,6 +16,8 @@ NOUNS = {
     "a label": "an answer",
     "class": "question",
     "classes": "questions",
+    "have any class": "have an answer or none",
+    "had any class": "had an answer or none",
     "labelled": "answered",
     "a labelled": "an answered",
     "labelling": "answering",
