@@ -7,7 +7,7 @@ other task, these functions find nothing.
 import pandas as pd
 
 from alloop.frames import Items, among
-from alloop.store.log import PASSED_OVER, UNKNOWN, latest_entries
+from alloop.store.log import PASSED_OVER, UNKNOWN, Event, latest_entries
 from alloop.store.names import Lane
 from alloop.store.snapshot import Snapshot
 from alloop.tasks.base import Task
@@ -44,10 +44,12 @@ def to_complete(snapshot: Snapshot, task: Task) -> Items:
 
 
 def is_passed_over(snapshot: Snapshot, texts: Items) -> "pd.Series[bool]":
-    """Mark the texts whose latest review was skipped, and which may therefore stay incomplete."""
-    entries = latest_entries(snapshot.log[among(snapshot.log["key"], texts["key"])])
-    last = entries[entries["review"].eq(True)].drop_duplicates("key", keep="last")
-    return texts["key"].isin(last.loc[last["event"].isin(PASSED_OVER), "key"])
+    """Mark the incomplete texts that have come back from a review of every question, and so may stay so."""
+    state, entries = snapshot.state, latest_entries(snapshot.log[among(snapshot.log["key"], texts["key"])])
+    is_just_added = state.classes.keys() > snapshot.stored_classes  # No mark has been committed for it yet.
+    added_after = [len(state.rounds)] if is_just_added else [m.rounds for m in state.marks if m.added]
+    reviews = entries[entries["review"].eq(True) & (entries["round"] > max(added_after, default=0))]
+    return texts["key"].isin(reviews.loc[reviews["event"].isin([Event.LABEL, *PASSED_OVER]), "key"])
 
 
 def review_step(snapshot: Snapshot, task: Task, *, again: bool = False) -> str | None:

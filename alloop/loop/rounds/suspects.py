@@ -68,10 +68,12 @@ def find_suspects(trials: Trials, k: int | None, marks: list[Mark]) -> Keyed:
 def with_open_cells(snapshot: Snapshot, task: Task, *, evidence: bool) -> Keyed:
     """Return a table's texts that have open cells, in a random order: those that are `evidence`, or the rest.
 
-    The order is not the pool's own, whose start is the random arm of the curve.
+    The order is not the pool's own, whose start is the random arm of the curve. Texts that an earlier
+    review left incomplete come last.
     """
     texts = to_complete(snapshot, task)
     texts = shuffled(texts[is_evidence(texts) == evidence], task.settings.seed, "open cells")
+    texts = texts.iloc[np.argsort(is_passed_over(snapshot, texts).to_numpy(), kind="stable")]
     return texts.assign(reason=PickedBy.OPEN_CELLS).reindex(columns=["key", "id", "reason", "prediction"])
 
 
