@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from alloop import tasks
 from alloop.errors import InvalidAnswerError
 from alloop.loop.intake.replies import read_reply, stated_confidence
-from alloop.settings import Settings
 from alloop.store.log import NO_CLASS
+from tests.support.campaign import FEW_QUESTIONS, settings_for
 
 NAMES = ["billing", "delivery", "Answer", "Label: odd", "cards, loans", "etc.", "A*", "A", "账单", "0"]
 TEXT = (
@@ -33,8 +33,8 @@ QUOTES = [
 
 @cache
 def labels_of(task, *more):
-    names = {} if task == "qa" else {str(n): name for n, name in enumerate([*NAMES, *more], 1)}
-    return tasks.task_class(task)(Settings(task=task), names).labels
+    names = {} if task in ("qa", "questions") else {str(n): name for n, name in enumerate([*NAMES, *more], 1)}
+    return tasks.task_class(task)(settings_for(task), names).labels
 
 
 def read(task, reply, *more):
@@ -160,6 +160,9 @@ def typed_answers(task):
     names, quotes = st.sampled_from(NAMES), st.sampled_from(QUOTES)
     if task == "qa":
         return quotes | st.just("No answer")
+    if task == "questions":
+        cell = st.lists(quotes, max_size=2).map(lambda entries: "; ".join(entries) or "No answer")
+        return st.dictionaries(st.sampled_from([*FEW_QUESTIONS]), cell, min_size=1).map(json.dumps)
     if not labels_of(task).is_set:
         return names
     entry = st.builds("{} = {}".format, st.sampled_from(QUOTES[:3]), names) if task == "ner" else names
@@ -176,7 +179,8 @@ def test_any_displayed_answer_reads_back_in_any_dressing(task, data):
 
     labels = labels_of(task)
     value = labels.parse(data.draw(typed_answers(task)), ITEM)
-    shown = labels.display(value, ITEM)
+    # A table is displayed without its empty cells, but a reply that leaves a cell out has not answered it.
+    shown = (labels.as_reply if task == "questions" else labels.display)(value, ITEM)
     fields = [(labels.column, shown), ("reason", 'Not "delivery" {at all}.'), ("confidence", 0.5)]
     as_json = json.dumps(
         dict(data.draw(st.permutations(fields))), indent=data.draw(st.sampled_from([None, 2]))
