@@ -32,6 +32,11 @@ def confidence_column(question: str) -> str:
     return f"confidence {question}"
 
 
+def confidence_columns(predicted: Predictions) -> list[str]:
+    """List the `confidence_column` of each question that a table's predictions have one for."""
+    return [name for name in predicted.columns if name.startswith(confidence_column(""))]
+
+
 def places(
     texts: "pd.Series[str] | pd.Index", known: "pd.Series[str] | pd.Index | Sequence[str]"
 ) -> NDArray[np.int32]:

@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alloop.errors import AlloopError
-from alloop.frames import Content, Examples, Items, Predictions
-from alloop.models.confidence import ConfidenceMap
+from alloop.frames import Content, Examples, Items, Predictions, confidence_columns
+from alloop.models.confidence import SUREST, ConfidenceMap
 from alloop.progress import progress
 
 if TYPE_CHECKING:
@@ -165,6 +165,13 @@ class PieceChances(NamedTuple):
     other: float  # the probability that the set holds a piece that is not listed
 
 
+# A model's view of one text of a table. By the id of each question, it has the probabilities of some answers.
+# An answer is a value with only that cell's spans, and no two have the same words.
+CellChances = Mapping[str, Mapping[str, float]]
+
+_UNWEIGHABLE = "This task's model cannot be weighed with suggestions. Withdraw them."
+
+
 def sliced(items: Content, size: int, description: str) -> Iterator[Content]:
     """Yield the items in chunks of this size, and show a progress bar."""
     with progress(description, len(items)) as advance:
@@ -218,6 +225,11 @@ class Model(ABC):
         # A set is no likelier than its least certain piece, whose probability a model can give as `ceiling`.
         if "ceiling" in predicted and self.confidence_map != ConfidenceMap():
             predicted["confidence"] = predicted["confidence"].clip(upper=predicted["ceiling"])
+        # A table's cells are calibrated by the one power that makes their product the text's `confidence`.
+        if cells := confidence_columns(predicted):
+            own_NQ = predicted[cells].to_numpy().clip(SUREST, 1 - SUREST)
+            power_N = np.log(predicted["confidence"].to_numpy().clip(SUREST)) / np.nansum(np.log(own_NQ), 1)
+            predicted[cells] = own_NQ ** power_N[:, None]
         return predicted.drop(columns="ceiling", errors="ignore")
 
     def _calibrated(self, items: Content, predicted: Predictions) -> NDArray[np.float64]:
@@ -262,7 +274,14 @@ class Model(ABC):
 
         Only a model whose answers are sets needs this, and only to be weighed with suggestions.
         """
-        raise AlloopError("This task's model cannot be weighed with suggestions. Withdraw them.")
+        raise AlloopError(_UNWEIGHABLE)
+
+    def cell_probabilities(self, items: Content, wanted: Sequence[Collection[str]]) -> list[CellChances]:
+        """Judge the cells of each text's `wanted` values, besides the model's own answers and "No answer".
+
+        Only a table's model needs this, and only to be weighed with suggestions.
+        """
+        raise AlloopError(_UNWEIGHABLE)
 
     def deciding_passages(self, items: Content, values: Sequence[str]) -> list[list[tuple[int, int]]]:
         """Return where in each item's `text` the passages are that speak most for its value, in order.

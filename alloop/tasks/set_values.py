@@ -5,7 +5,7 @@ class's id, or `start:end:id` for an entity. A `?` may follow, and then the ids 
 are the classes that the answer says nothing about, for example because they were added later.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,17 @@ def unknown_of(value: str) -> set[str]:
     """Return the ids of the classes that a value says nothing about. A class that it uses never is one."""
     listed = value.partition(UNKNOWN)[2].replace(UNKNOWN, " ").split()
     return set(listed) - set(map(class_of, parts_of(value)))
+
+
+def only_classes(value: str, classes: Collection[str]) -> str:
+    """Return the parts of a value that have one of these classes, as a value with no suffix."""
+    return " ".join(part for part in parts_of(value) if class_of(part) in classes)
+
+
+def forgetting(value: str, classes: Collection[str]) -> str:
+    """Return a value that says nothing about these classes, and is otherwise the same."""
+    kept = (part for part in parts_of(value) if class_of(part) not in classes)
+    return joined(kept, [*unknown_of(value), *classes])
 
 
 def comparable_parts(predicted: str, value: str) -> tuple[set[str], set[str]]:

@@ -31,5 +31,8 @@ def to_offer(workspace: Workspace, items: Content, model: Model | None) -> "pd.S
     offers = model.predict_all(items)["value"] if model else pd.Series(None, items.index, "str")
     if snapshot.state.suggested and not (model and snapshot.state.model):
         sources = workspace.trials().teacher().without_model(snapshot.with_content(snapshot.training_items))
-        return sources.predict_all(items[sources.suggestions.cover(items)])["value"].combine_first(offers)
+        said = sources.predict_all(items[sources.suggestions.cover(items)])["value"]
+        if model:  # It answers the cells of a table that the sources leave open.
+            said[:] = [*map(workspace.task.labels.completed, said, offers[said.index])]
+        return said.combine_first(offers)
     return offers

@@ -11,8 +11,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from alloop.frames import Content, Examples, Predictions
-from alloop.loop.sources.decisions import Choices, Decisions
+from alloop.frames import Content, Examples, Predictions, confidence_columns
+from alloop.loop.sources.decisions import Choices, Decisions, table_predictions
 from alloop.loop.sources.lookup import Suggestions
 from alloop.loop.sources.weights import Weights
 from alloop.models.base import Likeliest, Model, Sampler, Samples, sliced
@@ -20,6 +20,7 @@ from alloop.models.confidence import ConfidenceMap
 from alloop.models.saved import damaged
 from alloop.tasks.base import Task
 from alloop.tasks.metric import Scores
+from alloop.tasks.set_values import unknown_of
 
 # These are in a trained model's folder.
 WEIGHTS = "sources.json"
@@ -139,10 +140,23 @@ class Together(Model):
         return self._each(items, cast("Callable[[Model, Content], Scores]", work))
 
     def predict(self, items: Content) -> Predictions:
-        return self._each(items, lambda model, own: model.predict(own))
+        return self._whole(items, lambda model, own: model.predict(own))
 
     def predict_all(self, items: Content) -> Predictions:
-        return self._each(items, lambda model, own: model.predict_all(own))
+        return self._whole(items, lambda model, own: model.predict_all(own))
+
+    def _whole(self, items: Content, predict: Callable[[Model, Content], Predictions]) -> Predictions:
+        """Predict the items. Where the sources decide alone, the model answers their open cells."""
+        predicted = self._each(items, predict)
+        if self.weighed.base or not self.weighed.task.questions:
+            return predicted
+        if not (is_open := predicted["value"].map(unknown_of).to_numpy(bool)).any():
+            return predicted
+        own, values = predict(self.alone, items[is_open]), predicted["value"].to_numpy(object, copy=True)
+        values[is_open] = [*map(self.weighed.task.labels.completed, values[is_open], own["value"])]
+        by_cell = predicted[confidence_columns(predicted)].copy()
+        by_cell[is_open] = by_cell[is_open].fillna(own)
+        return table_predictions(values.tolist(), by_cell)
 
     def likeliest(self, items: Content) -> Likeliest:
         def ranks(model: Model, own: Content) -> Predictions:

@@ -3,7 +3,10 @@
 This is stacking (Wolpert, 1992) with a conditional logit. A candidate's logit is the model's log probability
 times a slope, plus a weight for each source that agrees with it, plus a term for what that source tends to
 confuse. All the weights are fitted at once, so sources that repeat each other's mistakes share one say. Each
-weight has a Gaussian prior, which decides while the labels are few. In shapes, D counts decisions, K
+weight has a Gaussian prior, which decides while the labels are few.
+
+In a table, the slope and each source's weight are the sum of one that all questions share and one for each
+question. So a question with few labels is weighed like the others. In shapes, D counts decisions, K
 candidates and F features.
 """
 
@@ -46,6 +49,7 @@ MODEL_ON_PICKS = Prior(0, 0.3)  # A picked item was hard for an earlier model, a
 BIAS, ANY_ANSWER, CONFUSION = Prior(0, 0.3), Prior(0, 0.7), Prior(0, 0.7)
 OVERLAP, SURENESS = Prior(0.5, 1), Prior(1, 1.5)
 AGREEMENT_SPREAD = 0.7
+MODEL_BY_QUESTION, AGREEMENT_BY_QUESTION = Prior(0, 0.2), Prior(0, 1)  # how far a table's questions differ
 LEAST_MERIT = 0.1  # Beside the best source, any other keeps this much say, so that labels can still raise it.
 UNTRIED, UNTRIED_LABELS = 0.7, 4  # A source starts with this accuracy, as if from so many labels.
 FEWEST_CHECKED = 20  # A source that fewer labels have checked is given the benefit of the doubt.
@@ -59,6 +63,7 @@ class Weights(BaseModel):
     kinds: list[str]
     # For each source that counts, the quantiles of its stated confidences. Their scale is free.
     sources: dict[str, list[float]]
+    questions: list[str] = []  # the ids of a table's questions, which have weights of their own
     positions: list[NonNegativeInt] = []  # the features whose weight was fitted. The others' is 0
     values: list[FiniteFloat] = []
     threshold: float = 0.5  # the probability from which a positive class, or a piece of a set, is predicted
@@ -67,7 +72,8 @@ class Weights(BaseModel):
     @property
     def size(self) -> int:
         """The number of features that `_features` makes."""
-        return 3 + len(self.kinds) + len(self.sources) * (4 + len(self.kinds) ** 2)
+        shared = 3 + len(self.kinds) + len(self.sources) * (4 + len(self.kinds) ** 2)
+        return shared + len(self.questions) * (1 + len(self.sources))
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -115,8 +121,8 @@ def fit_weights(
 
     `unlabeled` gives the model's decisions on other items. It is called only if the labels leave a doubt.
     """
-    kinds = [*USUAL_KINDS, *classes]
-    without = _fitted(Weights(kinds=kinds, sources={}), checked)
+    kinds, questions = [*USUAL_KINDS, *classes], [*checked[0].decisions.questions]
+    without = _fitted(Weights(kinds=kinds, sources={}, questions=questions), checked)
     expected = [without.probabilities(each.decisions, {}) for each in checked]
     useful = {}
     # A useless source is left out, so that it costs nothing at all. A few labels cannot tell a weak source
@@ -125,7 +131,7 @@ def fit_weights(
         lead = _lead(source, checked, expected)
         if lead > CLEAR_Z or (lead > 0 and unlabeled and _agreement(source, unlabeled()) > CLEAR_Z):
             useful[source] = scale
-    weights = _fitted(Weights(kinds=kinds, sources=useful), checked)
+    weights = _fitted(Weights(kinds=kinds, sources=useful, questions=questions), checked)
     weights.threshold = _best_threshold(weights, checked)
     return weights
 
@@ -267,6 +273,13 @@ def _features(
         add(OVERLAP.times(say), vote.overlaps_DK)
         add(ANY_ANSWER.times(say), vote.cast_D[:, None] & is_answer_DK)
         add(CONFUSION.times(say), vote.cast_D[:, None], kinds**2, said_D1 * kinds + kinds_DK)
+    if questions := len(weights.questions):
+        # A question that was added after the weights were fitted has only the shared ones.
+        own_Q = pd.Index(weights.questions).get_indexer(pd.Index(decisions.questions))
+        own_D1 = np.tile(own_Q, len(decisions.items))[:, None]
+        add(MODEL_BY_QUESTION, log_probs_DK * (own_D1 >= 0), questions, own_D1)
+        for source in weights.sources:
+            add(AGREEMENT_BY_QUESTION, decisions.votes[source].agrees_DK & (own_D1 >= 0), questions, own_D1)
     sizes = [block.shape[1] for block in blocks]
     return _Features(sparse.csr_array(sparse.hstack(blocks, format="csr")), np.repeat(priors, sizes, 0))
 

@@ -10,14 +10,14 @@ from alloop.loop.sources.decisions import Choices, Decisions
 from alloop.loop.sources.lookup import Suggestions
 from alloop.loop.sources.weights import Checked, Weights, fit_weights
 from alloop.models.base import Likeliest
-from alloop.settings import Settings
+from tests.support.campaign import settings_for
 
 CLASSES = np.array(["1", "2", "3"], object)
 
 
 def task_of(name):
-    classes = {} if name == "qa" else {each: f"c{each}" for each in CLASSES}
-    return tasks.task_class(name)(Settings(task=name), classes)
+    classes = {} if name in ("qa", "questions") else {each: f"c{each}" for each in CLASSES}
+    return tasks.task_class(name)(settings_for(name), classes)
 
 
 def weighed(truth, probs, answers, labels, confidences=None):
@@ -116,6 +116,8 @@ def test_a_class_that_was_merged_after_training_is_one_candidate():
         ("qa", ["4:8;16:20"], "4:8"),  # Quoted words stand for both places, and a prediction has one.
         ("qa", [None, "0:3"], "0:3"),
         ("qa", ["none", None, "none"], "none"),
+        ("questions", ["0:3:1", "4:8:1 0:3:2", "16:20:1 0:3:2"], "0:3:2 4:8:1"),  # It goes by words.
+        ("questions", ["0:3:1 12:15:1?2 3", "?1 3"], "0:3:1 12:15:1?3"),  # Silence is not "No answer".
     ],
 )
 def test_with_no_model_and_no_label_the_sources_vote(name, answers, expected):

@@ -3,8 +3,9 @@
 In shapes, Q counts questions, N texts, R rows of states, D features and T samples.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from alloop.files.offsets import Span
 from alloop.frames import Content, Examples, Predictions, confidence_column
-from alloop.models.base import Sampler, Samples
+from alloop.models.base import CellChances, Sampler, Samples
 from alloop.models.batching import length_batches
 from alloop.models.device import current_device, seeded
 from alloop.models.neural.bayes import DropoutPosterior
@@ -25,10 +27,11 @@ from alloop.progress import progress
 from alloop.settings import ModelSettings
 from alloop.tasks.qa.learner.features import SpanEncoder, SpanTransformer
 from alloop.tasks.qa.learner.recipes import ReaderDescription
-from alloop.tasks.questions.cells import Cells, cells_of, value_from
+from alloop.tasks.questions.cells import Cells, as_typed, cells_of, value_from, wordings
 from alloop.tasks.questions.learner.network import TableHead, TableNetwork
 from alloop.tasks.questions.learner.span_sets import SpanSets
 from alloop.tasks.questions.learner.texts import Text
+from alloop.wording import fold
 
 SUREST = 1e-9  # A probability is kept this far from 0 and 1, so that its log odds are finite.
 
@@ -70,15 +73,6 @@ class TableReader(NetworkModel[SpanEncoder, TableDescription]):
         columns = {"value": values, "confidence": whole, "uncertainty": 1 - whole}
         return pd.DataFrame(columns | by_question, items.index)
 
-    def predict_all(self, items: Content) -> Predictions:
-        """Calibrate the cells too, by the one power that makes their product the text's `confidence`."""
-        predicted, columns = super().predict_all(items), list(map(confidence_column, self.questions))
-        if len(predicted):
-            own_NQ = predicted[columns].to_numpy().clip(SUREST, 1 - SUREST)
-            power_N = np.log(predicted["confidence"].to_numpy().clip(SUREST)) / np.log(own_NQ).sum(1)
-            predicted[columns] = own_NQ ** power_N[:, None]
-        return predicted
-
     def span_sets(self, texts: Sequence[Text]) -> SpanSets:
         sets: SpanSets = self.network(texts, self.description.most_spans)
         return sets
@@ -118,6 +112,50 @@ class TableReader(NetworkModel[SpanEncoder, TableDescription]):
             return self.log_probabilities(texts, self.span_sets(texts), rows).sum(0).exp().tolist()
 
         return np.array(self._each(items, judge))
+
+    def cell_probabilities(self, items: Content, wanted: Sequence[Collection[str]]) -> list[CellChances]:
+        by_text = dict(zip(items["text"], wanted, strict=True))
+        return self._each(items, lambda texts: self._chances(texts, [by_text[each.words] for each in texts]))
+
+    def _chances(self, texts: Sequence[Text], wanted: Sequence[Collection[str]]) -> list[CellChances]:
+        sets = self.span_sets(texts)
+        # Each turn has one candidate for every cell. The model's own come first, and so keep their places.
+        turns: list[list[Cells]] = [self._best(texts, sets), [cells_of("", self.questions)] * len(texts)]
+        for values in zip_longest(*wanted):
+            turns.append([self._placed(texts, sets, row, value) for row, value in enumerate(values)])
+        probs_TQN = torch.stack([self.log_probabilities(texts, sets, rows) for rows in turns]).exp().tolist()
+
+        def distinct(row: int, column: int, question: str) -> dict[str, float]:
+            by_words: dict[str, tuple[str, float]] = {}
+            for rows, probs_QN in zip(turns, probs_TQN, strict=True):
+                if (spans := rows[row].get(question)) is not None:
+                    candidate = value_from({question: spans}, ()), probs_QN[column][row]
+                    by_words.setdefault(fold(as_typed(spans, texts[row].words)), candidate)
+            return dict(by_words.values())
+
+        return [
+            {question: distinct(row, column, question) for column, question in enumerate(self.questions)}
+            for row in range(len(texts))
+        ]
+
+    def _placed(self, texts: Sequence[Text], sets: SpanSets, row: int, value: str | None) -> Cells:
+        """Return a value's cells, with each answer in only the likeliest of the places that have its words.
+
+        A cell that the model could not give is left out. It has too many answers, or one in an unread part.
+        """
+        text, placed = texts[row], Cells()
+
+        def score(cell: int, span: Span) -> float:
+            tokens = (each for places in text.answers([span]) for each in places)
+            scores = (float(sets.starts_CL[cell, first] + sets.ends_CL[cell, last]) for first, last in tokens)
+            return max(scores, default=-np.inf)
+
+        for question, spans in cells_of(value, self.questions).items() if value is not None else []:
+            own = partial(score, self.questions.index(question) * len(texts) + row)
+            chosen = [max(places, key=own) for places in wordings(spans, text.words).values()]
+            if len(text.answers(chosen)) == len(chosen) <= sets.most:
+                placed[question] = chosen
+        return placed
 
     def every_probability(self, items: Content, classes: Sequence[str]) -> NDArray[np.float64]:
         """Return the probability that each text has an answer to each of these questions."""
