@@ -47,10 +47,10 @@ def worded(message: str) -> str:
         if not (general := match["noun"]):
             return match[0]
         number = match["number"] or ""
-        own = (number and nouns.get(f"# {general.lower()}")) or nouns[general.lower()]
+        own = (number and nouns.get(f"# {general.lower()}")) or nouns.get(general.lower(), general)
         return number + (own[0].upper() + own[1:] if general[0].isupper() else own)
 
-    phrases = "|".join(sorted((each for each in nouns if each[0] != "#"), key=len, reverse=True))
+    phrases = "|".join(sorted((re.escape(each.removeprefix("# ")) for each in nouns), key=len, reverse=True))
     pattern = rf"{_KEPT}|(?P<number>{_NUMBER})?(?<![\w-])(?P<noun>{phrases})(?![\w-]|\.\w)"
     return re.sub(pattern, translated, message, flags=re.IGNORECASE)
 

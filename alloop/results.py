@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+SURE_CELL = 0.9  # In a table of questions, a cell with at least this confidence is called sure.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
@@ -38,6 +40,25 @@ class _Batched:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval. In a simulation, the interval is over the seeds."""
+
+    value: float
+    low: float | None  # None if there is only one seed
+    high: float | None
+
+
+@dataclass(frozen=True)
+class CellCounts:
+    """The cells of some answered texts, in a table of questions. There, every other count is of texts."""
+
+    texts: int
+    filled: int  # the cells that people have answered, if only with "No answer"
+    answerable: int  # the filled cells that have words from their text
+    open: int  # the cells that nobody has answered
+
+
+@dataclass(frozen=True)
 class Added(Result):
     """What `init` or `add` brought into the project."""
 
@@ -47,6 +68,7 @@ class Added(Result):
     known_rows: int  # the rows whose id the project already had
     blank_rows: int  # the rows with no text
     suggestions: int = 0
+    cells: CellCounts | None = None  # those of the `labels`, in a table of questions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +157,7 @@ class Pulled(Result):
     out: int  # are still waiting for an answer
     no_class: int = 0  # were found to fit none of the classes
     audits: list[AuditFinding] = field(default_factory=list)  # the audits that these answers changed
+    cells: CellCounts | None = None  # those of the `new` texts, in a table of questions
 
 
 @dataclass(frozen=True)
@@ -176,6 +199,39 @@ class Baseline:
 
     answer: str  # the commonest answer among the test items, or the positive class
     metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The model's confidence in some test cells, beside how often it is right in them."""
+
+    cells: int
+    confidence: float  # the mean
+    right: Estimate  # the share that is an exact match, or that reaches the setting `min_f1`
+
+
+class QuestionConcern(StrEnum):
+    """Why a question needs attention. Each is named only if the test cells are enough to show it."""
+
+    BASELINE = "baseline"  # the model is hardly better than always saying "No answer"
+    BEHIND = "behind"  # its F1, or its F1 where there is an answer, is far under the other questions'
+    TOO_SURE = "too sure"  # its mean confidence is well above the share of its cells that are right
+    SURE_CELLS_WRONG = "sure cells wrong"  # the same holds among its sure cells
+
+
+@dataclass(frozen=True)
+class QuestionScore:
+    """The test scores of one question of a table. They are None if there are no cells to measure them on."""
+
+    name: str
+    cells: int  # the test cells that people have filled
+    answerable: int  # how many of those have an answer
+    f1: Estimate | None = None  # also None if the model is older than the question or its test cells
+    answerable_f1: Estimate | None = None
+    baseline: float | None = None  # the F1 of always saying "No answer"
+    calibration: Calibration | None = None  # in all the test cells
+    sure: Calibration | None = None  # in those with a confidence of at least `SURE_CELL`
+    concerns: list[QuestionConcern] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -420,6 +476,7 @@ class Measurements:
     agreement: Agreement | None
     screening: Screening | None = None  # None unless the project has a positive class
     finish: Finish | None = None  # None unless the project has a target accuracy
+    questions: list[QuestionScore] = field(default_factory=list)  # empty unless it is a table of questions
 
 
 @dataclass(frozen=True)
@@ -473,6 +530,7 @@ class Status(Result, Measurements):
     missing_second_answers: int = 0  # sent to several people, not all of whom have answered
     confusions: list[Confusion] = field(default_factory=list)  # by source, the commonest first
     usage: list[Usage] = field(default_factory=list)  # for each source that `suggest` made
+    cells: CellCounts | None = None  # those of all the answered texts, in a table of questions
 
 
 @dataclass(frozen=True)
@@ -617,6 +675,7 @@ class Removed(Result):
 
     ids: list[str]  # including the ids of copies
     labels: int
+    cells: CellCounts | None = None  # those of the `labels`, in a table of questions
 
 
 @dataclass(frozen=True)
@@ -624,6 +683,7 @@ class ClassCounts(Result):
     """The project's classes."""
 
     classes: dict[str, int]  # the number of labelled items of each class
+    cells: dict[str, CellCounts] = field(default_factory=dict)  # each question's, in a table of questions
 
 
 @dataclass(frozen=True)
@@ -637,15 +697,6 @@ class Watched(Result):
     batches: int  # the batches that it sent
     status: Status
     requests: int = 0  # the requests that it made to a language model
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95% interval. In a simulation, the interval is over the seeds."""
-
-    value: float
-    low: float | None  # None if there is only one seed
-    high: float | None
 
 
 @dataclass(frozen=True)

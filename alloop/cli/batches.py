@@ -4,6 +4,7 @@ from pathlib import Path
 
 from alloop.cli.common import Call
 from alloop.cli.options import DRY_RUN, ENCODING, SHEET, TO, K, argument, flag, option
+from alloop.nouns import worded
 
 
 def acquire(
@@ -39,7 +40,7 @@ def search(
     searched = call.project.search(query, regex=regex, like=like, k=k, to=to, send=send)
     call.report(searched, next_step=bool(searched.sent_to))
     if searched.items and not searched.sent_to:
-        call.advise("To have them labelled, add `--send` or `--to FILE`.")
+        call.advise(worded("To have them labelled, add `--send` or `--to FILE`."))
 
 
 def pull(

@@ -11,6 +11,7 @@ from alloop.cli.common import Call
 from alloop.cli.options import argument, flag, option
 from alloop.defaults import DEFAULT_TASK
 from alloop.errors import UsageError
+from alloop.nouns import worded
 from alloop.report.console import say
 from alloop.tasks import task_class
 from alloop.wording import count
@@ -123,7 +124,9 @@ def export(
         lines.append(f"Wrote {count(len(rows), 'labelled row')} to {out}.")
         if finished and "labeled_by" in rows:
             written["by_model"] = by_model = int((rows["labeled_by"] == "model").sum())
-            lines.append(f"People labelled {len(rows) - by_model:,} of them, and the model {by_model:,}.")
+            lines.append(
+                worded(f"People labelled {len(rows) - by_model:,} of them, and the model {by_model:,}.")
+            )
     if model:
         saved = call.project.export_model(model)
         written |= {"model": str(model), "notes": [*written.get("notes", []), *saved.notes]}

@@ -9,6 +9,7 @@ from pathlib import Path
 from alloop.cli import options, studio
 from alloop.cli.common import Call
 from alloop.cli.options import K, flag, option
+from alloop.nouns import worded
 from alloop.report.console import say
 
 
@@ -37,6 +38,7 @@ def demo(
     from alloop.hardware import Hardware, using
     from alloop.loop.intake.questions import task_settings
     from alloop.report.curve import show_curve
+    from alloop.report.questions import show_questions
     from alloop.report.status import show_answers
     from alloop.settings import Settings
 
@@ -59,12 +61,13 @@ def demo(
 
     def show() -> None:
         show_answers(shown.status)
+        show_questions(shown.status.questions)
         show_curve(shown.status)
         if batch := shown.open_batch:
             inside = f"alloop -C {shlex.quote(str(where))}"
             first = f"`{inside} pull --from {shlex.quote(str(batch.sent_to))}` and " if no_studio else ""
-            say(f"\nYour turn: {batch.count} items are waiting at {batch.sent_to}", "green")
-            say(f"Label some, then run {first}`{inside} retrain`.")
+            say(f"\nYour turn: {batch.count} {worded('items')} are waiting at {batch.sent_to}", "green")
+            say(f"{worded('Label')} some, then run {first}`{inside} retrain`.")
         if server:
             say()
             studio.show(server)

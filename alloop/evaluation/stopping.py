@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from alloop.nouns import worded
 from alloop.results import Outlook
 from alloop.store.names import Arm
 from alloop.store.snapshot import Snapshot
@@ -79,7 +80,8 @@ def outlook(
     else:
         reason = f"There are under {FEW_TEST_ITEMS} test labels." if settled else _settling(changed)
         words = [f"Do not stop yet, although by the curve's trend {forecast}.", objection or reason]
-    return Outlook(batch, gain, changed, settled, stop, " ".join(filter(None, words)), objection, no_forecast)
+    advice = worded(" ".join(filter(None, words)))
+    return Outlook(batch, gain, changed, settled, stop, advice, objection and worded(objection), no_forecast)
 
 
 def _settling(changed: float | None) -> str:

@@ -1,6 +1,7 @@
 """The command `status`, which reads only the project's folder and needs no model or server."""
 
 import shlex
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ from alloop.evaluation.gain.verdict import verdict
 from alloop.frames import among
 from alloop.hashing import digest
 from alloop.loop.audit_findings import audit_findings
+from alloop.loop.cells import cell_counts, cells_by_question
 from alloop.loop.finishing.summary import finishing_step
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import tell_held_out
@@ -18,6 +20,7 @@ from alloop.loop.sources.figures import confusions, coverage, source_scores, usa
 from alloop.loop.store import Store
 from alloop.loop.team.standing import annotators_of, missing_second_answers, tell_unknown_exclusions
 from alloop.notes.training import TrainingNote
+from alloop.nouns import worded
 from alloop.results import (
     Baseline,
     CurveMark,
@@ -26,6 +29,7 @@ from alloop.results import (
     FinishStep,
     Measurements,
     OpenBatch,
+    QuestionScore,
     Status,
 )
 from alloop.store.deletions import tell_unsettled
@@ -77,14 +81,15 @@ def status(store: Store) -> Status:
         model_labels=state.model.labels if state.model else None,
         model_is_stale=stale,
         no_class=len(snapshot.having(ItemState.NO_CLASS)),
-        next_step=_next_step(snapshot, task, open_batches, unlabeled, measured.finish),
+        next_step=worded(_next_step(snapshot, task, open_batches, unlabeled, measured.finish)),
         to_send_again=again,
         missing_second_answers=missing_second_answers(snapshot),
-        no_estimate=gain.obstacle if gain else None,
+        no_estimate=worded(gain.obstacle) if gain and gain.obstacle else None,
         figures_from=model.trained_at.astimezone().date().isoformat() if model and model.trained_at else None,
         figures_are_current=model is None or not (is_out_of_date(snapshot) or gain_is_old),
         confusions=confusions(snapshot, task),
         usage=usage(snapshot),
+        cells=cell_counts(task, snapshot.having(ItemState.LABELED)["value"]),
     )
 
 
@@ -96,11 +101,12 @@ def measurements(snapshot: Snapshot, task: Task) -> Measurements:
     # The model's scores are shown beside the sources' only if both are for today's labels.
     current = model if snapshot.state.suggested and not is_out_of_date(snapshot) else None
     sources = source_scores(snapshot, task, current)
+    judged = verdict(snapshot.curve, gain) if snapshot.state.rounds else None
     return Measurements(
         metrics=model.metrics if model else {},
         curve=_curve_points(snapshot.curve),
         marks=[CurveMark(mark.labels, mark.words) for mark in snapshot.state.marks],
-        verdict=verdict(snapshot.curve, gain) if snapshot.state.rounds else None,
+        verdict=judged and worded(judged),
         outlook=goal.outlook(snapshot),
         estimate=gain.estimate if gain else None,
         baseline=_baseline(snapshot, task),
@@ -114,7 +120,21 @@ def measurements(snapshot: Snapshot, task: Task) -> Measurements:
         agreement=agreement,
         screening=goal.progress(snapshot),
         finish=goal.finish(snapshot),
+        questions=_questions(snapshot, task),
     )
+
+
+def _questions(snapshot: Snapshot, task: Task) -> list[QuestionScore]:
+    """Return each question's stored scores, or else only the numbers of its test cells."""
+    if not task.questions:
+        return []
+    stored, rows = snapshot.state.model.by_question if snapshot.state.model else {}, []
+    for question, cells in cells_by_question(task, snapshot.test_items["value"].tolist()).items():
+        name, own = task.classes.names[question], stored.get(question)
+        rows.append(
+            replace(own, name=name) if own and own.f1 else QuestionScore(name, cells.filled, cells.answerable)
+        )
+    return rows
 
 
 def gain_basis(snapshot: Snapshot) -> str:

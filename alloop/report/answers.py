@@ -12,6 +12,7 @@ from alloop.report import finish, screening
 from alloop.report.attention import attention
 from alloop.report.content import GO_ON, Answer, Details, Figures, labels_of
 from alloop.report.figures import finding_in_words
+from alloop.report.questions import F1_OVER_CELLS, NO_TEST_SET
 from alloop.report.saving import annotators_time, saving
 from alloop.report.sources import UNCHECKED, is_unchecked
 from alloop.report.team import noisy_labels
@@ -42,6 +43,8 @@ def answers(figures: Figures, details: Details, *, named: bool = False) -> Answe
     how_good, how_far = _test_score(figures, details), _advice(figures, details)
     if figures.finish:
         how_good, how_far = finish.how_good(figures.finish), finish.how_far(figures.finish, details)
+        if figures.questions and not labels_of(figures)[1]:
+            how_good = replace(how_good, details=[*how_good.details, NO_TEST_SET])
     elif found and found.recall is not None:
         how_good = how_good if details.metrics else screening.how_much(found)
         how_far = screening.how_far(found, found.recall) if found.unread else how_far
@@ -93,6 +96,9 @@ def _test_score(figures: Figures, details: Details) -> Answer:
         words.append(f"Always answering {figures.baseline.answer!r} scores {easy:.0%}.")
     if details.metric == "accuracy":
         unit, meaning = "agreement" if noise else "right", ACCURACY_MEANS
+    elif details.questions:
+        cells = sum(each.cells for each in details.questions if each.f1)
+        unit, meaning = f"{metric_name(details.metric)} over {count(cells, 'test cell')}", F1_OVER_CELLS
     else:
         unit, meaning = metric_name(details.metric), F1_MEANS
     return Answer(HOW_GOOD, f"{score:.1%} {unit}", words, explanation="" if noise else meaning)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from alloop.nouns import worded
 from alloop.report.content import Answer, Details, Figures, labels_of
+from alloop.report.questions import about_questions
 from alloop.report.sources import is_unchecked
 from alloop.report.team import missing_answers, standing_out
 from alloop.results import Status
@@ -26,6 +27,7 @@ def attention(figures: Figures, details: Details, *, named: bool) -> Answer:
         **dict.fromkeys(_worse_in_audits(figures, details), True),
         **dict.fromkeys(_no_better_than_baseline(figures)[:1], True),
         **_about_classes(details),
+        **dict.fromkeys(about_questions(details.questions), True),
     }
     if isinstance(figures, Status):
         concerns |= _about_age(figures) | _about_items(figures)
@@ -59,6 +61,7 @@ def _about_age(status: Status) -> Concerns:
 def _about_items(status: Status) -> Concerns:
     answered = status.train_labels + status.test_labels + status.skipped
     unsettled = status.finish.unsettled if status.finish and not status.finish.certified else 0
+    open_cells = status.cells.open if status.cells else 0
     return {
         **{
             f"Round {batch.round} was cut off while being sent: run `alloop acquire`.": not batch.sent
@@ -72,6 +75,7 @@ def _about_items(status: Status) -> Concerns:
         f"Annotators skipped {count(status.skipped, 'item')}.": status.skipped > MANY_SKIPS * answered,
         f"The audit counts {count(unsettled, 'skipped or tied item')} as wrong, which costs further labels. "
         "`alloop withdraw --skipped` and `alloop review` ask again.": unsettled,
+        f"The answered texts have {count(open_cells, 'open cell')}: run `alloop review`.": open_cells,
         f"Annotators have {count(status.out, 'item')} to answer.": status.out,
     }
 

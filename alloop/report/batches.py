@@ -3,6 +3,7 @@
 from collections import Counter
 
 from alloop import results
+from alloop.nouns import worded
 from alloop.report.console import console, one_line, say
 from alloop.report.tables import plain_table
 from alloop.store.names import PickedBy
@@ -37,7 +38,7 @@ def show_acquired(acquired: results.Acquired) -> None:
     say(f"{what} {outcome}", "bold")
     for name, size in acquired.picked_by.items():
         selection = f", {_SELECTIONS[acquired.select]}" if acquired.select in _SELECTIONS else ""
-        say(f"{size:>7,} {_REASONS.get(name, f'by {name}{selection}')}")
+        say(f"{size:>7,} {worded(_REASONS.get(name, f'by {name}{selection}'))}")
     if not acquired.top:
         return
     scored = acquired.top[0].score is not None
@@ -57,7 +58,7 @@ def show_acquired(acquired: results.Acquired) -> None:
 
 def show_searched(searched: results.Searched) -> None:
     if not searched.items:
-        say("No unlabeled item matches.")
+        say(worded("No unlabeled item matches."))
         return
     table = plain_table(expand=True)
     table.add_column("id", overflow="fold", max_width=20)
@@ -79,13 +80,13 @@ def show_searched(searched: results.Searched) -> None:
 
 def show_reviewed(reviewed: results.Reviewed) -> None:
     if not reviewed.doubts:
-        say("No label needs a review.")
+        say(worded("No label needs a review."))
         return
     what = count(len(reviewed.doubts), "item")
     sent = f"Round {reviewed.round}: {what} sent to {reviewed.sent_to} for review"
     say(sent if reviewed.sent_to else f"{what} would be sent for review (dry run)", "bold")
     for reason, size in Counter(item.reason for item in reviewed.doubts).items():
-        say(f"{size:>7,} {reason}")
+        say(f"{size:>7,} {worded(reason)}")
     table = plain_table(expand=True)
     table.add_column("most pressing", no_wrap=True, ratio=3)
     table.add_column("answers so far", overflow="fold", ratio=2)

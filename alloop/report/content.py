@@ -7,7 +7,7 @@ import pandas as pd
 
 from alloop.evaluation.by_class import ClassResult
 from alloop.nouns import worded
-from alloop.results import Deferral, PoolShares, Retrained, Status
+from alloop.results import Deferral, PoolShares, QuestionScore, Retrained, Status
 from alloop.store.names import Arm
 from alloop.tasks.listing import Listing
 
@@ -45,6 +45,7 @@ class Details:
     interval: tuple[float, float] | None = None  # the 95% interval of the main score
     classes: list[ClassResult] = field(default_factory=list)
     classes_from: str = ""  # a sentence on the evidence behind `classes`
+    questions: list[QuestionScore] = field(default_factory=list)  # a table's, in place of `classes`
     breakdown: list[Listing] = field(default_factory=list)  # the task's own tables of mistakes
     uncertainties: list[float] = field(default_factory=list)
     deferral: Deferral | None = None
@@ -65,6 +66,7 @@ def stored_details(figures: Figures) -> Details:
     """Return the details that the last `retrain` stored, which can be had without loading the model."""
     details = Details(None, None, metrics=figures.metrics, tested=labels_of(figures)[1])
     details.metric = next(iter(figures.metrics), "")
+    details.questions = figures.questions
     details.deferral = figures.deferral if isinstance(figures, Retrained) else None
     last = next((point for point in reversed(figures.curve) if point.arm == Arm.ACTIVE), None)
     if last and last.metric in figures.metrics:

@@ -1,5 +1,6 @@
 """Shows a simulation with a target accuracy: the share of the pool that people labelled, by strategy."""
 
+from alloop.nouns import worded
 from alloop.report.figures import with_interval
 from alloop.results import Simulated, StrategyCost
 from alloop.store.names import PickedBy
@@ -31,7 +32,7 @@ def costs_listing(simulated: Simulated) -> Listing:
 def cost_verdicts(simulated: Simulated) -> list[str]:
     """Say how each strategy did against random picks, including where it lost."""
     [random] = [each for each in simulated.costs if each.name == PickedBy.RANDOM]
-    return [_verdict(each, random) for each in simulated.costs if each is not random]
+    return [worded(_verdict(each, random)) for each in simulated.costs if each is not random]
 
 
 def _verdict(cost: StrategyCost, random: StrategyCost) -> str:

@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from alloop.nouns import counted, worded
 from alloop.report.console import console, say
 from alloop.report.figures import (
     by_budget,
@@ -40,7 +41,7 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
         rows.append(estimated_cells(points, estimate))
         scores.append(estimated_random(points, estimate)[0])
     low, high = max(0.0, min(scores) - 0.01), min(1.0, max(scores) + 0.01)
-    asides = [[CLASSES_CHANGED, "", ""]] * bool(marks) + [[POOL_GREW, "", ""]] * (
+    asides = [[worded(CLASSES_CHANGED), "", ""]] * bool(marks) + [[POOL_GREW, "", ""]] * (
         len({p.segment for p in points}) > 1
     )
 
@@ -56,7 +57,7 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
 
     table = plain_table(collapse_padding=True)
     for name in ["labels", "words"] if by_words else ["labels"]:
-        table.add_column(name, justify="right", no_wrap=True)
+        table.add_column(counted(name), justify="right", no_wrap=True)
     for arm, (mark, colour) in MARKS.items():
         table.add_column(Text(f"{mark} {arm}", colour), no_wrap=True)
     table.add_column("gain", no_wrap=True)
@@ -74,7 +75,7 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
     for ((next_segment, labels), arms), cells in zip(budgets.items(), rows, strict=False):
         if passed := {at for at in changes if at < labels}:
             changes -= passed
-            table.add_row(*[""] * (1 + by_words), Text(CLASSES_CHANGED, "dim"))
+            table.add_row(*[""] * (1 + by_words), Text(worded(CLASSES_CHANGED), "dim"))
         if next_segment != segment:
             segment = next_segment
             table.add_row(*[""] * (1 + by_words), Text(POOL_GREW, "dim"))
@@ -84,10 +85,10 @@ def _show_table(points: list[CurvePoint], marks: list[CurveMark], estimate: Gain
         table.add_section()
         table.add_row(*row(estimate.labels, "", rows[-1], {ESTIMATED_MARK: scores[-1]}), style="italic")
     metric, tested = metric_name(points[-1].metric), points[-1].test_items
-    say(f"\nTest {metric} in %, with 95% intervals, on {tested:,} test items", "bold")
+    say(worded(f"\nTest {metric} in %, with 95% intervals, on {tested:,} test items"), "bold")
     console().print(table)
     for change in marks:
-        say(f"At {change.labels:,} labels: {change.words}.", "dim")
+        say(worded(f"At {change.labels:,} labels: {change.words}."), "dim")
 
 
 def _dim_interval(text: str) -> Text:

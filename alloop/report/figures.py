@@ -5,6 +5,7 @@ import pandas as pd
 from alloop import results
 from alloop.evaluation.by_class import ClassResult
 from alloop.evaluation.gain.verdict import brief_verdict, says_nothing
+from alloop.nouns import worded
 from alloop.results import CurvePoint, Estimate
 from alloop.settings import as_toml
 from alloop.store.names import Arm, PickedBy
@@ -33,7 +34,11 @@ def by_budget(points: list[CurvePoint]) -> dict[tuple[int, int], dict[str, Curve
 def measured_cells(arms: dict[str, CurvePoint]) -> list[str]:
     """Format the active arm, the random arm and the gain, at one number of labels."""
     gap = arms.get(Arm.GAP)
-    gain = "too few labels" if gap and says_nothing(gap.low, gap.high) else with_interval(gap, signed=True)
+    gain = (
+        worded("too few labels")
+        if gap and says_nothing(gap.low, gap.high)
+        else with_interval(gap, signed=True)
+    )
     return [with_interval(arms.get(Arm.ACTIVE)), with_interval(arms.get(Arm.RANDOM)), gain]
 
 
@@ -55,7 +60,8 @@ def gain_in_a_sentence(figures: results.Measurements) -> str | None:
     if not figures.verdict:
         return None
     lacking = None if figures.finish else "Too few labels can be compared yet to tell the picks from random."
-    return brief_verdict(pd.DataFrame([*map(vars, figures.curve)]), figures.estimate) or lacking
+    words = brief_verdict(pd.DataFrame([*map(vars, figures.curve)]), figures.estimate) or lacking
+    return words and worded(words)
 
 
 def deferral_listing(deferral: results.Deferral, meaning_of_right: str = "") -> Listing:
@@ -71,7 +77,7 @@ def deferral_listing(deferral: results.Deferral, meaning_of_right: str = "") -> 
         "The test scores are for the items that the model keeps. The overall scores cover all items, and "
         f"count people's answers as right. {meaning_of_right}"
     )
-    return Listing("If the most uncertain items go to people", columns, rows, caption=caption.strip())
+    return Listing(worded("If the most uncertain items go to people"), columns, rows, caption=caption.strip())
 
 
 def classes_listing(classes: list[ClassResult], source: str) -> Listing:
@@ -104,8 +110,10 @@ def states_listing(status: results.Status) -> Listing:
         "with annotators": status.out,
         unsent: status.unlabeled - status.to_send_again,
     }
-    rows: list[list[Cell]] = [[name, size] for name, size in states.items() if size]
-    return Listing("Where the items stand", ["state", "items"], [*rows, ["all", sum(states.values())]])
+    rows: list[list[Cell]] = [[worded(name), size] for name, size in states.items() if size]
+    return Listing(
+        worded("Where the items stand"), ["state", "items"], [*rows, ["all", sum(states.values())]]
+    )
 
 
 def comparison_listing(compared: results.Compared) -> Listing:
@@ -156,7 +164,7 @@ def curves_listing(simulated: results.Simulated) -> Listing:
 def simulated_verdicts(simulated: results.Simulated) -> list[str]:
     """Say how each strategy did against random picks, including where it lost."""
     [random] = [strategy for strategy in simulated.strategies if strategy.name == PickedBy.RANDOM]
-    return [_verdict(strategy, random) for strategy in simulated.strategies if strategy is not random]
+    return [worded(_verdict(strategy, random)) for strategy in simulated.strategies if strategy is not random]
 
 
 def _verdict(strategy: results.StrategyResult, random: results.StrategyResult) -> str:

@@ -15,6 +15,7 @@ from alloop.report.answers import dated, first_screen
 from alloop.report.content import Details
 from alloop.report.costs import cost_verdicts, costs_listing
 from alloop.report.finish import who_labels
+from alloop.report.questions import DEFERRED_WHOLE, question_listings
 from alloop.report.shares_section import SharesSection
 from alloop.report.sources import confusion_listings, scores_listing, usage_listing
 from alloop.report.team import team_listing
@@ -129,6 +130,7 @@ def _write(
     templates.filters["shown"] = partial(_shown, text=text)
     templates.filters["worded"] = worded
     templates.tests["passage"] = lambda cell: isinstance(cell, Passage)
+    remark = f"{DEFERRED_WHOLE} " * bool(details.questions) + details.meaning_of_right
     html = templates.get_template("report.html").render(
         dict.fromkeys(OPTIONAL_SECTIONS) | page,
         date=date.today().isoformat(),
@@ -138,7 +140,8 @@ def _write(
         shares=details.shares and SharesSection(details.shares),
         plots=plots,
         classes=figures.classes_listing(details.classes, details.classes_from),
-        deferral=details.deferral and figures.deferral_listing(details.deferral, details.meaning_of_right),
+        questions=question_listings(details.questions),
+        deferral=details.deferral and figures.deferral_listing(details.deferral, remark),
     )
     image, pictured = out.with_name(f"{out.stem}-curve.png"), curve or stand_in
     for path, content in [(out, html.encode()), (image, plots.as_png(pictured) if pictured else None)]:

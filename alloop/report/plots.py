@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from alloop.nouns import counted, worded
 from alloop.report.figures import estimated_random
 from alloop.report.finish import PURPOSES
 from alloop.results import CurveMark, CurvePoint, Finish, Found, GainEstimate, RiskPoint, Screening, Simulated
@@ -42,7 +43,7 @@ def live_curve(
     """Plot a project's curve, with both arms and the estimate for random picks."""
     axes = _curve_axes(figure, points[-1].metric, words=any(point.words for point in points))
     for mark in marks:
-        name = "classes changed" if mark is marks[0] else ""
+        name = worded("classes changed") if mark is marks[0] else ""
         axes.axvline(mark.labels, color=COLOURS[1], linestyle=":", label=name)
     for number, segment in enumerate(sorted({point.segment for point in points})):
         own = [point for point in points if point.segment == segment]
@@ -77,7 +78,7 @@ def simulated_costs(simulated: Simulated, figure: Figure) -> None:
     for (purpose, words), colour in zip(PURPOSES.items(), [*COLOURS[3:5], *COLOURS[:3]], strict=True):
         shares = [sum(run.spent.get(purpose, 0) / run.items for run in c.runs) / len(c.runs) for c in costs]
         if any(shares):
-            axes.barh(names, shares, 0.6, starts, color=colour, label=f"labels {words}")
+            axes.barh(names, shares, 0.6, starts, color=colour, label=counted(f"labels {words}"))
             starts = [start + share for start, share in zip(starts, shares, strict=True)]
     axes.barh(names, [1 - start for start in starts], 0.6, starts, color=PALE, label="left to the model")
     for place, cost in enumerate(costs):
@@ -115,7 +116,7 @@ def way_to_target(finish: Finish, figure: Figure) -> None:
     if finish.labels_left and not finish.certified:
         diamond: dict[str, Any] = {"color": COLOURS[1], "markerfacecolor": "none", "label": "forecast finish"}
         axes.plot(finish.by_people + finish.labels_left, finish.target, "D", **diamond)
-    axes.set(xlabel="items that people labelled", ylabel="share of the data set that is right")
+    axes.set(xlabel=worded("items that people labelled"), ylabel="share of the data set that is right")
     low, high = axes.get_ylim()
     axes.set_ylim(max(0, min(low, finish.target - 0.02)), min(1.002, max(high, finish.target + 0.01)))
     axes.set_xlim(left=0)
@@ -129,7 +130,7 @@ def way_to_target(finish: Finish, figure: Figure) -> None:
 def risk_coverage(points: Sequence[RiskPoint], figure: Figure) -> None:
     axes = _axes(figure, 2.8)
     axes.plot([p.coverage for p in points], [p.risk for p in points], color=BLUE, marker="o", markersize=4)
-    axes.set(xlabel="share kept, surest first", ylabel="error rate on those", xlim=(0, 1.02))
+    axes.set(xlabel="share kept, surest first", ylabel=worded("error rate on those"), xlim=(0, 1.02))
     axes.set_ylim(bottom=0, top=max(0.01, 1.1 * max(point.risk for point in points)))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -139,7 +140,7 @@ def risk_coverage(points: Sequence[RiskPoint], figure: Figure) -> None:
 def histogram(uncertainties: Sequence[float], figure: Figure) -> None:
     axes = _axes(figure, 2.8)
     axes.hist(uncertainties, bins=40, range=(0, max(1, *uncertainties)), color=BLUE, rwidth=0.9, log=True)
-    axes.set(xlabel="uncertainty (higher is less sure)", ylabel="items (log scale)")
+    axes.set(xlabel="uncertainty (higher is less sure)", ylabel=worded("items (log scale)"))
     axes.set_ylim(bottom=0.7)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.minorticks_off()
@@ -150,7 +151,7 @@ def feature_map(places: pd.DataFrame, figure: Figure) -> None:
     for kind, (colour, marker) in MAP_STYLES.items():
         if len(here := places[places["kind"] == kind]):
             style: dict[str, Any] = {"color": colour, "marker": marker, "s": 16, "linewidths": 0.8}
-            axes.scatter(here["x"], here["y"], label=kind, rasterized=True, **style)
+            axes.scatter(here["x"], here["y"], label=worded(kind), rasterized=True, **style)
     axes.set_axis_off()
     columns = 2 if figure.get_figwidth() < WIDE else 5
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, markerscale=1.5)
@@ -174,7 +175,7 @@ def _curve_axes(figure: Figure, metric: str, *, words: bool) -> Axes:
     figure.set_figheight(3.2 * len(units) if narrow else 4.2)
     figure.subplots(len(units) if narrow else 1, 1 if narrow else len(units), sharey=True)
     for axes, unit in zip(figure.axes, units, strict=True):
-        _styled(axes).set(xlabel=unit)
+        _styled(axes).set(xlabel=worded(unit))
         ticks = 4 if words or narrow else 10
         axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 2.5, 5, 10]))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

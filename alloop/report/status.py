@@ -7,12 +7,14 @@ from dataclasses import replace
 from rich.text import Text
 
 from alloop import results
+from alloop.nouns import counted, worded
 from alloop.report import figures
 from alloop.report.answers import answers, dated
 from alloop.report.console import console, plain, say
 from alloop.report.content import Answer, Figures, stored_details
 from alloop.report.curve import show_curve
 from alloop.report.finish import progress_bar
+from alloop.report.questions import DEFERRED_WHOLE, show_questions
 from alloop.report.screening import show_screening
 from alloop.report.sources import show_confusions, show_scores
 from alloop.report.tables import show_listing
@@ -32,7 +34,8 @@ def show_pulled(pulled: results.Pulled) -> None:
         "that no class fits": pulled.no_class,
         "still out": pulled.out,
     }
-    say(f"Pulled {count(pulled.new, 'new label')}{_besides(others)}.")
+    cells = f" ({count(pulled.cells.filled, 'cell')})" if pulled.cells and pulled.new else ""
+    say(f"Pulled {count(pulled.new, 'new label')}{cells}{_besides(others)}.")
     show_audits(pulled.audits)
 
 
@@ -47,16 +50,18 @@ def show_retrained(retrained: results.Retrained) -> None:
     say(f"Trained on {_learnt_from(retrained.labels)}.\n")
     show_answers(retrained)
     _show_facts(_scores(retrained))
+    show_questions(retrained.questions)
     show_screening(retrained.screening)
     show_curve(retrained)
     show_scores(retrained, retrained.labels, retrained.test_items)
     if retrained.deferral:
-        _show_deferral(retrained.deferral)
+        _show_deferral(retrained.deferral, DEFERRED_WHOLE if retrained.questions else "")
 
 
 def show_status(status: results.Status) -> None:
     show_answers(status)
     _show_facts(_counts(status) | _scores(status))
+    show_questions(status.questions)
     show_screening(status.screening)
     show_curve(status)
     if status.curve and not status.figures_are_current:
@@ -82,7 +87,8 @@ def show_answers(result: Figures) -> None:
         _show_row("Attention", [line for each in concerns for line in _wrapped(f"- {each}", "yellow", "  ")])
     elif isinstance(result, results.Status):
         # Judging each class takes the model, which `status` does not load.
-        more = ["`alloop report` also looks for weak classes."] if result.classes and result.metrics else []
+        has_more = result.classes and result.metrics and not result.questions
+        more = ["`alloop report` also looks for weak classes."] if has_more else []
         _show_row("Attention", _lines_of(replace(lead.attention, details=more)))
 
 
@@ -132,11 +138,14 @@ def _counts(status: results.Status) -> dict[str, str]:
     }
     facts = {"Task": status.task}
     if status.classes:
-        facts["Classes"] = f"{len(status.classes):,}: {listing(status.classes, 3)}"
+        facts[worded("Classes")] = f"{len(status.classes):,}: {listing(status.classes, 3)}"
     facts["Pool"] = count(status.items, "item") + _besides({"unlabeled": status.unlabeled, "out": status.out})
-    facts["Labels"] = f"{status.train_labels:,} train{_besides(others)}"
+    facts[counted("Labels")] = f"{status.train_labels:,} train{_besides(others)}"
+    if cells := status.cells:
+        filled = f"{cells.filled:,} filled ({cells.answerable:,} with an answer)"
+        facts["Cells"] = filled + _besides({"open": cells.open})
     for batch in status.open_batches:
-        done = "reviewed" if batch.review else "answered"
+        done = "texts " * bool(cells) + ("reviewed" if batch.review else "answered")
         progress = f"{batch.answered:,} of {batch.count:,} {done} at the last pull ({batch.to})"
         facts[f"Round {batch.round}"] = progress if batch.sent else "cut off while being sent"
     if status.model_labels is not None:
@@ -155,16 +164,16 @@ def _learnt_from(labels: int) -> str:
     return count(labels, "label") if labels else "suggestions only"
 
 
-def _show_deferral(deferral: results.Deferral) -> None:
+def _show_deferral(deferral: results.Deferral, remark: str) -> None:
     say()
-    show_listing(figures.deferral_listing(deferral))
+    show_listing(figures.deferral_listing(deferral, remark))
     risks = [point.risk for point in deferral.risk_coverage]
     bars = "".join(
         (1 + (console().width >= 90)) * _BARS[round(8 * risk / max(*risks, 1e-9))] for risk in risks
     )
-    say(f"Error rate: {risks[0]:.1%} on the surest 5% |{bars}| {risks[-1]:.1%} on all")
+    say(worded(f"Error rate: {risks[0]:.1%} on the surest 5% |{bars}| {risks[-1]:.1%} on all"))
 
 
 def _besides(counts: dict[str, int]) -> str:
     """List the counts that are not zero, to follow another count in a sentence."""
-    return "".join(f", {number:,} {name}" for name, number in counts.items() if number)
+    return "".join(f", {number:,} {worded(name)}" for name, number in counts.items() if number)

@@ -4,6 +4,7 @@ from functools import singledispatch
 from pathlib import Path
 
 from alloop import results
+from alloop.nouns import worded
 from alloop.report.batches import show_acquired, show_reviewed, show_searched
 from alloop.report.console import console, say
 from alloop.report.costs import cost_verdicts, costs_listing
@@ -43,14 +44,24 @@ def _show_added(added: results.Added) -> None:
     copies = f" (and {count(repeated, 'copy', 'copies')} of the same texts)" if repeated else ""
     known = f" {count(added.known_rows, 'row')} had an id that was already known." if added.known_rows else ""
     answers = count(added.suggestions, "suggestion") if added.suggestions else count(added.labels, "label")
+    if added.cells and added.suggestions:
+        answers = f"suggestions for {count(added.suggestions, 'text')}"
+    elif added.cells:
+        answers = _cells_in_words(added.cells)
     say(f"Added {count(added.items, 'item')}{copies} and {answers}.{known}")
+
+
+def _cells_in_words(cells: results.CellCounts) -> str:
+    if not cells.texts:
+        return "no answers"
+    return f"the answers for {count(cells.texts, 'text')}, in {count(cells.filled, 'cell')}"
 
 
 @show.register
 def _show_compared(compared: results.Compared) -> None:
     show_listing(comparison_listing(compared))
     say()
-    say(compared.advice, "bold")
+    say(worded(compared.advice), "bold")
 
 
 @show.register
@@ -122,12 +133,21 @@ def _show_withdrawn(withdrawn: results.Withdrawn) -> None:
 
 @show.register
 def _show_removed(removed: results.Removed) -> None:
-    done = f"Removed {count(len(removed.ids), 'row')} and {count(removed.labels, 'label')}."
+    answers = _cells_in_words(removed.cells) if removed.cells else count(removed.labels, "label")
+    done = f"Removed {count(len(removed.ids), 'row')} and {answers}."
     say(done if removed.ids else "Finished an earlier removal.")
 
 
 @show.register
 def _show_classes(counts: results.ClassCounts) -> None:
+    if counts.cells:
+        rows: list[list[Cell]] = [
+            [name, own.answerable, own.filled - own.answerable, own.open]
+            for name, own in counts.cells.items()
+        ]
+        columns = ["question", "cells with an answer", 'cells with "No answer"', "open cells"]
+        show_listing(Listing(count(len(rows), "question"), columns, rows))
+        return
     for name, labels in counts.classes.items():
         say(f"{labels:>7,} {name}")
     say(count(len(counts.classes), "class", "classes"), "bold")
@@ -135,7 +155,7 @@ def _show_classes(counts: results.ClassCounts) -> None:
 
 @show.register
 def _show_watched(watched: results.Watched) -> None:
-    why = _STOPS[watched.reason]
+    why = worded(_STOPS[watched.reason])
     say(f"Stopped after sending {count(watched.batches, 'batch', 'batches')}: {why}.", "bold")
     show(watched.status)
 

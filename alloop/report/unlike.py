@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from alloop.nouns import worded
 from alloop.report.console import console, one_line, say
 from alloop.report.tables import plain_table
 from alloop.results import UnlikeGroup
@@ -10,10 +11,10 @@ from alloop.wording import count
 
 def show_unlike(groups: Sequence[UnlikeGroup]) -> None:
     if not groups:
-        say("No group of items was found that is unlike anything labelled.")
+        say(worded("No group of items was found that is unlike anything labelled."))
         return
     are = "is" if len(groups) == 1 else "are"
-    say(f"{count(len(groups), 'group')} of items {are} unlike anything labelled", "bold")
+    say(worded(f"{count(len(groups), 'group')} of items {are} unlike anything labelled"), "bold")
     for number, group in enumerate(groups, 1):
         words = f": {', '.join(group.keywords)}" if group.keywords else ""
         say()

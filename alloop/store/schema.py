@@ -6,7 +6,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from alloop.hashing import digest
-from alloop.results import Baseline, FinishPoint, GainEstimate, Judgement
+from alloop.results import Baseline, FinishPoint, GainEstimate, Judgement, QuestionScore
 from alloop.store.names import DrawKind, Source
 
 FORMAT_VERSION = 2
@@ -260,6 +260,7 @@ class TrainedModel(BaseModel):
     gain: Gain | None = None
     words: int | None = None  # the number of words in its training texts, for a task whose cost is in words
     baseline: Baseline | None = None  # Its `answer` is a stored value, and not a class's name.
+    by_question: dict[str, QuestionScore] = {}  # for a table of questions, each one's test scores by its id
     positives: int | None = None  # the number of positive test labels, if there is a `positive` class
     suggested: str = ""  # `State.suggested` at the time of training
     # The next six are only for a model that was trained with suggestions.
@@ -281,7 +282,7 @@ class TrainedModel(BaseModel):
     def without_scores(self) -> "TrainedModel":
         """Return a copy without anything that was measured on test labels."""
         scores = {"metrics", "test_items", "gain", "baseline", "alone", "together"}
-        scores |= {"beside_sources", "with_sources"}
+        scores |= {"beside_sources", "with_sources", "by_question"}
         return TrainedModel(**self.model_dump(exclude=scores | {"changed", "positives", "unpredicted"}))
 
 

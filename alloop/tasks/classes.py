@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from alloop.errors import AlloopError, InvalidAnswerError, UsageError
 from alloop.files.table import Table
 from alloop.notes.files import FileNote
+from alloop.nouns import worded
 from alloop.store.log import NO_CLASS
 from alloop.store.schema import ClassHistory
 from alloop.wording import fold, listing, nearest
@@ -20,6 +21,9 @@ YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "
 # A form is XML, which cannot hold these characters. Control characters are replaced by their Unicode
 # pictures.
 _XML_REPLACEMENTS = {code: 0x2400 + code for code in range(32)} | {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
+# These are named so that a task's nouns can replace them whole.
+HOW_TO_ADD = "add it with `alloop classes add` (at `init`, with `--labels`)"
+HOW_TO_JOIN = "To join two, use `alloop classes merge`"
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,7 @@ class _NotAClass:
     def __str__(self) -> str:
         closest = nearest(self.typed, self.names)
         hint = f" The nearest is {closest!r}." if closest else ""
-        return (
-            f"{self.typed.strip()!r} is not a class.{hint} Correct it, or add it with `alloop classes add` "
-            "(at `init`, with `--labels`)."
-        )
+        return worded(f"{self.typed.strip()!r} is not a class.{hint} Correct it, or {HOW_TO_ADD}.")
 
 
 class Classes:
@@ -215,18 +216,18 @@ class Classes:
         is_reserved = fold(name) == SKIP or self.says_no_class(name)
         if is_reserved or (self._unusable and re.fullmatch(self._unusable, name)):
             raise UsageError(
-                f"No class can be called {name!r}, which means something else in a sheet. Rename it."
+                worded(f"No class can be called {name!r}, which means something else in a sheet. Rename it.")
             )
 
     def _taken(self, name: str, holder: str) -> UsageError:
         current = self.names[holder]
         if spelling(name) == spelling(current):
-            return UsageError(
-                f"There is a class {current!r} already. To join two, use `alloop classes merge`."
-            )
+            return UsageError(worded(f"There is a class {current!r} already. {HOW_TO_JOIN}."))
         return UsageError(
-            f"{name!r} is a former name of the class {current!r}, and old annotations and files still mean "
-            "that class by it. Choose another name."
+            worded(
+                f"{name!r} is a former name of the class {current!r}, and old annotations and files still "
+                "mean that class by it. Choose another name."
+            )
         )
 
 
@@ -257,5 +258,5 @@ def _tidy(name: str) -> str:
 
 def _not_blank(name: str) -> str:
     if not name.strip():
-        raise UsageError("A class needs a name that is not blank.")
+        raise UsageError(worded("A class needs a name that is not blank."))
     return _tidy(name)

@@ -1,6 +1,6 @@
 """The base class for a task's scores, which are computed from counts that add up over items.
 
-In shapes, N counts items and J counts the parts of a macro average, such as classes.
+In shapes, N counts items, Q a table's questions, and J the parts of a macro average, such as classes.
 """
 
 from abc import ABC, abstractmethod
@@ -67,6 +67,16 @@ class Counts:
         return scores / parts
 
 
+class CellScores(NamedTuple):
+    """How each predicted cell of a table compares with its label. An open cell has 0 or False throughout."""
+
+    exact_NQ: Scores
+    f1_NQ: Scores
+    right_NQ: NDArray[np.bool_]  # whether the cell counts as right for routing and for a goal
+    asked_NQ: NDArray[np.bool_]  # whether the label has this cell
+    answerable_NQ: NDArray[np.bool_]  # whether the label's cell has a span
+
+
 class Mistake(NamedTuple):
     """One way in which an answer differs from an item's label."""
 
@@ -122,8 +132,16 @@ class Metric(TaskPart, ABC):
         return self.counts(predicted, items).each()
 
     def right(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
-        """Return which predictions count as right. Routing and calibration use this."""
+        """Return which predictions count as right. Promises rest on this."""
         return self.matches(predicted, items) >= 1
+
+    def right_where_asked(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
+        """Work like `right`, but judge only what each label says something about. Estimates use this."""
+        return self.right(predicted, items)
+
+    def by_cell(self, predicted: Sequence[str], items: Examples) -> CellScores | None:
+        """Score every cell, if the task is a table of questions. They are in the order of the settings."""
+        return None
 
     def changed(self, before: Sequence[str], after: Sequence[str], weights: Scores) -> float:
         """Return the share of the items on which two models' predictions differ."""

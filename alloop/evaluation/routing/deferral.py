@@ -36,5 +36,5 @@ def deferral(metric: Metric, test: Scored, weights: Scores) -> Deferral:
         overall = metric.scores(predicted[:kept] + truth[kept:], test, weights)
         own = metric.for_deferral(metric.scores(predicted[:kept], test[:kept], weights[:kept]))
         rows.append(DeferralRow(share, own, overall))
-    risks = np.cumsum(weights * ~metric.right(predicted, test)) / np.cumsum(weights)
+    risks = np.cumsum(weights * ~metric.right_where_asked(predicted, test)) / np.cumsum(weights)
     return Deferral(rows, [RiskPoint(float(c), float(risks[kept_at(c) - 1])) for c in COVERAGES])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from alloop.evaluation.by_question import question_scores
 from alloop.evaluation.routing.deferral import deferral
 from alloop.frames import Content, Log
 from alloop.hashing import derive_seed
@@ -11,6 +12,7 @@ from alloop.loop.delivery.no_class_groups import no_class_groups
 from alloop.loop.scoring import scorer, with_scores
 from alloop.loop.trials import Trials
 from alloop.models.base import Learner, Model
+from alloop.nouns import worded
 from alloop.progress import progress
 from alloop.report.content import Details
 from alloop.store.log import Event, latest_entries
@@ -38,7 +40,7 @@ _MAP_KINDS |= dict.fromkeys([PickedBy.CONTROL, PickedBy.RANDOM], "random")
 def gather(trials: Trials, model: Model | None) -> Details:
     snapshot, task = trials.snapshot, trials.task
     answers = latest_entries(snapshot.log).loc[lambda log: log["event"].isin([Event.LABEL, Event.SKIP])]
-    details = Details(effort=_effort(answers), map=_map(snapshot, trials.learner, trials.seed))
+    details = Details(effort=_effort(answers, task), map=_map(snapshot, trials.learner, trials.seed))
     details.no_class = no_class_groups(snapshot, trials.learner)
     details.seconds, details.unnamed = _seconds(answers), int(answers["annotator"].isna().sum())
     if model is None:
@@ -51,11 +53,12 @@ def gather(trials: Trials, model: Model | None) -> Details:
         scores = task.metric.counts(said, test).contributions(trials.weights)
         details.interval = trials.resampler(model, test).score_interval(scores)[1:]
         details.breakdown = task.metric.breakdown(said, test.assign(weight=trials.weights))
+        details.questions = [*question_scores(task, test, trials.weights).values()]
         details.deferral = deferral(task.metric, test, trials.weights)
         details.meaning_of_right = task.metric.meaning_of_right
     has_labels = len(snapshot.training_items) or len(trials.test)
-    # In screening, the model only ranks the items.
-    if task.has_classes and has_labels and not snapshot.state.screening:
+    # In screening, the model only ranks the items. A table's cells are compared by words, and not by places.
+    if task.has_classes and has_labels and not (snapshot.state.screening or task.questions):
         details.classes, details.classes_from = class_table(trials, model)
         # Without test labels most classes cannot be judged, and rows that only say so would be of no use.
         judged = [each for each in details.classes if each.is_known or each.is_unpredicted]
@@ -77,7 +80,7 @@ def _most_uncertain(task: Task, predicted: Content) -> Listing:
         for item in predicted.nlargest(SHOWN_ITEMS, "uncertainty").to_dict("records")
     ]
     quoting = {text, guess} if task.labels.quotes_text else {text}
-    return Listing("The most uncertain items", ["id", text, guess, "confidence"], rows, quoting)
+    return Listing(worded("The most uncertain items"), ["id", text, guess, "confidence"], rows, quoting)
 
 
 def _seconds(answers: Log) -> float | None:
@@ -86,7 +89,7 @@ def _seconds(answers: Log) -> float | None:
     return float(times.clip(upper=10 * times.median()).mean()) if len(times) >= FEWEST_TIMED else None
 
 
-def _effort(answers: Log) -> Listing | None:
+def _effort(answers: Log, task: Task) -> Listing | None:
     if answers.empty:
         return None
     rounds = [(str(number or "from files"), part) for number, part in answers.groupby("round")]
@@ -103,9 +106,11 @@ def _effort(answers: Log) -> Listing | None:
     ]
     return Listing(
         "Annotation time",
-        ["round", "answers", "skips", "timed", "time spent", "median for one"],
+        ["round", "texts" if task.questions else "answers", "skips", "timed", "time spent", "median for one"],
         rows,
-        caption="An item can have several answers.",
+        caption="A text counts once for each person."
+        if task.questions
+        else "An item can have several answers.",
     )
 
 

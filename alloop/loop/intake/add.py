@@ -16,6 +16,7 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.label_cells import name_classes
 from alloop.files.read import FileOrFrame, Input, inputs
 from alloop.frames import FileRows, Log, among, places
+from alloop.loop.cells import cells_logged
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_counts, tell_held_out
 from alloop.loop.intake.added_batches import log_after, pull_batches, review_corrections, take_batches
@@ -175,7 +176,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
         tell_set_aside(snapshot.log, store.snapshot.log)
         if held_out_counts(store.snapshot) != held_out_counts(snapshot):
             tell_held_out(store.snapshot)
-    return pull_batches(store, batches, late, result)
+    return pull_batches(store, batches, late, result, intake.entries)
 
 
 def open_files(
@@ -282,6 +283,7 @@ class _Intake:
             labels=sum(entry.event == Event.LABEL for entry in self.entries),
             known_rows=int((~is_new & ~rows["merged"]).sum()),
             blank_rows=sum(int(file.blank.sum()) for file in self._files),
+            cells=cells_logged(task, self.entries),
         )
 
     def _refuse_changed_ids(self, rows: FileRows, known: pd.DataFrame) -> None:

@@ -14,6 +14,7 @@ from alloop.files.read import Input
 from alloop.files.stamps import is_whole_batch
 from alloop.files.table import Table
 from alloop.frames import Log
+from alloop.loop.cells import cells_logged
 from alloop.loop.intake.user_files import UserFile
 from alloop.loop.rounds.pull import new_entries, record
 from alloop.loop.store import Store
@@ -93,15 +94,21 @@ def review_corrections(entries: list[Entry], pulled: Log) -> list[Entry]:
     return [entry for entry in entries if entry.source == Source.CORRECTION and entry.key in reviewed]
 
 
-def pull_batches(store: Store, batches: Batches, corrections: list[Entry], added: Added) -> Added:
-    """Pull the batches and then log the `corrections`. Return `added` with the batches' labels counted in."""
-    labels = added.labels
+def pull_batches(
+    store: Store, batches: Batches, corrections: list[Entry], added: Added, logged: list[Entry]
+) -> Added:
+    """Pull the batches and then log the `corrections`. Return `added` with the batches' labels counted in.
+
+    `logged` has the entries that the other files have brought.
+    """
+    labels, entries = added.labels, list(logged)
     for path, collected in batches:
         new = new_entries(store.snapshot, store.task, collected)
         labels += sum(entry.event == Event.LABEL for entry in new)
+        entries += new
         pulled = record(store, collected)
         IntakeNote.BATCH_PULLED.tell(path=path, skipped=pulled.skipped)
     if corrections:
         with store.change(labels=True) as change:
             append_entries(change, corrections)
-    return replace(added, labels=labels)
+    return replace(added, labels=labels, cells=cells_logged(store.task, entries + corrections))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from alloop.errors import AlloopError, UsageError
+from alloop.loop.cells import cells_by_question
 from alloop.loop.rounds.pull import studio_channel, tidy
 from alloop.loop.store import Store
 from alloop.notes.upkeep import UpkeepNote
@@ -20,7 +21,8 @@ def counts(store: Store) -> ClassCounts:
     values = store.snapshot.having(ItemState.LABELED)["value"]
     labels = Counter(each for value in values for each in set(store.task.labels.classes_of(value)))
     names = _table(store.task).names
-    return ClassCounts({name: labels[class_id] for class_id, name in names.items()})
+    cells = {names[each]: own for each, own in cells_by_question(store.task, values.tolist()).items()}
+    return ClassCounts({name: labels[class_id] for class_id, name in names.items()}, cells)
 
 
 def add(store: Store, names: Sequence[str]) -> ClassCounts:

@@ -13,6 +13,7 @@ import pandas as pd
 from alloop.errors import AlloopError
 from alloop.frames import among
 from alloop.hashing import digest
+from alloop.loop.cells import cell_counts
 from alloop.loop.finishing.standing import Audited
 from alloop.loop.leftovers import clear_caches, content_of
 from alloop.loop.rounds.pull import studio_channel, tidy
@@ -63,7 +64,7 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
     gone = rows.loc[rows["key"].isin(keys), "id"].tolist()
     if len(gone) == len(rows):
         raise AlloopError("That would leave the pool empty. Delete the project's folder instead.")
-    labels = int(workspace.snapshot.having(ItemState.LABELED)["key"].isin(keys).sum())
+    labels = workspace.snapshot.having(ItemState.LABELED).loc[lambda items: items["key"].isin(keys), "value"]
     if unknown:
         UpkeepNote.UNKNOWN_IDS.tell(ids=unknown)
     if copies := [name for name in gone if name not in wanted]:
@@ -85,7 +86,7 @@ def remove(workspace: Workspace, ids: Sequence[str]) -> Removed:
         raise failure
     for server in state.erasing:
         UpkeepNote.TASKS_REMAIN.tell(server=server)
-    return Removed(gone, labels)
+    return Removed(gone, len(labels), cell_counts(workspace.task, labels))
 
 
 def _lacks_model(store: Store) -> bool:

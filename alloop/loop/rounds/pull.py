@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from alloop.annotation.base import Channel
 from alloop.errors import AlloopError, UsageError
 from alloop.loop.audit_findings import audit_findings
+from alloop.loop.cells import cell_counts
 from alloop.loop.intake.answers.authored import imported_twins, pulled_answers
 from alloop.loop.intake.answers.rule import admit, tell_overruled, tell_set_aside
 from alloop.loop.store import Store
@@ -92,6 +93,7 @@ def record(store: Store, collected: list[Entry], decision: Deletion | None = Non
         no_class=int(no_class.sum()),
         skipped=int(skipped.sum()),
         out=len(store.snapshot.waiting),
+        cells=cell_counts(store.task, after.loc[has & ~had, "value"]),
     )
 
 

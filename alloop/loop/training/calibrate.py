@@ -6,13 +6,13 @@ import pandas as pd
 from alloop.evaluation.calibration import fit_confidence_map
 from alloop.evaluation.gain.arms import Arms
 from alloop.evaluation.sources import OWN_CHOICE, misjudged_by_own_labels
-from alloop.frames import Examples
+from alloop.frames import Examples, confidence_column
 from alloop.loop.sources.together import Together
 from alloop.loop.trials import Trials
 from alloop.models.base import Model
 from alloop.models.confidence import ConfidenceMap
 from alloop.store.names import PickedBy
-from alloop.tasks.metric import Metric
+from alloop.tasks.base import Task
 
 FOLDS = 3
 FEWEST_LABELS = 60
@@ -42,9 +42,9 @@ def _held_out_answers(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
     unpicked = origins.isin([PickedBy.RANDOM, PickedBy.IMPORT])
     alone, together, seen = [], [], 0
     for model, held in trials.cross_validate(training, FOLDS, "Calibrating the confidence"):
-        alone.append(_judged(model.alone, trials.task.metric, held))
+        alone.append(_judged(model.alone, trials.task, held))
         if isinstance(model, Together) and (covered := model.weighed.suggestions.cover(held)).any():
-            together.append(_judged(model, trials.task.metric, held[covered]))
+            together.append(_judged(model, trials.task, held[covered]))
         if (seen := seen + unpicked[held.index].sum()) >= ENOUGH_UNPICKED:
             break
     # Labels that were chosen for a source's mistakes say nothing about other items.
@@ -56,11 +56,17 @@ def _held_out_answers(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
     return tables[0].join(origins, how="inner"), tables[1].join(origins, how="inner")
 
 
-def _judged(model: Model, metric: Metric, held: Examples) -> pd.DataFrame:
-    predicted = model.predict_all(held)
-    judged = predicted[["confidence"]].assign(right=metric.right(predicted["value"].tolist(), held))
+def _judged(model: Model, task: Task, held: Examples) -> pd.DataFrame:
+    predicted, metric = model.predict_all(held), task.metric
+    values = predicted["value"].tolist()
+    judged = predicted[["confidence"]].assign(right=metric.right_where_asked(values, held))
     if not model.can_pick:
         return judged[:0]
+    if cells := metric.by_cell(values, held):
+        # A text's confidence is the product of its cells'. An open cell is not judged, so it is divided out.
+        own_NQ = predicted.reindex(columns=[*map(confidence_column, task.questions)]).fillna(1).to_numpy()
+        open_N = np.where(cells.asked_NQ, 1, own_NQ).prod(1).clip(1e-300)
+        return judged.assign(confidence=(judged["confidence"] / open_N).clip(upper=1))
     if model.positive and (positive := model.class_probabilities(held, model.positive)) is not None:
         # That class's probability is calibrated in training, so the map is for the choice among the others.
         others = (predicted["value"] != model.positive) & (held["value"] != model.positive)

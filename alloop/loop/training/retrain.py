@@ -9,6 +9,7 @@ import pandas as pd
 
 from alloop.acquisition.registry import strategy_for
 from alloop.errors import AlloopError
+from alloop.evaluation.by_question import question_scores
 from alloop.evaluation.gain.arms import Arms
 from alloop.evaluation.gain.curve import measure_curve
 from alloop.evaluation.gain.near_ties import Outcomes
@@ -35,6 +36,7 @@ from alloop.models.base import Model
 from alloop.models.confidence import ConfidenceMap
 from alloop.models.text.ngrams import count_words
 from alloop.notes.training import TrainingNote
+from alloop.nouns import worded
 from alloop.progress import progress
 from alloop.results import Pulled, Retrained
 from alloop.store.names import Arm, ItemState, Lane
@@ -66,7 +68,7 @@ def retrain(
         step = f"Pick a first batch with `alloop acquire --k {workspace.task.usual_batch}`."
         if len(workspace.snapshot.having(ItemState.OUT)):
             step = status(workspace).next_step
-        raise AlloopError(f"There are no training labels yet. {step}")
+        raise AlloopError(worded(f"There are no training labels yet. {step}"))
 
     trials, task, score = workspace.trials(), workspace.task, workspace.settings.route.score
     trials.before_fit = before_fit
@@ -117,6 +119,7 @@ def retrain(
         changed=changed,
         gain=gain,
         baseline=baseline(task, trials.test, trials.weights) if metrics else None,
+        by_question=question_scores(task, test, trials.weights) if metrics else {},
         suggested=state.suggested,
         excluded=state.excluded,
         sources=[*whole.weighed.weights.sources] if isinstance(whole, Together) else [],

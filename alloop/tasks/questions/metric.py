@@ -6,7 +6,6 @@ In shapes, N counts texts and Q questions.
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,30 +13,21 @@ from numpy.typing import NDArray
 from alloop.files.offsets import Span
 from alloop.frames import Examples
 from alloop.results import MistakeKind
-from alloop.tasks.metric import Counts, Metric, Mistake, Scores
+from alloop.tasks.listing import Listing
+from alloop.tasks.metric import CellScores, Counts, Metric, Mistake
 from alloop.tasks.qa.breakdown import span_mistake
 from alloop.tasks.qa.matching import overlap, words
 from alloop.tasks.qa.spans import to_value
 from alloop.tasks.questions.asked import wording_of
+from alloop.tasks.questions.breakdown import cell_breakdown
 from alloop.tasks.questions.cells import cells_of, value_from
 from alloop.tasks.set_values import unknown_of
-
-
-class CellScores(NamedTuple):
-    """How each predicted cell compares with its label. An open cell has 0 or False throughout."""
-
-    exact_NQ: Scores
-    f1_NQ: Scores
-    right_NQ: NDArray[np.bool_]  # whether the cell counts as right for routing and for a goal
-    asked_NQ: NDArray[np.bool_]  # whether the label has this cell
-    answerable_NQ: NDArray[np.bool_]  # whether the label's cell has a span
 
 
 class CellF1(Metric):
     name = "f1"
 
     def by_cell(self, predicted: Sequence[str], items: Examples) -> CellScores:
-        """Score every cell. The questions are in the order of the settings."""
         questions = list(wording_of(self.settings, self.classes))
         found = np.zeros((4, len(items), len(questions)))
         rows = zip(predicted, items["value"].tolist(), items["text"].tolist(), strict=True)
@@ -71,6 +61,19 @@ class CellF1(Metric):
         """Say which texts have every cell right. An open cell could be wrong, and so does not count."""
         is_whole_N = np.array([not unknown_of(value) for value in predicted], bool)
         return np.asarray(self.by_cell(predicted, items).right_NQ.all(1) & is_whole_N)
+
+    def right_where_asked(self, predicted: Sequence[str], items: Examples) -> NDArray[np.bool_]:
+        scores = self.by_cell(predicted, items)
+        return np.asarray((scores.right_NQ | ~scores.asked_NQ).all(1))
+
+    def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
+        # A model leaves a question open that was added after its training, and that is no mistake.
+        mistakes = [
+            [each for each in own if each.right not in unknown_of(said)]
+            for own, said in zip(self.mistakes(predicted, items), predicted, strict=True)
+        ]
+        names = {each: self.classes.names[each] for each in wording_of(self.settings, self.classes)}
+        return cell_breakdown(mistakes, items, names)
 
     @property
     def meaning_of_right(self) -> str:

@@ -1,5 +1,7 @@
 """The words that a table's messages have in place of the general ones. See `alloop/nouns.py`."""
 
+from alloop.tasks.classes import HOW_TO_ADD, HOW_TO_JOIN
+
 # A label holds all the answers about one text. So labels are counted as texts, and else called answers.
 _COUNTABLE = {
     "item": "text",
@@ -22,7 +24,16 @@ NOUNS = {
     "a labelled": "an answered",
     "labelling": "answering",
     "unlabeled": "unanswered",
-    "few labels": "few answered texts",
+    "item's text": "text",
+    "# prediction": "text's predictions",
+    "# predictions": "texts' predictions",
+    "error rate": "wrong texts",
+    "error rate on those": "texts with a wrong cell",
+    "training labels of": "training texts with an answer to",
+    "does not find": "finds no answer to",
+    HOW_TO_ADD.lower(): "add it under `[questions]` in alloop.toml",
+    HOW_TO_JOIN.lower(): "choose another name",
+    "few labels": "few texts",
     "how many labels": "how many texts",
     "number of labels": "number of texts",
 }
