@@ -22,6 +22,7 @@ from alloop.models.confidence import ConfidenceMap
 from alloop.notes import noted
 from alloop.nouns import use_nouns
 from alloop.serving.manifest import GRAPHS, MODEL, read_manifest
+from alloop.serving.passages import passage_column
 from alloop.serving.probabilities import class_columns, require_classes
 from alloop.serving.rule import read_rule, routes
 from alloop.tasks import task_class
@@ -93,7 +94,7 @@ class Predictor:
         Returns:
             A data frame with the columns `prediction`, `confidence` and `uncertainty`. A model for a table's
             questions adds `NAME` and `NAME_confidence` for each. If `items` is a data frame, its index is
-            kept.
+            kept. If some class rests on one passage of a text, `passage` quotes it.
         """
         use_nouns(self._task.nouns)
         rule = None if routing is None else read_rule(routing, self._identity)
@@ -108,6 +109,7 @@ class Predictor:
             if routing is not None:
                 own = content[list(self._task.content_columns)]
                 each = each.assign(route=routes(rule, self._model, own, predicted))
+            each = each.join(passage_column(self._model, content, predicted["value"]))
             # A service may run for months, so no text's vector is kept.
             shutil.rmtree(self._cache.vectors_folder, ignore_errors=True)
         labels, values = self._task.labels, predicted["value"]

@@ -14,6 +14,7 @@ from alloop.files.write import SHEETS, ToFillIn, check_writable, write_table
 from alloop.frames import Batch
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
+from alloop.serving.passages import PASSAGE
 from alloop.store.log import Entry, excluded_entries, latest_entries, never_recorded
 from alloop.store.names import Source
 from alloop.store.schema import Round
@@ -105,6 +106,8 @@ class FileChannel(Channel):
         rows["round"] = round_.number  # an item can be sent twice, and a review's answer wins
         if (items["annotators"] > 1).any():
             rows[WANTED], rows["annotator"] = items["annotators"], ""
+        if PASSAGE in items:
+            rows[PASSAGE] = items[PASSAGE]
         # The answer column starts empty, so that the model's guess can never come back as a label.
         labels = self.task.labels
         table = to_arrow(rows.assign(suggestion=suggestions, **dict.fromkeys(labels.typed_columns, "")))
@@ -121,7 +124,12 @@ class FileChannel(Channel):
         """Return the other fields that annotators see, renamed where they clash with a batch's columns."""
         shown = pd.DataFrame(items["shown"].tolist(), items.index, dtype=object)
         shown = shown[[name for name in shown.columns if fold(name) != "id"]]
-        taken = {*self.task.content_columns, *map(fold, self.task.labels.typed_columns), *_BATCH_COLUMNS}
+        taken = {
+            *self.task.content_columns,
+            *map(fold, self.task.labels.typed_columns),
+            *_BATCH_COLUMNS,
+            *{PASSAGE} & {*items},
+        }
         taken.update(COLUMNS if "ballot" in items else ())
         titles = []
         for title in shown.columns:

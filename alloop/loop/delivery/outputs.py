@@ -23,7 +23,7 @@ from alloop.loop.delivery.probabilities import tell_calibration
 from alloop.loop.forecast import forecast
 from alloop.loop.intake.originals import refuse_kept
 from alloop.loop.intake.user_files import UserFile, open_file
-from alloop.loop.scoring import Scorer, scorer
+from alloop.loop.scoring import Scorer, scorer, with_passages
 from alloop.loop.sources.lookup import Suggestions
 from alloop.loop.store import Store
 from alloop.loop.workspace import Workspace
@@ -31,6 +31,7 @@ from alloop.models.base import sliced
 from alloop.notes.delivery import DeliveryNote
 from alloop.notes.files import FileNote
 from alloop.notes.training import TrainingNote
+from alloop.serving.passages import PASSAGE
 from alloop.serving.probabilities import PREFIX, class_columns, require_classes
 from alloop.store.names import ItemState
 from alloop.store.snapshot import Snapshot
@@ -86,7 +87,8 @@ def predict(workspace: Workspace, named: Input | None, *, probabilities: bool = 
         from alloop.loop.sources.together import using  # This loads torch.
 
         model = using(model, Suggestions.of(snapshot.suggestions))
-    answers = predict_items(snapshot, task, file, scorer(model, task, None), model.chunk_size)
+    score = with_passages(scorer(model, task, None), model)
+    answers = predict_items(snapshot, task, file, score, model.chunk_size)
     tell_predicted_alone(snapshot.state.model, model, answers, file)
     if probabilities and len(answers):
         pooled = snapshot.chunks(answers.index, model.chunk_size, "Predicting")
@@ -124,6 +126,8 @@ def predict_items(
         scored = score(chunk)
         spread.append(task.labels.spread(scored["predicted"], scored, chunk))
         scored["prediction"] = task.labels.display_all(scored["predicted"], chunk)
+        if PASSAGE in scored:
+            texts.setdefault(PASSAGE, [])
         for name, column in numbers.items():
             column[done : done + len(chunk)] = scored[name]
         for name, cells in texts.items():
@@ -139,7 +143,15 @@ def predict_items(
 def for_every_id(rows: Keyed, answers: Scored, more: Sequence[str] = ()) -> pd.DataFrame:
     """Return a row for each of the `rows` whose item has an answer, copies included, with `more` columns."""
     spread = (name for name in answers.columns if name.startswith(_SPREAD))
-    columns = ["prediction", "confidence", "uncertainty", *more, *spread, "predicted"]
+    columns = [
+        "prediction",
+        "confidence",
+        "uncertainty",
+        *more,
+        *{PASSAGE} & {*answers},
+        *spread,
+        "predicted",
+    ]
     found = places(rows["key"], answers["key"])
     table = answers[columns].iloc[found[found >= 0]].set_axis(rows.index[found >= 0])
     table.insert(0, "id", rows.loc[found >= 0, "id"].array)
