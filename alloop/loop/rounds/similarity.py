@@ -51,7 +51,8 @@ def _are_documents(snapshot: Snapshot, items: Items) -> bool:
     This is decided for all the items together, since passages and whole texts have cosines of different
     sizes.
     """
-    texts = joined_texts(snapshot, snapshot.with_content(items[:: 1 + len(items) // MEASURED_ITEMS]))
+    measured = items[["key"]][:: 1 + len(items) // MEASURED_ITEMS]
+    texts = joined_texts(snapshot, snapshot.with_content(measured))
     return 2 * sum(is_long(text, DOCUMENT_WORDS) for text in texts.to_pylist()) > len(texts)
 
 

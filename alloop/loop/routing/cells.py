@@ -6,6 +6,7 @@ from alloop.evaluation.routing.decision import Decision
 from alloop.loop.open_cells import cells_in_words, incomplete
 from alloop.loop.routing.basis import Routing
 from alloop.notes.delivery import DeliveryNote
+from alloop.nouns import worded
 from alloop.results import RoutedQuestion
 from alloop.tasks.questions.metric import CellF1, CellScores
 
@@ -46,7 +47,7 @@ def tell_if_texts_are_strict(routing: Routing, decision: Decision) -> None:
         DeliveryNote.TEXTS_ARE_STRICT.tell(
             cells=cells,
             texts=texts,
-            noun=routing.evidence.noun,
+            noun=worded(routing.evidence.noun),
             least=LENIENT_F1,
             lenient=lenient if lenient - texts >= WORTH_TELLING else 0,
         )
@@ -63,7 +64,7 @@ def about_open_cells(routing: Routing, decision: Decision) -> list[str]:
     if not routing.file and len(texts := incomplete(task, routing.snapshot.items)):
         condition = ", and the promise is for when they are filled in" * decision.promises
         sentences.append(
-            f"The model adds nothing to a text that people have begun. So their share also has the "
-            f"{cells_in_words(texts)}{condition}: `alloop review` asks about them."
+            "The model does not complete a text that people have answered in part. So their share also "
+            f"has the {cells_in_words(texts)}{condition}: `alloop review` asks about them."
         )
     return sentences

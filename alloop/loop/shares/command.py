@@ -151,7 +151,7 @@ def basis_in_words(survey: Survey, overall: Estimated) -> list[str]:
     """Say what the shares rest on, and for a table of questions what they are shares of."""
     if not survey.population.snapshot.state.questions:
         return _grounds(survey, overall)
-    meaning = 'A question has the share of the rows whose text answers it. The others have "No answer".'
+    meaning = 'Each share is that of the rows whose cell has an answer, rather than "No answer".'
     sentences = [meaning, *_grounds(survey, overall)]
     if survey.incomplete:
         guess = " by the model's guess" if survey.has_model else " like the drawn ones"
