@@ -40,6 +40,7 @@ TABLES = {
     "qa_few_labels": ["F1"],
     "qa_scores": ["AUROC"],
     "qa_squad": ["Table 4"],
+    "questions": ["restaurant8k_qa: F1 by texts", "bc5cdr: F1 by texts", "By question, with random"],
     "rare": ["At 70 labels", "screening_nagtegaal: the share read by alloop"],
     "rare_promises": ["bound", "intervals", "route", "misfits"],
     "review": ["The % of the flipped labels"],

@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.nn.functional import pad, softplus
 
 NEVER = -1e9  # the score of what cannot happen. Infinity would make the gradients undefined.
+FAINT = -30.0  # Below this score, a set with two such spans weighs nothing beside the sets with one.
 
 Tokens = tuple[int, int]  # a span's first and last token
 Answer = Sequence[Tokens]  # the places of one answer's words, of which a right set has at least one
@@ -75,8 +76,13 @@ class SpanSets(NamedTuple):
         cell_S, answer_S, first_S, last_S = torch.tensor(spans, device=device).T
         scores_S = self.starts_CL[cell_S, first_S] + self.ends_CL[cell_S, last_S] + self.more_C[cell_S]
         # The subsets of an answer's places weigh prod(1 + exp(score)) together, and the empty one weighs 1.
-        every_A = scores_S.new_zeros(len(answers)).index_add(0, answer_S, softplus(scores_S.clamp(min=-600)))
-        some_A = every_A + (-(-every_A).expm1()).log()
+        # A faint answer's scores are raised for that, so that their exponentials do not vanish.
+        best_A = scores_S.new_zeros(len(answers)).scatter_reduce(
+            0, answer_S, scores_S.detach(), "amax", include_self=False
+        )
+        raised_A = (FAINT - best_A).clamp(min=0)
+        every_A = torch.zeros_like(best_A).index_add(0, answer_S, softplus(scores_S + raised_A[answer_S]))
+        some_A = every_A + (-(-every_A).expm1()).log() - raised_A
         cell_A = torch.tensor([cell for cell, _ in answers], device=device)
         has_first_C = torch.tensor([bool(each) for each in cells], device=device)
         return (-self.more_C * has_first_C).index_add(0, cell_A, some_A)
