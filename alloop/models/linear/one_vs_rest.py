@@ -1,7 +1,9 @@
-"""Trains a linear head for one class against the rest, when the labelled items are mostly likely positives.
+"""Trains linear heads for one class against the rest, when the labelled items are mostly likely positives.
 
-The method is ridge regression in which both sides have equal weight, and some unlabeled items are taken as
-negatives. docs/results-rare.md says how the constants were chosen.
+The method is ridge regression, with some unlabeled items taken as negatives. It is fitted twice on one
+kernel. The fit that predicts gives both sides equal weight. The fit that ranks gives the positives far more,
+so that an item which resembles any one positive comes early, even if many negatives resemble it too.
+docs/results-rare.md says how the constants were chosen.
 """
 
 from dataclasses import dataclass
@@ -27,11 +29,29 @@ UNLABELED_WEIGHT = 30  # the most labels that one unlabeled row counts as in the
 
 
 @dataclass(frozen=True)
-class OneVsRest:
+class Penalties:
+    """The ridge penalty for each kind of row in the fit that ranks. A lower penalty is a higher weight."""
+
+    positive: float = 0.1
+    negative: float = 50.0
+    unlabeled: float = 200.0
+
+
+RANKING = Penalties()
+
+
+@dataclass(frozen=True)
+class LogOdds:
     dual: Tensor  # with the intercept, these weights turn a row of the kernel into calibrated log odds
     intercept: float
-    threshold: float  # predicting the class from this probability on gives the best F1
     influence: Tensor  # how much taking each unlabeled row as a negative changes its own log odds
+
+
+@dataclass(frozen=True)
+class OneVsRest:
+    predicting: LogOdds
+    ranking: LogOdds
+    threshold: float  # predicting the class from this probability on gives the best F1
 
 
 @dataclass(frozen=True)
@@ -74,7 +94,7 @@ class Kernel:
         self.matrix.addmm_(self._topical, self._topical.T, alpha=2 * TOPIC_WEIGHT)
         self.matrix += MEANING * features.dense if features.dense.shape[1] else 0
 
-    def head(self, fitted: "OneVsRest") -> LinearHead:
+    def head(self, fitted: LogOdds) -> LinearHead:
         """Turn the dual weights into a head with one column, which is the log odds."""
         dual, dense, rows = fitted.dual[:, None], self._features.dense, self._features.sparse
         sparse = sparse_product(Rows(rows.T), dual) * self._shares[:, None]
@@ -84,36 +104,43 @@ class Kernel:
         )
 
 
-def fit_one_vs_rest(kernel: Tensor, positive: Tensor) -> OneVsRest:
+def fit_one_vs_rest(kernel: Tensor, positive: Tensor, penalties: Penalties = RANKING) -> OneVsRest:
     """Fit the dual weights. `positive` has the labels of the first rows, and the other rows are unlabeled."""
-    device = kernel.device
     labeled = len(positive)
     wanted = torch.cat([positive, positive.new_zeros(len(kernel) - labeled)])
+    is_labeled = torch.arange(len(kernel), device=kernel.device) < labeled
 
     # An unlabeled item is left out if a fit without it predicts that it is positive, since it may well be.
-    _, left_out = _solve(kernel, wanted)
-    used = (torch.arange(len(kernel), device=device) < labeled) | (left_out < 0)
-    dual = torch.zeros_like(left_out)
-    dual[used], left_out = _solve(kernel[used][:, used], wanted[used])
+    used = is_labeled | (_solve(kernel, wanted, _balanced(wanted))[1] < 0)
+    among_used, wanted = kernel[used][:, used], wanted[used]
 
     # Each unlabeled row represents many items of the pool. It counts for less when more of the unlabeled rows
     # look positive.
-    counts = np.ones(int(used.sum()))
+    counts = np.ones(len(wanted))
     counts[labeled:] = max(1, UNLABELED_WEIGHT / (1 + int((~used).sum())) ** 2)
-    slope, intercept = _platt(left_out.cpu().double(), wanted[used].cpu(), counts)
 
+    def calibrated(each_penalty: Tensor) -> tuple[LogOdds, Tensor]:
+        dual, influence = kernel.new_zeros(len(kernel)), kernel.new_zeros(len(kernel))
+        dual[used], left_out = _solve(among_used, wanted, each_penalty)
+        influence[used] = among_used @ dual[used] - left_out
+        slope, intercept = _platt(left_out.cpu().double(), wanted.cpu(), counts)
+        return LogOdds(slope * dual, intercept, slope * influence[labeled:]), left_out
+
+    predicting, left_out = calibrated(_balanced(wanted))
+    of_others = torch.where(is_labeled[used], penalties.negative, penalties.unlabeled)
+    ranking, _ = calibrated(torch.where(wanted, penalties.positive, of_others))
     # For calibrated probabilities, the best threshold is half of the best F1 (Lipton et al., 2014).
-    threshold, influence = _best_f1(left_out, wanted[used]) / 2, kernel @ dual
-    influence[used] -= left_out
-    return OneVsRest(
-        slope * dual, intercept, max(LOWEST_THRESHOLD, threshold), (slope * influence * used)[labeled:]
-    )
+    return OneVsRest(predicting, ranking, max(LOWEST_THRESHOLD, _best_f1(left_out, wanted) / 2))
 
 
-def _solve(kernel: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the dual weights, and each row's leave-one-out output. Positives lie above 0."""
-    own_side = torch.where(positive, positive.sum(), (~positive).sum())
-    factor = torch.linalg.cholesky(kernel + torch.diag(2 * PENALTY * own_side / len(kernel)))
+def _balanced(positive: Tensor) -> Tensor:
+    """Return each row's penalty, such that the positives together weigh as much as the other rows."""
+    return 2 * PENALTY * torch.where(positive, positive.sum(), (~positive).sum()) / len(positive)
+
+
+def _solve(kernel: Tensor, positive: Tensor, penalties: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the dual weights, and each row's leave-one-out output. The targets are 0.5 and -0.5."""
+    factor = torch.linalg.cholesky(kernel + torch.diag(penalties))
     inverse, wanted = torch.cholesky_inverse(factor), positive.float() - 0.5
     dual = inverse @ wanted
     return dual, wanted - dual / inverse.diagonal()

@@ -40,7 +40,8 @@ class PositiveClassifier(FrozenClassifier):
     def _positive_probs(self, texts: list[str]) -> Tensor:
         """Return each text's probability of being positive, according to the picking head.
 
-        That head keeps rare n-grams, and the rare words of the first few positives lead to the next ones.
+        That head is fitted to rank every kind of positive early. It also keeps rare n-grams, and the rare
+        words of the first few positives lead to the next ones.
         """
         picking = self._picking
         logits = picking.head.logits(picking.expansion(self._encoder.encode(texts))).cpu()
