@@ -449,7 +449,7 @@ class Project:
 
     def watch(
         self,
-        k: int = 250,
+        k: int | None = None,
         *,
         budget: int | None = None,
         target: float | None = None,
@@ -468,7 +468,8 @@ class Project:
 
         Args:
             k: The number of items in each batch. A batch is made larger if annotators would otherwise run out
-                of tasks, unless `ready` is 1.
+                of tasks, unless `ready` is 1. The default is 250. In screening it is a fiftieth of the pool,
+                from 10 to 250.
             budget: The total number of labels at which to stop, including test labels.
             target: The test score at which to stop, such as 0.9.
             advice: Whether to stop when the stopping advice says that another batch would add little.
@@ -485,9 +486,10 @@ class Project:
         Returns:
             The reason for stopping, the number of batches that were sent, and the project's status.
         """
-        from alloop.loop.watching.orders import Orders
+        from alloop.loop.watching.orders import Orders, usual_batch
         from alloop.loop.watching.watch import Watch
 
+        k = usual_batch(Store(self._folder), target_recall) if k is None else k
         orders = Orders(k, budget, target, advice, ready, interval, target_recall, suggest, max_requests)
         with using(self._hardware):
             return Watch(self._folder, orders, say).run()

@@ -4,13 +4,18 @@ import time
 
 from alloop.cli.common import Call
 from alloop.cli.options import K, flag, option
-from alloop.defaults import USUAL_REQUESTS
+from alloop.defaults import USUAL_BATCH, USUAL_REQUESTS
 from alloop.report.console import say
+
+_BATCH_HELP = (
+    "The items in each batch. More are sent if annotators would run out. "
+    f"Default: {USUAL_BATCH}, or in screening a fiftieth of the pool."
+)
 
 
 def watch(
     call: Call,
-    k: int = option("N", "The items in each batch. More are sent if annotators would run out.", 250, *K),
+    k: int | None = option("N", _BATCH_HELP, None, *K),
     budget: int | None = option("N", "Stop at this many labels in total, including test labels."),
     target: float | None = option("P", "Stop at this test score, such as 0.9."),
     target_recall: float | None = option("R", "Send the likeliest positives until recall is at least R."),

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from alloop.defaults import USUAL_RECALL
 from alloop.evaluation.gain.verdict import rounded_down
 from alloop.evaluation.recall import percent_down
 from alloop.report.console import console, plain, say
@@ -12,7 +13,6 @@ from alloop.report.saving import at_least
 from alloop.results import Screening
 from alloop.wording import count
 
-USUAL_RECALL = 0.95
 HEIGHT, WIDTH = 6, 60
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 

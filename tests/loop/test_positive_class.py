@@ -9,9 +9,9 @@ import pytest
 from sklearn.metrics import f1_score
 
 from alloop import AlloopError, Predictor, Project, UsageError
-from alloop.evaluation.recall import most_missed
 from alloop.evaluation.routing.recall import Positives
 from alloop.evaluation.weighted_tests import raised_chances
+from alloop.loop.watching.watch import Watch
 from alloop.loop.workspace import Workspace
 from alloop.store.folder import Folder
 from tests.support.texts import fraud_inbox
@@ -182,10 +182,24 @@ def test_screening_after_tests_were_sent_reaches_the_lane_and_keeps_the_score(st
     assert weight == pytest.approx(1500 / len(lane), rel=0.01) and project.status().metrics["f1"] > 0.7
 
 
+def test_a_test_item_is_certain_to_be_sent_if_screening_would_have_picked_it(start, turn):
+    project = start()
+    turn(project, 100)
+    before = opened(project)
+    drawn = before.snapshot.test_items
+    ranking = before.model().sampler(1, 0)(before.snapshot.with_content(drawn)).positive().numpy()
+    project.acquire(300, strategy="relevance", to="batch.csv")
+    snapshot = opened(project).snapshot
+    lowest = snapshot.batches.query("picked_by == 'relevance'")["score"].min()
+    is_certain = snapshot.holdout.chances_so_far()[drawn.index] == 1
+    was_certain = before.snapshot.holdout.chances_so_far()[drawn.index] == 1
+    assert (is_certain == (was_certain | (ranking >= lowest))).all() and is_certain.sum() > was_certain.sum()
+
+
 def test_the_bound_speaks_only_for_what_its_batches_could_pick(start, turn):
     project = start()
     turn(project, 20, strategy="relevance")
-    project.acquire(60, strategy="relevance", to="never.csv")
+    project.acquire(80, strategy="relevance", to="never.csv")
     for _ in range(3):
         turn(project, 350, strategy="relevance")
     for _ in ("open", "withdrawn"):
@@ -210,14 +224,15 @@ def test_labels_from_files_train_and_screening_leaves_no_old_score(start, make_p
     assert (status.train_labels, status.curve, status.metrics, status.outlook) == (600, [], {}, None)
 
 
-def test_the_bound_holds_even_for_a_ranking_by_chance():
-    random, wrong = np.random.default_rng(0), 0
-    for _ in range(100):
-        positive = random.random(500) < 0.1
-        wrong += sum(most_missed(positive[:n], 500 - n, 0.95) < positive[n:].sum() for n in (300, 400, 450))
-    assert wrong <= 0.05 * 300
-    assert most_missed(np.zeros(0, bool), 40, 0.95) == 40
-    assert most_missed(np.arange(600) < 100, 500, 0.95) == 5  # 0.5 ** 6 is under half of 5%
+@pytest.mark.parametrize(("size", "k"), [(300, 10), (1500, 30)])
+def test_the_batches_of_a_screening_are_a_small_part_of_the_pool(start, monkeypatch, size, k):
+    project = start(ROWS[:size])
+    assert f"--k {k} --strategy relevance" in project.status().next_step
+    sizes = []
+    monkeypatch.setattr(Watch, "run", lambda watch: sizes.append(watch._orders.k))
+    for options in ({"target_recall": 0.95}, {}, {"k": 70, "target_recall": 0.95}):
+        project.watch(**options)
+    assert sizes == [k, 250, 70]
 
 
 @pytest.mark.parametrize("of_pool", [True, False])

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from alloop.defaults import USUAL_CONFIDENCE
+from alloop.defaults import USUAL_BATCH, USUAL_CONFIDENCE
 from alloop.evaluation.recall import most_missed, percent_down
 from alloop.frames import Items, among
 from alloop.results import Found, Screening
@@ -20,6 +20,15 @@ RANKING_CAVEAT = (
 )
 _UNREAD = [ItemState.UNLABELED, ItemState.OUT]
 _UNDECIDED = [ItemState.SKIPPED, ItemState.TIED]
+
+
+def screening_batch(pool: int) -> int:
+    """Return a good batch size for screening a pool of so many items.
+
+    The model learns nothing until a batch is back, so a batch should be a small part of the pool. Batches of
+    a fiftieth cost little more reading than smaller ones: see docs/results-rare.md.
+    """
+    return min(max(pool // 50, 10), USUAL_BATCH)
 
 
 def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> Screening:
@@ -39,7 +48,7 @@ def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> S
     rounds = [r.number for r in snapshot.state.rounds if r.screened and r.screened.classes == ids]
     picks = sent[(sent["picked_by"] == PickedBy.RELEVANCE) & sent["round"].isin(rounds)]
     if found and len(picks):
-        missed = _most_missed(snapshot, picks, items[unread], positive)
+        missed = _most_missed(snapshot, picks, items[unread], positive, found)
         recall = found / (found + missed + undecided)
         words.append(
             f"With {percent(USUAL_CONFIDENCE)} confidence, that is at least {percent_down(recall)} of them: "
@@ -63,8 +72,8 @@ def found_so_far(snapshot: Snapshot, positive: str, *, brief: bool = False) -> S
     )
 
 
-def _most_missed(snapshot: Snapshot, picks: Items, unread: Items, positive: str) -> int:
-    """Bound the positives among the `unread` items.
+def _most_missed(snapshot: Snapshot, picks: Items, unread: Items, positive: str, found: int) -> int:
+    """Bound the positives among the `unread` items, when so many have been `found` in all.
 
     A batch is evidence only about the items that it could have picked and did not. Batches that had the same
     items to pick from are taken together, and every other unread item counts as a missed positive.
@@ -82,7 +91,9 @@ def _most_missed(snapshot: Snapshot, picks: Items, unread: Items, positive: str)
         # An item with no answer counts as a hit, since it may be a positive that is hard to judge.
         hits = read["state"].isin([*_UNREAD, *_UNDECIDED]) | (read["value"] == positive)
         covered = int(((unread.index < snapshot.pool.rows_in(parts)) & ~unread["key"].isin(keys)).sum())
-        most = min(most, most_missed(hits.to_numpy(), covered, USUAL_CONFIDENCE) + len(unread) - covered)
+        found_otherwise = found - int((read["value"] == positive).sum())
+        missed = most_missed(hits.to_numpy(), covered, USUAL_CONFIDENCE, found_otherwise)
+        most = min(most, missed + len(unread) - covered)
     return most
 
 

@@ -8,7 +8,7 @@ from alloop.evaluation.lanes import DEFAULT_TEST_SHARE, draw_test_lane
 from alloop.evaluation.weighted_tests import unseen_misses
 from alloop.frames import Scored
 from alloop.loop.goals.base import Goal
-from alloop.loop.goals.found import found_so_far
+from alloop.loop.goals.found import found_so_far, screening_batch
 from alloop.models.base import Model
 from alloop.notes.training import TrainingNote
 from alloop.store.schema import State, TrainedModel
@@ -92,6 +92,8 @@ class RareClass(Goal):
             if model and not model.labels and (snapshot.suggestions["value"] == self.positive).any():
                 return f"Pick a first batch: `{acquire}`."
             return f"Find a first {name!r}: `alloop search 'what they say' --send`, or `--to FILE`."
+        k = min(screening_batch(len(snapshot.pooled)), unlabeled)
+        screen = f"alloop acquire --k {k} --strategy relevance"
         if any(round_.screened for round_ in snapshot.state.rounds[-1:]):
-            return f"Read on: `{acquire} --strategy relevance`."
-        return f"Pick a batch: `{acquire}`. To read only the likeliest positives, add `--strategy relevance`."
+            return f"Read on: `{screen}`."
+        return f"Pick a batch: `{acquire}`. To read only the likeliest positives: `{screen}`."

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 from alloop.acquisition.registry import strategy_for
-from alloop.defaults import USUAL_REQUESTS
+from alloop.defaults import USUAL_BATCH, USUAL_REQUESTS
 from alloop.errors import UsageError
 from alloop.evaluation.stopping import FEW_TEST_ITEMS
 from alloop.loop.goals import goal_of
 from alloop.loop.goals.base import Goal
+from alloop.loop.goals.found import screening_batch
 from alloop.loop.holdout import due_and_reserve
 from alloop.loop.store import Store
-from alloop.store.names import Arm, ItemState, Lane
+from alloop.store.names import Arm, ItemState, Lane, PickedBy
 
 _PAID_FOR = [ItemState.LABELED, ItemState.NO_CLASS, ItemState.TIED, ItemState.OUT]
 
@@ -84,6 +85,12 @@ class Orders:
         if self._left(store):
             return "budget"
         return "elsewhere" if len(self.goal(store).candidates(store.snapshot)) else "pool"
+
+
+def usual_batch(store: Store, recall: float | None) -> int:
+    """Return the batch size for a user who names none."""
+    screens = recall is not None or store.settings.acquire.strategy == PickedBy.RELEVANCE
+    return screening_batch(len(store.snapshot.pooled)) if screens else USUAL_BATCH
 
 
 def _test_is_open(store: Store) -> bool:
