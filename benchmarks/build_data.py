@@ -53,6 +53,7 @@ SECTIONS = {
     "PASTSURGICAL": "past surgical history",
     "ROS": "review of systems",
 }
+DRUGS = ("Antihistamines", "Estrogens", "NSAIDS", "OralHypoglycemics", "UrinaryIncontinence")
 SLOTS = {
     "date": "What date is the booking for?",
     "time": "What time is the booking for?",
@@ -293,6 +294,9 @@ SETS = {build.__name__: build for build in (*PLAIN, nlupp_banking, goemotions, m
     "screening_nagtegaal": partial(screening, "Nagtegaal_2019", "Nagtegaal_2019"),
     "screening_bannach_brown": partial(screening, "Bannach-Brown_2019", "Bannach-Brown_2019"),
     "screening_kitchenham": partial(screening, "Hall_Wahono_Radjenovic_Kitchenham", "Kitchenham_2010"),
+    **{
+        f"screening_cohen_{name.lower()}": partial(screening, "Cohen_2006", f"local/{name}") for name in DRUGS
+    },
     "bc5cdr": partial(entities, BC5CDR, "data/BC5CDR-IOB/train.tsv", "data/BC5CDR-IOB/test.tsv"),
     "wnut17": partial(entities, WNUT, "wnut17train.conll", "emerging.test.annotated"),
     "squad": partial(squad_files, SQUAD, "dataset/train-v1.1.json", "dataset/dev-v1.1.json"),

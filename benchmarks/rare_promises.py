@@ -6,17 +6,15 @@ once. `misfits` runs real projects, and counts the picks that fit no class. The 
 docs/results-rare.md.
 """
 
-from dataclasses import replace
 from functools import cache
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import torch
 from lib.campaigns import Campaign
 from lib.data import REVIEWS, read
+from lib.one_class import kernel_of, probabilities
 from lib.options import arguments, parse, sized
-from lib.projects import default_encoder
 from lib.results import once, show
 from sklearn.metrics import f1_score
 
@@ -25,9 +23,6 @@ from alloop.evaluation.recall import most_missed
 from alloop.evaluation.routing.recall import Positives, audit_size
 from alloop.evaluation.weighted_tests import raised_chances, unseen_misses
 from alloop.loop.rounds import batch
-from alloop.models.linear.expansion import Expansion
-from alloop.models.linear.one_vs_rest import Kernel, Topics, fit_one_vs_rest
-from alloop.models.text.ngrams import inverse_frequencies, tf_idf
 from alloop.tasks.metric import Counts
 
 RECALL, SURE = 0.95, 0.95
@@ -36,24 +31,7 @@ RECALL, SURE = 0.95, 0.95
 @cache
 def kernel(data, cache_folder, name):
     """Return the model's kernel matrix over a whole set."""
-    encoder = default_encoder(cache_folder)
-    encoded = encoder.encode(pd.read_parquet(data / name / "train.parquet")["text"].tolist())
-    idf = inverse_frequencies(encoded.counts)
-    expansion, topics = (
-        Expansion.fit(encoded, idf, len(encoded.vectors)),
-        Topics.of(tf_idf(encoded.counts[:: 4 if name == "banking77" else 1], idf)),
-    )
-    buckets = np.union1d(expansion.ngrams.numpy(), topics.buckets)
-    return Kernel(replace(expansion, ngrams=torch.from_numpy(buckets))(encoded), buckets, topics).matrix
-
-
-def probabilities(options, name, positive, labeled, presumed):
-    """Fit on the `labeled` rows and some `presumed` negatives. Return all probabilities and the threshold."""
-    rows, whole = np.r_[labeled, presumed[:100]].astype(int), kernel(options.data, options.cache, name)
-    fitted = fit_one_vs_rest(whole[rows][:, rows], torch.tensor(positive[labeled]))
-    odds = fitted.dual @ whole[rows] + fitted.intercept
-    odds[presumed[:100]] -= fitted.influence
-    return odds.double().sigmoid().numpy(), fitted.threshold
+    return kernel_of(cache_folder, pd.read_parquet(data / name / "train.parquet")["text"].tolist())
 
 
 def labels_of(options, name, random):
@@ -72,7 +50,7 @@ def screened(options, kind, seed):
     while True:
         free = pool[~np.isin(pool, seen)]
         found = positive[seen].sum()
-        missed = most_missed(positive[seen[2:]], len(free), SURE)
+        missed = most_missed(positive[seen[2:]], len(free), SURE, found_otherwise=1)
         wrong.append(missed < total - found)
         if found / (found + missed) >= RECALL:
             return {
@@ -84,7 +62,7 @@ def screened(options, kind, seed):
             }
         scores = np.zeros(len(positive))
         if kind != "ranked by chance":
-            scores = probabilities(options, name, positive, seen, free)[0]
+            scores = probabilities(kernel(options.data, options.cache, name), positive, seen, free)[0]
         seen += free[np.argsort(-scores[free], kind="stable")[:25]].tolist()
 
 
@@ -96,9 +74,11 @@ def campaign_of(options, seed):
     seen, rounds = [*pool[positive[pool]][:5], *pool[~positive[pool]][:5]], []
     for _ in range(6):
         free = pool[~np.isin(pool, seen)]
-        scores, threshold = probabilities(options, name, positive, seen, free)
+        ranking, scores, threshold = probabilities(
+            kernel(options.data, options.cache, name), positive, seen, free
+        )
         rounds.append(scores)
-        trained, seen = seen, seen + free[np.argsort(-scores[free])[:30]].tolist()
+        trained, seen = seen, seen + free[np.argsort(-ranking[free])[:30]].tolist()
     return name, positive, lane, rounds, threshold, trained, random
 
 

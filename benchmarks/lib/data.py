@@ -7,6 +7,10 @@ from alloop.hashing import uniform
 from lib.options import sized
 
 REVIEWS = ("screening_nagtegaal", "screening_bannach_brown", "screening_kitchenham")
+DRUG_REVIEWS = tuple(
+    f"screening_cohen_{drugs}"
+    for drugs in ("antihistamines", "estrogens", "nsaids", "oralhypoglycemics", "urinaryincontinence")
+)
 GLOVE = "glove.6B.50d.top100k.txt.gz"  # the 100,000 commonest words' vectors, beside the sets
 PAIRED_TEXTS, PAIRS = sized(3000), sized(1400, 100)
 
