@@ -16,6 +16,7 @@ from alloop.loop.simulation.oracle import Oracle
 from alloop.loop.status import status
 from alloop.loop.training.retrain import retrain
 from alloop.notes import collecting, noted, told
+from alloop.nouns import worded
 from alloop.results import Acquired, Result, Status
 from alloop.settings import Settings
 from alloop.store.names import ItemState, Lane
@@ -55,7 +56,7 @@ def run_demo(
         LocalStudio().start()
     workspace, simulated = oracle.open(folder, {})
     task, source = workspace.task, f"{count(len(oracle.pool), 'row')} of {data or 'synthetic data'}"
-    say(f"Made a project in {folder} from {source}, with the labels hidden.")
+    say(f"Made a project in {folder} from {source}, with the {worded('labels')} hidden.")
 
     k = k or round(ROUND_SHARE * task.usual_batch)
     channel: Channel = simulated

@@ -9,7 +9,7 @@ from alloop.nouns import worded
 
 def acquire(
     call: Call,
-    k: int = option("N", "The number of items to send.", ..., *K),
+    k: int = option("N", "The number of items to send. In a table of questions, an item is a text.", ..., *K),
     to: Path | None = TO,
     strategy: str | None = option("NAME", "How to score items: dropout-entropy, margin, relevance and more."),
     select: str | None = option(
@@ -81,5 +81,8 @@ def review(
     test: bool = flag("--test", "Send all test labels that are older than the newest class instead."),
     dry_run: bool = DRY_RUN,
 ) -> None:
-    """Send disputed and suspect labels for review. The reviewer's answer becomes the label."""
+    """Send disputed and suspect labels for review. The reviewer's answer becomes the label.
+
+    In a table of questions, this also asks about the open cells of answered texts.
+    """
     call.report(call.project.review(k, to=to, test=test, dry_run=dry_run), next_step=not dry_run)

@@ -5,11 +5,13 @@ import typer
 from alloop.cli.common import Call, add_commands
 from alloop.cli.options import argument, option
 
-app = typer.Typer(help="List or change the classes at any time. No label is lost.", no_args_is_help=True)
+app = typer.Typer(
+    help="List or change the classes, or a table's questions. No label is lost.", no_args_is_help=True
+)
 
 
 def list_(call: Call) -> None:
-    """Show each class with its number of labels."""
+    """Show each class with its number of labels, or each question with its cells."""
     call.report(call.project.classes())
 
 
@@ -21,7 +23,7 @@ def add(call: Call, names: list[str] = argument("NAME", "The names of the new cl
 def rename(
     call: Call, old: str = argument("OLD", "The class's name."), new: str = argument("NEW", "Its new name.")
 ) -> None:
-    """Rename a class. The old name stays valid in files and annotations."""
+    """Rename a class, or a table's question. The old name stays valid in files and annotations."""
     call.report(call.project.rename_class(old, new), next_step=True)
 
 

@@ -17,11 +17,14 @@ def question_listings(questions: list[QuestionScore]) -> list[Listing]:
     """Return the table of scores and that of confidence, or nothing if no question has a score."""
     if not any(each.f1 for each in questions):
         return []
+    about = (
+        'The baseline is the F1 of always saying "No answer". The last score is for the cells with an answer.'
+    )
     scores = Listing(
         "Scores for each question",
-        ["question", "test cells", "F1", "95% interval", "baseline", "with an answer", "F1 on those"],
+        ["question", "test cells", "F1", "95% interval", "baseline", "with an answer", "their F1"],
         [*map(_scores, questions)],
-        caption=" ".join(['The baseline is the F1 of always saying "No answer".', *_why_unscored(questions)]),
+        caption=" ".join([about, *_why_unscored(questions)]),
     )
     confidence = Listing(
         "Confidence for each question",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 from rich.text import Text
 
+from alloop.nouns import worded
 from alloop.report.batches import show_acquired
 from alloop.report.console import console, one_line, say
 from alloop.report.figures import finding_in_words
@@ -49,7 +50,7 @@ def show_shares(summary: Shares, table: pd.DataFrame, out: Path | None) -> None:
         _Line(each, summary.basis, _beside(each, pool.get(each.name))) for each in classes[:MOST_CLASSES]
     ]
     is_guess = summary.pool and summary.pool.basis == ShareBasis.MODEL
-    _chart("class", lines, summary.basis, "" if not pool else "pool (guess)" if is_guess else "pool")
+    _chart(worded("class"), lines, summary.basis, "" if not pool else "pool (guess)" if is_guess else "pool")
     if summary.basis == ShareBasis.DRAW:
         say("A bar's shaded part is the interval. The share is where ▓ meets ░.", "dim")
     if any(line.remark.endswith(("↑", "↓")) for line in lines):
@@ -95,12 +96,11 @@ def _show_groups(summary: Shares, table: pd.DataFrame, names: list[str]) -> None
         console().print(one_line(name, "bold"))
         _chart(", ".join(groups[0].by), lines, summary.basis, "rows ")
     if any(groups[number].basis == ShareBasis.MODEL for number in shown):
-        console().print(
-            "* No drawn item is in this group, so its share is a guess, in the range that is possible.",
-            style="dim",
-        )
+        mark = "* No drawn item is in this group, so its share is a guess, in the range that is possible."
+        console().print(worded(mark), style="dim")
     if left_out := len(table) - len(charted) * len(shown):
-        say(f"The smaller classes and groups have {count(left_out, 'more line')} in `--out FILE`.", "dim")
+        rest = f"The smaller classes and groups have {count(left_out, 'more line')} in `--out FILE`."
+        say(worded(rest), "dim")
 
 
 def _chart(heading: str, lines: Sequence[_Line], basis: ShareBasis, last: str) -> None:

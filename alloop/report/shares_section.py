@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from alloop.nouns import worded
 from alloop.report.plots import BLUE, GREY, GRID, INK, NARROW
 from alloop.results import ClassShare, PoolShares, ShareBasis
 from alloop.tasks.listing import Cell, Listing
@@ -35,7 +36,7 @@ class SharesSection:
             if len(self.classes) > MOST_PLOTTED
             else ""
         )
-        return self.shares.statement + legend[self.shares.basis] + largest
+        return self.shares.statement + legend[self.shares.basis] + worded(largest)
 
     @property
     def listing(self) -> Listing:

@@ -12,6 +12,10 @@ PREFIX = "p_"
 
 
 def require_classes(task: Task) -> None:
+    if task.questions:
+        raise UsageError(
+            "Leave out `--probabilities`: each question's cell already has its own, in `NAME_confidence`."
+        )
     if not task.has_classes or task.labels.quotes_text:
         raise UsageError(
             f"{task.title} answers with spans, so an item has no probability for each class. `confidence` is "

@@ -11,6 +11,7 @@ from alloop.evaluation.by_question import question_scores
 from alloop.evaluation.routing.deferral import deferral
 from alloop.frames import confidence_column
 from alloop.loop.training.calibrate import _judged
+from alloop.models.confidence import ConfidenceMap
 from alloop.report.questions import about_questions, question_listings
 from alloop.results import CellCounts
 from alloop.settings import Settings
@@ -126,11 +127,17 @@ def test_every_command_speaks_of_texts_cells_and_questions(cli, monkeypatch):
     first = campaign.cells.columns[0]
     pd.DataFrame({"text": ["I feel fine."], first: ["No answer"]}).to_csv("more.csv", index=False)
     assert "Added 1 text and the answers for 1 text, in 1 cell." in run("add", "more.csv")
+    monkeypatch.setattr("alloop.loop.training.retrain.calibrate", lambda *_: [ConfidenceMap(1, 3)] * 2)
     assert "Scores for each question" in run("retrain")
     stored = project.status()
     assert stored.cells == CellCounts(31, 91, stored.cells.answerable, 2)
     assert np.mean([each.f1.value for each in stored.questions]) == pytest.approx(
         stored.metrics["f1"], abs=0.05
+    )
+
+    tested = project.predict(project.export().query("split == 'test'")[["text"]])
+    assert stored.questions[1].calibration.confidence == pytest.approx(
+        tested[f"{stored.questions[1].name}_confidence"].mean(), abs=1e-4
     )
 
     assert "3 questions" in run("classes", "rename", first, "renamed")

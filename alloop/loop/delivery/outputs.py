@@ -31,6 +31,7 @@ from alloop.models.base import sliced
 from alloop.notes.delivery import DeliveryNote
 from alloop.notes.files import FileNote
 from alloop.notes.training import TrainingNote
+from alloop.nouns import worded
 from alloop.serving.passages import PASSAGE
 from alloop.serving.probabilities import PREFIX, class_columns, require_classes
 from alloop.store.names import ItemState
@@ -106,7 +107,7 @@ def predict_items(
 ) -> Scored:
     """Predict and score each distinct item of the `file`, or else of the pool's unlabeled items."""
     if snapshot.state.model and snapshot.model_is_stale:
-        DeliveryNote.MODEL_IS_STALE.tell(inputs=snapshot.newer_than_model)
+        DeliveryNote.MODEL_IS_STALE.tell(inputs=worded(snapshot.newer_than_model))
     if (trained := snapshot.state.model) and not (trained.labels or len(snapshot.test_items)):
         TrainingNote.NOTHING_CHECKED.tell()
     if file:

@@ -17,6 +17,7 @@ from alloop.models.encoders.hub import BUNDLED, bundle, local_path
 from alloop.models.saved import DESCRIPTION
 from alloop.models.sharing import SEVERAL
 from alloop.notes.delivery import DeliveryNote
+from alloop.nouns import worded
 from alloop.results import SavedModel
 from alloop.serving.manifest import GRAPHS, MODEL, Manifest
 from alloop.settings import Settings
@@ -29,7 +30,9 @@ PATH_SETTINGS = {"encoder", "vectors", "cache"}
 def export_model(workspace: Workspace, folder: Path) -> SavedModel:
     state, settings, snapshot = workspace.state, workspace.settings, workspace.snapshot
     if state.model is None:
-        raise AlloopError("There is no trained model yet. Once there are labels, run `alloop retrain`.")
+        raise AlloopError(
+            worded("There is no trained model yet. Once there are labels, run `alloop retrain`.")
+        )
     if state.model.reveals_texts:
         raise AlloopError(
             "This model was trained by an earlier release of alloop, and its weights can give its training "
@@ -40,8 +43,10 @@ def export_model(workspace: Workspace, folder: Path) -> SavedModel:
     taught = len(teachable_items(snapshot, ordinary_suggestions(snapshot))) if was_taught else 0
     if max(state.model.labels, taught) < SEVERAL:
         raise AlloopError(
-            f"A model of fewer than {SEVERAL} labels could reveal those items, so it is not exported. "
-            "Label more, and run `alloop retrain`."
+            worded(
+                f"A model of fewer than {SEVERAL} labels could reveal those items, so it is not exported. "
+                "Label more, and run `alloop retrain`."
+            )
         )
     refuse_kept(workspace.folder.root, settings.data, folder)
     if not folder.resolve().parent.is_dir():

@@ -8,6 +8,7 @@ from alloop.loop.goals import goal_of
 from alloop.loop.rounds import sending
 from alloop.loop.workspace import Workspace
 from alloop.notes.batches import BatchNote
+from alloop.nouns import worded
 from alloop.results import Acquired
 from alloop.settings import Settings
 from alloop.store.names import ItemState
@@ -45,6 +46,6 @@ def _tell_cautions(snapshot: Snapshot, settings: Settings) -> None:
         BatchNote.TEST_FILE_TOO_LATE.tell()
     if snapshot.model_is_stale:
         kind = BatchNote.MODEL_IS_STALE if snapshot.state.model else BatchNote.NO_MODEL_YET
-        kind.tell(inputs=snapshot.newer_than_model)
+        kind.tell(inputs=worded(snapshot.newer_than_model))
     for number, items in snapshot.waiting.loc[lambda out: out["state"] == ItemState.OUT].groupby("round"):
         BatchNote.ROUND_OPEN.tell(round=number, n=len(items))

@@ -14,6 +14,7 @@ from alloop.loop.rounds.similarity import CHUNK, joined_texts, scored_by_similar
 from alloop.loop.workspace import Workspace
 from alloop.models.text import keywords
 from alloop.notes import collecting
+from alloop.nouns import worded
 from alloop.results import Pick, Searched
 from alloop.store.names import Arm, ItemState, Lane, PickedBy
 from alloop.store.snapshot import Snapshot
@@ -72,7 +73,7 @@ def _item(snapshot: Snapshot, item_id: str) -> tuple[str, str]:
     """Return the key and the text of the item with this id."""
     rows = snapshot.pool.rows[snapshot.pool.rows["id"] == item_id.strip()]
     if rows.empty:
-        raise AlloopError(f"No item has the id {item_id!r}. A search by words lists ids.")
+        raise AlloopError(worded(f"No item has the id {item_id!r}. A search by words lists ids."))
     if (rows["lane"] != Lane.TRAIN).any():
         raise AlloopError(
             f"The item {item_id!r} is set aside for testing, and training on similar items would inflate "

@@ -24,6 +24,7 @@ from alloop.loop.trials import Trials
 from alloop.loop.workspace import Workspace
 from alloop.notes import collecting, told
 from alloop.notes.training import TrainingNote
+from alloop.nouns import worded
 from alloop.progress import progress
 from alloop.results import Candidate, Compared, Estimate
 from alloop.settings import as_toml, flattened
@@ -56,8 +57,10 @@ def compare(workspace: Workspace, encoders: Sequence[str]) -> Compared:
     training = snapshot.training_items
     if len(training) < FEWEST_LABELS:
         raise AlloopError(
-            f"Comparing takes {FEWEST_LABELS} training labels, and there are {len(training)}. "
-            "Label another batch first."
+            worded(
+                f"Comparing takes {FEWEST_LABELS} training labels, and there are {len(training)}. "
+                "Label another batch first."
+            )
         )
     drawn = _drawn_at_random(snapshot)
     unpicked = training[drawn | training["picked_by"].isin([PickedBy.IMPORT, PickedBy.COLD_START])]

@@ -119,7 +119,6 @@ def retrain(
         changed=changed,
         gain=gain,
         baseline=baseline(task, trials.test, trials.weights) if metrics else None,
-        by_question=question_scores(task, test, trials.weights) if metrics else {},
         suggested=state.suggested,
         excluded=state.excluded,
         sources=[*whole.weighed.weights.sources] if isinstance(whole, Together) else [],
@@ -139,6 +138,9 @@ def retrain(
         TrainingNote.CURVE_REMADE.tell(name=CURVE, lost=len(state.segments) > 1)
     whole.confidence_map = ConfidenceMap(**maps[1])
     whole.alone.confidence_map = ConfidenceMap(**maps[0])
+    if metrics and task.questions:  # The test set is predicted again, for the calibrated confidence.
+        test = with_scores(trials.test, scorer(trials.as_scored(whole), task, None))
+        state.model.by_question = question_scores(task, test, trials.weights)
     stage_outlook = goal_of(task).look_ahead(trials, whole, previous)
 
     with workspace.change(labels=True) as change:

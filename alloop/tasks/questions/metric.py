@@ -81,7 +81,7 @@ class CellF1(Metric):
         match = f"has an F1 of at least {least:g} against" if least else "is an exact match for"
         return (
             f'A text is right if each of its cells {match} a person\'s, "No answer" included (`min_f1` in '
-            "alloop.toml). So the promise also holds for every question alone."
+            "alloop.toml). So a promise about texts also holds for every question alone."
         )
 
     def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:

@@ -33,6 +33,12 @@ NOUNS = {
     "does not find": "finds no answer to",
     HOW_TO_ADD.lower(): "add it under `[questions]` in alloop.toml",
     HOW_TO_JOIN.lower(): "choose another name",
+    # "No answer" is an answer, so these must not become "no answer".
+    "have no label": "are unanswered",
+    "with no label": "not answered",
+    "without a label": "not answered",
+    "with no label from": "not answered by",
+    "or from the model": "or by the model",
     "few labels": "few texts",
     "how many labels": "how many texts",
     "number of labels": "number of texts",
