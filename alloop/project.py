@@ -429,11 +429,11 @@ class Project:
 
         Args:
             k: The most items to send. The default is all disputed items, and suspect labels up to 5% of the
-                training labels.
+                training labels. In a table of questions, any texts with open cells replace the suspect ones.
             to: A file to write the batch to, instead of sending it to Label Studio. With `"frame"`, the batch
                 is the result's `frame`, a data frame to fill in and `pull`.
-            test: Whether to send, instead, all test labels that are older than the newest class. It cannot be
-                combined with `k`.
+            test: Whether to send, instead, all test labels that are older than the newest class, or all of a
+                table's test and audit texts that have open cells. It cannot be combined with `k`.
             dry_run: Whether to only list the items, and send nothing.
 
         Returns:

@@ -78,7 +78,7 @@ def review(
         "N", "The most items to send. Default: all disputed ones, and up to 5% of the labels.", None, *K
     ),
     to: Path | None = TO,
-    test: bool = flag("--test", "Send all test labels that are older than the newest class instead."),
+    test: bool = flag("--test", "Send the test labels that predate a class or have open cells instead."),
     dry_run: bool = DRY_RUN,
 ) -> None:
     """Send disputed and suspect labels for review. The reviewer's answer becomes the label.

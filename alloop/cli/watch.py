@@ -43,7 +43,7 @@ def watch(
     )
     call.report(watched)
     first = "`alloop withdraw` takes back the open tasks, and " if watched.status.open_batches else ""
-    if watched.status.finish:
+    if watched.status.finish or watched.reason == "review":
         call.advise(watched.status.next_step)
     elif watched.reason == "recall":
         call.advise(f"{first}`alloop export --out FILE` writes what was read.")

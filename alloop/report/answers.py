@@ -123,6 +123,9 @@ def _why_no_score(figures: Figures) -> tuple[str, list[str]]:
 
 def _advice(figures: Figures, details: Details) -> Answer:
     if isinstance(figures, Status) and not figures.unlabeled + figures.out:
+        if figures.cells and figures.cells.open:
+            left = f"People have seen every text, but left {count(figures.cells.open, 'open cell')}."
+            return Answer(GO_ON, "Go on", [f"{left} `alloop review` asks about those."])
         return Answer(GO_ON, "Nothing is left", ["People have seen every item."])
     if not (outlook := figures.outlook):
         return Answer(GO_ON, "Go on", ["No curve shows yet what more labels would bring."])

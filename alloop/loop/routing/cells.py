@@ -8,7 +8,7 @@ from alloop.loop.routing.basis import Routing
 from alloop.notes.delivery import DeliveryNote
 from alloop.nouns import worded
 from alloop.results import RoutedQuestion
-from alloop.tasks.questions.metric import CellF1, CellScores
+from alloop.tasks.metric import CellScores
 
 MOSTLY_RIGHT = 0.8  # With this share of the cells right, it is a surprise if most texts go to people.
 LENIENT_F1, WORTH_TELLING = 0.5, 0.05  # A `min_f1` is advised if it puts this share of the texts right.
@@ -16,10 +16,9 @@ LENIENT_F1, WORTH_TELLING = 0.5, 0.05  # A `min_f1` is advised if it puts this s
 
 def _scores(routing: Routing) -> CellScores | None:
     """Score the cells of the evidence, if the task has cells and the evidence has answers."""
-    metric = routing.task.metric
-    if not isinstance(metric, CellF1) or routing.obstacle or routing.labeled.empty:
+    if not routing.task.questions or routing.obstacle or routing.labeled.empty:
         return None
-    return metric.by_cell(routing.labeled["predicted"].tolist(), routing.labeled)
+    return routing.task.metric.by_cell(routing.labeled["predicted"].tolist(), routing.labeled)
 
 
 def by_question(routing: Routing, threshold: float) -> list[RoutedQuestion]:

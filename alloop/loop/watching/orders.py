@@ -10,6 +10,7 @@ from alloop.loop.goals import goal_of
 from alloop.loop.goals.base import Goal
 from alloop.loop.goals.found import screening_batch
 from alloop.loop.holdout import due_and_reserve
+from alloop.loop.open_cells import review_step
 from alloop.loop.store import Store
 from alloop.store.names import Arm, ItemState, Lane, PickedBy
 
@@ -84,7 +85,9 @@ class Orders:
             return reason
         if self._left(store):
             return "budget"
-        return "elsewhere" if len(self.goal(store).candidates(store.snapshot)) else "pool"
+        if len(self.goal(store).candidates(store.snapshot)):
+            return "elsewhere"
+        return "review" if review_step(store.snapshot, store.task) else "pool"
 
 
 def usual_batch(store: Store, recall: float | None) -> int:
