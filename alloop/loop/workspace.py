@@ -10,6 +10,7 @@ from alloop.loop.sources.coverage import ordinary_suggestions
 from alloop.loop.store import Store
 from alloop.models.base import Learner, Model, Resources
 from alloop.models.confidence import ConfidenceMap
+from alloop.nouns import worded
 from alloop.store.tables import Pinned
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Workspace(Store):
             raise AlloopError("`remove` deleted the model. Run `alloop retrain` to train a new one.")
         if (model := self.model()) is None:
             step = "Run" if self.state.suggested else "Once there are labels, run"
-            raise AlloopError(f"There is no model yet. {step} `alloop retrain`.")
+            raise AlloopError(worded(f"There is no model yet. {step} `alloop retrain`."))
         return model
 
     def model_to_deliver(self) -> Model:

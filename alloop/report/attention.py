@@ -54,6 +54,7 @@ def _about_age(status: Status) -> Concerns:
     inputs = "the labels or the suggestions" if status.sources else "the labels"
     inputs += " or the questions" if status.cells else ""
     if status.model_is_stale:
+        inputs += " or the questions" * bool(status.questions)
         return {f"The model is older than {inputs}: run `alloop retrain`.": True}
     is_old = bool(status.curve or status.test_labels) and not status.figures_are_current
     return {"The last scores are older than the labels: run `alloop retrain`.": is_old}

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 from rich.text import Text
 
+from alloop.nouns import worded
 from alloop.report.content import Answer, Details
 from alloop.results import Finish, FinishStep
 from alloop.wording import count, duration, percent
@@ -167,7 +168,7 @@ def who_labels(finish: Finish) -> list[Part]:
     model, about = _for_the_model(finish), "" if finish.certified else "about "
     left = _roughly(finish.labels_left or 0)
     parts = [
-        Part("people", finish.by_people, f"{finish.by_people:,} by people"),
+        Part("people", finish.by_people, worded(f"{finish.by_people:,} by people")),
         Part("left", left, f"about {left:,} to go"),
         Part("model", model, f"{about}{model:,} {'by' if finish.certified else 'for'} the model"),
     ]

@@ -76,8 +76,10 @@ def _item(snapshot: Snapshot, item_id: str) -> tuple[str, str]:
         raise AlloopError(worded(f"No item has the id {item_id!r}. A search by words lists ids."))
     if (rows["lane"] != Lane.TRAIN).any():
         raise AlloopError(
-            f"The item {item_id!r} is set aside for testing, and training on similar items would inflate "
-            "the test score. Choose another."
+            worded(
+                f"The item {item_id!r} is set aside for testing, and training on similar items would "
+                "inflate the test score. Choose another."
+            )
         )
     return rows["key"].iloc[0], joined_texts(snapshot, snapshot.with_content(rows))[0].as_py()
 

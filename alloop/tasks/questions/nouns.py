@@ -27,6 +27,7 @@ NOUNS = {
     "item's text": "text",
     "# prediction": "text's predictions",
     "# predictions": "texts' predictions",
+    "# by people": "texts by people",
     "error rate": "wrong texts",
     "error rate on those": "texts with a wrong cell",
     "training labels of": "training texts with an answer to",
