@@ -6,7 +6,7 @@ import pytest
 
 from alloop import AlloopError, Predictor, Project, UsageError, tasks
 from alloop.evaluation.calibration import calibration_error
-from tests.support.campaign import Campaign
+from tests.support.campaign import QUICK_ENCODERS, Campaign, task_options
 
 
 def test_a_campaign_with_no_file(messages, tmp_path):
@@ -61,11 +61,13 @@ def test_a_frames_mistakes_are_named(messages):
 def test_every_task_by_frames(name):
     campaign = Campaign(name)
     project, batch = campaign.project, campaign.project.acquire(40, to="frame").frame
-    assert project.pull(batch.assign(**{campaign.column: batch["id"].map(campaign.shaped)})).new == 40
+    answers = campaign.cells if campaign.task.questions else {campaign.column: campaign.shaped}
+    filled = batch.assign(**{column: batch["id"].map(cells) for column, cells in answers.items()})
+    assert project.pull(filled).new == 40
     assert campaign.labels() == campaign.shaped[batch["id"]].to_dict()
     project.retrain()
     again = Project("again")
-    again.init(project.export(), task=name, encoder="bidaf" if name == "qa" else "ngram")
+    again.init(project.export(), **task_options(name), encoder=QUICK_ENCODERS[name])
     assert again.export().set_index("id")[campaign.column].to_dict() == campaign.labels()
     if campaign.task.labels.quotes_text:
         with pytest.raises(UsageError, match="spans"):

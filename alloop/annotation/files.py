@@ -1,5 +1,8 @@
 """Sends batches as files and reads them back, for a loop with no server."""
 
+from collections import defaultdict
+from dataclasses import replace
+
 import pandas as pd
 import pyarrow as pa
 
@@ -11,11 +14,12 @@ from alloop.files.read import Input, read_table
 from alloop.files.stamps import SUGGESTION, is_batch
 from alloop.files.table import Table
 from alloop.files.write import SHEETS, ToFillIn, check_writable, write_table
-from alloop.frames import Batch
+from alloop.frames import Batch, among
 from alloop.notes import collecting
 from alloop.notes.batches import BatchNote
+from alloop.notes.files import FileNote
 from alloop.serving.passages import PASSAGE
-from alloop.store.log import Entry, excluded_entries, latest_entries, never_recorded
+from alloop.store.log import Entry, excluded_entries, latest_entries, never_recorded, with_unknown
 from alloop.store.names import Source
 from alloop.store.schema import Round
 from alloop.store.snapshot import Snapshot
@@ -79,9 +83,17 @@ class FileChannel(Channel):
         return len(entries) == len(table) or set(table.strings("id")) == set(resending)
 
     def _has_more(self, table: Table, entries: list[Entry], snapshot: Snapshot) -> bool:
-        """Return whether the file has answers that the log lacks, in its `entries` or in unfinished rows."""
+        """Return whether the file has answers that the log lacks, among its `entries` or unread."""
         unfinished = map(self.task.labels.is_unfinished, self._typed(table))
-        return bool(never_recorded(entries, snapshot.log)) or any(unfinished)
+        is_unread = any(unfinished) or self._lost_columns(table, entries, snapshot)
+        return bool(is_unread or never_recorded(entries, snapshot.log))
+
+    def _lost_columns(self, table: Table, entries: list[Entry], snapshot: Snapshot) -> list[str]:
+        """Return the columns to fill in that the batch was sent with and has lost, perhaps by a typo."""
+        if not (entries and is_batch(table) and (absent := self.task.labels.without_column(table))):
+            return []
+        sent = _classes_in(snapshot, max(entry.round for entry in entries))
+        return [self.task.classes.names[each] for each in absent if each in sent]
 
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         choices = self.task.labels.choices()
@@ -155,6 +167,8 @@ class FileChannel(Channel):
         )
         if unfinished := [row for row, each in enumerate(typed) if labels.is_unfinished(each)]:
             BatchNote.UNFINISHED_ROWS.tell(n=len(unfinished), first=table.where(unfinished[0]))
+        if lost := self._lost_columns(table, entries, snapshot):
+            FileNote.COLUMNS_LOST.tell(path=self._path, names=lost)
         return entries
 
     def _typed(self, table: Table) -> list[str]:
@@ -170,6 +184,9 @@ class FileChannel(Channel):
         # An old batch that has lost its column of names must not bring excluded answers back.
         excluded = excluded_entries(snapshot.log).dropna(subset="value")
         authors = {(key, int(n), value): name for key, n, value, name in excluded[_AUTHORSHIP].to_numpy()}
+        labels, reviews = self.task.labels, {each.number for each in snapshot.state.rounds if each.review}
+        in_rows, of_items = _logged_sets(snapshot, ids, "ref"), _logged_sets(snapshot, ids, "key")
+        first = _classes_in(snapshot, 0)
 
         def read_row(index: int) -> Entry:
             item, annotator = returned.item(index), returned.cells["annotator"][index].strip()
@@ -182,7 +199,14 @@ class FileChannel(Channel):
                     f"the id {ids[index]!r} went to several people, and has another answer with no name. "
                     "Say whose this is in the `annotator` column."
                 )
-            return self.entry(item, ref, value, annotator or None)
+            if value is None:
+                return self.entry(item, ref, None, annotator or None)
+            own, others = in_rows.get(ref, []), of_items.get(item["key"], [])
+            if item["round"] in reviews and (before := own or [*filter(pd.notna, [item["value"]])]):
+                value = labels.completed(value, before[0])  # A review replaces only what it answers.
+            entry = self.entry(item, ref, value, annotator or None)
+            value, form = labels.as_pulled(value, item[self.task.content_columns[-1]], own + others, first)
+            return replace(entry, value=value, form=form)
 
         entries: dict[str, Entry] = {}
         for index, answer in enumerate(typed):
@@ -198,6 +222,25 @@ class FileChannel(Channel):
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
         return list(entries.values())
+
+
+def _classes_in(snapshot: Snapshot, round_: int) -> set[str]:
+    """Return the ids of the classes that the project had before this round. Round 0 gives its first ones."""
+    state = snapshot.state
+    if not state.rounds and snapshot.log.empty:  # Until then, a new class gets no mark.
+        return set(state.classes)
+    later = {each for mark in state.marks if mark.rounds >= round_ for each in mark.added}
+    return set(snapshot.stored_classes) - later
+
+
+def _logged_sets(snapshot: Snapshot, ids: list[str], by: str) -> dict[str, list[str]]:
+    """Where answers are sets, return the logged ones for these ids by a column of the log, newest first."""
+    found = defaultdict(list)
+    if snapshot.rules.is_set:
+        log = snapshot.log[among(snapshot.log["id"], ids)].dropna(subset="value")[::-1]
+        for name, value in zip(log[by], with_unknown(log), strict=True):
+            found[name].append(value)
+    return found
 
 
 class FrameChannel(FileChannel):

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate, compress, product
 from typing import Any, TypeVar
@@ -100,16 +100,19 @@ def _cluster_edges(text: str) -> list[int]:
 
 @lru_cache(CACHED_SEARCHES)
 def occurrences(answer: str, context: str) -> list[Span]:
-    """Return the spans of the context that hold an answer, using the strictest search that finds any.
+    """Return the spans of the context that hold an answer, using the strictest search that finds any."""
+    return next(filter(None, searches(answer, context)), [])
+
+
+def searches(answer: str, context: str) -> Iterator[list[Span]]:
+    """Yield the spans that ever looser searches find for an answer.
 
     Whole words are tried before parts of words, and exact characters before a different case or spacing.
     """
     exact = regex.escape(answer.strip())
     loose = "(?i:" + r"\s+".join("".join(map(_any_form, word)) for word in answer.split()) + ")"
     for pattern in (rf"(?<!\w){exact}(?!\w)", rf"(?<!\w){loose}(?!\w)", exact, loose):
-        if found := [match.span() for match in regex.finditer(pattern, context, overlapped=True)]:
-            return found
-    return []
+        yield [match.span() for match in regex.finditer(pattern, context, overlapped=True)]
 
 
 def _any_form(character: str) -> str:

@@ -13,6 +13,10 @@ from alloop.errors import AlloopError, UsageError
 from alloop.files.limits import too_large, unpacking_limit
 
 
+class EncodingError(AlloopError):
+    """A file is not in the encoding that it was read with."""
+
+
 @contextmanager
 def _unpacked(path: Path) -> Iterator[IO[bytes]]:
     if path.suffix.lower() != ".gz":
@@ -59,7 +63,7 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
         except LookupError:
             raise UsageError(f"{encoding!r} is not an encoding. Try utf-8, cp1252 or utf-16.") from None
         except UnicodeError:
-            raise AlloopError(
+            raise EncodingError(
                 f"{path} is not in {encoding}. Name its encoding, as in `--encoding cp1252`, `--encoding "
                 "utf-16`, `--encoding utf-16-le` or `--encoding utf-8`. If it is a workbook, a Parquet "
                 "file or a packed file, end its name with .xlsx, .parquet or .gz."

@@ -56,12 +56,23 @@ class FileNote(Kind):
     ANSWERS_CONTRADICTED = """Left out {n:# answer} to a question that `is_impossible` marks as having none
         ({path}, {unit} {rows:list}{ids:?; id {ids:list 3}}). A question left with no answer is unlabeled
         until you add one."""
-    OPEN_CELLS = """Left {n:# blank cell} open, in {texts:# text} whose other cells have answers. The first is
-        in {first}. If a blank means that the text has no answer, type `No answer` there and `alloop add` the
-        file again. Otherwise `alloop review` asks annotators for those cells."""
-    CELLS_ABSENT = """Left {n:# cell} of the column {column!r} open, since the words are not in the row's
-        text. The first is {example!r}, in {first}. Copy the words from the text, and `alloop add` the file
-        again."""
+    OPEN_CELLS = """Took no answer from {n:# blank cell}, in {texts:# text} whose other cells have answers.
+        The first is in {first}. If a blank means that the text has no answer, type `No answer` there and
+        `alloop add` the file again. Otherwise `alloop review` asks annotators for the cells that are open."""
+    CELLS_ABSENT = """Took no answer from {n:# cell} of the column {column!r}. The first is in {first}:
+        {error} Then `alloop add` the file again."""
+    CELLS_CONVERTED = """Matched {n:# answer} to the text by the value of a number, a time or a date, which a
+        spreadsheet may have rewritten. One is {example}."""
+    NONE_AS_WORDS = """Took {typed!r} as words of the text in {n:# row}, since those texts have these words.
+        To say that a text has no answer, type `No answer`."""
+    WORDS_OVER_OFFSETS = """In {n:# cell} of {path}, the words in the question's column differ from those at
+        the offsets in `spans`. The words were read."""
+    UNREACHED_TEXTS = """Took {n:# row} of {path} as not answered yet, since they have only empty lists or
+        fillers such as N/A. Where a text has no answer, type `No answer` and `alloop add` the file."""
+    COLUMNS_LOST = """{path} was sent with a column for {names:list}, and came back without, so those cells
+        are open. If a header was changed, put it back and pull the file again."""
+    QUESTIONS_WITHOUT_COLUMN = """{path} has no column for {names:list}, and so gives no answer to those
+        questions. A column's header is the question's name."""
     NO_ANSWERS = """No question in {path} has an answer, so all are taken as unlabeled. If they are
         unanswerable, say so in a column `is_impossible`."""
 
@@ -164,6 +175,10 @@ class FileNote(Kind):
         `--suggestions NAME`."""
     PREDICTIONS_UNREAD = """The predictions in {path} were not taken as labels. People's labels go in a column
         {column!r}. To learn from the predictions, add the file with `--suggestions NAME`."""
+    PREDICTED_CELLS_UNREAD = """{path} came from `predict` or `route`, so nothing in the questions' columns
+        was taken as an answer, even if it was edited. To add the rows that people have checked, save just
+        those, with only `id`, `text` and the questions' columns. To learn from the predictions, add the file
+        with `--suggestions NAME`."""
     SHEET_LACKS_COLUMNS = """Left {names:list} out of {path}, since a cell is longer than Excel allows. Any
         other format keeps every column."""
     LABELS_IN_USUAL_COLUMN = """No labels were read from {path}: they should be in {chosen!r}, not {found!r}.

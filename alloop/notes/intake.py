@@ -32,9 +32,12 @@ class IntakeNote(Kind):
     EXCLUDED_ANSWERS = "Left out {n:# answer} that came from annotators who are `excluded`."
     OLDER_COPY = """Kept the corrections and later answers for {n:# item} (id {ids:list 3}). The file has the
         answers that those replaced, so it looks like an older copy. To go back to the file's answers,
-        `alloop add` a file of just those rows' `id` and `{column}`."""
+        `alloop add` a file of just those rows' `id` and {column}."""
+    OLDER_CELLS = """Kept the later answers in some cells of {n:# text} (id {ids:list 3}), and took only the
+        file's other changes there. Those cells have the answers that were replaced, so the file looks like an
+        older copy. To go back to them, `alloop add` a file of just those rows' `id` and those columns."""
     OVERRULED = """A correction or a review overrules the new answers for {n:# item} (id {ids:list 3}), so
-        they change no label. To change such a label, `alloop add` a file of just `id` and `{column}`."""
+        they change no label. To change such a label, `alloop add` a file of just `id` and {column}."""
     SET_ASIDE = """Set aside the answers for {n:# item} of an audit (id {ids:list 3}), since those items were
         also sent with a suggestion, which the answers may have followed. The log keeps them, but only the
         answers to the audit's own batch count."""

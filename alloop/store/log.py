@@ -224,8 +224,7 @@ def resolve(log: Log, vote: Vote = majority) -> pd.DataFrame:
     """Return, by key, each item's label as `value` (null on a tie) and whether its votes are `disputed`."""
     rows, ranks = _vote_rows(log)
     items, keys = log["key"].take(rows).factorize()
-    said = log["value"] + log["unknown"].fillna("") if "unknown" in log else log["value"]
-    answers, values = said.take(rows).factorize()
+    answers, values = with_unknown(log).take(rows).factorize()
     highest, newest = np.zeros((2, len(keys)), np.intp)
     np.maximum.at(highest, items, ranks)
     places = np.arange(len(rows))
@@ -251,10 +250,18 @@ def as_said(values: "pd.Series[str]") -> "pd.Series[str]":
     return values.astype("str").str.replace(rf"\{UNKNOWN}.*", "", regex=True)
 
 
+def with_unknown(log: Log) -> "pd.Series[str]":
+    """Return each entry's value with the `?` suffix for the classes that were added after it."""
+    return log["value"] + log["unknown"].fillna("") if "unknown" in log else log["value"]
+
+
 def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) -> "pd.Series[str]":
     """Return each entry's `?` suffix, which lists the classes that its annotator was not offered."""
     unknown, at = pd.Series("", log.index, dtype="str"), log["answered_at"].fillna(log["recorded_at"])
-    in_sheet, form = log["source"] == Source.FILE, log["form"]
+    form = log["form"]
+    in_sheet = (
+        log["source"] == Source.FILE
+    ) & form.isna()  # A sheet with a column for each class has a form.
     for mark in marks:
         for class_id in mark.added:
             # A batch file that was already out does not list the class, so only a person who uses the class
@@ -272,6 +279,11 @@ def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) 
 
 
 def former_labels(log: Log, vote: Vote) -> set[tuple[str, str]]:
+    """Return the `former_values` without their `?` suffixes."""
+    return {(key, value.partition(UNKNOWN)[0]) for key, value in former_values(log, vote)}
+
+
+def former_values(log: Log, vote: Vote) -> set[tuple[str, str]]:
     """Return each key and value that was a label after some command, and so may be in an older export."""
     moments = log[["key", "recorded_at"]].drop_duplicates().rename(columns={"recorded_at": "moment"})
     # Each item's history up to each moment gets a key of its own, so that one call resolves them all.
@@ -289,5 +301,5 @@ def former_labels(log: Log, vote: Vote) -> set[tuple[str, str]]:
     return {
         (str(past).partition("/")[2], merged.get(value, value))
         for reading in readings
-        for past, value in as_said(resolve(reading, vote)["value"]).dropna().items()
+        for past, value in resolve(reading, vote)["value"].dropna().items()
     }

@@ -16,7 +16,7 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import Span
 from alloop.files.table import Table
 from alloop.frames import Content, Examples, Predictions
-from alloop.store.log import majority
+from alloop.store.log import UNKNOWN, majority
 from alloop.tasks.part import Item, TaskPart
 
 MOST_NAMED = 20  # A reply is not expected to name more classes than this.
@@ -77,6 +77,11 @@ class Labels(TaskPart, ABC):
         """The columns that annotators fill in, in a batch's file."""
         return [self.column]
 
+    @property
+    def column_name(self) -> str:
+        """What a message calls the column in which people give an answer."""
+        return f"`{self.column}`"
+
     def typed_rows(self, table: Table, way_out: str) -> list[str]:
         """Return each row of a returned batch as the string that `parse` takes, or "" if it is unanswered.
 
@@ -87,6 +92,10 @@ class Labels(TaskPart, ABC):
     def is_unfinished(self, typed: str) -> bool:
         """Return whether one of the `typed_rows` has only some of its columns filled in."""
         return False
+
+    def without_column(self, table: Table) -> list[str]:
+        """Where each class has one of the `typed_columns`, return the ids of those that a batch lacks."""
+        return []
 
     def tidy(self, table: Table) -> None:
         """Rewrite, in place and before `read`, the answers that other programs write in their own ways."""
@@ -174,6 +183,21 @@ class Labels(TaskPart, ABC):
         """
         return value
 
+    def as_pulled(
+        self, value: str, text: str, earlier: Sequence[str], first: Iterable[str]
+    ) -> tuple[str, int | None]:
+        """Return a batch's value in the form to log, and the log's `form` if the row shows what was asked.
+
+        Neither may change when a class is added, or the same file would bring new answers. `first` has the
+        ids of the classes that the project began with.
+        """
+        return value, None
+
+    def edits(self, value: str, former: Sequence[str]) -> str | None:
+        """Return what a value says that none of an item's `former` labels said, or else None."""
+        said = value.partition(UNKNOWN)[0]
+        return None if any(each.partition(UNKNOWN)[0] == said for each in former) else value
+
     @staticmethod
     def alternatives(value: str) -> list[str]:
         """Split a value that allows several answers, of which a prediction gives only one."""
@@ -203,6 +227,11 @@ class Labels(TaskPart, ABC):
         return value
 
     @classmethod
+    def repeats(cls, value: str, earlier: str) -> bool:
+        """Return whether a value says nothing but what an `earlier` one says."""
+        return cls.completed(value, earlier) == cls.completed(earlier, earlier)
+
+    @classmethod
     def likeness(cls, first: str, second: str) -> float:
         """Return how similar two answers are, from 0 to 1. Annotators' agreement is measured with it."""
         return float(cls.agree(first, second))
@@ -211,6 +240,11 @@ class Labels(TaskPart, ABC):
     def vote(cls, ballot: list[str]) -> tuple[str | None, bool]:
         """Return the label for an item's differing answers, and whether it is disputed. A tie gives None."""
         return majority(ballot, cls.agree)
+
+    @staticmethod
+    def settled(ballot: list[str]) -> str | None:
+        """Return what a tied vote has decided all the same, for a correction of the rest to keep."""
+        return None
 
     @staticmethod
     def merge(value: str, merged: Mapping[str, str]) -> str:

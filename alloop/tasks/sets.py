@@ -80,7 +80,7 @@ class SetLabels(Labels):
                 raise AlloopError(f"{table.where(row)}: {error}") from None
         # What an empty list from doccano means depends on the other members' files, so it is not judged here.
         by_user = not (table.own_names or table.tags) and table.member is None
-        if by_user and (unreached := _unreached_rows(cells)):
+        if by_user and (unreached := unreached_rows(cells)):
             found[-unreached:] = [None] * unreached
             FileNote.UNREACHED_ROWS.tell(n=unreached, path=table.path)
         elif by_user and 2 * (empty := cells.count("[]")) > len(cells):
@@ -176,7 +176,7 @@ class SetLabels(Labels):
         return joined(parts, (merged.get(class_id, class_id) for class_id in unknown_of(value)))
 
 
-def _unreached_rows(cells: list[str]) -> int:
+def unreached_rows(cells: list[str]) -> int:
     """Return how many rows at the end of a file nobody has labelled yet.
 
     Some programs write such rows as empty lists. A final run of empty lists counts if it is long, and is very

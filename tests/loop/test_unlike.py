@@ -15,6 +15,7 @@ from alloop.loop.workspace import Workspace
 from alloop.report.unlike import show_unlike
 from alloop.store.folder import Folder
 from alloop.tasks import task_class
+from tests.support.campaign import QUICK_ENCODERS, synthetic_rows, task_options
 from tests.support.helpers import configure
 
 
@@ -144,12 +145,12 @@ def test_rows_that_share_a_group_with_a_test_item_or_are_marked_for_testing_are_
     assert set(send(project, month)["id"]) & set(parking(40)["id"]) == set(month["id"][230:])
 
 
-@pytest.mark.parametrize("task", ["pairs", "multilabel", "ner", "qa"])
+@pytest.mark.parametrize("task", ["pairs", "multilabel", "ner", "qa", "questions"])
 def test_every_task_shows_and_sends_a_new_kind(make_project, uncalibrated, task):
     kind = task_class(task)
-    rows, texts = kind.synthetic_data(0), parking(20)["text"].tolist()
+    rows, texts = synthetic_rows(task), parking(20)["text"].tolist()
     rows = rows.drop_duplicates(kind.grouped_by or "text")
-    project = make_project(rows[:120], task=task, test_size=0, encoder="bidaf" if task == "qa" else "ngram")
+    project = make_project(rows[:120], **task_options(task), test_size=0, encoder=QUICK_ENCODERS[task])
     configure(project, "training", epochs=1)
     configure(project, "model", samples=2, hidden_size=4)
     project.retrain()

@@ -19,6 +19,11 @@ from tests.support.helpers import configure
         ("ner", {"model.ngrams": True}, "Entity tagging .* `ngrams` does not apply"),
         ("qa", {"model.encoder": "ngram"}, "'ngram' cannot point at a span"),
         ("qa", {"training.contrastive": True}, "needs classes"),
+        (
+            "questions",
+            {"model.encoder": "ngram", "questions": {"who": "Who?"}},
+            "'ngram' cannot point at a span",
+        ),
     ],
 )
 def test_a_task_refuses_settings_that_its_model_cannot_work_with(task, changes, message):

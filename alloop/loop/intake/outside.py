@@ -28,7 +28,7 @@ def add_outside_pool(store: Store, file: UserFile, rows: FileRows) -> None:
         segment=len(store.state.segments),
     )
     # The file's own labels are not read, since these rows' labels must come from people who were asked.
-    if column := file.table.optional(settings.data.label_column, task.labels.column):
-        file = replace(file, table=replace(file.table, used=file.table.used | {column}))
+    answers = task.labels.columns_in(file.table)
+    file = replace(file, table=replace(file.table, used=file.table.used | {*answers}))
     with store.change() as change:
         stage_rows(change, task, file, rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -183,8 +183,11 @@ def _with_annotations(table: Table, task: Task) -> Table:
 def _recognise_own_layout(table: Table, task: Task) -> None:
     """Accept alloop's own column names in an export, in predictions, or in a file of only ids and labels."""
     names = table.columns.column_names
-    others, answers = set(map(fold, names)) - {"id"}, set(map(fold, task.labels.typed_columns))
-    table.own_names = is_export(table) or (bool(table.find("id") and others) and others <= answers)
+    others = {name for name in names if fold(name) != "id"}
+    is_short = 0 < len(others) < len(names) and others == {
+        *task.labels.columns_in(replace(table, own_names=True))
+    }
+    table.own_names = is_export(table) or is_short
     both = len(task.content_columns) > 1 and set(task.content_columns) <= set(names)
     one_to_one = len(task.source_columns()) == len(task.content_columns)
     if one_to_one and (table.own_names or table.headerless or both or model_columns(table)):
@@ -263,7 +266,10 @@ def _check_predictions(table: Table, task: Task) -> None:
                 f"but `{setting}` names that column. If people have checked it, give it another name, and "
                 "name that instead. Otherwise delete it, or add the file with `--suggestions NAME`."
             )
-    FileNote.PREDICTIONS_UNREAD.tell(path=table.path, column=data.label_column or task.labels.column)
+    if task.questions:
+        FileNote.PREDICTED_CELLS_UNREAD.tell(path=table.path)
+    else:
+        FileNote.PREDICTIONS_UNREAD.tell(path=table.path, column=data.label_column or task.labels.column)
 
 
 def _labeled_by_model(table: Table) -> "pd.Series[bool]":

@@ -29,6 +29,12 @@ class QuestionAnswering(Task):
     larger = ("deepset/roberta-base-squad2",)
     conflicts = SPAN_READER
 
+    def _how_to_name_columns(self) -> str:
+        table = (
+            "If each row is a text, of which you ask the same questions, list them with `--questions FILE`."
+        )
+        return f"{super()._how_to_name_columns()} {table}"
+
     def learner(self, resources: Resources) -> Learner:
         from alloop.tasks.qa.learner.span_learner import SpanLearner
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -11,8 +12,8 @@ import pyarrow as pa
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.copies import RETURNED, copy_in
 from alloop.files.kinds import AnswerKind
-from alloop.files.nested import unpacked
-from alloop.files.stamps import model_columns
+from alloop.files.nested import is_span, unpacked
+from alloop.files.stamps import is_batch, model_columns
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
 from alloop.frames import Content, Examples, Predictions, confidence_column
@@ -22,19 +23,30 @@ from alloop.tasks.ner.labels import MarkedLabels
 from alloop.tasks.part import Item
 from alloop.tasks.qa.spans import NO_ANSWER
 from alloop.tasks.questions import voting
+from alloop.tasks.questions.answer_columns import AnswerColumns
 from alloop.tasks.questions.asked import wording_of
-from alloop.tasks.questions.cells import Cells, as_typed, cells_of, typed_spans, value_from
-from alloop.wording import count, fold, listing
+from alloop.tasks.questions.cells import (
+    OPEN,
+    Cells,
+    as_typed,
+    cells_of,
+    is_blank,
+    says_nothing,
+    typed_spans,
+    value_from,
+    with_known_spans,
+)
+from alloop.tasks.questions.columns import question_columns, refuse_predicted
+from alloop.wording import fold, nearest
 
 LONGEST_REPLY = 400  # characters for each question, so that a model which copies a whole paper is stopped
-FEW_ABSENT = 5  # A column with more answers than this missing from their texts may hold something else.
 
 
 class TableLabels(MarkedLabels):
     column, other_columns = "spans", ()  # the column with every span's offsets, beside those with the words
     kind, typed_nothing, unusable_names = AnswerKind.CELLS, NO_ANSWER, ""
     agree, likeness = staticmethod(voting.agree), staticmethod(voting.likeness)
-    vote = staticmethod(voting.vote)
+    vote, settled = staticmethod(voting.vote), staticmethod(voting.settled)
     prompt_task = "Answer each question with words from the text."
     prompt_format = (
         "Reply with one line for each question, in the form `name: answer`, and nothing else. Copy the "
@@ -47,29 +59,34 @@ class TableLabels(MarkedLabels):
         """Each question's name by its id, in the order of the settings."""
         return {each: self.classes.names[each] for each in wording_of(self.settings, self.classes)}
 
-    # Reading
+    def _cells(self, value: str) -> Cells:
+        return cells_of(value, self.classes.names)
+
+    # Finding the answers in a file
 
     def columns_in(self, table: Table) -> list[str]:
-        return list(self._question_columns(table).values()) or super().columns_in(table)
+        return list(self._answer_columns(table).values()) or super().columns_in(table)
 
     def _question_columns(self, table: Table) -> dict[str, str]:
-        """Find each question's column, which is headed by its name, a former name or its wording."""
-        if model_columns(table):  # Those columns hold the model's answers.
+        wording, shown = wording_of(self.settings, self.classes), self.settings.annotation.show_columns
+        return question_columns(table, self.classes, wording, shown)
+
+    def _answer_columns(self, table: Table) -> dict[str, str]:
+        """Return the questions' columns, unless `label_column` says that the answers are elsewhere."""
+        chosen = None if table.own_names else self.settings.data.label_column
+        if chosen == "":
             return {}
-        by_wording = {fold(words): each for each, words in wording_of(self.settings, self.classes).items()}
-        columns: dict[str, str] = {}
-        for name in table.columns.column_names:
-            question = self.classes.find(name) or by_wording.get(fold(name))
-            if question and columns.setdefault(question, table.require(name, "")) != name:
-                raise AlloopError(
-                    f"{table.path}: both {listing([columns[question], name])} could hold the answers to "
-                    f"{self.classes.names[question]!r}. Rename or delete one."
-                )
-        return columns
+        if not (chosen and (column := table.find(chosen))) or model_columns(table):
+            return self._question_columns(table)
+        if column in (columns := self._question_columns(table)).values():
+            return columns
+        # With one question, that column may simply have its answers.
+        [first, *others], cells = self.classes.names, self.cells(table, column)
+        return {} if others or any(map(_lists_spans, cells)) else {first: column}
 
     def column_in(self, table: Table) -> str | None:
-        """Return the column that lists each row's spans, or None if the questions have columns."""
-        return None if self._question_columns(table) else super().column_in(table)
+        """Return the column that has all of a row's answers, or None if the questions have columns."""
+        return None if self._answer_columns(table) else super().column_in(table)
 
     def are_in(self, table: Table) -> bool:
         return bool(self.columns_in(table))
@@ -77,58 +94,102 @@ class TableLabels(MarkedLabels):
     def rule_out(self, table: Table) -> bool:
         return self.column_in(table) is None
 
-    def read(self, table: Table, content: Content) -> list[str | None]:
-        columns = self._question_columns(table)
-        if not columns or (self.settings.data.label_column == "" and not table.own_names):
-            return super().read(table, content)
-        if offsets := table.optional(None, self.column):  # People edit the words, so those count.
-            table.used.add(offsets)
-        items = content.filter(["text", RETURNED]).to_dict("records")
-        rows: list[Cells] = [{} for _ in items]
-        for question, column in columns.items():
-            self._read_column(table, column, question, items, rows)
-        if partial := [row for row, cells in enumerate(rows) if 0 < len(cells) < len(columns)]:
-            blank = sum(len(columns) - len(rows[row]) for row in partial)
-            FileNote.OPEN_CELLS.tell(n=blank, texts=len(partial), first=table.where(partial[0]))
-        return [value_from(cells, self.classes.names) if cells else None for cells in rows]
+    def tidy(self, table: Table) -> None:
+        refuse_predicted(table, self._answer_columns(table).values())
 
-    def _read_column(
-        self, table: Table, column: str, question: str, items: Sequence[Item], rows: list[Cells]
-    ) -> None:
-        """Put a column's answers into the `rows`. One that is not in its text leaves the cell open."""
-        typed, absent = self.cells(table, column).tolist(), []
-        filled = [row for row, cell in enumerate(typed) if cell.strip() and items[row]["text"].strip()]
-        for row in filled:
+    # Reading a user's table
+
+    def read(self, table: Table, content: Content) -> list[str | None]:
+        items = content.filter(["text", RETURNED]).to_dict("records")
+        if not (columns := self._answer_columns(table)):
+            return self._read_one_column(table, content, items)
+        answers = AnswerColumns(table, items, self._exact_cells(table, items))
+        for question, column in columns.items():
+            answers.read(question, column, self.cells(table, column).tolist())
+        # In an export or a list of corrections, a blank only leaves a cell as it is.
+        if not (table.own_names or content.filter(["labels_only"]).any(axis=None)):
+            answers.drop_unreached()
+            answers.tell_blanks()
+            missing = [name for each, name in self.questions.items() if each not in columns]
+            if missing and any(answers.rows) and not is_batch(table):
+                FileNote.QUESTIONS_WITHOUT_COLUMN.tell(path=table.path, names=missing)
+        return [value_from(cells, self.classes.names) if cells else None for cells in answers.rows]
+
+    def _read_one_column(self, table: Table, content: Content, items: Sequence[Item]) -> list[str | None]:
+        """Read a column that has all of a row's answers, as a list of spans or as `display` writes them."""
+        cells = self.cells(table, column).tolist() if (column := self.column_in(table)) else []
+        if not column or all(isinstance(unpacked(cell), list) for cell in cells if cell.strip()):
+            return super().read(table, content)
+        table.used.add(column)
+        values: list[str | None] = []
+        for row, (cell, item) in enumerate(zip(cells, items, strict=True)):
             try:
-                rows[row][question] = typed_spans(typed[row], items[row]["text"], copy_in(items[row]))
-            except InvalidAnswerError:
-                absent.append(row)
-        if not absent:
-            table.used.add(column)
-        elif len(absent) > max(FEW_ABSENT, sum(bool(cells.get(question)) for cells in rows)):
-            raise AlloopError(
-                f"{table.where(absent[0])}: {typed[absent[0]]!r}, in the column {column!r}, is not in the "
-                f"row's text, and neither are {count(len(absent) - 1, 'other cell')} of that column. An "
-                f"answer is words from the text, or `{NO_ANSWER}`. If the column holds something else, "
-                "rename it or the question."
+                is_answered = item["text"].strip() and not is_blank(cell, "")
+                values.append(self.parse(cell, item) if is_answered else None)
+            except InvalidAnswerError as error:
+                raise AlloopError(
+                    f"{table.where(row)}: {error} Or give each question a column with its name."
+                ) from None
+        return values
+
+    def _exact_cells(self, table: Table, items: Sequence[Item]) -> list[Cells]:
+        """Read the offsets that an export has beside the words. Any other `spans` are the user's own data."""
+        if column := table.find(self.column):
+            with suppress(AlloopError):
+                found = [
+                    self._cells(MarkedLabels.parse(self, cell, item)) if cell.strip() else {}
+                    for cell, item in zip(self.cells(table, column), items, strict=True)
+                ]
+                table.used.add(column)
+                return found
+        return [{} for _ in items]
+
+    def parts(self, cell: str, item: Item) -> list[tuple[str, str]]:
+        if not (_lists_spans(cell) or unpacked(cell) == []):
+            raise InvalidAnswerError(
+                f'{cell[:60]!r} is not a list of spans. Write [{{"start": 0, "end": 5, "label": '
+                f'"{self.typed_columns[0]}"}}].'
             )
-        else:  # The column stays among the user's own, so that what they typed is not lost.
-            example, first = typed[absent[0]], table.where(absent[0])
-            FileNote.CELLS_ABSENT.tell(n=len(absent), column=column, example=example, first=first)
+        parts = super().parts(cell, item)
+        for _, name in parts:
+            self._question(name)
+        return parts
+
+    def _question(self, name: str) -> str:
+        if (question := self.classes.find(name)) is None:
+            raise InvalidAnswerError(
+                f"{name.strip()!r} is not the name of a question. The nearest is "
+                f"{nearest(name, self.typed_columns)!r}. Correct it, or add it under `[questions]` in "
+                "alloop.toml."
+            )
+        return question
+
+    # Reading a batch
 
     @property
     def typed_columns(self) -> list[str]:
         return list(self.questions.values())
 
+    @property
+    def column_name(self) -> str:
+        return "the questions' columns"
+
     def typed_rows(self, table: Table, way_out: str) -> list[str]:
         """Gather each row's cells into a JSON object. A batch from before a new question lacks its column."""
         if not (columns := self._question_columns(table)):
             table.require(self.typed_columns[0], way_out)
+            raise AlloopError(f"{table.path} has a model's answers, and no column of people's. {way_out}")
+        refuse_predicted(table, columns.values())
         typed = {self.classes.names[each]: self.cells(table, column) for each, column in columns.items()}
-        return [*map(_gathered, pd.DataFrame(typed).to_dict("records"))]
+        texts = table.strings(column) if (column := table.find("text")) else [""] * len(table)
+        return [*map(_gathered, pd.DataFrame(typed).to_dict("records"), texts)]
 
     def is_unfinished(self, typed: str) -> bool:
-        return typed.startswith("{") and not all(map(str.strip, json.loads(typed).values()))
+        return typed.startswith("{") and not all(json.loads(typed).values())
+
+    def without_column(self, table: Table) -> list[str]:
+        columns = self._question_columns(table)
+        return [question for question in self.questions if question not in columns]
 
     def parse(self, typed: str, item: Item) -> str:
         listed = unpacked(typed)
@@ -142,18 +203,18 @@ class TableLabels(MarkedLabels):
             named = dict.fromkeys(self.typed_columns, NO_ANSWER) | self._named_cells(typed)
         cells = {}
         for name, cell in named.items():
-            question = self.classes.require(as_text(name))
+            question = self._question(as_text(name))
             try:
-                cells[question] = typed_spans(
-                    cell if cell.strip() else NO_ANSWER, item["text"], copy_in(item)
-                )
+                if fold(cell) not in (OPEN, SKIP):
+                    is_empty = is_blank(cell, item["text"])
+                    cells[question] = [] if is_empty else typed_spans(cell, item["text"], copy_in(item))
             except InvalidAnswerError as error:
                 raise InvalidAnswerError(f"Under {name!r}, {error}") from None
         return value_from(cells, self.classes.names)
 
     def _named_cells(self, typed: str) -> dict[str, str]:
         """Split `date: tomorrow | time: 7pm`, which may also have a line for each question."""
-        if fold(typed).rstrip(".") == fold(NO_ANSWER):
+        if says_nothing(typed, ""):
             return {}
         names = "|".join(map(re.escape, [*self.classes.names.values(), *self.classes.history.former]))
         before, *rest = re.split(rf"(?i)(?:^|[|\n])\s*({names})\s*:", typed)
@@ -162,17 +223,34 @@ class TableLabels(MarkedLabels):
                 f"{typed[:60]!r} does not begin with a question's name. Write it as "
                 f"`{self.typed_columns[0]}: words`, or type `{NO_ANSWER}`."
             )
-        return dict(zip(rest[::2], rest[1::2], strict=True))
+        cells: dict[str, list[str]] = {}
+        for name, words in zip(rest[::2], rest[1::2], strict=True):  # A name may come once for each answer.
+            cells.setdefault(self.classes.names[self._question(name)], []).append(words.strip())
+        return {name: "\n".join(answers) for name, answers in cells.items()}
+
+    # Comparing with earlier answers
 
     def as_stored(self, value: str, text: str, earlier: Sequence[str]) -> str:
         """Give each cell the spans of an `earlier` answer with the same words, which a sheet cannot show."""
-        cells = cells_of(super().as_stored(value, text, earlier), self.classes.names)
-        former = [cells_of(each, self.classes.names) for each in earlier]
-        for question, spans in cells.items():
-            known = (each[question] for each in former if question in each)
-            words = as_typed(spans, text)
-            cells[question] = next((each for each in known if as_typed(each, text) == words), spans)
-        return value_from(cells, self.classes.names)
+        cells = self._cells(super().as_stored(value, text, earlier))
+        return value_from(with_known_spans(cells, [*map(self._cells, earlier)], text), self.classes.names)
+
+    def as_pulled(
+        self, value: str, text: str, earlier: Sequence[str], first: Iterable[str]
+    ) -> tuple[str, int | None]:
+        """Leave out the added questions after the last answered one. The `form` says that they are open."""
+        cells = self._cells(self.as_stored(value, text, earlier))
+        last = max(map(int, [*cells, *first]))
+        return value_from(cells, (each for each in self.classes.names if int(each) <= last)), last
+
+    def edits(self, value: str, former: Sequence[str]) -> str | None:
+        earlier = [*map(self._cells, former)]
+        edited = {
+            question: spans
+            for question, spans in self._cells(value).items()
+            if not any(each.get(question) == spans for each in earlier)
+        }
+        return value_from(edited, self.classes.names) if edited else None
 
     # Writing
 
@@ -182,13 +260,19 @@ class TableLabels(MarkedLabels):
         return {self.classes.names[each]: as_typed(spans, text) for each, spans in cells.items()}
 
     def display(self, value: str, item: Item) -> str:
-        cells = self._typed_cells(value, item["text"])
-        return (
-            " | ".join(f"{name}: {words}" for name, words in cells.items() if words != NO_ANSWER) or NO_ANSWER
-        )
+        cells = dict.fromkeys(self.typed_columns, OPEN) | self._typed_cells(value, item["text"])
+        said = {name: words for name, words in cells.items() if words != NO_ANSWER}
+        return self._in_line(said, " | ", cells) or NO_ANSWER
 
     def as_reply(self, value: str, item: Item) -> str:
-        return "\n".join(f"{name}: {words}" for name, words in self._typed_cells(value, item["text"]).items())
+        cells = self._typed_cells(value, item["text"])
+        return self._in_line(cells, "\n", cells)
+
+    def _in_line(self, cells: dict[str, str], separator: str, every: dict[str, str]) -> str:
+        """Write `name: words` for these `cells`. Where words look like such a pair, write `every` as JSON."""
+        line = separator.join(f"{name}: {words}" for name, words in cells.items())
+        is_clear = not any("|" in words for words in cells.values()) or self._named_cells(line) == cells
+        return line if is_clear else as_json(every)
 
     def longest_reply(self, item: Item) -> str:
         return "\n".join(f"{name}: {item['text'][:LONGEST_REPLY]}{NO_ANSWER}" for name in self.typed_columns)
@@ -216,6 +300,16 @@ class TableLabels(MarkedLabels):
         return pd.DataFrame(columns, items.index)
 
 
-def _gathered(cells: dict[Any, str]) -> str:
-    said = set(map(fold, cells.values()))
-    return SKIP if SKIP in said else json.dumps(cells) if any(said) else ""
+def _lists_spans(cell: str) -> bool:
+    """Return whether a cell is a list of spans that name their questions, and not of words."""
+    listed = unpacked(cell)
+    return isinstance(listed, list) and any(map(is_span, listed))
+
+
+def _gathered(cells: dict[Any, str], text: str) -> str:
+    """Join a batch's row. `(skip)` skips the text if it has no answer, and else leaves its own cell open."""
+    skipped = {name: SKIP for name, cell in cells.items() if fold(cell) in (SKIP, OPEN)}
+    answers = {name: "" if is_blank(cell, text) else cell for name, cell in cells.items()}
+    if any(answers.values()):
+        return json.dumps(answers | skipped)
+    return SKIP if skipped else ""

@@ -38,8 +38,17 @@ def likeness(first: str, second: str) -> float:
 
 def vote(ballot: list[str]) -> tuple[str | None, bool]:
     """Give each cell its majority's answer. A tie in any cell leaves the text without a label."""
-    ballots = _ballots(ballot)
-    results = {question: majority(answers, cells_agree) for question, answers in ballots.items() if answers}
-    cells = {question: to_spans(winner) for question, (winner, _) in results.items() if winner is not None}
-    is_disputed = any(disputed for _, disputed in results.values())
-    return value_from(cells, ballots) if len(cells) == len(results) else None, is_disputed
+    results = _results(ballot)
+    is_tied = any(winner is None for winner, _ in results.values())
+    return None if is_tied else settled(ballot), any(disputed for _, disputed in results.values())
+
+
+def settled(ballot: list[str]) -> str:
+    """Give each cell its majority's answer, and leave the tied cells open."""
+    cells = {question: to_spans(winner) for question, (winner, _) in _results(ballot).items() if winner}
+    return value_from(cells, _ballots(ballot))
+
+
+def _results(ballot: list[str]) -> dict[str, tuple[str | None, bool]]:
+    ballots = _ballots(ballot).items()
+    return {question: majority(answers, cells_agree) for question, answers in ballots if answers}

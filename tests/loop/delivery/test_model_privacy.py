@@ -38,6 +38,7 @@ WITHOUT_ENCODER = {
     "multilabel": ("multilabel", {"model.encoder": "ngram"}),
     "ner": ("ner", {"model.encoder": "ngram"}),
     "bidaf": ("qa", {"model.encoder": "bidaf"}),
+    "table": ("questions", {"model.encoder": "bidaf"}),
 }
 
 
@@ -50,14 +51,15 @@ def exported(task, changes, word, rows, folder):
     values = [str(row % 3) for row in range(LABELS)]
     if task == "pairs":
         items["text_pair"] = "fig tin owl"
-    elif task == "ner":
+    elif task in ("ner", "questions"):
         values = [f"0:3:{value}" for value in values]
     elif task == "qa":
         questions = [f"where is {text.split()[-1]}?" for text in texts]
         items, values = items.assign(question=questions, context=texts), [to_value([(0, 3)])] * LABELS
     Path("vectors.txt").write_text(f"plum 1 0\nzinc 0 1\n{CANARIES[0]} 1 1\n{CANARIES[1]} 1 1\n")
-    settings = Settings(task=task).changed(BRIEFLY | changes)
     classes = {} if task == "qa" else {"0": "fruit", "1": "metal", "2": "bird"}
+    asked = {name: f"Which {name}?" for name in classes.values()} if task == "questions" else None
+    settings = Settings(task=task, questions=asked).changed(BRIEFLY | changes)
     learner = task_class(task)(settings, classes).learner(Resources(Path.cwd(), Path("cache"), items.head))
     model = learner.fit(items[:LABELS], values, 0)
     model.export(Path(folder))
@@ -95,7 +97,7 @@ def test_a_label_adds_nothing_to_a_word_that_only_unlabeled_items_share_with_it(
     assert torch.equal(one["predicting.expansion.ngrams"], other["predicting.expansion.ngrams"])
 
 
-@pytest.mark.parametrize("task", ["classification", "ner", "qa"])
+@pytest.mark.parametrize("task", ["classification", "ner", "qa", "questions"])
 def test_fine_tuning_changes_no_token_embedding(task, tiny):
     encoder = tiny()
     _, weights = exported(task, {"model.encoder": encoder, "model.train_layers": 3}, "walrus", {0}, "model")

@@ -10,6 +10,7 @@ import pytest
 from alloop import AlloopError, Project
 from alloop.files.read import Input, read_table
 from alloop.tasks import task_class
+from tests.support.campaign import QUICK_ENCODERS, synthetic_rows, task_options
 from tests.support.helpers import configure, said
 
 OURS = ["id", "prediction", "confidence", "uncertainty"]
@@ -93,17 +94,21 @@ def test_a_text_that_is_too_long_for_a_workbook_does_not_stop_the_predictions(pr
     assert "text" in predicted
 
 
-@pytest.mark.parametrize("task", ["pairs", "multilabel", "ner", "qa"])
+@pytest.mark.parametrize("task", ["pairs", "multilabel", "ner", "qa", "questions"])
 def test_every_tasks_output_has_its_content_and_brings_no_label_back(make_project, uncalibrated, task):
     kind = task_class(task)
-    rows = kind.synthetic_data(0)[:30].assign(tags="urgent")
-    project = make_project(rows[:20], task=task, test_size=0, encoder="bidaf" if task == "qa" else "ngram")
+    rows = synthetic_rows(task)[:30].assign(tags="urgent")
+    project = make_project(rows[:20], **task_options(task), test_size=0, encoder=QUICK_ENCODERS[task])
     configure(project, "training", epochs=1)
     configure(project, "model", samples=2, hidden_size=8)
     project.retrain()
     project.predict(rows[20:], out="out.json")
     written = pd.read_json("out.json")
-    assert list(written)[: 4 + len(kind.content_columns)] == [*OURS, *kind.content_columns]
+    cells = [
+        name + ending for name in task_options(task).get("questions", ()) for ending in ("", "_confidence")
+    ]
+    first = [*OURS, *cells, *kind.content_columns]
+    assert list(written)[: len(first)] == first
     assert written["tags"].tolist() == ["urgent"] * 10
     assert project.add("out.json").labels == 0
     assert project.add("out.json", suggestions="earlier").suggestions == written["id"].nunique()

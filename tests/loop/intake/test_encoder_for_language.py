@@ -7,6 +7,7 @@ from alloop import Project
 from alloop.models.text.languages import foreign_languages
 from alloop.settings import load_settings
 from alloop.tasks import task_class, task_names
+from tests.support.campaign import task_options
 from tests.support.texts import FOREIGN_TEXTS
 
 
@@ -26,7 +27,7 @@ def test_languages_are_told_and_codes_are_none(messages):
 @pytest.mark.parametrize("name", task_names())
 def test_a_new_project_takes_a_multilingual_encoder(name):
     rows = pd.DataFrame(dict.fromkeys(task_class(name).content_columns, FOREIGN_TEXTS["de"]))
-    assert "'de'" in " ".join(Project("new").init(rows, task=name).notes)
+    assert "'de'" in " ".join(Project("new").init(rows, **task_options(name)).notes)
     assert (
         load_settings(Project("new").folder).model.encoder == task_class(name).multilingual["model.encoder"]
     )

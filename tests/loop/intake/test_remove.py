@@ -19,6 +19,7 @@ from alloop.models.cache.vectors import VectorCache
 from alloop.store.folder import Folder
 from alloop.store.tables import to_arrow
 from alloop.tasks import task_class
+from tests.support.campaign import FEW_QUESTIONS, synthetic_rows, task_options
 from tests.support.helpers import configure, fill_in
 
 SECRET = "Zebedee Quillfeather rang about his rash"
@@ -101,17 +102,17 @@ def vector(original):
 
 @pytest.mark.parametrize(
     ("task", "train_layers"),
-    [("classification", 1), ("pairs", 0), ("pairs", 1), ("ner", 0), ("qa", 0)],
+    [("classification", 1), ("pairs", 0), ("pairs", 1), ("ner", 0), ("qa", 0), ("questions", 0)],
 )
 def test_each_task_loses_the_items_features_and_keeps_the_others(task, train_layers, encoder):
-    content, rows = task_class(task).content_columns, task_class(task).synthetic_data(0)
+    content, rows = task_class(task).content_columns, synthetic_rows(task)
     rows = rows.drop_duplicates(content[-1])[:8].reset_index(drop=True)
     rows["id"] = ["gone", *"abcdefg"]
     for name in content:  # at the end, where it moves no answer
         rows.loc[0, name] += f" {SECRET} {name}"
     write_table(to_arrow(rows[:5]), Path("items.parquet"))
     project = Project("project")
-    project.init("items.parquet", task=task, encoder=encoder, test_size=0)
+    project.init("items.parquet", **task_options(task), encoder=encoder, test_size=0)
     configure(project, "model", precision="float32", train_layers=train_layers, samples=2)
     configure(project, "training", epochs=1)
     project.retrain()
@@ -123,7 +124,7 @@ def test_each_task_loses_the_items_features_and_keeps_the_others(task, train_lay
     assert holders(needles, "project") == set()
     assert [path.name for path in Path("project/models").iterdir()] == ["0002"]
     lost = before - features("project/cache")  # another training item's would have been made again
-    assert len(lost) == (2 if (task, train_layers) == ("pairs", 0) else 1)
+    assert len(lost) == {("pairs", 0): 2, ("questions", 0): len(FEW_QUESTIONS)}.get((task, train_layers), 1)
 
 
 @pytest.mark.parametrize("labeled", [True, False])

@@ -14,6 +14,7 @@ from alloop.store.folder import Folder
 from alloop.store.names import ItemState
 from alloop.store.schema import ROUTING, ROUTING_SCHEMA
 from alloop.store.tables import to_arrow, write_parquet
+from tests.support.campaign import QUICK_ENCODERS
 
 EXPORTS = [
     *(("classification", f"out.{ending}", None) for ending in ("csv", "xlsx", "parquet", "ris")),
@@ -22,6 +23,7 @@ EXPORTS = [
     ("multilabel", "out.csv", "columns"),
     ("qa", "out.csv", None),
     ("qa", "out.json", None),
+    *(("questions", f"out.{ending}", None) for ending in ("csv", "tsv", "xlsx", "json", "jsonl", "parquet")),
     ("ner", "out.csv", None),
     ("ner", "out.conll", None),
     ("ner", "out.jsonl", "tokens"),
@@ -39,8 +41,15 @@ def answer(task, text, other=False):
     return {
         "multilabel": ["rail"] if other else ["road", "by air"],
         "qa": "Ann" if other else "New York",
+        "questions": "Ann's trip; today" if other else "(New York)",
         "ner": [[start, start + 8, "PERSON" if other else "BIG CITY"], [start + 4, start + 8, "PERSON"]],
     }.get(task, "rail" if other else "by air")
+
+
+def options(task):
+    """The arguments of `init` for a quick project."""
+    asked = {"questions": {"place": "Where to?"}} if task == "questions" else {}
+    return {"task": task, "encoder": QUICK_ENCODERS[task]} | asked
 
 
 def build(folder, task):
@@ -52,15 +61,16 @@ def build(folder, task):
     project = Project(folder / "project")
     project.init(
         folder / "in.jsonl",
-        task=task,
-        encoder="bidaf" if task == "qa" else "ngram",
+        **options(task),
         id_column="ref",
         label_column="answered",
         text_column=["asked", "body"] if task in ("qa", "pairs") else "body",
         test_size=4,
     )
     edited = Project(shutil.copytree(project.folder, folder / "edited"))
-    column = {"multilabel": "labels", "qa": "answer", "ner": "entities"}.get(task, "label")
+    column = {"multilabel": "labels", "qa": "answer", "ner": "entities", "questions": "place"}.get(
+        task, "label"
+    )
     (folder / "edit.jsonl").write_text(json.dumps({"id": "007", column: answer(task, TEXTS[7], other=True)}))
     assert edited.add(folder / "edit.jsonl").labels == 1
     for each in (project, edited) if task in ("ner", "multilabel") else ():
@@ -76,7 +86,7 @@ def built(tmp_path_factory):
 
 def answers(project):
     labeled = pd.read_parquet(project.folder / "labeled.parquet")
-    return labeled.filter(["id", "split", "label", "labels", "entities", "answers"]).to_json()
+    return labeled.filter(["id", "split", "label", "labels", "entities", "answers", "spans"]).to_json()
 
 
 def splits(project):
@@ -93,9 +103,11 @@ def test_an_export_brings_back_only_its_edit_and_starts_a_project(built, task, o
     assert (added.rows, added.labels, answers(project)) == (0, 1, answers(edited))
 
     again = Project("again")
-    again.init(out, task=task, encoder="bidaf" if task == "qa" else "ngram")
+    again.init(out, **options(task))
     assert splits(again) == splits(edited) and "test" in splits(again).values()
     assert json.loads((again.folder / "project.json").read_text())["own_test"]
+    if task == "questions":
+        assert answers(again) == answers(edited)
     if task == "ner":
         assert {len(each) for each in pd.read_parquet(again.folder / "labeled.parquet")["not_asked"]} == {1}
 

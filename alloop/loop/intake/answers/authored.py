@@ -3,14 +3,25 @@
 Such an answer is compared with the same author's earlier answers, and is never a correction.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from alloop.frames import FileRows, Log
 from alloop.hashing import digest
 from alloop.loop.intake.answers.rule import Answer
-from alloop.store.log import Entry, Event, counting_all, latest_entries, never_recorded, unrecorded, votes
+from alloop.store.log import (
+    Entry,
+    Event,
+    counting_all,
+    latest_entries,
+    never_recorded,
+    unrecorded,
+    votes,
+    with_unknown,
+)
 from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.wording import fold
@@ -32,26 +43,45 @@ def pulled_answers(entries: Sequence[Entry], log: Log) -> Iterator[Answer]:
 
 def signed_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
     """Yield the answers of rows that name their annotator. A person's last row for an item counts."""
-    names = {fold(name): name for name in log["annotator"].dropna().unique()}
+    labels, names = task.labels, {fold(name): name for name in log["annotator"].dropna().unique()}
     spellings = {name: names.setdefault(fold(name), name) for name in rows["annotator"].unique()}
-    rows = rows.assign(annotator=rows["annotator"].map(spellings))
+    last: dict[tuple[int, str, str], dict[Any, Any]] = {}
+    for row in rows.assign(annotator=rows["annotator"].map(spellings)).to_dict("records"):
+        if above := last.pop(place := (row["file"], row["key"], row["annotator"]), None):
+            row["value"] = labels.completed(row["value"], above["value"])
+        last[place] = row
     cast = _present_votes(log)
     present, ever = _who_said_what(cast), _who_said_what(log)
-    voters = zip(cast["key"], cast["annotator"], strict=True)
-    earlier = dict(zip(voters, cast["value"] + cast.get("unknown", ""), strict=True))
-    for row in rows.drop_duplicates(["file", "key", "annotator"], keep="last").to_dict("records"):
-        key, name, value = row["key"], row["annotator"], row["value"]
+    present_values, all_values = _values_by_voter(cast), _values_by_voter(log)
+    earlier = {voter: values[-1] for voter, values in present_values.items()}
+    for (_, key, name), row in last.items():
         # A vote keeps what the person said before about the classes that the row says nothing about.
-        fills_in = False
-        if isinstance(before := earlier.get((key, name)), str):
-            value = task.labels.completed(value, before)
-            # A 0 for a class that was added after the vote is new information, though the set is unchanged.
-            is_same_set = (key, name, value) in present
-            fills_in = row["rules_out"] and is_same_set and value != task.labels.completed(before, before)
-        ref, label = f"{key}/by/{digest(fold(name))}", task.labels.display(value, row)
+        given = row["value"]
+        value = labels.completed(given, earlier.get((key, name), given))
+        if row[
+            "rules_out"
+        ]:  # A 0 for a class that was added after a vote is new, though the set is unchanged.
+            is_present, is_old = (
+                any(labels.repeats(given, each) for each in values.get((key, name), ()))
+                for values in (present_values, all_values)
+            )
+        else:
+            readings = {(key, name, given), (key, name, value)}
+            is_present, is_old = not readings.isdisjoint(present), not readings.isdisjoint(ever)
+        if not is_old:
+            earlier[key, name] = value
+        ref, label = f"{key}/by/{digest(fold(name))}", labels.display(value, row)
         vote = Entry(key, row["id"], 0, Event.LABEL, Source.IMPORT, ref, value, label, name)
-        readings = {(key, name, each) for each in ([row["value"]] if fills_in else [row["value"], value])}
-        yield Answer(vote, differs=readings.isdisjoint(present), is_old=not readings.isdisjoint(ever))
+        yield Answer(vote, differs=not is_present, is_old=is_old)
+
+
+def _values_by_voter(log: Log) -> dict[tuple[str, str], list[str]]:
+    """Return each person's values for each item, by key and name, with their `?` suffixes."""
+    found = defaultdict(list)
+    signed = log.dropna(subset=["annotator", "value"])
+    for key, name, value in zip(signed["key"], signed["annotator"], with_unknown(signed), strict=True):
+        found[key, name].append(value)
+    return found
 
 
 def exported_answers(annotations: Sequence[Entry], log: Log) -> Iterator[Answer]:

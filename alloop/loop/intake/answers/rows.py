@@ -25,14 +25,14 @@ from alloop.wording import fold
 
 def blank_skips(table: Table, task: Task) -> None:
     """Blank the label cells that say `(skip)`, which is never a label."""
-    skipped = pd.Series(False, range(len(table)))
+    skipped = answered = pd.Series(False, range(len(table)))
     for column in task.labels.columns_in(table):
         if not pa.types.is_nested(table.columns[column].type):
             cells = table.texts(column)
             if (here := cells.str.strip().str.lower() == SKIP).any():
                 table.put(column, pa.array(cells.mask(here)))
-                skipped |= here
-    FileNote.SKIPPED_ROWS.tell_if_any(skipped.sum(), path=table.path)
+            skipped, answered = skipped | here, answered | (~here & (cells.str.strip() != ""))
+    FileNote.SKIPPED_ROWS.tell_if_any((skipped & ~answered).sum(), path=table.path)
 
 
 def provenance(table: Table, labels: Labels) -> dict[str, Any]:

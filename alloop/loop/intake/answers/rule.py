@@ -98,7 +98,7 @@ def _tell_left_out(task: Task, older: list[Entry], others: list[Entry], log: Log
     )
     first_ids = {entry.key: entry.id for entry in reversed(replaced)}  # Copies of a text are named once.
     if ids := [first_ids[key] for key in dict.fromkeys(entry.key for entry in replaced)]:
-        IntakeNote.OLDER_COPY.tell(n=len(ids), ids=ids, column=task.labels.column)
+        IntakeNote.OLDER_COPY.tell(n=len(ids), ids=ids, column=task.labels.column_name)
 
 
 def tell_set_aside(before: Log, after: Log) -> None:
@@ -119,4 +119,4 @@ def tell_overruled(task: Task, entries: Sequence[Entry], log: Log) -> None:
         e for e in answers if e.key in decisions and not task.labels.agree(decisions[e.key], e.value or "")
     )
     ids = list(dict.fromkeys(entry.id for entry in overruled))
-    IntakeNote.OVERRULED.tell_if_any(len(ids), ids=ids, column=task.labels.column)
+    IntakeNote.OVERRULED.tell_if_any(len(ids), ids=ids, column=task.labels.column_name)

@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from alloop.frames import FileRows, Log, among
 from alloop.hashing import digest
 from alloop.loop.intake.answers.rule import Answer
-from alloop.store.log import UNKNOWN, Entry, Event, former_labels, latest_entries, resolve
+from alloop.notes.intake import IntakeNote
+from alloop.store.log import UNKNOWN, Entry, Event, former_values, latest_entries, resolve, with_unknown
 from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
@@ -28,6 +29,7 @@ class _Row:
     is_imported: bool  # an earlier file brought this very vote
     differs: bool  # the row differs from the item's label, or the item has none
     is_left_over: bool = False  # the row only shows what the item's label is or was
+    edits: str | None = None  # the part of the value that is new, if the rest is left over
 
 
 class _History:
@@ -37,6 +39,10 @@ class _History:
         standing = resolve(log, task.labels.vote)["value"]
         self.answered = set(standing.index.tolist())  # This includes the items whose votes are tied.
         self.labels = dict(_pairs(standing.dropna().reset_index(), "key"))
+        tied = log[among(log["key"], standing.index[standing.isna()])]
+        settled = resolve(tied, lambda ballot: (task.labels.settled(ballot), False)) if len(tied) else tied
+        # A correction keeps what these say about the classes that it says nothing about.
+        self.kept = self.labels | dict(_pairs(settled.dropna(subset="value").reset_index(), "key"))
         corrections = log[log["source"] == Source.CORRECTION]
         self.corrections = set(_pairs(corrections, "key"))
         imports = latest_entries(log).loc[lambda entries: entries["source"] == Source.IMPORT]
@@ -44,6 +50,12 @@ class _History:
         # Imports are compared by value and not by ref, since a ref holds a class's id from before any merge.
         self.imports = Counter(_pairs(imports, "id"))
         self.imports_by_command = [set(_pairs(each, "id")) for _, each in imports.groupby("recorded_at")]
+        self.imported: dict[str, dict[str, str]] = defaultdict(dict)  # by id, the value of each ref
+        if task.labels.is_set:
+            for (name, ref), value in zip(
+                imports[["id", "ref"]].to_numpy(), with_unknown(imports), strict=True
+            ):
+                self.imported[name][ref] = value
 
 
 def _pairs(rows: Log, column: str) -> Iterator[tuple[str, str]]:
@@ -58,9 +70,11 @@ def unsigned_answers(task: Task, file_rows: FileRows, log: Log) -> Iterator[Answ
     rows = [row for file in files for row in file]
     if len(log):
         past = log[among(log["key"], [row.vote.key for row in rows if row.differs and row.cells["named"]])]
-        former = former_labels(past, task.labels.vote) if len(past) else set()
+        former: dict[str, list[str]] = defaultdict(list)
+        for key, value in former_values(past, task.labels.vote) if len(past) else ():
+            former[key].append(value)
         for file in files:
-            _mark_left_over(file, history, former)
+            _mark_left_over(task, file, history, former)
 
     # Copies of a text share a key. In an export, an edit to one copy overrides the unedited copies.
     given: dict[str, set[str | None]] = defaultdict(set)
@@ -81,17 +95,29 @@ def _distinct_rows(task: Task, file: FileRows, history: _History) -> Iterator[_R
             continue
         key, name, value = cells["key"], cells["id"], cells["value"]
         ref = f"{name}/{digest(value)}" + (f"/{number}" if number > 1 else "")
+        is_imported = number <= history.imports[name, value]
+        if cells["rules_out"] and not (cells["named"] or is_ballot):
+            # A table without ids may come again with more of its blanks filled in, or after a class was
+            # added. Its row is then the vote that it was before, and not a second one.
+            earlier = history.imported.get(name, {})
+            is_imported = any(task.labels.repeats(value, each) for each in earlier.values())
+            ref = next((own for own, each in earlier.items() if task.labels.repeats(each, value)), ref)
         vote = Entry(key, name, 0, Event.LABEL, Source.IMPORT, ref, value, task.labels.display(value, cells))
-        label = history.labels.get(key)
-        differs = label is None or _said(task.labels.completed(value, label)) != _said(label)
-        yield _Row(cells, vote, is_ballot, number <= history.imports[name, value], differs)
+        yield _Row(cells, vote, is_ballot, is_imported, _differs(task, value, history.labels.get(key)))
 
 
-def _mark_left_over(file: list[_Row], history: _History, former: set[tuple[str, str]]) -> None:
+def _differs(task: Task, value: str, label: str | None) -> bool:
+    return label is None or _said(task.labels.completed(value, label)) != _said(label)
+
+
+def _mark_left_over(task: Task, file: list[_Row], history: _History, former: dict[str, list[str]]) -> None:
     """Mark the rows of one file that only show what an item's label is or was."""
 
+    def edits(row: _Row) -> str | None:
+        return task.labels.edits(row.cells["value"], former.get(row.vote.key, []))
+
     def is_or_was_label(row: _Row) -> bool:
-        was_label = not row.differs or (row.vote.key, _said(row.cells["value"])) in former
+        was_label = not row.differs or edits(row) is None
         return row.cells["named"] and not row.is_ballot and was_label
 
     # Rows are being added again if the file has everything that an earlier command imported for its items.
@@ -102,9 +128,19 @@ def _mark_left_over(file: list[_Row], history: _History, former: set[tuple[str, 
     is_copy = bool(again) or any(
         is_or_was_label(row) and (row.vote.key, row.vote.value) not in history.corrections for row in file
     )
+    older = []
     for row in file:
         if row.cells["exported"] or (is_copy and not row.cells["labels_only"]):
             row.is_left_over = row.is_imported or is_or_was_label(row)
+            label = history.labels.get(row.vote.key)
+            # Where each class has a cell, an older copy may be edited in one and be out of date in another.
+            if label is not None and row.cells["named"] and not (row.is_left_over or row.is_ballot):
+                row.edits = edits(row)
+                whole, edited = (
+                    task.labels.completed(v or "", label) for v in (row.cells["value"], row.edits)
+                )
+                older += [row.vote.id] * (whole != edited)
+    IntakeNote.OLDER_CELLS.tell_if_any(len(older), ids=older)
     # A file of just ids and labels is the way to go back to a label. So it is an older copy only if it also
     # repeats an imported label that is still current, which nobody would put in a list of corrections.
     if not all(row.differs for row in again):
@@ -114,15 +150,15 @@ def _mark_left_over(file: list[_Row], history: _History, former: set[tuple[str, 
 
 def _answer(task: Task, row: _Row, history: _History, *, is_undivided: bool) -> Answer:
     """Gather the rule's facts for a row. `is_undivided` says that the files give its item a single label."""
-    vote, value, label = row.vote, row.cells["value"], history.labels.get(row.vote.key)
+    vote, label = row.vote, history.kept.get(row.vote.key)
+    value = row.cells["value"] if row.edits is None else row.edits
     revisits = row.cells["named"] and vote.key in history.answered
     can_correct, fills_in = revisits and is_undivided, False
     if can_correct and label is not None:
-        # A correction keeps what the label said about the classes that the row says nothing about.
         whole = task.labels.completed(value, label)
         # A 0 for a class that was added after the label is new information, though the set is unchanged.
         fills_in = row.cells["rules_out"] and not row.differs and whole != task.labels.completed(label, label)
-        if whole != value and (row.differs or fills_in):
+        if whole != vote.value and (row.differs or fills_in):
             vote = replace(vote, value=whole, label=task.labels.display(whole, row.cells))
     only_confirms = revisits and not (row.is_ballot or row.differs)
     return Answer(
