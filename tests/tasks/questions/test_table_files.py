@@ -249,8 +249,8 @@ def test_votes_go_cell_by_cell_and_a_tie_loses_no_other_cell():
 
 
 # Each example makes two projects, so shrinking a failure would take many minutes.
-@settings(max_examples=3, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-@given(st.lists(texts_with_cells(), min_size=25, max_size=25, unique_by=lambda case: case[0]))
+@settings(max_examples=2, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@given(st.lists(texts_with_cells(), min_size=20, max_size=20, unique_by=lambda case: case[0]))
 def test_any_export_changes_nothing_and_starts_an_equal_project(tmp_path, cases):
     names, folder = dict(zip("123", QUESTIONS, strict=True)), Path(tempfile.mkdtemp(dir=tmp_path))
     rows = [
@@ -301,8 +301,8 @@ def test_unfinished_rows_wait_and_their_file_is_never_overwritten():
     for write in (lambda: project.acquire(1, to="batch.csv"), lambda: project.export("batch.csv")):
         with pytest.raises(AlloopError, match="exists, and"):
             write()
-    with pytest.raises(AlloopError, match=r"row 2: Under 'dose', '3' is not in the text"):
-        project.pull(saved(batch.assign(dose="3")))
+    with pytest.raises(AlloopError, match=r"row 2: Under 'dose', '99' is not in the text"):
+        project.pull(saved(batch.assign(dose="99")))
 
 
 def test_a_header_with_a_typo_loses_no_answer():

@@ -120,13 +120,18 @@ def _mark_left_over(task: Task, file: list[_Row], history: _History, former: dic
         was_label = not row.differs or edits(row) is None
         return row.cells["named"] and not row.is_ballot and was_label
 
+    def is_partly_old(row: _Row) -> bool:
+        return row.cells["named"] and not row.is_ballot and edits(row) not in (None, row.cells["value"])
+
     # Rows are being added again if the file has everything that an earlier command imported for its items.
     imported = {(row.vote.id, row.vote.value) for row in file if row.is_imported}
     whole = {pair for brought in history.imports_by_command if brought <= imported for pair in brought}
     again = [row for row in file if row.is_imported and (row.vote.id, row.vote.value) in whole]
     # A list of corrections has no such rows, and any present or former label in it was itself a correction.
     is_copy = bool(again) or any(
-        is_or_was_label(row) and (row.vote.key, row.vote.value) not in history.corrections for row in file
+        (is_or_was_label(row) or is_partly_old(row))
+        and (row.vote.key, row.vote.value) not in history.corrections
+        for row in file
     )
     older = []
     for row in file:
