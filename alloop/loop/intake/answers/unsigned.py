@@ -96,12 +96,15 @@ def _distinct_rows(task: Task, file: FileRows, history: _History) -> Iterator[_R
         key, name, value = cells["key"], cells["id"], cells["value"]
         ref = f"{name}/{digest(value)}" + (f"/{number}" if number > 1 else "")
         is_imported = number <= history.imports[name, value]
-        if cells["rules_out"] and not (cells["named"] or is_ballot):
-            # A table without ids may come again with more of its blanks filled in, or after a class was
-            # added. Its row is then the vote that it was before, and not a second one.
+        if cells["rules_out"] and not is_ballot:
+            # Such a row is new if it rules out a class that was added after the import.
             earlier = history.imported.get(name, {})
-            is_imported = any(task.labels.repeats(value, each) for each in earlier.values())
-            ref = next((own for own, each in earlier.items() if task.labels.repeats(each, value)), ref)
+            is_repeat = any(task.labels.repeats(value, each) for each in earlier.values())
+            is_imported = is_repeat and (is_imported or not cells["named"])
+            # A table without ids may come again with more of its blanks filled in. Its row then replaces the
+            # vote that it was before, and is not a second one.
+            if not cells["named"]:
+                ref = next((own for own, each in earlier.items() if task.labels.repeats(each, value)), ref)
         vote = Entry(key, name, 0, Event.LABEL, Source.IMPORT, ref, value, task.labels.display(value, cells))
         yield _Row(cells, vote, is_ballot, is_imported, _differs(task, value, history.labels.get(key)))
 
