@@ -74,11 +74,9 @@ def campaign_of(options, seed):
     seen, rounds = [*pool[positive[pool]][:5], *pool[~positive[pool]][:5]], []
     for _ in range(6):
         free = pool[~np.isin(pool, seen)]
-        ranking, scores, threshold = probabilities(
-            kernel(options.data, options.cache, name), positive, seen, free
-        )
+        _, scores, threshold = probabilities(kernel(options.data, options.cache, name), positive, seen, free)
         rounds.append(scores)
-        trained, seen = seen, seen + free[np.argsort(-ranking[free])[:30]].tolist()
+        trained, seen = seen, seen + free[np.argsort(-scores[free])[:30]].tolist()
     return name, positive, lane, rounds, threshold, trained, random
 
 

@@ -79,7 +79,7 @@ class Relevance(Strategy):
     needs = ("positive",)
 
     def score(self, samples: Samples) -> Tensor:
-        return samples.positive()
+        return samples.relevance()
 
 
 class PositiveMargin(Strategy):

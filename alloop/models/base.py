@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from alloop.models.encoders.spec import EncoderSpec
 
 # The methods of `Samples` that not every model has.
-Need = Literal["logits", "features", "labeled", "words", "positive"]
+Need = Literal["logits", "features", "labeled", "words", "positive", "relevance"]
 Extras = Mapping[Need, Callable[[], Any]]
 
 
@@ -88,6 +88,13 @@ class Samples:
     def positive(self) -> Tensor:
         """(items,): the probability of the project's `positive` class, with nothing sampled."""
         return cast("Tensor", self._extra("positive"))
+
+    def relevance(self) -> Tensor:
+        """(items,): the same probability, from a fit that ranks every kind of positive early, for screening.
+
+        A model that has no such fit gives `positive()`.
+        """
+        return cast("Tensor", self._extra("relevance")) if "relevance" in self.extras else self.positive()
 
     def _extra(self, need: Need) -> Any:
         if need in self.extras:

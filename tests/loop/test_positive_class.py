@@ -187,7 +187,9 @@ def test_a_test_item_is_certain_to_be_sent_if_screening_would_have_picked_it(sta
     turn(project, 100)
     before = opened(project)
     drawn = before.snapshot.test_items
-    ranking = before.model().sampler(1, 0)(before.snapshot.with_content(drawn)).positive().numpy()
+    samples = before.model().sampler(1, 0)(before.snapshot.with_content(drawn))
+    ranking = samples.relevance().numpy()
+    assert abs(ranking - samples.positive().numpy()).max() > 0.01  # The stored model has both fits.
     project.acquire(300, strategy="relevance", to="batch.csv")
     snapshot = opened(project).snapshot
     lowest = snapshot.batches.query("picked_by == 'relevance'")["score"].min()
@@ -199,7 +201,7 @@ def test_a_test_item_is_certain_to_be_sent_if_screening_would_have_picked_it(sta
 def test_the_bound_speaks_only_for_what_its_batches_could_pick(start, turn):
     project = start()
     turn(project, 20, strategy="relevance")
-    project.acquire(80, strategy="relevance", to="never.csv")
+    project.acquire(120, strategy="relevance", to="never.csv")
     for _ in range(3):
         turn(project, 350, strategy="relevance")
     for _ in ("open", "withdrawn"):

@@ -67,8 +67,8 @@ def screened_chances(snapshot: Snapshot, picks: Scored, model: Model) -> "pd.Ser
     if snapshot.state.own_test or chances.empty:
         return None
     drawn = snapshot.items.loc[chances.index[chances > 0]]
-    # The picks were ranked by the head that picks, whose probabilities differ from those of the predictions.
-    scores = model.sampler(1, 0)(snapshot.with_content(drawn)).positive().cpu().numpy()
+    # The picks were ranked by relevance, which differs from the probabilities of the predictions.
+    scores = model.sampler(1, 0)(snapshot.with_content(drawn)).relevance().cpu().numpy()
     chances[drawn.index[scores >= picks["score"].min()]] = 1
     chances[chances.index.intersection(picks.index)] = 1
     return chances[chances > 0]

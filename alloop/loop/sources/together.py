@@ -195,12 +195,13 @@ class Together(Model):
 
         def with_sources(items: Content) -> Samples:
             found = sample(items)
-            probs = found.positive().clone()
+            probs, relevance = found.positive().clone(), found.relevance().clone()
             if (covered := self.weighed.suggestions.cover(items)).any():
-                probs[torch.from_numpy(covered)] = torch.from_numpy(
-                    self.weighed.class_probabilities(items[covered], positive)
-                )
-            return replace(found, extras={**found.extras, "positive": lambda: probs})
+                weighed = torch.from_numpy(self.weighed.class_probabilities(items[covered], positive))
+                probs[torch.from_numpy(covered)] = relevance[torch.from_numpy(covered)] = weighed
+            return replace(
+                found, extras={**found.extras, "positive": lambda: probs, "relevance": lambda: relevance}
+            )
 
         return with_sources
 

@@ -137,7 +137,9 @@ def _weights(fit: Fit, rows: TrainingRows, expansion: Expansion, vectors: Tensor
     hints, labeled = len(rows.hints), len(rows.targets)
     kept = shared_ngrams(fit.features.sparse, hints) | np.isin(expansion.ngrams.numpy(), rows.pool_ngrams)
     predicting, exported, fitted = distilled(fit.predicting, expansion, vectors, fit.features, hints, kept)
-    picking = Picking(expansion.with_first(len(fit.picking.dense)), fit.picking, fit.sigma)
+    picking = Picking(
+        expansion.with_first(len(fit.picking.dense)), fit.picking, fit.sigma, ranking=fit.ranking
+    )
     if fit.predicting_influence is None or rows.unlabeled.empty:
         return Weights(predicting, None, picking)
     texts, exported, corrected = rows.texts[labeled:], exported[labeled:], fitted[labeled:]
@@ -146,6 +148,8 @@ def _weights(fit: Fit, rows: TrainingRows, expansion: Expansion, vectors: Tensor
         corrected = _agreeing_with_export(exported, corrected)
     if fit.picking_influence is not None:
         picking = replace(picking, influence=SelfInfluence.of(texts, fit.picking_influence))
+    if fit.ranking_influence is not None:
+        picking = replace(picking, ranking_influence=SelfInfluence.of(texts, fit.ranking_influence))
     return Weights(predicting, SelfInfluence.of(texts, exported - corrected), picking)
 
 

@@ -53,6 +53,9 @@ class Picking:
     sigma: LinearHead | None = None  # the weights' standard deviations, under Bayes-by-Backprop
     # The influence of the items that a `positive` class's head presumed to be negative.
     influence: SelfInfluence | None = None
+    # In screening, this head's one column takes the place of the positive class's column in `head`.
+    ranking: LinearHead | None = None
+    ranking_influence: SelfInfluence | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Weights:
                 "supervised": picking.head,
                 "sigma": picking.sigma,
                 "echoes": picking.influence,
+                "ranking": picking.ranking,
+                "ranking_influence": picking.ranking_influence,
             }
         # The tensors are cloned because the parts share some, which safetensors refuses.
         return ({} if predicting.linear is None else {LINEAR: predicting.linear}) | {
@@ -100,8 +105,15 @@ class Weights:
 
         picking = None
         if "supervised" in parts:
-            sigma = head("sigma") if "sigma" in parts else None
-            picking = Picking(Expansion(**parts["expansion"]), head("supervised"), sigma, influence("echoes"))
+            sigma, ranking = (head(name) if name in parts else None for name in ("sigma", "ranking"))
+            picking = Picking(
+                Expansion(**parts["expansion"]),
+                head("supervised"),
+                sigma,
+                influence("echoes"),
+                ranking,
+                influence("ranking_influence"),
+            )
         linear = tensors[LINEAR].to(current_device()) if LINEAR in tensors else None
         expansion = Expansion(**parts["predicting.expansion"])
         predicting = PredictingHead(expansion, head("predicting.head"), linear)

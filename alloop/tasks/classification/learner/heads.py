@@ -84,6 +84,8 @@ class Fit:
     threshold: float | None = None  # the probability from which a positive class is predicted
     picking_influence: Tensor | None = None
     predicting_influence: Tensor | None = None
+    ranking: LinearHead | None = None  # its one column has the log odds by which screening ranks the items
+    ranking_influence: Tensor | None = None
 
     refit: Callable[[Tensor, Rows], tuple[LinearHead, Tensor]] | None = None
     """Fits the head again with guesses for the unlabeled rows, for self-training. See `Ridge.refit`."""

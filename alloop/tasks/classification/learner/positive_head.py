@@ -1,9 +1,10 @@
-"""Fits the heads for a `positive` class: one that predicts, and one that picks the items to read.
+"""Fits the head for a `positive` class.
 
-The first column holds that class's log odds, and the other columns distinguish the remaining classes. The two
-heads differ in the first column, because the one that picks is fitted to overlook no kind of positive.
+The first column holds that class's log odds, and the other columns distinguish the remaining classes.
+Beside it, a head of one column ranks the items for screening.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -64,34 +65,37 @@ class PositiveHead(Head):
         head = LinearHead(
             zeros(features.dense.shape[1], columns), zeros(features.sparse.shape[1], columns), zeros(columns)
         )
+        threshold, influence = 0.5, zeros(len(rows.unlabeled), columns)
+        ranking, ranking_influence = None, None
+        if rows.labeled_classes > 1:
+            kernel = Kernel(_part(features, slice(hints, None)), expansion.ngrams.numpy(), self._topics)
+            fitted = fit_one_vs_rest(kernel.matrix, is_positive[hints:])
+            _place(kernel.head(fitted.predicting), head, hints, slice(0, 1))
+            threshold, influence[:, 0] = fitted.threshold, fitted.predicting.influence
+            ranking = LinearHead(zeros(len(head.dense), 1), zeros(len(head.sparse), 1), zeros(1))
+            _place(kernel.head(fitted.ranking), ranking, hints, slice(0, 1))
+            ranking_influence = fitted.ranking.influence[:, None]
+        else:
+            head.bias[0] = 5 if is_positive.any() else -5
         negatives = int((~is_positive).sum())
         if columns > 2 and negatives:
             others = Ridge(
                 _part(features, slice(negatives)), rows.targets[:negatives] - 1, columns - 1, hints
             )
             _place(others.supervised(), head, 0, slice(1, None))
-        if rows.labeled_classes == 1:
-            head.bias[0] = 5 if is_positive.any() else -5
 
         # The other classes are fitted on the negatives alone, so an export has only their shared n-grams.
-        predicting = LinearHead(head.dense.clone(), head.sparse.clone(), head.bias.clone())
+        predicting = replace(head, sparse=head.sparse.clone())
         predicting.sparse[torch.from_numpy(~shared_ngrams(features.sparse[:negatives], hints)), 1:] = 0
-
-        threshold, (on_picking, on_predicting) = 0.5, zeros(2, len(rows.unlabeled), columns)
-        if rows.labeled_classes > 1:
-            kernel = Kernel(_part(features, slice(hints, None)), expansion.ngrams.numpy(), self._topics)
-            fitted = fit_one_vs_rest(kernel.matrix, is_positive[hints:])
-            _place(kernel.head(fitted.ranking), head, hints, slice(0, 1))
-            _place(kernel.head(fitted.predicting), predicting, hints, slice(0, 1))
-            on_picking[:, 0], on_predicting[:, 0] = fitted.ranking.influence, fitted.predicting.influence
-            threshold = fitted.threshold
         return Fit(
             head,
             predicting,
             features,
             threshold=threshold,
-            picking_influence=on_picking,
-            predicting_influence=on_predicting,
+            picking_influence=influence,
+            predicting_influence=influence,
+            ranking=ranking,
+            ranking_influence=ranking_influence,
         )
 
     def tell_about_labels(self, training: Items) -> None:

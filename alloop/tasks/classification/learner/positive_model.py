@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from alloop.frames import Content
-from alloop.models.base import Sampler, Samples
+from alloop.models.base import Extras, Sampler, Samples
 from alloop.models.encoders.paired import texts_of
+from alloop.models.linear.head import LinearHead
 from alloop.tasks.classification.learner.frozen_model import FrozenClassifier
+from alloop.tasks.classification.learner.frozen_weights import SelfInfluence
 
 
 class PositiveClassifier(FrozenClassifier):
@@ -32,22 +34,31 @@ class PositiveClassifier(FrozenClassifier):
         sample = super().sampler(samples, seed)
 
         def with_positive(items: Content) -> Samples:
-            found, positive = sample(items), self._positive_probs(texts_of(items).tolist())
-            return replace(found, extras={**found.extras, "positive": lambda: positive})
+            found, (positive, relevance) = sample(items), self._positive_probs(texts_of(items).tolist())
+            extras: Extras = {"positive": lambda: positive, "relevance": lambda: relevance}
+            return replace(found, extras={**found.extras, **extras})
 
         return with_positive
 
-    def _positive_probs(self, texts: list[str]) -> Tensor:
-        """Return each text's probability of being positive, according to the picking head.
+    def _positive_probs(self, texts: list[str]) -> tuple[Tensor, Tensor]:
+        """Return each text's probability of being positive, by the picking head and by the ranking head.
 
-        That head is fitted to rank every kind of positive early. It also keeps rare n-grams, and the rare
-        words of the first few positives lead to the next ones.
+        These heads keep rare n-grams, and the rare words of the first few positives lead to the next ones.
         """
         picking = self._picking
-        logits = picking.head.logits(picking.expansion(self._encoder.encode(texts))).cpu()
-        logits = logits - picking.influence(texts) if picking.influence else logits
+        features = picking.expansion(self._encoder.encode(texts))
         own = torch.tensor([value == self.positive for value in self.values])
-        return _nested(logits).double().softmax(1)[:, own].sum(1)
+
+        def logits(head: LinearHead, influence: SelfInfluence | None) -> Tensor:
+            return head.logits(features).cpu() - (influence(texts) if influence else 0)
+
+        def probs(of_classes: Tensor) -> Tensor:
+            return _nested(of_classes).double().softmax(1)[:, own].sum(1)
+
+        picked = ranked = logits(picking.head, picking.influence)
+        if picking.ranking:
+            ranked = torch.hstack([logits(picking.ranking, picking.ranking_influence), picked[:, 1:]])
+        return probs(picked), probs(ranked)
 
     def _samples(
         self, sampled: Tensor, logits: Callable[[], Tensor], features: Callable[[], Tensor]
