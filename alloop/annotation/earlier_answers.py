@@ -1,16 +1,18 @@
 """Shows a reviewer an item's earlier answers, as HTML for Label Studio or as cells for a file."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from itertools import pairwise
 
 from alloop.files.offsets import Span
 from alloop.files.stamps import SECOND_LOOK
+from alloop.tasks.base import Task
 from alloop.tasks.form import DETAILS, as_html
 from alloop.tasks.labels import Labels
 from alloop.tasks.listing import excerpt
 from alloop.tasks.part import Item
+from alloop.tasks.set_values import class_of, unknown_of
 from alloop.wording import count
 
 SO_FAR = "so_far"  # the field of a review's task that holds the HTML
@@ -40,17 +42,22 @@ def as_cells(labels: Labels, ballot: Sequence[str], item: Item) -> dict[str, str
     return dict(zip(COLUMNS, cells, strict=False))
 
 
-def as_page(labels: Labels, ballot: Sequence[str], item: Item, text: str) -> str:
-    """Return HTML that shows each different answer, with its spans marked on the `text`.
+def as_page(task: Task, ballot: Sequence[str], item: Item) -> str:
+    """Return HTML that shows each different answer, with its spans marked on the item's text.
 
     It names no annotator, so that the reviewer is not swayed by who gave an answer.
     """
     if not ballot:
         return f"<p>Second look: {NO_ANSWER_YET}.</p>"
-    disputed = _disputed(labels, ballot)
+    labels, text = task.labels, item[task.content_columns[-1]]
+    disputed, common = _disputed(labels, ballot), labels.common(ballot) or ""
     words = "Second look. Amber marks where the answers differ." if disputed else "Second look."
-    if labels.common(ballot):
-        words += f" You start from {'what all agree on' if disputed else 'this answer'}."
+    if common and labels.pieces(common):
+        words += f" You start from {'what all agree on' if disputed else 'the earlier answer'}."
+    unasked = {each: wording for each, wording in task.questions.items() if each in unknown_of(common)}
+    page = f"<p>{words} Your answer replaces all earlier ones.</p>{_flags(task, unasked, disputed)}"
+    if unasked and not disputed:  # The earlier answer is marked in the text, and is not in doubt.
+        return page
     # Every answer shows the same stretches of the text, so that they can be compared line by line.
     pieces = disputed or labels.pieces(ballot[0])
     focus = [span for piece in pieces for span in labels.spans_of(piece)]
@@ -59,13 +66,31 @@ def as_page(labels: Labels, ballot: Sequence[str], item: Item, text: str) -> str
         f'<div class="given" dir="auto">{_drawn(labels, value, item, text, disputed, focus)}</div></div>'
         for value, people in Counter(ballot).most_common()
     ]
-    return f"<p>{words} Your answer replaces all earlier ones.</p>{''.join(rows)}"
+    return page + "".join(rows)
+
+
+def _flags(task: Task, unasked: Mapping[str, str], disputed: list[str]) -> str:
+    """Return HTML that lists a table's `unasked` questions, and whose CSS classes flag its form's rows."""
+    in_dispute = sorted({*map(class_of, disputed)} & {*task.questions})
+    return "".join(
+        [
+            *(
+                f'<div class="open-{each}">Not answered yet: <b dir="auto">{as_html(wording)}</b></div>'
+                for each, wording in unasked.items()
+            ),
+            *(f'<span class="disputed-{each}"></span>' for each in in_dispute),
+        ]
+    )
 
 
 def _disputed(labels: Labels, ballot: Sequence[str]) -> list[str]:
-    """Return the labels or entities that some answers have and others lack."""
+    """Return the labels or spans that some answers have and others lack.
+
+    An answer does not lack a piece of a class that it says nothing about.
+    """
     givers = Counter(piece for value in ballot for piece in labels.pieces(value))
-    return [piece for piece, people in givers.items() if people < len(ballot)]
+    silent = Counter(each for value in ballot for each in unknown_of(value)) if labels.is_set else Counter()
+    return [piece for piece, people in givers.items() if people + silent[class_of(piece)] < len(ballot)]
 
 
 def _drawn(labels: Labels, value: str, item: Item, text: str, disputed: list[str], focus: list[Span]) -> str:

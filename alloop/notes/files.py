@@ -98,6 +98,8 @@ class FileNote(Kind):
     ANNOTATIONS_UNUSABLE = "Left out {n:# annotation} ({path}, {unit} {rows:list}): {reason}"
     ANNOTATORS_DISAGREE = """Annotators disagree on {n:# item} of {path}. The majority counts, with
         {ties:# tie} held back from training and testing."""
+    QUESTIONS_UNASKED = """Left {n:# cell} of {names:list} open, since nothing in {path} shows that the
+        annotators were asked that. `alloop review` asks about those cells."""
     OTHER_CONTROLS = "Left out the answers to {controls:list} in {path}."
     LABEL_FIELD_KEPT = """The labels of {path} were read from its annotations. Its field {column!r} is kept as
         an ordinary column."""

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from alloop import Project
 from alloop.tasks import task_class, task_names
 from tests.support.browsing import stream
+from tests.support.campaign import QUICK_ENCODERS, task_options
 from tests.support.texts import FOREIGN_TEXTS
 
 
@@ -18,12 +19,8 @@ def test_a_form_shows_any_script_in_its_own_direction(name, studio, page):
     )
     project = Project("project")
     rows = pd.DataFrame({column: [text] for column in columns})
-    project.init(
-        rows,
-        task=name,
-        encoder="bidaf" if name == "qa" else "ngram",
-        labels=["نعم", "不"] if name != "qa" else None,
-    )
+    labels = None if name in ("qa", "questions") else ["نعم", "不"]
+    project.init(rows, **task_options(name), encoder=QUICK_ENCODERS[name], labels=labels)
     project.acquire(1)
     page.goto(stream(studio, project))
     boxes = page.locator(".lsf-htx-richtext")

@@ -1,40 +1,14 @@
 """The forms for entities and for answers, in a real browser on a laptop's screen."""
 
-from pathlib import Path
-
 import pandas as pd
 from playwright.sync_api import expect
 
-from alloop import Project
 from alloop.annotation.label_studio.channel import LabelStudioChannel
 from alloop.tasks.qa.form import SpanForm
-from tests.support.browsing import SUBMIT, arrive, as_released, drag, stream, submit
+from tests.support.browsing import SUBMIT, arrive, as_released, drag, exported, marked, stream, submit
 from tests.support.helpers import configure
 
 AMBER = "rgb(217, 138, 31)"
-# The words of each span that has a colour, with its tag if it shows one. A span may have several elements.
-MARKED = """elements => {
-    const spans = new Map();
-    for (const element of elements) {
-        if (getComputedStyle(element).backgroundColor == "rgba(0, 0, 0, 0)") continue;
-        const tagged = element.dataset.label && getComputedStyle(element, "::after").display != "none";
-        const tag = tagged ? element.dataset.label.replace(/^\\d+:/, " = ") : "";
-        spans.set(element.classList[1], (spans.get(element.classList[1]) ?? "") + element.textContent + tag);
-    }
-    return [...spans.values()];
-}"""
-
-
-def marked(page):
-    return page.locator(".htx-highlight").evaluate_all(MARKED)
-
-
-def exported(studio, project, task):
-    """A new project's labels, read from the server's own export."""
-    export = studio.api.get(f"/api/projects/{studio.project_id(project)}/export?exportType=JSON")
-    Path("export.json").write_bytes(export.content)
-    Project("again").init("export.json", task=task, test_size=0)
-    return Project("again").export()
 
 
 def test_the_persons_answer_wins_over_the_suggestion(studio, page, make_project, monkeypatch):
@@ -133,7 +107,7 @@ def test_the_persons_answer_wins_over_the_suggestion(studio, page, make_project,
     assert labeled["answer_start"][asked[2]] == context.index(drawn)
 
     # The same annotations, read from the server's own export.
-    again = exported(studio, project, "qa").set_index("question")
+    again = exported(studio, project, task="qa").set_index("question")
     assert again["answer"].to_dict() == labeled["answer"].to_dict()
 
     # Reopened, an answer shows what counts: every span of the released form, and the last of today's.
@@ -226,7 +200,7 @@ def test_entities_are_stored_as_they_are_shown(studio, page, make_project, send)
     arrive(page, tasks[4])
     assert project.pull().new == 4
     drawn = ["Zoë 🙂  van\r\nDam = PERSON", "Lima = PLACE", "Oslo = PLACE", 'Monday = DAY "$5"']
-    for rows in (project.export(), exported(studio, project, "ner")):
+    for rows in (project.export(), exported(studio, project, task="ner")):
         found = rows.set_index(rows["text"].str[-8:])["entities"]
         stored = [
             [

@@ -1,7 +1,10 @@
 """Working in Label Studio's editor as an annotator does."""
 
+from pathlib import Path
+
 from playwright.sync_api import expect
 
+from alloop import Project
 from alloop.tasks.form import Form
 from tests.support.paths import FIXTURES
 
@@ -17,6 +20,29 @@ BOXES = """(element, [first, last]) => {
         return range.getBoundingClientRect().toJSON();
     });
 }"""
+# The words of each span that has a colour, with its tag if it shows one. A span may have several elements.
+MARKED = """elements => {
+    const spans = new Map();
+    for (const element of elements) {
+        if (getComputedStyle(element).backgroundColor == "rgba(0, 0, 0, 0)") continue;
+        const tagged = element.dataset.label && getComputedStyle(element, "::after").display != "none";
+        const tag = tagged ? element.dataset.label.replace(/^\\d+:/, " = ") : "";
+        spans.set(element.classList[1], (spans.get(element.classList[1]) ?? "") + element.textContent + tag);
+    }
+    return [...spans.values()];
+}"""
+
+
+def marked(page):
+    return page.locator(".htx-highlight").evaluate_all(MARKED)
+
+
+def exported(studio, project, **options):
+    """A new project's labels, read from the server's own export."""
+    export = studio.api.get(f"/api/projects/{studio.project_id(project)}/export?exportType=JSON")
+    Path("export.json").write_bytes(export.content)
+    Project("again").init("export.json", test_size=0, **options)
+    return Project("again").export()
 
 
 def as_released(patch, kind, form):
@@ -83,4 +109,4 @@ def update(page):
 
 
 def arrive(page, task):
-    expect(page.locator(".lsf-htx-richtext")).to_contain_text(task["data"]["text"][-8:])
+    expect(page.locator(".lsf-htx-richtext").last).to_contain_text(task["data"]["text"][-8:])

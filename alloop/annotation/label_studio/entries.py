@@ -1,5 +1,6 @@
 """Turns an annotation into a log entry, for both `pull` and `add`."""
 
+from collections.abc import Collection
 from functools import partial
 
 from alloop.annotation.base import entry_for
@@ -10,14 +11,22 @@ from alloop.store.names import Source
 from alloop.tasks.base import Task
 from alloop.tasks.form import Result
 from alloop.tasks.part import Item
+from alloop.tasks.set_values import joined, parts_of
 
 
 def annotation_entry(
-    task: Task, annotation: Annotation, control: str | None, item: Item, source: Source, ref: str
+    task: Task,
+    annotation: Annotation,
+    control: str | None,
+    item: Item,
+    source: Source,
+    ref: str,
+    unasked: Collection[str] = (),
 ) -> Entry:
     """Return the log entry for an annotation.
 
     `control` is the part of the form that holds the answer. The `item` must have the `round` that sent it.
+    `unasked` has the ids of a table's questions that were not on the form, whose cells stay open.
     """
     entry = partial(entry_for, item, source, ref, answered_at=annotation.answered_at)
     signed = partial(entry, annotator=annotation.annotator, seconds=annotation.seconds)
@@ -36,8 +45,10 @@ def annotation_entry(
         return answered(Event.INVALID, label=str(error))
     if value is None and task.labels.is_set and not annotation.own_task:
         value = ""  # Only alloop's forms have a tick for "none", so elsewhere an empty answer says that.
-    if value is None:
+    if value is None or (unasked and len(unasked) == len(task.questions)):
         return answered(Event.EMPTY)
+    if unasked:
+        value = joined(parts_of(value), unasked)
     label = task.labels.display(value, item)
     return answered(Event.LABEL, value=value, label=label, ground_truth=annotation.ground_truth)
 

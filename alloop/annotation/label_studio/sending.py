@@ -48,9 +48,9 @@ def _as_task(task: Task, item: Item, likeliest: list[str], number: int) -> Recor
             record["data"][SUGGESTED_PASSAGE] = sendable(item[PASSAGE])
         record["predictions"] = [{"model_version": MODEL_VERSION, "result": offer.result}]
     if "ballot" in item:
-        text = content[task.content_columns[-1]]
-        record["data"][SO_FAR] = as_page(task.labels, item["ballot"], content, text)
-        if common := task.labels.common(item["ballot"]):
+        record["data"][SO_FAR] = as_page(task, item["ballot"], content)
+        # An earlier "none" is not ticked in advance, because the tick would hide whatever is marked next.
+        if (common := task.labels.common(item["ballot"])) and task.labels.pieces(common):
             result = task.form.to_result(common, content)
             record["predictions"] = [{"model_version": MODEL_VERSION, "result": result}]
     return record

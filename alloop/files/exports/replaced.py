@@ -1,8 +1,9 @@
-"""Drops the suggested spans that an annotator drew over.
+"""Drops the suggested spans that an annotator drew over, or that answer a question which their page lacked.
 
 alloop's form hides them, but Label Studio's editor still submits them.
 """
 
+import re
 from typing import Any
 
 from alloop.files.offsets import Span
@@ -17,9 +18,33 @@ REPLACEABLE = "suggestion_"  # followed by a number, the id of a suggested entit
 # A suggested answer's id has this prefix. The same words may answer two questions, so only a span that is
 # drawn for the same question replaces it.
 REPLACEABLE_ANSWER = f"{REPLACEABLE}answer_"
+# Every suggested answer's id also ends in this and the id of its question.
+FOR_QUESTION = "_for"
+
+_STAMPED = re.compile(rf"{STAMP}(\d{{1,9}})")
+_SUGGESTED_ANSWER = re.compile(rf"suggestion\w*{FOR_QUESTION}(\d{{1,9}})")
 
 
-def without_replaced(result: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def stamp_of(part: dict[str, Any]) -> int:
+    """Return the class id in a stamp's name, or 0 if this part of a result is not a stamp."""
+    found = _STAMPED.fullmatch(as_text(part.get("from_name")))
+    return int(found[1]) if found else 0
+
+
+def as_seen(result: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the parts of an annotation's result that the annotator's page showed."""
+    last_id = max(map(stamp_of, result), default=0)
+    # A page that was opened before a question was added still receives the suggestions for that question.
+    return [p for p in _without_replaced(result) if not (stamp_of(p) or 0 < last_id < _suggested_for(p))]
+
+
+def _suggested_for(part: dict[str, Any]) -> int:
+    """Return the id of the question for which a part was suggested, or 0 if it is no suggested answer."""
+    found = _SUGGESTED_ANSWER.fullmatch(as_text(part.get("id")))
+    return int(found[1]) if found else 0
+
+
+def _without_replaced(result: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Return an annotation's result without the suggestions that overlap a span that the annotator drew."""
     stamps = [part.get("value") for part in result if as_text(part.get("from_name")).startswith(STAMP)]
     if {"number": FIRST_REVISION} in stamps or not any(map(_is_replaceable, result)):

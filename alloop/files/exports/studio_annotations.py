@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from alloop.errors import AlloopError
-from alloop.files.exports.replaced import STAMP, without_replaced
+from alloop.files.exports.replaced import as_seen, stamp_of
 from alloop.files.kinds import AnswerKind
 from alloop.files.table import as_text
 
@@ -15,7 +15,6 @@ NO_ANSWER_CONTROL = "no_answer"  # in alloop's own forms
 NOTHING_FITS = "None of these"  # the choice of that control, where an answer is a set
 REJECTED = "A reviewer rejected it."
 COPIED = "Label Studio copied it from a prediction or another annotation, and nobody has updated it."
-_STAMPED = re.compile(rf"{STAMP}(\d{{1,9}})")
 _ONE_WRITE = timedelta(milliseconds=10)  # a new annotation's two times are microseconds apart
 _AFTER_REJECTION = ("updated", "accepted", "fixed_and_accepted", "deleted_review")
 
@@ -94,7 +93,7 @@ def read_annotation(
         seconds=_seconds(record.get("lead_time")),
         answered_at=_last_change(record),
         skipped=bool(record.get("was_cancelled") or record.get("skipped")),
-        parts=[] if copied else [_part(part) for part in without_replaced(result) if not _stamp(part)],
+        parts=[] if copied else [*map(_part, as_seen(result))],
         id=number,
         rejected=is_rejected(record),
         ground_truth=as_text(record.get("ground_truth")).lower() == "true",
@@ -133,12 +132,7 @@ def _form_of(result: list[dict[str, Any]], *, own_task: bool) -> int | None:
     """
     # The editor gives every part an `origin`.
     from_own_page = own_task and any("origin" in part for part in result)
-    return max(map(_stamp, result), default=0) or (0 if from_own_page else None)
-
-
-def _stamp(part: dict[str, Any]) -> int:
-    found = _STAMPED.fullmatch(as_text(part.get("from_name")))
-    return int(found[1]) if found else 0
+    return max(map(stamp_of, result), default=0) or (0 if from_own_page else None)
 
 
 def is_rejected(record: dict[str, Any]) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from alloop.errors import AlloopError
+from alloop.files.exports.replaced import stamp_of
 from alloop.files.exports.studio_annotations import (
     NO_ANSWER_CONTROL,
     Annotation,
@@ -161,7 +162,8 @@ def unflatten(table: Table, answer_column: str | None) -> Table:
     if answer_column is None:
         FileNote.ANSWER_COLUMN_UNKNOWN.tell(path=table.path)
         return table
-    controls = list(filter(None, [answer_column, table.find(NO_ANSWER_CONTROL)]))
+    stamps = [name for name in table.columns.column_names if stamp_of({"from_name": name})]
+    controls = list(filter(None, [answer_column, table.find(NO_ANSWER_CONTROL), *stamps]))
     fields, own, annotations = [*filter(table.has, _FLAT_FIELDS)], table.has(*_OWN_FIELDS), []
     table.used |= {*controls, *fields}
     for index, row in enumerate(table.columns.select(controls + fields).to_pylist()):

@@ -83,5 +83,5 @@ def _described(snapshot: Snapshot, task: Task, items: Content) -> list[ReviewIte
             answers=[task.labels.display(value, item) for value in dict.fromkeys(ballot)],
             prediction=None if pd.isna(item["prediction"]) else task.labels.display(item["prediction"], item),
         )
-        for item, ballot in zip(items.to_dict("records"), sending.ballots(snapshot, items), strict=True)
+        for item, ballot in zip(items.to_dict("records"), sending.ballots(snapshot, task, items), strict=True)
     ]

@@ -19,7 +19,7 @@ from alloop.results import Acquired, Pick
 from alloop.serving.passages import PASSAGE, quoted
 from alloop.settings import Settings
 from alloop.store.folder import Change
-from alloop.store.log import as_said, deciding_votes
+from alloop.store.log import as_said, deciding_votes, with_unknown
 from alloop.store.names import Arm, Source
 from alloop.store.schema import BATCH_SCHEMA, POOL_SCHEMA, Round, round_file
 from alloop.store.snapshot import Snapshot
@@ -156,10 +156,17 @@ def open_batch(snapshot: Snapshot, task: Task, number: int | None = None) -> pd.
     return FrameChannel(task).frame(_for_annotators(snapshot, task, items, round_), round_)
 
 
-def ballots(snapshot: Snapshot, items: Keyed) -> list[list[str]]:
-    """Return each item's answers so far, or the reviewer's decision that has replaced them."""
+def ballots(snapshot: Snapshot, task: Task, items: Keyed) -> list[list[str]]:
+    """Return each item's answers so far, or the reviewer's decision that has replaced them.
+
+    A table's answers keep their open cells, which a reviewer must be able to tell from "No answer".
+    """
     cast = deciding_votes(snapshot.log[among(snapshot.log["key"], items["key"])])
-    values = as_said(cast["value"]).groupby(cast["key"]).agg(list)
+    if task.questions:
+        said = with_unknown(cast).map(lambda value: task.labels.merge(value, {}))
+    else:
+        said = as_said(cast["value"])
+    values = said.groupby(cast["key"]).agg(list)
     return [values.get(key, []) for key in items["key"]]
 
 
@@ -188,7 +195,7 @@ def _for_annotators(snapshot: Snapshot, task: Task, items: Batch, round_: Round)
     cells = snapshot.pool.take(items.index, list(columns.values())) if columns else None
     shown = cells.rename_columns(list(columns)).to_pylist() if cells else [{} for _ in range(len(items))]
     if round_.review:
-        items = items.assign(ballot=pd.Series(ballots(snapshot, items), items.index, object))
+        items = items.assign(ballot=pd.Series(ballots(snapshot, task, items), items.index, object))
     if "passage_offsets" in items and items["passage_offsets"].notna().any():
         spans = map(json.loads, items["passage_offsets"].fillna("[]"))
         items = items.assign(**{PASSAGE: [*map(quoted, items["text"], spans)]})

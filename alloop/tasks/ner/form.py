@@ -135,7 +135,7 @@ def _is_blank(value: dict[str, Any], text: str) -> bool:
 def _drawn_over() -> list[str]:
     """Return CSS selectors for the suggestions that an annotator drew over, so that the form hides them.
 
-    These are the suggestions that `without_replaced` drops. The editor nests the elements of spans that
+    These are the suggestions that `as_seen` drops. The editor nests the elements of spans that
     overlap. A span that crosses lines has an element on each line, and only a selector with its id reaches
     them all.
     """

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from alloop.files.exports.replaced import REPLACEABLE_ANSWER
+from alloop.files.exports.replaced import FOR_QUESTION, REPLACEABLE_ANSWER
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.form import DETAILS, SPAN_NUMBER_ENDINGS, Offer, Result, as_html, none_tick, span_style
 from alloop.tasks.ner.form import SUGGESTED, TEXT, MarkingForm, colour_of, hints, label_tag, tag_text
@@ -41,13 +41,16 @@ class TableForm(MarkingForm):
             html = f'<span class="wording question-{question}" dir="auto">{as_html(wording[question])}</span>'
             labels.append(label_tag(name, names[name], html, keys.get(name), colour_of(question)))
             tags.append(_in_css(tag_text(name, names[name])))
-            rules += _row_rules(question, tags[-1], _in_css(",".join(keys.get(name, []))))
+            # Colours repeat among many questions, so a span's tag also shows the key of its row.
+            shown = " ".join([*(f"[{key}]" for key in keys.get(name, [])), names[name]])
+            rules += _row_rules(question, tags[-1], _in_css(shown))
         counters = " ".join(f"answers-{question}" for question in wording)
+        hidden = [_for_other_questions(wording), *_drawn_over(tags)]
         # The questions come after the text, because a CSS counter counts only the spans that precede it.
         return "\n".join(
             [
                 f'<View className="alloop question-table{" crowded" * (len(wording) > FEW_QUESTIONS)}">',
-                span_style(["ner", "questions"], _drawn_over(tags), also=" counter-increment: none;"),
+                span_style(["ner", "questions"], hidden, also=" counter-increment: none;"),
                 f"<Style>.alloop {{ counter-reset: {counters}; }}",
                 *rules,
                 "</Style>",
@@ -68,7 +71,8 @@ class TableForm(MarkingForm):
         for number, part in enumerate(parts):
             # The id becomes part of the span's CSS class, and either kind is dashed.
             kind = REPLACEABLE_ANSWER if _is_one_element(part, parts[:number]) else "suggestion"
-            spans.append(part | {"id": f"{kind}{number}"})
+            question = self.classes.require(part["value"]["labels"][0])
+            spans.append(part | {"id": f"{kind}{number}{FOR_QUESTION}{question}"})
         wording, unknown = wording_of(self.settings, self.classes), unknown_of(likeliest[0])
         words = f"{count(len(spans), 'answer')}, dashed in the text" if spans else NO_ANSWER
         if left := [asked for question, asked in wording.items() if question in unknown]:
@@ -94,10 +98,16 @@ def _is_one_element(part: dict[str, Any], earlier: Result) -> bool:
     return {"\n", "\r"}.isdisjoint(span["text"]) and not any(span["start"] < at < span["end"] for at in edges)
 
 
+def _for_other_questions(questions: Iterable[str]) -> str:
+    """Return the CSS selector for the suggestions for a question that is added after this form is loaded."""
+    known = ",".join(f'[class*="{FOR_QUESTION}{question}-"]' for question in questions)
+    return f'[class*="highlight-suggestion"]:not({known})'
+
+
 def _drawn_over(tags: Iterable[str]) -> list[str]:
     """Return CSS selectors for the suggestions that overlap an annotator's span for the same question.
 
-    These are the suggestions that `without_replaced` drops. The editor nests the elements of spans that
+    These are the suggestions that `as_seen` drops. The editor nests the elements of spans that
     overlap. The annotator's span may have several elements, and only the last one names its question, so the
     selectors connect them by the span's number.
     """
@@ -111,13 +121,15 @@ def _drawn_over(tags: Iterable[str]) -> list[str]:
     return selectors
 
 
-def _row_rules(question: str, tag: str, key: str) -> list[str]:
-    """Return the CSS that ties a question's row to its spans, and to what a review says about it."""
+def _row_rules(question: str, tag: str, shown: str) -> list[str]:
+    """Return the CSS that ties a question's row to its spans, and to what a review says about it.
+
+    `tag` is the editor's name for the question, and the spans show the words `shown` in its place.
+    """
     row, spans, counter = f".lsf-label:has(.question-{question})", _answers_to(tag), f"answers-{question}"
     marked = f'--marked: counter({counter}) " marked"; --badge: var(--color); --ink: white;'
     return [
-        # Colours repeat among many questions, so a span's tag begins with the key that its row shows.
-        f'.alloop .item {spans}::after {{ content: "{key} {tag}"; }}',
+        f'.alloop .item {spans}::after {{ content: "{shown}"; }}',
         f".alloop .item {spans} {{ counter-increment: {counter}; }}",
         f".alloop:has(.item {spans}):not(:has(.none :checked)) {row} {{ {marked} }}",
         f'.alloop:has(.so-far .open-{question}) {row} {{ --review: "New"; }}',

@@ -47,6 +47,7 @@ class TableLabels(MarkedLabels):
     kind, typed_nothing, unusable_names = AnswerKind.CELLS, NO_ANSWER, ""
     agree, likeness = staticmethod(voting.agree), staticmethod(voting.likeness)
     vote, settled = staticmethod(voting.vote), staticmethod(voting.settled)
+    common = staticmethod(voting.common)
     prompt_task = "Answer each question with words from the text."
     prompt_format = (
         "Reply with one line for each question, in the form `name: answer`, and nothing else. Copy the "

@@ -1,7 +1,8 @@
 """Compares several people's answers about one text, and votes on them cell by cell."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from alloop.files.offsets import Span
 from alloop.store.log import majority
 from alloop.tasks.qa.spans import overlapping, to_spans, to_value
 from alloop.tasks.questions.cells import cells_of, value_from
@@ -47,6 +48,15 @@ def settled(ballot: list[str]) -> str:
     """Give each cell its majority's answer, and leave the tied cells open."""
     cells = {question: to_spans(winner) for question, (winner, _) in _results(ballot).items() if winner}
     return value_from(cells, _ballots(ballot))
+
+
+def common(ballot: Sequence[str]) -> str | None:
+    """Give each cell the answer of those who answered it, or the spans that they share if they disagree."""
+    ballots, cells = _ballots(ballot), dict[str, Iterable[Span]]()
+    for question, (winner, is_disputed) in _results([*ballot]).items():
+        shared = set.intersection(*({*to_spans(answer)} for answer in ballots[question]))
+        cells[question] = to_spans(winner) if winner and not is_disputed else shared
+    return value_from(cells, ballots) if ballot else None
 
 
 def _results(ballot: list[str]) -> dict[str, tuple[str | None, bool]]:

@@ -11,6 +11,7 @@ from alloop.files.exports.studio_export import StudioExport
 from alloop.files.table import as_text
 from alloop.frames import FileRows
 from alloop.hashing import digest
+from alloop.loop.intake.answers.unasked import unasked_questions
 from alloop.notes.files import FileNote
 from alloop.store.log import Entry, Event, entries_table, resolve
 from alloop.store.names import Source
@@ -27,12 +28,12 @@ def read_votes(export: StudioExport, rows: FileRows, task: Task) -> pd.DataFrame
     if task.has_classes:
         _admit_classes(export, control, rows, task)
 
-    refs = _refs(export, rows["key"])
+    refs, unasked = _refs(export, rows["key"]), unasked_questions(export, control, task)
     votes: list[list[Entry]] = []
     left_out: dict[str, list[int | str]] = defaultdict(list)
     for index, item in zip(rows.index, rows.assign(round=0).to_dict("records"), strict=True):
         read = partial(annotation_entry, task, control=control, item=item, source=Source.IMPORT)
-        votes.append([read(annotation, ref=next(refs)) for annotation in export.annotations[index]])
+        votes.append([read(one, ref=next(refs), unasked=unasked(one)) for one in export.annotations[index]])
         for vote in votes[-1]:
             if vote.event != Event.LABEL:
                 left_out[_why_left_out(vote, task)].append(export.row_numbers[index])
