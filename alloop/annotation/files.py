@@ -120,9 +120,10 @@ class FileChannel(Channel):
             rows[WANTED], rows["annotator"] = items["annotators"], ""
         if PASSAGE in items:
             rows[PASSAGE] = items[PASSAGE]
-        # The answer column starts empty, so that the model's guess can never come back as a label.
+        # The answer columns hold nothing of the model's, so that its guess can never come back as a label.
         labels = self.task.labels
-        table = to_arrow(rows.assign(suggestion=suggestions, **dict.fromkeys(labels.typed_columns, "")))
+        answers = self._typed_already(items, round_).fillna("").astype("str")
+        table = to_arrow(pd.concat([rows.assign(suggestion=suggestions), answers], axis=1))
         if (
             not typed
             and labels.column in labels.typed_columns
@@ -131,6 +132,13 @@ class FileChannel(Channel):
             table = table.drop_columns(["suggestion", labels.column]).append_column("suggestion", shaped)
             table = table.append_column(labels.column, pa.nulls(len(table), shaped.type))
         return table
+
+    def _typed_already(self, items: Batch, round_: Round) -> pd.DataFrame:
+        """Return the columns to fill in. They are null, apart from what a review keeps of earlier answers."""
+        labels, columns = self.task.labels, self.task.labels.typed_columns
+        records = items.to_dict("records") if round_.review else [{}] * len(items)
+        rows = [labels.typed_already(item.get("ballot", []), item) for item in records]
+        return pd.DataFrame([[*map(row.get, columns)] for row in rows], items.index, columns, object)
 
     def _shown_columns(self, items: Batch) -> pd.DataFrame:
         """Return the other fields that annotators see, renamed where they clash with a batch's columns."""
@@ -258,5 +266,6 @@ class FrameChannel(FileChannel):
     def frame(self, items: Batch, round_: Round) -> pd.DataFrame:
         table = self.to_fill_in(items, round_, typed=False)
         frame = pd.DataFrame(table.to_pydict())
-        empty = pd.Series([None] * len(frame), dtype=object)
-        return frame.assign(**dict.fromkeys(self.task.labels.typed_columns, empty))
+        answers = self._typed_already(items, round_).set_axis(frame.index)
+        frame[list(answers)] = answers
+        return frame

@@ -82,6 +82,10 @@ class Labels(TaskPart, ABC):
         """What a message calls the column in which people give an answer."""
         return f"`{self.column}`"
 
+    def typed_already(self, ballot: Sequence[str], item: Item) -> dict[str, str]:
+        """Return the `typed_columns` that a review's file has filled in, from people's answers so far."""
+        return {}
+
     def typed_rows(self, table: Table, way_out: str) -> list[str]:
         """Return each row of a returned batch as the string that `parse` takes, or "" if it is unanswered.
 

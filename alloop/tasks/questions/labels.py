@@ -17,6 +17,7 @@ from alloop.files.stamps import is_batch, model_columns
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
 from alloop.frames import Content, Examples, Predictions, confidence_column
+from alloop.notes.delivery import DeliveryNote
 from alloop.notes.files import FileNote
 from alloop.tasks.classes import SKIP
 from alloop.tasks.ner.labels import MarkedLabels
@@ -37,6 +38,7 @@ from alloop.tasks.questions.cells import (
     with_known_spans,
 )
 from alloop.tasks.questions.columns import question_columns, refuse_predicted
+from alloop.tasks.set_values import unknown_of
 from alloop.wording import fold, nearest
 
 LONGEST_REPLY = 400  # characters for each question, so that a model which copies a whole paper is stopped
@@ -175,6 +177,11 @@ class TableLabels(MarkedLabels):
     def column_name(self) -> str:
         return "the questions' columns"
 
+    def typed_already(self, ballot: Sequence[str], item: Item) -> dict[str, str]:
+        """Fill in the undisputed cells. If that is all of them, an untouched row would pass for an answer."""
+        cells = self._typed_cells(voting.undisputed(ballot), item["text"]) if ballot else {}
+        return cells if len(cells) < len(self.questions) else {}
+
     def typed_rows(self, table: Table, way_out: str) -> list[str]:
         """Gather each row's cells into a JSON object. A batch from before a new question lacks its column."""
         if not (columns := self._question_columns(table)):
@@ -292,6 +299,9 @@ class TableLabels(MarkedLabels):
         return columns if sheet else columns | {self.column: self.shaped(items["value"])}
 
     def spread(self, values: "pd.Series[str]", predicted: Predictions, items: Content) -> pd.DataFrame:
+        late = {each for value in values.tolist() for each in unknown_of(value)}
+        if names := [name for question, name in self.questions.items() if question in late]:
+            DeliveryNote.LATE_QUESTIONS.tell(names=names)
         columns: dict[str, Any] = {}
         for (question, name), words in zip(
             self.questions.items(), self._words(values, items).values(), strict=True

@@ -59,6 +59,13 @@ def common(ballot: Sequence[str]) -> str | None:
     return value_from(cells, ballots) if ballot else None
 
 
+def undisputed(ballot: Sequence[str]) -> str:
+    """Give each cell the answer that all who answered it agree on, and leave the other cells open."""
+    results = _results([*ballot]).items()
+    cells = {question: to_spans(winner) for question, (winner, differ) in results if winner and not differ}
+    return value_from(cells, _ballots(ballot))
+
+
 def _results(ballot: list[str]) -> dict[str, tuple[str | None, bool]]:
     ballots = _ballots(ballot).items()
     return {question: majority(answers, cells_agree) for question, answers in ballots if answers}
