@@ -49,6 +49,9 @@ def how_good(finish: Finish) -> Answer:
             words.append(f"In all, {_estimated(finish.expected)} of the data set is right.")
         return Answer(PROMISED, f"Certified: at least {target} right", words)
     words = [f"The target is a data set that is {target} right."]
+    if finish.incomplete and not finish.by_model:  # No model or audit has a part in such a data set.
+        open_cells = f"{count(finish.incomplete, 'text')} with open cells"
+        return Answer(PROMISED, "Not certified yet", [*words, f"It counts the {open_cells} as wrong."])
     if finish.expected is not None:
         guess = f"roughly {min(finish.expected, 0.99):.0%}"
         share = guess if finish.promised is None else _estimated(finish.expected)

@@ -86,9 +86,11 @@ def record(store: Store, collected: list[Entry], decision: Deletion | None = Non
     tell_decision(entries, decision)
     tell_unsettled(store.snapshot.log)
     BatchNote.TIES.tell_if_any(tied.sum())
+    # Filling in a table's open cell changes its text's label, even with "No answer".
+    old, new = (each["value"] if store.task.questions else as_said(each["value"]) for each in (before, after))
     return Pulled(
         new=int((has & ~had).sum()),
-        changed=int((has & had & (as_said(before["value"]) != as_said(after["value"]))).sum()),
+        changed=int((has & had & (old != new)).sum()),
         removed=int((had & ~has & (after["state"] != ItemState.TIED) & ~no_class).sum()),
         no_class=int(no_class.sum()),
         skipped=int(skipped.sum()),

@@ -152,11 +152,12 @@ def basis_in_words(survey: Survey, overall: Estimated) -> list[str]:
     if not survey.population.snapshot.state.questions:
         return _grounds(survey, overall)
     meaning = 'Each share is that of the rows whose cell has an answer, rather than "No answer".'
-    sentences = [meaning, *_grounds(survey, overall)]
+    has_others = survey.labeled + survey.incomplete < len(survey.population.item_of_row)
+    sentences = [meaning, *(_grounds(survey, overall) if has_others or not survey.incomplete else [])]
     if survey.incomplete:
         guess = " by the model's guess" if survey.has_model else " like the drawn ones"
         sentences.append(
-            f"People have answered {count(survey.incomplete, 'other row')} only in part. Their open cells "
+            f"People have answered {count(survey.incomplete, 'row')} only in part. Their open cells "
             f"count{guess}, and may each have an answer or none, since a blank is seldom left by chance. "
             "`alloop review` asks about them."
         )
@@ -168,7 +169,8 @@ def _grounds(survey: Survey, overall: Estimated) -> list[str]:
     if survey.is_exact:
         return [f"Every row of the {what} has a label, so the shares are exact."]
     some = f"{survey.labeled:,}" if survey.labeled else "none"
-    known = f"People have labelled {some} of the {what}'s {count(rows, 'row')}."
+    wholly = " wholly" * bool(survey.incomplete)
+    known = f"People have{wholly} labelled {some} of the {what}'s {count(rows, 'row')}."
     if not overall.drawn:
         rest = "The others" if survey.labeled else "They"
         guess = f"{rest} count by the model's guess, which no random draw corrects and which can be far off."

@@ -102,7 +102,7 @@ def test_review_asks_about_every_blank_of_a_table_and_keeps_its_answers():
     assert list(sheet["name"]) == [""] * 5
     project.pull("review.csv")
     assert project.status().open_batches[0].answered == 0  # An untouched row is no answer.
-    answer(project, sheet.drop(columns="day"))  # A column that was deleted loses no answer.
+    assert answer(project, sheet.drop(columns="day")).changed == 5  # A deleted column loses no answer.
     complete(project)
     assert list(right_texts(project.export())) == [True] * 18
     assert project.review(dry_run=True).doubts == project.review(test=True, dry_run=True).doubts == []
