@@ -173,7 +173,7 @@ class PieceChances(NamedTuple):
 
 
 # A model's view of one text of a table. By the id of each question, it has the probabilities of some answers.
-# An answer is a value with only that cell's spans, and no two have the same words.
+# An answer is a value with only that cell's spans, and no two have the same words. The prediction is first.
 CellChances = Mapping[str, Mapping[str, float]]
 
 _UNWEIGHABLE = "This task's model cannot be weighed with suggestions. Withdraw them."

@@ -7,6 +7,7 @@ D decisions and K candidates.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import product
 
@@ -87,6 +88,14 @@ class Decisions(ABC):
     @abstractmethod
     def by_class(self, probs_DK: Scores, classes: Sequence[str]) -> Scores:
         """Return the probability that each item has each class. For entities, it is the likeliest one's."""
+
+    def unprompted(self) -> "Decisions":
+        """Return the decisions by which the model is judged without any source."""
+        return self
+
+    def from_unprompted(self, probs_DK: Scores) -> Scores:
+        """Convert probabilities for the `unprompted` decisions to probabilities for these."""
+        return probs_DK
 
     def _gathered(self, probs_DK: Scores, classes: Sequence[str], combine: np.ufunc) -> Scores:
         """Combine the probabilities of each item's candidates of each class. Without any, the result is 0."""
@@ -282,6 +291,25 @@ class Cells(Candidates):
 
     def _kinds(self) -> Values:
         return np.where(self.values_DK == NOTHING, NOTHING, self._questions_D[:, None])
+
+    def unprompted(self) -> "Cells":
+        """Put the answers that only a source proposes back among `OTHER`.
+
+        The model lists few answers. Merely being listed would show that a source gave an answer, and weights
+        that are fitted without the source would learn to trust it all the same.
+        """
+        alone = copy(self)
+        alone.votes, alone.probs_DK = {}, self.probs_DK * self._is_own()
+        alone.probs_DK[:, -1] = (self.probs_DK * ~self._is_own()).sum(1)
+        return alone
+
+    def from_unprompted(self, probs_DK: Scores) -> Scores:
+        rest_DK = self.probs_DK * ~self._is_own()
+        return np.where(self._is_own(), probs_DK, probs_DK[:, -1:] * rest_DK / rest_DK.sum(1, keepdims=True))
+
+    def _is_own(self) -> NDArray[np.bool_]:
+        """Mark the model's own answer, which is the first candidate, and "No answer"."""
+        return np.asarray((np.arange(self.kinds_DK.shape[1]) == 0) | (self.kinds_DK == NOTHING))
 
     def to_find(self, probs_DK: Scores) -> Scores:
         return np.zeros(0)

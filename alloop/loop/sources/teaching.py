@@ -162,8 +162,10 @@ class Teacher:
 
     def _lead(self, weights: Weights, checked: list[Checked]) -> float:
         """Return how much higher the held-out labels score with the sources than without any."""
-        without = fit_weights(checked, [*self.task.classes.names], {})
-        return float(np.mean([each.score(weights) - each.score(without) for each in checked]))
+        alone = [each.unprompted() for each in checked]
+        without = fit_weights(alone, [*self.task.classes.names], {})
+        leads = [each.score(weights) - own.score(without) for each, own in zip(checked, alone, strict=True)]
+        return float(np.mean(leads))
 
     def _to_teach(self, labeled: Examples, suggestions: Suggestions) -> Keyed:
         pool = self.teachable.head(MOST_TAUGHT + len(labeled))

@@ -11,7 +11,7 @@ candidates and F features.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -102,6 +102,11 @@ class Checked:
     def truth(self) -> Vote:
         return self.decisions.vote(self.decisions.items["value"])
 
+    def unprompted(self) -> "Checked":
+        """Return the same labels, for judging the model without any source."""
+        decisions = self.decisions.unprompted()
+        return self if decisions is self.decisions else replace(self, decisions=decisions)
+
     def score(self, weights: Weights) -> float:
         """Return the task's score for the answers that these weights give."""
         decisions = self.decisions
@@ -122,8 +127,12 @@ def fit_weights(
     `unlabeled` gives the model's decisions on other items. It is called only if the labels leave a doubt.
     """
     kinds, questions = [*USUAL_KINDS, *classes], [*checked[0].decisions.questions]
-    without = _fitted(Weights(kinds=kinds, sources={}, questions=questions), checked)
-    expected = [without.probabilities(each.decisions, {}) for each in checked]
+    alone = [each.unprompted() for each in checked]
+    without = _fitted(Weights(kinds=kinds, sources={}, questions=questions), alone)
+    expected = [
+        each.decisions.from_unprompted(without.probabilities(own.decisions, {}))
+        for each, own in zip(checked, alone, strict=True)
+    ]
     useful = {}
     # A useless source is left out, so that it costs nothing at all. A few labels cannot tell a weak source
     # from a lucky one, but only the first agrees with the model on the many unlabeled items.
