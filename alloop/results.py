@@ -301,6 +301,17 @@ class Finish:
 
 
 @dataclass(frozen=True)
+class SourceQuestion:
+    """A source's F1 for one question of a table, on the test cells that both it and people have filled."""
+
+    name: str
+    cells: int
+    f1: float
+    model_f1: float | None  # of the model alone, on the same cells. None until `retrain`
+    together_f1: float | None
+
+
+@dataclass(frozen=True)
 class SourceScore:
     """A source of suggestions beside the project's model, on the test items that the source answers."""
 
@@ -312,6 +323,7 @@ class SourceScore:
     together_metrics: dict[str, float]  # like `model_metrics`, for the model together with all sources
     coverage: float | None  # the share of the unlabeled items that it answers. None if there are none
     used: bool | None  # false if the labels showed no gain from it. None until `retrain` has scored it
+    questions: list[SourceQuestion] = field(default_factory=list)  # empty unless it is a table of questions
 
 
 @dataclass(frozen=True)

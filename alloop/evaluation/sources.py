@@ -48,6 +48,18 @@ def scores_on(task: Task, predicted: "pd.Series[str]", items: Scored) -> dict[st
     return task.metric.scores(predicted[items.index].tolist(), items, items["weight"].to_numpy())
 
 
+def f1_by_question(task: Task, predicted: "pd.Series[str]", items: Scored) -> dict[str, tuple[int, float]]:
+    """Work like `scores_on` for a table. Return the cells and the F1 of each question that has any cells."""
+    if not (cells := task.metric.by_cell(predicted[items.index].tolist(), items)):
+        return {}
+    weights_NQ = cells.asked_NQ * items["weight"].to_numpy()[:, None]
+    return {
+        question: (int(np.count_nonzero(weights_N)), float(np.average(f1_N, weights=weights_N)))
+        for question, f1_N, weights_N in zip(task.questions, cells.f1_NQ.T, weights_NQ.T, strict=True)
+        if weights_N.any()
+    }
+
+
 def misjudged_by_own_labels(task: Task, suggestions: pd.DataFrame, labeled: Examples) -> list[str]:
     """Name the sources that score clearly differently on the user's own choice of items than on alloop's.
 

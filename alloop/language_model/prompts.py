@@ -12,7 +12,7 @@ from alloop.language_model.exchange import Message, Request
 from alloop.language_model.template import Template, template_path
 from alloop.tasks.base import Task
 from alloop.tasks.part import Item
-from alloop.wording import tidied
+from alloop.wording import fold, tidied
 
 BYTES_IN_A_TOKEN = 4  # on average. Counting bytes allows for the scripts in which a character costs more.
 TOKENS_AROUND_A_MESSAGE = 5  # for its role, its start and its end
@@ -23,6 +23,7 @@ class Example(NamedTuple):
 
     content: Mapping[str, str]  # its texts, by column
     answer: str  # its label, in the form that the model is asked to reply in
+    only: Sequence[str] = ()  # if it answers only some of a table's questions, their names
 
 
 def estimated_tokens(messages: list[Message]) -> int:
@@ -50,7 +51,7 @@ class Prompter:
             )
         settings, classes = task.settings, task.classes
         described = classes.described(settings.annotation.descriptions)
-        self._task = task
+        self._task, questions = task, {each: tidied(words) for each, words in task.questions.items()}
         self._shared: dict[str, Any] = {
             "task": task.labels.prompt_task,
             "answer_format": task.labels.prompt_format,
@@ -58,12 +59,18 @@ class Prompter:
             "classes": [
                 {"name": name, "description": tidied(described.get(classes.stored_name(class_id), ""))}
                 for class_id, name in classes.names.items()
+                if class_id not in questions
+            ],
+            "questions": [
+                {"name": classes.names[each], "wording": words} for each, words in questions.items()
             ],
         }
         path = template_path(root, settings.suggest.template)
         self._template = Template(path, [*self._shared, "examples", "item"])
         self._check_template()
-        self.digest = digest(self._template.source.strip(), self._shared, settings.suggest.examples)
+        # A question's wording says what is asked. Renaming or moving it is not worth paying for every text.
+        asked = self._shared | {"questions": sorted(questions.items())}
+        self.digest = digest(self._template.source.strip(), asked, settings.suggest.examples)
 
     def request(self, item: Item, examples: Sequence[Example]) -> Request:
         """Return the request for an item, which has `key` and the content. No other column is sent."""
@@ -72,10 +79,15 @@ class Prompter:
         return Request(item["key"], self._messages(item, examples), longest)
 
     def _messages(self, item: Item, examples: Sequence[Example]) -> list[Message]:
-        # An answer can quote its item's text, and so needs the same care.
-        shown = [{"item": delimited(each.content), "answer": defused(each.answer)} for each in examples]
-        content = {name: item[name] for name in self._task.content_columns}
-        return self._template.messages(self._shared | {"examples": shown, "item": delimited(content)})
+        own, shown = delimited({name: item[name] for name in self._task.content_columns}), []
+        for example in examples:
+            content = delimited(example.content)
+            if example.only:  # Without these lines, the example would teach the model to leave questions out.
+                content["questions"] = f"Answer only these questions: {', '.join(example.only)}"
+                own["questions"] = "Answer all the questions."
+            # An answer can quote its item's text, and so needs the same care.
+            shown.append({"item": content, "answer": defused(example.answer)})
+        return self._template.messages(self._shared | {"examples": shown, "item": own})
 
     def _check_template(self) -> None:
         """Fill in the template for a made-up item, so that a mistake shows before anything is paid for."""
@@ -90,3 +102,9 @@ class Prompter:
                 raise self._template.error(
                     f"does not show the item's {missing[0]!r}. Put `{{{{ item }}}}` where the item belongs."
                 )
+            for question in self._shared["questions"]:
+                if not any(fold(words) in fold(prompt) for words in question.values()):
+                    raise self._template.error(
+                        f"does not ask the question {question['name']!r}. List each of the `questions` with "
+                        "its `name` and its `wording`, as the default template does."
+                    )

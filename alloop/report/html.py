@@ -17,7 +17,7 @@ from alloop.report.costs import cost_verdicts, costs_listing
 from alloop.report.finish import who_labels
 from alloop.report.questions import DEFERRED_WHOLE, question_listings
 from alloop.report.shares_section import SharesSection
-from alloop.report.sources import confusion_listings, scores_listing, usage_listing
+from alloop.report.sources import confusion_listings, questions_listing, scores_listing, usage_listing
 from alloop.report.team import team_listing
 from alloop.results import Reported, Simulated, Status
 from alloop.tasks.listing import Cell, Listing, Passage
@@ -61,7 +61,7 @@ def project_report(title: str, status: Status, details: Details, out: Path, *, t
         "found": status.screening,
         "remarks": remarks,
         "sources": scores_listing(status, status.train_labels, status.test_labels),
-        "confusions": confusion_listings(status.confusions),
+        "source_details": [questions_listing(status.sources), *confusion_listings(status.confusions)],
         "usage": usage_listing(status.usage),
         "states": figures.states_listing(status),
         "team": team_listing(status.annotators, status.agreement, details.unnamed),
@@ -82,7 +82,7 @@ def simulation_report(simulated: Simulated, details: Details, out: Path, *, text
     page: dict[str, Any] = {
         "title": "Simulation",
         "finish": None,
-        "confusions": [],
+        "source_details": [],
         "remarks": [],
         "scope": "The rest of this report describes the end of one run: "
         f"{first}, with seed {simulated.seeds[0]}.",

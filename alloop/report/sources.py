@@ -6,9 +6,10 @@ from itertools import groupby
 from rich.cells import cell_len, set_cell_size
 from rich.padding import Padding
 
+from alloop.nouns import worded
 from alloop.report.console import console, one_line, plain, say
 from alloop.report.tables import show_listing
-from alloop.results import Confusion, ConfusionExample, Measurements, MistakeKind, Usage
+from alloop.results import Confusion, ConfusionExample, Measurements, MistakeKind, SourceScore, Usage
 from alloop.tasks.listing import Cell, Listing, Mark, Passage
 from alloop.wording import count, metric_name
 
@@ -31,6 +32,10 @@ _MISTAKES = {
     MistakeKind.TOO_LONG: "gives too long an answer",
     MistakeKind.TOO_SHORT: "gives too short an answer",
 }
+_IN_A_CELL = {kind: words for kind, words in _MISTAKES.items() if "{" not in words} | {
+    MistakeKind.MISSED: "gives too few answers",
+    MistakeKind.ADDED: "gives too many answers",
+}
 
 
 def is_unchecked(figures: Measurements, labels: int, tested: int) -> bool:
@@ -43,7 +48,7 @@ def scores_listing(figures: Measurements, labels: int, tested: int) -> Listing:
     sources = figures.sources
     metric = next((name for scores in [figures.alone, *(s.metrics for s in sources)] for name in scores), "")
     # A source that answers only some test items can be compared only with scores on those same items.
-    is_partial = any(source.metrics and source.test_items < tested for source in sources)
+    is_partial = any(source.metrics and _answers_only_some(source, figures, tested) for source in sources)
     rows: list[dict[str, Cell]] = [
         {
             "answers from": source.name + " (unused)" * (source.used is False),
@@ -81,6 +86,28 @@ def scores_listing(figures: Measurements, labels: int, tested: int) -> Listing:
     )
 
 
+def _answers_only_some(source: SourceScore, figures: Measurements, tested: int) -> bool:
+    own, every = (
+        sum(each.cells for each in questions) for questions in (source.questions, figures.questions)
+    )
+    return source.test_items < tested or own < every
+
+
+def questions_listing(sources: list[SourceScore]) -> Listing:
+    """Compare each source with the model, question by question. Only a table of questions has any rows."""
+    rows: list[list[Cell]] = [
+        [source.name, each.name, each.cells, each.f1, each.model_f1, each.together_f1]
+        for source in sources
+        for each in source.questions
+    ]
+    return Listing(
+        "Suggestions for each question",
+        ["answers from", "question", "test cells", "F1", "model alone", "together"],
+        rows,
+        caption="Each row's scores are on the test cells that its source answers.",
+    )
+
+
 def _about_scores(
     figures: Measurements, metric: str, labels: int, tested: int, *, is_partial: bool
 ) -> Iterator[str]:
@@ -102,10 +129,11 @@ def _about_scores(
         yield 'An unused source is left out of "together", as the labels show no gain from it.'
     if figures.alone:
         yield "An exported model scores as the model alone."
+    scored = "cells" if figures.questions else "items"
     if is_partial:
-        yield "A source is scored only on the test items that it answers, which may be easier."
+        yield f"A source is scored only on the test {scored} that it answers, which may be easier."
     if is_partial and figures.alone:
-        yield "The scores to the right of its own are on those same items."
+        yield f"The scores to the right of its own are on those same {scored}."
     if difference := _why_the_test_score_differs(figures, metric):
         yield difference
 
@@ -125,10 +153,18 @@ def show_scores(figures: Measurements, labels: int, tested: int) -> None:
     if figures.sources:
         say()
         show_listing(scores_listing(figures, labels, tested))
+    if (by_question := questions_listing(figures.sources)).rows:
+        say()
+        show_listing(by_question)
 
 
 def _in_words(confusion: Confusion) -> str:
-    return _MISTAKES[confusion.kind].format(right=confusion.true_class, said=confusion.suggested_class)
+    right, said = confusion.true_class, confusion.suggested_class
+    if (
+        confusion.kind in _IN_A_CELL and right and right == said
+    ):  # Only a table's mistakes name a class twice.
+        return f"{_IN_A_CELL[confusion.kind]}, for {right!r}"
+    return _MISTAKES[confusion.kind].format(right=right, said=said)
 
 
 def _by_source(confusions: list[Confusion]) -> dict[str, list[Confusion]]:
@@ -158,7 +194,7 @@ def show_confusions(confusions: list[Confusion]) -> None:
                 lines.append(f"People: {label}  Suggested: {suggestion}")
             for line in lines:
                 console().print(Padding(plain(line, "italic"), (0, 0, 0, INDENT), expand=False))
-    console().print(f"{FROM_TRAINING} `alloop report --text` shows more.", style="dim")
+    console().print(worded(f"{FROM_TRAINING} `alloop report --text` shows more."), style="dim")
 
 
 def _shortened(text: str, width: int) -> str:

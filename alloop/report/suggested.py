@@ -1,6 +1,7 @@
 """Prints the result of `suggest` in the terminal."""
 
 from alloop import results
+from alloop.nouns import worded
 from alloop.report.console import say
 from alloop.wording import count
 
@@ -25,7 +26,7 @@ def show_suggested(suggested: results.Suggested) -> None:
     else:
         say(f"{requests} would be made for {source} (dry run)", "bold")
     for kind, size in suggested.asked_about.items():
-        say(f"{size:>7,} {'item' if size == 1 else 'items'} {_KINDS[kind]}")
+        say(worded(f"{size:>7,} {'item' if size == 1 else 'items'} {_KINDS[kind]}"))
     if suggested.estimated_tokens is not None:
         say(f"The prompts would have about {suggested.estimated_tokens:,} tokens. The replies are extra.")
     elif suggested.tokens_in or suggested.tokens_out:

@@ -263,13 +263,15 @@ class TrainedModel(BaseModel):
     by_question: dict[str, QuestionScore] = {}  # for a table of questions, each one's test scores by its id
     positives: int | None = None  # the number of positive test labels, if there is a `positive` class
     suggested: str = ""  # `State.suggested` at the time of training
-    # The next six are only for a model that was trained with suggestions.
+    # The next seven are only for a model that was trained with suggestions.
     sources: list[str] = []  # the sources that it is weighed with. The labels showed any other to be useless
     together_map: dict[str, float] = {}  # like `confidence_map`, for the items that have a suggestion
     alone: dict[str, float] = {}  # its test scores from the text alone
     together: dict[str, float] = {}  # its test scores together with every suggestion for a test item
     beside_sources: dict[str, dict[str, float]] = {}  # by source, `alone` on that source's test items
     with_sources: dict[str, dict[str, float]] = {}  # by source, `together` on that source's test items
+    # By source and the id of a table's question: the F1 alone and together, on that source's test cells.
+    source_cells: dict[str, dict[str, tuple[float, float]]] = {}
     confidence_map: dict[str, float] = {}  # the fields of its `ConfidenceMap`, if it has one
     excluded: list[str] = []  # `State.excluded` at the time of training
     unpredicted: list[str] = []  # the ids of classes that it never predicts, checked once predictions settle
@@ -282,7 +284,7 @@ class TrainedModel(BaseModel):
     def without_scores(self) -> "TrainedModel":
         """Return a copy without anything that was measured on test labels."""
         scores = {"metrics", "test_items", "gain", "baseline", "alone", "together"}
-        scores |= {"beside_sources", "with_sources", "by_question"}
+        scores |= {"beside_sources", "with_sources", "source_cells", "by_question"}
         return TrainedModel(**self.model_dump(exclude=scores | {"changed", "positives", "unpredicted"}))
 
 
@@ -328,6 +330,7 @@ class State(BaseModel):
     judged: dict[str, Judgement] = {}  # what the last `retrain` found about each annotator
     judged_basis: str = ""  # a digest of the votes and model settings for which `judged` is valid
     suggested: str = ""  # a digest of the suggestions, if there are any
+    suggested_class: int | None = None  # the id of the last class when they were written, if that is known
     asked: dict[str, AskedSource] = {}  # the sources that `suggest` made, by name
     draws: list[Draw] = []
     tries: list[Try] = []
@@ -340,6 +343,11 @@ class State(BaseModel):
     erasing: dict[str, list[str]] = {}  # by server: keys of removed items that may still have tasks there
     removals: int = 0  # how many times `remove` has changed the project
     erased_model: int | None = None  # the version of a model that `remove` deleted, until another is trained
+
+    @property
+    def class_numbers(self) -> list[int]:
+        """The ids of all the classes that the project has ever had. A later class has a higher one."""
+        return [*map(int, [*self.classes, *self.class_history.merged])]
 
     @property
     def model_identity(self) -> str | None:

@@ -22,6 +22,7 @@ from alloop.store.folder import View
 from alloop.store.holdout import Holdout
 from alloop.store.items import in_present_lanes, item_table
 from alloop.store.log import (
+    UNKNOWN,
     Event,
     Vote,
     deciding_votes,
@@ -159,7 +160,19 @@ class Snapshot:
     @cached_property
     def suggestions(self) -> pd.DataFrame:
         """The answers of models and rules. They are kept apart from the log, and so are never labels."""
-        return self.with_merges(read_frame(self._suggestion_files, SUGGESTIONS_SCHEMA), "value")
+        table = read_frame(self._suggestion_files, SUGGESTIONS_SCHEMA)
+        values = self.silent_after(table["value"], self.state.suggested_class)
+        return self.with_merges(table.assign(value=values), "value")
+
+    def silent_after(self, values: "pd.Series[str]", last_class: int | None) -> "pd.Series[str]":
+        """Make sets that were suggested when this class was the last say nothing about the later classes."""
+        later = [str(each) for each in self.state.class_numbers if each > (last_class or each)]
+        if not (later and self.rules.is_set):
+            return values
+        suffix = UNKNOWN + " ".join(later)
+        return values.map({each: self.rules.merge(each + suffix, {}) for each in values.unique()}).astype(
+            "str"
+        )
 
     @cached_property
     def unusable(self) -> pd.DataFrame:

@@ -19,6 +19,7 @@ def write_suggestions(change: Change, state: State, every: pd.DataFrame) -> None
     table, path = to_arrow(every, SUGGESTIONS_SCHEMA), change.stage(SUGGESTIONS)
     write_parquet(table.sort_by(_ORDER).combine_chunks(), path)
     state.suggested = file_checksum(path)[:16] if len(table) else ""
+    state.suggested_class = max(state.class_numbers, default=None)
 
 
 def write_unusable(change: Change, every: pd.DataFrame) -> None:

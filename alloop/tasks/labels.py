@@ -208,8 +208,8 @@ class Labels(TaskPart, ABC):
         return [value]
 
     @classmethod
-    def cropped(cls, value: str, window: Span) -> str | None:
-        """Return the value for a `window` of the item's last text, as a shortened example shows it.
+    def cropped(cls, value: str, text: str, window: Span) -> str | None:
+        """Return the value for a `window` of the item's last `text`, as a shortened example shows it.
 
         Return None if the window does not show enough. A task whose values mark spans moves them here.
         """

@@ -152,7 +152,8 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
     merges.tell(snapshot.root)
     taken = [take_suggestions(task, file) for file in files] if source else []
     files = [file for file, _ in taken] or files
-    suggested = without_echoes(snapshot, source, pd.concat(each for _, each in taken)) if source else None
+    said = [each for _, each in taken]
+    suggested = without_echoes(snapshot, task, source, pd.concat(said)) if source else None
     batches = [] if source else take_batches(snapshot, task, files)
     log = log_after(snapshot, task, batches)
     intake = _Intake(task, store.state, snapshot.pool.rows, log, files, None, labeled=not source)
@@ -172,7 +173,8 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
             if suited:
                 change.stage(SETTINGS_FILE).write_text(settings_text(change.root, suited), encoding="utf-8")
             if source and suggested is not None:
-                result = replace(result, suggestions=stage_suggestions(change, snapshot, source, suggested))
+                stored = stage_suggestions(change, snapshot, task, source, suggested)
+                result = replace(result, suggestions=stored)
         tell_set_aside(snapshot.log, store.snapshot.log)
         if held_out_counts(store.snapshot) != held_out_counts(snapshot):
             tell_held_out(store.snapshot)

@@ -5,12 +5,13 @@ open. That costs the other cells nothing.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from alloop.errors import AlloopError
+from alloop.files.kinds import AnswerKind
 from alloop.files.table import as_text
 from alloop.files.values import as_json
 from alloop.loop.intake.reply_marks import (
@@ -24,9 +25,10 @@ from alloop.loop.intake.reply_marks import (
     safely_unpacked,
     unwrapped,
 )
+from alloop.notes.suggesting import SuggestNote
 from alloop.tasks.labels import Labels
 from alloop.tasks.part import Item
-from alloop.tasks.set_values import joined, parts_of
+from alloop.tasks.set_values import joined, parts_of, unknown_of
 from alloop.wording import fold
 
 Parts = list[str]  # a cell's spans, as the parts of a value. "No answer" has none.
@@ -158,9 +160,12 @@ class TableReply:
             for line in self._pieces(whole):
                 heading = self._headings.split(line)
                 if not heading and (number := _NUMBER.match(line)) and (by_number or number["said"]):
-                    if not (question := self._headings.numbered(number["number"])):
+                    question = self._headings.numbered(number["number"])
+                    if by_number and not question:
                         return []  # These are not the questions' numbers.
-                    heading = question, _after_heading(line, number.end())
+                    # An answer such as `Q4` can look like a heading.
+                    if question and (by_number or not (is_open and self._entry(found[-1][0], line))):
+                        heading = question, _after_heading(line, number.end())
                 if heading:
                     found.append((heading[0], [heading[1]] if heading[1] else []))
                     is_open = True
@@ -268,6 +273,22 @@ class TableReply:
                 cell = as_json({self._labels.classes.names[question]: typed})
                 return parts_of(self._labels.parse(cell, self._item))
         return []
+
+
+class OpenCells:
+    """Counts the cells that some replies have left open, in order to tell the user."""
+
+    def __init__(self, labels: Labels) -> None:
+        self._labels, self._texts, self._by_name = labels, 0, Counter[str]()
+
+    def count(self, value: str | None) -> None:
+        if self._labels.kind == AnswerKind.CELLS and (left := sorted(unknown_of(value or ""), key=int)):
+            self._texts += 1
+            self._by_name.update(self._labels.classes.names[each] for each in left)
+
+    def tell(self) -> None:
+        names = [name for name, _ in self._by_name.most_common(3)]
+        SuggestNote.CELLS_UNREAD.tell_if_any(self._by_name.total(), texts=self._texts, names=names)
 
 
 def _plain(heading: str) -> str:

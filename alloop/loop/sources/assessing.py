@@ -1,6 +1,6 @@
 """Scores a newly trained model with and without the suggestions, and says which sources count."""
 
-from alloop.evaluation.sources import OWN_CHOICE, misjudged_by_own_labels, scores_on, tested
+from alloop.evaluation.sources import OWN_CHOICE, f1_by_question, misjudged_by_own_labels, scores_on, tested
 from alloop.frames import among
 from alloop.loop.sources.lookup import Suggestions
 from alloop.loop.sources.together import using
@@ -34,3 +34,6 @@ def assess_sources(trials: Trials, model: Model, record: TrainedModel) -> None:
     record.together = task.metric.scores(together.tolist(), trials.test, trials.weights)
     record.beside_sources = {name: scores_on(task, alone, items) for name, items in by_source.items()}
     record.with_sources = {name: scores_on(task, together, items) for name, items in by_source.items()}
+    for name, items in by_source.items() if task.questions else []:
+        own, joint = (f1_by_question(task, each, items) for each in (alone, together))
+        record.source_cells[name] = {question: (own[question][1], joint[question][1]) for question in own}

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alloop.evaluation.sources import scores_on, tested
+from alloop.evaluation.sources import f1_by_question, scores_on, tested
 from alloop.frames import Items, Scored, among
 from alloop.loop.holdout import weights_of_tests
-from alloop.results import Confusion, ConfusionExample, SourceScore, Usage
+from alloop.results import Confusion, ConfusionExample, SourceQuestion, SourceScore, Usage
 from alloop.store.names import ItemState
 from alloop.store.schema import TrainedModel
 from alloop.store.snapshot import Snapshot
@@ -43,8 +43,16 @@ def source_scores(snapshot: Snapshot, task: Task, model: TrainedModel | None) ->
             together_metrics=model.with_sources.get(name, {}) if model else {},
             coverage=int(covered.get(name, 0)) / len(unlabeled) if len(unlabeled) else None,
             used=name in model.sources if model and model.together else None,
+            questions=_by_question(task, items, model.source_cells.get(name, {}) if model else {}),
         )
         for name, items in tested(task, suggestions, test, weights_of_tests(snapshot)).items()
+    ]
+
+
+def _by_question(task: Task, items: Scored, stored: dict[str, tuple[float, float]]) -> list[SourceQuestion]:
+    return [
+        SourceQuestion(task.classes.names[question], cells, f1, *stored.get(question, (None, None)))
+        for question, (cells, f1) in f1_by_question(task, items["predicted"], items).items()
     ]
 
 

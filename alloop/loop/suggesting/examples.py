@@ -12,18 +12,21 @@ import numpy as np
 import pandas as pd
 
 from alloop.errors import InvalidAnswerError
+from alloop.files.kinds import AnswerKind
 from alloop.files.offsets import Span
 from alloop.frames import Content, Examples
 from alloop.language_model.prompts import Example, tokens_in
 from alloop.loop.intake.replies import read_reply
 from alloop.loop.workspace import Workspace
 from alloop.progress import progress
+from alloop.store.log import UNKNOWN
 from alloop.tasks.labels import Labels
 from alloop.tasks.part import Item
 from alloop.tasks.set_values import unknown_of
 
 # The most tokens of an example's texts. Eight examples then take under half of a small server's 4,096.
 EXAMPLE_TOKENS = 150
+MOST_WINDOWS = 20  # A long text of a table is cut around the best of so many of its answers.
 CUT = " …"  # ends a text that was shortened
 
 
@@ -51,9 +54,11 @@ def examples_for(workspace: Workspace, items: Content) -> list[list[Example]]:
         )
 
     found, unusable = [], np.zeros(len(labeled), bool)
+    is_partial = labeled["value"].str.contains(UNKNOWN, regex=False).to_numpy() & labels.is_set
     with progress("Choosing examples", len(items)) as advance:
         for scores in likeness.scores(items):
             scores[unusable] = -np.inf
+            scores[is_partial] -= 1  # Whole texts come first, since only they show a question that is new.
             chosen, shown = list[Example](), Counter[int]()
             while len(chosen) < wanted and scores[row := int(scores.argmax())] > -np.inf:
                 if (example := example_in(row)) is None:
@@ -72,8 +77,9 @@ def examples_for(workspace: Workspace, items: Content) -> list[list[Example]]:
 def _may_be_shown(workspace: Workspace) -> Examples:
     """Return the training labels with their content, in the random order, which breaks ties."""
     training = workspace.snapshot.training_items.sort_values("order")
-    if workspace.task.labels.is_set:
-        # A set that says nothing about a later class would teach the model to leave that class out.
+    if workspace.task.labels.is_set and not workspace.task.questions:
+        # A set that says nothing about a later class would teach the model to leave that class out. A table's
+        # example can say which questions it answers.
         training = training[~training["value"].map(unknown_of).astype(bool)]
     return workspace.snapshot.with_content(training[["key", "group", "value"]])
 
@@ -89,15 +95,29 @@ def as_example(labels: Labels, value: str, item: Item) -> Example | None:
         name: _cut(item[name], _window(item[name], EXAMPLE_TOKENS // 2 // len(asking))) for name in asking
     }
     room = EXAMPLE_TOKENS - sum(map(tokens_in, content.values()))
-    window = _window(item[last], room, *labels.spans_of(value)[:1])
-    content[last] = _cut(item[last], window)
-    if (shown := labels.cropped(value, window)) is None:
+    is_table, text = labels.kind == AnswerKind.CELLS, item[last]
+    spans = labels.spans_of(value)[: MOST_WINDOWS if is_table else 1] or [(0, 0)]
+    excerpts = {
+        window: labels.cropped(value, text, window) for window in (_window(text, room, s) for s in spans)
+    }
+    window = max(excerpts, key=lambda each: len({*labels.classes_of(excerpts[each] or "")}))
+    content[last] = _cut(text, window)
+    if (shown := excerpts[window]) is None:
         return None
     answer = labels.as_reply(shown, content)
     try:
-        return Example(content, answer) if labels.agree(read_reply(labels, answer, content), shown) else None
+        read = read_reply(labels, answer, content)
     except InvalidAnswerError:
         return None
+    if not is_table:
+        return Example(content, answer) if labels.agree(read, shown) else None
+    # A table's cells need only come back with the same words, wherever those stand.
+    if labels.as_stored(read, content[last], [shown]) != shown:
+        return None
+    left_out = {labels.classes.names[each] for each in unknown_of(shown)}
+    return Example(
+        content, answer, [name for name in labels.typed_columns if left_out and name not in left_out]
+    )
 
 
 def _window(text: str, tokens: int, around: Span = (0, 0)) -> Span:

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -49,6 +50,7 @@ class Entry(BaseModel, frozen=True):
     outcome: Outcome | None = None
     key: str | None = None  # None once the item has been removed. The entry then only counts the tokens.
     value: str | None = None
+    last_class: int | None = None  # the id of the last class that the prompt could name
     confidence: float | None = None
     for_checking: bool = False
     cause: str | None = None  # what the item is set aside for, if it is. See `retries`.
@@ -122,7 +124,9 @@ class Journal:
             "for_checking": "bool",
             "cause": "str",
         }
-        new = pd.DataFrame(map(vars, entries), columns=[*columns, "outcome"]).astype(columns)
+        new = pd.DataFrame(map(vars, entries), columns=[*columns, "outcome", "last_class"]).astype(columns)
+        for last_class, own in new.dropna(subset="value").groupby("last_class")["value"]:
+            new.loc[own.index, "value"] = snapshot.silent_after(own, int(cast("int", last_class)))
         new = new[among(new["key"], snapshot.items["key"])].assign(source=source)
 
         def extended(stored: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:

@@ -26,6 +26,7 @@ from alloop.loop.suggesting.tally import Tally
 from alloop.loop.workspace import Workspace
 from alloop.notes import Note, collecting
 from alloop.notes.suggesting import SuggestNote
+from alloop.nouns import worded
 from alloop.results import Suggested
 from alloop.store.folder import Folder
 from alloop.store.names import Lane
@@ -55,7 +56,8 @@ class Run:
         if (name := self._journal.source_in(snapshot)) in snapshot.state.asked or name == tidied(model):
             return []
         if earlier := [old for old, source in snapshot.state.asked.items() if source.model == model]:
-            return [Note(SuggestNote.NEW_PROMPT, {"old": earlier[-1], "name": name})]
+            kind = SuggestNote.NEW_QUESTIONS if self._task.questions else SuggestNote.NEW_PROMPT
+            return [Note(kind, {"old": earlier[-1], "name": name})]
         return [Note(SuggestNote.NAME_TAKEN, {"model": model, "name": name})]
 
     def announcement(self, most: int, server: Server) -> str:
@@ -69,7 +71,11 @@ class Run:
             )
         sending = f"Sending up to {count(most, 'text')} to {self._model!r} at {server.address}."
         return " ".join(
-            [sending, labels if examples else "No label is sent.", *map(str, self.notes_on_its_name())]
+            [
+                sending,
+                worded(labels if examples else "No label is sent."),
+                *map(str, self.notes_on_its_name()),
+            ]
         )
 
     def rehearse(self, k: int) -> Suggested:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.language_model.exchange import Failure, Reply
 from alloop.loop.intake.replies import read_reply, stated_confidence
+from alloop.loop.intake.table_replies import OpenCells
 from alloop.loop.suggesting.journal import Entry, Outcome, add_up
 from alloop.loop.suggesting.order import Kind
 from alloop.loop.suggesting.retries import CAUSES
@@ -27,6 +28,7 @@ class Tally:
         self.totals = AskedSource(model=model, prompt=prompt)
         self.kinds, self.answers, self.is_hopeless = Counter[str](), 0, False
         self._unreadable, self._failures = Counter[str](), Counter[Failure]()
+        self._open_cells = OpenCells(labels)
 
     def read(self, reply: Reply, item: Item, released: list[str]) -> Entry:
         """Count a reply about an item, and return its line for the journal."""
@@ -43,6 +45,7 @@ class Tally:
             outcome=outcome,
             key=reply.key,
             value=value,
+            last_class=self._labels.classes.last_id,
             confidence=stated_confidence(reply.text or "") if reply.confidence is None else reply.confidence,
             for_checking=item["kind"] != Kind.POOL,
             cause=CAUSES.get(failure) if failure else None,
@@ -55,6 +58,7 @@ class Tally:
         add_up(totals, [entry])
         self.kinds[item["kind"]] += 1
         self.answers += value is not None
+        self._open_cells.count(value)
         judged = self.answers + totals.unusable
         self.is_hopeless |= judged >= FEWEST_REPLIES and totals.unusable >= NEARLY_ALL * judged
         return entry
@@ -91,6 +95,7 @@ class Tally:
 
     def tell_failures(self) -> None:
         SuggestNote.UNREADABLE.tell_if_any(self._unreadable.total(), examples=self._unreadable_examples)
+        self._open_cells.tell()
         for failure, number in self._failures.items():
             SuggestNote.NO_REPLY.tell(n=number, reason=failure.value, passing=not failure.lasting)
 

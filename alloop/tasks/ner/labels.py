@@ -59,7 +59,7 @@ class MarkedLabels(SetLabels):
         return value_of(entities, value)
 
     @classmethod
-    def cropped(cls, value: str, window: Span) -> str | None:
+    def cropped(cls, value: str, text: str, window: Span) -> str | None:
         first, last = window
         seen = [each for each in entities_of(value) if each.start < last and each.end > first]
         if any(each.start < first or each.end > last for each in seen):

@@ -57,7 +57,7 @@ class SpanLabels(Labels):
         return [to_value([span]) for span in to_spans(value)] or [UNANSWERABLE]
 
     @classmethod
-    def cropped(cls, value: str, window: Span) -> str | None:
+    def cropped(cls, value: str, text: str, window: Span) -> str | None:
         first, last = window
         seen = [
             (start - first, end - first) for start, end in to_spans(value) if first <= start < end <= last

@@ -13,6 +13,7 @@ from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.copies import RETURNED, copy_in
 from alloop.files.kinds import AnswerKind
 from alloop.files.nested import is_span, unpacked
+from alloop.files.offsets import Span
 from alloop.files.stamps import is_batch, model_columns
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
@@ -36,6 +37,7 @@ from alloop.tasks.questions.cells import (
     typed_spans,
     value_from,
     with_known_spans,
+    wordings,
 )
 from alloop.tasks.questions.columns import question_columns, refuse_predicted
 from alloop.tasks.set_values import unknown_of
@@ -281,6 +283,17 @@ class TableLabels(MarkedLabels):
         line = separator.join(f"{name}: {words}" for name, words in cells.items())
         is_clear = not any("|" in words for words in cells.values()) or self._named_cells(line) == cells
         return line if is_clear else as_json(every)
+
+    @classmethod
+    def cropped(cls, value: str, text: str, window: Span) -> str | None:
+        """Leave a cell open unless the window has all its answers, since less would be a wrong answer."""
+        first, last = window
+        shown: Cells = {}
+        for question, spans in (answered := cells_of(value, {*cls.classes_of(value)})).items():
+            inside = [(start, end) for start, end in spans if first <= start and end <= last]
+            if len(wordings(inside, text)) == len(wordings(spans, text)):
+                shown[question] = [(start - first, end - first) for start, end in inside]
+        return value_from(shown, [*answered, *unknown_of(value)]) if shown or not answered else None
 
     def longest_reply(self, item: Item) -> str:
         return "\n".join(f"{name}: {item['text'][:LONGEST_REPLY]}{NO_ANSWER}" for name in self.typed_columns)

@@ -93,6 +93,7 @@ def test_such_words_are_an_answer_where_the_text_gives_them_as_one():
         "drugs: Which drugs?",
         "The drugs are aspirin and ibuprofen.",
         "pills: aspirin",
+        "Q12: aspirin",
         '{"drugs": true}',
         "drugs: " + "aspirin; " * 2000,
     ],

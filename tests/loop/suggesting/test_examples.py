@@ -15,7 +15,7 @@ from alloop.loop.workspace import Workspace
 from alloop.settings import Settings
 from alloop.store.folder import Folder
 from alloop.tasks import task_class
-from tests.support.campaign import TASK_NAMES, offer_more_tasks
+from tests.support.campaign import QUICK_ENCODERS, TASK_NAMES, offer_more_tasks, synthetic_rows, task_options
 from tests.support.helpers import configure
 
 FILLER = "Nothing of note happened on that day at all. " * 100
@@ -47,10 +47,10 @@ def labels_of(name, *classes):
 def test_every_task_shows_examples_whose_answers_read_back(name, make_project, monkeypatch):
     offer_more_tasks(monkeypatch)
     project = make_project(
-        task_class(name).synthetic_data(0)[:40],
-        task=name,
+        synthetic_rows(name)[:40],
+        **task_options(name),
         test_size=0,
-        encoder="bidaf" if name == "qa" else "ngram",
+        encoder=QUICK_ENCODERS.get(name, "ngram"),
     )
     workspace, items = opened(project)
     labels, prompter = workspace.task.labels, Prompter(workspace.task, project.folder)
