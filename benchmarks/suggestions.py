@@ -4,26 +4,28 @@ Each seed holds out another fifth of a set, and a simulated annotator labels all
 `recorded` replays the published answers of language models, and calls none. `spending` replays them from a
 server on loopback, to `suggest` with a cap, and `finishing` checks the promise of `route`. `classes` and
 `tasks` use synthetic sources: `noisy` errs at random, in steady ways for a class, and `shuffled` tells
-nothing. With `--split validation`, the fifths are cut in another way. The figures are in docs/results-
-suggestions.md.
+nothing. `table` has a simulated source that is good on some of a table's questions and poor on the others.
+With `--split validation`, the fifths are cut in another way. The figures are in docs/results-suggestions.md.
 """
 
 import re
 import shutil
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from lib.campaigns import NO_PREANNOTATION, Campaign, read_oracle, train
 from lib.data import read, shuffled, shuffled_by_context
 from lib.options import ROOT, arguments, run_parts, sized
-from lib.projects import fresh, saved, workspace_in
+from lib.projects import fresh, new_project, saved, workspace_in
 from lib.results import once, show
+from questions import table
 
 from alloop import Project
 from alloop.evaluation.calibration import calibration_error
 from alloop.loop.training.calibrate import calibrate
-from alloop.tasks.qa.spans import UNANSWERABLE
+from alloop.tasks.qa.spans import NO_ANSWER, UNANSWERABLE
 from alloop.tasks.set_values import joined, parts_of
 
 sys.path.append(str(ROOT))  # for the tests' scripted server
@@ -47,6 +49,9 @@ MOST_ITEMS, BATCHES = sized(3100, 60), sized([50, 100, 150, 300], [20, 10])
 WITH_TESTS, HUMAN_SHARE = sized([200, 200, 200], [40]), 0.2
 RECORDED = {"llm_stance": "gpt_4o", "llm_babe": "gpt_4"}
 MISTAKES = 0.25
+TABLES = {"restaurant8k_qa": sized([60, 120], [20])}  # the numbers of texts that people have answered
+TABLE_POOL, TABLE_SCORED = sized(200, 30), sized(300, 10)
+CELL_MISTAKES = {"good": (0.005, 0.04), "poor": (0.2, 0.55)}  # in cells without an answer, and with one
 
 
 def splits(options, name, task, seed):
@@ -238,8 +243,8 @@ def finishing(options):
                 options.work / "finishing" / f"{name}-{seed}.json", finish, options, name, source, seed
             )
         )
-        table = runs.groupby("answers", sort=False).agg({"promised": "mean", "true": "mean", "broken": "sum"})
-        show(f"Finishing {name}", table.round(1))
+        means = runs.groupby("answers", sort=False).agg({"promised": "mean", "true": "mean", "broken": "sum"})
+        show(f"Finishing {name}", means.round(1))
 
 
 def spending(options):
@@ -252,8 +257,59 @@ def spending(options):
         show(f"Answers for {name}", pd.DataFrame({"accuracy": runs, "share of the gain": share}).round(1))
 
 
+def simulated_cell(text, cell, quality, random):
+    """Return a cell, or else a mistake: no answer, an answer with one word more, or a random word."""
+    if random.random() >= CELL_MISTAKES[quality][cell != NO_ANSWER]:
+        return cell
+    word = random.choice(re.findall(r"\w+", text) or [NO_ANSWER])
+    longer = re.search(rf"\S+\s+{re.escape(cell)}|{re.escape(cell)}\s+\S+", text)
+    return word if cell == NO_ANSWER else random.choice([NO_ANSWER, longer[0] if longer else word, word])
+
+
+def weigh_table(options, name, answered, seed):
+    """Score each question on other texts of the training file. The seed decides where the source is good."""
+    (rows, questions), random = table(options, name, "train"), np.random.default_rng(seed)
+    rows = shuffled(shuffled(rows)[: TABLE_POOL + TABLE_SCORED], seed).reset_index(drop=True)
+    quality = {each: [*CELL_MISTAKES][(number + seed) % 2] for number, each in enumerate(questions)}
+    said = {
+        each: [
+            simulated_cell(*cell, quality[each], random)
+            for cell in zip(rows["text"], rows[each], strict=True)
+        ]
+        for each in questions
+    }
+    folder, pool = fresh(options, f"suggestions-{name}"), rows[:TABLE_POOL].copy()
+    pool.iloc[answered:, 1:] = ""
+    project = new_project(options, folder, pool, questions=questions, test=rows[TABLE_POOL:], seed=seed)
+    without = {each.name: each.f1.value for each in train(workspace_in(folder)).questions}
+    project.add(rows[["text"]].assign(**said), suggestions="simulated")
+    [source] = train(workspace_in(folder)).sources
+    return [
+        {"texts": answered, "the source is": quality[each.name], "no source": 100 * without[each.name]}
+        | {"source": 100 * each.f1, "alone": 100 * each.model_f1, "together": 100 * each.together_f1}
+        for each in source.questions
+    ]
+
+
+def tables(options):
+    for name, sizes in chosen(options, TABLES):
+        runs = pd.DataFrame(
+            row
+            for size, seed in product(sizes, range(options.seeds))
+            for row in once(
+                options.work / "table" / f"{name}-{size}-{seed}.json", weigh_table, options, name, size, seed
+            )
+        )
+        runs["lead"] = runs["together"] - runs[["no source", "source"]].max(axis=1)
+        groups = runs.groupby(["texts", "the source is"])
+        show(
+            f"F1 of a question of {name}",
+            groups.mean().assign(**{"least lead": groups["lead"].min()}).round(1),
+        )
+
+
 def main():
-    parser = arguments(__doc__, [*CASES, "spending", "finishing"])
+    parser = arguments(__doc__, [*CASES, "spending", "finishing", "table"])
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--sources", nargs="+")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
@@ -263,7 +319,9 @@ def main():
     parser.add_argument("--strategy")
     parser.add_argument("--calibrate-at", type=int, default=sized(300, 30), help="a number of labels")
     run_parts(
-        parser, {part: measure(part) for part in CASES} | {"spending": spending, "finishing": finishing}
+        parser,
+        {part: measure(part) for part in CASES}
+        | {"spending": spending, "finishing": finishing, "table": tables},
     )
 
 
