@@ -23,6 +23,7 @@ DETAILS = (
 )
 # The field of a Label Studio task's data that quotes the passage which a suggestion rests on, if any.
 SUGGESTED_PASSAGE = "suggested_passage"
+NO_KEY = "\u2205"  # a key that nobody can press. The editor gives a real one to a control that names none
 # The editor numbers the spans, and a CSS class of each span's elements ends in its number. The numbers have
 # no limit, so a selector tells the spans apart by these endings.
 SPAN_NUMBER_ENDINGS = [f"-{digit}" for digit in range(10)] + [f"{number:02}" for number in range(100)]

@@ -11,7 +11,7 @@ from alloop.progress import progress
 from alloop.store.schema import State, StudioLink
 from alloop.studio.client import Client, Record
 from alloop.tasks.base import Task
-from alloop.tasks.classification.form.hotkeys import NO_KEY
+from alloop.tasks.form import NO_KEY
 
 
 def create_project(

@@ -12,6 +12,7 @@ from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.classification.form.choices import is_boolean, no_variables, shown
 from alloop.tasks.form import (
     DETAILS,
+    NO_KEY,
     Form,
     Offer,
     Result,
@@ -169,5 +170,5 @@ def tag_text(stored: str, name: str) -> str:
 def label_tag(stored: str, name: str, html: str, keys: Sequence[str] | None, colour: str) -> str:
     """Return the `Label` tag of a class, whose annotations hold the `stored` name."""
     value = tag_text(stored, name)
-    alias, hotkey = "" if value == stored else stored, ",".join(keys or [hotkeys.NO_KEY])
+    alias, hotkey = "" if value == stored else stored, ",".join(keys or [NO_KEY])
     return xml_tag("Label", value=value, alias=alias, html=html, background=colour, hotkey=hotkey)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from alloop.errors import InvalidAnswerError
 from alloop.migration.annotations import without_overruled_suggestion
-from alloop.tasks.classification.form.hotkeys import NO_KEY
 from alloop.tasks.form import (
     DETAILS,
+    NO_KEY,
     SPAN_NUMBER_ENDINGS,
     Form,
     Offer,

@@ -20,8 +20,8 @@ def unasked_questions(
     questions = set(task.questions)
     marked: dict[int | None, set[str]] = defaultdict(set)  # by the stamp of the form, if it had one
     for annotation in export.answered() if questions else ():
-        names = (name for part in annotation.parts if part.control == control for name in part.span_labels)
-        marked[annotation.form].update(filter(None, map(task.classes.find, names)))
+        labels = (name for part in annotation.parts if part.control == control for name in part.span_labels)
+        marked[annotation.form].update(filter(None, map(task.classes.find, labels)))
 
     def unasked(annotation: Annotation) -> set[str]:
         if not (stamp := annotation.form):

@@ -9,9 +9,9 @@ from xml.sax.saxutils import quoteattr
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
 from alloop.hashing import digest
 from alloop.tasks.classes import NO_CLASS_NAME
-from alloop.tasks.classification.form.hotkeys import NO_KEY, SEARCH_BOX
+from alloop.tasks.classification.form.hotkeys import SEARCH_BOX
 from alloop.tasks.classification.form.search import APART, tiers
-from alloop.tasks.form import DETAILS, SUGGESTED_PASSAGE, as_html, none_tick, xml_tag
+from alloop.tasks.form import DETAILS, NO_KEY, SUGGESTED_PASSAGE, as_html, none_tick, xml_tag
 
 SUGGESTED = "suggested"  # the field of a Label Studio task's data that holds the suggested choices
 # The multi-label form uses another field, because the `suggested` of older Label Studio tasks would tick two

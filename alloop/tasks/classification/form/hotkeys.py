@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 
 from alloop.migration.forms import implicit_hotkeys
 from alloop.notes.batches import BatchNote
+from alloop.tasks.form import NO_KEY
 
 DIGITS = "1234567890"
 MOST_CLASSES = 20  # with more classes, keys for only ten of them would mostly be pressed by mistake
-NO_KEY = "\u2205"  # a key that nobody can press. The editor would give a real one to a choice that names none
 SEARCH_KEY = "/"
 SEARCH_BOX = ""  # the name under which the search box holds its keys
 
