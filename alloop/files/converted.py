@@ -20,7 +20,8 @@ _MONTH = (
 )
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r",? \d{4}"
 _DATE_CELL = (
-    rf"\d{{4}}-\d\d-\d\d(?: 00:00:00)?|\d\d?[/.]\d\d?[/.]\d{{4}}|\d\d?-{_MONTH}(?:-\d\d)?|{_MONTH}-\d\d"
+    rf"\d{{4}}[-/]\d\d?[-/]\d\d?(?: 00:00:00)?|\d\d?[/.]\d\d?[/.]\d{{4}}|\d\d?-{_MONTH}(?:-\d\d|-\d{{4}})?"
+    rf"|{_MONTH}-\d\d|(?:{_MONTH} \d\d?|\d\d? {_MONTH}){_YEAR}"
 )
 _DATES = (
     *(date + year for date in (f"{_MONTH} {_DAY}", f"{_DAY} (?:of )?{_MONTH}") for year in ("", _YEAR)),
@@ -39,7 +40,7 @@ def converted_places(cell: str, text: str) -> list[Span]:
 
     Return none if places with different words have that value, since the typed words are then unknown.
     """
-    cell = cell.strip()
+    cell = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", cell.strip())  # a decimal comma
     kinds: list[tuple[str, Sequence[str], Callable[[str, str], bool]]] = [
         (_NUMBER, [_NUMBER], _same_number),
         (f"{_CLOCK}(?:{_HALF})?", [_CLOCK, rf"(?:{_CLOCK}|\d\d?){_HALF}"], _same_time),
@@ -61,8 +62,7 @@ def _found(patterns: Sequence[str], text: str) -> Iterator[tuple[Span, str]]:
 
 
 def _same_number(cell: str, words: str) -> bool:
-    signs, amounts = zip(*map(_amount, (cell, words)), strict=True)
-    return signs[0] == signs[1] and amounts[0] == amounts[1]
+    return _amount(cell) == _amount(words)
 
 
 def _amount(number: str) -> tuple[str, Decimal]:
@@ -76,7 +76,7 @@ def _same_time(cell: str, words: str) -> bool:
 
 
 def _same_date(cell: str, words: str) -> bool:
-    """A spreadsheet adds the present year to a date that has none, so such a date fits any year."""
+    """Compare two dates. Words without a year fit any, since a spreadsheet adds the present one."""
     days = _days(cell.removesuffix(" 00:00:00"))
     return bool(_days(words) & (days | {day.replace(year=_LEAP_YEAR) for day in days}))
 

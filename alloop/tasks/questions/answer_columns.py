@@ -13,6 +13,7 @@ from alloop.tasks.sets import unreached_rows
 from alloop.wording import count, fold
 
 FEW_ABSENT = 5  # A column with more answers than this missing from their texts may hold something else.
+MANY_ABSENT = 100  # Once so many more are missing than found, the rest of the column is not searched.
 
 
 class AnswerColumns:
@@ -27,7 +28,7 @@ class AnswerColumns:
 
     def read(self, question: str, column: str, typed: Sequence[str]) -> None:
         """Read one question's answers. A cell whose words are not in its text stays open."""
-        absent: dict[int, InvalidAnswerError] = {}
+        absent, found = dict[int, str](), 0
         for row, (cell, item) in enumerate(zip(typed, self._items, strict=True)):
             if not item["text"].strip() or is_blank(cell, item["text"]):
                 self._blanks[row] += 1
@@ -35,21 +36,24 @@ class AnswerColumns:
             try:
                 self._read_cell(row, question, cell)
             except InvalidAnswerError as error:
-                absent[row] = error
+                absent[row] = str(error)
+            found += bool(self.rows[row].get(question))
+            if len(absent) > found + MANY_ABSENT:
+                break
             if self.rows[row].get(question) != [] or fold(cell).rstrip(".") in (fold(NO_ANSWER), "(none)"):
                 self._worked_on.add(row)
         if not absent:
             self._table.used.add(column)
             return
         # The column is not marked as used, so it stays among the user's own, and what they typed is not lost.
-        first, error = self._table.where(min(absent)), absent[min(absent)]
-        if len(absent) > max(FEW_ABSENT, sum(bool(cells.get(question)) for cells in self.rows)):
+        first, cause = self._table.where(min(absent)), absent[min(absent)]
+        if len(absent) > max(FEW_ABSENT, found):
             raise AlloopError(
-                f"{first}: under {column!r}, {error} That column has "
+                f"{first}: under {column!r}, {cause} That column has at least "
                 f"{count(len(absent) - 1, 'more such cell')}. If it does not hold the answers, rename it or "
                 "the question."
             )
-        FileNote.CELLS_ABSENT.tell(n=len(absent), column=column, first=first, error=str(error))
+        FileNote.CELLS_ABSENT.tell(n=len(absent), column=column, first=first, error=cause)
 
     def _read_cell(self, row: int, question: str, cell: str) -> None:
         item, exact = self._items[row], self._exact[row].get(question)

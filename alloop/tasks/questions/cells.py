@@ -184,8 +184,12 @@ def _longest_runs(typed: str, pieces: Sequence[Span], text: str, copy: Copy | No
     quoted = [_QUOTED.fullmatch(typed, *piece) for piece in pieces]
     spans, first = list[Span](), 0
     while first < len(pieces):
-        end = next((place for place in range(first, len(pieces)) if quoted[place]), len(pieces))
-        for last in reversed(range(first, max(end, first + 1))):
+        end = first + 1
+        while end < len(pieces) and not (quoted[first] or quoted[end]):
+            if not any(_searches(typed[pieces[first][0] : pieces[end][1]], text, copy)):
+                break
+            end += 1
+        for last in reversed(range(first, end)):
             words, inner = typed[pieces[first][0] : pieces[last][1]], quoted[first]
             if inner:
                 words = (inner[1] or inner[2]).replace('""', '"')

@@ -26,7 +26,7 @@ DEMO_CALLS = 300
 # A question's name heads its column, so it must differ from the other columns that alloop reads or writes.
 _RESERVED = re.compile(
     r"id|text|spans|round|split|picked_by|labeled_by|annotators?|suggestion|second look|people wanted"
-    r"|prediction|(.*_)?confidence|uncertainty|route|score|not_asked"
+    r"|prediction|(.*_)?confidence|uncertainty|route|score|not_asked|all agree on|disputed"
 )
 
 

@@ -184,6 +184,11 @@ def test_predictions_never_become_answers(kept):
     assert table(project) == {}
 
 
+def test_the_models_rows_of_a_finished_export_are_not_answers():
+    finished = start().export().assign(labeled_by=["person", "model", "model"])
+    assert table(start(saved(finished.drop(columns="spans"), "all.xlsx"), "again")) == {"a": WHOLE["a"]}
+
+
 # Corrections and votes
 
 

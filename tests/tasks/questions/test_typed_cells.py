@@ -59,6 +59,9 @@ def read(typed, text):
         ("23-Aug", BOOKING, ["August 23"]),
         ("2027-08-23", BOOKING, ["August 23"]),
         ("2019-08-23 00:00:00", BOOKING, ["August 23, 2019"]),
+        ("2,5", BOOKING, ["2.50"]),
+        ("23 Aug 2019", BOOKING, ["August 23, 2019"]),
+        ("2019/08/23", BOOKING, ["August 23, 2019"]),
         ("02-Jan", "take 1/2 a pill", ["1/2"]),
     ],
 )

@@ -144,10 +144,10 @@ def _mark_left_over(task: Task, file: list[_Row], history: _History, former: dic
             # Where each class has a cell, an older copy may be edited in one and be out of date in another.
             if label is not None and row.cells["named"] and not (row.is_left_over or row.is_ballot):
                 row.edits = edits(row)
-                whole, edited = (
+                as_given, edited = (
                     task.labels.completed(v or "", label) for v in (row.cells["value"], row.edits)
                 )
-                older += [row.vote.id] * (whole != edited)
+                older += [row.vote.id] * (as_given != edited)
     IntakeNote.OLDER_CELLS.tell_if_any(len(older), ids=older)
     # A file of just ids and labels is the way to go back to a label. So it is an older copy only if it also
     # repeats an imported label that is still current, which nobody would put in a list of corrections.
