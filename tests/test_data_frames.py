@@ -70,7 +70,7 @@ def test_every_task_by_frames(name):
     again.init(project.export(), **task_options(name), encoder=QUICK_ENCODERS[name])
     assert again.export().set_index("id")[campaign.column].to_dict() == campaign.labels()
     if campaign.task.labels.quotes_text:
-        with pytest.raises(UsageError, match="spans"):
+        with pytest.raises(UsageError, match="NAME_confidence" if campaign.task.questions else "spans"):
             project.predict(probabilities=True)
     else:
         each = project.predict(probabilities=True).filter(like="p_")
