@@ -267,5 +267,5 @@ class FrameChannel(FileChannel):
         table = self.to_fill_in(items, round_, typed=False)
         frame = pd.DataFrame(table.to_pydict())
         answers = self._typed_already(items, round_).set_axis(frame.index)
-        frame[list(answers)] = answers
+        frame[self.task.labels.typed_columns] = answers
         return frame
