@@ -1,7 +1,8 @@
 """Measures the classifiers on long texts.
 
 planted   Synthetic texts: Banking77 messages at random places in IMDb reviews. No review is used twice in a
-          case. A project is labelled through its commands, by its own picks or at random.
+          case, and each seed draws other intents. A project is labelled through its commands, by its own
+          picks or at random.
 ordinary  Real sets, with the default against a model that reads two windows and seeks no passage.
 time      The seconds that `predict` takes for new texts of several lengths.
 """
@@ -25,7 +26,7 @@ from alloop.models.passages import learning
 from alloop.settings import Settings
 from alloop.tasks.classification.task import Classification
 
-BATCH, BATCHES, TESTED = sized(40, 12), sized(4, 2), sized(200, 6)
+BATCH, BATCHES = sized(40, 12), sized(4, 2)
 POOL, SCORED, LABELS = sized(600, 60), sized(600, 20), sized((100, 300), (30,))
 ORDINARY = sized(("20newsgroups", "imdb", "mts_dialog", "medical_abstracts"), ("imdb",))
 COHEN = ("antihistamines", "estrogens", "nsaids", "oralhypoglycemics", "urinaryincontinence")
@@ -38,14 +39,15 @@ class Case(NamedTuple):
     classes: str = "one"  # or `none` for a further class without a message, `rare`, or `several`
     style: str = "plain"  # or `bare`, `lines`, `unpunctuated`, or `han`
     intents: int = 4
+    tested: int = 200
     pool: int = 0  # With a pool, the labels are the project's own picks. Without one, they are random.
 
 
 CASES = {
     "500, picks": Case(pool=500),
     "500": Case(),
-    "5,000, picks": Case(words=5000, pool=240),
-    "5,000": Case(words=5000),
+    "5,000, picks": Case(words=5000, pool=200, tested=100),
+    "5,000": Case(words=5000, tested=100),
     "a class for no message": Case(classes="none"),
     "5% positive, picks": Case(classes="rare", intents=1, pool=600),
     "0 to 3 labels": Case(classes="several", intents=5),
@@ -62,7 +64,7 @@ def planted(options, case, size, split, seed):
     messages, random = shuffled(read(options, "banking77", split), seed), np.random.default_rng(seed)
     intents = random.permutation(sorted(set(messages["label"])))[: case.intents]
     own = [cycle(messages.loc[messages["label"] == intent, "text"].str.strip()) for intent in intents]
-    reviews = shuffled(read(options, "imdb", split), seed)["text"].tolist() * sized(1, 100)
+    reviews = shuffled(read(options, "imdb", split))["text"].tolist() * sized(1, 100)
     sentences, rows = (each for text in reviews for each in re.split(r"(?<=[.!?])\s+", text)), []
     random = np.random.default_rng([seed, split == "test"])
     for number in range(size):
@@ -131,7 +133,7 @@ def campaign(options, case, encoder, seed):
 
 
 def planted_score(options, case, encoder, seed):
-    test = planted(options, case, TESTED, "test", seed)
+    test = planted(options, case, sized(case.tested, 6), "test", seed)
     found = campaign(options, case, encoder, seed).predict(test[["id", "text"]])
     if case.classes in ("several", "rare"):
         said, true = (
@@ -210,7 +212,7 @@ def on_time(options):
     for encoder in options.encoders:
         project = campaign(options, Case(), encoder, 0)
         for words in LENGTHS:
-            # A seed that is new in every run keeps the texts out of the cache.
+            # A text is cached as a whole, so new messages in every run keep the texts out of the cache.
             seed = int(np.random.default_rng().integers(2**31))
             texts = planted(options, Case(words=words), TIMED_WORDS // words, "test", seed)[["id", "text"]]
             for step in ("new", "cached"):
