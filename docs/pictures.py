@@ -1,4 +1,7 @@
-"""Takes the docs' screenshots from real runs of `alloop demo`, on a Label Studio of its own."""
+"""Takes the docs' screenshots from real runs of `alloop demo`, on a Label Studio of its own.
+
+Name tasks as arguments to take only their pictures.
+"""
 
 import io
 import os
@@ -16,7 +19,13 @@ from alloop import Project
 from alloop.studio.local import LocalStudio
 
 HERE = Path(__file__).resolve().parent
-FORMS = {"classification": "form.png", "multilabel": "multilabel.png", "ner": "ner.png"}
+# The name and the height of each task's picture.
+FORMS = {
+    "classification": ("form.png", 325),
+    "multilabel": ("multilabel.png", 325),
+    "ner": ("ner.png", 325),
+    "questions": ("questions.png", 560),
+}
 
 
 def alloop(folder, *words):
@@ -37,7 +46,7 @@ def terminal(page, folder):
     page.locator("body").screenshot(path=HERE / "terminal.png")
 
 
-def form(page, address, name):
+def form(page, address, name, height):
     """The first task that has a suggestion."""
     page.goto(f"{address}?labeling=1")
     while True:
@@ -47,10 +56,10 @@ def form(page, address, name):
         text = page.locator(".lsf-htx-richtext").inner_text()
         page.get_by_role("button", name="Skip").click()
         page.get_by_text(text, exact=True).wait_for(state="detached")
-    page.screenshot(path=HERE / name, clip={"x": 0, "y": 0, "width": 1040, "height": 325})
+    page.screenshot(path=HERE / name, clip={"x": 0, "y": 0, "width": 1040, "height": height})
 
 
-def main(root, page):
+def main(root, page, tasks):
     studio = LocalStudio()
     address, login = studio.start(), studio.login()
     page.goto(f"{address}/user/login/")
@@ -58,7 +67,7 @@ def main(root, page):
     page.fill("#password", login.password)
     with page.expect_navigation():
         page.click("button[type=submit]")
-    for task, name in FORMS.items():
+    for task in tasks:
         folder = root / task / "clinic"
         alloop(root, "-C", folder, "demo", "--no-studio", "--task", task)
         (project := Project(folder)).withdraw()
@@ -70,7 +79,7 @@ def main(root, page):
                 full_page=True,
                 clip={"x": 220, "y": 10, "width": 926, "height": 900},
             )
-        form(page, project.acquire(20).sent_to, name)
+        form(page, project.acquire(20).sent_to, *FORMS[task])
 
 
 if __name__ == "__main__":
@@ -79,6 +88,7 @@ if __name__ == "__main__":
         quiet = ["--disable-background-networking", "--disable-component-update"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         try:
-            main(Path(scratch), browser.new_page(viewport={"width": 1366, "height": 768}))
+            page = browser.new_page(viewport={"width": 1366, "height": 768})
+            main(Path(scratch), page, sys.argv[1:] or FORMS)
         finally:
             LocalStudio().stop()
