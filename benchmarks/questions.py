@@ -57,7 +57,9 @@ def table(options, name, split):
     rows = read(options, name, split)
     if "question" in rows:
         questions = {f"q{number}": each for number, each in enumerate(sorted(rows["question"].unique()), 1)}
-        rows["answer"] = ["; ".join(each["text"]) or "No answer" for each in rows["answers"]]
+        places = (zip(each["answer_start"], map(len, each["text"]), strict=True) for each in rows["answers"])
+        spans = ([(start, start + size) for start, size in each] for each in places)
+        rows["answer"] = [*map(as_typed, spans, rows["context"])]
         wide = rows.pivot(index="context", columns="question", values="answer")[[*questions.values()]]
         return wide.set_axis([*questions], axis=1).rename_axis("text").reset_index(), questions
     kinds = sorted({each["label"] for row in read(options, name, "train")["entities"] for each in row})

@@ -115,6 +115,16 @@ def test_an_answer_at_the_end_of_a_long_text_is_learned_from_some_of_its_windows
     assert (trained.probabilities(items) > 20 * model.probabilities(items)).all()
 
 
+@pytest.mark.parametrize("most", [1, 2])
+def test_the_probabilities_of_different_answers_add_up_to_at_most_one(tiny, most):
+    _, learner = make(**{"model.encoder": tiny()})
+    model, text = learner.starting_model(), "red blue red blue red blue"
+    model.description.most_spans = most
+    model.network.head.bias_Q.data.fill_(-0.2)  # so that sets of many spans would outweigh the others
+    each = [model.probabilities(pd.DataFrame({"text": [text], "value": [v]})) for v in ("0:3:1?2", "4:8:1?2")]
+    assert 0 < min(each) and sum(each) < 1
+
+
 def test_a_stored_model_keeps_its_wording_and_leaves_a_later_question_open(tiny):
     encoder = {"model.encoder": tiny(), "training.epochs": 1}
     task, learner = make(**encoder)

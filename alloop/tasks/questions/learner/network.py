@@ -138,7 +138,8 @@ class TableNetwork(Network):
         sums_CL = padded(inside_QR, 0).cumsum(1)
         starts_CL = padded(edges_QR2[..., 0] - null_QR + inside_QR, NEVER) - sums_CL
         more_C = (MORE_SCORE + MORE * PACE * head.more_Q).double().repeat_interleave(len(texts))
-        return SpanSets(starts_CL, padded(edges_QR2[..., 1], NEVER) + sums_CL, more_C, most)
+        ends_CL = padded(edges_QR2[..., 1], NEVER) + sums_CL
+        return SpanSets(starts_CL, ends_CL, more_C if most > 1 else torch.full_like(more_C, NEVER), most)
 
     @torch.no_grad()
     def adapt(self, texts: Sequence[Text], labels_Q: Tensor) -> None:

@@ -98,9 +98,11 @@ class TableReader(NetworkModel[SpanEncoder, TableDescription]):
             for each in self.questions
             for text, cells in zip(texts, rows, strict=True)
         ]
-        answers = [text.answers(text.everywhere(spans)) if spans else [] for text, spans in pairs]
+        # `log_weights` counts every subset of the places, so they must fit in a set, unless it has only one.
+        most = sets.most if sets.most > 1 else None
+        answers = [text.answers(text.everywhere(spans, most)) if spans else [] for text, spans in pairs]
         is_asked = sets.more_C.new_tensor([spans is not None for _, spans in pairs])
-        # An answer can have more places than a set has spans, and then its weight is slightly too high.
+        # Only a label with more spans than a set can have gets a weight that the total lacks.
         log_probs = (sets.log_weights(answers) - sets.log_total()).clamp(max=0) * is_asked
         return log_probs.view(len(self.questions), len(texts))
 

@@ -58,12 +58,14 @@ class Text:
             grouped.setdefault(words, []).append((first, end - 1))
         return list(grouped.values())
 
-    def everywhere(self, spans: Iterable[Span]) -> list[Span]:
-        """Add the other places of these spans' words, which would give the same answer."""
-        found = set(spans)
+    def everywhere(self, spans: Iterable[Span], most: int | None) -> list[Span]:
+        """Add other places of these spans' words, which give the same answer, up to `most` spans in all."""
+        found = dict.fromkeys(spans)
         for start, end in list(found):
             if self.words.count(words := self.words[start:end]) > 1:
-                found.update(occurrences(words, self.words))
+                room = None if most is None else max(0, most - len(found))
+                others = [place for place in occurrences(words, self.words) if place not in found]
+                found |= dict.fromkeys(others[:room])
         return sorted(found)
 
     def for_training(self, spans: Iterable[Span], generator: np.random.Generator) -> "Text":
