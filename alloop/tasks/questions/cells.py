@@ -40,7 +40,7 @@ _PIECES = [
     re.compile(rf"{_QUOTED.pattern}(?=[{marks}]|$)|(?:[^{marks}]|(?<=\d),(?=\d))+")
     for marks in (";；\n", ";；\n,，、")
 ]
-_IN_NUMBER, _IN_DECIMAL = re.compile(r"(?<=\d)\d|(?<=\d\.)\d"), re.compile(r"\.\d")
+_IN_NUMBER, _IN_DECIMAL = re.compile(r"(?<=\d)\d|(?<=\d\.)\d++(?!\.\d)"), re.compile(r"\.\d")
 # Only scripts with upper and lower case count, since most others join words or attach particles to them.
 _IN_WORD = regex.compile(r"(?<=\p{LC})\p{Ll}|(?<=\p{Lu})\p{Lu}")
 
