@@ -554,7 +554,8 @@ class Project:
 
         Returns:
             A data frame with the columns `id`, `prediction`, `confidence` and `uncertainty`, followed by the
-            text and your other columns. If `file` is a data frame, its index is kept.
+            text and your other columns. If `file` is a data frame, its index is kept. If some class rests on
+            one passage of a text, `passage` quotes it.
         """
         named = optional_input(file, encoding, sheet)
         with self._reading() as workspace:

@@ -84,7 +84,7 @@ class FrozenEncoder(Encoder):
         passages = {text: [text[start:end] for start, end in self.passage_spans(text)] for text in texts}
         listed = [each for text in texts for each in passages[text]]
         vectors = torch.empty(len(listed), 0)
-        ngrams: Rows = Rows((len(listed), 0), dtype=np.float32)
+        ngrams: Rows = Rows(np.empty((len(listed), 0), np.float32))
         if self.transformer:
             by_text = self.transformer.encode_passages(passages)
             vectors = torch.from_numpy(np.concatenate([by_text[text] for text in texts]))
