@@ -115,7 +115,7 @@ def with_asreview(options, rows, seed):
 def measured(run, options):
     """Return the means over the seeds, with a row for each kind of pool and each review."""
     means = {}
-    for pool in sized(("whole", "thinned"), ["thinned"]):
+    for pool in sized(("whole", "thinned"), ["whole"]):
         for name in options.sets:
             runs = [
                 once(
@@ -135,12 +135,14 @@ def show_by_pool(title, table):
 
 
 def left_out(options):
-    """Give each review the penalties that need the least reading on the others, whole and thinned."""
+    """Give each review the penalties that need the least reading on the others, by each of two rules."""
     table = measured(by_penalties, options)
     show_by_pool("The % read, by the penalties of a positive and of a negative", table)
-    chosen = [table.drop(name, level="review").mean().idxmin() for _, name in table.index]
-    shares = [row[penalties] for (_, row), penalties in zip(table.iterrows(), chosen, strict=True)]
-    show_by_pool("Left out", pd.DataFrame({"penalties": chosen, "% read": shares}, table.index))
+    for rule, evidence in {"whole": table.loc[["whole"]], "whole and thinned": table}.items():
+        chosen = [evidence.drop(name, level="review").mean().idxmin() for _, name in table.index]
+        shares = [row[penalties] for (_, row), penalties in zip(table.iterrows(), chosen, strict=True)]
+        figures = pd.DataFrame({"penalties": chosen, "% read": shares}, table.index)
+        show_by_pool(f"Left out, with penalties chosen on the other reviews ({rule})", figures)
 
 
 def batches(options):

@@ -32,9 +32,9 @@ UNLABELED_WEIGHT = 30  # the most labels that one unlabeled row counts as in the
 class Penalties:
     """The ridge penalty for each kind of row in the fit that ranks. A lower penalty is a higher weight."""
 
-    positive: float = 1.0
-    negative: float = 150.0
-    unlabeled: float = 600.0
+    positive: float = 0.1
+    negative: float = 50.0
+    unlabeled: float = 200.0
 
 
 RANKING = Penalties()
