@@ -18,7 +18,7 @@ from lib.data import DRUG_REVIEWS, REVIEWS, read
 from lib.one_class import kernel_of, probabilities
 from lib.options import arguments, run_parts, sized
 from lib.peers import installed
-from lib.projects import fresh, saved
+from lib.projects import fresh, saved, workspace_in
 from lib.results import once, show
 
 from alloop.loop.goals.found import found_so_far, screening_batch
@@ -99,9 +99,16 @@ def in_a_project(options, rows, seed):
     campaign = Campaign.of_rows(options, start, rows["label"], NO_PREANNOTATION, **init)
     campaign.pull()
     campaign.train()
-    workspace, total = campaign.workspace, (rows["label"] == "relevant").sum()
+    k, total = sized(screening_batch(len(rows)), 50), (rows["label"] == "relevant").sum()
+    campaign.send(k, strategy="relevance")
+    campaign.pull()
+    # The first batch has moved the test lane into training. An open project would keep its old sample of the
+    # pool, so it is opened again, as a user's next command would do.
+    workspace = campaign.workspace = workspace_in(campaign.workspace.folder.root)
     while found_so_far(workspace.snapshot, workspace.task.positive).found < RECALL * total:
-        campaign.round(sized(screening_batch(len(rows)), 50), strategy="relevance")
+        campaign.train()
+        campaign.send(k, strategy="relevance")
+        campaign.pull()
     order = workspace.snapshot.batches.sort_values(["round", "rank"])["id"]
     return {"alloop": percent_read([1, 0, *(rows.set_index("id")["label"][order] == "relevant")], rows)}
 
