@@ -1,4 +1,4 @@
-"""Drops the suggested spans that an annotator drew over, or that answer a question which their page lacked.
+"""Drops the suggested spans that an annotator drew over, or whose class their page lacked.
 
 alloop's form hides them, but Label Studio's editor still submits them.
 """
@@ -18,11 +18,11 @@ REPLACEABLE = "suggestion_"  # followed by a number, the id of a suggested entit
 # A suggested answer's id has this prefix. The same words may answer two questions, so only a span that is
 # drawn for the same question replaces it.
 REPLACEABLE_ANSWER = f"{REPLACEABLE}answer_"
-# Every suggested answer's id also ends in this and the id of its question.
-FOR_QUESTION = "_for"
+# The id of a suggested entity or answer ends in this and the id of its class or question.
+FOR_CLASS = "_for"
 
 _STAMPED = re.compile(rf"{STAMP}(\d{{1,9}})")
-_SUGGESTED_ANSWER = re.compile(rf"suggestion\w*{FOR_QUESTION}(\d{{1,9}})")
+_SUGGESTED_SPAN = re.compile(rf"suggestion\w*{FOR_CLASS}(\d{{1,9}})")
 
 
 def stamp_of(part: dict[str, Any]) -> int:
@@ -34,13 +34,13 @@ def stamp_of(part: dict[str, Any]) -> int:
 def as_seen(result: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Return the parts of an annotation's result that the annotator's page showed."""
     last_id = max(map(stamp_of, result), default=0)
-    # A page that was opened before a question was added still receives the suggestions for that question.
+    # A page that was opened before a class was added still receives the suggestions for that class.
     return [p for p in _without_replaced(result) if not (stamp_of(p) or 0 < last_id < _suggested_for(p))]
 
 
 def _suggested_for(part: dict[str, Any]) -> int:
-    """Return the id of the question for which a part was suggested, or 0 if it is no suggested answer."""
-    found = _SUGGESTED_ANSWER.fullmatch(as_text(part.get("id")))
+    """Return the id of the class for which a span was suggested, or 0 if the part's id names none."""
+    found = _SUGGESTED_SPAN.fullmatch(as_text(part.get("id")))
     return int(found[1]) if found else 0
 
 

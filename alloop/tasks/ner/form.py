@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from alloop.errors import AlloopError, InvalidAnswerError
-from alloop.files.exports.replaced import FIRST_REVISION, REPLACEABLE, STAMP
+from alloop.files.exports.replaced import FIRST_REVISION, FOR_CLASS, REPLACEABLE, STAMP
 from alloop.files.exports.studio_annotations import NO_ANSWER_CONTROL, NOTHING_FITS
 from alloop.nouns import worded
 from alloop.tasks.classification.form import hotkeys
@@ -73,6 +73,18 @@ class MarkingForm(Form, ABC):
             for start, end, class_id in entities_of(value)
         ]
 
+    def _suggested(self, part: dict[str, Any], name: str) -> dict[str, Any]:
+        """Give a suggested span an id that starts with this `name`. It becomes part of its CSS class."""
+        return part | {"id": f"{name}{FOR_CLASS}{self.classes.require(part['value']['labels'][0])}"}
+
+    def _for_later_classes(self) -> str:
+        """Return the CSS selector for the suggestions whose class is added after this form is loaded.
+
+        The page cannot name that class, so it hides them, and `as_seen` drops them from the answer.
+        """
+        known = ",".join(f'[class*="{FOR_CLASS}{each + 1}-"]' for each in range(self.classes.last_id))
+        return f'[class*="highlight-suggestion"][class*="{FOR_CLASS}"]:not({known})'
+
 
 class EntityForm(MarkingForm):
     control = "entities"
@@ -98,7 +110,7 @@ class EntityForm(MarkingForm):
         return "\n".join(
             [
                 '<View className="alloop">',
-                span_style(["ner"], _drawn_over()),
+                span_style(["ner"], [self._for_later_classes(), *_drawn_over()]),
                 f'<View className="controls{" many" if len(names) > FEW_CLASSES else ""}">',
                 f'<Labels name="{self.control}" toName="text">',
                 *labels,
@@ -116,12 +128,11 @@ class EntityForm(MarkingForm):
 
         A suggestion of "none" is only shown in words, because a ticked box would look like their own answer.
         """
-        # The id becomes part of the span's CSS class. Spans that cross lines come first, because they need
-        # one of the `NAMED_SUGGESTIONS` selectors.
+        # Spans that cross lines come first, because they need one of the `NAMED_SUGGESTIONS` selectors.
         parts = sorted(
             self._spans(likeliest[0], item), key=lambda p: {"\n", "\r"}.isdisjoint(p["value"]["text"])
         )
-        spans = [part | {"id": f"{REPLACEABLE}{number}"} for number, part in enumerate(parts)]
+        spans = [self._suggested(part, f"{REPLACEABLE}{number}") for number, part in enumerate(parts)]
         words = f"{count(len(spans), 'entity', 'entities')}, dashed below" if spans else "none"
         return Offer({"suggested": f"The model suggests {words}"}, spans)
 
@@ -143,7 +154,9 @@ def _drawn_over() -> list[str]:
     form = f'.alloop:not(:has([name^="{STAMP}"][value="{FIRST_REVISION}"]))'
     any_one = f'[class*="highlight-{REPLACEABLE}"]'
     own = f".htx-highlight:not({any_one})"
-    named = (f'[class*="{REPLACEABLE}{number}-"]' for number in range(NAMED_SUGGESTIONS))
+    # In drafts and annotations from an earlier form, the id ends after the number.
+    ids = (f"{REPLACEABLE}{number}" for number in range(NAMED_SUGGESTIONS))
+    named = (f':is([class*="{each}_"],[class*="{each}-"])' for each in ids)
     selectors = [f"{form} {own} {any_one}", f"{form} {any_one}:has({own})"]
     return selectors + [f"{form}:has({own} {one}, {one} {own}) {one}" for one in named]
 

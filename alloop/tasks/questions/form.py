@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from alloop.files.exports.replaced import FOR_QUESTION, REPLACEABLE_ANSWER
+from alloop.files.exports.replaced import REPLACEABLE_ANSWER
 from alloop.tasks.classification.form import hotkeys
 from alloop.tasks.form import DETAILS, SPAN_NUMBER_ENDINGS, Offer, Result, as_html, none_tick, span_style
 from alloop.tasks.ner.form import SUGGESTED, TEXT, MarkingForm, colour_of, hints, label_tag, tag_text
@@ -45,7 +45,7 @@ class TableForm(MarkingForm):
             shown = " ".join([*(f"[{key}]" for key in keys.get(name, [])), names[name]])
             rules += _row_rules(question, tags[-1], _in_css(shown))
         counters = " ".join(f"answers-{question}" for question in wording)
-        hidden = [_for_other_questions(wording), *_drawn_over(tags)]
+        hidden = [self._for_later_classes(), *_drawn_over(tags)]
         # The questions come after the text, because a CSS counter counts only the spans that precede it.
         return "\n".join(
             [
@@ -69,10 +69,9 @@ class TableForm(MarkingForm):
         parts = sorted(self._spans(likeliest[0], item), key=lambda p: p["value"]["start"] - p["value"]["end"])
         spans = []
         for number, part in enumerate(parts):
-            # The id becomes part of the span's CSS class, and either kind is dashed.
+            # Both kinds are dashed, but only the first is replaced by drawing over it.
             kind = REPLACEABLE_ANSWER if _is_one_element(part, parts[:number]) else "suggestion"
-            question = self.classes.require(part["value"]["labels"][0])
-            spans.append(part | {"id": f"{kind}{number}{FOR_QUESTION}{question}"})
+            spans.append(self._suggested(part, f"{kind}{number}"))
         wording, unknown = wording_of(self.settings, self.classes), unknown_of(likeliest[0])
         words = f"{count(len(spans), 'answer')}, dashed in the text" if spans else NO_ANSWER
         if left := [asked for question, asked in wording.items() if question in unknown]:
@@ -96,12 +95,6 @@ def _is_one_element(part: dict[str, Any], earlier: Result) -> bool:
     span = part["value"]
     edges = (each["value"][edge] for each in earlier for edge in ("start", "end"))
     return {"\n", "\r"}.isdisjoint(span["text"]) and not any(span["start"] < at < span["end"] for at in edges)
-
-
-def _for_other_questions(questions: Iterable[str]) -> str:
-    """Return the CSS selector for the suggestions for a question that is added after this form is loaded."""
-    known = ",".join(f'[class*="{FOR_QUESTION}{question}-"]' for question in questions)
-    return f'[class*="highlight-suggestion"]:not({known})'
 
 
 def _drawn_over(tags: Iterable[str]) -> list[str]:

@@ -23,6 +23,7 @@ def entity(start, end, name):
 @pytest.mark.parametrize(
     ("name", "revision", "kept"),
     [
+        ("suggestion_0_for1", 2, [(0, 8)]),
         ("suggestion_0", 2, [(0, 8)]),
         ("suggestion0", 1, [(0, 3), (0, 8)]),  # made with the earlier form, which showed both
         ("suggestion0", 2, [(0, 3), (0, 8)]),  # a draft from it
@@ -48,3 +49,18 @@ def test_a_suggestion_is_replaced_only_where_the_form_hid_it(name, revision, kep
     Path("export.json").write_text(json.dumps([{"data": item, "annotations": [{"result": result}]}]))
     Project("again").init("export.json", task="ner", encoder="ngram", test_size=0)
     assert [(each["start"], each["end"]) for each in Project("again").export()["entities"][0]] == kept
+
+
+@pytest.mark.parametrize(("last_id", "stored"), [(1, "0:4:1"), (2, "0:4:1 9:12:2")])
+def test_a_suggestion_for_a_class_that_the_page_lacked_is_not_the_persons_answer(last_id, stored):
+    classes, item = {"1": "PLACE", "2": "PERSON"}, {"text": "Rome has Ana", "key": "k", "id": "1", "round": 1}
+    task = task_class("ner")(Settings(task="ner"), classes)
+    suggested = task.form.offer(["0:4:1 9:12:2"], item).result
+    stamp = {"from_name": f"alloop_form_{last_id}", "to_name": "text", "value": {"number": 2}}
+    annotation = read_annotation({"result": [*suggested, stamp]}, 0, "", own_task=True)
+    assert annotation_entry(task, annotation, "entities", item, Source.LABEL_STUDIO, "ref").value == stored
+
+    # The page hides the same suggestions, by the ends of their ids.
+    page = task_class("ner")(Settings(task="ner"), dict([*classes.items()][:last_id])).form.config("")
+    shown = [f'"{part["id"][part["id"].index("_for") :]}-"' in page for part in suggested]
+    assert shown == [True, last_id == 2]
