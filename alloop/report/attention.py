@@ -52,7 +52,6 @@ def _about_age(status: Status) -> Concerns:
     if status.model_labels is None or (status.finish and status.finish.certified):
         return {}
     inputs = "the labels or the suggestions" if status.sources else "the labels"
-    inputs += " or the questions" if status.cells else ""
     if status.model_is_stale:
         inputs += " or the questions" * bool(status.questions)
         return {f"The model is older than {inputs}: run `alloop retrain`.": True}

@@ -12,6 +12,8 @@ from alloop.loop.goals import goal_of
 from alloop.loop.training.retrain import retrain
 from alloop.loop.watching.orders import Orders
 from alloop.loop.workspace import Workspace
+from alloop.report.attention import attention
+from alloop.report.content import stored_details
 from alloop.store.folder import Folder
 from tests.support.helpers import configure, said
 
@@ -125,6 +127,8 @@ def test_a_reworded_question_keeps_its_answers_and_needs_a_retrain(trained):
     configure(trained, "questions", day="On which day?")
     assert trained.status().model_is_stale
     assert "alloop retrain" in trained.status().next_step
+    concerns = attention(trained.status(), stored_details(trained.status()), named=True).details
+    assert "The model is older than the labels or the questions: run `alloop retrain`." in concerns
     train(trained)
     status = trained.status()
     assert not status.model_is_stale
@@ -157,6 +161,8 @@ def test_a_routing_keeps_its_promise_and_says_nothing_of_a_later_question(traine
             command()
 
     assert "alloop retrain" in trained.status().next_step
+    concerns = attention(trained.status(), stored_details(trained.status()), named=True).details
+    assert "The model is older than the labels or the questions: run `alloop retrain`." in concerns
     train(trained)
     assert "alloop review --test" in trained.status().next_step
     tries = Workspace(Folder(trained.folder)).state.tries
