@@ -160,9 +160,8 @@ def show_scores(figures: Measurements, labels: int, tested: int) -> None:
 
 def _in_words(confusion: Confusion) -> str:
     right, said = confusion.true_class, confusion.suggested_class
-    if (
-        confusion.kind in _IN_A_CELL and right and right == said
-    ):  # Only a table's mistakes name a class twice.
+    # A mistake in a table's cell has that cell's question as both of its classes, and no other mistake does.
+    if confusion.kind in _IN_A_CELL and right and right == said:
         return f"{_IN_A_CELL[confusion.kind]}, for {right!r}"
     return _MISTAKES[confusion.kind].format(right=right, said=said)
 

@@ -259,9 +259,8 @@ def unknown_classes(log: Log, marks: Sequence[Mark], merged: Mapping[str, str]) 
     """Return each entry's `?` suffix, which lists the classes that its annotator was not offered."""
     unknown, at = pd.Series("", log.index, dtype="str"), log["answered_at"].fillna(log["recorded_at"])
     form = log["form"]
-    in_sheet = (
-        log["source"] == Source.FILE
-    ) & form.isna()  # A sheet with a column for each class has a form.
+    # A sheet with a column for each class shows what was asked. Its entries have a `form`, as a page's do.
+    in_sheet = (log["source"] == Source.FILE) & form.isna()
     for mark in marks:
         for class_id in mark.added:
             # A batch file that was already out does not list the class, so only a person who uses the class

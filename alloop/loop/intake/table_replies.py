@@ -40,7 +40,7 @@ MOST_SEPARATORS = 8  # A heading is sought before only so many of a line's first
 _SEPARATOR = re.compile(r"[:：=|?？→]|\s[-–—>]+\s|$")  # what can end a heading
 _AFTER_HEADING = re.compile(r"""(?:[*_`"')]+(?=[\s:]|$)|[\s:：|→]|[-–—>]+(?=\s+\S))*+""")
 _ANNOUNCED = re.compile(r"(?i)^[*_]*(?:answer|a)\s?\d*[*_]*\s*:[*_]*\s*")
-_BEFORE_NAME = re.compile(r"^(?:(?:final )?answers? |question |q |a )?(?:[qa]?\d+ )?")
+_BEFORE_NAME = re.compile(r"^(?:(?:final )?answers? |question |q |a )?(?:[aq]?\d+ )?")
 _NUMBER = re.compile(
     r"(?i)[\W_]{0,8}(?P<said>(?:question|answer|q|a)\s?)?(?P<number>\d{1,3})[*_]*\s*(?:[.):|-](?!\d)|$)"
 )

@@ -250,11 +250,10 @@ class Cells(Candidates):
     rivals = 1 / UNLISTED_SHARE
 
     def __init__(self, task: Task, model: Model | None, items: Content, answers: Answers) -> None:
-        # A model says nothing about a question that was added after it, and so that has no weights either.
+        # A question that was added after the model gets no decision, since no weights were fitted for it.
         self.questions, self._has_model = [*task.questions], model is not None
-        listed: list[CellChances] = [{each: {NOTHING: UNLISTED_SHARE} for each in self.questions}] * len(
-            items
-        )
+        without_model: CellChances = {each: {NOTHING: UNLISTED_SHARE} for each in self.questions}
+        listed = [without_model] * len(items)
         if model and len(items):
             said = pd.DataFrame(answers, items.index).to_numpy(object)
             listed = model.cell_probabilities(items, [row[pd.notna(row)].tolist() for row in said])

@@ -41,11 +41,7 @@ class SquadF1(Metric):
 
     @property
     def meaning_of_right(self) -> str:
-        least = self.settings.route.min_f1
-        match = f"has an F1 of at least {least:g} against" if least else "is an exact match for"
-        return (
-            f'An answer is right if it {match} a person\'s, "No answer" included (`min_f1` in alloop.toml).'
-        )
+        return f"An answer is right if it {match_in_words(self.settings.route.min_f1)}."
 
     def breakdown(self, predicted: Sequence[str], items: Examples) -> list[Listing]:
         counts = self.all_counts(predicted, items)
@@ -55,3 +51,9 @@ class SquadF1(Metric):
     def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:
         rows = zip(predicted, items["value"], items["context"], self.right(predicted, items), strict=True)
         return [[] if is_right else [span_mistake(said, label, text)] for said, label, text, is_right in rows]
+
+
+def match_in_words(min_f1: float | None) -> str:
+    """Say what a right answer does, as the end of a sentence."""
+    match = f"has an F1 of at least {min_f1:g} against" if min_f1 else "is an exact match for"
+    return f'{match} a person\'s, "No answer" included (`min_f1` in alloop.toml)'

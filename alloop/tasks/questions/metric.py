@@ -17,6 +17,7 @@ from alloop.tasks.listing import Listing
 from alloop.tasks.metric import CellScores, Counts, Metric, Mistake
 from alloop.tasks.qa.breakdown import span_mistake
 from alloop.tasks.qa.matching import overlap, words
+from alloop.tasks.qa.metric import match_in_words
 from alloop.tasks.qa.spans import to_value
 from alloop.tasks.questions.asked import wording_of
 from alloop.tasks.questions.breakdown import cell_breakdown
@@ -77,11 +78,9 @@ class CellF1(Metric):
 
     @property
     def meaning_of_right(self) -> str:
-        least = self.settings.route.min_f1
-        match = f"has an F1 of at least {least:g} against" if least else "is an exact match for"
         return (
-            f'A text is right if each of its cells {match} a person\'s, "No answer" included (`min_f1` in '
-            "alloop.toml). So a promise about texts also holds for every question alone."
+            f"A text is right if each of its cells {match_in_words(self.settings.route.min_f1)}. So a "
+            "promise about texts also holds for every question alone."
         )
 
     def mistakes(self, predicted: Sequence[str], items: Examples) -> list[list[Mistake]]:

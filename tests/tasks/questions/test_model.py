@@ -122,7 +122,7 @@ def test_the_probabilities_of_different_answers_add_up_to_at_most_one(tiny, most
     model.description.most_spans = most
     model.network.head.bias_Q.data.fill_(-0.2)  # so that sets of many spans would outweigh the others
     each = [model.probabilities(pd.DataFrame({"text": [text], "value": [v]})) for v in ("0:3:1?2", "4:8:1?2")]
-    assert 0 < min(each) and sum(each) < 1
+    assert min(each) > 0 and sum(each) < 1
 
 
 def test_a_stored_model_keeps_its_wording_and_leaves_a_later_question_open(tiny):

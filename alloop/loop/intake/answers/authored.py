@@ -58,9 +58,8 @@ def signed_answers(task: Task, rows: FileRows, log: Log) -> Iterator[Answer]:
         # A vote keeps what the person said before about the classes that the row says nothing about.
         given = row["value"]
         value = labels.completed(given, earlier.get((key, name), given))
-        if row[
-            "rules_out"
-        ]:  # A 0 for a class that was added after a vote is new, though the set is unchanged.
+        # Ruling out a class that was added after a vote is new information, though the set is unchanged.
+        if row["rules_out"]:
             is_present, is_old = (
                 any(labels.repeats(given, each) for each in values.get((key, name), ()))
                 for values in (present_values, all_values)
