@@ -31,9 +31,9 @@ class Scale:
 SETS = sized(
     {
         "restaurant8k_qa": Scale(4000, 2000, k=30),
-        "bc5cdr": Scale(1000, 500, k=30),
-        "synthetic_calls": Scale(200, 100, k=10),
-        "wnut17": Scale(1000, 500, k=30),  # This set was put aside: no default was chosen on it.
+        "bc5cdr": Scale(600, 400, k=30, rounds=3),
+        "synthetic_calls": Scale(150, 100, k=10, rounds=3),
+        "wnut17": Scale(600, 400, k=30, rounds=3),  # This set was put aside: no default was chosen on it.
     },
     {"restaurant8k_qa": Scale(24, 10, k=5), "bc5cdr": Scale(24, 10, k=5)},
 )
