@@ -3,6 +3,7 @@
 The method is ridge regression, with some unlabeled items taken as negatives. It is fitted twice on one
 kernel. The fit that predicts gives both sides equal weight. The fit that ranks gives the positives far more,
 so that an item which resembles any one positive comes early, even if many negatives resemble it too.
+If the labels show that the class is common, the fit that predicts leaves the unlabeled items out.
 docs/results-rare.md says how the constants were chosen.
 """
 
@@ -26,6 +27,8 @@ BIAS_VARIANCE = 1.0
 LOWEST_THRESHOLD = 0.1
 USUAL_SLOPE = 12.0
 UNLABELED_WEIGHT = 30  # the most labels that one unlabeled row counts as in the calibration
+COMMON_SHARE = 0.15  # a class with this share of the pool is too common to take unlabeled items as negatives
+FEWEST_POSITIVES, FEWEST_NEGATIVES = 5, 2  # fewer labels than these say too little about that share
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,16 @@ class Topics:
     @classmethod
     def of(cls, rows: Rows) -> "Topics":
         """Fit the topics to some items' TF-IDF weights."""
-        from sklearn.utils.extmath import randomized_svd
+        from scipy.sparse.linalg import svds
 
         buckets = np.flatnonzero(np.bincount(rows.indices, minlength=BUCKETS)[:BUCKETS] >= SEVERAL)
-        if not (size := min(TOPICS, rows.shape[0] // 10, len(buckets))):
+        if not (size := min(TOPICS, rows.shape[0] // 10, max(len(buckets) - 1, 0))):
             return cls(buckets, torch.zeros(len(buckets), 1))
-        basis = randomized_svd(rows[:, buckets], size, n_iter=7, random_state=0)[2]
-        return cls(buckets, torch.tensor(basis.T, dtype=torch.float32).contiguous())
+        # The SVD is exact. A randomised one gets a tenth of the topics wrong, differently for each order
+        # of the rows, and that can double the reading that a review's last few records take.
+        _, strengths, basis = svds(rows[:, buckets], size, rng=0)
+        basis = basis[strengths > 1e-3 * strengths.max()]  # Where no text varies, a direction is arbitrary.
+        return cls(buckets, torch.tensor(basis.T.copy(), dtype=torch.float32))
 
 
 class Kernel:
@@ -111,26 +117,41 @@ def fit_one_vs_rest(kernel: Tensor, positive: Tensor, penalties: Penalties = RAN
     is_labeled = torch.arange(len(kernel), device=kernel.device) < labeled
 
     # An unlabeled item is left out if a fit without it predicts that it is positive, since it may well be.
-    used = is_labeled | (_solve(kernel, wanted, _balanced(wanted))[1] < 0)
-    among_used, wanted = kernel[used][:, used], wanted[used]
+    outputs = _solve(kernel, wanted, _balanced(wanted))[1]
+    presumed = is_labeled | (outputs < 0)
 
     # Each unlabeled row represents many items of the pool. It counts for less when more of the unlabeled rows
     # look positive.
-    counts = np.ones(len(wanted))
-    counts[labeled:] = max(1, UNLABELED_WEIGHT / (1 + int((~used).sum())) ** 2)
+    count = max(1, UNLABELED_WEIGHT / (1 + int((~presumed).sum())) ** 2)
 
-    def calibrated(each_penalty: Tensor) -> tuple[LogOdds, Tensor]:
+    def calibrated(used: Tensor, each_penalty: Tensor) -> tuple[LogOdds, Tensor]:
+        among_used = kernel[used][:, used]
         dual, influence = kernel.new_zeros(len(kernel)), kernel.new_zeros(len(kernel))
-        dual[used], left_out = _solve(among_used, wanted, each_penalty)
+        dual[used], left_out = _solve(among_used, wanted[used], each_penalty)
         influence[used] = among_used @ dual[used] - left_out
-        slope, intercept = _platt(left_out.cpu().double(), wanted.cpu(), counts)
+        counts = np.where(is_labeled[used].cpu().numpy(), 1.0, count)
+        slope, intercept = _platt(left_out.cpu().double(), wanted[used].cpu(), counts)
         return LogOdds(slope * dual, intercept, slope * influence[labeled:]), left_out
 
-    predicting, left_out = calibrated(_balanced(wanted))
-    of_others = torch.where(is_labeled[used], penalties.negative, penalties.unlabeled)
-    ranking, _ = calibrated(torch.where(wanted, penalties.positive, of_others))
+    of_others = torch.where(is_labeled, penalties.negative, penalties.unlabeled)
+    ranking, _ = calibrated(presumed, torch.where(wanted, penalties.positive, of_others)[presumed])
+    used = is_labeled if _is_common(outputs.cpu().double(), positive.cpu()) else presumed
+    predicting, left_out = calibrated(used, _balanced(wanted[used]))
     # For calibrated probabilities, the best threshold is half of the best F1 (Lipton et al., 2014).
-    return OneVsRest(predicting, ranking, max(LOWEST_THRESHOLD, _best_f1(left_out, wanted) / 2))
+    return OneVsRest(predicting, ranking, max(LOWEST_THRESHOLD, _best_f1(left_out, wanted[used]) / 2))
+
+
+def _is_common(outputs: Tensor, positive: Tensor) -> bool:
+    """Return whether the labels imply that many of the unlabeled rows, which come after them, are positive.
+
+    The share of positives among the labels cannot tell, since likely positives are picked first. So the
+    leave-one-out `outputs` are calibrated on the labels alone, and give each unlabeled row a probability.
+    """
+    labeled, found = len(positive), int(positive.sum())
+    if found < FEWEST_POSITIVES or labeled - found < FEWEST_NEGATIVES or labeled == len(outputs):
+        return False
+    slope, intercept = _platt(outputs[:labeled], positive, np.ones(labeled))
+    return float((slope * outputs[labeled:] + intercept).sigmoid().mean()) >= COMMON_SHARE
 
 
 def _balanced(positive: Tensor) -> Tensor:
