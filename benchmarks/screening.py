@@ -1,15 +1,15 @@
 """Measures how much of a systematic review must be read to find 95% of its relevant records.
 
 `left_out` chooses the ranking's penalties with each review left out in turn, and `batches` compares batch
-sizes. Both run the real model on a kernel that is worked out once. `loop` runs real projects, and `peer` runs
-asreview from the same starting records. Each review is also thinned to a few relevant records, so that 95% of
-them means the very last one. The figures are in docs/results-rare.md.
+sizes. Both take over from a real project after its first batch, and compute its further rankings on a kernel
+that is worked out once. `loop` runs real projects to the end, and shows that they read the same records.
+`peer` runs asreview from the same starting records. Each review is also thinned to a few relevant records, so
+that 95% of them means the very last one. The figures are in docs/results-rare.md.
 """
 
 import json
 import subprocess
 import sys
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from lib.peers import installed
 from lib.projects import fresh, saved, workspace_in
 from lib.results import once, show
 
-from alloop.loop.goals.found import found_so_far, screening_batch
+from alloop.loop.goals.found import screening_batch
 from alloop.models.linear.one_vs_rest import RANKING, Penalties
 
 RECALL, THINNED_TO = 0.95, 12
@@ -64,53 +64,85 @@ def priors(rows, seed):
     return [int(random.choice(np.flatnonzero(rows["label"] == kind))) for kind in ("relevant", "irrelevant")]
 
 
+def is_relevant(rows):
+    return np.array(rows["label"] == "relevant")
+
+
 def percent_read(hits, rows):
-    needed = RECALL * (rows["label"] == "relevant").sum()
+    needed = RECALL * is_relevant(rows).sum()
     return 100 * (np.searchsorted(np.cumsum(hits), needed) + 1) / len(rows)
 
 
-@lru_cache(maxsize=1)
-def kernel(cache, texts):
-    return kernel_of(cache, list(texts))
+def batch_size(rows):
+    return sized(screening_batch(len(rows)), 50)
 
 
-def on_the_kernel(options, rows, seed, penalties, k):
-    whole = kernel(options.cache, tuple(rows["text"]))
-    relevant, seen = np.array(rows["label"] == "relevant"), priors(rows, seed)
-    free = np.random.default_rng([seed, 2]).permutation(np.delete(np.arange(len(rows)), seen))
-    while relevant[seen].sum() < RECALL * relevant.sum():
-        picks = np.argsort(-probabilities(whole, relevant, seen, free, penalties)[0][free], kind="stable")[:k]
-        seen, free = [*seen, *free[picks]], np.delete(free, picks)
-    return percent_read(relevant[seen], rows)
-
-
-def by_penalties(options, rows, seed):
-    k = screening_batch(len(rows))
-    return {name: on_the_kernel(options, rows, seed, penalties, k) for name, penalties in GRID.items()}
-
-
-def by_batch_size(options, rows, seed):
-    return {f"by {k}": on_the_kernel(options, rows, seed, RANKING, k) for k in sized((10, 25, 50, 250), [50])}
-
-
-def in_a_project(options, rows, seed):
+def after_first_batch(options, rows, seed, k):
+    """Start a real project from the two known records, and have its first batch read."""
     start = rows.assign(label=rows["label"].where(rows.index.isin(priors(rows, seed))))
     init = {"positive": "relevant", "seed": seed}
     campaign = Campaign.of_rows(options, start, rows["label"], NO_PREANNOTATION, **init)
     campaign.pull()
     campaign.train()
-    k, total = sized(screening_batch(len(rows)), 50), (rows["label"] == "relevant").sum()
     campaign.send(k, strategy="relevance")
     campaign.pull()
     # The first batch has moved the test lane into training. An open project would keep its old sample of the
     # pool, so it is opened again, as a user's next command would do.
-    workspace = campaign.workspace = workspace_in(campaign.workspace.folder.root)
-    while found_so_far(workspace.snapshot, workspace.task.positive).found < RECALL * total:
+    campaign.workspace = workspace_in(campaign.workspace.folder.root)
+    return campaign
+
+
+def read_so_far(campaign, rows, seed):
+    """Return the positions of the records that a project has had read, in that order."""
+    sent = campaign.workspace.snapshot.batches.sort_values(["round", "rank"])["id"]
+    return [*priors(rows, seed), *pd.Index(rows["id"]).get_indexer(sent)]
+
+
+def quick_reader(options, campaign, rows, seed):
+    """Return a function that carries on as the project would, and gives the records in the order read."""
+    order = pd.Index(rows["id"]).get_indexer(campaign.workspace.snapshot.items.sort_values("order")["id"])
+    kernel, relevant = kernel_of(options.cache, rows["text"].tolist(), order), is_relevant(rows)
+    first = read_so_far(campaign, rows, seed)
+
+    def read_on(penalties, k):
+        seen, free = first, order[~np.isin(order, first)]
+        while relevant[seen].sum() < RECALL * relevant.sum():
+            scores = probabilities(kernel, relevant, seen, free, penalties)[0][free]
+            picks = np.argsort(-scores, kind="stable")[:k]
+            seen, free = [*seen, *free[picks]], np.delete(free, picks)
+        return seen
+
+    return read_on
+
+
+def by_penalties(options, rows, seed):
+    k, relevant = batch_size(rows), is_relevant(rows)
+    read_on = quick_reader(options, after_first_batch(options, rows, seed, k), rows, seed)
+    return {name: percent_read(relevant[read_on(penalties, k)], rows) for name, penalties in GRID.items()}
+
+
+def by_batch_size(options, rows, seed):
+    def share(k):
+        read_on = quick_reader(options, after_first_batch(options, rows, seed, k), rows, seed)
+        return percent_read(is_relevant(rows)[read_on(RANKING, k)], rows)
+
+    return {f"by {k}": share(k) for k in sized((10, 25, 50, 250), [50])}
+
+
+def in_a_project(options, rows, seed):
+    """Run a real project to the end, and compare the records that it read with those of the quick way."""
+    k, relevant = batch_size(rows), is_relevant(rows)
+    campaign = after_first_batch(options, rows, seed, k)
+    quickly = quick_reader(options, campaign, rows, seed)(RANKING, k)
+    while relevant[seen := read_so_far(campaign, rows, seed)].sum() < RECALL * relevant.sum():
         campaign.train()
         campaign.send(k, strategy="relevance")
         campaign.pull()
-    order = workspace.snapshot.batches.sort_values(["round", "rank"])["id"]
-    return {"alloop": percent_read([1, 0, *(rows.set_index("id")["label"][order] == "relevant")], rows)}
+    return {
+        "in a project": percent_read(relevant[seen], rows),
+        "on the kernel": percent_read(relevant[quickly], rows),
+        "records that only one read": len(set(seen) ^ set(quickly)),
+    }
 
 
 def with_asreview(options, rows, seed):
@@ -142,14 +174,13 @@ def show_by_pool(title, table):
 
 
 def left_out(options):
-    """Give each review the penalties that need the least reading on the others, by each of two rules."""
+    """Give each review the penalties that need the least reading on the other whole reviews."""
     table = measured(by_penalties, options)
     show_by_pool("The % read, by the penalties of a positive and of a negative", table)
-    for rule, evidence in {"whole": table.loc[["whole"]], "whole and thinned": table}.items():
-        chosen = [evidence.drop(name, level="review").mean().idxmin() for _, name in table.index]
-        shares = [row[penalties] for (_, row), penalties in zip(table.iterrows(), chosen, strict=True)]
-        figures = pd.DataFrame({"penalties": chosen, "% read": shares}, table.index)
-        show_by_pool(f"Left out, with penalties chosen on the other reviews ({rule})", figures)
+    chosen = [table.loc["whole"].drop(name).mean().idxmin() for _, name in table.index]
+    shares = [row[penalties] for (_, row), penalties in zip(table.iterrows(), chosen, strict=True)]
+    figures = pd.DataFrame({"penalties": chosen, "% read": shares}, table.index)
+    show_by_pool("Left out, with penalties chosen on the other reviews", figures)
 
 
 def batches(options):
