@@ -35,7 +35,7 @@ SETS = sized(
         "synthetic_calls": Scale(150, 100, k=10, rounds=3),
         "wnut17": Scale(600, 400, k=30, rounds=3),  # This set was put aside: no default was chosen on it.
     },
-    {"restaurant8k_qa": Scale(24, 10, k=5), "bc5cdr": Scale(24, 10, k=5)},
+    {"restaurant8k_qa": Scale(20, 10, k=5), "bc5cdr": Scale(20, 10, k=5)},
 )
 # The two sets of entities become tables with these questions. Any other class gets a plain one.
 ASKED = {

@@ -70,6 +70,7 @@ TABLES = {
 ARGUMENTS = {
     "finishing": "--sets llm_stance nlupp_banking",
     "qa_curves": "--ceiling",
+    "questions": "--split validation",
     "scale": "--steps predict route acquire status",
     "shares": "--sets llm_stance",
     "speed": "--parts cached raw encoding rounds qa start prefiltered a_round late_round qa_round "

@@ -32,6 +32,7 @@ class Router:
             snapshot=SimpleNamespace(items=range(evidence.population.groups), pooled=sample),
             task=SimpleNamespace(
                 positive=self.positive,
+                questions={},
                 classes=SimpleNamespace(names={self.positive: self.positive}),
                 metric=SimpleNamespace(meaning_of_right=""),
             ),
