@@ -19,6 +19,7 @@ DENSE_SHARE, PENALTY = 0.6, 0.3
 CLEAR_GAIN, CLEAR_SHARE = 6.0, 0.25
 LONE_SHARE = 0.4  # for a class that gains while the others do not, which among many classes can be chance
 SOME_GAIN, SOME_SHARE = 3.0, 0.15  # enough for one class, once the classes together have shown a clear gain
+WHOLE_GAINS = 2.0  # None of those shares asks for more than so many times the whole text's own gain.
 FEW_LABELS = 5
 
 
@@ -47,19 +48,33 @@ def whole_text_scores(bags: Bags, labels_NC: Scores) -> Scores:
 
 def on_passages(by_passage_NC: Scores, by_whole_NC: Scores, labels_NC: Scores) -> NDArray[np.bool_]:
     """Mark the classes whose best passage predicts them clearly better than the whole text does."""
-    passage_C, whole_C = _losses(by_passage_NC, labels_NC), _losses(by_whole_NC, labels_NC)
-    gains_C, having_C = whole_C - passage_C, (labels_NC == 1).sum(0)
-    if gains_C.sum() < max(CLEAR_GAIN, CLEAR_SHARE * whole_C.sum()):
-        return np.asarray(gains_C >= np.maximum(CLEAR_GAIN + np.log(len(gains_C)), LONE_SHARE * whole_C))
-    chosen_C = gains_C > np.maximum(SOME_GAIN, SOME_SHARE * whole_C)
+    guessing_C = _guessing_losses(labels_NC)
+    passage_C, whole_C = (
+        np.minimum(platt(scores_NC, labels_NC, APART).losses_C, guessing_C)
+        for scores_NC in (by_passage_NC, by_whole_NC)
+    )
+    gains_C = whole_C - passage_C
+    if gains_C.sum() < _needed(CLEAR_GAIN, CLEAR_SHARE, whole_C.sum(), guessing_C.sum()):
+        lone_gain = CLEAR_GAIN + np.log(len(gains_C))
+        return np.asarray(gains_C >= _needed(lone_gain, LONE_SHARE, whole_C, guessing_C))
+    chosen_C = gains_C > _needed(SOME_GAIN, SOME_SHARE, whole_C, guessing_C)
     # A class with too few labels to show anything goes with most of the others.
-    few_C = having_C < FEW_LABELS
+    few_C = (labels_NC == 1).sum(0) < FEW_LABELS
     return np.asarray(chosen_C | (few_C & (chosen_C.sum() > (~chosen_C & ~few_C).sum())))
 
 
-def _losses(scores_NC: Scores, labels_NC: Scores) -> Numbers:
-    """Return each class's log loss, which is at most that of always giving its share of the labels."""
+def _needed(nats: float, share: float, whole: Numbers, guessing: Numbers) -> Numbers:
+    """Return how far passages must lower the log loss of the `whole` texts.
+
+    The `nats` rule out chance. The `share` allows for the real model of whole texts being better than its
+    stand-in. That margin is limited by what the whole texts gain over `guessing`, since there is little to
+    lose where they predict little.
+    """
+    return np.asarray(np.maximum(nats, np.minimum(share * whole, WHOLE_GAINS * (guessing - whole))))
+
+
+def _guessing_losses(labels_NC: Scores) -> Numbers:
+    """Return each class's log loss from always giving its share of the labels."""
     having_C, lacking_C = ((labels_NC == side).sum(0) for side in (1, 0))
     known_C = (having_C + lacking_C).clip(1)
-    guessing_C = sum(each * np.log(known_C / each.clip(1)) for each in (having_C, lacking_C))
-    return np.asarray(np.minimum(platt(scores_NC, labels_NC, APART).losses_C, guessing_C))
+    return np.asarray(sum(each * np.log(known_C / each.clip(1)) for each in (having_C, lacking_C)))
