@@ -489,6 +489,7 @@ class Measurements:
     screening: Screening | None = None  # None unless the project has a positive class
     finish: Finish | None = None  # None unless the project has a target accuracy
     questions: list[QuestionScore] = field(default_factory=list)  # empty unless it is a table of questions
+    passage_classes: list[str] = field(default_factory=list)  # the classes that rest on one passage
 
 
 @dataclass(frozen=True)

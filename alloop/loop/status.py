@@ -121,7 +121,16 @@ def measurements(snapshot: Snapshot, task: Task) -> Measurements:
         screening=goal.progress(snapshot),
         finish=goal.finish(snapshot),
         questions=_questions(snapshot, task),
+        passage_classes=_passage_classes(snapshot),
     )
+
+
+def _passage_classes(snapshot: Snapshot) -> list[str]:
+    """Return today's names of the classes that the model predicts from a passage."""
+    state = snapshot.state
+    stored = state.model.passage_classes if state.model else []
+    ids = {state.class_history.merged.get(each, each) for each in stored}
+    return [name for each, name in state.classes.items() if each in ids]
 
 
 def _questions(snapshot: Snapshot, task: Task) -> list[QuestionScore]:

@@ -208,11 +208,15 @@ class Model(ABC):
     has_one_class: bool = True
     """False if an item can have several classes, whose probabilities then need not add up to 1."""
 
-    has_passages: bool = False
-    """Whether some class rests on one passage of a text, which `deciding_passages` then finds."""
+    passage_classes: Sequence[str] = ()
+    """The ids of the classes that rest on one passage of a text, which `deciding_passages` then finds."""
 
     confidence_map: ConfidenceMap = ConfidenceMap()
     """The calibration that `predict_all` applies to `confidence`. The code that loads the model sets it."""
+
+    @property
+    def has_passages(self) -> bool:
+        return bool(self.passage_classes)
 
     @property
     def alone(self) -> Model:

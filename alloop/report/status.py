@@ -49,7 +49,7 @@ def show_retrained(retrained: results.Retrained) -> None:
         show_pulled(replace(retrained.pulled, audits=[]))  # The new model's audits are shown below.
     say(f"Trained on {_learnt_from(retrained.labels)}.\n")
     show_answers(retrained)
-    _show_facts(_scores(retrained))
+    _show_facts(_passages(retrained) | _scores(retrained))
     show_questions(retrained.questions)
     show_screening(retrained.screening)
     show_curve(retrained)
@@ -60,7 +60,7 @@ def show_retrained(retrained: results.Retrained) -> None:
 
 def show_status(status: results.Status) -> None:
     show_answers(status)
-    _show_facts(_counts(status) | _scores(status))
+    _show_facts(_counts(status) | _passages(status) | _scores(status))
     show_questions(status.questions)
     show_screening(status.screening)
     show_curve(status)
@@ -151,6 +151,11 @@ def _counts(status: results.Status) -> dict[str, str]:
     if status.model_labels is not None:
         facts["Model"] = f"trained on {_learnt_from(status.model_labels)}"
     return facts
+
+
+def _passages(result: Figures) -> dict[str, str]:
+    names = result.passage_classes
+    return {"Passages": f"one passage of a text decides {listing(names)}"} if names else {}
 
 
 def _scores(result: Figures) -> dict[str, str]:

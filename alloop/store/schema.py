@@ -253,6 +253,7 @@ class TrainedModel(BaseModel):
     trained_at: datetime | None = None  # None for a model of version 0.1
     reveals_texts: bool = False  # whether its weights hold rare words of its training texts
     known_classes: list[str] = []  # the ids that its training labels say anything about
+    passage_classes: list[str] = []  # the ids of the classes that it predicts from one passage of a text
     questions: dict[str, str] = {}  # `State.questions` at the time of training
     metrics: dict[str, float] = {}
     test_items: int = 0

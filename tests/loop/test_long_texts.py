@@ -41,6 +41,12 @@ def test_predictions_quote_their_passage(project):
     assert "passage" not in project.export().columns
 
 
+def test_retrain_and_status_name_the_classes_that_rest_on_a_passage(project):
+    assert "one passage of a text decides 'a', 'b'" in project.retrain()._repr_html_().replace("&#x27;", "'")
+    project.merge_classes("a", "b", into="both")
+    assert project.status().passage_classes == ["both"]
+
+
 def test_a_batch_quotes_a_passage_only_beside_a_suggestion(project, monkeypatch):
     def cut_off(*_, **__):
         raise AlloopError("The disk is full.")

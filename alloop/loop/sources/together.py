@@ -81,7 +81,7 @@ class Together(Model):
         self.chunk_size, self.positive = weighed.chunk_size, weighed.positive
         # Before there are labels, a spread of items is the better first batch, unless a class is sought.
         self.can_pick = base.can_pick if base else bool(self.positive) and self.alone.can_pick
-        self.has_passages = bool(base and base.has_passages)
+        self.passage_classes = base.passage_classes if base else ()
 
     @classmethod
     def load(

@@ -113,6 +113,7 @@ def retrain(
         labels_digest=labels_digest(training),
         trained_at=datetime.now(UTC),
         known_classes=known_classes(state, task, training),
+        passage_classes=[*whole.passage_classes],
         questions=state.questions,
         metrics=metrics,
         test_items=len(trials.test),

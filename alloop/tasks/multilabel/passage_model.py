@@ -33,8 +33,6 @@ SILENT = -100.0  # the logit that the words give a class which rests on a passag
 class PassageLabelModel(LabelModel):
     """The passage head's logits are on the scale of the words' logits, so one threshold serves both."""
 
-    has_passages = True
-
     def __init__(self, whole: LabelModel, passages: PassageModel, settings: ModelSettings) -> None:
         self.description, self.encoder_spec, self.samples = (
             whole.description,
@@ -43,6 +41,7 @@ class PassageLabelModel(LabelModel):
         )
         self.network, self.classes = whole.network, whole.classes
         self._passages, self._columns, self._dropout = passages, passages.head.columns, settings.dropout
+        self.passage_classes = [self.classes[column] for column in self._columns.tolist()]
         self._reads_whole = len(self._columns) < len(self.classes)
         # The words are then sure about these classes, so none of their decisions counts as uncertain.
         self.network.head.weight.data[self._columns], self.network.head.bias.data[self._columns] = 0, SILENT

@@ -32,13 +32,12 @@ def needs_whole_texts(classes: int, columns: Tensor) -> bool:
 
 
 class PassageClassifier(Classifier):
-    has_passages = True
-
     def __init__(self, whole: FrozenClassifier, passages: PassageModel, settings: ModelSettings) -> None:
         super().__init__(whole.values, len(whole.values), settings.samples)
         self._whole, self._passages, self._dropout = whole, passages, settings.dropout
         self.encoder_spec, self.positive = whole.encoder_spec, whole.positive
         self.find_labeled, self._columns = whole.find_labeled, passages.head.columns
+        self.passage_classes = [self.values[column] for column in self._columns.tolist()]
         self._reads_whole = needs_whole_texts(len(self.values), self._columns)
 
     def logits(self, texts: list[str]) -> Tensor:
