@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+LABEL_SO_FAR = "label_so_far"  # a column of a file's rows, with the label that the project has for each
+
 Keyed = pd.DataFrame  # Any rows that stand for items: `key`.
 # Rows of `Snapshot.items`: `key`, `id`, `group`, `order`, `lane`, `segment`, `state`, `value`, `round` and
 # `picked_by`.

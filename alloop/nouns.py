@@ -55,6 +55,11 @@ def worded(message: str) -> str:
     return re.sub(pattern, translated, message, flags=re.IGNORECASE)
 
 
+def row_noun() -> str:
+    """Return the word for a row of the user's data, which a table of questions calls a text."""
+    return _current.get({}).get("data row", "row")
+
+
 def counted(heading: str) -> str:
     """Translate the heading of a column or an axis, whose noun is what the numbers there count."""
     return worded(f"# {heading}").removeprefix("# ")

@@ -37,7 +37,7 @@ def as_cells(labels: Labels, ballot: Sequence[str], item: Item) -> dict[str, str
     answers = " or ".join(labels.display(value, item) for value in dict.fromkeys(ballot))
     cells = [f"so far {answers}" if ballot else NO_ANSWER_YET]
     if labels.is_set:
-        cells.append(labels.display(common, item) if (common := labels.common(ballot)) else "")
+        cells.append(labels.display_known(common, item) if (common := labels.common(ballot)) else "")
         cells.append("; ".join(labels.display(piece, item) for piece in _disputed(labels, ballot)))
     return dict(zip(COLUMNS, cells, strict=False))
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from alloop.annotation.base import Channel
 from alloop.annotation.earlier_answers import COLUMNS, as_cells
+from alloop.annotation.later_answers import with_later_answers
 from alloop.annotation.returned import ReturnedRows
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.read import Input, read_table
@@ -98,7 +99,12 @@ class FileChannel(Channel):
     def send(self, items: Batch, round_: Round, *, again: bool) -> str:
         choices = self.task.labels.choices()
         table = self.to_fill_in(items, round_, typed=self._path.suffix.lower() in SHEETS)
-        write_table(table, self._path, ToFillIn(self.task.labels.typed_columns, choices and [*choices, SKIP]))
+        columns, choices = self.task.labels.typed_columns, choices and [*choices, SKIP]
+        questions = {self.task.classes.names[each]: words for each, words in self.task.questions.items()}
+        write_table(table, self._path, ToFillIn(columns, choices, questions))
+        if questions:
+            lines = "".join(f"\n  {name}: {words}" for name, words in questions.items())
+            BatchNote.QUESTIONS_TO_PASS_ON.tell(questions=lines)
         return str(self._path)
 
     def to_fill_in(self, items: Batch, round_: Round, *, typed: bool) -> pa.Table:
@@ -229,7 +235,7 @@ class FileChannel(Channel):
                     )
             except InvalidAnswerError as error:
                 raise AlloopError(f"{table.where(index)}: {error} Nothing was pulled.") from None
-        return list(entries.values())
+        return with_later_answers(self.task, snapshot, list(entries.values()))
 
 
 def _classes_in(snapshot: Snapshot, round_: int) -> set[str]:

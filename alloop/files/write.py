@@ -1,7 +1,7 @@
 """Writes a table to a file, by choosing the writer for its format."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ class ToFillIn(NamedTuple):
 
     columns: Sequence[str]
     choices: Sequence[str]
+    comments: Mapping[str, str] | None = None  # what a workbook shows on a column's heading, by its name
 
 
 def check_writable(path: Path, formats: Sequence[str] = FORMATS) -> None:

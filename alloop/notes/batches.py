@@ -24,6 +24,10 @@ class BatchNote(Kind):
         choose which of those to review would bias its score, so `alloop review --test` sends them all."""
     OPEN_TEST_CELLS = """Apart from these, there are {cells}. Scores and promises need all of those filled in,
         so `alloop review --test` sends them together."""
+    QUESTIONS_TO_PASS_ON = """The file's headings are only the questions' names, so pass their wording on to
+        the annotators:{questions}"""
+    LATER_ANSWERS_KEPT = """Kept the answers that came after the review was sent, in {n:# text} (such as id
+        {example!r}). The reviewer had left those cells as they were sent."""
     OPEN_CELLS_LEFT = "A further `alloop review` asks about the other {cells}."
     HOTKEYS_DROPPED = """The keys {keys:list} no longer tick a class, since letters are now for the form's
         search box. Tell your annotators to press / and type a class's name."""

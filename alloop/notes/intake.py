@@ -27,6 +27,9 @@ class IntakeNote(Kind):
 
     # Answers
     CORRECTED = "Corrected {n:# label}. The log keeps the earlier ones."
+    CELLS_REPLACED = """That replaced people's answers in {n:# cell} (id {ids:list 3}){filled:?, and filled in
+        {filled:# open cell}}."""
+    CELLS_FILLED = "That filled in {n:# open cell}, and replaced nobody's answer."
     DISPUTED = """There are different labels for {n:# text}. All are kept, and the majority counts. An item
         whose labels tie is held back from training and testing."""
     EXCLUDED_ANSWERS = "Left out {n:# answer} that came from annotators who are `excluded`."

@@ -78,6 +78,12 @@ def show_searched(searched: results.Searched) -> None:
     say(sent if searched.sent_to else f"Found {what}.", "bold")
 
 
+def _why_reviewed(reason: str, size: int) -> str:
+    if reason == PickedBy.OPEN_CELLS:  # The number before it counts texts, and not cells.
+        return f"{'text' if size == 1 else 'texts'} with open cells"
+    return worded(reason)
+
+
 def show_reviewed(reviewed: results.Reviewed) -> None:
     if not reviewed.doubts:
         say(worded("No label needs a review."))
@@ -86,7 +92,7 @@ def show_reviewed(reviewed: results.Reviewed) -> None:
     sent = f"Round {reviewed.round}: {what} sent to {reviewed.sent_to} for review"
     say(sent if reviewed.sent_to else f"{what} would be sent for review (dry run)", "bold")
     for reason, size in Counter(item.reason for item in reviewed.doubts).items():
-        say(f"{size:>7,} {worded(reason)}")
+        say(f"{size:>7,} {_why_reviewed(reason, size)}")
     table = plain_table(expand=True)
     table.add_column("most pressing", no_wrap=True, ratio=3)
     table.add_column("answers so far", overflow="fold", ratio=2)

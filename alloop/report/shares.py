@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 from rich.text import Text
 
-from alloop.nouns import worded
+from alloop.nouns import row_noun, worded
 from alloop.report.batches import show_acquired
 from alloop.report.console import console, one_line, say
 from alloop.report.figures import finding_in_words
@@ -43,7 +43,7 @@ class _Line(NamedTuple):
 def show_shares(summary: Shares, table: pd.DataFrame, out: Path | None) -> None:
     guessed = f" for {summary.rows - summary.labeled:,} of them" if summary.labeled else ""
     uncorrected = f", by an uncorrected guess{guessed}" if summary.basis == ShareBasis.MODEL else ""
-    say(f"Shares of the {summary.of}'s {count(summary.rows, 'row')}{uncorrected}", "bold")
+    say(f"Shares of the {summary.of}'s {count(summary.rows, row_noun())}{uncorrected}", "bold")
     classes = sorted(summary.classes, key=lambda each: -each.share)
     pool = {each.name: each for each in summary.pool.classes} if summary.pool else {}
     lines = [

@@ -59,7 +59,7 @@ class SharesSection:
         # A class's name is the user's text, and dollar signs in it must not start a formula.
         axes.set_yticks(places, names, parse_math=False)
         axes.set(xlim=(0, None), ylim=(len(classes) - 0.4, -0.6))
-        axes.set_xlabel("uncorrected guess" if is_guess else "share of the pool's rows")
+        axes.set_xlabel("uncorrected guess" if is_guess else worded("share of the pool's rows"))
         axes.xaxis.set_major_locator(
             MaxNLocator(4 if longest == LONGEST_ON_PHONE else 8, steps=[1, 2, 5, 10])
         )

@@ -27,8 +27,9 @@ _BARS = " ▁▂▃▄▅▆▇█"
 
 
 def show_pulled(pulled: results.Pulled) -> None:
+    changed = f"{'text' if pulled.changed == 1 else 'texts'} changed" if pulled.cells else "changed"
     others = {
-        "changed": pulled.changed,
+        changed: pulled.changed,
         "taken back": pulled.removed,
         "skipped": pulled.skipped,
         "that no class fits": pulled.no_class,

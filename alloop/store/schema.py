@@ -82,6 +82,7 @@ BATCH_SCHEMA = pa.schema(
         "suggestion": pa.large_string(),
         "annotators": pa.int32(),
         "passage_offsets": pa.large_string(),
+        "settled": pa.large_string(),
     }
 )
 

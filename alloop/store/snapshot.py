@@ -181,7 +181,8 @@ class Snapshot:
 
     @cached_property
     def batches(self) -> Batch:
-        return self.with_merges(read_frame(self._batch_files, BATCH_SCHEMA, "passage_offsets"), "suggestion")
+        batches = read_frame(self._batch_files, BATCH_SCHEMA, "passage_offsets", "settled")
+        return self.with_merges(batches, "suggestion")
 
     @cached_property
     def _draw_rows(self) -> pd.DataFrame:

@@ -57,28 +57,28 @@ def damaged(path: Path, reason: object) -> AlloopError:
     )
 
 
-def read_table(stored: Stored, columns: Sequence[str] | None = None, optional: str | None = None) -> pa.Table:
-    """Read a whole file, or only these columns of it. The file may lack the `optional` one."""
+def read_table(
+    stored: Stored, columns: Sequence[str] | None = None, optional: Sequence[str] = ()
+) -> pa.Table:
+    """Read a whole file, or only these columns of it. The file may lack the `optional` ones."""
     with opening(stored) as file:
-        if columns and optional and optional not in file.schema_arrow.names:
-            columns = [name for name in columns if name != optional]
+        if columns and (absent := set(optional) - set(file.schema_arrow.names)):
+            columns = [name for name in columns if name not in absent]
         if missing := set(columns or []) - set(file.schema_arrow.names):
             raise damaged(path_of(stored), f"it has no column {min(missing)!r}")
         return file.read(columns, use_threads=file.metadata.num_rows > FEW_ROWS)
 
 
-def read_frame(
-    files: Sequence[Stored | pa.Table], schema: pa.Schema, optional: str | None = None
-) -> pd.DataFrame:
+def read_frame(files: Sequence[Stored | pa.Table], schema: pa.Schema, *optional: str) -> pd.DataFrame:
     """Concatenate files, or tables in memory, into a data frame with the schema's columns.
 
-    The `optional` column is null in the rows of a file that lacks it.
+    An `optional` column is null in the rows of a file that lacks it.
     """
     tables = [schema.empty_table()]
     for file in files:
         table = file if isinstance(file, pa.Table) else read_table(file, schema.names, optional)
-        if optional and optional not in table.column_names:
-            table = table.append_column(optional, pa.nulls(len(table)))
+        for name in set(optional) - set(table.column_names):
+            table = table.append_column(name, pa.nulls(len(table)))
         tables.append(table if table.schema == schema else table.select(schema.names).cast(schema))
     whole = pa.concat_tables(tables)
     frame: pd.DataFrame = whole.to_pandas(use_threads=len(whole) > FEW_ROWS)

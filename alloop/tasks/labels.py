@@ -197,6 +197,10 @@ class Labels(TaskPart, ABC):
         """
         return value, None
 
+    def display_known(self, value: str, item: Item) -> str:
+        """Write a value as `display` does, but without a table's open cells."""
+        return self.display(value, item)
+
     def edits(self, value: str, former: Sequence[str]) -> str | None:
         """Return what a value says that none of an item's `former` labels said, or else None."""
         said = value.partition(UNKNOWN)[0]
@@ -224,6 +228,11 @@ class Labels(TaskPart, ABC):
     def agree(first: str, second: str) -> bool:
         """Return whether two people's values for one item count as the same answer."""
         return first == second
+
+    @staticmethod
+    def undisputed(ballot: Sequence[str]) -> str | None:
+        """Return the cells of a table that all these answers agree on. Other tasks have no cells."""
+        return None
 
     @staticmethod
     def completed(value: str, earlier: str) -> str:

@@ -9,6 +9,7 @@ from alloop.annotation.base import entry_for
 from alloop.annotation.label_studio.bulk_changes import check_sample, choose_sample
 from alloop.annotation.label_studio.entries import annotation_entry
 from alloop.annotation.label_studio.tasks import delete_duplicates, identity, link_name
+from alloop.annotation.later_answers import with_later_answers
 from alloop.files.exports.studio_annotations import read_annotation
 from alloop.frames import Items, among
 from alloop.hashing import digest
@@ -101,6 +102,7 @@ class ProjectReader:
             for ref, task in tasks.items()
             for annotation in task["annotations"]
         ]
+        answers = with_later_answers(self.task, snapshot, answers)
         self.entries += [*answers, *self._deletions(items, {entry.ref for entry in answers})]
         if invalid := [entry for entry in answers if entry.event in (Event.INVALID, Event.REJECT)]:
             BatchNote.UNUSABLE_ANNOTATIONS.tell(n=len(invalid), id=invalid[0].id, reason=invalid[0].label)

@@ -1,13 +1,14 @@
 """Writes a table as an Excel workbook in which text stays text."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.comments import Comment
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
@@ -29,9 +30,16 @@ _TO_FILL_IN = PatternFill("solid", fgColor="FFF9DB")
 
 
 def write_workbook(
-    table: pa.Table, path: Path, to_fill_in: Sequence[str] = (), choices: Sequence[str] = ()
+    table: pa.Table,
+    path: Path,
+    to_fill_in: Sequence[str] = (),
+    choices: Sequence[str] = (),
+    comments: Mapping[str, str] | None = None,
 ) -> None:
-    """Write a workbook. People are `to_fill_in` some last columns, and get any `choices` for those."""
+    """Write a workbook. People are `to_fill_in` some last columns, and get any `choices` for those.
+
+    `comments` go on the headings of the columns with those names.
+    """
     if len(table) >= MAX_SHEET_ROWS:
         raise AlloopError(f"A sheet holds {MAX_SHEET_ROWS - 1:,} rows, not {len(table):,}. {WAY_OUT}")
     rows = list(_values(table))  # so that a cell which is too long is refused before a sheet is open
@@ -49,7 +57,9 @@ def write_workbook(
         _add_drop_down(book, sheet, f"{letters[0]}2:{last}{max(2, len(rows))}", choices)
 
     header = [_cell(sheet, name) for name in rows[0]]
-    for cell in header:
+    for name, cell in zip(table.column_names, header, strict=True):
+        if comments and name in comments:
+            cell.comment = Comment(_escaped(comments[name]), "alloop", height=160, width=360)
         cell.font = Font(name="Calibri", size=11, bold=True)
     sheet.append(header)
     for row in rows[1:]:

@@ -16,7 +16,7 @@ from alloop.files.kinds import AnswerKind
 from alloop.files.label_cells import name_classes
 from alloop.files.read import FileOrFrame, Input, inputs
 from alloop.frames import FileRows, Log, among, places
-from alloop.loop.cells import cells_logged
+from alloop.loop.cells import cells_logged, labels_so_far, tell_corrected_cells
 from alloop.loop.goals import goal_of
 from alloop.loop.holdout import held_out_counts, tell_held_out
 from alloop.loop.intake.added_batches import log_after, pull_batches, review_corrections, take_batches
@@ -178,7 +178,7 @@ def add(store: Store, named: Sequence[Input], source: str | None = None) -> Adde
         tell_set_aside(snapshot.log, store.snapshot.log)
         if held_out_counts(store.snapshot) != held_out_counts(snapshot):
             tell_held_out(store.snapshot)
-    return pull_batches(store, batches, late, result, intake.entries)
+    return pull_batches(store, batches, late, result, intake.entries, intake.so_far)
 
 
 def open_files(
@@ -249,8 +249,10 @@ class _Intake:
     ) -> None:
         self._task, self._first = task, known.empty
         self._files = [*files, test] if test else files
+        self.so_far = labels_so_far(task, log)
         frames = [
-            with_labels(file, task, labeled=labeled).assign(own_test=file is test) for file in self._files
+            with_labels(file, task, labeled=labeled, so_far=self.so_far).assign(own_test=file is test)
+            for file in self._files
         ]
         rows = pd.concat(frames, keys=range(len(frames)), names=["file", "row"])
         self._refuse_changed_ids(rows, known)
@@ -274,6 +276,7 @@ class _Intake:
             self._new = pd.concat([self._new.drop(columns=placed.columns, errors="ignore"), placed], axis=1)
         named = rows["has_id"] & had_id
         self.entries = label_entries(task, rows.assign(named=named), log)
+        tell_corrected_cells(task, self.entries, self.so_far)
         if test and rows.loc[rows["own_test"], "value"].isna().all():
             IntakeNote.TEST_FILE_UNLABELED.tell(path=test.table.path)
         self.new_items = self._new[~among(self._new["key"], known["key"])].drop_duplicates("key")
@@ -285,7 +288,7 @@ class _Intake:
             labels=sum(entry.event == Event.LABEL for entry in self.entries),
             known_rows=int((~is_new & ~rows["merged"]).sum()),
             blank_rows=sum(int(file.blank.sum()) for file in self._files),
-            cells=cells_logged(task, self.entries),
+            cells=cells_logged(task, self.entries, self.so_far),
         )
 
     def _refuse_changed_ids(self, rows: FileRows, known: pd.DataFrame) -> None:

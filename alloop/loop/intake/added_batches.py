@@ -95,11 +95,16 @@ def review_corrections(entries: list[Entry], pulled: Log) -> list[Entry]:
 
 
 def pull_batches(
-    store: Store, batches: Batches, corrections: list[Entry], added: Added, logged: list[Entry]
+    store: Store,
+    batches: Batches,
+    corrections: list[Entry],
+    added: Added,
+    logged: list[Entry],
+    so_far: dict[str, str],
 ) -> Added:
     """Pull the batches and then log the `corrections`. Return `added` with the batches' labels counted in.
 
-    `logged` has the entries that the other files have brought.
+    `logged` has the entries that the other files have brought, and `so_far` the labels before those.
     """
     labels, entries = added.labels, list(logged)
     for path, collected in batches:
@@ -111,4 +116,4 @@ def pull_batches(
     if corrections:
         with store.change(labels=True) as change:
             append_entries(change, corrections)
-    return replace(added, labels=labels, cells=cells_logged(store.task, entries + corrections))
+    return replace(added, labels=labels, cells=cells_logged(store.task, entries + corrections, so_far))

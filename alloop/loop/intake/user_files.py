@@ -1,6 +1,6 @@
 """Converts a user's file to rows of the pool, with their ids, keys, content and labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -25,7 +25,7 @@ from alloop.files.read import Input, read_table
 from alloop.files.references.columns import name_paper_columns
 from alloop.files.stamps import PICKED_BY, SUGGESTION, is_export, model_columns
 from alloop.files.table import Table, with_user_prefix
-from alloop.frames import Content, FileRows, among
+from alloop.frames import LABEL_SO_FAR, Content, FileRows, among
 from alloop.hashing import digest
 from alloop.loop.intake.answers.annotations import read_votes
 from alloop.loop.intake.answers.rows import blank_skips, provenance
@@ -217,11 +217,13 @@ def _known_content(table: Table, ids: "pd.Series[str]", pool: Pool, task: Task) 
 
 
 @_naming_the_task()
-def with_labels(file: UserFile, task: Task, *, labeled: bool = True) -> FileRows:
+def with_labels(
+    file: UserFile, task: Task, *, labeled: bool = True, so_far: Mapping[str, str] | None = None
+) -> FileRows:
     """Return the rows that are not blank, with their `value`, their `own_group` and the task's group (`tie`).
 
     `marked` is the lane that the file asks for. The rows of a Label Studio export also have their `votes`,
-    and their `value` is the majority's.
+    and their `value` is the majority's. `so_far` has the project's labels by key, for the notes on blanks.
     """
     table, data = file.table, task.settings.data
     if labeled:
@@ -236,7 +238,8 @@ def with_labels(file: UserFile, task: Task, *, labeled: bool = True) -> FileRows
         decisions, answers = rayyan_notes(table, task), with_asreview_labels(table, task)
         task.labels.tidy(answers)
         blank_skips(answers, task)
-        rows = file.rows.assign(value=pd.array(task.labels.read(answers, file.rows), dtype="str"))
+        content = file.rows.assign(**{LABEL_SO_FAR: file.rows["key"].map(so_far)}) if so_far else file.rows
+        rows = file.rows.assign(value=pd.array(task.labels.read(answers, content), dtype="str"))
         if decisions := {row: note for row, note in decisions.items() if not file.blank[row]}:
             rows = with_rayyan_votes(table, rows, decisions, task)
         if rows["value"].isna().all():

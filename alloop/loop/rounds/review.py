@@ -63,6 +63,9 @@ def review(workspace: Workspace, k: int | None, channel: Channel | None, *, test
         for mark in fresh:
             mark.offered = True
     items = sending.shuffled(items, workspace.settings.seed, "review")
+    if task.questions:  # `pull` compares with these cells, to see which of them a reviewer has changed.
+        ballots = sending.ballots(workspace.snapshot, task, items)
+        items = items.assign(settled=pd.Series([*map(task.labels.undisputed, ballots)], items.index, "str"))
     sent_to = sending.send_new(workspace, channel, items, workspace.settings.model_dump(), review=True)
     return Reviewed(listed, len(state.rounds), sent_to)
 

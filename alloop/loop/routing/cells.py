@@ -3,12 +3,14 @@
 import numpy as np
 
 from alloop.evaluation.routing.decision import Decision
+from alloop.evaluation.routing.evidence import Basis
 from alloop.loop.open_cells import cells_in_words, incomplete
 from alloop.loop.routing.basis import Routing
 from alloop.notes.delivery import DeliveryNote
 from alloop.nouns import worded
 from alloop.results import RoutedQuestion
 from alloop.tasks.metric import CellScores
+from alloop.wording import count
 
 MOSTLY_RIGHT = 0.8  # With this share of the cells right, it is a surprise if most texts go to people.
 LENIENT_F1, WORTH_TELLING = 0.5, 0.05  # A `min_f1` is advised if it puts this share of the texts right.
@@ -53,8 +55,15 @@ def tell_if_texts_are_strict(routing: Routing, decision: Decision) -> None:
 
 
 def about_open_cells(routing: Routing, decision: Decision) -> list[str]:
-    """Return the sentences with which a routing's statement accounts for open cells."""
+    """Return the sentences with which a routing's statement accounts for a table's unused and open texts."""
     task, sentences = routing.task, []
+    if task.questions and not routing.obstacle and routing.evidence.basis != Basis.AUDIT:
+        unused = routing.snapshot.holdout.scored.index.difference(routing.evidence.sample.index)
+        if len(unused):
+            sentences.append(
+                f"The evidence leaves out {count(len(unused), routing.evidence.noun)} that `status` counts, "
+                "since it takes only an evenly drawn random sample, with at most one text of each group."
+            )
     if not routing.obstacle and len(texts := incomplete(task, routing.evidence.sample)):
         sentences.append(
             f"The evidence has {cells_in_words(texts, routing.evidence.noun)}, and such a text counts as "
@@ -63,7 +72,7 @@ def about_open_cells(routing: Routing, decision: Decision) -> list[str]:
     if not routing.file and len(texts := incomplete(task, routing.snapshot.items)):
         condition = ", and the promise is for when they are filled in" * decision.promises
         sentences.append(
-            "The model does not complete a text that people have answered in part. So their share also "
-            f"has the {cells_in_words(texts)}{condition}: `alloop review` asks about them."
+            "The model does not complete a text that people have answered in part. So people also have to "
+            f"answer the {cells_in_words(texts)}{condition}: `alloop review` asks about them."
         )
     return sentences

@@ -27,7 +27,7 @@ from alloop.loop.workspace import Workspace
 from alloop.models.base import Model
 from alloop.notes import collecting
 from alloop.notes.shares import ShareNote
-from alloop.nouns import worded
+from alloop.nouns import row_noun, worded
 from alloop.store.names import ItemState
 from alloop.store.tables import to_arrow
 from alloop.wording import count
@@ -151,13 +151,13 @@ def basis_in_words(survey: Survey, overall: Estimated) -> list[str]:
     """Say what the shares rest on, and for a table of questions what they are shares of."""
     if not survey.population.snapshot.state.questions:
         return _grounds(survey, overall)
-    meaning = 'Each share is that of the rows whose cell has an answer, rather than "No answer".'
+    meaning = 'Each share is that of the texts whose cell has an answer, rather than "No answer".'
     has_others = survey.labeled + survey.incomplete < len(survey.population.item_of_row)
     sentences = [meaning, *(_grounds(survey, overall) if has_others or not survey.incomplete else [])]
     if survey.incomplete:
         guess = " by the model's guess" if survey.has_model else " like the drawn ones"
         sentences.append(
-            f"People have answered {count(survey.incomplete, 'row')} only in part. Their open cells "
+            f"People have answered {count(survey.incomplete, 'text')} only in part. Their open cells "
             f"count{guess}, and may each have an answer or none, since a blank is seldom left by chance. "
             "`alloop review` asks about them."
         )
@@ -167,10 +167,10 @@ def basis_in_words(survey: Survey, overall: Estimated) -> list[str]:
 def _grounds(survey: Survey, overall: Estimated) -> list[str]:
     what, rows = survey.population.what, len(survey.population.item_of_row)
     if survey.is_exact:
-        return [f"Every row of the {what} has a label, so the shares are exact."]
+        return [f"Every {row_noun()} of the {what} has a label, so the shares are exact."]
     some = f"{survey.labeled:,}" if survey.labeled else "none"
     wholly = " wholly" * bool(survey.incomplete)
-    known = f"People have{wholly} labelled {some} of the {what}'s {count(rows, 'row')}."
+    known = f"People have{wholly} labelled {some} of the {what}'s {count(rows, row_noun())}."
     if not overall.drawn:
         rest = "The others" if survey.labeled else "They"
         guess = f"{rest} count by the model's guess, which no random draw corrects and which can be far off."
@@ -182,8 +182,8 @@ def _grounds(survey: Survey, overall: Estimated) -> list[str]:
     if uncovered := survey.uncovered:
         guess = " They count by the model's guess." if survey.has_model else ""
         sentences.append(
-            f"No draw covers {count(uncovered, 'row')}, such as later additions, so the intervals allow them "
-            f"to have any class.{guess}"
+            f"No draw covers {count(uncovered, row_noun())}, such as later additions, so the intervals "
+            f"allow them to have any class.{guess}"
         )
     return sentences
 

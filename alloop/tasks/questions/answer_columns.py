@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from alloop.errors import AlloopError, InvalidAnswerError
 from alloop.files.copies import copy_in
 from alloop.files.table import Table
+from alloop.frames import LABEL_SO_FAR
 from alloop.notes.files import FileNote
 from alloop.tasks.part import Item
 from alloop.tasks.qa.spans import NO_ANSWER
 from alloop.tasks.questions.cells import Cells, as_typed, is_blank, typed_spans, words_of
+from alloop.tasks.set_values import unknown_of
 from alloop.tasks.sets import unreached_rows
 from alloop.wording import count, fold
 
@@ -23,7 +25,7 @@ class AnswerColumns:
         """`exact` has each row's offsets, if the file has those. They count where their words are typed."""
         self._table, self._items, self._exact = table, items, exact
         self.rows: list[Cells] = [{} for _ in items]
-        self._blanks = [0] * len(items)
+        self._blanks: list[set[str]] = [set() for _ in items]
         self._worked_on: set[int] = set()  # the rows with more than empty lists and fillers such as N/A
 
     def read(self, question: str, column: str, typed: Sequence[str]) -> None:
@@ -31,7 +33,7 @@ class AnswerColumns:
         absent, found = dict[int, str](), 0
         for row, (cell, item) in enumerate(zip(typed, self._items, strict=True)):
             if not item["text"].strip() or is_blank(cell, item["text"]):
-                self._blanks[row] += 1
+                self._blanks[row].add(question)
                 continue
             try:
                 self._read_cell(row, question, cell)
@@ -79,6 +81,11 @@ class AnswerColumns:
             cells.clear()
 
     def tell_blanks(self) -> None:
-        if partial := [row for row, cells in enumerate(self.rows) if cells and self._blanks[row]]:
-            blanks = sum(self._blanks[row] for row in partial)
+        """Count the blanks in partly answered rows, apart from the cells that the project has answers for."""
+        left = [
+            blanks & unknown_of(label) if isinstance(label := item.get(LABEL_SO_FAR), str) else blanks
+            for blanks, item in zip(self._blanks, self._items, strict=True)
+        ]
+        if partial := [row for row, cells in enumerate(self.rows) if cells and left[row]]:
+            blanks = sum(len(left[row]) for row in partial)
             FileNote.OPEN_CELLS.tell(n=blanks, texts=len(partial), first=self._table.where(partial[0]))

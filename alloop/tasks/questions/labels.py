@@ -17,7 +17,7 @@ from alloop.files.offsets import Span
 from alloop.files.stamps import is_batch, model_columns
 from alloop.files.table import Table, as_text
 from alloop.files.values import as_json
-from alloop.frames import Content, Examples, Predictions, confidence_column
+from alloop.frames import LABEL_SO_FAR, Content, Examples, Predictions, confidence_column
 from alloop.notes.delivery import DeliveryNote
 from alloop.notes.files import FileNote
 from alloop.tasks.classes import SKIP
@@ -105,7 +105,7 @@ class TableLabels(MarkedLabels):
     # Reading a user's table
 
     def read(self, table: Table, content: Content) -> list[str | None]:
-        items = content.filter(["text", RETURNED]).to_dict("records")
+        items = content.filter(["text", RETURNED, LABEL_SO_FAR]).to_dict("records")
         if not (columns := self._answer_columns(table)):
             return self._read_one_column(table, content, items)
         answers = AnswerColumns(table, items, self._exact_cells(table, items))
@@ -253,6 +253,10 @@ class TableLabels(MarkedLabels):
         last = max(map(int, [*cells, *first]))
         return value_from(cells, (each for each in self.classes.names if int(each) <= last)), last
 
+    @staticmethod
+    def undisputed(ballot: Sequence[str]) -> str | None:
+        return voting.undisputed(ballot) if ballot else None
+
     def edits(self, value: str, former: Sequence[str]) -> str | None:
         earlier = [*map(self._cells, former)]
         edited = {
@@ -273,6 +277,10 @@ class TableLabels(MarkedLabels):
         cells = dict.fromkeys(self.typed_columns, OPEN) | self._typed_cells(value, item["text"])
         said = {name: words for name, words in cells.items() if words != NO_ANSWER}
         return self._in_line(said, " | ", cells) or NO_ANSWER
+
+    def display_known(self, value: str, item: Item) -> str:
+        cells = self._typed_cells(value, item["text"])
+        return self._in_line(cells, " | ", cells) if unknown_of(value) else self.display(value, item)
 
     def as_reply(self, value: str, item: Item) -> str:
         cells = self._typed_cells(value, item["text"])

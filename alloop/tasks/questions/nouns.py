@@ -5,6 +5,10 @@ from alloop.tasks.classes import HOW_TO_ADD, HOW_TO_JOIN
 # A label holds all the answers about one text. So labels are counted as texts, and else called answers.
 _COUNTABLE = {
     "item": "text",
+    "data row": "text",
+    "labelled row": "answered text",
+    "unlabeled row": "unanswered text",
+    "pool's row": "pool's text",
     "label": "answer",
     "# label": "text",
     "test label": "test text",

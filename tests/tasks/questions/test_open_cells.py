@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import tomlkit
@@ -89,6 +90,52 @@ def trained_once(tmp_path_factory):
 @pytest.fixture
 def trained(trained_once):
     return Project(shutil.copytree(trained_once, "project"))
+
+
+def test_a_cell_that_the_reviewer_left_alone_does_not_undo_a_correction():
+    project = start(
+        pd.DataFrame(
+            {"text": ["ana on monday", "bo on friday"], "day": ["monday", "friday"]},
+            pd.Index(["a", "b"], name="id"),
+        )
+    )
+
+    def correct(**cells):
+        return project.add(pd.DataFrame([{"id": "a", **cells}]))
+
+    def cells():
+        return project.export().set_index("id").loc["a", ["day", "name"]].tolist()
+
+    sheet = project.review(to="frame").frame.sort_values("id").assign(name=["ana", "bo"])
+    assert list(sheet["all agree on"]) == ["day: monday", "day: friday"]
+    added = correct(day="on monday")
+    assert added.cells.filled == 1 and "replaced people's answers in 1 cell (id 'a')." in said(added)
+    assert "Kept the answers that came after" in said(project.pull(sheet))
+    assert cells() == ["on monday", "ana"]
+    assert correct(day=NONE, name="ana on").cells.filled == 2
+    assert project.pull(sheet).changed == 0 and cells() == [NONE, "ana on"]
+    project.pull(sheet.assign(day=["ana on monday", "friday"]))  # A cell that the reviewer changes does win.
+    assert cells()[0] == "ana on monday"
+
+
+def test_only_the_blanks_that_are_still_open_are_counted():
+    rows = TRUTH[["text", "day"]][:3].assign(name="").reset_index()
+    project = start(rows.set_index("id"))
+    assert "filled in 1 open cell, and replaced nobody's" in said(
+        project.add(TRUTH[["name"]][:1].reset_index())
+    )
+    assert "2 blank cells, in 2 texts" in said(project.add(rows))
+    complete(project)
+    assert "blank cell" not in said(project.add(rows))
+
+
+def test_annotators_of_a_sheet_get_the_wording(cli):
+    questions = {"day": "=Which [b]day[/b] & <item>?", "name": "What name?"}
+    start(TRUTH[["text"]][:30], questions, folder=".")
+    printed = cli("acquire", "--k", "2", "--strategy", "random", "--to", "batch.xlsx").stderr
+    assert all(f"{name}: {wording}" in printed for name, wording in questions.items())
+    headings = openpyxl.load_workbook("batch.xlsx")["items"][1]
+    assert {cell.value: cell.comment.text for cell in headings if cell.comment} == questions
 
 
 def test_review_asks_about_every_blank_of_a_table_and_keeps_its_answers():
