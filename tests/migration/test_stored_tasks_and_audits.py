@@ -44,8 +44,10 @@ def test_a_stored_project_and_its_exported_model_open_whole_and_go_on(unpack, na
     assert status["metrics"] == stored["metrics"]
     for source, as_stored in zip(status["sources"], stored["sources"], strict=True):
         assert source.items() >= as_stored.items()
-    for field in ("found", "read", "recall", "progress") if stored["screening"] else ():
+    for field in ("found", "read", "progress") if stored["screening"] else ():
         assert status["screening"][field] == stored["screening"][field]
+    if stored["screening"]:  # The release's bound held for one look, and one for every look has to be lower.
+        assert 0 < status["screening"]["recall"] < stored["screening"]["recall"]
     rows = json.loads(stored["export"])
     assert records(project.export()[list(rows[0])]) == rows
     assert_same_predictions(project.predict(f"{name}-new.csv"), stored["predictions"])

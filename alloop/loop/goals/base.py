@@ -178,9 +178,10 @@ class Goal:
         metrics = snapshot.state.model.metrics if snapshot.state.model else {}
         if target and metrics.get(self.task.metric.name, 0) >= target:
             return "review" if needs_review else "target"
-        if advice and (forecast := self._outlook(snapshot, None)) and forecast.stop:
-            return "review" if needs_review else "advice"
-        return None
+        if not advice:
+            return None
+        forecast = self._outlook(snapshot, None) if needs_review else self.outlook(snapshot)
+        return ("review" if needs_review else "advice") if forecast and forecast.stop else None
 
     def next_step(self, snapshot: Snapshot, unlabeled: int) -> str:
         """Say what to do when no batch is open, the model is up to date and some items are `unlabeled`."""
