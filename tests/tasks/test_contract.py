@@ -77,7 +77,8 @@ def test_the_whole_loop(campaign):
     project.route(human_share=0.5, to="rest.csv")
     campaign.answer("rest.csv")
     assert len(project.export("all.jsonl", finished=True)) == 300
-    assert "is older than the labels" in Path(project.report().html).read_text()
+    labels = "answers" if campaign.task.questions else "labels"
+    assert f"is older than the {labels}" in Path(project.report().html).read_text()
     project.remove(gone := next(iter(campaign.labels())))
     assert gone not in campaign.labels()
 

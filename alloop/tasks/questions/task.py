@@ -22,7 +22,7 @@ from alloop.tasks.questions.nouns import NOUNS
 from alloop.tasks.questions.synthetic import call_table
 from alloop.wording import fold, listing
 
-DEMO_CALLS = 300
+DEMO_CALLS = 160
 # A question's name heads its column, so it must differ from the other columns that alloop reads or writes.
 _RESERVED = re.compile(
     r"id|text|spans|round|split|picked_by|labeled_by|annotators?|suggestion|second look|people wanted"

@@ -17,7 +17,6 @@ from alloop.models.device import seeding
 from alloop.models.learner import EncoderLearner
 from alloop.models.neural.recipe import Recipe, fixed_schedule
 from alloop.models.neural.training import train
-from alloop.models.text.passages import GROUP_TOKENS
 from alloop.settings import Settings
 from alloop.store.names import PickedBy
 from alloop.tasks.qa.learner.features import SpanEncoder
@@ -31,7 +30,7 @@ from alloop.tasks.questions.learner.texts import Text
 # Chosen on validation splits: see docs/results-questions.md. The prior keeps the head from overfitting, so it
 # trains on every label.
 RECIPE = fixed_schedule(epochs=8, batch_size=16, feature_rate=0, head_rate=0.005, fewest_steps=80)
-STEP_TOKENS = GROUP_TOKENS  # A step takes fewer texts if they would have more tokens than this.
+STEP_TOKENS = 5000  # A step takes fewer texts if they would have more tokens than this.
 MOST_SPANS = 40
 
 
