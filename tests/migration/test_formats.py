@@ -42,11 +42,13 @@ def audited():
     return unpack("format-1-tasks", "audited")
 
 
-def test_a_project_of_format_2_says_what_it_said_when_it_was_stored():
+def test_a_project_of_format_2_says_what_it_said_when_it_was_stored(monkeypatch):
     project, expected = unpack("format-2", "drawn"), json.loads(Path("drawn.json").read_text())
     assert {draw["kind"] for draw in state_of(project)["draws"]} == {*DrawKind} - {DrawKind.DRAFT_AUDIT}
     metrics = expected.pop("metrics")
     assert figures(project) == expected
+    # The stored scores are those of a fit with presumed negatives, which a class this common would not get.
+    monkeypatch.setattr("alloop.models.linear.one_vs_rest.COMMON_SHARE", 2)
     assert project.retrain().metrics == pytest.approx(metrics)
     assert project.acquire(5, to="next.csv").round == expected["status"]["rounds"] + 1
 

@@ -47,7 +47,8 @@ def test_a_stored_project_and_its_exported_model_open_whole_and_go_on(unpack, na
     for field in ("found", "read", "progress") if stored["screening"] else ():
         assert status["screening"][field] == stored["screening"][field]
     if stored["screening"]:  # The release's bound held for one look, and one for every look has to be lower.
-        assert 0 < status["screening"]["recall"] < stored["screening"]["recall"]
+        bound, released = status["screening"]["recall"], stored["screening"]["recall"]
+        assert bound is None if released is None else 0 < bound < released
     rows = json.loads(stored["export"])
     assert records(project.export()[list(rows[0])]) == rows
     assert_same_predictions(project.predict(f"{name}-new.csv"), stored["predictions"])
